@@ -1,0 +1,1 @@
+"""The Lua environment that Slurm gives runtime.lua."""
