@@ -1,0 +1,106 @@
+/*
+ * The bridge catches calls in Slurm's own programs and hands them to slurmbed_runtime.
+ *
+ * libslurmbed.so is linked into the submitting commands, slurmrestd, slurmd and slurmstepd, and is
+ * also a SPANK plugin. Another SPANK plugin may call what is declared here, but must not link to
+ * the library: Slurm would find the bridge's callbacks through it and call them twice.
+ */
+#ifndef SLURMBED_BRIDGE_H
+#define SLURMBED_BRIDGE_H
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <slurm/slurm.h>
+#include <slurm/spank.h>
+
+#define SB_SINCE(major, minor) (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(major, minor, 0))
+
+/* The definition that an interposed function hides. */
+#define SB_REAL(name) ((__typeof__(&name)) dlsym(RTLD_NEXT, #name))
+
+/* A pointer, as the "K" of sb_call's format. */
+#define SB_ADDRESS(pointer) ((unsigned long long) (uintptr_t) (pointer))
+
+/* Names a step's runtime in its environment; slurmstepd reads and removes it. */
+#define SB_RUNTIME_VARIABLE "SLURMBED_RUNTIME"
+
+/*
+ * Calls a Python function, starting the interpreter if need be. `format` describes a tuple as
+ * for Py_BuildValue, such as "(Ky)". Returns the function's integer, or 0 for None. Returns -1,
+ * having logged why, if Python cannot start or the function raises.
+ */
+int sb_call(const char *module, const char *function, const char *format, ...);
+
+/* Whether this thread is inside sb_call. */
+bool sb_calling(void);
+
+/* The Slurm program that this process runs, such as "srun", or "" for any other. */
+const char *sb_program(void);
+bool sb_program_is(const char *name);
+
+/* DefRuntimePlugin from the envelope's first line, or "" if that line is unreadable. */
+const char *sb_default_runtime(void);
+
+/* Whether the envelope's first line lists a Python file. */
+bool sb_has_plugins(void);
+
+/* False for runtime/none and runtime/oci, which add nothing to stock Slurm. */
+bool sb_needs_python(const char *runtime);
+
+/* The real time, even under libfaketime. */
+double sb_now(void);
+
+/* Appends to an existing file with one write(). */
+void sb_append(const char *path, const char *data, size_t size);
+
+/* Clients. Loads the default runtime once, and tells whether Python takes part so far. */
+bool sb_client_awake(void);
+
+/* How many components the command has parsed. */
+extern int sb_components;
+
+/* Adds an option to the table being parsed. False if Slurm or SPANK has that name. */
+bool sb_add_option(const char *name);
+
+/* Replaces the shell command of salloc's interactive step. */
+extern char *sb_interactive_command;
+
+/* What slurmstepd is about to exec. The run hook may replace any part. */
+typedef struct {
+	char *path;
+	char **argv;
+	char **env;
+} sb_exec_t;
+
+/* The id of the het job that a job belongs to, or 0. Asks the controller. */
+uint32_t sb_het_job_id(uint32_t job_id);
+
+/* Exported by libslurmfull, but in no installed header. */
+extern slurm_conf_t slurm_conf;
+char *get_extra_conf_path(const char *name);
+void slurm_log_var(int level, const char *format, ...);
+char *slurm_xstrdup(const char *text);
+void *slurm_xcalloc(size_t count, size_t size, bool clear, bool try, const char *file, int line,
+		    const char *function);
+void slurm_xfree(void **pointer);
+void slurm_env_array_free(char **env);
+
+/* Zeroed memory that Slurm may free. */
+static inline void *sb_allocate(size_t size)
+{
+	return slurm_xcalloc(1, size, true, false, __FILE__, __LINE__, __func__);
+}
+
+static inline void sb_log(int level, const char *text)
+{
+	slurm_log_var(level, "%s", text);
+}
+
+#endif

@@ -1,0 +1,27 @@
+#!/bin/sh
+# Compiles the bridge against the installed Slurm and Python, and links it into Slurm's programs.
+set -eu
+home=/usr/lib/slurmbed
+mkdir -p "$home"
+cc="gcc -O2 -Wall -Wextra -fPIC -shared -D_GNU_SOURCE -Wl,-z,nodelete"
+
+$cc -o "$home/libslurmbed.so" call.c process.c stepd.c options.c submit.c slurmd.c
+
+python3 emit_ffi.py
+# shellcheck disable=SC2046
+$cc -O1 -Wno-missing-field-initializers -Wno-unused-parameter $(python3-config --includes) \
+    -o "$home/libslurmbed-python.so" interpreter.c ffi.c \
+    "$home/libslurmbed.so" $(python3-config --embed --ldflags)
+rm ffi.c python_path.h
+
+# patchelf puts the library first, so its symbols win over those of libslurmfull and libc.
+for program in srun sbatch salloc scrontab scrun slurmrestd slurmd slurmstepd; do
+    if path=$(PATH=$PATH:/usr/sbin command -v "$program"); then
+        path=$(readlink -f "$path")
+        patchelf --print-needed "$path" | grep -q libslurmbed ||
+            patchelf --add-needed "$home/libslurmbed.so" "$path"
+    elif [ "$program" != scrun ] && [ "$program" != slurmrestd ]; then
+        echo "$program is not installed" >&2
+        exit 1
+    fi
+done

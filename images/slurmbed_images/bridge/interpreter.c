@@ -1,0 +1,137 @@
+/* The embedded Python: one per process, deaf to the user's variables and working directory. */
+#include <Python.h>
+#include <pthread.h>
+#include <signal.h>
+
+#include "bridge.h"
+#include "python_path.h"
+
+PyMODINIT_FUNC PyInit__slurmbed_ffi(void);
+
+/*
+ * Slurm forks tasks while a plugin's thread may hold the GIL. A thread that holds it already is
+ * forking from Python, which makes these calls itself.
+ */
+static __thread bool slurm_forks;
+static __thread PyGILState_STATE gil_at_fork;
+
+static void before_fork(void)
+{
+	slurm_forks = !PyGILState_Check();
+	if (slurm_forks) {
+		gil_at_fork = PyGILState_Ensure();
+		PyOS_BeforeFork();
+	}
+}
+
+static void after_fork_in_parent(void)
+{
+	if (slurm_forks) {
+		PyOS_AfterFork_Parent();
+		PyGILState_Release(gil_at_fork);
+	}
+}
+
+static void after_fork_in_child(void)
+{
+	if (slurm_forks) {
+		PyOS_AfterFork_Child();
+		PyGILState_Release(gil_at_fork);
+	}
+}
+
+/* The first import of _signal takes over SIGINT, whoever makes it. */
+static void leave_sigint_to_slurm(void)
+{
+	struct sigaction action;
+
+	sigaction(SIGINT, NULL, &action);
+	Py_XDECREF(PyImport_ImportModule("_signal"));
+	PyErr_Clear();
+	sigaction(SIGINT, &action, NULL);
+}
+
+/* Returns NULL, or why Python did not start. */
+const char *sb_python_start(void)
+{
+	static const wchar_t *const path[] = { PYTHON_PATH };
+	PyPreConfig early;
+	PyConfig config;
+	PyStatus status;
+
+	PyPreConfig_InitIsolatedConfig(&early);
+	early.utf8_mode = 1;
+	status = Py_PreInitialize(&early);
+	if (PyStatus_Exception(status))
+		return status.err_msg;
+
+	PyConfig_InitIsolatedConfig(&config);
+	config.site_import = 0;
+	config.write_bytecode = 0;
+	/* Nothing flushes Python's buffers before an exec or an exit. */
+	config.buffered_stdio = 0;
+	PyConfig_SetString(&config, &config.home, L"/usr");
+	PyConfig_SetString(&config, &config.executable, L"/usr/bin/python3");
+	config.module_search_paths_set = 1;
+	for (size_t i = 0; i < sizeof(path) / sizeof(*path); i++)
+		PyWideStringList_Append(&config.module_search_paths, path[i]);
+	PyImport_AppendInittab("_slurmbed_ffi", PyInit__slurmbed_ffi);
+	status = Py_InitializeFromConfig(&config);
+	PyConfig_Clear(&config);
+	if (PyStatus_Exception(status))
+		return status.err_msg ? status.err_msg : "it exited";
+
+	leave_sigint_to_slurm();
+	PyEval_SaveThread();
+	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+	return NULL;
+}
+
+static void report_exception(const char *module, const char *function)
+{
+	PyObject *exception = PyErr_GetRaisedException();
+	PyObject *log = PyImport_ImportModule("slurmbed_runtime.bridge.slurm");
+	PyObject *done = log ? PyObject_CallMethod(log, "log_crash", "(O)", exception) : NULL;
+
+	if (!done) {
+		PyObject *text;
+
+		PyErr_Clear();
+		text = PyObject_ASCII(exception);
+		slurm_error("slurmbed: %s.%s: %s", module, function,
+			    text ? PyUnicode_AsUTF8(text) : "failed");
+		Py_XDECREF(text);
+		PyErr_Clear();
+	}
+	Py_XDECREF(done);
+	Py_XDECREF(log);
+	Py_XDECREF(exception);
+}
+
+int sb_python_call(const char *module, const char *function, const char *format, va_list list)
+{
+	PyGILState_STATE gil = PyGILState_Ensure();
+	PyObject *name = PyUnicode_FromString(module);
+	PyObject *loaded = name ? PyImport_GetModule(name) : NULL;
+	PyObject *callable, *arguments, *returned;
+	int result = SLURM_SUCCESS;
+
+	if (name && !loaded)
+		loaded = PyImport_Import(name);
+	callable = loaded ? PyObject_GetAttrString(loaded, function) : NULL;
+	arguments = callable ? Py_VaBuildValue(format, list) : NULL;
+	returned = arguments ? PyObject_CallObject(callable, arguments) : NULL;
+	if (returned && returned != Py_None)
+		result = (int) PyLong_AsLong(returned);
+	if (PyErr_Occurred()) {
+		report_exception(module, function);
+		result = SLURM_ERROR;
+	}
+	Py_XDECREF(returned);
+	Py_XDECREF(arguments);
+	Py_XDECREF(callable);
+	Py_XDECREF(loaded);
+	Py_XDECREF(name);
+	PyGILState_Release(gil);
+	return result;
+}

@@ -1,0 +1,212 @@
+/*
+ * --runtime and the runtimes' own options. They cannot be SPANK options, which steps inherit and
+ * all het components share, so they are taken out of getopt_long before Slurm sees them.
+ */
+#include <getopt.h>
+
+#include "bridge.h"
+
+#define OPTIONS "slurmbed_runtime.bridge.options"
+
+/* Far above the values of Slurm's and SPANK's options. */
+#define OURS 0x7000000
+#define ROOM 32
+/* Slurm's exit status for a bad option. */
+#define BAD_OPTION 255
+/* What Python answers to --runtime=list. */
+#define LISTED 1
+
+struct option *slurm_option_table_create(void *opt, char **short_options);
+void slurm_option_table_destroy(struct option *options);
+void slurm_reset_all_options(void *opt, bool first_pass);
+int cli_filter_g_pre_submit(void *opt, int het_offset);
+void spank_print_options(FILE *out, int left_pad, int width);
+
+int sb_components;
+
+static bool awake;
+static pid_t woken_in;
+static const struct option *slurm_table;
+static struct option *table;
+static int table_size;
+
+static void finish(void)
+{
+	if (woken_in == getpid() && !sb_calling())
+		sb_call(OPTIONS, "finish", "()");
+}
+
+static void wake(void)
+{
+	if (awake)
+		return;
+	awake = true;
+	if (sb_call(OPTIONS, "start", "()"))
+		exit(1);
+	woken_in = getpid();
+	atexit(finish);
+}
+
+static bool environment_names_runtime(void)
+{
+	char prefix[32];
+	size_t length = snprintf(prefix, sizeof(prefix), "%s_RUNTIME", sb_program());
+
+	for (char **entry = environ; entry && *entry; entry++)
+		if (!strncasecmp(*entry, prefix, length))
+			return true;
+	return false;
+}
+
+bool sb_client_awake(void)
+{
+	static bool looked;
+
+	if (!looked) {
+		looked = true;
+		if (sb_needs_python(sb_default_runtime()) || environment_names_runtime())
+			wake();
+	}
+	return awake;
+}
+
+void slurm_init(const char *conf)
+{
+	SB_REAL(slurm_init)(conf);
+	if (sb_program_is("slurmrestd"))
+		wake();
+}
+
+struct option *slurm_option_table_create(void *opt, char **short_options)
+{
+	struct option *options = SB_REAL(slurm_option_table_create)(opt, short_options);
+
+	slurm_table = options;
+	return options;
+}
+
+void slurm_option_table_destroy(struct option *options)
+{
+	slurm_table = NULL;
+	SB_REAL(slurm_option_table_destroy)(options);
+}
+
+void slurm_reset_all_options(void *opt, bool first_pass)
+{
+	if (sb_client_awake() && sb_call(OPTIONS, "reset", "()"))
+		exit(1);
+	SB_REAL(slurm_reset_all_options)(opt, first_pass);
+}
+
+/* Every command but scrun calls this when it has parsed one component. */
+int cli_filter_g_pre_submit(void *opt, int het_offset)
+{
+	int position = sb_components++;
+
+	if (sb_client_awake() && sb_call(OPTIONS, "commit", "(ii)", position, het_offset)) {
+		/* scrontab offers to edit the entry again. */
+		if (sb_program_is("scrontab"))
+			return SLURM_ERROR;
+		exit(BAD_OPTION);
+	}
+	return SB_REAL(cli_filter_g_pre_submit)(opt, het_offset);
+}
+
+static void append(const char *name, int has_arg)
+{
+	table[table_size++] = (struct option){ name, has_arg, NULL, OURS };
+}
+
+bool sb_add_option(const char *name)
+{
+	for (int i = 0; i < table_size; i++)
+		if (!strcmp(table[i].name, name))
+			return false;
+	append(strdup(name), optional_argument);
+	return true;
+}
+
+/* The early pass: loads the runtimes that are named, so that their options are known. */
+static void begin_pass(int argc, char *const argv[], const char *short_options)
+{
+	static int passes;
+	int complains = opterr, index, value;
+
+	for (table_size = 0; slurm_table[table_size].name; table_size++)
+		;
+	free(table);
+	table = calloc(table_size + ROOM, sizeof(*table));
+	memcpy(table, slurm_table, table_size * sizeof(*table));
+	append("runtime", required_argument);
+
+	sb_client_awake();
+	opterr = 0;
+	while (index = -1,
+	       (value = SB_REAL(getopt_long)(argc, argv, short_options, table, &index)) != -1) {
+		if (value == OURS) {
+			wake();
+			value = sb_call(OPTIONS, "preload", "(y)", optarg);
+			if (value)
+				exit(value == LISTED ? 0 : BAD_OPTION);
+		} else if (index >= 0 && !strcmp(table[index].name, "container") &&
+			   strcmp(sb_default_runtime(), "runtime/oci")) {
+			wake();
+		}
+	}
+	optind = 0;
+	opterr = complains;
+	if (awake && sb_call(OPTIONS, "add_options", "()"))
+		exit(1);
+
+	/* sbatch's first pass has not read the script, which may name an option's runtime. */
+	if (sb_program_is("sbatch") && sb_has_plugins())
+		opterr = passes++ > 0;
+}
+
+static void print_usage(void)
+{
+	const int indent = sb_program_is("srun") ? 12 : 14;
+
+	printf("%*s[--runtime=name]\n", indent, "");
+	fflush(stdout);
+	if (awake)
+		sb_call(OPTIONS, "print_usage", "(i)", indent);
+}
+
+int getopt_long(int argc, char *const argv[], const char *short_options,
+		const struct option *options, int *found)
+{
+	int index, value;
+
+	if (!options || options != slurm_table)
+		return SB_REAL(getopt_long)(argc, argv, short_options, options, found);
+	if (optind == 0)
+		begin_pass(argc, argv, short_options);
+	do {
+		index = -1;
+		value = SB_REAL(getopt_long)(argc, argv, short_options, table, &index);
+		if (awake && index >= 0 && value != '?' &&
+		    sb_call(OPTIONS, "option", "(yyi)", table[index].name, optarg, value == OURS))
+			exit(1);
+	} while (value == OURS);
+
+	if (awake && value == -1 &&
+	    sb_call(OPTIONS, "end_pass", "(y)", optind < argc ? argv[optind] : NULL))
+		exit(1);
+	/* Slurm prints its usage and exits, with no call in between. */
+	if (index >= 0 && !strcmp(table[index].name, "usage") && !sb_program_is("scrontab"))
+		atexit(print_usage);
+	if (found && index >= 0)
+		*found = index;
+	return value;
+}
+
+void spank_print_options(FILE *out, int left_pad, int width)
+{
+	SB_REAL(spank_print_options)(out, left_pad, width);
+	fprintf(out, "\nRuntime options:\n%*s%-*s%s\n", left_pad, "", width - left_pad,
+		"--runtime=name", "runtime plugin to use, or \"list\"");
+	fflush(out);
+	if (awake)
+		sb_call(OPTIONS, "print_help", "(ii)", left_pad, width);
+}

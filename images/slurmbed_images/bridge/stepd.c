@@ -1,0 +1,154 @@
+/* setup, task_init, run and cleanup, in slurmstepd. */
+#include <signal.h>
+
+#include "bridge.h"
+
+#define STEPD "slurmbed_runtime.bridge.stepd"
+
+SPANK_PLUGIN(slurmbed, 1)
+
+void run_command_shutdown(void);
+
+static enum { NO_RUNTIME, SET_UP, FAILED } state;
+static pid_t stepd_pid;
+static pid_t task_pid;
+static bool run_is_due;
+
+static __typeof__(&execve) real_execve;
+static __typeof__(&execvp) real_execvp;
+
+/* dlsym is not safe after vfork. */
+__attribute__((constructor)) static void find_exec(void)
+{
+	real_execve = SB_REAL(execve);
+	real_execvp = SB_REAL(execvp);
+}
+
+#if SB_SINCE(25, 11)
+#define JOB(id) \
+	((slurm_step_id_t){ .job_id = (id), .step_id = NO_VAL, .step_het_comp = NO_VAL })
+#else
+#define JOB(id) (id)
+#endif
+
+uint32_t sb_het_job_id(uint32_t job_id)
+{
+	job_info_msg_t *jobs = NULL;
+	uint32_t leader = 0;
+
+	if (slurm_load_job(&jobs, JOB(job_id), SHOW_ALL) == SLURM_SUCCESS) {
+		if (jobs->record_count)
+			leader = jobs->job_array[0].het_job_id;
+		slurm_free_job_info_msg(jobs);
+	}
+	return leader;
+}
+
+/* A batch step whose SPANK init fails drains its node, so that one is stopped at task_init. */
+static int fail_step(spank_t spank)
+{
+	uint32_t job_id, step_id;
+
+	state = FAILED;
+	spank_get_item(spank, S_JOB_ID, &job_id);
+	spank_get_item(spank, S_JOB_STEPID, &step_id);
+	if (step_id != SLURM_BATCH_SCRIPT)
+		return SLURM_ERROR;
+	if (slurm_requeue(JOB(job_id), JOB_LAUNCH_FAILED) != SLURM_SUCCESS)
+		slurm_kill_job(JOB(job_id), SIGKILL, KILL_ARRAY_TASK);
+	return SLURM_SUCCESS;
+}
+
+int slurm_spank_init(spank_t spank, int, char **)
+{
+	char chosen[512] = "";
+	const char *runtime = chosen;
+
+	if (spank_context() != S_CTX_REMOTE)
+		return SLURM_SUCCESS;
+	if (spank_getenv(spank, SB_RUNTIME_VARIABLE, chosen, sizeof(chosen)) == ESPANK_ENV_NOEXIST)
+		runtime = sb_default_runtime();
+	spank_unsetenv(spank, SB_RUNTIME_VARIABLE);
+	if (!sb_needs_python(runtime))
+		return SLURM_SUCCESS;
+	stepd_pid = getpid();
+	if (sb_call(STEPD, "setup", "(Ky)", SB_ADDRESS(spank), runtime))
+		return fail_step(spank);
+	state = SET_UP;
+	return SLURM_SUCCESS;
+}
+
+int slurm_spank_task_init(spank_t spank, int, char **)
+{
+	if (state != SET_UP)
+		return state == FAILED ? SLURM_ERROR : SLURM_SUCCESS;
+	task_pid = getpid();
+	run_is_due = true;
+	return sb_call(STEPD, "task_init", "(K)", SB_ADDRESS(spank)) ? SLURM_ERROR : SLURM_SUCCESS;
+}
+
+int slurm_spank_task_exit(spank_t, int, char **)
+{
+	/* With contain_spank this is a clone on a borrowed stack, where Python cannot run. */
+	if (state == SET_UP && getpid() == stepd_pid)
+		sb_call(STEPD, "task_exit", "()");
+	return SLURM_SUCCESS;
+}
+
+int slurm_spank_exit(spank_t, int, char **)
+{
+	if (state == SET_UP)
+		sb_call(STEPD, "ending", "()");
+	return SLURM_SUCCESS;
+}
+
+/* slurmstepd calls this once, where 26.11 cleans up: after it has reported the step complete. */
+void run_command_shutdown(void)
+{
+	if (state == SET_UP) {
+		state = NO_RUNTIME;
+		sb_call(STEPD, "cleanup", "()");
+	}
+	SB_REAL(run_command_shutdown)();
+}
+
+static void note_exec_by_hook(void)
+{
+	if (task_pid == getpid() && sb_calling())
+		sb_call(STEPD, "hook_execs", "()");
+}
+
+/* No SPANK callback lies between TaskProlog and the exec, which is where run belongs. */
+int execve(const char *path, char *const argv[], char *const env[])
+{
+	sb_exec_t task = { (char *) path, (char **) argv, (char **) env };
+
+	if (run_is_due && task_pid == getpid() && !sb_calling()) {
+		run_is_due = false;
+		errno = sb_call(STEPD, "run", "(K)", SB_ADDRESS(&task));
+		/* slurmstepd exits with errno, of which only the low byte would survive. */
+		if (errno < 0 || errno > 255) {
+			slurm_error("execve(): %s: %m", path);
+			_exit(255);
+		}
+		if (errno)
+			return -1;
+	}
+	note_exec_by_hook();
+	return real_execve(task.path, task.argv, task.env);
+}
+
+int execv(const char *path, char *const argv[])
+{
+	return execve(path, argv, environ);
+}
+
+/* Both a hook's own exec, and salloc starting its interactive step. */
+int execvp(const char *file, char *const argv[])
+{
+	if (sb_interactive_command && !sb_calling() && !strcmp(argv[0], "/bin/sh") && argv[1])
+		return real_execvp(file,
+				   (char *[]){ argv[0], argv[1], sb_interactive_command, NULL });
+	note_exec_by_hook();
+	return real_execvp(file, argv);
+}
