@@ -1,0 +1,47 @@
+"""A real Slurm cluster in containers, driven from Python.
+
+The names below are the public ones. They load on first use, so importing this costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from slurmbed.cluster import Cluster as Cluster
+    from slurmbed.errors import BootError as BootError
+    from slurmbed.errors import CommandError as CommandError
+    from slurmbed.errors import CommandTimeout as CommandTimeout
+    from slurmbed.errors import EngineError as EngineError
+    from slurmbed.errors import PublishError as PublishError
+    from slurmbed.errors import SlurmbedError as SlurmbedError
+    from slurmbed.errors import SpecError as SpecError
+    from slurmbed.errors import WaitError as WaitError
+    from slurmbed.errors import WaitTimeout as WaitTimeout
+    from slurmbed.host import Host as Host
+    from slurmbed.jobs import Job as Job
+    from slurmbed.terminal import Terminal as Terminal
+    from slurmbed.trace import Call as Call
+
+_HOMES = {
+    "BootError": "errors",
+    "Call": "trace",
+    "Cluster": "cluster",
+    "CommandError": "errors",
+    "CommandTimeout": "errors",
+    "EngineError": "errors",
+    "Host": "host",
+    "Job": "jobs",
+    "PublishError": "errors",
+    "SlurmbedError": "errors",
+    "SpecError": "errors",
+    "Terminal": "terminal",
+    "WaitError": "errors",
+    "WaitTimeout": "errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""The build contexts of slurmbed's images. Internal to slurmbed: nothing here is public."""

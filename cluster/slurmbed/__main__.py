@@ -1,0 +1,3 @@
+from slurmbed.cli import main
+
+main()

@@ -1,0 +1,90 @@
+"""The `slurmbed` command. Each subcommand loads only its own module, so all start quickly."""
+
+import os
+import signal
+import sys
+from importlib import import_module
+from typing import Annotated, NoReturn
+
+import typer
+
+from slurmbed import progress
+from slurmbed.errors import SlurmbedError, SpecError
+
+# A command is the function or `typer.Typer` named after it, with `_command` added, in its module.
+_COMMANDS = {
+    "up": "lifecycle",
+    "run": "lifecycle",
+    "down": "lifecycle",
+    "ls": "lifecycle",
+    "exec": "access",
+    "ssh": "access",
+    "ssh-config": "access",
+    "cp": "access",
+    "publish": "publish",
+    "trace": "trace",
+    "logs": "logs",
+    "build": "setup",
+    "compose": "setup",
+    "doctor": "setup",
+    "engine": "engine",
+    "demo": "demo",
+}
+
+UNUSABLE_INPUT, FAILED = 2, 1
+
+
+def main() -> NoReturn:
+    progress.show_phases()
+    # Unwind as for Ctrl-C, so that what was started is removed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        make_app(*sys.argv[1:2])(prog_name="slurmbed")
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(128 + 13)
+    except (SlurmbedError, OSError) as error:
+        progress.say(f"error: {error}")
+        sys.exit(UNUSABLE_INPUT if isinstance(error, SpecError) else FAILED)
+    except Exception as error:
+        if os.environ.get("SLURMBED_TRACEBACK"):
+            raise
+        progress.say(f"internal error: {error!r}. SLURMBED_TRACEBACK=1 shows where, for a report.")
+        sys.exit(FAILED)
+    sys.exit(0)
+
+
+def make_app(wanted: str = "") -> typer.Typer:
+    """Return the command tree: with the wanted command alone, if there is one of that name."""
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_root)
+    for name in [wanted] if wanted in _COMMANDS else _COMMANDS:
+        module = import_module(f"{__name__}.{_COMMANDS[name]}")
+        command = getattr(module, f"{name.replace('-', '_')}_command")
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name, context_settings=getattr(command, "context_settings", None))(command)
+    return app
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"slurmbed {version('slurmbed')}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """A real Slurm cluster in containers."""

@@ -1,0 +1,105 @@
+"""up, run, down and ls."""
+
+import json
+import time
+from typing import Annotated
+
+import typer
+
+from slurmbed import inventory, progress
+from slurmbed.cli import foreground, options
+from slurmbed.cluster import Cluster
+from slurmbed.engine import discovery
+from slurmbed.errors import SpecError
+from slurmbed.host import USER
+
+_NewName = Annotated[
+    str | None, typer.Option("--name", metavar="NAME", help="A name for the cluster.")
+]
+
+
+def up_command(
+    name: _NewName = inventory.DEFAULT_NAME,
+    nodes: options.Nodes = None,
+    slurm: options.Slurm = None,
+    runtime: options.Runtime = None,
+    plugins: options.Plugins = None,
+    features: options.Features = None,
+    conf: options.Conf = None,
+    file: options.File = None,
+    keep: Annotated[bool, typer.Option("--keep", help="Keep it even if its boot fails.")] = False,
+) -> None:
+    """Boot a cluster, and leave it running."""
+    chosen = options.cluster_options(nodes, slurm, runtime, plugins, features, conf, file)
+    start = time.monotonic()
+    with Cluster(name=name, keep=keep, **chosen) as cluster:
+        cluster.keep()
+        named = "" if name == inventory.DEFAULT_NAME else f" --name {name}"
+        progress.say(
+            f"{name!r} is up after {time.monotonic() - start:.1f} s, with Slurm {cluster.slurm}. "
+            f"Log in with `slurmbed ssh{named}`; remove it with `slurmbed down{named}`."
+        )
+
+
+@options.takes_a_command
+def run_command(
+    argv: options.Argv,
+    name: _NewName = None,
+    nodes: options.Nodes = None,
+    slurm: options.Slurm = None,
+    runtime: options.Runtime = None,
+    plugins: options.Plugins = None,
+    features: options.Features = None,
+    conf: options.Conf = None,
+    file: options.File = None,
+    keep: Annotated[bool, typer.Option("--keep", help="Leave the cluster running.")] = False,
+) -> None:
+    """Boot, run a command on the submit host, remove the cluster, and exit as the command did."""
+    chosen = options.cluster_options(nodes, slurm, runtime, plugins, features, conf, file)
+    with Cluster(name=name, keep=keep, **chosen) as cluster:
+        status = foreground.run(cluster.host("submit"), argv, USER)
+    raise typer.Exit(status)
+
+
+def down_command(
+    name: options.Name = None,
+    everything: Annotated[bool, typer.Option("--all", help="Remove every cluster.")] = False,
+) -> None:
+    """Remove a cluster, with its homes and logs."""
+    if name and everything:
+        raise SpecError("give --name or --all, not both")
+    engine = discovery.find()
+    entries = inventory.reap(engine) if engine else []
+    if name is None and not everything:
+        # Without a name, never a cluster that a running program owns.
+        entries = [entry for entry in entries if entry.owner is None]
+    if name is not None or (entries and not everything):
+        entries = [inventory.choose(engine, name)]
+    if engine is None or not entries:
+        progress.say("there is no cluster to remove")
+        return
+    for entry in entries:
+        inventory.remove(engine, entry.id)
+        progress.say(f"removed {entry.name!r}")
+
+
+def ls_command(as_json: options.Json = False) -> None:
+    """List the clusters."""
+    engine = discovery.find()
+    rows = [inventory.describe(engine, entry) for entry in inventory.reap(engine)] if engine else []
+    if as_json:
+        print(json.dumps(rows))
+        return
+    table = [("NAME", "SLURM", "NODES", "HOSTS UP", "OWNER")] + [
+        (
+            row["name"],
+            ",".join(row["slurm"]),
+            str(row["nodes"]),
+            f"{row['running']}/{row['hosts']}",
+            f"process {row['owner']}" if row["owner"] else "-",
+        )
+        for row in rows
+    ]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for line in table:
+        print("  ".join(map(str.ljust, line, widths)).rstrip())

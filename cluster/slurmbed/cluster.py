@@ -1,0 +1,184 @@
+"""`Cluster`, the way in to all that slurmbed does."""
+
+import os
+import secrets
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from subprocess import CompletedProcess
+from typing import Any, Self
+
+from slurmbed import boot, inventory, jobs, loading, logs, publish
+from slurmbed.command import Command
+from slurmbed.deployment import Deployment
+from slurmbed.engine import discovery
+from slurmbed.errors import SlurmbedError
+from slurmbed.forward import Forward
+from slurmbed.host import USER, Host
+from slurmbed.plan.make import make_plan
+from slurmbed.spec.options import PathLike, read_file
+from slurmbed.terminal import Terminal
+from slurmbed.trace import Call, Event, Trace
+
+
+class Cluster:
+    """A real Slurm cluster in containers. It boots on `with`, `start()` or first use.
+
+    The options are the keys of slurmbed.toml, and override those in `file`. They are checked
+    here, before anything starts. With `keep`, the cluster stays up after this process, even if
+    its boot fails. `engine` is the address of a Docker engine.
+    """
+
+    def __init__(
+        self,
+        nodes: int | Sequence[Mapping[str, Any]] | None = None,
+        *,
+        slurm: str | None = None,
+        runtime: PathLike | None = None,
+        conf: Mapping[str, Any] | None = None,
+        files: Mapping[str, str | bytes | os.PathLike[str]] | None = None,
+        features: Sequence[str] | None = None,
+        file: PathLike | None = None,
+        name: str | None = None,
+        keep: bool = False,
+        engine: str | None = None,
+        **options: Any,
+    ) -> None:
+        named = dict(nodes=nodes, slurm=slurm, runtime=runtime, conf=conf, files=files)  # noqa: C408
+        self._spec = loading.load({**named, "features": features, **options}, file)
+        make_plan(self._spec)
+        self.name = f"c{secrets.token_hex(4)}" if name is None else boot.check_name(name)
+        self._engine, self._keep = engine, keep
+        self._running: tuple[Deployment, Trace] | None = None
+        self._stopped = False
+        self._forwards: list[Forward] = []
+
+    @classmethod
+    def attach(cls, name: str | None = None, *, engine: str | None = None) -> Self:
+        """Take up a running cluster. Leaving a `with` block leaves it running."""
+        found = discovery.find(engine)
+        entry = inventory.choose(found, name)
+        assert found is not None
+        deployment = Deployment.attach(found, entry)
+        self = cls(name=entry.name, keep=True, engine=found.url)
+        self._spec = deployment.spec
+        self._running = deployment, Trace(deployment)
+        return self
+
+    def __repr__(self) -> str:
+        return f"<Cluster {self.name}>"
+
+    def __enter__(self) -> Self:
+        return self.start()
+
+    def __exit__(self, *error: object) -> None:
+        if self._keep:
+            self._hang_up()
+        else:
+            self.stop()
+
+    def start(self) -> Self:
+        """Boot, and return once every node is idle."""
+        if self._running is None:
+            deployment = boot.boot(self._spec, self.name, self._engine, keep_failed=self._keep)
+            self._running, self._stopped = (deployment, Trace(deployment)), False
+            if self._keep:
+                self.keep()
+        return self
+
+    def stop(self) -> None:
+        """Remove the cluster, with its network, homes and logs."""
+        self._hang_up()
+        if self._running is not None:
+            boot.remove(self._deployment)
+        self._running, self._stopped = None, True
+
+    def keep(self) -> None:
+        """Leave the cluster up after the `with` block and after this process."""
+        boot.keep(self._deployment)
+        self._keep = True
+
+    @property
+    def slurm(self) -> str:
+        """The Slurm release, such as `24.11`."""
+        return self._spec.slurm
+
+    @property
+    def hosts(self) -> list[str]:
+        """The names of all hosts."""
+        return list(self._deployment.plan.hosts)
+
+    @property
+    def nodes(self) -> list[str]:
+        """The names of the compute nodes."""
+        return self._deployment.plan.named("node")
+
+    def host(self, name: str) -> Host:
+        return Host(self._deployment, self._trace, name)
+
+    def run(self, command: Command, *, on: str = "submit", **options: Any) -> CompletedProcess[Any]:
+        """Run a command on a host. The options are those of `Host.run`."""
+        return self.host(on).run(command, **options)
+
+    def terminal(
+        self, command: Command | None = None, *, on: str = "submit", user: str = USER
+    ) -> Terminal:
+        """Run a command, or else a login shell, on a pty."""
+        return self.host(on).terminal(command, user=user)
+
+    def put(self, local: PathLike, remote: str = ".", *, user: str = USER) -> None:
+        """Copy a file or folder to the submit host, by default into the shared home."""
+        self.host("submit").put(local, remote, user=user)
+
+    def get(self, remote: str, local: PathLike = ".", *, user: str = USER) -> None:
+        """Copy a file or folder from the submit host."""
+        self.host("submit").get(remote, local, user=user)
+
+    def forward(self, host: str, port: int, *, local_port: int = 0) -> Forward:
+        """Make a host's port reachable on this machine's loopback."""
+        deployment = self._deployment
+        target = (deployment.resolve(host), port)
+        self._forwards.append(
+            Forward(lambda: deployment.connection(host, USER), target, local_port)
+        )
+        return self._forwards[-1]
+
+    def sbatch(self, script: str, *options: str, on: str = "submit", user: str = USER) -> jobs.Job:
+        """Submit a batch script's text with sbatch's options."""
+        return jobs.sbatch(self._deployment, script, options, on, user)
+
+    def publish(self, path: PathLike, *, timeout: float = 30) -> None:
+        """Install a new runtime.lua, and return once every reachable host has it."""
+        publish.publish(self._deployment, read_file(Path(path), "runtime"), timeout)
+
+    def calls(self) -> list[Call]:
+        """Return every hook call on every host, in order."""
+        return self._trace.calls()
+
+    def trace(self) -> list[Event]:
+        """Return the calls, log lines and other events, as `slurmbed trace --json` has them."""
+        return self._trace.events()
+
+    def logs(self, host: str | None = None, daemon: str | None = None) -> str:
+        """Return the daemons' logs, each line led by its host and daemon."""
+        return logs.read(self._deployment, host, daemon)
+
+    @property
+    def _deployment(self) -> Deployment:
+        return self._started()[0]
+
+    @property
+    def _trace(self) -> Trace:
+        return self._started()[1]
+
+    def _started(self) -> tuple[Deployment, Trace]:
+        if self._stopped:
+            raise SlurmbedError(f"the cluster {self.name!r} has been removed")
+        running = self._running or self.start()._running
+        assert running is not None
+        return running
+
+    def _hang_up(self) -> None:
+        while self._forwards:
+            self._forwards.pop().close()
+        if self._running is not None:
+            self._deployment.disconnect()

@@ -1,0 +1,1 @@
+"""The Docker engine. No code outside this package imports `docker`."""

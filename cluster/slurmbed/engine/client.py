@@ -1,0 +1,189 @@
+"""The requests slurmbed makes of one engine, with its failures put in a user's terms."""
+
+import contextlib
+import io
+import os
+import tarfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import docker
+from docker.errors import APIError, DockerException, NotFound
+from docker.utils import kwargs_from_env
+from paramiko import SSHException
+from urllib3.exceptions import HTTPError
+
+from slurmbed.engine.exec_socket import ExecSocket
+from slurmbed.errors import EngineError
+from slurmbed.plan.model import NETWORK_OPTIONS, File
+
+_OLDEST_API = "1.41"
+
+
+class Refused(EngineError):
+    """The engine answered, and said no."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Resource:
+    """A container, network or volume. Only a container has a state, such as `running`."""
+
+    id: str
+    labels: Mapping[str, str]
+    state: str = ""
+
+
+class Engine:
+    """One Docker engine. Safe to share between threads."""
+
+    def __init__(self, url: str) -> None:
+        self.url = url
+
+    @cached_property
+    def api(self) -> Any:
+        """The low-level client, for this package alone. Use it inside `doing`."""
+        tls = kwargs_from_env().get("tls") if self.url == os.environ.get("DOCKER_HOST") else None
+        # An engine accepts only a range of API versions; its ping names the newest.
+        client: Any = docker.APIClient(
+            self.url, version=_OLDEST_API, timeout=300, tls=tls or False, max_pool_size=32
+        )
+        # A proxy is for the internet, and looking for one costs more than a local request.
+        client.trust_env = False
+        reply = client.get(f"{client.base_url}/_ping", timeout=60)
+        client._version = reply.headers.get("Api-Version", _OLDEST_API)
+        return client
+
+    @contextlib.contextmanager
+    def doing(self, action: str) -> Iterator[None]:
+        """Turn whatever goes wrong in talking to the engine into an EngineError."""
+        try:
+            yield
+        except APIError as error:
+            raise Refused(failure(action, str(error.explanation)), error.status_code) from None
+        except (DockerException, HTTPError, SSHException, OSError) as error:
+            raise EngineError(
+                f"cannot {action}: the Docker engine at {self.url} does not answer "
+                f"({_root_cause(error)}). `slurmbed doctor` says what is missing."
+            ) from None
+
+    def ping(self) -> None:
+        with self.doing("reach Docker"):
+            self.api.ping()
+
+    def version(self) -> str:
+        with self.doing("ask for Docker's version"):
+            return str(self.api.version()["Version"])
+
+    def info(self) -> dict[str, Any]:
+        with self.doing("ask about the engine"):
+            return dict(self.api.info())
+
+    def containers(self, label: str) -> list[Resource]:
+        """List the containers, running or not, that have a label: `key` or `key=value`."""
+        with self.doing("list containers"):
+            found = self.api.containers(all=True, filters={"label": label})
+        return [Resource(each["Id"], each["Labels"], each["State"]) for each in found]
+
+    def networks(self, label: str) -> list[Resource]:
+        with self.doing("list networks"):
+            found = self.api.networks(filters={"label": label})
+        return [Resource(each["Id"], each["Labels"]) for each in found]
+
+    def volumes(self, label: str) -> list[Resource]:
+        with self.doing("list volumes"):
+            found = self.api.volumes(filters={"label": label})["Volumes"] or []
+        return [Resource(each["Name"], each["Labels"]) for each in found]
+
+    def create_network(self, name: str, subnet: str, labels: Mapping[str, str]) -> None:
+        with self.doing("create the cluster's network"):
+            self.api.create_network(
+                name,
+                driver="bridge",
+                internal=True,
+                options=dict(NETWORK_OPTIONS),
+                ipam={"Config": [{"Subnet": subnet}]},
+                labels=dict(labels),
+            )
+
+    def create_volume(self, name: str, labels: Mapping[str, str]) -> None:
+        with self.doing("create a volume"):
+            self.api.create_volume(name, labels=dict(labels))
+
+    def create_container(self, name: str, config: Mapping[str, Any]) -> str:
+        with self.doing(f"create the container {name}"):
+            return str(self.api.create_container_from_config(dict(config), name)["Id"])
+
+    def control(self, action: str, container: str) -> None:
+        """Apply `start`, `kill`, `pause` or `unpause` to a container."""
+        with self.doing(f"{action} a container"):
+            getattr(self.api, action)(container)
+
+    def remove_container(self, container: str) -> None:
+        with self.doing("remove a container"), contextlib.suppress(NotFound):
+            self.api.remove_container(container, force=True)
+
+    def remove_network(self, network: str) -> None:
+        with self.doing("remove a network"), contextlib.suppress(NotFound):
+            self.api.remove_network(network)
+
+    def remove_volume(self, volume: str) -> None:
+        with self.doing("remove a volume"), contextlib.suppress(NotFound):
+            self.api.remove_volume(volume)
+
+    def output(self, container: str) -> str:
+        """Return the last lines that a container's start-up printed."""
+        with self.doing("read a container's output"):
+            return bytes(self.api.logs(container, tail=20)).decode(errors="replace")
+
+    def put_files(self, container: str, files: Mapping[str, File]) -> None:
+        """Write files at absolute paths in a container, running or not."""
+        buffer = io.BytesIO()
+        with tarfile.open(fileobj=buffer, mode="w") as archive:
+            for path, file in files.items():
+                info = tarfile.TarInfo(path.lstrip("/"))
+                info.size, info.mode, info.uid = len(file.content), file.mode, file.uid
+                info.gid, info.mtime = file.uid, int(time.time())
+                archive.addfile(info, io.BytesIO(file.content))
+        with self.doing("copy files into a container"):
+            self.api.put_archive(container, "/", buffer.getvalue())
+
+    def get_files(self, container: str, path: str) -> dict[str, bytes]:
+        """Read a file or folder from a container, running or not. A missing one gives nothing.
+
+        The names are relative to the folder that holds `path`.
+        """
+        with self.doing("copy files out of a container"):
+            try:
+                data = b"".join(self.api.get_archive(container, path)[0])
+            except NotFound:
+                return {}
+        with tarfile.open(fileobj=io.BytesIO(data)) as archive:
+            files = {each.name: archive.extractfile(each) for each in archive if each.isfile()}
+            return {name: file.read() for name, file in files.items() if file}
+
+    def exec_socket(self, container: str, argv: Sequence[str]) -> ExecSocket:
+        """Start a program as root, and return its standard input and output."""
+        with self.doing("start a program in a container"):
+            created = self.api.exec_create(container, list(argv), stdin=True)
+            return ExecSocket(self.api.exec_start(created["Id"], socket=True))
+
+
+def failure(action: str, reason: str) -> str:
+    """Word an engine's refusal, with the way out of those that have a known one."""
+    text = f"cannot {action}: {reason.strip()}"
+    if "no space left on device" in reason.lower():
+        return f"{text}\nThe engine's disk is full. `slurmbed engine prune` removes old images."
+    return text
+
+
+def _root_cause(error: BaseException) -> str:
+    while cause := error.__cause__ or error.__context__:
+        error = cause
+    return str(error) or type(error).__name__

@@ -1,0 +1,58 @@
+"""A program's standard input and output in a container, shaped like a socket."""
+
+import contextlib
+import socket
+import struct
+from typing import Any
+
+_HEADER = struct.Struct(">BxxxI")
+_STDOUT = 1
+
+
+class ExecSocket:
+    """Unframes the engine's stream. Standard error is set aside in `errors`."""
+
+    def __init__(self, stream: Any) -> None:
+        # The stream owns the HTTP response, whose collection would close the socket.
+        self._stream = stream
+        self._socket = getattr(stream, "_sock", stream)
+        self._framed = bytearray()
+        self._output = bytearray()
+        self._closed = False
+        self.errors = bytearray()
+
+    def settimeout(self, seconds: float | None) -> None:
+        self._socket.settimeout(seconds)
+
+    def send(self, data: bytes) -> int:
+        return int(self._socket.send(data))
+
+    def sendall(self, data: bytes) -> None:
+        self._socket.sendall(data)
+
+    def recv(self, size: int) -> bytes:
+        while not self._output:
+            if not (received := self._socket.recv(1 << 18)):
+                return b""
+            self._framed += received
+            self._unframe()
+        data = bytes(self._output[:size])
+        del self._output[:size]
+        return data
+
+    def close(self) -> None:
+        self._closed = True
+        with contextlib.suppress(OSError, EOFError):
+            self._socket.shutdown(socket.SHUT_RDWR)
+        self._stream.close()
+        self._socket.close()
+
+    def _unframe(self) -> None:
+        while len(self._framed) >= _HEADER.size:
+            stream, length = _HEADER.unpack_from(self._framed)
+            end = _HEADER.size + length
+            if len(self._framed) < end:
+                return
+            target = self._output if stream == _STDOUT else self.errors
+            target += self._framed[_HEADER.size : end]
+            del self._framed[:end]

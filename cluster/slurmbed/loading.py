@@ -1,0 +1,15 @@
+"""Gather a spec from a file and from options, which override it."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from slurmbed.spec.model import Spec
+from slurmbed.spec.options import PathLike, make_spec, overlay, read_toml, resolve
+
+
+def load(options: Mapping[str, Any], file: PathLike | None = None) -> Spec:
+    stored = {} if file is None else read_toml(file)
+    merged = overlay(stored, resolve(options, Path()))
+    return make_spec(merged, "" if file is None else os.fspath(file))

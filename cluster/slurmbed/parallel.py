@@ -1,0 +1,22 @@
+"""Do one thing to many hosts at once."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_WIDTH = 16
+
+
+def each(action: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """Return `action` of every item, starting in order.
+
+    After a failure or Ctrl-C nothing more starts, and all that did start has ended.
+    """
+    pool = ThreadPoolExecutor(_WIDTH)
+    try:
+        return list(pool.map(action, items))
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,1 @@
+"""From a spec to the hosts, files and mounts of a cluster, by pure functions."""

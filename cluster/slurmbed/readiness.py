@@ -1,0 +1,78 @@
+"""Wait until a new cluster can run a step, or say at once why it never will."""
+
+import json
+from typing import Any
+
+from slurmbed import logs
+from slurmbed.command import decode
+from slurmbed.deployment import Deployment
+from slurmbed.errors import BootError, WaitTimeout
+from slurmbed.plan.model import LIB
+from slurmbed.ssh import Disconnected
+from slurmbed.waiting import NotYet, wait_for
+
+_BROKEN = {"INVALID_REG", "DRAIN", "DOWN"}
+
+
+def wait(deployment: Deployment) -> None:
+    timeout = 120 + 2 * len(deployment.plan.hosts)
+    try:
+        wait_for("the cluster to come up", lambda: _probe(deployment), timeout)
+    except WaitTimeout as error:
+        lines = logs.excerpt(deployment, "controller", "slurmctld")
+        raise BootError(f"{error}\nslurmctld's log says:\n{lines}") from None
+
+
+def _probe(deployment: Deployment) -> NotYet | None:
+    argv = [f"{LIB}/boot-status", *deployment.plan.services]
+    try:
+        # The connection that the user's first command will want.
+        done = deployment.run("submit", argv, user="user1", check=False)
+    except Disconnected as error:
+        _check_containers(deployment)
+        return NotYet(str(error))
+    status, found, nodes = decode(done.stdout).partition("nodes\n")
+    for line in status.splitlines():
+        match line.split():
+            case ["exited", host, daemon, code]:
+                lines = logs.excerpt(deployment, host, daemon)
+                raise BootError(f"{daemon} on {host} exited with status {code}:\n{lines}")
+    if found and done.returncode == 0:
+        answer = _judge_nodes(deployment, json.loads(nodes)["nodes"])
+    else:
+        answer = NotYet((status + decode(done.stderr)).strip())
+    if answer:
+        _check_containers(deployment)
+    return answer
+
+
+def _judge_nodes(deployment: Deployment, nodes: list[dict[str, Any]]) -> NotYet | None:
+    by_name = {node["name"]: node for node in nodes}
+    waiting = []
+    for name in deployment.plan.named("node"):
+        node = by_name.get(name, {"state": ["MISSING"]})
+        state = set(node["state"])
+        if state & _BROKEN and "NOT_RESPONDING" not in state and not _wanted_so(deployment):
+            raise BootError(
+                f"node {name} is {'+'.join(node['state'])}: {node['reason']}\n"
+                f"slurmd's log says:\n{logs.excerpt(deployment, name, 'slurmd')}"
+            )
+        if not node.get("version") or state & {"UNKNOWN", "NOT_RESPONDING"}:
+            waiting.append(f"{name} is {'+'.join(node['state'])}")
+    return NotYet(", ".join(waiting[:5])) if waiting else None
+
+
+def _wanted_so(deployment: Deployment) -> bool:
+    """Say whether the user set node states, or wants a site's as they come."""
+    spec = deployment.spec
+    keys = [*spec.conf, *(key for group in spec.nodes for key in group.conf)]
+    return not spec.defaults or any(key.lower() in ("state", "downnodes") for key in keys)
+
+
+def _check_containers(deployment: Deployment) -> None:
+    for host, state in deployment.states().items():
+        if state == "removed":
+            raise BootError(f"{host} was removed while it started")
+        if state != "running":
+            output = deployment.engine.output(deployment.container(host))
+            raise BootError(f"{host} stopped while it started:\n{output.rstrip()}")

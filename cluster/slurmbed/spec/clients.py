@@ -1,0 +1,7 @@
+"""Submit hosts."""
+
+from slurmbed.spec.base import HostName, Model
+
+
+class SubmitHost(Model):
+    name: HostName = "submit"

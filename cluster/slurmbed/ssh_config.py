@@ -1,0 +1,69 @@
+"""Let OpenSSH in. Run as a module, this is its ProxyCommand."""
+
+import contextlib
+import os
+import shlex
+import sys
+import threading
+from pathlib import Path
+
+from slurmbed import inventory, ssh
+from slurmbed.deployment import Deployment
+from slurmbed.engine.client import Engine
+from slurmbed.errors import SlurmbedError
+from slurmbed.host import USER
+
+
+def render(deployment: Deployment) -> str:
+    """Return the configuration. The keys that it names are removed with the cluster."""
+    engine = deployment.engine
+    host = deployment.live_host()
+    stream, private_key, host_key = ssh.open_stream(engine, deployment.container(host), host)
+    stream.close()
+    folder = inventory.local_folder(deployment.id)
+    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    (folder / "key").touch(0o600)
+    (folder / "key").write_text(private_key)
+    (folder / "known_hosts").write_text(f"slurmbed {host_key}\n")
+    blocks = []
+    for host, container in deployment.containers.items():
+        proxy = shlex.join([sys.executable, "-m", __name__, engine.url, container, host])
+        settings = {
+            "User": USER,
+            "ProxyCommand": proxy.replace("%", "%%"),
+            "IdentityFile": _quoted(folder / "key"),
+            "IdentitiesOnly": "yes",
+            "HostKeyAlias": "slurmbed",
+            "UserKnownHostsFile": _quoted(folder / "known_hosts"),
+            "StrictHostKeyChecking": "yes",
+        }
+        lines = "".join(f"    {key} {value}\n" for key, value in settings.items())
+        blocks.append(f"Host {host} {host}.{deployment.name}\n{lines}")
+    return "\n".join(sorted(blocks))
+
+
+def _quoted(path: Path) -> str:
+    return '"' + str(path).replace("%", "%%") + '"'
+
+
+def _proxy(url: str, container: str, host: str) -> None:
+    stream = ssh.open_stream(Engine(url), container, host)[0]
+    stream.settimeout(None)
+
+    def upstream() -> None:
+        with contextlib.suppress(OSError):
+            while data := os.read(sys.stdin.fileno(), 1 << 16):
+                stream.sendall(data)
+
+    threading.Thread(target=upstream, daemon=True).start()
+    with contextlib.suppress(OSError):
+        while data := stream.recv(1 << 16):
+            sys.stdout.buffer.write(data)
+            sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    try:
+        _proxy(*sys.argv[1:])
+    except SlurmbedError as error:
+        sys.exit(f"slurmbed: error: {error}")

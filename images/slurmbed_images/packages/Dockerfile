@@ -1,0 +1,4 @@
+ARG BASE
+FROM ${BASE}
+ARG PACKAGES STALE_MIRROR
+RUN /usr/lib/slurmbed/apt-install ${PACKAGES}

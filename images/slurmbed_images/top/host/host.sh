@@ -1,0 +1,43 @@
+# What the host's scripts share. They prefer builtins: a hundred hosts may start on two cores.
+# shellcheck shell=bash
+
+LIB=/usr/lib/slurmbed
+SHARED=/var/lib/slurmbed
+HERE=$SHARED/hosts/$HOSTNAME
+export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+
+# await COMMAND...: try until it succeeds. Whoever started the host keeps the deadline.
+await() {
+    local pause=4 seconds never
+    "$@" && return
+    exec {never}<> <(:)
+    until "$@"; do
+        printf -v seconds '0.%03d' "$pause"
+        read -r -t "$seconds" -u "$never" || :
+        ((pause >= 100)) || ((pause += 1))
+    done
+    exec {never}<&-
+}
+
+# listening HOST PORT
+listening() { : <>"/dev/tcp/$1/$2"; } 2>/dev/null
+
+# announce NAME COMMAND...: once COMMAND succeeds, let other hosts' `await_up NAME` go on.
+announce() { (await "${@:2}" && : >"$SHARED/up/$1") & }
+
+await_up() { await test -e "$SHARED/up/$1"; }
+
+await_munged() { await test -S /run/munge/munge.socket.2; }
+
+# supervise DAEMON: run daemons/DAEMON in the background. Its pid, output and exit status go
+# to this host's folder on the shared volume, where they outlive the host.
+supervise() {
+    (
+        [[ ! -e $HERE/$1.exit ]] || rm -f "$HERE/$1.exit"
+        # shellcheck source=/dev/null
+        (trap - INT QUIT && . "$LIB/daemons/$1") &
+        echo $! >"$HERE/$1.pid"
+        wait $!
+        echo $? >"$HERE/$1.exit"
+    ) </dev/null >>"$HERE/$1.out" 2>&1 &
+}
