@@ -7,10 +7,11 @@ HERE=$SHARED/hosts/$HOSTNAME
 export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 
 # await COMMAND...: try until it succeeds. Whoever started the host keeps the deadline.
+# It pauses without a process, by reading a pipe that nothing writes to.
 await() {
     local pause=4 seconds never
     "$@" && return
-    exec {never}<> <(:)
+    exec {never}<>"$LIB/never"
     until "$@"; do
         printf -v seconds '0.%03d' "$pause"
         read -r -t "$seconds" -u "$never" || :
@@ -23,7 +24,8 @@ await() {
 listening() { : <>"/dev/tcp/$1/$2"; } 2>/dev/null
 
 # announce NAME COMMAND...: once COMMAND succeeds, let other hosts' `await_up NAME` go on.
-announce() { (await "${@:2}" && : >"$SHARED/up/$1") & }
+# The waiter is orphaned, as a child's SIGCHLD can be fatal to a slurmctld that is starting.
+announce() { ({ await "${@:2}" && : >"$SHARED/up/$1"; } &); }
 
 await_up() { await test -e "$SHARED/up/$1"; }
 
@@ -37,7 +39,8 @@ supervise() {
         # shellcheck source=/dev/null
         (trap - INT QUIT && . "$LIB/daemons/$1") &
         echo $! >"$HERE/$1.pid"
-        wait $!
-        echo $? >"$HERE/$1.exit"
+        status=0
+        wait $! || status=$?
+        echo "$status" >"$HERE/$1.exit"
     ) </dev/null >>"$HERE/$1.out" 2>&1 &
 }
