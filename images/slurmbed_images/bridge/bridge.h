@@ -45,11 +45,14 @@ bool sb_calling(void);
 const char *sb_program(void);
 bool sb_program_is(const char *name);
 
-/* DefRuntimePlugin from the envelope's first line, or "" if that line is unreadable. */
-const char *sb_default_runtime(void);
+/* The envelope's first line, as it is now. */
+typedef struct {
+	char default_runtime[256]; /* empty if the line is damaged */
+	bool has_files;
+	bool has_plugins;
+} sb_envelope_t;
 
-/* Whether the envelope's first line lists a Python file. */
-bool sb_has_plugins(void);
+sb_envelope_t sb_envelope(void);
 
 /* False for runtime/none and runtime/oci, which add nothing to stock Slurm. */
 bool sb_needs_python(const char *runtime);

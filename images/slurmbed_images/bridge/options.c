@@ -3,6 +3,7 @@
  * all het components share, so they are taken out of getopt_long before Slurm sees them.
  */
 #include <getopt.h>
+#include <pthread.h>
 
 #include "bridge.h"
 
@@ -60,21 +61,30 @@ static bool environment_names_runtime(void)
 
 bool sb_client_awake(void)
 {
-	static bool looked;
+	static pthread_mutex_t deciding = PTHREAD_MUTEX_INITIALIZER;
+	static bool decided;
+	/* slurmrestd outlives a publish, and any request may name a runtime. */
+	const bool daemon = sb_program_is("slurmrestd");
 
-	if (!looked) {
-		looked = true;
-		if (sb_needs_python(sb_default_runtime()) || environment_names_runtime())
+	pthread_mutex_lock(&deciding);
+	if (!awake && (daemon || !decided)) {
+		sb_envelope_t envelope = sb_envelope();
+
+		decided = true;
+		if (sb_needs_python(envelope.default_runtime) || environment_names_runtime() ||
+		    (daemon && envelope.has_files))
 			wake();
 	}
+	pthread_mutex_unlock(&deciding);
 	return awake;
 }
 
+/* slurmrestd refuses to start if the default runtime does not load. */
 void slurm_init(const char *conf)
 {
 	SB_REAL(slurm_init)(conf);
 	if (sb_program_is("slurmrestd"))
-		wake();
+		sb_client_awake();
 }
 
 struct option *slurm_option_table_create(void *opt, char **short_options)
@@ -149,7 +159,7 @@ static void begin_pass(int argc, char *const argv[], const char *short_options)
 			if (value)
 				exit(value == LISTED ? 0 : BAD_OPTION);
 		} else if (index >= 0 && !strcmp(table[index].name, "container") &&
-			   strcmp(sb_default_runtime(), "runtime/oci")) {
+			   strcmp(sb_envelope().default_runtime, "runtime/oci")) {
 			wake();
 		}
 	}
@@ -159,7 +169,7 @@ static void begin_pass(int argc, char *const argv[], const char *short_options)
 		exit(1);
 
 	/* sbatch's first pass has not read the script, which may name an option's runtime. */
-	if (sb_program_is("sbatch") && sb_has_plugins())
+	if (sb_program_is("sbatch") && sb_envelope().has_plugins)
 		opterr = passes++ > 0;
 }
 

@@ -1,7 +1,6 @@
 /* What the bridge can learn and do without Python. */
 #include <fcntl.h>
 #include <limits.h>
-#include <pthread.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -10,8 +9,6 @@
 #include "bridge.h"
 
 static const char *program = "";
-static char default_runtime[256];
-static bool has_plugins;
 
 /* Not argv[0], which callers choose. Debian adds "-wlm" to the daemons' names. */
 __attribute__((constructor)) static void identify(void)
@@ -39,8 +36,9 @@ bool sb_program_is(const char *name)
 	return !strcmp(program, name);
 }
 
-static void read_envelope(void)
+sb_envelope_t sb_envelope(void)
 {
+	sb_envelope_t envelope = { 0 };
 	char *path = get_extra_conf_path("slurmbed.envelope");
 	FILE *file = fopen(path, "re");
 	char *line = NULL;
@@ -49,30 +47,18 @@ static void read_envelope(void)
 	if (!file) {
 		/* A slurm.conf that includes no envelope. */
 		if (errno == ENOENT)
-			strcpy(default_runtime, "runtime/oci");
+			strcpy(envelope.default_runtime, "runtime/oci");
 	} else {
 		if (getline(&line, &size, file) > 0) {
-			sscanf(line, "# slurmbed-envelope 1 default=%255s", default_runtime);
-			has_plugins = strstr(line, ".py");
+			sscanf(line, "# slurmbed-envelope 1 default=%255s", envelope.default_runtime);
+			envelope.has_files = !strstr(line, " files=\n");
+			envelope.has_plugins = strstr(line, ".py");
 		}
 		fclose(file);
 	}
 	free(line);
 	slurm_xfree((void **) &path);
-}
-
-const char *sb_default_runtime(void)
-{
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-	pthread_once(&once, read_envelope);
-	return default_runtime;
-}
-
-bool sb_has_plugins(void)
-{
-	sb_default_runtime();
-	return has_plugins;
+	return envelope;
 }
 
 bool sb_needs_python(const char *runtime)

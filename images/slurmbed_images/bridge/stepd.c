@@ -61,13 +61,12 @@ static int fail_step(spank_t spank)
 
 int slurm_spank_init(spank_t spank, int, char **)
 {
-	char chosen[512] = "";
-	const char *runtime = chosen;
+	char runtime[512] = "";
 
 	if (spank_context() != S_CTX_REMOTE)
 		return SLURM_SUCCESS;
-	if (spank_getenv(spank, SB_RUNTIME_VARIABLE, chosen, sizeof(chosen)) == ESPANK_ENV_NOEXIST)
-		runtime = sb_default_runtime();
+	if (spank_getenv(spank, SB_RUNTIME_VARIABLE, runtime, sizeof(runtime)) == ESPANK_ENV_NOEXIST)
+		strcpy(runtime, sb_envelope().default_runtime);
 	spank_unsetenv(spank, SB_RUNTIME_VARIABLE);
 	if (!sb_needs_python(runtime))
 		return SLURM_SUCCESS;

@@ -153,7 +153,8 @@ def _choose_from(env: dict[str, str], index: int) -> Choice:
     if not isinstance(data, dict):
         raise BadOption(f"{DATA_VARIABLE} must be a JSON object")
     name = env.get(slurm.RUNTIME_VARIABLE)
-    return selection.choose_from_data(registry, options.default, index, name, data)
+    default = registry.load(registry.default_name())
+    return selection.choose_from_data(registry, default, index, name, data)
 
 
 def _apply_job_desc(job: Any, choice: Choice) -> None:
