@@ -50,7 +50,6 @@ services:
         SlurmdLogFile=/var/lib/slurmbed/hosts/%n/slurmd.log
         SlurmdParameters=config_overrides
         SlurmctldParameters=enable_configless
-        PlugStackConfig=plugstack.conf
         ClusterName=slurmbed
         ProctrackType=proctrack/linuxproc
         TaskPlugin=task/none

@@ -8,17 +8,20 @@ from slurmbed.plan.model import CONF_DIR, File
 from slurmbed_configless import envelope
 
 _LUA_PLUGINS = {"job_submit.lua": "JobSubmitPlugins", "cli_filter.lua": "CliFilterPlugins"}
+_PLUGSTACK = ("plugstack.conf", f"{CONF_DIR}/plugstack.conf")
 _RESERVED = {"slurm.conf": "conf=, nodes= and partitions=", envelope.NAME: "runtime= and plugins="}
 
 
 def finish(draft: Draft) -> None:
     """Settle the user's files, then write the envelope and slurm.conf."""
     files, conf = draft.conf_files, draft.conf
-    conf.require(
-        "PlugStackConfig",
-        "plugstack.conf",
-        because='add plugins with files={"plugstack.conf": ...}',
-    )
+    # Slurm opens a named stack as it is, and takes a missing one for empty. Only the default
+    # is looked up among the files that configless mode sent.
+    if (stack := conf.take("PlugStackConfig")) not in (None, *_PLUGSTACK):
+        raise SpecError(
+            f"conf sets PlugStackConfig={stack}, but slurmbed needs the default: "
+            'add plugins with files={"plugstack.conf": ...}'
+        )
     files["plugstack.conf"] = File("".join(f"{line}\n" for line in draft.plugstack).encode())
     files["cgroup.conf"] = File(b"CgroupPlugin=disabled\n")
 

@@ -45,8 +45,8 @@ sb_envelope_t sb_envelope(void)
 	size_t size = 0;
 
 	if (!file) {
-		/* A slurm.conf that includes no envelope. */
-		if (errno == ENOENT)
+		/* A client may be pointed at a slurm.conf of the user's own. A node may not. */
+		if (errno == ENOENT && !sb_program_is("slurmstepd"))
 			strcpy(envelope.default_runtime, "runtime/oci");
 	} else {
 		if (getline(&line, &size, file) > 0) {

@@ -7,9 +7,11 @@
 
 SPANK_PLUGIN(slurmbed, 1)
 
+int spank_init(void *step);
 void run_command_shutdown(void);
 
 static enum { NO_RUNTIME, SET_UP, FAILED } state;
+static bool in_plugin_stack;
 static pid_t stepd_pid;
 static pid_t task_pid;
 static bool run_is_due;
@@ -65,6 +67,7 @@ int slurm_spank_init(spank_t spank, int, char **)
 
 	if (spank_context() != S_CTX_REMOTE)
 		return SLURM_SUCCESS;
+	in_plugin_stack = true;
 	if (spank_getenv(spank, SB_RUNTIME_VARIABLE, runtime, sizeof(runtime)) == ESPANK_ENV_NOEXIST)
 		strcpy(runtime, sb_envelope().default_runtime);
 	spank_unsetenv(spank, SB_RUNTIME_VARIABLE);
@@ -75,6 +78,17 @@ int slurm_spank_init(spank_t spank, int, char **)
 		return fail_step(spank);
 	state = SET_UP;
 	return SLURM_SUCCESS;
+}
+
+/* Slurm takes a plugstack.conf that it cannot find for an empty one, and would skip every hook. */
+int spank_init(void *step)
+{
+	int result = SB_REAL(spank_init)(step);
+
+	if (result || !step || in_plugin_stack || !sb_envelope().has_files)
+		return result;
+	slurm_error("slurmbed: no runtime can run: plugstack.conf does not load libslurmbed.so");
+	return SLURM_ERROR;
 }
 
 int slurm_spank_task_init(spank_t spank, int, char **)

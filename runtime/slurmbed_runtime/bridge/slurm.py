@@ -77,12 +77,14 @@ def log_crash(exception: BaseException) -> None:
 
 
 def envelope() -> envelopes.Envelope:
-    """The envelope as it is now. A slurm.conf that includes none has an empty one."""
+    """The envelope as it is now. A client whose slurm.conf includes none has an empty one."""
     global _last
     try:
         with open(_envelope_path, "rb", buffering=0) as file:
             data = file.read()
     except FileNotFoundError:
+        if trace.program == "slurmstepd":
+            raise
         data = envelopes.pack({}, {}).encode()
     last = _last
     if last is None or last[0] != data:
