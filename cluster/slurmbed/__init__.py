@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from slurmbed.errors import WaitTimeout as WaitTimeout
     from slurmbed.host import Host as Host
     from slurmbed.jobs import Job as Job
+    from slurmbed.publish import Published as Published
     from slurmbed.terminal import Terminal as Terminal
     from slurmbed.trace import Call as Call
 
@@ -32,6 +33,7 @@ _HOMES = {
     "Host": "host",
     "Job": "jobs",
     "PublishError": "errors",
+    "Published": "publish",
     "SlurmbedError": "errors",
     "SpecError": "errors",
     "Terminal": "terminal",

@@ -3,7 +3,6 @@
 import os
 import secrets
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from subprocess import CompletedProcess
 from typing import Any, Self
 
@@ -15,7 +14,8 @@ from slurmbed.errors import SlurmbedError
 from slurmbed.forward import Forward
 from slurmbed.host import USER, Host
 from slurmbed.plan.make import make_plan
-from slurmbed.spec.options import PathLike, read_file
+from slurmbed.publish import Published, edits
+from slurmbed.spec.options import PathLike
 from slurmbed.terminal import Terminal
 from slurmbed.trace import Call, Event, Trace
 
@@ -146,9 +146,25 @@ class Cluster:
         """Submit a batch script's text with sbatch's options."""
         return jobs.sbatch(self._deployment, script, options, on, user)
 
-    def publish(self, path: PathLike, *, timeout: float = 30) -> None:
-        """Install a new runtime.lua, and return once every reachable host has it."""
-        publish.publish(self._deployment, read_file(Path(path), "runtime"), timeout)
+    def publish(
+        self,
+        path: PathLike | None = None,
+        *,
+        files: Mapping[str, str | bytes | os.PathLike[str] | None] | None = None,
+        plugins: Sequence[PathLike] | None = None,
+        conf: Mapping[str, Any] | None = None,
+        timeout: float = publish.TIMEOUT,
+    ) -> Published:
+        """Install a new runtime.lua or other files, and return once every reachable host has them.
+
+        The result names the hosts that do not. With no arguments, it sends what is there again.
+        """
+        edit = edits.read(path, files=files, plugins=plugins, conf=conf)
+        return publish.publish(self._deployment, edit, timeout)
+
+    def stage(self, path: PathLike | None = None, **changes: Any) -> None:
+        """Make `publish`'s edit on the controller, without reconfiguring."""
+        publish.stage(self._deployment, edits.read(path, **changes))
 
     def calls(self) -> list[Call]:
         """Return every hook call on every host, in order."""

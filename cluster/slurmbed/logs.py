@@ -40,9 +40,14 @@ def read(deployment: Deployment, host: str | None = None, daemon: str | None = N
     )
 
 
-def excerpt(deployment: Deployment, host: str, daemon: str) -> str:
-    """Return the lines of a daemon's output that explain a failure, indented."""
+def excerpt(deployment: Deployment, host: str, daemon: str, since: str | None = None) -> str:
+    """Return the lines of a daemon's output that explain a failure, indented.
+
+    With `since`, they are those after the last line that holds that text.
+    """
     path = f"{FOLDER}/{deployment.resolve(host)}/{daemon}.out"
     lines = deployment.read_shared(path).decode(errors="replace").splitlines()
+    marks = [at + 1 for at, line in enumerate(lines[:-1]) if since and since in line]
+    lines = lines[max(marks, default=0) :]
     chosen = [line for line in lines if _TROUBLE.search(line)] or lines or ["(nothing)"]
     return "\n".join(f"  {line}" for line in chosen[-20:])

@@ -1,0 +1,102 @@
+"""Reconfigure Slurm, and see which hosts that reaches."""
+
+from slurmbed import logs
+from slurmbed.command import decode
+from slurmbed.deployment import Deployment
+from slurmbed.errors import PublishError, WaitTimeout
+from slurmbed.plan.model import CONF_DIR, LIB, Plan
+from slurmbed.plan.slurm_conf import SlurmConf
+from slurmbed.waiting import NotYet, wait_for
+from slurmbed_configless import envelope
+
+_NO_CONTROLLER, _CONTROLLER_DIED = 3, 4
+_LATE = ("waiting", "fetching")
+_REASONS = {
+    "stopped": "{} is not running",
+    "shadowed": f"its own {CONF_DIR}/slurm.conf shadows configless mode",
+    "distrusts": "its munge refuses the controller's credentials ({})",
+    "unserved": "it cannot fetch ({})",
+}
+
+
+class Died(PublishError):
+    """Daemons, by host, that did not survive reading the new files."""
+
+    def __init__(self, deployment: Deployment, daemons: dict[str, str]) -> None:
+        host, daemon = next(iter(daemons.items()))
+        lines = logs.excerpt(deployment, host, daemon, since="reconfigure")
+        super().__init__(f"{daemon} on {host} exited on reading the new files:\n{lines}")
+        self.daemons = daemons
+
+
+def reconfigure(deployment: Deployment, running: list[str]) -> str:
+    """Return, with the host that asked, once the controller serves what is in its folder."""
+    controllers = [host for host in deployment.plan.named("controller") if host in running]
+    status, output = _NO_CONTROLLER, ""
+    if controllers:
+        done = deployment.run(controllers[0], [f"{LIB}/reconfigure", *controllers], check=False)
+        status, output = done.returncode, decode(done.stdout or done.stderr).strip()
+    if status == _CONTROLLER_DIED:
+        raise Died(deployment, {output.split()[0]: "slurmctld"})
+    if status:
+        reason = "slurmctld is not running" if status == _NO_CONTROLLER else output
+        raise PublishError(
+            f"cannot reconfigure: {reason}. The files are on disk, but not in force."
+        )
+    return controllers[0]
+
+
+def confirm(
+    deployment: Deployment, plan: Plan, controller: str, running: list[str], timeout: float
+) -> dict[str, str]:
+    """Wait for each host that can get `plan`'s files, and return why the others cannot."""
+    digest = envelope.digest(plan.hosts[controller].files[f"{CONF_DIR}/{envelope.NAME}"].content)
+    hosts = [*plan.named("submit"), *plan.named("node")]
+    stale = {host: "it is not running" for host in hosts if host not in running}
+    pending = [host for host in hosts if host in running]
+    died: dict[str, str] = {}
+    patience = 1
+
+    def probe() -> NotYet | None:
+        nonlocal pending, patience
+        argv = [f"{LIB}/await-config", str(patience), digest]
+        replies = deployment.everywhere(argv, pending, timeout + patience)
+        answers = {host: reply.output.partition(" ")[::2] for host, reply in replies.items()}
+        died.update({host: detail for host, (word, detail) in answers.items() if word == "died"})
+        for host in pending:
+            word, detail = answers.get(host, ("stopped", "it"))
+            if word not in ("current", "died", *_LATE):
+                stale[host] = _REASONS.get(word, "{}").format(" ".join(detail.split()))
+        late = {host: word for host, (word, _) in answers.items() if word in _LATE}
+        stale.update(_cut_off(deployment, controller, late))
+        pending, patience = [host for host in late if host not in stale], min(patience * 2, 8)
+        return NotYet(", ".join(pending)) if pending else None
+
+    try:
+        wait_for("the hosts", probe, timeout)
+    except WaitTimeout:
+        raise PublishError(
+            f"the new files did not reach {', '.join(pending)} in {timeout:g} s, though the "
+            f"network does. `slurmbed logs --on {pending[0]}` may say why."
+        ) from None
+    if died:
+        raise Died(deployment, died)
+    return {host: stale[host] for host in hosts if host in stale}
+
+
+def _cut_off(deployment: Deployment, controller: str, late: dict[str, str]) -> dict[str, str]:
+    """Return those of the late hosts that have no way to their files."""
+    spec, found = deployment.spec, {}
+    if pushed := [host for host, word in late.items() if word != "fetching"]:
+        port = SlurmConf(spec.conf).get("SlurmdPort") or "6818"
+        targets = [f"{host}:{port}" for host in pushed]
+        lost = decode(deployment.run(controller, [f"{LIB}/unreachable", *targets]).stdout)
+        found = {each.partition(":")[0]: "the controller cannot reach it" for each in lost.split()}
+    if fetching := [host for host, word in late.items() if word == "fetching"]:
+        port = deployment.plan.hosts[spec.controller].env["SLURMBED_PORT"]
+        targets = [f"{host}:{port}" for host in deployment.plan.named("controller")]
+        replies = deployment.everywhere([f"{LIB}/unreachable", *targets], fetching)
+        for host, reply in replies.items():
+            if len(reply.output.split()) == len(targets):
+                found[host] = "it cannot reach the controller"
+    return found
