@@ -1,6 +1,6 @@
 # Written by `slurmbed compose`. Build the image with `slurmbed build`, and then:
 #   docker compose up -d
-#   docker compose exec -u user1 -w /home/user1 submit srun -N3 hostname
+#   docker compose exec submit as-user srun -N3 hostname
 #   docker compose down -v
 services:
   controller:

@@ -19,7 +19,7 @@ SUBNET = "198.19.254.0/23"
 _HEADER = """\
 # Written by `slurmbed compose`. Build the image with `slurmbed build`, and then:
 #   docker compose up -d
-#   docker compose exec -u user1 -w /home/user1 submit srun -N{nodes} hostname
+#   docker compose exec submit as-user srun -N{nodes} hostname
 #   docker compose down -v
 """
 

@@ -1,0 +1,91 @@
+"""Boots that fail, and who removes a cluster."""
+
+import secrets
+import subprocess
+import sys
+
+import pytest
+
+from slurmbed import BootError, Cluster, EngineError, SlurmbedError, SpecError, inventory
+from slurmbed.engine import discovery
+from slurmbed.waiting import NotYet, wait_for
+from slurmbed_images.layers import SUITES
+
+
+@pytest.fixture
+def name():
+    name = f"t{secrets.token_hex(4)}"
+    yield name
+    for entry in inventory.clusters(engine := discovery.connect()):
+        if entry.name == name:
+            inventory.remove(engine, entry.id)
+
+
+def remains(name):
+    engine, label = discovery.connect(), f"{inventory.NAME}={name}"
+    return [*engine.containers(label), *engine.networks(label), *engine.volumes(label)]
+
+
+def test_a_failed_boot_names_the_daemon_quotes_its_log_and_leaves_nothing(slurm, name):
+    with pytest.raises(BootError, match=r"(?s)slurmctld on controller exited.*NoSuchKey"):
+        Cluster(1, slurm=slurm, name=name, conf={"NoSuchKey": 1}).start()
+    assert not remains(name)
+
+
+def test_a_failed_boot_can_be_kept(slurm, name):
+    files = {"plugstack.conf": "required /absent.so\n"}
+    with pytest.raises(BootError, match=r"(?s)slurmd on n1 exited.*absent\.so.*was kept"):
+        Cluster(1, slurm=slurm, name=name, files=files, keep=True).start()
+    assert "absent.so" in Cluster.attach(name).logs("n1", "slurmd")
+
+
+def test_a_name_is_taken_until_its_cluster_is_removed(slurm, name):
+    with Cluster(1, slurm=slurm, name=name) as cluster:
+        with pytest.raises(SpecError, match="exists"):
+            Cluster(1, slurm=slurm, name=name).start()
+        with Cluster.attach(name) as attached:
+            assert attached.hosts == ["controller", "submit", "n1"]
+        assert cluster.run("srun hostname").stdout == "n1\n"
+    assert not remains(name)
+    with pytest.raises(SlurmbedError, match="has been removed"):
+        cluster.run("true")
+
+
+def test_the_cluster_of_a_killed_process_is_removed(slurm, name):
+    program = f"""
+from slurmbed import Cluster
+Cluster(1, slurm={slurm!r}, name={name!r}).start()
+print(flush=True)
+input()
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", program], **pipes) as process:
+        assert process.stdout.readline()
+        assert remains(name)
+        process.kill()
+    wait_for("the removal", lambda: NotYet(left) if (left := remains(name)) else None, 120)
+
+
+def test_an_exhausted_address_pool_is_explained(slurm, name, monkeypatch):
+    with Cluster(1, slurm=slurm) as first:
+        monkeypatch.setenv("SLURMBED_ADDRESS_POOL", first._deployment.plan.subnet)
+        with pytest.raises(EngineError, match="has no free subnet"):
+            Cluster(1, slurm=slurm, name=name).start()
+    assert not remains(name)
+
+
+def test_an_engine_that_does_not_answer_is_named(tmp_path):
+    with pytest.raises(EngineError, match=r"absent\.sock does not answer"):
+        Cluster(engine=f"unix://{tmp_path}/absent.sock").start()
+
+
+@pytest.mark.parametrize("version", SUITES)
+def test_the_demo_runs_on_every_version(cli, version):
+    done = cli("demo", "--slurm", version)
+    assert done.returncode == 0, done.stderr
+    rows = [line.split() for line in done.stdout.splitlines()]
+    assert ["Slurm", version] == rows[0][:2]
+    assert ["setup", "slurmstepd", "root", "1.0", "3", "n[1-3]"] in rows
+    assert ["run", "slurmstepd", "user1", "1.0", "6", "n[1-3]"] in rows
+    assert ["apply_interactive_step", "salloc", "user1", "-", "1", "submit"] in rows
+    assert any(row[:1] == ["cleanup"] and row[3].endswith(".interactive") for row in rows)

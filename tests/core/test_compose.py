@@ -1,0 +1,35 @@
+"""compose.yaml: current, and able to run a step."""
+
+import os
+import secrets
+import subprocess
+from pathlib import Path
+
+from slurmbed import compose
+from slurmbed.engine import discovery
+from slurmbed.spec.model import Spec
+
+FILE = Path(__file__).parents[2] / "compose.yaml"
+
+
+def test_the_file_is_what_the_plan_gives():
+    assert FILE.read_text() == compose.render(Spec()), "run `slurmbed compose > compose.yaml`"
+
+
+def test_compose_alone_brings_up_a_cluster_that_runs_a_step(cli, tmp_path):
+    assert cli("build", cwd=tmp_path).stdout == "slurmbed:24.11\n"
+    env = {**os.environ, "DOCKER_HOST": discovery.connect().url}
+    plugin = subprocess.run("docker compose version", shell=True, capture_output=True)
+    program = ["docker-compose"] if plugin.returncode else ["docker", "compose"]
+    project = [*program, "-f", FILE, "-p", f"t{secrets.token_hex(4)}"]
+
+    def run(*argv):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
+        return subprocess.run([*project, *argv], env=env, check=True, timeout=300, **pipes).stdout
+
+    try:
+        run("up", "-d")
+        step = run("exec", "-T", "submit", "as-user", "srun", "-N3", "hostname")
+        assert sorted(step.split()) == [b"n1", b"n2", b"n3"]
+    finally:
+        run("down", "-v")

@@ -1,0 +1,35 @@
+"""How images are named and built."""
+
+import secrets
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+from slurmbed.engine import discovery, images
+from slurmbed_images.layers import Layer, layers, tags
+
+
+def test_a_change_to_our_python_renames_the_top_layer_alone():
+    *below, top = chain = layers("24.11")
+    name = next(name for name in top.files if name.endswith("slurmbed_runtime/__init__.py"))
+    changed = replace(top, files={**top.files, name: b"# changed"})
+    before, after = tags(chain), tags([*below, changed])
+    assert before[:-1] == after[:-1] and before[-1] != after[-1]
+
+
+def test_another_version_or_mirror_renames_every_layer():
+    variants = [layers("24.11"), layers("26.05"), layers("24.11", mirror="file:///mirror")]
+    names = [name for chain in variants for name in tags(chain)]
+    assert len(set(names)) == len(names)
+
+
+def with_layer(slurm, *lines, **files):
+    dockerfile = "\n".join(["ARG BASE", "FROM ${BASE}", *lines]).encode()
+    return [layers(slurm)[0], Layer("project", {"Dockerfile": dockerfile, **files})]
+
+
+def test_a_layer_wanted_by_several_is_built_once(slurm, capsys):
+    engine, chain = discovery.connect(), with_layer(slurm, f"LABEL test={secrets.token_hex()}")
+    with ThreadPoolExecutor() as pool:
+        (name,) = set(pool.map(lambda _: images.ensure(engine, chain), range(3)))
+    engine.api.remove_image(name)
+    assert capsys.readouterr().err.count("building the project layer") == 1
