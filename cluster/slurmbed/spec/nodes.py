@@ -41,16 +41,22 @@ class Partition(Model):
     conf: dict[Key, Setting] = Field(default_factory=dict)
 
 
+def count_hosts(hosts: str) -> int:
+    """Count the names in a host range without making them. The count stops at 10**18."""
+    size = 0
+    for part in re.findall(r"(?:[^,\s\[]++|\[[^\]]*+\]?)++", hosts):
+        product = 1
+        for ranges in re.findall(r"\[([^\]]*+)\]?", part):
+            spans = re.findall(r"0*(\d++)(?:-0*(\d++))?", ranges)
+            lengths = (abs(int((high or low)[:30]) - int(low[:30])) + 1 for low, high in spans)
+            product = min(product * max(sum(lengths), 1), 10**18)
+        size += product
+    return size
+
+
 def expand(hosts: str) -> list[str]:
     """Expand a host range such as `gpu[01-04]`, unless it is too large for a cluster."""
-    size = 0
-    for part in re.findall(r"(?:[^,\[]|\[[^\]]*\])+", hosts):
-        product = 1
-        for ranges in re.findall(r"\[([^\]]*)\]", part):
-            spans = re.findall(r"(\d+)(?:-(\d+))?", ranges)
-            product *= sum(abs(int(high or low) - int(low)) + 1 for low, high in spans)
-        size += product
-    if size > MAX_NODES:
+    if count_hosts(hosts) > MAX_NODES:
         raise ValueError(f"{hosts!r} has more than {MAX_NODES} nodes")
     try:
         names = [str(name) for name in hostlist.expand_hostlist(hosts)]

@@ -1,0 +1,103 @@
+"""Slurm's `Key=value` syntax, read so that every setting keeps its file and line.
+
+Nothing is judged here. Text that is no setting is kept as it is, for Slurm to refuse.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+BOM = "\ufeff"
+SPACE = " \t\r\n\v\f"
+
+_CODE = re.compile(r"(?:[^#\\]+|\\.?)*+", re.DOTALL)
+_WORD = re.compile(r'([\w.]++)\s*+[-*+/]?=\s*+(?:"([^"]*+)"(?=\s|$)|(\S+))|\S+', re.ASCII)
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """One setting: `raw` is how it was written. Text that is no setting has an empty key."""
+
+    key: str
+    value: str
+    raw: str
+    file: str
+    line: int | None
+
+    @property
+    def name(self) -> str:
+        """The key in lower case, as Slurm matches keys in any case."""
+        return self.key.lower()
+
+    @property
+    def items(self) -> list[str]:
+        return [item.strip() for item in self.value.split(",") if item.strip()]
+
+    def with_value(self, value: str) -> "Pair":
+        text = value.replace("\\", "\\\\").replace("#", "\\#")
+        quoted = f'"{text}"' if not text or re.search(r"\s", text) else text
+        return replace(self, value=value, raw=f"{self.key}={quoted}")
+
+
+Line = tuple[Pair, ...]
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A line without its comment, joined with its continuations."""
+
+    text: str
+    # Where in `text` each physical line starts, and that line's number.
+    starts: tuple[tuple[int, int], ...]
+
+    @property
+    def line(self) -> int:
+        return self.starts[0][1]
+
+
+def statements(text: str) -> Iterator[Statement]:
+    parts: list[str] = []
+    starts: list[tuple[int, int]] = []
+    length = 0
+    for number, physical in enumerate([*text.split("\n"), ""], 1):
+        if not parts and not physical.strip(SPACE):
+            continue
+        code = match[0] if (match := _CODE.match(physical)) else ""
+        bare = code.rstrip(SPACE)
+        continued = (len(bare) - len(bare.rstrip("\\"))) % 2 == 1
+        starts.append((length, number))
+        parts.append(bare[:-1] if continued else bare)
+        length += len(parts[-1])
+        if not continued:
+            if (joined := "".join(parts)).strip(SPACE):
+                yield Statement(joined, tuple(starts))
+            parts, starts, length = [], [], 0
+
+
+def pairs(statement: Statement, file: str) -> Line:
+    found = []
+    index, starts = 0, statement.starts
+    for match in _WORD.finditer(statement.text):
+        while index + 1 < len(starts) and starts[index + 1][0] <= match.start():
+            index += 1
+        value = match[2] or match[3] or ""
+        if "\\" in value:
+            value = re.sub(r"\\(.?)", r"\1", value)
+        found.append(Pair(match[1] or "", value, match[0], file, starts[index][1]))
+    return tuple(found)
+
+
+def added(key: str, value: str, file: str = "slurm.conf") -> Line:
+    """Return a line that the site did not write."""
+    return (Pair(key, "", "", file, None).with_value(value),)
+
+
+def find(line: Iterable[Pair], *names: str) -> Pair | None:
+    """Return the last pair with one of these lower-case keys, which is the one that counts."""
+    return next((pair for pair in reversed(list(line)) if pair.name in names), None)
+
+
+def render(lines: Iterable[Line]) -> bytes:
+    """Write one line for each, so that a line number in a message from Slurm is an index."""
+    text = "".join(" ".join(pair.raw for pair in line) + "\n" for line in lines)
+    return text.encode(errors="surrogateescape")
