@@ -60,6 +60,8 @@ services:
         ReturnToService=2
         KillWait=5
         DefMemPerCPU=2048
+        JobCompType=jobcomp/filetxt
+        JobCompLoc=/var/lib/slurmbed/state/completed.log
         NodeName=n[1-3] CPUs=8 Sockets=1 CoresPerSocket=8 RealMemory=16384
         PartitionName=debug Nodes=ALL Default=YES
         Include slurmbed.envelope

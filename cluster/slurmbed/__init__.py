@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from slurmbed.errors import WaitError as WaitError
     from slurmbed.errors import WaitTimeout as WaitTimeout
     from slurmbed.host import Host as Host
+    from slurmbed.job_records import Step as Step
     from slurmbed.jobs import Job as Job
+    from slurmbed.node import Node as Node
     from slurmbed.publish import Published as Published
     from slurmbed.terminal import Terminal as Terminal
     from slurmbed.trace import Call as Call
@@ -32,10 +34,12 @@ _HOMES = {
     "EngineError": "errors",
     "Host": "host",
     "Job": "jobs",
+    "Node": "node",
     "PublishError": "errors",
     "Published": "publish",
     "SlurmbedError": "errors",
     "SpecError": "errors",
+    "Step": "job_records",
     "Terminal": "terminal",
     "WaitError": "errors",
     "WaitTimeout": "errors",

@@ -13,6 +13,8 @@ from slurmbed.engine import discovery
 from slurmbed.errors import SlurmbedError
 from slurmbed.forward import Forward
 from slurmbed.host import USER, Host
+from slurmbed.jobs import Job
+from slurmbed.node import Node
 from slurmbed.plan.make import make_plan
 from slurmbed.publish import Published, edits
 from slurmbed.spec.options import PathLike
@@ -142,9 +144,21 @@ class Cluster:
         )
         return self._forwards[-1]
 
-    def sbatch(self, script: str, *options: str, on: str = "submit", user: str = USER) -> jobs.Job:
+    def sbatch(self, script: str, *options: str, on: str = "submit", user: str = USER) -> Job:
         """Submit a batch script's text with sbatch's options."""
         return jobs.sbatch(self._deployment, script, options, on, user)
+
+    def jobs(self) -> list[Job]:
+        """Return the jobs since the boot or the last reset, ended ones too, oldest first."""
+        return jobs.listing(self._deployment)
+
+    def job(self, job_id: int | str) -> Job:
+        """Return the job, array task (`7_2`) or het component (`7+1`) with an id."""
+        return jobs.find(self._deployment, job_id)
+
+    def node(self, name: str) -> Node:
+        """Return a compute node as Slurm sees it."""
+        return Node(self._deployment, name)
 
     def publish(
         self,

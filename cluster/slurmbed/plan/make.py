@@ -8,7 +8,7 @@ from ipaddress import IPv4Network
 
 from slurmbed import features
 from slurmbed.errors import SpecError, unknown
-from slurmbed.plan import accounts, clients, controller, files, nodes, prep, project, runtime
+from slurmbed.plan import accounts, clients, controller, files, jobs, nodes, prep, project, runtime
 from slurmbed.plan.draft import Draft
 from slurmbed.plan.model import MANIFEST, SHARED, File, HostPlan, Plan
 from slurmbed.spec.model import Spec
@@ -31,6 +31,7 @@ def make_plan(spec: Spec, subnet: str = "198.18.0.0/23") -> Plan:
         runtime.add,
         prep.add,
         project.add,
+        jobs.add,
         files.finish,
         clients.distribute,
     ):

@@ -1,0 +1,166 @@
+import signal
+
+import pytest
+
+from slurmbed import Cluster, CommandError, SlurmbedError, SpecError, WaitError, WaitTimeout
+from slurmbed.waiting import NotYet, wait_for
+
+SLEEP = "#!/bin/sh\nexec sleep 600"
+
+
+@pytest.fixture(scope="module")
+def shared(slurm):
+    with Cluster(nodes=2, slurm=slurm) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def cluster(shared):
+    yield shared
+    shared.run("scancel --user=user1; scancel --user=user2", user="root")
+
+
+def await_output(job, text):
+    wait_for(text, lambda: None if text in (seen := job.output) else NotYet(seen), 60)
+
+
+def test_a_job_reports_how_it_ended(cluster):
+    script = "#!/bin/sh\nsrun hostname | sort\necho oops >&2\nexit 3"
+    job = cluster.sbatch(script, "-N2", "-J", "a b", "-e", "err-%j", user="user2").wait()
+    assert (job.state, job.exit_code, job.reason) == ("FAILED", 3, "NonZeroExitCode")
+    assert (job.name, job.user, job.nodes) == ("a b", "user2", ["n1", "n2"])
+    assert (job.output, job.error_output) == ("n1\nn2\n", "oops\n")
+    assert job.info["partition"] == "debug"
+    assert cluster.job(job.id) == job == cluster.jobs()[-1]
+    with pytest.raises(WaitError, match=r"(?s)never be COMPLETED.*FAILED.*exit code 3.*oops"):
+        job.wait("COMPLETED", timeout=None)
+
+
+def test_output_on_a_nodes_own_disk_is_found(cluster):
+    job = cluster.sbatch("#!/bin/sh\nhostname; kill -9 $$", "-wn2", "-o/tmp/%x-%N-%4j.out").wait()
+    assert (job.output, job.exit_code) == ("n2\n", 137)
+
+
+def test_array_tasks_are_steered_one_by_one(cluster):
+    script = "#!/bin/sh\necho $SLURM_ARRAY_TASK_ID; test $SLURM_ARRAY_TASK_ID != 5"
+    job = cluster.sbatch(script, "--array=1-7:2", "--hold")
+    tasks = job.tasks
+    assert list(tasks) == [1, 3, 5, 7]
+    assert (job.state, job.reason, job.exit_code, job.output) == (
+        "PENDING",
+        "JobHeldUser",
+        None,
+        "",
+    )
+    tasks[7].cancel()
+    job.release()
+    assert job.wait().output == "1\n3\n5\n"
+    states = [task.state for task in tasks.values()]
+    assert states == ["COMPLETED", "COMPLETED", "FAILED", "CANCELLED"]
+    assert (job.state, tasks[3].output) == ("FAILED", "3\n")
+    assert cluster.job(f"{job.id}_3") == tasks[3]
+
+
+def test_het_components_have_their_own_nodes_and_steps(cluster):
+    script = "#!/bin/sh\necho hi; srun --het-group=1 -J second sleep 600"
+    job = cluster.sbatch(script, "-wn1", ":", "-wn2")
+    first, second = job.components
+    assert second.id == f"{job.id}+1"
+    step = second.wait_step("second")
+    assert (first.nodes, second.nodes, step.nodes) == (["n1"], ["n2"], ["n2"])
+    assert [step.id for step in first.steps] == ["batch"]
+    assert job.output == "hi\n"
+    job.cancel()
+    assert second.wait().state == "CANCELLED"
+
+
+def test_a_step_is_cancelled_and_the_script_signalled(cluster):
+    script = """#!/bin/bash
+    srun -n2 sleep 600
+    trap 'echo caught; exit 0' USR1
+    echo after
+    while :; do sleep 0.1; done"""
+    job = cluster.sbatch(script, "-n2")
+    step = job.wait_step(0)
+    assert (step.name, step.tasks) == ("sleep", 2)
+    job.cancel(step=step.id)
+    await_output(job, "after")
+    job.signal(signal.SIGUSR1)
+    assert "caught" in job.wait("COMPLETED").output
+    with pytest.raises(SlurmbedError, match=r"does not run.*COMPLETED"):
+        job.signal("USR1")
+    with pytest.raises(WaitError, match=r"never run step 1"):
+        job.wait_step(1, timeout=None)
+
+
+def test_a_requeued_job_runs_again(cluster):
+    job = cluster.sbatch("#!/bin/sh\necho run ${SLURM_RESTART_COUNT:-0}; exec sleep 600")
+    await_output(job, "run 0")
+    job.requeue()
+    await_output(job, "run 1")
+    job.requeue(hold=True)
+    assert (job.wait("PENDING").restarts, job.info["hold"]) == (2, True)
+    job.release()
+    await_output(job, "run 2")
+
+
+def test_verbs_act_as_the_owner_unless_told(cluster):
+    job = cluster.sbatch(SLEEP, "--begin=now+1hour")
+    job.hold(user="root")
+    with pytest.raises(CommandError, match=r"(?i)permission denied"):
+        job.release()
+    with pytest.raises(WaitTimeout, match=r"be RUNNING.*PENDING \(JobHeldAdmin\)"):
+        job.wait("running", timeout=0)
+
+
+def test_a_wait_fails_when_slurm_will_never_start_the_job(cluster):
+    failed = cluster.sbatch("#!/bin/sh\nexit 1")
+    with pytest.raises(WaitError, match=r"never end.*DependencyNeverSatisfied"):
+        cluster.sbatch(SLEEP, f"--dependency=afterok:{failed.id}").wait()
+    cluster.run("scontrol create PartitionName=short Nodes=ALL MaxTime=1", user="root", check=True)
+    with pytest.raises(WaitError, match=r"present limits.*PartitionTimeLimit"):
+        cluster.sbatch(SLEEP, "-pshort", "-t5").wait("RUNNING")
+
+
+def test_node_waits(cluster):
+    node = cluster.node("n2").wait("IDLE")
+    job = cluster.sbatch(SLEEP, "-wn2")
+    node.wait("MIXED").drain("bad disk")
+    assert (node.wait("DRAINING").state, node.reason) == ("MIXED+DRAIN", "bad disk")
+    job.cancel()
+    with pytest.raises(WaitError, match=r"until it is resumed.*IDLE\+DRAIN \(bad disk\)"):
+        node.wait("DRAINED").wait("IDLE", timeout=None)
+    node.resume()
+    assert node.wait("IDLE").state == "IDLE"
+
+
+def test_bad_input_is_named(cluster):
+    with pytest.raises(CommandError, match=r"(?i)invalid partition"):
+        cluster.sbatch(SLEEP, "-pnone")
+    with pytest.raises(SlurmbedError, match=r"submitted no job"):
+        cluster.sbatch(SLEEP, "--test-only")
+    with pytest.raises(SpecError, match=r"did you mean 'RUNNING'"):
+        cluster.sbatch(SLEEP, "--hold").wait("RUNING")
+    with pytest.raises(SpecError, match=r"no job 9999"):
+        cluster.job(9999)
+    with pytest.raises(SpecError, match=r"unknown node 'submit'"):
+        cluster.node("submit")
+    with pytest.raises(SpecError, match=r"did you mean 'DRAIN'"):
+        cluster.node("n1").wait("DRAN")
+
+
+@pytest.mark.slow
+def test_a_purged_job_still_answers(slurm):
+    with Cluster(nodes=1, slurm=slurm, conf={"MinJobAge": 2}) as cluster:
+        job = cluster.sbatch("#!/bin/sh\necho $SLURM_ARRAY_TASK_ID; exit 4", "-a1-2", "-o%a.txt")
+        plain = cluster.sbatch("#!/bin/sh\necho plain")
+
+        def purged():
+            listed = cluster.run("squeue -h -tall", check=True).stdout
+            return NotYet(listed) if listed else None
+
+        wait_for("the purge", purged, 180)
+        assert (job.wait().state, job.exit_code, job.output) == ("FAILED", 4, "1\n2\n")
+        assert (plain.wait("COMPLETED").output, plain.nodes) == ("plain\n", ["n1"])
+        assert cluster.jobs() == [job, plain]
+        assert cluster.job(f"{job.id}_2").exit_code == 4
