@@ -2,15 +2,23 @@
 -- Returns the outcome as "KIND DETAIL", for script.py to word.
 local host, source, path, cluster_name, required, name, id, task_id = ...
 
+-- Nothing is garbage yet, and collecting would be a good part of the cost of a call.
+collectgarbage("stop")
+
 local pcall, tonumber, type, xpcall = pcall, tonumber, type, xpcall
 local concat, find, format, getinfo = table.concat, string.find, string.format, debug.getinfo
 local G, compile, names = _G, loadstring or load, string.gmatch(required, "%S+")
 local state = tostring(G):match("0?x?(%x+)$")
 
+if host("module", "call", ""):byte() ~= 27 then
+  host("compiled", "call", "", string.dump(getinfo(1, "f").func))
+end
 local import = compile(host("module", "import", ""), "=slurmbed/import")(host)
 local script, problem = compile(source, "@" .. path)
 if not script then return "syntax " .. problem end
+if source:byte() ~= 27 then host("script", string.dump(script)) end
 G.slurm = import("slurm_table")(host, import, cluster_name)
+collectgarbage("restart")
 
 -- Adds the script's file and line to a message that lacks them.
 local function locate(message)

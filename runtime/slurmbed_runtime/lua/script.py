@@ -62,6 +62,10 @@ class Script:
         return kind, detail
 
     def _serve(self, request: bytes, *args: bytes) -> bytes | None:
+        if request == b"script":
+            # Its bytecode: no script can tell that later states skip the compiler.
+            self._chunk = args[0]
+            return None
         return host.serve(self._log, request, *args)
 
     def _load_failed(self, kind: str, detail: str) -> int:
