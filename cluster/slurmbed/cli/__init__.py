@@ -22,6 +22,7 @@ _COMMANDS = {
     "ssh-config": "access",
     "cp": "access",
     "publish": "publish",
+    "check": "check",
     "trace": "trace",
     "logs": "logs",
     "build": "setup",

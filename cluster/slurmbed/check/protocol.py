@@ -1,0 +1,96 @@
+"""What passes between the checker and its worker process."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from slurmbed.check.results import Effect, LogLine, Outcome
+
+
+class Call(NamedTuple):
+    hook: str
+    id: str | None = None
+    task_id: int | None = None
+
+    def __str__(self) -> str:
+        id = "nil" if self.id is None else f'"{self.id}"'
+        return f"{self.hook}({id}{'' if self.task_id is None else f', {self.task_id}'})"
+
+
+@dataclass(frozen=True)
+class World:
+    """The host that a script believes it runs on.
+
+    With `invent`, every other file, variable and module exists too, and every other command
+    prints something, all made up. A file that maps to None has been removed.
+    """
+
+    now: int
+    files: dict[str, str | None] = field(default_factory=dict)
+    env: dict[str, str | None] = field(default_factory=dict)
+    commands: dict[str, tuple[str, int]] = field(default_factory=dict)
+    invent: bool = False
+    command_status: int = 0
+    cluster_name: str = "slurmbed"
+
+
+@dataclass(frozen=True)
+class Request:
+    """Load `source` in one new state, look up the dotted `names`, then make each call in it."""
+
+    source: bytes
+    lua: str
+    world: World
+    calls: tuple[Call, ...] = ()
+    names: tuple[str, ...] = ()
+    watch_state: bool = False
+
+
+@dataclass
+class Run:
+    """What the top level (`call` is None) or one call did."""
+
+    call: Call | None
+    outcome: Outcome = "endless"
+    line: int | None = None
+    error: str = ""
+    compiled: bool = True
+    # The Lua type of the result ("unknown" if invented), and its value if C reads it as a number.
+    type: str = "nil"
+    number: float | None = None
+    logs: list[LogLine] = field(default_factory=list)
+    effects: list[Effect] = field(default_factory=list)
+    # The script's lines in the order they were first reached.
+    lines: list[int] = field(default_factory=list)
+    instructions: int = 0
+    # A line in the midst of a long computation.
+    busy_line: int | None = None
+    cpu_seconds: float = 0
+    slept_seconds: float = 0
+    # Whether it asked about the host at all, was given invented data, or loaded unseen code.
+    asked: bool = False
+    misled: bool = False
+    foreign: bool = False
+    unknown_names: dict[str, int] = field(default_factory=dict)
+    # The variables that differ from what the top level left, with the sum of their numbers.
+    changed: dict[str, float] = field(default_factory=dict)
+    # After the top level: the script's global functions, the requested names that are nil, and
+    # the fields of `slurm`.
+    functions: list[str] = field(default_factory=list)
+    undefined: list[str] = field(default_factory=list)
+    slurm_names: list[str] = field(default_factory=list)
+
+    @property
+    def code(self) -> int | None:
+        """The returned number as C's int."""
+        if self.number is None:
+            return None
+        return int(self.number) if abs(self.number) < 2**31 else -(2**31)
+
+
+@dataclass
+class Reply:
+    """The top level's run, then the calls'. Calls are not made if the load failed."""
+
+    runs: list[Run]
+    world: World
+    worker_exits: bool = False

@@ -1,0 +1,111 @@
+"""What went wrong when the script ran.
+
+The checker does not know the host. A failure that its guesses may have caused is only a note.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from slurmbed.check.protocol import Call, Run
+from slurmbed.check.results import Severity
+from slurmbed.check.rules import Remark, names
+from slurmbed.check.source import Source
+from slurmbed.check.survey import JOB_IDS, Survey, Trial
+from slurmbed_runtime.lua.hooks import REQUIRED
+
+RUNAWAY = {
+    "endless": "does not finish, and was stopped",
+    "memory": "keeps taking memory, and was stopped",
+}
+_WHEN = {
+    "bare": "if the files, variables, modules or output it looks for are missing",
+    "full": "on the made-up data that the checker gave it",
+    "failing": "if its commands fail",
+}
+_NIL = re.compile(r"\bnil\b|no value")
+
+
+def remarks(source: Source, survey: Survey) -> Iterator[Remark]:
+    trials = [each for each in survey.loads + survey.calls if each.run.compiled]
+    known = [name for each in survey.loads for name in each.run.slurm_names]
+    twins: dict[tuple[str, Call | None], list[Run]] = defaultdict(list)
+    for trial in trials:
+        twins[trial.lua, trial.run.call].append(trial.run)
+    for trial in trials:
+        run = trial.run
+        if not (remark := _fault(trial)):
+            continue
+        if fields := [name for name, line in run.unknown_names.items() if line == run.line]:
+            yield names.unknown_field(fields[-1], run.line, known)
+        elif not _certain(source, trial, twins[trial.lua, run.call]):
+            yield remark._replace(
+                severity="note", message=f"{_WHEN[trial.world]}, {remark.message}"
+            )
+        elif run.call and run.call.hook in REQUIRED and run.call.id in JOB_IDS:
+            yield remark._replace(severity="warning")
+        else:
+            yield remark
+
+
+def _fault(trial: Trial) -> Remark | None:
+    run, hook = trial.run, trial.run.call and trial.run.call.hook
+    who = str(run.call or "the top level")
+
+    def remark(rule: str, text: str, severity: Severity = "error") -> Remark:
+        return Remark(severity, rule, run.line, f"{who} {text}", trial.lua)
+
+    match run.outcome:
+        case "error" if trial.needs_id:
+            return remark(
+                "nil-id", f"fails, as its id is always nil; use tostring(id): {run.error}"
+            )
+        case "error":
+            return remark("lua-error", f"fails: {run.error}")
+        case "endless" | "memory":
+            return remark(run.outcome, RUNAWAY[run.outcome])._replace(lua=None)
+        case "exec" | "exit" if hook != "run":
+            return remark(run.outcome, f"calls {run.outcome}, which ends Slurm's own process")
+        case "returned" if hook is None or run.type == "unknown":
+            return None
+        case "returned" if run.number is None:
+            value = "nothing" if run.type == "nil" else f"a {run.type}"
+            text = (
+                f"returns {value}, which Slurm takes as a failure; return slurm.SUCCESS or a code"
+            )
+            return remark("bad-return", text)
+        case "returned" if run.number != run.code:
+            text = f"returns {run.number:g}, which Slurm reads as {run.code}"
+            return remark("bad-return", text, "warning")
+        case "returned" if hook == "run" and not _is_status(run.number or 0):
+            text = f"returns {run.code}, which is no exit status (1-255); the task would exit 255"
+            return remark("bad-return", text, "warning")
+    return None
+
+
+def _is_status(number: float) -> bool:
+    """Whether `run` can mean it: an exit status, or in the range of Slurm's own codes."""
+    return -1 <= number <= 255 or number >= 1000
+
+
+def _certain(source: Source, trial: Trial, twins: list[Run]) -> bool:
+    """Whether the fault is the script's own. `twins` are the runs of its call in each world."""
+    run = trial.run
+    if not run.asked or trial.needs_id:
+        return True
+    words = source.words(run.line)
+    if run.outcome == "returned":
+        # Unless the value is computed, no data can make this line return a better one.
+        return "return" not in words or words[-1] == "return" or run.type != "nil" or not run.misled
+    always = len(twins) > 1 and all(
+        (each.outcome, each.error) == (run.outcome, run.error)
+        and (each.line == run.line or run.outcome != "error")
+        for each in twins
+    )
+    if run.outcome in ("exec", "exit"):
+        return True
+    if run.outcome != "error" or {"error", "assert"} & set(words):
+        return always and not any(each.misled for each in twins)
+    if always and not (_NIL.search(run.error) and all(each.misled for each in twins)):
+        return True
+    return trial.world != "bare" and not run.misled

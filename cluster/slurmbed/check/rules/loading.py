@@ -1,0 +1,91 @@
+"""Whether Slurm can load the script, finds its hooks, and does so quickly."""
+
+import codecs
+import unicodedata
+from collections.abc import Iterator
+
+from slurmbed.check.protocol import Run
+from slurmbed.check.rules import Remark, nearest
+from slurmbed.check.source import Source
+from slurmbed.check.survey import Trial
+from slurmbed_runtime.lua.hooks import OPTIONAL, PREFIX, REQUIRED
+
+_SLOW_INSTRUCTIONS, _SLOW_SECONDS = 500_000, 0.1
+_AGAIN = "and it runs again for every call of every hook"
+
+
+def remarks(source: Source, loads: list[Trial]) -> Iterator[Remark]:
+    for trial in loads:
+        run = trial.run
+        if not run.compiled:
+            yield Remark("error", "syntax", *_syntax(source, run), trial.lua)
+        elif run.outcome == "returned":
+            yield from _cost(run)
+            if run.code:
+                message = f"the top level returns {run.code}, so Slurm refuses the script"
+                yield Remark("note" if run.asked else "error", "bad-return", run.line, message)
+    loaded = [trial.run for trial in loads if trial.run.outcome == "returned"]
+    if loaded:
+        functions = {name for run in loaded for name in run.functions}
+        yield from _hooks(source, functions, any(run.foreign for run in loaded))
+
+
+def _syntax(source: Source, run: Run) -> tuple[int | None, str]:
+    if source.raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or (
+        b"\0" in source.raw[:2]
+    ):
+        return 1, "the file is UTF-16 or binary, which Lua cannot read; save it as UTF-8"
+    if source.raw.startswith(codecs.BOM_UTF8) and run.line == 1:
+        return 1, "the file starts with a byte order mark; save it as UTF-8 without one"
+    for word in source.words(run.line):
+        if len(word) == 1 and not (word.isascii() and word.isprintable()):
+            name = unicodedata.name(word, "a control character").lower()
+            return run.line, f"U+{ord(word):04X} ({name}) is not allowed outside a string"
+    return run.line, run.error
+
+
+def _cost(top: Run) -> Iterator[Remark]:
+    waits = [effect for effect in top.effects if effect.kind in ("command", "sleep")]
+    if top.slept_seconds >= _SLOW_SECONDS:
+        sleeps = [each.line for each in waits if "sleep" in each.kind + each.target]
+        message = f"the top level waits {top.slept_seconds:.1f} s, {_AGAIN}"
+        yield Remark("warning", "slow-top-level", sleeps[0] if sleeps else top.busy_line, message)
+    elif top.instructions >= _SLOW_INSTRUCTIONS or top.cpu_seconds >= _SLOW_SECONDS:
+        message = f"the top level computes for a long time, {_AGAIN}"
+        yield Remark("warning", "slow-top-level", top.busy_line, message)
+    elif waits and waits[0].kind == "command":
+        message = f"the top level starts a command, {_AGAIN}"
+        yield Remark("note", "slow-top-level", waits[0].line, message)
+
+
+def _hooks(source: Source, functions: set[str], foreign: bool) -> Iterator[Remark]:
+    absent = [hook for hook in REQUIRED + OPTIONAL if PREFIX + hook not in functions]
+    for name in sorted(functions - {PREFIX + hook for hook in REQUIRED + OPTIONAL}):
+        # A function that the script itself uses is no hook, whatever its name.
+        if source.counts[name] > 1:
+            continue
+        line = mention.line if (mention := source.first(name)) else None
+        stem = name.rpartition("time_")[2].removeprefix("slurm_")
+        ours = nearest(name[: len(PREFIX)], [PREFIX], 0.8)
+        near = nearest(stem, absent, 0.7 if ours else 0.9)
+        if near := near or nearest(name, [PREFIX + hook for hook in absent], 0.93):
+            absent.remove(near.removeprefix(PREFIX))
+            message = f"Slurm never calls {name}; did you mean {PREFIX}{near.removeprefix(PREFIX)}?"
+            yield Remark("error", "misspelt-hook", line, message)
+        elif ours:
+            yield Remark("warning", "misspelt-hook", line, f"Slurm has no hook named {name}")
+    for hook in absent:
+        name = PREFIX + hook
+        mention = source.first(name)
+        if mention and "local" in mention.before and source.counts[name] == 1:
+            message = f"{name} is local, so Slurm cannot find it"
+            yield Remark("error", "missing-hook", mention.line, message)
+        elif foreign and hook in REQUIRED:
+            message = f"{name} is not checked: it must come from code that the script loads"
+            yield Remark("note", "missing-hook", None, message)
+        elif hook in REQUIRED:
+            message = f"the required function {name} is not defined, so Slurm refuses the script"
+            yield Remark("error", "missing-hook", mention and mention.line, message)
+        elif mention and mention.before[1] == "function" and not foreign:
+            message = f"{name} is not defined once the top level has run, so Slurm skips it"
+            yield Remark("warning", "missing-hook", mention.line, message)

@@ -1,0 +1,124 @@
+"""`Script`, the way in to the checker."""
+
+import os
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Self
+
+from slurmbed.check import sandbox, verdict
+from slurmbed.check.protocol import Call, Request, Run, World
+from slurmbed.check.results import LUA_VERSIONS, HookResult, Report
+from slurmbed.check.rules.calls import RUNAWAY
+from slurmbed.errors import SpecError, unknown
+from slurmbed_runtime import errors
+from slurmbed_runtime.lua import hooks, host
+
+_LARGEST = 16 << 20
+
+
+class Script:
+    """A runtime.lua, run in a sandbox: its effects are recorded, and none is carried out."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        try:
+            with Path(path).open("rb") as file:
+                source = file.read(_LARGEST + 1)
+        except OSError as error:
+            raise SpecError(f"cannot read {path}: {error.strerror}") from None
+        self._take(source, os.fspath(path))
+
+    @classmethod
+    def from_source(cls, source: str | bytes, name: str = "runtime.lua") -> Self:
+        """Take the script's text. `name` stands for its file in findings."""
+        self = cls.__new__(cls)
+        raw = source.encode(errors="surrogateescape") if isinstance(source, str) else source
+        self._take(raw, name)
+        return self
+
+    def _take(self, source: bytes, name: str) -> None:
+        if len(source) > _LARGEST:
+            raise SpecError(f"{name} is larger than {_LARGEST >> 20} MB")
+        if host.chunk(source, skips_bom=True).startswith(b"\x1b"):
+            raise SpecError(f"{name} is precompiled; check its source")
+        self._source, self._name = source, name
+
+    def check(self) -> Report:
+        """Load the script on each Lua, call each hook with each form of id, and report."""
+        return verdict.check(self._source, self._name)
+
+    def call(
+        self,
+        hook: str,
+        id: str | None = None,
+        task_id: int | None = None,
+        *,
+        lua: str = "5.1",
+        files: Mapping[str, str] | None = None,
+        env: Mapping[str, str] | None = None,
+        commands: Mapping[str, str | tuple[str, int]] | None = None,
+        now: float | None = None,
+        cluster_name: str = World.cluster_name,
+    ) -> HookResult:
+        """Call one hook in a fresh state, as Slurm does.
+
+        Only the given `files` and `env` exist. `commands` maps a command line to its output, or
+        to its output and exit status; any other command succeeds and prints nothing.
+        """
+        if hook not in hooks.REQUIRED + hooks.OPTIONAL:
+            raise SpecError(unknown("hook", hook, hooks.REQUIRED + hooks.OPTIONAL))
+        if lua not in LUA_VERSIONS:
+            raise SpecError(f"lua is one of {', '.join(map(repr, LUA_VERSIONS))}, not {lua!r}")
+        if not isinstance(id, str | None) or not isinstance(task_id, int | None):
+            raise SpecError(f"an id is a string and a task id an integer, not {id!r}, {task_id!r}")
+        world = World(
+            now=int(time.time() if now is None else now),
+            files=dict(files or {}),
+            env=dict(env or {}),
+            commands={
+                line: (answer, 0) if isinstance(answer, str) else answer
+                for line, answer in (commands or {}).items()
+            },
+            cluster_name=cluster_name,
+        )
+        reply = sandbox.run(Request(self._source, lua, world, (Call(hook, id, task_id),)))
+        top, last = reply.runs[0], reply.runs[-1]
+        if refusal := _refusal(top):
+            reply.runs[1:], last = [], top
+            top.outcome, top.error = "error", refusal
+        result, error = _result(last)
+        return HookResult(
+            outcome=last.outcome,
+            result=result,
+            error=error,
+            line=last.line,
+            logs=tuple(line for run in reply.runs for line in run.logs),
+            effects=tuple(effect for run in reply.runs for effect in run.effects),
+            files={path: text for path, text in reply.world.files.items() if text is not None},
+        )
+
+
+def _refusal(top: Run) -> str | None:
+    """Why Slurm would refuse a script whose top level ran to its end."""
+    if top.outcome != "returned":
+        return None
+    if top.code:
+        return f"returned {top.code} on load"
+    missing = [hook for hook in hooks.REQUIRED if hooks.PREFIX + hook not in top.functions]
+    return f"missing required function {hooks.PREFIX}{missing[0]}" if missing else None
+
+
+def _result(run: Run) -> tuple[int | None, str | None]:
+    """The code that Slurm gets, and what went wrong."""
+    raised = run.call is not None and run.call.hook != "run"
+    match run.outcome:
+        case "returned" if run.code is None:
+            return errors.ERROR, f"returned a non-numeric value ({run.type})"
+        case "error":
+            return (
+                errors.ESLURM_LUA_FUNC_FAILED_RUNTIME_ERROR if raised else errors.ERROR,
+                run.error,
+            )
+        case "endless" | "memory":
+            return None, RUNAWAY[run.outcome]
+    return run.code, None

@@ -1,0 +1,163 @@
+"""Run a script every way the checker knows, and keep what it did."""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from slurmbed.check import sandbox
+from slurmbed.check.protocol import Call, Reply, Request, Run, World
+from slurmbed.check.results import LUA_VERSIONS
+from slurmbed_runtime.lua import hooks
+
+# A fixed clock gives the same verdict at any hour.
+_NOW = 1_800_000_000
+_LOGIN: dict[str, str | None] = {"PATH": "/usr/bin:/bin"}
+WORLDS = {
+    "bare": World(_NOW, env=_LOGIN),
+    "full": World(_NOW, env=_LOGIN, invent=True),
+    "failing": World(_NOW, env=_LOGIN, invent=True, command_status=1),
+}
+
+# Slurm documents these for the node's hooks, though slurmstepd always has a step to add.
+JOB_IDS = ("1234", "1234_5")
+_STEP_IDS = (
+    *("1234.batch", "1234_5.batch", "1234_5.0", "1234+1.0", "1234.0+1", "1234.interactive"),
+    *("1234.extern", "1234+0.extern", *JOB_IDS),
+)
+
+# In Lua instructions, over all runs; and what a second in a C function counts for.
+_BUDGET, _PER_SECOND = 45_000_000, 70_000_000
+
+
+def _step(id: str, tasks: int) -> tuple[Call, ...]:
+    each_task = (Call(hook, id, task) for task in range(tasks) for hook in ("task_init", "run"))
+    return (Call("setup", id), *each_task, Call("cleanup", id))
+
+
+# The calls of one command or one step, in order. Each sees the files that the last one left.
+_LIVES = (
+    _step("1234.0", tasks=2),
+    (
+        Call("apply_job_desc"),
+        Call("apply_step_req", "1234"),
+        Call("apply_step_req", "1234.0"),
+        Call("apply_step_req", "1234.0+1"),
+        Call("apply_launch_params"),
+        Call("apply_env"),
+        Call("apply_interactive_step"),
+    ),
+    *(_step(id, tasks=0 if id.endswith("extern") else 1) for id in _STEP_IDS),
+)
+
+
+@dataclass
+class Trial:
+    """One run of the top level or of a hook, in a fresh state."""
+
+    lua: str
+    world: str
+    run: Run
+    # For a hook that failed with a nil id: whether it gets further when given one.
+    needs_id: bool = False
+
+
+class Replay(NamedTuple):
+    """The same calls made in fresh states, and twice over in one state that is kept."""
+
+    fresh: list[Run]
+    kept: list[Run]
+
+
+@dataclass
+class Survey:
+    source: bytes
+    loads: list[Trial] = field(default_factory=list)
+    calls: list[Trial] = field(default_factory=list)
+    replays: list[Replay] = field(default_factory=list)
+    complete: bool = True
+    _spent: float = 0
+    _runaways: set[tuple[str | None, str]] = field(default_factory=set)
+
+    def load(self, names: tuple[str, ...]) -> None:
+        for lua in LUA_VERSIONS:
+            runs: list[Run] = []
+            for world in WORLDS:
+                if _matters(world, runs) and (None, world) not in self._runaways:
+                    runs += self._run(lua, world, WORLDS[world], names=names).runs
+                    self.loads.append(Trial(lua, world, runs[-1]))
+
+    def call_hooks(self) -> None:
+        for life in _LIVES:
+            replayed = set()
+            for lua in LUA_VERSIONS:
+                seen = [each.run for each in self.loads if each.lua == lua]
+                for world in WORLDS:
+                    if not _matters(world, seen) or (world == "failing" and life not in _LIVES[:2]):
+                        continue
+                    runs = self._live(life, lua, world)
+                    seen += runs
+                    if runs and life in _LIVES[:3] and world not in replayed:
+                        replayed.add(world)
+                        self._replay(runs, lua, world)
+
+    def _live(self, life: tuple[Call, ...], lua: str, world: str) -> list[Run]:
+        loads = {each.world: each.run for each in self.loads if each.lua == lua}
+        top = loads.get(world) or loads.get("full") or loads.get("bare")
+        host, runs = WORLDS[world], []
+        for call in life:
+            if not top or hooks.PREFIX + call.hook not in top.functions:
+                continue
+            if (call.hook, world) in self._runaways or not self._affordable():
+                continue
+            reply = self._run(lua, world, host, call)
+            loaded, run = reply.runs[0], reply.runs[-1]
+            if run.call is None:
+                continue
+            run.asked |= loaded.asked
+            run.misled |= loaded.misled
+            run.foreign |= loaded.foreign
+            trial = Trial(lua, world, run)
+            if call.id is None and run.outcome == "error":
+                other = self._run(lua, world, host, call._replace(id="1234")).runs[-1]
+                trial.needs_id = other.outcome != "error" or (
+                    other.line != run.line and run.line in other.lines
+                )
+            self.calls.append(trial)
+            runs.append(run)
+            host = reply.world
+        return runs
+
+    def _replay(self, runs: list[Run], lua: str, world: str) -> None:
+        fresh = [run for run in runs if run.outcome not in ("endless", "memory")]
+        calls = [run.call for run in fresh if run.call]
+        if self._affordable():
+            kept = self._run(lua, world, WORLDS[world], *calls, *calls, watch_state=True)
+            self.replays.append(Replay(fresh, kept.runs[1:]))
+
+    def _affordable(self) -> bool:
+        self.complete = self._spent < _BUDGET
+        return self.complete
+
+    def _run(
+        self,
+        lua: str,
+        world: str,
+        host: World,
+        *calls: Call,
+        names: tuple[str, ...] = (),
+        watch_state: bool = False,
+    ) -> Reply:
+        request = Request(self.source, lua, host, calls)
+        reply = sandbox.run(replace(request, names=names, watch_state=watch_state))
+        for run in reply.runs:
+            in_c = run.cpu_seconds * _PER_SECOND if run.cpu_seconds > 0.02 else 0
+            self._spent += max(run.instructions, in_c)
+            if run.outcome in ("endless", "memory") and not watch_state:
+                self._runaways.add((run.call and run.call.hook, world))
+        return reply
+
+
+def _matters(world: str, runs: list[Run]) -> bool:
+    """Whether a script that made these runs could tell this world from the ones before it."""
+    if world == "failing":
+        return any(effect.kind == "command" for run in runs for effect in run.effects)
+    return world == "bare" or any(run.asked for run in runs)

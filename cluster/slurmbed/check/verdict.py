@@ -1,0 +1,64 @@
+"""Survey a script, apply the rules, and say each thing once."""
+
+from collections.abc import Iterable
+
+from slurmbed.check.results import LUA_VERSIONS, Effect, Finding, Report
+from slurmbed.check.rules import Remark, calls, differences, loading, names
+from slurmbed.check.source import Source
+from slurmbed.check.survey import Survey
+
+_RANK = {"error": 0, "warning": 1, "note": 2}
+# What a failed call says of a line; any other rule that names the line knows the cause.
+_SYMPTOMS = ("lua-error", "bad-return")
+
+
+def check(raw: bytes, file: str) -> Report:
+    source, survey = Source(raw), Survey(raw)
+    survey.load(tuple(names.needed(source)))
+    survey.call_hooks()
+    remarks = [*loading.remarks(source, survey.loads)]
+    if any(trial.run.compiled for trial in survey.loads):
+        remarks += names.remarks(source, survey.loads)
+    for replay in survey.replays:
+        remarks += differences.between_states(source, replay)
+    remarks += calls.remarks(source, survey)
+    remarks += differences.between_versions(survey.calls)
+    if not survey.complete:
+        remarks.append(Remark("note", "partial", None, "the script is too slow to make every call"))
+    elif not survey.calls and all(each.severity == "note" for each in remarks):
+        remarks.append(Remark("note", "partial", None, "no hook could be called"))
+
+    effects: dict[object, Effect] = {}
+    for trial in survey.loads + survey.calls:
+        for effect in trial.run.effects:
+            effects.setdefault((effect.line, effect.kind, effect.hook), effect)
+    found = _merge(remarks, file)
+    return Report(
+        file,
+        findings=tuple(each for each in found if each.severity != "note"),
+        notes=tuple(each for each in found if each.severity == "note"),
+        effects=tuple(effects.values()),
+        calls=len(survey.calls),
+    )
+
+
+def _merge(remarks: Iterable[Remark], file: str) -> list[Finding]:
+    """One finding for each rule and line: the first of the gravest, with all its versions."""
+    groups: dict[object, list[Remark]] = {}
+    for each in sorted(remarks, key=lambda each: _RANK[each.severity]):
+        distinct = each.line is None or each.rule in ("unknown-name", "misspelt-hook")
+        groups.setdefault((each.rule, each.line, distinct and each.message), []).append(each)
+    firsts = [group[0] for group in groups.values()]
+    explained = {
+        each.line
+        for each in firsts
+        if each.line and each.severity == "error" and each.rule not in _SYMPTOMS
+    }
+    findings = []
+    for first, group in zip(firsts, groups.values(), strict=True):
+        if first.line in explained and (first.rule in _SYMPTOMS or first.severity == "note"):
+            continue
+        seen = {each.lua for each in group if each.severity == first.severity}
+        lua = tuple(each for each in LUA_VERSIONS if each in seen or None in seen)
+        findings.append(Finding(first.severity, first.rule, file, first.line, first.message, lua))
+    return sorted(findings, key=lambda each: each.line or 0)
