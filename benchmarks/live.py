@@ -1,0 +1,123 @@
+"""What a running cluster costs."""
+
+import contextlib
+import itertools
+import statistics
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from unittest import mock
+
+from measure import Row, Timer, medians, ratio, timed
+from slurmbed import Cluster, containers, parallel
+from slurmbed.plan import runtime
+from slurmbed.plan.draft import Draft
+from slurmbed.plan.model import Plan
+from slurmbed.spec.model import Spec
+from slurmbed_images.layers import Layer
+
+SCRIPT = Path(__file__).parents[1] / "cluster/slurmbed/cli/demo.lua"
+STEP = "srun -N3 -n24 true"
+
+
+def changes(slurm: str, rounds: int) -> Iterator[Row]:
+    def boot() -> float:
+        with contextlib.ExitStack() as stack:
+            return timed(lambda: stack.enter_context(Cluster(slurm=slurm)))
+
+    with (
+        Cluster(slurm=slurm) as used,
+        Cluster(slurm=slurm, runtime=SCRIPT) as scripted,
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        edits, edited = itertools.count(), Path(folder, "runtime.lua")
+
+        def reset() -> float:
+            used.run("srun -N3 touch file", check=True)
+            used.sbatch("#!/bin/sh\nsleep 600", "-N2").wait_for("RUNNING")
+            return timed(used.reset)
+
+        def publish() -> float:
+            edited.write_text(f"{SCRIPT.read_text()}-- edit {next(edits)}\n")
+            return timed(lambda: scripted.publish(edited))
+
+        resets, publishes, boots = medians(2 * rounds, reset, publish, boot)
+    yield ratio("`reset()` with a job running", resets, boots, "boot", 0.25)
+    yield ratio("`publish()`, confirmed on 3 nodes and submit", publishes, boots, "boot", 0.3)
+
+
+def commands(slurm: str, rounds: int) -> Iterator[Row]:
+    with Cluster(slurm=slurm) as cluster:
+        api, container = cluster._deployment.engine.api, cluster._deployment.container("submit")
+        ours, reference = medians(
+            20 * rounds,
+            _timer(cluster, "true"),
+            lambda: timed(lambda: api.exec_start(api.exec_create(container, ["true"])["Id"])),
+        )
+    yield ratio('`run("true")`', ours, reference, "Docker exec", 0.3)
+
+
+def steps(slurm: str, rounds: int) -> Iterator[Row]:
+    with (
+        _stock(slurm) as stock,
+        Cluster(slurm=slurm) as plain,
+        Cluster(slurm=slurm, runtime=SCRIPT) as scripted,
+    ):
+        timers = [_step_timer(cluster) for cluster in (scripted, stock, plain)]
+        with_lua, reference, without = medians(20 * rounds, *timers)
+        if sum(call.hook == "run" for call in scripted.calls()) != 24 * 20 * rounds:
+            raise RuntimeError("the trace lacks calls of the script")
+    yield ratio(f"`{STEP}` under runtime.lua, traced", with_lua, reference, "stock Slurm", 1.5)
+    yield ratio(f"`{STEP}` with no runtime", without, reference, "stock Slurm", 1.05)
+
+
+def memory(slurm: str, rounds: int) -> Iterator[Row]:
+    """The figure of `docker stats`: the container's charge, less inactive file cache."""
+    with Cluster(10, slurm=slurm) as cluster:
+        cluster.run("srun -N10 true", check=True)
+        deployment = cluster._deployment
+
+        def used(node: str) -> float:
+            stats = deployment.engine.api.stats(deployment.container(node), stream=False)
+            detail = stats["memory_stats"]["stats"]
+            return float(stats["memory_stats"]["usage"] - detail["inactive_file"]) / 1e6
+
+        size = statistics.median(parallel.each(used, cluster.nodes))
+    yield Row("Memory per idle node", f"{size:.1f} MB", "", "", "12 MB", size <= 12)
+
+
+def _timer(cluster: Cluster, command: str) -> Timer:
+    return lambda: timed(lambda: cluster.run(command, check=True))
+
+
+def _step_timer(cluster: Cluster) -> Timer:
+    """Time a step, then let its job finish, so that none of it falls on the next."""
+
+    def timer() -> float:
+        seconds = _timer(cluster, STEP)()
+        cluster.run('while [ "$(squeue -h)" ]; do sleep 0.02; done', check=True)
+        return seconds
+
+    return timer
+
+
+@contextlib.contextmanager
+def _stock(slurm: str) -> Iterator[Cluster]:
+    """A cluster with Debian's programs as they come: no bridge in the image or the plugstack."""
+    whole_chain = containers.chain
+
+    def chain(spec: Spec, plan: Plan, slurm: str) -> list[Layer]:
+        return [layer for layer in whole_chain(spec, plan, slurm) if layer.name != "bridge"]
+
+    def add_nothing(draft: Draft) -> None:
+        pass
+
+    with (
+        mock.patch.object(containers, "chain", chain),
+        mock.patch.object(runtime, "add", add_nothing),
+    ):
+        cluster = Cluster(slurm=slurm).start()
+    with cluster:
+        if "slurmbed" in cluster.run("ldd /usr/bin/srun /usr/sbin/slurmstepd", check=True).stdout:
+            raise RuntimeError("the reference cluster has the bridge")
+        yield cluster

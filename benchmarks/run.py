@@ -1,0 +1,50 @@
+"""Measure slurmbed beside its references, and print a table. Exits with 1 if a target is missed."""
+
+import argparse
+import sys
+
+import boots
+import first_use
+import live
+from slurmbed_images.layers import SUITES
+
+BENCHMARKS = {
+    "small": boots.small,
+    "medium": boots.medium,
+    "large": boots.large,
+    "cli": boots.command_line,
+    "changes": live.changes,
+    "commands": live.commands,
+    "steps": live.steps,
+    "memory": live.memory,
+    "accounting": boots.accounting,
+    "suite": first_use.suite,
+    "image": first_use.image,
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"some of: {', '.join(BENCHMARKS)}")
+    parser.add_argument("--slurm", default="24.11", choices=list(SUITES))
+    parser.add_argument("--rounds", type=int, default=5, help="quick measures take a multiple")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(BENCHMARKS):
+        parser.error(f"there is no benchmark named {min(unknown)}")
+
+    boots.to_first_step(3, arguments.slurm)
+    print("| Measure | Result | Reference | Compared | Target |\n|---|---|---|---|---|")
+    missed = False
+    for name in arguments.names or BENCHMARKS:
+        for row in BENCHMARKS[name](arguments.slurm, arguments.rounds):
+            target = row.target + (", missed" if row.met is False else "")
+            print(
+                "|", " | ".join([row.measure, row.result, row.reference, row.outcome, target]), "|"
+            )
+            sys.stdout.flush()
+            missed |= row.met is False
+    return missed
+
+
+if __name__ == "__main__":
+    sys.exit(main())
