@@ -13,6 +13,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: runs only with --slow")
+    config.option.slurmbed_versions = [config.getoption("--slurm")]
 
 
 def pytest_collection_modifyitems(config, items):

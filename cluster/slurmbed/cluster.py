@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from subprocess import CompletedProcess
 from typing import Any, Self
 
-from slurmbed import boot, inventory, jobs, loading, logs, publish
+from slurmbed import boot, inventory, jobs, loading, logs, progress, publish
 from slurmbed.command import Command
 from slurmbed.deployment import Deployment
 from slurmbed.engine import discovery
@@ -17,6 +17,7 @@ from slurmbed.jobs import Job
 from slurmbed.node import Node
 from slurmbed.plan.make import make_plan
 from slurmbed.publish import Published, edits
+from slurmbed.reset import reset
 from slurmbed.spec.options import PathLike
 from slurmbed.terminal import Terminal
 from slurmbed.trace import Call, Event, Trace
@@ -98,6 +99,13 @@ class Cluster:
         """Leave the cluster up after the `with` block and after this process."""
         boot.keep(self._deployment)
         self._keep = True
+
+    def reset(self) -> None:
+        """Make the cluster as good as new. If something cannot be undone, this boots anew."""
+        if reason := self._undo():
+            progress.say(f"booting {self.name!r} anew: {reason}")
+            self.stop()
+            self.start()
 
     @property
     def slurm(self) -> str:
@@ -207,8 +215,15 @@ class Cluster:
         assert running is not None
         return running
 
-    def _hang_up(self) -> None:
+    def _undo(self) -> str | None:
+        self._close_forwards()
+        return reset(self._deployment)
+
+    def _close_forwards(self) -> None:
         while self._forwards:
             self._forwards.pop().close()
+
+    def _hang_up(self) -> None:
+        self._close_forwards()
         if self._running is not None:
             self._deployment.disconnect()

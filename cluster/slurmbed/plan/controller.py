@@ -14,7 +14,7 @@ def add(draft: Draft) -> None:
     spec, conf = draft.spec, draft.conf
     host = draft.add_host(spec.controller, "controller", "slurmctld")
     host.env["SLURMBED_PORT"] = port(draft)
-    draft.services.append("slurmctld")
+    draft.services += ["slurmctld", "baseline"]
 
     conf.default("ClusterName", "slurmbed")
     conf.require("SlurmctldHost", spec.controller, because="controller= names that host")

@@ -1,0 +1,103 @@
+"""Clusters that stay up between pytest runs.
+
+Their names say all about them: pytest-PROJECT-SLOT-DIGEST-RANDOM. A process uses only those of
+the slot whose lock it holds, so neither workers nor runs share one.
+"""
+
+import hashlib
+import itertools
+import secrets
+import socket
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from slurmbed import containers, inventory
+from slurmbed.cluster import Cluster
+from slurmbed.engine import discovery
+from slurmbed.engine.client import Engine
+from slurmbed.engine.private import state_dir
+from slurmbed.errors import SlurmbedError
+from slurmbed.plan.make import make_plan
+from slurmbed.pytest_plugin.settings import Settings
+from slurmbed.pytest_plugin.wish import Wish
+from slurmbed_images.layers import tags
+
+
+class Shelf:
+    def __init__(self, settings: Settings) -> None:
+        self._limit = settings.limit
+        self._engines: set[Engine] = set()
+        self._seen: set[str] = set()
+        # Locks are this machine's and this user's, so the names must be too.
+        project = _digest(socket.gethostname(), state_dir(), settings.root, settings.engine)
+        for slot in itertools.count():
+            self._prefix = f"pytest-{project}-{slot}-"
+            self._lock = FileLock(state_dir() / "locks" / self._prefix, thread_local=False)
+            try:
+                self._lock.acquire(blocking=False)
+            except Timeout:
+                continue
+            break
+
+    def obtain(self, wish: Wish) -> Cluster:
+        """Return an earlier run's cluster after a reset, or else a new one that will stay."""
+        self._engines.add(engine := discovery.connect(wish.options["engine"]))
+        stem = f"{self._prefix}{_fingerprint(wish)}-"
+        found = (self._revive(engine, entry) for entry in self._entries(engine, stem))
+        if (cluster := next(filter(None, found), None)) is None:
+            cluster = Cluster(**wish.options, name=stem + secrets.token_hex(2)).start()
+            cluster.keep()
+        self._seen.add(cluster.name)
+        _stamp(cluster._deployment.id).parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        _stamp(cluster._deployment.id).touch()
+        return cluster
+
+    def close(self) -> None:
+        """Remove the clusters beyond the limit that have gone unused the longest."""
+        try:
+            for engine in self._engines:
+                entries = sorted(self._entries(engine, self._prefix), key=_last_used)
+                for entry in entries[: -self._limit]:
+                    if entry.name not in self._seen:
+                        inventory.remove(engine, entry.id)
+        finally:
+            self._lock.release()
+
+    def _entries(self, engine: Engine, prefix: str) -> list[inventory.Entry]:
+        return [entry for entry in inventory.reap(engine) if entry.name.startswith(prefix)]
+
+    def _revive(self, engine: Engine, entry: inventory.Entry) -> Cluster | None:
+        # One that this run has had already was kept after a failure.
+        if entry.name in self._seen:
+            return None
+        try:
+            cluster = Cluster.attach(entry.name, engine=engine.url)
+            if cluster._undo() is None:
+                return cluster
+            cluster._hang_up()
+        except SlurmbedError:
+            pass
+        inventory.remove(engine, entry.id)
+        return None
+
+
+def _fingerprint(wish: Wish) -> str:
+    """Name all that makes a cluster: between runs, a project's files or slurmbed may change."""
+    spec = Cluster(**wish.options)._spec
+    plan = make_plan(spec)
+    versions = sorted({host.slurm for host in plan.hosts.values()})
+    images = [tags(containers.chain(spec, plan, slurm))[-1] for slurm in versions]
+    return _digest(wish.key, images, plan, [host.files for host in plan.hosts.values()])
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:8]
+
+
+def _stamp(cluster_id: str) -> Path:
+    return inventory.local_folder(cluster_id) / "used"
+
+
+def _last_used(entry: inventory.Entry) -> float:
+    return stamp.stat().st_mtime if (stamp := _stamp(entry.id)).exists() else 0
