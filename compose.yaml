@@ -60,6 +60,10 @@ services:
         ReturnToService=2
         KillWait=5
         DefMemPerCPU=2048
+        SlurmdTimeout=16
+        SlurmctldTimeout=10
+        MessageTimeout=10
+        AuthInfo=cred_expire=16
         JobCompType=jobcomp/filetxt
         JobCompLoc=/var/lib/slurmbed/state/completed.log
         NodeName=n[1-3] CPUs=8 Sockets=1 CoresPerSocket=8 RealMemory=16384

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from slurmbed.errors import SpecError as SpecError
     from slurmbed.errors import WaitError as WaitError
     from slurmbed.errors import WaitTimeout as WaitTimeout
+    from slurmbed.faults import Fault as Fault
     from slurmbed.host import Host as Host
     from slurmbed.job_records import Step as Step
     from slurmbed.jobs import Job as Job
@@ -32,6 +33,7 @@ _HOMES = {
     "CommandError": "errors",
     "CommandTimeout": "errors",
     "EngineError": "errors",
+    "Fault": "faults",
     "Host": "host",
     "Job": "jobs",
     "Node": "node",

@@ -6,11 +6,12 @@ from collections.abc import Mapping, Sequence
 from subprocess import CompletedProcess
 from typing import Any, Self
 
-from slurmbed import boot, inventory, jobs, loading, logs, progress, publish
+from slurmbed import boot, faults, host_faults, inventory, jobs, loading, logs, progress, publish
 from slurmbed.command import Command
 from slurmbed.deployment import Deployment
 from slurmbed.engine import discovery
 from slurmbed.errors import SlurmbedError
+from slurmbed.faults import Fault
 from slurmbed.forward import Forward
 from slurmbed.host import USER, Host
 from slurmbed.jobs import Job
@@ -187,6 +188,18 @@ class Cluster:
     def stage(self, path: PathLike | None = None, **changes: Any) -> None:
         """Make `publish`'s edit on the controller, without reconfiguring."""
         publish.stage(self._deployment, edits.read(path, **changes))
+
+    def split(self, *sides: str | Sequence[str]) -> Fault:
+        """Split the network: each side reaches only itself, as do the hosts on no side."""
+        return host_faults.split(self._deployment, sides)
+
+    def faults(self) -> list[Fault]:
+        """Return the faults in force, oldest first, whichever process caused them."""
+        return faults.active(self._deployment)
+
+    def heal(self, host: str | None = None) -> None:
+        """Undo every fault, or those of one host, and wait for the hosts to serve again."""
+        faults.heal(self._deployment, host)
 
     def calls(self) -> list[Call]:
         """Return every hook call on every host, in order."""

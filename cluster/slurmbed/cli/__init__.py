@@ -25,6 +25,8 @@ _COMMANDS = {
     "check": "check",
     "trace": "trace",
     "logs": "logs",
+    "fault": "faults",
+    "heal": "faults",
     "build": "setup",
     "compose": "setup",
     "doctor": "setup",

@@ -8,7 +8,18 @@ from ipaddress import IPv4Network
 
 from slurmbed import features
 from slurmbed.errors import SpecError, unknown
-from slurmbed.plan import accounts, clients, controller, files, jobs, nodes, prep, project, runtime
+from slurmbed.plan import (
+    accounts,
+    clients,
+    controller,
+    files,
+    jobs,
+    nodes,
+    prep,
+    project,
+    runtime,
+    timeouts,
+)
 from slurmbed.plan.draft import Draft
 from slurmbed.plan.model import MANIFEST, SHARED, File, HostPlan, Plan
 from slurmbed.spec.model import Spec
@@ -26,6 +37,7 @@ def make_plan(spec: Spec, subnet: str = "198.18.0.0/23") -> Plan:
         controller.add,
         clients.add,
         nodes.add,
+        timeouts.add,
         accounts.add,
         *map(_feature, dict.fromkeys([*spec.features, *(["notifier"] if spec.notifier else [])])),
         runtime.add,

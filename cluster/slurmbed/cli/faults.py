@@ -1,0 +1,194 @@
+"""fault and heal."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from slurmbed import faults
+from slurmbed.cli import options
+from slurmbed.cluster import Cluster
+from slurmbed.errors import SpecError
+from slurmbed.faults import Fault, lifecycle
+from slurmbed.host import USER
+
+fault_command = typer.Typer(
+    help="Break something, until `slurmbed heal`.", no_args_is_help=True, rich_markup_mode=None
+)
+
+HostName = Annotated[str, typer.Argument(metavar="HOST")]
+DaemonName = Annotated[
+    str | None, typer.Argument(metavar="[DAEMON]", help="[default: the host's own, such as slurmd]")
+]
+Port = Annotated[int | None, typer.Option("--port", metavar="PORT", help="Only to this port.")]
+
+_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def _cause(name: str | None, cause: Callable[[Cluster], Fault]) -> None:
+    with Cluster.attach(name) as cluster:
+        fault = cause(cluster)
+    print(f"{fault.id}  {fault}")
+
+
+@fault_command.command("ls")
+def ls(name: options.Name = None, as_json: options.Json = False) -> None:
+    """List the faults in force."""
+    with Cluster.attach(name) as cluster:
+        found = cluster.faults()
+    if as_json:
+        rows = [{"id": f.id, "kind": f.kind, "host": f.host, "message": str(f)} for f in found]
+        print(json.dumps(rows))
+    else:
+        print("".join(f"{fault.id}  {fault}\n" for fault in found), end="")
+
+
+@fault_command.command()
+def kill(host: HostName, name: options.Name = None) -> None:
+    """Cut a host's power."""
+    _cause(name, lambda cluster: cluster.host(host).kill())
+
+
+@fault_command.command()
+def reboot(host: HostName, name: options.Name = None) -> None:
+    """Cut a host's power, and boot it again."""
+    _cause(name, lambda cluster: cluster.host(host).reboot())
+
+
+@fault_command.command()
+def pause(host: HostName, name: options.Name = None) -> None:
+    """Freeze every process of a host."""
+    _cause(name, lambda cluster: cluster.host(host).pause())
+
+
+@fault_command.command()
+def resume(host: HostName, name: options.Name = None) -> None:
+    """Undo a pause."""
+    with Cluster.attach(name) as cluster:
+        cluster.host(host).resume()
+
+
+@fault_command.command()
+def stop_daemon(host: HostName, daemon: DaemonName = None, name: options.Name = None) -> None:
+    """End a daemon with SIGTERM."""
+    _cause(name, lambda cluster: cluster.host(host).stop_daemon(daemon))
+
+
+@fault_command.command()
+def kill_daemon(host: HostName, daemon: DaemonName = None, name: options.Name = None) -> None:
+    """End a daemon with SIGKILL."""
+    _cause(name, lambda cluster: cluster.host(host).kill_daemon(daemon))
+
+
+@fault_command.command()
+def restart_daemon(host: HostName, daemon: DaemonName = None, name: options.Name = None) -> None:
+    """Stop a daemon if it runs, and start it."""
+    _cause(name, lambda cluster: cluster.host(host).restart_daemon(daemon))
+
+
+@fault_command.command()
+def cut_off(host: HostName, name: options.Name = None) -> None:
+    """Drop every packet to and from a host."""
+    _cause(name, lambda cluster: cluster.host(host).cut_off())
+
+
+@fault_command.command()
+def split(
+    sides: Annotated[list[str], typer.Argument(metavar="SIDE...", help="Hosts, as in n1,n2.")],
+    name: options.Name = None,
+) -> None:
+    """Split the network. The hosts on no side stay together."""
+    _cause(name, lambda cluster: cluster.split(*(side.split(",") for side in sides)))
+
+
+@fault_command.command()
+def block_incoming(
+    host: HostName,
+    source: Annotated[
+        str | None, typer.Option("--from", metavar="HOST", help="Only from this host.")
+    ] = None,
+    port: Port = None,
+    name: options.Name = None,
+) -> None:
+    """Drop connections to a host."""
+    _cause(name, lambda cluster: cluster.host(host).block_incoming(source, port=port))
+
+
+@fault_command.command()
+def block_outgoing(
+    host: HostName,
+    to: Annotated[str | None, typer.Option(metavar="HOST", help="Only to this host.")] = None,
+    port: Port = None,
+    name: options.Name = None,
+) -> None:
+    """Drop connections from a host."""
+    _cause(name, lambda cluster: cluster.host(host).block_outgoing(to, port=port))
+
+
+@fault_command.command()
+def lose_packets(
+    host: HostName,
+    share: Annotated[str, typer.Argument(help="Such as 0.3 or 30%.")],
+    name: options.Name = None,
+) -> None:
+    """Drop a share of the packets that come to a host."""
+    try:
+        number = float(share.removesuffix("%")) / (100 if share.endswith("%") else 1)
+    except ValueError:
+        raise SpecError(f"{share!r} is not a share, such as 0.3 or 30%") from None
+    _cause(name, lambda cluster: cluster.host(host).lose_packets(number))
+
+
+# A negative offset looks like an option.
+@fault_command.command(context_settings={"ignore_unknown_options": True})
+def skew_clock(
+    host: HostName,
+    offset: Annotated[str, typer.Argument(help="Seconds, or such as +10m, -2h or 1d.")],
+    name: options.Name = None,
+) -> None:
+    """Move a host's clock."""
+    if not (match := re.fullmatch(r"([+-]?\d{1,12})([smhd]?)", offset)):
+        raise SpecError(f"{offset!r} is not an offset, such as 600, +10m or -2h")
+    seconds = int(match[1]) * _UNITS[match[2]]
+    _cause(name, lambda cluster: cluster.host(host).skew_clock(seconds))
+
+
+@fault_command.command()
+def change_munge_key(host: HostName, name: options.Name = None) -> None:
+    """Give a host a munge key that no other has."""
+    _cause(name, lambda cluster: cluster.host(host).change_munge_key())
+
+
+@fault_command.command()
+def change_uid(
+    host: HostName,
+    user: Annotated[str, typer.Argument()] = USER,
+    uid: Annotated[int | None, typer.Argument(help="[default: one that nobody has]")] = None,
+    name: options.Name = None,
+) -> None:
+    """Give a user another uid on one host."""
+    _cause(name, lambda cluster: cluster.host(host).change_uid(user, uid))
+
+
+@fault_command.command()
+def fill_spool(host: HostName, name: options.Name = None) -> None:
+    """Leave no space in a node's spool folder."""
+    _cause(name, lambda cluster: cluster.host(host).fill_spool())
+
+
+def heal_command(
+    target: Annotated[
+        str | None,
+        typer.Argument(metavar="[HOST|ID]", help="Only this host's faults, or this one fault."),
+    ] = None,
+    name: options.Name = None,
+) -> None:
+    """Undo faults, and wait for the hosts to serve again."""
+    with Cluster.attach(name) as cluster:
+        if any(fault.id == target for fault in cluster.faults()):
+            undone = lifecycle.undo(cluster._deployment, lambda entry: entry.id == target)
+        else:
+            undone = faults.heal(cluster._deployment, target)
+    print("".join(f"undone: {fault}\n" for fault in undone) or "no fault to undo\n", end="")

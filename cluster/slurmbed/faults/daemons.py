@@ -1,0 +1,49 @@
+"""Stop, start and await the daemons of a host that runs."""
+
+from collections.abc import Mapping, Sequence
+
+from slurmbed import logs
+from slurmbed.deployment import Deployment
+from slurmbed.errors import CommandError, WaitError
+from slurmbed.plan.model import LIB
+from slurmbed.ssh import PATIENCE, Disconnected
+from slurmbed.waiting import NotYet, wait_for
+
+SCRIPTS = f"{LIB}/faults"
+
+
+def act(deployment: Deployment, host: str, *argv: str) -> str:
+    """Run a command as the host's start-up would, with its environment and outside any login."""
+    reply = deployment.everywhere(argv, [host], PATIENCE).get(host)
+    if reply is None:
+        raise Disconnected(f"{host} did not finish `{' '.join(argv)}`")
+    if reply.status:
+        raise CommandError(reply.status, f"{' '.join(argv)} on {host}", reply.output)
+    return reply.output
+
+
+def stop(deployment: Deployment, host: str, names: Sequence[str], signal: str = "TERM") -> None:
+    """End daemons, the last named first, as each may need those before it."""
+    act(deployment, host, f"{SCRIPTS}/daemon", "stop", signal, *reversed(names))
+
+
+def start(
+    deployment: Deployment, host: str, names: Sequence[str], env: Mapping[str, str] | None = None
+) -> None:
+    settings = (f"{key}={value}" for key, value in (env or {}).items())
+    act(deployment, host, "env", *settings, f"{SCRIPTS}/daemon", "start", *names)
+
+
+def wait(deployment: Deployment, host: str, names: Sequence[str]) -> None:
+    """Return once these daemons take requests."""
+
+    def probe() -> NotYet | None:
+        lines = act(deployment, host, f"{SCRIPTS}/daemon", "status", *names).splitlines()
+        for name in names:
+            if f"{name} exited" in lines:
+                raise WaitError(f"{name} on {host} exited:\n{logs.excerpt(deployment, host, name)}")
+        late = [name for name in names if f"{name} serving" not in lines]
+        return NotYet(f"{', '.join(late)} not listening") if late else None
+
+    hint = f"`slurmbed logs --name {deployment.name}` may say why."
+    wait_for(f"the daemons of {host}", probe, PATIENCE, hint)

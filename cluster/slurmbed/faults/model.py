@@ -1,0 +1,150 @@
+"""The kinds of fault, as the cluster's record holds them."""
+
+import secrets
+from collections.abc import Iterable
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+
+
+class _Entry(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    id: str = Field(default_factory=lambda: secrets.token_hex(3))
+    host: str
+    # Undone while its host was down, and to be taken off the host when that is back.
+    over: bool = False
+
+    @property
+    def hosts(self) -> tuple[str, ...]:
+        """The hosts on which something was changed."""
+        return (self.host,)
+
+
+class Kill(_Entry):
+    kind: Literal["kill"] = "kill"
+
+    def __str__(self) -> str:
+        return f"{self.host} has no power"
+
+
+class Pause(_Entry):
+    kind: Literal["pause"] = "pause"
+
+    def __str__(self) -> str:
+        return f"{self.host} is paused"
+
+
+class Daemon(_Entry):
+    kind: Literal["stop-daemon", "kill-daemon"]
+    daemon: str
+
+    def __str__(self) -> str:
+        how = "stopped" if self.kind == "stop-daemon" else "killed"
+        return f"{self.daemon} on {self.host} is {how}"
+
+
+class Split(_Entry):
+    """Each side reaches only itself. The hosts on no side are one more."""
+
+    kind: Literal["cut-off", "split"]
+    sides: tuple[tuple[str, ...], ...]
+
+    @property
+    def hosts(self) -> tuple[str, ...]:
+        return tuple(host for side in self.sides for host in side)
+
+    def __str__(self) -> str:
+        if self.kind == "cut-off":
+            return f"{self.host} is cut off"
+        return f"the network is split around {' | '.join(map(','.join, self.sides))}"
+
+
+class Block(_Entry):
+    kind: Literal["block-incoming", "block-outgoing"]
+    peer: str | None
+    port: int | None
+
+    def __str__(self) -> str:
+        peer, port = self.peer or "any host", f" on port {self.port}" if self.port else ""
+        if self.kind == "block-outgoing":
+            return f"{self.host} cannot connect to {peer}{port}"
+        return f"{self.host} takes no connection from {peer}{port}"
+
+
+class Loss(_Entry):
+    kind: Literal["lose-packets"] = "lose-packets"
+    share: float
+
+    def __str__(self) -> str:
+        return f"{self.host} loses {self.share * 100:g}% of the packets sent to it"
+
+
+class Clock(_Entry):
+    kind: Literal["skew-clock"] = "skew-clock"
+    seconds: int
+
+    def __str__(self) -> str:
+        way = "ahead" if self.seconds > 0 else "behind"
+        return f"the clock of {self.host} is {abs(self.seconds)} s {way}"
+
+
+class Key(_Entry):
+    kind: Literal["change-munge-key"] = "change-munge-key"
+
+    def __str__(self) -> str:
+        return f"{self.host} has a munge key of its own"
+
+
+class Uid(_Entry):
+    kind: Literal["change-uid"] = "change-uid"
+    user: str
+    uid: int
+    usual: int
+
+    def __str__(self) -> str:
+        return f"{self.user} has uid {self.uid} on {self.host}"
+
+
+class Spool(_Entry):
+    kind: Literal["fill-spool"] = "fill-spool"
+
+    def __str__(self) -> str:
+        return f"the spool folder of {self.host} is full"
+
+
+class Restart(_Entry):
+    """A reboot, or a daemon's restart. It is over at once, so the record never holds one."""
+
+    kind: Literal["reboot", "restart-daemon"]
+    daemon: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.daemon} on {self.host} restarts" if self.daemon else f"{self.host} reboots"
+
+
+Power = Kill | Pause
+Network = Split | Block | Loss
+Entry = Power | Network | Daemon | Clock | Key | Uid | Spool
+
+ENTRIES = TypeAdapter(list[Annotated[Entry, Field(discriminator="kind")]])
+
+
+def same(one: Entry, other: Entry) -> bool:
+    return one == other.model_copy(update={"id": one.id})
+
+
+def rival(new: Entry, entries: Iterable[Entry]) -> Entry | None:
+    """Return a fault that has already changed the thing that `new` would."""
+
+    def subject(entry: Entry) -> object:
+        return type(entry), entry.host, getattr(entry, "daemon", getattr(entry, "user", None))
+
+    if isinstance(new, Network):
+        return None
+    return next((entry for entry in entries if subject(entry) == subject(new)), None)
+
+
+def down(entries: Iterable[Entry]) -> set[str]:
+    """Return the hosts on which nothing can be run."""
+    return {entry.host for entry in entries if isinstance(entry, Power)}
