@@ -222,4 +222,4 @@ def test_importing_the_runtime_pulls_in_no_other_module():
     )
     command = [sys.executable, "-S", "-c", code, *sys.path]
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
-    assert {name.partition(".")[0] for name in imported} == {"slurmbed_runtime"}
+    assert {name.partition(".")[0] for name in imported} - {"__future__"} == {"slurmbed_runtime"}

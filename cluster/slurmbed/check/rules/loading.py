@@ -85,7 +85,7 @@ def _hooks(source: Source, functions: set[str], foreign: bool) -> Iterator[Remar
             yield Remark("note", "missing-hook", None, message)
         elif hook in REQUIRED:
             message = f"the required function {name} is not defined, so Slurm refuses the script"
-            yield Remark("error", "missing-hook", mention and mention.line, message)
+            yield Remark("error", "missing-hook", mention.line if mention else None, message)
         elif mention and mention.before[1] == "function" and not foreign:
             message = f"{name} is not defined once the top level has run, so Slurm skips it"
             yield Remark("warning", "missing-hook", mention.line, message)

@@ -35,8 +35,7 @@ def remarks(source: Source, loads: list[Trial]) -> Iterator[Remark]:
     wanted = needed(source)
     if not source.counts["slurm.user_msg"]:
         for each in wanted.get("slurm.log_user", []):
-            message = "slurm.log_user fails outside job_submit.lua; use slurm.log_error or log_info"
-            yield Remark("error", "unknown-name", each.line, message)
+            yield unknown_field("user_msg", each.line, [])
 
     # A name exists on a version if any of its loads defined it.
     lacking: dict[str, set[str]] = {}
@@ -58,6 +57,9 @@ def remarks(source: Source, loads: list[Trial]) -> Iterator[Remark]:
 
 
 def unknown_field(field: str, line: int | None, known: list[str]) -> Remark:
+    if field == "user_msg":
+        message = "slurm.log_user and user_msg work only in job_submit.lua; use slurm.log_error"
+        return Remark("error", "unknown-name", line, message)
     near = nearest(field, known)
     advice = f"; did you mean slurm.{near}?" if near else ""
     return Remark("error", "unknown-name", line, f"slurm.{field} does not exist{advice}")
