@@ -34,6 +34,13 @@ def start(
     act(deployment, host, "env", *settings, f"{SCRIPTS}/daemon", "start", *names)
 
 
+def restart(
+    deployment: Deployment, host: str, names: Sequence[str], env: Mapping[str, str] | None = None
+) -> None:
+    stop(deployment, host, names)
+    start(deployment, host, names, env)
+
+
 def wait(deployment: Deployment, host: str, names: Sequence[str]) -> None:
     """Return once these daemons take requests."""
 

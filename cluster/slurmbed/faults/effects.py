@@ -5,13 +5,16 @@ from collections.abc import Collection, Sequence
 from slurmbed import parallel
 from slurmbed.deployment import Deployment
 from slurmbed.errors import SlurmbedError
-from slurmbed.faults import daemons, network, recovery
+from slurmbed.faults import daemons, model, network, recovery
 from slurmbed.faults.daemons import SCRIPTS, act
 from slurmbed.faults.model import Clock, Daemon, Entry, Key, Kill, Pause, Spool, Uid
 from slurmbed.logs import FOLDER
 from slurmbed.plan.model import LIB, SPOOL, File
 from slurmbed.ssh import PATIENCE
 from slurmbed.waiting import NotYet, wait_for
+
+# Read the offset at every call, and share no memory between processes of different users.
+_FAKETIME = {"FAKETIME_NO_CACHE": "1", "FAKETIME_DISABLE_SHM": "1"}
 
 
 def apply(deployment: Deployment, entry: Entry, others: Sequence[Entry]) -> None:
@@ -29,8 +32,8 @@ def apply(deployment: Deployment, entry: Entry, others: Sequence[Entry]) -> None
             # A daemon must start under libfaketime to obey it. The clock jumps only once they are
             # up, since with a wrong one they could not fetch their configuration.
             act(deployment, host, f"{SCRIPTS}/clock", "+0")
-            names = _restart_all(deployment, host, others, {"FAKETIME_NO_CACHE": "1"})
-            recovery.await_daemons(deployment, host, others, names)
+            daemons.restart(deployment, host, _not_stopped(deployment, host, others), _FAKETIME)
+            recovery.await_daemons(deployment, host, others)
             act(deployment, host, f"{SCRIPTS}/clock", f"{entry.seconds:+d}")
         case Key():
             _set_key(deployment, host, "own", others)
@@ -50,7 +53,7 @@ def revert(deployment: Deployment, entry: Entry, others: Sequence[Entry]) -> Non
             daemons.start(deployment, host, [entry.daemon])
         case Clock():
             act(deployment, host, f"{SCRIPTS}/clock", "true")
-            _restart_all(deployment, host, others, {})
+            daemons.restart(deployment, host, _not_stopped(deployment, host, others))
         case Key():
             _set_key(deployment, host, "shared", others)
         case Uid():
@@ -106,24 +109,14 @@ def load_firewalls(
 
 
 def _not_stopped(deployment: Deployment, host: str, entries: Sequence[Entry]) -> list[str]:
-    stopped = {each.daemon for each in entries if isinstance(each, Daemon) and each.host == host}
+    stopped = model.stopped(host, entries)
     return [name for name in deployment.plan.hosts[host].daemons if name not in stopped]
-
-
-def _restart_all(
-    deployment: Deployment, host: str, entries: Sequence[Entry], env: dict[str, str]
-) -> list[str]:
-    names = _not_stopped(deployment, host, entries)
-    daemons.stop(deployment, host, names)
-    daemons.start(deployment, host, names, env)
-    return names
 
 
 def _set_key(deployment: Deployment, host: str, which: str, entries: Sequence[Entry]) -> None:
     act(deployment, host, f"{SCRIPTS}/munge-key", which)
     if "munged" in _not_stopped(deployment, host, entries):
-        daemons.stop(deployment, host, ["munged"])
-        daemons.start(deployment, host, ["munged"])
+        daemons.restart(deployment, host, ["munged"])
         daemons.wait(deployment, host, ["munged"])
 
 

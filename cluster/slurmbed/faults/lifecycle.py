@@ -79,7 +79,8 @@ def undo(deployment: Deployment, chosen: Callable[[Entry], bool]) -> list[Fault]
             _trace(deployment, "heal", entry)
         if failures:
             raise failures[0]
-        recovery.await_nodes(deployment, lasting)
+        relieved = recovery.relieved(deployment.plan, ending, lasting)
+        recovery.await_service(deployment, relieved, lasting)
     return [Fault(deployment, entry) for entry in ended]
 
 
@@ -100,9 +101,11 @@ def restart_daemon(deployment: Deployment, host: str, name: str) -> Fault:
     if not undo(deployment, stopped):
         with ledger.lock(deployment):
             _trace(deployment, "fault", entry)
-            daemons.stop(deployment, host, [name])
-            daemons.start(deployment, host, [name])
-            recovery.await_daemons(deployment, host, ledger.read(deployment), [name])
+            entries = ledger.read(deployment)
+            daemons.restart(deployment, host, [name])
+            recovery.await_daemons(deployment, host, entries, [name])
+            if name == "slurmctld":
+                recovery.await_roll_call(deployment, entries)
     return Fault(deployment, entry)
 
 

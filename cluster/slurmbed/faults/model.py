@@ -148,3 +148,8 @@ def rival(new: Entry, entries: Iterable[Entry]) -> Entry | None:
 def down(entries: Iterable[Entry]) -> set[str]:
     """Return the hosts on which nothing can be run."""
     return {entry.host for entry in entries if isinstance(entry, Power)}
+
+
+def stopped(host: str, entries: Iterable[Entry]) -> set[str]:
+    """Return the daemons of a host that a fault has ended."""
+    return {entry.daemon for entry in entries if isinstance(entry, Daemon) and entry.host == host}
