@@ -6,6 +6,7 @@ mkdir -p "$home"
 cc="gcc -O2 -Wall -Wextra -fPIC -shared -D_GNU_SOURCE -Wl,-z,nodelete"
 
 $cc -o "$home/libslurmbed.so" call.c process.c stepd.c options.c submit.c slurmd.c
+$cc -o "$home/slurm_notifier.so" notifier.c
 
 python3 emit_ffi.py
 # shellcheck disable=SC2046
