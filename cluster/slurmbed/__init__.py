@@ -23,6 +23,9 @@ if TYPE_CHECKING:
     from slurmbed.jobs import Job as Job
     from slurmbed.node import Node as Node
     from slurmbed.publish import Published as Published
+    from slurmbed.sampler import SampledJob as SampledJob
+    from slurmbed.sampler import SampledTask as SampledTask
+    from slurmbed.subscriber import Subscriber as Subscriber
     from slurmbed.terminal import Terminal as Terminal
     from slurmbed.trace import Call as Call
 
@@ -39,9 +42,12 @@ _HOMES = {
     "Node": "node",
     "PublishError": "errors",
     "Published": "publish",
+    "SampledJob": "sampler",
+    "SampledTask": "sampler",
     "SlurmbedError": "errors",
     "SpecError": "errors",
     "Step": "job_records",
+    "Subscriber": "subscriber",
     "Terminal": "terminal",
     "WaitError": "errors",
     "WaitTimeout": "errors",

@@ -20,6 +20,7 @@ from slurmbed.plan.make import make_plan
 from slurmbed.publish import Published, edits
 from slurmbed.reset import reset
 from slurmbed.spec.options import PathLike
+from slurmbed.subscriber import Subscriber
 from slurmbed.terminal import Terminal
 from slurmbed.trace import Call, Event, Trace
 
@@ -208,6 +209,10 @@ class Cluster:
     def trace(self) -> list[Event]:
         """Return the calls, log lines and other events, as `slurmbed trace --json` has them."""
         return self._trace.events()
+
+    def subscriber(self, host: str | None = None, port: int | None = None) -> Subscriber:
+        """Return the notifier's built-in subscriber. If it has several, say which."""
+        return Subscriber(self._deployment, self._trace, host, port)
 
     def logs(self, host: str | None = None, daemon: str | None = None) -> str:
         """Return the daemons' logs, each line led by its host and daemon."""

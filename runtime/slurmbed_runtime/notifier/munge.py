@@ -13,7 +13,9 @@ from slurmbed_runtime.notifier.wire import ProtocolError
 def encode(address: tuple[str, int]) -> bytes:
     """Return a credential whose payload is the sender's own `sockaddr_in`."""
     host, port = address
-    payload = struct.pack("=H", socket.AF_INET) + struct.pack("!H4s8x", port, socket.inet_aton(host))
+    payload = struct.pack("=H", socket.AF_INET) + struct.pack(
+        "!H4s8x", port, socket.inet_aton(host)
+    )
     text = ctypes.c_char_p()
     _check(_library().munge_encode(ctypes.byref(text), None, payload, len(payload)))
     credential = text.value or b""

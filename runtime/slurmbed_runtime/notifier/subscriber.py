@@ -15,7 +15,6 @@ from slurmbed_runtime.notifier import munge
 from slurmbed_runtime.notifier.sessions import Subscribing
 from slurmbed_runtime.notifier.wire import ProtocolError
 
-
 _NO_POLLING = 3600
 
 

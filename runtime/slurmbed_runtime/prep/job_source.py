@@ -1,0 +1,86 @@
+"""Where the job record comes from.
+
+A node's Prolog keeps the controller's answer for the job's tasks, which so cost the controller
+nothing and go on while it is away.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+
+from slurmbed_runtime.plugin import Refused
+from slurmbed_runtime.prep import children
+from slurmbed_runtime.prep.records import Job, read_job
+from slurmbed_runtime.prep.settings import EPILOG, PROLOG, Point
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping
+    from typing import Any
+
+_KEPT = "/run/slurmbed-prep/1"
+"""The last part is the version of what is kept there."""
+
+
+def fetch(point: Point, job_id: int, env: Mapping[str, str]) -> Callable[[], Job]:
+    """Get the record now, and leave a failure to the plugins that turn out to need it."""
+    path = f"{_KEPT}/{job_id}.json"
+    try:
+        record = (point.of_task and _recall(path)) or _ask(job_id)
+        if point is PROLOG:
+            _keep(path, record)
+    except Refused as refusal:
+        if not (record := _recall(path) if point is EPILOG else {}):
+            problem = refusal
+    if point is EPILOG and os.path.exists(path):
+        os.unlink(path)
+
+    def job() -> Job:
+        if not record:
+            raise problem
+        # A task's environment is the user's to forge.
+        return read_job(record, {} if point.of_task else env)
+
+    return job
+
+
+def _ask(job_id: int) -> dict[str, Any]:
+    argv = ["scontrol", "--json", "show", "job", str(job_id)]
+    with open(os.memfd_create("answer"), "rb") as answer:
+
+        def scontrol() -> None:
+            os.dup2(answer.fileno(), 1)
+            os.execve("/usr/bin/scontrol", argv, {})
+
+        (ended,) = children.run([scontrol], None)
+        answer.seek(0)
+        try:
+            jobs = json.loads(answer.read().decode(errors="replace"))["jobs"]
+        except ValueError:
+            jobs = []
+    # The answer about an array's or a het job's first member has all the others too.
+    for record in jobs:
+        if record["job_id"] == job_id:
+            return dict(record)
+    reason = ended.output.decode(errors="replace").strip() or f"scontrol {ended.describe()}"
+    raise Refused(f"the controller did not tell of job {job_id}: {reason}")
+
+
+def _keep(path: str, record: Mapping[str, Any]) -> None:
+    """The job's group may read it. Only root may write: the Epilog can fall back on it."""
+    try:
+        os.makedirs(_KEPT, exist_ok=True)
+        with open(path, "w", opener=lambda name, flags: os.open(name, flags, 0o440)) as file:
+            json.dump(record, file)
+        os.chown(path, -1, record["group_id"])
+    except OSError:
+        pass  # The tasks will ask for themselves.
+
+
+def _recall(path: str) -> dict[str, Any]:
+    try:
+        with open(path) as file:
+            return dict(json.load(file))
+    except (OSError, ValueError):
+        return {}
