@@ -52,13 +52,14 @@ class Subscriber:
     def wait(self, job_id: int, timeout: float | None = 60) -> Self:
         """Wait for the job's `exit` from every node that has reported it. srun returns sooner."""
 
-        def probe() -> Self | NotYet:
+        def probe() -> NotYet | None:
             last = {node_of(event): event["event"] for event in self.events(job_id)}
             if set(last.values()) == {"exit"}:
-                return self
+                return None
             return NotYet(", ".join(f"{last[node]} from {node}" for node in last) or "no event")
 
-        return wait_for(f"job {job_id} to exit at {self.host}:{self.port}", probe, timeout)
+        wait_for(f"job {job_id} to exit at {self.host}:{self.port}", probe, timeout)
+        return self
 
 
 def _choose(deployment: Deployment, host: str | None, port: int | None) -> tuple[str, int]:

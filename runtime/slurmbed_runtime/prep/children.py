@@ -53,6 +53,7 @@ def run(
 class _Child:
     def __init__(self, action: Callable[[], object], capture: bool) -> None:
         self.output = bytearray()
+        self.pipe: int | None
         self.pipe, writer = os.pipe() if capture else (None, None)
         if (pid := os.fork()) == 0:
             try:

@@ -63,7 +63,7 @@ class PythonPlugin:
             text = file.read()
 
         lost = {"status": max(ended.code, 1), "summary": ended.describe()}
-        report = json.loads(text) if text.endswith("\n") else lost
+        report: dict[str, Any] = json.loads(text) if text.endswith("\n") else lost
         summary = report.get("summary")
         remark = os.fsencode(f"prep/{self._name}: {summary}\n") if summary else b""
         if point is TASK_PROLOG:
