@@ -11,7 +11,16 @@ import slurmbed.cli
 from slurmbed import Cluster, CommandTimeout
 
 SCRIPT = Path(slurmbed.cli.__file__).with_name("demo.lua")
-HOOKS = ["apply_job_desc", "apply_step_req", "apply_env", "apply_launch_params", "setup", "task_init", "run", "cleanup"]
+HOOKS = [
+    "apply_job_desc",
+    "apply_step_req",
+    "apply_env",
+    "apply_launch_params",
+    "setup",
+    "task_init",
+    "run",
+    "cleanup",
+]
 
 
 def reading_time(cluster):

@@ -16,6 +16,7 @@ _COMMANDS = {
     "up": "lifecycle",
     "run": "lifecycle",
     "down": "lifecycle",
+    "pytest": "pytest",
     "ls": "lifecycle",
     "exec": "access",
     "ssh": "access",

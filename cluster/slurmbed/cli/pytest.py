@@ -1,0 +1,67 @@
+"""pytest: run a suite on the nodes."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from slurmbed import progress
+from slurmbed.cli import foreground, options
+from slurmbed.cluster import Cluster
+from slurmbed.errors import SpecError
+from slurmbed.host import USER
+from slurmbed.on_nodes import Suite
+from slurmbed.on_nodes.project import find_root
+
+
+# With -h among our options, the h of pytest's `-k hello` written as `-khello` would be one.
+@options.settings(ignore_unknown_options=True, help_option_names=["--help"])
+def pytest_command(
+    arguments: Annotated[
+        list[str] | None, typer.Argument(metavar="[PYTEST ARGS]...", help="Such as: -n auto")
+    ] = None,
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="Use this running cluster.")
+    ] = None,
+    nodes: options.Nodes = None,
+    slurm: options.Slurm = None,
+    runtime: options.Runtime = None,
+    plugins: options.Plugins = None,
+    features: options.Features = None,
+    conf: options.Conf = None,
+    file: options.File = None,
+    srun: Annotated[
+        str, typer.Option("--srun", metavar="OPTIONS", help="More options for the workers' srun.")
+    ] = "",
+    keep: Annotated[
+        bool, typer.Option("--keep", help="Leave the cluster and the project's copy.")
+    ] = False,
+) -> None:
+    """Run pytest in a cluster, with its workers as Slurm tasks on the nodes."""
+    root = find_root(Path.cwd(), arguments := arguments or [])
+    try:
+        suite = Suite(root, arguments, shlex.split(srun))
+    except ValueError as error:
+        raise SpecError(f"--srun {srun!r} cannot be split into options: {error}") from None
+    flags = (nodes, slurm, runtime, plugins, features, conf, file)
+    if name is None:
+        chosen = options.cluster_options(*flags)
+        if chosen["file"] is None and (root / options.DEFAULT_FILE).exists():
+            chosen["file"] = root / options.DEFAULT_FILE
+        cluster = Cluster(keep=keep, **chosen)
+    elif any(flag not in (None, []) for flag in flags):
+        raise SpecError("--name takes a running cluster as it is; drop the options for a new one")
+    else:
+        cluster = Cluster.attach(name)
+    with cluster:
+        submit = cluster.host("submit")
+        try:
+            with suite.installed(submit) as line:
+                status = foreground.run(submit, [line], USER)
+        finally:
+            if keep:
+                progress.say(f"the run is in {suite.folder}: `slurmbed ssh --name {cluster.name}`")
+            elif name:
+                submit.run(["rm", "-rf", str(suite.folder)])
+    raise typer.Exit(status)
