@@ -23,7 +23,11 @@ def read(deployment: Deployment) -> dict[str, Any]:
 
 def update(deployment: Deployment, **sections: Any) -> None:
     """Replace some sections, and keep the others."""
-    content = json.dumps({"version": VERSION, **read(deployment), **sections}).encode()
+    write(deployment, {**read(deployment), **sections})
+
+
+def write(deployment: Deployment, sections: dict[str, Any]) -> None:
+    content = json.dumps({"version": VERSION, **sections}).encode()
     if running := deployment.running():
         deployment.run(running[0], [f"{LIB}/replace", _PATH, "0600"], input=content)
     else:

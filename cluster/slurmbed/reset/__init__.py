@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Sequence
 
-from slurmbed import publish, record
+from slurmbed import faults, publish, record
 from slurmbed.command import decode
 from slurmbed.deployment import Deployment
 from slurmbed.errors import CommandError, EngineError, SlurmbedError
@@ -12,7 +12,6 @@ from slurmbed.reset import changes, hosts
 from slurmbed.reset.survey import Survey, parse
 from slurmbed.waiting import NotYet, wait_for
 
-_SURVEY = f"{LIB}/survey"
 # How long an epilog or a silent node is waited for, before a new cluster is the quicker way.
 PATIENCE = 30.0
 
@@ -30,48 +29,50 @@ def reset(deployment: Deployment) -> str | None:
 
 def _undo(deployment: Deployment) -> None:
     sections = record.read(deployment)
-    if sections.get("faults"):
-        raise SlurmbedError("it has faults")
-    if sections.get("published") and not publish.restore(deployment):
-        raise SlurmbedError("what was published or added cannot be taken back")
+    if sections.get("faults") or sections.get("published"):
+        faults.heal(deployment)
+        if not publish.restore(deployment):
+            raise SlurmbedError("added nodes or published files cannot be taken back")
+        sections = record.read(deployment)
     hosts.check_running(deployment)
 
-    baseline, now = _ask(deployment, f"cat {SHARED}/baseline && printf '\\0' && {_SURVEY}")
-    boot, state = parse(baseline), parse(now)
-    # A user's process may change something between a survey and its death in the sweep.
-    for _ in range(3):
-        _settle(deployment, boot, state)
-        hosts.sweep(deployment)
-        trace_size, now = _ask(deployment, f"{hosts.SWEEP} shared && printf '\\0' && {_SURVEY}")
-        if not (left := changes.between(boot, state := parse(now))):
-            hosts.put_back_files(deployment)
-            record.update(deployment, trace_start=int(trace_size), first_job=state.next_job)
-            return
-    raise SlurmbedError(f"something keeps changing the cluster: {left[0].what}")
+    baseline, ending = _ask(deployment, f"cat {SHARED}/baseline", f"{LIB}/end-jobs")
+    settling = _Settling(deployment, parse(baseline), bool(ending))
+    marks = wait_for("Slurm to settle", settling.probe, PATIENCE)
+    hosts.put_back_files(deployment)
+    record.write(deployment, sections | marks)
 
 
-def _settle(deployment: Deployment, boot: Survey, first: Survey) -> None:
-    """Apply remedies until Slurm is as it was at the boot."""
-    tried: set[changes.Argv] = set()
-    surveys = [first]
+class _Settling:
+    """Applies remedies until a survey shows Slurm as it was at the boot."""
 
-    def probe() -> NotYet | None:
-        state = surveys.pop() if surveys else parse(*_ask(deployment, _SURVEY))
-        if not (found := changes.between(boot, state)):
-            return None
-        commands = changes.next_remedies(found, tried)
-        if lasting := [each.what for each in found if not each.passing and not commands]:
-            raise SlurmbedError(", ".join(lasting))
-        tried.update(commands)
-        _apply(deployment, commands)
-        if state.jobs:
+    def __init__(self, deployment: Deployment, boot: Survey, has_jobs: bool) -> None:
+        self._deployment, self._boot = deployment, boot
+        self._has_jobs, self._swept = has_jobs, False
+        self._tried: set[changes.Argv] = set()
+
+    def probe(self) -> dict[str, int] | NotYet:
+        """Return the sections of the record that hide what came before, once all is undone."""
+        deployment = self._deployment
+        if self._has_jobs:
             # Without this, a task that ignores SIGTERM would last for KillWait.
             hosts.kill_tasks(deployment)
-        elif not commands:
+        elif not self._swept:
             hosts.sweep(deployment)
+        self._swept = not self._has_jobs
+        # After the sweep, no process is left that could write to a home or change Slurm.
+        trace_size, now = _ask(deployment, f"{hosts.SWEEP} shared", f"{LIB}/survey")
+        state = parse(now)
+        self._has_jobs = bool(state.jobs)
+        if not (found := changes.between(self._boot, state)):
+            marks = {"trace_start": int(trace_size), "first_job": state.next_job}
+            return marks if self._swept else NotYet("the hosts have not been cleared")
+        commands = changes.next_remedies(found, self._tried)
+        if not commands and (lasting := [each.what for each in found if not each.passing]):
+            raise SlurmbedError(", ".join(lasting))
+        self._tried.update(commands)
+        _apply(deployment, commands)
         return NotYet(", ".join(each.what for each in found))
-
-    wait_for("Slurm to settle", probe, PATIENCE)
 
 
 def _apply(deployment: Deployment, commands: Sequence[changes.Argv]) -> None:
@@ -81,7 +82,9 @@ def _apply(deployment: Deployment, commands: Sequence[changes.Argv]) -> None:
         deployment.run("controller", "bash", input=script.encode(), check=False)
 
 
-def _ask(deployment: Deployment, line: str) -> list[str]:
+def _ask(deployment: Deployment, *commands: str) -> list[str]:
+    """Return the output of each of several commands, in one trip to the controller."""
+    line = " && printf '\\0' && ".join(commands)
     try:
         done = deployment.run("controller", f"{hosts.SLURMCTLD_RUNS} && {line}")
     except CommandError as error:

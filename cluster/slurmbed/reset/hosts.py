@@ -8,7 +8,7 @@ from slurmbed.deployment import Deployment
 from slurmbed.errors import SlurmbedError
 from slurmbed.plan.model import LIB, SHARED, File
 
-SWEEP = f"{LIB}/sweep.py"
+SWEEP = f"{LIB}/sweep"
 _PID = f"$(<{SHARED}/hosts/$HOSTNAME/slurmctld.pid)"
 # Slurm's commands would retry a dead or stopped controller for many seconds.
 SLURMCTLD_RUNS = f'grep -qs "^State:.[RSD]" "/proc/{_PID}/status"'
@@ -46,7 +46,8 @@ def judge(findings: Iterable[str], planned: Mapping[str, File]) -> str | None:
         match finding.split(" ", 2):
             case ["daemon", name]:
                 return f"{name} does not run"
-            case ["table", _, _]:
+            # Docker's name server has one in every container.
+            case ["table", _, name] if name != "nat" and not name.startswith("docker"):
                 return f"nftables has the {finding}"
             case ["file", digest, path] if path not in touched:
                 file = planned.get(path)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from slurmbed.errors import SlurmbedError
+
 Fields = Mapping[str, str]
 
 # These move by themselves.
@@ -28,14 +30,17 @@ class Survey:
 def parse(text: str) -> Survey:
     parts = re.split(r"(?m)^== (\w+)\n", text)
     sections = dict(zip(parts[1::2], parts[2::2], strict=True))
-    config = dict(re.findall(r"(?m)^(\S+) *= (.*)$", sections["config"]))
+    shown = sections["scontrol"]
+    config = dict(re.findall(r"(?m)^([^\s=]+) += (.*)$", shown))
+    if "NEXT_JOB_ID" not in config:
+        raise SlurmbedError("slurmctld does not answer")
     return Survey(
         next_job=int(config["NEXT_JOB_ID"]),
         config={key: value for key, value in config.items() if key not in _VOLATILE},
         jobs=frozenset(re.findall(r"(?m)^(\d+) (\S+)$", sections["jobs"])),
-        nodes=_records(sections["nodes"], "NodeName"),
-        partitions=_records(sections["partitions"], "PartitionName"),
-        reservations=_records(sections["reservations"], "ReservationName"),
+        nodes=_records(shown, "NodeName"),
+        partitions=_records(shown, "PartitionName"),
+        reservations=_records(shown, "ReservationName"),
         triggers=frozenset(re.findall(r"(?m)^ *(\d+) ", sections["triggers"])),
         crontabs=frozenset(re.findall(r"(?m)^\d+$", sections["crontabs"])),
         transactions=sections.get("transactions", ""),

@@ -1,10 +1,9 @@
-#!/usr/bin/python3 -IS
 """A host's part of a reset. It runs on every host at once, so it imports next to nothing.
 
-sweep.py tasks    kill what users started, but let Slurm's own processes end by themselves
-sweep.py host     kill all but the daemons, empty the temporary folders, and print what else
-                  has changed since the boot: "daemon NAME" or "file DIGEST PATH" on each line
-sweep.py shared   empty the homes and the logs, and print the size of the trace
+sweep tasks    kill what users started, but let Slurm's own processes end by themselves
+sweep host     kill all but the daemons, empty the temporary folders, and print what else
+               may have changed: lines of "daemon NAME", "file DIGEST PATH" and nft's tables
+sweep shared   empty the homes and the logs, and print the size of the trace
 """
 
 import os
@@ -15,10 +14,11 @@ import time
 LIB, SHARED = "/usr/lib/slurmbed", "/var/lib/slurmbed"
 HERE = f"{SHARED}/hosts/{os.uname().nodename}"
 TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm", "/run/lock")
-# Daemons write here, or the host's own start-up does.
-UNWATCHED = {"/run", "/var", "/tmp", "/etc/slurmbed"}
+# Daemons or the host's start-up write to the first four. The others hold hundreds of links.
+UNWATCHED = {"/run", "/var", "/tmp", "/etc/slurmbed", "/etc/alternatives", "/etc/ssl/certs"}
+MADE = {"/etc/passwd": "etc/passwd", "/etc/munge/munge.key": "keys/munge.key"}
 # To look at every file of the image would take as long as a boot.
-DEPTH, WATCHED_IN_FULL = 3, ("/etc/", f"{LIB}/")
+DEPTH, WATCHED_IN_FULL = 3, "/etc/"
 # Killed, these leave the other side retrying for seconds.
 SLURM = ("slurmstepd", "srun", "salloc")
 SIGKILL = 9
@@ -54,7 +54,7 @@ def daemons() -> dict[str, int]:
 def strays(table: dict[int, Process]) -> list[Process]:
     """Return all but the host's start-up, its daemons, and the ways in with this request."""
     supervisors = {table[pid].parent for pid in daemons().values() if pid in table} - {1}
-    own = {os.getsid(0)} | {
+    own = {1, os.getsid(0)} | {
         each.session
         for each in table.values()
         if each.name == "everywhere" and f"{LIB}/everywhere" in read(f"/proc/{each.pid}/cmdline")
@@ -142,10 +142,18 @@ def sweep_host() -> None:
     for name, pid in daemons().items():
         if pid not in table or table[pid].state == "T":
             print("daemon", name)
-    plugins = [f"/usr/lib/{name}/slurm-wlm" for name in os.listdir("/usr/lib")]
-    for folder, depth in (("/", DEPTH), *((each, 1) for each in plugins if os.path.isdir(each))):
+    deeper = [LIB, *(f"/usr/lib/{name}/slurm-wlm" for name in os.listdir("/usr/lib"))]
+    for folder, depth in (("/", DEPTH), *((each, 1) for each in deeper if os.path.isdir(each))):
         for path in changed(folder, depth, mounts | UNWATCHED, booted):
-            print("file", digest(path), ascii(path)[1:-1])
+            if not is_as_booted(path):
+                print("file", digest(path), ascii(path)[1:-1])
+    sys.stdout.flush()
+    os.execv("/usr/sbin/nft", ["nft", "list", "tables"])
+
+
+def is_as_booted(path: str) -> bool:
+    """Say whether a file that a heal has written again still ends as the start-up made it."""
+    return path in MADE and read(path).endswith(read(f"{SHARED}/{MADE[path]}"))
 
 
 def digest(path: str) -> str:
@@ -181,5 +189,5 @@ def sweep_shared() -> None:
     print(os.stat(f"{SHARED}/trace.jsonl").st_size)
 
 
-if __name__ == "__main__":
-    {"tasks": lambda: kill(SLURM), "host": sweep_host, "shared": sweep_shared}[sys.argv[1]]()
+def main(mode: str) -> None:
+    {"tasks": lambda: kill(SLURM), "host": sweep_host, "shared": sweep_shared}[mode]()
