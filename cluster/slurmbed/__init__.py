@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from slurmbed.errors import WaitError as WaitError
     from slurmbed.errors import WaitTimeout as WaitTimeout
     from slurmbed.faults import Fault as Fault
+    from slurmbed.feed import Feed as Feed
     from slurmbed.host import Host as Host
     from slurmbed.job_records import Step as Step
     from slurmbed.jobs import Job as Job
@@ -37,6 +38,7 @@ _HOMES = {
     "CommandTimeout": "errors",
     "EngineError": "errors",
     "Fault": "faults",
+    "Feed": "feed",
     "Host": "host",
     "Job": "jobs",
     "Node": "node",

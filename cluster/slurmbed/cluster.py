@@ -12,6 +12,7 @@ from slurmbed.deployment import Deployment
 from slurmbed.engine import discovery
 from slurmbed.errors import SlurmbedError
 from slurmbed.faults import Fault
+from slurmbed.feed.watcher import INTERVAL, Feed
 from slurmbed.forward import Forward
 from slurmbed.host import USER, Host
 from slurmbed.jobs import Job
@@ -56,6 +57,7 @@ class Cluster:
         self._running: tuple[Deployment, Trace] | None = None
         self._stopped = False
         self._forwards: list[Forward] = []
+        self._feeds: list[Feed] = []
 
     @classmethod
     def attach(cls, name: str | None = None, *, engine: str | None = None) -> Self:
@@ -166,6 +168,11 @@ class Cluster:
         """Return the job, array task (`7_2`) or het component (`7+1`) with an id."""
         return jobs.find(self._deployment, job_id)
 
+    def watch(self, interval: float = INTERVAL) -> Feed:
+        """Start a feed of the changes to jobs, nodes and partitions, polled in the background."""
+        self._feeds.append(Feed(self._deployment, interval))
+        return self._feeds[-1]
+
     def node(self, name: str) -> Node:
         """Return a compute node as Slurm sees it."""
         return Node(self._deployment, name)
@@ -240,6 +247,8 @@ class Cluster:
     def _close_forwards(self) -> None:
         while self._forwards:
             self._forwards.pop().close()
+        while self._feeds:
+            self._feeds.pop().close()
 
     def _hang_up(self) -> None:
         self._close_forwards()

@@ -25,6 +25,7 @@ _COMMANDS = {
     "publish": "publish",
     "check": "check",
     "trace": "trace",
+    "watch": "watch",
     "logs": "logs",
     "fault": "faults",
     "heal": "faults",

@@ -1,9 +1,11 @@
 """check."""
 
 import json
+import sys
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -16,15 +18,24 @@ _JSON_VERSION = 1
 def check_command(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A runtime.lua.")],
     as_json: options.Json = False,
-) -> None:
+) -> NoReturn:
     """Check a runtime.lua on Lua 5.1, 5.3 and 5.4, without a cluster.
 
     Exits 0 if it is clean, 1 with findings, and 2 if the file cannot be used.
     """
     report = Script(file).check()
     if as_json:
-        print(json.dumps({"version": _JSON_VERSION, "ok": report.ok, **asdict(report)}, indent=2))
+        text = json.dumps({"version": _JSON_VERSION, "ok": report.ok, **asdict(report)}, indent=2)
     else:
         # A script's strings can hold any byte, and not every terminal's encoding has them.
-        print(str(report).encode("ascii", "backslashreplace").decode())
-    raise typer.Exit(0 if report.ok else 1)
+        encoding = sys.stdout.encoding
+        text = str(report).encode(encoding, "backslashreplace").decode(encoding)
+    print(text, flush=True)
+    sys.exit(0 if report.ok else 1)
+
+
+def shortcut(argv: Sequence[str]) -> None:
+    """Run the plain forms at once: typer's parser loads pydantic, which outlasts a check."""
+    files = [word for word in argv if word != "--json"]
+    if len(files) == 1 and not files[0].startswith("-"):
+        check_command(Path(files[0]), "--json" in argv)
