@@ -104,6 +104,12 @@ def test_array_tasks_and_het_components(slurm_cluster):
     assert sorted(cancelled) == sorted(set(ids) - {f"{array}_1"})
     assert feed.wait("cancelled", het).id == f"{het}+0"
 
+    emptied = slurm_cluster.sbatch(TRUE, "--hold", "--array=1-2").id
+    feed.poll()
+    root(slurm_cluster, "scancel", f"{emptied}_[1-2]")
+    told = [(each.kind, each.id) for each in feed.poll() if each.job and each.kind != "purged"]
+    assert told == [("cancelled", f"{emptied}_1"), ("cancelled", f"{emptied}_2")]
+
 
 def test_nodes_and_hidden_partitions(slurm_cluster):
     feed = slurm_cluster.watch(ON_DEMAND)
@@ -184,7 +190,9 @@ VERBS = [
 def test_the_table_equals_squeues_after_200_mixed_operations(slurm_cluster):
     chance, ids = random.Random(2009), []
     feed, scheduler = slurm_cluster.watch(0.2), Scheduler(slurm_cluster, lanes=1)
-    for _ in range(200):
+    for count in range(200):
+        if count % 10 == 0:
+            scheduler.apply(feed.poll())
         if not ids or chance.random() < 0.15:
             options = chance.choice(SUBMISSIONS)
             id = slurm_cluster.run(f"sbatch --parsable {options}", check=True).stdout.strip()
@@ -219,7 +227,10 @@ def test_the_table_equals_squeues_after_200_mixed_operations(slurm_cluster):
     assert {"held", "released", "started", "requeued", "cancelled"} <= set(seen)
     assert not {"lost", "reverted"} & set(seen)
     submitted = [each.id for each in feed.events if each.kind == "submitted"]
-    assert sorted(submitted) == sorted(id for id in ids if f"{id}_0" not in ids)
+    assert len(submitted) == len(set(submitted))
+    # An array task that is cancelled before any poll leaves nothing to see.
+    jobs = {id for id in ids if f"{id}_0" not in ids}
+    assert {id for id in jobs if "_" not in id} <= set(submitted) <= jobs
 
 
 def test_a_restart_brings_no_purge_and_no_duplicate(slurm):

@@ -63,6 +63,8 @@ def last(*polls, **options):
         ([RUNNING, AGAIN, replace(DONE, restarts=1, state="CANCELLED")], "cancelled"),
         ([DONE, (LATER, [])], "purged?"),
         ([TASKS, TASKS[1:]], "cancelled? purged?"),
+        ([TASKS[0], replace(CANCELLED, raw_id=None)], "cancelled? purged?"),
+        ([[replace(TASKS[0], state="CANCELLED"), TASKS[1]], TASKS[1]], "purged?"),
         ([TASKS, [replace(TASKS[0], raw_id=8), TASKS[1]]], ""),
         # A controller that crashed, and fell back on the state it had saved.
         ([PENDING, []], "lost?"),

@@ -50,7 +50,11 @@ def advance(memory: Memory, polled: Snapshot, clues: Clues) -> tuple[Memory, lis
         if id in polled.jobs and not _is_another(gone, polled.jobs[id])
     }
     # A controller that falls back on older state holds purged jobs again, until its next purge.
-    jobs = {id: job for id, job in polled.jobs.items() if not (id in returned and job.ended)}
+    jobs = {
+        id: job
+        for id, job in polled.jobs.items()
+        if not (id in returned and job.ended) and not _is_empty_array(job)
+    }
     new = replace(polled, jobs=jobs)
 
     departed = {
@@ -95,6 +99,11 @@ def _base(id: str) -> str:
     return re.split(r"[_+]", id)[0]
 
 
+def _is_empty_array(job: JobSnapshot) -> bool:
+    """Whether this is the record that is left when all its tasks were cancelled by index."""
+    return job.raw_id is None and "_" not in job.id
+
+
 def _is_another(old: JobSnapshot, new: JobSnapshot) -> bool:
     """Whether a controller that forgot a job has given out its id again."""
     return new.submit_time > old.submit_time and new.restarts == 0
@@ -108,8 +117,10 @@ def _departure(
     # Slurm counts in whole seconds, and a poll takes a moment.
     old_enough = 0 < clues.min_job_age <= now - (job.end_time or seen) + 1
     logged = clues.completions.get(job.id)
+    # Cancelling a task that has no record of its own only strikes it off the array's list.
+    struck_off = job.raw_id is None and array_remains
     if job.ended:
-        purged = old_enough
+        purged = old_enough or struck_off
     elif old_enough and logged:
         purged, ran = True, bool(logged.nodes)
         status = logged.status if ran else None
@@ -119,8 +130,7 @@ def _departure(
                 yield _Change(Transition("released", True), job, _unheld(end))
             yield _Change(Transition("started", True), job, _unheld(end))
     else:
-        # Cancelling a task that has no record of its own only strikes it off the array's list.
-        purged = job.raw_id is None and array_remains
+        purged = struck_off
         end = replace(job, state="CANCELLED") if purged else None
     if end:
         yield _Change(transitions.ending(end, inferred=True), job, _unheld(end))

@@ -106,6 +106,7 @@ def _job(record: Record) -> JobSnapshot:
     info, pending, ended = record.info, record.state == "PENDING", record.state in FINAL
     # Slurm gives a pending job an expected start, and one that never ran a start at its end.
     ran = not pending and bool(record.nodes or record.batch_host or record.state == "COMPLETED")
+    shared = _positive(info["array_job_id"]) and not info["array_task_id"]["set"]
     return JobSnapshot(
         id=record.id,
         state=record.state,
@@ -124,7 +125,7 @@ def _job(record: Record) -> JobSnapshot:
         start_time=_positive(info["start_time"]) if ran else None,
         suspend_time=_positive(info["suspend_time"]) if ran else None,
         end_time=_positive(info["end_time"]) if ended else None,
-        raw_id=None if info["array_task_string"] else record.raw_id,
+        raw_id=None if shared else record.raw_id,
     )
 
 
