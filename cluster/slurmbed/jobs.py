@@ -125,12 +125,13 @@ class Job:
         goal = "end" if wanted is None else f"be {wanted}"
         outlook = Outlook(self._deployment, f"job {self.id}", goal)
 
-        def probe() -> Self | NotYet:
+        def probe() -> NotYet | None:
             if isinstance(records := self._probe(), NotYet):
                 return records
-            return self if reached(records, wanted) else outlook.judge(records)
+            return None if reached(records, wanted) else outlook.judge(records)
 
-        return wait_for(f"job {self.id} to {goal}", probe, timeout)
+        wait_for(f"job {self.id} to {goal}", probe, timeout)
+        return self
 
     def wait_step(self, step: int | str = 0, timeout: float | None = 60) -> Step:
         """Wait until a step runs, given by its id or its name."""

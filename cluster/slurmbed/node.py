@@ -59,18 +59,19 @@ class Node:
         for word in sorted(wanted - _STATES):
             raise SpecError(unknown("node state", word, sorted(_STATES)))
 
-        def probe() -> Self | NotYet:
+        def probe() -> NotYet | None:
             if isinstance(items := job_history.show(self._deployment, "node", self.name), NotYet):
                 return items
             info = self._only(items)
             if matches(set(info["state"]), wanted):
-                return self
+                return None
             seen = "+".join(info["state"]) + (f" ({info['reason']})" if info["reason"] else "")
             if wanted <= _IN_SERVICE and (obstacle := self._obstacle(info)):
                 raise WaitError(f"{self.name} will not be {state} {obstacle}: it is {seen}")
             return NotYet(seen)
 
-        return wait_for(f"{self.name} to be {state}", probe, timeout)
+        wait_for(f"{self.name} to be {state}", probe, timeout)
+        return self
 
     def _obstacle(self, info: Mapping[str, Any]) -> str | None:
         flags = set(info["state"])

@@ -39,7 +39,7 @@ def make_plan(spec: Spec, subnet: str = "198.18.0.0/23") -> Plan:
         nodes.add,
         timeouts.add,
         accounts.add,
-        *map(_feature, dict.fromkeys([*spec.features, *(["notifier"] if spec.notifier else [])])),
+        *map(_feature, _wanted_features(spec)),
         runtime.add,
         prep.add,
         project.add,
@@ -64,6 +64,13 @@ def image_layers(spec: Spec, plan: Plan, slurm: str, mirror: str = "") -> list[L
 
 def feature_names() -> list[str]:
     return [module.name for module in pkgutil.iter_modules(features.__path__)]
+
+
+def _wanted_features(spec: Spec) -> list[str]:
+    """Return the features that are named, and those whose settings are given."""
+    settings = {"accounting": spec.accounting, "notifier": spec.notifier}
+    implied = [name for name, given in settings.items() if given]
+    return list(dict.fromkeys([*spec.features, *implied]))
 
 
 def _feature(name: str) -> Callable[[Draft], None]:

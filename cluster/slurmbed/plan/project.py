@@ -2,7 +2,7 @@
 
 from slurmbed.plan.draft import Draft
 from slurmbed.spec.model import Spec
-from slurmbed_images.layers import Layer
+from slurmbed_images.layers import Layer, own_files
 
 
 def add(draft: Draft) -> None:
@@ -16,4 +16,5 @@ def below_bridge(spec: Spec, slurm: str) -> list[Layer]:
 
 def above_bridge(spec: Spec, slurm: str) -> list[Layer]:
     """Return the layers with the user's packages and code."""
-    return []
+    accounting = spec.accounting or "accounting" in spec.features
+    return [Layer("database", own_files("database"))] if accounting else []

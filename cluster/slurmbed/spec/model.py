@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from slurmbed.spec.accounting import Accounting
 from slurmbed.spec.accounts import Groups, Users
 from slurmbed.spec.base import HostName, Key, Model, Setting, Version, Words, matching
 from slurmbed.spec.clients import SubmitHost
@@ -59,6 +60,7 @@ class Spec(Model):
     configless: bool = True
     defaults: bool = True
     versions: dict[HostName, Version] = Field(default_factory=dict)
+    accounting: Accounting | None = None
     image: Image = Field(default_factory=Image)
     mounts: tuple[Mount, ...] = ()
     notifier: Notifier | None = None

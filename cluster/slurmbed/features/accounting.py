@@ -1,0 +1,81 @@
+"""slurmdbd and MariaDB, on a host of their own."""
+
+import shlex
+from collections.abc import Sequence
+
+from slurmbed.errors import SpecError
+from slurmbed.plan import accounts
+from slurmbed.plan.draft import Draft
+from slurmbed.plan.model import CONF_DIR, SLURM_UID, File
+from slurmbed.plan.slurm_conf import SlurmConf, setting
+from slurmbed.spec.accounting import Accounting
+
+ACCOUNT = "users"
+
+_OURS = "the accounting feature runs its own database"
+
+
+def add(draft: Draft) -> None:
+    spec, conf = draft.spec, draft.conf
+    options = spec.accounting or Accounting()
+    if "slurmdbd.conf" in spec.files:
+        raise SpecError('files cannot replace slurmdbd.conf; use accounting={"conf": ...}')
+
+    conf.require("AccountingStorageType", "accounting_storage/slurmdbd", because=_OURS)
+    conf.require("AccountingStorageHost", options.host, because="accounting.host names that host")
+    port = conf.get("AccountingStoragePort") or "6819"
+    if not port.isdecimal():
+        raise SpecError(f"AccountingStoragePort={port} is not a port")
+    if spec.defaults:
+        conf.default("JobAcctGatherType", "jobacct_gather/linux")
+        if any(group.gpus for group in spec.nodes):
+            conf.default("AccountingStorageTRES", "gres/gpu")
+
+    cluster = conf.get("ClusterName") or ""
+    before: list[Sequence[str]] = [["add", "cluster", cluster]]
+    if spec.defaults if options.enroll is None else options.enroll:
+        before.append(["add", "account", ACCOUNT])
+        before.append(["add", "user", ",".join(accounts.uids(spec)), f"account={ACCOUNT}"])
+
+    host = draft.add_host(options.host, "database", "mariadbd", "slurmdbd")
+    host.env["SLURMBED_PORT"] = port
+    host.files |= {
+        f"{CONF_DIR}/slurmdbd.conf": File(_slurmdbd_conf(options, port), 0o600, SLURM_UID),
+        "/etc/slurmbed/sacctmgr.conf": _client_conf(draft),
+        "/etc/slurmbed/sacctmgr.before": _commands([*before, *options.before]),
+        "/etc/slurmbed/sacctmgr.after": _commands(options.after),
+    }
+    for controller in draft.with_role("controller"):
+        controller.env["SLURMBED_SLURMCTLD_AFTER"] = "slurmdbd"
+    draft.services += ["slurmdbd", "accounting"]
+    draft.packages += ["mariadb-server-core", "mariadb-client-core"]
+
+
+def _slurmdbd_conf(options: Accounting, port: str) -> bytes:
+    conf = SlurmConf({key: [value] for key, value in options.conf.items()})
+    conf.require("DbdHost", options.host, because="accounting.host names that host")
+    conf.require("DbdPort", port, because="AccountingStoragePort names that port")
+    for key, value in {
+        "AuthType": "auth/munge",
+        "SlurmUser": "slurm",
+        "PidFile": "/run/slurmctld/slurmdbd.pid",
+        "StorageType": "accounting_storage/mysql",
+        "StorageHost": "localhost",
+        "StorageLoc": "slurm_acct_db",
+    }.items():
+        conf.require(key, value, because=_OURS)
+    # With a log file, slurmdbd says less on its standard error, which is what `logs` shows.
+    conf.take("LogFile")
+    return conf.render().encode()
+
+
+def _client_conf(draft: Draft) -> File:
+    """Return all that sacctmgr needs of slurm.conf, while there is no controller to fetch from."""
+    keys = ("ClusterName", "AccountingStorageType", "AccountingStorageHost")
+    values = {key: draft.conf.get(key) for key in (*keys, "AccountingStoragePort", "TrackWCKey")}
+    values["SlurmctldHost"] = draft.spec.controller
+    return File("".join(f"{setting(k, v)}\n" for k, v in values.items() if v).encode())
+
+
+def _commands(commands: Sequence[Sequence[str]]) -> File:
+    return File("".join(f"{shlex.join(command)}\n" for command in commands).encode())
