@@ -205,6 +205,15 @@ SOUND = {
         """local pwd, unistd = require "posix.pwd", require "posix.unistd"
         local stat, errno = require "posix.sys.stat", require "posix.errno" """,
     ),
+    "values from lua-posix": ok(
+        """
+        local disk = posix.statvfs("/scratch")
+        slurm.log_info("%s has %d blocks, %d", posix.uname("%n"), disk.f_bavail, disk.f_bsize * 2)
+        os.execute(("chown %s x"):format(posix.getlogin()))
+        if disk.f_bavail < 100 or posix.getlogin():upper() == "X" then return slurm.ERROR end
+        """,
+        top="local posix = require 'posix'",
+    ),
     "optional lua-posix": ok(
         "if found then slurm.log_info('%d', posix.getuid()) end",
         top="local found, posix = pcall(require, 'posix')",

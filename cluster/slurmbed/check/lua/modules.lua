@@ -45,6 +45,20 @@ function meta.__call(value, ...)
 end
 function meta.__tostring(value) return "<" .. names[value] .. ">" end
 function meta.__concat(left, right) return tostring(left) .. tostring(right) end
+for _, name in ipairs({ "add", "sub", "mul", "div", "mod", "pow", "unm", "idiv", "band", "bor" }) do
+  meta["__" .. name] = function() return invented(1) end
+end
+
+-- A format takes one for a string or a number. `string` is the copy that slurm.log_info uses.
+local format = string.format
+function string.format(...)
+  local values, count = { ... }, select("#", ...)
+  for index = 2, count do
+    if names[values[index]] then values[index] = invented("1") end
+  end
+  return (format(unpack(values, 1, count)))
+end
+G.string.format = string.format
 
 -- Lua does not verify bytecode, so only source is compiled.
 local function load_text(code, name, _, ...)

@@ -23,7 +23,8 @@ _WHEN = {
     "full": "on the made-up data that the checker gave it",
     "failing": "if its commands fail",
 }
-_NIL = re.compile(r"\bnil\b|no value")
+# How made-up data shows in an error: as a failed match, or as the table that stands for a value.
+_MADE_UP = re.compile(r"\b(nil|no value|table)\b")
 
 
 def remarks(source: Source, survey: Survey) -> Iterator[Remark]:
@@ -106,6 +107,6 @@ def _certain(source: Source, trial: Trial, twins: list[Run]) -> bool:
         return True
     if run.outcome != "error" or {"error", "assert"} & set(words):
         return always and not any(each.misled for each in twins)
-    if always and not (_NIL.search(run.error) and all(each.misled for each in twins)):
+    if always and not (_MADE_UP.search(run.error) and all(each.misled for each in twins)):
         return True
     return trial.world != "bare" and not run.misled
