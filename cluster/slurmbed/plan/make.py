@@ -70,7 +70,8 @@ def _wanted_features(spec: Spec) -> list[str]:
     """Return the features that are named, and those whose settings are given."""
     settings = {"accounting": spec.accounting, "notifier": spec.notifier}
     implied = [name for name, given in settings.items() if given]
-    return list(dict.fromkeys([*spec.features, *implied]))
+    # The notifier comes last, as its clients may be the other features' hosts.
+    return sorted(dict.fromkeys([*spec.features, *implied]), key=lambda name: name == "notifier")
 
 
 def _feature(name: str) -> Callable[[Draft], None]:

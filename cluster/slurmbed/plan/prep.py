@@ -36,9 +36,6 @@ def add(draft: Draft) -> None:
     draft.envelope_settings[KEY] = settings.dump()
     for point in POINTS:
         conf.require(point.key, f"{LIB}/prep", because="it runs the PrEp stack")
-    for host in draft.hosts.values():
-        if "slurmctld" in host.daemons:
-            host.env["SLURMBED_PREP"] = "1"
 
 
 def _check(spec: Spec, names: list[str]) -> None:
