@@ -5,6 +5,8 @@ import pytest
 from slurmbed import Cluster, SlurmbedError
 
 CLIENTS = ["sock:submit:10000:munge", "sock:controller:10001:none"]
+# Half of this caps the wait for `init` and `exit`, which a busy machine must not reach.
+PATIENT = {"MessageTimeout": 60}
 SIZES = "ncpus nnodes local_tasks total_tasks"
 TASK = "job_id step_id task_id task_global_id task_pid nodeid"
 SHAPES = {
@@ -30,7 +32,9 @@ def names(events, node):
     return [event["event"] for event in events if event["context"].startswith(f"{node}(")]
 
 
-@pytest.mark.slurm_cluster(nodes=2, notifier={"client": CLIENTS, "stream": "jobs"})
+@pytest.mark.slurm_cluster(
+    nodes=2, notifier={"client": CLIENTS, "stream": "jobs", "timeout": 60}, conf=PATIENT
+)
 def test_a_two_node_job_on_two_subscribers_by_workflow(slurm_cluster):
     cluster, name = slurm_cluster, 'a "b" \\ é'
     step = "srun sh -c 'echo $SLURM_PROCID $$; exit $SLURM_PROCID'"
@@ -116,7 +120,7 @@ def test_dead_and_silent_subscribers_fail_no_job(slurm, timeout, conf):
 @pytest.mark.slurm_cluster(
     nodes=2,
     notifier="user_debug timeout=60 client=sock:localhost",
-    conf={"SlurmdParameters": "contain_spank", "PrologFlags": "Alloc"},
+    conf={"SlurmdParameters": "contain_spank", "PrologFlags": "Alloc", **PATIENT},
 )
 def test_a_subscriber_on_each_node_with_user_debug_and_contain_spank(slurm_cluster):
     done = slurm_cluster.run("WORKFLOW_ID=w salloc -N2 srun printenv SLURM_JOB_ID", check=True)
