@@ -1,4 +1,5 @@
 import shutil
+import subprocess
 
 import pytest
 from testbench import Testbench
@@ -9,4 +10,6 @@ def bench(tmp_path_factory):
     folder = tmp_path_factory.mktemp("engine")
     with Testbench(folder).running() as bench:
         yield bench
+    # A dockerd that is killed leaves its data folder mounted on itself.
+    subprocess.run(["umount", "--quiet", "--lazy", folder / "data"])
     shutil.rmtree(folder)

@@ -7,7 +7,7 @@ import selectors
 import shlex
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import IO
 
 import paramiko
@@ -83,13 +83,17 @@ class Process:
             source = io.BytesIO(stdin) if isinstance(stdin, bytes) else stdin
             threading.Thread(target=self._feed, args=(source,), daemon=True).start()
 
-    def finish(self, timeout: float | None) -> int | None:
+    def finish(
+        self, timeout: float | None, overdue: Callable[[], None] | None = None
+    ) -> int | None:
         """Pass output on until the command ends, and return its status: None if it timed out.
 
-        A timeout or Ctrl-C ends the command too.
+        A timeout or Ctrl-C ends the command too. `overdue` can look at what is stuck first.
         """
         try:
             if not self._pump(timeout):
+                if overdue:
+                    overdue()
                 self._end(_ON_TIMEOUT)
                 return None
         except KeyboardInterrupt:

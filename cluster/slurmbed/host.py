@@ -62,13 +62,14 @@ class Host(HostFaults):
         line = as_line(command, env, cwd)
         transport = self._deployment.connection(self.name, user)
         process = Process(transport, self.name, line, source, stdout or out, stderr or err)
-        status = process.finish(timeout)
+        stuck: list[str] = []
+        status = process.finish(timeout, lambda: stuck.append(self._stuck_hooks()))
         output, errors = (
             decode(each.getvalue()) if text else each.getvalue() for each in (out, err)
         )
         if status is None:
             error = CommandTimeout(as_line(command), timeout or 0, output, errors)
-            error.detail = f" on {self.name}{self._stuck_hooks()}"
+            error.detail = f" on {self.name}{stuck[0]}"
             raise error
         if check and status:
             raise CommandError(status, as_line(command), output, errors)

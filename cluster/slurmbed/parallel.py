@@ -1,7 +1,8 @@
 """Do one thing to many hosts at once."""
 
+import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -20,3 +21,17 @@ def each(action: Callable[[T], R], items: Iterable[T]) -> list[R]:
         return list(pool.map(action, items))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def aside(action: Callable[[], R]) -> Future[R]:
+    """Start `action` in a thread that the process does not wait for when it ends."""
+    future: Future[R] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(action())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future

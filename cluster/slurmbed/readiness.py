@@ -1,26 +1,59 @@
 """Wait until a new cluster can run a step, or say at once why it never will."""
 
 import json
+import threading
+from concurrent import futures
 from typing import Any
 
-from slurmbed import logs
+from slurmbed import logs, parallel
 from slurmbed.command import decode
 from slurmbed.deployment import Deployment
-from slurmbed.errors import BootError, WaitTimeout
-from slurmbed.plan.model import LIB
+from slurmbed.engine.client import DISK_FULL, failure
+from slurmbed.errors import BootError, EngineError, WaitTimeout
+from slurmbed.plan.model import LIB, File
 from slurmbed.ssh import Disconnected
 from slurmbed.waiting import NotYet, wait_for
 
+_PATROL_INTERVAL = 2.0
 _BROKEN = {"INVALID_REG", "DRAIN", "DOWN"}
 
 
 def wait(deployment: Deployment) -> None:
-    timeout = 120 + 2 * len(deployment.plan.hosts)
+    """The wait runs in a thread, as it can block on a host that waits for a dead one."""
+    given_up = threading.Event()
     try:
-        wait_for("the cluster to come up", lambda: _probe(deployment), timeout)
+        future = parallel.aside(lambda: _await_nodes(deployment, given_up))
+        while not futures.wait([future], _PATROL_INTERVAL).done:
+            _check_containers(deployment)
+            _check_disk(deployment)
+        future.result()
+    except BootError:
+        _check_disk(deployment)
+        raise
+    finally:
+        given_up.set()
+
+
+def _await_nodes(deployment: Deployment, given_up: threading.Event) -> None:
+    def probe() -> NotYet | None:
+        return None if given_up.is_set() else _probe(deployment)
+
+    try:
+        wait_for("the cluster to come up", probe, 120 + 2 * len(deployment.plan.hosts))
     except WaitTimeout as error:
         lines = logs.excerpt(deployment, "controller", "slurmctld")
         raise BootError(f"{error}\nslurmctld's log says:\n{lines}") from None
+
+
+def _check_disk(deployment: Deployment) -> None:
+    """On a full disk a host fails in any way at all, and cannot log why."""
+    try:
+        for size in (1 << 18, 0):
+            files = {"/etc/slurmbed/room": File(bytes(size))}
+            deployment.engine.put_files(deployment.container("controller"), files)
+    except EngineError as error:
+        if DISK_FULL in str(error):
+            raise EngineError(failure("boot the cluster", DISK_FULL)) from None
 
 
 def _probe(deployment: Deployment) -> NotYet | None:
@@ -38,12 +71,8 @@ def _probe(deployment: Deployment) -> NotYet | None:
                 lines = logs.excerpt(deployment, host, daemon)
                 raise BootError(f"{daemon} on {host} exited with status {code}:\n{lines}")
     if found and done.returncode == 0:
-        answer = _judge_nodes(deployment, json.loads(nodes)["nodes"])
-    else:
-        answer = NotYet((status + decode(done.stderr)).strip())
-    if answer:
-        _check_containers(deployment)
-    return answer
+        return _judge_nodes(deployment, json.loads(nodes)["nodes"])
+    return NotYet((status + decode(done.stderr)).strip())
 
 
 def _judge_nodes(deployment: Deployment, nodes: list[dict[str, Any]]) -> NotYet | None:

@@ -20,6 +20,8 @@ from slurmbed.engine.exec_socket import ExecSocket
 from slurmbed.errors import EngineError
 from slurmbed.plan.model import NETWORK_OPTIONS, File
 
+DISK_FULL = "no space left on device"
+
 _OLDEST_API = "1.41"
 
 
@@ -178,7 +180,7 @@ class Engine:
 def failure(action: str, reason: str) -> str:
     """Word an engine's refusal, with the way out of those that have a known one."""
     text = f"cannot {action}: {reason.strip()}"
-    if "no space left on device" in reason.lower():
+    if DISK_FULL in reason.lower():
         return f"{text}\nThe engine's disk is full. `slurmbed engine prune` removes old images."
     return text
 
