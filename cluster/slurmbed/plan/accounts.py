@@ -9,7 +9,7 @@ _FIRST_UID = 1001
 _FIRST_GID = 5001
 _SYSTEM_USERS = (
     "root daemon bin sys sync games man lp mail news uucp proxy www-data backup list irc _apt "
-    "nobody sshd munge slurm mysql"
+    "nobody sshd munge slurm slurmrestd mysql"
 )
 
 

@@ -1,0 +1,172 @@
+"""What each result of a Lua hook does to the task, the step or the command."""
+
+import pytest
+
+# The body of `run`, the task's exit status, and what slurmstepd reports.
+RUN = {
+    "SUCCESS runs the task": ("return slurm.SUCCESS", 0, None),
+    "NOT_SUPPORTED runs the task": ("return slurm.ESLURM_NOT_SUPPORTED", 0, None),
+    "an errno is the status": ("return 13", 13, "Permission denied"),
+    "the lowest errno": ("return 1", 1, "Operation not permitted"),
+    "the highest errno": ("return 255", 255, "Unknown error 255"),
+    "ERROR": ("return slurm.ERROR", 255, "Unspecified error"),
+    "a Slurm code": ("return slurm.ESLURM_ACCESS_DENIED", 255, "Access/permission denied"),
+    "a low byte of zero": ("return 256", 255, "Unknown error 256"),
+    "no result": ("", 255, "Unspecified error"),
+    "a Lua error": ("error('boom')", 255, "Unspecified error"),
+}
+
+
+@pytest.mark.parametrize(("body", "status", "report"), RUN.values(), ids=RUN)
+def test_run(case, body, status, report):
+    case.lua(f"function slurm_runtime_run() {body} end")
+    done = case.run("srun echo ran")
+    assert (done.returncode, done.stdout) == (status, "" if report else "ran\n")
+    if report:
+        assert f"execve(): /usr/bin/echo: {report}" in done.stderr
+    assert case.hooks()[-1] == "cleanup"
+
+
+def test_run_can_fail_a_batch_script(case):
+    case.lua("function slurm_runtime_run() return 13 end")
+    assert "Permission denied" in case.output("sbatch -o out --wrap 'echo ran'")
+    assert case.job()["exit_code"]["return_code"]["number"] == 13
+
+
+def test_run_can_exec_the_task_itself(case):
+    case.lua("""
+        function slurm_runtime_run(id, task)
+          require("posix").exec("/bin/sh", {"-c", "echo instead of task $0; exit 7", task})
+        end
+    """)
+    done = case.run("srun echo ran")
+    assert (done.returncode, done.stdout) == (7, "instead of task 0\n")
+    assert [(call["result"], call["exec"]) for call in case.calls(hook="run")] == [(None, True)]
+
+
+def test_a_command_that_a_hook_starts_is_not_the_task(case):
+    case.lua("""
+        function slurm_runtime_task_init() return os.execute("echo from task_init") end
+        function slurm_runtime_run() return os.execute("echo from run") end
+    """)
+    assert case.output("srun echo ran").splitlines() == ["from task_init", "from run", "ran"]
+    assert case.hooks().count("run") == 1
+
+
+@pytest.mark.parametrize("hook", ["task_init", "cleanup"])
+def test_a_failure_is_only_logged(case, hook):
+    case.lua(f"function slurm_runtime_{hook}() return 13 end")
+    done = case.run("srun -w n1 echo ran", check=True)
+    line = f"runtime/lua: runtime.lua: slurm_runtime_{hook}() failed: Permission denied"
+    assert (done.stdout, case.logged(line)) == ("ran\n", [""])
+    assert line in (done.stderr if hook == "task_init" else case.cluster.logs("n1", "slurmd"))
+
+
+@pytest.mark.parametrize("body", ["return slurm.ERROR", "return 13", "error('boom')"])
+def test_a_failed_setup_fails_the_step(case, body):
+    case.lua(f"function slurm_runtime_setup() {body} end")
+    done = case.run("srun echo ran")
+    assert done.returncode and not done.stdout
+    case.settle()
+    assert case.hooks(program="slurmstepd") == ["setup"]
+    assert case.output("sinfo -h -R") == ""
+
+
+def test_a_failed_setup_holds_a_batch_job(case):
+    case.lua("function slurm_runtime_setup() return slurm.ERROR end")
+    case.run("sbatch -o /dev/null --wrap 'touch ran'", check=True)
+    case.until("squeue -h -o '%T %r'", "PENDING launch failed requeued held")
+    assert case.hooks(program="slurmstepd") == ["setup"]
+    assert case.output("ls; sinfo -h -R") == "case.lua"
+
+
+def test_a_failed_setup_cancels_a_batch_job_that_cannot_be_requeued(case):
+    case.lua("function slurm_runtime_setup() return slurm.ERROR end")
+    case.run("sbatch -o /dev/null --no-requeue --wrap 'touch ran'", check=True)
+    case.settle()
+    assert case.job()["job_state"] == ["CANCELLED"]
+    assert case.output("ls; sinfo -h -R") == "case.lua"
+
+
+TOUCH = "touch ran"
+# The hook that refuses, the command, and how many jobs exist by then.
+REFUSALS = [
+    ("apply_job_desc", f"srun {TOUCH}", 0),
+    ("apply_job_desc", f"srun {TOUCH} : {TOUCH}", 0),
+    ("apply_job_desc", f"sbatch --wrap '{TOUCH}'", 0),
+    ("apply_job_desc", f"sbatch -n1 : -n1 --wrap '{TOUCH}'", 0),
+    ("apply_job_desc", f"salloc {TOUCH}", 0),
+    ("apply_job_desc", f"salloc -n1 : -n1 {TOUCH}", 0),
+    ("apply_step_req", f"srun {TOUCH}", 1),
+    ("apply_step_req", f"srun {TOUCH} : {TOUCH}", 2),
+    ("apply_launch_params", f"srun {TOUCH}", 1),
+    ("apply_launch_params", f"srun {TOUCH} : {TOUCH}", 2),
+    ("apply_launch_params", f"salloc srun {TOUCH}", 1),
+    ("apply_env", f"srun {TOUCH}", 1),
+    ("apply_env", f"sbatch --wrap '{TOUCH}'", 0),
+    ("apply_env", f"salloc {TOUCH}", 0),
+    ("apply_env", "salloc --no-shell", 0),
+    ("apply_interactive_step", "salloc", 0),
+]
+
+
+@pytest.mark.parametrize(("hook", "command", "jobs"), REFUSALS)
+def test_a_refusal_fails_the_command_and_leaves_no_job(case, hook, command, jobs):
+    # EAGAIN, which the commands would take from the controller as a reason to try again.
+    case.lua(f"function slurm_runtime_{hook}() slurm.log_error('not today') return 11 end")
+    done = case.run(command)
+    assert done.returncode == 1
+    assert "error: lua: not today" in done.stderr and f"{hook} failed" in done.stderr
+    case.settle()
+    assert case.hooks().count(hook) == 1 and case.hooks()[-1] == hook
+    assert (case.submitted(), case.output("ls")) == (jobs, "case.lua")
+
+
+def test_a_refused_step_leaves_its_allocation_usable(case):
+    case.lua("""
+        function slurm_runtime_apply_launch_params() return os.getenv("REFUSE") or 0 end
+    """)
+    assert case.output("salloc -n1 sh -c 'REFUSE=1 srun echo first; srun echo second'") == "second"
+
+
+@pytest.mark.parametrize("hook", ["apply_job_desc", "setup", "run"])
+def test_a_lua_error_tells_the_user_its_file_and_line(case, hook):
+    case.lua(f"function slurm_runtime_{hook}()\n  return nothing.here\nend")
+    done = case.run("srun true")
+    where = "case.lua:2: attempt to index global 'nothing'"
+    assert done.returncode and where in case.calls(hook=hook)[0]["error"]
+    assert where in (case.cluster.logs(daemon="slurmd") if hook == "setup" else done.stderr)
+
+
+def test_an_undefined_client_hook_is_skipped(case):
+    case.lua("slurm_runtime_apply_env, slurm_runtime_apply_job_desc = nil, nil")
+    case.run("srun true", check=True)
+    assert case.hooks(program="srun") == ["apply_step_req", "apply_launch_params"]
+
+
+def test_the_top_level_runs_for_every_call_and_nothing_persists(case):
+    case.lua("""
+        loads = (loads or 0) + 1
+        slurm.log_debug("load %d", loads)
+    """)
+    case.run("srun true", check=True)
+    # srun and slurmstepd each load it once more, when they start.
+    assert case.logged("lua: load ") == ["1"] * (len(case.calls()) + 2)
+
+
+def test_log_lines_reach_slurms_log_at_their_level_and_the_trace(case):
+    case.lua("""
+        local function speak(id)
+          slurm.log_info("info %s 100%%", id) slurm.log_debug("debug %s", id)
+          return slurm.SUCCESS
+        end
+        slurm_runtime_setup, slurm_runtime_apply_step_req = speak, speak
+    """)
+    quiet, verbose = (case.run(f"srun {v} -w n1 true", check=True).stderr for v in ("", "-vv"))
+    assert quiet == case.ids("srun: lua: info {0} 100%\n")
+    assert case.ids("srun: debug:  lua: debug {1}\n") in verbose
+    log = case.cluster.logs("n1", "slurmd")
+    assert case.ids("lua: info {0}.0 100%") in log and case.ids("lua: debug {0}.0") not in log
+    assert [(line["level"], line["host"]) for line in case.events("log")] == 2 * [
+        (level, host) for host in ("submit", "n1") for level in ("info", "debug")
+    ]
