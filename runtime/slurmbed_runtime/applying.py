@@ -46,7 +46,7 @@ def export(choice: Choice, env: dict[str, str], het_offset: int | None = None) -
     registry = choice.runtime._registry
     with registry.lock.writer:
         env.update(selection.exports(registry, choice, het_offset))
-    if choice.named:
+    if choice.named and not het_offset:
         env.setdefault("SLURM_RUNTIME", choice.runtime.name)
 
 

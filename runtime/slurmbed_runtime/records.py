@@ -127,6 +127,7 @@ class StepRequest(_Record):
     """The job's number, or the step's id in a later het component. A change has no effect."""
     name: str | None
     time_limit: int | None
+    """0 if the step has no limit of its own."""
     min_nodes: int | None
     max_nodes: int | None
     tasks: int | None

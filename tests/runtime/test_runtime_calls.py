@@ -134,10 +134,9 @@ def test_a_step_that_waits_for_cpus_is_applied_once(case):
         "busy.sh",
         """
         #!/bin/sh
-        srun sh -c 'touch started; until grep -qs disabled second; do sleep 0.05; done' &
+        srun sh -c 'touch started; until scontrol show step | grep -q PENDING; do :; done' &
         until [ -e started ]; do sleep 0.05; done
-        srun -v true 2>second
-        wait
+        srun true && wait
         """,
     )
     case.run("salloc -n1 ./busy.sh", check=True)
@@ -223,7 +222,7 @@ def test_the_task_prolog_lies_between_task_init_and_run(contained):
 def test_a_failed_extern_setup_holds_the_job_and_drains_no_node(contained):
     case = Case(contained)
     case.lua("function slurm_runtime_setup(id) return id:find('extern') and slurm.ERROR or 0 end")
-    case.run("sbatch --wrap 'touch ran'", check=True)
+    case.run("sbatch --wrap 'sleep infinity'", check=True)
     case.until("squeue -h -o '%T %r'", "PENDING launch failed requeued held")
-    assert case.output("ls; sinfo -h -R") == "case.lua"
+    assert case.output("sinfo -h -R") == ""
     case.end()

@@ -30,6 +30,8 @@
 
 /* Names a step's runtime in its environment; slurmstepd reads and removes it. */
 #define SB_RUNTIME_VARIABLE "SLURMBED_RUNTIME"
+/* Its value for a step whose launch a client hook has refused. */
+#define SB_REFUSED "!"
 
 /*
  * Calls a Python function, starting the interpreter if need be. `format` describes a tuple as

@@ -3,7 +3,6 @@
  * all het components share, so they are taken out of getopt_long before Slurm sees them.
  */
 #include <getopt.h>
-#include <pthread.h>
 
 #include "bridge.h"
 
@@ -61,22 +60,15 @@ static bool environment_names_runtime(void)
 
 bool sb_client_awake(void)
 {
-	static pthread_mutex_t deciding = PTHREAD_MUTEX_INITIALIZER;
 	static bool decided;
-	/* slurmrestd outlives a publish, and any request may name a runtime. */
-	const bool daemon = sb_program_is("slurmrestd");
 
-	pthread_mutex_lock(&deciding);
-	if (!awake && (daemon || !decided)) {
-		sb_envelope_t envelope = sb_envelope();
-
+	if (!decided) {
 		decided = true;
-		if (sb_needs_python(envelope.default_runtime) || environment_names_runtime() ||
-		    (daemon && envelope.has_files))
+		if (sb_needs_python(sb_envelope().default_runtime) || environment_names_runtime())
 			wake();
 	}
-	pthread_mutex_unlock(&deciding);
-	return awake;
+	/* slurmrestd outlives a publish, and any request may name a runtime. */
+	return awake || (sb_program_is("slurmrestd") && sb_envelope().has_files);
 }
 
 /* slurmrestd refuses to start if the default runtime does not load. */
@@ -139,8 +131,8 @@ bool sb_add_option(const char *name)
 /* The early pass: loads the runtimes that are named, so that their options are known. */
 static void begin_pass(int argc, char *const argv[], const char *short_options)
 {
-	static int passes;
 	int complains = opterr, index, value;
+	bool unknown = false;
 
 	for (table_size = 0; slurm_table[table_size].name; table_size++)
 		;
@@ -162,15 +154,17 @@ static void begin_pass(int argc, char *const argv[], const char *short_options)
 			   strcmp(sb_envelope().default_runtime, "runtime/oci")) {
 			wake();
 		}
+		unknown |= value == '?';
+	}
+	/* sbatch has yet to read the script, which may name the runtime of an unknown option. */
+	if (unknown && optind < argc && sb_program_is("sbatch") && sb_envelope().has_plugins) {
+		wake();
+		sb_call(OPTIONS, "preload_from_script", "(y)", argv[optind]);
 	}
 	optind = 0;
 	opterr = complains;
 	if (awake && sb_call(OPTIONS, "add_options", "()"))
 		exit(1);
-
-	/* sbatch's first pass has not read the script, which may name an option's runtime. */
-	if (sb_program_is("sbatch") && sb_envelope().has_plugins)
-		opterr = passes++ > 0;
 }
 
 static void print_usage(void)

@@ -71,6 +71,8 @@ int slurm_spank_init(spank_t spank, int, char **)
 	if (spank_getenv(spank, SB_RUNTIME_VARIABLE, runtime, sizeof(runtime)) == ESPANK_ENV_NOEXIST)
 		strcpy(runtime, sb_envelope().default_runtime);
 	spank_unsetenv(spank, SB_RUNTIME_VARIABLE);
+	if (!strcmp(runtime, SB_REFUSED))
+		return fail_step(spank);
 	if (!sb_needs_python(runtime))
 		return SLURM_SUCCESS;
 	stepd_pid = getpid();

@@ -97,7 +97,7 @@ int slurm_job_step_create(void *request, void **response)
 
 /*
  * After an error srun would wait out KillWait for tasks that never started. When it exits instead,
- * its shepherd process ends the step, and the job if srun allocated it.
+ * its shepherd process ends the job that it allocated.
  */
 static void apply_launch(const slurm_step_launch_params_t *parameters)
 {

@@ -33,18 +33,16 @@ _MEMBERS = {name: name for name in JobDescription.__slots__ if not name.startswi
     "tasks_per_node": "ntasks_per_node",
 }
 
-_submitted = False
 _tested = 0
 _scrun_env: dict[str, str] = {}
 
 
 def submit(job: int, job_list: int) -> int:
     """Returns 0, or the errno with which the submission fails."""
-    global _submitted
     # The other commands send the same request again while the controller is busy.
-    if _submitted and registry.context not in ("slurmrestd", "scrontab"):
+    if options.submitted and registry.context not in ("slurmrestd", "scrontab"):
         return errors.SUCCESS
-    _submitted = True
+    options.submitted = True
     jobs = _descriptions(job, job_list)
     # scrontab parses every entry again after a failed edit.
     return _apply(jobs, lib.sb_components - len(jobs))

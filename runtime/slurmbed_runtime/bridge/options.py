@@ -23,6 +23,8 @@ default: Runtime
 stock_options: dict[str, str | None] = {}
 """Slurm's own long options, over all components."""
 has_command = False
+submitted = False
+"""Whether the command has asked for a job of its own."""
 
 _choices: dict[int, Choice] = {}
 _ours: list[tuple[str, str | None]] = []
@@ -58,6 +60,20 @@ def preload(value: bytes) -> int:
     except PROBLEMS as problem:
         return errors.SUCCESS if editing else report(problem)
     return errors.SUCCESS
+
+
+def preload_from_script(path: bytes) -> None:
+    """Load the runtimes that `#SBATCH` lines name. sbatch's own reading reports any problem."""
+    import re
+
+    try:
+        # Reading a pipe would take the script from sbatch.
+        with open(path, "rb") as file:
+            script = slurm.decode(file.read()) if file.seekable() else ""
+        for name in re.findall(r"""(?m)^#SBATCH\b.*?\s--runtime[=\s]+["']?([\w/-]+)""", script):
+            registry.load(name)
+    except (OSError, *PROBLEMS):
+        pass
 
 
 def add_options() -> None:

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 RUNTIME_VARIABLE = "SLURMBED_RUNTIME"
 """Carries a named runtime to slurmstepd, whose C reads and removes it."""
+REFUSED = "!"
+"""Its value for a step that slurmstepd is to fail at once."""
 HET_VARIABLE = "SLURMBED_HET"
 """Carries what SPANK does not tell: `LEADER+OFFSET` in a het job, `+COMPONENT` in a het step."""
 

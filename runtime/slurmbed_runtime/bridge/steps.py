@@ -86,13 +86,17 @@ def launch(address: int) -> int:
         _waiting[parameters.het_job_offset if len(_het_steps) > 1 else 0] = parameters
         last = len(_waiting) >= len(_het_steps)
     if not last:
-        # After a refusal this waits until the last thread has ended the process.
+        # After a refusal the last thread may end the process instead.
         with _applied:
             return errors.SUCCESS
     try:
         _apply_launch(dict(sorted(_waiting.items())))
     except Rejected:
-        return errors.ERROR
+        if options.submitted:
+            return errors.ERROR
+        # Only a launch that fails on the nodes gives the step's CPUs back to the allocation.
+        for one in _waiting.values():
+            one.env, one.envc = slurm.new_environment({slurm.RUNTIME_VARIABLE: slurm.REFUSED}), 1
     if _applied.locked():
         _applied.release()
     return errors.SUCCESS

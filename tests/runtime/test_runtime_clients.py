@@ -1,0 +1,183 @@
+"""The hooks in scrontab, scrun and slurmrestd."""
+
+import json
+import urllib.error
+import urllib.request
+
+import pytest
+from runtime_case import USER1
+
+SLURMRESTD = 64031
+NEVER = "0 0 1 1 *"
+
+
+def refuse(case, hook):
+    case.lua(f"function slurm_runtime_{hook}() return slurm.ESLURM_ACCESS_DENIED end")
+
+
+@pytest.fixture
+def scrontab(case):
+    yield lambda table: case.run("scrontab -", input=table)
+    case.run("scrontab -r", check=True)
+
+
+def test_scrontab_applies_each_entry_with_its_own_runtime(case, scrontab):
+    table = f"{NEVER} true\n#SCRON --runtime=paint --color=red\n{NEVER} true\n{NEVER} true\n"
+    assert scrontab(table).returncode == 0
+    calls = case.calls(program="scrontab", uid=USER1, id=None)
+    assert [f"{call['runtime']} {call['hook']}" for call in calls] == [
+        "runtime/lua apply_job_desc",
+        "runtime/lua apply_env",
+        "runtime/paint apply_job_desc",
+        "runtime/lua apply_job_desc",
+        "runtime/lua apply_env",
+    ]
+    assert [case.job(position)["comment"] for position in range(3)] == ["", "color='red'", ""]
+
+
+@pytest.mark.slow
+def test_a_scrontab_entry_runs_under_its_runtime(case, scrontab):
+    scrontab("#SCRON --runtime=paint --color=red\n* * * * * printenv SLURM_COLOR >/home/case/out\n")
+    case.until("cat out || :", "red")
+    assert case.calls(hook="run")[0]["runtime"] == "runtime/paint"
+    assert case.hooks(program="scrontab") == ["apply_job_desc"]
+
+
+@pytest.mark.parametrize(
+    ("hook", "option", "message"),
+    [
+        ("apply_job_desc", "-n1", "apply_job_desc failed: Access/permission denied"),
+        ("apply_env", "-n1", "apply_env failed: Access/permission denied"),
+        ("setup", "--runtime=nope", "cannot create runtime context for runtime/nope"),
+        ("setup", "--runtime=list", "--runtime=list is not available in scrontab"),
+    ],
+)
+def test_scrontab_installs_nothing_that_is_refused(case, scrontab, hook, option, message):
+    refuse(case, hook)
+    done = scrontab(f"#SCRON {option}\n{NEVER} true\n")
+    assert done.returncode == 1 and message in done.stderr
+    assert case.submitted() == 0 and NEVER not in case.run("scrontab -l").stdout
+
+
+@pytest.fixture
+def scrun(case):
+    process = {"args": ["/bin/echo", "inside"], "env": [], "terminal": False}
+    bundle = {"ociVersion": "1.0.0", "process": process, "root": {"path": "/"}}
+    case.write("config.json", json.dumps(bundle))
+    case.run("mkdir -m 700 state")
+    case.write(
+        "contain",
+        """
+        #!/bin/sh
+        export XDG_RUNTIME_DIR=$PWD/state
+        scrun create --bundle $PWD box && scrun start box || exit
+        until scrun state box | grep -q stopped; do sleep 0.05; done
+        scrun delete box
+        """,
+    )
+
+
+def test_scrun_applies_the_job_it_allocates(case, scrun):
+    case.run("./contain", check=True)
+    case.settle()
+    assert json.loads(case.output("cat out"))["process"]["args"] == ["/bin/echo", "inside"]
+    assert case.hooks(program="scrun", uid=USER1, id=None) == ["apply_job_desc", "apply_env"]
+    assert case.hooks(program="srun") == ["apply_step_req", "apply_env", "apply_launch_params"]
+
+
+def test_scrun_in_an_allocation_applies_nothing(case, scrun):
+    case.run("salloc ./contain", check=True)
+    assert case.hooks(program="scrun") == [] and "apply_step_req" in case.hooks()
+
+
+@pytest.mark.parametrize("hook", ["apply_job_desc", "apply_env"])
+def test_a_refusal_fails_scrun(case, scrun, hook):
+    refuse(case, hook)
+    assert case.run("./contain").returncode
+    assert (case.hooks()[-1], case.submitted()) == (hook, 0)
+
+
+@pytest.fixture
+def rest(case):
+    """Post to slurmrestd as user1. Returns the HTTP status and the reply."""
+    token = case.output("scontrol token").removeprefix("SLURM_JWT=")
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def post(path, body, token=token):
+        headers = {"Content-Type": "application/json", "X-SLURM-USER-TOKEN": token}
+        url = f"{forward.url}/slurm/v0.0.42/job/{path}"
+        try:
+            reply = opener.open(urllib.request.Request(url, json.dumps(body).encode(), headers))
+        except urllib.error.HTTPError as error:
+            reply = error
+        with reply:
+            return reply.status, reply.read().decode()
+
+    with case.cluster.forward("controller", 6820) as forward:
+        yield post
+
+
+def job(*environment, **fields):
+    return {
+        "script": "#!/bin/sh\necho $(id -un) $SLURM_RUNTIME $SLURM_COLOR $SLURMBED_RUNTIME_DATA",
+        "current_working_directory": "/home/case",
+        "standard_output": "/home/case/out",
+        "environment": ["PATH=/usr/bin", *environment],
+        **fields,
+    }
+
+
+REQUESTS = {
+    "submit": ("submit", {"job": job()}, 1),
+    "het submit": ("submit", {"jobs": [job(), job()]}, 2),
+    "allocate": ("allocate", {"job": job(script=None)}, 1),
+    "het allocate": ("allocate", {"hetjob": [job(script=None), job(script=None)]}, 2),
+}
+
+
+@pytest.mark.parametrize(("path", "body", "components"), REQUESTS.values(), ids=REQUESTS)
+def test_slurmrestd_applies_each_component(case, rest, path, body, components):
+    status, reply = rest(path, body)
+    assert (status, case.submitted()) == (200, components), reply
+    calls = case.calls(program="slurmrestd", uid=SLURMRESTD, id=None, result=0)
+    assert [call["hook"] for call in calls] == ["apply_job_desc"] * components
+    assert case.job()["user_id"] == USER1
+
+
+@pytest.mark.parametrize(("path", "body", "_"), REQUESTS.values(), ids=REQUESTS)
+def test_a_refusal_fails_the_request(case, rest, path, body, _):
+    refuse(case, "apply_job_desc")
+    status, reply = rest(path, body)
+    assert status >= 400 and "permission denied" in reply
+    assert case.submitted() == 0
+
+
+def test_a_request_names_its_runtime_and_gives_data(case, rest):
+    data = json.dumps({"colour": "red", "coats": 2, "gloss": True})
+    rest("submit", {"job": job("SLURMBED_RUNTIME=paint", f"SLURMBED_RUNTIME_DATA={data}")})
+    case.settle()
+    assert case.output("cat out") == "user1 runtime/paint red"
+    assert case.job()["comment"] == "color='red' coats=2 gloss=True"
+    assert case.logged("runtime/paint: ") == ["reset 0", "on_arg red data 0"]
+    assert case.calls(hook="run")[0]["runtime"] == "runtime/paint"
+
+
+@pytest.mark.parametrize(
+    ("runtime", "data", "message"),
+    [
+        ("nope", "{}", "cannot create runtime context for runtime/nope"),
+        ("paint", '{"colour": "plaid"}', "--color rejected value: plaid"),
+        ("paint", '{"size": 1}', "size is not a field of runtime/paint"),
+        ("paint", "[]", "must be a JSON object"),
+        ("paint", "{", "is not JSON"),
+    ],
+)
+def test_a_bad_choice_fails_the_request(case, rest, runtime, data, message):
+    body = {"job": job(f"SLURMBED_RUNTIME={runtime}", f"SLURMBED_RUNTIME_DATA={data}")}
+    assert rest("submit", body)[0] >= 400 and case.submitted() == 0
+    assert message in case.cluster.logs("controller", "slurmrestd")
+
+
+def test_a_request_needs_a_valid_token(case, rest):
+    assert rest("submit", {"job": job()}, token="wrong")[0] >= 400
+    assert case.submitted() == 0
