@@ -70,9 +70,9 @@ def _slurmdbd_conf(options: Accounting, port: str) -> bytes:
 
 
 def _client_conf(draft: Draft) -> File:
-    """Return all that sacctmgr needs of slurm.conf, while there is no controller to fetch from."""
+    """Return all that clients need of slurm.conf, while there is no controller to fetch from."""
     keys = ("ClusterName", "AccountingStorageType", "AccountingStorageHost")
-    values = {key: draft.conf.get(key) for key in (*keys, "AccountingStoragePort", "TrackWCKey")}
+    values = {key: draft.conf.get(key) for key in (*keys, "AccountingStoragePort", "SlurmctldPort")}
     values["SlurmctldHost"] = draft.spec.controller
     return File("".join(f"{setting(k, v)}\n" for k, v in values.items() if v).encode())
 
