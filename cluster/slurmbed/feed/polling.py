@@ -25,16 +25,7 @@ class Poller:
         self._first_job = job_history.first_visible(deployment)
 
     def snapshot(self) -> Snapshot:
-        *replies, time = self._ask(_POLL).split("\0")
-        try:
-            tables = {}
-            for name, reply in zip(_TABLES, map(json.loads, replies), strict=True):
-                if reply["errors"]:
-                    raise SlurmbedError(f"no answer from slurmctld: {reply['errors'][0]['error']}")
-                tables[f"{name}s"] = reply[f"{name}s"]
-            return snapshots.from_json(float(time), tables, self._first_job)
-        except (ValueError, KeyError, TypeError) as error:
-            raise SlurmbedError(f"cannot read scontrol's answer: {error!r}") from None
+        return parse(self._ask(_POLL), self._first_job)
 
     def clues(self) -> Clues:
         age = re.search(r"^MinJobAge *= *(\d+)", self._ask("scontrol show config"), re.MULTILINE)
@@ -64,6 +55,21 @@ class Poller:
             reason = said[1] if said else decode(done.stderr).strip().rpartition("\n")[2]
             raise SlurmbedError(f"no answer from slurmctld: {reason}")
         return decode(done.stdout)
+
+
+def parse(answer: str, first_job: int) -> Snapshot:
+    *replies, time = answer.split("\0")
+    try:
+        tables = {}
+        for name, reply in zip(_TABLES, map(json.loads, replies), strict=True):
+            # While a backup hands control back, scontrol succeeds with an empty, undated table.
+            if reply["errors"] or not reply["last_update"]["number"]:
+                reason = reply["errors"][0]["error"] if reply["errors"] else f"no table of {name}s"
+                raise SlurmbedError(f"no answer from slurmctld: {reason}")
+            tables[f"{name}s"] = reply[f"{name}s"]
+        return snapshots.from_json(float(time), tables, first_job)
+    except (ValueError, KeyError, TypeError) as error:
+        raise SlurmbedError(f"cannot read scontrol's answer: {error!r}") from None
 
 
 def _entry(event: Event, host: str) -> dict[str, object]:
