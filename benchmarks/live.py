@@ -34,7 +34,7 @@ def changes(slurm: str, rounds: int) -> Iterator[Row]:
 
         def reset() -> float:
             used.run("srun -N3 touch file", check=True)
-            used.sbatch("#!/bin/sh\nsleep 600", "-N2").wait_for("RUNNING")
+            used.sbatch("#!/bin/sh\nsleep 600", "-N2").wait("RUNNING")
             return timed(used.reset)
 
         def publish() -> float:

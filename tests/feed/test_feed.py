@@ -220,8 +220,7 @@ def test_the_table_equals_squeues_after_200_mixed_operations(slurm_cluster):
 
     expected = wait_for("the queue to stand still", settled, 180)
     assert expected == {
-        job.id: (job.state, job.held, job.time_limit == 7)
-        for job in scheduler.jobs.values()
+        job.id: (job.state, job.held, job.time_limit == 7) for job in scheduler.jobs.values()
     }
     seen = [each.kind for each in feed.events]
     assert len(expected) > 10

@@ -21,7 +21,17 @@ SEARCH_PATH = os.pathsep.join([os.environ.get("PATH", os.defpath), "/usr/sbin", 
 
 def state_dir() -> Path:
     """Return the folder for what slurmbed keeps on the user's machine."""
-    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "slurmbed")
+    return Path(os.environ.get("XDG_STATE_HOME") or _home() / ".local/state", "slurmbed")
+
+
+def _home() -> Path:
+    """The account's own home: tests often move $HOME, and must still find the same engine."""
+    with contextlib.suppress(ImportError, KeyError):
+        import pwd
+
+        if os.access(home := pwd.getpwuid(os.getuid()).pw_dir, os.W_OK):
+            return Path(home)
+    return Path.home()
 
 
 class PrivateEngine:
