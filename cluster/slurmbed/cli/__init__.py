@@ -44,6 +44,8 @@ def main() -> NoReturn:
     # Unwind as for Ctrl-C, so that what was started is removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
+        if sys.argv[1:2] == ["check"]:
+            import_module(f"{__name__}.check").shortcut(sys.argv[2:])
         make_app(*sys.argv[1:2])(prog_name="slurmbed")
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
