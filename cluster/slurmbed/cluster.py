@@ -3,10 +3,22 @@
 import os
 import secrets
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from subprocess import CompletedProcess
 from typing import Any, Self
 
-from slurmbed import boot, faults, host_faults, inventory, jobs, loading, logs, progress, publish
+from slurmbed import (
+    boot,
+    faults,
+    host_faults,
+    inventory,
+    jobs,
+    loading,
+    logs,
+    progress,
+    publish,
+    wrappers,
+)
 from slurmbed.command import Command
 from slurmbed.deployment import Deployment
 from slurmbed.engine import discovery
@@ -155,6 +167,10 @@ class Cluster:
             Forward(lambda: deployment.connection(host, USER), target, local_port)
         )
         return self._forwards[-1]
+
+    def wrappers(self, *, user: str | None = None) -> Path:
+        """Return a folder for PATH, whose `sbatch`, `squeue` and so on run on the submit host."""
+        return wrappers.write(self._deployment, user)
 
     def sbatch(self, script: str, *options: str, on: str = "submit", user: str = USER) -> Job:
         """Submit a batch script's text with sbatch's options."""

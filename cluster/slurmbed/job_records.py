@@ -77,8 +77,13 @@ class Record:
         return self.state == "PENDING" and bool(_OVER_LIMIT.fullmatch(self.reason))
 
     def __str__(self) -> str:
-        details = [self.reason, f"exit code {self.status}" if self.ended and self.status else ""]
-        why = ", ".join(filter(None, details))
+        described = "" if self.ended else self.info.get("state_description", "")
+        details = [
+            self.reason,
+            described,
+            f"exit code {self.status}" if self.ended and self.status else "",
+        ]
+        why = ", ".join(dict.fromkeys(filter(None, details)))
         state = "+".join([self.state, *sorted(self.flags)])
         return f"{self.id} is {state}" + (f" ({why})" if why else "")
 

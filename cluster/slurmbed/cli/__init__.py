@@ -22,6 +22,7 @@ _COMMANDS = {
     "ssh": "access",
     "ssh-config": "access",
     "cp": "access",
+    "wrappers": "wrappers",
     "publish": "publish",
     "check": "check",
     "trace": "trace",

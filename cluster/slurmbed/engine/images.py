@@ -17,6 +17,7 @@ from docker.errors import APIError, ImageNotFound
 from filelock import FileLock, Timeout
 
 from slurmbed import progress
+from slurmbed.engine import scripted
 from slurmbed.engine.client import Engine, failure
 from slurmbed.engine.private import SEARCH_PATH, state_dir
 from slurmbed.errors import EngineError
@@ -68,7 +69,7 @@ def prune(engine: Engine, keep: Iterable[str]) -> list[str]:
     kept = set(keep)
     removed = []
     with engine.doing("remove old images"):
-        for layer in ("top", "project", "bridge", "debs", "packages", "base"):
+        for layer in ("top", "project", "database", "bridge", "debs", "packages", "base"):
             for image in engine.api.images(f"slurmbed-{layer}"):
                 for name in set(image["RepoTags"]) - kept:
                     if name.startswith("slurmbed-") and _remove(engine, name):
@@ -110,6 +111,11 @@ def _build(engine: Engine, layer: Layer, name: str, below: str) -> None:
     arguments = {key: os.environ[key] for key in _PROXIES if key in os.environ}
     arguments |= {**layer.args, "BASE": below, "STALE_MIRROR": str(int(_stale_mirror()))}
     action = f"build the {layer.name} layer"
+    if scripted.SCRIPT in layer.files:
+        env = {"STALE_MIRROR": arguments["STALE_MIRROR"]}
+        with engine.doing(action), scripted.build(engine, layer, name, below, env) as output:
+            _follow(action, output)
+        return
     with engine.doing(action):
         events = engine.api.build(
             fileobj=io.BytesIO(layer.context()),

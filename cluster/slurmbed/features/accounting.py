@@ -46,7 +46,7 @@ def add(draft: Draft) -> None:
         "/etc/slurmbed/sacctmgr.after": _commands(options.after),
     }
     for controller in draft.with_role("controller"):
-        controller.env["SLURMBED_SLURMCTLD_AFTER"] = "slurmdbd"
+        controller.env.setdefault("SLURMBED_SLURMCTLD_AFTER", "slurmdbd")
     draft.services += ["slurmdbd", "accounting"]
     draft.packages += ["mariadb-server-core", "mariadb-client-core"]
 

@@ -2,17 +2,20 @@
 
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
 from slurmbed.spec.base import Model, matching, words
 
-AccountName = Annotated[str, matching(r"[A-Za-z_][A-Za-z0-9_.-]{0,31}", "a user or group name")]
+ACCOUNT_NAME = r"[A-Za-z_][A-Za-z0-9_.-]{0,31}"
+
+AccountName = Annotated[str, matching(ACCOUNT_NAME, "a user or group name")]
 
 
 class User(Model):
     """An account on every host. Naming `user1` or `user2` sets that user's groups."""
 
     name: AccountName
+    uid: Annotated[int, Field(ge=0, lt=2**31)] | None = None
     groups: Annotated[tuple[AccountName, ...], BeforeValidator(words)] = ()
 
 

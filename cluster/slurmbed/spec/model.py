@@ -63,6 +63,7 @@ class Spec(Model):
     accounting: Accounting | None = None
     image: Image = Field(default_factory=Image)
     mounts: tuple[Mount, ...] = ()
+    workdir: Mount | None = None
     notifier: Notifier | None = None
 
     @model_validator(mode="after")

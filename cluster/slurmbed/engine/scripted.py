@@ -1,0 +1,61 @@
+"""Build a layer by running its script in a container, and saving that.
+
+Whatever a Dockerfile is given stays in the image or its history. Here the user's passwords for a
+package index lie in a folder that the script removes before the container is saved.
+"""
+
+import contextlib
+import os
+import shlex
+from collections.abc import Iterator
+from typing import Any
+
+from slurmbed import pip_settings
+from slurmbed.engine.client import Engine
+from slurmbed.plan.container import OPEN_FILES
+from slurmbed.plan.model import File
+from slurmbed_images.layers import Layer
+
+SCRIPT = "build-layer"
+
+_FOLDER = "/run/slurmbed-build"
+
+
+@contextlib.contextmanager
+def build(
+    engine: Engine, layer: Layer, name: str, below: str, env: dict[str, str]
+) -> Iterator[Iterator[dict[str, Any]]]:
+    """Yield the build's events, shaped as the engine's own. The last one saves the image."""
+    access = pip_settings.access(pip_settings.read(), os.environ, _FOLDER)
+    exports = (f"export {key}={shlex.quote(value)}\n" for key, value in (env | access.env).items())
+    contents = {f"{_FOLDER}/{path}": content for path, content in layer.files.items()}
+    contents |= {**access.files, f"{_FOLDER}/environment": "".join(exports).encode()}
+    local = engine.url.startswith("unix:")
+    config = {
+        "Image": below,
+        "Cmd": ["bash", f"{_FOLDER}/{SCRIPT}"],
+        "HostConfig": {
+            "NetworkMode": "host",
+            "Binds": [f"{each}:{each}:ro" for each in set(access.folders) if local],
+            "Ulimits": [{"Name": "nofile", "Soft": OPEN_FILES, "Hard": OPEN_FILES}],
+        },
+    }
+    container = f"slurmbed-build.{name.partition(':')[2]}"
+    # One that a killed build left. The caller holds the lock on this layer.
+    engine.remove_container(container)
+    engine.create_container(container, config)
+    try:
+        engine.put_files(container, {path: File(each) for path, each in contents.items()})
+        yield _run(engine, container, name)
+    finally:
+        engine.remove_container(container)
+
+
+def _run(engine: Engine, container: str, name: str) -> Iterator[dict[str, Any]]:
+    engine.control("start", container)
+    for output in engine.api.logs(container, stream=True, follow=True):
+        yield {"stream": output.decode(errors="replace")}
+    if status := engine.api.wait(container, timeout=None)["StatusCode"]:
+        yield {"error": f"its script exited with status {status}"}
+    else:
+        engine.api.commit(container, *name.split(":"))

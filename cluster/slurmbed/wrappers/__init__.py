@@ -1,0 +1,64 @@
+"""A folder of Slurm's commands for this machine's PATH, each of which runs on the submit host."""
+
+import json
+import os
+import shlex
+import sys
+from pathlib import Path
+
+from slurmbed import inventory
+from slurmbed.command import decode
+from slurmbed.deployment import Deployment
+from slurmbed.errors import SpecError, unknown
+from slurmbed.host import USER
+from slurmbed.plan import accounts, project
+from slurmbed.plan.model import LIB
+
+COMMANDS = (
+    *("sacct", "sacctmgr", "salloc", "sattach", "sbatch", "sbcast", "scancel", "scontrol"),
+    *("scrontab", "sdiag", "sinfo", "sprio", "squeue", "sreport", "srun", "sshare", "sstat"),
+    "strigger",
+)
+VERSION = 1
+
+
+def write(deployment: Deployment, user: str | None) -> Path:
+    """Make the folder, which is removed with the cluster, and return it."""
+    spec, url = deployment.spec, deployment.engine.url
+    if not url.startswith("unix://"):
+        raise SpecError(f"wrappers need a Docker engine on this machine, not the one at {url}")
+    known = ["root", *accounts.uids(spec)]
+    if user is None:
+        user = owner if (owner := _workdir_owner(deployment)) in known else USER
+    elif user not in known:
+        raise SpecError(unknown("user", user, known))
+    settings = {
+        "version": VERSION,
+        "cluster": deployment.name,
+        "socket": url.removeprefix("unix://"),
+        "container": deployment.container("submit"),
+        "program": f"{LIB}/wrapped",
+        "user": user,
+        "shared": [each.target for each in project.mounts(spec) if each.source == each.target],
+        "fallback": spec.workdir.target if spec.workdir else f"/home/{user}",
+    }
+    folder = inventory.local_folder(deployment.id) / "wrappers" / user
+    folder.parent.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    folder.mkdir(parents=True, exist_ok=True)
+    # Without site-packages and the user's PYTHON* variables, Python starts in a few milliseconds.
+    client = [sys.executable, "-I", "-S", str(Path(__file__).with_name("client.py"))]
+    for name in COMMANDS:
+        line = shlex.join([*client, json.dumps(settings), name])
+        draft = folder / f".{name}.{os.getpid()}"
+        draft.write_text(f'#!/bin/sh\nexec {line} "$@"\n')
+        draft.chmod(0o755)
+        draft.replace(folder / name)
+    return folder
+
+
+def _workdir_owner(deployment: Deployment) -> str | None:
+    """Ask a host, as a rootless engine or one in a virtual machine maps the owners of files."""
+    if deployment.spec.workdir is None:
+        return None
+    argv = ["stat", "--format=%U", deployment.spec.workdir.target]
+    return decode(deployment.run("submit", argv).stdout).strip()
