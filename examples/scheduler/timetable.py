@@ -4,7 +4,7 @@ Users submit with `--hold --time=MINUTES`. The scheduler lays the held jobs out 
 shortest first, on a fixed number of lanes (licences, say), and releases each when its turn comes.
 
     slurmbed up
-    python timetable.py 2 &
+    python timetable.py 2 &    # two lanes; a second argument names the cluster
     slurmbed exec -- sbatch --hold --time=5 --wrap 'sleep 20'
 """
 
@@ -69,7 +69,7 @@ def minutes(job):
 
 
 if __name__ == "__main__":
-    with Cluster.attach() as cluster, cluster.watch() as feed:
+    with Cluster.attach(*sys.argv[2:3]) as cluster, cluster.watch() as feed:
         scheduler = Scheduler(cluster, lanes=int(sys.argv[1]) if sys.argv[1:] else 1)
         for event in scheduler.follow(feed):
             print(event, scheduler.timetable(), flush=True)

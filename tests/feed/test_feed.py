@@ -4,6 +4,7 @@ import runpy
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -162,9 +163,14 @@ def test_the_example_scheduler_releases_by_its_timetable(slurm_cluster):
     scheduler.apply(feed.poll())
     assert scheduler.timetable() == {gone: 0, short: 1, middle: 11, long: 31}
     root(slurm_cluster, "scancel", gone)
-    for _ in scheduler.follow(feed):
-        if not scheduler.jobs:
-            break
+    deadline = threading.Timer(180, feed.close)
+    deadline.start()
+    try:
+        for _ in scheduler.follow(feed):
+            if not scheduler.jobs:
+                break
+    finally:
+        deadline.cancel()
     runs = [(each.kind, each.id) for each in feed.events if each.kind in ("started", "finished")]
     assert runs == [(kind, id) for id in (short, middle, long) for kind in ("started", "finished")]
 

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from typing import Self, get_args
 
+from slurmbed import progress
 from slurmbed.deployment import Deployment
 from slurmbed.errors import SlurmbedError, SpecError, WaitError, unknown
 from slurmbed.feed import diff
@@ -127,6 +128,8 @@ class Feed:
                 missing = self.snapshot.jobs.keys() - polled.jobs.keys()
                 clues = self._poller.clues() if missing else diff.Clues()
             except SlurmbedError as error:
+                if not self._error and not self._closed.is_set():
+                    progress.phase(f"the feed waits: {error}")
                 self._error = str(error)
                 raise
             if self._closed.is_set():
