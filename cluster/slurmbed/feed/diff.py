@@ -68,7 +68,7 @@ def advance(memory: Memory, polled: Snapshot, clues: Clues) -> tuple[Memory, lis
         before, after = old.jobs.get(id), jobs.get(id)
         if before == after:
             continue
-        changes = []
+        changes: list[_Change] = []
         if before and not after:
             changes += _departure(before, old.time, new.time, _base(id) in arrays, clues)
             departed[id] = before, new.time

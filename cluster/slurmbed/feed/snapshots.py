@@ -45,9 +45,8 @@ class JobSnapshot:
 
     def __str__(self) -> str:
         nodes = f" on {self.nodes}" if self.nodes and self.state != "PENDING" else ""
-        details = ", ".join(
-            filter(None, [self.reason, self.exit_code and f"exit code {self.exit_code}"])
-        )
+        status = f"exit code {self.exit_code}" if self.exit_code else ""
+        details = ", ".join(filter(None, [self.reason, status]))
         return self.state + nodes + (f" ({details})" if details else "")
 
 
