@@ -116,6 +116,12 @@ def test_array_and_het_identity_at_every_point(cluster):
     }
 
 
+def test_the_exit_codes_of_a_step_and_of_a_killed_script(cluster):
+    cluster.sbatch("#!/bin/sh\nsrun sh -c 'exit 6'\nkill -KILL $$").wait()
+    ended = [each["job"] for each in reports(cluster) if each["point"].startswith("epilog")]
+    assert [(job["exit_code"], job["derived_exit_code"]) for job in ended] == [(-9, 6)] * 6
+
+
 def test_a_failed_prolog_drains_the_node_and_holds_the_job(cluster):
     job = requeued(cluster.sbatch(TRUE, "-wn1", "--comment=prep/a prolog refuses"))
     assert job.info["priority"]["number"] == 0
@@ -141,6 +147,9 @@ def test_a_failed_controller_prolog_requeues_a_batch_job_and_kills_another(clust
     comment = "--comment=prep/b prolog_slurmctld refuses"
     job = requeued(cluster.sbatch(TRUE, comment))
     assert job.info["priority"]["number"] != 0
+    record = reports(cluster, "epilog_slurmctld")[0]["job"]
+    assert (record["state"], record["restart_count"], record["end_time"]) == ("PENDING", 1, None)
+    assert record["start_time"] == reports(cluster, "prolog_slurmctld")[0]["job"]["start_time"]
     assert cluster.run(["srun", comment, "echo", "ran"]).returncode != 0
     assert not reports(cluster, "task_prolog")
     assert not any("DRAIN" in cluster.node(name).state for name in cluster.nodes)

@@ -64,7 +64,19 @@ class Task:
 
 
 def read_job(record: Mapping[str, Any], script_env: Mapping[str, str]) -> Job:
-    """Make a job from Slurm's JSON. Exit codes come from an epilog's environment, if given."""
+    """Make a job from Slurm's JSON and from the environment that Slurm gave its script."""
+    state = record["job_state"][0]
+    start, end = _number(record["start_time"]) or None, _number(record["end_time"]) or None
+    if state in ("PENDING", "RUNNING", "SUSPENDED"):
+        # In an epilog, the job was requeued or the record is an old one.
+        codes = [
+            _exit_code(script_env.get(f"SLURM_JOB_{key}")) for key in ("EXIT_CODE", "DERIVED_EC")
+        ]
+    else:
+        codes = [_recorded_code(record[key]) for key in ("exit_code", "derived_exit_code")]
+    if state == "PENDING":
+        # The record's times are already estimates for the next run.
+        start, end = int(script_env.get("SLURM_JOB_START_TIME", 0)) or None, None
     allocation = (record.get("job_resources") or {}).get("nodes", {}).get("allocation", [])
     array, het = _number(record["array_job_id"]) or None, _number(record["het_job_id"]) or None
     return Job(
@@ -76,7 +88,7 @@ def read_job(record: Mapping[str, Any], script_env: Mapping[str, str]) -> Job:
         gid=record["group_id"],
         partition=record["partition"],
         nodes=tuple(node["name"] for node in allocation),
-        state=record["job_state"][0],
+        state=state,
         batch=record["batch_flag"],
         work_dir=record["current_working_directory"],
         account=record["account"] or None,
@@ -92,11 +104,11 @@ def read_job(record: Mapping[str, Any], script_env: Mapping[str, str]) -> Job:
         tres_requested=_tres(record["tres_req_str"]),
         time_limit=_number(record["time_limit"]),
         submit_time=_number(record["submit_time"]) or None,
-        start_time=_number(record["start_time"]) or None,
-        end_time=_number(record["end_time"]) or None,
+        start_time=start,
+        end_time=end,
         restart_count=record["restart_cnt"],
-        exit_code=_exit_code(script_env.get("SLURM_JOB_EXIT_CODE")),
-        derived_exit_code=_exit_code(script_env.get("SLURM_JOB_DERIVED_EC")),
+        exit_code=codes[0],
+        derived_exit_code=codes[1],
     )
 
 
@@ -114,6 +126,11 @@ def _tres(text: str) -> dict[str, int]:
         else:
             counts[name] = round(float(value.rstrip(_UNITS)) * scale)
     return counts
+
+
+def _recorded_code(code: Mapping[str, Any]) -> int | None:
+    signal = _number(code["signal"]["id"])
+    return -signal if signal else _number(code["return_code"])
 
 
 def _exit_code(wait_status: str | None) -> int | None:
