@@ -48,13 +48,12 @@ class _Connection(BaseRequestHandler):
 
 
 def _record(port: int, stream: str, data: bytes) -> None:
+    id = None
     match event := json.loads(data):
         case {"data": {"job_id": int(job), "step_id": int(step)}}:
             id = f"{job}.{step}"
         case {"data": {"job_id": int(job)}}:
             id = str(job)
-        case _:
-            id = None
     trace.write("received", id=id, port=port, stream=stream, event=event)
 
 
