@@ -13,9 +13,9 @@ from typing import Any
 import docker
 from docker.errors import APIError, DockerException, NotFound
 from docker.utils import kwargs_from_env
-from paramiko import SSHException
 from urllib3.exceptions import HTTPError
 
+from slurmbed.engine import tunnel
 from slurmbed.engine.exec_socket import ExecSocket
 from slurmbed.errors import EngineError
 from slurmbed.plan.model import NETWORK_OPTIONS, File
@@ -52,9 +52,10 @@ class Engine:
     def api(self) -> Any:
         """The low-level client, for this package alone. Use it inside `doing`."""
         tls = kwargs_from_env().get("tls") if self.url == os.environ.get("DOCKER_HOST") else None
+        url = tunnel.open_to(self.url) if self.url.startswith("ssh://") else self.url
         # An engine accepts only a range of API versions; its ping names the newest.
         client: Any = docker.APIClient(
-            self.url, version=_OLDEST_API, timeout=300, tls=tls or False, max_pool_size=32
+            url, version=_OLDEST_API, timeout=300, tls=tls or False, max_pool_size=32
         )
         # A proxy is for the internet, and looking for one costs more than a local request.
         client.trust_env = False
@@ -69,7 +70,7 @@ class Engine:
             yield
         except APIError as error:
             raise Refused(failure(action, str(error.explanation)), error.status_code) from None
-        except (DockerException, HTTPError, SSHException, OSError) as error:
+        except (DockerException, HTTPError, OSError) as error:
             raise EngineError(
                 f"cannot {action}: the Docker engine at {self.url} does not answer "
                 f"({_root_cause(error)}). `slurmbed doctor` says what is missing."

@@ -1,6 +1,7 @@
 """What differs between Slurm at its boot and now, and the commands that undo it."""
 
 import re
+from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -49,7 +50,7 @@ def between(boot: Survey, now: Survey) -> list[Change]:
     changes += [*_partitions(boot, now), *_nodes(boot, now)]
     if keys := _differing(boot.config, now.config, [*boot.config, *now.config]):
         changes.append(Change(f"{', '.join(keys)} changed", [RECONFIGURE]))
-    return changes
+    return changes or list(_stale_reasons(boot, now))
 
 
 def next_remedies(changes: Sequence[Change], tried: Container[Argv]) -> list[Argv]:
@@ -89,15 +90,32 @@ def _node_state(name: str, before: Fields, after: Fields) -> Iterator[Change]:
     wanted = _flags(before) - _PASSING
     flags, what = _flags(after), f"node {name} is {after['State']}"
     update = ("scontrol", "update", f"NodeName={name}")
-    if extra := flags - _PASSING - _FROM_RESERVATIONS - wanted:
+    reason = f"Reason={_reason(before) or 'slurm.conf'}"
+    if flags - _PASSING - _FROM_RESERVATIONS - wanted:
         # After RESUME a node counts as silent until the next ping, a second away.
-        verbs = ("UNDRAIN", "RESUME") if extra == {"DRAIN"} else ("RESUME",)
-        yield Change(what, [(*update, f"State={verb}") for verb in verbs])
+        yield Change(what, [(*update, "State=IDLE"), (*update, "State=RESUME")])
     elif missing := sorted(wanted - flags):
-        reason = re.sub(r" \[\S+@\S+\]$", "", before.get("Reason", "slurm.conf"))
-        yield Change(what, [(*update, f"State={each}", f"Reason={reason}") for each in missing])
+        yield Change(what, [(*update, f"State={each}", reason) for each in missing])
+    elif wanted and _reason(before) and _reason(before) != _reason(after):
+        yield Change(f"node {name} has another reason", [(*update, reason)])
     elif flags - wanted and not wanted:
         yield Change(what, passing=True)
+
+
+def _stale_reasons(boot: Survey, now: Survey) -> Iterator[Change]:
+    """Without accounting, Slurm 24.11 clears the reason of a node only as it gives it a job."""
+    by_partition = defaultdict(list)
+    for name, node in now.nodes.items():
+        if _reason(node) and not _flags(node) and not _reason(boot.nodes[name]):
+            by_partition[node.get("Partitions", "").partition(",")[0]].append(name)
+    for partition, names in by_partition.items():
+        where = (f"--partition={partition}", f"--nodelist={','.join(names)}")
+        allocate = ("salloc", "--runtime=none", "--immediate=5", "--job-name=reset", *where, "true")
+        yield Change(f"node {names[0]} keeps its reason", [allocate])
+
+
+def _reason(node: Fields) -> str:
+    return re.sub(r" \[\S+@\S+\]$", "", node.get("Reason", ""))
 
 
 def _flags(node: Fields) -> set[str]:
@@ -109,13 +127,13 @@ def _differing(before: Fields, after: Fields, keys: Sequence[str]) -> list[str]:
 
 
 def _value(fields: Fields, key: str) -> str:
-    value = fields.get(key, "")
     # A node's registration adds the sockets to its GRES.
-    return "" if value in ("(null)", "N/A") else re.sub(r"\(S:[^)]*\)", "", value)
+    return re.sub(r"\(S:[^)]*\)", "", fields.get(key, ""))
 
 
 def _update(kind: str, name: str, before: Fields, keys: Sequence[str]) -> Argv:
-    return ("scontrol", "update", f"{kind}={name}", *(f"{k}={_value(before, k)}" for k in keys))
+    values = {key: re.sub(r"^(\(null\)|N/A)$", "", _value(before, key)) for key in keys}
+    return ("scontrol", "update", f"{kind}={name}", *map("=".join, values.items()))
 
 
 def _delete(kind: str, name: str) -> Argv:

@@ -125,10 +125,10 @@ def changed(folder: str, depth: int, skip: set[str], since: int) -> list[str]:
         if (path := entry.path) not in skip:
             status = entry.stat(follow_symlinks=False)
             is_folder = stat.S_ISDIR(status.st_mode)
-            if status.st_ctime_ns > since:
-                found.append(f"{path}/" if is_folder else path)
             if is_folder and (depth > 1 or f"{path}/".startswith(WATCHED_IN_FULL)):
                 found += changed(path, depth - 1, skip, since)
+            if status.st_ctime_ns > since:
+                found.append(f"{path}/" if is_folder else path)
     return found
 
 

@@ -1,0 +1,80 @@
+"""A project under pytester that uses the plugin, and what its runs leave on the engines."""
+
+import subprocess
+import sys
+
+import pytest
+
+from slurmbed import inventory, owner
+from slurmbed.engine import discovery
+from slurmbed.engine.private import state_dir
+from slurmbed.waiting import NotYet, wait_for
+
+CONFTEST = """
+import os, pathlib
+with open(pathlib.Path(__file__).with_name("pids"), "a") as file:
+    print(os.getpid(), file=file)
+"""
+
+
+class Project:
+    def __init__(self, pytester, slurm):
+        self.pytester, self.slurm = pytester, slurm
+        self.engines = [discovery.connect()]
+        pytester.makeconftest(CONFTEST)
+        pytester.makefile(".toml", slurmbed=f'nodes = 1\nslurm = "{slurm}"')
+
+    def run(self, *arguments):
+        return self.pytester.runpytest_subprocess(*arguments, timeout=1800)
+
+    def start(self, *arguments):
+        """Start a run in a process group of its own, as a shell would."""
+        with (self.pytester.path / "output").open("w") as output:
+            argv = [sys.executable, "-m", "pytest", *arguments]
+            return subprocess.Popen(argv, stdout=output, stderr=output, start_new_session=True)
+
+    def lines(self, name):
+        path = self.pytester.path / name
+        return path.read_text().splitlines() if path.exists() else []
+
+    def await_lines(self, name, count):
+        def probe():
+            lines = self.lines(name)
+            return lines if len(lines) >= count else NotYet("\n".join(self.lines("output")))
+
+        return wait_for(f"{count} lines in {name}", probe, 600)
+
+    def remains(self):
+        """Return the id and name of each cluster that any process of any run left a part of."""
+        pids = set(map(int, self.lines("pids")))
+        return {
+            (each.labels[inventory.ID], each.labels[inventory.NAME])
+            for engine in self.engines
+            for listing in (engine.containers, engine.networks, engine.volumes)
+            for each in listing(inventory.OWNER)
+            if owner.pid(each.labels[inventory.OWNER]) in pids
+        }
+
+    def names(self):
+        return sorted(name for _, name in self.remains())
+
+    def await_remains(self):
+        wait_for("a cluster", lambda: self.remains() or NotYet("none"), 600)
+
+    def await_no_remains(self):
+        wait_for("the removal", lambda: NotYet(left) if (left := self.names()) else None, 180)
+
+    def clean_up(self):
+        for cluster_id, _ in self.remains():
+            for engine in self.engines:
+                inventory.remove(engine, cluster_id)
+
+
+@pytest.fixture
+def project(request, monkeypatch, slurm):
+    # pytester moves HOME, and with it would go the engine and its images.
+    monkeypatch.setenv("DOCKER_HOST", discovery.connect().url)
+    monkeypatch.setenv("XDG_STATE_HOME", str(state_dir().parent))
+    project = Project(request.getfixturevalue("pytester"), slurm)
+    yield project
+    project.clean_up()

@@ -1,0 +1,101 @@
+"""Workers spread over two engines, and engines at tcp:// and ssh:// addresses."""
+
+import contextlib
+import os
+import shlex
+import shutil
+import socket
+import socketserver
+import threading
+
+import pytest
+
+from slurmbed import Cluster, EngineError, containers
+from slurmbed.engine import discovery
+from slurmbed.engine.private import PrivateEngine
+from slurmbed.plan.make import make_plan
+
+WHERE = """
+import os, pytest
+
+@pytest.mark.parametrize("each", range(2))
+def test_where(slurm_cluster, each):
+    assert slurm_cluster.run("srun hostname").stdout == "n1\\n"
+    folder = slurm_cluster._deployment.engine.info()["DockerRootDir"]
+    with open("where", "a") as file:
+        print(os.environ["PYTEST_XDIST_WORKER"], folder, file=file)
+"""
+
+
+@pytest.fixture(scope="module")
+def second(tmp_path_factory, slurm):
+    """Another engine. It is given the first one's image, which is quicker than a build."""
+    first, private = discovery.connect(), PrivateEngine(tmp_path_factory.mktemp("engine"))
+    spec = Cluster(1, slurm=slurm)._spec
+    image = containers.ensure_images(first, spec, make_plan(spec))[slurm]
+    try:
+        engine = discovery.connect(private.start())
+        list(engine.api.load_image(first.api.get_image(image)))
+        yield engine
+    finally:
+        private.stop()
+        shutil.rmtree(private.folder, ignore_errors=True)
+
+
+@pytest.fixture
+def over_tcp(second):
+    """The second engine's address on loopback."""
+
+    def carry(source, sink):
+        with contextlib.suppress(OSError):
+            while data := source.recv(1 << 16):
+                sink.sendall(data)
+            sink.shutdown(socket.SHUT_WR)
+
+    def serve(client, *_):
+        with socket.socket(socket.AF_UNIX) as engine:
+            engine.connect(second.url.removeprefix("unix://"))
+            threading.Thread(target=carry, args=(client, engine), daemon=True).start()
+            carry(engine, client)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), serve) as server:
+        server.daemon_threads = True
+        threading.Thread(target=server.serve_forever).start()
+        yield f"tcp://127.0.0.1:{server.server_address[1]}"
+        server.shutdown()
+
+
+def test_workers_are_spread_over_the_engines(project, second, over_tcp):
+    project.engines.append(second)
+    project.pytester.makepyfile(WHERE)
+    engines = f"--slurmbed-engines={project.engines[0].url},{over_tcp}"
+    project.run("-n2", "--dist=each", engines).assert_outcomes(passed=4)
+    folders = [engine.info()["DockerRootDir"] for engine in project.engines]
+    assert set(project.lines("where")) == {f"gw0 {folders[0]}", f"gw1 {folders[1]}"}
+    assert not project.remains()
+
+
+@pytest.fixture
+def first_on_path(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    return tmp_path
+
+
+def test_an_engine_is_reached_through_openssh(project, second, slurm, cli, first_on_path):
+    """The other machine is a cluster's host, with the second engine's socket mounted."""
+    project.engines.append(second)
+    project.pytester.makepyfile(WHERE)
+    folder, name = os.path.split(second.url.removeprefix("unix://"))
+    with Cluster(1, slurm=slurm, mounts=[{"source": folder, "target": "/mnt"}]) as remote:
+        (config := first_on_path / "config").write_text(
+            cli("ssh-config", "--name", remote.name).stdout
+        )
+        ssh = shlex.join([shutil.which("ssh"), "-F", str(config)])
+        (first_on_path / "ssh").write_text(f'#!/bin/sh\nexec {ssh} "$@"\n')
+        (first_on_path / "ssh").chmod(0o755)
+        engines = f"--slurmbed-engines=ssh://root@submit/mnt/{name}"
+        project.run("-n1", engines).assert_outcomes(passed=2)
+        with pytest.raises(EngineError, match=r"(?s)ssh://stranger@submit.*Permission denied"):
+            discovery.connect("ssh://stranger@submit")
+    assert set(project.lines("where")) == {f"gw0 {second.info()['DockerRootDir']}"}
+    assert not project.remains()

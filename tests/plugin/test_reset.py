@@ -1,0 +1,186 @@
+"""What a reset undoes on a real cluster, and what makes it boot anew."""
+
+import pytest
+
+from slurmbed import Cluster, SlurmbedError
+
+SCRIPT = """
+function slurm_runtime_setup() return slurm.SUCCESS end
+function slurm_runtime_cleanup() return slurm.SUCCESS end
+function slurm_runtime_task_init() return slurm.SUCCESS end
+function slurm_runtime_run() return slurm.SUCCESS end
+"""
+LIVE = "squeue --all --noheader"
+REFUSE = """
+function slurm_job_submit() return slurm.ERROR end
+function slurm_job_modify() return slurm.ERROR end
+"""
+
+
+@pytest.fixture(scope="module")
+def cluster(slurm, tmp_path_factory):
+    runtime = tmp_path_factory.mktemp("reset") / "runtime.lua"
+    runtime.write_text(SCRIPT)
+    options = {
+        # Far longer than a reset waits, so a task that ignores SIGTERM has to be killed.
+        "conf": {"ScronParameters": "enable", "KillWait": 300},
+        "nodes": [{"count": 2}, {"conf": {"State": "DRAIN", "Reason": "spare"}}],
+        "files": {"/tmp/given": "by the spec", "/opt/given": "by the spec"},
+    }
+    with Cluster(slurm=slurm, runtime=runtime, **options) as cluster:
+        yield cluster
+
+
+def out(cluster, command, **options):
+    return cluster.run(command, check=True, **options).stdout
+
+
+def reset_in_place(cluster):
+    assert cluster._undo() is None
+
+
+def test_jobs_of_every_kind_end_and_are_hidden(cluster):
+    stubborn = cluster.sbatch("#!/bin/sh\ntrap '' TERM\ntouch deaf\nsleep 1000", "-N2")
+    out(cluster, "until [ -e deaf ]; do sleep 0.05; done")
+    suspended = cluster.sbatch("#!/bin/sh\nsrun sleep 1000", user="user2").wait("RUNNING")
+    out(cluster, f"scontrol suspend {suspended.id}", user="root")
+    cluster.sbatch("#!/bin/sh\ntrue", "--hold")
+    cluster.sbatch("#!/bin/sh\ntrue", f"--dependency=afterany:{stubborn.id}")
+    cluster.sbatch("#!/bin/sh\n#SBATCH -H\n#SBATCH hetjob\ntrue")
+    out(cluster, "salloc --no-shell")
+    out(cluster, "echo '@daily true' | scrontab -", user="user2")
+    shell = cluster.terminal("salloc")
+    shell.expect("Granted job allocation")
+    last = cluster.sbatch("#!/bin/sh\nsleep 1000", "--array=1-50%2")
+
+    reset_in_place(cluster)
+
+    assert out(cluster, LIVE) == ""
+    assert "true" not in cluster.run("scrontab -l", user="user2").stdout
+    assert cluster.jobs() == []
+    job = cluster.sbatch("#!/bin/sh\ntrue", "-N2", "--exclusive").wait("COMPLETED")
+    assert job.id > last.id
+    assert cluster.jobs() == [job]
+
+
+def test_a_job_that_is_already_completing_ends(cluster):
+    job = cluster.sbatch("#!/bin/sh\ntrap '' TERM\ntouch deaf\nsleep 1000")
+    out(cluster, f"until [ -e deaf ]; do sleep 0.05; done; scancel {job.id}")
+    assert out(cluster, f"{LIVE} --format=%T") == "COMPLETING\n"
+    reset_in_place(cluster)
+    assert out(cluster, LIVE) == ""
+
+
+def test_stray_processes_die_even_if_they_keep_submitting(cluster):
+    loop = "while :; do sbatch -H --wrap true; touch again; sleep 0.05; done"
+    out(cluster, f"setsid bash -c '{loop}' >/dev/null 2>&1 &")
+    out(cluster, "setsid sleep 1000 >/dev/null 2>&1 &", on="n1", user="root")
+    out(cluster, "until [ -e again ]; do sleep 0.05; done")
+    reset_in_place(cluster)
+    assert cluster.run("pgrep -f '^bash -c while'").returncode == 1
+    assert cluster.run("pgrep -x sleep", on="n1").returncode == 1
+    assert out(cluster, f"{LIVE}; ls -A") == ""
+
+
+def test_homes_temporary_folders_trace_and_logs_are_emptied(cluster):
+    out(cluster, "mkdir -p a/b; touch .bashrc a/b/c; ln -s /opt link; chmod 0 a; chmod 0700 .")
+    out(cluster, "srun -w n1 touch /tmp/x /var/tmp/x /dev/shm/x")
+    out(cluster, "touch file /home/stray; rm -r /home/user2 /tmp/given", user="root")
+    assert cluster.calls() and "JobId" in cluster.logs()
+
+    reset_in_place(cluster)
+
+    assert cluster.trace() == [] and "JobId" not in cluster.logs()
+    assert sorted(out(cluster, "find /home -printf '%p %u %m\\n'", user="root").splitlines()) == [
+        "/home root 755",
+        "/home/root root 700",
+        "/home/user1 user1 755",
+        "/home/user2 user2 755",
+    ]
+    assert out(cluster, "find /tmp /var/tmp /dev/shm -type f", on="n1") == "/tmp/given\n"
+    assert out(cluster, "cat /tmp/given /opt/given") == "by the spec" * 2
+    out(cluster, "srun true")
+    assert [call.hook for call in cluster.calls()].count("setup") == 1
+    assert "JobId" in cluster.logs()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "scontrol update NodeName=n1 State=DRAIN Reason='a State=IDLE'",
+        "scontrol update NodeName=n[1-2] State=DOWN Reason=x",
+        "scontrol update NodeName=n3 State=RESUME",
+        "scontrol update NodeName=n1 AvailableFeatures=a,b ActiveFeatures=a Weight=7 Comment='a b'",
+        "scontrol update PartitionName=debug State=DOWN MaxTime=5 Nodes=n1",
+        "scontrol create PartitionName=more Nodes=n1 Default=YES",
+        "scontrol delete PartitionName=debug",
+        "scontrol create Reservation Users=user2 Nodes=n1 StartTime=now Duration=9 Flags=MAINT",
+        "scontrol setdebug debug3; scontrol setdebugflags +Steps",
+        "setpriv --reuid slurm strigger --set --node --down --program=/bin/true",
+    ],
+)
+def test_an_administrators_change_is_undone(cluster, change):
+    show = (
+        "sinfo -N -o '%N %P %a %l %t %f %b %w %E'; sinfo -N -O Comment; scontrol show reservations;"
+        "strigger --get; scontrol show config | grep Debug"
+    )
+    before = out(cluster, show)
+    out(cluster, change, user="root", on="controller")
+    assert out(cluster, show) != before
+    reset_in_place(cluster)
+    assert out(cluster, show) == before
+
+
+def test_published_files_are_taken_back(cluster):
+    cluster.publish(files={"job_submit.lua": REFUSE})
+    assert cluster.run("srun true").returncode
+    reset_in_place(cluster)
+    assert cluster.run("srun true").returncode == 0
+
+
+def test_faults_are_healed(cluster):
+    cluster.sbatch("#!/bin/sh\nsleep 1000", "-w", "n1").wait("RUNNING")
+    cluster.host("n1").kill()
+    cluster.host("n2").change_uid()
+    cluster.host("n2").change_munge_key()
+    cluster.host("submit").cut_off()
+    reset_in_place(cluster)
+    assert cluster.faults() == []
+    assert out(cluster, "srun -N2 id -un") == "user1\n" * 2
+
+
+@pytest.mark.parametrize(
+    ("change", "undo", "reason"),
+    [
+        ("nft add table inet mine", "nft delete table inet mine", "table inet mine"),
+        ("pkill -STOP -x slurmd", "pkill -CONT -x slurmd", "slurmd does not run"),
+        ("echo >>/opt/given", "truncate -s -1 /opt/given", "/opt/given was changed"),
+        ("touch /etc/ssh/mine", None, "/etc/ssh/mine was changed"),
+    ],
+)
+def test_what_cannot_be_undone_is_found(cluster, change, undo, reason):
+    out(cluster, change, on="n2", user="root")
+    assert reason in cluster._undo()
+    if undo:
+        out(cluster, undo, on="n2", user="root")
+        reset_in_place(cluster)
+    else:
+        cluster.reset()
+        assert cluster.run("test -e /etc/ssh/mine", on="n2").returncode == 1
+        assert out(cluster, "srun printenv SLURM_JOB_ID") == "1\n"
+
+
+def test_a_removed_cluster_cannot_be_reset():
+    cluster = Cluster()
+    cluster.stop()
+    with pytest.raises(SlurmbedError, match="has been removed"):
+        cluster.reset()
+
+
+def test_changed_accounting_entities_give_a_new_cluster(slurm):
+    with Cluster(1, slurm=slurm, features=["accounting"]) as cluster:
+        out(cluster, "srun true")
+        reset_in_place(cluster)
+        out(cluster, "sacctmgr -i add qos mine", user="root")
+        cluster.reset()
+        assert out(cluster, "sacctmgr -nP list qos format=name") == "normal\n"
