@@ -1,5 +1,8 @@
 """A project under pytester that uses the plugin, and what its runs leave on the engines."""
 
+import contextlib
+import os
+import signal
 import subprocess
 import sys
 
@@ -11,7 +14,9 @@ from slurmbed.engine.private import state_dir
 from slurmbed.waiting import NotYet, wait_for
 
 CONFTEST = """
-import os, pathlib
+import os, pathlib, signal
+# A shell leaves SIGINT ignored in a run that it puts in the background.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 with open(pathlib.Path(__file__).with_name("pids"), "a") as file:
     print(os.getpid(), file=file)
 """
@@ -20,6 +25,7 @@ with open(pathlib.Path(__file__).with_name("pids"), "a") as file:
 class Project:
     def __init__(self, pytester, slurm):
         self.pytester, self.slurm = pytester, slurm
+        self._groups = []
         self.engines = [discovery.connect()]
         pytester.makeconftest(CONFTEST)
         pytester.makefile(".toml", slurmbed=f'nodes = 1\nslurm = "{slurm}"')
@@ -27,11 +33,15 @@ class Project:
     def run(self, *arguments):
         return self.pytester.runpytest_subprocess(*arguments, timeout=1800)
 
+    @contextlib.contextmanager
     def start(self, *arguments):
-        """Start a run in a process group of its own, as a shell would."""
+        """Start a run in a process group of its own, as a shell would. The block must end it."""
         with (self.pytester.path / "output").open("w") as output:
             argv = [sys.executable, "-m", "pytest", *arguments]
-            return subprocess.Popen(argv, stdout=output, stderr=output, start_new_session=True)
+            run = subprocess.Popen(argv, stdout=output, stderr=output, start_new_session=True)
+        self._groups.append(run.pid)
+        yield run
+        run.wait(300)
 
     def lines(self, name):
         path = self.pytester.path / name
@@ -65,6 +75,9 @@ class Project:
         wait_for("the removal", lambda: NotYet(left) if (left := self.names()) else None, 180)
 
     def clean_up(self):
+        for group in self._groups:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(group, signal.SIGKILL)
         for cluster_id, _ in self.remains():
             for engine in self.engines:
                 inventory.remove(engine, cluster_id)

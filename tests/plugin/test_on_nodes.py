@@ -80,7 +80,7 @@ def test_workers_are_tasks_on_every_node_and_results_come_back(cli, cluster, tmp
     output = pytest.LineMatcher(done.stdout.splitlines())
     output.fnmatch_lines(["3 workers ?10 items?", "slurm_cluster is not available under*"])
     output.fnmatch_lines(["E *assert 1 == 2", "some output", "*- Slurm node -*", "n[123]"])
-    output.fnmatch_lines(["*tests by node*", "n[123]: test_it.py::test_fails"])
+    output.fnmatch_lines(["*tests by node*", "n[123]: tests/test_it.py::test_fails"])
     output.fnmatch_lines([f"*generated xml file: {junit} *", "*2 failed, 7 passed*1 error*"])
     cases = [
         {each.get("name"): each.get("value") for each in case.iter("property")}
@@ -119,9 +119,13 @@ def test_a_runtime_that_refuses_the_step_is_reported(cli, cluster, tmp_path):
 
 def test_ctrl_c_ends_the_job_and_brings_back_what_there_is(cluster, tmp_path):
     suite = """
-import pathlib, threading
+import pathlib, threading, pytest
+@pytest.fixture
+def tidy():
+    yield
+    pathlib.Path("/home/user1/hanging").unlink()
 def test_passes(): pass
-def test_hangs():
+def test_hangs(tidy):
     pathlib.Path("/home/user1/hanging").touch()
     threading.Event().wait()
 """
@@ -131,7 +135,8 @@ def test_hangs():
         started = lambda: NotYet("") if cluster.run("ls hanging").returncode else None  # noqa: E731
         wait_for("the test to start", started, 300)
         run.send_signal(signal.SIGINT)
-    assert run.returncode
+    assert run.returncode == pytest.ExitCode.INTERRUPTED
+    assert cluster.run("ls -A").stdout == ""
     assert "test_passes" in (tmp_path / "j.xml").read_text()
     cluster.jobs()[0].wait()
 

@@ -6,8 +6,10 @@ import os
 import secrets
 import shlex
 import shutil
+import signal
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
@@ -41,9 +43,27 @@ class Suite:
         argv += map(project.translate, self._arguments)
         cwd = project.inside(project.cwd) or str(project.copy)
         try:
-            yield as_line(f"exec {shlex.join(argv)}", self._environment(), cwd)
+            with self._passing_ctrl_c(host):
+                line = f"echo $$ >{self.folder}/pid && exec {shlex.join(argv)}"
+                yield as_line(line, self._environment(), cwd)
         finally:
             self._fetch_reports(host)
+
+    @contextlib.contextmanager
+    def _passing_ctrl_c(self, host: Host) -> Iterator[None]:
+        """Give the first Ctrl-C to pytest, which may take long over its teardown and summary."""
+        pid = self.folder / "pid"
+        send = f"until [ -s {pid} ]; do sleep 0.1; done; kill -INT $(<{pid})"
+
+        def pass_on(*_: object) -> None:
+            signal.signal(signal.SIGINT, usual)
+            threading.Thread(target=host.run, args=(send,), daemon=True).start()
+
+        usual = signal.signal(signal.SIGINT, pass_on)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, usual)
 
     def _environment(self) -> dict[str, str]:
         project = self._project

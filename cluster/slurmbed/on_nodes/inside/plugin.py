@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 from collections import defaultdict
 from collections.abc import Generator, Sequence
 from pathlib import Path
@@ -55,7 +54,6 @@ class Controller:
         self._step: Step | None = None
         self._tests: dict[str, dict[str, None]] = defaultdict(dict)
         self._reports = _divert_reports(config)
-        signal.signal(signal.SIGINT, _interrupt_once)
 
     def pytest_xdist_auto_num_workers(self) -> int:
         return usable_nodes(RUN["srun"])
@@ -87,9 +85,13 @@ class Controller:
         for node in sorted(self._tests, key=lambda name: (len(name), name)):
             if verbosity > 0 or total <= _MOST_LISTED:
                 for test in self._tests[node]:
-                    terminalreporter.line(f"{node}: {self._config.cwd_relative_nodeid(test)}")
+                    terminalreporter.line(f"{node}: {test}")
             else:
                 terminalreporter.line(f"{node}: {len(self._tests[node])} tests (-v lists them)")
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        if self._step and excinfo.type is KeyboardInterrupt:
+            self._step.interrupt()
 
     def pytest_unconfigure(self) -> None:
         if self._step:
@@ -109,9 +111,3 @@ def _divert_reports(config: pytest.Config) -> dict[str, str]:
             reports[here] = os.path.normpath(Path(RUN["local_cwd"], path))
     (FOLDER / "reports.json").write_text(json.dumps(reports))
     return reports
-
-
-def _interrupt_once(*_: object) -> NoReturn:
-    """slurmbed sends Ctrl-C twice, as srun needs. The second would cut the summary short."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    raise KeyboardInterrupt

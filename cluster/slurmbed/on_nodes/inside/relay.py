@@ -7,14 +7,12 @@ not do: it is one stream for all tasks, and holds output back until a line ends.
 import contextlib
 import json
 import os
-import signal
 import socket
 import sys
 import threading
 
 
 def relay(host: str, port: str, *arguments: str) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     connection = socket.create_connection((host, int(port)))
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     connection.sendall(json.dumps(arguments).encode() + b"\n")

@@ -35,6 +35,7 @@ def usable_nodes(options: Sequence[str]) -> int:
 class Step:
     def __init__(self, tasks: int, folder: Path, options: Sequence[str]) -> None:
         self._places = [folder / str(task) for task in range(tasks)]
+        self._job: str | None = None
         folder.mkdir()
         argv = [
             "srun",
@@ -51,7 +52,7 @@ class Step:
             *options,
             *(sys.executable, "-P", str(_HERE / "task.py"), str(folder)),
         ]
-        # In a session of its own, so that Ctrl-C lets the workers tear their fixtures down.
+        # In a session of its own, since Ctrl-C would make srun kill the workers.
         self._srun = subprocess.Popen(
             argv, stdin=subprocess.PIPE, stdout=sys.stderr, start_new_session=True
         )
@@ -64,8 +65,16 @@ class Step:
                 reason = f"the workers did not start: srun exited with {status}"
                 pytest.exit(reason, pytest.ExitCode.INTERNAL_ERROR)
         relay = [sys.executable, "-IS", str(_HERE / "relay.py")]
-        addresses = (json.loads(place.read_text()) for place in self._places)
-        return [(node, shlex.join([*relay, host, str(port)])) for host, port, node in addresses]
+        tasks = [json.loads(place.read_text()) for place in self._places]
+        self._job = tasks[0]["job"]
+        return [(each["node"], shlex.join([*relay, each["host"], each["port"]])) for each in tasks]
+
+    def interrupt(self) -> None:
+        """Pass Ctrl-C on to the workers, as a terminal does to local ones."""
+        if self._job:
+            subprocess.run(["scancel", "--quiet", "--signal=INT", self._job])
+        else:
+            self._srun.terminate()
 
     def end(self) -> None:
         try:
