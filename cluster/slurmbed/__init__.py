@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from slurmbed.sampler import SampledJob as SampledJob
     from slurmbed.sampler import SampledTask as SampledTask
     from slurmbed.subscriber import Subscriber as Subscriber
+    from slurmbed.publish.copies import Copy as Copy
     from slurmbed.terminal import Terminal as Terminal
     from slurmbed.trace import Call as Call
 
@@ -36,6 +37,7 @@ _HOMES = {
     "Cluster": "cluster",
     "CommandError": "errors",
     "CommandTimeout": "errors",
+    "Copy": "publish.copies",
     "EngineError": "errors",
     "Fault": "faults",
     "Feed": "feed",

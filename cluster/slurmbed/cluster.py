@@ -30,7 +30,7 @@ from slurmbed.host import USER, Host
 from slurmbed.jobs import Job
 from slurmbed.node import Node
 from slurmbed.plan.make import make_plan
-from slurmbed.publish import Published, edits
+from slurmbed.publish import Published, copies, edits, growth, switch
 from slurmbed.reset import reset
 from slurmbed.spec.options import PathLike
 from slurmbed.subscriber import Subscriber
@@ -200,7 +200,7 @@ class Cluster:
         files: Mapping[str, str | bytes | os.PathLike[str] | None] | None = None,
         plugins: Sequence[PathLike] | None = None,
         conf: Mapping[str, Any] | None = None,
-        timeout: float = publish.TIMEOUT,
+        timeout: float = switch.TIMEOUT,
     ) -> Published:
         """Install a new runtime.lua or other files, and return once every reachable host has them.
 
@@ -224,6 +224,15 @@ class Cluster:
     def heal(self, host: str | None = None) -> None:
         """Undo every fault, or those of one host, and wait for the hosts to serve again."""
         faults.heal(self._deployment, host)
+    def which(self, name: str = "runtime.lua") -> dict[str, copies.Copy]:
+        """Return, by host, the version of a file that Slurm would use there right now."""
+        return copies.which(self._deployment, name)
+
+    def add_node(
+        self, name: str | None = None, *, partitions: Sequence[str] = (), **shape: Any
+    ) -> Host:
+        """Add a node like the last one, but for the keys of a node group in `shape`."""
+        return self.host(growth.add_node(self._deployment, name, partitions, shape))
 
     def calls(self) -> list[Call]:
         """Return every hook call on every host, in order."""

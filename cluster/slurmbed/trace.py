@@ -149,6 +149,6 @@ def append(deployment: Deployment, kind: str, host: str, **details: Any) -> None
     """Record something that was done to the cluster from outside."""
     # The engine may be on another machine, so the time comes from the cluster's clock.
     on = deployment.live_host()
-    now = float(deployment.run(on, ["date", "+%s.%N"]).stdout)
+    now = float(deployment.run(on, ["env", "FAKETIME=+0", "date", "+%s.%N"]).stdout)
     line = json.dumps({"v": VERSION, "time": now, "kind": kind, "host": host, **details})
     deployment.run(on, f"cat >>{PATH}", input=line.encode() + b"\n")

@@ -25,6 +25,8 @@ _COMMANDS = {
     "wrappers": "wrappers",
     "publish": "publish",
     "check": "check",
+    "which": "publish",
+    "add-node": "publish",
     "trace": "trace",
     "watch": "watch",
     "logs": "logs",

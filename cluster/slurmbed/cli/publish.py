@@ -1,19 +1,76 @@
-"""publish."""
+"""publish, which and add-node."""
 
+import json
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from slurmbed import progress
 from slurmbed.cli import options
 from slurmbed.cluster import Cluster
+from slurmbed.errors import SpecError
 
 
 def publish_command(
-    file: Annotated[Path, typer.Argument(help="The new runtime.lua.")], name: options.Name = None
+    file: Annotated[
+        Path | None,
+        typer.Argument(help="A runtime.lua, job_submit.lua, cli_filter.lua or Python plugin."),
+    ] = None,
+    name: options.Name = None,
+    target: Annotated[
+        str | None,
+        typer.Option("--as", metavar="NAME", help="Install it under this name or path."),
+    ] = None,
+    conf: options.Conf = None,
+    stage: Annotated[
+        bool, typer.Option("--stage", help="Edit the controller's copy, and do not reconfigure.")
+    ] = False,
 ) -> None:
-    """Install a new runtime.lua, and confirm it on every host."""
+    """Install a new file, reconfigure, and confirm it on every reachable host."""
+    if target is not None and file is None:
+        raise SpecError("--as needs a file to install")
+    changes: dict[str, Any] = {"conf": options.cluster_options(conf=conf)["conf"]}
+    changes |= {"path": file} if target is None else {"files": {target: file}}
     with Cluster.attach(name) as cluster:
-        cluster.publish(file)
-    progress.say(f"every reachable host has {file}")
+        if stage:
+            cluster.stage(**changes)
+            progress.say("staged on the controller; `slurmbed publish` puts it in force")
+        else:
+            stale = cluster.publish(**changes).stale
+            others = f", but not {', '.join(stale)}" if stale else ""
+            progress.say(f"every reachable host has {file or 'the new files'}{others}")
+
+
+def which_command(
+    file: Annotated[str, typer.Argument(help="A name beside slurm.conf.")] = "runtime.lua",
+    name: options.Name = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show which version of a file each host would use right now."""
+    with Cluster.attach(name) as cluster:
+        copies = cluster.which(file)
+    if as_json:
+        print(json.dumps({host: asdict(copy) for host, copy in copies.items()}))
+        return
+    width = max(map(len, ["HOST", *copies]))
+    print(f"{'HOST':{width}}  SOURCE  SHA-256")
+    for host, copy in copies.items():
+        version = copy.problem or (copy.digest[:12] if copy.digest else "no such file")
+        print(f"{host:{width}}  {copy.source or '-':6}  {version}")
+
+
+def add_node_command(
+    node: Annotated[str | None, typer.Argument(help="Its name. [default: the next free]")] = None,
+    name: options.Name = None,
+    cpus: Annotated[int | None, typer.Option(help="[default: as the last node]")] = None,
+    memory: Annotated[int | None, typer.Option(metavar="MB")] = None,
+    partitions: Annotated[
+        list[str] | None, typer.Option("--partition", help="A partition to join. Repeatable.")
+    ] = None,
+) -> None:
+    """Add a compute node, and print its name once it is idle."""
+    shape = {key: value for key, value in (("cpus", cpus), ("memory", memory)) if value is not None}
+    with Cluster.attach(name) as cluster:
+        print(cluster.add_node(node, partitions=partitions or (), **shape).name)

@@ -4,20 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from slurmbed import progress, record, trace
+from slurmbed import record, trace
 from slurmbed.deployment import Deployment
-from slurmbed.errors import PublishError, SlurmbedError
+from slurmbed.errors import PublishError
 from slurmbed.plan.make import make_plan
-from slurmbed.plan.model import LIB, Plan
 from slurmbed.plan.runtime import SCRIPT
-from slurmbed.publish import edits, state
-from slurmbed.publish.delivery import deliver
-from slurmbed.publish.reconfigure import Died, confirm, reconfigure
+from slurmbed.publish import edits, state, switch
 from slurmbed.publish.state import State
 from slurmbed.spec.model import Spec
 from slurmbed_configless.envelope import digest
-
-TIMEOUT = 60.0
 
 
 @dataclass(frozen=True)
@@ -33,25 +28,17 @@ class Published:
 
 def stage(deployment: Deployment, edit: Mapping[str, Any]) -> None:
     """Edit the controllers' files, and tell no daemon."""
-    old = _begin(deployment, edit)
-    new = State(old.live, edits.apply(old.staged, edit))
-    _install(deployment, old, new, deployment.running())
-    trace.append(deployment, "stage", new.live.controller, **_summary(old.staged, new.staged))
+    old, spec = _begin(deployment, edit)
+    switch.install(deployment, old, State(old.live, spec), deployment.running())
+    trace.append(deployment, "stage", spec.controller, **_summary(old.staged, spec))
 
 
-def publish(deployment: Deployment, edit: Mapping[str, Any], timeout: float = TIMEOUT) -> Published:
+def publish(deployment: Deployment, edit: Mapping[str, Any], timeout: float) -> Published:
     """Install an edit and all that is staged, reconfigure, and wait for each reachable host."""
-    old = _begin(deployment, edit)
-    spec = edits.apply(old.staged, edit)
-    try:
-        stale = _switch(deployment, old, spec, timeout)
-    except Died as error:
-        _roll_back(deployment, spec, old.live, error.daemons, timeout)
-        raise PublishError(f"{error}\nThe earlier files are back in force.") from None
+    old, spec = _begin(deployment, edit)
+    stale = switch.switch(deployment, old, spec, timeout)
     summary = _summary(old.live, spec)
     trace.append(deployment, "publish", spec.controller, **summary, stale=list(stale))
-    for host, reason in stale.items():
-        progress.say(f"{host} is stale: {reason}")
     return Published(summary["digest"], stale)
 
 
@@ -63,7 +50,7 @@ def restore(deployment: Deployment) -> bool:
     if section.get("nodes") or len(deployment.running()) < len(deployment.plan.hosts):
         return False
     try:
-        if (old := state.read(deployment)) and _switch(deployment, old, deployment.spec, TIMEOUT):
+        if (old := state.read(deployment)) and switch.switch(deployment, old, deployment.spec):
             return False
     except PublishError:
         return False
@@ -72,61 +59,15 @@ def restore(deployment: Deployment) -> bool:
     return True
 
 
-def mark(deployment: Deployment, **changed: Any) -> None:
-    """Note in the cluster's record that there is something for `restore` to undo."""
-    section = record.read(deployment).get("published") or {}
-    record.update(deployment, published={**section, **changed})
-
-
-def _begin(deployment: Deployment, edit: Mapping[str, Any]) -> State:
-    if (found := state.read(deployment)) is None:
-        # A refused edit must leave no mark.
-        _plan(deployment, edits.apply(deployment.spec, edit))
-        mark(deployment, files=True)
-    return found or State(deployment.spec, deployment.spec)
-
-
-def _switch(deployment: Deployment, old: State, spec: Spec, timeout: float) -> dict[str, str]:
-    running = deployment.running()
-    plan = _install(deployment, old, State(spec, spec), running)
-    return confirm(deployment, plan, reconfigure(deployment, running), running, timeout)
-
-
-def _install(deployment: Deployment, old: State, new: State, running: list[str]) -> Plan:
-    """Bring the files on disk from one state to another, and return the controllers' plan."""
-    specs = {id(spec): spec for spec in (old.live, old.staged, new.live, new.staged)}
-    plans = {key: _plan(deployment, spec) for key, spec in specs.items()}
-    changes = edits.difference(plans[id(old.live)], plans[id(new.live)])
-    staged = edits.difference(plans[id(old.staged)], plans[id(new.staged)])
-    changes |= {host: staged[host] for host in deployment.plan.named("controller")}
-    changes[running[0] if running else new.live.controller][state.PATH] = new.file()
-    deliver(deployment, changes, running)
-    return plans[id(new.staged)]
-
-
-def _roll_back(
-    deployment: Deployment, spec: Spec, earlier: Spec, died: dict[str, str], timeout: float
-) -> None:
-    running = deployment.running()
-    plan = _install(deployment, State(spec, spec), State(earlier, earlier), running)
-    try:
-        if "slurmctld" not in died.values():
-            # The others fetch their files as they start.
-            reconfigure(deployment, running)
-        for daemon in set(died.values()):
-            hosts = [host for host in died if died[host] == daemon]
-            deployment.everywhere([f"{LIB}/revive", daemon], hosts, timeout)
-        confirm(deployment, plan, reconfigure(deployment, running), running, timeout)
-    except SlurmbedError as error:
-        raise PublishError(f"the new files broke Slurm, and so did going back: {error}") from None
-
-
-def _plan(deployment: Deployment, spec: Spec) -> Plan:
-    if spec is deployment.spec:
-        return deployment.plan
-    plan = make_plan(spec, deployment.plan.subnet)
-    edits.check_same_hosts(deployment.plan, plan)
-    return plan
+def _begin(deployment: Deployment, edit: Mapping[str, Any]) -> tuple[State, Spec]:
+    """Return the state and the edited spec. An edit that is refused leaves no mark."""
+    found = state.read(deployment)
+    old = found or State(deployment.spec, deployment.spec)
+    spec = edits.apply(old.staged, edit)
+    edits.check_same_hosts(deployment.plan, make_plan(spec, deployment.plan.subnet))
+    if found is None:
+        state.mark(deployment, files=True)
+    return old, spec
 
 
 def _summary(old: Spec, new: Spec) -> dict[str, Any]:

@@ -63,8 +63,8 @@ def check_same_hosts(old: Plan, new: Plan) -> None:
 def difference(old: Plan, new: Plan) -> Changes:
     """Return what turns the files of `old`'s hosts into `new`'s."""
     changes: Changes = {}
-    for name, host in old.hosts.items():
-        before, after = host.files, new.hosts[name].files
+    for name in [name for name in old.hosts if name in new.hosts]:
+        before, after = old.hosts[name].files, new.hosts[name].files
         paths = [path for path in {**before, **after} if before.get(path) != after.get(path)]
         changes[name] = {path: after.get(path) for path in paths if path != MANIFEST}
     return changes

@@ -51,7 +51,7 @@ def confirm(
 ) -> dict[str, str]:
     """Wait for each host that can get `plan`'s files, and return why the others cannot."""
     digest = envelope.digest(plan.hosts[controller].files[f"{CONF_DIR}/{envelope.NAME}"].content)
-    hosts = [*plan.named("submit"), *plan.named("node")]
+    hosts = [*deployment.plan.named("submit"), *deployment.plan.named("node")]
     stale = {host: "it is not running" for host in hosts if host not in running}
     pending = [host for host in hosts if host in running]
     died: dict[str, str] = {}

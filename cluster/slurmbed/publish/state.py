@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 
+from slurmbed import record
 from slurmbed.deployment import Deployment
 from slurmbed.errors import SlurmbedError
 from slurmbed.plan.model import SHARED, File
@@ -48,3 +49,9 @@ def read(deployment: Deployment) -> State | None:
 
 def current(deployment: Deployment) -> State:
     return read(deployment) or State(deployment.spec, deployment.spec)
+
+
+def mark(deployment: Deployment, **changed: bool) -> None:
+    """Note in the cluster's record that there is something to undo."""
+    section = record.read(deployment).get("published") or {}
+    record.update(deployment, published={**section, **changed})

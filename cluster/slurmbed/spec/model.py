@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from slurmbed.spec.accounting import Accounting
 from slurmbed.spec.accounts import Groups, Users
 from slurmbed.spec.base import HostName, Key, Model, Setting, Version, Words, matching
-from slurmbed.spec.clients import SubmitHost
+from slurmbed.spec.clients import SubmitHost, one_or_more
 from slurmbed.spec.nodes import MAX_NODES, NodeGroup, Partition, name_nodes
 from slurmbed.spec.notifier import Notifier
 from slurmbed.spec.project import Image, Mount
@@ -54,7 +54,7 @@ class Spec(Model):
     groups: Groups = ()
     controller: HostName = "controller"
     backup: HostName = "backup"
-    submit: Annotated[tuple[SubmitHost, ...], Field(min_length=1, max_length=16)] = Field(
+    submit: Annotated[tuple[SubmitHost, ...], BeforeValidator(one_or_more), Field(min_length=1, max_length=16)] = Field(
         default_factory=lambda: (SubmitHost(),)
     )
     configless: bool = True
