@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from subprocess import CompletedProcess
 from typing import Any, Self
@@ -35,7 +35,8 @@ from slurmbed.reset import reset
 from slurmbed.spec.options import PathLike
 from slurmbed.subscriber import Subscriber
 from slurmbed.terminal import Terminal
-from slurmbed.trace import Call, Event, Trace
+from slurmbed.trace import Call, Event, Trace, saving
+from slurmbed.trace.filters import Names
 
 
 class Cluster:
@@ -234,13 +235,26 @@ class Cluster:
         """Add a node like the last one, but for the keys of a node group in `shape`."""
         return self.host(growth.add_node(self._deployment, name, partitions, shape))
 
-    def calls(self) -> list[Call]:
-        """Return every hook call on every host, in order."""
-        return self._trace.calls()
+    def calls(self, *, job: Any = None, host: Names = None, hook: Names = None) -> list[Call]:
+        """Return the hook calls on every host, in order. The filters are those of `trace`."""
+        return self._trace.calls(self._trace.filter(job, host, None, hook))
 
-    def trace(self) -> list[Event]:
-        """Return the calls, log lines and other events, as `slurmbed trace --json` has them."""
-        return self._trace.events()
+    def trace(
+        self, *, job: Any = None, host: Names = None, kind: Names = None, hook: Names = None
+    ) -> list[Event]:
+        """Return the calls, log lines and other events, as `slurmbed trace --json` has them.
+
+        Each filter takes one value or a list. `job` is a `Job`, or the id of a job or a step.
+        """
+        return self._trace.events(self._trace.filter(job, host, kind, hook))
+
+    def follow(self, **filters: Any) -> Iterator[Event]:
+        """Yield what `trace` returns, and then each new event, until the cluster is removed."""
+        return self._trace.follow(self._trace.filter(**filters))
+
+    def save_timeline(self, path: PathLike, **filters: Any) -> None:
+        """Write the trace as one HTML page with a lane for each host."""
+        saving.save(self._deployment, self._trace, self._trace.filter(**filters), path)
 
     def subscriber(self, host: str | None = None, port: int | None = None) -> Subscriber:
         """Return the notifier's built-in subscriber. If it has several, say which."""

@@ -1,13 +1,46 @@
 """trace."""
 
 import json
+import sys
+from pathlib import Path
+from typing import Annotated
 
+from typer import Option
+
+from slurmbed import progress
 from slurmbed.cli import options
 from slurmbed.cluster import Cluster
+from slurmbed.errors import SpecError
+from slurmbed.trace import text
+from slurmbed.trace.filters import KINDS
+
+_Many = list[str] | None
 
 
-def trace_command(name: options.Name = None, as_json: options.Json = False) -> None:
+def trace_command(
+    name: options.Name = None,
+    job: Annotated[_Many, Option("--job", metavar="ID,...", help="Jobs or steps.")] = None,
+    host: Annotated[_Many, Option("--host", "--on", metavar="HOST,...", help="Hosts.")] = None,
+    kind: Annotated[_Many, Option("--kind", metavar="KIND,...", help=", ".join(KINDS))] = None,
+    hook: Annotated[_Many, Option("--hook", metavar="HOOK,...", help="Such as setup.")] = None,
+    follow: Annotated[bool, Option("--follow", "-f", help="Go on as events come.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object a line.")] = False,
+    html: Annotated[
+        Path | None, Option("--html", metavar="FILE", help="Write a page with a lane per host.")
+    ] = None,
+) -> None:
     """Show what happened, in order, across all hosts."""
+    if html and (follow or as_json):
+        raise SpecError(f"give --html or {'--follow' if follow else '--json'}, not both")
+    given = {"job": job, "host": host, "kind": kind, "hook": hook}
+    filters = {key: ",".join(values) for key, values in given.items() if values}
     with Cluster.attach(name) as cluster:
-        for event in cluster.trace():
-            print(json.dumps(event) if as_json else " ".join(map(str, event.values())))
+        if html:
+            cluster.save_timeline(html, **filters)
+            progress.say(f"wrote {html}")
+            return
+        width = max(map(len, cluster.hosts))
+        for event in (cluster.follow if follow else cluster.trace)(**filters):
+            sys.stdout.write(f"{json.dumps(event)}\n" if as_json else text.render([event], width))
+            if follow:
+                sys.stdout.flush()

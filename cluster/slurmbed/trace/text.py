@@ -1,0 +1,88 @@
+"""Events in words, for a terminal and for the timeline's page."""
+
+import json
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from slurmbed.trace.timeline import Event
+
+_ESLURM_NOT_SUPPORTED = 2036
+_COMMON = ("time", "kind", "host", "program", "uid", "pid", "call", "id")
+
+
+def render(events: Iterable[Event], host_width: int = 10) -> str:
+    """Return a line for each event. Further lines of a message are indented under its first."""
+    lines = []
+    for event in events:
+        host, kind, id = (plain(event.get(key) or "-") for key in ("host", "kind", "id"))
+        head = f"{clock(event['time'])}  {host:{host_width}}  {kind:8}  {id:9}  "
+        first, *rest = describe(event).rstrip("\n").split("\n")
+        lines += [head + plain(first), *(" " * len(head) + plain(line) for line in rest)]
+    return "".join(f"{line.rstrip()}\n" for line in lines)
+
+
+def clock(time: float) -> str:
+    """Return the time of day in UTC, which the daemons' logs use too."""
+    return datetime.fromtimestamp(time, UTC).strftime("%H:%M:%S.%f")[:-3]
+
+
+def plain(text: object) -> str:
+    """Spell out the characters that a terminal would obey, or that have no encoding."""
+    shown = str(text).expandtabs(4)
+    if shown.isprintable():
+        return shown
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in shown)
+
+
+def failed(event: Event) -> bool:
+    if event["kind"] == "log":
+        return event.get("level") == "error"
+    if event["kind"] != "call":
+        return False
+    # From `run`, that code asks Slurm to start the task itself.
+    declined = event["hook"] == "run" and event["result"] == _ESLURM_NOT_SUPPORTED
+    return bool(event["error"] or (event["result"] and not declined))
+
+
+def describe(event: Event) -> str:
+    """Say what happened, leaving out when, where and to which job."""
+    match event:
+        case {"kind": "call"}:
+            return _call(event)
+        case {"kind": "log", "level": level, "message": message}:
+            return f"{level}: {message}"
+        case {"kind": "publish" | "stage", "files": list(files)}:
+            parts = [", ".join(map(str, files)) or "no change"]
+            if "runtime.lua" in files and event.get("digest"):
+                parts.append(f"runtime.lua is now {_short(event['digest'])}")
+            if isinstance(stale := event.get("stale"), list) and stale:
+                parts.append(f"stale: {', '.join(map(str, stale))}")
+            return "; ".join(parts)
+        case {"message": message}:
+            return str(message)
+    rest = {key: value for key, value in event.items() if key not in _COMMON}
+    return " ".join(f"{key}={json.dumps(value)}" for key, value in rest.items())
+
+
+def _call(call: Event) -> str:
+    task = "" if call["task_id"] is None else f" task {call['task_id']}"
+    if call["result"] is None:
+        outcome = "exec'd the task" if call.get("exec") else "has not returned"
+    else:
+        outcome = f"FAILED with {call['result']}" if failed(call) else "ok"
+    version = f" {_short(call['digest'])}" if call["digest"] else ""
+    details = [f"{call['runtime']}{version}", f"{call['program']} as uid {call['uid']}"]
+    if "duration" in call:
+        details.append(duration(call["duration"]))
+    error = f"\n{call['error']}" if call["error"] else ""
+    return f"{call['hook']}{task}: {outcome} ({', '.join(details)}){error}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.{1 if seconds < 0.1 else 0}f} ms"
+    return f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
+
+
+def _short(digest: object) -> str:
+    return str(digest)[:8]
