@@ -24,10 +24,10 @@ if TYPE_CHECKING:
     from slurmbed.jobs import Job as Job
     from slurmbed.node import Node as Node
     from slurmbed.publish import Published as Published
+    from slurmbed.publish.copies import Copy as Copy
     from slurmbed.sampler import SampledJob as SampledJob
     from slurmbed.sampler import SampledTask as SampledTask
     from slurmbed.subscriber import Subscriber as Subscriber
-    from slurmbed.publish.copies import Copy as Copy
     from slurmbed.terminal import Terminal as Terminal
     from slurmbed.trace import Call as Call
 

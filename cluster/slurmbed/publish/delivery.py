@@ -5,9 +5,9 @@ import tarfile
 
 from slurmbed.command import decode, encode
 from slurmbed.deployment import Deployment
-from slurmbed.errors import PublishError
 from slurmbed.plan.model import LIB
 from slurmbed.publish.edits import Changes
+from slurmbed.publish.reconfigure import Rejected
 
 
 def deliver(deployment: Deployment, changes: Changes, running: list[str]) -> None:
@@ -21,7 +21,7 @@ def deliver(deployment: Deployment, changes: Changes, running: list[str]) -> Non
         for host in live:
             status, output = replies.get(host, ("", "it does not answer"))
             if status != "0":
-                raise PublishError(f"cannot install files on {host}: {output}")
+                raise Rejected(f"cannot install files on {host}: {output}")
     for host in wanted.keys() - live.keys():
         # The engine can add to a container that does not run, but not remove from it.
         if files := {path: file for path, file in wanted[host].items() if file is not None}:

@@ -1,5 +1,7 @@
 """Reconfigure Slurm, and see which hosts that reaches."""
 
+import textwrap
+
 from slurmbed import logs
 from slurmbed.command import decode
 from slurmbed.deployment import Deployment
@@ -19,14 +21,12 @@ _REASONS = {
 }
 
 
-class Died(PublishError):
-    """Daemons, by host, that did not survive reading the new files."""
+class Rejected(PublishError):
+    """Slurm cannot use the new files. `died` has the daemons, by host, that exited over them."""
 
-    def __init__(self, deployment: Deployment, daemons: dict[str, str]) -> None:
-        host, daemon = next(iter(daemons.items()))
-        lines = logs.excerpt(deployment, host, daemon, since="reconfigure")
-        super().__init__(f"{daemon} on {host} exited on reading the new files:\n{lines}")
-        self.daemons = daemons
+    def __init__(self, message: str, died: dict[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.died = died or {}
 
 
 def reconfigure(deployment: Deployment, running: list[str]) -> str:
@@ -37,7 +37,9 @@ def reconfigure(deployment: Deployment, running: list[str]) -> str:
         done = deployment.run(controllers[0], [f"{LIB}/reconfigure", *controllers], check=False)
         status, output = done.returncode, decode(done.stdout or done.stderr).strip()
     if status == _CONTROLLER_DIED:
-        raise Died(deployment, {output.split()[0]: "slurmctld"})
+        raise _deaths(deployment, {output.split()[0]: "slurmctld"})
+    if "Unable to process configuration file" in output:
+        raise Rejected(f"Slurm refuses the new slurm.conf:\n{textwrap.indent(output, '  ')}")
     if status:
         reason = "slurmctld is not running" if status == _NO_CONTROLLER else output
         raise PublishError(
@@ -80,8 +82,14 @@ def confirm(
             f"network does. `slurmbed logs --on {pending[0]}` may say why."
         ) from None
     if died:
-        raise Died(deployment, died)
+        raise _deaths(deployment, died)
     return {host: stale[host] for host in hosts if host in stale}
+
+
+def _deaths(deployment: Deployment, died: dict[str, str]) -> Rejected:
+    host, daemon = next(iter(died.items()))
+    lines = logs.excerpt(deployment, host, daemon, since="reconfigure")
+    return Rejected(f"{daemon} on {host} exited on reading the new files:\n{lines}", died)
 
 
 def _cut_off(deployment: Deployment, controller: str, late: dict[str, str]) -> dict[str, str]:

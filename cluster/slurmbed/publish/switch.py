@@ -7,7 +7,7 @@ from slurmbed.plan.make import make_plan
 from slurmbed.plan.model import LIB, Plan
 from slurmbed.publish import edits, state
 from slurmbed.publish.delivery import deliver
-from slurmbed.publish.reconfigure import Died, confirm, reconfigure
+from slurmbed.publish.reconfigure import Rejected, confirm, reconfigure
 from slurmbed.publish.state import State
 from slurmbed.spec.model import Spec
 
@@ -19,12 +19,12 @@ def switch(
 ) -> dict[str, str]:
     """Put a spec's files in force, and return why each stale host did not get them."""
     running = deployment.running()
-    plan = install(deployment, old, State(spec, spec), running)
     try:
+        plan = install(deployment, old, State(spec, spec), running)
         stale = confirm(deployment, plan, reconfigure(deployment, running), running, timeout)
-    except Died as error:
+    except Rejected as error:
         try:
-            _go_back(deployment, spec, old.live, error.daemons, timeout)
+            _go_back(deployment, spec, old.live, error.died, timeout)
         except SlurmbedError as second:
             raise PublishError(f"{error}\nGoing back to the earlier files failed: {second}") from None
         raise PublishError(f"{error}\nThe earlier files are back in force.") from None
@@ -52,7 +52,7 @@ def _go_back(
 ) -> None:
     running = deployment.running()
     plan = install(deployment, State(spec, spec), State(earlier, earlier), running)
-    if "slurmctld" not in died.values():
+    if died and "slurmctld" not in died.values():
         # The others fetch their files as they start.
         reconfigure(deployment, running)
     for daemon in set(died.values()):
