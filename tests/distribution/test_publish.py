@@ -59,9 +59,9 @@ def test_slurms_own_scripts_and_plugins_are_supplied_replaced_and_reset(slurm_cl
             "job_submit.lua": SUBMIT_PLUGIN % version,
             "cli_filter.lua": FILTER % version,
             "prolog.sh": f"#!/bin/sh\necho sent{version} >/tmp/sent\n",
-            "/opt/site/prolog": f"#!/bin/sh\necho put{version} >/tmp/put\n",
+            "/etc/site/prolog": f"#!/bin/sh\necho put{version} >/tmp/put\n",
         }
-        conf = {"Prolog": ["prolog.sh", "/opt/site/prolog"]}
+        conf = {"Prolog": ["prolog.sh", "/etc/site/prolog"]}
         c.publish(files=files, plugins=[tmp_path / "mark.py"], conf=conf)
         done = c.run(show, check=True)
         assert done.stdout == f"filter{version} {version} sent{version} put{version}\n" * 2
@@ -71,7 +71,7 @@ def test_slurms_own_scripts_and_plugins_are_supplied_replaced_and_reset(slurm_cl
     assert c.run("hostname -i", check=True).stdout == address, "the cluster was booted anew"
     done = c.run("srun printenv SLURM_JOB_NAME", check=True)
     assert (done.stdout, done.stderr) == ("printenv\n", "")
-    for name in ("job_submit.lua", "cli_filter.lua", "mark.py", "/opt/site/prolog"):
+    for name in ("job_submit.lua", "cli_filter.lua", "mark.py", "/etc/site/prolog"):
         assert set(digests(c, name).values()) == {None}
 
 
