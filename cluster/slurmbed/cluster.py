@@ -225,6 +225,7 @@ class Cluster:
     def heal(self, host: str | None = None) -> None:
         """Undo every fault, or those of one host, and wait for the hosts to serve again."""
         faults.heal(self._deployment, host)
+
     def which(self, name: str = "runtime.lua") -> dict[str, copies.Copy]:
         """Return, by host, the version of a file that Slurm would use there right now."""
         return copies.which(self._deployment, name)

@@ -11,7 +11,9 @@ from slurmbed_configless.envelope import Envelope, EnvelopeError, pack
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
 
 names = st.text(string.ascii_letters + string.digits + "._-/", min_size=1, max_size=12)
-awkward = st.sampled_from([b"\r\n", b"\n# end\n", b"\ninclude x\n", b"\\\n", b"\0", b"\xef\xbb\xbf"])
+awkward = st.sampled_from(
+    [b"\r\n", b"\n# end\n", b"\ninclude x\n", b"\\\n", b"\0", b"\xef\xbb\xbf"]
+)
 contents = st.lists(awkward | st.binary(max_size=40), max_size=5).map(b"".join)
 tables = st.dictionaries(names, st.text(max_size=20), max_size=3)
 file_sets = st.dictionaries(names, contents, max_size=4)

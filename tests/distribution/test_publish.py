@@ -39,7 +39,9 @@ def test_the_very_next_step_runs_each_new_script(slurm_cluster, tmp_path):
     found = "find /etc /home /usr/lib/slurmbed /var/lib -name slurm.conf -o -name runtime.lua"
     for host in USERS:
         assert slurm_cluster.run(found, on=host, user="root", check=True).stdout == ""
-    assert slurm_cluster.run(found, on="controller", user="root").stdout == "/etc/slurm/slurm.conf\n"
+    assert (
+        slurm_cluster.run(found, on="controller", user="root").stdout == "/etc/slurm/slurm.conf\n"
+    )
 
 
 def test_a_default_that_the_user_set_stays(slurm_cluster, tmp_path):

@@ -103,8 +103,13 @@ def _cut_off(deployment: Deployment, controller: str, late: dict[str, str]) -> d
     if fetching := [host for host, word in late.items() if word == "fetching"]:
         port = deployment.plan.hosts[spec.controller].env["SLURMBED_PORT"]
         targets = [f"{host}:{port}" for host in deployment.plan.named("controller")]
-        replies = deployment.everywhere([f"{LIB}/unreachable", *targets], fetching)
+        servers = [
+            f"{deployment.plan.hosts[host].address}:53" for host in deployment.plan.named("dns")
+        ]
+        replies = deployment.everywhere([f"{LIB}/unreachable", *targets, *servers], fetching)
         for host, reply in replies.items():
-            if len(reply.output.split()) == len(targets):
+            if set(reply.output.split()) >= set(targets):
                 found[host] = "it cannot reach the controller"
+            elif f"{deployment.plan.hosts[host].dns}:53" in reply.output.split():
+                found[host] = "it cannot reach its name server"
     return found

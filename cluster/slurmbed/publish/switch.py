@@ -26,7 +26,9 @@ def switch(
         try:
             _go_back(deployment, spec, old.live, error.died, timeout)
         except SlurmbedError as second:
-            raise PublishError(f"{error}\nGoing back to the earlier files failed: {second}") from None
+            raise PublishError(
+                f"{error}\nGoing back to the earlier files failed: {second}"
+            ) from None
         raise PublishError(f"{error}\nThe earlier files are back in force.") from None
     for host, reason in stale.items():
         progress.say(f"{host} is stale: {reason}")

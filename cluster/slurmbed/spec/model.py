@@ -54,9 +54,9 @@ class Spec(Model):
     groups: Groups = ()
     controller: HostName = "controller"
     backup: HostName = "backup"
-    submit: Annotated[tuple[SubmitHost, ...], BeforeValidator(one_or_more), Field(min_length=1, max_length=16)] = Field(
-        default_factory=lambda: (SubmitHost(),)
-    )
+    submit: Annotated[
+        tuple[SubmitHost, ...], BeforeValidator(one_or_more), Field(min_length=1, max_length=16)
+    ] = Field(default_factory=lambda: (SubmitHost(),))
     configless: bool = True
     defaults: bool = True
     versions: dict[HostName, Version] = Field(default_factory=dict)

@@ -11,7 +11,8 @@ from slurmbed.deployment import Deployment
 from slurmbed.errors import WaitTimeout
 from slurmbed.plan.model import LIB, SHARED
 from slurmbed.trace.filters import Filter, Names, listed
-from slurmbed.trace.timeline import CALL_FIELDS, VERSION, Timeline, in_order
+from slurmbed.trace.timeline import CALL_FIELDS, Timeline, in_order
+from slurmbed.trace.timeline import VERSION as VERSION
 from slurmbed.trace.timeline import Call as Call
 from slurmbed.trace.timeline import Event as Event
 from slurmbed.waiting import NotYet, wait_for

@@ -7,7 +7,7 @@ from typing import Any
 from slurmbed.errors import SpecError, unknown
 from slurmbed.trace.timeline import Event
 
-KINDS = ("call", "log", "fault", "heal", "stage", "publish", "add-node", "received")
+KINDS = ("call", "log", "fault", "heal", "stage", "publish", "add-node", "feed", "received")
 # Each of these processes serves one job, whose id its first hooks cannot know.
 CLIENTS = ("srun", "salloc", "sbatch", "scrun")
 

@@ -64,7 +64,9 @@ def arrange(
     traced = {_job_of(event.get("id")) for event in steps}
     for job in jobs:
         if job.start is not None and job.id not in traced:
-            fate = "running" if job.end is None else "done" if job.state == "COMPLETED" else "failed"
+            fate = (
+                "running" if job.end is None else "done" if job.state == "COMPLETED" else "failed"
+            )
             for node in lanes.keys() & set(job.nodes):
                 bar = Bar("job", f"{job.id} {job.name}", job.start, job.end or last, fate)
                 lanes[node].bars.append(bar)
@@ -102,7 +104,9 @@ def _bars(events: list[Numbered], names: dict[str, str], last: float) -> list[Ba
         bar.end = max(bar.end, end_of(event))
         if event["id"]:
             name = names.get(_job_of(event["id"]), "")
-            bar.label = f"{event['id']} {name}" if bar.style == "step" else f"{program} {event['id']}"
+            bar.label = (
+                f"{event['id']} {name}" if bar.style == "step" else f"{program} {event['id']}"
+            )
         if failed(event):
             bar.fate = "failed"
         if "duration" not in event or (hook == "setup" and not failed(event)):

@@ -55,7 +55,9 @@ def _header(
     header = _add(body, "header")
     _add(header, "h1", words=title)
     since = events and datetime.fromtimestamp(events[0]["time"], UTC)
-    _add(header, "p", "quiet", f"Slurm {slurm}" + (f" · {since:%Y-%m-%d %H:%M} UTC" if since else ""))
+    _add(
+        header, "p", "quiet", f"Slurm {slurm}" + (f" · {since:%Y-%m-%d %H:%M} UTC" if since else "")
+    )
     calls = [event for event in events if event["kind"] == "call"]
     for count, noun, style in (
         (len(jobs or ()), "job", ""),

@@ -58,6 +58,12 @@ def describe(event: Event) -> str:
             if isinstance(stale := event.get("stale"), list) and stale:
                 parts.append(f"stale: {', '.join(map(str, stale))}")
             return "; ".join(parts)
+        case {"kind": "received", "event": {"event": name}, "port": port}:
+            return f"{name}, by the subscriber on port {port}"
+        case {"kind": "feed", "event": name, "state": state, "inferred": inferred}:
+            return f"{name}{' (inferred)' * bool(inferred)}" + (f": {state}" if state else "")
+        case {"kind": "add-node"}:
+            return "joined the cluster"
         case {"message": message}:
             return str(message)
     rest = {key: value for key, value in event.items() if key not in _COMMON}
@@ -68,8 +74,10 @@ def _call(call: Event) -> str:
     task = "" if call["task_id"] is None else f" task {call['task_id']}"
     if call["result"] is None:
         outcome = "exec'd the task" if call.get("exec") else "has not returned"
+    elif failed(call):
+        outcome = f"FAILED with {call['result']}" if call["result"] else "FAILED"
     else:
-        outcome = f"FAILED with {call['result']}" if failed(call) else "ok"
+        outcome = "ok"
     version = f" {_short(call['digest'])}" if call["digest"] else ""
     details = [f"{call['runtime']}{version}", f"{call['program']} as uid {call['uid']}"]
     if "duration" in call:
