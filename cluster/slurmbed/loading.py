@@ -12,4 +12,8 @@ from slurmbed.spec.options import PathLike, make_spec, overlay, read_toml, resol
 def load(options: Mapping[str, Any], file: PathLike | None = None) -> Spec:
     stored = {} if file is None else read_toml(file)
     merged = overlay(stored, resolve(options, Path()))
+    if "site" in merged:
+        from slurmbed.site import loading
+
+        merged = loading.expand(merged)
     return make_spec(merged, "" if file is None else os.fspath(file))

@@ -19,8 +19,8 @@ class Folder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        # Where the folder lies on the site's hosts. Includes can show further places.
-        self.homes = [*_USUAL_HOMES, path.absolute().as_posix()]
+        # Where else than in /etc/slurm the site's includes show the folder to lie on its hosts.
+        self.homes: list[str] = []
 
     @cached_property
     def names(self) -> list[str]:
@@ -49,7 +49,7 @@ class Folder:
         path = posixpath.normpath(path)
         if not path.startswith("/"):
             return None if path.startswith("../") else path
-        for home in self.homes:
+        for home in (*_USUAL_HOMES, *self.homes):
             if path.startswith(f"{home}/"):
                 return path.removeprefix(f"{home}/")
         return None
@@ -73,7 +73,7 @@ class Folder:
     def learn_home(self, path: str, name: str) -> None:
         """Take note that the file `name` lies at `path` on the site's hosts."""
         home = path.removesuffix(f"/{name}")
-        if home.startswith("/") and home != path and home not in self.homes:
+        if home.startswith("/") and home != path and home not in (_USUAL_HOMES[0], *self.homes):
             self.homes.append(home)
 
     def _matching(self, name: str) -> list[str]:

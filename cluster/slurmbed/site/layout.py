@@ -88,6 +88,10 @@ class Layout:
         chosen = [name for name, each in self.partitions.items() if each.is_on("default")]
         return chosen[-1] if chosen else None
 
+    @property
+    def takes_dynamic_nodes(self) -> bool:
+        return self._site.setting("maxnodecount") is not None
+
     def resolve(self, text: str) -> list[str]:
         """Return the nodes that a list of ranges and node sets names."""
         if text.upper() == "ALL":

@@ -11,10 +11,16 @@ from slurmbed.spec.nodes import count_hosts
 # Slurm's own limit.
 MAX_NODES = 65536
 
+_ONE_NAME = re.compile(r"[^\s,\[\]]+")
 
-@lru_cache(maxsize=256)
+
 def expand(text: str) -> tuple[str, ...]:
     """Return the names in order, with any repeats. A malformed or oversized range has none."""
+    return (text,) if _ONE_NAME.fullmatch(text) else _expand(text)
+
+
+@lru_cache(maxsize=256)
+def _expand(text: str) -> tuple[str, ...]:
     text = re.sub(r"[\s,]+", ",", text).strip(",")
     if not text or count_hosts(text) > MAX_NODES:
         return ()

@@ -38,6 +38,9 @@ class Pair:
         quoted = f'"{text}"' if not text or re.search(r"\s", text) else text
         return replace(self, value=value, raw=f"{self.key}={quoted}")
 
+    def with_text(self, raw: str, value: str = "") -> "Pair":
+        return replace(self, value=value, raw=raw)
+
 
 Line = tuple[Pair, ...]
 

@@ -9,6 +9,7 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 
 from slurmbed.errors import SpecError, unknown
+from slurmbed.site import options as site
 from slurmbed.spec import project
 from slurmbed.spec.model import VERSION, Spec
 
@@ -60,7 +61,7 @@ def resolve(options: Mapping[str, Any], base: Path) -> dict[str, Any]:
     if isinstance(files := resolved.get("files"), Mapping):
         resolved["files"] = {name: _content(name, value, base) for name, value in files.items()}
     if "site" in resolved:
-        resolved["site"] = _path(base, resolved["site"], "site").absolute()
+        resolved["site"] = site.parse(resolved["site"], base)
     return project.resolve_paths(resolved, base)
 
 

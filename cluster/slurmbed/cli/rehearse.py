@@ -1,0 +1,80 @@
+"""`slurmbed rehearse`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from slurmbed.cli.options import Json, Slurm
+from slurmbed.rehearsal.report import Rehearsal
+from slurmbed.site.notes import UnusableSite
+from slurmbed.site.options import DEFAULT_BUDGET
+from slurmbed.spec.model import Spec
+
+
+def rehearse_command(
+    site: Annotated[Path, Argument(metavar="DIR", help="A copy of the site's /etc/slurm.")],
+    slurm: Slurm = None,
+    as_json: Json = False,
+    junit: Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML too.")] = None,
+    max_nodes: Annotated[
+        int | None, Option(metavar="N", help=f"The most nodes to run. [default: {DEFAULT_BUDGET}]")
+    ] = None,
+    node: Annotated[
+        list[str] | None, Option(metavar="RANGE", help="Nodes that must run. Repeatable.")
+    ] = None,
+    accounts: Annotated[Path | None, Option(metavar="FILE", help="From `sacctmgr dump`.")] = None,
+    qos: Annotated[Path | None, Option(metavar="FILE", help="From `sacctmgr -P show qos`.")] = None,
+    assume: Annotated[
+        list[str] | None,
+        Option(metavar="PATH", help="A script or plugin that the real hosts have. Repeatable."),
+    ] = None,
+    debs: Annotated[Path | None, Option(metavar="DIR", help="The site's own packages.")] = None,
+    job: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="A batch script to run too. Repeatable.")
+    ] = None,
+    job_option: Annotated[
+        list[str] | None, Option(metavar="OPTION", help="An option for every job. Repeatable.")
+    ] = None,
+    timeout: Annotated[float, Option(metavar="SECONDS", help="The limit for each job.")] = 120,
+    against: Annotated[
+        Path | None, Option(metavar="OLD_DIR", help="Report only what differs from this folder.")
+    ] = None,
+    file: Annotated[
+        Path | None, Option(metavar="FILE", help="A slurmbed.toml with further options.")
+    ] = None,
+) -> None:
+    """Boot a scale model of a site's configuration, run jobs, and say what would break.
+
+    Exits with 0 if the site is ready, 1 if it is not, and 2 if the input cannot be used.
+    """
+    from slurmbed.rehearsal.run import rehearse
+
+    def deliver(report: Rehearsal, *, text: bool) -> None:
+        if as_json or text:
+            print(json.dumps(report.to_json(), indent=2) if as_json else report)
+        if junit:
+            junit.write_text(report.to_junit(), encoding="utf-8")
+
+    try:
+        report = rehearse(
+            site,
+            slurm=slurm,
+            max_nodes=max_nodes,
+            include=node or None,
+            accounts=accounts,
+            qos=qos,
+            assume=assume or None,
+            jobs=job or (),
+            job_options=job_option or (),
+            timeout=timeout,
+            against=against,
+            file=file,
+            image={"debs": debs} if debs else None,
+        )
+    except UnusableSite as error:
+        deliver(Rehearsal(str(site), slurm or Spec().slurm, False, error.findings), text=False)
+        raise
+    deliver(report, text=True)
+    raise Exit(0 if report.ready else 1)

@@ -1,0 +1,33 @@
+#!/bin/bash
+# attempt.sh PATTERN COMMAND...: print what the command says until a line matches, which shows
+# that it accepted its configuration. The last line is "accepted" or "refused".
+set -u
+pattern=$1
+shift
+if [[ ! -S /run/munge/munge.socket.2 ]]; then
+    head -c 128 /dev/urandom >/etc/munge/munge.key
+    setpriv --reuid munge --regid munge --clear-groups munged </dev/null >/dev/null 2>&1
+fi
+rm -rf /var/lib/bench
+mkdir /var/lib/bench
+
+exec 3< <(exec setsid "$@" 2>&1 </dev/null)
+group=$!
+verdict=
+while :; do
+    IFS= read -r -t 120 -u 3 line
+    status=$?
+    ((status == 0)) || break
+    printf '%s\n' "$line"
+    if [[ $line =~ $pattern ]]; then verdict=accepted; elif [[ $line == *fatal:* ]]; then verdict=refused; fi
+    [[ ! $verdict ]] || break
+done
+if ((status > 128)); then
+    echo "fatal: $1 did not finish starting in two minutes"
+    verdict=refused
+elif [[ ! $verdict ]]; then
+    wait "$group" && verdict=accepted || verdict=refused
+fi
+kill -KILL -- "-$group" 2>/dev/null
+wait "$group" 2>/dev/null
+echo "$verdict"

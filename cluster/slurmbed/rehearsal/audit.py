@@ -1,0 +1,87 @@
+"""Have Slurm's own programs read the whole site, before any of it is scaled down."""
+
+from collections.abc import Iterable
+
+from slurmbed.rehearsal.bench import HOST, SCRATCH, Bench
+from slurmbed.rehearsal.inquiry import Inquiry
+from slurmbed.rehearsal.messages import Verdict
+from slurmbed.site import hosts, model, ranges, syntax
+from slurmbed.site.options import SiteOptions
+from slurmbed.site.reader import MAIN, PLUGSTACK, Site
+from slurmbed.site.syntax import Pair, added
+
+_DBD = "slurmdbd.conf"
+_CONTROLLER_READS = (MAIN, "topology.conf", "cgroup.conf", "mpi.conf")
+# slurmbed carries this key past the releases that do not have it.
+_OURS = ("defruntimeplugin",)
+# These are judged in the model, which has a database.
+_NEED_DATABASE = (
+    "accountingstoragetype accountingstorageenforce accountingstoragetres accountingstoreflags "
+    "qos allowqos denyqos allowaccounts denyaccounts tresbillingweights priorityweighttres"
+).split()
+
+
+def audit(inquiry: Inquiry, bench: Bench, options: SiteOptions) -> bool:
+    """Return whether what is left of the site is worth booting."""
+    if not inquiry.settle(lambda site: _as_written(bench, site), [MAIN]):
+        return False
+    if _DBD in inquiry.site.confs:
+        inquiry.settle(lambda site: _slurmdbd(bench, site), [_DBD])
+    return inquiry.settle(lambda site: _slurmctld(bench, site, options), _CONTROLLER_READS)
+
+
+def _as_written(bench: Bench, site: Site) -> Verdict:
+    """Judge the site's own values. This command reads slurm.conf and talks to nobody."""
+    site = _with(site, MAIN, {"SlurmUser": "root", "SlurmdUser": "root"}, _OURS)
+    files = {MAIN: syntax.render(site.confs[MAIN])}
+    return bench.attempt(files, "^accepted$", "scontrol", "show", "hostnames", "accepted")
+
+
+def _slurmctld(bench: Bench, site: Site, options: SiteOptions) -> Verdict:
+    contained = model.contain(site, options)
+    site = contained.site
+    ours = {
+        "SlurmctldHost": HOST,
+        "SlurmUser": "root",
+        "SlurmctldDebug": "info",
+        "StateSaveLocation": SCRATCH,
+        "SlurmctldPidFile": f"{SCRATCH}/pid",
+    }
+    accounting = site.value("accountingstoragetype").endswith("slurmdbd")
+    site = _with(site, MAIN, ours, [*_OURS, *hosts.KEYS, *_NEED_DATABASE * accounting])
+    site = site.edited({pair: _nowhere(pair) for pair in _pairs(site, MAIN, ("nodeaddr", "bcastaddr"))})
+    confs = [name for name in _CONTROLLER_READS if name in site.confs]
+    files = {**contained.files, PLUGSTACK: b""}
+    files |= {name: syntax.render(site.confs[name]) for name in confs}
+    return bench.attempt(files, "Running as primary controller", "slurmctld", "-D")
+
+
+def _slurmdbd(bench: Bench, site: Site) -> Verdict:
+    ours = {
+        "DbdHost": HOST,
+        "SlurmUser": "root",
+        "AuthType": "auth/munge",
+        "StorageHost": "localhost",
+        "PidFile": f"{SCRATCH}/pid",
+    }
+    outside = "logfile plugindir authinfo authalttypes authaltparameters dbdaddr dbdbackuphost"
+    outside += " storagebackuphost storagepassscript tlstype tlsparameters archivedir archivescript"
+    files = {_DBD: syntax.render(_with(site, _DBD, ours, outside.split()).confs[_DBD])}
+    return bench.attempt(files, "mysql_real_connect failed", "slurmdbd", "-D")
+
+
+def _with(site: Site, conf: str, settings: dict[str, str], without: Iterable[str]) -> Site:
+    gone = _pairs(site, conf, {*map(str.lower, settings), *without})
+    lines = (added(key, value, conf) for key, value in settings.items())
+    return site.edited(dict.fromkeys(gone)).extended(conf, *lines)
+
+
+def _pairs(site: Site, conf: str, names: Iterable[str]) -> list[Pair]:
+    wanted = {*names}
+    return [pair for line in site.confs[conf] for pair in line if pair.name in wanted]
+
+
+def _nowhere(pair: Pair) -> Pair:
+    """Return as many addresses, since Slurm checks the count, but none that leads anywhere."""
+    count = len(ranges.expand(pair.value))
+    return pair.with_value(f"nowhere[1-{count}]") if count else pair

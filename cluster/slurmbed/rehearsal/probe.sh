@@ -1,0 +1,5 @@
+#!/bin/sh
+# A rehearsal's job: one step, each of whose tasks says where it is and what it was given.
+# shellcheck disable=SC2016
+exec srun ${SLURM_HET_SIZE:+--het-group=0,1} sh -c 'echo "task host=$SLURMD_NODENAME" \
+    "index=$SLURM_ARRAY_TASK_ID het=$SLURM_HET_SIZE gpus=$SLURM_STEP_GPUS"'

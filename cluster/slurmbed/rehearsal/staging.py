@@ -1,0 +1,115 @@
+"""Boot the scale model and run the workload on it, setting aside whatever is in the way."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from slurmbed.cluster import Cluster
+from slurmbed.errors import BootError, SpecError
+from slurmbed.rehearsal import blame, health
+from slurmbed.rehearsal.inquiry import Inquiry
+from slurmbed.rehearsal.messages import Message, Verdict, read_messages
+from slurmbed.rehearsal.report import Check
+from slurmbed.rehearsal.workload import Entry, Workload
+from slurmbed.site import model
+from slurmbed.site.access import Access
+from slurmbed.site.model import ScaleModel
+from slurmbed.site.notes import Finding
+from slurmbed.site.options import SiteOptions
+from slurmbed.site.reader import Site
+from slurmbed.site.syntax import Pair
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """All that a rehearsal is told. `cluster` holds resolved options of `Cluster`."""
+
+    site: SiteOptions
+    cluster: Mapping[str, Any]
+    engine: str | None = None
+    jobs: Mapping[str, bytes] = field(default_factory=dict)
+    job_options: Sequence[str] = ()
+    timeout: float = 120
+
+
+class Stage:
+    """A context in which at most one cluster is up."""
+
+    def __init__(self, inquiry: Inquiry, wishes: Wishes) -> None:
+        self._inquiry, self._wishes = inquiry, wishes
+        self.cluster: Cluster | None = None
+        self.model: ScaleModel | None = None
+        self.entries: list[Entry] = []
+
+    def close(self) -> None:
+        if self.cluster:
+            self.cluster.stop()
+        self.cluster = None
+
+    def boot(self) -> bool:
+        confs = [name for name in self._inquiry.site.confs if name != "slurmdbd.conf"]
+        return self._inquiry.settle(self._try_boot, confs)
+
+    def perform(self) -> list[Check]:
+        """Return the checks of the first run. A script that fails every job hides other faults,
+        so the workload runs again without it."""
+        checks, culprits = self._run_workload()
+        while culprits:
+            for pair in culprits:
+                self._inquiry.set_aside(pair)
+            culprits = self._run_workload()[1] if self.boot() else []
+        return checks
+
+    def _try_boot(self, site: Site) -> Verdict:
+        self.close()
+        wishes = self._wishes
+        try:
+            self.model = model.scale(model.contain(site, wishes.site), wishes.site)
+            options = self.model.with_options(wishes.cluster)
+            self.cluster = Cluster(**options, engine=wishes.engine).start()
+        except (BootError, SpecError) as error:
+            return Verdict(False, read_messages(str(error)) or (Message("fatal", str(error)),))
+        return Verdict(True, ())
+
+    def _run_workload(self) -> tuple[list[Check], list[Pair]]:
+        cluster, scaled, inquiry, wishes = self.cluster, self.model, self._inquiry, self._wishes
+        assert cluster and scaled
+        site = inquiry.site
+        workload = Workload(cluster, site, scaled, wishes.job_options, wishes.timeout)
+        results = list(workload.checks())
+        scripts = {name: workload.script(name, text) for name, text in wishes.jobs.items()}
+        self.entries = workload.entries
+
+        out, logged = health.out_of_service(cluster), health.logged(cluster)
+        inquiry.add(*health.node_findings(site, scaled.layout, out))
+        inquiry.hear(logged, [*site.confs], blame.STRONG)
+        culprits = [health.failed_script(site, why) for why in out.values()]
+        for check, access in results:
+            if check.outcome == "failed" and access:
+                culprits.append(self._explain(check, access, out, logged))
+        for name, check in scripts.items():
+            if check.outcome == "failed":
+                inquiry.add(Finding("error", name, None, f"the job failed: {check.detail}"))
+        detail = "; ".join(f"{name} is {why}" for name, why in out.items())
+        nodes = Check("nodes", "failed" if out else "passed", detail or f"{len(scaled.nodes)} in service")
+        checks = [nodes, *(check for check, _ in results), *scripts.values()]
+        return checks, [*filter(None, dict.fromkeys(culprits))]
+
+    def _explain(
+        self, check: Check, access: Access, out: Mapping[str, str], logged: list[Message]
+    ) -> Pair | None:
+        """Note why a check failed, and return the script that is to blame if one is."""
+        if any(node in out for node in access.nodes):
+            return None
+        site = self._inquiry.site
+        said = [each.text for each in logged if health.failed_script(site, each.text)]
+        detail = "; ".join([check.detail, *said[:1]])
+        script = health.failed_script(site, detail)
+        fix = "If the site means to refuse such a job, give what it needs with --job-option."
+        if script:
+            fix = "Make the script succeed."
+        message = f"{check.name} failed: {detail}"
+        if check.name.startswith("partition "):
+            message = f"{check.name} can run nothing: {detail}"
+        self._inquiry.add(Finding.at(script or access.partition.head, "error", message, fix))
+        return script
