@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from slurmbed.node import Node as Node
     from slurmbed.publish import Published as Published
     from slurmbed.publish.copies import Copy as Copy
+    from slurmbed.rehearsal.report import Rehearsal as Rehearsal
+    from slurmbed.rehearsal.run import rehearse as rehearse
     from slurmbed.sampler import SampledJob as SampledJob
     from slurmbed.sampler import SampledTask as SampledTask
     from slurmbed.subscriber import Subscriber as Subscriber
@@ -48,6 +50,7 @@ _HOMES = {
     "Published": "publish",
     "SampledJob": "sampler",
     "SampledTask": "sampler",
+    "Rehearsal": "rehearsal.report",
     "SlurmbedError": "errors",
     "SpecError": "errors",
     "Step": "job_records",
@@ -55,6 +58,7 @@ _HOMES = {
     "Terminal": "terminal",
     "WaitError": "errors",
     "WaitTimeout": "errors",
+    "rehearse": "rehearsal.run",
 }
 __all__ = list(_HOMES)
 

@@ -32,6 +32,7 @@ _COMMANDS = {
     "logs": "logs",
     "fault": "faults",
     "heal": "faults",
+    "rehearse": "rehearse",
     "build": "setup",
     "compose": "setup",
     "doctor": "setup",

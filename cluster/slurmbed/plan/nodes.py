@@ -7,7 +7,15 @@ from slurmbed.plan.model import SPOOL, File
 from slurmbed.plan.slurm_conf import record
 from slurmbed.spec.nodes import NodeGroup, Partition, name_nodes
 
-_SHAPE = {"boards", "sockets", "socketsperboard", "corespersocket", "threadspercore", "procs", "cpus"}
+_SHAPE = {
+    "boards",
+    "sockets",
+    "socketsperboard",
+    "corespersocket",
+    "threadspercore",
+    "procs",
+    "cpus",
+}
 
 
 def add(draft: Draft) -> None:

@@ -5,6 +5,8 @@ set -u
 pattern=$1
 shift
 if [[ ! -S /run/munge/munge.socket.2 ]]; then
+    # With 127.0.0.1 alone, the C library takes the host for one without IPv4.
+    ip address add 127.0.0.2/8 dev lo
     head -c 128 /dev/urandom >/etc/munge/munge.key
     setpriv --reuid munge --regid munge --clear-groups munged </dev/null >/dev/null 2>&1
 fi
@@ -15,7 +17,9 @@ exec 3< <(exec setsid "$@" 2>&1 </dev/null)
 group=$!
 verdict=
 while :; do
-    IFS= read -r -t 120 -u 3 line
+    status=255
+    ((SECONDS < 120)) || break
+    IFS= read -r -t $((120 - SECONDS)) -u 3 line
     status=$?
     ((status == 0)) || break
     printf '%s\n' "$line"

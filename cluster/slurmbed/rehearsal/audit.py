@@ -1,6 +1,7 @@
 """Have Slurm's own programs read the whole site, before any of it is scaled down."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from slurmbed.rehearsal.bench import HOST, SCRATCH, Bench
 from slurmbed.rehearsal.inquiry import Inquiry
@@ -8,17 +9,26 @@ from slurmbed.rehearsal.messages import Verdict
 from slurmbed.site import hosts, model, ranges, syntax
 from slurmbed.site.options import SiteOptions
 from slurmbed.site.reader import MAIN, PLUGSTACK, Site
-from slurmbed.site.syntax import Pair, added
+from slurmbed.site.syntax import Line, Pair, added
 
 _DBD = "slurmdbd.conf"
 _CONTROLLER_READS = (MAIN, "topology.conf", "cgroup.conf", "mpi.conf")
 # slurmbed carries this key past the releases that do not have it.
 _OURS = ("defruntimeplugin",)
 # These are judged in the model, which has a database.
-_NEED_DATABASE = (
-    "accountingstoragetype accountingstorageenforce accountingstoragetres accountingstoreflags "
-    "qos allowqos denyqos allowaccounts denyaccounts tresbillingweights priorityweighttres"
-).split()
+_NEED_DATABASE = [
+    "accountingstoragetype",
+    "accountingstorageenforce",
+    "accountingstoragetres",
+    "accountingstoreflags",
+    "qos",
+    "allowqos",
+    "denyqos",
+    "allowaccounts",
+    "denyaccounts",
+    "tresbillingweights",
+    "priorityweighttres",
+]
 
 
 def audit(inquiry: Inquiry, bench: Bench, options: SiteOptions) -> bool:
@@ -48,8 +58,8 @@ def _slurmctld(bench: Bench, site: Site, options: SiteOptions) -> Verdict:
         "SlurmctldPidFile": f"{SCRATCH}/pid",
     }
     accounting = site.value("accountingstoragetype").endswith("slurmdbd")
-    site = _with(site, MAIN, ours, [*_OURS, *hosts.KEYS, *_NEED_DATABASE * accounting])
-    site = site.edited({pair: _nowhere(pair) for pair in _pairs(site, MAIN, ("nodeaddr", "bcastaddr"))})
+    site = _with(site, MAIN, ours, [*_OURS, *hosts.KEYS, "allowgroups", *_NEED_DATABASE * accounting])
+    site = replace(site, confs={**site.confs, MAIN: tuple(map(_on_loopback, site.confs[MAIN]))})
     confs = [name for name in _CONTROLLER_READS if name in site.confs]
     files = {**contained.files, PLUGSTACK: b""}
     files |= {name: syntax.render(site.confs[name]) for name in confs}
@@ -81,7 +91,14 @@ def _pairs(site: Site, conf: str, names: Iterable[str]) -> list[Pair]:
     return [pair for line in site.confs[conf] for pair in line if pair.name in wanted]
 
 
-def _nowhere(pair: Pair) -> Pair:
-    """Return as many addresses, since Slurm checks the count, but none that leads anywhere."""
-    count = len(ranges.expand(pair.value))
-    return pair.with_value(f"nowhere[1-{count}]") if count else pair
+def _on_loopback(line: Line) -> Line:
+    """Give nodes addresses that need no lookup: as many as the site gave, which Slurm checks."""
+    if not line or line[0].name != "nodename" or line[0].value.upper() == "DEFAULT":
+        return line
+
+    def addresses(like: Pair) -> str:
+        return ",".join(["127.0.0.1"] * len(ranges.expand(like.value))) or like.value
+
+    missing = () if syntax.find(line, "nodeaddr") else added("NodeAddr", addresses(line[0]))
+    own = (p.with_value(addresses(p)) if p.name in ("nodeaddr", "bcastaddr") else p for p in line)
+    return (*own, *missing)

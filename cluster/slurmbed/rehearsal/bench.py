@@ -9,7 +9,7 @@ from slurmbed import containers, inventory, owner, watchdog
 from slurmbed.engine import discovery
 from slurmbed.engine.client import Engine
 from slurmbed.errors import EngineError
-from slurmbed.plan.container import OPEN_FILES
+from slurmbed.plan.container import CAPABILITIES, OPEN_FILES
 from slurmbed.plan.make import make_plan
 from slurmbed.plan.model import CONF_DIR, File
 from slurmbed.rehearsal.messages import Verdict, read_messages
@@ -36,7 +36,9 @@ class Bench:
             for name, content in files.items()
         }
         wanted[_SCRIPT] = File(Path(__file__).with_name("attempt.sh").read_bytes(), 0o755)
-        if changed := {path: file for path, file in wanted.items() if self._files.get(path) != file}:
+        if changed := {
+            path: file for path, file in wanted.items() if self._files.get(path) != file
+        }:
             self._engine.put_files(self._container, changed)
             self._files |= changed
         stream = self._engine.exec_socket(self._container, [_SCRIPT, accepted, *argv])
@@ -65,6 +67,7 @@ def open_bench(spec: Spec, engine_url: str | None) -> Iterator[Bench]:
         "Labels": labels | own,
         "HostConfig": {
             "NetworkMode": "none",
+            "CapAdd": list(CAPABILITIES),
             "ExtraHosts": [f"{HOST}:127.0.0.1"],
             "Ulimits": [{"Name": "nofile", "Soft": OPEN_FILES, "Hard": OPEN_FILES}],
         },

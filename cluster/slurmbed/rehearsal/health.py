@@ -20,8 +20,8 @@ _SCRIPTS = {
     r"Epilog error|epilog failed": "epilog",
     r"cli_filter": "clifilterplugins",
 }
-# The model's own doing: topology.conf names nodes that do not run.
-_SCALED = re.compile(r"Invalid hostnames in|lookup failure|invalid node specified")
+# The model's own doing: topology.conf names nodes that do not run, and accounts are loaded late.
+_SCALED = re.compile(r"Invalid hostnames in|lookup failure|invalid node spec|No association for")
 
 
 def out_of_service(cluster: Cluster) -> dict[str, str]:

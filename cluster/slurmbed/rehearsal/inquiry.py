@@ -17,7 +17,10 @@ Trial = Callable[[Site], Verdict]
 
 MAX_ROUNDS = 100
 
-_NEEDED = {"ClusterName needs": ("ClusterName", "cluster"), "No SlurmctldHost": ("SlurmctldHost", "controller")}
+_NEEDED = {
+    "ClusterName needs": ("ClusterName", "cluster"),
+    "No SlurmctldHost": ("SlurmctldHost", "controller"),
+}
 _FRAME = ("clustername", "slurmctldhost", "controlmachine", "nodename", "partitionname")
 _SUMMARY = re.compile(
     r"Unable to process|^cannot (create|find) .* (context|plugin)|[Ff]ailed to initialize"
@@ -119,11 +122,15 @@ class Inquiry:
             if not (pairs := blame.suspects(message.text, self.site, confs)):
                 continue
             if len(_alike(pairs)) < len(pairs):
-                cures = (p for p in reversed(pairs[-4:]) if message not in self._without(trial, [p]))
+                cures = (
+                    p for p in reversed(pairs[-4:]) if message not in self._without(trial, [p])
+                )
                 pairs = [next(cures, pairs[-1])]
             return {
-                pair: [e for e in telling[-4:] if e != message and self._fits(e, pair, confs)][:1]
-                + [message]
+                pair: [
+                    *[e for e in telling[-4:] if e != message and self._fits(e, pair, confs)][:1],
+                    message,
+                ]
                 for pair in pairs
             }
         return {}

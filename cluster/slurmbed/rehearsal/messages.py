@@ -12,8 +12,8 @@ _MAX_ALIKE = 50
 # What any first start in a container logs.
 _NOISE = re.compile(
     r"state file|state save|No .* state to recover|will be lost|may be lost|High latency"
-    r"|Could not open|Configured MailProg is invalid|getaddrinfo|Unable to resolve"
-    r"|_set_slurmd_addr|slurm_set_addr|slurm_get_ip_str|pam_slurm_adopt|core limit|Core limit"
+    r"|Could not open|Configured MailProg is invalid|but not stored|not to be stored"
+    r"|pam_slurm_adopt|core limit|Core limit"
     r"|default partition not set|mysql_real_connect|MPI: Cannot create context for mpi/pmix"
     r"|mpi/pmix|RLIMIT|rlimit",
 )
@@ -34,7 +34,9 @@ class Message:
     def severity(self) -> Severity:
         """An error is what stops Slurm, or a setting that it does not carry out."""
         ignored = _IGNORED.search(self.text) and not _ADVICE.search(self.text)
-        return "error" if self.level == "fatal" or (self.level == "error" and ignored) else "warning"
+        return (
+            "error" if self.level == "fatal" or (self.level == "error" and ignored) else "warning"
+        )
 
 
 @dataclass(frozen=True)

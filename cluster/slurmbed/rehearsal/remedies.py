@@ -47,7 +47,11 @@ def stopgap(site: Site, pair: Pair, text: str) -> Pair | None:
     elif pair.name == "nodename" and "Duplicated" in text:
         nodes = Layout(site).nodes
         kept = [name for name in names if name in nodes and nodes[name].head is pair]
-        return pair.with_value(ranges.collect(kept)) if 0 < len(kept) < len(ranges.expand(pair.value)) else None
+        return (
+            pair.with_value(ranges.collect(kept))
+            if 0 < len(kept) < len(ranges.expand(pair.value))
+            else None
+        )
     else:
         refused = named_items(text, pair)
         kept = [item for item in pair.items if item not in refused]

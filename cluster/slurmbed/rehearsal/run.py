@@ -88,7 +88,9 @@ def _read(wishes: Wishes) -> Site:
 def _rehearse(site: Site, wishes: Wishes) -> Rehearsal:
     inquiry = Inquiry(site)
     inquiry.add(*model.contain(site, wishes.site).findings, *_check_runtime(site))
-    spec = make_spec({key: wishes.cluster[key] for key in ("slurm", "image") if key in wishes.cluster})
+    spec = make_spec(
+        {key: wishes.cluster[key] for key in ("slurm", "image") if key in wishes.cluster}
+    )
     progress.phase(f"Slurm {spec.slurm} reads {wishes.site.path} at its full size")
     with open_bench(spec, wishes.engine) as bench:
         readable = audit.audit(inquiry, bench, wishes.site)
@@ -122,7 +124,9 @@ def _start_check(booted: bool, set_aside: int) -> Check:
     if not booted:
         return Check("start", "failed", "Slurm does not start, so no job was tried")
     if set_aside:
-        return Check("start", "failed", f"Slurm started only once {set_aside} settings were set aside")
+        return Check(
+            "start", "failed", f"Slurm started only once {set_aside} settings were set aside"
+        )
     return Check("start", "passed", "slurmctld took the whole site, and the model came up")
 
 
@@ -133,7 +137,9 @@ def _check_runtime(site: Site) -> list[Finding]:
     fix = f"`slurmbed check {name}` says more."
     found = Script.from_source(site.folder.read(name), name).check().findings
     return [
-        Finding("error" if each.severity == "error" else "warning", name, each.line, each.message, fix)
+        Finding(
+            "error" if each.severity == "error" else "warning", name, each.line, each.message, fix
+        )
         for each in found
     ]
 

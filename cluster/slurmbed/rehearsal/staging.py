@@ -91,7 +91,9 @@ class Stage:
             if check.outcome == "failed":
                 inquiry.add(Finding("error", name, None, f"the job failed: {check.detail}"))
         detail = "; ".join(f"{name} is {why}" for name, why in out.items())
-        nodes = Check("nodes", "failed" if out else "passed", detail or f"{len(scaled.nodes)} in service")
+        nodes = Check(
+            "nodes", "failed" if out else "passed", detail or f"{len(scaled.nodes)} in service"
+        )
         checks = [nodes, *(check for check, _ in results), *scripts.values()]
         return checks, [*filter(None, dict.fromkeys(culprits))]
 

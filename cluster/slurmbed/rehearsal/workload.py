@@ -33,7 +33,12 @@ class Entry:
 
 class Workload:
     def __init__(
-        self, cluster: Cluster, site: Site, model: ScaleModel, options: Sequence[str], timeout: float
+        self,
+        cluster: Cluster,
+        site: Site,
+        model: ScaleModel,
+        options: Sequence[str],
+        timeout: float,
     ) -> None:
         self._cluster, self._site, self._model = cluster, site, model
         self._options, self._timeout = tuple(options), timeout
@@ -47,8 +52,12 @@ class Workload:
         site, entries = self._site, self.entries
         wide = [each for each in entries if len(self._in_service(each.access)) > 1]
         several = [each for each in wide if each.access.partition.number("maxnodes", 2) > 1]
-        yield self._first("multi-node step", several, self._multi_node, "no partition runs two nodes")
-        if "builtin" in site.value("schedulertype") or "bf_interval=-1" in site.value("schedulerparameters"):
+        yield self._first(
+            "multi-node step", several, self._multi_node, "no partition runs two nodes"
+        )
+        if "builtin" in site.value("schedulertype") or "bf_interval=-1" in site.value(
+            "schedulerparameters"
+        ):
             yield Check("het job", "skipped", "only the backfill scheduler starts them"), None
         else:
             single = [each for each in wide if _least(each.access) == 1]
@@ -137,7 +146,11 @@ class Workload:
         try:
             return Check(name, "passed", action())
         except CommandError as error:
-            said = error.stderr.decode(errors="replace") if isinstance(error.stderr, bytes) else error.stderr
+            said = (
+                error.stderr.decode(errors="replace")
+                if isinstance(error.stderr, bytes)
+                else error.stderr
+            )
             return Check(name, "failed", said.strip() or str(error))
         except WaitError as error:
             return Check(name, "failed", str(error))

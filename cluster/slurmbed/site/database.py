@@ -50,15 +50,18 @@ class Database:
         denied = [] if allowed else dumps.qos_names(partition.value("denyqos"))
         held = ["normal"]
         if self._dump:
-            lists = (self._dump.inherited(account, key) for key in ("defaultqos", "qos"))
-            held = dumps.qos_names(",".join(lists)) or held
+            default = dumps.qos_names(self._dump.inherited(account, "defaultqos"))
+            listed = dumps.qos_names(self._dump.inherited(account, "qos")) or held
+            held = default + sorted(listed, key=lambda name: name != "normal")
         for name in [*held, *allowed, *self._all_qos(), "ordinary"]:
             if (not allowed or name in allowed) and name not in denied:
-                return None if [name] == held == ["normal"] else name
+                return None if name == held[0] == "normal" else name
         return None
 
     def missing_accounts(self, partition: Record) -> list[str]:
-        return [name for name in partition.items("allowaccounts") if name.lower() not in self._accounts]
+        return [
+            name for name in partition.items("allowaccounts") if name.lower() not in self._accounts
+        ]
 
     def options(self, host: str, grants: Iterable[tuple[str, str | None]]) -> dict[str, Any]:
         """Return the `accounting` option, in which user1 has these accounts and QOS."""
@@ -83,7 +86,9 @@ class Database:
         accounts = ",".join(dict.fromkeys([usual, *(account for account, _ in grants)]))
         extra = [f"qos+={','.join(granted)}"] if granted else []
         enrol = after if self._dump else before
-        enrol.append(["add", "user", "user1", f"account={accounts}", f"defaultaccount={usual}", *extra])
+        enrol.append(
+            ["add", "user", "user1", f"account={accounts}", f"defaultaccount={usual}", *extra]
+        )
         enrol.append(["add", "user", "user2", f"account={usual}"])
         self._explain(accounts, granted)
         return {"host": host, "before": before, "after": after}

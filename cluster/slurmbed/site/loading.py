@@ -22,7 +22,9 @@ def expand(options: Mapping[str, Any]) -> dict[str, Any]:
     # The model would leave these out, and tests would pass on a site that cannot start.
     hidden = [finding for finding in contained.findings if finding.severity == "error"]
     fix = "`slurmbed rehearse` says more."
-    hidden += [Finding.at(pair, "error", f"Slurm cannot read {pair.raw!r}", fix) for pair in _stray(site)]
+    hidden += [
+        Finding.at(pair, "error", f"Slurm cannot read {pair.raw!r}", fix) for pair in _stray(site)
+    ]
     if hidden:
         raise UnusableSite(*hidden)
     return model.scale(contained, wishes).with_options(own)

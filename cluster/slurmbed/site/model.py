@@ -45,13 +45,17 @@ class ScaleModel:
         merged = overlay(self.options, own)
         if isinstance(own.get("accounting"), Mapping):
             ours, theirs = self.options.get("accounting", {}), own["accounting"]
-            stages = {key: [*ours.get(key, ()), *theirs.get(key, ())] for key in ("before", "after")}
+            stages = {
+                key: [*ours.get(key, ()), *theirs.get(key, ())] for key in ("before", "after")
+            }
             merged["accounting"] = {**ours, **theirs, **stages}
         for key in ("features", "users", "groups"):
             given = own.get(key, [])
             given = given.split(",") if isinstance(given, str) else given
             named = [each.get("name") if isinstance(each, Mapping) else each for each in given]
-            kept = [each for each in self.options[key] if key != "users" or each["name"] not in named]
+            kept = [
+                each for each in self.options[key] if key != "users" or each["name"] not in named
+            ]
             merged[key] = [*kept, *given]
         return merged
 
@@ -120,7 +124,9 @@ def scale(contained: Contained, options: SiteOptions) -> ScaleModel:
     findings += _shapes_left_out(layout, shapes, nodes)
     with_gpus = [name for name in nodes if gres.has_gpus(layout.nodes[name])]
     gpu_nodes = sorted({shapes.hardware(name): name for name in reversed(with_gpus)}.values())
-    return ScaleModel(made, layout, (*nodes,), (*gpu_nodes,), (*ways,), (*editor.changes,), (*findings,))
+    return ScaleModel(
+        made, layout, (*nodes,), (*gpu_nodes,), (*ways,), (*editor.changes,), (*findings,)
+    )
 
 
 def _shapes_left_out(layout: Layout, shapes: sample.Shapes, nodes: list[str]) -> list[Finding]:

@@ -15,13 +15,29 @@ from slurmbed.site.syntax import Pair
 MAX_CARRIED_BYTES = 64 << 20
 
 # What every job runs.
-JOB_SCRIPTS = (
-    "prolog epilog prologslurmctld epilogslurmctld taskprolog taskepilog srunprolog srunepilog"
-).split()
-_OTHER_SCRIPTS = (
-    "healthcheckprogram mailprog rebootprogram resumeprogram resumefailprogram suspendprogram "
-    "resvprolog resvepilog unkillablestepprogram slurmctldprimaryonprog slurmctldprimaryoffprog"
-).split()
+JOB_SCRIPTS = [
+    "prolog",
+    "epilog",
+    "prologslurmctld",
+    "epilogslurmctld",
+    "taskprolog",
+    "taskepilog",
+    "srunprolog",
+    "srunepilog",
+]
+_OTHER_SCRIPTS = [
+    "healthcheckprogram",
+    "mailprog",
+    "rebootprogram",
+    "resumeprogram",
+    "resumefailprogram",
+    "suspendprogram",
+    "resvprolog",
+    "resvepilog",
+    "unkillablestepprogram",
+    "slurmctldprimaryonprog",
+    "slurmctldprimaryoffprog",
+]
 LUA_PLUGINS = {
     "jobsubmitplugins": "job_submit.lua",
     "clifilterplugins": "cli_filter.lua",
@@ -128,7 +144,9 @@ def _adapt_stack(editor: Editor, assume: Collection[str]) -> None:
         elif _assumed(path, assume):
             editor.drop(pair, "it is not in the folder", "that plugin")
         elif pair.name == "optional":
-            editor.note(pair, f"{path} is not in the folder", "that plugin, unless the image has it")
+            editor.note(
+                pair, f"{path} is not in the folder", "that plugin, unless the image has it"
+            )
 
 
 def _assumed(path: str, assume: Collection[str]) -> bool:

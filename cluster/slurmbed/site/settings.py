@@ -38,7 +38,12 @@ _DROPPED = {
 }
 # Items that go from a list, with or without their plugin type.
 _ITEMS = [
-    ("taskplugin", "cgroup affinity", "nodes have no cgroups or CPUs of their own", "binding, and CPU, memory and device limits"),
+    (
+        "taskplugin",
+        "cgroup affinity",
+        "nodes have no cgroups or CPUs of their own",
+        "binding, and CPU, memory and device limits",
+    ),
     ("taskpluginparam", "oomkillstep slurmdspecoverride slurmdoffspec", _CGROUPS, "that option"),
     ("prologflags", "x11", _CGROUPS, "X11 forwarding"),
     ("communicationparameters", "enableipv6 disableipv4", "the model has IPv4 alone", "IPv6"),
@@ -46,15 +51,30 @@ _ITEMS = [
     ("authalttypes", "jwt", "the model has none of the site's keys", "tokens"),
     ("tlstype", "s2n", "the model has no certificates", "TLS"),
     ("certmgrtype certgentype", "script", "the model has no certificates", "TLS"),
-    ("acctgatherenergytype", "gpu ibmaem ipmi pm_counters rapl xcc", _HARDWARE, "energy accounting"),
-    ("acctgatherinterconnecttype acctgatherinfinibandtype", "ofed sysfs", _HARDWARE, "network accounting"),
+    (
+        "acctgatherenergytype",
+        "gpu ibmaem ipmi pm_counters rapl xcc",
+        _HARDWARE,
+        "energy accounting",
+    ),
+    (
+        "acctgatherinterconnecttype acctgatherinfinibandtype",
+        "ofed sysfs",
+        _HARDWARE,
+        "network accounting",
+    ),
     ("acctgatherfilesystemtype", "lustre", _HARDWARE, "file system accounting"),
     ("acctgatherprofiletype", "hdf5 influxdb", _SERVICE, "job profiles"),
     ("jobcomptype", "elasticsearch kafka mysql", _SERVICE, "job completion records"),
     ("switchtype", "hpe_slingshot nvidia_imex", _HARDWARE, "the interconnect"),
     ("nodefeaturesplugins", "helpers knl_generic", _HARDWARE, "changeable features"),
     ("burstbuffertype", "datawarp", _HARDWARE, "burst buffers"),
-    ("jobcontainertype namespacetype", "tmpfs linux", "containers cannot mount", "jobs' private folders"),
+    (
+        "jobcontainertype namespacetype",
+        "tmpfs linux",
+        "containers cannot mount",
+        "jobs' private folders",
+    ),
     ("usepam", "1 yes true", "the site's PAM stack is not in the folder", "PAM limits"),
 ]
 _TYPES = (
