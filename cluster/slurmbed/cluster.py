@@ -19,6 +19,7 @@ from slurmbed import (
     publish,
     wrappers,
 )
+from slurmbed.bundle import writing
 from slurmbed.command import Command
 from slurmbed.deployment import Deployment
 from slurmbed.engine import discovery
@@ -260,6 +261,10 @@ class Cluster:
     def subscriber(self, host: str | None = None, port: int | None = None) -> Subscriber:
         """Return the notifier's built-in subscriber. If it has several, say which."""
         return Subscriber(self._deployment, self._trace, host, port)
+
+    def save_bundle(self, path: PathLike) -> None:
+        """Write the spec, configuration, logs and trace as one .tar.gz, which `file=` can boot."""
+        writing.write(self._deployment, self._trace, path)
 
     def logs(self, host: str | None = None, daemon: str | None = None) -> str:
         """Return the daemons' logs, each line led by its host and daemon."""

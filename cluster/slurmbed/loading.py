@@ -5,15 +5,20 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from slurmbed.bundle import reading
 from slurmbed.spec.model import Spec
 from slurmbed.spec.options import PathLike, make_spec, overlay, read_toml, resolve
 
 
 def load(options: Mapping[str, Any], file: PathLike | None = None) -> Spec:
-    stored = {} if file is None else read_toml(file)
+    stored = {} if file is None else _read(file)
     merged = overlay(stored, resolve(options, Path()))
     if "site" in merged:
         from slurmbed.site import loading
 
         merged = loading.expand(merged)
     return make_spec(merged, "" if file is None else os.fspath(file))
+
+
+def _read(file: PathLike) -> dict[str, Any]:
+    return reading.read(file) if reading.is_bundle(file) else read_toml(file)
