@@ -10,7 +10,6 @@ import pytest
 
 from slurmbed import inventory, owner
 from slurmbed.engine import discovery
-from slurmbed.engine.private import state_dir
 from slurmbed.waiting import NotYet, wait_for
 
 CONFTEST = """
@@ -84,10 +83,7 @@ class Project:
 
 
 @pytest.fixture
-def project(request, monkeypatch, slurm):
-    # pytester moves HOME, and with it would go the engine and its images.
-    monkeypatch.setenv("DOCKER_HOST", discovery.connect().url)
-    monkeypatch.setenv("XDG_STATE_HOME", str(state_dir().parent))
-    project = Project(request.getfixturevalue("pytester"), slurm)
+def project(pytester, slurm):
+    project = Project(pytester, slurm)
     yield project
     project.clean_up()

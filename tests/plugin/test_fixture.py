@@ -52,7 +52,7 @@ def test_3_spells_the_same_spec_otherwise(slurm_cluster):
     assert slurm_cluster.jobs() == []
     assert slurm_cluster.run("ls litter").returncode
     assert slurm_cluster.sbatch("#!/bin/sh\\ntrue").wait("COMPLETED").id > 1
-    slurm_cluster.run("echo 10.9.9.9 >/etc/mine", user="root", check=True)
+    slurm_cluster.run("touch /etc/mine", user="root", check=True)
 
 def test_4_follows_a_change_that_stays(slurm_cluster):
     note(slurm_cluster)
@@ -60,7 +60,9 @@ def test_4_follows_a_change_that_stays(slurm_cluster):
     slurm_cluster.stop()
 """
     )
-    project.run().assert_outcomes(passed=4)
+    result = project.run("-rP")
+    result.assert_outcomes(passed=4)
+    result.stdout.fnmatch_lines(["*cannot be used again: on submit, /etc/mine was changed"])
     first, fresh, third, fourth = project.lines("used")
     assert first == third and len({first, fresh, fourth}) == 3
     assert not project.remains()
@@ -240,13 +242,13 @@ def test_a_report_shows_its_own_test_alone_and_keep_keeps_the_cluster(project):
             "*- Slurm nodes -*",
             "n1 *drain* a bad fan",
             "*- Slurm trace -*",
-            "*n1*setup*2.0*",
+            "* n1 *call *2.0 *setup*",
             "*- Slurm logs -*",
             "controller slurmctld: *JobId=2*",
             f"slurmbed: *test_later: the cluster was kept*slurmbed ssh --name {kept}*",
         ]
     )
-    for absent in ("* earlier", "*JobId=1 *", "*setup* 1.0*", "*host.py*"):
+    for absent in ("* earlier", "*JobId=1 *", "* 1.0 *", "*host.py*"):
         result.stdout.no_fnmatch_line(absent)
     assert "a bad fan" in (project.pytester.path / "report.xml").read_text()
     look = [sys.executable, "-m", "slurmbed", "exec", "--name", kept, "squeue -h -o %j"]
@@ -257,13 +259,15 @@ def test_a_report_survives_a_dead_controller(project):
     project.pytester.makepyfile(
         """
         def test_breaks(slurm_cluster):
+            slurm_cluster.run("sbatch -H --wrap true")
             slurm_cluster.host("controller").kill()
             assert False
         """
     )
     result = project.run()
     result.assert_outcomes(failed=1)
-    result.stdout.fnmatch_lines(["(not available: *", "*controller is exited*", "*slurmctld: *"])
+    result.stdout.fnmatch_lines(["*no slurmctld runs*", "*has no power*", "*slurmctld: *JobId=1*"])
+    result.stdout.no_fnmatch_line("*slurmctld version*")
     assert not project.remains()
 
 

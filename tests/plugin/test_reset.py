@@ -132,7 +132,7 @@ def test_an_administrators_change_is_undone(cluster, change):
 
 
 def test_published_files_are_taken_back(cluster):
-    cluster.publish(files={"job_submit.lua": REFUSE})
+    cluster.publish(files={"job_submit.lua": REFUSE, "/usr/local/bin/mine": "#!/bin/sh\n"})
     assert cluster.run("srun true").returncode
     reset_in_place(cluster)
     assert cluster.run("srun true").returncode == 0
@@ -155,6 +155,7 @@ def test_faults_are_healed(cluster):
         ("nft add table inet mine", "nft delete table inet mine", "table inet mine"),
         ("pkill -STOP -x slurmd", "pkill -CONT -x slurmd", "slurmd does not run"),
         ("echo >>/opt/given", "truncate -s -1 /opt/given", "/opt/given was changed"),
+        ("mv /opt/given /run", "mv /run/given /opt", "/opt/given was removed"),
         ("touch /etc/ssh/mine", None, "/etc/ssh/mine was changed"),
     ],
 )

@@ -19,7 +19,6 @@ from slurmbed.on_nodes import luggage
 from slurmbed.on_nodes.project import Project
 
 _PASSED_ON = ("CI", "FORCE_COLOR", "NO_COLOR", "PY_COLORS", "PYTEST_ADDOPTS", "PYTHONWARNINGS")
-_CACHE = ".pytest_cache"
 
 
 class Suite:
@@ -87,7 +86,7 @@ class Suite:
     def _fetch_reports(self, host: Host) -> None:
         # There may be no cache, or the project may be read-only.
         with contextlib.suppress(OSError):
-            host.get(str(self._project.copy / _CACHE), self._project.root)
+            host.get(str(self._project.copy / luggage.CACHE), self._project.root)
         try:
             reports = json.loads(host.read(f"{self.folder}/reports.json"))
         except FileNotFoundError:

@@ -7,28 +7,30 @@ copies run on the image's Python too.
 import importlib.metadata
 import importlib.util
 import io
-import os
 import tarfile
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
 from slurmbed.errors import SpecError
+from slurmbed.project_tree import walk
 
 TOOLS = ".tools"
+# It goes there and back, for --last-failed.
+CACHE = ".pytest_cache"
 PLUGIN = "slurmbed_inside.on_nodes.inside.plugin"
 
 _MODULES = "pytest _pytest py pluggy iniconfig packaging pygments xdist execnet"
 _DISTRIBUTIONS = ("pytest", "pytest-xdist", "pluggy", "execnet")
 _PACKAGE = Path(__file__).parent.parent
-_LEFT_OUT = {".git", ".hg", ".mypy_cache", ".nox", ".ruff_cache", ".tox", "__pycache__"}
 _LARGEST = 1 << 30
 
 
 def pack(root: Path, name: str, into: IO[bytes]) -> None:
     """Write a tar archive of the tools, and of the project under `name`."""
     files, size = [], 0
-    for source, target in _tree(root.resolve(), name, root.resolve()):
+    for source, target in chain(walk(root, name), walk(root / CACHE, f"{name}/{CACHE}")):
         files.append((source, target))
         if (size := size + source.lstat().st_size) > _LARGEST:
             raise SpecError(
@@ -44,34 +46,12 @@ def pack(root: Path, name: str, into: IO[bytes]) -> None:
             archive.addfile(info, io.BytesIO(content))
 
 
-def _is_left_out(folder: Path) -> bool:
-    """Say whether a folder is history, a cache, or an environment for another machine's Python."""
-    marks = (folder / "pyvenv.cfg", folder / "conda-meta")
-    return folder.name in _LEFT_OUT or any(map(os.path.exists, marks))
-
-
-def _tree(path: Path, name: str, root: Path) -> Iterator[tuple[Path, str]]:
-    """List files with their names in the archive. A link that leaves `root` is followed."""
-    if path.is_symlink() and path.exists():
-        target = path.resolve()
-        stays = target.is_relative_to(root) and not path.readlink().is_absolute()
-        if not stays and not path.parent.resolve().is_relative_to(target):
-            path = target
-    if path.is_symlink() or path.is_file():
-        yield path, name
-    elif path.is_dir():
-        yield path, name
-        for child in sorted(path.iterdir()):
-            if not _is_left_out(child):
-                yield from _tree(child, f"{name}/{child.name}", root)
-
-
 def _tools() -> Iterator[tuple[Path, str]]:
     for module in _MODULES.split():
         if (spec := importlib.util.find_spec(module)) and spec.origin:
             origin = Path(spec.origin)
             path = origin.parent if spec.submodule_search_locations else origin
-            yield from _tree(path.resolve(), f"{TOOLS}/{path.name}", path.resolve())
+            yield from walk(path, f"{TOOLS}/{path.name}")
     for own in (*_PACKAGE.glob("on_nodes/inside/*.py"), _PACKAGE / "pytest_plugin/settings.py"):
         yield own.resolve(), f"{TOOLS}/slurmbed_inside/{own.relative_to(_PACKAGE).as_posix()}"
 

@@ -1,21 +1,24 @@
 """What a failed test's report says of its cluster."""
 
 import shlex
+from collections import Counter, defaultdict
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import pytest
 
-from slurmbed import record
 from slurmbed.cluster import Cluster
 from slurmbed.command import decode
 from slurmbed.errors import SlurmbedError
+from slurmbed.job_history import first_visible
 from slurmbed.pytest_plugin.pool import Lease
+from slurmbed.reset.hosts import SLURMCTLD_RUNS
+from slurmbed.trace import text
 
 _PACKAGE = Path(__file__).parent.parent
 _LINES, _LINES_OF_A_LOG = 100, 30
-# With the controller down, Slurm's commands retry for longer than a report should take.
-_PATIENCE = 15
+_PATIENCE = 30
 
 
 def hide_our_frames(caught: pytest.ExceptionInfo[BaseException]) -> None:
@@ -38,7 +41,7 @@ def attach(report: pytest.TestReport, lease: Lease) -> None:
         "Slurm jobs": _attempt(_jobs, cluster),
         "Slurm nodes": _attempt(_nodes, cluster),
         "Slurm trace": _attempt(_trace, cluster),
-        "Slurm logs": _attempt(_logs, cluster),
+        "Slurm logs": _attempt(partial(_logs, earlier=lease.boot_logs), cluster),
     }
     if lease.keepable:
         lease.kept = True
@@ -46,8 +49,8 @@ def attach(report: pytest.TestReport, lease: Lease) -> None:
         report.__dict__["slurmbed_kept"] = note
     # As a part of the failure itself, a section reaches the JUnit file too.
     add = getattr(report.longrepr, "addsection", lambda *each: report.sections.append(each))
-    for title, text in sections.items():
-        add(title, text.encode(errors="backslashreplace").decode())
+    for title, body in sections.items():
+        add(title, body.encode(errors="backslashreplace").decode())
 
 
 def _attempt(describe: Callable[[Cluster], str], cluster: Cluster) -> str:
@@ -68,13 +71,16 @@ def _keep(cluster: Cluster) -> str:
 
 
 def _slurm(cluster: Cluster, *argv: str) -> list[str]:
+    """Ask on the host of a slurmctld that runs, which no network fault keeps from answering."""
     deployment = cluster._deployment
-    done = deployment.run(deployment.live_host(), argv, timeout=_PATIENCE)
-    return decode(done.stdout).splitlines()
+    replies = deployment.everywhere(SLURMCTLD_RUNS, deployment.plan.named("controller"))
+    if not (hosts := [host for host, reply in replies.items() if reply.status == 0]):
+        raise SlurmbedError("no slurmctld runs")
+    return decode(deployment.run(hosts[0], argv, timeout=_PATIENCE).stdout).splitlines()
 
 
 def _jobs(cluster: Cluster) -> str:
-    first = record.read(cluster._deployment).get("first_job", 0)
+    first = first_visible(cluster._deployment)
     columns = "ArrayJobID JobArrayID UserName State exit_code NodeList Reason Name"
     layout = ",".join(f"{column}:\t" for column in columns.split())
     lines = _slurm(cluster, "squeue", "--all", "--states=all", "-h", "-S", "i", "-O", layout)
@@ -87,23 +93,20 @@ def _nodes(cluster: Cluster) -> str:
     layout = "NodeList:\t,StateComplete:\t,Reason:\t"
     lines = _slurm(cluster, "sinfo", "--all", "--noheader", "--Format", layout)
     rows = [line.split("\t")[:3] for line in lines if line.count("\t") >= 3]
-    states = cluster._deployment.states().items()
-    stopped = [f"The host {host} is {state}." for host, state in states if state != "running"]
-    return "\n".join([_table(["NODES", "STATE", "REASON"], rows), *stopped])
+    return _table(["NODES", "STATE", "REASON"], rows)
 
 
 def _trace(cluster: Cluster) -> str:
-    lines = [
-        " ".join(f"{key}={value}" for key, value in event.items() if value is not None)
-        for event in cluster.trace()
-    ]
-    return _last(lines, _LINES)
+    return _last(text.render(cluster.trace()).splitlines(), _LINES)
 
 
-def _logs(cluster: Cluster) -> str:
-    by_daemon: dict[str, list[str]] = {}
+def _logs(cluster: Cluster, earlier: str) -> str:
+    unseen = Counter(earlier.splitlines())
+    by_daemon = defaultdict(list)
     for line in cluster.logs().splitlines():
-        by_daemon.setdefault(line.partition(":")[0], []).append(line)
+        unseen[line] -= 1
+        if unseen[line] < 0:
+            by_daemon[line.partition(":")[0]].append(line)
     return "\n".join(_last(lines, _LINES_OF_A_LOG) for lines in by_daemon.values())
 
 

@@ -4,7 +4,7 @@ import contextlib
 from collections import defaultdict
 from dataclasses import dataclass
 
-from slurmbed import parallel
+from slurmbed import parallel, progress
 from slurmbed.cluster import Cluster
 from slurmbed.errors import BootError, EngineError
 from slurmbed.pytest_plugin.settings import Settings
@@ -22,6 +22,7 @@ class Lease:
     cluster: Cluster
     wish: Wish
     keepable: bool
+    boot_logs: str
     kept: bool = False
     wanted_again: bool = False
 
@@ -40,7 +41,10 @@ class Pool:
         while len(self._idle) >= self.settings.limit:
             self._idle.pop(next(iter(self._idle))).stop()
         keepable = self.settings.keep and self._kept < self.settings.limit
-        return Lease(cluster or self._obtain(wish), wish, keepable)
+        if cluster:
+            return Lease(cluster, wish, keepable, "")
+        cluster = self._obtain(wish)
+        return Lease(cluster, wish, keepable, cluster.logs())
 
     def take_back(self, lease: Lease) -> None:
         cluster = lease.cluster
@@ -48,16 +52,22 @@ class Pool:
         self._kept += lease.kept
         if cluster._running is None or lease.kept or (cluster._keep and not shelved):
             cluster._hang_up()
-        elif not lease.wish.fresh and (lease.wanted_again or shelved) and cluster._undo() is None:
+            return
+        with contextlib.ExitStack() as removal:
+            removal.callback(cluster.stop)
+            if lease.wish.fresh or not (lease.wanted_again or shelved):
+                return
+            if reason := cluster._undo():
+                progress.say(f"{cluster.name!r} cannot be used again: {reason}")
+                return
             self._idle[lease.wish.key] = cluster
-        else:
-            cluster.stop()
+            removal.pop_all()
 
     def close(self) -> None:
-        with contextlib.ExitStack() as finally_:
-            if self._shelf:
-                finally_.callback(self._shelf.close)
-            parallel.each(Cluster.__exit__, self._idle.values())
+        # As at the end of a `with` block, a cluster that is kept stays up.
+        parallel.each(Cluster.__exit__, self._idle.values())
+        if self._shelf:
+            self._shelf.close()
 
     def _obtain(self, wish: Wish) -> Cluster:
         if len(failures := self._failures[wish.key]) >= _BOOT_ATTEMPTS:

@@ -1,7 +1,7 @@
 """The hosts' side of a reset: processes, temporary folders, and files that root changed."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
 from slurmbed.deployment import Deployment
@@ -32,16 +32,16 @@ def sweep(deployment: Deployment) -> None:
     for name, host in deployment.plan.hosts.items():
         if (reply := replies.get(name)) is None or reply.status:
             raise SlurmbedError(f"{name} cannot be cleared: {reply and reply.output}")
-        if damage := judge(reply.output.splitlines(), host.files):
+        if damage := judge(reply.output.split("\n"), host.files):
             raise SlurmbedError(f"on {name}, {damage}")
 
 
-def judge(findings: Iterable[str], planned: Mapping[str, File]) -> str | None:
+def judge(findings: Sequence[str], planned: Mapping[str, File]) -> str | None:
     """Return the first of a sweep's findings that matters.
 
     Publishing and healing write files and take them back, which leaves their folders touched.
     """
-    touched = {"/etc/", *(f"{up}/" for path in planned for up in PurePosixPath(path).parents)}
+    excused = {"/etc/", *(f"{up}/" for path in planned for up in PurePosixPath(path).parents)}
     for finding in findings:
         match finding.split(" ", 2):
             case ["daemon", name]:
@@ -49,10 +49,17 @@ def judge(findings: Iterable[str], planned: Mapping[str, File]) -> str | None:
             # Docker's name server has one in every container.
             case ["table", _, name] if name != "nat" and not name.startswith("docker"):
                 return f"nftables has the {finding}"
-            case ["file", digest, path] if path not in touched:
+            case ["file", digest, path]:
                 file = planned.get(path)
                 if not file or digest != hashlib.sha256(file.content).hexdigest():
                     return f"{path} was changed"
+            case ["folder", whose, folder]:
+                if whose != "ours" and folder not in excused:
+                    return f"{folder} was changed"
+                for path in planned:
+                    child = folder + path.removeprefix(folder).partition("/")[0]
+                    if path.startswith(folder) and f"holds {child}" not in findings:
+                        return f"{path} was removed"
     return None
 
 

@@ -1,8 +1,9 @@
 """A host's part of a reset. It runs on every host at once, so it imports next to nothing.
 
 sweep tasks    kill what users started, but let Slurm's own processes end by themselves
-sweep host     kill all but the daemons, empty the temporary folders, and print what else
-               may have changed: lines of "daemon NAME", "file DIGEST PATH" and nft's tables
+sweep host     kill all but the daemons, empty the temporary folders, and print what else may
+               have changed: "daemon NAME", "file DIGEST PATH", "folder ours|other PATH/" with
+               "holds PATH" for each of its entries, and nft's tables
 sweep shared   empty the homes and the logs, and print the size of the trace
 """
 
@@ -143,12 +144,24 @@ def sweep_host() -> None:
         if pid not in table or table[pid].state == "T":
             print("daemon", name)
     deeper = [LIB, *(f"/usr/lib/{name}/slurm-wlm" for name in os.listdir("/usr/lib"))]
+    published_to = read(f"{HERE}/touched-folders").split("\n")
     for folder, depth in (("/", DEPTH), *((each, 1) for each in deeper if os.path.isdir(each))):
         for path in changed(folder, depth, mounts | UNWATCHED, booted):
-            if not is_as_booted(path):
-                print("file", digest(path), ascii(path)[1:-1])
+            if path.endswith("/"):
+                # The first write to a folder of the image touches those above it too.
+                ours = any(each.startswith(path) for each in published_to)
+                print("folder", "ours" if ours else "other", plain(path))
+                for name in os.listdir(path):
+                    print("holds", plain(path + name))
+            elif not is_as_booted(path):
+                print("file", digest(path), plain(path))
     sys.stdout.flush()
     os.execv("/usr/sbin/nft", ["nft", "list", "tables"])
+
+
+def plain(path: str) -> str:
+    """Return a path as one line of UTF-8."""
+    return os.fsencode(path).decode(errors="replace").replace("\n", "?")
 
 
 def is_as_booted(path: str) -> bool:
