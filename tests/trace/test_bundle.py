@@ -115,7 +115,7 @@ def test_every_option_is_known_to_stay_inside_or_not():
 @pytest.mark.parametrize(
     ("index", "member", "cause"),
     [
-        ({**index_of(), "version": 2}, {}, "bundle of version 2; this slurmbed reads version 1"),
+        ({**index_of(), "version": 2}, {}, "bundle of version 2; this slurmbed reads 1"),
         ([], {}, "names no format and version"),
         ({**index_of(), "spec": []}, {}, "holds no spec"),
         (index_of(nodes=10**6), {}, "unusable spec: nodes"),

@@ -46,7 +46,7 @@ def read(path: PathLike) -> dict[str, Any]:
         case {"format": name, "version": int(version)} if name == FORMAT:
             if version != VERSION:
                 raise SpecError(
-                    f"{path} is a bundle of version {version}; this slurmbed reads version {VERSION}"
+                    f"{path} is a bundle of version {version}; this slurmbed reads {VERSION}"
                 )
         case _:
             raise SpecError(f"{path} is not a bundle: its {INDEX} names no format and version")

@@ -8,8 +8,10 @@ from typing import Any
 
 from slurmbed import record
 from slurmbed.deployment import Deployment
+from slurmbed.engine.client import Refused
 from slurmbed.errors import WaitTimeout
 from slurmbed.plan.model import LIB, SHARED
+from slurmbed.ssh import Disconnected
 from slurmbed.trace.filters import Filter, Names, listed
 from slurmbed.trace.timeline import CALL_FIELDS, Timeline, in_order
 from slurmbed.trace.timeline import VERSION as VERSION
@@ -75,7 +77,12 @@ class Trace:
 
         def news() -> list[Event] | NotYet:
             now, unfinished = time.monotonic(), reader._timeline.unfinished
-            for event in reader._fetch():
+            try:
+                fetched = reader._fetch()
+            except (Disconnected, Refused):
+                # The host that was asked is on its way out.
+                fetched = []
+            for event in fetched:
                 running = event["kind"] == "call" and event["call"] in unfinished
                 held[id(event)] = event, now + _RESULT_PATIENCE * running
             if due := [key for key, (_, at) in held.items() if at <= now]:

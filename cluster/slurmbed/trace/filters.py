@@ -8,8 +8,9 @@ from slurmbed.errors import SpecError, unknown
 from slurmbed.trace.timeline import Event
 
 KINDS = ("call", "log", "fault", "heal", "stage", "publish", "add-node", "feed", "received")
-# Each of these processes serves one job, whose id its first hooks cannot know.
 CLIENTS = ("srun", "salloc", "sbatch", "scrun")
+# Such a process serves one job, though not all of its events carry the id.
+_ONE_JOB = (*CLIENTS, "slurmstepd")
 
 Names = str | Iterable[str] | None
 
@@ -22,7 +23,7 @@ class Filter:
     ) -> None:
         self.jobs = [_job_id(each) for each in listed(job)]
         self._fields = {"host": listed(host), "kind": listed(kind), "hook": listed(hook)}
-        self._clients: set[str] = set()
+        self._processes: set[str] = set()
         for each in self._fields["kind"]:
             if each not in KINDS:
                 raise SpecError(unknown("kind of event", str(each), KINDS))
@@ -31,10 +32,10 @@ class Filter:
         """Return the events that match. Call it again with later ones, to follow a trace."""
         chosen = list(events)
         if self.jobs:
-            self._clients |= {
+            self._processes |= {
                 _process(event)
                 for event in events
-                if event.get("program") in CLIENTS and self.has_job(event.get("id"))
+                if event.get("program") in _ONE_JOB and self.has_job(event.get("id"))
             }
             chosen = [event for event in chosen if self._of_job(event)]
         for name, values in self._fields.items():
@@ -50,7 +51,7 @@ class Filter:
 
     def _of_job(self, event: Event) -> bool:
         if event.get("id") is None:
-            return _process(event) in self._clients
+            return _process(event) in self._processes
         return self.has_job(event["id"])
 
 

@@ -1,6 +1,7 @@
 """Sort events into a lane for each host: bars for steps and commands, spans for faults."""
 
 import heapq
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -24,6 +25,8 @@ class Bar:
     fate: str = "done"
     calls: list[Numbered] = field(default_factory=list)
     row: int = 0
+    # When the next bar in the row starts.
+    room: float = math.inf
 
 
 @dataclass
@@ -138,11 +141,15 @@ def _stack(bars: list[Bar]) -> None:
     """Give each bar the first row that is free when it starts."""
     busy: list[tuple[float, int]] = []
     free: list[int] = []
+    latest: dict[int, Bar] = {}
     for bar in sorted(bars, key=lambda bar: bar.start):
         while busy and busy[0][0] < bar.start:
             heapq.heappush(free, heapq.heappop(busy)[1])
         bar.row = heapq.heappop(free) if free else len(busy)
         heapq.heappush(busy, (bar.end, bar.row))
+        if bar.row in latest:
+            latest[bar.row].room = bar.start
+        latest[bar.row] = bar
 
 
 def _has(bar: Bar, hook: str) -> bool:

@@ -15,6 +15,7 @@ from slurmbed.trace.timeline import Event
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _ZOOMS = (1, 4, 16, 64)
 _TICKS = 8
+_SLIVER = 0.03
 _NODE_HOOKS = ("setup", "task_init", "run", "cleanup")
 _LEGEND = {
     **{hook: hook for hook in _NODE_HOOKS},
@@ -23,7 +24,7 @@ _LEGEND = {
     "fault": "fault",
     "lull": "time skipped",
 }
-_FATES = {"lost": "lost with its host", "running": "still running", "failed": "failed"}
+_FATES = {"lost": "lost with its host", "running": "still running"}
 
 
 def render(
@@ -114,25 +115,29 @@ def _lane(track: Element, lane: lanes.Lane, axis: Axis) -> None:
         link = _link(track, "fault", span.number, span.event, extent)
         _add(link, "span", words=str(span.event.get("fault", "fault")))
     for bar in lane.bars:
-        row = f";--row:{bar.row}"
-        summary = [bar.label.strip(), text.duration(bar.end - bar.start), _FATES.get(bar.fate)]
-        _add(
-            track,
-            "div",
-            f"bar {bar.style} {bar.fate}",
-            bar.label,
-            style=_extent(axis, bar.start, bar.end) + row,
-            title=", ".join(filter(None, summary)),
-        )
-        for number, call in bar.calls:
-            hook = call["hook"] if call["hook"] in _NODE_HOOKS else "other"
-            extent = _extent(axis, call["time"], lanes.end_of(call)) + row
-            _link(track, f"hook {'failed' if text.failed(call) else hook}", number, call, extent)
+        _bar(track, bar, axis)
     for number, event in lane.points:
         place = f"left:{axis.place(event['time']):.4%}"
         link = _link(track, "point" + " failed" * text.failed(event), number, event, place)
         if event["kind"] in ("publish", "stage", "add-node"):
             _add(link, "span", words=event["kind"])
+
+
+def _bar(track: Element, bar: lanes.Bar, axis: Axis) -> None:
+    row = f";--row:{bar.row}"
+    failures = [f"{call['hook']} failed" for _, call in bar.calls if text.failed(call)]
+    label = ": ".join([bar.label.strip(), *failures[:1]])
+    summary = filter(None, [label, text.duration(bar.end - bar.start), _FATES.get(bar.fate)])
+    extent = _extent(axis, bar.start, bar.end)
+    _add(track, "div", f"bar {bar.style} {bar.fate}", style=extent + row, title=", ".join(summary))
+    # A label may run on as far as the next bar, and follows a bar that is only a sliver.
+    sliver = axis.place(bar.end) - axis.place(bar.start) < _SLIVER
+    room = _extent(axis, bar.end if sliver else bar.start, bar.room)
+    _add(track, "div", f"label {'beside' * sliver}", label, style=room + row)
+    for number, call in bar.calls:
+        hook = call["hook"] if call["hook"] in _NODE_HOOKS else "other"
+        extent = _extent(axis, call["time"], lanes.end_of(call))
+        _link(track, f"hook {'failed' if text.failed(call) else hook}", number, call, extent + row)
 
 
 def _jobs(body: Element, jobs: Sequence[JobRow] | None) -> None:

@@ -52,9 +52,9 @@ def describe(event: Event) -> str:
         case {"kind": "log", "level": level, "message": message}:
             return f"{level}: {message}"
         case {"kind": "publish" | "stage", "files": list(files)}:
-            parts = [", ".join(map(str, files)) or "no change"]
-            if "runtime.lua" in files and event.get("digest"):
-                parts.append(f"runtime.lua is now {_short(event['digest'])}")
+            script = f"runtime.lua {_short(event.get('digest') or 'removed')}"
+            names = (script if name == "runtime.lua" else str(name) for name in files)
+            parts = [", ".join(names) or "no change"]
             if isinstance(stale := event.get("stale"), list) and stale:
                 parts.append(f"stale: {', '.join(map(str, stale))}")
             return "; ".join(parts)
