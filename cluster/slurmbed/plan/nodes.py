@@ -7,15 +7,8 @@ from slurmbed.plan.model import SPOOL, File
 from slurmbed.plan.slurm_conf import record
 from slurmbed.spec.nodes import NodeGroup, Partition, name_nodes
 
-_SHAPE = {
-    "boards",
-    "sockets",
-    "socketsperboard",
-    "corespersocket",
-    "threadspercore",
-    "procs",
-    "cpus",
-}
+_SHAPE = {"cpus", "procs", "boards", "sockets"}
+_SHAPE |= {"socketsperboard", "corespersocket", "threadspercore"}
 
 
 def add(draft: Draft) -> None:
@@ -25,6 +18,8 @@ def add(draft: Draft) -> None:
         for host in hosts:
             # A folder of its own size can be filled without filling the engine's disk.
             host.tmpfs[SPOOL] = "exec,mode=0755,size=256m"
+            if group.devices:
+                host.env["SLURMBED_DEVICES"] = " ".join(group.devices)
         line: dict[str, object] = {"NodeName": hostlist.collect_hostlist(names)}
         if not _SHAPE & {key.lower() for key in group.conf}:
             line |= {"CPUs": group.cpus, "Sockets": 1, "CoresPerSocket": group.cpus}

@@ -58,7 +58,9 @@ def _slurmctld(bench: Bench, site: Site, options: SiteOptions) -> Verdict:
         "SlurmctldPidFile": f"{SCRATCH}/pid",
     }
     accounting = site.value("accountingstoragetype").endswith("slurmdbd")
-    site = _with(site, MAIN, ours, [*_OURS, *hosts.KEYS, "allowgroups", *_NEED_DATABASE * accounting])
+    site = _with(
+        site, MAIN, ours, [*_OURS, *hosts.KEYS, "allowgroups", *_NEED_DATABASE * accounting]
+    )
     site = replace(site, confs={**site.confs, MAIN: tuple(map(_on_loopback, site.confs[MAIN]))})
     confs = [name for name in _CONTROLLER_READS if name in site.confs]
     files = {**contained.files, PLUGSTACK: b""}

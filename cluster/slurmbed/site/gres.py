@@ -7,6 +7,7 @@ from slurmbed.site.editor import Editor
 from slurmbed.site.layout import Layout, Record
 from slurmbed.site.ranges import expand
 from slurmbed.site.syntax import Line, added, find
+from slurmbed.spec.nodes import DEVICE
 
 CONF = "gres.conf"
 
@@ -14,23 +15,26 @@ _DETECTORS = ("nvml", "nvidia", "rsmi", "oneapi", "nrt")
 _MAX_DEVICES = 256
 
 
-def adapt(editor: Editor, layout: Layout, nodes: Sequence[str]) -> None:
+def adapt(editor: Editor, layout: Layout, nodes: Sequence[str]) -> dict[str, list[str]]:
+    """Return the device files of each node."""
+    devices = {}
     lines = [line for line in editor.site.confs.get(CONF, ()) if line]
     for name in nodes:
         own = [line for line in lines if _applies(line, name)]
-        _make_devices(editor, own)
+        devices[name] = _devices(own)
         detectors = [pair for line in own for pair in line if pair.name == "autodetect"]
         # A node's own line counts over the one for all nodes.
         detectors.sort(key=lambda pair: any(line[0] is pair for line in own))
         if detectors and detectors[0].value.lower() in _DETECTORS:
-            _stand_in_for_detection(editor, name, layout.nodes[name].value("gres"), own)
+            devices[name] += _detected(editor, name, layout.nodes[name].value("gres"), own)
     for pair in editor.settings("autodetect", conf=CONF):
         if pair.value.lower() in _DETECTORS:
             why = "each node gets the GPUs that its Gres= in slurm.conf lists"
             editor.replace(pair, "off", why, "whether the real GPUs match that")
-    if any(path.startswith("/dev/") for path in editor.files):
+    if any(devices.values()):
         where = next((pair for line in lines for pair in line), None)
-        editor.note(where, "devices are empty files", "drivers, and programs that use a device")
+        editor.note(where, "each device is /dev/null", "drivers, and programs that use a device")
+    return devices
 
 
 def has_gpus(node: Record) -> bool:
@@ -52,30 +56,25 @@ def _applies(line: Line, node: str) -> bool:
     return line[0].name != "nodename" or node in expand(line[0].value)
 
 
-def _make_devices(editor: Editor, lines: list[Line]) -> None:
-    for line in lines:
-        if pair := find(line, "file", "files", "multiplefiles"):
-            for path in expand(pair.value)[:_MAX_DEVICES]:
-                if re.fullmatch(r"/dev(/\w[\w.:-]*)+", path) and not _always_there(path):
-                    editor.files[path] = b""
+def _devices(lines: list[Line]) -> list[str]:
+    pairs = filter(None, (find(line, "file", "files", "multiplefiles") for line in lines))
+    paths = (path for pair in pairs for path in expand(pair.value)[:_MAX_DEVICES])
+    return [path for path in paths if re.fullmatch(DEVICE, path)]
 
 
-def _always_there(path: str) -> bool:
-    return bool(re.fullmatch(r"/dev/(null|zero|full|u?random|tty|ptmx|shm|(pts|fd|std).*)", path))
-
-
-def _stand_in_for_detection(editor: Editor, node: str, gres: str, lines: list[Line]) -> None:
+def _detected(editor: Editor, node: str, gres: str, lines: list[Line]) -> list[str]:
+    """Describe the GPUs that detection is expected to find, and return their files."""
     listed = [line for line in lines if (name := find(line, "name")) and name.value == "gpu"]
     if any(find(line, "file", "files", "multiplefiles") for line in listed):
-        return
+        return []
     for line in listed:
         editor.put(line[0], None)
     first = 0
     for kind, count in _counts(gres, "gpu"):
         paths = [f"/dev/nvidia{index}" for index in range(first, min(first + count, _MAX_DEVICES))]
-        editor.files |= dict.fromkeys(paths, b"")
         first += count
         settings = {"NodeName": node, "Name": "gpu", "Type": kind, "File": ",".join(paths)}
         if paths:
             pairs = [added(key, value, CONF)[0] for key, value in settings.items() if value]
             editor.add(CONF, tuple(pairs))
+    return [f"/dev/nvidia{index}" for index in range(min(first, _MAX_DEVICES))]

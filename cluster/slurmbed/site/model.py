@@ -94,7 +94,7 @@ def scale(contained: Contained, options: SiteOptions) -> ScaleModel:
             raise SpecError(f"{MAIN} defines no {kind}, so no job can run")
     names = hosts.name_hosts(editor, layout, nodes)
     scaling.adapt(editor, layout, nodes)
-    gres.adapt(editor, layout, nodes)
+    devices = gres.adapt(editor, layout, nodes)
 
     accounting = site.value("accountingstoragetype").endswith("slurmdbd")
     database = Database(editor, layout, options) if accounting else None
@@ -106,7 +106,7 @@ def scale(contained: Contained, options: SiteOptions) -> ScaleModel:
     named = (name for each in layout.partitions.values() for name in each.items("allowgroups"))
 
     result = editor.result()
-    made = scaling.options(result, nodes)
+    made = scaling.options(result, {name: devices[name] for name in nodes})
     made |= {"defaults": False, "controller": names.controllers[0]}
     made |= {"submit": [{"name": name} for name in names.submit], "features": []}
     made["users"] = [{"name": "user1", "groups": groups}]

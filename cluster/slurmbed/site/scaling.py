@@ -1,6 +1,6 @@
 """Cut a site's slurm.conf down to the chosen nodes, as options of a cluster."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from slurmbed.site import hosts, ranges
@@ -41,11 +41,12 @@ def adapt(editor: Editor, layout: Layout, nodes: Sequence[str]) -> None:
         editor.note(editor.site.setting("slurmctldparameters"), why, "how the site copies them")
 
 
-def options(site: Site, nodes: Sequence[str]) -> dict[str, Any]:
+def options(site: Site, nodes: Mapping[str, Sequence[str]]) -> dict[str, Any]:
+    """`nodes` has each running node's device files."""
     layout = Layout(site)
-    groups: dict[Record, list[str]] = {}
+    groups: dict[tuple[Record, tuple[str, ...]], list[str]] = {}
     for name in nodes:
-        groups.setdefault(layout.nodes[name], []).append(name)
+        groups.setdefault((layout.nodes[name], (*nodes[name],)), []).append(name)
 
     def running(names: Sequence[str]) -> str:
         return ranges.collect({*names} & {*nodes})
@@ -64,7 +65,7 @@ def options(site: Site, nodes: Sequence[str]) -> dict[str, Any]:
     if lines := [f"{name} Nodes={members}" for name, members in sets.items() if members]:
         conf["NodeSet"] = lines
     return {
-        "nodes": [_group(record, names) for record, names in groups.items()],
+        "nodes": [_group(*shape, names) for shape, names in groups.items()],
         "partitions": partitions,
         "conf": conf,
     }
@@ -79,11 +80,15 @@ def _settings(site: Site) -> dict[str, list[str]]:
     return {pairs[0].key: [pair.value for pair in pairs] for pairs in found.values()}
 
 
-def _group(record: Record, names: list[str]) -> dict[str, Any]:
+def _group(record: Record, devices: Sequence[str], names: list[str]) -> dict[str, Any]:
     # Slurm's own defaults, in place of those of a node group.
     conf = {} if any(name in record.pairs for name in _CPUS) else {"CPUs": "1"}
     conf |= {} if "realmemory" in record.pairs else {"RealMemory": "1"}
-    return {"names": ranges.collect(names), "conf": conf | _table(record, *ADDRESSES, "port")}
+    return {
+        "names": ranges.collect(names),
+        "devices": devices,
+        "conf": conf | _table(record, *ADDRESSES, "port"),
+    }
 
 
 def _table(record: Record, *without: str) -> dict[str, str]:

@@ -7,9 +7,10 @@ from typing import Annotated
 import hostlist
 from pydantic import Field, model_validator
 
-from slurmbed.spec.base import HOST_NAME, HostName, Key, Model, Setting, Word, Words
+from slurmbed.spec.base import HOST_NAME, HostName, Key, Model, Setting, Word, Words, matching
 
 MAX_NODES = 400
+DEVICE = r"/dev(/\w[\w.:-]*)+"
 
 
 class NodeGroup(Model):
@@ -23,6 +24,8 @@ class NodeGroup(Model):
     features: Words = ()
     gpus: Annotated[int, Field(ge=0, le=64)] = 0
     gpu_type: Word | None = None
+    # Stand-ins for the device files that a gres.conf of the user's own names.
+    devices: tuple[Annotated[str, matching(DEVICE, "a path under /dev")], ...] = ()
     conf: dict[Key, Setting] = Field(default_factory=dict)
 
     @model_validator(mode="after")
