@@ -13,7 +13,8 @@ STRONG = 4
 
 # The keys that a message is about, where it does not spell them.
 _HINTS = {
-    r"node names in partition|invalid node specified|switch configuration:|block configuration:": "nodes",
+    r"node names in partition|invalid node specified|lookup failure": "nodes",
+    r"Invalid hostnames in": "nodes",
     r"Duplicated Node|NodeName list": "nodename",
     r"duplicate entry for partition": "partitionname",
     r"topology\.(conf|yaml)|lack access|TOPOLOGY|No (switches|blocks) configured": "topologyplugin",
@@ -75,7 +76,7 @@ def _scores(line: Line, text: str, words: set[str]) -> Iterator[tuple[Pair, int]
         if f"={pair.name}" in words:
             key = 3
         elif pair.name and (pair.name in words or pair.name.removesuffix("s") in words):
-            key = 1 if pair.name in _PLAIN_WORDS or len(line) > 1 else 2
+            key = 1 if pair.name in _PLAIN_WORDS else 2
         value = _value_score(pair, text, words)
         if key and value == 1:
             value = 2
@@ -92,7 +93,11 @@ def _value_score(pair: Pair, text: str, words: set[str]) -> int:
     hits = words.intersection([value, *map(_stem, pair.items)])
     if pair.name in _RANGES and not hits:
         hits = {value} if "[" in value and value in text else words.intersection(expand(value))
-    return max((1 if hit in _PLAIN_WORDS or hit.isdigit() else 2 for hit in hits), default=0)
+    return max((1 if _is_vague(hit) else 2 for hit in hits), default=0)
+
+
+def _is_vague(word: str) -> bool:
+    return word in _PLAIN_WORDS or word.isdigit() or (word.isalpha() and len(word) < 3)
 
 
 def _stem(item: str) -> str:

@@ -82,8 +82,12 @@ class Inquiry:
         if not accused and self._supply_missing(errors):
             return True
         accused = accused or self._refused(errors, trial, confs)
-        if not accused and (pair := self._search(verdict, trial, confs)):
-            accused = {pair: errors[-2:] or [Message("fatal", "Slurm stops and gives no reason")]}
+        if not accused:
+            lines = (line for conf in confs for line in self.site.confs.get(conf, ()))
+            everyone = [pair for line in lines for pair in line if pair.name not in _FRAME]
+            said = [each for each in errors if not _SUMMARY.search(each.text)][-1:] or errors[-1:]
+            if pair := self._search(everyone, trial, said[0] if said else None):
+                accused = {pair: said or [Message("fatal", "Slurm stops and gives no reason")]}
         for pair, messages in accused.items():
             if not any(map(self._record_in_script, messages)):
                 self._record(pair, messages, stopped=True)
@@ -122,30 +126,21 @@ class Inquiry:
             if not (pairs := blame.suspects(message.text, self.site, confs)):
                 continue
             if len(_alike(pairs)) < len(pairs):
-                cures = (
-                    p for p in reversed(pairs[-4:]) if message not in self._without(trial, [p])
-                )
-                pairs = [next(cures, pairs[-1])]
-            return {
-                pair: [
-                    *[e for e in telling[-4:] if e != message and self._fits(e, pair, confs)][:1],
-                    message,
-                ]
-                for pair in pairs
-            }
+                cause = self._search(pairs, trial, message)
+                pairs = [cause or pairs[-1]]
+            earlier = [each for each in telling[-4:] if each != message]
+            return {pair: [*self._about(pair, earlier, confs)[:1], message] for pair in pairs}
         return {}
 
-    def _fits(self, message: Message, pair: Pair, confs: Sequence[str]) -> bool:
-        return pair in blame.suspects(message.text, self.site, confs)
+    def _about(self, pair: Pair, messages: list[Message], confs: Sequence[str]) -> list[Message]:
+        return [each for each in messages if pair in blame.suspects(each.text, self.site, confs)]
 
-    def _search(self, verdict: Verdict, trial: Trial, confs: Sequence[str]) -> Pair | None:
-        """Halve the settings until one is left without which Slurm stops otherwise, or not at all."""
-        lines = (line for conf in confs for line in self.site.confs.get(conf, ()))
-        pairs = [pair for line in lines for pair in line if pair.name not in _FRAME]
+    def _search(self, pairs: list[Pair], trial: Trial, message: Message | None) -> Pair | None:
+        """Halve the suspects until one is left without which Slurm no longer says `message`."""
 
         def cured(first: int) -> bool:
             again = trial(self.site.edited(dict.fromkeys(pairs[first:])))
-            return again.accepted or again.messages[-1:] != verdict.messages[-1:]
+            return again.accepted or (message is not None and message not in again.messages)
 
         if not pairs or not cured(0):
             return None
@@ -154,9 +149,6 @@ class Inquiry:
             middle = (low + high) // 2
             low, high = (middle, high) if cured(middle) else (low, middle)
         return pairs[low]
-
-    def _without(self, trial: Trial, pairs: list[Pair]) -> tuple[Message, ...]:
-        return trial(self.site.edited(dict.fromkeys(pairs))).messages
 
     def _record(self, pair: Pair, messages: list[Message], *, stopped: bool) -> None:
         text = "; ".join(_own_words(message.text) for message in messages)

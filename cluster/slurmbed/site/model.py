@@ -6,6 +6,7 @@ from typing import Any
 
 from slurmbed.errors import SpecError
 from slurmbed.site import access, gres, hosts, programs, ranges, sample, scaling, settings, syntax
+from slurmbed.site import topology
 from slurmbed.site.database import Database
 from slurmbed.site.editor import Editor
 from slurmbed.site.layout import Layout
@@ -94,6 +95,7 @@ def scale(contained: Contained, options: SiteOptions) -> ScaleModel:
             raise SpecError(f"{MAIN} defines no {kind}, so no job can run")
     names = hosts.name_hosts(editor, layout, nodes)
     scaling.adapt(editor, layout, nodes)
+    topology.adapt(editor, nodes)
     devices = gres.adapt(editor, layout, nodes)
 
     accounting = site.value("accountingstoragetype").endswith("slurmdbd")

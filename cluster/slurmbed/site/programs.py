@@ -131,7 +131,7 @@ def _adapt_stack(editor: Editor, assume: Collection[str]) -> None:
             message = f"{pair.raw} is not in the folder; without it Slurm loads no SPANK plugin"
             editor.find(pair, "warning", message, "Copy it into the folder.")
         editor.drop(pair, "its lines are in the model's plugstack.conf")
-    for (pair,) in site.confs.get(PLUGSTACK, ()):
+    for pair in _stack(editor):
         if pair.name not in ("required", "optional") or not pair.value:
             continue
         path = pair.value.split()[0]
@@ -147,6 +147,10 @@ def _adapt_stack(editor: Editor, assume: Collection[str]) -> None:
             editor.note(
                 pair, f"{path} is not in the folder", "that plugin, unless the image has it"
             )
+
+
+def _stack(editor: Editor) -> list[Pair]:
+    return [line[0] for line in editor.site.confs.get(PLUGSTACK, ()) if line]
 
 
 def _assumed(path: str, assume: Collection[str]) -> bool:
@@ -168,7 +172,7 @@ def _carry_what_is_mentioned(editor: Editor) -> None:
     left = {name for name in folder.names if name not in editor.files and " " not in name}
     left -= {*editor.site.confs, *_NOT_CARRIED}
     texts = [*editor.files.values()]
-    texts += [pair.raw.encode(errors="replace") for (pair,) in editor.site.confs.get(PLUGSTACK, ())]
+    texts += [pair.raw.encode(errors="replace") for pair in _stack(editor)]
     while texts:
         words = set(re.findall(r"[\w.+-]+", texts.pop().decode(errors="replace")))
         for name in sorted(name for name in left if words & _mentions(name)):
