@@ -86,6 +86,9 @@ def _judge_nodes(deployment: Deployment, nodes: list[dict[str, Any]]) -> NotYet 
                 f"node {name} is {'+'.join(node['state'])}: {node['reason']}\n"
                 f"slurmd's log says:\n{logs.excerpt(deployment, name, 'slurmd')}"
             )
+        if "INVALID_REG" in state:
+            # Slurm keeps no version of a node whose registration it refused.
+            continue
         if not node.get("version") or state & {"UNKNOWN", "NOT_RESPONDING"}:
             waiting.append(f"{name} is {'+'.join(node['state'])}")
     return NotYet(", ".join(waiting[:5])) if waiting else None

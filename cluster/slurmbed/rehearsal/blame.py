@@ -19,6 +19,7 @@ _HINTS = {
     r"duplicate entry for partition": "partitionname",
     r"topology\.(conf|yaml)|lack access|TOPOLOGY|No (switches|blocks) configured": "topologyplugin",
     r"invalid child": "switches",
+    r"^switch \S+ has": "switchname",
     r"job_submit": "jobsubmitplugins",
     r"cli_filter": "clifilterplugins",
     r"burst_buffer": "burstbuffertype",

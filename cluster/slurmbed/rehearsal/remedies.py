@@ -44,6 +44,9 @@ def stopgap(site: Site, pair: Pair, text: str) -> Pair | None:
     if pair.name == "nodes":
         layout = Layout(site)
         kept = [name for name in names if name in layout.nodes or name in layout.sets]
+    elif pair.name == "switches":
+        lines = site.confs.get("topology.conf", ())
+        kept = [name for name in names if any(line and line[0].value == name for line in lines)]
     elif pair.name == "nodename" and "Duplicated" in text:
         nodes = Layout(site).nodes
         kept = [name for name in names if name in nodes and nodes[name].head is pair]

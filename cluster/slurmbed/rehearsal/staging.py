@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from slurmbed.cluster import Cluster
-from slurmbed.errors import BootError, SpecError
+from slurmbed.errors import BootError, SpecError, WaitTimeout
 from slurmbed.rehearsal import blame, health
 from slurmbed.rehearsal.inquiry import Inquiry
 from slurmbed.rehearsal.messages import Message, Verdict, read_messages
@@ -16,7 +16,7 @@ from slurmbed.site.access import Access
 from slurmbed.site.model import ScaleModel
 from slurmbed.site.notes import Finding
 from slurmbed.site.options import SiteOptions
-from slurmbed.site.reader import Site
+from slurmbed.site.reader import MAIN, Site
 from slurmbed.site.syntax import Pair
 
 
@@ -48,7 +48,11 @@ class Stage:
 
     def boot(self) -> bool:
         confs = [name for name in self._inquiry.site.confs if name != "slurmdbd.conf"]
-        return self._inquiry.settle(self._try_boot, confs)
+        try:
+            return self._inquiry.settle(self._try_boot, confs)
+        except BootError as error:
+            self._inquiry.add(Finding("error", MAIN, None, f"the model did not come up: {error}"))
+            return False
 
     def perform(self) -> list[Check]:
         """Return the checks of the first run. A script that fails every job hides other faults,
@@ -68,6 +72,9 @@ class Stage:
             options = self.model.with_options(wishes.cluster)
             self.cluster = Cluster(**options, engine=wishes.engine).start()
         except (BootError, SpecError) as error:
+            if isinstance(error.__context__, WaitTimeout):
+                # No daemon gave a reason, and to search for one would take minutes a try.
+                raise
             return Verdict(False, read_messages(str(error)) or (Message("fatal", str(error)),))
         return Verdict(True, ())
 
