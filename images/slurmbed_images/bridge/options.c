@@ -116,7 +116,9 @@ int cli_filter_g_pre_submit(void *opt, int het_offset)
 
 static void append(const char *name, int has_arg)
 {
-	table[table_size++] = (struct option){ name, has_arg, NULL, OURS };
+	/* With equal values, getopt_long would not find an abbreviation ambiguous. */
+	table[table_size] = (struct option){ name, has_arg, NULL, OURS + table_size };
+	table_size++;
 }
 
 bool sb_add_option(const char *name)
@@ -145,7 +147,7 @@ static void begin_pass(int argc, char *const argv[], const char *short_options)
 	opterr = 0;
 	while (index = -1,
 	       (value = SB_REAL(getopt_long)(argc, argv, short_options, table, &index)) != -1) {
-		if (value == OURS) {
+		if (value >= OURS) {
 			wake();
 			value = sb_call(OPTIONS, "preload", "(y)", optarg);
 			if (value)
@@ -190,9 +192,9 @@ int getopt_long(int argc, char *const argv[], const char *short_options,
 		index = -1;
 		value = SB_REAL(getopt_long)(argc, argv, short_options, table, &index);
 		if (awake && index >= 0 && value != '?' &&
-		    sb_call(OPTIONS, "option", "(yyi)", table[index].name, optarg, value == OURS))
+		    sb_call(OPTIONS, "option", "(yyi)", table[index].name, optarg, value >= OURS))
 			exit(1);
-	} while (value == OURS);
+	} while (value >= OURS);
 
 	if (awake && value == -1 &&
 	    sb_call(OPTIONS, "end_pass", "(y)", optind < argc ? argv[optind] : NULL))
