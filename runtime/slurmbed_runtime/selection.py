@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from slurmbed_runtime.plugin import Runtime
     from slurmbed_runtime.registry import Registry
 
+    # An argument, its value, the value's source, and the assignment if that is a variable.
+    _Given = tuple[Argument, object, str, str | None]
+
 _RUNTIME_VARIABLES = {
     "srun": "SRUN_RUNTIME",
     "sbatch": "SBATCH_RUNTIME",
@@ -33,6 +36,10 @@ class Choice:
         self.runtime = runtime
         self.named = named
         self.component = Component(index=index, heterogeneous=False, options={})
+
+
+def asks_for_list(registry: Registry, environ: Mapping[str, str]) -> bool:
+    return environ.get(_RUNTIME_VARIABLES.get(registry.context, ""), "").lower() == "list"
 
 
 def runtime_from_environment(
@@ -57,8 +64,12 @@ def choose(
     index: int,
     options: Sequence[tuple[str, str | None]],
     environ: Mapping[str, str],
+    directives: int = 0,
 ) -> Choice:
-    """`options` holds --runtime and the runtimes' options, in the order they were given."""
+    """`options` holds --runtime and the runtimes' options, in the order they were given.
+
+    The first `directives` of them are from `#SBATCH` lines, whose values a variable overrides.
+    """
     names = {full_name(value or "") for name, value in options if name == "runtime"}
     if len(names) > 1:
         raise BadOption("--runtime may only be given once")
@@ -67,15 +78,19 @@ def choose(
         named = registry.load(names.pop())
     choice = Choice(named or default, named is not None, index)
 
-    values: list[tuple[Argument, object, str, str | None]] = []
+    def owned(given: Sequence[tuple[str, str | None]]) -> list[_Given]:
+        return [
+            (_owned(registry, choice.runtime, name), value, "cli", None)
+            for name, value in given
+            if name != "runtime"
+        ]
+
+    values = owned(options[:directives])
     for argument in registry.arguments_of(choice.runtime):
         variable = getattr(argument, f"{registry.context}_env", None)
         for name, text in _read(environ, variable, index):
             values.append((argument, text or None, "env", f"{name}={text}"))
-    for name, value in options:
-        if name != "runtime":
-            values.append((_owned(registry, choice.runtime, name), value, "cli", None))
-    _accept(registry, choice, values)
+    _accept(registry, choice, values + owned(options[directives:]))
     return choice
 
 
@@ -121,9 +136,7 @@ def _owned(registry: Registry, runtime: Runtime, name: str) -> Argument:
     return argument
 
 
-def _accept(
-    registry: Registry, choice: Choice, values: list[tuple[Argument, object, str, str | None]]
-) -> None:
+def _accept(registry: Registry, choice: Choice, values: list[_Given]) -> None:
     index = choice.component.index
     with registry.lock.writer:
         for argument, given, source, _ in values:

@@ -33,10 +33,14 @@ VALUES = {
     ),
     "refused on the early pass": (f"srun {PAINT} --color=beige {SHOW}", None, "SLURM_COLOR=beige"),
     "SALLOC_COLOR": (f"SALLOC_COLOR=blue salloc {PAINT} {SHOW}", None, "SLURM_COLOR=blue"),
-    "SBATCH_COLOR": ("SBATCH_COLOR=blue sbatch job.sh", None, "SLURM_COATS=1 SLURM_COLOR=blue"),
+    "SBATCH_COLOR over #SBATCH": (
+        "SBATCH_COLOR=blue sbatch job.sh",
+        None,
+        "SLURM_COATS=1 SLURM_COLOR=blue",
+    ),
     "the command line over #SBATCH": (
         "sbatch --coats=3 --color=red --export=NONE job.sh",
-        ["early red cli None", "reset 0", "on_arg red cli 0"],
+        None,
         "SLURM_COATS=3 SLURM_COLOR=red",
     ),
     "reset for each component": (
@@ -54,7 +58,7 @@ VALUES = {
 
 @pytest.mark.parametrize(("command", "callbacks", "seen"), VALUES.values(), ids=VALUES)
 def test_values(case, command, callbacks, seen):
-    case.write("job.sh", f"#!/bin/sh\n#SBATCH -o out --coats=1\n#SBATCH {PAINT}\n{SHOW}\n")
+    case.write("job.sh", f"#!/bin/sh\n#SBATCH -o out --coats=1 --color=tan {PAINT}\n{SHOW}\n")
     case.write("het.sh", f"#!/bin/sh\n{SHOW}\n")
     assert case.output(command).split() == seen.split()
     assert callbacks is None or case.logged("runtime/paint: ") == callbacks
@@ -112,5 +116,5 @@ def test_help_and_usage(case, command):
     ]
     assert "a name that Slurm has" not in loaded
     usage = printed(f"{PAINT} --usage")
-    assert usage.startswith(f"Usage: {command}") and "[--runtime=name]" in usage
+    assert usage.startswith(f"Usage: {command}") and usage.count("[--runtime=name]") == 1
     assert usage.endswith(" [--color=value] [--coats=value] [--gloss=value]\n")

@@ -219,6 +219,17 @@ def test_the_task_prolog_lies_between_task_init_and_run(contained):
     case.settle()
 
 
+def test_the_step_manager_calls_no_client_hook(contained, slurm):
+    case = Case(contained)
+    srun = "srun" if slurm == "24.11" else "srun --async"
+    wait = "until [ -e ran ]; do sleep 0.05; done"
+    case.run(f"salloc --stepmgr sh -c '{srun} touch ran && {wait}'", check=True)
+    case.settle()
+    assert case.hooks(program="srun") == ["apply_step_req", "apply_env", "apply_launch_params"]
+    stepd = case.hooks(program="slurmstepd")
+    assert sorted(stepd) == ["cleanup", "cleanup", "run", "setup", "setup", "task_init"]
+
+
 def test_a_failed_extern_setup_holds_the_job_and_drains_no_node(contained):
     case = Case(contained)
     case.lua("function slurm_runtime_setup(id) return id:find('extern') and slurm.ERROR or 0 end")

@@ -163,8 +163,8 @@ def test_each_process_loads_a_runtime_once_and_finishes_it(case):
     """)
     case.run(f"{SALLOC} : --runtime=runtime/scripted true", check=True)
     case.run(f"sbatch --test-only --runtime=scripted --wrap true && {SRUN} true", check=True)
+    case.until("grep -o 'fini slurmstepd' /var/lib/slurmbed/trace.jsonl | uniq", "fini slurmstepd")
     # A client has loaded the default runtime first.
-    case.until("grep -c 'fini slurmstepd' /var/lib/slurmbed/trace.jsonl || :", "1")
     assert sorted(case.logged("runtime/scripted: ")) == [
         *(f"fini {program}" for program in ("salloc", "sbatch", "slurmstepd", "srun")),
         *("init salloc 2", "init sbatch 2", "init slurmstepd 1", "init srun 2"),

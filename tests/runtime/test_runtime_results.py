@@ -72,6 +72,16 @@ def test_a_failed_setup_fails_the_step(case, body):
     assert case.output("sinfo -h -R") == ""
 
 
+@pytest.mark.parametrize("node", ["n1", "n3"])
+def test_a_failed_setup_on_one_node_ends_the_step_on_all(case, node):
+    case.lua(f"""
+        function slurm_runtime_setup() return os.execute("test $(hostname) != {node}") end
+    """)
+    assert case.run("srun -N3 sleep infinity").returncode
+    case.settle()
+    assert node not in [call["host"] for call in case.calls(hook="cleanup")]
+
+
 def test_a_failed_setup_holds_a_batch_job(case):
     case.lua("function slurm_runtime_setup() return slurm.ERROR end")
     case.run("sbatch -o /dev/null --wrap 'touch ran'", check=True)

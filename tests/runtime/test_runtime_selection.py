@@ -121,7 +121,7 @@ def test_a_bad_choice_submits_nothing(case, command, message):
 
 
 @pytest.mark.parametrize(
-    "command", ["srun --runtime=list", "sbatch --runtime=LIST", "salloc --runtime list"]
+    "command", ["srun --runtime=list", "sbatch --runtime=LIST", "SALLOC_RUNTIME=list salloc"]
 )
 def test_list(case, command):
     heading, *names = case.run(command, check=True).stdout.splitlines()

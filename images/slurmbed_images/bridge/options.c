@@ -38,11 +38,13 @@ static void finish(void)
 
 static void wake(void)
 {
+	int result;
+
 	if (awake)
 		return;
 	awake = true;
-	if (sb_call(OPTIONS, "start", "()"))
-		exit(1);
+	if ((result = sb_call(OPTIONS, "start", "()")))
+		exit(result == LISTED ? 0 : 1);
 	woken_in = getpid();
 	atexit(finish);
 }
@@ -62,6 +64,9 @@ bool sb_client_awake(void)
 {
 	static bool decided;
 
+	/* The step manager in slurmstepd makes some of the clients' calls. */
+	if (sb_program_is("slurmstepd"))
+		return false;
 	if (!decided) {
 		decided = true;
 		if (sb_needs_python(sb_envelope().default_runtime) || environment_names_runtime())
@@ -172,7 +177,12 @@ static void begin_pass(int argc, char *const argv[], const char *short_options)
 static void print_usage(void)
 {
 	const int indent = sb_program_is("srun") ? 12 : 14;
+	static bool printed;
 
+	/* srun meets --usage in both of its passes. */
+	if (printed)
+		return;
+	printed = true;
 	printf("%*s[--runtime=name]\n", indent, "");
 	fflush(stdout);
 	if (awake)

@@ -29,8 +29,11 @@ __attribute__((constructor)) static void find_exec(void)
 #if SB_SINCE(25, 11)
 #define JOB(id) \
 	((slurm_step_id_t){ .job_id = (id), .step_id = NO_VAL, .step_het_comp = NO_VAL })
+#define STEP(job, step) \
+	&(slurm_step_id_t){ .job_id = (job), .step_id = (step), .step_het_comp = NO_VAL }
 #else
 #define JOB(id) (id)
+#define STEP(job, step) (job), (step)
 #endif
 
 uint32_t sb_het_job_id(uint32_t job_id)
@@ -49,11 +52,15 @@ uint32_t sb_het_job_id(uint32_t job_id)
 /* A batch step whose SPANK init fails drains its node, so that one is stopped at task_init. */
 static int fail_step(spank_t spank)
 {
-	uint32_t job_id, step_id;
+	uint32_t job_id, step_id, nodes;
 
 	state = FAILED;
 	spank_get_item(spank, S_JOB_ID, &job_id);
 	spank_get_item(spank, S_JOB_STEPID, &step_id);
+	spank_get_item(spank, S_JOB_NNODES, &nodes);
+	/* slurmd has already told srun that the launch went well, so the other nodes would go on. */
+	if (step_id <= SLURM_MAX_NORMAL_STEP_ID && nodes > 1)
+		slurm_kill_job_step(STEP(job_id, step_id), SIGKILL, 0);
 	if (step_id != SLURM_BATCH_SCRIPT)
 		return SLURM_ERROR;
 	if (slurm_requeue(JOB(job_id), JOB_LAUNCH_FAILED) != SLURM_SUCCESS)
@@ -71,8 +78,10 @@ int slurm_spank_init(spank_t spank, int, char **)
 	if (spank_getenv(spank, SB_RUNTIME_VARIABLE, runtime, sizeof(runtime)) == ESPANK_ENV_NOEXIST)
 		strcpy(runtime, sb_envelope().default_runtime);
 	spank_unsetenv(spank, SB_RUNTIME_VARIABLE);
-	if (!strcmp(runtime, SB_REFUSED))
-		return fail_step(spank);
+	if (!strcmp(runtime, SB_REFUSED)) {
+		slurm_error("slurmbed: the runtime refused this step's launch in srun");
+		return SLURM_ERROR;
+	}
 	if (!sb_needs_python(runtime))
 		return SLURM_SUCCESS;
 	stepd_pid = getpid();

@@ -28,6 +28,7 @@ submitted = False
 
 _choices: dict[int, Choice] = {}
 _ours: list[tuple[str, str | None]] = []
+_directives = 0
 _stock: dict[str, str | None] = {}
 _offered: list[str] = []
 
@@ -36,7 +37,10 @@ def start() -> int:
     global default
     try:
         default = registry.load(registry.default_name())
-        selection.runtime_from_environment(registry, slurm.environment(lib.environ), 0)
+        environ = slurm.environment(lib.environ)
+        if selection.asks_for_list(registry, environ):
+            return _list()
+        selection.runtime_from_environment(registry, environ, 0)
     except PROBLEMS as problem:
         return report(problem)
     return errors.SUCCESS
@@ -52,9 +56,7 @@ def preload(value: bytes) -> int:
     # Exiting would lose the user's edit; `commit` marks the entry instead.
     editing = registry.context == "scrontab"
     if name.lower() == "list" and not editing:
-        names = "".join(f"\t{one.removeprefix(PREFIX)}\n" for one in registry.available())
-        _print(f"Runtime plugin types are...\n{names}")
-        return _LISTED
+        return _list()
     try:
         registry.load(name)
     except PROBLEMS as problem:
@@ -77,6 +79,9 @@ def preload_from_script(path: bytes) -> None:
 
 
 def add_options() -> None:
+    """A pass begins. In sbatch, a component's last pass is over the command line."""
+    global _directives
+    _directives = len(_ours) if registry.context == "sbatch" else 0
     try:
         environ = slurm.environment(lib.environ)
         selection.runtime_from_environment(registry, environ, lib.sb_components)
@@ -113,7 +118,8 @@ def commit(position: int, index: int) -> int:
     try:
         if any(name == "runtime" and str(value).lower() == "list" for name, value in _ours):
             raise BadOption(f"--runtime=list is not available in {registry.context}")
-        chosen = selection.choose(registry, default, index, _ours, slurm.environment(lib.environ))
+        environ = slurm.environment(lib.environ)
+        chosen = selection.choose(registry, default, index, _ours, environ, _directives)
         selection.check_container(chosen.runtime, _stock)
     except PROBLEMS as problem:
         return report(problem)
@@ -143,6 +149,12 @@ def report(problem: Exception) -> int:
     for line in problem.args:
         calls.log("error", line)
     return errors.ERROR
+
+
+def _list() -> int:
+    names = "".join(f"\t{one.removeprefix(PREFIX)}\n" for one in registry.available())
+    _print(f"Runtime plugin types are...\n{names}")
+    return _LISTED
 
 
 def _print(output: str) -> None:

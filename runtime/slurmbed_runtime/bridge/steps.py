@@ -96,7 +96,8 @@ def launch(address: int) -> int:
             return errors.ERROR
         # Only a launch that fails on the nodes gives the step's CPUs back to the allocation.
         for one in _waiting.values():
-            one.env, one.envc = slurm.new_environment({slurm.RUNTIME_VARIABLE: slurm.REFUSED}), 1
+            env = slurm.environment(one.env) | {slurm.RUNTIME_VARIABLE: slurm.REFUSED}
+            one.env, one.envc = slurm.new_environment(env), len(env)
     if _applied.locked():
         _applied.release()
     return errors.SUCCESS
