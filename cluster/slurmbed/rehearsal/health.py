@@ -1,27 +1,38 @@
 """What became of the model's nodes, and what its daemons logged."""
 
+import contextlib
 import re
 from collections.abc import Mapping
 
 from slurmbed.cluster import Cluster
+from slurmbed.errors import WaitTimeout
 from slurmbed.rehearsal.messages import Message, read_messages
 from slurmbed.site import ranges
 from slurmbed.site.layout import Layout
 from slurmbed.site.notes import Finding
 from slurmbed.site.reader import Site
 from slurmbed.site.syntax import Pair
+from slurmbed.waiting import NotYet, wait_for
 
+_FIXES = {
+    "gres": "Make Gres= and gres.conf agree on these nodes.",
+    "nodename": "Correct what the reason names.",
+}
 _OUT = {"INVALID_REG", "DRAIN", "DOWN", "FAIL"}
 # The setting behind a failure, by Slurm's words for it.
 _SCRIPTS = {
-    r"(?i)TaskProlog|task_prolog": "taskprolog",
+    r"(?i)Task_? ?Prolog": "taskprolog",
+    r"(?i)Task_? ?Epilog": "taskepilog",
     r"(?i)prolog_?slurmctld|slurmctld.?prolog": "prologslurmctld",
-    r"Prolog error|Prolog failure|prolog failed": "prolog",
-    r"Epilog error|epilog failed": "epilog",
-    r"cli_filter": "clifilterplugins",
+    r"(?i)epilog_?slurmctld|slurmctld.?epilog": "epilogslurmctld",
+    r"(?i)prolog (error|fail|launch fail)": "prolog",
+    r"(?i)epilog (error|fail)": "epilog",
+    r"(?i)health_?check": "healthcheckprogram",
 }
-# The model's own doing: topology.conf names nodes that do not run, and accounts are loaded late.
-_SCALED = re.compile(r"Invalid hostnames in|lookup failure|invalid node spec|No association for")
+# Said better elsewhere, or the model's own doing: few nodes run, and accounts are loaded late.
+_SCALED = re.compile(
+    r"Invalid hostnames in|lookup failure|invalid node spec|No association for|state to INVAL"
+)
 
 
 def out_of_service(cluster: Cluster) -> dict[str, str]:
@@ -42,10 +53,32 @@ def node_findings(site: Site, layout: Layout, out: Mapping[str, str]) -> list[Fi
         if "gres" in why.lower():
             pair = record.pairs.get("gres", pair)
         groups.setdefault((pair, why), []).append(name)
-    return [
-        Finding.at(pair, "error", f"node {ranges.brief(names)} went {why}", _fix(pair))
-        for (pair, why), names in groups.items()
-    ]
+    findings = []
+    for (pair, why), names in groups.items():
+        message = f"node {ranges.brief(names)} went {why}"
+        if pair.name in _FIXES:
+            findings.append(Finding.at(pair, "error", message, _FIXES[pair.name]))
+        else:
+            findings.append(script_finding(site, pair, message))
+    return findings
+
+
+def script_finding(site: Site, pair: Pair, message: str) -> Finding:
+    fix = "Make the script succeed. If it needs a program, add that to [image] with --file."
+    if (count := len(site.lines(pair.name))) > 1:
+        fix = f"Any of the {count} {pair.key} lines may be at fault. {fix}"
+    return Finding.at(pair, "error", f"{pair.raw}: {message}", fix)
+
+
+def await_epilogs(cluster: Cluster, timeout: float) -> None:
+    """Wait until the last job's epilog has had its chance to drain a node."""
+
+    def probe() -> NotYet | None:
+        done = cluster.run(["squeue", "--all", "--noheader", "--states=completing"], user="root")
+        return NotYet(done.stdout) if done.stdout.strip() else None
+
+    with contextlib.suppress(WaitTimeout):
+        wait_for("the jobs to end", probe, timeout)
 
 
 def failed_script(site: Site, text: str) -> Pair | None:
@@ -57,11 +90,3 @@ def logged(cluster: Cluster) -> list[Message]:
     lines = cluster.logs().splitlines()
     text = "\n".join(line for line in lines if re.match(r"\S+ slurm(ctl)?d: ", line))
     return [message for message in read_messages(text) if not _SCALED.search(message.text)]
-
-
-def _fix(pair: Pair) -> str:
-    if pair.name == "gres":
-        return "Make Gres= and gres.conf agree on these nodes."
-    if pair.name == "nodename":
-        return "Correct what the reason names."
-    return "Make the script succeed. If it needs a program, add that under [image] in --file."

@@ -153,7 +153,8 @@ class Inquiry:
     def _record(self, pair: Pair, messages: list[Message], *, stopped: bool) -> None:
         text = "; ".join(_own_words(message.text) for message in messages)
         fix = remedies.advice(pair, text)
-        if not pair.key or pair.name not in text.lower() or pair.value.lower() not in text.lower():
+        said = text.lower()
+        if pair.raw == BOM or not all(part.lower() in said for part in (pair.key, pair.value)):
             text = f"{_quoted(pair)}: {text}"
         finding = Finding.at(pair, "error" if stopped else messages[0].severity, text, fix)
         key = (pair.file, pair.line, pair.name, finding.severity, text if stopped else "")

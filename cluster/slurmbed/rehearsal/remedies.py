@@ -5,7 +5,7 @@ import re
 from slurmbed.rehearsal.blame import named_items
 from slurmbed.site import ranges
 from slurmbed.site.layout import Layout
-from slurmbed.site.reader import Site
+from slurmbed.site.reader import MAIN, OTHER_CONFS, Site
 from slurmbed.site.syntax import BOM, Pair
 
 _ADVICE = {
@@ -14,10 +14,11 @@ _ADVICE = {
     r"unrecognized key": "Correct the spelling, or remove it: this release has no {key} there.",
     r"glob parsing": "Name each file in an Include of its own.",
     r"node names in partition|invalid node specified": "Define these nodes, or take them out.",
+    r"lack access": "Put these nodes in topology.conf.",
     r"[Dd]uplicate": "Define each name once.",
     r"(?i)invalid \w*qos": "Create the QOS with `sacctmgr add qos` first, or name another.",
     r"spank": "Copy the plugin into the folder, or vouch for it with --assume.",
-    r"plugin name for|cannot find|Couldn't load": "Name a plugin that this release has.",
+    r"plugin name for|find plugin|cannot find": "Name a plugin that this release has.",
 }
 
 
@@ -34,7 +35,7 @@ def advice(pair: Pair, text: str) -> str:
             return template.format(key=pair.key)
     if "Parse error" in text and "valid" not in text and "Bad" not in text:
         return f"Correct {pair.key}, or give it a line of its own."
-    page = pair.file if pair.file in ("gres.conf", "cgroup.conf", "topology.conf") else "slurm.conf"
+    page = pair.file if pair.file in OTHER_CONFS else MAIN
     return f"Correct {pair.key}; see `man {page}`."
 
 

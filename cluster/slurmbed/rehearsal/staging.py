@@ -87,13 +87,19 @@ class Stage:
         scripts = {name: workload.script(name, text) for name, text in wishes.jobs.items()}
         self.entries = workload.entries
 
+        health.await_epilogs(cluster, wishes.timeout)
         out, logged = health.out_of_service(cluster), health.logged(cluster)
         inquiry.add(*health.node_findings(site, scaled.layout, out))
-        inquiry.hear(logged, [*site.confs], blame.STRONG)
-        culprits = [health.failed_script(site, why) for why in out.values()]
+        culprits = {health.failed_script(site, why) for why in out.values()}
         for check, access in results:
             if check.outcome == "failed" and access:
-                culprits.append(self._explain(check, access, out, logged))
+                self._explain(check, access, out, culprits)
+        for message in logged:
+            if not (script := health.failed_script(site, message.text)):
+                inquiry.hear([message], [*site.confs], blame.STRONG)
+            elif script not in culprits:
+                inquiry.add(health.script_finding(site, script, message.text))
+                culprits.add(script)
         for name, check in scripts.items():
             if check.outcome == "failed":
                 inquiry.add(Finding("error", name, None, f"the job failed: {check.detail}"))
@@ -102,23 +108,20 @@ class Stage:
             "nodes", "failed" if out else "passed", detail or f"{len(scaled.nodes)} in service"
         )
         checks = [nodes, *(check for check, _ in results), *scripts.values()]
-        return checks, [*filter(None, dict.fromkeys(culprits))]
+        keys = {pair.name for pair in culprits if pair}
+        return checks, [line[0] for key in sorted(keys) for line in site.lines(key)]
 
     def _explain(
-        self, check: Check, access: Access, out: Mapping[str, str], logged: list[Message]
-    ) -> Pair | None:
-        """Note why a check failed, and return the script that is to blame if one is."""
-        if any(node in out for node in access.nodes):
-            return None
-        site = self._inquiry.site
-        said = [each.text for each in logged if health.failed_script(site, each.text)]
-        detail = "; ".join([check.detail, *said[:1]])
-        script = health.failed_script(site, detail)
-        fix = "If the site means to refuse such a job, give what it needs with --job-option."
-        if script:
-            fix = "Make the script succeed."
-        message = f"{check.name} failed: {detail}"
-        if check.name.startswith("partition "):
-            message = f"{check.name} can run nothing: {detail}"
-        self._inquiry.add(Finding.at(script or access.partition.head, "error", message, fix))
-        return script
+        self, check: Check, access: Access, out: Mapping[str, str], culprits: set[Pair | None]
+    ) -> None:
+        """Note why a check failed, unless its nodes or a script have been blamed already."""
+        site, detail = self._inquiry.site, check.detail
+        if script := health.failed_script(site, detail):
+            if script not in culprits:
+                self._inquiry.add(health.script_finding(site, script, f"{check.name}: {detail}"))
+            culprits.add(script)
+        elif not any(node in out for node in access.nodes):
+            verb = "can run nothing" if check.name.startswith("partition ") else "failed"
+            fix = "If the site means to refuse such a job, give what it needs with --job-option."
+            message = f"{check.name} {verb}: {detail}"
+            self._inquiry.add(Finding.at(access.partition.head, "error", message, fix))

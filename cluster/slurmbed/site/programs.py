@@ -141,12 +141,8 @@ def _adapt_stack(editor: Editor, assume: Collection[str]) -> None:
             editor.put(pair, pair.with_text(f"{pair.key} {value}", value))
             if value != pair.value:
                 editor.note(pair, f"{path} became the folder's copy, {CONF_DIR}/{names[0]}")
-        elif _assumed(path, assume):
+        elif pair.name == "optional" or _assumed(path, assume):
             editor.drop(pair, "it is not in the folder", "that plugin")
-        elif pair.name == "optional":
-            editor.note(
-                pair, f"{path} is not in the folder", "that plugin, unless the image has it"
-            )
 
 
 def _stack(editor: Editor) -> list[Pair]:

@@ -19,7 +19,7 @@ MAX_INCLUDES = 1000
 MAX_DEPTH = 16
 MAX_NAMES = 2_000_000
 
-_OTHERS = ("gres.conf", "topology.conf", "cgroup.conf", "mpi.conf", "oci.conf", "slurmdbd.conf")
+OTHER_CONFS = ("gres.conf", "topology.conf", "cgroup.conf", "mpi.conf", "oci.conf", "slurmdbd.conf")
 _RANGES = re.compile(
     "(node|frontend)name|node(s|addr|hostname)|(down|alloc|suspendexc)nodes|bcastaddr|switches"
     "|(multiple)?files?"
@@ -70,7 +70,7 @@ def read_site(path: Path) -> Site:
         fix = "Give a copy of the site's /etc/slurm."
         raise UnusableSite(Finding("error", str(path), None, message, fix))
     reader = _Reader(folder)
-    confs = {name: tuple(reader.read(name)) for name in (MAIN, *_OTHERS) if folder.has(name)}
+    confs = {name: tuple(reader.read(name)) for name in (MAIN, *OTHER_CONFS) if folder.has(name)}
     site = Site(folder, confs)
     for name in folder.locate(site.value("plugstackconfig") or PLUGSTACK)[:1]:
         site = site.extended(PLUGSTACK, *reader.read(name, words=True))
