@@ -34,7 +34,23 @@ def show(deployment: Deployment, entity: str, *names: str) -> list[dict[str, Any
         problems = [decode(done.stderr).strip()]
     if problems and "Invalid job id" not in problems[0]:
         return NotYet(f"no answer from slurmctld: {problems[0]}")
-    return list(reply.get(f"{entity}s", []))
+    if items := list(reply.get(f"{entity}s", [])):
+        return items
+    # While controllers change places, 24.11 gives an empty, undated list and no error. It gives
+    # the same for a job it does not know, so only the whole list tells the two apart.
+    if names:
+        everything = show(deployment, entity)
+        if isinstance(everything, NotYet):
+            return everything
+        keys = ("name",) if entity == "node" else ("job_id", "array_job_id", "het_job_id")
+        return [item for item in everything if any(_text(item[key]) in names for key in keys)]
+    if entity != "step" and not reply.get("last_update", {}).get("number"):
+        return NotYet("no answer from slurmctld")
+    return []
+
+
+def _text(value: Any) -> str:
+    return str(value["number"] if isinstance(value, dict) else value)
 
 
 def show_now(deployment: Deployment, entity: str, *names: str) -> list[dict[str, Any]]:

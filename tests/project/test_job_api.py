@@ -164,3 +164,20 @@ def test_a_purged_job_still_answers(slurm):
         assert (plain.wait("COMPLETED").output, plain.nodes) == ("plain\n", ["n1"])
         assert cluster.jobs() == [job, plain]
         assert cluster.job(f"{job.id}_2").exit_code == 4
+
+
+@pytest.mark.slow
+def test_a_job_is_followed_across_a_failover(slurm):
+    with Cluster(nodes=1, slurm=slurm, features=["ha"]) as cluster:
+        job = cluster.sbatch("#!/bin/sh\nuntil [ -e go ]; do sleep 0.1; done; echo done")
+        job.wait("RUNNING")
+        # A reconfigure saves the state that the backup will read.
+        cluster.run("scontrol reconfigure", user="root", check=True)
+        cluster.host("controller").kill()
+        assert job.state == "RUNNING"
+        held = cluster.sbatch(SLEEP, "--hold")
+        cluster.run("touch go", check=True)
+        assert job.wait("COMPLETED", timeout=180).output == "done\n"
+        held.cancel()
+        assert held.wait().state == "CANCELLED"
+        assert cluster.jobs() == [job, held]

@@ -8,8 +8,16 @@ name=$1; shift
 mkdir -p $name/DEBIAN debs
 dpkg -L "$@" | while read -r path; do
     if [[ -f $path || -L $path ]]; then cp -a --parents "$path" $name; fi
+    if [[ -d $path && ! -L $path ]]; then mkdir -p "$name$path"; fi
 done
-sed -i 's/Running as primary controller/Running as PATCHED controller/' $name/usr/sbin/slurmctld
+if [[ $name == slurmctld ]]; then
+    for script in postinst prerm; do cp /var/lib/dpkg/info/$name.$script $name/DEBIAN/$script; done
+else
+    rm -rf $name/var
+    # Debian's own scripts give these programs their usual names.
+    for path in $name/usr/sbin/*-wlm; do mv $path ${path%-wlm}; done
+fi
+sed -i 's/Running as primary controller/Running as PATCHED controller/' $name/usr/sbin/slurmctld*
 echo "Package: $name" >$name/DEBIAN/control
 dpkg-query -W -f 'Version: ${Version}\nArchitecture: ${Architecture}\n' slurmctld \
     >>$name/DEBIAN/control
