@@ -17,6 +17,7 @@ from slurmbed import (
     logs,
     progress,
     publish,
+    upgrade,
     wrappers,
 )
 from slurmbed.bundle import writing
@@ -131,6 +132,11 @@ class Cluster:
         return self._spec.slurm
 
     @property
+    def versions(self) -> dict[str, str]:
+        """The Slurm release of each host."""
+        return {name: host.slurm for name, host in self._deployment.plan.hosts.items()}
+
+    @property
     def hosts(self) -> list[str]:
         """The names of all hosts."""
         return list(self._deployment.plan.hosts)
@@ -214,6 +220,10 @@ class Cluster:
     def stage(self, path: PathLike | None = None, **changes: Any) -> None:
         """Make `publish`'s edit on the controller, without reconfiguring."""
         publish.stage(self._deployment, edits.read(path, **changes))
+
+    def upgrade(self, host: str, to: str) -> None:
+        """Install a host anew with a newer Slurm, on the state that the old one saved."""
+        upgrade.upgrade(self._deployment, host, to)
 
     def split(self, *sides: str | Sequence[str]) -> Fault:
         """Split the network: each side reaches only itself, as do the hosts on no side."""

@@ -5,7 +5,8 @@ import pytest
 STATE = "/var/lib/slurmbed/state/job_state"
 
 
-@pytest.mark.slurm_cluster(nodes=1, features=["ha"])
+# Every command tries the dead primary first, for TCPTimeout.
+@pytest.mark.slurm_cluster(nodes=1, features=["ha"], conf={"TCPTimeout": 1})
 def test_the_backup_takes_over_and_no_job_is_lost(slurm_cluster):
     c = slurm_cluster
     running = c.sbatch("#!/bin/sh\nuntil [ -e go ]; do sleep 0.1; done", "--exclusive")
@@ -14,16 +15,16 @@ def test_the_backup_takes_over_and_no_job_is_lost(slurm_cluster):
     # slurmctld saves its jobs every few seconds. One that is younger than that dies with it.
     c.run(f"until grep -qs last-one-in {STATE}; do sleep 0.1; done", on="backup", user="root")
 
-    with c.host("controller").kill():
-        # Commands hang until SlurmctldTimeout has passed, and then the backup answers.
-        c.run("until squeue; do sleep 1; done", timeout=180)
-        assert "taking over" in c.logs("backup", "slurmctld")
-        assert (running.state, queued.state) == ("RUNNING", "PENDING")
+    outage = c.host("controller").kill()
+    # Commands hang until SlurmctldTimeout has passed, and then the backup answers.
+    queue = c.run("until squeue -h -S i -o %T; do sleep 1; done", timeout=180)
+    assert queue.stdout.split() == ["RUNNING", "PENDING"]
+    assert "taking over" in c.logs("backup", "slurmctld")
 
-        c.run("touch go")
-        assert running.wait().state == queued.wait().state == "COMPLETED"
-        assert running.restarts == 0
+    c.run("touch go")
+    assert queued.wait().state == "COMPLETED"
 
-    # The primary takes control back, and knows what happened while it was away.
-    assert "(primary) at controller is UP" in c.run("scontrol ping").stdout
-    assert "JobState=COMPLETED" in c.run(f"scontrol show job {queued.id}").stdout
+    # The backup saves its state as it stops, and the primary starts from that.
+    with c.host("backup").stop_daemon():
+        outage.undo()
+        assert (running.state, running.restarts) == ("COMPLETED", 0)

@@ -1,0 +1,105 @@
+"""These tests use both versions of Slurm, whichever is under test."""
+
+import pytest
+
+from slurmbed import Cluster, SpecError, upgrade
+from slurmbed.plan.make import make_plan
+from slurmbed.rehearsal.rolling import rehearse_upgrade
+from slurmbed.spec.options import make_spec
+
+OLD, NEW = "24.11", "26.05"
+
+
+def outcomes(checks):
+    return {check.name.removeprefix("upgrade: "): check.outcome for check in checks}
+
+
+def releases(c):
+    """Ask the installed programs, not the plan."""
+    return {host: c.run("slurmd -V", on=host).stdout.split()[-1][:5] for host in c.hosts}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("26.05", "OLD:NEW"),
+        ("26.05:24.11", "no upgrade"),
+        ("24.11:24.11", "no upgrade"),
+        ("24.11:27.05", "unknown Slurm version '27.05'"),
+    ],
+)
+def test_only_a_step_to_a_newer_known_version_is_an_upgrade(text, message):
+    with pytest.raises(SpecError, match=message):
+        upgrade.parse(text)
+
+
+def test_hosts_take_their_turns():
+    def plan(**versions):
+        return make_plan(make_spec({"features": ["ha", "accounting"], "versions": versions}))
+
+    assert upgrade.group(plan(), "database", NEW) == ["database"]
+    assert upgrade.group(plan(database=NEW), "backup", NEW) == ["controller", "backup"]
+    servers = plan(database=NEW, controller=NEW)
+    assert upgrade.group(servers, "n2", NEW) == ["n2"]
+    for given, host, to, message in [
+        (plan(), "controller", NEW, "upgrade database before controller"),
+        (plan(database=NEW), "n1", NEW, "upgrade controller before n1"),
+        (servers, "controller", NEW, "already"),
+        (servers, "controller", OLD, "cannot be downgraded"),
+    ]:
+        with pytest.raises(SpecError, match=message):
+            upgrade.group(given, host, to)
+
+
+def test_a_rolling_upgrade_loses_nothing():
+    with Cluster(nodes=2, slurm=OLD, features=["accounting"]) as c:
+        c.publish(conf={"MaxJobCount": 4321})
+        checks = rehearse_upgrade(c, NEW)
+        assert {check.outcome for check in checks} == {"passed"}, checks
+        assert f"n1 ({NEW}) and n2 ({OLD})" in " ".join(check.detail for check in checks)
+        assert releases(c) == Cluster.attach(c.name).versions == dict.fromkeys(c.hosts, NEW)
+        assert "= 4321" in c.run("scontrol show config | grep MaxJobCount").stdout
+
+
+@pytest.mark.slow
+def test_the_checks_notice_a_lost_queue_and_lost_records(monkeypatch):
+    real = Cluster.upgrade
+
+    def careless(c, host, to):
+        real(c, host, to)
+        if host == "controller":
+            c.run("scancel --state=PENDING", user="root", check=True)
+            c.run("sacctmgr -i delete user user2", on="controller", user="root", check=True)
+
+    monkeypatch.setattr(Cluster, "upgrade", careless)
+    with Cluster(nodes=1, slurm=OLD, features=["accounting"]) as c:
+        found = outcomes(rehearse_upgrade(c, NEW))
+    failed = [name for name, outcome in found.items() if outcome == "failed"]
+    assert failed == ["a queued job survives", "accounting records survive"]
+
+
+@pytest.mark.slow
+def test_both_controllers_move_together_and_a_reset_goes_back():
+    with Cluster(nodes=2, slurm=OLD, features=["ha"]) as c:
+        found = outcomes(rehearse_upgrade(c, NEW))
+        assert [name for name, outcome in found.items() if outcome != "passed"] == [
+            "slurmdbd",
+            "accounting records survive",
+        ]
+        assert "failed" not in found.values()
+        assert c.run("scontrol ping").stdout.count("is UP") == 2
+        c.reset()
+        assert releases(c) == dict.fromkeys(c.hosts, OLD)
+
+
+@pytest.mark.slow
+def test_a_cluster_boots_mixed_and_a_busy_node_is_not_upgraded():
+    with Cluster(nodes=2, slurm=OLD, versions={"controller": NEW, "n1": NEW}) as c:
+        assert releases(c) == {"controller": NEW, "submit": OLD, "n1": NEW, "n2": OLD}
+        assert sorted(c.run("srun -N2 hostname").stdout.split()) == ["n1", "n2"]
+        job = c.sbatch("#!/bin/sh\nsleep infinity", "-wn2").wait("RUNNING")
+        with pytest.raises(SpecError, match="n2 has a job"):
+            c.upgrade("n2", NEW)
+        with c.host("n1").cut_off(), pytest.raises(SpecError, match="heal the cluster"):
+            c.upgrade("submit", NEW)
+        assert job.state == "RUNNING"
