@@ -10,13 +10,14 @@ from slurmbed.spec.options import make_spec
 OLD, NEW = "24.11", "26.05"
 
 
-def outcomes(checks):
+def outcomes(result):
+    checks, _ = result
     return {check.name.removeprefix("upgrade: "): check.outcome for check in checks}
 
 
 def releases(c):
     """Ask the installed programs, not the plan."""
-    return {host: c.run("slurmd -V", on=host).stdout.split()[-1][:5] for host in c.hosts}
+    return {host: c.run("/usr/sbin/slurmd -V", on=host).stdout.split()[-1][:5] for host in c.hosts}
 
 
 @pytest.mark.parametrize(
@@ -54,8 +55,10 @@ def test_hosts_take_their_turns():
 def test_a_rolling_upgrade_loses_nothing():
     with Cluster(nodes=2, slurm=OLD, features=["accounting"]) as c:
         c.publish(conf={"MaxJobCount": 4321})
-        checks = rehearse_upgrade(c, NEW)
-        assert {check.outcome for check in checks} == {"passed"}, checks
+        (*checks, unrehearsed), findings = rehearse_upgrade(c, NEW)
+        assert [check for check in checks if check.outcome != "passed"] == []
+        assert "slurmd under a running job" in unrehearsed.name
+        assert {finding.severity for finding in findings} <= {"warning"}
         assert f"n1 ({NEW}) and n2 ({OLD})" in " ".join(check.detail for check in checks)
         assert releases(c) == Cluster.attach(c.name).versions == dict.fromkeys(c.hosts, NEW)
         assert "= 4321" in c.run("scontrol show config | grep MaxJobCount").stdout
@@ -85,6 +88,7 @@ def test_both_controllers_move_together_and_a_reset_goes_back():
         assert [name for name, outcome in found.items() if outcome != "passed"] == [
             "slurmdbd",
             "accounting records survive",
+            "slurmd under a running job",
         ]
         assert "failed" not in found.values()
         assert c.run("scontrol ping").stdout.count("is UP") == 2

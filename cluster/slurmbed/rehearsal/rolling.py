@@ -10,6 +10,7 @@ from slurmbed.errors import CommandError, EngineError, SlurmbedError, WaitError
 from slurmbed.host import USER
 from slurmbed.jobs import Job
 from slurmbed.rehearsal.report import Check
+from slurmbed.site.notes import Finding
 from slurmbed.waiting import NotYet, wait_for
 
 _LONG_JOB = (files(__package__) / "upgrade.sh").read_text()
@@ -31,8 +32,8 @@ def rehearse_upgrade(
     on: str = "submit",
     user: str = USER,
     timeout: float = 120,
-) -> list[Check]:
-    """Upgrade every host in Slurm's order, and say what survived.
+) -> tuple[list[Check], list[Finding]]:
+    """Upgrade every host in Slurm's order. Return what survived, and what to beware of.
 
     `options` are those that get a job of `user` on `on` through. The upgrade ends at the first
     host that does not come back.
@@ -48,16 +49,19 @@ class _Upgrade:
         self._cluster, self._plan, self._to = cluster, cluster._deployment.plan, to
         self._options, self._on, self._user, self._timeout = options, on, user, timeout
         self._checks: list[Check] = []
+        self._findings: list[Finding] = []
         self._jobs: list[Job] = []
 
-    def run(self) -> list[Check]:
+    def run(self) -> tuple[list[Check], list[Finding]]:
         try:
             self._proceed()
         finally:
             if "failed" in (check.outcome for check in self._checks) and self._jobs:
                 ids = " ".join(str(job.id) for job in self._jobs)
                 self._cluster.run(f"timeout 20 scancel --quiet {ids}", on=self._on, user="root")
-        return self._checks
+        why = "a node is drained and then installed anew, so no step meets a newer slurmd"
+        unrehearsed = Check("upgrade: slurmd under a running job", "skipped", f"unrehearsed: {why}")
+        return [*self._checks, unrehearsed], self._findings
 
     def _proceed(self) -> None:
         plan = self._plan
@@ -135,7 +139,7 @@ class _Upgrade:
     def _move(self, hosts: Sequence[str]) -> str:
         if not hosts:
             raise _Skip("the model has none")
-        cluster = self._cluster
+        cluster, resumed = self._cluster, []
         for host in hosts:
             node = cluster.node(host) if host in cluster.nodes else None
             # A node that the site itself took out of service stays out.
@@ -149,9 +153,9 @@ class _Upgrade:
                 if "INVALID_REG" in node.state or not node.reason.startswith("upgrade"):
                     raise WaitError(f"{host} is {node.state} on Slurm {self._to}: {node.reason}")
                 node.resume()
-        for host in set(hosts) & set(cluster.nodes):
-            if _in_service(cluster.node(host).state.replace("+NOT_RESPONDING", "")):
-                cluster.node(host).wait("IDLE", self._timeout)
+                resumed.append(node)
+        for node in resumed:
+            node.wait("IDLE", self._timeout)
         return f"{', '.join(hosts)} now on Slurm {self._to}"
 
     def _finish_long_job(self) -> str:
@@ -168,10 +172,16 @@ class _Upgrade:
             self._step(self._busy)
             return "the old srun and slurmd ran a step under the new controller"
         self._step(self._pair)
-        # The script runs on the first node, so there it is the new srun that meets an old slurmd.
-        self._finish(self._submit(_SHORT_JOB, *_spanning(self._pair)))
         listed = " and ".join(f"{node} ({versions[node]})" for node in self._pair)
-        return f"the submit host's srun and a batch job's each ran a step on {listed}"
+        # The script runs on the first node, so there a new srun meets an old slurmd. Slurm does
+        # not promise that this works, and no setting of the site's decides it.
+        job = self._submit(_SHORT_JOB, *_spanning(self._pair)).wait(timeout=self._timeout)
+        if job.state != "COMPLETED":
+            said = job.output.partition("\n")[0]
+            message = f"during the upgrade, a batch job's srun failed across {listed}: {said}"
+            fix = "Keep each job on nodes of one version: upgrade a partition at a time."
+            self._findings.append(Finding("warning", "slurm.conf", None, message, fix))
+        return f"the submit host's srun ran a step on {listed}"
 
     def _run_queued_job(self) -> str:
         job = self._queued
@@ -223,11 +233,7 @@ class _Upgrade:
         return job
 
     def _finish(self, job: Job) -> str:
-        try:
-            job.wait("COMPLETED", self._timeout)
-        except WaitError as error:
-            raise WaitError(f"{error}\n{job.output[-500:]}".strip()) from None
-        return ",".join(job.nodes)
+        return ",".join(job.wait("COMPLETED", self._timeout).nodes)
 
 
 def _in_service(state: str) -> bool:
