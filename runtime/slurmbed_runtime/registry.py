@@ -96,6 +96,14 @@ class Registry:
     def arguments_of(self, runtime: Runtime) -> list[Argument]:
         return [by[runtime.name] for by in self.arguments.values() if runtime.name in by]
 
+    def unload_if_edited(self) -> None:
+        """For a process that outlives a publish. runtime/lua reads its script for every call."""
+        digests = self.envelope().digests
+        for name, runtime in list(self.loaded.items()):
+            if name != LUA and runtime._digest != digests.get(_file(name)):
+                self.fini()
+                return
+
     def fini(self) -> None:
         with self.lock.writer:
             while self.loaded:
@@ -111,7 +119,7 @@ class Registry:
         if name in (NONE, OCI):
             return self._adopt(Runtime(), name, None)
 
-        envelope, file = self.envelope(), name.removeprefix(PREFIX) + ".py"
+        envelope, file = self.envelope(), _file(name)
         created: list[Runtime] = []
 
         def execute() -> None:
@@ -136,6 +144,10 @@ class Registry:
 
     def _init_failed(self, name: str, code: int) -> InitFailed:
         return InitFailed(f"_load_runtime: {name} init() failed: {errors.strerror(code)}")
+
+
+def _file(name: str) -> str:
+    return name.removeprefix(PREFIX) + ".py"
 
 
 def _runtime_classes(file: str, source: bytes) -> list[type]:

@@ -5,7 +5,7 @@ import urllib.error
 import urllib.request
 
 import pytest
-from runtime_case import USER1
+from runtime_case import FILES, USER1
 
 SLURMRESTD = 64031
 NEVER = "0 0 1 1 *"
@@ -83,6 +83,17 @@ def test_scrun_applies_the_job_it_allocates(case, scrun):
     assert json.loads(case.output("cat out"))["process"]["args"] == ["/bin/echo", "inside"]
     assert case.hooks(program="scrun", uid=USER1, id=None) == ["apply_job_desc", "apply_env"]
     assert case.hooks(program="srun") == ["apply_step_req", "apply_env", "apply_launch_params"]
+
+
+def test_scrun_passes_an_option_on_to_its_srun(case, scrun):
+    case.cluster.publish(conf={"DefRuntimePlugin": "runtime/paint"})
+    try:
+        case.run("SCRUN_COLOR=red ./contain", check=True)
+    finally:
+        case.cluster.publish(conf={"DefRuntimePlugin": None})
+    given = [line for line in case.events("log") if line["message"].endswith("on_arg red env 0")]
+    assert [line["program"] for line in given] == ["scrun", "srun"]
+    assert "SLURM_COLOR=red" in json.loads(case.output("cat out"))["process"]["env"]
 
 
 def test_scrun_in_an_allocation_applies_nothing(case, scrun):
@@ -176,6 +187,17 @@ def test_a_bad_choice_fails_the_request(case, rest, runtime, data, message):
     body = {"job": job(f"SLURMBED_RUNTIME={runtime}", f"SLURMBED_RUNTIME_DATA={data}")}
     assert rest("submit", body)[0] >= 400 and case.submitted() == 0
     assert message in case.cluster.logs("controller", "slurmrestd")
+
+
+def test_slurmrestd_takes_up_a_published_plugin(case, rest):
+    body = {"job": job("SLURMBED_RUNTIME=paint", name="forbidden", hold=True)}
+    assert rest("submit", body)[0] >= 400
+    edited = (FILES / "paint.py").read_bytes().replace(b"forbidden", b"barred")
+    case.cluster.publish(plugins={"paint": edited})
+    try:
+        assert rest("submit", body)[0] == 200
+    finally:
+        case.cluster.publish(FILES / "paint.py")
 
 
 def test_a_request_needs_a_valid_token(case, rest):

@@ -152,6 +152,7 @@ def test_slurmrestd_does_not_start_without_its_default_runtime(slurm, tmp_path):
     [
         ({"conf": {"DefRuntimePlugin": "runtime/lau"}}, "lua"),
         ({"conf": {"PlugStackConfig": "/opt/stack.conf"}}, "PlugStackConfig"),
+        ({"runtime": FILES / "paint.py"}, "give it as plugins="),
         ({"plugins": {"none": b""}}, "cannot be named 'none'"),
     ],
 )

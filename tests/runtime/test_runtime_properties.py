@@ -131,6 +131,15 @@ def test_usage_has_every_option_within_80_columns(names, indent):
         assert len(line) <= 80 and line.index("[") == indent
 
 
+def test_help_gives_a_wide_option_a_line_of_its_own():
+    options = [Argument("a", help="short"), Argument("wider", help="below", help_value="size")]
+    assert arguments.help_section("runtime/a", options, 2, 14).splitlines()[2:] == [
+        "  --a=value   short",
+        "  --wider=size",
+        "              below",
+    ]
+
+
 def test_each_name_is_loaded_once_and_no_index_is_zero():
     registry, lines = registry_of(a="  def init(self): self.log('loaded')")
     with pytest.raises(NotFound):

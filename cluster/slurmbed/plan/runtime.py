@@ -1,5 +1,7 @@
 """The bridge, and the runtimes and plugins that travel in the envelope."""
 
+import re
+
 from slurmbed.errors import SpecError, unknown
 from slurmbed.plan.draft import Draft
 from slurmbed.plan.model import LIB
@@ -14,6 +16,10 @@ def add(draft: Draft) -> None:
     if spec.runtime is not None and SCRIPT in spec.files:
         raise SpecError(f"give {SCRIPT} as runtime= or in files=, not as both")
     if (script := draft.user_files.pop(SCRIPT, spec.runtime)) is not None:
+        if re.search(rb"(?m)^(from|import) slurmbed_runtime\b", script):
+            raise SpecError(
+                "the runtime script is Python, not Lua: give it as plugins= or --plugin"
+            )
         draft.envelope_files[SCRIPT] = script
     if spec.runtime is not None:
         draft.conf.default("DefRuntimePlugin", "runtime/lua")

@@ -127,6 +127,7 @@ def _scrun(job: Any) -> None:
 
 def _rest(jobs: list[Any]) -> None:
     """Stock slurmrestd drops fields that it does not know, so the environment carries them."""
+    registry.unload_if_edited()
     envs = [_environment(job) for job in jobs]
     choices = [_choose_from(env, index) for index, env in enumerate(envs)]
     for index, (job, choice) in enumerate(zip(jobs, choices, strict=True)):

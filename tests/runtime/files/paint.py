@@ -5,7 +5,8 @@ from slurmbed_runtime import Argument, Refused, Runtime
 
 class Paint(Runtime):
     def init(self):
-        names = {f"{one}_env": f"{one.upper()}_COLOR" for one in ("srun", "sbatch", "salloc")}
+        commands = ("srun", "sbatch", "salloc", "scrun")
+        names = {f"{one}_env": f"{one.upper()}_COLOR" for one in commands}
         self.register(
             Argument(
                 "color",
