@@ -248,8 +248,8 @@ def test_a_report_shows_its_own_test_alone_and_keep_keeps_the_cluster(project):
             f"slurmbed: *test_later: the cluster was kept*slurmbed ssh --name {kept}*",
         ]
     )
-    for absent in ("* earlier", "*JobId=1 *", "* 1.0 *", "*host.py*"):
-        result.stdout.no_fnmatch_line(absent)
+    for absent in (r".* earlier$", r".*JobId=1\b", r".* call +1\.0 ", r".*host\.py"):
+        result.stdout.no_re_match_line(absent)
     assert "a bad fan" in (project.pytester.path / "report.xml").read_text()
     look = [sys.executable, "-m", "slurmbed", "exec", "--name", kept, "squeue -h -o %j"]
     assert subprocess.check_output(look, text=True, stdin=subprocess.DEVNULL) == "waiting\n"

@@ -171,6 +171,30 @@ def test_what_cannot_be_undone_is_found(cluster, change, undo, reason):
         assert out(cluster, "srun printenv SLURM_JOB_ID") == "1\n"
 
 
+def test_mounted_folders_are_never_emptied(slurm, tmp_path):
+    (tmp_path / "sub").mkdir()
+    targets = ["/home/user1/deep/my work", "/home/user2", "/tmp/a/b", "/var/tmp", "/opt/work"]
+    mounts = [{"source": tmp_path, "target": target} for target in targets]
+    with Cluster(1, slurm=slurm, mounts=mounts) as cluster:
+        (tmp_path / "sub/precious").write_text("data")
+        mode = tmp_path.stat().st_mode
+        out(cluster, "ln -s /opt/work /tmp/link; touch /home/user1/deep/litter", user="root")
+        reset_in_place(cluster)
+        assert out(cluster, "ls /home/user1/deep /tmp", user="root").split() == [
+            *("/home/user1/deep:", "my", "work", "/tmp:", "a")
+        ]
+    assert (tmp_path / "sub/precious").read_text() == "data"
+    assert tmp_path.stat().st_mode == mode
+
+
+def test_a_hung_epilog_is_given_up_on(slurm, monkeypatch):
+    monkeypatch.setattr("slurmbed.reset.PATIENCE", 1)
+    files = {"epilog": "#!/bin/sh\nsleep 1000"}
+    with Cluster(1, slurm=slurm, files=files, conf={"Epilog": "/etc/slurm/epilog"}) as cluster:
+        out(cluster, "srun true")
+        assert "job 1 is COMPLETING" in cluster._undo()
+
+
 def test_a_removed_cluster_cannot_be_reset():
     cluster = Cluster()
     cluster.stop()
