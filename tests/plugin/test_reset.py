@@ -187,6 +187,14 @@ def test_mounted_folders_are_never_emptied(slurm, tmp_path):
     assert tmp_path.stat().st_mode == mode
 
 
+def test_what_features_do_at_the_boot_is_no_change(slurm):
+    nodes = [{"gpus": 2, "gpu_type": "a100", "features": "big"}]
+    with Cluster(nodes, slurm=slurm, features=["ha", "notifier", "rest"]) as cluster:
+        out(cluster, "srun --gres=gpu:2 true")
+        reset_in_place(cluster)
+        assert cluster.subscriber().events() == []
+
+
 def test_a_hung_epilog_is_given_up_on(slurm, monkeypatch):
     monkeypatch.setattr("slurmbed.reset.PATIENCE", 1)
     files = {"epilog": "#!/bin/sh\nsleep 1000"}
