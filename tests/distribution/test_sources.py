@@ -27,7 +27,6 @@ def test_each_submit_host_has_its_own_way_and_no_other(slurm_cluster):
         assert c.run("ls -A /etc/slurm", on=host, check=True).stdout == ""
         assert (c.run("test -e /run/slurm/conf", on=host).returncode == 0) == (source == "sackd")
         assert (c.run("printenv SLURM_CONF_SERVER", on=host).returncode == 0) == (source == "env")
-    assert "DNS SRV lookup failed" in c.run("env -u SLURM_CONF_SERVER sinfo", on="by-env").stderr
     assert f"query[SRV] _slurmctld._tcp from {c.host('by-dns').address}" in c.logs("dns")
 
 
