@@ -1,5 +1,6 @@
 """Have Slurm's own programs read the whole site, before any of it is scaled down."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -29,6 +30,7 @@ _NEED_DATABASE = [
     "tresbillingweights",
     "priorityweighttres",
 ]
+_MISSES_IT = re.compile("slurmdbd|accounting|database", re.IGNORECASE)
 
 
 def audit(inquiry: Inquiry, bench: Bench, options: SiteOptions) -> bool:
@@ -65,7 +67,9 @@ def _slurmctld(bench: Bench, site: Site, options: SiteOptions) -> Verdict:
     confs = [name for name in _CONTROLLER_READS if name in site.confs]
     files = {**contained.files, PLUGSTACK: b""}
     files |= {name: syntax.render(site.confs[name]) for name in confs}
-    return bench.attempt(files, "Running as primary controller", "slurmctld", "-D")
+    verdict = bench.attempt(files, "Running as primary controller", "slurmctld", "-D")
+    kept = (each for each in verdict.messages if not (accounting and _MISSES_IT.search(each.text)))
+    return replace(verdict, messages=tuple(kept))
 
 
 def _slurmdbd(bench: Bench, site: Site) -> Verdict:

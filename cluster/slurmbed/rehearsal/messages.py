@@ -12,7 +12,7 @@ _MAX_ALIKE = 50
 # What any first start in a container logs.
 _NOISE = re.compile(
     r"state file|state save|No .* state to recover|will be lost|may be lost|High latency"
-    r"|Could not open|Configured MailProg is invalid|but not stored|not to be stored"
+    r"|Could not open|Configured MailProg is invalid"
     r"|pam_slurm_adopt|core limit|Core limit"
     r"|default partition not set|mysql_real_connect|MPI: Cannot create context for mpi/pmix"
     r"|mpi/pmix|RLIMIT|rlimit",
