@@ -24,7 +24,7 @@ def test_the_backup_takes_over_and_no_job_is_lost(slurm_cluster):
     c.run("touch go")
     assert queued.wait().state == "COMPLETED"
 
-    # The backup saves its state as it stops, and the primary starts from that.
-    with c.host("backup").stop_daemon():
-        outage.undo()
-        assert (running.state, running.restarts) == ("COMPLETED", 0)
+    # The primary takes control back, and knows what happened while it was away.
+    outage.undo()
+    assert "JobState=COMPLETED" in c.run(f"scontrol show job {running.id}").stdout
+    assert running.restarts == 0

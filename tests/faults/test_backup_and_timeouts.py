@@ -5,12 +5,18 @@ import pytest
 from slurmbed import Cluster, SpecError
 from slurmbed.plan.make import make_plan
 from slurmbed.spec.options import make_spec
+from slurmbed.waiting import NotYet, wait_for
 
 
 def settings(**options):
     plan = make_plan(make_spec(options))
     text = plan.hosts["controller"].files["/etc/slurm/slurm.conf"].content.decode()
     return dict(re.findall(r"(?m)^(\w+)=(.*)", text))
+
+
+def leads(c, host):
+    roles = re.findall(r"Running as primary|running in background", c.logs(host, "slurmctld"))
+    return roles[-1:] == ["Running as primary"]
 
 
 def test_timeouts_grow_with_the_cluster_and_yield_to_the_user():
@@ -28,14 +34,15 @@ def test_the_backup_needs_a_name_of_its_own():
 
 
 @pytest.mark.slow
-def test_a_primary_that_returns_takes_control_back(slurm):
+@pytest.mark.parametrize("fault", ["kill", "pause", "kill_daemon"])
+def test_a_primary_that_returns_knows_all_that_the_backup_did(slurm, fault):
     with Cluster(nodes=1, slurm=slurm, features=["ha", "accounting"], backup="spare") as c:
-        with c.host("controller").kill():
-            c.run("until squeue; do sleep 1; done", timeout=180)
-            job = c.sbatch("#!/bin/sh\nsrun hostname").wait("COMPLETED")
-        assert c.logs("controller", "slurmctld").count("Running as primary") == 2
-        assert c.logs("spare", "slurmctld").count("Running as primary") == 1
-        assert c.sbatch("#!/bin/sh\ntrue").wait("COMPLETED").id > job.id
+        with getattr(c.host("controller"), fault)():
+            wait_for("a takeover", lambda: leads(c, "spare") or NotYet("standby"), 180)
+            c.run("sbatch --hold --job-name=late --wrap true", timeout=120, check=True)
+        assert c.run("squeue -h -o %j").stdout == "late\n"
+        assert (leads(c, "controller"), leads(c, "spare")) == (True, False)
+        assert c.run("srun hostname").stdout == "n1\n"
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ from typing import Self
 from slurmbed import parallel, trace
 from slurmbed.deployment import Deployment
 from slurmbed.errors import SlurmbedError, SpecError
-from slurmbed.faults import daemons, effects, ledger, model, recovery
+from slurmbed.faults import daemons, effects, handover, ledger, model, recovery
 from slurmbed.faults.model import Daemon, Entry, Kill, Network, Pause, Power, Restart, Spool
 
 
@@ -158,8 +158,12 @@ def _mend_hosts(
     # A daemon that finds no controller sleeps ten seconds, and a controller needs its database.
     clients = {host for host in hosts if plan.hosts[host].role in ("node", "submit")}
     controllers = hosts & set(plan.named("controller"))
-    for group in (hosts - clients - controllers, controllers, clients):
-        parallel.each(mend, group)
+    parallel.each(mend, hosts - clients - controllers)
+    with handover.orderly(deployment, ending, lasting):
+        for controller in plan.named("controller"):
+            if controller in controllers:
+                mend(controller)
+    parallel.each(mend, clients)
     return failures
 
 
