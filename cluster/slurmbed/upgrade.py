@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from slurmbed import containers, trace
 from slurmbed.deployment import Deployment
+from slurmbed.engine import images
 from slurmbed.errors import SpecError, unknown
 from slurmbed.faults import daemons, ledger, recovery
 from slurmbed.logs import FOLDER
@@ -55,8 +56,7 @@ def group(plan: Plan, host: str, to: str) -> list[str]:
 
 def prepare(deployment: Deployment, to: str) -> str:
     """Return the cluster's image for a version. The first use builds it, which takes a while."""
-    spec = deployment.spec.model_copy(update={"slurm": to, "versions": {}})
-    return containers.ensure_images(deployment.engine, spec, make_plan(spec))[to]
+    return images.ensure(deployment.engine, containers.chain(deployment.spec, deployment.plan, to))
 
 
 def upgrade(deployment: Deployment, host: str, to: str) -> None:

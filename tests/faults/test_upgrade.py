@@ -1,5 +1,7 @@
 """These tests use both versions of Slurm, whichever is under test."""
 
+import json
+
 import pytest
 
 from slurmbed import Cluster, SpecError, upgrade
@@ -107,3 +109,19 @@ def test_a_cluster_boots_mixed_and_a_busy_node_is_not_upgraded():
         with c.host("n1").cut_off(), pytest.raises(SpecError, match="heal the cluster"):
             c.upgrade("submit", NEW)
         assert job.state == "RUNNING"
+
+
+@pytest.mark.slow
+def test_the_command_rehearses_the_example_site(cli, pytestconfig):
+    site = pytestconfig.rootpath / "examples/site/etc-slurm"
+    done = cli("rehearse", site, "--upgrade", f"{OLD}:{NEW}", "--json")
+    report = json.loads(done.stdout)
+    found = {check["name"]: check["outcome"] for check in report["checks"]}
+    assert (done.returncode, report["slurm"]) == (0, NEW), report
+    assert found["upgrade: a running job survives"] == "passed"
+    assert found["upgrade: accounting records survive"] == "passed"
+
+
+def test_the_command_refuses_what_is_no_upgrade(cli, tmp_path):
+    done = cli("rehearse", tmp_path, "--upgrade", f"{NEW}:{OLD}")
+    assert (done.returncode, "no upgrade" in done.stderr) == (2, True)

@@ -41,6 +41,9 @@ def rehearse_command(
     against: Annotated[
         Path | None, Option(metavar="OLD_DIR", help="Report only what differs from this folder.")
     ] = None,
+    upgrade: Annotated[
+        str | None, Option(metavar="OLD:NEW", help="Rehearse a rolling upgrade, as in 24.11:26.05.")
+    ] = None,
     file: Annotated[
         Path | None, Option(metavar="FILE", help="A slurmbed.toml with further options.")
     ] = None,
@@ -70,6 +73,7 @@ def rehearse_command(
             job_options=job_option or (),
             timeout=timeout,
             against=against,
+            upgrade=upgrade,
             file=file,
             image={"debs": debs} if debs else None,
         )

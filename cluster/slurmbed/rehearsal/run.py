@@ -15,6 +15,7 @@ from slurmbed.rehearsal.bench import open_bench
 from slurmbed.rehearsal.inquiry import Inquiry
 from slurmbed.rehearsal.report import Check, Rehearsal
 from slurmbed.rehearsal.staging import Stage, Wishes
+from slurmbed.rehearsal.transition import rehearse_transition
 from slurmbed.site import model, secrets
 from slurmbed.site import options as site_options
 from slurmbed.site.folder import read_limited
@@ -22,6 +23,7 @@ from slurmbed.site.layout import Layout
 from slurmbed.site.notes import Change, Finding
 from slurmbed.site.reader import Site, read_site
 from slurmbed.spec.options import PathLike, make_spec, overlay, read_toml, resolve
+from slurmbed.upgrade import parse as parse_upgrade
 
 Note = TypeVar("Note", Finding, Change)
 
@@ -39,6 +41,7 @@ def rehearse(
     job_options: Sequence[str] = (),
     timeout: float = 120,
     against: PathLike | None = None,
+    upgrade: str | None = None,
     file: PathLike | None = None,
     engine: str | None = None,
     **options: Any,
@@ -51,6 +54,10 @@ def rehearse(
     """
     if not timeout > 0:
         raise SpecError(f"timeout must be a positive number of seconds, not {timeout!r}")
+    if upgrade is not None:
+        if slurm or against or options.get("image"):
+            raise SpecError("upgrade names both versions, and excludes slurm, against and debs")
+        today, slurm = parse_upgrade(upgrade)
     own = overlay(read_toml(file) if file else {}, resolve({"slurm": slurm, **options}, Path()))
     stored = own.pop("site").model_dump() if "site" in own else {}
     given = {"path": site, "max_nodes": max_nodes, "include": include, "assume": assume}
@@ -66,11 +73,24 @@ def rehearse(
     )
     # Both folders are read before anything starts.
     new = _read(wishes)
+    if upgrade is not None:
+        report = _rehearse(new, wishes)
+        return _extended(report, *rehearse_transition(new, wishes, today, report.slurm))
     if against is None:
         return _rehearse(new, wishes)
     earlier = wishes.site.model_copy(update={"path": Path(against), "include": ()})
     old = _read(old_wishes := replace(wishes, site=earlier))
     return compare.compare(_rehearse(new, wishes), _rehearse(old, old_wishes))
+
+
+def _extended(report: Rehearsal, checks: list[Check], findings: list[Finding]) -> Rehearsal:
+    checks = [replace(check, detail=_printable(check.detail)) for check in checks]
+    return replace(
+        report,
+        ready=report.ready and "failed" not in (check.outcome for check in checks),
+        checks=(*report.checks, *checks),
+        findings=tuple(_tidied([*report.findings, *findings])),
+    )
 
 
 def _listed(value: Any) -> list[Any]:
