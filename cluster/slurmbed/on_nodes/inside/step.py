@@ -78,6 +78,6 @@ class Step:
 
     def end(self) -> None:
         try:
-            self._srun.communicate(timeout=10)
+            self._srun.communicate(timeout=30)
         except subprocess.TimeoutExpired:
             self._srun.terminate()
