@@ -59,8 +59,9 @@ def _check_disk(deployment: Deployment) -> None:
 def _probe(deployment: Deployment) -> NotYet | None:
     argv = [f"{LIB}/boot-status", *deployment.plan.services]
     try:
-        # The connection that the user's first command will want.
-        done = deployment.run("submit", argv, user="user1", check=False)
+        # The connection that the user's first command will want, if that user may see nodes.
+        private = any(key.lower() == "privatedata" for key in deployment.spec.conf)
+        done = deployment.run("submit", argv, user="root" if private else "user1", check=False)
     except Disconnected as error:
         _check_containers(deployment)
         return NotYet(str(error))

@@ -44,7 +44,7 @@ def audit(inquiry: Inquiry, bench: Bench, options: SiteOptions) -> bool:
 
 def _as_written(bench: Bench, site: Site) -> Verdict:
     """Judge the site's own values. This command reads slurm.conf and talks to nobody."""
-    site = _with(site, MAIN, {"SlurmUser": "root", "SlurmdUser": "root"}, _OURS)
+    site = _with(site, MAIN, {"SlurmUser": "root", "SlurmdUser": "root"}, [*_OURS, "plugindir"])
     files = {MAIN: syntax.render(site.confs[MAIN])}
     return bench.attempt(files, "^accepted$", "scontrol", "show", "hostnames", "accepted")
 

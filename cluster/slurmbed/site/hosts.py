@@ -34,7 +34,7 @@ def name_hosts(editor: Editor, layout: Layout, nodes: Sequence[str]) -> Hosts:
             name += "0"
         taken.add(name)
         if pair:
-            moved = name not in pair.value
+            moved = name not in pair.value and not re.fullmatch(r"[\d.]+", pair.value)
             why = "it has a container to itself" if moved else "the model has its own addresses"
             editor.replace(pair, name, why, "that address")
         return name
