@@ -10,14 +10,15 @@ from slurmbed.waiting import NotYet, wait_for
 FILES = Path(__file__).parent / "files"
 EXAMPLES = Path(__file__).parents[2] / "examples" / "runtimes"
 FOLDER = "/home/case"
+CONFIG, QUEUE = "scontrol show config", "squeue -h -o '%i %T %r'"
 ROOT, USER1, USER2 = 0, 1001, 1002
 
 
 class Case:
     def __init__(self, cluster):
         self.cluster = cluster
-        cluster.run(f"rm -rf {FOLDER} && mkdir -m 777 {FOLDER}", user="root", check=True)
-        self.first_job = self._next_job()
+        fresh = f"rm -rf {FOLDER} && mkdir -m 777 {FOLDER} && {CONFIG}"
+        self.first_job = _next_job(cluster.run(fresh, user="root", check=True).stdout)
         self._seen = len(cluster.trace())
 
     def lua(self, source):
@@ -58,7 +59,7 @@ class Case:
         return next(job for job in jobs if job["job_id"] == number)
 
     def submitted(self):
-        return self._next_job() - self.first_job
+        return _next_job(self.output(CONFIG)) - self.first_job
 
     def until(self, command, expected):
         def probe():
@@ -69,7 +70,7 @@ class Case:
 
     def settle(self):
         """Wait until no job is left."""
-        self.until("squeue -h -o '%i %T %r'", "")
+        self.until(QUEUE, "")
 
     def events(self, kind):
         return [event for event in self.cluster.trace()[self._seen :] if event["kind"] == kind]
@@ -85,8 +86,10 @@ class Case:
         return [line.removeprefix(prefix) for line in lines if line.startswith(prefix)]
 
     def end(self):
-        self.run("scancel --me", check=True)
-        self.settle()
+        if self.output(QUEUE):
+            self.run("scancel --me", check=True)
+            self.settle()
 
-    def _next_job(self):
-        return int(re.search(r"NEXT_JOB_ID\s+= (\d+)", self.output("scontrol show config"))[1])
+
+def _next_job(config):
+    return int(re.search(r"NEXT_JOB_ID\s+= (\d+)", config)[1])

@@ -37,11 +37,6 @@ CALLS = {
         ["sbatch: job_desc env", STEP],
         {"{0}.batch n2": 1, "{0}.0 n2": 1},
     ),
-    "sbatch --export=NONE": (
-        "sbatch -w n2 --export=NONE --wrap 'srun /bin/true'",
-        ["sbatch: job_desc env", STEP],
-        {"{0}.batch n2": 1, "{0}.0 n2": 1},
-    ),
     "het sbatch": (
         "sbatch het.sh",
         [
@@ -230,6 +225,7 @@ def test_the_step_manager_calls_no_client_hook(contained, slurm):
     assert sorted(stepd) == ["cleanup", "cleanup", "run", "setup", "setup", "task_init"]
 
 
+@pytest.mark.slow
 def test_a_failed_extern_setup_holds_the_job_and_drains_no_node(contained):
     case = Case(contained)
     case.lua("function slurm_runtime_setup(id) return id:find('extern') and slurm.ERROR or 0 end")

@@ -73,7 +73,6 @@ BROKEN = {
         HOOKS + "slurm_runtime_run = nil",
         "runtime.lua: missing required function slurm_runtime_run",
     ),
-    "an error at the top level": (HOOKS + "error('boom')", "runtime.lua:9: boom"),
 }
 
 

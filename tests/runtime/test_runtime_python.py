@@ -70,7 +70,6 @@ CHANGES = {
             f"{SRUN} ./show",
             "srun --export=NONE --runtime=scripted ./show",
             f"{SBATCH} show",
-            "sbatch --export=NONE --runtime=scripted -o out show",
             f"{SALLOC} ./show",
         )
     },
@@ -109,6 +108,14 @@ def test_changes(case, hook, command, parts):
     case.write("prolog", "#!/bin/sh\necho export FROM=prolog\n")
     printed = case.output(command)
     assert [part for part in parts if part not in printed] == [], printed
+
+
+def test_export_none_gives_the_login_environment_and_the_runtimes(case):
+    case.python("def apply_env(self, env, _): env['A'] = 'set'")
+    script = "'echo $A ${B-removed} $SLURM_RUNTIME $MAIL'"
+    printed = case.output(f"B=kept MAIL=mine {SBATCH} --export=NONE --wrap {script}")
+    assert printed == "set removed runtime/scripted /var/mail/user1"
+    assert case.calls(hook="run")[0]["runtime"] == "runtime/scripted"
 
 
 def test_only_the_interactive_steps_srun_sees_a_changed_command(case):

@@ -32,11 +32,6 @@ CHOICES = {
         {"{0}.0": "paint"},
     ),
     "sbatch": (f"sbatch --runtime=paint {BATCH}", "runtime/paint", {"{0}.batch": "paint"}),
-    "sbatch --export=NONE": (
-        f"sbatch --export=NONE --runtime=paint {BATCH}",
-        "runtime/paint",
-        {"{0}.batch": "paint"},
-    ),
     "SBATCH_RUNTIME": (f"SBATCH_RUNTIME=none sbatch {BATCH}", "runtime/none", {}),
     "#SBATCH over variable, and not inherited by a step": (
         "SBATCH_RUNTIME=none sbatch -o out job.sh",
