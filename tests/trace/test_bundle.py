@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from slurmbed import Cluster, SpecError, loading
-from slurmbed.bundle import SIZE_LIMIT
+from slurmbed.bundle import SIZE_LIMIT, writing
 from slurmbed.bundle.reading import CONFINED
 from slurmbed.bundle.secrets import Censor
 from slurmbed.spec.model import Spec
@@ -88,6 +88,29 @@ def test_a_bundle_of_dead_hosts_has_no_secret_and_boots_the_same_cluster(slurm, 
         }
         assert again.run("srun nproc --version; sinfo -h -o '%N %c'").stdout.endswith("gpu1 2\n")
         assert again.trace(kind="log")[0]["message"].endswith("calling with REDACTED")
+
+
+def test_every_feature_comes_back_from_a_bundle(tmp_path):
+    options = {
+        "nodes": [{"count": 2, "gpus": 1, "features": ["fast"]}, {"names": "big[1-2]"}],
+        "partitions": [{"name": "all", "conf": {"MaxTime": "1:00"}}],
+        "features": ["accounting", "ha", "rest"],
+        "notifier": "stream=jobs timeout=2",
+        "users": [{"name": "ada", "groups": ["physics"]}],
+        "submit": ["login", {"name": "other", "source": "dns"}],
+        "versions": {"big1": "26.05"},
+        "plugins": {"scratch": b"token = fetch()\n"},
+        "files": {"/opt/plugin.so": b"\0\xff password=%s"},
+    }
+
+    def with_password(password):
+        accounting = {"conf": {"StoragePass": password}, "before": ["add qos high"]}
+        return loading.load({**options, "accounting": accounting})
+
+    spec = with_password("swordfish")
+    stored = writing.stored_spec(spec, writing.censor_for(spec, {}))
+    path = pack(tmp_path / "b", index_of() | stored)
+    assert loading.load({}, path).model_dump() == with_password("REDACTED").model_dump()
 
 
 def test_a_version_1_bundle_still_opens():

@@ -30,13 +30,10 @@ _FETCH_PATIENCE = 10
 def write(deployment: Deployment, trace: Trace, path: PathLike) -> None:
     spec = state.current(deployment).live
     config = _configuration(deployment)
-    settings = spec.model_dump(mode="json", exclude_defaults=True, exclude=_CONTENTS)
-    plugins = {f"{name}.py": source for name, source in spec.plugins.items()}
-    own = {**spec.files, **plugins, SCRIPT: spec.runtime or b""}
-    censor = Censor(settings, [*own.items(), *config.items()])
+    censor = censor_for(spec, config)
 
     index = {"format": FORMAT, "version": VERSION, **_versions(deployment)}
-    index |= _cluster(spec, settings, censor)
+    index |= stored_spec(spec, censor)
     members = {INDEX: json.dumps(index, indent=1).encode()}
     if len(members[INDEX]) > SIZE_LIMIT * 0.99:
         raise SpecError(f"the cluster's files are too large for a bundle: {SIZE_LIMIT} bytes")
@@ -54,7 +51,14 @@ def write(deployment: Deployment, trace: Trace, path: PathLike) -> None:
     Path(path).write_bytes(_archive(members))
 
 
-def _cluster(spec: Spec, settings: dict[str, Any], censor: Censor) -> dict[str, Any]:
+def censor_for(spec: Spec, config: Mapping[str, bytes]) -> Censor:
+    plugins = {f"{name}.py": source for name, source in spec.plugins.items()}
+    own = {**spec.files, **plugins, SCRIPT: spec.runtime or b""}
+    return Censor(_settings(spec), [*own.items(), *config.items()])
+
+
+def stored_spec(spec: Spec, censor: Censor) -> dict[str, Any]:
+    """Return the index's `spec` and `withheld`."""
     withheld = [name for name, content in spec.files.items() if censor.is_key(name, content)]
     contents = {
         "runtime": spec.runtime and censor.file(SCRIPT, spec.runtime),
@@ -66,9 +70,13 @@ def _cluster(spec: Spec, settings: dict[str, Any], censor: Censor) -> dict[str, 
         },
     }
     stored = spec.model_copy(update=contents).model_dump(mode="json", include=_CONTENTS)
+    return {"withheld": withheld, "spec": censor.data(_settings(spec), names_too=False) | stored}
+
+
+def _settings(spec: Spec) -> dict[str, Any]:
     # A later slurmbed may have other defaults.
     pinned = spec.model_dump(mode="json", include={"slurm", "nodes"})
-    return {"withheld": withheld, "spec": censor.data(settings | pinned, names_too=False) | stored}
+    return spec.model_dump(mode="json", exclude_defaults=True, exclude=_CONTENTS) | pinned
 
 
 def _versions(deployment: Deployment) -> dict[str, Any]:
