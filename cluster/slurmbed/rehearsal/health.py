@@ -32,6 +32,7 @@ _SCRIPTS = {
 # Said better elsewhere, or the model's own doing: few nodes run, and accounts are loaded late.
 _SCALED = re.compile(
     r"Invalid hostnames in|lookup failure|invalid node spec|No association for|state to INVAL"
+    r"|Resource spec:"
 )
 
 

@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -26,6 +28,8 @@ from slurmbed.spec.options import PathLike, make_spec, overlay, read_toml, resol
 from slurmbed.upgrade import parse as parse_upgrade
 
 Note = TypeVar("Note", Finding, Change)
+
+_MAX_ALIKE = 10
 
 
 def rehearse(
@@ -122,7 +126,7 @@ def _rehearse(site: Site, wishes: Wishes) -> Rehearsal:
     if stage.model:
         changes += stage.model.changes
         inquiry.add(*stage.model.findings)
-    findings = _tidied(inquiry.findings)
+    findings = _folded(_tidied(inquiry.findings))
     outcomes = [check.outcome for check in checks]
     ran = any(c.outcome == "passed" and c.name.startswith("partition ") for c in checks)
     if not ran and "error" not in (finding.severity for finding in findings):
@@ -167,6 +171,21 @@ def _check_runtime(site: Site) -> list[Finding]:
 def _tidied(notes: Sequence[Note]) -> list[Note]:
     clean = dict.fromkeys(replace(note, message=_printable(note.message)) for note in notes)
     return sorted(clean, key=lambda note: (note.file != "slurm.conf", note.file, note.line or 1e9))
+
+
+def _folded(findings: list[Finding]) -> list[Finding]:
+    """Cut short a fault that is repeated on line after line, as in a generated list of nodes."""
+    forms = [(each.file, re.sub(r"\d+", "", each.message)) for each in findings]
+    total, seen = Counter(forms), Counter[tuple[str, str]]()
+    kept = []
+    for form, finding in zip(forms, findings, strict=True):
+        seen[form] += 1
+        if seen[form] == _MAX_ALIKE < total[form]:
+            more = f" (and the like on {total[form] - _MAX_ALIKE} or more lines below)"
+            kept.append(replace(finding, message=finding.message + more))
+        elif seen[form] <= _MAX_ALIKE:
+            kept.append(finding)
+    return kept
 
 
 def _printable(text: str) -> str:

@@ -39,6 +39,5 @@ def rehearse_transition(
             new,
             entry.options,
             on=entry.access.on,
-            user=entry.access.user,
             timeout=wishes.timeout,
         )

@@ -8,6 +8,7 @@ from importlib.resources import files
 from slurmbed import progress
 from slurmbed.cluster import Cluster
 from slurmbed.errors import CommandError, SlurmbedError, WaitError, WaitTimeout
+from slurmbed.host import USER
 from slurmbed.jobs import Job
 from slurmbed.rehearsal import health
 from slurmbed.rehearsal.report import Check
@@ -89,41 +90,42 @@ class Workload:
         if not (nodes := self._in_service(access)):
             return Check(name, "failed", "none of its nodes is in service")
 
-        def run() -> str:
-            options = (*self._entry_options(access), *self._options)
-            # Sites commonly refuse a job without a time limit, or without a GPU where there are some.
-            wanted = [(), ("--time=1",)]
-            if any(gres.has_gpus(self._model.layout.nodes[node]) for node in nodes):
-                wanted.append(("--time=1", "--gres=gpu:1"))
-            refusals = []
-            for extra in wanted:
-                entry = Entry(access, (*extra, *options))
-                try:
-                    seen = self._batch(entry, _least(access))
-                except (CommandError, WaitError) as error:
-                    if isinstance(error, WaitError) and not _POLICY.search(str(error)):
-                        raise
-                    refusals.append(error)
-                else:
-                    self.entries.append(entry)
-                    return f"ran on {_hosts(seen)} as {access.user} with {' '.join(entry.options)}"
-            raise refusals[0]
+        if access.partition.is_on("reqresv"):
+            return self._try(name, lambda: self._enter_reserved(access, nodes))
+        return self._try(name, lambda: self._enter(access, nodes))
 
-        return self._try(name, run)
-
-    def _entry_options(self, access: Access) -> list[str]:
-        options = [f"--partition={access.name}"]
+    def _enter(self, access: Access, nodes: Sequence[str], *needed: str) -> str:
+        options = [f"--partition={access.name}", *needed]
         options += [f"--account={access.account}"] if access.account else []
         options += [f"--qos={access.qos}"] if access.qos else []
         options += [f"--nodes={_least(access)}"] if _least(access) > 1 else []
-        if access.partition.is_on("reqresv"):
-            name = f"{_RESERVATION}-{access.name}"
-            settings = [f"ReservationName={name}", f"Users={access.user}", "StartTime=now"]
-            settings += ["Duration=infinite", "Flags=ANY_NODES,FLEX", "NodeCnt=0"]
-            argv = ["scontrol", "create", "reservation", *settings]
-            self._cluster.run(argv, user="root", check=True)
-            options.append(f"--reservation={name}")
-        return options
+        # Sites commonly refuse a job without a time limit, or without a GPU where there are some.
+        extras: list[tuple[str, ...]] = [(), ("--time=1",)]
+        if any(gres.has_gpus(self._model.layout.nodes[node]) for node in nodes):
+            extras.append(("--time=1", "--gres=gpu:1"))
+        for extra in extras:
+            entry = Entry(access, (*options, *extra, *self._options))
+            try:
+                seen = self._batch(entry, _least(access))
+                break
+            except (CommandError, WaitError) as error:
+                refused = isinstance(error, CommandError) or _POLICY.search(str(error))
+                if not refused or extra == extras[-1]:
+                    raise
+        if not needed:
+            self.entries.append(entry)
+        return f"ran on {_hosts(seen)} with {' '.join(entry.options)}"
+
+    def _enter_reserved(self, access: Access, nodes: Sequence[str]) -> str:
+        name = f"ReservationName={_RESERVATION}"
+        settings = [name, f"Users={USER}", f"Nodes={','.join(nodes)}", "Flags=IGNORE_JOBS"]
+        argv = ["scontrol", "create", "reservation", *settings, "StartTime=now", "Duration=60"]
+        self._cluster.run(argv, user="root", check=True)
+        try:
+            return self._enter(access, nodes, f"--reservation={_RESERVATION}")
+        finally:
+            health.await_epilogs(self._cluster, self._timeout)
+            self._cluster.run(["scontrol", "delete", name], user="root")
 
     def _first(
         self,
@@ -183,8 +185,8 @@ class Workload:
         own_step = "use_interactive_step" in self._site.value("launchparameters").lower()
         argv = ["salloc", *entry.options] if own_step else ["srun", *entry.options, "--pty", "bash"]
         access = entry.access
-        with self._cluster.terminal(argv, on=access.on, user=access.user) as terminal:
-            # Typed text waits in the terminal until the shell reads it.
+        with self._cluster.terminal(argv, on=access.on) as terminal:
+            terminal.expect(re.compile(r"[$#>] $"), self._timeout)
             terminal.send('echo "step=$SLURM_STEP_ID on $SLURMD_NODENAME."; exit')
             node = terminal.expect(re.compile(r"step=\d+ on (\S+)\."), self._timeout)[1]
             terminal.wait(self._timeout)
@@ -193,7 +195,7 @@ class Workload:
     def _batch(self, entry: Entry, tasks: int, *options: str) -> list[dict[str, str]]:
         """Run the probe, and return what each of its tasks saw."""
         access = entry.access
-        job = self._cluster.sbatch(_PROBE, *entry.options, *options, on=access.on, user=access.user)
+        job = self._cluster.sbatch(_PROBE, *entry.options, *options, on=access.on)
         self._finish(job, access.nodes)
         lines = re.findall(r"(?m)^task (.*)", job.output)
         seen = [dict(re.findall(r"(\w+)=(\S*)", line)) for line in lines]

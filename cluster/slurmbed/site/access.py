@@ -22,7 +22,6 @@ class Access:
     partition: Record
     nodes: tuple[str, ...]
     closed: str = ""
-    user: str = "user1"
     on: str = "submit"
     group: str | None = None
     account: str | None = None
@@ -63,10 +62,11 @@ def plan(
 
     groups = partition.items("allowgroups")
     group = next(filter(is_ordinary_group, groups), None)
+    if partition.is_on("rootonly") or (groups and not group):
+        return Access(partition, running, "it is closed to ordinary users"), findings
     return Access(
         partition,
         running,
-        user="root" if partition.is_on("rootonly") or (groups and not group) else "user1",
         on=places[0] if places else hosts.submit[0],
         group=group,
         account=account,

@@ -4,7 +4,7 @@ import re
 
 from slurmbed.site.reader import Site
 
-_KEY = r"\w*(?:pass|passwd|password|secret|token)"
+_KEY = r"\w*(?:pass|passwd|password|secret|token|_key|apikey)"
 _SETTING = re.compile(rf"""\b({_KEY}\s*=\s*)(?:"[^"]*"|[^\s"]+)""", re.IGNORECASE)
 _LOGIN = re.compile(r"(?<=://)[^/\s]+@")
 _FILE = re.compile(r"(.*/)?(slurmdbd\.conf.*|.*\.(key|pem|jwks|p12|keytab)|.*jwks.*|id_\w+)")
