@@ -1,3 +1,6 @@
+import json
+import urllib.request
+
 import pytest
 
 from slurmbed import BootError, Cluster, CommandError, SpecError, WaitError
@@ -64,6 +67,17 @@ def test_the_database_outlives_its_host(cluster):
         return NotYet(done.stderr) if done.returncode else done.stdout.split()
 
     assert wait_for("slurmdbd", listed, 60) == ["normal", "short", "kept"]
+
+
+@pytest.mark.slow
+def test_slurmrestd_serves_the_database(slurm):
+    with Cluster(nodes=1, slurm=slurm, features=["accounting", "rest"]) as cluster:
+        token = cluster.run("scontrol token", check=True).stdout.strip().partition("=")[2]
+        url = f"http://127.0.0.1:{cluster.forward('controller', 6820).port}/slurmdb/v0.0.42/qos"
+        request = urllib.request.Request(url, headers={"X-SLURM-USER-TOKEN": token})
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(request, timeout=120) as reply:
+            assert [qos["name"] for qos in json.load(reply)["qos"]] == ["normal"]
 
 
 def test_a_refused_command_fails_the_boot(slurm):

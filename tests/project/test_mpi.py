@@ -27,6 +27,6 @@ def test_ranks_on_two_nodes_add_up(slurm):
         expected = ["0/4 n1 6", "1/4 n1 6", "2/4 n2 6", "3/4 n2 6"]
         kind = {"24.11": "pmix", "26.05": "pmi2"}[slurm]
         for start in ("srun", f"srun --mpi={kind}", "salloc -Q -N2 --ntasks-per-node=2 mpirun"):
-            shape = " -N2 --ntasks-per-node=2" if start.startswith("srun") else ""
+            shape = " -Q -N2 --ntasks-per-node=2" if start.startswith("srun") else ""
             done = cluster.run(f"{start}{shape} ./sum", timeout=180)
             assert (sorted(done.stdout.splitlines()), done.stderr) == (expected, ""), start

@@ -4,11 +4,13 @@ import shlex
 from collections.abc import Sequence
 
 from slurmbed.errors import SpecError
+from slurmbed.features import rest
 from slurmbed.plan import accounts
 from slurmbed.plan.draft import Draft
 from slurmbed.plan.model import CONF_DIR, SLURM_UID, File
 from slurmbed.plan.slurm_conf import SlurmConf, setting
 from slurmbed.spec.accounting import Accounting
+from slurmbed.spec.model import Spec
 
 ACCOUNT = "users"
 
@@ -40,7 +42,7 @@ def add(draft: Draft) -> None:
     host = draft.add_host(options.host, "database", "mariadbd", "slurmdbd")
     host.env["SLURMBED_PORT"] = port
     host.files |= {
-        f"{CONF_DIR}/slurmdbd.conf": File(_slurmdbd_conf(options, port), 0o600, SLURM_UID),
+        f"{CONF_DIR}/slurmdbd.conf": File(_slurmdbd_conf(spec, options, port), 0o600, SLURM_UID),
         "/etc/slurmbed/sacctmgr.conf": _client_conf(draft),
         "/etc/slurmbed/sacctmgr.before": _commands([*before, *options.before]),
         "/etc/slurmbed/sacctmgr.after": _commands(options.after),
@@ -51,7 +53,7 @@ def add(draft: Draft) -> None:
     draft.packages += ["mariadb-server-core", "mariadb-client-core"]
 
 
-def _slurmdbd_conf(options: Accounting, port: str) -> bytes:
+def _slurmdbd_conf(spec: Spec, options: Accounting, port: str) -> bytes:
     conf = SlurmConf({key: [value] for key, value in options.conf.items()})
     conf.require("DbdHost", options.host, because="accounting.host names that host")
     conf.require("DbdPort", port, because="AccountingStoragePort names that port")
@@ -64,6 +66,8 @@ def _slurmdbd_conf(options: Accounting, port: str) -> bytes:
         "StorageLoc": "slurm_acct_db",
     }.items():
         conf.require(key, value, because=_OURS)
+    if "rest" in spec.features:
+        rest.accept_tokens(conf)
     # With a log file, slurmdbd says less on its standard error, which is what `logs` shows.
     conf.take("LogFile")
     return conf.render().encode()
