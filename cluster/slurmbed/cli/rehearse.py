@@ -28,7 +28,7 @@ def rehearse_command(
     qos: Annotated[Path | None, Option(metavar="FILE", help="From `sacctmgr -P show qos`.")] = None,
     assume: Annotated[
         list[str] | None,
-        Option(metavar="PATH", help="A script or plugin that the real hosts have. Repeatable."),
+        Option(metavar="PATH", help="A script or plugin to take on trust. Repeatable."),
     ] = None,
     debs: Annotated[Path | None, Option(metavar="DIR", help="The site's own packages.")] = None,
     job: Annotated[

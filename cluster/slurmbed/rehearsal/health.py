@@ -65,7 +65,7 @@ def node_findings(site: Site, layout: Layout, out: Mapping[str, str]) -> list[Fi
 
 
 def script_finding(site: Site, pair: Pair, message: str) -> Finding:
-    fix = "Make the script succeed. If it needs a program, add that to [image] with --file."
+    fix = "Make the script succeed. If only the real hosts can run it, name it with --assume."
     if (count := len(site.lines(pair.name))) > 1:
         fix = f"Any of the {count} {pair.key} lines may be at fault. {fix}"
     return Finding.at(pair, "error", f"{pair.raw}: {message}", fix)

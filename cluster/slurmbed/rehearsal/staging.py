@@ -51,7 +51,8 @@ class Stage:
         try:
             return self._inquiry.settle(self._try_boot, confs)
         except BootError as error:
-            self._inquiry.add(Finding("error", MAIN, None, f"the model did not come up: {error}"))
+            file = _refused_export(error, self._wishes.site) or MAIN
+            self._inquiry.add(Finding("error", file, None, f"the model did not come up: {error}"))
             return False
 
     def perform(self) -> list[Check]:
@@ -72,8 +73,8 @@ class Stage:
             options = self.model.with_options(wishes.cluster)
             self.cluster = Cluster(**options, engine=wishes.engine).start()
         except (BootError, SpecError) as error:
-            if isinstance(error.__context__, WaitTimeout):
-                # No daemon gave a reason, and to search for one would take minutes a try.
+            # A search for the cause would take minutes a try, or look among the wrong files.
+            if isinstance(error.__context__, WaitTimeout) or _refused_export(error, wishes.site):
                 raise
             return Verdict(False, read_messages(str(error)) or (Message("fatal", str(error)),))
         return Verdict(True, ())
@@ -90,16 +91,18 @@ class Stage:
         health.await_epilogs(cluster, wishes.timeout)
         out, logged = health.out_of_service(cluster), health.logged(cluster)
         inquiry.add(*health.node_findings(site, scaled.layout, out))
-        culprits = {health.failed_script(site, why) for why in out.values()}
-        for check, access in results:
-            if check.outcome == "failed" and access:
-                self._explain(check, access, out, culprits)
-        for message in logged:
-            if not (script := health.failed_script(site, message.text)):
-                inquiry.hear([message], [*site.confs], blame.STRONG)
-            elif script not in culprits:
-                inquiry.add(health.script_finding(site, script, message.text))
+        failed = [(check, way) for check, way in results if check.outcome == "failed" and way]
+        culprits = {health.failed_script(site, why) for why in out.values()} - {None}
+        for text in (*(check.detail for check, _ in failed), *(each.text for each in logged)):
+            if (script := health.failed_script(site, text)) and script not in culprits:
+                inquiry.add(health.script_finding(site, script, text))
                 culprits.add(script)
+        others = [each for each in logged if not health.failed_script(site, each.text)]
+        inquiry.hear(others, [*site.confs], blame.STRONG)
+        # What still fails once those scripts are set aside is explained by the next run.
+        for check, way in [] if culprits else failed:
+            if not any(node in out for node in way.nodes):
+                inquiry.add(_explain(check, way))
         for name, check in scripts.items():
             if check.outcome == "failed":
                 inquiry.add(Finding("error", name, None, f"the job failed: {check.detail}"))
@@ -111,17 +114,19 @@ class Stage:
         keys = {pair.name for pair in culprits if pair}
         return checks, [line[0] for key in sorted(keys) for line in site.lines(key)]
 
-    def _explain(
-        self, check: Check, access: Access, out: Mapping[str, str], culprits: set[Pair | None]
-    ) -> None:
-        """Note why a check failed, unless its nodes or a script have been blamed already."""
-        site, detail = self._inquiry.site, check.detail
-        if script := health.failed_script(site, detail):
-            if script not in culprits:
-                self._inquiry.add(health.script_finding(site, script, f"{check.name}: {detail}"))
-            culprits.add(script)
-        elif not any(node in out for node in access.nodes):
-            verb = "can run nothing" if check.name.startswith("partition ") else "failed"
-            fix = "If the site means to refuse such a job, give what it needs with --job-option."
-            message = f"{check.name} {verb}: {detail}"
-            self._inquiry.add(Finding.at(access.partition.head, "error", message, fix))
+
+def _refused_export(error: Exception, options: SiteOptions) -> str | None:
+    """Return the export that sacctmgr would not take, if that is why a boot failed."""
+    for command, path in (
+        ("load", options.accounts),
+        ("modify qos", options.qos or options.accounts),
+    ):
+        if path and f"sacctmgr {command} " in str(error):
+            return str(path)
+    return None
+
+
+def _explain(check: Check, access: Access) -> Finding:
+    verb = "can run nothing" if check.name.startswith("partition ") else "failed"
+    fix = "If the site means to refuse such a job, give what it needs with --job-option."
+    return Finding.at(access.partition.head, "error", f"{check.name} {verb}: {check.detail}", fix)

@@ -21,6 +21,8 @@ from slurmbed.waiting import NotYet, wait_for
 _PROBE = (files(__package__) / "probe.sh").read_text()
 # A refusal that the site asked for.
 _POLICY = re.compile(r"accounting/QOS policy|(QOS|Assoc)(Max|Min|Grp)|PartitionNodeLimit")
+# After a failed prolog, a requeued job would wait for minutes to fail again.
+_ONCE = "--no-requeue"
 _RESERVATION = "rehearsal"
 
 
@@ -77,7 +79,8 @@ class Workload:
         """Run a user's own script with its own options."""
 
         def run() -> str:
-            job = self._cluster.sbatch(text.decode(errors="surrogateescape"), *self._options)
+            script = text.decode(errors="surrogateescape")
+            job = self._cluster.sbatch(script, _ONCE, *self._options)
             self._finish(job, self._model.nodes)
             return f"ran on {','.join(job.nodes)}"
 
@@ -137,6 +140,11 @@ class Workload:
         """Try one partition after another while the site's limits are what refuses the job."""
         check = Check(name, "skipped", without if self.entries else "no partition runs a job")
         for entry in entries:
+            if not self._in_service(entry.access):
+                check = Check(
+                    name, "skipped", f"the nodes of {entry.access.name} are out of service"
+                )
+                continue
             check = self._try(name, lambda entry=entry: action(entry))  # type: ignore[misc]
             if check.outcome == "passed" or not _POLICY.search(check.detail):
                 return check, entry.access
@@ -195,7 +203,7 @@ class Workload:
     def _batch(self, entry: Entry, tasks: int, *options: str) -> list[dict[str, str]]:
         """Run the probe, and return what each of its tasks saw."""
         access = entry.access
-        job = self._cluster.sbatch(_PROBE, *entry.options, *options, on=access.on)
+        job = self._cluster.sbatch(_PROBE, _ONCE, *entry.options, *options, on=access.on)
         self._finish(job, access.nodes)
         lines = re.findall(r"(?m)^task (.*)", job.output)
         seen = [dict(re.findall(r"(\w+)=(\S*)", line)) for line in lines]

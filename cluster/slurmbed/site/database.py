@@ -72,12 +72,14 @@ class Database:
         # limits come after it, as they can name resources that it has yet to register.
         before = [["add", "qos", ",".join(names)]] if names else []
         after = [
-            ["modify", "qos", name, "set", *(f"{key}={value}" for key, value in limits.items())]
+            ["modify", "qos", name, "set", *settings]
             for name, limits in self._qos.items()
-            if limits
+            if (settings := [*filter(None, (self._tracked(f"{k}={v}") for k, v in limits.items()))])
         ]
         if self._dump:
-            self._editor.files[DUMP] = self._dump.text.encode(errors="surrogateescape")
+            self._editor.files[DUMP] = self._tracked(self._dump.text).encode(
+                errors="surrogateescape"
+            )
             after.append(["load", f"file={DUMP}"])
         else:
             own = [name for name in dict.fromkeys(self._accounts) if name != "root"]
@@ -92,6 +94,16 @@ class Database:
         enrol.append(["add", "user", "user2", f"account={usual}"])
         self._explain(accounts, granted)
         return {"host": host, "before": before, "after": after}
+
+    def _tracked(self, text: str) -> str:
+        """Leave out limits on resources that slurm.conf does not track, which sacctmgr refuses."""
+        pair = self._editor.site.setting("accountingstoragetres")
+        text, gone = dumps.without_untracked(text, pair.items if pair else [])
+        for name in gone:
+            self._editor.note(
+                pair, f"limits on {name} are left out: it is not tracked", "those limits"
+            )
+        return text
 
     def _explain(self, accounts: str, granted: list[str]) -> None:
         editor = self._editor

@@ -1,6 +1,7 @@
 """What a site exports from its database: `sacctmgr dump`, and `sacctmgr show qos`."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,6 +14,7 @@ Limits = dict[str, str]
 _ENTRY = re.compile(r"""\s*(\w+)\s*-\s+('[^']*'|"[^"]*"|[^:\s]+)(.*)""")
 _OPTION = re.compile(r"""(\w+)=('[^']*'|"[^"]*"|[^:]*)""")
 _KINDS = ("qos", "cluster", "machine", "parent", "user", "account", "project")
+_TYPED_LIMIT = re.compile(r",?\b((?:gres|license|bb|ic|fs)/[\w.:@-]+?)=[\w.]+")
 _QOS_NAME = r"[\w.+-]*\w"
 _COLUMNS = {"maxsubmitpu": "maxsubmitjobspu", "maxsubmitpa": "maxsubmitjobspa"}
 _SAY_NOTHING = ("", "0", "00:00:00", "cluster", "1.000000")
@@ -82,6 +84,20 @@ def read_qos(path: Path) -> dict[str, Limits]:
             raise _refusal(path, number, "this is no row of a QOS list", "sacctmgr -P show qos")
         found[name] = {key: value for key, value in limits.items() if _says_something(key, value)}
     return found
+
+
+def without_untracked(text: str, tracked: Sequence[str]) -> tuple[str, list[str]]:
+    """Return limits without those on other resources than the tracked ones, and those resources."""
+    known, gone = {"fs/disk", *map(str.lower, tracked)}, {}
+
+    def keep(match: re.Match[str]) -> str:
+        if match[1].lower() in known:
+            return match[0]
+        gone[match[1]] = None
+        return ""
+
+    text = _TYPED_LIMIT.sub(keep, text)
+    return re.sub(r"(?im)(:|^)\w*tres\w*=(?=:|$)", "", text.replace("=,", "=")), [*gone]
 
 
 def qos_names(text: str) -> list[str]:

@@ -5,8 +5,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from slurmbed.errors import SpecError
-from slurmbed.site import access, gres, hosts, programs, ranges, sample, scaling, settings, syntax
-from slurmbed.site import topology
+from slurmbed.site import (
+    access,
+    gres,
+    hosts,
+    programs,
+    ranges,
+    sample,
+    scaling,
+    settings,
+    syntax,
+    topology,
+)
 from slurmbed.site.database import Database
 from slurmbed.site.editor import Editor
 from slurmbed.site.layout import Layout

@@ -51,7 +51,7 @@ _ELF = b"\x7fELF"
 
 
 def adapt(editor: Editor, assume: Collection[str]) -> None:
-    """`assume` has the paths or names of files that the real hosts have and the folder lacks."""
+    """`assume` has the paths or names of those to leave out, as only the real hosts can run them."""
     folder = editor.site.folder
     scripted = editor.site.value("jobcomptype").endswith("script")
     for pair in editor.settings(*JOB_SCRIPTS, *_OTHER_SCRIPTS, *["jobcomploc"] * scripted):
@@ -73,6 +73,9 @@ def _adapt_script(editor: Editor, pair: Pair, assume: Collection[str]) -> None:
     path = pair.value.partition(" ")[0] if pair.name == "rebootprogram" else pair.value
     if path.lower() in ("", "none", "/bin/true", "/bin/false", "/usr/bin/true", "/usr/bin/false"):
         return
+    if _assumed(path, assume):
+        editor.drop(pair, "it is taken on trust", "that program")
+        return
     if names := folder.locate(path):
         for name in names:
             _judge_script(editor, pair, name)
@@ -81,13 +84,13 @@ def _adapt_script(editor: Editor, pair: Pair, assume: Collection[str]) -> None:
             moved = pair.value.replace(path, f"{CONF_DIR}/{target}", 1)
             editor.replace(pair, moved, "the folder's copy is used")
         return
-    if folder.inside(path) is not None and not _assumed(path, assume):
+    if folder.inside(path) is not None:
         if is_pattern(path):
             editor.find(pair, "warning", f"{pair.raw} matches no file", "Add the scripts.")
         else:
             fix = f"Put {folder.inside(path)} in the folder, or remove the setting."
             editor.find(pair, "error", f"{pair.raw}: no such file in the folder", fix)
-    elif pair.name in JOB_SCRIPTS and not _assumed(path, assume):
+    elif pair.name in JOB_SCRIPTS:
         message = f"{pair.raw} runs for every job, but is not in the folder and was not tried"
         fix = f"Copy it into the folder, or vouch for it with --assume {path}."
         editor.find(pair, "warning", message, fix)
@@ -135,13 +138,15 @@ def _adapt_stack(editor: Editor, assume: Collection[str]) -> None:
         if pair.name not in ("required", "optional") or not pair.value:
             continue
         path = pair.value.split()[0]
-        if names := site.folder.locate(path):
+        if _assumed(path, assume):
+            editor.drop(pair, "it is taken on trust", "that plugin")
+        elif names := site.folder.locate(path):
             _carry(editor, names[0])
             value = pair.value.replace(path, f"{CONF_DIR}/{names[0]}", 1)
             editor.put(pair, pair.with_text(f"{pair.key} {value}", value))
             if value != pair.value:
                 editor.note(pair, f"{path} became the folder's copy, {CONF_DIR}/{names[0]}")
-        elif pair.name == "optional" or _assumed(path, assume):
+        elif pair.name == "optional":
             editor.drop(pair, "it is not in the folder", "that plugin")
 
 
