@@ -60,9 +60,9 @@ services:
         ReturnToService=2
         KillWait=5
         DefMemPerCPU=2048
-        SlurmdTimeout=16
-        SlurmctldTimeout=10
         MessageTimeout=10
+        SlurmdTimeout=24
+        SlurmctldTimeout=10
         AuthInfo=cred_expire=16
         JobCompType=jobcomp/filetxt
         JobCompLoc=/var/lib/slurmbed/state/completed.log

@@ -76,6 +76,8 @@ def upgrade(deployment: Deployment, host: str, to: str) -> None:
             daemons.stop(deployment, name, plans[name].daemons)
         for name in hosts:
             _reinstall(deployment, plans[name], image)
+            if name == spec.controller:
+                recovery.await_answer(deployment, name)
         if plans[hosts[0]].role == "controller":
             recovery.await_roll_call(deployment, [])
         elif plans[hosts[0]].role == "node":

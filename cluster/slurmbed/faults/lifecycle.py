@@ -151,6 +151,8 @@ def _mend_hosts(
             effects.revert(deployment, entry, lasting)
         try:
             recovery.await_daemons(deployment, host, lasting)
+            if host == deployment.spec.controller and host in recovery.sound(plan, lasting):
+                recovery.await_answer(deployment, host)
         except SlurmbedError as error:
             failures.append(error)
 

@@ -53,6 +53,11 @@ def await_daemons(
         daemons.wait(deployment, host, names)
 
 
+def await_answer(deployment: Deployment, controller: str) -> None:
+    """Wait until a primary answers. A backup that starts any sooner deadlocks with it."""
+    wait_for(f"{controller} to answer", lambda: _states(deployment, controller, []), PATIENCE)
+
+
 def await_roll_call(deployment: Deployment, entries: Sequence[Entry]) -> None:
     """Wait until a slurmctld that has just started has tried every node."""
     if not (leader := _leader(deployment, entries)):

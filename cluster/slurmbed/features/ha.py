@@ -8,8 +8,9 @@ def add(draft: Draft) -> None:
     spec = draft.spec
     host = draft.add_host(spec.backup, "controller", "slurmctld")
     host.env["SLURMBED_PORT"] = controller.port(draft)
-    # A backup that listened first would be taken for the primary by hosts that wait to fetch.
-    host.env["SLURMBED_SLURMCTLD_AFTER"] = "slurmctld"
+    # The primary listens before it serves, and a backup that starts in between deadlocks with it
+    # for half a minute. Its heartbeat file, named here from the folder of services, comes later.
+    host.env["SLURMBED_SLURMCTLD_AFTER"] = "../state/heartbeat"
     draft.conf.require(
         "SlurmctldHost",
         spec.controller,

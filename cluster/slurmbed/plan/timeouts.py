@@ -12,9 +12,13 @@ _LONGEST_MESSAGE_TIMEOUT = 100
 def add(draft: Draft) -> None:
     if not draft.spec.defaults:
         return
-    nodes = len(draft.with_role("node"))
-    draft.conf.default("SlurmdTimeout", 15 + nodes // 2)
-    draft.conf.default("SlurmctldTimeout", 10 + nodes // 4)
-    draft.conf.default("MessageTimeout", min(10 + nodes // 5, _LONGEST_MESSAGE_TIMEOUT))
+    conf, nodes = draft.conf, len(draft.with_role("node"))
+    conf.default("MessageTimeout", min(10 + nodes // 5, _LONGEST_MESSAGE_TIMEOUT))
+    message = conf.get("MessageTimeout") or ""
+    # One silent node stalls each round of pings for MessageTimeout and a little more, and slurmctld
+    # can count the answers a round late. With any less, healthy nodes go down with a dead one.
+    stall = (int(message) if message.isdecimal() else 10) + 2
+    conf.default("SlurmdTimeout", min(2 * stall + nodes // 10, 300))
+    conf.default("SlurmctldTimeout", 10 + nodes // 4)
     # A requeued job may not start again until its credential has expired.
-    draft.conf.default("AuthInfo", f"cred_expire={15 + nodes // 2}")
+    conf.default("AuthInfo", f"cred_expire={15 + nodes // 2}")
