@@ -214,10 +214,10 @@ def test_a_mistake_is_named(case, hook, outcome):
     assert (done.returncode, done.stdout) == (outcome[0], "") and outcome[1] in done.stderr
 
 
-def test_a_runtime_may_use_threads_and_processes(case):
+def test_a_runtime_may_use_libraries_threads_and_processes(case):
     case.python("""
         def setup(self, step):
-            import subprocess, threading, time
+            import ctypes, hashlib, sqlite3, ssl, subprocess, threading, time, yaml, zlib
             step.env["A"] = subprocess.check_output(["id", "-u"], text=True).strip()
             threading.Thread(target=time.sleep, args=(999,), daemon=True).start()
     """)

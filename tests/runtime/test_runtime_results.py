@@ -148,6 +148,18 @@ def test_a_lua_error_tells_the_user_its_file_and_line(case, hook):
     assert where in (case.cluster.logs(daemon="slurmd") if hook == "setup" else done.stderr)
 
 
+def test_a_script_may_use_and_free_much_memory(case):
+    case.lua("""
+        function slurm_runtime_run()
+          local rows = {}
+          for n = 1, 100000 do rows[n % 5000 + 1] = {n, tostring(n)} end
+          collectgarbage()
+          return rows[1][2] == "100000" and #rows == 5000 and 13 or slurm.ERROR
+        end
+    """)
+    assert case.run("srun true").returncode == 13
+
+
 def test_an_undefined_client_hook_is_skipped(case):
     case.lua("slurm_runtime_apply_env, slurm_runtime_apply_job_desc = nil, nil")
     case.run("srun true", check=True)

@@ -9,10 +9,14 @@ $cc -o "$home/libslurmbed.so" call.c process.c stepd.c options.c submit.c slurmd
 $cc -o "$home/slurm_notifier.so" notifier.c
 
 python3 emit_ffi.py
+# Every step loads Python. Linked in and bound to itself, it has no symbols to look up.
+modules=$(python3 -c 'import sysconfig; print(sysconfig.get_config_var("MODLIBS"))')
 # shellcheck disable=SC2046
 $cc -O1 -Wno-missing-field-initializers -Wno-unused-parameter $(python3-config --includes) \
     -o "$home/libslurmbed-python.so" interpreter.c ffi.c \
-    "$home/libslurmbed.so" $(python3-config --embed --ldflags)
+    "$home/libslurmbed.so" -Wl,-Bsymbolic,-z,pack-relative-relocs \
+    -Wl,--whole-archive "$(python3-config --configdir)"/libpython3*-pic.a -Wl,--no-whole-archive \
+    -Wl,--as-needed $(echo "$modules" | tr ' ' '\n' | grep '^-l') -lm
 rm ffi.c python_path.h
 
 # patchelf puts the library first, so its symbols win over those of libslurmfull and libc.

@@ -51,6 +51,16 @@ static void leave_sigint_to_slurm(void)
 	sigaction(SIGINT, &action, NULL);
 }
 
+/* Most processes end before they have garbage worth the search. */
+static void collect_seldom(void)
+{
+	PyObject *gc = PyImport_ImportModule("gc");
+
+	Py_XDECREF(gc ? PyObject_CallMethod(gc, "set_threshold", "i", 50000) : NULL);
+	Py_XDECREF(gc);
+	PyErr_Clear();
+}
+
 /* Returns NULL, or why Python did not start. */
 const char *sb_python_start(void)
 {
@@ -81,6 +91,7 @@ const char *sb_python_start(void)
 	if (PyStatus_Exception(status))
 		return status.err_msg ? status.err_msg : "it exited";
 
+	collect_seldom();
 	leave_sigint_to_slurm();
 	PyEval_SaveThread();
 	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);

@@ -10,6 +10,36 @@
 #include <lua.h>
 #include <lualib.h>
 
+/*
+ * A state is small and short-lived, and in a forked task malloc would scatter it over pages that
+ * must each be copied. So it first fills one block, in which nothing is freed.
+ */
+#define BLOCK (128 * 1024)
+
+static _Alignas(16) char block[BLOCK];
+static size_t used;
+static int states;
+
+static void *allocate(void *, void *old, size_t old_size, size_t size)
+{
+	void *new;
+
+	if (old && (uintptr_t) old - (uintptr_t) block >= BLOCK) {
+		if (size)
+			return realloc(old, size);
+		free(old);
+	}
+	if (size <= old_size)
+		return size ? old : NULL;
+	if (size <= BLOCK - used) {
+		new = block + used;
+		used += (size + 15) & ~(size_t) 15;
+	} else if (!(new = malloc(size))) {
+		return NULL;
+	}
+	return old ? memcpy(new, old, old_size) : new;
+}
+
 static void push(lua_State *L, PyObject *value)
 {
 	if (PyBytes_Check(value))
@@ -54,8 +84,12 @@ static PyObject *run(PyObject *module, PyObject *const *args, Py_ssize_t count)
 
 	if (count < 2 || count > LUA_MINSTACK || !PyBytes_Check(args[0]))
 		return PyErr_Format(PyExc_TypeError, "usage: run(chunk, host, *args)");
-	if (!(L = luaL_newstate()))
+	/* The GIL guards the block, but other threads' states may still be in it. */
+	if (!states)
+		used = 0;
+	if (!(L = lua_newstate(allocate, NULL)))
 		return PyErr_NoMemory();
+	states++;
 	luaL_openlibs(L);
 	failed = luaL_loadbuffer(L, PyBytes_AS_STRING(args[0]), PyBytes_GET_SIZE(args[0]),
 				 "=slurmbed/call");
@@ -71,6 +105,7 @@ static PyObject *run(PyObject *module, PyObject *const *args, Py_ssize_t count)
 	if (!PyErr_Occurred())
 		outcome = to_bytes(L, -1);
 	lua_close(L);
+	states--;
 	if (PyErr_Occurred())
 		Py_CLEAR(outcome);
 	return outcome;

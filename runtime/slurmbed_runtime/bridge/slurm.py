@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import posix
+
 from _slurmbed_ffi import ffi, lib
 
 from slurmbed_configless import envelope as envelopes
@@ -82,19 +84,19 @@ def envelope() -> envelopes.Envelope:
     """The envelope as it is now. A client whose slurm.conf includes none has an empty one."""
     global _last
     try:
-        with open(_envelope_path, "rb", buffering=0) as file:
-            data = file.read()
+        status = posix.stat(_envelope_path)
     except FileNotFoundError:
         if trace.program == "slurmstepd":
             raise
-        data = envelopes.pack({}, {}).encode()
-    last = _last
-    if last is None or last[0] != data:
-        last = _last = data, envelopes.Envelope(data.decode(errors="replace"))
+        return envelopes.Envelope(envelopes.pack({}, {}))
+    version, last = (status.st_ino, status.st_size, status.st_ctime_ns), _last
+    if last is None or last[0] != version:
+        with open(_envelope_path, "rb", buffering=0) as file:
+            last = _last = version, envelopes.Envelope(file.read().decode(errors="replace"))
     return last[1]
 
 
-_last: tuple[bytes, envelopes.Envelope] | None = None
+_last: tuple[tuple[int, int, int], envelopes.Envelope] | None = None
 _envelope_path = ffi.string(lib.get_extra_conf_path(envelopes.NAME.encode()))
 
 calls = Calls(log, trace)
