@@ -9,7 +9,7 @@ from slurmbed.site.reader import read_site
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "site"
 HEAD = "ClusterName=c\nSlurmctldHost=ctl\n"
-TAIL = "NodeName=n[1-9]\nPartitionName=p Nodes=ALL\n"
+TAIL = "NodeName=n[1-9]\nPartitionName=p Nodes=ALL Default=YES\n"
 ACCOUNTING = HEAD + "AccountingStorageType=accounting_storage/slurmdbd\n"
 
 
@@ -42,7 +42,8 @@ def test_a_large_site_runs_as_many_nodes_as_a_small_one(make_site):
 
 def test_the_budget_holds_and_what_it_leaves_out_is_said(make_site):
     nodes = "".join(
-        f"NodeName=k{n}n[1-4] CPUs={n}\nPartitionName=p{n} Nodes=k{n}n[1-4]\n" for n in (1, 2, 3)
+        f"NodeName=k{n}n[1-4] CPUs={n}\nPartitionName=p{n} Nodes=k{n}n[1-4] Default=YES\n"
+        for n in (1, 2, 3)
     )
     scaled = build(make_site(HEAD + nodes), max_nodes=2, include=["k3n4"])[1]
     assert scaled.nodes == ("k1n1", "k3n4")
@@ -118,7 +119,7 @@ def test_only_values_known_to_be_right_are_replaced(make_site):
 
 
 def test_a_controller_that_is_a_node_too_gets_another_name(make_site):
-    conf = "ClusterName=c\nSlurmctldHost=localhost\nNodeName=localhost\nPartitionName=p Nodes=localhost"
+    conf = "ClusterName=c\nSlurmctldHost=localhost\nNodeName=localhost\nPartitionName=p Nodes=ALL"
     assert [*make_plan(loading.load({"site": make_site(conf)})).hosts] == [
         "controller",
         "submit",
@@ -161,6 +162,11 @@ def test_partitions_that_can_run_nothing(make_site, settings, severity, why):
     folder = make_site(f"{HEAD}{TAIL}DownNodes=n9\nPartitionName=q {settings}")
     (finding,) = build(folder)[1].findings
     assert (finding.severity, finding.line) == (severity, 6) and why in finding.message
+
+
+def test_a_resource_that_grestypes_lacks_is_an_error(make_site):
+    conf = f"{HEAD}GresTypes=gpu\n{TAIL}NodeName=f1 Gres=gpu:1(S:0,1),fpga:2"
+    assert places(build(make_site(conf))[1].findings) == [("error", "slurm.conf", 6)]
 
 
 def test_without_exports_what_the_file_names_is_made(make_site):

@@ -23,7 +23,9 @@ while :; do
     status=$?
     ((status == 0)) || break
     printf '%s\n' "$line"
-    if [[ $line =~ $pattern ]]; then verdict=accepted; elif [[ $line == *fatal:* ]]; then verdict=refused; fi
+    # Slurm waits a minute for a missing file before it gives up.
+    [[ $line != *fatal:* && $line != *'retrying in 1sec'* ]] || verdict=refused
+    [[ ! $line =~ $pattern ]] || verdict=accepted
     [[ ! $verdict ]] || break
 done
 if ((status > 128)); then

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from slurmbed.site.notes import Finding
 from slurmbed.site.ranges import expand
 from slurmbed.site.reader import Site
 from slurmbed.site.syntax import Line, Pair
@@ -10,6 +11,8 @@ from slurmbed.site.syntax import Line, Pair
 PARSE_ERROR = re.compile(r'(?:Parse error|"Include" failed) in file (\S+) line (\d+)(?:: "(.*))?')
 UNKNOWN_KEY = re.compile(r"unrecognized key: (\S+)")
 STRONG = 4
+
+_IN_SCRIPT = re.compile(r"([\w./-]+\.lua):(\d+):")
 
 # The keys that a message is about, where it does not spell them.
 _HINTS = {
@@ -53,6 +56,15 @@ def suspects(text: str, site: Site, confs: Sequence[str], least: int = 2) -> lis
     return [pair for pair, score in scores.items() if score == best]
 
 
+def in_script(site: Site, text: str) -> Finding | None:
+    """Return a Lua error as a finding in the script that it names."""
+    if not (match := _IN_SCRIPT.search(text)):
+        return None
+    name = next(iter(site.folder.locate(match[1])), match[1])
+    line = next(line for line in text.splitlines() if match[0] in line)
+    return Finding("error", name, int(match[2]), line, "Correct the script.")
+
+
 def named_items(text: str, pair: Pair) -> list[str]:
     """Return those items of a list that a message names."""
     words = _words(text)
@@ -73,12 +85,11 @@ def _at_line(site: Site, match: re.Match[str]) -> list[Pair]:
 def _scores(line: Line, text: str, words: set[str]) -> Iterator[tuple[Pair, int]]:
     in_record = 2 * (len(line) > 1 and _value_score(line[0], text, words) > 0)
     for index, pair in enumerate(line):
-        key = 0
+        key, value = 0, _value_score(pair, text, words)
         if f"={pair.name}" in words:
-            key = 3
+            key = 3 if value or in_record or not index else 1
         elif pair.name and (pair.name in words or pair.name.removesuffix("s") in words):
             key = 1 if pair.name in _PLAIN_WORDS else 2
-        value = _value_score(pair, text, words)
         if key and value == 1:
             value = 2
         if key or value > 1:

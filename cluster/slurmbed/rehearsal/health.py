@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from slurmbed.cluster import Cluster
 from slurmbed.errors import WaitTimeout
+from slurmbed.rehearsal import blame
 from slurmbed.rehearsal.messages import Message, read_messages
 from slurmbed.site import ranges
 from slurmbed.site.layout import Layout
@@ -27,6 +28,8 @@ _SCRIPTS = {
     r"(?i)epilog_?slurmctld|slurmctld.?epilog": "epilogslurmctld",
     r"(?i)prolog (error|fail|launch fail)": "prolog",
     r"(?i)epilog (error|fail)": "epilog",
+    r"cli_filter\.lua": "clifilterplugins",
+    r"job_submit\.lua:\d": "jobsubmitplugins",
     r"(?i)health_?check": "healthcheckprogram",
 }
 # Said better elsewhere, or the model's own doing: few nodes run, and accounts are loaded late.
@@ -65,6 +68,8 @@ def node_findings(site: Site, layout: Layout, out: Mapping[str, str]) -> list[Fi
 
 
 def script_finding(site: Site, pair: Pair, message: str) -> Finding:
+    if finding := blame.in_script(site, message):
+        return finding
     fix = "Make the script succeed. If only the real hosts can run it, name it with --assume."
     if (count := len(site.lines(pair.name))) > 1:
         fix = f"Any of the {count} {pair.key} lines may be at fault. {fix}"

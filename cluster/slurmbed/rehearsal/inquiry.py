@@ -6,7 +6,6 @@ Each time it stops, the setting at fault is noted and set aside, and Slurm is as
 import re
 from collections.abc import Callable, Sequence
 
-from slurmbed.plan.model import CONF_DIR
 from slurmbed.rehearsal import blame, remedies
 from slurmbed.rehearsal.messages import Message, Verdict
 from slurmbed.site.notes import Change, Finding
@@ -27,7 +26,6 @@ _SUMMARY = re.compile(
     r"|initialization failed|Could not open/read/parse|error opening/reading|Unable to establish"
     r"|something wrong with"
 )
-_IN_SCRIPT = re.compile(r"([\w./-]+\.lua):(\d+):")
 
 
 class Inquiry:
@@ -165,12 +163,9 @@ class Inquiry:
         self._findings.setdefault(key, finding)
 
     def _record_in_script(self, message: Message) -> bool:
-        if match := _IN_SCRIPT.search(message.text):
-            name = match[1].removeprefix(f"{CONF_DIR}/")
-            name = next(iter(self.site.folder.locate(name)), name)
-            finding = Finding("error", name, int(match[2]), message.text, "Correct the script.")
-            self._findings.setdefault((name, finding.line), finding)
-        return bool(match)
+        if finding := blame.in_script(self.site, message.text):
+            self._findings.setdefault((finding.file, finding.line), finding)
+        return finding is not None
 
 
 def _is_reason(message: Message, pair: Pair, adjacent: bool) -> bool:

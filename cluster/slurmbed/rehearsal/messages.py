@@ -19,7 +19,7 @@ _NOISE = re.compile(
 )
 _IGNORED = re.compile(
     r"defunct|obsolete|removed|invalid|ignor|\bbad\b|not exist|unknown|reset|permitted"
-    r"|can ?not find|\.lua:\d+",
+    r"|can ?not (find|have)|\.lua:\d+",
     re.IGNORECASE,
 )
 _ADVICE = re.compile(r"ignored, since|Ignoring \w+ since|^Both |more than once|^WARNING")

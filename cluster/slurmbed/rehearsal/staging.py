@@ -14,7 +14,7 @@ from slurmbed.rehearsal.workload import Entry, Workload
 from slurmbed.site import model
 from slurmbed.site.access import Access
 from slurmbed.site.model import ScaleModel
-from slurmbed.site.notes import Finding
+from slurmbed.site.notes import Finding, UnusableSite
 from slurmbed.site.options import SiteOptions
 from slurmbed.site.reader import MAIN, Site
 from slurmbed.site.syntax import Pair
@@ -50,6 +50,9 @@ class Stage:
         confs = [name for name in self._inquiry.site.confs if name != "slurmdbd.conf"]
         try:
             return self._inquiry.settle(self._try_boot, confs)
+        except UnusableSite as error:
+            self._inquiry.add(*error.findings)
+            return False
         except BootError as error:
             file = _refused_export(error, self._wishes.site) or MAIN
             self._inquiry.add(Finding("error", file, None, f"the model did not come up: {error}"))
@@ -72,6 +75,8 @@ class Stage:
             self.model = model.scale(model.contain(site, wishes.site), wishes.site)
             options = self.model.with_options(wishes.cluster)
             self.cluster = Cluster(**options, engine=wishes.engine).start()
+        except UnusableSite:
+            raise
         except (BootError, SpecError) as error:
             # A search for the cause would take minutes a try, or look among the wrong files.
             if isinstance(error.__context__, WaitTimeout) or _refused_export(error, wishes.site):

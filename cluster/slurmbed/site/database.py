@@ -23,7 +23,9 @@ class Database:
         self._qos |= dumps.read_qos(options.qos) if options.qos else {}
         self._qos_known = bool(options.qos or self._qos)
         named = self._named("allowaccounts", "denyaccounts")
-        self._accounts = [*(self._dump.accounts if self._dump else [_OWN_ACCOUNT, *named])]
+        self._accounts: list[str] = [
+            *(self._dump.accounts if self._dump else [_OWN_ACCOUNT, *named])
+        ]
         if dump := self._dump:
             # A site shuts an account by setting one of its limits to zero.
             self._accounts.sort(

@@ -88,7 +88,8 @@ def read_qos(path: Path) -> dict[str, Limits]:
 
 def without_untracked(text: str, tracked: Sequence[str]) -> tuple[str, list[str]]:
     """Return limits without those on other resources than the tracked ones, and those resources."""
-    known, gone = {"fs/disk", *map(str.lower, tracked)}, {}
+    known = {"fs/disk", *map(str.lower, tracked)}
+    gone: dict[str, None] = {}
 
     def keep(match: re.Match[str]) -> str:
         if match[1].lower() in known:

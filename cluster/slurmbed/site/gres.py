@@ -5,7 +5,9 @@ from collections.abc import Sequence
 
 from slurmbed.site.editor import Editor
 from slurmbed.site.layout import Layout, Record
+from slurmbed.site.notes import Finding
 from slurmbed.site.ranges import expand
+from slurmbed.site.reader import Site
 from slurmbed.site.syntax import Line, added, find
 from slurmbed.spec.nodes import DEVICE
 
@@ -37,6 +39,23 @@ def adapt(editor: Editor, layout: Layout, nodes: Sequence[str]) -> dict[str, lis
     return devices
 
 
+def undeclared(site: Site, layout: Layout) -> list[Finding]:
+    """Find the resources that Slurm drops without a word, as GresTypes does not list them."""
+    declared = {"", *site.value("grestypes").lower().split(",")}
+    found = {}
+    for node in layout.nodes.values():
+        for item in _items(node.value("gres")):
+            if (kind := item.partition(":")[0].lower()) not in declared and kind not in found:
+                message = f"no job can ask for {kind}: GresTypes does not list it"
+                fix = f"Add {kind} to GresTypes."
+                found[kind] = Finding.at(node.pairs["gres"], "error", message, fix)
+    return [*found.values()]
+
+
+def _items(gres: str) -> list[str]:
+    return re.sub(r"\(.*?\)", "", gres).split(",")
+
+
 def has_gpus(node: Record) -> bool:
     return any(count for _, count in _counts(node.value("gres"), "gpu"))
 
@@ -44,7 +63,7 @@ def has_gpus(node: Record) -> bool:
 def _counts(gres: str, kind: str) -> list[tuple[str, int]]:
     """Return the types and counts of one resource in a node's `Gres=`."""
     found = []
-    for item in re.sub(r"\(.*?\)", "", gres).split(","):
+    for item in _items(gres):
         name, *rest = (part for part in item.split(":") if part != "no_consume") if item else [""]
         count = int(rest.pop()) if rest and re.fullmatch(r"\d{1,9}", rest[-1]) else 1
         if name.lower() == kind:

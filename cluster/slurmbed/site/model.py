@@ -20,7 +20,7 @@ from slurmbed.site import (
 from slurmbed.site.database import Database
 from slurmbed.site.editor import Editor
 from slurmbed.site.layout import Layout
-from slurmbed.site.notes import Change, Finding
+from slurmbed.site.notes import Change, Finding, UnusableSite
 from slurmbed.site.options import SiteOptions
 from slurmbed.site.reader import MAIN, PLUGSTACK, Site
 from slurmbed.spec.nodes import MAX_NODES
@@ -102,7 +102,8 @@ def scale(contained: Contained, options: SiteOptions) -> ScaleModel:
     nodes = sample.choose(layout, shapes, options.max_nodes, options.include)
     for kind, found in (("node in service", nodes), ("partition", layout.partitions)):
         if not found:
-            raise SpecError(f"{MAIN} defines no {kind}, so no job can run")
+            message = f"the site has no {kind}, so no job can run"
+            raise UnusableSite(Finding("error", MAIN, None, message, "Define one."))
     names = hosts.name_hosts(editor, layout, nodes)
     scaling.adapt(editor, layout, nodes)
     topology.adapt(editor, nodes)
@@ -133,8 +134,14 @@ def scale(contained: Contained, options: SiteOptions) -> ScaleModel:
     sent = {name: syntax.render(result.confs[name]) for name in _SENT if name in result.confs}
     made["files"] = {**contained.files, **editor.files, **sent}
     findings = [finding for _, found in plans for finding in found]
+    if not layout.default_partition and not site.setting("jobsubmitplugins", "clifilterplugins"):
+        message = "no partition is the default, so a job that names none is refused"
+        first = next(iter(layout.partitions.values())).head
+        findings.append(Finding.at(first, "warning", message, "Give one Default=YES."))
+    findings += gres.undeclared(site, layout)
     findings += _shapes_left_out(layout, shapes, nodes)
-    with_gpus = [name for name in nodes if gres.has_gpus(layout.nodes[name])]
+    declared = "gpu" in site.value("grestypes").lower().split(",")
+    with_gpus = [name for name in nodes if declared and gres.has_gpus(layout.nodes[name])]
     gpu_nodes = sorted({shapes.hardware(name): name for name in reversed(with_gpus)}.values())
     return ScaleModel(
         made, layout, (*nodes,), (*gpu_nodes,), (*ways,), (*editor.changes,), (*findings,)

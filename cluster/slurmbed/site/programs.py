@@ -51,7 +51,7 @@ _ELF = b"\x7fELF"
 
 
 def adapt(editor: Editor, assume: Collection[str]) -> None:
-    """`assume` has the paths or names of those to leave out, as only the real hosts can run them."""
+    """`assume` has the paths or names of those that only the real hosts can run."""
     folder = editor.site.folder
     scripted = editor.site.value("jobcomptype").endswith("script")
     for pair in editor.settings(*JOB_SCRIPTS, *_OTHER_SCRIPTS, *["jobcomploc"] * scripted):
@@ -73,8 +73,9 @@ def _adapt_script(editor: Editor, pair: Pair, assume: Collection[str]) -> None:
     path = pair.value.partition(" ")[0] if pair.name == "rebootprogram" else pair.value
     if path.lower() in ("", "none", "/bin/true", "/bin/false", "/usr/bin/true", "/usr/bin/false"):
         return
-    if _assumed(path, assume):
-        editor.drop(pair, "it is taken on trust", "that program")
+    actions = [line[0].value for line in editor.site.lines("poweraction")]
+    if _assumed(path, [*assume, *actions]):
+        _leave_out(editor, pair, "it is taken on trust")
         return
     if names := folder.locate(path):
         for name in names:
@@ -94,7 +95,15 @@ def _adapt_script(editor: Editor, pair: Pair, assume: Collection[str]) -> None:
         message = f"{pair.raw} runs for every job, but is not in the folder and was not tried"
         fix = f"Copy it into the folder, or vouch for it with --assume {path}."
         editor.find(pair, "warning", message, fix)
-    editor.drop(pair, "it is not in the folder", "that program")
+    _leave_out(editor, pair, "it is not in the folder")
+
+
+def _leave_out(editor: Editor, pair: Pair, why: str) -> None:
+    if pair.name in ("suspendprogram", "resumeprogram"):
+        # Without these, Slurm refuses the rest of the power saving settings unread.
+        editor.replace(pair, "/bin/true", why, "that program")
+    else:
+        editor.drop(pair, why, "that program")
 
 
 def _judge_script(editor: Editor, pair: Pair, name: str) -> None:

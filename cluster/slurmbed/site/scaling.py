@@ -25,6 +25,10 @@ def adapt(editor: Editor, layout: Layout, nodes: Sequence[str]) -> None:
     for pair in editor.settings(*ADDRESSES, "port"):
         if pair in in_use:
             editor.drop(pair, "the model has its own addresses", "that address")
+    nodes_own = {pair for line in editor.site.lines("nodename") for pair in line}
+    for pair in editor.settings("suspendtime"):
+        if pair in in_use or pair not in nodes_own:
+            editor.drop(pair, "the model's nodes are always on", "power saving")
     for pair in editor.settings("suspendexcnodes", "suspendexcparts", "downnodes"):
         editor.drop(pair, "it names nodes that may not run")
     for pair in editor.settings("state"):

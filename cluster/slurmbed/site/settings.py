@@ -34,7 +34,7 @@ _DROPPED = {
     ),
     "tlsparameters certmgrparameters certgenparameters": ("the model has no certificates", "TLS"),
     "switchparameters": (_HARDWARE, "the interconnect"),
-    "suspendtime poweraction": ("the model's nodes are always on", "power saving"),
+    "poweraction": ("the model's nodes are always on", "power saving"),
 }
 # Items that go from a list, with or without their plugin type.
 _ITEMS = [

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from slurmbed.site import ranges
 from slurmbed.site.editor import Editor
-from slurmbed.site.syntax import Line, Pair, find
+from slurmbed.site.syntax import Line, Pair, added, find
 
 CONF = "topology.conf"
 
@@ -25,6 +25,14 @@ def adapt(editor: Editor, nodes: Collection[str]) -> None:
             if pair and 0 < len(kept := _kept(pair, names)) < len(ranges.expand(pair.value)):
                 editor.put(pair, pair.with_value(ranges.collect(kept)))
                 cut.append(pair)
+    if any(line[0].name == "blockname" for line in lines):
+        sizes = editor.settings("blocksizes", conf=CONF)
+        for pair in sizes:
+            editor.replace(
+                pair, "1", "Slurm refuses a block with fewer nodes", "planning by blocks"
+            )
+        if not sizes:
+            editor.add(CONF, added("BlockSizes", "1", CONF))
     if cut:
         message = f"only the running nodes, and {ranges.brief(live)} above them, are kept"
         editor.note(cut[0], message, "placement across the whole network")
