@@ -1,7 +1,5 @@
 """A node dies, and takes one job with it while another carries on elsewhere."""
 
-import pytest
-
 # The first run never ends by itself; a second one ends at once.
 SCRIPT = """#!/bin/sh
 echo "ran on $(hostname)"
@@ -9,7 +7,6 @@ echo "ran on $(hostname)"
 """
 
 
-@pytest.mark.slurm_cluster(conf={"SlurmdTimeout": 8})
 def test_only_a_job_that_may_be_requeued_survives_its_node(slurm_cluster):
     c = slurm_cluster
     fragile = c.sbatch(SCRIPT, "--no-requeue").wait("RUNNING")

@@ -7,6 +7,8 @@ from slurmbed.plan.make import make_plan
 from slurmbed.spec.options import make_spec
 from slurmbed.waiting import NotYet, wait_for
 
+DOWNED = r"Nodes (\S+) not responding, setting DOWN"
+
 
 def settings(**options):
     plan = make_plan(make_spec(options))
@@ -23,6 +25,7 @@ def test_timeouts_grow_with_the_cluster_and_yield_to_the_user():
     small, large = settings(nodes=3), settings(nodes=100)
     for key in ("SlurmdTimeout", "SlurmctldTimeout", "MessageTimeout"):
         assert int(small[key]) < int(large[key]) < 120
+    assert int(settings(conf={"MessageTimeout": 40})["SlurmdTimeout"]) > 80
     own = settings(conf={"SlurmdTimeout": 0, "AuthInfo": "cred_expire=7"})
     assert (own["SlurmdTimeout"], own["AuthInfo"]) == ("0", "cred_expire=7")
     assert not {"SlurmdTimeout", "AuthInfo"} & set(settings(defaults=False))
@@ -39,7 +42,14 @@ def test_a_primary_that_returns_knows_all_that_the_backup_did(slurm, fault):
     with Cluster(nodes=1, slurm=slurm, features=["ha", "accounting"], backup="spare") as c:
         with getattr(c.host("controller"), fault)():
             wait_for("a takeover", lambda: leads(c, "spare") or NotYet("standby"), 180)
-            c.run("sbatch --hold --job-name=late --wrap true", timeout=120, check=True)
+            # A paused primary takes connections, so this goes to the backup alone.
+            c.run(
+                "sed '/^SlurmctldHost=controller/d' /etc/slurm/slurm.conf >/tmp/slurm.conf; "
+                "sed -i /^Include/d /tmp/slurm.conf; "
+                "SLURM_CONF=/tmp/slurm.conf sbatch --hold --job-name=late --wrap true",
+                on="spare",
+                check=True,
+            )
         assert c.run("squeue -h -o %j").stdout == "late\n"
         assert (leads(c, "controller"), leads(c, "spare")) == (True, False)
         assert c.run("srun hostname").stdout == "n1\n"
@@ -61,6 +71,16 @@ def test_among_a_hundred_nodes_only_the_dead_one_is_marked_down(slurm):
         assert len(c.run("srun -N100 hostname", timeout=300).stdout.split()) == 100
         with c.host("n1").kill():
             c.node("n1").wait("DOWN", timeout=300)
-        downed = re.findall(r"Nodes (\S+) not responding, setting DOWN", c.logs("controller"))
-        assert downed == ["n1"]
+        assert re.findall(DOWNED, c.logs("controller", "slurmctld")) == ["n1"]
         c.node("n1").wait("IDLE")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", ["cut_off", "pause"])
+def test_a_silent_node_goes_down_alone_and_a_heal_brings_it_back(slurm_cluster, fault):
+    c = slurm_cluster
+    earlier = len(c.logs("controller", "slurmctld"))
+    with getattr(c.host("n2"), fault)():
+        c.node("n2").wait("DOWN", timeout=180)
+    assert c.node("n2").state == "IDLE"
+    assert re.findall(DOWNED, c.logs("controller", "slurmctld")[earlier:]) == ["n2"]

@@ -10,6 +10,7 @@ from slurmbed.ssh import PATIENCE, Disconnected
 from slurmbed.waiting import NotYet, wait_for
 
 SCRIPTS = f"{LIB}/faults"
+GRACE = 30
 
 
 def act(deployment: Deployment, host: str, *argv: str) -> str:
@@ -22,9 +23,12 @@ def act(deployment: Deployment, host: str, *argv: str) -> str:
     return reply.output
 
 
-def stop(deployment: Deployment, host: str, names: Sequence[str], signal: str = "TERM") -> None:
-    """End daemons, the last named first, as each may need those before it."""
-    act(deployment, host, f"{SCRIPTS}/daemon", "stop", signal, *reversed(names))
+def stop(deployment: Deployment, host: str, names: Sequence[str], grace: int = GRACE) -> None:
+    """End daemons, the last named first, as each may need those before it.
+
+    One that outlives SIGTERM by `grace` seconds is killed. With 0, no SIGTERM is sent.
+    """
+    act(deployment, host, f"{SCRIPTS}/daemon", "stop", str(grace), *reversed(names))
 
 
 def start(

@@ -26,8 +26,8 @@ def apply(deployment: Deployment, entry: Entry, others: Sequence[Entry]) -> None
             deployment.disconnect(host)
             deployment.engine.control("pause", deployment.container(host))
         case Daemon():
-            signal = "TERM" if entry.kind == "stop-daemon" else "KILL"
-            daemons.stop(deployment, host, [entry.daemon], signal)
+            grace = daemons.GRACE if entry.kind == "stop-daemon" else 0
+            daemons.stop(deployment, host, [entry.daemon], grace)
         case Clock():
             # A daemon must start under libfaketime to obey it. The clock jumps only once they are
             # up, since with a wrong one they could not fetch their configuration.

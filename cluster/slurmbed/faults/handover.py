@@ -34,10 +34,11 @@ def orderly(
             yield
             return
         effects.power_on(deployment, primary)
-        daemons.stop(deployment, primary, _SLURMCTLD, "KILL")
+        daemons.stop(deployment, primary, _SLURMCTLD, grace=0)
     backups = [host for host in backups if host in deployment.running()]
     for host in backups:
-        daemons.stop(deployment, host, _SLURMCTLD)
+        # After a takeover it can be deaf to SIGTERM. It saves its state every five seconds anyway.
+        daemons.stop(deployment, host, _SLURMCTLD, grace=10)
     try:
         if deposed:
             daemons.start(deployment, primary, _SLURMCTLD)
