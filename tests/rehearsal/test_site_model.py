@@ -217,6 +217,8 @@ def test_slurmbed_toml_can_name_a_site_and_override_it(make_site, tmp_path):
     ("line", "more", "expected"),
     [
         ("Prolog=/etc/slurm/gone", {}, "slurm.conf:3: .*no such file"),
+        ("PartitionName=q\u00a0Nodes=n1", {}, "slurm.conf:3: .*no-break space"),
+        ("PartitionName=a/b", {}, "slurm.conf:3: the model cannot have"),
         ("KillWait 30", {}, "slurm.conf:3: Slurm cannot read"),
         ("", {"include": ["n99"]}, "unknown node 'n99'"),
         ("", {"max_nodes": 0}, "site.max_nodes"),

@@ -93,6 +93,7 @@ BOMB = {f"{n}.conf": f"include {n + 1}.conf\n" * 9 for n in range(12)} | {"12.co
         ("include 0.conf", BOMB, "more than 1000 includes"),
         ("include 0", {str(n): f"include {n + 1}" for n in range(30)}, "nested more than 16"),
         (b"#" * (5 << 20), {}, "bytes of configuration"),
+        (b"# Old Mac.\rA=1\r", {}, "end in CR alone"),
         ("# nothing", {}, "holds no settings"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",

@@ -16,7 +16,7 @@ _IN_SCRIPT = re.compile(r"([\w./-]+\.lua):(\d+):")
 
 # The keys that a message is about, where it does not spell them.
 _HINTS = {
-    r"node names in partition|invalid node specified|lookup failure": "nodes",
+    r"node names in partition|invalid node specified|lookup failure": "nodes suspendexcnodes",
     r"Invalid hostnames in": "nodes",
     r"Duplicated Node|NodeName list": "nodename",
     r"duplicate entry for partition": "partitionname",

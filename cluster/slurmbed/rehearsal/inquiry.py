@@ -35,6 +35,7 @@ class Inquiry:
         self.site = site
         self.changes: list[Change] = []
         self._findings: dict[object, Finding] = {}
+        self._stopped: set[object] = set()
 
     @property
     def findings(self) -> list[Finding]:
@@ -155,12 +156,14 @@ class Inquiry:
         if pair.raw == BOM or not all(part.lower() in said for part in (pair.key, pair.value)):
             text = f"{_quoted(pair)}: {text}"
         finding = Finding.at(pair, "error" if stopped else messages[0].severity, text, fix)
-        key = (pair.file, pair.line, pair.name, finding.severity, text if stopped else "")
-        # What stopped one program is not said again when another only logs it, nor the reverse.
-        mild = (*key[:4], "")
+        # A setting that several programs complain of gets one finding, the gravest.
+        key = (pair.file, pair.line, pair.name)
+        if (earlier := self._findings.get(key)) and stopped and key in self._stopped:
+            self.add(finding)
+        elif not earlier or stopped or finding.severity == "error" != earlier.severity:
+            self._findings[key] = finding
         if stopped:
-            self._findings.pop(mild, None)
-        self._findings.setdefault(key, finding)
+            self._stopped.add(key)
 
     def _record_in_script(self, message: Message) -> bool:
         if finding := blame.in_script(self.site, message.text):

@@ -110,4 +110,7 @@ def as_text(content: bytes, name: str) -> str:
     if (offset := content.find(b"\0")) >= 0:
         line = content.count(b"\n", 0, offset) + 1
         raise UnusableSite(Finding("error", name, line, "this is a binary file, not text"))
+    if b"\r" in content.rstrip() and b"\n" not in content:
+        message = "its lines end in CR alone, so Slurm reads them as one"
+        raise UnusableSite(Finding("error", name, 1, message, "Save it with LF line ends."))
     return content.decode(errors="surrogateescape")

@@ -1,5 +1,6 @@
 """The scale model of a site: the options of a cluster, and all that was changed to get them."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -23,6 +24,7 @@ from slurmbed.site.layout import Layout
 from slurmbed.site.notes import Change, Finding, UnusableSite
 from slurmbed.site.options import SiteOptions
 from slurmbed.site.reader import MAIN, PLUGSTACK, Site
+from slurmbed.spec.base import WORD
 from slurmbed.spec.nodes import MAX_NODES
 from slurmbed.spec.options import overlay
 
@@ -104,6 +106,7 @@ def scale(contained: Contained, options: SiteOptions) -> ScaleModel:
         if not found:
             message = f"the site has no {kind}, so no job can run"
             raise UnusableSite(Finding("error", MAIN, None, message, "Define one."))
+    _check_names(layout, nodes)
     names = hosts.name_hosts(editor, layout, nodes)
     scaling.adapt(editor, layout, nodes)
     topology.adapt(editor, nodes)
@@ -146,6 +149,16 @@ def scale(contained: Contained, options: SiteOptions) -> ScaleModel:
     return ScaleModel(
         made, layout, (*nodes,), (*gpu_nodes,), (*ways,), (*editor.changes,), (*findings,)
     )
+
+
+def _check_names(layout: Layout, nodes: list[str]) -> None:
+    """Slurm takes names that a cluster here cannot have."""
+    odd = {name: layout.nodes[name] for name in nodes if not hosts.is_host_name(name)}
+    odd |= {name: each for name, each in layout.partitions.items() if not re.fullmatch(WORD, name)}
+    for name, record in odd.items():
+        message = f"the model cannot have a {record.head.key} of {name!r}"
+        fix = "Use letters, digits, _ . and -."
+        raise UnusableSite(Finding.at(record.head, "error", message, fix))
 
 
 def _shapes_left_out(layout: Layout, shapes: sample.Shapes, nodes: list[str]) -> list[Finding]:

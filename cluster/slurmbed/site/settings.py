@@ -90,6 +90,7 @@ _SWAPPED = {
 
 def adapt(editor: Editor) -> None:
     _judge_paths(editor)
+    _judge_spaces(editor)
     for names, (why, unrehearsed) in _DROPPED.items():
         for pair in editor.settings(*names.split()):
             editor.drop(pair, why, unrehearsed)
@@ -129,6 +130,15 @@ def _judge_paths(editor: Editor) -> None:
     for pair in editor.settings("slurmctldlogfile", "slurmdlogfile", "slurmctldpidfile"):
         if pair.value.endswith("/"):
             editor.find(pair, "error", f"{pair.raw} names a folder", "Name a file in it.")
+
+
+def _judge_spaces(editor: Editor) -> None:
+    """Slurm takes a no-break space, as pasted from a web page, for a part of the value."""
+    for line in (line for lines in editor.site.confs.values() for line in lines):
+        for pair in line:
+            if "\u00a0" in pair.value and '"' not in pair.raw:
+                message = f"the value of {pair.key} has a no-break space (U+00A0) in it"
+                editor.find(pair, "error", message, "Type an ordinary space.")
 
 
 def _adapt_logs(editor: Editor) -> None:

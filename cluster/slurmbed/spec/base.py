@@ -9,6 +9,7 @@ from slurmbed.errors import unknown
 from slurmbed_images.layers import SUITES
 
 HOST_NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}"
+WORD = r"\w[\w.:+-]*"
 
 
 class Model(BaseModel):
@@ -62,6 +63,6 @@ def words(value: Any) -> Any:
 Version = Annotated[str, BeforeValidator(_version)]
 Key = Annotated[str, matching(r"[A-Za-z][A-Za-z0-9_]*", "the name of a Slurm setting")]
 Setting = Annotated[str, BeforeValidator(_setting)]
-Word = Annotated[str, matching(r"\w[\w.:+-]*", "a name made of letters, digits and . _ - : +")]
+Word = Annotated[str, matching(WORD, "a name made of letters, digits and . _ - : +")]
 Words = Annotated[tuple[Word, ...], BeforeValidator(words)]
 HostName = Annotated[str, matching(HOST_NAME, "a host name")]
