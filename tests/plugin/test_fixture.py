@@ -132,6 +132,7 @@ def test_every_test_runs_on_each_version_unless_it_names_one(project):
     ]
 
 
+@pytest.mark.slow
 def test_a_worker_holds_no_more_clusters_than_its_limit(project):
     project.pytester.makeini("[pytest]\nslurmbed_max_clusters = 1")
     project.pytester.makepyfile(
@@ -255,6 +256,7 @@ def test_a_report_shows_its_own_test_alone_and_keep_keeps_the_cluster(project):
     assert subprocess.check_output(look, text=True, stdin=subprocess.DEVNULL) == "waiting\n"
 
 
+@pytest.mark.slow
 def test_a_report_survives_a_dead_controller(project):
     project.pytester.makepyfile(
         """

@@ -54,7 +54,7 @@ def test_four_workers_each_have_one_cluster(project, attempt):
     assert not project.remains()
 
 
-@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("workers", [0, pytest.param(2, marks=pytest.mark.slow)])
 def test_ctrl_c_leaves_nothing(project, workers):
     project.pytester.makepyfile(HANGS.format(count=workers or 1))
     with project.start(f"-n{workers}") as run:
@@ -75,7 +75,7 @@ def test_a_kill_of_the_process_group_leaves_only_what_others_own(project, bystan
         assert cluster.run("srun hostname").stdout == "n1\n"
 
 
-@pytest.mark.parametrize("victim", ["worker", "controller"])
+@pytest.mark.parametrize("victim", ["worker", pytest.param("controller", marks=pytest.mark.slow)])
 def test_a_kill_under_xdist_leaves_nothing(project, victim):
     project.pytester.makepyfile(HANGS.format(count=1))
     with project.start("-n1") as run:

@@ -98,7 +98,8 @@ def _node_state(name: str, before: Fields, after: Fields) -> Iterator[Change]:
         yield Change(what, [(*update, f"State={each}", reason) for each in missing])
     elif wanted and _reason(before) and _reason(before) != _reason(after):
         yield Change(f"node {name} has another reason", [(*update, reason)])
-    elif flags - wanted and not wanted:
+    # A node that boots in any other state may never answer.
+    elif flags - wanted and wanted <= {"DRAIN", "FAIL"}:
         yield Change(what, passing=True)
 
 
