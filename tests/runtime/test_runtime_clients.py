@@ -7,6 +7,9 @@ import urllib.request
 import pytest
 from runtime_case import FILES, USER1
 
+from slurmbed import Cluster
+
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 SLURMRESTD = 64031
 NEVER = "0 0 1 1 *"
 
@@ -70,16 +73,16 @@ def scrun(case):
         """
         #!/bin/sh
         export XDG_RUNTIME_DIR=$PWD/state
-        scrun create --bundle $PWD box && scrun start box || exit
-        until scrun state box | grep -q stopped; do sleep 0.05; done
-        scrun delete box
+        scrun create --bundle $PWD --pid-file $PWD/pid box && scrun start box || exit
+        until [ -e done ]; do sleep 0.05; done
+        # Stock scrun can hang in `state` and `delete` while its container ends.
+        kill -KILL $(cat pid) || :
         """,
     )
 
 
 def test_scrun_applies_the_job_it_allocates(case, scrun):
     case.run("./contain", check=True)
-    case.settle()
     assert json.loads(case.output("cat out"))["process"]["args"] == ["/bin/echo", "inside"]
     assert case.hooks(program="scrun", uid=USER1, id=None) == ["apply_job_desc", "apply_env"]
     assert case.hooks(program="srun") == ["apply_step_req", "apply_env", "apply_launch_params"]
@@ -112,13 +115,12 @@ def test_a_refusal_fails_scrun(case, scrun, hook):
 def rest(case):
     """Post to slurmrestd as user1. Returns the HTTP status and the reply."""
     token = case.output("scontrol token").removeprefix("SLURM_JWT=")
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     def post(path, body, token=token):
         headers = {"Content-Type": "application/json", "X-SLURM-USER-TOKEN": token}
         url = f"{forward.url}/slurm/v0.0.42/job/{path}"
         try:
-            reply = opener.open(urllib.request.Request(url, json.dumps(body).encode(), headers))
+            reply = DIRECT.open(urllib.request.Request(url, json.dumps(body).encode(), headers))
         except urllib.error.HTTPError as error:
             reply = error
         with reply:
@@ -198,6 +200,15 @@ def test_slurmrestd_takes_up_a_published_plugin(case, rest):
         assert rest("submit", body)[0] == 200
     finally:
         case.cluster.publish(FILES / "paint.py")
+
+
+@pytest.mark.slow
+def test_with_accounting_slurmrestd_serves_the_database(slurm):
+    with Cluster(1, slurm=slurm, features=["rest", "accounting"]) as cluster:
+        token = cluster.run("scontrol token", check=True).stdout.strip().partition("=")[2]
+        url = f"{cluster.forward('controller', 6820).url}/slurmdb/v0.0.42/accounts"
+        with DIRECT.open(urllib.request.Request(url, None, {"X-SLURM-USER-TOKEN": token})) as reply:
+            assert "users" in [account["name"] for account in json.load(reply)["accounts"]]
 
 
 def test_a_request_needs_a_valid_token(case, rest):
