@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from slurmbed.errors import WaitTimeout as WaitTimeout
     from slurmbed.faults import Fault as Fault
     from slurmbed.feed import Feed as Feed
+    from slurmbed.forward import Forward as Forward
     from slurmbed.host import Host as Host
     from slurmbed.job_records import Step as Step
     from slurmbed.jobs import Job as Job
@@ -43,6 +44,7 @@ _HOMES = {
     "EngineError": "errors",
     "Fault": "faults",
     "Feed": "feed",
+    "Forward": "forward",
     "Host": "host",
     "Job": "jobs",
     "Node": "node",
