@@ -34,7 +34,8 @@ def test_a_sound_site_is_ready(cli, slurm, tmp_path):
         cwd=tmp_path,
     )
     report = json.loads(done.stdout)
-    assert (done.returncode, report["ready"], report["findings"]) == (0, True, [])
+    assert report["findings"] == []
+    assert (done.returncode, report["ready"]) == (0, True)
     assert [each["name"] for each in report["checks"] if each["outcome"] == "passed"] == [
         *("start", "nodes", "partition batch", "partition bigmem", "partition gpu"),
         *("multi-node step", "het job", "array", "interactive step", "GPU job on gpu01"),

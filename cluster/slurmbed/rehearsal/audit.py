@@ -67,7 +67,7 @@ def _slurmctld(bench: Bench, site: Site, options: SiteOptions) -> Verdict:
     confs = [name for name in _CONTROLLER_READS if name in site.confs]
     files = {**contained.files, PLUGSTACK: b""}
     files |= {name: syntax.render(site.confs[name]) for name in confs}
-    verdict = bench.attempt(files, "Running as primary controller", "slurmctld", "-D")
+    verdict = bench.attempt(files, "Running as .* controller", "slurmctld", "-D")
     kept = (each for each in verdict.messages if not (accounting and _MISSES_IT.search(each.text)))
     return replace(verdict, messages=tuple(kept))
 

@@ -52,7 +52,9 @@ class Inquiry:
             if verdict.accepted:
                 self.hear(verdict.messages, confs, least)
                 return True
-            if not self._get_past(verdict, trial, confs):
+            # To search for the cause of a hang would take minutes a try.
+            hung = any("did not finish starting" in each.text for each in verdict.messages)
+            if hung or not self._get_past(verdict, trial, confs):
                 break
         said = "; ".join(message.text for message in verdict.messages[-3:]) or "it gave no reason"
         self.add(Finding("error", confs[0], None, f"Slurm does not start: {said}"))

@@ -195,8 +195,8 @@ class Workload:
         access = entry.access
         with self._cluster.terminal(argv, on=access.on) as terminal:
             terminal.expect(re.compile(r"[$#>] $"), self._timeout)
-            terminal.send('echo "step=$SLURM_STEP_ID on $SLURMD_NODENAME."; exit')
-            node = terminal.expect(re.compile(r"step=\d+ on (\S+)\."), self._timeout)[1]
+            terminal.send('echo "job=$SLURM_JOB_ID on $SLURMD_NODENAME."; exit')
+            node = terminal.expect(re.compile(r"job=\d+ on (\S+)\."), self._timeout)[1]
             terminal.wait(self._timeout)
         return f"{'salloc' if own_step else 'srun --pty'} gave a shell on {node}"
 
