@@ -126,7 +126,7 @@ def test_every_fault_is_found_in_one_run(make_site, slurm):
     assert suite.find("testcase[@file='nodes.conf'][@line='3']/failure") is not None
 
 
-def test_a_missing_qos_is_fatal_where_the_list_is_known(make_site, slurm):
+def test_a_missing_qos_and_a_users_failing_job_are_errors(make_site, slurm):
     folder = make_site(
         """
         ClusterName=c
@@ -138,8 +138,11 @@ def test_a_missing_qos_is_fatal_where_the_list_is_known(make_site, slurm):
             QOS=lung
         """
     )
-    report = rehearse(folder, slurm=slurm, qos=EXAMPLE / "qos.txt")
-    assert_findings(report, {("slurm.conf", 7): "has an invalid qos (lung)"})
+    job = folder.parent / "mine.sh"
+    job.write_text("#!/bin/sh\necho no input; exit 4")
+    report = rehearse(folder, slurm=slurm, qos=EXAMPLE / "qos.txt", jobs=[job])
+    expected = {("slurm.conf", 7): "has an invalid qos (lung)", (str(job), None): "no input"}
+    assert_findings(report, expected)
 
 
 def test_against_reports_only_what_differs(make_site, cli, slurm):

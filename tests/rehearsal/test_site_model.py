@@ -190,6 +190,7 @@ def test_with_exports_nothing_more_is_made(make_site):
 @pytest.mark.parametrize(
     ("option", "text", "expected"),
     [
+        ("accounts", "Cluster - 'c'\nParent - 'a'", ":2: the parent 'a' is not defined"),
         ("accounts", "Account - 'a'", "no `Cluster"),
         ("accounts", "Cluster - 'c'\nName|Priority", ":2: this is no line of a dump"),
         ("qos", "      Name   Priority\n---------- ----------", "sacctmgr -P show qos"),

@@ -9,10 +9,9 @@ from slurmbed.rehearsal.inquiry import Inquiry
 from slurmbed.rehearsal.messages import Verdict
 from slurmbed.site import hosts, model, ranges, syntax
 from slurmbed.site.options import SiteOptions
-from slurmbed.site.reader import MAIN, PLUGSTACK, Site
+from slurmbed.site.reader import DATABASE, MAIN, PLUGSTACK, Site
 from slurmbed.site.syntax import Line, Pair, added
 
-_DBD = "slurmdbd.conf"
 _CONTROLLER_READS = (MAIN, "topology.conf", "cgroup.conf", "mpi.conf")
 # slurmbed carries this key past the releases that do not have it.
 _OURS = ("defruntimeplugin",)
@@ -37,8 +36,8 @@ def audit(inquiry: Inquiry, bench: Bench, options: SiteOptions) -> bool:
     """Return whether what is left of the site is worth booting."""
     if not inquiry.settle(lambda site: _as_written(bench, site), [MAIN]):
         return False
-    if _DBD in inquiry.site.confs:
-        inquiry.settle(lambda site: _slurmdbd(bench, site), [_DBD])
+    if DATABASE in inquiry.site.confs:
+        inquiry.settle(lambda site: _slurmdbd(bench, site), [DATABASE])
     return inquiry.settle(lambda site: _slurmctld(bench, site, options), _CONTROLLER_READS)
 
 
@@ -82,7 +81,7 @@ def _slurmdbd(bench: Bench, site: Site) -> Verdict:
     }
     outside = "logfile plugindir authinfo authalttypes authaltparameters dbdaddr dbdbackuphost"
     outside += " storagebackuphost storagepassscript tlstype tlsparameters archivedir archivescript"
-    files = {_DBD: syntax.render(_with(site, _DBD, ours, outside.split()).confs[_DBD])}
+    files = {DATABASE: syntax.render(_with(site, DATABASE, ours, outside.split()).confs[DATABASE])}
     return bench.attempt(files, "mysql_real_connect failed", "slurmdbd", "-D")
 
 

@@ -13,6 +13,7 @@ from slurmbed.plan.container import CAPABILITIES, OPEN_FILES
 from slurmbed.plan.make import make_plan
 from slurmbed.plan.model import CONF_DIR, File
 from slurmbed.rehearsal.messages import Verdict, read_messages
+from slurmbed.site.reader import DATABASE
 from slurmbed.spec.model import Spec
 
 HOST = "bench"
@@ -31,7 +32,7 @@ class Bench:
         """Run a program until it ends, or prints a line that matches `accepted`."""
         wanted = {
             name if name.startswith("/") else f"{CONF_DIR}/{name}": File(
-                content, 0o600 if name == "slurmdbd.conf" else 0o755
+                content, 0o600 if name == DATABASE else 0o755
             )
             for name, content in files.items()
         }

@@ -16,7 +16,7 @@ from slurmbed.site.access import Access
 from slurmbed.site.model import ScaleModel
 from slurmbed.site.notes import Finding, UnusableSite
 from slurmbed.site.options import SiteOptions
-from slurmbed.site.reader import MAIN, Site
+from slurmbed.site.reader import DATABASE, MAIN, Site
 from slurmbed.site.syntax import Pair
 
 
@@ -47,7 +47,7 @@ class Stage:
         self.cluster = None
 
     def boot(self) -> bool:
-        confs = [name for name in self._inquiry.site.confs if name != "slurmdbd.conf"]
+        confs = [name for name in self._inquiry.site.confs if name != DATABASE]
         try:
             return self._inquiry.settle(self._try_boot, confs)
         except UnusableSite as error:
@@ -110,7 +110,8 @@ class Stage:
                 inquiry.add(_explain(check, way))
         for name, check in scripts.items():
             if check.outcome == "failed":
-                inquiry.add(Finding("error", name, None, f"the job failed: {check.detail}"))
+                message, fix = f"the job failed: {check.detail}", "Correct the job, or the site."
+                inquiry.add(Finding("error", name, None, message, fix))
         detail = "; ".join(f"{name} is {why}" for name, why in out.items())
         nodes = Check(
             "nodes", "failed" if out else "passed", detail or f"{len(scaled.nodes)} in service"
@@ -122,10 +123,13 @@ class Stage:
 
 def _refused_export(error: Exception, options: SiteOptions) -> str | None:
     """Return the export that sacctmgr would not take, if that is why a boot failed."""
-    for command, path in (
-        ("load", options.accounts),
-        ("modify qos", options.qos or options.accounts),
-    ):
+    exports = {
+        "load": options.accounts,
+        # sacctmgr can give up on a dump and still succeed, which shows when a user is added.
+        "add user": options.accounts,
+        "modify qos": options.qos or options.accounts,
+    }
+    for command, path in exports.items():
         if path and f"sacctmgr {command} " in str(error):
             return str(path)
     return None

@@ -57,6 +57,9 @@ def read_dump(path: Path, cluster: str) -> Dump:
         elif kind in ("cluster", "machine"):
             dump.accounts["root"], kept[-1] = limits, f"Cluster - '{cluster}'{match[3]}"
         elif kind == "parent":
+            if name not in dump.accounts:
+                message = f"the parent {name!r} is not defined above"
+                raise _refusal(path, number, message, "sacctmgr dump CLUSTER")
             parent = name
         elif kind == "user":
             dump.with_users.add(parent)

@@ -38,6 +38,10 @@ class Folder:
     def has(self, name: str) -> bool:
         return os.path.isfile(self.path / name)
 
+    def is_private(self, name: str) -> bool:
+        """Say whether a file is there but closed to this user, as keys and slurmdbd.conf are."""
+        return self.has(name) and not os.access(self.path / name, os.R_OK)
+
     def is_executable(self, name: str) -> bool:
         return bool((self.path / name).stat().st_mode & 0o111)
 

@@ -9,7 +9,7 @@ from slurmbed.site import secrets
 from slurmbed.site.editor import Editor
 from slurmbed.site.folder import is_pattern
 from slurmbed.site.notes import Change, Finding, UnusableSite
-from slurmbed.site.reader import PLUGSTACK
+from slurmbed.site.reader import DATABASE, PLUGSTACK
 from slurmbed.site.syntax import Pair
 
 MAX_CARRIED_BYTES = 64 << 20
@@ -64,6 +64,10 @@ def adapt(editor: Editor, assume: Collection[str]) -> None:
     for name in filter(folder.has, _NOT_CARRIED):
         message = "the file is left out: it sets up hardware or outside services"
         editor.changes.append(Change(name, None, message, "all of it"))
+    if folder.has(DATABASE):
+        done = "cannot be read" if folder.is_private(DATABASE) else "is only read by slurmdbd"
+        message = f"the file {done}: the model has its own"
+        editor.changes.append(Change(DATABASE, None, message, "what it sets"))
     _carry_what_is_mentioned(editor)
 
 
@@ -187,7 +191,7 @@ def _carry_what_is_mentioned(editor: Editor) -> None:
         words = set(re.findall(r"[\w.+-]+", texts.pop().decode(errors="replace")))
         for name in sorted(name for name in left if words & _mentions(name)):
             left.remove(name)
-            if secrets.is_secret_file(name, folder.read(name)):
+            if folder.is_private(name) or secrets.is_secret_file(name, folder.read(name)):
                 message = "the file is left out: it holds a key or a password"
                 editor.changes.append(Change(name, None, message, "what needs it"))
             else:

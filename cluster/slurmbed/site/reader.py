@@ -12,14 +12,14 @@ from slurmbed.site.ranges import MAX_NODES
 from slurmbed.site.syntax import BOM, Line, Pair
 from slurmbed.spec.nodes import count_hosts
 
-MAIN, PLUGSTACK = "slurm.conf", "plugstack.conf"
+MAIN, PLUGSTACK, DATABASE = "slurm.conf", "plugstack.conf", "slurmdbd.conf"
 MAX_TEXT_BYTES = 4 << 20
 MAX_SETTINGS = 200_000
 MAX_INCLUDES = 1000
 MAX_DEPTH = 16
 MAX_NAMES = 2_000_000
 
-OTHER_CONFS = ("gres.conf", "topology.conf", "cgroup.conf", "mpi.conf", "oci.conf", "slurmdbd.conf")
+OTHER_CONFS = ("gres.conf", "topology.conf", "cgroup.conf", "mpi.conf", "oci.conf", DATABASE)
 _RANGES = re.compile(
     "(node|frontend)name|node(s|addr|hostname)|(down|alloc|suspendexc)nodes|bcastaddr|switches"
     "|(multiple)?files?"
@@ -70,7 +70,10 @@ def read_site(path: Path) -> Site:
         fix = "Give a copy of the site's /etc/slurm."
         raise UnusableSite(Finding("error", str(path), None, message, fix))
     reader = _Reader(folder)
-    confs = {name: tuple(reader.read(name)) for name in (MAIN, *OTHER_CONFS) if folder.has(name)}
+    names = [name for name in (MAIN, *OTHER_CONFS) if folder.has(name)]
+    if folder.is_private(DATABASE):
+        names.remove(DATABASE)
+    confs = {name: tuple(reader.read(name)) for name in names}
     site = Site(folder, confs)
     for name in folder.locate(site.value("plugstackconfig") or PLUGSTACK)[:1]:
         site = site.extended(PLUGSTACK, *reader.read(name, words=True))
