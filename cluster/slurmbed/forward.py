@@ -9,6 +9,7 @@ from typing import Self
 import paramiko
 
 from slurmbed.errors import SlurmbedError
+from slurmbed.ssh import PATIENCE
 
 
 class Forward:
@@ -64,7 +65,11 @@ def _relay(client: socket.socket, channel: paramiko.Channel) -> None:
                 channel.sendall(data)
             channel.shutdown_write()
 
-    threading.Thread(target=upstream, daemon=True).start()
-    while data := channel.recv(1 << 16):
-        client.sendall(data)
-    client.shutdown(socket.SHUT_RDWR)
+    sender = threading.Thread(target=upstream, daemon=True)
+    sender.start()
+    with contextlib.suppress(OSError):
+        while data := channel.recv(1 << 16):
+            client.sendall(data)
+        client.shutdown(socket.SHUT_RDWR)
+    # sshd ends the whole connection if a channel's EOF arrives after its close.
+    sender.join(PATIENCE)

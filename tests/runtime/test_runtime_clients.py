@@ -3,6 +3,7 @@
 import json
 import urllib.error
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from runtime_case import FILES, USER1
@@ -200,6 +201,19 @@ def test_slurmrestd_takes_up_a_published_plugin(case, rest):
         assert rest("submit", body)[0] == 200
     finally:
         case.cluster.publish(FILES / "paint.py")
+
+
+def test_requests_at_once_keep_their_own_runtime_and_values(case, rest):
+    def submit(coats):
+        paint = ["SLURMBED_RUNTIME=paint", f'SLURMBED_RUNTIME_DATA={{"coats": {coats}}}']
+        return rest("submit", {"job": job(*paint * (coats % 2), name=f"j{coats}", hold=True)})[0]
+
+    with ThreadPoolExecutor(8) as pool:
+        assert set(pool.map(submit, range(24))) == {200}
+    assert set(case.output("squeue -h -o %j/%k").split()) == {
+        f"j{n}/coats={n}" if n % 2 else f"j{n}/(null)" for n in range(24)
+    }
+    assert len(case.calls(runtime="runtime/lua", result=0)) == 12
 
 
 @pytest.mark.slow
