@@ -4,8 +4,11 @@ import secrets
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import pytest
+
+from slurmbed import EngineError
 from slurmbed.engine import discovery, images
-from slurmbed_images.layers import Layer, layers, tags
+from slurmbed_images.layers import Layer, layers, own_files, tags
 
 
 def test_a_change_to_our_python_renames_the_top_layer_alone():
@@ -33,3 +36,10 @@ def test_a_layer_wanted_by_several_is_built_once(slurm, capsys):
         (name,) = set(pool.map(lambda _: images.ensure(engine, chain), range(3)))
     engine.api.remove_image(name)
     assert capsys.readouterr().err.count("building the project layer") == 1
+
+
+def test_a_mirror_with_another_slurm_fails_the_build(slurm):
+    check = own_files("base")["check-version"]
+    chain = with_layer(slurm, "COPY check /", "RUN SLURM=23.02 SUITE=sid /check", check=check)
+    with pytest.raises(EngineError, match=rf"Slurm 23\.02 was asked for.* has {slurm}"):
+        images.ensure(discovery.connect(), chain)
