@@ -5,10 +5,12 @@ import contextlib
 import io
 import logging
 import socket
+import threading
 from collections.abc import Iterator
-from typing import cast
+from typing import Any, cast
 
 import paramiko
+from paramiko.common import cMSG_CHANNEL_CLOSE
 
 from slurmbed.engine.client import Engine
 from slurmbed.engine.exec_socket import ExecSocket
@@ -27,10 +29,37 @@ class Disconnected(SlurmbedError):
     """A host stopped answering."""
 
 
+class _Outbox:
+    """Stands in for the transport in one channel, and lets nothing follow that channel's close.
+
+    paramiko decides under a lock what to send, but sends outside it. So one thread's data or EOF
+    can follow another's close, for which sshd ends the whole connection.
+    """
+
+    def __init__(self, transport: Any) -> None:
+        self._transport, self._lock, self._closed = transport, threading.Lock(), False
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
+
+    def _send_user_message(self, message: paramiko.Message) -> None:
+        with self._lock:
+            if not self._closed:
+                self._closed = message.asbytes().startswith(cMSG_CHANNEL_CLOSE)
+                self._transport._send_user_message(message)
+
+
+class _Transport(paramiko.Transport):
+    def open_channel(self, *arguments: Any, **named: Any) -> paramiko.Channel:
+        channel = super().open_channel(*arguments, **named)
+        channel.transport = cast(paramiko.Transport, _Outbox(self))
+        return channel
+
+
 def connect(engine: Engine, container: str, host: str, user: str) -> paramiko.Transport:
     """Log in to a host with the cluster's key, and check that host's own."""
     stream, private_key, host_key = open_stream(engine, container, host)
-    transport = paramiko.Transport(cast(socket.socket, stream), default_window_size=1 << 24)
+    transport = _Transport(cast(socket.socket, stream), default_window_size=1 << 24)
     transport.set_log_channel("slurmbed.ssh")
     transport.banner_timeout = transport.handshake_timeout = PATIENCE
     transport.auth_timeout = transport.channel_timeout = PATIENCE

@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -125,3 +126,11 @@ def test_a_port_is_forwarded_to_loopback(cluster):
         server.expect("Serving HTTP")
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         assert opener.open(cluster.forward("n1", 8123).url + "/page").read() == b"from n1"
+
+
+def test_many_commands_that_ignore_their_input_share_one_connection(cluster):
+    def run(number):
+        return cluster.run(f"echo {number}", input=bytes(number * 1000)).stdout
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(run, range(200))) == [f"{number}\n" for number in range(200)]
