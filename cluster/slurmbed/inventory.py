@@ -7,8 +7,8 @@ from typing import Any
 
 from slurmbed import owner, parallel
 from slurmbed.engine.client import Engine, Refused
-from slurmbed.engine.private import state_dir
 from slurmbed.errors import SpecError, unknown
+from slurmbed.local_state import state_dir
 from slurmbed.waiting import NotYet, wait_for
 
 ID, NAME, OWNER, KEPT, HOST, ROLE, SLURM = (

@@ -1,5 +1,6 @@
 """The `slurmbed` command. Each subcommand loads only its own module, so all start quickly."""
 
+import gc
 import os
 import signal
 import sys
@@ -45,12 +46,19 @@ UNUSABLE_INPUT, FAILED = 2, 1
 
 def main() -> NoReturn:
     progress.show_phases()
+    # paramiko loads invoke, which is slow, for a kind of ssh configuration that we never read.
+    sys.modules.setdefault("invoke", None)  # type: ignore[arg-type]
     # Unwind as for Ctrl-C, so that what was started is removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         if sys.argv[1:2] == ["check"]:
             import_module(f"{__name__}.check").shortcut(sys.argv[2:])
-        make_app(*sys.argv[1:2])(prog_name="slurmbed")
+        # Imports make no garbage. Looking for some, then and at exit, costs a sixth of their time.
+        gc.disable()
+        app = make_app(*sys.argv[1:2])
+        gc.freeze()
+        gc.enable()
+        app(prog_name="slurmbed")
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(128 + 13)

@@ -14,13 +14,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from docker.errors import APIError, ImageNotFound
-from filelock import FileLock, Timeout
 
 from slurmbed import progress
 from slurmbed.engine import scripted
 from slurmbed.engine.client import Engine, failure
-from slurmbed.engine.private import SEARCH_PATH, state_dir
+from slurmbed.engine.private import SEARCH_PATH
 from slurmbed.errors import EngineError
+from slurmbed.local_state import file_lock, state_dir
 from slurmbed_images.layers import Layer, tags
 
 _PROXIES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
@@ -90,10 +90,10 @@ def _remove(engine: Engine, name: str) -> bool:
 @contextlib.contextmanager
 def _lock(engine: Engine, name: str) -> Iterator[None]:
     key = hashlib.sha256(f"{engine.url} {name}".encode()).hexdigest()[:16]
-    lock = FileLock(state_dir() / "locks" / key)
+    lock = file_lock(state_dir() / "locks" / key)
     try:
         lock.acquire(timeout=2)
-    except Timeout:
+    except TimeoutError:
         progress.say(f"waiting for another process to build {name}")
         lock.acquire()
     try:

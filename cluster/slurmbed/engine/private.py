@@ -10,28 +10,12 @@ import socket
 import subprocess
 from pathlib import Path
 
-from filelock import FileLock
-
 from slurmbed import progress
 from slurmbed.errors import EngineError
+from slurmbed.local_state import file_lock, state_dir
 from slurmbed.waiting import NotYet, wait_for
 
 SEARCH_PATH = os.pathsep.join([os.environ.get("PATH", os.defpath), "/usr/sbin", "/sbin"])
-
-
-def state_dir() -> Path:
-    """Return the folder for what slurmbed keeps on the user's machine."""
-    return Path(os.environ.get("XDG_STATE_HOME") or _home() / ".local/state", "slurmbed")
-
-
-def _home() -> Path:
-    """The account's own home: tests often move $HOME, and must still find the same engine."""
-    with contextlib.suppress(ImportError, KeyError):
-        import pwd
-
-        if os.access(home := pwd.getpwuid(os.getuid()).pw_dir, os.W_OK):
-            return Path(home)
-    return Path.home()
 
 
 class PrivateEngine:
@@ -55,7 +39,7 @@ class PrivateEngine:
         if problem := obstacle():
             raise EngineError(f"no Docker engine answers, and {problem}")
         self.folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.folder / "lock"):
+        with file_lock(self.folder / "lock"):
             daemon = None if self.pid() else self._spawn()
 
             def answers() -> NotYet | None:

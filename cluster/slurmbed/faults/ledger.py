@@ -1,21 +1,22 @@
 """The faults in force. They lie in the cluster's record, so any process can undo them."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 
-from filelock import FileLock
 from pydantic import ValidationError
 
 from slurmbed import inventory, record
 from slurmbed.deployment import Deployment
 from slurmbed.errors import SlurmbedError
 from slurmbed.faults.model import ENTRIES, Entry
+from slurmbed.local_state import file_lock
 
 
-def lock(deployment: Deployment) -> FileLock:
+def lock(deployment: Deployment) -> AbstractContextManager[object]:
     """Return the lock to hold from reading the faults to writing them."""
     folder = inventory.local_folder(deployment.id)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return FileLock(folder / "faults.lock")
+    return file_lock(folder / "faults.lock")
 
 
 def read(deployment: Deployment) -> list[Entry]:

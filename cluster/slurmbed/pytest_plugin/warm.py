@@ -16,8 +16,8 @@ from slurmbed import containers, inventory
 from slurmbed.cluster import Cluster
 from slurmbed.engine import discovery
 from slurmbed.engine.client import Engine
-from slurmbed.engine.private import state_dir
 from slurmbed.errors import SlurmbedError
+from slurmbed.local_state import state_dir
 from slurmbed.plan.make import make_plan
 from slurmbed.pytest_plugin.settings import Settings
 from slurmbed.pytest_plugin.wish import Wish
