@@ -10,20 +10,17 @@ from dataclasses import replace
 from slurmbed import containers, trace
 from slurmbed.deployment import Deployment
 from slurmbed.engine import images
-from slurmbed.errors import SpecError, unknown
+from slurmbed.errors import SpecError
 from slurmbed.faults import daemons, ledger, recovery
 from slurmbed.logs import FOLDER
 from slurmbed.plan.make import make_plan
 from slurmbed.plan.model import MANIFEST, HostPlan, Plan
+from slurmbed.plan.versions import release, too_old
 from slurmbed.publish import state
 from slurmbed.publish.growth import adopt
 from slurmbed.spec.model import Spec
 from slurmbed.ssh import PATIENCE
 from slurmbed.waiting import NotYet, wait_for
-from slurmbed_images.layers import SUITES
-
-# A daemon understands older peers, but not newer ones. These come before all other hosts.
-_FIRST = ("database", "controller")
 
 
 def parse(text: str) -> tuple[str, str]:
@@ -31,7 +28,7 @@ def parse(text: str) -> tuple[str, str]:
     old, colon, new = str(text).partition(":")
     if not colon:
         raise SpecError(f"an upgrade is OLD:NEW, such as 24.11:26.05, not {text!r}")
-    if _release(new) <= _release(old):
+    if release(new) <= release(old):
         raise SpecError(f"{old}:{new} is no upgrade; the second version must be the newer")
     return old, new
 
@@ -39,16 +36,14 @@ def parse(text: str) -> tuple[str, str]:
 def group(plan: Plan, host: str, to: str) -> list[str]:
     """Return the hosts that must move to `to` with this one, or raise if it is not their turn."""
     own = plan.hosts[host]
-    if _release(to) == _release(own.slurm):
+    if release(to) == release(own.slurm):
         raise SpecError(f"{host} runs Slurm {to} already")
-    if _release(to) < _release(own.slurm):
+    if release(to) < release(own.slurm):
         raise SpecError(f"{host} runs Slurm {own.slurm}, and Slurm cannot be downgraded to {to}")
-    for role in _FIRST[: _FIRST.index(own.role)] if own.role in _FIRST else _FIRST:
-        for earlier in plan.named(role):
-            if _release(old := plan.hosts[earlier].slurm) < _release(to):
-                raise SpecError(
-                    f"upgrade {earlier} before {host}: Slurm {old} would not understand {to}"
-                )
+    if old := too_old(plan, own.role, to):
+        raise SpecError(
+            f"upgrade {old.name} before {host}: Slurm {old.slurm} would not understand {to}"
+        )
     # An old backup that took over could not read the new primary's state.
     peers = plan.named("controller") if own.role == "controller" else [host]
     return [peer for peer in peers if plan.hosts[peer].slurm != to]
@@ -82,12 +77,6 @@ def upgrade(deployment: Deployment, host: str, to: str) -> None:
             recovery.await_roll_call(deployment, [])
         elif plans[hosts[0]].role == "node":
             _await_version(deployment, hosts[0], to)
-
-
-def _release(version: str) -> tuple[int, ...]:
-    if version not in SUITES:
-        raise SpecError(unknown("Slurm version", str(version), SUITES))
-    return tuple(map(int, version.split(".")))
 
 
 def _check_quiet(deployment: Deployment, hosts: Sequence[str]) -> None:

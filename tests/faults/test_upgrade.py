@@ -36,6 +36,11 @@ def test_only_a_step_to_a_newer_known_version_is_an_upgrade(text, message):
         upgrade.parse(text)
 
 
+def test_no_host_boots_newer_than_its_controller():
+    with pytest.raises(SpecError, match=f"n1 cannot run Slurm {NEW} while controller runs {OLD}"):
+        Cluster(slurm=OLD, versions={"n1": NEW})
+
+
 def test_hosts_take_their_turns():
     def plan(**versions):
         return make_plan(make_spec({"features": ["ha", "accounting"], "versions": versions}))

@@ -19,6 +19,7 @@ from slurmbed.plan import (
     project,
     runtime,
     timeouts,
+    versions,
 )
 from slurmbed.plan.draft import Draft
 from slurmbed.plan.model import MANIFEST, SHARED, File, HostPlan, Plan
@@ -48,7 +49,9 @@ def make_plan(spec: Spec, subnet: str = "198.18.0.0/23") -> Plan:
         clients.distribute,
     ):
         part(draft)
-    return _freeze(draft, subnet)
+    plan = _freeze(draft, subnet)
+    versions.check(plan)
+    return plan
 
 
 def image_layers(spec: Spec, plan: Plan, slurm: str, mirror: str = "") -> list[Layer]:
