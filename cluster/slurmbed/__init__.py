@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from slurmbed.feed import Feed as Feed
     from slurmbed.forward import Forward as Forward
     from slurmbed.host import Host as Host
-    from slurmbed.job_records import Step as Step
     from slurmbed.jobs import Job as Job
+    from slurmbed.jobs.records import Step as Step
     from slurmbed.node import Node as Node
     from slurmbed.publish import Published as Published
     from slurmbed.publish.copies import Copy as Copy
@@ -55,7 +55,7 @@ _HOMES = {
     "Rehearsal": "rehearsal.report",
     "SlurmbedError": "errors",
     "SpecError": "errors",
-    "Step": "job_records",
+    "Step": "jobs.records",
     "Subscriber": "subscriber",
     "Terminal": "terminal",
     "WaitError": "errors",

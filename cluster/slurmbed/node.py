@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
-from slurmbed import job_history
 from slurmbed.deployment import Deployment
 from slurmbed.errors import SlurmbedError, SpecError, WaitError, unknown
+from slurmbed.jobs import history
 from slurmbed.waiting import NotYet, wait_for
 
 _IN_SERVICE = {"IDLE", "MIXED", "ALLOCATED"}
@@ -33,7 +33,7 @@ class Node:
     @property
     def info(self) -> Mapping[str, Any]:
         """Slurm's own record, as `scontrol show node --json` has it."""
-        return self._only(job_history.show_now(self._deployment, "node", self.name))
+        return self._only(history.show_now(self._deployment, "node", self.name))
 
     @property
     def state(self) -> str:
@@ -60,7 +60,7 @@ class Node:
             raise SpecError(unknown("node state", word, sorted(_STATES)))
 
         def probe() -> NotYet | None:
-            if isinstance(items := job_history.show(self._deployment, "node", self.name), NotYet):
+            if isinstance(items := history.show(self._deployment, "node", self.name), NotYet):
                 return items
             info = self._only(items)
             if matches(set(info["state"]), wanted):

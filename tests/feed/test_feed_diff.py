@@ -9,7 +9,7 @@ from slurmbed import SlurmbedError
 from slurmbed.feed import JobSnapshot, NodeSnapshot, PartitionSnapshot, Snapshot
 from slurmbed.feed.diff import Clues, Memory, advance
 from slurmbed.feed.polling import parse
-from slurmbed.job_records import Record
+from slurmbed.jobs.records import Record
 
 PENDING = JobSnapshot("7", submit_time=100, raw_id=7)
 HELD = replace(PENDING, held=True)

@@ -9,7 +9,7 @@ from slurmbed.feed import transitions
 from slurmbed.feed.events import Event, Kind, Subject
 from slurmbed.feed.snapshots import JobSnapshot, Snapshot
 from slurmbed.feed.transitions import Transition
-from slurmbed.job_records import Record
+from slurmbed.jobs.records import Record
 
 # slurmctld saves its state within seconds, so no crash brings back a job that left this long ago.
 _REMEMBERED = 600

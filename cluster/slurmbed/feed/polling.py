@@ -3,7 +3,7 @@
 import json
 import re
 
-from slurmbed import job_history, trace
+from slurmbed import trace
 from slurmbed.command import decode
 from slurmbed.deployment import Deployment
 from slurmbed.errors import SlurmbedError
@@ -11,6 +11,7 @@ from slurmbed.feed import snapshots
 from slurmbed.feed.diff import Clues
 from slurmbed.feed.events import Event
 from slurmbed.feed.snapshots import Snapshot
+from slurmbed.jobs import history
 
 _TABLES = ("job", "node", "partition")
 # As root and with --all, neither PrivateData nor a hidden partition filters the answer.
@@ -22,7 +23,7 @@ _POLL = " && ".join([*map(_SHOW.format, _TABLES), "date +%s.%N"])
 class Poller:
     def __init__(self, deployment: Deployment) -> None:
         self._deployment = deployment
-        self._first_job = job_history.first_visible(deployment)
+        self._first_job = history.first_visible(deployment)
 
     def snapshot(self) -> Snapshot:
         return parse(self._ask(_POLL), self._first_job)
@@ -31,7 +32,7 @@ class Poller:
         age = re.search(r"^MinJobAge *= *(\d+)", self._ask("scontrol show config"), re.MULTILINE)
         if not age:
             raise SlurmbedError("slurmctld did not give its MinJobAge")
-        ended = job_history.completed(self._deployment)
+        ended = history.completed(self._deployment)
         return Clues(int(age[1]), {each.id: each for each in ended})
 
     def record(self, events: list[Event]) -> None:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any
 
-from slurmbed import job_records
-from slurmbed.job_records import FINAL, Record
+from slurmbed.jobs import records
+from slurmbed.jobs.records import FINAL, Record
 
 Json = Mapping[str, Any]
 
@@ -91,8 +91,8 @@ class Snapshot:
 
 def from_json(time: float, tables: Mapping[str, Sequence[Json]], first_job: int) -> Snapshot:
     """Read what `scontrol show --json` says of jobs, nodes and partitions."""
-    records = (each for item in tables["jobs"] for each in job_records.from_json(item))
-    ordered = sorted(records, key=lambda each: each.key)
+    found = (each for item in tables["jobs"] for each in records.from_json(item))
+    ordered = sorted(found, key=lambda each: each.key)
     return Snapshot(
         time,
         {each.id: _job(each) for each in ordered if each.job >= first_job},

@@ -11,7 +11,7 @@ import pytest
 from slurmbed.cluster import Cluster
 from slurmbed.command import decode
 from slurmbed.errors import SlurmbedError
-from slurmbed.job_history import first_visible
+from slurmbed.jobs.history import first_visible
 from slurmbed.pytest_plugin.pool import Lease
 from slurmbed.reset.hosts import SLURMCTLD_RUNS
 from slurmbed.trace import text

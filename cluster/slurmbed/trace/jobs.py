@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import hostlist
 
-from slurmbed import job_records, record
 from slurmbed.deployment import Deployment
+from slurmbed.jobs.history import first_visible
+from slurmbed.jobs.records import FINAL, from_json
 from slurmbed.plan.model import LIB
 
 
@@ -33,8 +34,8 @@ def fetch(deployment: Deployment) -> list[JobRow] | None:
     """Return the jobs since the last reset, or None if no controller serves."""
     if (output := ask(deployment, "scontrol", "--all", "--json", "show", "jobs")) is None:
         return None
-    first = record.read(deployment).get("first_job", 0)
-    records = [each for info in json.loads(output)["jobs"] for each in job_records.from_json(info)]
+    first = first_visible(deployment)
+    records = [each for info in json.loads(output)["jobs"] for each in from_json(info)]
     return [
         JobRow(
             id=each.id,
@@ -43,7 +44,7 @@ def fetch(deployment: Deployment) -> list[JobRow] | None:
             state=each.state,
             nodes=tuple(hostlist.expand_hostlist(each.nodes)),
             start=each.info["start_time"]["number"] if each.nodes else None,
-            end=each.info["end_time"]["number"] if each.state in job_records.FINAL else None,
+            end=each.info["end_time"]["number"] if each.state in FINAL else None,
         )
         for each in sorted(records, key=lambda each: each.key)
         if each.job >= first

@@ -7,13 +7,13 @@ from typing import Any, Self
 
 import hostlist
 
-from slurmbed import job_history, job_output
 from slurmbed.command import decode, encode
 from slurmbed.deployment import Deployment
 from slurmbed.errors import SlurmbedError, SpecError
-from slurmbed.job_history import History
-from slurmbed.job_outlook import Outlook, check_state
-from slurmbed.job_records import (
+from slurmbed.jobs import output
+from slurmbed.jobs.history import History, all_records, show, show_now
+from slurmbed.jobs.outlook import Outlook, check_state
+from slurmbed.jobs.records import (
     FINAL,
     Record,
     Step,
@@ -89,12 +89,12 @@ class Job:
     @property
     def output(self) -> str:
         """The output file so far; for an array, those of its tasks in order."""
-        return job_output.read(self._deployment, self._records(), errors=False)
+        return output.read(self._deployment, self._records(), errors=False)
 
     @property
     def error_output(self) -> str:
         """The file that `--error` named. Without that option, the same as `output`."""
-        return job_output.read(self._deployment, self._records(), errors=True)
+        return output.read(self._deployment, self._records(), errors=True)
 
     @property
     def tasks(self) -> dict[int, "Job"]:
@@ -112,7 +112,7 @@ class Job:
     def steps(self) -> list[Step]:
         """The steps that run now."""
         records = self._records()
-        return steps_of(job_history.show_now(self._deployment, "step"), records)
+        return steps_of(show_now(self._deployment, "step"), records)
 
     def wait(self, state: str | float | None = None, timeout: float | None = 60) -> Self:
         """Wait for a state, or else for any end. Raise WaitError once it can no longer come.
@@ -141,7 +141,7 @@ class Job:
         def probe() -> Step | NotYet:
             if isinstance(records := self._probe(), NotYet):
                 return records
-            if isinstance(items := job_history.show(self._deployment, "step"), NotYet):
+            if isinstance(items := show(self._deployment, "step"), NotYet):
                 return items
             for each in steps_of(items, records):
                 if str(step) in (each.id, each.name) and each.state == "RUNNING":
@@ -227,7 +227,7 @@ def sbatch(deployment: Deployment, script: str, options: Sequence[str], on: str,
 def listing(deployment: Deployment) -> list[Job]:
     """Return the jobs since the last reset, oldest first. An array or a het job is one."""
     parts: dict[int, list[Record]] = {}
-    for record in job_history.records(deployment):
+    for record in all_records(deployment):
         parts.setdefault(record.job, []).append(record)
     return [Job(History(deployment, job, seen[0].user, seen)) for job, seen in parts.items()]
 
@@ -236,7 +236,7 @@ def find(deployment: Deployment, job_id: int | str) -> Job:
     """Return the job with an id such as `7`, `7_2` or `7+1`."""
     if not re.fullmatch(r"\d+([_+]\d+)?", text := str(job_id).strip()):
         raise SpecError(f"{job_id!r} is not a job id such as 7, 7_2 or 7+1")
-    records = job_history.records(deployment)
+    records = all_records(deployment)
     for record in sorted(records, key=lambda each: str(each.job) != text):
         if text in (str(record.job), record.id, str(record.raw_id)):
             seen = [each for each in records if each.job == record.job]

@@ -9,7 +9,7 @@ from slurmbed import record
 from slurmbed.command import decode
 from slurmbed.deployment import Deployment
 from slurmbed.errors import CommandError, CommandTimeout, SlurmbedError
-from slurmbed.job_records import FINAL, Record, from_completion_log, from_json
+from slurmbed.jobs.records import FINAL, Record, from_completion_log, from_json
 from slurmbed.plan.jobs import COMPLETION_LOG
 from slurmbed.ssh import Disconnected
 from slurmbed.waiting import NotYet, wait_for
@@ -74,7 +74,7 @@ def completed(deployment: Deployment) -> list[Record]:
     return [line for line in latest.values() if line.state in FINAL]
 
 
-def records(deployment: Deployment) -> list[Record]:
+def all_records(deployment: Deployment) -> list[Record]:
     """Return every job, array task and het component since the last reset, in order."""
     live = [each for item in show_now(deployment, "job") for each in from_json(item)]
     held = {each.raw_id for each in live}

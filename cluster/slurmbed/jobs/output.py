@@ -7,7 +7,7 @@ import hostlist
 from slurmbed.command import decode
 from slurmbed.deployment import Deployment
 from slurmbed.errors import SlurmbedError
-from slurmbed.job_records import Record
+from slurmbed.jobs.records import Record
 from slurmbed.plan.model import VOLUMES
 
 

@@ -3,10 +3,10 @@
 import time
 from collections.abc import Sequence
 
-from slurmbed import job_output
 from slurmbed.deployment import Deployment
 from slurmbed.errors import SpecError, WaitError, unknown
-from slurmbed.job_records import ACTIVE, FINAL, FLAGS, Record, representative, summary
+from slurmbed.jobs import output
+from slurmbed.jobs.records import ACTIVE, FINAL, FLAGS, Record, representative, summary
 from slurmbed.waiting import NotYet
 
 # A job's reason outlasts the limit that caused it until the scheduler's next pass.
@@ -44,5 +44,5 @@ class Outlook:
         speaker = representative(records)
         if speaker.stdout is None:
             return ""
-        lines = job_output.read(self._deployment, [speaker], errors=True).splitlines()[-10:]
+        lines = output.read(self._deployment, [speaker], errors=True).splitlines()[-10:]
         return "\nIts output ends:\n" + "\n".join(line[:500] for line in lines) if lines else ""
