@@ -5,16 +5,14 @@ from pathlib import PurePosixPath
 
 from slurmbed.deployment import Deployment
 from slurmbed.errors import SpecError, unknown
-from slurmbed.plan.model import SHARED
-
-FOLDER = f"{SHARED}/hosts"
+from slurmbed.plan.model import HOST_FOLDERS
 
 _TROUBLE = re.compile(r"\b(error|fatal|failed)\b", re.IGNORECASE)
 
 
 def collect(deployment: Deployment) -> dict[tuple[str, str], str]:
     """Return every log by host and daemon: its own file, or else what it printed."""
-    files = deployment.engine.get_files(deployment.container("controller"), FOLDER)
+    files = deployment.engine.get_files(deployment.container("controller"), HOST_FOLDERS)
     texts = {}
     for suffix in (".out", ".log"):
         for name, content in files.items():
@@ -45,7 +43,7 @@ def excerpt(deployment: Deployment, host: str, daemon: str, since: str | None = 
 
     With `since`, they are those after the last line that holds that text.
     """
-    path = f"{FOLDER}/{deployment.resolve(host)}/{daemon}.out"
+    path = f"{HOST_FOLDERS}/{deployment.resolve(host)}/{daemon}.out"
     lines = deployment.read_shared(path).decode(errors="replace").splitlines()
     marks = [at + 1 for at, line in enumerate(lines[:-1]) if since and since in line]
     lines = lines[max(marks, default=0) :]

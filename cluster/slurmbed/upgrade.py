@@ -12,9 +12,8 @@ from slurmbed.deployment import Deployment
 from slurmbed.engine import images
 from slurmbed.errors import SpecError
 from slurmbed.faults import daemons, ledger, recovery
-from slurmbed.logs import FOLDER
 from slurmbed.plan.make import make_plan
-from slurmbed.plan.model import MANIFEST, HostPlan, Plan
+from slurmbed.plan.model import HOST_FOLDERS, MANIFEST, HostPlan, Plan
 from slurmbed.plan.versions import release, too_old
 from slurmbed.publish import state
 from slurmbed.publish.growth import adopt
@@ -107,7 +106,9 @@ def _plans(deployment: Deployment, spec: Spec) -> Mapping[str, HostPlan]:
 def _reinstall(deployment: Deployment, host: HostPlan, image: str) -> None:
     labels = containers.cluster_labels(deployment)
     ended = [
-        f"{FOLDER}/{host.name}/{name}.{end}" for name in host.daemons for end in ("exit", "pid")
+        f"{HOST_FOLDERS}/{host.name}/{name}.{end}"
+        for name in host.daemons
+        for end in ("exit", "pid")
     ]
     deployment.run(host.name, ["rm", "-f", *ended])
     deployment.disconnect(host.name)

@@ -8,8 +8,7 @@ from slurmbed.errors import SlurmbedError
 from slurmbed.faults import daemons, model, network, recovery
 from slurmbed.faults.daemons import SCRIPTS, act
 from slurmbed.faults.model import Clock, Daemon, Entry, Key, Kill, Pause, Spool, Uid
-from slurmbed.logs import FOLDER
-from slurmbed.plan.model import LIB, SPOOL, File
+from slurmbed.plan.model import HOST_FOLDERS, LIB, SPOOL, File
 from slurmbed.ssh import PATIENCE
 from slurmbed.waiting import NotYet, wait_for
 
@@ -96,7 +95,7 @@ def load_firewalls(
     running = deployment.running()
 
     def load(host: str) -> None:
-        path = f"{FOLDER}/{host}/firewall.nft"
+        path = f"{HOST_FOLDERS}/{host}/firewall.nft"
         rules = network.ruleset(host, entries, addresses).encode()
         if running:
             deployment.run(running[0], [f"{LIB}/replace", path, "0644"], input=rules)

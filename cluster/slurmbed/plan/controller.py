@@ -4,7 +4,7 @@ import re
 
 from slurmbed.errors import SpecError
 from slurmbed.plan.draft import Draft
-from slurmbed.plan.model import SHARED, SPOOL
+from slurmbed.plan.model import HOST_FOLDERS, SHARED, SPOOL
 
 _UNPRIVILEGED = "hosts are unprivileged containers"
 _LAYOUT = "the hosts are laid out for it"
@@ -25,7 +25,7 @@ def add(draft: Draft) -> None:
     conf.require("SlurmdSpoolDir", SPOOL, because=_LAYOUT)
     conf.require("SlurmctldPidFile", "/run/slurmctld/slurmctld.pid", because=_LAYOUT)
     conf.require("SlurmctldLogFile", "/var/log/slurm/slurmctld.log", because=_LAYOUT)
-    conf.require("SlurmdLogFile", f"{SHARED}/hosts/%n/slurmd.log", because=_LAYOUT)
+    conf.require("SlurmdLogFile", f"{HOST_FOLDERS}/%n/slurmd.log", because=_LAYOUT)
     conf.require("SlurmdParameters", "config_overrides", because="nodes have made-up hardware")
     conf.default("ProctrackType", "proctrack/linuxproc")
     conf.default("TaskPlugin", "task/none")

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 CONF_DIR = "/etc/slurm"
 LIB = "/usr/lib/slurmbed"
 SHARED = "/var/lib/slurmbed"
+# Each host has a folder here, with its daemons' logs, pids and exit statuses.
+HOST_FOLDERS = f"{SHARED}/hosts"
 SPOOL = "/var/spool/slurmd"
 MANIFEST = "/etc/slurmbed/cluster.json"
 SLURM_UID = 64030

@@ -8,7 +8,7 @@ from slurmbed import containers, logs, trace
 from slurmbed.deployment import Deployment
 from slurmbed.errors import BootError, SpecError, unknown
 from slurmbed.plan.make import make_plan
-from slurmbed.plan.model import LIB, MANIFEST, SHARED
+from slurmbed.plan.model import HOST_FOLDERS, LIB, MANIFEST
 from slurmbed.publish import state, switch
 from slurmbed.publish.delivery import deliver
 from slurmbed.spec.model import Spec
@@ -79,7 +79,7 @@ def grown(
 
 
 def _registered(deployment: Deployment, name: str) -> NotYet | None:
-    if deployment.read_shared(f"{SHARED}/hosts/{name}/slurmd.exit"):
+    if deployment.read_shared(f"{HOST_FOLDERS}/{name}/slurmd.exit"):
         raise BootError(f"slurmd on {name} exited:\n{logs.excerpt(deployment, name, 'slurmd')}")
     (node,) = deployment.query("scontrol", "show", "node", name)["nodes"]
     states = "+".join(node["state"])

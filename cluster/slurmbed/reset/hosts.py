@@ -6,10 +6,10 @@ from pathlib import PurePosixPath
 
 from slurmbed.deployment import Deployment
 from slurmbed.errors import SlurmbedError
-from slurmbed.plan.model import LIB, SHARED, File
+from slurmbed.plan.model import HOST_FOLDERS, LIB, File
 
 SWEEP = f"{LIB}/sweep"
-_PID = f"$(<{SHARED}/hosts/$HOSTNAME/slurmctld.pid)"
+_PID = f"$(<{HOST_FOLDERS}/$HOSTNAME/slurmctld.pid)"
 # Slurm's commands would retry a dead or stopped controller for many seconds.
 SLURMCTLD_RUNS = f'grep -qs "^State:.[RSD]" "/proc/{_PID}/status"'
 
