@@ -30,6 +30,15 @@ class Reply:
     output: str
 
 
+def read_replies(printed: bytes) -> dict[str, Reply]:
+    """Read what the image's `everywhere` prints: host, status and output, each ended by a NUL."""
+    fields = decode(printed).split("\0")[:-1]
+    return {
+        host: Reply(int(status), output)
+        for host, status, output in zip(fields[::3], fields[1::3], fields[2::3], strict=True)
+    }
+
+
 class Deployment:
     def __init__(self, engine: Engine, cluster_id: str, name: str, spec: Spec, plan: Plan) -> None:
         self.engine, self.id, self.name = engine, cluster_id, name
@@ -80,6 +89,10 @@ class Deployment:
 
     def running(self) -> list[str]:
         return [host for host, state in self.states().items() if state == "running"]
+
+    def is_gone(self) -> bool:
+        """Say whether the cluster has been removed, by any process."""
+        return set(self.states().values()) == {"removed"}
 
     def connection(self, host: str, user: str) -> paramiko.Transport:
         """Return an open ssh connection, which later calls share."""
@@ -142,11 +155,7 @@ class Deployment:
             return {}
         argv = [f"{LIB}/everywhere", f"{patience:.3f}", *targets]
         done = self.run(running[0], argv, input=encode(as_line(command)), timeout=None)
-        fields = decode(done.stdout).split("\0")[:-1]
-        replies = {
-            host: Reply(int(status), output)
-            for host, status, output in zip(fields[::3], fields[1::3], fields[2::3], strict=True)
-        }
+        replies = read_replies(done.stdout)
         return {host: replies[host] for host in targets if host in replies}
 
     def read_shared(self, path: str, offset: int = 0) -> bytes:

@@ -42,7 +42,7 @@ class Poller:
         self._deployment.run(self._host(), f"cat >>{trace.PATH}", input=lines.encode())
 
     def cluster_is_gone(self) -> bool:
-        return set(self._deployment.states().values()) == {"removed"}
+        return self._deployment.is_gone()
 
     def _host(self) -> str:
         """Where users ask from. A controller that is cut off would answer itself, with old news."""

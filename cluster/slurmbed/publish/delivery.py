@@ -3,8 +3,8 @@
 import io
 import tarfile
 
-from slurmbed.command import decode, encode
-from slurmbed.deployment import Deployment
+from slurmbed.command import encode
+from slurmbed.deployment import Deployment, Reply, read_replies
 from slurmbed.plan.model import LIB
 from slurmbed.publish.edits import Changes
 from slurmbed.publish.reconfigure import Rejected
@@ -16,12 +16,11 @@ def deliver(deployment: Deployment, changes: Changes, running: list[str]) -> Non
     if live := {host: files for host, files in wanted.items() if host in running}:
         argv = [f"{LIB}/deliver", *live]
         done = deployment.run(running[0], argv, input=_parcel(live), timeout=None)
-        fields = decode(done.stdout).split("\0")[:-1]
-        replies = {fields[at]: fields[at + 1 : at + 3] for at in range(0, len(fields), 3)}
+        replies = read_replies(done.stdout)
         for host in live:
-            status, output = replies.get(host, ("", "it does not answer"))
-            if status != "0":
-                raise Rejected(f"cannot install files on {host}: {output}")
+            reply = replies.get(host, Reply(1, "it does not answer"))
+            if reply.status:
+                raise Rejected(f"cannot install files on {host}: {reply.output}")
     for host in wanted.keys() - live.keys():
         # The engine can add to a container that does not run, but not remove from it.
         if files := {path: file for path, file in wanted[host].items() if file is not None}:

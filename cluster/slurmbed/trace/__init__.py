@@ -87,8 +87,7 @@ class Trace:
                 held[id(event)] = event, now + _RESULT_PATIENCE * running
             if due := [key for key, (_, at) in held.items() if at <= now]:
                 return [held.pop(key)[0] for key in due]
-            gone = set(self._deployment.states().values()) == {"removed"}
-            return [] if gone else NotYet("nothing new")
+            return [] if self._deployment.is_gone() else NotYet("nothing new")
 
         while events := wait_for("events", news, None):
             yield from wanted.select(in_order(events))
