@@ -58,7 +58,7 @@ def _slurmctld(bench: Bench, site: Site, options: SiteOptions) -> Verdict:
         "StateSaveLocation": SCRATCH,
         "SlurmctldPidFile": f"{SCRATCH}/pid",
     }
-    accounting = site.value("accountingstoragetype").endswith("slurmdbd")
+    accounting = site.has_accounting
     site = _with(
         site, MAIN, ours, [*_OURS, *hosts.KEYS, "allowgroups", *_NEED_DATABASE * accounting]
     )

@@ -81,7 +81,7 @@ def check_options(site: Site, options: SiteOptions, own: Mapping[str, Any]) -> N
     if len(sample.named(layout, options.include)) > MAX_NODES:
         raise SpecError(f"a model has at most {MAX_NODES} nodes")
     if options.accounts or options.qos:
-        if not site.value("accountingstoragetype").endswith("slurmdbd"):
+        if not site.has_accounting:
             raise SpecError("accounts or QOS were given, but AccountingStorageType is not slurmdbd")
         Database(Editor(site), layout, options)
 
@@ -112,8 +112,7 @@ def scale(contained: Contained, options: SiteOptions) -> ScaleModel:
     topology.adapt(editor, nodes)
     devices = gres.adapt(editor, layout, nodes)
 
-    accounting = site.value("accountingstoragetype").endswith("slurmdbd")
-    database = Database(editor, layout, options) if accounting else None
+    database = Database(editor, layout, options) if site.has_accounting else None
     plans = [access.plan(layout, name, nodes, names, database) for name in layout.partitions]
     ways = [way for way, _ in plans]
     groups = [*dict.fromkeys(way.group for way in ways if way.group)]

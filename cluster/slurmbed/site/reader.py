@@ -44,6 +44,10 @@ class Site:
     def value(self, name: str) -> str:
         return pair.value if (pair := self.setting(name)) else ""
 
+    @property
+    def has_accounting(self) -> bool:
+        return self.value("accountingstoragetype").endswith("slurmdbd")
+
     def edited(self, edits: Mapping[Pair, Pair | None]) -> "Site":
         """Replace or remove pairs. A line goes with its first setting, and leaves an empty one."""
 
