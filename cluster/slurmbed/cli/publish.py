@@ -11,6 +11,7 @@ from slurmbed import progress
 from slurmbed.cli import options
 from slurmbed.cluster import Cluster
 from slurmbed.errors import SpecError
+from slurmbed.table import align
 
 
 def publish_command(
@@ -54,11 +55,11 @@ def which_command(
     if as_json:
         print(json.dumps({host: asdict(copy) for host, copy in copies.items()}))
         return
-    width = max(map(len, ["HOST", *copies]))
-    print(f"{'HOST':{width}}  SOURCE  SHA-256")
+    rows = [("HOST", "SOURCE", "SHA-256")]
     for host, copy in copies.items():
         version = copy.problem or (copy.digest[:12] if copy.digest else "no such file")
-        print(f"{host:{width}}  {copy.source or '-':6}  {version}")
+        rows.append((host, copy.source or "-", version))
+    print(*align(rows), sep="\n")
 
 
 def add_node_command(

@@ -14,6 +14,7 @@ from slurmbed.errors import SlurmbedError
 from slurmbed.jobs.history import first_visible
 from slurmbed.pytest_plugin.pool import Lease
 from slurmbed.reset.hosts import SLURMCTLD_RUNS
+from slurmbed.table import align
 from slurmbed.trace import text
 
 _PACKAGE = Path(__file__).parent.parent
@@ -113,8 +114,7 @@ def _logs(cluster: Cluster, earlier: str) -> str:
 def _table(head: list[str], rows: list[list[str]]) -> str:
     if not rows:
         return ""
-    widths = [max(map(len, column)) for column in zip(head, *rows, strict=True)]
-    top, *lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in (head, *rows))
+    top, *lines = align([head, *rows])
     return f"{top}\n{_last(lines, _LINES)}"
 
 
