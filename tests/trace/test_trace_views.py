@@ -130,6 +130,11 @@ def test_a_job_filter_takes_in_its_parts_and_its_clients_first_hooks(job, ids):
     assert [event["id"] for event in Filter(job).select(found)] == ids
 
 
+def test_upgrades_can_be_chosen():
+    found = events(call(1, "setup", "1.0"), record(2, "upgrade", message="n1 moves"))
+    assert [each["message"] for each in Filter(kind="upgrade").select(found)] == ["n1 moves"]
+
+
 def test_a_wrong_filter_is_refused():
     with pytest.raises(SpecError, match="did you mean 'call'"):
         Filter(kind="calls")

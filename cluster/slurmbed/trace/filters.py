@@ -7,7 +7,18 @@ from typing import Any
 from slurmbed.errors import SpecError, unknown
 from slurmbed.trace.timeline import Event
 
-KINDS = ("call", "log", "fault", "heal", "stage", "publish", "add-node", "feed", "received")
+KINDS = (
+    "call",
+    "log",
+    "fault",
+    "heal",
+    "stage",
+    "publish",
+    "add-node",
+    "upgrade",
+    "feed",
+    "received",
+)
 CLIENTS = ("srun", "salloc", "sbatch", "scrun")
 # Such a process serves one job, though not all of its events carry the id.
 _ONE_JOB = (*CLIENTS, "slurmstepd")
