@@ -53,7 +53,7 @@ def talking_to(host: str) -> Iterator[None]:
     try:
         yield
     except (paramiko.SSHException, EOFError, ConnectionError) as error:
-        raise Disconnected(f"lost the connection to {host}: {error or 'it closed'}") from None
+        raise Disconnected(f"lost the connection to {host}: {str(error) or 'it closed'}") from None
 
 
 class Process:

@@ -10,7 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from slurmbed import Cluster, CommandError, CommandTimeout, SpecError, WaitError
+from slurmbed import Cluster, CommandError, CommandTimeout, SlurmbedError, SpecError, WaitError
+from slurmbed.command import talking_to
 from slurmbed.waiting import NotYet, wait_for
 
 
@@ -134,3 +135,8 @@ def test_many_commands_that_ignore_their_input_share_one_connection(cluster):
 
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(run, range(200))) == [f"{number}\n" for number in range(200)]
+
+
+def test_a_connection_that_ends_without_a_word_is_still_explained():
+    with pytest.raises(SlurmbedError, match="connection to n1: it closed"), talking_to("n1"):
+        raise EOFError
