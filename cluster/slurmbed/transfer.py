@@ -36,7 +36,7 @@ def naming(remote: str) -> Iterator[None]:
 def put(sftp: paramiko.SFTPClient, local: Path, remote: str) -> None:
     """Copy as `cp -r` does: into `remote` if that is a folder, else to that name."""
     if _is_folder(sftp, remote):
-        remote = posixpath.join(remote, local.resolve().name)
+        remote = posixpath.join(remote, os.path.basename(os.path.abspath(local)))
     _put(sftp, local, remote)
 
 

@@ -121,6 +121,13 @@ def test_files_and_folders_copy_in_and_out(cluster, tmp_path):
         cluster.get("absent", tmp_path)
 
 
+def test_a_link_is_copied_under_its_own_name(cluster, tmp_path):
+    (tmp_path / "input-v2").write_text("second")
+    (tmp_path / "latest").symlink_to("input-v2")
+    cluster.put(tmp_path / "latest")
+    assert cluster.run("cat latest").stdout == "second"
+
+
 def test_a_port_is_forwarded_to_loopback(cluster):
     cluster.host("n1").write("page", "from n1")
     with cluster.terminal("python3 -m http.server 8123", on="n1") as server:
