@@ -30,6 +30,7 @@ def seconds(count: int, slurm: str) -> float:
         engine.control("start", engine.create_container(f"slurmbed.{name}.{number}", config))
 
     try:
+        containers.create_volumes(engine, labels)
         began = time.perf_counter()
         containers.create_network(engine, labels)
         with ThreadPoolExecutor(min(count, 32)) as pool:

@@ -32,6 +32,7 @@ def boot(spec: Spec, name: str, engine_url: str | None, *, keep_failed: bool) ->
     watchdog.watch(engine, cluster_id)
     try:
         progress.phase(f"creating the network of {name!r}")
+        containers.create_volumes(engine, labels)
         deployment.plan = make_plan(spec, containers.create_network(engine, labels))
         progress.phase(f"starting {len(plan.hosts)} hosts")
         _start_hosts(deployment, images, labels)

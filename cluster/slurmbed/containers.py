@@ -31,6 +31,11 @@ def ensure_images(engine: Engine, spec: Spec, plan: Plan) -> dict[str, str]:
     return {slurm: images.ensure(engine, chain(spec, plan, slurm)) for slurm in versions}
 
 
+def create_volumes(engine: Engine, labels: dict[str, str]) -> None:
+    for name in VOLUMES:
+        engine.create_volume(_volume(labels[inventory.ID], name), labels)
+
+
 def create_network(engine: Engine, labels: dict[str, str]) -> str:
     """Create a cluster's network on a free subnet, and return that."""
     pool = os.environ.get("SLURMBED_ADDRESS_POOL") or _POOL
@@ -87,13 +92,17 @@ def _network(cluster_id: str) -> str:
     return f"slurmbed.{cluster_id}"
 
 
+def _volume(cluster_id: str, name: str) -> str:
+    return f"slurmbed.{cluster_id}.{name}"
+
+
 def _config(
     cluster_id: str, host: HostPlan, image: str, env: dict[str, str], labels: dict[str, str]
 ) -> dict[str, Any]:
     volumes = [
         {
             "Type": "volume",
-            "Source": f"slurmbed.{cluster_id}.{name}",
+            "Source": _volume(cluster_id, name),
             "Target": target,
             "VolumeOptions": {"NoCopy": True, "Labels": labels},
         }

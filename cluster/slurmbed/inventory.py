@@ -1,12 +1,14 @@
 """The clusters on an engine, known by their labels alone: list, keep, remove and reap."""
 
+import contextlib
 import shutil
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from slurmbed import owner, parallel
-from slurmbed.engine.client import Engine, Refused
+from slurmbed.engine.client import Engine, Refused, Resource
 from slurmbed.errors import SpecError, unknown
 from slurmbed.local_state import state_dir
 from slurmbed.waiting import NotYet, wait_for
@@ -27,8 +29,8 @@ class Entry:
 
 
 def clusters(engine: Engine) -> list[Entry]:
-    # The network is made first and the volumes are removed last, so one of them always exists.
-    labels = [each.labels for each in (*engine.networks(ID), *engine.volumes(ID))]
+    # A volume is the first part of a cluster to be made, and the last to be removed.
+    labels = [each.labels for each in engine.volumes(ID)]
     kept = {each[ID] for each in labels if KEPT in each}
     entries = {
         each[ID]: Entry(each[ID], each[NAME], None if each[ID] in kept else each.get(OWNER))
@@ -65,8 +67,13 @@ def keep(engine: Engine, cluster_id: str, name: str) -> None:
 
 def reap(engine: Engine) -> list[Entry]:
     """Remove the clusters whose owner has died, and return the others."""
+    networks, entries = engine.networks(ID), clusters(engine)
+    for network in networks:
+        if all(entry.id != network.labels[ID] for entry in entries):
+            with contextlib.suppress(Refused):
+                engine.remove_network(network.id)
     alive = []
-    for entry in clusters(engine):
+    for entry in entries:
         if not (entry.owner and owner.is_gone(entry.owner)):
             alive.append(entry)
         # An owner may have kept the cluster and ended since it was listed.
@@ -81,10 +88,10 @@ def remove(engine: Engine, cluster_id: str) -> None:
 
     def attempt() -> NotYet | None:
         try:
-            containers = [each.id for each in engine.containers(label)]
-            parallel.each(engine.remove_container, containers)
-            for network in engine.networks(label):
-                engine.remove_network(network.id)
+            networks = [each.id for each in engine.networks(label)]
+            _remove_containers(engine, engine.containers(label), networks)
+            for network in networks:
+                _remove_network(engine, network, label)
             for volume in engine.volumes(label):
                 engine.remove_volume(volume.id)
         except Refused as error:
@@ -93,6 +100,28 @@ def remove(engine: Engine, cluster_id: str) -> None:
 
     wait_for("the cluster's removal", attempt, 120, "`slurmbed down` tries again.")
     shutil.rmtree(local_folder(cluster_id), ignore_errors=True)
+
+
+def _remove_containers(engine: Engine, containers: list[Resource], networks: list[str]) -> None:
+    # Docker can miscount a network's endpoints when several go at once (moby issue 42119).
+    one_at_a_time = threading.Lock()
+
+    def remove_one(container: Resource) -> None:
+        for network in networks:
+            with one_at_a_time, contextlib.suppress(Refused):
+                engine.disconnect(container.id, network)
+        engine.remove_container(container.id)
+
+    parallel.each(remove_one, containers)
+
+
+def _remove_network(engine: Engine, network: str, label: str) -> None:
+    """A miscounted network can go only once the engine has restarted. `reap` sees to that."""
+    try:
+        engine.remove_network(network)
+    except Refused as error:
+        if "active endpoints" not in str(error) or engine.containers(label):
+            raise
 
 
 def describe(engine: Engine, entry: Entry) -> dict[str, Any]:

@@ -6,7 +6,15 @@ import sys
 
 import pytest
 
-from slurmbed import BootError, Cluster, EngineError, SlurmbedError, SpecError, inventory
+from slurmbed import (
+    BootError,
+    Cluster,
+    EngineError,
+    SlurmbedError,
+    SpecError,
+    containers,
+    inventory,
+)
 from slurmbed.engine import discovery
 from slurmbed.waiting import NotYet, wait_for
 from slurmbed_images.layers import SUITES
@@ -64,6 +72,13 @@ input()
         assert remains(name)
         process.kill()
     wait_for("the removal", lambda: NotYet(left) if (left := remains(name)) else None, 120)
+
+
+def test_a_network_that_outlived_its_cluster_holds_no_name_and_is_reaped(name):
+    engine = discovery.connect()
+    containers.create_network(engine, {inventory.ID: name, inventory.NAME: name})
+    assert name not in [entry.name for entry in inventory.reap(engine)]
+    assert not remains(name)
 
 
 def test_an_exhausted_address_pool_is_explained(slurm, name, monkeypatch):

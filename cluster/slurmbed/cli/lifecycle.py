@@ -12,6 +12,7 @@ from slurmbed.cluster import Cluster
 from slurmbed.engine import discovery
 from slurmbed.errors import SpecError
 from slurmbed.host import USER
+from slurmbed.table import align
 
 _NewName = Annotated[
     str | None, typer.Option("--name", metavar="NAME", help="A name for the cluster.")
@@ -100,6 +101,4 @@ def ls_command(as_json: options.Json = False) -> None:
         )
         for row in rows
     ]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    for line in table:
-        print("  ".join(map(str.ljust, line, widths)).rstrip())
+    print(*align(table), sep="\n")

@@ -128,6 +128,10 @@ class Engine:
         with self.doing(f"{action} a container"):
             getattr(self.api, action)(container)
 
+    def disconnect(self, container: str, network: str) -> None:
+        with self.doing("disconnect a container"):
+            self.api.disconnect_container_from_network(container, network, force=True)
+
     def remove_container(self, container: str) -> None:
         with self.doing("remove a container"), contextlib.suppress(NotFound):
             self.api.remove_container(container, force=True)

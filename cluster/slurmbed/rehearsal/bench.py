@@ -75,7 +75,7 @@ def open_bench(spec: Spec, engine_url: str | None) -> Iterator[Bench]:
     }
     watchdog.watch(engine, bench_id)
     try:
-        # What is left after a crash is found by its volumes and networks.
+        # What is left after a crash is found by its volumes.
         engine.create_volume(f"slurmbed.{bench_id}.bench", labels)
         container = engine.create_container(f"slurmbed.{name}.{HOST}", config)
         engine.control("start", container)
