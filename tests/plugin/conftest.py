@@ -55,7 +55,8 @@ class Project:
 
     def remains(self):
         """Return the id and name of each cluster that any process of any run left a part of."""
-        pids = set(map(int, self.lines("pids")))
+        # A run in this process records our own pid, whose clusters belong to other tests.
+        pids = set(map(int, self.lines("pids"))) - {os.getpid()}
         return {
             (each.labels[inventory.ID], each.labels[inventory.NAME])
             for engine in self.engines
