@@ -4,10 +4,10 @@ import secrets
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from slurmbed import containers, inventory, owner
-from slurmbed.engine import discovery
-from slurmbed.plan.make import make_plan
-from slurmbed.spec.model import Spec
+from slurmbed.engine import discovery, inventory, owner
+from slurmbed.live import containers
+from slurmbed.model.plan.make import make_plan
+from slurmbed.model.spec.model import Spec
 
 
 def image(slurm: str) -> str:

@@ -9,11 +9,13 @@ from pathlib import Path
 from unittest import mock
 
 from measure import Row, Timer, medians, ratio, timed
-from slurmbed import Cluster, containers, parallel
-from slurmbed.plan import runtime
-from slurmbed.plan.draft import Draft
-from slurmbed.plan.model import Plan
-from slurmbed.spec.model import Spec
+from slurmbed import Cluster
+from slurmbed.base import parallel
+from slurmbed.live import containers
+from slurmbed.model.plan import runtime
+from slurmbed.model.plan.draft import Draft
+from slurmbed.model.plan.model import Plan
+from slurmbed.model.spec.model import Spec
 from slurmbed_images.layers import Layer
 
 SCRIPT = Path(__file__).parents[1] / "cluster/slurmbed/cli/demo.lua"

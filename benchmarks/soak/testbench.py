@@ -7,13 +7,13 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from slurmbed import containers
+from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine import discovery
 from slurmbed.engine.client import Engine
 from slurmbed.engine.private import PrivateEngine
-from slurmbed.plan.make import make_plan
-from slurmbed.spec.model import Spec
-from slurmbed.waiting import NotYet, wait_for
+from slurmbed.live import containers
+from slurmbed.model.plan.make import make_plan
+from slurmbed.model.spec.model import Spec
 from slurmbed_images.layers import tags
 
 

@@ -7,60 +7,60 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from slurmbed.cluster import Cluster as Cluster
-    from slurmbed.errors import BootError as BootError
-    from slurmbed.errors import CommandError as CommandError
-    from slurmbed.errors import CommandTimeout as CommandTimeout
-    from slurmbed.errors import EngineError as EngineError
-    from slurmbed.errors import PublishError as PublishError
-    from slurmbed.errors import SlurmbedError as SlurmbedError
-    from slurmbed.errors import SpecError as SpecError
-    from slurmbed.errors import WaitError as WaitError
-    from slurmbed.errors import WaitTimeout as WaitTimeout
-    from slurmbed.faults import Fault as Fault
+    from slurmbed.actions.faults import Fault as Fault
+    from slurmbed.actions.jobs import Job as Job
+    from slurmbed.actions.jobs.records import Step as Step
+    from slurmbed.actions.node import Node as Node
+    from slurmbed.actions.publish import Published as Published
+    from slurmbed.actions.publish.copies import Copy as Copy
+    from slurmbed.actions.sampler import SampledJob as SampledJob
+    from slurmbed.actions.sampler import SampledTask as SampledTask
+    from slurmbed.actions.subscriber import Subscriber as Subscriber
+    from slurmbed.actions.trace import Call as Call
+    from slurmbed.api.cluster import Cluster as Cluster
+    from slurmbed.api.host import Host as Host
+    from slurmbed.api.rehearsal.report import Rehearsal as Rehearsal
+    from slurmbed.api.rehearsal.run import rehearse as rehearse
+    from slurmbed.base.errors import BootError as BootError
+    from slurmbed.base.errors import CommandError as CommandError
+    from slurmbed.base.errors import CommandTimeout as CommandTimeout
+    from slurmbed.base.errors import EngineError as EngineError
+    from slurmbed.base.errors import PublishError as PublishError
+    from slurmbed.base.errors import SlurmbedError as SlurmbedError
+    from slurmbed.base.errors import SpecError as SpecError
+    from slurmbed.base.errors import WaitError as WaitError
+    from slurmbed.base.errors import WaitTimeout as WaitTimeout
+    from slurmbed.engine.forward import Forward as Forward
+    from slurmbed.engine.terminal import Terminal as Terminal
     from slurmbed.feed import Feed as Feed
-    from slurmbed.forward import Forward as Forward
-    from slurmbed.host import Host as Host
-    from slurmbed.jobs import Job as Job
-    from slurmbed.jobs.records import Step as Step
-    from slurmbed.node import Node as Node
-    from slurmbed.publish import Published as Published
-    from slurmbed.publish.copies import Copy as Copy
-    from slurmbed.rehearsal.report import Rehearsal as Rehearsal
-    from slurmbed.rehearsal.run import rehearse as rehearse
-    from slurmbed.sampler import SampledJob as SampledJob
-    from slurmbed.sampler import SampledTask as SampledTask
-    from slurmbed.subscriber import Subscriber as Subscriber
-    from slurmbed.terminal import Terminal as Terminal
-    from slurmbed.trace import Call as Call
 
 _HOMES = {
-    "BootError": "errors",
-    "Call": "trace",
-    "Cluster": "cluster",
-    "CommandError": "errors",
-    "CommandTimeout": "errors",
-    "Copy": "publish.copies",
-    "EngineError": "errors",
-    "Fault": "faults",
+    "BootError": "base.errors",
+    "Call": "actions.trace",
+    "Cluster": "api.cluster",
+    "CommandError": "base.errors",
+    "CommandTimeout": "base.errors",
+    "Copy": "actions.publish.copies",
+    "EngineError": "base.errors",
+    "Fault": "actions.faults",
     "Feed": "feed",
-    "Forward": "forward",
-    "Host": "host",
-    "Job": "jobs",
-    "Node": "node",
-    "PublishError": "errors",
-    "Published": "publish",
-    "SampledJob": "sampler",
-    "SampledTask": "sampler",
-    "Rehearsal": "rehearsal.report",
-    "SlurmbedError": "errors",
-    "SpecError": "errors",
-    "Step": "jobs.records",
-    "Subscriber": "subscriber",
-    "Terminal": "terminal",
-    "WaitError": "errors",
-    "WaitTimeout": "errors",
-    "rehearse": "rehearsal.run",
+    "Forward": "engine.forward",
+    "Host": "api.host",
+    "Job": "actions.jobs",
+    "Node": "actions.node",
+    "PublishError": "base.errors",
+    "Published": "actions.publish",
+    "SampledJob": "actions.sampler",
+    "SampledTask": "actions.sampler",
+    "Rehearsal": "api.rehearsal.report",
+    "SlurmbedError": "base.errors",
+    "SpecError": "base.errors",
+    "Step": "actions.jobs.records",
+    "Subscriber": "actions.subscriber",
+    "Terminal": "engine.terminal",
+    "WaitError": "base.errors",
+    "WaitTimeout": "base.errors",
+    "rehearse": "api.rehearsal.run",
 }
 __all__ = list(_HOMES)
 

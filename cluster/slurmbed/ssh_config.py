@@ -7,11 +7,11 @@ import sys
 import threading
 from pathlib import Path
 
-from slurmbed import inventory, ssh
-from slurmbed.deployment import Deployment
+from slurmbed.base.errors import SlurmbedError
+from slurmbed.engine import inventory, ssh
 from slurmbed.engine.client import Engine
-from slurmbed.errors import SlurmbedError
-from slurmbed.host import USER
+from slurmbed.live.deployment import Deployment
+from slurmbed.model.plan.model import USER
 
 
 def render(deployment: Deployment) -> str:

@@ -6,17 +6,10 @@ import sys
 
 import pytest
 
-from slurmbed import (
-    BootError,
-    Cluster,
-    EngineError,
-    SlurmbedError,
-    SpecError,
-    containers,
-    inventory,
-)
-from slurmbed.engine import discovery
-from slurmbed.waiting import NotYet, wait_for
+from slurmbed import BootError, Cluster, EngineError, SlurmbedError, SpecError
+from slurmbed.base.waiting import NotYet, wait_for
+from slurmbed.engine import discovery, inventory
+from slurmbed.live import containers
 from slurmbed_images.layers import SUITES
 
 

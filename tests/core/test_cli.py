@@ -10,7 +10,7 @@ import sys
 
 import pytest
 
-from slurmbed.waiting import NotYet, wait_for
+from slurmbed.base.waiting import NotYet, wait_for
 
 SLURMBED = [sys.executable, "-m", "slurmbed"]
 

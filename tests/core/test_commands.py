@@ -11,8 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from slurmbed import Cluster, CommandError, CommandTimeout, SlurmbedError, SpecError, WaitError
-from slurmbed.command import talking_to
-from slurmbed.waiting import NotYet, wait_for
+from slurmbed.base.waiting import NotYet, wait_for
+from slurmbed.engine.command import talking_to
 
 
 @pytest.fixture(scope="module")

@@ -5,9 +5,8 @@ import secrets
 import subprocess
 from pathlib import Path
 
-from slurmbed import compose
-from slurmbed.engine import discovery
-from slurmbed.spec.model import Spec
+from slurmbed.live import compose, discovery
+from slurmbed.model.spec.model import Spec
 
 FILE = Path(__file__).parents[2] / "compose.yaml"
 

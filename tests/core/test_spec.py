@@ -3,8 +3,8 @@
 import pytest
 
 from slurmbed import Cluster, SpecError
-from slurmbed.loading import load
-from slurmbed.plan.make import make_plan
+from slurmbed.model.loading import load
+from slurmbed.model.plan.make import make_plan
 
 
 def conf_file(name="slurm.conf", file=None, **options):

@@ -7,7 +7,7 @@ import pytest
 from lua_versions import digests, ran, script, sha, write
 
 from slurmbed import Cluster, PublishError, SpecError
-from slurmbed.waiting import NotYet, wait_for
+from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed_configless.envelope import SIZE_LIMIT
 
 SOURCES = {"submit": "sackd", "by-env": "env", "by-dns": "dns"}

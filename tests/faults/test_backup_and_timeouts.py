@@ -3,9 +3,9 @@ import re
 import pytest
 
 from slurmbed import Cluster, SpecError
-from slurmbed.plan.make import make_plan
-from slurmbed.spec.options import make_spec
-from slurmbed.waiting import NotYet, wait_for
+from slurmbed.base.waiting import NotYet, wait_for
+from slurmbed.model.plan.make import make_plan
+from slurmbed.model.spec.options import make_spec
 
 DOWNED = r"Nodes (\S+) not responding, setting DOWN"
 

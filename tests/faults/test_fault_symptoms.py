@@ -3,7 +3,7 @@
 import pytest
 
 from slurmbed import CommandTimeout, SlurmbedError, SpecError, WaitError
-from slurmbed.waiting import NotYet, wait_for
+from slurmbed.base.waiting import NotYet, wait_for
 
 # Slurm's own SlurmdTimeout, so that however slowly a test runs, no node is marked down.
 pytestmark = pytest.mark.slurm_cluster(nodes=2, conf={"SlurmdTimeout": 300})

@@ -4,10 +4,11 @@ import json
 
 import pytest
 
-from slurmbed import Cluster, SpecError, upgrade
-from slurmbed.plan.make import make_plan
-from slurmbed.rehearsal.rolling import rehearse_upgrade
-from slurmbed.spec.options import make_spec
+from slurmbed import Cluster, SpecError
+from slurmbed.actions import upgrade
+from slurmbed.api.rehearsal.rolling import rehearse_upgrade
+from slurmbed.model.plan.make import make_plan
+from slurmbed.model.spec.options import make_spec
 
 OLD, NEW = "24.11", "26.05"
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from slurmbed import Cluster, SlurmbedError, SpecError, WaitError, WaitTimeout
-from slurmbed.waiting import NotYet, wait_for
+from slurmbed.base.waiting import NotYet, wait_for
 
 EXAMPLE = Path(__file__).parents[2] / "examples/scheduler/timetable.py"
 Scheduler = runpy.run_path(str(EXAMPLE))["Scheduler"]

@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from slurmbed import SlurmbedError
+from slurmbed.actions.jobs.records import Record
 from slurmbed.feed import JobSnapshot, NodeSnapshot, PartitionSnapshot, Snapshot
 from slurmbed.feed.diff import Clues, Memory, advance
 from slurmbed.feed.polling import parse
-from slurmbed.jobs.records import Record
 
 PENDING = JobSnapshot("7", submit_time=100, raw_id=7)
 HELD = replace(PENDING, held=True)

@@ -1,9 +1,9 @@
 import pytest
 
 from slurmbed import Cluster, SpecError
-from slurmbed.features.notifier import subscriber_ports
-from slurmbed.plan.make import make_plan
-from slurmbed.spec.options import make_spec
+from slurmbed.model.plan.features.notifier import subscriber_ports
+from slurmbed.model.plan.make import make_plan
+from slurmbed.model.spec.options import make_spec
 
 
 def planned(**options):

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from slurmbed.sampler import tabulate
+from slurmbed.actions.sampler import tabulate
 from slurmbed_runtime.notifier import events, wire
 from slurmbed_runtime.notifier.options import Client
 from slurmbed_runtime.notifier.publisher import Publisher

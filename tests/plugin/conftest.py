@@ -8,9 +8,8 @@ import sys
 
 import pytest
 
-from slurmbed import inventory, owner
-from slurmbed.engine import discovery
-from slurmbed.waiting import NotYet, wait_for
+from slurmbed.base.waiting import NotYet, wait_for
+from slurmbed.engine import discovery, inventory, owner
 
 CONFTEST = """
 import os, pathlib, signal

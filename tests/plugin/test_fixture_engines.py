@@ -10,10 +10,11 @@ import threading
 
 import pytest
 
-from slurmbed import Cluster, EngineError, containers
+from slurmbed import Cluster, EngineError
 from slurmbed.engine import discovery
 from slurmbed.engine.private import PrivateEngine
-from slurmbed.plan.make import make_plan
+from slurmbed.live import containers
+from slurmbed.model.plan.make import make_plan
 
 WHERE = """
 import os, pytest

@@ -4,7 +4,7 @@ import tarfile
 import pytest
 
 from slurmbed import SpecError
-from slurmbed.on_nodes import luggage
+from slurmbed.cli.on_nodes import luggage
 
 
 def packed(root):

@@ -10,8 +10,8 @@ from xml.etree import ElementTree
 import pytest
 
 from slurmbed import Cluster
-from slurmbed.on_nodes.project import Project, find_root
-from slurmbed.waiting import NotYet, wait_for
+from slurmbed.base.waiting import NotYet, wait_for
+from slurmbed.cli.on_nodes.project import Project, find_root
 
 RUNTIME = """
 local function ok() return slurm.SUCCESS end

@@ -196,7 +196,7 @@ def test_what_features_do_at_the_boot_is_no_change(slurm):
 
 
 def test_a_hung_epilog_is_given_up_on(slurm, monkeypatch):
-    monkeypatch.setattr("slurmbed.reset.PATIENCE", 1)
+    monkeypatch.setattr("slurmbed.actions.reset.PATIENCE", 1)
     files = {"epilog": "#!/bin/sh\nsleep 1000"}
     with Cluster(1, slurm=slurm, files=files, conf={"Epilog": "/etc/slurm/epilog"}) as cluster:
         out(cluster, "srun true")

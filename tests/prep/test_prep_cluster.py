@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from slurmbed import BootError, Cluster
-from slurmbed.waiting import NotYet, wait_for
+from slurmbed.base.waiting import NotYet, wait_for
 
 RECORDER = (Path(__file__).parent / "recorder.py").read_bytes()
 STACK = ["prep/c", "prep/a", "prep/b"]

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from slurmbed import Cluster
-from slurmbed.waiting import NotYet, wait_for
+from slurmbed.base.waiting import NotYet, wait_for
 
 SCRIPT = (Path(__file__).parent / "site_script.sh").read_bytes()
 NAMES = "d/prolog-1 d/prolog-2 d/prolog-x prolog-last epilog-1 epilog-2 ctld-prolog ctld-epilog"

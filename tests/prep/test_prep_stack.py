@@ -6,8 +6,8 @@ import textwrap
 import pytest
 
 from slurmbed import Cluster, SpecError
-from slurmbed.plan.make import make_plan
-from slurmbed.spec.options import make_spec
+from slurmbed.model.plan.make import make_plan
+from slurmbed.model.spec.options import make_spec
 from slurmbed_configless.envelope import Envelope, pack
 from slurmbed_runtime.prep import Job, Refused, Task, script, task_output
 from slurmbed_runtime.prep import settings as points

@@ -4,7 +4,7 @@ import urllib.request
 import pytest
 
 from slurmbed import BootError, Cluster, CommandError, SpecError, WaitError
-from slurmbed.waiting import NotYet, wait_for
+from slurmbed.base.waiting import NotYet, wait_for
 
 
 @pytest.fixture(scope="module")

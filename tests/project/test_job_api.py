@@ -3,7 +3,7 @@ import signal
 import pytest
 
 from slurmbed import Cluster, CommandError, SlurmbedError, SpecError, WaitError, WaitTimeout
-from slurmbed.waiting import NotYet, wait_for
+from slurmbed.base.waiting import NotYet, wait_for
 
 SLEEP = "#!/bin/sh\nexec sleep 600"
 

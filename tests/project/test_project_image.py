@@ -7,9 +7,10 @@ from functools import partial
 
 import pytest
 
-from slurmbed import Cluster, EngineError, containers
+from slurmbed import Cluster, EngineError
 from slurmbed.engine import discovery
-from slurmbed.plan.make import make_plan
+from slurmbed.live import containers
+from slurmbed.model.plan.make import make_plan
 from slurmbed_images.layers import tags
 
 SPANK = """

@@ -1,8 +1,10 @@
 import pytest
 
-from slurmbed import Cluster, SpecError, pip_settings, project_tree
-from slurmbed.plan.accounts import uids
-from slurmbed.spec.model import Spec
+from slurmbed import Cluster, SpecError
+from slurmbed.base import project_tree
+from slurmbed.engine import pip_settings
+from slurmbed.model.plan.accounts import uids
+from slurmbed.model.spec.model import Spec
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,12 @@ from pathlib import Path
 
 import pytest
 
-from slurmbed import Cluster, SpecError, loading
-from slurmbed.plan.make import make_plan
-from slurmbed.site import model, options, secrets
-from slurmbed.site.reader import read_site
+from slurmbed import Cluster, SpecError
+from slurmbed.model import loading
+from slurmbed.model.plan.make import make_plan
+from slurmbed.model.site import model, secrets
+from slurmbed.model.site.reader import read_site
+from slurmbed.model.spec import site as site_options
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "site"
 HEAD = "ClusterName=c\nSlurmctldHost=ctl\n"
@@ -14,7 +16,7 @@ ACCOUNTING = HEAD + "AccountingStorageType=accounting_storage/slurmdbd\n"
 
 
 def build(folder, **wishes):
-    wishes = options.parse({"path": folder, **wishes}, Path())
+    wishes = site_options.parse({"path": folder, **wishes}, Path())
     contained = model.contain(secrets.masked(read_site(folder)), wishes)
     return contained, model.scale(contained, wishes)
 

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from slurmbed.site import ranges, syntax
-from slurmbed.site.layout import Layout
-from slurmbed.site.notes import UnusableSite
-from slurmbed.site.reader import read_site
-from slurmbed.spec.nodes import count_hosts
-from slurmbed.waiting import NotYet, wait_for
+from slurmbed.base.waiting import NotYet, wait_for
+from slurmbed.model.site import ranges, syntax
+from slurmbed.model.site.layout import Layout
+from slurmbed.model.site.notes import UnusableSite
+from slurmbed.model.site.reader import read_site
+from slurmbed.model.spec.nodes import count_hosts
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 

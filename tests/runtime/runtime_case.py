@@ -5,7 +5,7 @@ import re
 import textwrap
 from pathlib import Path
 
-from slurmbed.waiting import NotYet, wait_for
+from slurmbed.base.waiting import NotYet, wait_for
 
 FILES = Path(__file__).parent / "files"
 EXAMPLES = Path(__file__).parents[2] / "examples" / "runtimes"

@@ -9,11 +9,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from slurmbed import Cluster, SpecError, loading
-from slurmbed.bundle import SIZE_LIMIT, writing
-from slurmbed.bundle.reading import CONFINED
-from slurmbed.bundle.secrets import Censor
-from slurmbed.spec.model import Spec
+from slurmbed import Cluster, SpecError
+from slurmbed.actions import bundle
+from slurmbed.base.secrets import Censor
+from slurmbed.model import loading
+from slurmbed.model.bundle import CONFINED, SIZE_LIMIT
+from slurmbed.model.spec.model import Spec
 
 SAMPLE = Path(__file__).with_name("bundle-1.tar.gz")
 SCRIPT = b"""
@@ -108,7 +109,7 @@ def test_every_feature_comes_back_from_a_bundle(tmp_path):
         return loading.load({**options, "accounting": accounting})
 
     spec = with_password("swordfish")
-    stored = writing.stored_spec(spec, writing.censor_for(spec, {}))
+    stored = bundle.stored_spec(spec, bundle.censor_for(spec, {}))
     path = pack(tmp_path / "b", index_of() | stored)
     assert loading.load({}, path).model_dump() == with_password("REDACTED").model_dump()
 

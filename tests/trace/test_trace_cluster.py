@@ -4,9 +4,10 @@ import sys
 
 import pytest
 
-from slurmbed import Cluster, SpecError, trace
-from slurmbed.deployment import Deployment
-from slurmbed.waiting import NotYet, wait_for
+from slurmbed import Cluster, SpecError
+from slurmbed.actions import trace
+from slurmbed.base.waiting import NotYet, wait_for
+from slurmbed.live.deployment import Deployment
 
 SCRIPT = b"""
 local function pass() return slurm.SUCCESS end

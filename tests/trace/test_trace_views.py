@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from slurmbed import SlurmbedError, SpecError
-from slurmbed.trace import lanes, page, text
-from slurmbed.trace.axis import Axis
-from slurmbed.trace.filters import KINDS, Filter
-from slurmbed.trace.jobs import JobRow
-from slurmbed.trace.timeline import Timeline
+from slurmbed.actions.trace import lanes, page, text
+from slurmbed.actions.trace.axis import Axis
+from slurmbed.actions.trace.filters import KINDS, Filter
+from slurmbed.actions.trace.jobs import JobRow
+from slurmbed.actions.trace.timeline import Timeline
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=80)
 MARKUP = "</td></style><script>alert(1)</script><img src=x onerror=\"'&amp;"

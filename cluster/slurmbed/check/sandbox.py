@@ -11,8 +11,8 @@ import subprocess
 import sys
 import threading
 
+from slurmbed.base.errors import SlurmbedError
 from slurmbed.check.protocol import Reply, Request
-from slurmbed.errors import SlurmbedError
 
 
 class _Sandbox:

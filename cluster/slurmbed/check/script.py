@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
+from slurmbed.base.errors import SpecError, unknown
 from slurmbed.check import sandbox, verdict
 from slurmbed.check.protocol import Call, Request, Run, World
 from slurmbed.check.results import LUA_VERSIONS, HookResult, Report
 from slurmbed.check.rules.calls import RUNAWAY
-from slurmbed.errors import SpecError, unknown
 from slurmbed_runtime import errors
 from slurmbed_runtime.lua import hooks, host
 

@@ -9,8 +9,8 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from slurmbed import progress
-from slurmbed.errors import SlurmbedError, SpecError
+from slurmbed.base import progress
+from slurmbed.base.errors import SlurmbedError, SpecError
 
 # A command is the function or `typer.Typer` named after it, with `_command` added, in its module.
 _COMMANDS = {

@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 
 from slurmbed import ssh_config
+from slurmbed.api.cluster import Cluster
+from slurmbed.base.errors import CommandTimeout, SpecError
+from slurmbed.base.progress import say
 from slurmbed.cli import foreground, options
-from slurmbed.cluster import Cluster
-from slurmbed.errors import CommandTimeout, SpecError
-from slurmbed.host import USER
-from slurmbed.progress import say
+from slurmbed.model.plan.model import USER
 
 # As timeout(1) has it.
 _TIMED_OUT = 124

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import hostlist
 
+from slurmbed.actions.trace import Call
+from slurmbed.api.cluster import Cluster
 from slurmbed.cli import options
-from slurmbed.cluster import Cluster
-from slurmbed.trace import Call
 
 _STEPS = {
     "A step on three nodes": "srun -N3 -n6 --label hostname",

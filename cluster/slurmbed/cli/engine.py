@@ -4,12 +4,13 @@ import shlex
 
 import typer
 
-from slurmbed import containers, progress
+from slurmbed.base import progress
+from slurmbed.base.errors import EngineError
 from slurmbed.engine import discovery, images
 from slurmbed.engine.private import PrivateEngine
-from slurmbed.errors import EngineError
-from slurmbed.plan.make import make_plan
-from slurmbed.spec.model import Spec
+from slurmbed.live import containers
+from slurmbed.model.plan.make import make_plan
+from slurmbed.model.spec.model import Spec
 from slurmbed_images.layers import SUITES, tags
 
 engine_command = typer.Typer(

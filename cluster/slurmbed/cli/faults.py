@@ -7,12 +7,12 @@ from typing import Annotated
 
 import typer
 
-from slurmbed import faults
+from slurmbed.actions import faults
+from slurmbed.actions.faults import Fault, lifecycle
+from slurmbed.api.cluster import Cluster
+from slurmbed.base.errors import SpecError
 from slurmbed.cli import options
-from slurmbed.cluster import Cluster
-from slurmbed.errors import SpecError
-from slurmbed.faults import Fault, lifecycle
-from slurmbed.host import USER
+from slurmbed.model.plan.model import USER
 
 fault_command = typer.Typer(
     help="Break something, until `slurmbed heal`.", no_args_is_help=True, rich_markup_mode=None

@@ -11,9 +11,9 @@ from collections.abc import Iterator, Sequence
 
 import paramiko
 
-from slurmbed.command import as_line
-from slurmbed.host import Host
-from slurmbed.terminal import open_pty
+from slurmbed.api.host import Host
+from slurmbed.engine.command import as_line
+from slurmbed.engine.terminal import open_pty
 
 # What ssh exits with when the connection is lost.
 _DISCONNECTED = 255

@@ -6,13 +6,13 @@ from typing import Annotated
 
 import typer
 
-from slurmbed import inventory, progress
+from slurmbed.api.cluster import Cluster
+from slurmbed.base import progress
+from slurmbed.base.errors import SpecError
+from slurmbed.base.table import align
 from slurmbed.cli import foreground, options
-from slurmbed.cluster import Cluster
-from slurmbed.engine import discovery
-from slurmbed.errors import SpecError
-from slurmbed.host import USER
-from slurmbed.table import align
+from slurmbed.engine import discovery, inventory
+from slurmbed.model.plan.model import USER
 
 _NewName = Annotated[
     str | None, typer.Option("--name", metavar="NAME", help="A name for the cluster.")

@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from slurmbed import progress
+from slurmbed.api.cluster import Cluster
+from slurmbed.base import progress
+from slurmbed.base.errors import SpecError
 from slurmbed.cli import options
-from slurmbed.cluster import Cluster
-from slurmbed.errors import SpecError
 
 
 def logs_command(

@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 from typer import Argument, Option
 
-from slurmbed.errors import SpecError
+from slurmbed.base.errors import SpecError
 
 DEFAULT_FILE = Path("slurmbed.toml")
 

@@ -7,11 +7,11 @@ from typing import Annotated, Any
 
 import typer
 
-from slurmbed import progress
+from slurmbed.api.cluster import Cluster
+from slurmbed.base import progress
+from slurmbed.base.errors import SpecError
+from slurmbed.base.table import align
 from slurmbed.cli import options
-from slurmbed.cluster import Cluster
-from slurmbed.errors import SpecError
-from slurmbed.table import align
 
 
 def publish_command(

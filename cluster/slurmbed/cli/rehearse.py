@@ -6,11 +6,11 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from slurmbed.api.rehearsal.report import Rehearsal
 from slurmbed.cli.options import Json, Slurm
-from slurmbed.rehearsal.report import Rehearsal
-from slurmbed.site.notes import UnusableSite
-from slurmbed.site.options import DEFAULT_BUDGET
-from slurmbed.spec.model import Spec
+from slurmbed.model.site.notes import UnusableSite
+from slurmbed.model.spec.model import Spec
+from slurmbed.model.spec.site import DEFAULT_BUDGET
 
 
 def rehearse_command(
@@ -52,7 +52,7 @@ def rehearse_command(
 
     Exits with 0 if the site is ready, 1 if it is not, and 2 if the input cannot be used.
     """
-    from slurmbed.rehearsal.run import rehearse
+    from slurmbed.api.rehearsal.run import rehearse
 
     def deliver(report: Rehearsal, *, text: bool) -> None:
         if as_json or text:

@@ -5,11 +5,12 @@ from typing import Any
 
 import typer
 
-from slurmbed import compose, containers, doctor, loading
-from slurmbed.cli import options
+from slurmbed.cli import doctor, options
 from slurmbed.engine import discovery, images
-from slurmbed.plan.make import make_plan
-from slurmbed.spec.model import Spec
+from slurmbed.live import compose, containers
+from slurmbed.model import loading
+from slurmbed.model.plan.make import make_plan
+from slurmbed.model.spec.model import Spec
 
 
 def build_command(

@@ -7,12 +7,12 @@ from typing import Annotated
 
 from typer import Option
 
-from slurmbed import progress
+from slurmbed.actions.trace import text
+from slurmbed.actions.trace.filters import KINDS
+from slurmbed.api.cluster import Cluster
+from slurmbed.base import progress
+from slurmbed.base.errors import SpecError
 from slurmbed.cli import options
-from slurmbed.cluster import Cluster
-from slurmbed.errors import SpecError
-from slurmbed.trace import text
-from slurmbed.trace.filters import KINDS
 
 _Many = list[str] | None
 

@@ -8,9 +8,9 @@ from typing import Annotated
 
 from typer import Option
 
-from slurmbed import progress
+from slurmbed.api.cluster import Cluster
+from slurmbed.base import progress
 from slurmbed.cli import options
-from slurmbed.cluster import Cluster
 from slurmbed.feed.watcher import INTERVAL
 
 _JSON_VERSION = 1

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from slurmbed.api.cluster import Cluster
 from slurmbed.cli import options
-from slurmbed.cluster import Cluster
 
 
 def wrappers_command(

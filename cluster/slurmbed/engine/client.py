@@ -15,10 +15,10 @@ from docker.errors import APIError, DockerException, NotFound
 from docker.utils import kwargs_from_env
 from urllib3.exceptions import HTTPError
 
+from slurmbed.base.errors import EngineError
 from slurmbed.engine import tunnel
 from slurmbed.engine.exec_socket import ExecSocket
-from slurmbed.errors import EngineError
-from slurmbed.plan.model import NETWORK_OPTIONS, File
+from slurmbed.model.plan.model import NETWORK_OPTIONS, File
 
 DISK_FULL = "no space left on device"
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from docker.context import ContextAPI
 from docker.errors import DockerException
 
+from slurmbed.base.errors import EngineError
 from slurmbed.engine.client import Engine
 from slurmbed.engine.private import PrivateEngine
-from slurmbed.errors import EngineError
 
 
 def connect(url: str | None = None) -> Engine:

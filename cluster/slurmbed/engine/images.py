@@ -15,12 +15,12 @@ from typing import Any
 
 from docker.errors import APIError, ImageNotFound
 
-from slurmbed import progress
+from slurmbed.base import progress
+from slurmbed.base.errors import EngineError
+from slurmbed.base.local_state import file_lock, state_dir
 from slurmbed.engine import scripted
 from slurmbed.engine.client import Engine, failure
 from slurmbed.engine.private import SEARCH_PATH
-from slurmbed.errors import EngineError
-from slurmbed.local_state import file_lock, state_dir
 from slurmbed_images.layers import Layer, tags
 
 _PROXIES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")

@@ -10,10 +10,10 @@ import socket
 import subprocess
 from pathlib import Path
 
-from slurmbed import progress
-from slurmbed.errors import EngineError
-from slurmbed.local_state import file_lock, state_dir
-from slurmbed.waiting import NotYet, wait_for
+from slurmbed.base import progress
+from slurmbed.base.errors import EngineError
+from slurmbed.base.local_state import file_lock, state_dir
+from slurmbed.base.waiting import NotYet, wait_for
 
 SEARCH_PATH = os.pathsep.join([os.environ.get("PATH", os.defpath), "/usr/sbin", "/sbin"])
 

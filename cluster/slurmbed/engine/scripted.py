@@ -10,10 +10,10 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
-from slurmbed import pip_settings
+from slurmbed.engine import pip_settings
 from slurmbed.engine.client import Engine
-from slurmbed.plan.container import OPEN_FILES
-from slurmbed.plan.model import File
+from slurmbed.model.plan.container import OPEN_FILES
+from slurmbed.model.plan.model import File
 from slurmbed_images.layers import Layer
 
 SCRIPT = "build-layer"

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from slurmbed.errors import EngineError
+from slurmbed.base.errors import EngineError
 
 _USUAL_SOCKET = "/var/run/docker.sock"
 _ASK_SOCKET = "docker context inspect --format '{{.Endpoints.docker.Host}}' 2>/dev/null || true"

@@ -3,15 +3,15 @@
 import json
 import re
 
-from slurmbed import trace
-from slurmbed.command import decode
-from slurmbed.deployment import Deployment
-from slurmbed.errors import SlurmbedError
+from slurmbed.actions import trace
+from slurmbed.actions.jobs import history
+from slurmbed.base.errors import SlurmbedError
+from slurmbed.base.text import decode
 from slurmbed.feed import snapshots
 from slurmbed.feed.diff import Clues
 from slurmbed.feed.events import Event
 from slurmbed.feed.snapshots import Snapshot
-from slurmbed.jobs import history
+from slurmbed.live.deployment import Deployment
 
 _TABLES = ("job", "node", "partition")
 # As root and with --all, neither PrivateData nor a hidden partition filters the answer.

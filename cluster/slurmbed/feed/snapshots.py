@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any
 
-from slurmbed.jobs import records
-from slurmbed.jobs.records import FINAL, Record
+from slurmbed.actions.jobs import records
+from slurmbed.actions.jobs.records import FINAL, Record
 
 Json = Mapping[str, Any]
 

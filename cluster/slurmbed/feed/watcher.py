@@ -5,15 +5,15 @@ import threading
 from collections.abc import Iterator
 from typing import Self, get_args
 
-from slurmbed import progress
-from slurmbed.deployment import Deployment
-from slurmbed.errors import SlurmbedError, SpecError, WaitError, unknown
+from slurmbed.actions.jobs import Job
+from slurmbed.base import progress
+from slurmbed.base.errors import SlurmbedError, SpecError, WaitError, unknown
+from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.feed import diff
 from slurmbed.feed.events import Event, Kind
 from slurmbed.feed.polling import Poller
 from slurmbed.feed.snapshots import Snapshot
-from slurmbed.jobs import Job
-from slurmbed.waiting import NotYet, wait_for
+from slurmbed.live.deployment import Deployment
 
 INTERVAL = 0.5
 

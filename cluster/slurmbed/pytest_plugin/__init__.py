@@ -13,7 +13,7 @@ import pytest
 from slurmbed.pytest_plugin import settings
 
 if TYPE_CHECKING:
-    from slurmbed.cluster import Cluster
+    from slurmbed.api.cluster import Cluster
     from slurmbed.pytest_plugin.pool import Lease, Pool
 
 _LEASE: pytest.StashKey[Lease] = pytest.StashKey()
@@ -58,7 +58,7 @@ def slurm_cluster(
     request: pytest.FixtureRequest, _slurmbed_pool: Pool, _slurmbed_version: str | None
 ) -> Iterator[Cluster]:
     """A running slurmbed.Cluster with no jobs. The slurm_cluster marker says what it is like."""
-    from slurmbed.errors import SlurmbedError
+    from slurmbed.base.errors import SlurmbedError
     from slurmbed.pytest_plugin.wish import wish_of
 
     try:

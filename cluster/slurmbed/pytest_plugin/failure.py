@@ -8,14 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from slurmbed.cluster import Cluster
-from slurmbed.command import decode
-from slurmbed.errors import SlurmbedError
-from slurmbed.jobs.history import first_visible
+from slurmbed.actions.jobs.history import first_visible
+from slurmbed.actions.reset.hosts import SLURMCTLD_RUNS
+from slurmbed.actions.trace import text
+from slurmbed.api.cluster import Cluster
+from slurmbed.base.errors import SlurmbedError
+from slurmbed.base.table import align
+from slurmbed.base.text import decode
 from slurmbed.pytest_plugin.pool import Lease
-from slurmbed.reset.hosts import SLURMCTLD_RUNS
-from slurmbed.table import align
-from slurmbed.trace import text
 
 _PACKAGE = Path(__file__).parent.parent
 _LINES, _LINES_OF_A_LOG = 100, 30

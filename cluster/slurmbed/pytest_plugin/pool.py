@@ -4,9 +4,9 @@ import contextlib
 from collections import defaultdict
 from dataclasses import dataclass
 
-from slurmbed import parallel, progress
-from slurmbed.cluster import Cluster
-from slurmbed.errors import BootError, EngineError
+from slurmbed.api.cluster import Cluster
+from slurmbed.base import parallel, progress
+from slurmbed.base.errors import BootError, EngineError
 from slurmbed.pytest_plugin.settings import Settings
 from slurmbed.pytest_plugin.warm import Shelf
 from slurmbed.pytest_plugin.wish import Wish

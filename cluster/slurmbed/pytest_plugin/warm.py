@@ -12,13 +12,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from slurmbed import containers, inventory
-from slurmbed.cluster import Cluster
-from slurmbed.engine import discovery
+from slurmbed.api.cluster import Cluster
+from slurmbed.base.errors import SlurmbedError
+from slurmbed.base.local_state import state_dir
+from slurmbed.engine import discovery, inventory
 from slurmbed.engine.client import Engine
-from slurmbed.errors import SlurmbedError
-from slurmbed.local_state import state_dir
-from slurmbed.plan.make import make_plan
+from slurmbed.live import containers
+from slurmbed.model.plan.make import make_plan
 from slurmbed.pytest_plugin.settings import Settings
 from slurmbed.pytest_plugin.wish import Wish
 from slurmbed_images.layers import tags

@@ -9,10 +9,10 @@ from typing import Any
 
 import pytest
 
-from slurmbed.cluster import Cluster
-from slurmbed.errors import SpecError
+from slurmbed.api.cluster import Cluster
+from slurmbed.base.errors import SpecError
+from slurmbed.model.spec.options import overlay, resolve
 from slurmbed.pytest_plugin.settings import Settings
-from slurmbed.spec.options import overlay, resolve
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,12 @@ import shlex
 import sys
 from pathlib import Path
 
-from slurmbed import inventory
-from slurmbed.command import decode
-from slurmbed.deployment import Deployment
-from slurmbed.errors import SpecError, unknown
-from slurmbed.host import USER
-from slurmbed.plan import accounts, project
-from slurmbed.plan.model import LIB
+from slurmbed.base.errors import SpecError, unknown
+from slurmbed.base.text import decode
+from slurmbed.engine import inventory
+from slurmbed.live.deployment import Deployment
+from slurmbed.model.plan import accounts, project
+from slurmbed.model.plan.model import LIB, USER
 
 COMMANDS = (
     *("sacct", "sacctmgr", "salloc", "sattach", "sbatch", "sbcast", "scancel", "scontrol"),

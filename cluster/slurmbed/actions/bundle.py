@@ -1,0 +1,141 @@
+"""Gather a bundle from a cluster, whose hosts need not be running."""
+
+import io
+import json
+import tarfile
+import time
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from slurmbed.actions.publish import copies, state
+from slurmbed.actions.trace import Trace, jobs, page, text
+from slurmbed.base import parallel
+from slurmbed.base.errors import SpecError
+from slurmbed.base.secrets import Censor
+from slurmbed.base.text import encode
+from slurmbed.live import logs
+from slurmbed.live.deployment import Deployment
+from slurmbed.model.bundle import FORMAT, INDEX, SIZE_LIMIT, VERSION
+from slurmbed.model.plan.model import CONF_DIR
+from slurmbed.model.plan.runtime import SCRIPT
+from slurmbed.model.spec.model import Spec
+from slurmbed.model.spec.options import PathLike
+from slurmbed_configless import envelope
+
+_CONTENTS = {"runtime", "plugins", "files"}
+_FETCH_PATIENCE = 10
+
+
+def write(deployment: Deployment, trace: Trace, path: PathLike) -> None:
+    spec = state.current(deployment).live
+    config = _configuration(deployment)
+    censor = censor_for(spec, config)
+
+    index = {"format": FORMAT, "version": VERSION, **_versions(deployment)}
+    index |= stored_spec(spec, censor)
+    members = {INDEX: json.dumps(index, indent=1).encode()}
+    if len(members[INDEX]) > SIZE_LIMIT * 0.99:
+        raise SpecError(f"the cluster's files are too large for a bundle: {SIZE_LIMIT} bytes")
+    for name, content in config.items():
+        if not censor.is_key(name, content):
+            members[f"config/{name}"] = censor.file(name, content)
+    texts = {
+        f"logs/{host}/{daemon}.log": log for (host, daemon), log in logs.collect(deployment).items()
+    }
+    for subject in ("jobs", "nodes"):
+        if output := jobs.ask(deployment, "scontrol", "--all", "show", subject):
+            texts[f"{subject}.txt"] = output
+    members |= {name: encode(censor.text(content)) for name, content in texts.items()}
+    members |= _trace(deployment, trace, censor)
+    Path(path).write_bytes(_archive(members))
+
+
+def censor_for(spec: Spec, config: Mapping[str, bytes]) -> Censor:
+    plugins = {f"{name}.py": source for name, source in spec.plugins.items()}
+    own = {**spec.files, **plugins, SCRIPT: spec.runtime or b""}
+    return Censor(_settings(spec), [*own.items(), *config.items()])
+
+
+def stored_spec(spec: Spec, censor: Censor) -> dict[str, Any]:
+    """Return the index's `spec` and `withheld`."""
+    withheld = [name for name, content in spec.files.items() if censor.is_key(name, content)]
+    contents = {
+        "runtime": spec.runtime and censor.file(SCRIPT, spec.runtime),
+        "plugins": {name: censor.file(".py", source) for name, source in spec.plugins.items()},
+        "files": {
+            name: censor.file(name, content)
+            for name, content in spec.files.items()
+            if name not in withheld
+        },
+    }
+    stored = spec.model_copy(update=contents).model_dump(mode="json", include=_CONTENTS)
+    return {"withheld": withheld, "spec": censor.data(_settings(spec), names_too=False) | stored}
+
+
+def _settings(spec: Spec) -> dict[str, Any]:
+    # A later slurmbed may have other defaults.
+    pinned = spec.model_dump(mode="json", include={"slurm", "nodes"})
+    return spec.model_dump(mode="json", exclude_defaults=True, exclude=_CONTENTS) | pinned
+
+
+def _versions(deployment: Deployment) -> dict[str, Any]:
+    from importlib.metadata import version  # Slow to import, and every command loads this module.
+
+    exact = deployment.everywhere(["slurmd", "-V"])
+    scripts = copies.which(deployment, SCRIPT, _FETCH_PATIENCE)
+    hosts: dict[str, dict[str, Any]] = {}
+    for name, now in deployment.states().items():
+        host, reply = deployment.plan.hosts[name], exact.get(name)
+        slurm = reply.output.split()[-1] if reply and not reply.status else host.slurm
+        hosts[name] = {"role": host.role, "state": now, "slurm": slurm}
+        if name in scripts:
+            hosts[name][SCRIPT] = asdict(scripts[name])
+    versions = {"slurmbed": version("slurmbed"), "docker": deployment.engine.version()}
+    return {"versions": versions, "hosts": hosts}
+
+
+def _configuration(deployment: Deployment) -> dict[str, bytes]:
+    """Return what lies in each host's own folder, as `HOST/NAME`."""
+
+    def read(host: str) -> dict[str, bytes]:
+        found = deployment.engine.get_files(deployment.container(host), CONF_DIR)
+        files = {name.partition("/")[2]: content for name, content in found.items()}
+        # Unpacked, it can be read, and its base64 hides no password.
+        if packed := files.pop(envelope.NAME, None):
+            try:
+                inside = envelope.Envelope(packed.decode(errors="replace"))
+                files |= {PurePosixPath(name).name: inside.read(name) for name in inside.digests}
+            except envelope.EnvelopeError as error:
+                files[f"{envelope.NAME}.error"] = encode(str(error))
+        return {f"{host}/{name}": content for name, content in files.items()}
+
+    hosts = [host for host in deployment.plan.hosts if host in deployment.containers]
+    return {name: data for files in parallel.each(read, hosts) for name, data in files.items()}
+
+
+def _trace(deployment: Deployment, trace: Trace, censor: Censor) -> dict[str, bytes]:
+    events = [
+        censor.data(event) | {key: event[key] for key in ("kind", "host")}
+        for event in trace.events()
+    ]
+    rows = jobs.fetch(deployment)
+    rows = rows and [replace(row, name=censor.text(row.name)) for row in rows]
+    hosts = list(deployment.plan.hosts)
+    views = {
+        "trace.jsonl": "".join(f"{json.dumps(event)}\n" for event in events),
+        "trace.txt": text.render(events, max(map(len, hosts))),
+        "timeline.html": page.render(deployment.name, deployment.spec.slurm, hosts, events, rows),
+    }
+    return {name: view.encode() for name, view in views.items()}
+
+
+def _archive(members: Mapping[str, bytes]) -> bytes:
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=6) as archive:
+        for name, content in members.items():
+            info = tarfile.TarInfo(f"{FORMAT}/{name}")
+            info.size, info.mtime = len(content), int(time.time())
+            archive.addfile(info, io.BytesIO(content))
+    return buffer.getvalue()

@@ -1,0 +1,183 @@
+"""A fault's life: recorded, applied, traced and undone."""
+
+from collections.abc import Callable, Sequence
+from typing import Self
+
+from slurmbed.actions import trace
+from slurmbed.actions.faults import daemons, effects, handover, ledger, model, recovery
+from slurmbed.actions.faults.model import Daemon, Entry, Kill, Network, Pause, Power, Restart, Spool
+from slurmbed.base import parallel
+from slurmbed.base.errors import SlurmbedError, SpecError
+from slurmbed.live.deployment import Deployment
+
+
+class Fault:
+    """Something broken on purpose. It lasts until `undo`, the end of its `with`, or a heal."""
+
+    def __init__(self, deployment: Deployment, entry: Entry | Restart) -> None:
+        self._deployment, self._entry = deployment, entry
+        self.id, self.host = entry.id, entry.host
+        self.kind: str = entry.kind
+
+    def __repr__(self) -> str:
+        return f"<Fault: {self}>"
+
+    def __str__(self) -> str:
+        return str(self._entry)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.undo()
+
+    def undo(self) -> None:
+        """End this fault, if it lasts, and wait for the hosts that no other fault holds back."""
+        undo(self._deployment, lambda entry: entry.id == self.id)
+
+
+def active(deployment: Deployment) -> list[Fault]:
+    """Return the faults in force, oldest first."""
+    return [Fault(deployment, entry) for entry in ledger.read(deployment) if not entry.over]
+
+
+def heal(deployment: Deployment, host: str | None = None) -> list[Fault]:
+    """Undo every fault, or those of one host. Return them once the hosts serve again."""
+    name = host and deployment.resolve(host)
+    return undo(deployment, lambda entry: name is None or name in entry.hosts)
+
+
+def inject(deployment: Deployment, entry: Entry) -> Fault:
+    with ledger.lock(deployment):
+        before = ledger.read(deployment)
+        for other in before:
+            if model.same(other, entry):
+                return Fault(deployment, other)
+        if not isinstance(entry, Kill | Network):
+            _require_running(deployment, entry.host)
+        if rival := model.rival(entry, before):
+            raise SpecError(f"{rival} already; undo that first")
+        # Recorded first, so that a heal mends what an interrupted process left half done.
+        ledger.write(deployment, [*before, entry])
+        _trace(deployment, "fault", entry)
+        effects.apply(deployment, entry, before)
+    return Fault(deployment, entry)
+
+
+def undo(deployment: Deployment, chosen: Callable[[Entry], bool]) -> list[Fault]:
+    with ledger.lock(deployment):
+        before = ledger.read(deployment)
+        ending, after = _ending(before, chosen)
+        if not ending:
+            return []
+        lasting = [entry for entry in after if not entry.over]
+        rewired = {host for entry in ending if isinstance(entry, Network) for host in entry.hosts}
+        effects.load_firewalls(deployment, rewired, lasting)
+        failures = _mend_hosts(deployment, ending, after)
+        ledger.write(deployment, after)
+        ended = [entry for entry in ending if not entry.over]
+        for entry in ended:
+            _trace(deployment, "heal", entry)
+        if failures:
+            raise failures[0]
+        relieved = recovery.relieved(deployment.plan, ending, lasting)
+        recovery.await_service(deployment, relieved, lasting)
+    return [Fault(deployment, entry) for entry in ended]
+
+
+def reboot(deployment: Deployment, host: str) -> Fault:
+    entry = Restart(kind="reboot", host=host)
+    with inject(deployment, Kill(host=host)):
+        _trace(deployment, "fault", entry)
+    return Fault(deployment, entry)
+
+
+def restart_daemon(deployment: Deployment, host: str, name: str) -> Fault:
+    entry = Restart(kind="restart-daemon", host=host, daemon=name)
+    _require_running(deployment, host)
+
+    def stopped(other: Entry) -> bool:
+        return isinstance(other, Daemon) and (other.host, other.daemon) == (host, name)
+
+    if not undo(deployment, stopped):
+        with ledger.lock(deployment):
+            _trace(deployment, "fault", entry)
+            entries = ledger.read(deployment)
+            daemons.restart(deployment, host, [name])
+            recovery.await_daemons(deployment, host, entries, [name])
+            if name == "slurmctld":
+                recovery.await_roll_call(deployment, entries)
+    return Fault(deployment, entry)
+
+
+def _ending(
+    entries: Sequence[Entry], chosen: Callable[[Entry], bool]
+) -> tuple[list[Entry], list[Entry]]:
+    """Return the faults that end now, and the record as it will then be."""
+    booting = {each.host for each in entries if isinstance(each, Kill) and chosen(each)}
+    ids = {
+        each.id
+        for each in entries
+        # A host that boots is awake, starts all its daemons, and has an empty spool.
+        if chosen(each) or (each.host in booting and isinstance(each, Pause | Daemon | Spool))
+    }
+    down = model.down(each for each in entries if each.id not in ids)
+    ending: list[Entry] = []
+    after: list[Entry] = []
+    for each in entries:
+        out_of_reach = each.host in down and not isinstance(each, Power | Network)
+        if each.over:
+            (after if out_of_reach else ending).append(each)
+        elif each.id not in ids:
+            after.append(each)
+        else:
+            ending.append(each)
+            if out_of_reach:
+                after.append(each.model_copy(update={"over": True}))
+    return ending, after
+
+
+def _mend_hosts(
+    deployment: Deployment, ending: Sequence[Entry], after: Sequence[Entry]
+) -> list[SlurmbedError]:
+    """Take faults off their hosts. Return the errors of daemons that did not come back."""
+    plan, down = deployment.plan, model.down(after)
+    lasting = [entry for entry in after if not entry.over]
+    failures = []
+
+    def mend(host: str) -> None:
+        effects.power_on(deployment, host)
+        own = [entry for entry in ending if entry.host == host]
+        for entry in reversed(own):
+            effects.revert(deployment, entry, lasting)
+        try:
+            recovery.await_daemons(deployment, host, lasting)
+            if host == deployment.spec.controller and host in recovery.sound(plan, lasting):
+                recovery.await_answer(deployment, host)
+        except SlurmbedError as error:
+            failures.append(error)
+
+    hosts = {entry.host for entry in ending if not isinstance(entry, Network)} - down
+    # A daemon that finds no controller sleeps ten seconds, and a controller needs its database.
+    clients = {host for host in hosts if plan.hosts[host].role in ("node", "submit")}
+    controllers = hosts & set(plan.named("controller"))
+    parallel.each(mend, hosts - clients - controllers)
+    with handover.orderly(deployment, ending, lasting):
+        for controller in plan.named("controller"):
+            if controller in controllers:
+                mend(controller)
+    parallel.each(mend, clients)
+    return failures
+
+
+def _require_running(deployment: Deployment, host: str) -> None:
+    if (state := deployment.states()[host]) != "running":
+        raise SpecError(f"{host} is not running: it is {state}. Heal it first.")
+
+
+def _trace(deployment: Deployment, kind: str, entry: Entry | Restart) -> None:
+    if deployment.running():
+        message = str(entry) if kind == "fault" else f"undone: {entry}"
+        trace.append(
+            deployment, kind, entry.host, fault=entry.kind, fault_id=entry.id, message=message
+        )

@@ -1,0 +1,152 @@
+"""Wait until a cluster serves as well as its remaining faults let it."""
+
+import contextlib
+import json
+from collections.abc import Collection, Sequence
+
+from slurmbed.actions.faults import daemons, model, network
+from slurmbed.actions.faults.model import Entry, Network, Uid
+from slurmbed.base import parallel
+from slurmbed.base.errors import WaitTimeout
+from slurmbed.base.text import decode
+from slurmbed.base.waiting import NotYet, wait_for
+from slurmbed.engine.ssh import PATIENCE
+from slurmbed.live.deployment import Deployment
+from slurmbed.model.plan.model import Plan
+
+States = dict[str, set[str]]
+
+# slurmctld expects no answer from such a node.
+_DORMANT = {"FUTURE", "POWERED_DOWN", "POWERING_DOWN", "POWERING_UP", "REBOOT_ISSUED"}
+# The time that a job which is ending in the ordinary way gets to do so.
+_COMPLETING_GRACE = 3.0
+
+
+def sound(plan: Plan, entries: Sequence[Entry]) -> list[str]:
+    """Return the hosts that no fault keeps from working with a controller."""
+    broken = {entry.host for entry in entries if not isinstance(entry, Network | Uid)}
+    # A backup stands by for as long as the primary writes its heartbeat, reachable or not.
+    leader = next((host for host in plan.named("controller") if host not in broken), None)
+    return [
+        host
+        for host in plan.hosts
+        if leader and host not in broken and not network.disturbed(host, leader, entries)
+    ]
+
+
+def relieved(plan: Plan, ending: Sequence[Entry], lasting: Sequence[Entry]) -> list[str]:
+    """Return the hosts that can serve again, now that some faults end."""
+    named = {host for entry in ending for host in entry.hosts}
+    before = [] if named & set(plan.named("controller")) else sound(plan, [*ending, *lasting])
+    return [host for host in sound(plan, lasting) if host in named or host not in before]
+
+
+def await_daemons(
+    deployment: Deployment, host: str, entries: Sequence[Entry], names: Sequence[str] | None = None
+) -> None:
+    """Wait for those of a host's daemons that can come up under these faults."""
+    stopped = model.stopped(host, entries)
+    names = [name for name in names or deployment.plan.hosts[host].daemons if name not in stopped]
+    if host not in sound(deployment.plan, entries):
+        names = [name for name in names if name == "munged"]
+    if names:
+        daemons.wait(deployment, host, names)
+
+
+def await_answer(deployment: Deployment, controller: str) -> None:
+    """Wait until a primary answers. A backup that starts any sooner deadlocks with it."""
+    wait_for(f"{controller} to answer", lambda: _states(deployment, controller, []), PATIENCE)
+
+
+def await_roll_call(deployment: Deployment, entries: Sequence[Entry]) -> None:
+    """Wait until a slurmctld that has just started has tried every node."""
+    if not (leader := _leader(deployment, entries)):
+        return
+    hosts = sound(deployment.plan, entries)
+
+    def probe() -> NotYet | None:
+        if isinstance(states := _states(deployment, leader, hosts), NotYet):
+            return states
+        late = [
+            n for n, state in states.items() if state & {"UNKNOWN", "NOT_RESPONDING"} == {"UNKNOWN"}
+        ]
+        return NotYet(f"{', '.join(late)} not registered") if late else None
+
+    wait_for("the nodes to register", probe, 2 * PATIENCE)
+
+
+def await_service(deployment: Deployment, hosts: Sequence[str], entries: Sequence[Entry]) -> None:
+    """Wait until these hosts serve, and the controller knows that they do."""
+    if not hosts or not (leader := _leader(deployment, entries)):
+        return
+    running = deployment.running()
+    nodes = [host for host in deployment.plan.named("node") if host in hosts and host in running]
+    others = [host for host in hosts if host in running and host not in nodes]
+    parallel.each(lambda host: await_daemons(deployment, host, entries), others)
+    if nodes:
+        states = _await_response(deployment, leader, nodes)
+        if any("COMPLETING" in state for state in states.values()):
+            _finish_jobs(deployment, leader, nodes)
+            _await_response(deployment, leader, nodes)
+
+
+def _await_response(deployment: Deployment, leader: str, nodes: Sequence[str]) -> States:
+    told: set[str] = set()
+
+    def probe() -> States | NotYet:
+        if isinstance(states := _states(deployment, leader, nodes), NotYet):
+            return states
+        # slurmctld asks after a down node only once in twenty pings.
+        silent = {node for node, state in states.items() if "NOT_RESPONDING" in state}
+        parallel.each(lambda node: _register(deployment, node), silent - told)
+        told.update(silent)
+        late = [f"{n} is {'+'.join(s)}" for n, s in states.items() if n in silent or "UNKNOWN" in s]
+        return NotYet(", ".join(late[:5])) if late else states
+
+    return wait_for("the nodes to respond", probe, 2 * PATIENCE)
+
+
+def _finish_jobs(deployment: Deployment, leader: str, nodes: Sequence[str]) -> None:
+    """Free the nodes that missed the order to end a job, which slurmctld repeats once a minute."""
+    stuck: States = {}
+
+    def probe() -> NotYet | None:
+        if isinstance(states := _states(deployment, leader, nodes), NotYet):
+            return states
+        stuck.clear()
+        stuck.update({node: state for node, state in states.items() if "COMPLETING" in state})
+        return NotYet(", ".join(stuck)) if stuck else None
+
+    with contextlib.suppress(WaitTimeout):
+        wait_for("jobs to end", probe, _COMPLETING_GRACE)
+
+    def free(node: str) -> None:
+        work = daemons.act(deployment, node, f"{daemons.SCRIPTS}/node-work").strip()
+        if work == "steps":
+            # slurmctld repeats the order to a node that reports the job's steps.
+            _register(deployment, node)
+        elif work == "none" and stuck[node] - {"PLANNED"} == {"IDLE", "COMPLETING"}:
+            update = ["scontrol", "update", f"NodeName={node}"]
+            deployment.run(leader, [*update, "State=DOWN", "Reason=slurmbed heal"])
+            deployment.run(leader, [*update, "State=RESUME"])
+
+    parallel.each(free, list(stuck))
+
+
+def _register(deployment: Deployment, node: str) -> None:
+    """Make a node register, as a new slurmd does. Its jobs run on."""
+    daemons.restart(deployment, node, ["slurmd"])
+    daemons.wait(deployment, node, ["slurmd"])
+
+
+def _leader(deployment: Deployment, entries: Sequence[Entry]) -> str | None:
+    hosts = set(sound(deployment.plan, entries)) & set(deployment.running())
+    return next((host for host in deployment.plan.named("controller") if host in hosts), None)
+
+
+def _states(deployment: Deployment, leader: str, wanted: Collection[str]) -> States | NotYet:
+    done = deployment.run(leader, ["scontrol", "show", "nodes", "--json"], check=False)
+    if done.returncode:
+        return NotYet(decode(done.stderr).strip() or "no answer from slurmctld")
+    states = {node["name"]: set(node["state"]) for node in json.loads(done.stdout)["nodes"]}
+    return {n: state for n, state in states.items() if n in wanted and not state & _DORMANT}

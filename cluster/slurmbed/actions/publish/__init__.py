@@ -1,0 +1,84 @@
+"""Change the files of a running cluster: stage them, publish them, and put the boot's back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from slurmbed.actions import trace
+from slurmbed.actions.publish import edits, state, switch
+from slurmbed.actions.publish.state import State
+from slurmbed.base.errors import PublishError
+from slurmbed.live import record
+from slurmbed.live.deployment import Deployment
+from slurmbed.model.plan.make import make_plan
+from slurmbed.model.plan.runtime import SCRIPT
+from slurmbed.model.spec.model import Spec
+from slurmbed_configless.envelope import digest
+
+
+@dataclass(frozen=True)
+class Published:
+    """`stale` gives the reason for each host that did not get the new files.
+
+    `digest` is the SHA-256 of the runtime.lua now in force, as a `Call` has it.
+    """
+
+    digest: str | None
+    stale: dict[str, str]
+
+
+def stage(deployment: Deployment, edit: Mapping[str, Any]) -> None:
+    """Edit the controllers' files, and tell no daemon."""
+    old, spec = _begin(deployment, edit)
+    switch.install(deployment, old, State(old.live, spec), deployment.running())
+    trace.append(deployment, "stage", spec.controller, **_summary(old.staged, spec))
+
+
+def publish(deployment: Deployment, edit: Mapping[str, Any], timeout: float) -> Published:
+    """Install an edit and all that is staged, reconfigure, and wait for each reachable host."""
+    old, spec = _begin(deployment, edit)
+    stale = switch.switch(deployment, old, spec, timeout)
+    summary = _summary(old.live, spec)
+    trace.append(deployment, "publish", spec.controller, **summary, stale=list(stale))
+    return Published(summary["digest"], stale)
+
+
+def restore(deployment: Deployment) -> bool:
+    """Put the boot's files back on every host. Return False if that cannot be done."""
+    section = record.read(deployment).get("published")
+    if not section:
+        return True
+    if section.get("nodes") or len(deployment.running()) < len(deployment.plan.hosts):
+        return False
+    try:
+        if (old := state.read(deployment)) and switch.switch(deployment, old, deployment.spec):
+            return False
+    except PublishError:
+        return False
+    deployment.run("controller", ["rm", "-f", state.PATH])
+    record.update(deployment, published={})
+    return True
+
+
+def _begin(deployment: Deployment, edit: Mapping[str, Any]) -> tuple[State, Spec]:
+    """Return the state and the edited spec. An edit that is refused leaves no mark."""
+    found = state.read(deployment)
+    old = found or State(deployment.spec, deployment.spec)
+    spec = edits.apply(old.staged, edit)
+    edits.check_same_hosts(deployment.plan, make_plan(spec, deployment.plan.subnet))
+    if found is None:
+        state.mark(deployment, files=True)
+    return old, spec
+
+
+def _summary(old: Spec, new: Spec) -> dict[str, Any]:
+    def contents(spec: Spec) -> dict[str, object]:
+        plugins = {f"{name}.py": source for name, source in spec.plugins.items()}
+        return {SCRIPT: spec.runtime, **plugins, **spec.files, "slurm.conf": spec.conf}
+
+    before, after = contents(old), contents(new)
+    script = new.files.get(SCRIPT, new.runtime)
+    return {
+        "files": [name for name in {**before, **after} if before.get(name) != after.get(name)],
+        "digest": None if script is None else digest(script),
+    }

@@ -1,0 +1,43 @@
+"""Ask each host which version of a file it would use right now."""
+
+from dataclasses import dataclass
+
+from slurmbed.base.errors import SpecError
+from slurmbed.live.deployment import Deployment
+from slurmbed.model.plan.model import LIB
+
+_TIMED_OUT = 124
+
+
+@dataclass(frozen=True)
+class Copy:
+    """A file as one host sees it.
+
+    `digest` is its SHA-256, or None if the host has no such file. `source` is `local`, `slurmd`,
+    `sackd`, `env` or `dns`. If the host cannot tell, both are None and `problem` says why.
+    """
+
+    digest: str | None
+    source: str | None
+    problem: str | None = None
+
+
+def which(deployment: Deployment, name: str, timeout: float = 60) -> dict[str, Copy]:
+    if not isinstance(name, str) or not name:
+        raise SpecError(f"{name!r} is not the name of a file")
+    plan = deployment.plan
+    hosts = [host for role in ("controller", "submit", "node") for host in plan.named(role)]
+    argv = ["timeout", f"{timeout:g}", f"{LIB}/which-file", name]
+    replies = deployment.everywhere(argv, hosts, timeout + 30)
+    copies = {}
+    for host in hosts:
+        if (reply := replies.get(host)) is None:
+            copies[host] = Copy(None, None, "it is not running")
+        elif reply.status == _TIMED_OUT:
+            copies[host] = Copy(None, None, f"its fetch took more than {timeout:g} s")
+        elif reply.status:
+            copies[host] = Copy(None, None, "; ".join(dict.fromkeys(reply.output.splitlines())))
+        else:
+            source, digest = reply.output.split()[-2:]
+            copies[host] = Copy(None if digest == "-" else digest, source)
+    return copies

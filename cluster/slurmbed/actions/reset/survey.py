@@ -1,0 +1,60 @@
+"""Slurm's changeable state, as the image's `survey` script prints it."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from slurmbed.base.errors import SlurmbedError
+
+Fields = Mapping[str, str]
+
+# These move by themselves.
+_VOLATILE = ("BOOT_TIME", "HASH_VAL", "NEXT_JOB_ID")
+
+
+@dataclass(frozen=True)
+class Survey:
+    """`jobs` has an id and a state for each job that has not ended. `crontabs` has user ids."""
+
+    next_job: int
+    config: Fields
+    jobs: frozenset[tuple[str, str]]
+    nodes: Mapping[str, Fields]
+    partitions: Mapping[str, Fields]
+    reservations: Mapping[str, Fields]
+    triggers: frozenset[str]
+    crontabs: frozenset[str]
+    transactions: str
+
+
+def parse(text: str) -> Survey:
+    parts = re.split(r"(?m)^== (\w+)\n", text)
+    sections = dict(zip(parts[1::2], parts[2::2], strict=True))
+    shown = sections["scontrol"]
+    config = dict(re.findall(r"(?m)^([^\s=]+) += (.*)$", shown))
+    if "NEXT_JOB_ID" not in config:
+        raise SlurmbedError("slurmctld does not answer")
+    return Survey(
+        next_job=int(config["NEXT_JOB_ID"]),
+        config={key: value for key, value in config.items() if key not in _VOLATILE},
+        jobs=frozenset(re.findall(r"(?m)^(\d+) (\S+)$", sections["jobs"])),
+        nodes=_records(shown, "NodeName"),
+        partitions=_records(shown, "PartitionName"),
+        reservations=_records(shown, "ReservationName"),
+        triggers=frozenset(re.findall(r"(?m)^ *(\d+) ", sections["triggers"])),
+        crontabs=frozenset(re.findall(r"(?m)^\d+$", sections["crontabs"])),
+        transactions=sections.get("transactions", ""),
+    )
+
+
+def _records(text: str, key: str) -> dict[str, Fields]:
+    records: dict[str, Fields] = {}
+    for line in text.splitlines():
+        if line.startswith(f"{key}="):
+            fields: dict[str, str] = {}
+            for pair in re.split(r" +(?=[A-Z]\w*=)", line.strip()):
+                name, _, value = pair.partition("=")
+                # Free text, such as a reason, comes last and may look like a field.
+                fields.setdefault(name, value)
+            records[fields.pop(key)] = fields
+    return records

@@ -1,0 +1,119 @@
+"""The trace of a running cluster: one file of JSON lines that every host appends to."""
+
+import json
+import threading
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from slurmbed.actions.trace.filters import Filter, Names, listed
+from slurmbed.actions.trace.timeline import CALL_FIELDS, Timeline, in_order
+from slurmbed.actions.trace.timeline import VERSION as VERSION
+from slurmbed.actions.trace.timeline import Call as Call
+from slurmbed.actions.trace.timeline import Event as Event
+from slurmbed.base.errors import WaitTimeout
+from slurmbed.base.waiting import NotYet, wait_for
+from slurmbed.engine.client import Refused
+from slurmbed.engine.ssh import Disconnected
+from slurmbed.live import record
+from slurmbed.live.deployment import Deployment
+from slurmbed.model.plan.model import LIB, SHARED
+
+PATH = f"{SHARED}/trace.jsonl"
+
+# How long a step whose tasks have ended is given to finish its cleanup.
+_CLEANUP_PATIENCE = 10.0
+# How long a follower holds a call back, in the hope of showing it with its result.
+_RESULT_PATIENCE = 2.0
+
+
+class Trace:
+    """Each read fetches only what is new."""
+
+    def __init__(self, deployment: Deployment) -> None:
+        self._deployment = deployment
+        self._lock = threading.Lock()
+        self._start = self._offset = 0
+        self._timeline = Timeline()
+
+    def filter(
+        self, job: Any = None, host: Names = None, kind: Names = None, hook: Names = None
+    ) -> Filter:
+        return Filter(job, [self._deployment.resolve(each) for each in listed(host)], kind, hook)
+
+    def events(self, wanted: Filter | None = None) -> list[Event]:
+        """Return the events since the last reset, in order.
+
+        srun can return before slurmstepd's cleanup, so this waits for those that are due.
+        """
+        with self._lock:
+            self._skip_to_start()
+            try:
+                wait_for("cleanup hooks", self._cleanups_done, _CLEANUP_PATIENCE)
+            except WaitTimeout:
+                self._timeline.ending.clear()
+            events = self._timeline.ordered()
+        return events if wanted is None else wanted.select(events)
+
+    def calls(self, wanted: Filter | None = None) -> list[Call]:
+        found = (event for event in self.events(wanted) if event["kind"] == "call")
+        return [Call(**{name: event[name] for name in CALL_FIELDS}) for event in found]
+
+    def unfinished(self) -> list[Event]:
+        """Return the calls that have begun and not returned."""
+        with self._lock:
+            self._skip_to_start()
+            self._fetch()
+            return list(self._timeline.unfinished.values())
+
+    def follow(self, wanted: Filter) -> Iterator[Event]:
+        """Yield the events so far and then each new one, until the cluster is removed.
+
+        A slow call comes twice: while it runs, and with its result.
+        """
+        reader = Trace(self._deployment)
+        reader._skip_to_start()
+        held: dict[int, tuple[Event, float]] = {}
+
+        def news() -> list[Event] | NotYet:
+            now, unfinished = time.monotonic(), reader._timeline.unfinished
+            try:
+                fetched = reader._fetch()
+            except (Disconnected, Refused):
+                # The host that was asked is on its way out.
+                fetched = []
+            for event in fetched:
+                running = event["kind"] == "call" and event["call"] in unfinished
+                held[id(event)] = event, now + _RESULT_PATIENCE * running
+            if due := [key for key, (_, at) in held.items() if at <= now]:
+                return [held.pop(key)[0] for key in due]
+            return [] if self._deployment.is_gone() else NotYet("nothing new")
+
+        while events := wait_for("events", news, None):
+            yield from wanted.select(in_order(events))
+
+    def _skip_to_start(self) -> None:
+        if (start := record.read(self._deployment).get("trace_start", 0)) != self._start:
+            self._start = self._offset = start
+            self._timeline = Timeline()
+
+    def _fetch(self) -> list[Event]:
+        new = self._deployment.read_shared(PATH, self._offset)
+        whole_lines = new[: new.rfind(b"\n") + 1]
+        self._offset += len(whole_lines)
+        return self._timeline.feed(whole_lines)
+
+    def _cleanups_done(self) -> NotYet | None:
+        self._fetch()
+        oldest = self._timeline.latest - _CLEANUP_PATIENCE
+        if hosts := {host for (host, _), at in self._timeline.ending.items() if at > oldest}:
+            hosts &= set(self._deployment.running())
+        return NotYet(", ".join(sorted(hosts))) if hosts else None
+
+
+def append(deployment: Deployment, kind: str, host: str, **details: Any) -> None:
+    """Record something that was done to the cluster from outside."""
+    if running := deployment.running():
+        members = json.dumps({"kind": kind, "host": host, **details}).removeprefix("{")
+        # The engine may be on another machine, so the time comes from the cluster's clock.
+        deployment.run(running[0], [f"{LIB}/add-to-trace", str(VERSION)], input=members.encode())

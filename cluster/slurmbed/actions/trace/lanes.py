@@ -1,0 +1,160 @@
+"""Sort events into a lane for each host: bars for steps and commands, spans for faults."""
+
+import heapq
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from slurmbed.actions.trace.filters import CLIENTS
+from slurmbed.actions.trace.jobs import JobRow
+from slurmbed.actions.trace.text import failed
+from slurmbed.actions.trace.timeline import Event, ends_processes
+
+# An event with its place in the list of all.
+Numbered = tuple[int, Event]
+
+
+@dataclass
+class Bar:
+    """`style` is `step`, `command` or `job`. `fate` is `done`, `failed`, `lost` or `running`."""
+
+    style: str
+    label: str
+    start: float
+    end: float
+    fate: str = "done"
+    calls: list[Numbered] = field(default_factory=list)
+    row: int = 0
+    # When the next bar in the row starts.
+    room: float = math.inf
+
+
+@dataclass
+class Span:
+    """A fault, until it was healed or the trace ends."""
+
+    number: int
+    event: Event
+    end: float
+
+
+@dataclass
+class Lane:
+    bars: list[Bar] = field(default_factory=list)
+    faults: list[Span] = field(default_factory=list)
+    points: list[Numbered] = field(default_factory=list)
+
+    @property
+    def rows(self) -> int:
+        return max((bar.row for bar in self.bars), default=0) + 1
+
+
+def arrange(
+    events: Sequence[Event], hosts: Sequence[str], jobs: Sequence[JobRow]
+) -> dict[str, Lane]:
+    lanes = {host: Lane() for host in (*hosts, *(event["host"] for event in events))}
+    times = [*map(end_of, events), *(job.end or job.start or 0 for job in jobs)]
+    last = max(times, default=0)
+    names = {job.id: job.name for job in jobs}
+    by_host: dict[str, list[Numbered]] = {host: [] for host in lanes}
+    for number, event in enumerate(events):
+        by_host[event["host"]].append((number, event))
+    for host, lane in lanes.items():
+        lane.bars = _bars(by_host[host], names, last)
+        lane.faults, lane.points = _marks(by_host[host], last)
+
+    steps = (event for event in events if event.get("program") == "slurmstepd")
+    traced = {_job_of(event.get("id")) for event in steps}
+    for job in jobs:
+        if job.start is not None and job.id not in traced:
+            fate = (
+                "running" if job.end is None else "done" if job.state == "COMPLETED" else "failed"
+            )
+            for node in lanes.keys() & set(job.nodes):
+                bar = Bar("job", f"{job.id} {job.name}", job.start, job.end or last, fate)
+                lanes[node].bars.append(bar)
+    for lane in lanes.values():
+        _stack(lane.bars)
+    return lanes
+
+
+def end_of(event: Event) -> float:
+    return float(event["time"] + max(event.get("duration", 0), 0))
+
+
+def _bars(events: list[Numbered], names: dict[str, str], last: float) -> list[Bar]:
+    bars: list[Bar] = []
+    current: dict[str, Bar] = {}
+    # Those that have begun something that has not ended: a step, or a call.
+    running: dict[int, Bar] = {}
+    for number, event in events:
+        if ends_processes(event):
+            for bar in running.values():
+                bar.end, bar.fate = event["time"], "lost"
+            current.clear()
+            running.clear()
+        if event["kind"] != "call":
+            continue
+        program, hook = event["program"], event["hook"]
+        key = f"{program} {event.get('pid') if program in CLIENTS else event['id']}"
+        # A job that is requeued runs again under the same id.
+        if key not in current or (hook == "setup" and _has(current[key], "setup")):
+            style = "step" if program == "slurmstepd" else "command"
+            current[key] = Bar(style, str(program), event["time"], event["time"])
+            bars.append(current[key])
+        bar = current[key]
+        bar.calls.append((number, event))
+        bar.end = max(bar.end, end_of(event))
+        if event["id"]:
+            name = names.get(_job_of(event["id"]), "")
+            bar.label = (
+                f"{event['id']} {name}" if bar.style == "step" else f"{program} {event['id']}"
+            )
+        if failed(event):
+            bar.fate = "failed"
+        if "duration" not in event or (hook == "setup" and not failed(event)):
+            running[id(bar)] = bar
+        elif hook == "cleanup":
+            running.pop(id(bar), None)
+    for bar in running.values():
+        bar.end, bar.fate = last, "failed" if bar.fate == "failed" else "running"
+    return bars
+
+
+def _marks(events: list[Numbered], last: float) -> tuple[list[Span], list[Numbered]]:
+    spans: dict[str, Span] = {}
+    points = []
+    for number, event in events:
+        key = str(event.get("fault_id", number))
+        if event["kind"] == "fault":
+            # These two are over as soon as they are done, and no heal follows.
+            brief = str(event.get("fault")).startswith(("reboot", "restart"))
+            spans[key] = Span(number, event, event["time"] if brief else last)
+        elif event["kind"] == "heal" and key in spans:
+            spans[key].end = event["time"]
+        elif event["kind"] != "call" and (event["kind"] != "log" or "call" not in event):
+            points.append((number, event))
+    return list(spans.values()), points
+
+
+def _stack(bars: list[Bar]) -> None:
+    """Give each bar the first row that is free when it starts."""
+    busy: list[tuple[float, int]] = []
+    free: list[int] = []
+    latest: dict[int, Bar] = {}
+    for bar in sorted(bars, key=lambda bar: bar.start):
+        while busy and busy[0][0] < bar.start:
+            heapq.heappush(free, heapq.heappop(busy)[1])
+        bar.row = heapq.heappop(free) if free else len(busy)
+        heapq.heappush(busy, (bar.end, bar.row))
+        if bar.row in latest:
+            latest[bar.row].room = bar.start
+        latest[bar.row] = bar
+
+
+def _has(bar: Bar, hook: str) -> bool:
+    return any(call["hook"] == hook for _, call in bar.calls)
+
+
+def _job_of(id: object) -> str:
+    return str(id).partition(".")[0]

@@ -1,0 +1,1 @@
+"""The public face: `Cluster`, `Host` and `rehearse`."""

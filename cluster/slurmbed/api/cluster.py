@@ -1,0 +1,304 @@
+"""`Cluster`, the way in to all that slurmbed does."""
+
+import os
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from subprocess import CompletedProcess
+from typing import Any, Self
+
+from slurmbed import wrappers
+from slurmbed.actions import bundle, faults, jobs, publish, upgrade
+from slurmbed.actions.faults import Fault
+from slurmbed.actions.jobs import Job
+from slurmbed.actions.node import Node
+from slurmbed.actions.publish import Published, copies, edits, growth, switch
+from slurmbed.actions.reset import reset
+from slurmbed.actions.subscriber import Subscriber
+from slurmbed.actions.trace import Call, Event, Trace, saving
+from slurmbed.actions.trace.filters import Names
+from slurmbed.api import host_faults
+from slurmbed.api.host import Host
+from slurmbed.base import progress
+from slurmbed.base.errors import SlurmbedError
+from slurmbed.engine import discovery, inventory
+from slurmbed.engine.command import Command
+from slurmbed.engine.forward import Forward
+from slurmbed.engine.terminal import Terminal
+from slurmbed.feed.watcher import INTERVAL, Feed
+from slurmbed.live import boot, logs
+from slurmbed.live.deployment import Deployment
+from slurmbed.model import loading
+from slurmbed.model.plan.make import make_plan
+from slurmbed.model.plan.model import USER
+from slurmbed.model.spec.options import PathLike
+
+
+class Cluster:
+    """A real Slurm cluster in containers. It boots on `with`, `start()` or first use.
+
+    The options are the keys of slurmbed.toml, and override those in `file`. They are checked
+    here, before anything starts. With `keep`, the cluster stays up after this process, even if
+    its boot fails. `engine` is the address of a Docker engine.
+    """
+
+    def __init__(
+        self,
+        nodes: int | Sequence[Mapping[str, Any]] | None = None,
+        *,
+        slurm: str | None = None,
+        runtime: PathLike | None = None,
+        conf: Mapping[str, Any] | None = None,
+        files: Mapping[str, str | bytes | os.PathLike[str]] | None = None,
+        features: Sequence[str] | None = None,
+        file: PathLike | None = None,
+        name: str | None = None,
+        keep: bool = False,
+        engine: str | None = None,
+        **options: Any,
+    ) -> None:
+        named = dict(nodes=nodes, slurm=slurm, runtime=runtime, conf=conf, files=files)  # noqa: C408
+        self._spec = loading.load({**named, "features": features, **options}, file)
+        make_plan(self._spec)
+        self.name = f"c{secrets.token_hex(4)}" if name is None else boot.check_name(name)
+        self._engine, self._keep = engine, keep
+        self._running: tuple[Deployment, Trace] | None = None
+        self._stopped = False
+        self._forwards: list[Forward] = []
+        self._feeds: list[Feed] = []
+
+    @classmethod
+    def attach(cls, name: str | None = None, *, engine: str | None = None) -> Self:
+        """Take up a running cluster. Leaving a `with` block leaves it running."""
+        found = discovery.find(engine)
+        entry = inventory.choose(found, name)
+        assert found is not None
+        deployment = Deployment.attach(found, entry)
+        self = cls(name=entry.name, keep=True, engine=found.url)
+        self._spec = deployment.spec
+        self._running = deployment, Trace(deployment)
+        return self
+
+    def __repr__(self) -> str:
+        return f"<Cluster {self.name}>"
+
+    def __enter__(self) -> Self:
+        return self.start()
+
+    def __exit__(self, *error: object) -> None:
+        if self._keep:
+            self._hang_up()
+        else:
+            self.stop()
+
+    def start(self) -> Self:
+        """Boot, and return once every node is idle."""
+        if self._running is None:
+            deployment = boot.boot(self._spec, self.name, self._engine, keep_failed=self._keep)
+            self._running, self._stopped = (deployment, Trace(deployment)), False
+            if self._keep:
+                self.keep()
+        return self
+
+    def stop(self) -> None:
+        """Remove the cluster, with its network, homes and logs."""
+        self._hang_up()
+        if self._running is not None:
+            boot.remove(self._deployment)
+        self._running, self._stopped = None, True
+
+    def keep(self) -> None:
+        """Leave the cluster up after the `with` block and after this process."""
+        boot.keep(self._deployment)
+        self._keep = True
+
+    def reset(self) -> None:
+        """Make the cluster as good as new. If something cannot be undone, this boots anew."""
+        if reason := self._undo():
+            progress.say(f"booting {self.name!r} anew: {reason}")
+            self.stop()
+            self.start()
+
+    @property
+    def slurm(self) -> str:
+        """The Slurm release, such as `24.11`."""
+        return self._spec.slurm
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """The Slurm release of each host."""
+        return {name: host.slurm for name, host in self._deployment.plan.hosts.items()}
+
+    @property
+    def hosts(self) -> list[str]:
+        """The names of all hosts."""
+        return list(self._deployment.plan.hosts)
+
+    @property
+    def nodes(self) -> list[str]:
+        """The names of the compute nodes."""
+        return self._deployment.plan.named("node")
+
+    def host(self, name: str) -> Host:
+        return Host(self._deployment, self._trace, name)
+
+    def run(self, command: Command, *, on: str = "submit", **options: Any) -> CompletedProcess[Any]:
+        """Run a command on a host. The options are those of `Host.run`."""
+        return self.host(on).run(command, **options)
+
+    def terminal(
+        self, command: Command | None = None, *, on: str = "submit", user: str = USER
+    ) -> Terminal:
+        """Run a command, or else a login shell, on a pty."""
+        return self.host(on).terminal(command, user=user)
+
+    def put(self, local: PathLike, remote: str = ".", *, user: str = USER) -> None:
+        """Copy a file or folder to the submit host, by default into the shared home."""
+        self.host("submit").put(local, remote, user=user)
+
+    def get(self, remote: str, local: PathLike = ".", *, user: str = USER) -> None:
+        """Copy a file or folder from the submit host."""
+        self.host("submit").get(remote, local, user=user)
+
+    def forward(self, host: str, port: int, *, local_port: int = 0) -> Forward:
+        """Make a host's port reachable on this machine's loopback."""
+        deployment = self._deployment
+        target = (deployment.resolve(host), port)
+        self._forwards.append(
+            Forward(lambda: deployment.connection(host, USER), target, local_port)
+        )
+        return self._forwards[-1]
+
+    def wrappers(self, *, user: str | None = None) -> Path:
+        """Return a folder for PATH, whose `sbatch`, `squeue` and so on run on the submit host."""
+        return wrappers.write(self._deployment, user)
+
+    def sbatch(self, script: str, *options: str, on: str = "submit", user: str = USER) -> Job:
+        """Submit a batch script's text with sbatch's options."""
+        return jobs.sbatch(self._deployment, script, options, on, user)
+
+    def jobs(self) -> list[Job]:
+        """Return the jobs since the boot or the last reset, ended ones too, oldest first."""
+        return jobs.listing(self._deployment)
+
+    def job(self, job_id: int | str) -> Job:
+        """Return the job, array task (`7_2`) or het component (`7+1`) with an id."""
+        return jobs.find(self._deployment, job_id)
+
+    def watch(self, interval: float = INTERVAL) -> Feed:
+        """Start a feed of the changes to jobs, nodes and partitions, polled in the background."""
+        self._feeds.append(Feed(self._deployment, interval))
+        return self._feeds[-1]
+
+    def node(self, name: str) -> Node:
+        """Return a compute node as Slurm sees it."""
+        return Node(self._deployment, name)
+
+    def publish(
+        self,
+        path: PathLike | None = None,
+        *,
+        files: Mapping[str, str | bytes | os.PathLike[str] | None] | None = None,
+        plugins: Sequence[PathLike] | None = None,
+        conf: Mapping[str, Any] | None = None,
+        timeout: float = switch.TIMEOUT,
+    ) -> Published:
+        """Install a new runtime.lua or other files, and return once every reachable host has them.
+
+        The result names the hosts that do not. With no arguments, it sends what is there again.
+        """
+        edit = edits.read(path, files=files, plugins=plugins, conf=conf)
+        return publish.publish(self._deployment, edit, timeout)
+
+    def stage(self, path: PathLike | None = None, **changes: Any) -> None:
+        """Make `publish`'s edit on the controller, without reconfiguring."""
+        publish.stage(self._deployment, edits.read(path, **changes))
+
+    def upgrade(self, host: str, to: str) -> None:
+        """Install a host anew with a newer Slurm, on the state that the old one saved."""
+        upgrade.upgrade(self._deployment, host, to)
+
+    def split(self, *sides: str | Sequence[str]) -> Fault:
+        """Split the network: each side reaches only itself, as do the hosts on no side."""
+        return host_faults.split(self._deployment, sides)
+
+    def faults(self) -> list[Fault]:
+        """Return the faults in force, oldest first, whichever process caused them."""
+        return faults.active(self._deployment)
+
+    def heal(self, host: str | None = None) -> None:
+        """Undo every fault, or those of one host, and wait for the hosts to serve again."""
+        faults.heal(self._deployment, host)
+
+    def which(self, name: str = "runtime.lua") -> dict[str, copies.Copy]:
+        """Return, by host, the version of a file that Slurm would use there right now."""
+        return copies.which(self._deployment, name)
+
+    def add_node(
+        self, name: str | None = None, *, partitions: Sequence[str] = (), **shape: Any
+    ) -> Host:
+        """Add a node like the last one, but for the keys of a node group in `shape`."""
+        return self.host(growth.add_node(self._deployment, name, partitions, shape))
+
+    def calls(self, *, job: Any = None, host: Names = None, hook: Names = None) -> list[Call]:
+        """Return the hook calls on every host, in order. The filters are those of `trace`."""
+        return self._trace.calls(self._trace.filter(job, host, None, hook))
+
+    def trace(
+        self, *, job: Any = None, host: Names = None, kind: Names = None, hook: Names = None
+    ) -> list[Event]:
+        """Return the calls, log lines and other events, as `slurmbed trace --json` has them.
+
+        Each filter takes one value or a list. `job` is a `Job`, or the id of a job or a step.
+        """
+        return self._trace.events(self._trace.filter(job, host, kind, hook))
+
+    def follow(self, **filters: Any) -> Iterator[Event]:
+        """Yield what `trace` returns, and then each new event, until the cluster is removed."""
+        return self._trace.follow(self._trace.filter(**filters))
+
+    def save_timeline(self, path: PathLike, **filters: Any) -> None:
+        """Write the trace as one HTML page with a lane for each host."""
+        saving.save(self._deployment, self._trace, self._trace.filter(**filters), path)
+
+    def subscriber(self, host: str | None = None, port: int | None = None) -> Subscriber:
+        """Return the notifier's built-in subscriber. If it has several, say which."""
+        return Subscriber(self._deployment, self._trace, host, port)
+
+    def save_bundle(self, path: PathLike) -> None:
+        """Write the spec, configuration, logs and trace as one .tar.gz, which `file=` can boot."""
+        bundle.write(self._deployment, self._trace, path)
+
+    def logs(self, host: str | None = None, daemon: str | None = None) -> str:
+        """Return the daemons' logs, each line led by its host and daemon."""
+        return logs.read(self._deployment, host, daemon)
+
+    @property
+    def _deployment(self) -> Deployment:
+        return self._started()[0]
+
+    @property
+    def _trace(self) -> Trace:
+        return self._started()[1]
+
+    def _started(self) -> tuple[Deployment, Trace]:
+        if self._stopped:
+            raise SlurmbedError(f"the cluster {self.name!r} has been removed")
+        running = self._running or self.start()._running
+        assert running is not None
+        return running
+
+    def _undo(self) -> str | None:
+        self._close_forwards()
+        return reset(self._deployment)
+
+    def _close_forwards(self) -> None:
+        while self._forwards:
+            self._forwards.pop().close()
+        while self._feeds:
+            self._feeds.pop().close()
+
+    def _hang_up(self) -> None:
+        self._close_forwards()
+        if self._running is not None:
+            self._deployment.disconnect()

@@ -1,0 +1,136 @@
+"""What can be done to a host to break it. Each method returns a `Fault`, which can be undone."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from slurmbed.actions.faults import Fault, lifecycle, model
+from slurmbed.base.errors import SpecError, unknown
+from slurmbed.live.deployment import Deployment
+from slurmbed.model.plan.accounts import uids
+from slurmbed.model.plan.model import SPOOL
+
+_TEN_YEARS = 10 * 365 * 24 * 3600
+_UID_SHIFT = 20_000
+
+
+class HostFaults:
+    _deployment: Deployment
+    name: str
+
+    def kill(self) -> Fault:
+        """Cut the host's power. The undo boots it again."""
+        return self._inject(model.Kill(host=self.name))
+
+    def reboot(self) -> Fault:
+        """Cut the host's power, and return once it has booted again."""
+        return lifecycle.reboot(self._deployment, self.name)
+
+    def pause(self) -> Fault:
+        """Freeze every process. The host's kernel still accepts connections."""
+        return self._inject(model.Pause(host=self.name))
+
+    def resume(self) -> None:
+        """Undo a pause."""
+        lifecycle.undo(
+            self._deployment, lambda each: isinstance(each, model.Pause) and each.host == self.name
+        )
+
+    def stop_daemon(self, daemon: str | None = None) -> Fault:
+        """End a daemon with SIGTERM: by default the host's own, such as a node's slurmd."""
+        name = self._daemon(daemon)
+        return self._inject(model.Daemon(kind="stop-daemon", host=self.name, daemon=name))
+
+    def kill_daemon(self, daemon: str | None = None) -> Fault:
+        """End a daemon with SIGKILL, so that it saves nothing."""
+        name = self._daemon(daemon)
+        return self._inject(model.Daemon(kind="kill-daemon", host=self.name, daemon=name))
+
+    def restart_daemon(self, daemon: str | None = None) -> Fault:
+        """Stop a daemon if it runs, start it, and wait for it unless a fault holds it back."""
+        return lifecycle.restart_daemon(self._deployment, self.name, self._daemon(daemon))
+
+    def cut_off(self) -> Fault:
+        """Drop every packet to and from the host."""
+        return self._inject(model.Split(kind="cut-off", host=self.name, sides=((self.name,),)))
+
+    def block_incoming(self, source: str | None = None, *, port: int | None = None) -> Fault:
+        """Drop connections to this host: all, or those from one host or to one port."""
+        return self._block("block-incoming", source, port)
+
+    def block_outgoing(self, to: str | None = None, *, port: int | None = None) -> Fault:
+        """Drop connections from this host: all, or those to one host or one port."""
+        return self._block("block-outgoing", to, port)
+
+    def lose_packets(self, share: float) -> Fault:
+        """Drop a random share, such as 0.3, of the packets that come to the host."""
+        if isinstance(share, bool) or not isinstance(share, int | float) or not 0 < share <= 1:
+            raise SpecError(f"the share of packets must be above 0 and at most 1, not {share!r}")
+        return self._inject(model.Loss(host=self.name, share=share))
+
+    def skew_clock(self, seconds: int) -> Fault:
+        """Move the host's clock ahead, or back if `seconds` is negative."""
+        if not _whole("the skew in seconds", seconds, -_TEN_YEARS, _TEN_YEARS):
+            raise SpecError("a skew of 0 seconds is no fault")
+        return self._inject(model.Clock(host=self.name, seconds=seconds))
+
+    def change_munge_key(self) -> Fault:
+        """Restart the host's munged with a key that no other host has."""
+        return self._inject(model.Key(host=self.name))
+
+    def change_uid(self, user: str = "user1", uid: int | None = None) -> Fault:
+        """Give a user another uid on this host alone: by default, one that nobody has."""
+        users = uids(self._deployment.spec)
+        if user not in users:
+            raise SpecError(unknown("user", user, users))
+        uid = users[user] + _UID_SHIFT if uid is None else _whole("a uid", uid, 1, 65533)
+        if uid == users[user]:
+            raise SpecError(f"{uid} is the uid that {user} has everywhere")
+        return self._inject(model.Uid(host=self.name, user=user, uid=uid, usual=users[user]))
+
+    def fill_spool(self) -> Fault:
+        """Leave no space in a node's SlurmdSpoolDir."""
+        if SPOOL not in self._deployment.plan.hosts[self.name].tmpfs:
+            raise SpecError(f"{self.name} has no spool folder to fill; only compute nodes do")
+        return self._inject(model.Spool(host=self.name))
+
+    def _inject(self, entry: model.Entry) -> Fault:
+        return lifecycle.inject(self._deployment, entry)
+
+    def _daemon(self, name: str | None) -> str:
+        names = self._deployment.plan.hosts[self.name].daemons
+        if name is None:
+            own = ("slurmctld", "slurmd", "slurmdbd", "sackd", "slurmrestd")
+            return next((each for each in own if each in names), names[-1])
+        if name not in names:
+            raise SpecError(f"{self.name} runs no {name!r}; its daemons are {', '.join(names)}")
+        return name
+
+    def _block(
+        self, kind: Literal["block-incoming", "block-outgoing"], peer: str | None, port: int | None
+    ) -> Fault:
+        peer = None if peer is None else self._deployment.resolve(peer)
+        if peer == self.name:
+            raise SpecError(f"{peer} always reaches itself; name another host")
+        port = None if port is None else _whole("a port", port, 1, 65535)
+        return self._inject(model.Block(kind=kind, host=self.name, peer=peer, port=port))
+
+
+def split(deployment: Deployment, sides: Sequence[str | Iterable[str]]) -> Fault:
+    """Split the network. Each side is a host or a list of hosts."""
+    named = tuple(
+        tuple(map(deployment.resolve, [side] if isinstance(side, str) else side)) for side in sides
+    )
+    hosts = [host for side in named for host in side]
+    if not named or not all(named):
+        raise SpecError("a split needs at least one side, and a host on each")
+    if twice := [host for host in hosts if hosts.count(host) > 1]:
+        raise SpecError(f"a split names each host once, but {twice[0]} is named twice")
+    if len(named[0]) == len(deployment.plan.hosts):
+        raise SpecError("a split with every host on one side splits nothing")
+    return lifecycle.inject(deployment, model.Split(kind="split", host=hosts[0], sides=named))
+
+
+def _whole(what: str, value: object, low: int, high: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or not low <= value <= high:
+        raise SpecError(f"{what} must be a whole number from {low} to {high}, not {value!r}")
+    return value

@@ -1,0 +1,85 @@
+"""A lone container with no network, in which Slurm's programs read a site at its full size."""
+
+import contextlib
+import secrets
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from slurmbed.api.rehearsal.messages import Verdict, read_messages
+from slurmbed.base.errors import EngineError
+from slurmbed.engine import discovery, inventory, owner, watchdog
+from slurmbed.engine.client import Engine
+from slurmbed.live import containers
+from slurmbed.model.plan.container import CAPABILITIES, OPEN_FILES
+from slurmbed.model.plan.make import make_plan
+from slurmbed.model.plan.model import CONF_DIR, File
+from slurmbed.model.site.reader import DATABASE
+from slurmbed.model.spec.model import Spec
+
+HOST = "bench"
+# Emptied before each attempt.
+SCRATCH = "/var/lib/bench"
+
+_SCRIPT = "/attempt.sh"
+
+
+class Bench:
+    def __init__(self, engine: Engine, container: str) -> None:
+        self._engine, self._container = engine, container
+        self._files: dict[str, File] = {}
+
+    def attempt(self, files: Mapping[str, bytes], accepted: str, *argv: str) -> Verdict:
+        """Run a program until it ends, or prints a line that matches `accepted`."""
+        wanted = {
+            name if name.startswith("/") else f"{CONF_DIR}/{name}": File(
+                content, 0o600 if name == DATABASE else 0o755
+            )
+            for name, content in files.items()
+        }
+        wanted[_SCRIPT] = File(Path(__file__).with_name("attempt.sh").read_bytes(), 0o755)
+        if changed := {
+            path: file for path, file in wanted.items() if self._files.get(path) != file
+        }:
+            self._engine.put_files(self._container, changed)
+            self._files |= changed
+        stream = self._engine.exec_socket(self._container, [_SCRIPT, accepted, *argv])
+        with contextlib.closing(stream), self._engine.doing(f"run {argv[0]}"):
+            stream.settimeout(None)
+            output = b"".join(iter(lambda: stream.recv(1 << 16), b"")).decode(errors="replace")
+        said, _, verdict = output.rstrip().rpartition("\n")
+        if verdict not in ("accepted", "refused"):
+            raise EngineError(f"{argv[0]} could not be tried: {stream.errors.decode()}{output}")
+        return Verdict(verdict == "accepted", read_messages(said))
+
+
+@contextlib.contextmanager
+def open_bench(spec: Spec, engine_url: str | None) -> Iterator[Bench]:
+    """Start a container of the image that `spec` has for its release."""
+    engine = discovery.connect(engine_url)
+    image = containers.ensure_images(engine, spec, make_plan(spec))[spec.slurm]
+    bench_id = secrets.token_hex(6)
+    name = f"bench-{bench_id}"
+    labels = {inventory.ID: bench_id, inventory.NAME: name, inventory.OWNER: owner.identity()}
+    own = {inventory.HOST: HOST, inventory.ROLE: HOST, inventory.SLURM: spec.slurm}
+    config = {
+        "Image": image,
+        "Hostname": HOST,
+        "Cmd": ["tini", "--", "sleep", "infinity"],
+        "Labels": labels | own,
+        "HostConfig": {
+            "NetworkMode": "none",
+            "CapAdd": list(CAPABILITIES),
+            "ExtraHosts": [f"{HOST}:127.0.0.1"],
+            "Ulimits": [{"Name": "nofile", "Soft": OPEN_FILES, "Hard": OPEN_FILES}],
+        },
+    }
+    watchdog.watch(engine, bench_id)
+    try:
+        # What is left after a crash is found by its volumes.
+        engine.create_volume(f"slurmbed.{bench_id}.bench", labels)
+        container = engine.create_container(f"slurmbed.{name}.{HOST}", config)
+        engine.control("start", container)
+        yield Bench(engine, container)
+    finally:
+        inventory.remove(engine, bench_id)
+        watchdog.release(bench_id)

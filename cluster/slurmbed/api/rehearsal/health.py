@@ -1,0 +1,98 @@
+"""What became of the model's nodes, and what its daemons logged."""
+
+import contextlib
+import re
+from collections.abc import Mapping
+
+from slurmbed.api.cluster import Cluster
+from slurmbed.api.rehearsal import blame
+from slurmbed.api.rehearsal.messages import Message, read_messages
+from slurmbed.base.errors import WaitTimeout
+from slurmbed.base.waiting import NotYet, wait_for
+from slurmbed.model.site import ranges
+from slurmbed.model.site.layout import Layout
+from slurmbed.model.site.notes import Finding
+from slurmbed.model.site.reader import Site
+from slurmbed.model.site.syntax import Pair
+
+_FIXES = {
+    "gres": "Make Gres= and gres.conf agree on these nodes.",
+    "nodename": "Correct what the reason names.",
+}
+_OUT = {"INVALID_REG", "DRAIN", "DOWN", "FAIL"}
+# The setting behind a failure, by Slurm's words for it.
+_SCRIPTS = {
+    r"(?i)Task_? ?Prolog": "taskprolog",
+    r"(?i)Task_? ?Epilog": "taskepilog",
+    r"(?i)prolog_?slurmctld|slurmctld.?prolog": "prologslurmctld",
+    r"(?i)epilog_?slurmctld|slurmctld.?epilog": "epilogslurmctld",
+    r"(?i)prolog (error|fail|launch fail)": "prolog",
+    r"(?i)epilog (error|fail)": "epilog",
+    r"cli_filter\.lua": "clifilterplugins",
+    r"job_submit\.lua:\d": "jobsubmitplugins",
+    r"(?i)health_?check": "healthcheckprogram",
+}
+# Said better elsewhere, or the model's own doing: few nodes run, and accounts are loaded late.
+_SCALED = re.compile(
+    r"Invalid hostnames in|lookup failure|invalid node spec|No association for|state to INVAL"
+    r"|Resource spec:"
+)
+
+
+def out_of_service(cluster: Cluster) -> dict[str, str]:
+    """Return the state and reason of each node that takes no jobs."""
+    nodes = cluster._deployment.query("scontrol", "show", "nodes", "--all")["nodes"]
+    return {
+        node["name"]: f"{'+'.join(s for s in node['state'] if s in _OUT)}: {node['reason']}"
+        for node in nodes
+        if _OUT & {*node["state"]}
+    }
+
+
+def node_findings(site: Site, layout: Layout, out: Mapping[str, str]) -> list[Finding]:
+    groups: dict[tuple[Pair, str], list[str]] = {}
+    for name, why in out.items():
+        record = layout.nodes[name]
+        pair = failed_script(site, why) or record.head
+        if "gres" in why.lower():
+            pair = record.pairs.get("gres", pair)
+        groups.setdefault((pair, why), []).append(name)
+    findings = []
+    for (pair, why), names in groups.items():
+        message = f"node {ranges.brief(names)} went {why}"
+        if pair.name in _FIXES:
+            findings.append(Finding.at(pair, "error", message, _FIXES[pair.name]))
+        else:
+            findings.append(script_finding(site, pair, message))
+    return findings
+
+
+def script_finding(site: Site, pair: Pair, message: str) -> Finding:
+    if finding := blame.in_script(site, message):
+        return finding
+    fix = "Make the script succeed. If only the real hosts can run it, name it with --assume."
+    if (count := len(site.lines(pair.name))) > 1:
+        fix = f"Any of the {count} {pair.key} lines may be at fault. {fix}"
+    return Finding.at(pair, "error", f"{pair.raw}: {message}", fix)
+
+
+def await_epilogs(cluster: Cluster, timeout: float) -> None:
+    """Wait until the last job's epilog has had its chance to drain a node."""
+
+    def probe() -> NotYet | None:
+        done = cluster.run(["squeue", "--all", "--noheader", "--states=completing"], user="root")
+        return NotYet(done.stdout) if done.stdout.strip() else None
+
+    with contextlib.suppress(WaitTimeout):
+        wait_for("the jobs to end", probe, timeout)
+
+
+def failed_script(site: Site, text: str) -> Pair | None:
+    keys = (key for pattern, key in _SCRIPTS.items() if re.search(pattern, text))
+    return next(filter(None, map(site.setting, keys)), None)
+
+
+def logged(cluster: Cluster) -> list[Message]:
+    lines = cluster.logs().splitlines()
+    text = "\n".join(line for line in lines if re.match(r"\S+ slurm(ctl)?d: ", line))
+    return [message for message in read_messages(text) if not _SCALED.search(message.text)]

@@ -1,0 +1,193 @@
+"""`rehearse`: read a site, have Slurm judge it, run its model, and gather the report."""
+
+import contextlib
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from slurmbed.actions.upgrade import parse as parse_upgrade
+from slurmbed.api.rehearsal import audit, compare
+from slurmbed.api.rehearsal.bench import open_bench
+from slurmbed.api.rehearsal.inquiry import Inquiry
+from slurmbed.api.rehearsal.report import Check, Rehearsal
+from slurmbed.api.rehearsal.staging import Stage, Wishes
+from slurmbed.api.rehearsal.transition import rehearse_transition
+from slurmbed.base import progress
+from slurmbed.base.errors import SpecError
+from slurmbed.check import Script
+from slurmbed.model.site import model, secrets
+from slurmbed.model.site.folder import read_limited
+from slurmbed.model.site.layout import Layout
+from slurmbed.model.site.notes import Change, Finding
+from slurmbed.model.site.reader import Site, read_site
+from slurmbed.model.spec import site as site_options
+from slurmbed.model.spec.options import PathLike, make_spec, overlay, read_toml, resolve
+
+Note = TypeVar("Note", Finding, Change)
+
+_MAX_ALIKE = 10
+
+
+def rehearse(
+    site: PathLike,
+    *,
+    slurm: str | None = None,
+    max_nodes: int | None = None,
+    include: Sequence[str] | None = None,
+    accounts: PathLike | None = None,
+    qos: PathLike | None = None,
+    assume: Sequence[str] | None = None,
+    jobs: Sequence[PathLike] = (),
+    job_options: Sequence[str] = (),
+    timeout: float = 120,
+    against: PathLike | None = None,
+    upgrade: str | None = None,
+    file: PathLike | None = None,
+    engine: str | None = None,
+    **options: Any,
+) -> Rehearsal:
+    """Boot a scale model of the site whose /etc/slurm is copied in `site`, and say what breaks.
+
+    The options up to `assume` are those of `Cluster`'s `site` table. `jobs` are batch scripts to
+    run as well, `job_options` go to every job, and `timeout` is in seconds for each. Any others
+    are `Cluster`'s. Raises SpecError if the input cannot be used.
+    """
+    if not timeout > 0:
+        raise SpecError(f"timeout must be a positive number of seconds, not {timeout!r}")
+    if upgrade is not None:
+        if slurm or against or options.get("image"):
+            raise SpecError("upgrade names both versions, and excludes slurm, against and debs")
+        today, slurm = parse_upgrade(upgrade)
+    own = overlay(read_toml(file) if file else {}, resolve({"slurm": slurm, **options}, Path()))
+    stored = own.pop("site").model_dump() if "site" in own else {}
+    given = {"path": site, "max_nodes": max_nodes, "include": include, "assume": assume}
+    given |= {"accounts": accounts, "qos": qos}
+    table = stored | {key: value for key, value in given.items() if value is not None}
+    wishes = Wishes(
+        site_options.parse(table, Path()),
+        own,
+        engine,
+        {os.fspath(path): read_limited(Path(path), os.fspath(path)) for path in _listed(jobs)},
+        _listed(job_options),
+        timeout,
+    )
+    # Both folders are read before anything starts.
+    new = _read(wishes)
+    if upgrade is not None:
+        report = _rehearse(new, wishes)
+        return _extended(report, *rehearse_transition(new, wishes, today, report.slurm))
+    if against is None:
+        return _rehearse(new, wishes)
+    earlier = wishes.site.model_copy(update={"path": Path(against), "include": ()})
+    old = _read(old_wishes := replace(wishes, site=earlier))
+    return compare.compare(_rehearse(new, wishes), _rehearse(old, old_wishes))
+
+
+def _extended(report: Rehearsal, checks: list[Check], findings: list[Finding]) -> Rehearsal:
+    checks = [replace(check, detail=_printable(check.detail)) for check in checks]
+    return replace(
+        report,
+        ready=report.ready and "failed" not in (check.outcome for check in checks),
+        checks=(*report.checks, *checks),
+        findings=tuple(_tidied([*report.findings, *findings])),
+    )
+
+
+def _listed(value: Any) -> list[Any]:
+    return [value] if isinstance(value, str | os.PathLike) else list(value)
+
+
+def _read(wishes: Wishes) -> Site:
+    """Return the site, or raise for all that is wrong with the input rather than with the site."""
+    site = secrets.masked(read_site(wishes.site.path))
+    model.check_options(site, wishes.site, wishes.cluster)
+    make_spec(wishes.cluster)
+    return site
+
+
+def _rehearse(site: Site, wishes: Wishes) -> Rehearsal:
+    inquiry = Inquiry(site)
+    inquiry.add(*model.contain(site, wishes.site).findings, *_check_runtime(site))
+    spec = make_spec(
+        {key: wishes.cluster[key] for key in ("slurm", "image") if key in wishes.cluster}
+    )
+    progress.phase(f"Slurm {spec.slurm} reads {wishes.site.path} at its full size")
+    with open_bench(spec, wishes.engine) as bench:
+        readable = audit.audit(inquiry, bench, wishes.site)
+    with contextlib.closing(Stage(inquiry, wishes)) as stage:
+        booted = readable and stage.boot()
+        stopped = len(inquiry.changes)
+        checks = [_start_check(booted, stopped), *(stage.perform() if booted else [])]
+    changes = [*model.contain(site, wishes.site).changes, *inquiry.changes]
+    if stage.model:
+        changes += stage.model.changes
+        inquiry.add(*stage.model.findings)
+    findings = _folded(_tidied(inquiry.findings))
+    outcomes = [check.outcome for check in checks]
+    ran = any(c.outcome == "passed" and c.name.startswith("partition ") for c in checks)
+    if not ran and "error" not in (finding.severity for finding in findings):
+        findings.append(Finding("error", "slurm.conf", None, "no partition ran a job"))
+    ready = "failed" not in outcomes and "error" not in (each.severity for each in findings)
+    return Rehearsal(
+        os.fspath(wishes.site.path),
+        spec.slurm,
+        ready,
+        tuple(findings),
+        tuple(_tidied(changes)),
+        tuple(replace(check, detail=secrets.redact(check.detail)) for check in checks),
+        stage.model.nodes if booted and stage.model else (),
+        len(Layout(site).nodes),
+    )
+
+
+def _start_check(booted: bool, set_aside: int) -> Check:
+    if not booted:
+        return Check("start", "failed", "Slurm does not start, so no job was tried")
+    if set_aside:
+        return Check(
+            "start", "failed", f"Slurm started only once {set_aside} settings were set aside"
+        )
+    return Check("start", "passed", "slurmctld took the whole site, and the model came up")
+
+
+def _check_runtime(site: Site) -> list[Finding]:
+    name = "runtime.lua"
+    if not site.folder.has(name):
+        return []
+    fix = f"`slurmbed check {name}` says more."
+    found = Script.from_source(site.folder.read(name), name).check().findings
+    return [
+        Finding(
+            "error" if each.severity == "error" else "warning", name, each.line, each.message, fix
+        )
+        for each in found
+    ]
+
+
+def _tidied(notes: Sequence[Note]) -> list[Note]:
+    clean = dict.fromkeys(replace(note, message=_printable(note.message)) for note in notes)
+    return sorted(clean, key=lambda note: (note.file != "slurm.conf", note.file, note.line or 1e9))
+
+
+def _folded(findings: list[Finding]) -> list[Finding]:
+    """Cut short a fault that is repeated on line after line, as in a generated list of nodes."""
+    forms = [(each.file, re.sub(r"\d+", "", each.message)) for each in findings]
+    total, seen = Counter(forms), Counter[tuple[str, str]]()
+    kept = []
+    for form, finding in zip(forms, findings, strict=True):
+        seen[form] += 1
+        if seen[form] == _MAX_ALIKE < total[form]:
+            more = f" (and the like on {total[form] - _MAX_ALIKE} or more lines below)"
+            kept.append(replace(finding, message=finding.message + more))
+        elif seen[form] <= _MAX_ALIKE:
+            kept.append(finding)
+    return kept
+
+
+def _printable(text: str) -> str:
+    text = secrets.redact(text).encode(errors="replace").decode()
+    return "".join(char if char.isprintable() or char in "\n\t" else "?" for char in text)

@@ -1,0 +1,43 @@
+"""Boot a site's model on the version that it runs today, and upgrade it."""
+
+import contextlib
+from dataclasses import replace
+
+from slurmbed.api.rehearsal.inquiry import Inquiry
+from slurmbed.api.rehearsal.report import Check
+from slurmbed.api.rehearsal.rolling import rehearse_upgrade
+from slurmbed.api.rehearsal.staging import Stage, Wishes
+from slurmbed.api.rehearsal.workload import Workload
+from slurmbed.base import progress
+from slurmbed.model.site.notes import Finding
+from slurmbed.model.site.reader import Site
+
+
+def rehearse_transition(
+    site: Site, wishes: Wishes, old: str, new: str
+) -> tuple[list[Check], list[Finding]]:
+    """Return the upgrade's checks and findings."""
+
+    def impossible(why: str) -> tuple[list[Check], list[Finding]]:
+        return [Check("upgrade", "failed", f"on Slurm {old}, {why}")], []
+
+    progress.phase(f"booting the model on Slurm {old}, to upgrade it")
+    inquiry = Inquiry(site)
+    wishes = replace(wishes, cluster={**wishes.cluster, "slurm": old})
+    with contextlib.closing(Stage(inquiry, wishes)) as stage:
+        if not stage.boot() or inquiry.changes:
+            errors = [str(each) for each in inquiry.findings if each.severity == "error"]
+            return impossible("; ".join(["the site does not start", *errors[:3]]))
+        assert stage.cluster and stage.model
+        workload = Workload(stage.cluster, site, stage.model, wishes.job_options, wishes.timeout)
+        # The workload's first jobs find a way into a partition.
+        entry = next((workload.entries[0] for _ in workload.checks() if workload.entries), None)
+        if entry is None:
+            return impossible("no partition runs a job")
+        return rehearse_upgrade(
+            stage.cluster,
+            new,
+            entry.options,
+            on=entry.access.on,
+            timeout=wishes.timeout,
+        )

@@ -1,0 +1,34 @@
+"""The one way slurmbed waits."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from slurmbed.base.errors import WaitTimeout
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class NotYet:
+    """A probe's answer while the wait goes on: what it saw instead."""
+
+    seen: str
+
+
+def wait_for(
+    what: str, probe: Callable[[], T | NotYet], timeout: float | None, hint: str = ""
+) -> T:
+    """Call `probe` until it returns something other than `NotYet`, and return that.
+
+    A probe that sees the awaited state can no longer come raises, which ends the wait at once.
+    """
+    start = time.monotonic()
+    while isinstance(answer := probe(), NotYet):
+        waited = time.monotonic() - start
+        if timeout is not None and waited >= timeout:
+            advice = f"\n{hint}" if hint else ""
+            raise WaitTimeout(f"waited {timeout:g} s for {what}; last seen: {answer.seen}{advice}")
+        time.sleep(min(0.01 + waited / 10, 0.2))
+    return answer

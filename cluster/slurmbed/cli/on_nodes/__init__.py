@@ -1,0 +1,98 @@
+"""Run a project's tests inside a cluster: copy it in, run pytest, and bring the reports back."""
+
+import contextlib
+import json
+import os
+import secrets
+import shlex
+import shutil
+import signal
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
+
+from slurmbed.api.host import Host
+from slurmbed.cli.on_nodes import luggage
+from slurmbed.cli.on_nodes.project import Project
+from slurmbed.engine.command import as_line
+from slurmbed.model.plan.model import USER
+
+_PASSED_ON = ("CI", "FORCE_COLOR", "NO_COLOR", "PY_COLORS", "PYTEST_ADDOPTS", "PYTHONWARNINGS")
+
+
+class Suite:
+    """A project, and pytest's arguments for it. `srun` has more options for the workers' step."""
+
+    def __init__(self, root: Path, arguments: Sequence[str], srun: Sequence[str]) -> None:
+        self.folder = PurePosixPath(f"/home/{USER}/pytest-{secrets.token_hex(3)}")
+        self._project = Project(root, Path.cwd(), self.folder / "project" / root.name)
+        self._arguments, self._srun = arguments, srun
+
+    @contextlib.contextmanager
+    def installed(self, host: Host) -> Iterator[str]:
+        """Copy the suite in, and give the line of bash that runs it. Then fetch the reports."""
+        project = self._project
+        with tempfile.TemporaryFile() as archive:
+            luggage.pack(project.root, str(project.copy.relative_to(self.folder)), archive)
+            archive.seek(0)
+            unpack = f"mkdir {self.folder} && tar -x -C {self.folder}"
+            host.run(unpack, input=archive, check=True, timeout=None)
+        argv = ["python3", "-m", "pytest", "-p", "no:slurmbed", "-p", luggage.PLUGIN]
+        argv += map(project.translate, self._arguments)
+        cwd = project.inside(project.cwd) or str(project.copy)
+        try:
+            with self._passing_ctrl_c(host):
+                line = f"echo $$ >{self.folder}/pid && exec {shlex.join(argv)}"
+                yield as_line(line, self._environment(), cwd)
+        finally:
+            self._fetch_reports(host)
+
+    @contextlib.contextmanager
+    def _passing_ctrl_c(self, host: Host) -> Iterator[None]:
+        """Give the first Ctrl-C to pytest, which may take long over its teardown and summary."""
+        pid = self.folder / "pid"
+        send = f"until [ -s {pid} ]; do sleep 0.1; done; kill -INT $(<{pid})"
+
+        def pass_on(*_: object) -> None:
+            signal.signal(signal.SIGINT, usual)
+            threading.Thread(target=host.run, args=(send,), daemon=True).start()
+
+        usual = signal.signal(signal.SIGINT, pass_on)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, usual)
+
+    def _environment(self) -> dict[str, str]:
+        project = self._project
+        run = {
+            "folder": str(self.folder),
+            "root": str(project.copy),
+            "local_root": str(project.root),
+            "local_cwd": str(project.cwd),
+            "srun": list(self._srun),
+        }
+        # A project that is installed as editable, or is on PYTHONPATH, can be imported there too.
+        own = filter(None, (project.inside(Path(entry)) for entry in sys.path if entry))
+        return {
+            **({"PY_COLORS": "1"} if sys.stdout.isatty() and "NO_COLOR" not in os.environ else {}),
+            **{name: os.environ[name] for name in _PASSED_ON if name in os.environ},
+            "COLUMNS": str(shutil.get_terminal_size().columns),
+            "PYTHONPATH": ":".join([f"{self.folder}/{luggage.TOOLS}", *own]),
+            "SLURMBED_PYTEST": json.dumps(run),
+        }
+
+    def _fetch_reports(self, host: Host) -> None:
+        # There may be no cache, or the project may be read-only.
+        with contextlib.suppress(OSError):
+            host.get(str(self._project.copy / luggage.CACHE), self._project.root)
+        try:
+            reports = json.loads(host.read(f"{self.folder}/reports.json"))
+        except FileNotFoundError:
+            return
+        for remote, local in reports.items():
+            Path(local).parent.mkdir(parents=True, exist_ok=True)
+            with contextlib.suppress(FileNotFoundError):
+                host.get(remote, local)

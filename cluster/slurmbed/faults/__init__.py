@@ -1,5 +1,0 @@
-"""Break a running cluster on purpose, and mend it."""
-
-from slurmbed.faults.lifecycle import Fault, active, heal
-
-__all__ = ["Fault", "active", "heal"]

@@ -1,0 +1,1 @@
+"""One running cluster: its containers, its Slurm, its record and its lock."""

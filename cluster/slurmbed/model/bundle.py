@@ -1,0 +1,114 @@
+"""A bundle's format, and the options in one, which may be damaged or come from a stranger."""
+
+import gzip
+import io
+import json
+import os
+import secrets
+import tarfile
+import zlib
+from pathlib import PurePosixPath
+from typing import Any
+
+from pydantic import ValidationError
+
+from slurmbed.base import progress
+from slurmbed.base.errors import SpecError
+from slurmbed.base.text import plain
+from slurmbed.model.spec.model import Spec
+from slurmbed.model.spec.options import PathLike
+
+FORMAT = "slurmbed-bundle"
+VERSION = 1
+INDEX = "bundle.json"
+# The index is sought within this much of the unpacked archive, which is never written to disk.
+SIZE_LIMIT = 64 * 1024 * 1024
+# The options whose effects stay inside the cluster. Others would let a bundle's author mount or
+# copy the reader's files, or run commands in a build, which has the network.
+CONFINED = (
+    *("version", "slurm", "versions", "nodes", "partitions", "controller", "backup", "submit"),
+    *("runtime", "plugins", "conf", "files", "features", "configless", "defaults"),
+    *("users", "groups", "accounting", "notifier"),
+)
+_MOST_MEMBERS = 20_000
+
+
+def is_bundle(path: PathLike) -> bool:
+    """No text starts as gzip does. A pipe is left alone, as it can be read only once."""
+    try:
+        if not os.path.isfile(path):
+            return False
+        with open(path, "rb") as file:
+            return file.read(2) == b"\x1f\x8b"
+    except OSError:
+        return False
+
+
+def read(path: PathLike) -> dict[str, Any]:
+    """Return resolved options, and say on standard error what they leave out."""
+    match index := _index(path):
+        case {"format": name, "version": int(version)} if name == FORMAT:
+            if version != VERSION:
+                raise SpecError(
+                    f"{path} is a bundle of version {version}; this slurmbed reads {VERSION}"
+                )
+        case _:
+            raise SpecError(f"{path} is not a bundle: its {INDEX} names no format and version")
+    stored, withheld = index.get("spec"), index.get("withheld", [])
+    if not isinstance(stored, dict) or not isinstance(withheld, list):
+        raise SpecError(f"{path} is damaged: its {INDEX} holds no spec")
+
+    kept, left_out = _confine(stored)
+    try:
+        spec = Spec.model_validate_json(json.dumps(kept))
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))
+        raise SpecError(
+            f"{path} holds an unusable spec: {plain(where)}: {plain(first['msg'])}"
+        ) from None
+    # Any key will do where Slurm only needs all its hosts to share it.
+    fresh = {
+        name: secrets.token_hex(64).encode() for name in map(str, withheld) if name.endswith(".key")
+    }
+    for names, fate in (
+        (left_out, "could reach outside the cluster, and are left out"),
+        (
+            [name for name in map(str, withheld) if name not in fresh],
+            "were secret, and are missing",
+        ),
+        (list(fresh), "were secret, and are made anew"),
+    ):
+        if names:
+            progress.say(f"these parts of {path} {fate}: {plain(', '.join(names))[:500]}")
+    options = {name: getattr(spec, name) for name in spec.model_fields_set}
+    return options | {"files": {**spec.files, **fresh}}
+
+
+def _confine(stored: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """Return the options that a bundle may set, and the names of the others."""
+    kept = {key: value for key, value in stored.items() if key in CONFINED}
+    left_out = [key for key in stored if key not in (*CONFINED, "image")]
+    if isinstance(image := stored.get("image"), dict):
+        left_out += [f"image.{key}" for key in image if key not in ("apt", "stamp", "exclude")]
+        if "apt" in image:
+            kept["image"] = {"apt": image["apt"]}
+    return kept, left_out
+
+
+def _index(path: PathLike) -> Any:
+    try:
+        with gzip.open(path) as file:
+            start = file.read(SIZE_LIMIT)
+        with tarfile.open(fileobj=io.BytesIO(start), mode="r:") as archive:
+            for _, member in zip(range(_MOST_MEMBERS), archive, strict=False):
+                name = PurePosixPath(member.name)
+                if name.name == INDEX and len(name.parts) <= 2:
+                    if not member.isreg() or member.issparse() or member.size > SIZE_LIMIT:
+                        raise ValueError(f"{INDEX} is not a file of at most {SIZE_LIMIT} bytes")
+                    return json.loads(start[member.offset_data : member.offset_data + member.size])
+    except (OSError, EOFError, zlib.error, tarfile.TarError, ValueError, RecursionError) as error:
+        raise SpecError(f"{path} is damaged, or not a bundle: {plain(error)}") from None
+    except (OverflowError, MemoryError):
+        raise SpecError(f"{path} is damaged, or not a bundle: it states an absurd size") from None
+    raise SpecError(f"{path} is not a bundle: it has no {INDEX}")

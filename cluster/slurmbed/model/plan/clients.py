@@ -1,0 +1,65 @@
+"""Submit hosts, and how each host comes by its configuration."""
+
+from slurmbed.base.errors import SpecError
+from slurmbed.model.plan import controller
+from slurmbed.model.plan.draft import Draft
+from slurmbed.model.plan.model import File
+from slurmbed.model.spec.model import Spec
+
+_NAME_SERVER = "dns"
+
+
+def add(draft: Draft) -> None:
+    for name, source in _sources(draft.spec).items():
+        host = draft.add_host(name, "submit")
+        if source == "sackd":
+            host.daemons.append("sackd")
+            draft.services.append(f"sackd.{name}")
+        elif source == "dns":
+            host.dns = _NAME_SERVER
+    if "dns" in _sources(draft.spec).values():
+        # On a host of its own, so that it outlives a controller.
+        draft.add_host(_NAME_SERVER, "dns", "dnsmasq")
+        draft.packages.append("dnsmasq-base")
+        draft.services.append("dnsmasq")
+    if draft.spec.configless:
+        draft.conf.require(
+            "SlurmctldParameters",
+            "enable_configless",
+            because="it carries slurm.conf and runtime.lua to the other hosts; "
+            "configless=False gives each its own copy instead",
+        )
+
+
+def distribute(draft: Draft) -> None:
+    """Give the finished files to the hosts that keep a copy, and tell the others where to fetch."""
+    controllers = [host.name for host in draft.with_role("controller")]
+    port, sources = controller.port(draft), _sources(draft.spec)
+    servers = ",".join(f"{name}:{port}" for name in controllers)
+    for host in draft.hosts.values():
+        source = sources.get(host.name)
+        if host.name in controllers or source == "local" or not draft.spec.configless:
+            draft.install_conf(host)
+        elif host.role == "dns":
+            records = "".join(
+                f"srv-host=_slurmctld._tcp,{name},{port},{priority}\n"
+                for priority, name in enumerate(controllers, 1)
+            )
+            host.files["/etc/dnsmasq.conf"] = File(records.encode())
+        elif source == "env":
+            host.env["SLURM_CONF_SERVER"] = servers
+        elif source != "dns":
+            host.env["SLURMBED_CONF_SERVER"] = servers
+
+
+def _sources(spec: Spec) -> dict[str, str]:
+    sources: dict[str, str] = {}
+    for host in spec.submit:
+        if host.name in sources:
+            raise SpecError(f"two hosts are named {host.name!r}")
+        sources[host.name] = host.source or ("sackd" if spec.configless else "local")
+        if not spec.configless and sources[host.name] != "local":
+            raise SpecError(
+                f"{host.name} cannot have the source {host.source!r}, as configless is off"
+            )
+    return sources

@@ -1,0 +1,51 @@
+"""The controller, and the cluster-wide settings."""
+
+import re
+
+from slurmbed.base.errors import SpecError
+from slurmbed.model.plan.draft import Draft
+from slurmbed.model.plan.model import HOST_FOLDERS, SHARED, SPOOL
+
+_UNPRIVILEGED = "hosts are unprivileged containers"
+_LAYOUT = "the hosts are laid out for it"
+
+
+def add(draft: Draft) -> None:
+    spec, conf = draft.spec, draft.conf
+    host = draft.add_host(spec.controller, "controller", "slurmctld")
+    host.env["SLURMBED_PORT"] = port(draft)
+    draft.services += ["slurmctld", "baseline"]
+
+    conf.default("ClusterName", "slurmbed")
+    conf.require("SlurmctldHost", spec.controller, because="controller= names that host")
+    conf.require("SlurmUser", "slurm", because=_LAYOUT)
+    conf.require("SlurmdUser", "root", because=_LAYOUT)
+    conf.require("AuthType", "auth/munge", because="the cluster's key is a munge key")
+    conf.require("StateSaveLocation", f"{SHARED}/state", because=_LAYOUT)
+    conf.require("SlurmdSpoolDir", SPOOL, because=_LAYOUT)
+    conf.require("SlurmctldPidFile", "/run/slurmctld/slurmctld.pid", because=_LAYOUT)
+    conf.require("SlurmctldLogFile", "/var/log/slurm/slurmctld.log", because=_LAYOUT)
+    conf.require("SlurmdLogFile", f"{HOST_FOLDERS}/%n/slurmd.log", because=_LAYOUT)
+    conf.require("SlurmdParameters", "config_overrides", because="nodes have made-up hardware")
+    conf.default("ProctrackType", "proctrack/linuxproc")
+    conf.default("TaskPlugin", "task/none")
+    conf.default("MailProg", "/bin/true")
+    for key in ("ProctrackType", "TaskPlugin", "JobAcctGatherType"):
+        if "cgroup" in (value := conf.get(key) or "").lower():
+            raise SpecError(f"conf sets {key}={value}, but {_UNPRIVILEGED} and have no cgroups")
+
+    if spec.defaults:
+        conf.default("SelectTypeParameters", "CR_Core_Memory")
+        # Het jobs start only in a backfill pass.
+        conf.default("SchedulerParameters", "bf_interval=1", "batch_sched_delay=0")
+        conf.default("LaunchParameters", "use_interactive_step")
+        conf.default("ReturnToService", 2)
+        conf.default("KillWait", 5)
+
+
+def port(draft: Draft) -> str:
+    """Return the first port that slurmctld listens on."""
+    value = draft.conf.get("SlurmctldPort") or "6817"
+    if not (match := re.fullmatch(r"\[?(\d+)(-\d+)?\]?", value)):
+        raise SpecError(f"SlurmctldPort={value} is not a port or a range of ports")
+    return match[1]

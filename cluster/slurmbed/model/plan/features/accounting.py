@@ -1,0 +1,85 @@
+"""slurmdbd and MariaDB, on a host of their own."""
+
+import shlex
+from collections.abc import Sequence
+
+from slurmbed.base.errors import SpecError
+from slurmbed.model.plan import accounts
+from slurmbed.model.plan.draft import Draft
+from slurmbed.model.plan.features import rest
+from slurmbed.model.plan.model import CONF_DIR, SLURM_UID, File
+from slurmbed.model.plan.slurm_conf import SlurmConf, setting
+from slurmbed.model.spec.accounting import Accounting
+from slurmbed.model.spec.model import Spec
+
+ACCOUNT = "users"
+
+_OURS = "the accounting feature runs its own database"
+
+
+def add(draft: Draft) -> None:
+    spec, conf = draft.spec, draft.conf
+    options = spec.accounting or Accounting()
+    if "slurmdbd.conf" in spec.files:
+        raise SpecError('files cannot replace slurmdbd.conf; use accounting={"conf": ...}')
+
+    conf.require("AccountingStorageType", "accounting_storage/slurmdbd", because=_OURS)
+    conf.require("AccountingStorageHost", options.host, because="accounting.host names that host")
+    port = conf.get("AccountingStoragePort") or "6819"
+    if not port.isdecimal():
+        raise SpecError(f"AccountingStoragePort={port} is not a port")
+    if spec.defaults:
+        conf.default("JobAcctGatherType", "jobacct_gather/linux")
+        if any(group.gpus for group in spec.nodes):
+            conf.default("AccountingStorageTRES", "gres/gpu")
+
+    cluster = conf.get("ClusterName") or ""
+    before: list[Sequence[str]] = [["add", "cluster", cluster]]
+    if spec.defaults if options.enroll is None else options.enroll:
+        before.append(["add", "account", ACCOUNT])
+        before.append(["add", "user", ",".join(accounts.uids(spec)), f"account={ACCOUNT}"])
+
+    host = draft.add_host(options.host, "database", "mariadbd", "slurmdbd")
+    host.env["SLURMBED_PORT"] = port
+    host.files |= {
+        f"{CONF_DIR}/slurmdbd.conf": File(_slurmdbd_conf(spec, options, port), 0o600, SLURM_UID),
+        "/etc/slurmbed/sacctmgr.conf": _client_conf(draft),
+        "/etc/slurmbed/sacctmgr.before": _commands([*before, *options.before]),
+        "/etc/slurmbed/sacctmgr.after": _commands(options.after),
+    }
+    for controller in draft.with_role("controller"):
+        controller.env.setdefault("SLURMBED_SLURMCTLD_AFTER", "slurmdbd")
+    draft.services += ["slurmdbd", "accounting"]
+    draft.packages += ["mariadb-server-core", "mariadb-client-core"]
+
+
+def _slurmdbd_conf(spec: Spec, options: Accounting, port: str) -> bytes:
+    conf = SlurmConf({key: [value] for key, value in options.conf.items()})
+    conf.require("DbdHost", options.host, because="accounting.host names that host")
+    conf.require("DbdPort", port, because="AccountingStoragePort names that port")
+    for key, value in {
+        "AuthType": "auth/munge",
+        "SlurmUser": "slurm",
+        "PidFile": "/run/slurmctld/slurmdbd.pid",
+        "StorageType": "accounting_storage/mysql",
+        "StorageHost": "localhost",
+        "StorageLoc": "slurm_acct_db",
+    }.items():
+        conf.require(key, value, because=_OURS)
+    if "rest" in spec.features:
+        rest.accept_tokens(conf)
+    # With a log file, slurmdbd says less on its standard error, which is what `logs` shows.
+    conf.take("LogFile")
+    return conf.render().encode()
+
+
+def _client_conf(draft: Draft) -> File:
+    """Return all that clients need of slurm.conf, while there is no controller to fetch from."""
+    keys = ("ClusterName", "AccountingStorageType", "AccountingStorageHost")
+    values = {key: draft.conf.get(key) for key in (*keys, "AccountingStoragePort", "SlurmctldPort")}
+    values["SlurmctldHost"] = draft.spec.controller
+    return File("".join(f"{setting(k, v)}\n" for k, v in values.items() if v).encode())
+
+
+def _commands(commands: Sequence[Sequence[str]]) -> File:
+    return File("".join(f"{shlex.join(command)}\n" for command in commands).encode())

@@ -1,0 +1,29 @@
+"""slurmrestd on the controller's port 6820, which accepts the tokens of `scontrol token`."""
+
+from slurmbed.model.plan.draft import Draft
+from slurmbed.model.plan.model import SHARED
+from slurmbed.model.plan.slurm_conf import SlurmConf
+
+PORT = 6820
+# The controller makes it, with the cluster's other keys.
+JWT_KEY = f"{SHARED}/state/jwt_hs256.key"
+
+_BECAUSE = "the feature `rest` takes tokens that are signed with the cluster's own key"
+
+
+def add(draft: Draft) -> None:
+    host = draft.hosts[draft.spec.controller]
+    host.daemons.append("slurmrestd")
+    host.env |= {"SLURMBED_REST_PORT": str(PORT), "SLURMBED_JWT_KEY": JWT_KEY}
+    # With no database to reach, the slurmdbd plugin would not load.
+    accounting = "accounting" in draft.spec.features or draft.spec.accounting
+    host.env["SLURMBED_REST_PLUGINS"] = "slurmctld,slurmdbd" if accounting else "slurmctld"
+    draft.services.append("slurmrestd")
+    draft.packages.append("slurm-wlm-jwt-plugin")
+    accept_tokens(draft.conf)
+
+
+def accept_tokens(conf: SlurmConf) -> None:
+    """slurm.conf and slurmdbd.conf have the same keys for this."""
+    conf.require("AuthAltTypes", "auth/jwt", because=_BECAUSE)
+    conf.require("AuthAltParameters", f"jwt_key={JWT_KEY}", because=_BECAUSE)

@@ -1,0 +1,64 @@
+"""The files beside slurm.conf: ours merged with the user's."""
+
+import re
+
+from slurmbed.base.errors import SpecError
+from slurmbed.model.plan.draft import Draft
+from slurmbed.model.plan.model import CONF_DIR, File
+from slurmbed_configless import envelope
+
+_LUA_PLUGINS = {"job_submit.lua": "JobSubmitPlugins", "cli_filter.lua": "CliFilterPlugins"}
+_PLUGSTACK = ("plugstack.conf", f"{CONF_DIR}/plugstack.conf")
+_RESERVED = {"slurm.conf": "conf=, nodes= and partitions=", envelope.NAME: "runtime= and plugins="}
+
+
+def finish(draft: Draft) -> None:
+    """Settle the user's files, then write the envelope and slurm.conf."""
+    files, conf = draft.conf_files, draft.conf
+    # Slurm opens a named stack as it is, and takes a missing one for empty. Only the default
+    # is looked up among the files that configless mode sent.
+    if (stack := conf.take("PlugStackConfig")) not in (None, *_PLUGSTACK):
+        raise SpecError(
+            f"conf sets PlugStackConfig={stack}, but slurmbed needs the default: "
+            'add plugins with files={"plugstack.conf": ...}'
+        )
+    files["plugstack.conf"] = File("".join(f"{line}\n" for line in draft.plugstack).encode())
+    files["cgroup.conf"] = File(b"CgroupPlugin=disabled\n")
+
+    for path, content in draft.user_files.items():
+        name = path.removeprefix(f"{CONF_DIR}/")
+        script = content.startswith(b"#!")
+        file = File(content, 0o755 if script else 0o644)
+        if name in _RESERVED:
+            raise SpecError(f"files cannot replace {name}; use {_RESERVED[name]}")
+        if name.startswith("/"):
+            draft.common_files[name] = file
+        elif name in files:
+            files[name] = _merge(name, files[name], content)
+        else:
+            files[name] = file
+            # Configless sends neither scripts that are named by path nor files in folders.
+            if "/" in name or (script and not name.endswith(".lua")):
+                draft.common_files[f"{CONF_DIR}/{name}"] = file
+        if name in _LUA_PLUGINS and draft.spec.defaults and not conf.get(_LUA_PLUGINS[name]):
+            conf.default(_LUA_PLUGINS[name], "lua")
+
+    try:
+        packed = envelope.pack(draft.envelope_settings, draft.envelope_files)
+    except envelope.EnvelopeError as error:
+        raise SpecError(str(error)) from None
+    files[envelope.NAME] = File(packed.encode())
+    conf.append(f"Include {envelope.NAME}")
+    files["slurm.conf"] = File(conf.render().encode())
+
+
+def _merge(name: str, ours: File, theirs: bytes) -> File:
+    if name == "cgroup.conf":
+        for plugin in re.findall(rb"(?im)^[^#\n]*\bCgroupPlugin\s*=\s*([^\s#]+)", theirs):
+            if plugin.strip(b'"').lower() != b"disabled":
+                raise SpecError(
+                    f"cgroup.conf sets CgroupPlugin={plugin.decode(errors='replace')}, but "
+                    "slurmbed needs CgroupPlugin=disabled: hosts are unprivileged containers"
+                )
+            return File(theirs)
+    return File(ours.content + theirs, ours.mode, ours.uid)

@@ -1,0 +1,13 @@
+"""A log of ended jobs, which answers for those that slurmctld has purged."""
+
+from slurmbed.model.plan.draft import Draft
+from slurmbed.model.plan.model import SHARED
+
+COMPLETION_LOG = f"{SHARED}/state/completed.log"
+
+
+def add(draft: Draft) -> None:
+    conf = draft.conf
+    if draft.spec.defaults and not (conf.get("JobCompType") or conf.get("JobCompLoc")):
+        conf.default("JobCompType", "jobcomp/filetxt")
+        conf.default("JobCompLoc", COMPLETION_LOG)

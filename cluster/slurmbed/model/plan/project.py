@@ -1,0 +1,95 @@
+"""A user's project on the hosts: its mounts and its image layers."""
+
+from pathlib import Path, PurePosixPath
+
+from slurmbed.base import project_tree
+from slurmbed.base.errors import SpecError
+from slurmbed.model.plan.draft import Draft
+from slurmbed.model.plan.model import CONF_DIR, LIB, MANIFEST, SHARED, SPOOL, VOLUMES
+from slurmbed.model.spec.model import Spec
+from slurmbed.model.spec.options import read_file
+from slurmbed.model.spec.project import PROJECT, Image, Mount
+from slurmbed_images.layers import Layer, own_files
+
+# A mount there, or above, would hide what a host runs on, or let it overwrite the user's files.
+_NEEDED = (
+    *(CONF_DIR, LIB, MANIFEST, SHARED, SPOOL, *VOLUMES.values()),
+    *("/bin", "/dev", "/lib", "/proc", "/run", "/sbin", "/sys", "/usr/bin", "/usr/sbin"),
+    *("/etc/group", "/etc/hosts", "/etc/munge", "/etc/passwd", "/var/log/slurm"),
+)
+# Nor may one lie within these.
+_OWN = ("/dev", "/proc", "/sys", LIB, SHARED)
+
+
+def mounts(spec: Spec) -> list[Mount]:
+    return list(dict.fromkeys([*spec.mounts, *filter(None, [spec.workdir])]))
+
+
+def add(draft: Draft) -> None:
+    """Mount the user's folders on every host."""
+    binds = {}
+    for mount in mounts(draft.spec):
+        if ":" in mount.source + mount.target:
+            raise SpecError(f"cannot mount {mount.source!r} at {mount.target!r}: a path has a `:`")
+        for needed in map(PurePosixPath, _NEEDED):
+            if needed.is_relative_to(mount.target):
+                raise SpecError(f"a mount at {mount.target} would hide {needed}, which hosts need")
+        if own := next(filter(PurePosixPath(mount.target).is_relative_to, _OWN), None):
+            raise SpecError(f"cannot mount at {mount.target}: {own} belongs to the host")
+        if mount.target in binds:
+            raise SpecError(f"two mounts have the target {mount.target}")
+        binds[mount.target] = f"{mount.source}:{mount.target}:{'ro' if mount.readonly else 'rw'}"
+    for host in draft.hosts.values():
+        host.binds += binds.values()
+
+    for target in map(PurePosixPath, draft.spec.image.copy):
+        for hiding in (*VOLUMES.values(), *binds):
+            if target.is_relative_to(hiding):
+                raise SpecError(
+                    f"image.copy to {target} would be hidden, as hosts mount {hiding}; "
+                    f"copy to a place such as {PROJECT}"
+                )
+
+
+def below_bridge(spec: Spec, slurm: str) -> list[Layer]:
+    """Return the layers that change Slurm itself."""
+    if spec.image.debs is None or slurm != spec.slurm:
+        return []
+    debs = {
+        f"debs/{path.name}": read_file(path, "package")
+        for path in sorted(Path(spec.image.debs).glob("*.deb"))
+        if "-dbgsym_" not in path.name
+    }
+    return [Layer("debs", {**own_files("debs"), **debs}, {"SLURM": slurm})]
+
+
+def above_bridge(spec: Spec, slurm: str) -> list[Layer]:
+    """Return the layers with the user's packages and code, what changes least first."""
+    image, layers = spec.image, []
+    if spec.accounting or "accounting" in spec.features:
+        layers.append(Layer("database", own_files("database")))
+    if packages := {*image.apt, *(["python3-pip", "python-is-python3"] if _pips(image) else [])}:
+        names = " ".join(sorted(packages))
+        layers.append(Layer("packages", own_files("packages"), {"PACKAGES": names}))
+    if image.pip:
+        listed = "".join(f"{line}\n" for line in image.pip).encode()
+        layers.append(Layer("project", {**own_files("project"), "requirements.txt": listed}))
+    if image.copy or image.run:
+        layers.append(Layer("project", {**own_files("project"), **_build_files(image)}))
+    return layers
+
+
+def _pips(image: Image) -> bool:
+    return bool(image.pip) or any("pip" in command for command in image.run)
+
+
+def _build_files(image: Image) -> dict[str, bytes]:
+    files = {f"run/{number:04}": command.encode() for number, command in enumerate(image.run)}
+    trees = {target: Path(source) for target, source in image.copy.items()}
+    try:
+        files["copy.tar"] = project_tree.archive(trees, image.exclude)
+    except OSError as error:
+        raise SpecError(f"image.copy: {error}") from None
+    folders = [target for target, source in trees.items() if source.is_dir()]
+    files["cwd"] = next(iter(folders), "/").encode()
+    return files

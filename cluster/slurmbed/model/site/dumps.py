@@ -1,0 +1,122 @@
+"""What a site exports from its database: `sacctmgr dump`, and `sacctmgr show qos`."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from slurmbed.model.site.folder import as_text, read_limited
+from slurmbed.model.site.notes import Finding, UnusableSite
+from slurmbed.model.site.syntax import BOM
+
+Limits = dict[str, str]
+
+_ENTRY = re.compile(r"""\s*(\w+)\s*-\s+('[^']*'|"[^"]*"|[^:\s]+)(.*)""")
+_OPTION = re.compile(r"""(\w+)=('[^']*'|"[^"]*"|[^:]*)""")
+_KINDS = ("qos", "cluster", "machine", "parent", "user", "account", "project")
+_TYPED_LIMIT = re.compile(r",?\b((?:gres|license|bb|ic|fs)/[\w.:@-]+?)=[\w.]+")
+_QOS_NAME = r"[\w.+-]*\w"
+_COLUMNS = {"maxsubmitpu": "maxsubmitjobspu", "maxsubmitpa": "maxsubmitjobspa"}
+_SAY_NOTHING = ("", "0", "00:00:00", "cluster", "1.000000")
+
+
+@dataclass
+class Dump:
+    """`text` lacks the QOS lines, which not every release loads; its lines keep their numbers."""
+
+    text: str = ""
+    # Each account's own limits. The cluster's are under `root`.
+    accounts: dict[str, Limits] = field(default_factory=dict)
+    parents: dict[str, str] = field(default_factory=dict)
+    with_users: set[str] = field(default_factory=set)
+    defined_qos: dict[str, Limits] = field(default_factory=dict)
+    named_qos: set[str] = field(default_factory=set)
+
+    def inherited(self, account: str, key: str) -> str:
+        for _ in self.accounts:
+            if (value := self.accounts.get(account, {}).get(key)) or account == "root":
+                return value or ""
+            account = self.parents.get(account, "root")
+        return ""
+
+
+def read_dump(path: Path, cluster: str) -> Dump:
+    dump, parent, kept = Dump(), "root", []
+    for number, line in enumerate(_lines(path), 1):
+        kept.append(line)
+        if not line.strip() or line.lstrip().startswith("#"):
+            continue
+        match = _ENTRY.fullmatch(line)
+        if not match or (kind := match[1].lower()) not in _KINDS:
+            raise _refusal(path, number, "this is no line of a dump", "sacctmgr dump CLUSTER")
+        name = match[2].strip("'\"").lower()
+        limits = {key.lower(): value.strip("'\"") for key, value in _OPTION.findall(match[3])}
+        dump.named_qos.update(qos_names(f"{limits.get('qos', '')},{limits.get('defaultqos', '')}"))
+        if kind == "qos":
+            dump.defined_qos[name], kept[-1] = limits, ""
+        elif kind in ("cluster", "machine"):
+            dump.accounts["root"], kept[-1] = limits, f"Cluster - '{cluster}'{match[3]}"
+        elif kind == "parent":
+            if name not in dump.accounts:
+                message = f"the parent {name!r} is not defined above"
+                raise _refusal(path, number, message, "sacctmgr dump CLUSTER")
+            parent = name
+        elif kind == "user":
+            dump.with_users.add(parent)
+        else:
+            dump.accounts[name], dump.parents[name] = limits, parent
+    if "root" not in dump.accounts:
+        raise _refusal(path, None, "it has no `Cluster - NAME` line", "sacctmgr dump CLUSTER")
+    dump.text = "\n".join([*kept, ""])
+    return dump
+
+
+def read_qos(path: Path) -> dict[str, Limits]:
+    """Read sacctmgr's output with `|` between the columns, or else one name on each line."""
+    rows = [(n, line.split("|")) for n, line in enumerate(_lines(path), 1) if line.strip()]
+    rows = [(number, row) for number, row in rows if not row[0].startswith("#")]
+    header = ["name"]
+    if rows and "name" in (first := [cell.strip().lower() for cell in rows[0][1]]):
+        header = [_COLUMNS.get(cell, cell) for cell in first]
+        del rows[0]
+    found = {}
+    for number, row in rows:
+        limits = dict(zip(header, map(str.strip, row), strict=False))
+        name = limits.pop("name", "").lower()
+        if len(row) != len(header) or not re.fullmatch(_QOS_NAME, name):
+            raise _refusal(path, number, "this is no row of a QOS list", "sacctmgr -P show qos")
+        found[name] = {key: value for key, value in limits.items() if _says_something(key, value)}
+    return found
+
+
+def without_untracked(text: str, tracked: Sequence[str]) -> tuple[str, list[str]]:
+    """Return limits without those on other resources than the tracked ones, and those resources."""
+    known = {"fs/disk", *map(str.lower, tracked)}
+    gone: dict[str, None] = {}
+
+    def keep(match: re.Match[str]) -> str:
+        if match[1].lower() in known:
+            return match[0]
+        gone[match[1]] = None
+        return ""
+
+    text = _TYPED_LIMIT.sub(keep, text)
+    return re.sub(r"(?im)(:|^)\w*tres\w*=(?=:|$)", "", text.replace("=,", "=")), [*gone]
+
+
+def qos_names(text: str) -> list[str]:
+    return [name.strip().lstrip("+-").lower() for name in text.split(",") if name.strip()]
+
+
+def _says_something(key: str, value: str) -> bool:
+    is_limit = key.startswith(("max", "grp"))
+    return key not in ("", "id") and (bool(value) if is_limit else value not in _SAY_NOTHING)
+
+
+def _lines(path: Path) -> list[str]:
+    text = as_text(read_limited(path, str(path)), str(path))
+    return [line.rstrip("\r") for line in text.removeprefix(BOM).split("\n")]
+
+
+def _refusal(path: Path, line: int | None, message: str, command: str) -> UnusableSite:
+    return UnusableSite(Finding("error", str(path), line, message, f"Make it with `{command}`."))

@@ -1,0 +1,67 @@
+"""Changes to a site, each recorded with its place and its reason."""
+
+from collections.abc import Iterable
+
+from slurmbed.model.site.notes import Change, Finding, Severity
+from slurmbed.model.site.reader import MAIN, Site
+from slurmbed.model.site.syntax import Line, Pair
+
+
+class Editor:
+    """`site` stays as the site wrote it; `result()` has the changes."""
+
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        self.changes: list[Change] = []
+        self.findings: list[Finding] = []
+        # What the hosts get besides the configuration, by name beside slurm.conf or by path.
+        self.files: dict[str, bytes] = {}
+        self._edits: dict[Pair, Pair | None] = {}
+        self._added: list[tuple[str, Line]] = []
+
+    def settings(self, *names: str, conf: str = MAIN) -> list[Pair]:
+        """Return the pairs with these lower-case keys, on any line, that are not yet edited."""
+        lines = self.site.confs.get(conf, ())
+        found = (pair for line in lines for pair in line if pair.name in names)
+        return [pair for pair in found if pair not in self._edits]
+
+    def replace(self, pair: Pair, value: str, why: str, unrehearsed: str = "") -> None:
+        if value != pair.value:
+            self._edits[pair] = pair.with_value(value)
+            self.note(pair, f"{_shown(pair)} became {value}: {why}", unrehearsed)
+
+    def drop(self, pair: Pair, why: str, unrehearsed: str = "") -> None:
+        self._edits[pair] = None
+        self.note(pair, f"{_shown(pair)} is left out: {why}", unrehearsed)
+
+    def drop_items(self, pair: Pair, items: Iterable[str], why: str, unrehearsed: str = "") -> None:
+        """Take items, given in lower case, out of a list."""
+        kept = [item for item in pair.items if item.lower() not in items]
+        if not kept:
+            self.drop(pair, why, unrehearsed)
+        elif kept != pair.items:
+            self.replace(pair, ",".join(kept), why, unrehearsed)
+
+    def put(self, pair: Pair, new: Pair | None) -> None:
+        """Edit without a note, where the caller makes one for many."""
+        self._edits[pair] = new
+
+    def add(self, conf: str, line: Line) -> None:
+        self._added.append((conf, line))
+
+    def note(self, where: Pair | None, message: str, unrehearsed: str = "") -> None:
+        file, line = (where.file, where.line) if where else (MAIN, None)
+        self.changes.append(Change(file, line, message, unrehearsed))
+
+    def find(self, pair: Pair, severity: Severity, message: str, fix: str) -> None:
+        self.findings.append(Finding.at(pair, severity, message, fix))
+
+    def result(self) -> Site:
+        site = self.site.edited(self._edits)
+        for conf, line in self._added:
+            site = site.extended(conf, line)
+        return site
+
+
+def _shown(pair: Pair) -> str:
+    return pair.raw if len(pair.raw) <= 100 else f"{pair.raw[:97]}..."

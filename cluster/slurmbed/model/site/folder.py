@@ -1,0 +1,120 @@
+"""A site's folder: its files, and the paths by which its configuration names them."""
+
+import fnmatch
+import os
+import posixpath
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from slurmbed.model.site.notes import Finding, UnusableSite
+
+MAX_FILES = 10_000
+MAX_FILE_BYTES = 16 << 20
+
+_USUAL_HOMES = ("/etc/slurm", "/etc/slurm-llnl")
+
+
+class Folder:
+    """Only ever read. Names are relative to the folder, with `/` between their parts."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        # Where else than in /etc/slurm the site's includes show the folder to lie on its hosts.
+        self.homes: list[str] = []
+
+    @cached_property
+    def names(self) -> list[str]:
+        found: list[str] = []
+        for count, (parent, folders, files) in enumerate(os.walk(self.path)):
+            folders[:] = [name for name in folders if not name.startswith(".")]
+            base = Path(parent).relative_to(self.path)
+            found += [(base / name).as_posix() for name in files if not name.startswith(".")]
+            if count + len(found) > MAX_FILES:
+                message = f"the folder has more than {MAX_FILES} entries"
+                fix = "Give the folder that holds slurm.conf and little else."
+                raise UnusableSite(Finding("error", ".", None, message, fix))
+        return sorted(filter(self.has, found))
+
+    def has(self, name: str) -> bool:
+        return os.path.isfile(self.path / name)
+
+    def is_private(self, name: str) -> bool:
+        """Say whether a file is there but closed to this user, as keys and slurmdbd.conf are."""
+        return self.has(name) and not os.access(self.path / name, os.R_OK)
+
+    def is_executable(self, name: str) -> bool:
+        return bool((self.path / name).stat().st_mode & 0o111)
+
+    def read(self, name: str) -> bytes:
+        return read_limited(self.path / name, name)
+
+    def inside(self, path: str) -> str | None:
+        """Return the name that a path must have here, or None if it lies elsewhere on the hosts."""
+        path = posixpath.normpath(path)
+        if not path.startswith("/"):
+            return None if path.startswith("../") else path
+        for home in (*_USUAL_HOMES, *self.homes):
+            if path.startswith(f"{home}/"):
+                return path.removeprefix(f"{home}/")
+        return None
+
+    def locate(self, path: str) -> list[str]:
+        """Return the files that a path or pattern names.
+
+        A path from elsewhere on the hosts is matched by its last parts, so that a site can copy
+        /opt/site/prolog.sh into the folder as prolog.sh.
+        """
+        if (name := self.inside(path)) is not None:
+            return self._matching(name)
+        parts = [part for part in PurePosixPath(path).parts if part not in ("/", "..")]
+        for start in range(len(parts)):
+            # A bare pattern would match whatever lies in the folder.
+            bare = start == len(parts) - 1 and is_pattern(parts[start])
+            if not bare and (found := self._matching("/".join(parts[start:]))):
+                return found
+        return []
+
+    def learn_home(self, path: str, name: str) -> None:
+        """Take note that the file `name` lies at `path` on the site's hosts."""
+        home = path.removesuffix(f"/{name}")
+        if home.startswith("/") and home != path and home not in (_USUAL_HOMES[0], *self.homes):
+            self.homes.append(home)
+
+    def _matching(self, name: str) -> list[str]:
+        if not is_pattern(name):
+            return [name] if self.has(name) else []
+        depth = name.count("/")
+        return [each for each in fnmatch.filter(self.names, name) if each.count("/") == depth]
+
+
+def is_pattern(path: str) -> bool:
+    return any(mark in path for mark in "*?[")
+
+
+def read_limited(path: Path, name: str) -> bytes:
+    try:
+        if path.exists() and not path.is_file():
+            raise OSError(0, "not a regular file")
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        message = f"cannot read it: {error.strerror}"
+        raise UnusableSite(Finding("error", name, None, message)) from None
+    if len(content) > MAX_FILE_BYTES:
+        message = f"the file is larger than {MAX_FILE_BYTES >> 20} MiB"
+        raise UnusableSite(Finding("error", name, None, message))
+    return content
+
+
+def as_text(content: bytes, name: str) -> str:
+    """Return a configuration file's text. Bytes that are not UTF-8 survive, as Slurm takes any."""
+    if content[:2] in (b"\xff\xfe", b"\xfe\xff"):
+        message = "the file is UTF-16, which Slurm cannot read"
+        raise UnusableSite(Finding("error", name, 1, message, "Save it as UTF-8."))
+    if (offset := content.find(b"\0")) >= 0:
+        line = content.count(b"\n", 0, offset) + 1
+        raise UnusableSite(Finding("error", name, line, "this is a binary file, not text"))
+    if b"\r" in content.rstrip() and b"\n" not in content:
+        message = "its lines end in CR alone, so Slurm reads them as one"
+        raise UnusableSite(Finding("error", name, 1, message, "Save it with LF line ends."))
+    return content.decode(errors="surrogateescape")

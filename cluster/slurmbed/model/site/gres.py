@@ -1,0 +1,99 @@
+"""Generic resources without the hardware: Slurm asks only that their device files exist."""
+
+import re
+from collections.abc import Sequence
+
+from slurmbed.model.site.editor import Editor
+from slurmbed.model.site.layout import Layout, Record
+from slurmbed.model.site.notes import Finding
+from slurmbed.model.site.ranges import expand
+from slurmbed.model.site.reader import Site
+from slurmbed.model.site.syntax import Line, added, find
+from slurmbed.model.spec.nodes import DEVICE
+
+CONF = "gres.conf"
+
+_DETECTORS = ("nvml", "nvidia", "rsmi", "oneapi", "nrt")
+_MAX_DEVICES = 256
+
+
+def adapt(editor: Editor, layout: Layout, nodes: Sequence[str]) -> dict[str, list[str]]:
+    """Return the device files of each node."""
+    devices = {}
+    lines = [line for line in editor.site.confs.get(CONF, ()) if line]
+    for name in nodes:
+        own = [line for line in lines if _applies(line, name)]
+        devices[name] = _devices(own)
+        detectors = [pair for line in own for pair in line if pair.name == "autodetect"]
+        # A node's own line counts over the one for all nodes.
+        detectors.sort(key=lambda pair: any(line[0] is pair for line in own))
+        if detectors and detectors[0].value.lower() in _DETECTORS:
+            devices[name] += _detected(editor, name, layout.nodes[name].value("gres"), own)
+    for pair in editor.settings("autodetect", conf=CONF):
+        if pair.value.lower() in _DETECTORS:
+            why = "each node gets the GPUs that its Gres= in slurm.conf lists"
+            editor.replace(pair, "off", why, "whether the real GPUs match that")
+    if any(devices.values()):
+        where = next((pair for line in lines for pair in line), None)
+        editor.note(where, "each device is /dev/null", "drivers, and programs that use a device")
+    return devices
+
+
+def undeclared(site: Site, layout: Layout) -> list[Finding]:
+    """Find the resources that Slurm drops without a word, as GresTypes does not list them."""
+    declared = {"", *site.value("grestypes").lower().split(",")}
+    found = {}
+    for node in layout.nodes.values():
+        for item in _items(node.value("gres")):
+            if (kind := item.partition(":")[0].lower()) not in declared and kind not in found:
+                message = f"no job can ask for {kind}: GresTypes does not list it"
+                fix = f"Add {kind} to GresTypes."
+                found[kind] = Finding.at(node.pairs["gres"], "error", message, fix)
+    return [*found.values()]
+
+
+def _items(gres: str) -> list[str]:
+    return re.sub(r"\(.*?\)", "", gres).split(",")
+
+
+def has_gpus(node: Record) -> bool:
+    return any(count for _, count in _counts(node.value("gres"), "gpu"))
+
+
+def _counts(gres: str, kind: str) -> list[tuple[str, int]]:
+    """Return the types and counts of one resource in a node's `Gres=`."""
+    found = []
+    for item in _items(gres):
+        name, *rest = (part for part in item.split(":") if part != "no_consume") if item else [""]
+        count = int(rest.pop()) if rest and re.fullmatch(r"\d{1,9}", rest[-1]) else 1
+        if name.lower() == kind:
+            found.append(("".join(rest[:1]), count))
+    return found
+
+
+def _applies(line: Line, node: str) -> bool:
+    return line[0].name != "nodename" or node in expand(line[0].value)
+
+
+def _devices(lines: list[Line]) -> list[str]:
+    pairs = filter(None, (find(line, "file", "files", "multiplefiles") for line in lines))
+    paths = (path for pair in pairs for path in expand(pair.value)[:_MAX_DEVICES])
+    return [path for path in paths if re.fullmatch(DEVICE, path)]
+
+
+def _detected(editor: Editor, node: str, gres: str, lines: list[Line]) -> list[str]:
+    """Describe the GPUs that detection is expected to find, and return their files."""
+    listed = [line for line in lines if (name := find(line, "name")) and name.value == "gpu"]
+    if any(find(line, "file", "files", "multiplefiles") for line in listed):
+        return []
+    for line in listed:
+        editor.put(line[0], None)
+    first = 0
+    for kind, count in _counts(gres, "gpu"):
+        paths = [f"/dev/nvidia{index}" for index in range(first, min(first + count, _MAX_DEVICES))]
+        first += count
+        settings = {"NodeName": node, "Name": "gpu", "Type": kind, "File": ",".join(paths)}
+        if paths:
+            pairs = [added(key, value, CONF)[0] for key, value in settings.items() if value]
+            editor.add(CONF, tuple(pairs))
+    return [f"/dev/nvidia{index}" for index in range(min(first, _MAX_DEVICES))]

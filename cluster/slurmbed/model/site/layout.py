@@ -1,0 +1,119 @@
+"""A site's nodes and partitions, with their defaults, node sets and ranges worked out."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from slurmbed.model.site.ranges import expand
+from slurmbed.model.site.reader import Site
+from slurmbed.model.site.syntax import Pair, find
+
+_ALIASES = {"feature": "features", "procs": "cpus"}
+_OUT_OF_SERVICE = ("down", "drain", "drained", "fail", "failing", "future")
+# A line that sets one of these does not inherit the other.
+_RIVALS = (
+    ("sockets", "socketsperboard"),
+    ("defmempercpu", "defmempernode"),
+    ("maxmempercpu", "maxmempernode"),
+    ("allowaccounts", "denyaccounts"),
+    ("allowqos", "denyqos"),
+    ("oversubscribe", "shared"),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """A `NodeName` or `PartitionName` line. `pairs` has what it inherits too, by lower-case key."""
+
+    head: Pair
+    pairs: Mapping[str, Pair]
+
+    def value(self, name: str) -> str:
+        return self.pairs[name].value if name in self.pairs else ""
+
+    def items(self, name: str) -> list[str]:
+        """Return a list's items; none if it is `ALL`, which restricts nothing."""
+        items = self.pairs[name].items if name in self.pairs else []
+        return [] if [item.upper() for item in items] == ["ALL"] else items
+
+    def is_on(self, name: str) -> bool:
+        return self.value(name).lower() in ("yes", "up", "true", "1")
+
+    def number(self, name: str, default: int) -> int:
+        return int(match[0]) if (match := re.match(r"\d{1,9}", self.value(name))) else default
+
+
+class Layout:
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self.nodes: dict[str, Record] = {}
+        for record in _records(site, "nodename"):
+            for name in expand(record.head.value):
+                self.nodes.setdefault(name, record)
+        self.partitions: dict[str, Record] = {}
+        for record in _records(site, "partitionname"):
+            self.partitions.setdefault(record.head.value, record)
+
+    @cached_property
+    def sets(self) -> dict[str, list[str]]:
+        sets = {}
+        for line in self._site.lines("nodeset"):
+            listed, feature = find(line, "nodes"), find(line, "feature")
+            names = list(expand(listed.value)) if listed else []
+            if [name.upper() for name in names] == ["ALL"]:
+                names = list(self.nodes)
+            if feature:
+                names += self._having(feature.value)
+            sets[line[0].value] = names
+        return sets
+
+    @cached_property
+    def members(self) -> dict[str, list[str]]:
+        """Each partition's nodes."""
+        return {name: self.resolve(each.value("nodes")) for name, each in self.partitions.items()}
+
+    @cached_property
+    def unusable(self) -> set[str]:
+        """The nodes that the site itself keeps out of service."""
+        states = ((name, node.value("state").lower()) for name, node in self.nodes.items())
+        names = {name for name, state in states if state in _OUT_OF_SERVICE}
+        for line in self._site.lines("downnodes"):
+            if not (state := find(line, "state")) or state.value.lower() in _OUT_OF_SERVICE:
+                names.update(self.resolve(line[0].value))
+        return names
+
+    @property
+    def default_partition(self) -> str | None:
+        chosen = [name for name, each in self.partitions.items() if each.is_on("default")]
+        return chosen[-1] if chosen else None
+
+    @property
+    def takes_dynamic_nodes(self) -> bool:
+        return self._site.setting("maxnodecount") is not None
+
+    def resolve(self, text: str) -> list[str]:
+        """Return the nodes that a list of ranges and node sets names."""
+        if text.upper() == "ALL":
+            return list(self.nodes)
+        names = (node for name in expand(text) for node in self.sets.get(name, [name]))
+        return [name for name in dict.fromkeys(names) if name in self.nodes]
+
+    def _having(self, feature: str) -> list[str]:
+        records = {each for each in set(self.nodes.values()) if feature in each.items("features")}
+        return [name for name, record in self.nodes.items() if record in records]
+
+
+def _records(site: Site, kind: str) -> Iterator[Record]:
+    defaults: dict[str, Pair] = {}
+    for head, *rest in site.lines(kind):
+        own = {_ALIASES.get(pair.name, pair.name): pair for pair in rest if pair.key}
+        if head.value.upper() == "DEFAULT":
+            defaults |= own
+            continue
+        pairs = defaults | own
+        for one, other in _RIVALS:
+            for mine, inherited in ((one, other), (other, one)):
+                if mine in own and inherited not in own:
+                    pairs.pop(inherited, None)
+        yield Record(head, pairs)

@@ -1,0 +1,40 @@
+"""`Cluster(site=...)`: a site's folder as the options of a cluster."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from slurmbed.model.site import model, scaling, secrets
+from slurmbed.model.site.notes import Finding, UnusableSite
+from slurmbed.model.site.reader import MAIN, Site, read_site
+from slurmbed.model.site.syntax import Pair
+from slurmbed.model.spec.site import SiteOptions
+
+
+def expand(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Replace `site` among resolved options with its model. A number of `nodes` is the budget."""
+    own = dict(options)
+    wishes: SiteOptions = own.pop("site")
+    if isinstance(own.get("nodes"), int):
+        wishes = wishes.model_copy(update={"max_nodes": own.pop("nodes")})
+    site = secrets.masked(read_site(wishes.path))
+    model.check_options(site, wishes, own)
+    contained = model.contain(site, wishes)
+    # The model would leave these out, and tests would pass on a site that cannot start.
+    hidden = [finding for finding in contained.findings if finding.severity == "error"]
+    fix = "`slurmbed rehearse` says more."
+    hidden += [
+        Finding.at(pair, "error", f"Slurm cannot read {pair.raw!r}", fix) for pair in _stray(site)
+    ]
+    if hidden:
+        raise UnusableSite(*hidden)
+    return model.scale(contained, wishes).with_options(own)
+
+
+def _stray(site: Site) -> list[Pair]:
+    """Return the text that is no setting, and settings that are not alone on their line."""
+    return [
+        pair
+        for line in site.confs[MAIN]
+        for index, pair in enumerate(line)
+        if not pair.key or (index and line[0].name not in scaling.RECORDS)
+    ]

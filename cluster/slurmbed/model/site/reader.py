@@ -1,0 +1,161 @@
+"""Read a site's configuration files, with their includes, within fixed limits."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from slurmbed.model.site import syntax
+from slurmbed.model.site.folder import Folder, as_text
+from slurmbed.model.site.notes import Finding, UnusableSite
+from slurmbed.model.site.ranges import MAX_NODES
+from slurmbed.model.site.syntax import BOM, Line, Pair
+from slurmbed.model.spec.nodes import count_hosts
+
+MAIN, PLUGSTACK, DATABASE = "slurm.conf", "plugstack.conf", "slurmdbd.conf"
+MAX_TEXT_BYTES = 4 << 20
+MAX_SETTINGS = 200_000
+MAX_INCLUDES = 1000
+MAX_DEPTH = 16
+MAX_NAMES = 2_000_000
+
+OTHER_CONFS = ("gres.conf", "topology.conf", "cgroup.conf", "mpi.conf", "oci.conf", DATABASE)
+_RANGES = re.compile(
+    "(node|frontend)name|node(s|addr|hostname)|(down|alloc|suspendexc)nodes|bcastaddr|switches"
+    "|(multiple)?files?"
+)
+_INCLUDE = re.compile(r"(\s*)include\s+(\S+)(.*)", re.IGNORECASE | re.ASCII | re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Site:
+    """`confs` holds each configuration file's lines, with its includes put in their place."""
+
+    folder: Folder
+    confs: Mapping[str, tuple[Line, ...]]
+
+    def lines(self, name: str) -> list[Line]:
+        """Return the lines of slurm.conf that start with a lower-case key."""
+        return [line for line in self.confs[MAIN] if line and line[0].name == name]
+
+    def setting(self, *names: str) -> Pair | None:
+        return syntax.find((line[0] for line in self.confs[MAIN] if line), *names)
+
+    def value(self, name: str) -> str:
+        return pair.value if (pair := self.setting(name)) else ""
+
+    @property
+    def has_accounting(self) -> bool:
+        return self.value("accountingstoragetype").endswith("slurmdbd")
+
+    def edited(self, edits: Mapping[Pair, Pair | None]) -> "Site":
+        """Replace or remove pairs. A line goes with its first setting, and leaves an empty one."""
+
+        def edit(line: Line) -> Line:
+            if line and line[0].key and edits.get(line[0], line[0]) is None:
+                return ()
+            return tuple(new for pair in line if (new := edits.get(pair, pair)))
+
+        confs = {name: tuple(map(edit, lines)) for name, lines in self.confs.items()}
+        return replace(self, confs=confs)
+
+    def extended(self, name: str, *lines: Line) -> "Site":
+        return replace(self, confs={**self.confs, name: (*self.confs.get(name, ()), *lines)})
+
+
+def read_site(path: Path) -> Site:
+    """Return the site in a folder, or raise UnusableSite."""
+    if path.name == MAIN and path.is_file():
+        path = path.parent
+    folder = Folder(path)
+    if not folder.has(MAIN):
+        message = f"the folder has no {MAIN}" if path.is_dir() else "no such folder"
+        message = "this is a file, not a folder" if path.is_file() else message
+        fix = "Give a copy of the site's /etc/slurm."
+        raise UnusableSite(Finding("error", str(path), None, message, fix))
+    reader = _Reader(folder)
+    names = [name for name in (MAIN, *OTHER_CONFS) if folder.has(name)]
+    if folder.is_private(DATABASE):
+        names.remove(DATABASE)
+    confs = {name: tuple(reader.read(name)) for name in names}
+    site = Site(folder, confs)
+    for name in folder.locate(site.value("plugstackconfig") or PLUGSTACK)[:1]:
+        site = site.extended(PLUGSTACK, *reader.read(name, words=True))
+    if reader.missing:
+        raise UnusableSite(*reader.missing)
+    if not any(pair.key for line in confs[MAIN] for pair in line):
+        raise UnusableSite(Finding("error", MAIN, None, "the file holds no settings"))
+    return site
+
+
+class _Reader:
+    def __init__(self, folder: Folder) -> None:
+        self.missing: list[Finding] = []
+        self._folder = folder
+        self._cluster = ""
+        self._chain: list[str] = []
+        self._used: dict[str, int] = {}
+
+    def read(self, name: str, *, words: bool = False) -> Iterator[Line]:
+        """With `words`, read lines like plugstack.conf's: a word, and the rest as its value."""
+        content = self._folder.read(name)
+        whole = Pair("", "", BOM, name, 1)
+        self._spend("bytes of configuration", len(content), MAX_TEXT_BYTES, whole)
+        text = as_text(content, name)
+        if text.startswith(BOM):
+            yield (whole,)
+        self._chain.append(name)
+        for statement in syntax.statements(text.removeprefix(BOM)):
+            here = Pair("", "", statement.text, name, statement.line)
+            self._spend("settings", statement.text.count("=") or 1, MAX_SETTINGS, here)
+            if match := _INCLUDE.fullmatch(statement.text):
+                yield from self._include(here, match, words)
+            elif words:
+                key, *rest = statement.text.split(None, 1) or [""]
+                yield (replace(here, key=key, value="".join(rest)),)
+            else:
+                yield self._measured(syntax.pairs(statement, name))
+        self._chain.pop()
+
+    def _include(self, here: Pair, match: re.Match[str], words: bool) -> Iterator[Line]:
+        indent, path, rest = match.groups()
+        path = path.replace("%c", self._cluster)
+        if not words and (indent or rest):
+            # Slurm refuses these forms. The file is still read, to find what else is wrong.
+            yield (replace(here, raw=here.raw if indent else rest),)
+        if not words and "*" in path:
+            yield (here,)
+        names = self._folder.locate(path)
+        if not names and not words and "*" not in path:
+            message = f"the included file {path} is not in the folder"
+            self.missing.append(Finding.at(here, "error", message, "Copy it into the folder."))
+        for name in names:
+            if name in self._chain:
+                loop = " -> ".join([*self._chain, name])
+                raise UnusableSite(Finding.at(here, "error", f"include loop: {loop}", ""))
+            if len(self._chain) > MAX_DEPTH:
+                message = f"includes are nested more than {MAX_DEPTH} deep"
+                raise UnusableSite(Finding.at(here, "error", message, ""))
+            self._spend("includes", 1, MAX_INCLUDES, here)
+            if not words:
+                self._folder.learn_home(path, name)
+            yield from self.read(name, words=words)
+
+    def _measured(self, line: Line) -> Line:
+        for pair in line:
+            if pair.name == "clustername":
+                self._cluster = pair.value.lower()
+            if _RANGES.fullmatch(pair.name):
+                if (count := count_hosts(pair.value)) > MAX_NODES:
+                    message = f"the range {pair.raw[:80]} has more than {MAX_NODES} names"
+                    raise UnusableSite(Finding.at(pair, "error", message, "Slurm takes no more."))
+                self._spend("names in all ranges", count, MAX_NAMES, pair)
+                if pair.name == "nodename" and self._chain[0] == MAIN:
+                    self._spend("nodes", count * (pair.value.upper() != "DEFAULT"), MAX_NODES, pair)
+        return line
+
+    def _spend(self, what: str, amount: int, limit: int, where: Pair) -> None:
+        self._used[what] = self._used.get(what, 0) + amount
+        if self._used[what] > limit:
+            message = f"the site has more than {limit} {what}, which is the limit"
+            raise UnusableSite(Finding.at(where, "error", message, ""))

@@ -1,0 +1,120 @@
+"""Cut a site's slurm.conf down to the chosen nodes, as options of a cluster."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from slurmbed.model.site import hosts, ranges
+from slurmbed.model.site.editor import Editor
+from slurmbed.model.site.layout import Layout, Record
+from slurmbed.model.site.reader import MAIN, Site
+from slurmbed.model.site.syntax import Pair, added
+
+ADDRESSES = ("nodeaddr", "nodehostname", "bcastaddr")
+RECORDS = ("nodename", "partitionname", "nodeset", "downnodes", "frontendname", "poweraction")
+
+_REPEATED = ("prolog", "epilog", "prologslurmctld", "epilogslurmctld")
+_CPUS = ("cpus", "boards", "sockets", "socketsperboard", "corespersocket", "threadspercore")
+_HELD_BACK = ("cloud", "future", "down", "drain", "drained", "fail", "failing")
+_TIMERS = {"bf_interval": "1", "sched_interval": "1", "batch_sched_delay": "0"}
+
+
+def adapt(editor: Editor, layout: Layout, nodes: Sequence[str]) -> None:
+    """Edit what depends on the number of nodes, and the timers that would make each job wait."""
+    _note_sample(editor, layout, nodes)
+    in_use = {pair for name in nodes for pair in layout.nodes[name].pairs.values()}
+    for pair in editor.settings(*ADDRESSES, "port"):
+        if pair in in_use:
+            editor.drop(pair, "the model has its own addresses", "that address")
+    nodes_own = {pair for line in editor.site.lines("nodename") for pair in line}
+    for pair in editor.settings("suspendtime"):
+        if pair in in_use or pair not in nodes_own:
+            editor.drop(pair, "the model's nodes are always on", "power saving")
+    for pair in editor.settings("suspendexcnodes", "suspendexcparts", "downnodes"):
+        editor.drop(pair, "it names nodes that may not run")
+    for pair in editor.settings("state"):
+        if pair in in_use and pair.value.lower() in _HELD_BACK:
+            editor.replace(pair, "UNKNOWN", "the node runs like any other", "starting it")
+    for name, partition in layout.partitions.items():
+        count = len({*layout.members[name]} & {*nodes})
+        if 0 < count < partition.number("minnodes", 0) <= len(layout.members[name]):
+            editor.replace(partition.pairs["minnodes"], "1", "fewer nodes run", "that limit")
+    _hasten(editor)
+    editor.note(None, "nodes have the hardware that slurm.conf gives them", "the real hardware")
+    if "enable_configless" not in editor.site.value("slurmctldparameters").lower():
+        why = "enable_configless is added: it carries the files to the hosts"
+        editor.note(editor.site.setting("slurmctldparameters"), why, "how the site copies them")
+
+
+def options(site: Site, nodes: Mapping[str, Sequence[str]]) -> dict[str, Any]:
+    """`nodes` has each running node's device files."""
+    layout = Layout(site)
+    groups: dict[tuple[Record, tuple[str, ...]], list[str]] = {}
+    for name in nodes:
+        groups.setdefault((layout.nodes[name], (*nodes[name],)), []).append(name)
+
+    def running(names: Sequence[str]) -> str:
+        return ranges.collect({*names} & {*nodes})
+
+    partitions = [
+        {
+            "name": name,
+            "nodes": running(layout.members[name]),
+            "default": name == layout.default_partition,
+            "conf": _table(record, "nodes", "default"),
+        }
+        for name, record in layout.partitions.items()
+    ]
+    conf = _settings(site)
+    sets = {name: running(members) for name, members in layout.sets.items()}
+    if lines := [f"{name} Nodes={members}" for name, members in sets.items() if members]:
+        conf["NodeSet"] = lines
+    return {
+        "nodes": [_group(*shape, names) for shape, names in groups.items()],
+        "partitions": partitions,
+        "conf": conf,
+    }
+
+
+def _settings(site: Site) -> dict[str, list[str]]:
+    found: dict[str, list[Pair]] = {}
+    for head, *_ in filter(None, site.confs[MAIN]):
+        if head.key and head.name not in (*RECORDS, *hosts.KEYS):
+            earlier = found.get(head.name, []) if head.name in _REPEATED else []
+            found[head.name] = [*earlier, head]
+    return {pairs[0].key: [pair.value for pair in pairs] for pairs in found.values()}
+
+
+def _group(record: Record, devices: Sequence[str], names: list[str]) -> dict[str, Any]:
+    # Slurm's own defaults, in place of those of a node group.
+    conf = {} if any(name in record.pairs for name in _CPUS) else {"CPUs": "1"}
+    conf |= {} if "realmemory" in record.pairs else {"RealMemory": "1"}
+    return {
+        "names": ranges.collect(names),
+        "devices": devices,
+        "conf": conf | _table(record, *ADDRESSES, "port"),
+    }
+
+
+def _table(record: Record, *without: str) -> dict[str, str]:
+    return {pair.key: pair.value for name, pair in record.pairs.items() if name not in without}
+
+
+def _note_sample(editor: Editor, layout: Layout, nodes: Sequence[str]) -> None:
+    if len(nodes) < len(layout.nodes):
+        message = f"{len(nodes)} of {len(layout.nodes)} nodes run: {ranges.collect(nodes)}"
+        first = next(iter(layout.nodes.values())).head
+        editor.note(first, message, "jobs on the others, and behaviour at full size")
+
+
+def _hasten(editor: Editor) -> None:
+    pair = editor.site.setting("schedulerparameters")
+    given = pair.items if pair else []
+    # -1 turns a scheduler off, which is policy.
+    off = {item.partition("=")[0].lower() for item in given if item.endswith("=-1")}
+    timers = {name: value for name, value in _TIMERS.items() if name not in off}
+    kept = [item for item in given if item.partition("=")[0].lower() not in timers]
+    ours = [f"{name}={value}" for name, value in timers.items()]
+    new = added("SchedulerParameters", ",".join([*kept, *ours]))
+    editor.add(MAIN, new)
+    message = f"SchedulerParameters gets {','.join(ours)}: no job waits for a timer"
+    editor.note(pair, message, "how soon jobs start")

@@ -1,0 +1,169 @@
+"""The settings that a container cannot honour.
+
+Only values known to be right are replaced. A misspelt one stays, for Slurm to refuse.
+"""
+
+import re
+
+from slurmbed.model.site import secrets
+from slurmbed.model.site.editor import Editor
+from slurmbed.model.site.syntax import Pair, added
+
+_CGROUPS = "containers have no cgroups"
+_HARDWARE = "it needs the site's hardware"
+_SERVICE = "it needs a service outside the cluster"
+_LOGS = "/var/log/slurm"
+
+_PATHS = (
+    "statesavelocation slurmdspooldir slurmctldpidfile slurmdpidfile slurmctldlogfile "
+    "slurmdlogfile plugindir tmpfs"
+)
+# Keys that go whatever their value: the reason, and what that leaves unrehearsed.
+_DROPPED = {
+    _PATHS: ("the model has its own paths", ""),
+    "slurmctldaddr controladdr backupaddr": ("the model has its own addresses", "that address"),
+    "authinfo authaltparameters": ("the model makes its own keys", "the site's keys"),
+    "accountingstoragepass accountingstorageparameters": (
+        "the model has its own slurmdbd",
+        "the connection to the site's",
+    ),
+    "accountingstoragebackuphost accountingstorageexternalhost": (_SERVICE, "that slurmdbd"),
+    "jobcomphost jobcomppass jobcomppassscript jobcompport jobcompuser jobcompparams": (
+        _SERVICE,
+        "job completion records there",
+    ),
+    "tlsparameters certmgrparameters certgenparameters": ("the model has no certificates", "TLS"),
+    "switchparameters": (_HARDWARE, "the interconnect"),
+    "poweraction": ("the model's nodes are always on", "power saving"),
+}
+# Items that go from a list, with or without their plugin type.
+_ITEMS = [
+    (
+        "taskplugin",
+        "cgroup affinity",
+        "nodes have no cgroups or CPUs of their own",
+        "binding, and CPU, memory and device limits",
+    ),
+    ("taskpluginparam", "oomkillstep slurmdspecoverride slurmdoffspec", _CGROUPS, "that option"),
+    ("prologflags", "x11", _CGROUPS, "X11 forwarding"),
+    ("communicationparameters", "enableipv6 disableipv4", "the model has IPv4 alone", "IPv6"),
+    ("authtype credtype", "slurm none", "the model uses munge", "the site's authentication"),
+    ("authalttypes", "jwt", "the model has none of the site's keys", "tokens"),
+    ("tlstype", "s2n", "the model has no certificates", "TLS"),
+    ("certmgrtype certgentype", "script", "the model has no certificates", "TLS"),
+    (
+        "acctgatherenergytype",
+        "gpu ibmaem ipmi pm_counters rapl xcc",
+        _HARDWARE,
+        "energy accounting",
+    ),
+    (
+        "acctgatherinterconnecttype acctgatherinfinibandtype",
+        "ofed sysfs",
+        _HARDWARE,
+        "network accounting",
+    ),
+    ("acctgatherfilesystemtype", "lustre", _HARDWARE, "file system accounting"),
+    ("acctgatherprofiletype", "hdf5 influxdb", _SERVICE, "job profiles"),
+    ("jobcomptype", "elasticsearch kafka mysql", _SERVICE, "job completion records"),
+    ("switchtype", "hpe_slingshot nvidia_imex", _HARDWARE, "the interconnect"),
+    ("nodefeaturesplugins", "helpers knl_generic", _HARDWARE, "changeable features"),
+    ("burstbuffertype", "datawarp", _HARDWARE, "burst buffers"),
+    (
+        "jobcontainertype namespacetype",
+        "tmpfs linux",
+        "containers cannot mount",
+        "jobs' private folders",
+    ),
+    ("usepam", "1 yes true", "the site's PAM stack is not in the folder", "PAM limits"),
+]
+_TYPES = (
+    "task auth cred tls certmgr certgen acct_gather_energy acct_gather_interconnect "
+    "acct_gather_filesystem acct_gather_profile jobcomp switch node_features burst_buffer "
+    "job_container namespace"
+)
+_SWAPPED = {
+    "proctracktype": ("(proctrack/)?cgroup", "linuxproc", "tracking processes by cgroup"),
+    "jobacctgathertype": ("(jobacct_gather/)?cgroup", "linux", "usage as cgroups count it"),
+}
+
+
+def adapt(editor: Editor) -> None:
+    _judge_paths(editor)
+    _judge_spaces(editor)
+    for names, (why, unrehearsed) in _DROPPED.items():
+        for pair in editor.settings(*names.split()):
+            editor.drop(pair, why, unrehearsed)
+    for names, items, why, unrehearsed in _ITEMS:
+        prefixes = ["", *(f"{kind}/" for kind in _TYPES.split())]
+        spellings = {prefix + item for prefix in prefixes for item in items.split()}
+        for pair in editor.settings(*names.split()):
+            editor.drop_items(pair, spellings, why, unrehearsed)
+    for name, (pattern, plugin, unrehearsed) in _SWAPPED.items():
+        for pair in editor.settings(name):
+            if re.fullmatch(pattern, pair.value):
+                editor.replace(pair, pair.value.replace("cgroup", plugin), _CGROUPS, unrehearsed)
+    for name, user in (("slurmuser", "slurm"), ("slurmduser", "root")):
+        for pair in editor.settings(name):
+            editor.replace(pair, user, "the model has its own accounts", "that account")
+    for pair in editor.settings("mpidefault"):
+        if re.fullmatch(r"(mpi/)?pmix(_v[2-6])?", pair.value):
+            editor.replace(pair, "none", "the site's PMIx library is not here", "MPI start-up")
+    _adapt_logs(editor)
+    _adapt_cgroups(editor)
+    for line in editor.site.confs["slurm.conf"]:
+        if line and secrets.is_secret_key(line[0].name):
+            editor.put(line[0], None)
+
+
+def _judge_paths(editor: Editor) -> None:
+    """Look for the faults that the model's own paths would hide."""
+    site = editor.site
+    state = site.setting("statesavelocation")
+    if state and re.match(r"/(tmp|run|var/run|dev/shm)(/|$)", state.value):
+        message = f"{state.raw} is emptied by a reboot, and the queue would be lost"
+        editor.find(state, "warning", message, "Keep the state on a lasting disk.")
+    for pair in editor.settings("plugindir"):
+        if not all(folder.startswith("/") for folder in pair.value.split(":")):
+            message = f"{pair.raw} is not a list of absolute paths, so no plugin would load"
+            editor.find(pair, "error", message, "Give absolute paths, joined by colons.")
+    for pair in editor.settings("slurmctldlogfile", "slurmdlogfile", "slurmctldpidfile"):
+        if pair.value.endswith("/"):
+            editor.find(pair, "error", f"{pair.raw} names a folder", "Name a file in it.")
+
+
+def _judge_spaces(editor: Editor) -> None:
+    """Slurm takes a no-break space, as pasted from a web page, for a part of the value."""
+    for line in (line for lines in editor.site.confs.values() for line in lines):
+        for pair in line:
+            if "\u00a0" in pair.value and '"' not in pair.raw:
+                message = f"the value of {pair.key} has a no-break space (U+00A0) in it"
+                editor.find(pair, "error", message, "Type an ordinary space.")
+
+
+def _adapt_logs(editor: Editor) -> None:
+    for pair in editor.settings("slurmschedlogfile"):
+        editor.replace(pair, f"{_LOGS}/sched.log", "the model has its own paths")
+    kind = editor.site.value("jobcomptype").removeprefix("jobcomp/")
+    for pair in editor.settings("jobcomploc"):
+        if kind == "filetxt":
+            editor.replace(pair, f"{_LOGS}/jobcomp.txt", "the model has its own paths")
+        elif kind != "script":
+            editor.drop(pair, _SERVICE, "job completion records there")
+    if kind == "filetxt" and not editor.site.setting("jobcomploc"):
+        editor.add("slurm.conf", added("JobCompLoc", f"{_LOGS}/jobcomp.txt"))
+
+
+def _adapt_cgroups(editor: Editor) -> None:
+    plugins: list[Pair] = editor.settings("cgroupplugin", conf="cgroup.conf")
+    unrehearsed = "every constraint in cgroup.conf, which Slurm reads but cannot apply"
+    for pair in plugins:
+        if pair.value not in ("autodetect", "cgroup/v1", "cgroup/v2", "disabled"):
+            message = f"{pair.raw} names no cgroup plugin"
+            editor.find(pair, "error", message, "Use autodetect, cgroup/v1 or cgroup/v2.")
+        editor.replace(pair, "disabled", _CGROUPS, unrehearsed)
+    if not plugins:
+        line = added("CgroupPlugin", "disabled", "cgroup.conf")
+        editor.add("cgroup.conf", line)
+        if "cgroup.conf" in editor.site.confs:
+            editor.note(line[0], f"CgroupPlugin=disabled is added: {_CGROUPS}", unrehearsed)

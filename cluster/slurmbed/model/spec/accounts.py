@@ -1,0 +1,27 @@
+"""Users beyond `user1` and `user2`, and their groups."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from slurmbed.model.spec.base import Model, matching, words
+
+ACCOUNT_NAME = r"[A-Za-z_][A-Za-z0-9_.-]{0,31}"
+
+AccountName = Annotated[str, matching(ACCOUNT_NAME, "a user or group name")]
+
+
+class User(Model):
+    """An account on every host. Naming `user1` or `user2` sets that user's groups."""
+
+    name: AccountName
+    uid: Annotated[int, Field(ge=0, lt=2**31)] | None = None
+    groups: Annotated[tuple[AccountName, ...], BeforeValidator(words)] = ()
+
+
+def _user(value: Any) -> Any:
+    return {"name": value} if isinstance(value, str) else value
+
+
+Users = Annotated[tuple[Annotated[User, BeforeValidator(_user)], ...], BeforeValidator(words)]
+Groups = Annotated[tuple[AccountName, ...], BeforeValidator(words)]

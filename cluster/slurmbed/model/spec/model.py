@@ -1,0 +1,83 @@
+"""The spec itself. Its fields are the arguments of `Cluster` and the keys of slurmbed.toml."""
+
+from collections import Counter
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from slurmbed.model.spec.accounting import Accounting
+from slurmbed.model.spec.accounts import Groups, Users
+from slurmbed.model.spec.base import HostName, Key, Model, Setting, Version, Words, matching
+from slurmbed.model.spec.clients import SubmitHost, one_or_more
+from slurmbed.model.spec.nodes import MAX_NODES, NodeGroup, Partition, name_nodes
+from slurmbed.model.spec.notifier import Notifier
+from slurmbed.model.spec.project import Image, Mount
+
+VERSION = 1
+
+_SEGMENT = r"(?!\.\.?(?:/|$))[^/\s\0]+"
+FileName = Annotated[
+    str, matching(rf"/?{_SEGMENT}(?:/{_SEGMENT})*", "a file's name, or a path without `..`")
+]
+PluginName = Annotated[
+    str, matching(r"[A-Za-z][A-Za-z0-9_-]*", "a plugin name made of letters, digits, _ and -")
+]
+
+
+def _groups(value: Any) -> Any:
+    if isinstance(value, int):
+        return [{"count": value}]
+    if not isinstance(value, dict | list | tuple):
+        raise ValueError("give a number of nodes, or a list of node groups")
+    return [value] if isinstance(value, dict) else value
+
+
+def _lines(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+class Spec(Model):
+    version: Literal[1] = 1
+    slurm: Version = "24.11"
+    nodes: Annotated[tuple[NodeGroup, ...], BeforeValidator(_groups), Field(min_length=1)] = Field(
+        default_factory=lambda: (NodeGroup(count=3),)
+    )
+    partitions: tuple[Partition, ...] = ()
+    runtime: bytes | None = Field(default=None, repr=False)
+    plugins: dict[PluginName, bytes] = Field(default_factory=dict, repr=False)
+    conf: dict[Key, Annotated[tuple[Setting, ...], BeforeValidator(_lines)]] = Field(
+        default_factory=dict
+    )
+    files: dict[FileName, bytes] = Field(default_factory=dict, repr=False)
+    features: Words = ()
+    users: Users = ()
+    groups: Groups = ()
+    controller: HostName = "controller"
+    backup: HostName = "backup"
+    submit: Annotated[
+        tuple[SubmitHost, ...], BeforeValidator(one_or_more), Field(min_length=1, max_length=16)
+    ] = Field(default_factory=lambda: (SubmitHost(),))
+    configless: bool = True
+    defaults: bool = True
+    versions: dict[HostName, Version] = Field(default_factory=dict)
+    accounting: Accounting | None = None
+    image: Image = Field(default_factory=Image)
+    mounts: tuple[Mount, ...] = ()
+    workdir: Mount | None = None
+    notifier: Notifier | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> "Spec":
+        count = sum(len(names) for names in name_nodes(self.nodes))
+        if count > MAX_NODES:
+            raise ValueError(f"a cluster has at most {MAX_NODES} nodes, not {count}")
+        for kind, names in (
+            ("partition", [partition.name for partition in self.partitions]),
+            ("user", [user.name for user in self.users]),
+            ("slurm.conf key", [key.lower() for key in self.conf]),
+        ):
+            if twice := [name for name, times in Counter(names).items() if times > 1]:
+                raise ValueError(f"the {kind} {twice[0]!r} is given twice")
+        if sum(partition.default for partition in self.partitions) > 1:
+            raise ValueError("only one partition can be the default")
+        return self

@@ -1,0 +1,84 @@
+"""Compute nodes and partitions."""
+
+import re
+from collections.abc import Sequence
+from typing import Annotated
+
+import hostlist
+from pydantic import Field, model_validator
+
+from slurmbed.model.spec.base import HOST_NAME, HostName, Key, Model, Setting, Word, Words, matching
+
+MAX_NODES = 400
+DEVICE = r"/dev(/\w[\w.:-]*)+"
+
+
+class NodeGroup(Model):
+    """Equal nodes: `count` of them numbered after `prefix`, or those in the range `names`."""
+
+    count: Annotated[int, Field(ge=1, le=MAX_NODES, strict=True)] = 1
+    prefix: HostName = "n"
+    names: str | None = None
+    cpus: Annotated[int, Field(ge=1, le=4096)] = 8
+    memory: Annotated[int, Field(ge=1)] = 16384
+    features: Words = ()
+    gpus: Annotated[int, Field(ge=0, le=64)] = 0
+    gpu_type: Word | None = None
+    # Stand-ins for the device files that a gres.conf of the user's own names.
+    devices: tuple[Annotated[str, matching(DEVICE, "a path under /dev")], ...] = ()
+    conf: dict[Key, Setting] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _check_names(self) -> "NodeGroup":
+        if self.names is not None:
+            names = expand(self.names)
+            if self.count not in (1, len(names)):
+                raise ValueError(f"{self.names!r} names {len(names)} nodes, not {self.count}")
+        return self
+
+
+class Partition(Model):
+    name: Word
+    nodes: Setting = "ALL"
+    default: bool = False
+    conf: dict[Key, Setting] = Field(default_factory=dict)
+
+
+def count_hosts(hosts: str) -> int:
+    """Count the names in a host range without making them. The count stops at 10**18."""
+    size = 0
+    for part in re.findall(r"(?:[^,\s\[]++|\[[^\]]*+\]?)++", hosts):
+        product = 1
+        for ranges in re.findall(r"\[([^\]]*+)\]?", part):
+            spans = re.findall(r"0*(\d++)(?:-0*(\d++))?", ranges)
+            lengths = (abs(int((high or low)[:30]) - int(low[:30])) + 1 for low, high in spans)
+            product = min(product * max(sum(lengths), 1), 10**18)
+        size += product
+    return size
+
+
+def expand(hosts: str) -> list[str]:
+    """Expand a host range such as `gpu[01-04]`, unless it is too large for a cluster."""
+    if count_hosts(hosts) > MAX_NODES:
+        raise ValueError(f"{hosts!r} has more than {MAX_NODES} nodes")
+    try:
+        names = [str(name) for name in hostlist.expand_hostlist(hosts)]
+    except hostlist.BadHostlist as error:
+        raise ValueError(f"{hosts!r} is not a host range: {error}") from None
+    if not names or not all(re.fullmatch(HOST_NAME, name) for name in names):
+        raise ValueError(f"{hosts!r} is not a range of host names")
+    return names
+
+
+def name_nodes(groups: Sequence[NodeGroup]) -> list[list[str]]:
+    """Return each group's node names. Numbering carries on across groups with one prefix."""
+    used: dict[str, int] = {}
+    named = []
+    for group in groups:
+        if group.names is not None:
+            named.append(expand(group.names))
+            continue
+        first = used.get(group.prefix, 0) + 1
+        used[group.prefix] = first + group.count - 1
+        named.append([f"{group.prefix}{number}" for number in range(first, first + group.count)])
+    return named

@@ -1,0 +1,132 @@
+"""Make a spec from what a user wrote: `Cluster`'s arguments, or a slurmbed.toml."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from slurmbed.base.errors import SpecError, unknown
+from slurmbed.model.spec import project
+from slurmbed.model.spec import site as site
+from slurmbed.model.spec.model import VERSION, Spec
+
+PathLike = str | os.PathLike[str]
+
+
+def make_spec(options: Mapping[str, Any], source: str = "") -> Spec:
+    """Validate options whose files have been read already, as `resolve` and `read_toml` do."""
+    try:
+        return Spec.model_validate(options)
+    except ValidationError as error:
+        prefix = f"{source}: " if source else ""
+        problems = (_describe(each["type"], each["loc"], each["msg"]) for each in _causes(error))
+        raise SpecError("\n".join(prefix + problem for problem in problems)) from None
+
+
+def overlay(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    """Combine two sets of resolved options. Tables merge key by key; the rest is replaced."""
+    merged = {**under, **over}
+    for table in ("conf", "files", "plugins", "versions"):
+        if isinstance(under.get(table), Mapping) and isinstance(over.get(table), Mapping):
+            fold = str.lower if table == "conf" else str
+            replaced = {fold(str(key)) for key in over[table]}
+            kept = {key: value for key, value in under[table].items() if fold(key) not in replaced}
+            merged[table] = {**kept, **over[table]}
+    return merged
+
+
+def read_toml(path: PathLike) -> dict[str, Any]:
+    """Return the resolved options in a slurmbed.toml. Its paths are relative to the file."""
+    try:
+        options = tomllib.loads(read_file(path, "the cluster's file").decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise SpecError(f"{path} is not UTF-8 text (byte {error.start})") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise SpecError(f"{path} is not valid TOML: {error}") from None
+    if (version := options.get("version", VERSION)) != VERSION:
+        raise SpecError(f"{path} has version = {version!r}; this slurmbed reads version {VERSION}")
+    return resolve(options, Path(path).parent)
+
+
+def resolve(options: Mapping[str, Any], base: Path) -> dict[str, Any]:
+    """Replace each path among `options`, taken relative to `base`, with what it holds."""
+    resolved = {key: value for key, value in options.items() if value is not None}
+    if not isinstance(runtime := resolved.get("runtime", b""), bytes):
+        resolved["runtime"] = read_file(_path(base, runtime, "runtime"), "runtime")
+    if not isinstance(plugins := resolved.get("plugins", {}), Mapping):
+        resolved["plugins"] = _read_plugins(plugins, base)
+    if isinstance(files := resolved.get("files"), Mapping):
+        resolved["files"] = {name: _content(name, value, base) for name, value in files.items()}
+    if "site" in resolved:
+        resolved["site"] = site.parse(resolved["site"], base)
+    return project.resolve_paths(resolved, base)
+
+
+def read_file(path: PathLike, what: str) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except (OSError, ValueError) as error:
+        reason = error.strerror if isinstance(error, OSError) else error
+        raise SpecError(f"cannot read {what} {os.fspath(path)!r}: {reason}") from None
+
+
+def _path(base: Path, value: Any, option: str) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise SpecError(f"{option} takes a path, not {value!r}")
+    if "\n" in os.fspath(value):
+        raise SpecError(f"{option} takes the path of a file, not its text")
+    return base / Path(value).expanduser()
+
+
+def _read_plugins(paths: Any, base: Path) -> dict[str, bytes]:
+    plugins: dict[str, bytes] = {}
+    for each in paths if isinstance(paths, list | tuple) else [paths]:
+        path = _path(base, each, "plugins")
+        if path.suffix != ".py":
+            raise SpecError(f"the plugin {os.fspath(each)!r} is not a .py file")
+        if path.stem in plugins:
+            raise SpecError(f"two plugins are named {path.stem!r}")
+        plugins[path.stem] = read_file(path, "plugin")
+    return plugins
+
+
+def _content(name: str, value: Any, base: Path) -> Any:
+    if isinstance(value, Mapping) and set(value) == {"path"}:
+        value = _path(Path(), value["path"], f"files.{name}.path")
+    if isinstance(value, os.PathLike):
+        return read_file(base / value, "file")
+    return value.encode(errors="surrogateescape") if isinstance(value, str) else value
+
+
+def _causes(error: ValidationError) -> list[Any]:
+    """Drop the complaint that a list is too short when its items were refused."""
+    errors = error.errors()
+    return [each for each in errors if each["type"] != "too_short"] or errors
+
+
+def _describe(kind: str, location: tuple[int | str, ...], message: str) -> str:
+    if kind == "extra_forbidden":
+        *location_of_table, key = location
+        valid = _keys(location_of_table)
+        message, location = unknown("option", str(key), valid), tuple(location_of_table)
+    message = message.removeprefix("Value error, ").replace("valid tuple", "list")
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in location)
+    where = "".join(step for step in steps if step != ".[key]").lstrip(".")
+    return f"{where}: {message}" if where else message
+
+
+def _keys(location: list[int | str]) -> list[str]:
+    model: type[BaseModel] = Spec
+    for step in location:
+        if isinstance(step, str) and step in model.model_fields:
+            model = _model_in(model.model_fields[step].annotation) or model
+    return [*model.model_fields, *([] if location else ["site"])]
+
+
+def _model_in(annotation: Any) -> type[BaseModel] | None:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(_model_in, get_args(annotation))), None)

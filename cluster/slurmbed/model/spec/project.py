@@ -1,0 +1,127 @@
+"""What a user's project adds to every host."""
+
+import os
+import pwd
+import warnings
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from slurmbed.base import project_tree
+from slurmbed.base.errors import SpecError
+from slurmbed.model.spec.base import Model, matching, words
+
+PROJECT = "/project"
+
+
+def _lines(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _absolute(value: str) -> str:
+    path = PurePosixPath(value)
+    if not path.is_absolute() or ".." in path.parts or not value.isprintable():
+        raise ValueError(f"{value!r} is not an absolute path without `..`")
+    return "/" + str(path).lstrip("/")
+
+
+Target = Annotated[str, AfterValidator(_absolute)]
+Package = Annotated[str, matching(r"[a-z0-9][a-z0-9+.:=~-]+", "the name of a Debian package")]
+Line = Annotated[str, matching(r"[^\n\0]*\S[^\n\0]*", "one line of a requirements file")]
+Text = Annotated[str, Field(min_length=1)]
+
+
+# pydantic's deprecated method of that name is of no use here.
+warnings.filterwarnings("ignore", 'Field name "copy" in "Image" shadows', UserWarning)
+
+
+class Image(Model):
+    """Additions to the image, built once and cached. The paths are the user's machine's."""
+
+    debs: str | None = None
+    apt: Annotated[tuple[Package, ...], BeforeValidator(words)] = ()
+    pip: Annotated[tuple[Line, ...], BeforeValidator(_lines)] = ()
+    copy: dict[Target, str] = Field(default_factory=dict)  # type: ignore[assignment]
+    exclude: Annotated[tuple[Text, ...], BeforeValidator(_lines)] = ()
+    run: Annotated[tuple[Text, ...], BeforeValidator(_lines)] = ()
+    # Tells apart two specs that name the same files, before and after an edit.
+    stamp: str = ""
+
+
+class Mount(Model):
+    """A folder or file of the engine's machine, seen by every host."""
+
+    source: str
+    target: Target
+    readonly: bool = False
+    # The name and id of the account that owns `source`.
+    owner: tuple[str, int] = ("root", 0)
+
+
+def resolve_paths(options: dict[str, Any], base: Path) -> dict[str, Any]:
+    """Make the paths under `image`, `mounts` and `workdir` absolute, and look at them."""
+    resolved = dict(options)
+    if isinstance(image := options.get("image"), Mapping):
+        resolved["image"] = _image(dict(image), base)
+    if "mounts" in options:
+        resolved["mounts"] = [_mount(each, base, "mounts") for each in _mounts(options["mounts"])]
+    if "workdir" in options:
+        resolved["workdir"] = mount = _mount(options["workdir"], base, "workdir")
+        if mount["source"] != mount["target"] or not Path(mount["source"]).is_dir():
+            raise SpecError("workdir takes a folder, which has the same path on both sides")
+    return resolved
+
+
+def _existing(base: Path, value: Any, option: str) -> Path:
+    if not isinstance(value, str | os.PathLike) or not os.fspath(value):
+        raise SpecError(f"{option} takes a path, not {value!r}")
+    path = Path(os.path.abspath(base / Path(value).expanduser()))
+    if not os.path.exists(path):
+        raise SpecError(f"{option}: {str(path)!r} does not exist")
+    return path
+
+
+def _image(image: dict[str, Any], base: Path) -> dict[str, Any]:
+    watched = []
+    if image.get("debs") is not None:
+        folder = _existing(base, image["debs"], "image.debs")
+        if not (debs := sorted(folder.glob("*.deb"))):
+            raise SpecError(f"image.debs: {str(folder)!r} is not a folder with .deb files")
+        image["debs"] = str(folder)
+        watched += debs
+    if "copy" in image:
+        given = image["copy"] if isinstance(image["copy"], Mapping) else {PROJECT: image["copy"]}
+        sources = {target: _existing(base, path, "image.copy") for target, path in given.items()}
+        image["copy"] = {target: str(path) for target, path in sources.items()}
+        watched += sources.values()
+    exclude = _lines(image.get("exclude", ()))
+    if not isinstance(exclude, list | tuple) or not all(isinstance(each, str) for each in exclude):
+        raise SpecError(f"image.exclude takes a list of patterns, not {exclude!r}")
+    try:
+        return image | ({"stamp": project_tree.stamp(watched, exclude)} if watched else {})
+    except (OSError, ValueError) as error:
+        raise SpecError(f"image.copy: {error}") from None
+
+
+def _mounts(value: Any) -> list[Any]:
+    if isinstance(value, Mapping) and "source" not in value:
+        raise SpecError('mounts takes a list of paths, or of {"source": ..., "target": ...}')
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _mount(value: Any, base: Path, option: str) -> dict[str, Any]:
+    mount = dict(value) if isinstance(value, Mapping) else {"source": value}
+    source = _existing(base, mount.get("source"), option)
+    target = mount.get("target", source)
+    uid = source.stat().st_uid
+    try:
+        name = pwd.getpwuid(uid).pw_name
+    except KeyError:
+        name = ""
+    return mount | {
+        "source": str(source),
+        "target": os.fspath(target) if isinstance(target, os.PathLike) else target,
+        "owner": (name, uid),
+    }

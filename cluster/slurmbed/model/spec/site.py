@@ -1,0 +1,43 @@
+"""The `site` option: a folder, and how to scale it down."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, ValidationError
+
+from slurmbed.base.errors import SpecError, unknown
+from slurmbed.model.spec.base import Model
+from slurmbed.model.spec.nodes import MAX_NODES
+
+DEFAULT_BUDGET = 16
+
+_Texts = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+
+
+class SiteOptions(Model):
+    path: Path
+    max_nodes: Annotated[int, Field(ge=1, le=MAX_NODES)] = DEFAULT_BUDGET
+    include: _Texts = ()
+    accounts: Path | None = None
+    qos: Path | None = None
+    assume: _Texts = ()
+
+
+def parse(value: Any, base: Path) -> SiteOptions:
+    """Take a path, or a table with `path` in it. Paths are relative to `base`."""
+    if isinstance(value, SiteOptions):
+        return value
+    table = dict(value) if isinstance(value, Mapping) else {"path": value}
+    table = {key: each for key, each in table.items() if each is not None}
+    for key, each in table.items():
+        if key not in SiteOptions.model_fields:
+            raise SpecError(f"site: {unknown('option', str(key), SiteOptions.model_fields)}")
+        if key in ("path", "accounts", "qos") and isinstance(each, str | os.PathLike):
+            table[key] = base / Path(each).expanduser()
+    try:
+        return SiteOptions.model_validate(table)
+    except ValidationError as error:
+        problems = (f"site.{each['loc'][0]}: {each['msg']}" for each in error.errors())
+        raise SpecError("\n".join(problems)) from None
