@@ -24,7 +24,7 @@ def apply(
     choice: Choice, hook: str, subject: object, store: Callable[[], None], id: str | None = None
 ) -> None:
     """Call one client hook on `subject`. `store` takes the changes back, as part of the call."""
-    runtime, registry = choice.runtime, choice.runtime._registry
+    runtime, registry = choice.runtime, choice.registry
     if getattr(type(runtime), hook) is getattr(Runtime, hook):
         return
 
@@ -43,9 +43,8 @@ def apply(
 
 def export(choice: Choice, env: dict[str, str], het_offset: int | None = None) -> None:
     """Put the runtime's name and arguments into an environment."""
-    registry = choice.runtime._registry
-    with registry.lock.writer:
-        env.update(selection.exports(registry, choice, het_offset))
+    with choice.registry.lock.writer:
+        env.update(selection.exports(choice, het_offset))
     if choice.named and not het_offset:
         env.setdefault("SLURM_RUNTIME", choice.runtime.name)
 

@@ -9,16 +9,22 @@ from slurmbed_runtime.plugin import Runtime
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from slurmbed_configless.envelope import Envelope
     from slurmbed_runtime.records import Step, StepRequest, Task
 
 FILE = "runtime.lua"
 
 
 class LuaRuntime(Runtime):
-    _source: bytes | None = None
+    def __init__(self, envelope: Callable[[], Envelope], cluster_name: str) -> None:
+        self._envelope = envelope
+        self._cluster_name = cluster_name
+        self._source: bytes | None = None
 
     def _prepare(self) -> None:
-        envelope = self._registry.envelope()
+        envelope = self._envelope()
         digest = envelope.digests.get(FILE)
         if digest != self._digest:
             self._source = None if digest is None else envelope.read(FILE)
@@ -59,7 +65,7 @@ class LuaRuntime(Runtime):
         problems = []
 
         def log(level: str, message: str) -> None:
-            self._registry.calls.log(level, message)
+            self._registry.log(level, message)
             # The script's own lines start with "lua: ".
             if message.startswith(self.name):
                 problems.append(message)
@@ -68,13 +74,13 @@ class LuaRuntime(Runtime):
         if self._source is None:
             log("error", f"{self.name}: Unable to stat {FILE}: No such file or directory")
         else:
-            script = Script(self._source, FILE, log=log, cluster_name=self._registry.cluster_name)
+            script = Script(self._source, FILE, log=log, cluster_name=self._cluster_name)
             code = script.load() if hook is None else script.call(hook, id, task_id)
         if code is None:
             raise Undefined
         if code and hook in ("task_init", "cleanup"):
             text = f"slurm_runtime_{hook}() failed: {errors.strerror(code)}"
-            self._registry.calls.log("error", f"{self.name}: {FILE}: {text}")
+            self._registry.log("error", f"{self.name}: {FILE}: {text}")
         if code and problems:
             raise Failed("\n".join(problems), code)
         return code

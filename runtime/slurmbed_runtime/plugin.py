@@ -6,6 +6,8 @@ from slurmbed_runtime import errors
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Protocol
+
     from slurmbed_runtime.arguments import Argument
     from slurmbed_runtime.records import (
         Component,
@@ -16,7 +18,12 @@ if TYPE_CHECKING:
         StepRequest,
         Task,
     )
-    from slurmbed_runtime.registry import Registry
+
+    class Owner(Protocol):
+        """What a runtime needs from the registry that loaded it."""
+
+        def register(self, runtime: Runtime, argument: Argument) -> None: ...
+        def log(self, level: str, message: str) -> None: ...
 
 
 class Refused(Exception):
@@ -40,7 +47,7 @@ class Runtime:
     context: str
     """`slurmstepd`, `srun`, `sbatch`, `salloc`, `scrontab`, `scrun` or `slurmrestd`."""
 
-    _registry: Registry
+    _registry: Owner
     _digest: str | None = None
 
     def register(self, argument: Argument) -> None:
@@ -49,7 +56,7 @@ class Runtime:
 
     def log(self, message: str, level: str = "info") -> None:
         """Write to Slurm's log and the trace: error, info, verbose, debug or debug2 to debug4."""
-        self._registry.calls.log(level, f"{self.name}: {message}")
+        self._registry.log(level, f"{self.name}: {message}")
 
     def init(self) -> int | None:
         """Called once, when a process loads the runtime. A failure is fatal to that process."""

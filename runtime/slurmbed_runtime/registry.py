@@ -52,6 +52,9 @@ class Registry:
         """By option name, then by the name of the runtime that registered it."""
         self._initializing: Runtime | None = None
 
+    def log(self, level: str, message: str) -> None:
+        self.calls.log(level, message)
+
     def default_name(self) -> str:
         return full_name(self.envelope().settings.get("DefRuntimePlugin", OCI))
 
@@ -115,7 +118,7 @@ class Registry:
         if name == LUA:
             from slurmbed_runtime.lua_runtime import LuaRuntime
 
-            return self._adopt(LuaRuntime(), name, None)
+            return self._adopt(LuaRuntime(self.envelope, self.cluster_name), name, None)
         if name in (NONE, OCI):
             return self._adopt(Runtime(), name, None)
 

@@ -32,7 +32,8 @@ class BadOption(Exception):
 class Choice:
     """A component's runtime. `named` is false if it is only the default."""
 
-    def __init__(self, runtime: Runtime, named: bool, index: int) -> None:
+    def __init__(self, registry: Registry, runtime: Runtime, named: bool, index: int) -> None:
+        self.registry = registry
         self.runtime = runtime
         self.named = named
         self.component = Component(index=index, heterogeneous=False, options={})
@@ -76,7 +77,7 @@ def choose(
     named = runtime_from_environment(registry, environ, index)
     if names:
         named = registry.load(names.pop())
-    choice = Choice(named or default, named is not None, index)
+    choice = Choice(registry, named or default, named is not None, index)
 
     def owned(given: Sequence[tuple[str, str | None]]) -> list[_Given]:
         return [
@@ -98,7 +99,7 @@ def choose_from_data(
     registry: Registry, default: Runtime, index: int, name: str | None, data: Mapping[str, object]
 ) -> Choice:
     """As `choose`, for a REST request: `data` maps the arguments' fields to JSON values."""
-    choice = Choice(registry.load(name) if name else default, bool(name), index)
+    choice = Choice(registry, registry.load(name) if name else default, bool(name), index)
     fields = {argument.field: argument for argument in registry.arguments_of(choice.runtime)}
     for field in data:
         if field not in fields:
@@ -113,8 +114,9 @@ def check_container(runtime: Runtime, given: Mapping[str, str | None]) -> None:
         raise BadOption(f"--container is not an option of {runtime.name}")
 
 
-def exports(registry: Registry, choice: Choice, het_offset: int | None) -> dict[str, str]:
+def exports(choice: Choice, het_offset: int | None) -> dict[str, str]:
     """The variables that carry a component's values to what the command starts."""
+    registry = choice.registry
     suffix = "" if het_offset is None else f"_HET_GROUP_{het_offset}"
     variables = {}
     for argument in registry.arguments_of(choice.runtime):

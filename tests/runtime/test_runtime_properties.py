@@ -94,7 +94,7 @@ def test_the_last_value_is_exported_unchanged(script, variables, command_line, o
     choice = selection.choose(registry, registry.load("a"), index, options, environ, len(script))
     name = "OUT" if offset is None else f"OUT_HET_GROUP_{offset}"
     last = (script + variables + command_line)[-1:]
-    assert selection.exports(registry, choice, offset) == ({name: last[0]} if last else {})
+    assert selection.exports(choice, offset) == ({name: last[0]} if last else {})
 
 
 @seeded
@@ -175,7 +175,7 @@ def test_apply_hooks_overlap_but_nothing_that_changes_state_does():
     registry, _ = registry_of(
         a="  def apply_job_desc(self, act, component): act()\n  apply_env = apply_job_desc"
     )
-    choice = selection.Choice(registry.load("a"), True, 0)
+    choice = selection.Choice(registry, registry.load("a"), True, 0)
     inside, leave = threading.Barrier(3), threading.Event()
     order = []
 

@@ -130,7 +130,7 @@ def commit(position: int, index: int) -> int:
 
 def choice(position: int) -> Choice:
     """A component that was parsed before Python started has the default."""
-    found = _choices.get(position) or Choice(default, False, position)
+    found = _choices.get(position) or Choice(registry, default, False, position)
     found.component.heterogeneous = lib.sb_components > 1 and registry.context != "scrontab"
     return found
 
