@@ -1,11 +1,16 @@
-"""The result of a rehearsal."""
+"""The result of a rehearsal, as data, as text for a person, and as JUnit XML."""
 
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
+from xml.etree import ElementTree
 
-from slurmbed.model.site.notes import Change, Finding
+from slurmbed.model.site import ranges
+from slurmbed.model.site.notes import Change, Finding, place
 
 VERSION = 1
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 Outcome = Literal["passed", "failed", "skipped"]
 
@@ -45,11 +50,86 @@ class Rehearsal:
 
     def to_junit(self) -> str:
         """Return JUnit XML, with a test case for each check and each finding."""
-        from slurmbed.api.rehearsal import views
-
-        return views.junit(self)
+        return _junit(self)
 
     def __str__(self) -> str:
-        from slurmbed.api.rehearsal import views
+        return _text(self)
 
-        return views.text(self)
+
+def _text(report: Rehearsal) -> str:
+    compared = report.against is not None
+    width = max((len(check.name) for check in report.checks), default=0)
+    checks = (f"{c.outcome:<8}{c.name:<{width}}  {c.detail}".rstrip() for c in report.checks)
+    sections = {
+        "Changed for the model": _changes(report),
+        "Checks with another outcome" if compared else "Checks": checks,
+        f"No longer found (lines of {report.against})": map(str, report.resolved),
+        "New findings" if compared else "Findings": _findings(report.findings),
+    }
+    blocks = [_block(title, lines) for title, lines in sections.items()]
+    return "\n\n".join([*filter(None, blocks), _verdict(report)])
+
+
+def _junit(report: Rehearsal) -> str:
+    suite = ElementTree.Element("testsuite", name=f"slurmbed rehearse {report.site}")
+
+    def case(group: str, name: str, tag: str | None, message: str) -> ElementTree.Element:
+        element = ElementTree.SubElement(suite, "testcase", classname=group, name=name)
+        if tag:
+            attributes = {} if tag == "system-out" else {"message": message.partition("\n")[0]}
+            ElementTree.SubElement(element, tag, attributes).text = message
+        return element
+
+    for check in report.checks:
+        tag = {"failed": "failure", "skipped": "skipped"}.get(check.outcome)
+        case("checks", check.name, tag, check.detail)
+    for finding in report.findings:
+        tag = "failure" if finding.severity == "error" else "system-out"
+        element = case("findings", str(finding), tag, f"{finding.message}\n{finding.fix}")
+        element.set("file", finding.file)
+        if finding.line is not None:
+            element.set("line", str(finding.line))
+    case("verdict", "ready", None if report.ready else "failure", _verdict(report))
+    for attribute, path in (("tests", "*"), ("failures", "*/failure"), ("skipped", "*/skipped")):
+        suite.set(attribute, str(len(suite.findall(path))))
+    root = ElementTree.Element("testsuites")
+    root.append(suite)
+    ElementTree.indent(root)
+    document = ElementTree.tostring(root, encoding="unicode")
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{_NOT_IN_XML.sub("?", document)}\n'
+
+
+def _block(title: str, lines: Iterable[str]) -> str:
+    body = ["  " + line.replace("\n", "\n      ") for line in lines]
+    return "\n".join([f"{title}:", *body]) if body else ""
+
+
+def _changes(report: Rehearsal) -> Iterator[str]:
+    for change in report.adapted:
+        untested = f" [unrehearsed: {change.unrehearsed}]" if change.unrehearsed else ""
+        yield f"{place(change.file, change.line)}: {change.message}{untested}"
+
+
+def _findings(findings: Iterable[Finding]) -> Iterator[str]:
+    for finding in findings:
+        fix = f"\nfix: {finding.fix}" if finding.fix else ""
+        yield f"{place(finding.file, finding.line)}: {finding.severity}: {finding.message}{fix}"
+
+
+def _verdict(report: Rehearsal) -> str:
+    severities = [finding.severity for finding in report.findings]
+    outcomes = [check.outcome for check in report.checks]
+    new = "" if report.against is None else "new "
+    counts = [_count(severities.count(each), f"{new}{each}") for each in ("error", "warning")]
+    if report.against is None:
+        counts.append(f"{outcomes.count('passed')} of {_count(len(outcomes), 'check')} passed")
+    else:
+        counts.append(f"{_count(report.unchanged, 'finding')} as in {report.against}")
+    verdict = "is ready" if report.ready else "is NOT ready"
+    ran = f" Ran {len(report.nodes)} of {report.site_nodes} nodes: {ranges.brief(report.nodes)}."
+    summary = f"{report.site} {verdict} for Slurm {report.slurm}: {', '.join(counts)}."
+    return summary + (ran if report.nodes else "")
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
