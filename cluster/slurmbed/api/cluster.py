@@ -1,11 +1,10 @@
 """`Cluster`, the way in to all that slurmbed does."""
 
-import os
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from subprocess import CompletedProcess
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 from slurmbed import wrappers
 from slurmbed.actions import bundle, faults, jobs, publish, upgrade
@@ -16,9 +15,22 @@ from slurmbed.actions.publish import Published, copies, edits, growth, switch
 from slurmbed.actions.reset import reset
 from slurmbed.actions.subscriber import Subscriber
 from slurmbed.actions.trace import Call, Event, Trace, saving
-from slurmbed.actions.trace.filters import Names
+from slurmbed.actions.trace.filters import Jobs, Names
 from slurmbed.api import host_faults
 from slurmbed.api.host import Host
+from slurmbed.api.options import (
+    ClusterKeywords,
+    Conf,
+    Content,
+    Edit,
+    Nodes,
+    NodeShape,
+    Plugins,
+    RunOptions,
+    Texts,
+    TraceFilters,
+    Version,
+)
 from slurmbed.base import progress
 from slurmbed.base.errors import SlurmbedError
 from slurmbed.engine import discovery, inventory
@@ -44,18 +56,18 @@ class Cluster:
 
     def __init__(
         self,
-        nodes: int | Sequence[Mapping[str, Any]] | None = None,
+        nodes: Nodes | None = None,
         *,
-        slurm: str | None = None,
-        runtime: PathLike | None = None,
-        conf: Mapping[str, Any] | None = None,
-        files: Mapping[str, str | bytes | os.PathLike[str]] | None = None,
-        features: Sequence[str] | None = None,
+        slurm: Version | None = None,
+        runtime: PathLike | bytes | None = None,
+        conf: Conf | None = None,
+        files: Mapping[str, Content] | None = None,
+        features: Texts | None = None,
         file: PathLike | None = None,
         name: str | None = None,
         keep: bool = False,
         engine: str | None = None,
-        **options: Any,
+        **options: Unpack[ClusterKeywords],
     ) -> None:
         named = dict(nodes=nodes, slurm=slurm, runtime=runtime, conf=conf, files=files)  # noqa: C408
         self._spec = loading.load({**named, "features": features, **options}, file)
@@ -142,7 +154,9 @@ class Cluster:
     def host(self, name: str) -> Host:
         return Host(self._deployment, self._trace, name)
 
-    def run(self, command: Command, *, on: str = "submit", **options: Any) -> CompletedProcess[Any]:
+    def run(
+        self, command: Command, *, on: str = "submit", **options: Unpack[RunOptions]
+    ) -> CompletedProcess[Any]:
         """Run a command on a host. The options are those of `Host.run`."""
         return self.host(on).run(command, **options)
 
@@ -198,9 +212,9 @@ class Cluster:
         self,
         path: PathLike | None = None,
         *,
-        files: Mapping[str, str | bytes | os.PathLike[str] | None] | None = None,
-        plugins: Sequence[PathLike] | None = None,
-        conf: Mapping[str, Any] | None = None,
+        files: Mapping[str, Content | None] | None = None,
+        plugins: Plugins | None = None,
+        conf: Conf | None = None,
         timeout: float = switch.TIMEOUT,
     ) -> Published:
         """Install a new runtime.lua or other files, and return once every reachable host has them.
@@ -210,7 +224,7 @@ class Cluster:
         edit = edits.read(path, files=files, plugins=plugins, conf=conf)
         return publish.publish(self._deployment, edit, timeout)
 
-    def stage(self, path: PathLike | None = None, **changes: Any) -> None:
+    def stage(self, path: PathLike | None = None, **changes: Unpack[Edit]) -> None:
         """Make `publish`'s edit on the controller, without reconfiguring."""
         publish.stage(self._deployment, edits.read(path, **changes))
 
@@ -235,17 +249,17 @@ class Cluster:
         return copies.which(self._deployment, name)
 
     def add_node(
-        self, name: str | None = None, *, partitions: Sequence[str] = (), **shape: Any
+        self, name: str | None = None, *, partitions: Sequence[str] = (), **shape: Unpack[NodeShape]
     ) -> Host:
         """Add a node like the last one, but for the keys of a node group in `shape`."""
         return self.host(growth.add_node(self._deployment, name, partitions, shape))
 
-    def calls(self, *, job: Any = None, host: Names = None, hook: Names = None) -> list[Call]:
+    def calls(self, *, job: Jobs = None, host: Names = None, hook: Names = None) -> list[Call]:
         """Return the hook calls on every host, in order. The filters are those of `trace`."""
         return self._trace.calls(self._trace.filter(job, host, None, hook))
 
     def trace(
-        self, *, job: Any = None, host: Names = None, kind: Names = None, hook: Names = None
+        self, *, job: Jobs = None, host: Names = None, kind: Names = None, hook: Names = None
     ) -> list[Event]:
         """Return the calls, log lines and other events, as `slurmbed trace --json` has them.
 
@@ -253,11 +267,11 @@ class Cluster:
         """
         return self._trace.events(self._trace.filter(job, host, kind, hook))
 
-    def follow(self, **filters: Any) -> Iterator[Event]:
+    def follow(self, **filters: Unpack[TraceFilters]) -> Iterator[Event]:
         """Yield what `trace` returns, and then each new event, until the cluster is removed."""
         return self._trace.follow(self._trace.filter(**filters))
 
-    def save_timeline(self, path: PathLike, **filters: Any) -> None:
+    def save_timeline(self, path: PathLike, **filters: Unpack[TraceFilters]) -> None:
         """Write the trace as one HTML page with a lane for each host."""
         saving.save(self._deployment, self._trace, self._trace.filter(**filters), path)
 

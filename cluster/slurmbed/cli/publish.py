@@ -72,6 +72,7 @@ def add_node_command(
     ] = None,
 ) -> None:
     """Add a compute node, and print its name once it is idle."""
-    shape = {key: value for key, value in (("cpus", cpus), ("memory", memory)) if value is not None}
+    given = {"cpus": cpus, "memory": memory}
+    shape: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
     with Cluster.attach(name) as cluster:
         print(cluster.add_node(node, partitions=partitions or (), **shape).name)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from slurmbed.actions.trace.filters import Filter, Names, listed
+from slurmbed.actions.trace.filters import Filter, Jobs, Names, listed
 from slurmbed.actions.trace.timeline import CALL_FIELDS, Timeline, in_order
 from slurmbed.actions.trace.timeline import VERSION as VERSION
 from slurmbed.actions.trace.timeline import Call as Call
@@ -37,7 +37,7 @@ class Trace:
         self._timeline = Timeline()
 
     def filter(
-        self, job: Any = None, host: Names = None, kind: Names = None, hook: Names = None
+        self, job: Jobs = None, host: Names = None, kind: Names = None, hook: Names = None
     ) -> Filter:
         return Filter(job, [self._deployment.resolve(each) for each in listed(host)], kind, hook)
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from slurmbed.actions.trace.timeline import Event
 from slurmbed.base.errors import SpecError, unknown
@@ -23,6 +23,15 @@ CLIENTS = ("srun", "salloc", "sbatch", "scrun")
 # Such a process serves one job, though not all of its events carry the id.
 _ONE_JOB = (*CLIENTS, "slurmstepd")
 
+
+class Identified(Protocol):
+    """A `Job` or a `Step`."""
+
+    @property
+    def id(self) -> int | str: ...
+
+
+Jobs = Identified | int | str | Iterable[Identified | int | str] | None
 Names = str | Iterable[str] | None
 
 
@@ -30,7 +39,7 @@ class Filter:
     """An event must match each filter that is given, in any one of its values."""
 
     def __init__(
-        self, job: Any = None, host: Names = None, kind: Names = None, hook: Names = None
+        self, job: Jobs = None, host: Names = None, kind: Names = None, hook: Names = None
     ) -> None:
         self.jobs = [_job_id(each) for each in listed(job)]
         self._fields = {"host": listed(host), "kind": listed(kind), "hook": listed(hook)}

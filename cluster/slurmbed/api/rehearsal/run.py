@@ -7,9 +7,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, Unpack
 
 from slurmbed.actions.upgrade import parse as parse_upgrade
+from slurmbed.api.options import RehearsalKeywords
 from slurmbed.api.rehearsal import audit, compare
 from slurmbed.api.rehearsal.bench import open_bench
 from slurmbed.api.rehearsal.inquiry import Inquiry
@@ -48,7 +49,7 @@ def rehearse(
     upgrade: str | None = None,
     file: PathLike | None = None,
     engine: str | None = None,
-    **options: Any,
+    **options: Unpack[RehearsalKeywords],
 ) -> Rehearsal:
     """Boot a scale model of the site whose /etc/slurm is copied in `site`, and say what breaks.
 
