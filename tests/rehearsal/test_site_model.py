@@ -5,7 +5,7 @@ import pytest
 from slurmbed import Cluster, SpecError
 from slurmbed.model import loading
 from slurmbed.model.plan.make import make_plan
-from slurmbed.model.site import model, secrets
+from slurmbed.model.site import model
 from slurmbed.model.site.reader import read_site
 from slurmbed.model.spec import site as site_options
 
@@ -17,7 +17,7 @@ ACCOUNTING = HEAD + "AccountingStorageType=accounting_storage/slurmdbd\n"
 
 def build(folder, **wishes):
     wishes = site_options.parse({"path": folder, **wishes}, Path())
-    contained = model.contain(secrets.masked(read_site(folder)), wishes)
+    contained = model.contain(read_site(folder).masked(), wishes)
     return contained, model.scale(contained, wishes)
 
 

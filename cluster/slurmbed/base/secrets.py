@@ -1,7 +1,7 @@
-"""Keep passwords and keys out of a bundle, and leave its scripts able to run."""
+"""Keep passwords and keys out of a bundle, and out of a rehearsal's model and report."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -13,18 +13,23 @@ _NAME = (
     r"(?:(?<!by)(?<!com)pass|passw(?:or)?d|passphrase|_pwd?|secret|token"
     r"|(?:api|access|secret|private)[_-]?key)"
 )
+# These often name no secret, so a script that must still run keeps their values.
+_LOOSE_NAME = rf"(?:{_NAME}|pass|_key)"
 _QUOTED = r""""(?:[^"\\\n]|\\.)+"|'(?:[^'\\\n]|\\.)+'"""
 _LEAD = rf"""(?i){_NAME}["'\]]{{0,2}}[ \t]*"""
 # In each of these, the one group is the secret.
 _ANYWHERE = (
     rf"{_LEAD}[=:][ \t]*({_QUOTED})",
     r"""://[^/\s:@"']*:([^/\s"']+)@""",
+    r"""https?://([^/\s:@"']+)@""",
     r"(?i)\bAuthorization: *(?:Bearer|Basic|Token) +([\w.~+/=-]{8,})",
     r"\b(eyJ[\w-]{8,}\.[\w-]+\.[\w-]+)",
     r"\bMUNGE:([\w+/=]{16,}):",
     r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(.*?)(?:-----END|\Z)",
 )
 _WORD = rf"""{_LEAD}=[ \t]*([^\s"']\S*)"""
+# Slurm's `jwt_key` and its like are paths.
+_KEY = r"""(?i)_key[ \t]*=[ \t]*("[^"/\n][^"\n]*"|[^\s"'/]\S*)"""
 _PATTERNS = {
     # In Lua and Python, an unquoted value is an expression.
     "code": _ANYWHERE,
@@ -36,15 +41,23 @@ _PATTERNS = {
         rf"""(?im)^[\w #.-]{{0,64}}{_NAME}[ \t]*[=:][ \t]*([^\s"'].*)""",
         *_ANYWHERE,
         _WORD,
+        _KEY,
     ),
-    "text": (*_ANYWHERE, _WORD),
+    "text": (*_ANYWHERE, _WORD, _KEY),
+    "site": (
+        *_ANYWHERE,
+        _WORD,
+        rf"""(?i){_LOOSE_NAME}\s*=\s*("[^"]*"|[^\s"]+)""",
+        r"://([^/\s]+)@",
+    ),
 }
 # A variable, or munge's socket, which is what Slurm's own `...Pass` settings often name.
 _HARMLESS = re.compile(rf"""{MASK}|\$[({{A-Z_].*|/\S*munge\S*""")
 _KEY_FILE = re.compile(
-    r"(?i).*\.(key|pem|p12|pfx|keytab)(\.\w+)?|.*jwks.*|id_(rsa|dsa|ecdsa|ed25519)\w*"
-    r"|g?shadow|\.(netrc|pgpass|htpasswd)|(.*[._-])?(pass|password|secret|token|credential)s?(\.txt)?"
+    r"(?i).*\.(key|pem|p12|pfx|keytab)(\.\w+)?|.*jwks.*|id_\w+"
+    r"|g?shadow|\.(netrc|pgpass|htpasswd)"
 )
+_PASSWORD_FILE = re.compile(r"(?i)(.*[._-])?(pass|password|secret|token|credential)s?(\.txt)?")
 _SHORTEST_SOUGHT = 6
 
 
@@ -68,7 +81,9 @@ class Censor:
     def is_key(self, name: str, content: bytes) -> bool:
         """Say whether a file is nothing but a secret."""
         base = PurePosixPath(name).name
-        named = base in self._key_files or _KEY_FILE.fullmatch(base)
+        named = (
+            base in self._key_files or _KEY_FILE.fullmatch(base) or _PASSWORD_FILE.fullmatch(base)
+        )
         return bool(named or re.match(rb"\s*-----BEGIN [A-Z ]*PRIVATE KEY", content))
 
     def file(self, name: str, content: bytes) -> bytes:
@@ -81,13 +96,14 @@ class Censor:
         return encode(self.text(decode(content), kind))
 
     def text(self, text: str, kind: str = "text") -> str:
-        return self._hide_known(self._hide_likely(text, kind))
+        text = _hide_likely(text, kind, self._mask)
+        return self._sought.sub(MASK, text) if self._sought else text
 
     def data(self, value: Any, *, names_too: bool = True, secret: bool = False) -> Any:
         """Censor each string in JSON data. A name that equals a password needs `names_too`."""
         if isinstance(value, Mapping):
             return {
-                key: self.data(item, names_too=names_too, secret=_is_secret(key))
+                key: self.data(item, names_too=names_too, secret=is_secret(key))
                 for key, item in value.items()
             }
         if isinstance(value, list):
@@ -96,19 +112,7 @@ class Censor:
             return value
         if secret:
             return self._mask(value)
-        return self.text(value) if names_too else self._hide_likely(value, "text")
-
-    def _hide_likely(self, text: str, kind: str) -> str:
-        for pattern in _PATTERNS[kind]:
-            text = re.sub(pattern, self._mask_group, text)
-        return text
-
-    def _hide_known(self, text: str) -> str:
-        return self._sought.sub(MASK, text) if self._sought else text
-
-    def _mask_group(self, match: re.Match[str]) -> str:
-        whole, (start, end) = match.string, match.span(1)
-        return whole[match.start() : start] + self._mask(match[1]) + whole[end : match.end()]
+        return self.text(value) if names_too else _hide_likely(value, "text", self._mask)
 
     def _mask(self, value: str) -> str:
         quote = value[0] if re.fullmatch(_QUOTED, value) else ""
@@ -119,5 +123,32 @@ class Censor:
         return f"{quote}{MASK}{quote}"
 
 
-def _is_secret(key: str) -> bool:
-    return bool(re.search(rf"(?i){_NAME}$", key))
+def redact(text: str) -> str:
+    """Mask all that may be a secret, in text whose values nothing will use."""
+    return _hide_likely(text, "site", lambda _: MASK)
+
+
+def is_secret(name: str) -> bool:
+    """Say whether a setting's name is that of a password or a key."""
+    return bool(re.search(rf"(?i){_LOOSE_NAME}$", name))
+
+
+def holds_secret(name: str, content: bytes) -> bool:
+    """Say whether a file is a key, or has one or the database's password somewhere in it."""
+    base = PurePosixPath(name).name
+    return bool(
+        _KEY_FILE.fullmatch(base)
+        or (_PASSWORD_FILE.fullmatch(base) and not content.startswith(b"#!"))
+        or re.search(r"jwks|(^|/)slurmdbd\.conf", name)
+        or re.search(rb"PRIVATE KEY-----|StoragePass\s*=", content)
+    )
+
+
+def _hide_likely(text: str, kind: str, mask: Callable[[str], str]) -> str:
+    def hide(match: re.Match[str]) -> str:
+        whole, (start, end) = match.string, match.span(1)
+        return whole[match.start() : start] + mask(match[1]) + whole[end : match.end()]
+
+    for pattern in _PATTERNS[kind]:
+        text = re.sub(pattern, hide, text)
+    return text

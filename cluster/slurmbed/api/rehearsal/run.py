@@ -17,10 +17,10 @@ from slurmbed.api.rehearsal.inquiry import Inquiry
 from slurmbed.api.rehearsal.report import Check, Rehearsal
 from slurmbed.api.rehearsal.staging import Stage, Wishes
 from slurmbed.api.rehearsal.transition import rehearse_transition
-from slurmbed.base import progress
+from slurmbed.base import progress, secrets
 from slurmbed.base.errors import SpecError
 from slurmbed.check import Script
-from slurmbed.model.site import model, secrets
+from slurmbed.model.site import model
 from slurmbed.model.site.folder import read_limited
 from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.notes import Change, Finding
@@ -104,7 +104,7 @@ def _listed(value: Any) -> list[Any]:
 
 def _read(wishes: Wishes) -> Site:
     """Return the site, or raise for all that is wrong with the input rather than with the site."""
-    site = secrets.masked(read_site(wishes.site.path))
+    site = read_site(wishes.site.path).masked()
     model.check_options(site, wishes.site, wishes.cluster)
     make_spec(wishes.cluster)
     return site

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from slurmbed.model.site import model, scaling, secrets
+from slurmbed.model.site import model, scaling
 from slurmbed.model.site.notes import Finding, UnusableSite
 from slurmbed.model.site.reader import MAIN, Site, read_site
 from slurmbed.model.site.syntax import Pair
@@ -16,7 +16,7 @@ def expand(options: Mapping[str, Any]) -> dict[str, Any]:
     wishes: SiteOptions = own.pop("site")
     if isinstance(own.get("nodes"), int):
         wishes = wishes.model_copy(update={"max_nodes": own.pop("nodes")})
-    site = secrets.masked(read_site(wishes.path))
+    site = read_site(wishes.path).masked()
     model.check_options(site, wishes, own)
     contained = model.contain(site, wishes)
     # The model would leave these out, and tests would pass on a site that cannot start.

@@ -4,8 +4,8 @@ import posixpath
 import re
 from collections.abc import Collection
 
+from slurmbed.base import secrets
 from slurmbed.model.plan.model import CONF_DIR
-from slurmbed.model.site import secrets
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.folder import is_pattern
 from slurmbed.model.site.notes import Change, Finding, UnusableSite
@@ -191,7 +191,7 @@ def _carry_what_is_mentioned(editor: Editor) -> None:
         words = set(re.findall(r"[\w.+-]+", texts.pop().decode(errors="replace")))
         for name in sorted(name for name in left if words & _mentions(name)):
             left.remove(name)
-            if folder.is_private(name) or secrets.is_secret_file(name, folder.read(name)):
+            if folder.is_private(name) or secrets.holds_secret(name, folder.read(name)):
                 message = "the file is left out: it holds a key or a password"
                 editor.changes.append(Change(name, None, message, "what needs it"))
             else:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from slurmbed.base.secrets import MASK, is_secret, redact
 from slurmbed.model.site import syntax
 from slurmbed.model.site.folder import Folder, as_text
 from slurmbed.model.site.notes import Finding, UnusableSite
@@ -61,6 +62,19 @@ class Site:
 
     def extended(self, name: str, *lines: Line) -> "Site":
         return replace(self, confs={**self.confs, name: (*self.confs.get(name, ()), *lines)})
+
+    def masked(self) -> "Site":
+        """Return the site without its passwords, so that no message of Slurm's can quote one."""
+        edits = {}
+        for line in (line for lines in self.confs.values() for line in lines):
+            secret = False
+            for pair in line:
+                secret = is_secret(pair.name) if pair.key else secret
+                if secret:
+                    edits[pair] = pair.with_value(MASK) if pair.key else pair.with_text(MASK)
+                elif (hidden := redact(pair.raw)) != pair.raw:
+                    edits[pair] = pair.with_text(hidden, redact(pair.value))
+        return self.edited(edits)
 
 
 def read_site(path: Path) -> Site:

@@ -5,7 +5,7 @@ Only values known to be right are replaced. A misspelt one stays, for Slurm to r
 
 import re
 
-from slurmbed.model.site import secrets
+from slurmbed.base import secrets
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.syntax import Pair, added
 
@@ -112,7 +112,7 @@ def adapt(editor: Editor) -> None:
     _adapt_logs(editor)
     _adapt_cgroups(editor)
     for line in editor.site.confs["slurm.conf"]:
-        if line and secrets.is_secret_key(line[0].name):
+        if line and secrets.is_secret(line[0].name):
             editor.put(line[0], None)
 
 
