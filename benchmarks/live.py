@@ -11,11 +11,11 @@ from unittest import mock
 from measure import Row, Timer, medians, ratio, timed
 from slurmbed import Cluster
 from slurmbed.base import parallel
-from slurmbed.live import containers
+from slurmbed.engine import discovery
+from slurmbed.live import provision
 from slurmbed.model.plan import runtime
 from slurmbed.model.plan.draft import Draft
 from slurmbed.model.plan.model import Plan
-from slurmbed.model.spec.model import Spec
 from slurmbed_images.layers import Layer
 
 SCRIPT = Path(__file__).parents[1] / "cluster/slurmbed/cli/demo.lua"
@@ -50,7 +50,7 @@ def changes(slurm: str, rounds: int) -> Iterator[Row]:
 
 def commands(slurm: str, rounds: int) -> Iterator[Row]:
     with Cluster(slurm=slurm) as cluster:
-        api, container = cluster._deployment.engine.api, cluster._deployment.container("submit")
+        api, container = discovery.connect().api, f"slurmbed.{cluster.name}.submit"
         ours, reference = medians(
             20 * rounds,
             _timer(cluster, "true"),
@@ -77,10 +77,10 @@ def memory(slurm: str, rounds: int) -> Iterator[Row]:
     """The figure of `docker stats`: the container's charge, less inactive file cache."""
     with Cluster(10, slurm=slurm) as cluster:
         cluster.run("srun -N10 true", check=True)
-        deployment = cluster._deployment
+        api = discovery.connect().api
 
         def used(node: str) -> float:
-            stats = deployment.engine.api.stats(deployment.container(node), stream=False)
+            stats = api.stats(f"slurmbed.{cluster.name}.{node}", stream=False)
             detail = stats["memory_stats"]["stats"]
             return float(stats["memory_stats"]["usage"] - detail["inactive_file"]) / 1e6
 
@@ -106,16 +106,16 @@ def _step_timer(cluster: Cluster) -> Timer:
 @contextlib.contextmanager
 def _stock(slurm: str) -> Iterator[Cluster]:
     """A cluster with Debian's programs as they come: no bridge in the image or the plugstack."""
-    whole_chain = containers.chain
+    whole_chain = provision.chain
 
-    def chain(spec: Spec, plan: Plan, slurm: str) -> list[Layer]:
-        return [layer for layer in whole_chain(spec, plan, slurm) if layer.name != "bridge"]
+    def chain(plan: Plan, slurm: str) -> list[Layer]:
+        return [layer for layer in whole_chain(plan, slurm) if layer.name != "bridge"]
 
     def add_nothing(draft: Draft) -> None:
         pass
 
     with (
-        mock.patch.object(containers, "chain", chain),
+        mock.patch.object(provision, "chain", chain),
         mock.patch.object(runtime, "add", add_nothing),
     ):
         cluster = Cluster(slurm=slurm).start()

@@ -6,7 +6,7 @@ import sys
 import boots
 import first_use
 import live
-from slurmbed_images.layers import SUITES
+from slurmbed.model.release import BUILT_IN
 
 BENCHMARKS = {
     "small": boots.small,
@@ -26,7 +26,7 @@ BENCHMARKS = {
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"some of: {', '.join(BENCHMARKS)}")
-    parser.add_argument("--slurm", default="24.11", choices=list(SUITES))
+    parser.add_argument("--slurm", default="24.11", choices=list(BUILT_IN))
     parser.add_argument("--rounds", type=int, default=5, help="quick measures take a multiple")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(BENCHMARKS):

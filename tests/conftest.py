@@ -3,11 +3,11 @@ import sys
 
 import pytest
 
-from slurmbed_images.layers import SUITES
+from slurmbed.model.release import BUILT_IN
 
 
 def pytest_addoption(parser):
-    parser.addoption("--slurm", default="24.11", choices=list(SUITES), help="the Slurm to test")
+    parser.addoption("--slurm", default="24.11", choices=list(BUILT_IN), help="the Slurm to test")
     parser.addoption("--slow", action="store_true", help="also run the tests marked slow")
 
 

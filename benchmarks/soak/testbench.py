@@ -11,7 +11,7 @@ from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine import discovery
 from slurmbed.engine.client import Engine
 from slurmbed.engine.private import PrivateEngine
-from slurmbed.live import containers
+from slurmbed.live import provision
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.spec.model import Spec
 from slurmbed_images.layers import tags
@@ -25,13 +25,13 @@ class Testbench:
         self.engine = Engine(self.private.url)
         self.env = {key: value for key, value in os.environ.items() if key != "DOCKER_HOST"}
         self.env["SLURMBED_ENGINE_DIR"] = str(folder)
-        self.layers = tags(containers.chain(Spec(), make_plan(Spec()), Spec().slurm))
+        self.layers = tags(provision.chain(make_plan(Spec()), Spec().slurm))
 
     @contextlib.contextmanager
     def running(self) -> Iterator["Testbench"]:
         """Start the engine, with a copy of the default image."""
         source = discovery.connect()
-        containers.ensure_images(source, Spec(), make_plan(Spec()))
+        provision.ensure_images(source, make_plan(Spec()))
         self.private.start()
         try:
             url, names = f"{source.api.base_url}/images/get", {"names": self.layers}

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from slurmbed.actions.faults import Fault as Fault
     from slurmbed.actions.jobs import Job as Job
-    from slurmbed.actions.jobs.records import Step as Step
     from slurmbed.actions.node import Node as Node
     from slurmbed.actions.publish import Published as Published
     from slurmbed.actions.publish.copies import Copy as Copy
@@ -33,6 +32,7 @@ if TYPE_CHECKING:
     from slurmbed.engine.forward import Forward as Forward
     from slurmbed.engine.terminal import Terminal as Terminal
     from slurmbed.feed import Feed as Feed
+    from slurmbed.live.slurm.records import Step as Step
 
 _HOMES = {
     "BootError": "base.errors",
@@ -55,7 +55,7 @@ _HOMES = {
     "Rehearsal": "api.rehearsal.report",
     "SlurmbedError": "base.errors",
     "SpecError": "base.errors",
-    "Step": "actions.jobs.records",
+    "Step": "live.slurm.records",
     "Subscriber": "actions.subscriber",
     "Terminal": "engine.terminal",
     "WaitError": "base.errors",

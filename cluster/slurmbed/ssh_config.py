@@ -12,22 +12,23 @@ from slurmbed.engine import inventory, ssh
 from slurmbed.engine.client import Engine
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan.model import USER
+from slurmbed_images.protocol import Script
 
 
 def render(deployment: Deployment) -> str:
     """Return the configuration. The keys that it names are removed with the cluster."""
-    engine = deployment.engine
-    host = deployment.live_host()
-    stream, private_key, host_key = ssh.open_stream(engine, deployment.container(host), host)
+    containers, host = deployment.containers, deployment.shell.live_host()
+    stream = containers.execute(host, [Script.SSH_SERVER])
+    private_key, host_key = ssh.keys(stream, host)
     stream.close()
-    folder = inventory.local_folder(deployment.id)
+    folder = inventory.local_folder(deployment.containers.id)
     folder.mkdir(parents=True, exist_ok=True, mode=0o700)
     (folder / "key").touch(0o600)
     (folder / "key").write_text(private_key)
     (folder / "known_hosts").write_text(f"slurmbed {host_key}\n")
     blocks = []
-    for host, container in deployment.containers.items():
-        proxy = shlex.join([sys.executable, "-m", __name__, engine.url, container, host])
+    for host, container in deployment.containers.ids.items():
+        proxy = shlex.join([sys.executable, "-m", __name__, containers.url, container, host])
         settings = {
             "User": USER,
             "ProxyCommand": proxy.replace("%", "%%"),
@@ -47,7 +48,8 @@ def _quoted(path: Path) -> str:
 
 
 def _proxy(url: str, container: str, host: str) -> None:
-    stream = ssh.open_stream(Engine(url), container, host)[0]
+    stream = Engine(url).exec_socket(container, [Script.SSH_SERVER])
+    ssh.keys(stream, host)
     stream.settimeout(None)
 
     def upstream() -> None:

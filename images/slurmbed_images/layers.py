@@ -1,8 +1,6 @@
 """An image as a chain of layers, each named by the digest of all that goes into it."""
 
 import hashlib
-import io
-import tarfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -10,11 +8,13 @@ from pathlib import Path
 
 import slurmbed_configless
 import slurmbed_runtime
+from slurmbed_images.files import File, pack
+from slurmbed_images.protocol import LIB
 
 SUITES = {"24.11": "trixie", "26.05": "forky"}
 
 _HERE = Path(__file__).parent
-_LIB = "root/usr/lib/slurmbed"
+_LIB = f"root{LIB}"
 
 
 @dataclass(frozen=True)
@@ -26,15 +26,7 @@ class Layer:
     args: Mapping[str, str] = field(default_factory=dict)
 
     def context(self) -> bytes:
-        """Return the context as a tar archive. A file that starts with `#!` is executable."""
-        buffer = io.BytesIO()
-        with tarfile.open(fileobj=buffer, mode="w") as archive:
-            for name, content in self.files.items():
-                info = tarfile.TarInfo(name)
-                info.size = len(content)
-                info.mode = 0o755 if content.startswith(b"#!") else 0o644
-                archive.addfile(info, io.BytesIO(content))
-        return buffer.getvalue()
+        return pack({name: File.of(content) for name, content in self.files.items()}, dated=False)
 
 
 def layers(

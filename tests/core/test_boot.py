@@ -9,8 +9,9 @@ import pytest
 from slurmbed import BootError, Cluster, EngineError, SlurmbedError, SpecError
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine import discovery, inventory
-from slurmbed.live import containers
-from slurmbed_images.layers import SUITES
+from slurmbed.live import provision
+from slurmbed.live.deployment import Deployment
+from slurmbed.model.release import BUILT_IN
 
 
 @pytest.fixture
@@ -69,14 +70,16 @@ input()
 
 def test_a_network_that_outlived_its_cluster_holds_no_name_and_is_reaped(name):
     engine = discovery.connect()
-    containers.create_network(engine, {inventory.ID: name, inventory.NAME: name})
+    provision.create_network(engine, {inventory.ID: name, inventory.NAME: name})
     assert name not in [entry.name for entry in inventory.reap(engine)]
     assert not remains(name)
 
 
 def test_an_exhausted_address_pool_is_explained(slurm, name, monkeypatch):
     with Cluster(1, slurm=slurm) as first:
-        monkeypatch.setenv("SLURMBED_ADDRESS_POOL", first._deployment.plan.subnet)
+        monkeypatch.setenv(
+            "SLURMBED_ADDRESS_POOL", Deployment.attach(first.name).containers.ground.subnet
+        )
         with pytest.raises(EngineError, match="has no free subnet"):
             Cluster(1, slurm=slurm, name=name).start()
     assert not remains(name)
@@ -87,7 +90,7 @@ def test_an_engine_that_does_not_answer_is_named(tmp_path):
         Cluster(engine=f"unix://{tmp_path}/absent.sock").start()
 
 
-@pytest.mark.parametrize("version", SUITES)
+@pytest.mark.parametrize("version", BUILT_IN)
 def test_the_demo_runs_on_every_version(cli, version):
     done = cli("demo", "--slurm", version)
     assert done.returncode == 0, done.stderr

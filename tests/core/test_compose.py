@@ -5,14 +5,18 @@ import secrets
 import subprocess
 from pathlib import Path
 
-from slurmbed.live import compose, discovery
+from slurmbed.engine import discovery
+from slurmbed.live import compose
+from slurmbed.model.plan.make import make_plan
 from slurmbed.model.spec.model import Spec
 
 FILE = Path(__file__).parents[2] / "compose.yaml"
 
 
 def test_the_file_is_what_the_plan_gives():
-    assert FILE.read_text() == compose.render(Spec()), "run `slurmbed compose > compose.yaml`"
+    assert FILE.read_text() == compose.render(make_plan(Spec())), (
+        "run `slurmbed compose > compose.yaml`"
+    )
 
 
 def test_compose_alone_brings_up_a_cluster_that_runs_a_step(cli, tmp_path):

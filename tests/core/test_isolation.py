@@ -6,12 +6,18 @@ import socket
 import pytest
 
 from slurmbed import Cluster
+from slurmbed.engine import discovery
+from slurmbed.live.deployment import Deployment
 
 
 @pytest.fixture(scope="module")
 def pair(slurm):
     with Cluster(1, slurm=slurm) as one, Cluster(1, slurm=slurm) as other:
         yield one, other
+
+
+def subnet(cluster):
+    return Deployment.attach(cluster.name).containers.ground.subnet
 
 
 def connects(cluster, address, port):
@@ -23,7 +29,7 @@ def test_a_host_has_a_route_to_its_own_network_alone(pair):
     one, _ = pair
     for host in one.hosts:
         routes = one.run("ip -4 route; ip -6 route show default", on=host).stdout.splitlines()
-        assert [route.split()[0] for route in routes] == [one._deployment.plan.subnet]
+        assert [route.split()[0] for route in routes] == [subnet(one)]
     assert one.run("getent hosts n1").returncode == 0
     assert one.run("getent hosts outside.invalid").returncode == 2
 
@@ -41,15 +47,15 @@ def test_two_clusters_cannot_reach_each_other_even_with_a_route(pair):
 
 def test_the_engines_machine_has_no_address_in_the_cluster(pair):
     one, _ = pair
-    gateway = ipaddress.ip_network(one._deployment.plan.subnet)[1]
+    gateway = ipaddress.ip_network(subnet(one))[1]
     with pytest.raises(OSError, match="Cannot assign"), socket.socket() as probe:
         probe.bind((str(gateway), 0))
 
 
 def test_containers_are_unprivileged_and_publish_no_port(pair):
-    deployment = pair[0]._deployment
-    for container in deployment.containers.values():
-        config = deployment.engine.api.inspect_container(container)["HostConfig"]
+    for host in pair[0].hosts:
+        container = f"slurmbed.{pair[0].name}.{host}"
+        config = discovery.connect().api.inspect_container(container)["HostConfig"]
         assert not (config["Privileged"] or config["PortBindings"] or config["SecurityOpt"])
         assert [name.removeprefix("CAP_") for name in config["CapAdd"]] == ["NET_ADMIN"]
 

@@ -68,7 +68,7 @@ def test_each_function_has_the_keywords_of_what_it_hands_them_to():
     assert keywords(Cluster.run) == keywords(Host.run) | {"on": str}
     assert keywords(Cluster.follow) == keywords(Cluster.trace)
     assert keywords(Cluster.stage).keys() == {"path", *edits.FIELDS}
-    assert keywords(Cluster.add_node).keys() == {"name", "partitions", *growth._SHAPE}
+    assert keywords(Cluster.add_node).keys() == {"name", "partitions", *growth.SHAPE}
 
 
 @pytest.mark.parametrize("module", [slurmbed, check, feed], ids=lambda module: module.__name__)

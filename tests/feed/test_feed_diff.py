@@ -1,15 +1,12 @@
-import json
 from dataclasses import FrozenInstanceError, replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from slurmbed import SlurmbedError
-from slurmbed.actions.jobs.records import Record
 from slurmbed.feed import JobSnapshot, NodeSnapshot, PartitionSnapshot, Snapshot
 from slurmbed.feed.diff import Clues, Memory, advance
-from slurmbed.feed.polling import parse
+from slurmbed.live.slurm.records import Record
 
 PENDING = JobSnapshot("7", submit_time=100, raw_id=7)
 HELD = replace(PENDING, held=True)
@@ -125,17 +122,6 @@ def test_snapshots_cannot_change():
         snapshot.jobs["8"] = PENDING
     with pytest.raises(FrozenInstanceError):
         snapshot.jobs["7"].state = "RUNNING"
-
-
-def test_only_a_whole_and_dated_answer_is_a_snapshot():
-    def reply(table, updated=5, errors=()):
-        return json.dumps({table: [], "errors": errors, "last_update": {"number": updated}})
-
-    rest = [reply("nodes"), reply("partitions"), "7.5"]
-    assert parse("\0".join([reply("jobs"), *rest]), 0) == Snapshot(7.5)
-    for jobs in (reply("jobs", updated=0), reply("jobs", errors=[{"error": "x"}]), '{"jobs": ['):
-        with pytest.raises(SlurmbedError):
-            parse("\0".join([jobs, *rest]), 0)
 
 
 STATES = [PENDING, HELD, RUNNING, SUSPENDED, RESUMED, DONE, CANCELLED, AGAIN]

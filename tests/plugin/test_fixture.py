@@ -238,10 +238,10 @@ def test_a_report_shows_its_own_test_alone_and_keep_keeps_the_cluster(project):
         [
             "E *CommandError: `exit 7` exited with 7",
             "*- Slurm jobs -*",
-            "2 *user1 *FAILED *1:0 *n1 *later",
+            "2 *user1 *FAILED *1 *n1 *later",
             "3 *user1 *PENDING *JobHeldUser *waiting",
             "*- Slurm nodes -*",
-            "n1 *drain* a bad fan",
+            "n1 *DRAIN* a bad fan",
             "*- Slurm trace -*",
             "* n1 *call *2.0 *setup*",
             "*- Slurm logs -*",

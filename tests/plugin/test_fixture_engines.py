@@ -13,16 +13,22 @@ import pytest
 from slurmbed import Cluster, EngineError
 from slurmbed.engine import discovery
 from slurmbed.engine.private import PrivateEngine
-from slurmbed.live import containers
+from slurmbed.live import provision
 from slurmbed.model.plan.make import make_plan
+from slurmbed.model.spec.model import Spec
 
 WHERE = """
 import os, pytest
+from slurmbed.engine import discovery, inventory
 
 @pytest.mark.parametrize("each", range(2))
 def test_where(slurm_cluster, each):
     assert slurm_cluster.run("srun hostname").stdout == "n1\\n"
-    folder = slurm_cluster._deployment.engine.info()["DockerRootDir"]
+    (folder,) = (
+        engine.info()["DockerRootDir"]
+        for engine in map(discovery.connect, ENGINES)
+        if slurm_cluster.name in [entry.name for entry in inventory.clusters(engine)]
+    )
     with open("where", "a") as file:
         print(os.environ["PYTEST_XDIST_WORKER"], folder, file=file)
 """
@@ -32,8 +38,8 @@ def test_where(slurm_cluster, each):
 def second(tmp_path_factory, slurm):
     """Another engine. It is given the first one's image, which is quicker than a build."""
     first, private = discovery.connect(), PrivateEngine(tmp_path_factory.mktemp("engine"))
-    spec = Cluster(1, slurm=slurm)._spec
-    image = containers.ensure_images(first, spec, make_plan(spec))[slurm]
+    spec = Spec(slurm=slurm)
+    image = provision.ensure_images(first, make_plan(spec))[slurm]
     try:
         engine = discovery.connect(private.start())
         list(engine.api.load_image(first.api.get_image(image)))
@@ -68,7 +74,7 @@ def over_tcp(second):
 
 def test_workers_are_spread_over_the_engines(project, second, over_tcp):
     project.engines.append(second)
-    project.pytester.makepyfile(WHERE)
+    project.pytester.makepyfile(f"ENGINES = {[each.url for each in project.engines]}{WHERE}")
     engines = f"--slurmbed-engines={project.engines[0].url},{over_tcp}"
     project.run("-n2", "--dist=each", engines).assert_outcomes(passed=4)
     folders = [engine.info()["DockerRootDir"] for engine in project.engines]
@@ -85,7 +91,7 @@ def first_on_path(tmp_path, monkeypatch):
 def test_an_engine_is_reached_through_openssh(project, second, slurm, cli, first_on_path):
     """The other machine is a cluster's host, with the second engine's socket mounted."""
     project.engines.append(second)
-    project.pytester.makepyfile(WHERE)
+    project.pytester.makepyfile(f"ENGINES = {[each.url for each in project.engines]}{WHERE}")
     folder, name = os.path.split(second.url.removeprefix("unix://"))
     with Cluster(1, slurm=slurm, mounts=[{"source": folder, "target": "/mnt"}]) as remote:
         (config := first_on_path / "config").write_text(

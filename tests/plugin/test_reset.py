@@ -1,8 +1,11 @@
 """What a reset undoes on a real cluster, and what makes it boot anew."""
 
+from contextlib import closing
+
 import pytest
 
 from slurmbed import Cluster, SlurmbedError
+from slurmbed.api.handle import Handle
 
 SCRIPT = """
 function slurm_runtime_setup() return slurm.SUCCESS end
@@ -35,8 +38,14 @@ def out(cluster, command, **options):
     return cluster.run(command, check=True, **options).stdout
 
 
+def undo(cluster):
+    """Reset as another process would, and return why the cluster must be replaced."""
+    with closing(Handle.attach(cluster.name, None)) as handle:
+        return handle.undo()
+
+
 def reset_in_place(cluster):
-    assert cluster._undo() is None
+    assert undo(cluster) is None
 
 
 def test_jobs_of_every_kind_end_and_are_hidden(cluster):
@@ -161,7 +170,7 @@ def test_faults_are_healed(cluster):
 )
 def test_what_cannot_be_undone_is_found(cluster, change, undo, reason):
     out(cluster, change, on="n2", user="root")
-    assert reason in cluster._undo()
+    assert reason in undo(cluster)
     if undo:
         out(cluster, undo, on="n2", user="root")
         reset_in_place(cluster)
@@ -200,7 +209,7 @@ def test_a_hung_epilog_is_given_up_on(slurm, monkeypatch):
     files = {"epilog": "#!/bin/sh\nsleep 1000"}
     with Cluster(1, slurm=slurm, files=files, conf={"Epilog": "/etc/slurm/epilog"}) as cluster:
         out(cluster, "srun true")
-        assert "job 1 is COMPLETING" in cluster._undo()
+        assert "job 1 is COMPLETING" in undo(cluster)
 
 
 def test_a_removed_cluster_cannot_be_reset():

@@ -8,9 +8,10 @@ from functools import partial
 import pytest
 
 from slurmbed import Cluster, EngineError
+from slurmbed.api.handle import Handle
 from slurmbed.engine import discovery
-from slurmbed.live import containers
-from slurmbed.model.plan.make import make_plan
+from slurmbed.live import provision
+from slurmbed.live.deployment import Deployment
 from slurmbed_images.layers import tags
 
 SPANK = """
@@ -23,12 +24,11 @@ int slurm_spank_task_init(spank_t spank, int argc, char **argv) {
 
 
 def layer_tags(cluster):
-    spec = cluster._spec
-    return tags(containers.chain(spec, make_plan(spec), spec.slurm))
+    plan = Deployment.attach(cluster.name).plan
+    return tags(provision.chain(plan, cluster.slurm))
 
 
-def remove_own_layers(cluster):
-    names = layer_tags(cluster)
+def remove_own_layers(names):
     first = next(at for at, name in enumerate(names) if name.startswith("slurmbed-project"))
     for name in reversed(names[first:]):
         discovery.connect(None).api.remove_image(name)
@@ -85,8 +85,9 @@ def cluster(slurm, index, tmp_path_factory):
         patch.setenv("no_proxy", "127.0.0.1")
         cluster.start()
     with cluster:
+        names = layer_tags(cluster)
         yield cluster
-    remove_own_layers(cluster)
+    remove_own_layers(names)
 
 
 def test_a_users_spank_plugin_is_compiled_and_loaded(cluster):
@@ -119,7 +120,12 @@ def test_a_failed_build_names_the_command(slurm):
 
 def test_an_edit_rebuilds_only_the_layers_above_it(tmp_path):
     def names():
-        return layer_tags(Cluster(image={"apt": ["jq"], "pip": ["six"], "copy": tmp_path}))
+        return tags(
+            provision.chain(
+                Handle.of({"image": {"apt": ["jq"], "pip": ["six"], "copy": tmp_path}}).plan,
+                "24.11",
+            )
+        )
 
     (tmp_path / "a.py").write_text("1")
     before = names()

@@ -3,6 +3,7 @@ import pytest
 from slurmbed import Cluster, SpecError
 from slurmbed.base import project_tree
 from slurmbed.engine import pip_settings
+from slurmbed.model import loading
 from slurmbed.model.plan.accounts import uids
 from slurmbed.model.spec.model import Spec
 
@@ -37,7 +38,7 @@ def test_bad_options_are_refused(options, message, tmp_path, monkeypatch):
 def test_paths_in_a_file_are_relative_to_it_and_survive_the_manifest(tmp_path):
     (tmp_path / "src").mkdir()
     (file := tmp_path / "slurmbed.toml").write_text('workdir = "."\n[image]\ncopy = "src"')
-    spec = Cluster(file=file)._spec
+    spec = loading.load({}, file)
     assert (spec.workdir.target, spec.image.copy) == (
         str(tmp_path),
         {"/project": str(tmp_path / "src")},

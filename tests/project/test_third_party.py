@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from slurmbed import Cluster
+from slurmbed.live.deployment import Deployment
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 pytestmark = pytest.mark.slow
@@ -19,7 +20,17 @@ def test_submitit_through_the_wrappers(slurm, tmp_path):
     venv.create(tmp_path / "venv", with_pip=True)
     python = tmp_path / "venv/bin/python"
     with Cluster(file=work / "slurmbed.toml", slurm=slurm) as cluster:
-        subprocess.run([python, "-m", "pip", "install", "-q", *cluster._spec.image.pip], check=True)
+        subprocess.run(
+            [
+                python,
+                "-m",
+                "pip",
+                "install",
+                "-q",
+                *Deployment.attach(cluster.name).plan.spec.image.pip,
+            ],
+            check=True,
+        )
         env = {**os.environ, "PATH": f"{cluster.wrappers()}:{os.environ['PATH']}"}
         printed = subprocess.check_output([python, "sweep.py"], cwd=work, env=env, timeout=600)
         assert printed.decode().splitlines() == [

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from slurmbed import Cluster, SpecError
+from slurmbed.live.deployment import Deployment
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +53,10 @@ def test_a_job_runs_in_the_local_folder_with_the_local_environment(cluster, shel
 def test_a_script_from_outside_the_work_folder_is_sent_along(cluster, shell, tmp_path):
     (tmp_path / "far.sh").write_text("#!/bin/sh\npwd")
     job = cluster.job(shell("sbatch --parsable -t 5 far.sh", cwd=tmp_path).stdout).wait()
-    assert (job.name, job.output) == ("far.sh", f"{cluster._spec.workdir.target}\n")
+    assert (job.name, job.output) == (
+        "far.sh",
+        f"{Deployment.attach(cluster.name).plan.spec.workdir.target}\n",
+    )
 
 
 def test_streams_and_status_pass_through(shell):

@@ -5,9 +5,9 @@ import sys
 import pytest
 
 from slurmbed import Cluster, SpecError
-from slurmbed.actions import trace
 from slurmbed.base.waiting import NotYet, wait_for
-from slurmbed.live.deployment import Deployment
+from slurmbed.live.volume import Volume
+from slurmbed_images.protocol import Shared
 
 SCRIPT = b"""
 local function pass() return slurm.SUCCESS end
@@ -55,17 +55,17 @@ def test_python_and_the_command_line_filter_and_show_one_timeline(slurm_cluster,
 
 @traced
 def test_a_read_fetches_only_what_is_new(slurm_cluster, monkeypatch):
-    fetched, read_shared = [], Deployment.read_shared
+    fetched, read_shared = [], Volume.read
 
     def counting(self, path, offset=0):
         content = read_shared(self, path, offset)
-        fetched.append(len(content) * (path == trace.PATH))
+        fetched.append(len(content) * (path == Shared.TRACE))
         return content
 
-    monkeypatch.setattr(Deployment, "read_shared", counting)
+    monkeypatch.setattr(Volume, "read", counting)
     line = json.dumps({"v": 1, "time": 1, "kind": "log", "host": "n1"}) + "\n"
     for round in range(1, 6):
-        slurm_cluster.run(f"cat >>{trace.PATH}", input=line * 2000, check=True)
+        slurm_cluster.run(f"cat >>{Shared.TRACE}", input=line * 2000, check=True)
         assert len(slurm_cluster.trace()) == 2000 * round
     assert sum(fetched) == len(line) * 10_000
 

@@ -1,9 +1,8 @@
 """Gather a bundle from a cluster, whose hosts need not be running."""
 
-import io
+import contextlib
+import gzip
 import json
-import tarfile
-import time
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path, PurePosixPath
@@ -15,14 +14,16 @@ from slurmbed.base import parallel
 from slurmbed.base.errors import SpecError
 from slurmbed.base.secrets import Censor
 from slurmbed.base.text import encode
+from slurmbed.base.waiting import NoAnswer
 from slurmbed.live import logs
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.bundle import FORMAT, INDEX, SIZE_LIMIT, VERSION
-from slurmbed.model.plan.model import CONF_DIR
 from slurmbed.model.plan.runtime import SCRIPT
 from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.options import PathLike
 from slurmbed_configless import envelope
+from slurmbed_images.files import File, pack
+from slurmbed_images.protocol import CONF_DIR
 
 _CONTENTS = {"runtime", "plugins", "files"}
 _FETCH_PATIENCE = 10
@@ -42,14 +43,16 @@ def write(deployment: Deployment, trace: Trace, path: PathLike) -> None:
         if not censor.is_key(name, content):
             members[f"config/{name}"] = censor.file(name, content)
     texts = {
-        f"logs/{host}/{daemon}.log": log for (host, daemon), log in logs.collect(deployment).items()
+        f"logs/{host}/{daemon}.log": log
+        for (host, daemon), log in logs.collect(deployment.containers).items()
     }
-    for subject in ("jobs", "nodes"):
-        if output := jobs.ask(deployment, "scontrol", "--all", "show", subject):
-            texts[f"{subject}.txt"] = output
+    with contextlib.suppress(NoAnswer):
+        slurm = deployment.slurm.at_controller()
+        texts |= {f"{subject}.txt": slurm.text(subject) for subject in ("jobs", "nodes")}
     members |= {name: encode(censor.text(content)) for name, content in texts.items()}
     members |= _trace(deployment, trace, censor)
-    Path(path).write_bytes(_archive(members))
+    archive = pack({f"{FORMAT}/{name}": File(content) for name, content in members.items()})
+    Path(path).write_bytes(gzip.compress(archive, 6))
 
 
 def censor_for(spec: Spec, config: Mapping[str, bytes]) -> Censor:
@@ -83,16 +86,16 @@ def _settings(spec: Spec) -> dict[str, Any]:
 def _versions(deployment: Deployment) -> dict[str, Any]:
     from importlib.metadata import version  # Slow to import, and every command loads this module.
 
-    exact = deployment.everywhere(["slurmd", "-V"])
+    exact = deployment.shell.everywhere(["slurmd", "-V"])
     scripts = copies.which(deployment, SCRIPT, _FETCH_PATIENCE)
     hosts: dict[str, dict[str, Any]] = {}
-    for name, now in deployment.states().items():
+    for name, now in deployment.containers.states().items():
         host, reply = deployment.plan.hosts[name], exact.get(name)
         slurm = reply.output.split()[-1] if reply and not reply.status else host.slurm
         hosts[name] = {"role": host.role, "state": now, "slurm": slurm}
         if name in scripts:
             hosts[name][SCRIPT] = asdict(scripts[name])
-    versions = {"slurmbed": version("slurmbed"), "docker": deployment.engine.version()}
+    versions = {"slurmbed": version("slurmbed"), "docker": deployment.containers.engine_version()}
     return {"versions": versions, "hosts": hosts}
 
 
@@ -100,7 +103,7 @@ def _configuration(deployment: Deployment) -> dict[str, bytes]:
     """Return what lies in each host's own folder, as `HOST/NAME`."""
 
     def read(host: str) -> dict[str, bytes]:
-        found = deployment.engine.get_files(deployment.container(host), CONF_DIR)
+        found = deployment.containers.get_files(host, CONF_DIR)
         files = {name.partition("/")[2]: content for name, content in found.items()}
         # Unpacked, it can be read, and its base64 hides no password.
         if packed := files.pop(envelope.NAME, None):
@@ -111,7 +114,7 @@ def _configuration(deployment: Deployment) -> dict[str, bytes]:
                 files[f"{envelope.NAME}.error"] = encode(str(error))
         return {f"{host}/{name}": content for name, content in files.items()}
 
-    hosts = [host for host in deployment.plan.hosts if host in deployment.containers]
+    hosts = [host for host in deployment.plan.hosts if host in deployment.containers.ids]
     return {name: data for files in parallel.each(read, hosts) for name, data in files.items()}
 
 
@@ -126,16 +129,8 @@ def _trace(deployment: Deployment, trace: Trace, censor: Censor) -> dict[str, by
     views = {
         "trace.jsonl": "".join(f"{json.dumps(event)}\n" for event in events),
         "trace.txt": text.render(events, max(map(len, hosts))),
-        "timeline.html": page.render(deployment.name, deployment.spec.slurm, hosts, events, rows),
+        "timeline.html": page.render(
+            deployment.name, deployment.plan.spec.slurm, hosts, events, rows
+        ),
     }
     return {name: view.encode() for name, view in views.items()}
-
-
-def _archive(members: Mapping[str, bytes]) -> bytes:
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=6) as archive:
-        for name, content in members.items():
-            info = tarfile.TarInfo(f"{FORMAT}/{name}")
-            info.size, info.mtime = len(content), int(time.time())
-            archive.addfile(info, io.BytesIO(content))
-    return buffer.getvalue()

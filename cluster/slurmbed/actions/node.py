@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
-from slurmbed.actions.jobs import history
-from slurmbed.base.errors import SlurmbedError, SpecError, WaitError, unknown
+from slurmbed.base.errors import SpecError, WaitError, unknown
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.live.deployment import Deployment
+from slurmbed.live.slurm.records import NodeRecord
 
 _IN_SERVICE = {"IDLE", "MIXED", "ALLOCATED"}
 _TROUBLE = {"DRAIN", "FAIL", "NOT_RESPONDING", "INVALID_REG", "COMPLETING"}
@@ -23,7 +23,7 @@ class Node:
     """Get one from `Cluster.node`. Each property asks Slurm anew."""
 
     def __init__(self, deployment: Deployment, name: str) -> None:
-        if name not in (nodes := deployment.plan.named("node")):
+        if name not in (nodes := deployment.plan.nodes):
             raise SpecError(unknown("node", name, nodes))
         self._deployment, self.name = deployment, name
 
@@ -33,22 +33,22 @@ class Node:
     @property
     def info(self) -> Mapping[str, Any]:
         """Slurm's own record, as `scontrol show node --json` has it."""
-        return self._only(history.show_now(self._deployment, "node", self.name))
+        return self._record().info
 
     @property
     def state(self) -> str:
         """The state with its flags, as scontrol prints it: `IDLE`, `DOWN+NOT_RESPONDING`."""
-        return "+".join(self.info["state"])
+        return self._record().state
 
     @property
     def reason(self) -> str:
-        return str(self.info["reason"])
+        return self._record().reason
 
     def drain(self, reason: str = "drained") -> None:
-        self._update("State=DRAIN", f"Reason={reason}")
+        self._deployment.slurm.update_node(self.name, "State=DRAIN", f"Reason={reason}")
 
     def resume(self) -> None:
-        self._update("State=RESUME")
+        self._deployment.slurm.update_node(self.name, "State=RESUME")
 
     def wait(self, state: str, timeout: float | None = 60) -> Self:
         """Wait for a state or flag, or several joined by `+`. Raise WaitError if it cannot come.
@@ -60,37 +60,30 @@ class Node:
             raise SpecError(unknown("node state", word, sorted(_STATES)))
 
         def probe() -> NotYet | None:
-            if isinstance(items := history.show(self._deployment, "node", self.name), NotYet):
-                return items
-            info = self._only(items)
-            if matches(set(info["state"]), wanted):
+            node = self._deployment.slurm.node(self.name)
+            if matches(node.flags, wanted):
                 return None
-            seen = "+".join(info["state"]) + (f" ({info['reason']})" if info["reason"] else "")
-            if wanted <= _IN_SERVICE and (obstacle := self._obstacle(info)):
+            seen = node.state + (f" ({node.reason})" if node.reason else "")
+            if wanted <= _IN_SERVICE and (obstacle := self._obstacle(node)):
                 raise WaitError(f"{self.name} will not be {state} {obstacle}: it is {seen}")
             return NotYet(seen)
 
         wait_for(f"{self.name} to be {state}", probe, timeout)
         return self
 
-    def _obstacle(self, info: Mapping[str, Any]) -> str | None:
-        flags = set(info["state"])
-        if info["resume_after"]["number"] or any(flag.startswith("REBOOT") for flag in flags):
+    def _obstacle(self, node: NodeRecord) -> str | None:
+        if node.resumes or any(flag.startswith("REBOOT") for flag in node.flags):
             return None
-        if flags & {"DRAIN", "FAIL"}:
+        if node.flags & {"DRAIN", "FAIL"}:
             return "until it is resumed"
-        if self._deployment.states()[self.name] == "exited":
+        host = self._deployment.plan.nodes[self.name].host
+        if self._deployment.containers.states()[host] == "exited":
             return "until its host is started again"
         return None
 
-    def _only(self, items: list[dict[str, Any]]) -> dict[str, Any]:
-        if not items:
-            raise SlurmbedError(f"Slurm has no node {self.name}")
-        return items[0]
-
-    def _update(self, *settings: str) -> None:
-        argv = ["scontrol", "update", f"NodeName={self.name}", *settings]
-        self._deployment.run(self._deployment.live_host(), argv)
+    def _record(self) -> NodeRecord:
+        slurm = self._deployment.slurm
+        return slurm.patiently(lambda: slurm.node(self.name))
 
 
 def matches(state: set[str], wanted: set[str]) -> bool:

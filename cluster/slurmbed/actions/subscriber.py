@@ -18,8 +18,8 @@ class Subscriber:
         self, deployment: Deployment, trace: Trace, host: str | None, port: int | None
     ) -> None:
         self._trace = trace
-        self._stream = (deployment.spec.notifier or Notifier()).stream
-        self.host, self.port = _choose(deployment, host and deployment.resolve(host), port)
+        self._stream = (deployment.plan.spec.notifier or Notifier()).stream
+        self.host, self.port = _choose(deployment, host and deployment.plan.resolve(host), port)
 
     def __repr__(self) -> str:
         return f"<Subscriber {self.host}:{self.port}>"

@@ -1,6 +1,5 @@
 """`Cluster`, the way in to all that slurmbed does."""
 
-import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from subprocess import CompletedProcess
@@ -12,11 +11,11 @@ from slurmbed.actions.faults import Fault
 from slurmbed.actions.jobs import Job
 from slurmbed.actions.node import Node
 from slurmbed.actions.publish import Published, copies, edits, growth, switch
-from slurmbed.actions.reset import reset
 from slurmbed.actions.subscriber import Subscriber
 from slurmbed.actions.trace import Call, Event, Trace, saving
 from slurmbed.actions.trace.filters import Jobs, Names
 from slurmbed.api import host_faults
+from slurmbed.api.handle import Handle
 from slurmbed.api.host import Host
 from slurmbed.api.options import (
     ClusterKeywords,
@@ -32,16 +31,12 @@ from slurmbed.api.options import (
     Version,
 )
 from slurmbed.base import progress
-from slurmbed.base.errors import SlurmbedError
-from slurmbed.engine import discovery, inventory
 from slurmbed.engine.command import Command
 from slurmbed.engine.forward import Forward
 from slurmbed.engine.terminal import Terminal
 from slurmbed.feed.watcher import INTERVAL, Feed
-from slurmbed.live import boot, logs
+from slurmbed.live import logs
 from slurmbed.live.deployment import Deployment
-from slurmbed.model import loading
-from slurmbed.model.plan.make import make_plan
 from slurmbed.model.plan.model import USER
 from slurmbed.model.spec.options import PathLike
 
@@ -70,25 +65,16 @@ class Cluster:
         **options: Unpack[ClusterKeywords],
     ) -> None:
         named = dict(nodes=nodes, slurm=slurm, runtime=runtime, conf=conf, files=files)  # noqa: C408
-        self._spec = loading.load({**named, "features": features, **options}, file)
-        make_plan(self._spec)
-        self.name = f"c{secrets.token_hex(4)}" if name is None else boot.check_name(name)
-        self._engine, self._keep = engine, keep
-        self._running: tuple[Deployment, Trace] | None = None
-        self._stopped = False
-        self._forwards: list[Forward] = []
-        self._feeds: list[Feed] = []
+        own = {"features": features, "file": file, "name": name, "keep": keep, "engine": engine}
+        self._handle = Handle.of({**named, **own, **options})
+        self.name = self._handle.name
 
     @classmethod
     def attach(cls, name: str | None = None, *, engine: str | None = None) -> Self:
         """Take up a running cluster. Leaving a `with` block leaves it running."""
-        found = discovery.find(engine)
-        entry = inventory.choose(found, name)
-        assert found is not None
-        deployment = Deployment.attach(found, entry)
-        self = cls(name=entry.name, keep=True, engine=found.url)
-        self._spec = deployment.spec
-        self._running = deployment, Trace(deployment)
+        handle = Handle.attach(name, engine)
+        self = cls(name=handle.name, keep=True, engine=handle.engine)
+        self._handle = handle
         return self
 
     def __repr__(self) -> str:
@@ -98,35 +84,24 @@ class Cluster:
         return self.start()
 
     def __exit__(self, *error: object) -> None:
-        if self._keep:
-            self._hang_up()
-        else:
-            self.stop()
+        self._handle.close()
 
     def start(self) -> Self:
         """Boot, and return once every node is idle."""
-        if self._running is None:
-            deployment = boot.boot(self._spec, self.name, self._engine, keep_failed=self._keep)
-            self._running, self._stopped = (deployment, Trace(deployment)), False
-            if self._keep:
-                self.keep()
+        self._handle.start()
         return self
 
     def stop(self) -> None:
         """Remove the cluster, with its network, homes and logs."""
-        self._hang_up()
-        if self._running is not None:
-            boot.remove(self._deployment)
-        self._running, self._stopped = None, True
+        self._handle.stop()
 
     def keep(self) -> None:
         """Leave the cluster up after the `with` block and after this process."""
-        boot.keep(self._deployment)
-        self._keep = True
+        self._handle.keep()
 
     def reset(self) -> None:
         """Make the cluster as good as new. If something cannot be undone, this boots anew."""
-        if reason := self._undo():
+        if reason := self._handle.undo():
             progress.say(f"booting {self.name!r} anew: {reason}")
             self.stop()
             self.start()
@@ -134,7 +109,7 @@ class Cluster:
     @property
     def slurm(self) -> str:
         """The Slurm release, such as `24.11`."""
-        return self._spec.slurm
+        return self._handle.plan.spec.slurm
 
     @property
     def versions(self) -> dict[str, str]:
@@ -149,7 +124,7 @@ class Cluster:
     @property
     def nodes(self) -> list[str]:
         """The names of the compute nodes."""
-        return self._deployment.plan.named("node")
+        return list(self._deployment.plan.nodes)
 
     def host(self, name: str) -> Host:
         return Host(self._deployment, self._trace, name)
@@ -176,12 +151,8 @@ class Cluster:
 
     def forward(self, host: str, port: int, *, local_port: int = 0) -> Forward:
         """Make a host's port reachable on this machine's loopback."""
-        deployment = self._deployment
-        target = (deployment.resolve(host), port)
-        self._forwards.append(
-            Forward(lambda: deployment.connection(host, USER), target, local_port)
-        )
-        return self._forwards[-1]
+        shell, target = self._deployment.shell, (self._deployment.plan.resolve(host), port)
+        return self._handle.hold(Forward(lambda: shell.connection(host, USER), target, local_port))
 
     def wrappers(self, *, user: str | None = None) -> Path:
         """Return a folder for PATH, whose `sbatch`, `squeue` and so on run on the submit host."""
@@ -201,8 +172,7 @@ class Cluster:
 
     def watch(self, interval: float = INTERVAL) -> Feed:
         """Start a feed of the changes to jobs, nodes and partitions, polled in the background."""
-        self._feeds.append(Feed(self._deployment, interval))
-        return self._feeds[-1]
+        return self._handle.hold(Feed(self._deployment, interval))
 
     def node(self, name: str) -> Node:
         """Return a compute node as Slurm sees it."""
@@ -285,34 +255,22 @@ class Cluster:
 
     def logs(self, host: str | None = None, daemon: str | None = None) -> str:
         """Return the daemons' logs, each line led by its host and daemon."""
-        return logs.read(self._deployment, host, daemon)
+        return logs.read(self._deployment.containers, host, daemon)
 
     @property
     def _deployment(self) -> Deployment:
-        return self._started()[0]
+        return self._handle.deployment
 
     @property
     def _trace(self) -> Trace:
-        return self._started()[1]
+        return self._handle.trace
 
-    def _started(self) -> tuple[Deployment, Trace]:
-        if self._stopped:
-            raise SlurmbedError(f"the cluster {self.name!r} has been removed")
-        running = self._running or self.start()._running
-        assert running is not None
-        return running
 
-    def _undo(self) -> str | None:
-        self._close_forwards()
-        return reset(self._deployment)
+class _Face(Cluster):
+    def __init__(self, handle: Handle) -> None:
+        self._handle, self.name = handle, handle.name
 
-    def _close_forwards(self) -> None:
-        while self._forwards:
-            self._forwards.pop().close()
-        while self._feeds:
-            self._feeds.pop().close()
 
-    def _hang_up(self) -> None:
-        self._close_forwards()
-        if self._running is not None:
-            self._deployment.disconnect()
+def over(handle: Handle) -> Cluster:
+    """Return the public face of a handle."""
+    return _Face(handle)

@@ -27,7 +27,7 @@ class Host(HostFaults):
 
     def __init__(self, deployment: Deployment, trace: Trace, name: str) -> None:
         self._deployment, self._trace = deployment, trace
-        self.name = deployment.resolve(name)
+        self.name = deployment.plan.resolve(name)
 
     def __repr__(self) -> str:
         return f"<Host {self.name} of {self._deployment.name}>"
@@ -35,7 +35,7 @@ class Host(HostFaults):
     @property
     def address(self) -> str:
         """The host's IP address on the cluster's network."""
-        return self._deployment.plan.hosts[self.name].address
+        return self._deployment.containers.address(self.name)
 
     def run(
         self,
@@ -61,7 +61,7 @@ class Host(HostFaults):
         out, err = io.BytesIO(), io.BytesIO()
         source = encode(input) if isinstance(input, str) else input
         line = as_line(command, env, cwd)
-        transport = self._deployment.connection(self.name, user)
+        transport = self._deployment.shell.connection(self.name, user)
         process = Process(transport, self.name, line, source, stdout or out, stderr or err)
         stuck: list[str] = []
         status = process.finish(timeout, lambda: stuck.append(self._stuck_hooks()))
@@ -79,7 +79,7 @@ class Host(HostFaults):
     def terminal(self, command: Command | None = None, *, user: str = USER) -> Terminal:
         """Run a command, or else a login shell, on a pty."""
         line = None if command is None else as_line(command)
-        transport = self._deployment.connection(self.name, user)
+        transport = self._deployment.shell.connection(self.name, user)
         return Terminal(open_pty(transport, self.name, line, "dumb", (200, 50)))
 
     def read(self, path: str, *, user: str = USER) -> str:
@@ -108,14 +108,14 @@ class Host(HostFaults):
 
     def logs(self, daemon: str | None = None) -> str:
         """Return the log of one daemon, or of all. It can be read after the host has died."""
-        return logs.read(self._deployment, self.name, daemon)
+        return logs.read(self._deployment.containers, self.name, daemon)
 
     def _sftp(self, user: str) -> contextlib.AbstractContextManager[SFTPClient]:
-        return transfer.session(self._deployment.connection(self.name, user), self.name)
+        return transfer.session(self._deployment.shell.connection(self.name, user), self.name)
 
     def _stuck_hooks(self) -> str:
         try:
-            running = self._deployment.running()
+            running = self._deployment.containers.running()
             calls = [call for call in self._trace.unfinished() if call["host"] in running]
         except SlurmbedError:
             return ""

@@ -7,7 +7,7 @@ from slurmbed.actions.faults import Fault, lifecycle, model
 from slurmbed.base.errors import SpecError, unknown
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan.accounts import uids
-from slurmbed.model.plan.model import SPOOL
+from slurmbed_images.protocol import SPOOL
 
 _TEN_YEARS = 10 * 365 * 24 * 3600
 _UID_SHIFT = 20_000
@@ -79,7 +79,7 @@ class HostFaults:
 
     def change_uid(self, user: str = "user1", uid: int | None = None) -> Fault:
         """Give a user another uid on this host alone: by default, one that nobody has."""
-        users = uids(self._deployment.spec)
+        users = uids(self._deployment.plan.spec)
         if user not in users:
             raise SpecError(unknown("user", user, users))
         uid = users[user] + _UID_SHIFT if uid is None else _whole("a uid", uid, 1, 65533)
@@ -108,7 +108,7 @@ class HostFaults:
     def _block(
         self, kind: Literal["block-incoming", "block-outgoing"], peer: str | None, port: int | None
     ) -> Fault:
-        peer = None if peer is None else self._deployment.resolve(peer)
+        peer = None if peer is None else self._deployment.plan.resolve(peer)
         if peer == self.name:
             raise SpecError(f"{peer} always reaches itself; name another host")
         port = None if port is None else _whole("a port", port, 1, 65535)
@@ -118,7 +118,8 @@ class HostFaults:
 def split(deployment: Deployment, sides: Sequence[str | Iterable[str]]) -> Fault:
     """Split the network. Each side is a host or a list of hosts."""
     named = tuple(
-        tuple(map(deployment.resolve, [side] if isinstance(side, str) else side)) for side in sides
+        tuple(map(deployment.plan.resolve, [side] if isinstance(side, str) else side))
+        for side in sides
     )
     hosts = [host for side in named for host in side]
     if not named or not all(named):

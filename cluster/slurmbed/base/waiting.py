@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from slurmbed.base.errors import WaitTimeout
+from slurmbed.base.errors import SlurmbedError, WaitTimeout
 
 T = TypeVar("T")
 
@@ -17,6 +17,10 @@ class NotYet:
     seen: str
 
 
+class NoAnswer(SlurmbedError):
+    """What was asked is silent for now. Raised in a probe, this counts as `NotYet`."""
+
+
 def wait_for(
     what: str, probe: Callable[[], T | NotYet], timeout: float | None, hint: str = ""
 ) -> T:
@@ -25,10 +29,14 @@ def wait_for(
     A probe that sees the awaited state can no longer come raises, which ends the wait at once.
     """
     start = time.monotonic()
-    while isinstance(answer := probe(), NotYet):
+    while True:
+        try:
+            if not isinstance(answer := probe(), NotYet):
+                return answer
+        except NoAnswer as silence:
+            answer = NotYet(str(silence))
         waited = time.monotonic() - start
         if timeout is not None and waited >= timeout:
             advice = f"\n{hint}" if hint else ""
             raise WaitTimeout(f"waited {timeout:g} s for {what}; last seen: {answer.seen}{advice}")
         time.sleep(min(0.01 + waited / 10, 0.2))
-    return answer

@@ -1,6 +1,7 @@
 """exec, ssh, ssh-config and cp."""
 
 import sys
+from contextlib import closing
 from typing import Annotated
 
 import typer
@@ -10,6 +11,7 @@ from slurmbed.api.cluster import Cluster
 from slurmbed.base.errors import CommandTimeout, SpecError
 from slurmbed.base.progress import say
 from slurmbed.cli import foreground, options
+from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan.model import USER
 
 # As timeout(1) has it.
@@ -44,17 +46,17 @@ def ssh_command(
     user: options.User = USER,
 ) -> None:
     """Log in to a host, or run a command there, on a terminal."""
-    with Cluster.attach(name) as cluster:
-        if argv and len(argv) == 1 and argv[0] in cluster.hosts:
+    with closing(Deployment.attach(name)) as deployment:
+        if argv and len(argv) == 1 and argv[0] in deployment.plan.hosts:
             on, argv = argv[0], None
-        status = foreground.login(cluster.host(on), argv or [], user)
+        status = foreground.login(deployment.shell.connection(on, user), on, argv or [])
     raise typer.Exit(status)
 
 
 def ssh_config_command(name: options.Name = None) -> None:
     """Print a configuration that lets ssh, scp and rsync in: ssh -F FILE n1."""
-    with Cluster.attach(name) as cluster:
-        sys.stdout.write(ssh_config.render(cluster._deployment))
+    with closing(Deployment.attach(name)) as deployment:
+        sys.stdout.write(ssh_config.render(deployment))
 
 
 def cp_command(

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from slurmbed.base.errors import EngineError
 from slurmbed.engine import discovery, images, private
 from slurmbed.engine.client import Engine
-from slurmbed.live import containers
+from slurmbed.live import provision
 from slurmbed.model.plan.make import make_plan
+from slurmbed.model.release import BUILT_IN
 from slurmbed.model.spec.model import Spec
-from slurmbed_images.layers import SUITES, tags
+from slurmbed_images.layers import tags
 
 OK, NOTE, MISSING = "ok", "note", "missing"
 
@@ -63,9 +64,9 @@ def _engine(engine: Engine) -> Iterator[Finding]:
     if engine.url == own.url and (free := shutil.disk_usage(own.folder).free) < _ROOM_FOR_A_BUILD:
         advice = "free some, or set SLURMBED_ENGINE_DIR to a folder on a larger disk"
         yield Finding(NOTE, f"{own.folder} has {free >> 20} MB free: {advice}")
-    spec = Spec()
-    for slurm in SUITES:
-        if images.exists(engine, tags(containers.chain(spec, make_plan(spec), slurm))[-1]):
+    plan = make_plan(Spec())
+    for slurm in BUILT_IN:
+        if images.exists(engine, tags(provision.chain(plan, slurm))[-1]):
             yield Finding(OK, f"the image for Slurm {slurm} is built")
         else:
             advice = f"it builds on first use, or with `slurmbed build --slurm {slurm}`"

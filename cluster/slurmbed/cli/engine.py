@@ -8,10 +8,11 @@ from slurmbed.base import progress
 from slurmbed.base.errors import EngineError
 from slurmbed.engine import discovery, images
 from slurmbed.engine.private import PrivateEngine
-from slurmbed.live import containers
+from slurmbed.live import provision
 from slurmbed.model.plan.make import make_plan
+from slurmbed.model.release import BUILT_IN
 from slurmbed.model.spec.model import Spec
-from slurmbed_images.layers import SUITES, tags
+from slurmbed_images.layers import tags
 
 engine_command = typer.Typer(
     help="See or stop the Docker engine.", no_args_is_help=True, rich_markup_mode=None
@@ -43,7 +44,7 @@ def env() -> None:
 @engine_command.command()
 def prune() -> None:
     """Remove slurmbed's images, but for those in use and those of a default cluster."""
-    spec = Spec()
-    current = [tag for v in SUITES for tag in tags(containers.chain(spec, make_plan(spec), v))]
+    plan = make_plan(Spec())
+    current = [tag for v in BUILT_IN for tag in tags(provision.chain(plan, v))]
     removed = images.prune(discovery.connect(), current)
     progress.say(f"removed {len(removed)} images")

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable
+from contextlib import closing
 from typing import Annotated
 
 import typer
@@ -12,6 +13,7 @@ from slurmbed.actions.faults import Fault, lifecycle
 from slurmbed.api.cluster import Cluster
 from slurmbed.base.errors import SpecError
 from slurmbed.cli import options
+from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan.model import USER
 
 fault_command = typer.Typer(
@@ -186,9 +188,9 @@ def heal_command(
     name: options.Name = None,
 ) -> None:
     """Undo faults, and wait for the hosts to serve again."""
-    with Cluster.attach(name) as cluster:
-        if any(fault.id == target for fault in cluster.faults()):
-            undone = lifecycle.undo(cluster._deployment, lambda entry: entry.id == target)
+    with closing(Deployment.attach(name)) as deployment:
+        if any(fault.id == target for fault in faults.active(deployment)):
+            undone = lifecycle.undo(deployment, lambda entry: entry.id == target)
         else:
-            undone = faults.heal(cluster._deployment, target)
+            undone = faults.heal(deployment, target)
     print("".join(f"undone: {fault}\n" for fault in undone) or "no fault to undo\n", end="")

@@ -33,12 +33,11 @@ def run(host: Host, argv: Sequence[str], user: str, timeout: float | None = None
     ).returncode
 
 
-def login(host: Host, argv: Sequence[str], user: str) -> int:
+def login(transport: paramiko.Transport, host: str, argv: Sequence[str]) -> int:
     """Join our terminal to a pty that runs a command, or else a login shell."""
-    transport = host._deployment.connection(host.name, user)
     line = as_line(_command(argv)) if argv else None
     term = os.environ.get("TERM", "dumb")
-    channel = open_pty(transport, host.name, line, term, shutil.get_terminal_size())
+    channel = open_pty(transport, host, line, term, shutil.get_terminal_size())
     signal.signal(signal.SIGWINCH, lambda *_: channel.resize_pty(*shutil.get_terminal_size()))
     with channel, _raw(sys.stdin.fileno()):
         _relay(sys.stdin.fileno(), channel)

@@ -7,7 +7,7 @@ import typer
 
 from slurmbed.cli import doctor, options
 from slurmbed.engine import discovery, images
-from slurmbed.live import compose, containers
+from slurmbed.live import compose, provision
 from slurmbed.model import loading
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.spec.model import Spec
@@ -19,8 +19,8 @@ def build_command(
     """Build a cluster's images now, and print the names that Compose knows them by."""
     spec = _spec(slurm=slurm, features=features, file=file)
     plan, engine = make_plan(spec), discovery.connect()
-    for version, image in containers.ensure_images(engine, spec, plan).items():
-        images.tag(engine, image, name := compose.image_name(spec, plan, version))
+    for version, image in provision.ensure_images(engine, plan).items():
+        images.tag(engine, image, name := compose.image_name(plan, version))
         print(name)
 
 
@@ -35,7 +35,7 @@ def compose_command(
 ) -> None:
     """Print a compose.yaml that brings up a cluster without Python."""
     spec = _spec(nodes, slurm, runtime, plugins, features, conf, file)
-    sys.stdout.write(compose.render(spec))
+    sys.stdout.write(compose.render(make_plan(spec)))
 
 
 def doctor_command() -> None:

@@ -4,7 +4,6 @@ import contextlib
 import io
 import os
 import tarfile
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,7 +17,8 @@ from urllib3.exceptions import HTTPError
 from slurmbed.base.errors import EngineError
 from slurmbed.engine import tunnel
 from slurmbed.engine.exec_socket import ExecSocket
-from slurmbed.model.plan.model import NETWORK_OPTIONS, File
+from slurmbed.model.plan.container import NETWORK_OPTIONS, Container
+from slurmbed_images.files import File, pack
 
 DISK_FULL = "no space left on device"
 
@@ -35,11 +35,12 @@ class Refused(EngineError):
 
 @dataclass(frozen=True)
 class Resource:
-    """A container, network or volume. Only a container has a state, such as `running`."""
+    """A container, network or volume. Only a container has an image, and a state."""
 
     id: str
     labels: Mapping[str, str]
     state: str = ""
+    image: str = ""
 
 
 class Engine:
@@ -92,7 +93,9 @@ class Engine:
         """List the containers, running or not, that have a label: `key` or `key=value`."""
         with self.doing("list containers"):
             found = self.api.containers(all=True, filters={"label": label})
-        return [Resource(each["Id"], each["Labels"], each["State"]) for each in found]
+        return [
+            Resource(each["Id"], each["Labels"], each["State"], each["ImageID"]) for each in found
+        ]
 
     def networks(self, label: str) -> list[Resource]:
         with self.doing("list networks"):
@@ -119,9 +122,13 @@ class Engine:
         with self.doing("create a volume"):
             self.api.create_volume(name, labels=dict(labels))
 
-    def create_container(self, name: str, config: Mapping[str, Any]) -> str:
+    def create_container(self, name: str, container: Container) -> str:
+        """Create a container with its files in it, and return its id."""
         with self.doing(f"create the container {name}"):
-            return str(self.api.create_container_from_config(dict(config), name)["Id"])
+            created = str(self.api.create_container_from_config(_config(container), name)["Id"])
+        if container.files:
+            self.put_files(created, container.files)
+        return created
 
     def control(self, action: str, container: str) -> None:
         """Apply `start`, `kill`, `pause` or `unpause` to a container."""
@@ -151,15 +158,8 @@ class Engine:
 
     def put_files(self, container: str, files: Mapping[str, File]) -> None:
         """Write files at absolute paths in a container, running or not."""
-        buffer = io.BytesIO()
-        with tarfile.open(fileobj=buffer, mode="w") as archive:
-            for path, file in files.items():
-                info = tarfile.TarInfo(path.lstrip("/"))
-                info.size, info.mode, info.uid = len(file.content), file.mode, file.uid
-                info.gid, info.mtime = file.uid, int(time.time())
-                archive.addfile(info, io.BytesIO(file.content))
         with self.doing("copy files into a container"):
-            self.api.put_archive(container, "/", buffer.getvalue())
+            self.api.put_archive(container, "/", pack(files))
 
     def get_files(self, container: str, path: str) -> dict[str, bytes]:
         """Read a file or folder from a container, running or not. A missing one gives nothing.
@@ -180,6 +180,33 @@ class Engine:
         with self.doing("start a program in a container"):
             created = self.api.exec_create(container, list(argv), stdin=True)
             return ExecSocket(self.api.exec_start(created["Id"], socket=True))
+
+
+def _config(container: Container) -> dict[str, Any]:
+    # Should a volume have been removed meanwhile, its successor can be found and removed too.
+    options = {"NoCopy": True, "Labels": dict(container.labels)}
+    limit = container.open_files
+    endpoint = {container.network: {"IPAMConfig": {"IPv4Address": container.address}}}
+    return {
+        "Image": container.image,
+        "Hostname": container.hostname,
+        "Cmd": container.command or None,
+        "Env": [f"{key}={value}" for key, value in container.env.items()],
+        "Labels": dict(container.labels),
+        "HostConfig": {
+            "NetworkMode": container.network,
+            "Mounts": [
+                {"Type": "volume", "Source": name, "Target": target, "VolumeOptions": options}
+                for name, target in container.volumes.items()
+            ],
+            "Binds": container.binds,
+            "Tmpfs": dict(container.tmpfs),
+            "CapAdd": container.capabilities,
+            "Ulimits": [{"Name": "nofile", "Soft": limit, "Hard": limit}],
+            **({"Dns": [container.dns], "DnsSearch": ["."]} if container.dns else {}),
+        },
+        "NetworkingConfig": {"EndpointsConfig": endpoint if container.address else {}},
+    }
 
 
 def failure(action: str, reason: str) -> str:

@@ -15,7 +15,7 @@ import paramiko
 from slurmbed.base.errors import SpecError
 from slurmbed.base.text import encode
 from slurmbed.engine.ssh import PATIENCE, Disconnected
-from slurmbed.model.plan.model import LIB
+from slurmbed_images.protocol import Script
 
 Command = str | Sequence[str | os.PathLike[str]]
 
@@ -63,7 +63,7 @@ class Process:
         self._transport, self._host = transport, host
         self._stdout, self._stderr = stdout, stderr
         self._group = b""
-        request = encode(f". {LIB}/session {shlex.quote(line)}")
+        request = encode(f". {Script.SESSION} {shlex.quote(line)}")
         if len(request) > _LONGEST_LINE:
             raise SpecError(f"a command has at most {_LONGEST_LINE} bytes; pass data as input")
         with talking_to(host):

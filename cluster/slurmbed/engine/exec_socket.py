@@ -1,6 +1,7 @@
 """A program's standard input and output in a container, shaped like a socket."""
 
 import contextlib
+import os
 import socket
 import struct
 from typing import Any
@@ -46,6 +47,10 @@ class ExecSocket:
             self._socket.shutdown(socket.SHUT_RDWR)
         self._stream.close()
         self._socket.close()
+
+    def forget(self) -> None:
+        """Close a forked child's copy, and leave the parent's connection as it is."""
+        os.close(self._socket.detach())
 
     def _unframe(self) -> None:
         while len(self._framed) >= _HEADER.size:

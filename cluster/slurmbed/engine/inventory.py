@@ -1,6 +1,7 @@
 """The clusters on an engine, known by their labels alone: list, keep, remove and reap."""
 
 import contextlib
+import secrets
 import shutil
 import threading
 from dataclasses import dataclass
@@ -54,6 +55,17 @@ def choose(engine: Engine | None, name: str | None) -> Entry:
     if (name := name or DEFAULT_NAME) not in entries:
         raise SpecError(unknown("cluster", name, entries))
     return entries[name]
+
+
+def hosts_of(engine: Engine, cluster_id: str) -> dict[str, Resource]:
+    """Return the containers of a cluster that are hosts, by their names."""
+    found = engine.containers(f"{ID}={cluster_id}")
+    return {each.labels[HOST]: each for each in found if HOST in each.labels}
+
+
+def new_labels(name: str) -> dict[str, str]:
+    """Return the labels of a new cluster that this process owns."""
+    return {ID: secrets.token_hex(6), NAME: name, OWNER: owner.identity()}
 
 
 def local_folder(cluster_id: str) -> Path:
@@ -127,7 +139,7 @@ def _remove_network(engine: Engine, network: str, label: str) -> None:
 
 def describe(engine: Engine, entry: Entry) -> dict[str, Any]:
     """Return a cluster's line in `slurmbed ls`."""
-    hosts = engine.containers(f"{ID}={entry.id}")
+    hosts = hosts_of(engine, entry.id).values()
     return {
         "name": entry.name,
         "slurm": sorted({host.labels[SLURM] for host in hosts}),

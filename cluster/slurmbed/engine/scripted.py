@@ -12,8 +12,8 @@ from typing import Any
 
 from slurmbed.engine import pip_settings
 from slurmbed.engine.client import Engine
-from slurmbed.model.plan.container import OPEN_FILES
-from slurmbed.model.plan.model import File
+from slurmbed.model.plan.container import Container
+from slurmbed_images.files import File
 from slurmbed_images.layers import Layer
 
 SCRIPT = "build-layer"
@@ -31,21 +31,19 @@ def build(
     contents = {f"{_FOLDER}/{path}": content for path, content in layer.files.items()}
     contents |= {**access.files, f"{_FOLDER}/environment": "".join(exports).encode()}
     local = engine.url.startswith("unix:")
-    config = {
-        "Image": below,
-        "Cmd": ["bash", f"{_FOLDER}/{SCRIPT}"],
-        "HostConfig": {
-            "NetworkMode": "host",
-            "Binds": [f"{each}:{each}:ro" for each in set(access.folders) if local],
-            "Ulimits": [{"Name": "nofile", "Soft": OPEN_FILES, "Hard": OPEN_FILES}],
-        },
-    }
+    described = Container(
+        below,
+        command=("bash", f"{_FOLDER}/{SCRIPT}"),
+        network="host",
+        files={path: File(each) for path, each in contents.items()},
+        binds=tuple(f"{each}:{each}:ro" for each in set(access.folders) if local),
+        capabilities=(),
+    )
     container = f"slurmbed-build.{name.partition(':')[2]}"
     # One that a killed build left. The caller holds the lock on this layer.
     engine.remove_container(container)
-    engine.create_container(container, config)
     try:
-        engine.put_files(container, {path: File(each) for path, each in contents.items()})
+        engine.create_container(container, described)
         yield _run(engine, container, name)
     finally:
         engine.remove_container(container)

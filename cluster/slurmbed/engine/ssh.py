@@ -13,11 +13,8 @@ import paramiko
 from paramiko.common import cMSG_CHANNEL_CLOSE
 
 from slurmbed.base.errors import SlurmbedError, SpecError
-from slurmbed.engine.client import Engine
 from slurmbed.engine.exec_socket import ExecSocket
-from slurmbed.model.plan.model import LIB
 
-SERVER = f"{LIB}/ssh-server"
 # Time for a host to answer on a machine that is very busy.
 PATIENCE = 120.0
 
@@ -56,9 +53,9 @@ class _Transport(paramiko.Transport):
         return channel
 
 
-def connect(engine: Engine, container: str, host: str, user: str) -> paramiko.Transport:
-    """Log in to a host with the cluster's key, and check that host's own."""
-    stream, private_key, host_key = open_stream(engine, container, host)
+def connect(stream: ExecSocket, host: str, user: str) -> paramiko.Transport:
+    """Log in to a host's ssh server with the cluster's key, and check that host's own."""
+    private_key, host_key = keys(stream, host)
     transport = _Transport(cast(socket.socket, stream), default_window_size=1 << 24)
     transport.set_log_channel("slurmbed.ssh")
     transport.banner_timeout = transport.handshake_timeout = PATIENCE
@@ -75,11 +72,10 @@ def connect(engine: Engine, container: str, host: str, user: str) -> paramiko.Tr
     return transport
 
 
-def open_stream(engine: Engine, container: str, host: str) -> tuple[ExecSocket, str, str]:
-    """Return a stream to a host's ssh server, the key that logs in, and the hosts' public key."""
-    stream = engine.exec_socket(container, [SERVER])
+def keys(stream: ExecSocket, host: str) -> tuple[str, str]:
+    """Return what the ssh server says first: the key that logs in, and the hosts' public key."""
     with _closing_on_failure(stream, stream, host):
-        return stream, *_receive_keys(stream)
+        return _receive_keys(stream)
 
 
 @contextlib.contextmanager

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from slurmbed.actions.jobs.records import Record
 from slurmbed.feed import transitions
 from slurmbed.feed.events import Event, Kind, Subject
 from slurmbed.feed.snapshots import JobSnapshot, Snapshot
 from slurmbed.feed.transitions import Transition
+from slurmbed.live.slurm.records import Record
 
 # slurmctld saves its state within seconds, so no crash brings back a job that left this long ago.
 _REMEMBERED = 600

@@ -1,14 +1,11 @@
 """Slurm's tables at one moment, as values that never change."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import Any
 
-from slurmbed.actions.jobs import records
-from slurmbed.actions.jobs.records import FINAL, Record
-
-Json = Mapping[str, Any]
+from slurmbed.live.slurm.records import FINAL, Record, Tables
+from slurmbed.live.slurm.records import PartitionSnapshot as PartitionSnapshot
 
 
 @dataclass(frozen=True)
@@ -64,18 +61,6 @@ class NodeSnapshot:
 
 
 @dataclass(frozen=True)
-class PartitionSnapshot:
-    name: str
-    state: str
-    nodes: str = ""
-    time_limit: int | None = None
-    priority_tier: int = 1
-
-    def __str__(self) -> str:
-        return f"{self.state} on {self.nodes or 'no nodes'}"
-
-
-@dataclass(frozen=True)
 class Snapshot:
     """One poll's answer, by job id and by name. `time` is the cluster's."""
 
@@ -89,59 +74,36 @@ class Snapshot:
             object.__setattr__(self, table, MappingProxyType(dict(getattr(self, table))))
 
 
-def from_json(time: float, tables: Mapping[str, Sequence[Json]], first_job: int) -> Snapshot:
-    """Read what `scontrol show --json` says of jobs, nodes and partitions."""
-    found = (each for item in tables["jobs"] for each in records.from_json(item))
-    ordered = sorted(found, key=lambda each: each.key)
+def of(tables: Tables) -> Snapshot:
     return Snapshot(
-        time,
-        {each.id: _job(each) for each in ordered if each.job >= first_job},
-        {each["name"]: _node(each) for each in tables["nodes"]},
-        {each["name"]: _partition(each) for each in tables["partitions"]},
+        tables.time,
+        {each.id: _job(each) for each in tables.jobs},
+        {n.name: NodeSnapshot(n.name, n.state, n.reason, n.features) for n in tables.nodes},
+        {each.name: each for each in tables.partitions},
     )
 
 
 def _job(record: Record) -> JobSnapshot:
-    info, pending, ended = record.info, record.state == "PENDING", record.state in FINAL
+    pending, ended = record.state == "PENDING", record.state in FINAL
     # Slurm gives a pending job an expected start, and one that never ran a start at its end.
     ran = not pending and bool(record.nodes or record.batch_host or record.state == "COMPLETED")
-    shared = _positive(info["array_job_id"]) and not info["array_task_id"]["set"]
     return JobSnapshot(
         id=record.id,
         state=record.state,
-        held=pending and bool(info["hold"]),
+        held=pending and record.held,
         reason=record.reason,
         name=record.name,
         user=record.user,
-        partition=info["partition"],
-        comment=info["comment"],
-        cpus=_positive(info["cpus"]) or 0,
+        partition=record.partition,
+        comment=record.comment,
+        cpus=record.cpus,
         nodes=record.nodes,
-        time_limit=_positive(info["time_limit"]),
+        time_limit=record.time_limit,
         restarts=record.restarts,
         exit_code=record.status if ended and ran else None,
-        submit_time=_positive(info["submit_time"]) or 0,
-        start_time=_positive(info["start_time"]) if ran else None,
-        suspend_time=_positive(info["suspend_time"]) if ran else None,
-        end_time=_positive(info["end_time"]) if ended else None,
-        raw_id=None if shared else record.raw_id,
+        submit_time=record.submit_time,
+        start_time=record.start_time if ran else None,
+        suspend_time=record.suspend_time if ran else None,
+        end_time=record.end_time if ended else None,
+        raw_id=None if record.shares_record else record.raw_id,
     )
-
-
-def _node(info: Json) -> NodeSnapshot:
-    state = "+".join(info["state"])
-    return NodeSnapshot(info["name"], state, info["reason"], tuple(info["active_features"]))
-
-
-def _partition(info: Json) -> PartitionSnapshot:
-    return PartitionSnapshot(
-        name=info["name"],
-        state="+".join(info["partition"]["state"]),
-        nodes=info["nodes"]["configured"],
-        time_limit=_positive(info["maximums"]["time"]),
-        priority_tier=info["priority"]["tier"],
-    )
-
-
-def _positive(value: Json) -> int | None:
-    return (int(value["number"]) or None) if value["set"] and not value["infinite"] else None

@@ -2,15 +2,14 @@
 
 import contextlib
 import re
-import secrets
 
 from slurmbed.base import parallel, progress
 from slurmbed.base.errors import BootError, SlurmbedError, SpecError
-from slurmbed.engine import discovery, inventory, owner, watchdog
-from slurmbed.live import containers, readiness
+from slurmbed.engine import discovery, inventory, watchdog
+from slurmbed.live import provision, readiness
+from slurmbed.live.containers import Containers, name_taken
 from slurmbed.live.deployment import Deployment
-from slurmbed.model.plan.make import make_plan
-from slurmbed.model.spec.model import Spec
+from slurmbed.model.plan.model import Plan
 
 
 def check_name(name: str) -> str:
@@ -19,56 +18,34 @@ def check_name(name: str) -> str:
     return name
 
 
-def boot(spec: Spec, name: str, engine_url: str | None, *, keep_failed: bool) -> Deployment:
+def boot(plan: Plan, name: str, engine_url: str | None, *, keep_failed: bool) -> Deployment:
     """Return a cluster, owned by this process, in which every node is idle."""
-    plan = make_plan(spec)
     engine = discovery.connect(engine_url)
     if name in (entry.name for entry in inventory.reap(engine)):
-        raise containers.name_taken(name)
-    images = containers.ensure_images(engine, spec, plan)
+        raise name_taken(name)
+    images = provision.ensure_images(engine, plan)
 
-    cluster_id = secrets.token_hex(6)
-    labels = {inventory.ID: cluster_id, inventory.NAME: name, inventory.OWNER: owner.identity()}
-    deployment = Deployment(engine, cluster_id, name, spec, plan)
+    labels = inventory.new_labels(name)
+    cluster_id = labels[inventory.ID]
     watchdog.watch(engine, cluster_id)
     try:
         progress.phase(f"creating the network of {name!r}")
-        containers.create_volumes(engine, labels)
-        deployment.plan = make_plan(spec, containers.create_network(engine, labels))
+        provision.create_volumes(engine, labels)
+        ground = provision.create_network(engine, labels)
+        containers = Containers(engine, cluster_id, name, plan, ground)
+        containers.labels = labels
         progress.phase(f"starting {len(plan.hosts)} hosts")
-        _start_hosts(deployment, images, labels)
+        parallel.each(lambda host: containers.create(host, images[host.slurm]), plan.hosts.values())
         progress.phase("waiting for the nodes to be idle")
-        readiness.wait(deployment)
+        readiness.wait(deployment := Deployment(containers))
     except BaseException as error:
         if keep_failed and isinstance(error, BootError):
-            keep(deployment)
-            error.args = (
-                f"{error}\nIt was kept: see `slurmbed logs --name {name}`.",
-                *error.args[1:],
-            )
+            containers.keep()
+            error.args = (f"{error}\nIt was kept: see `slurmbed logs --name {name}`.",)
         else:
             # If the engine has gone, that is the error to show. The next command cleans up.
             with contextlib.suppress(SlurmbedError):
-                remove(deployment)
+                inventory.remove(engine, cluster_id)
+                watchdog.release(cluster_id)
         raise
     return deployment
-
-
-def keep(deployment: Deployment) -> None:
-    """Let a cluster run on after this process."""
-    inventory.keep(deployment.engine, deployment.id, deployment.name)
-    watchdog.release(deployment.id)
-
-
-def remove(deployment: Deployment) -> None:
-    deployment.disconnect()
-    inventory.remove(deployment.engine, deployment.id)
-    watchdog.release(deployment.id)
-
-
-def _start_hosts(deployment: Deployment, images: dict[str, str], labels: dict[str, str]) -> None:
-    def start(name: str) -> None:
-        host = deployment.plan.hosts[name]
-        containers.start_host(deployment, host, images[host.slurm], labels)
-
-    parallel.each(start, deployment.plan.hosts)

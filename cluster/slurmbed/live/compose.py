@@ -1,20 +1,17 @@
 """A plan as a compose.yaml."""
 
-from dataclasses import replace
 from typing import Any
 
 import yaml
 
 from slurmbed.base.errors import SpecError
-from slurmbed.live import containers
-from slurmbed.model.plan.container import CAPABILITIES, OPEN_FILES, environment
-from slurmbed.model.plan.make import make_plan
-from slurmbed.model.plan.model import MANIFEST, NETWORK_OPTIONS, VOLUMES, HostPlan, Plan
-from slurmbed.model.spec.model import Spec
+from slurmbed.live import provision
+from slurmbed.model.plan.container import NETWORK_OPTIONS, VOLUMES, Ground
+from slurmbed.model.plan.model import HostPlan, Plan
 from slurmbed_images.layers import tags
 
 # Hosts have fixed addresses, so one such cluster runs on an engine at a time.
-SUBNET = "198.19.254.0/23"
+_GROUND = Ground("cluster", "198.19.254.0/23")
 
 _HEADER = """\
 # Written by `slurmbed compose`. Build the image with `slurmbed build`, and then:
@@ -24,47 +21,46 @@ _HEADER = """\
 """
 
 
-def image_name(spec: Spec, plan: Plan, slurm: str) -> str:
+def image_name(plan: Plan, slurm: str) -> str:
     """Return a name that stays the same across releases, unless the spec adds to the image."""
-    chain = containers.chain(spec, plan, slurm)
+    chain = provision.chain(plan, slurm)
     added = [layer for layer in chain if layer.name not in ("base", "bridge", "top")]
     return f"slurmbed:{slurm}" + (f"-{tags(added)[-1][-8:]}" if added else "")
 
 
-def render(spec: Spec) -> str:
-    plan = make_plan(spec, SUBNET)
+def render(plan: Plan) -> str:
     network = {
         "internal": True,
         "driver_opts": dict(NETWORK_OPTIONS),
-        "ipam": {"config": [{"subnet": plan.subnet}]},
+        "ipam": {"config": [{"subnet": _GROUND.subnet}]},
     }
     document = {
-        "services": {name: _service(spec, plan, host) for name, host in plan.hosts.items()},
-        "networks": {"cluster": network},
+        "services": {name: _service(plan, host) for name, host in plan.hosts.items()},
+        "networks": {_GROUND.network: network},
         "volumes": {name: {} for name in VOLUMES},
     }
     text = yaml.dump(document, Dumper=_Dumper, sort_keys=False, width=100)
-    return _HEADER.format(nodes=len(plan.named("node"))) + text
+    return _HEADER.format(nodes=len(plan.nodes)) + text
 
 
-def _service(spec: Spec, plan: Plan, host: HostPlan) -> dict[str, Any]:
-    # The manifest is for `Cluster.attach`, and Compose's cluster is Compose's to manage.
-    files = {path: file for path, file in host.files.items() if path != MANIFEST}
-    env, too_large = environment(replace(host, files=files))
-    if too_large:
+def _service(plan: Plan, host: HostPlan) -> dict[str, Any]:
+    # It has no manifest: that is for `Cluster.attach`, and this cluster is Compose's to manage.
+    image = image_name(plan, host.slurm)
+    container = _GROUND.container(plan, host, image, _GROUND.hosts_file(plan))
+    if too_large := container.files:
         raise SpecError(f"Compose can carry only small ASCII files, not {', '.join(too_large)}")
-    volumes = [f"{name}:{target}:nocopy" for name, target in VOLUMES.items()]
+    volumes = [f"{name}:{target}:nocopy" for name, target in container.volumes.items()]
     service = {
-        "image": image_name(spec, plan, host.slurm),
-        "hostname": host.name,
-        "networks": {"cluster": {"ipv4_address": host.address}},
-        "dns": host.dns,
+        "image": container.image,
+        "hostname": container.hostname,
+        "networks": {container.network: {"ipv4_address": container.address}},
+        "dns": container.dns,
         "dns_search": ".",
-        "cap_add": list(CAPABILITIES),
-        "ulimits": {"nofile": OPEN_FILES},
-        "volumes": [*volumes, *host.binds],
-        "tmpfs": [f"{path}:{settings}" for path, settings in host.tmpfs.items()],
-        "environment": {key: value.replace("$", "$$") for key, value in env.items()},
+        "cap_add": list(container.capabilities),
+        "ulimits": {"nofile": container.open_files},
+        "volumes": [*volumes, *container.binds],
+        "tmpfs": [f"{path}:{settings}" for path, settings in container.tmpfs.items()],
+        "environment": {str(key): text.replace("$", "$$") for key, text in container.env.items()},
     }
     return {key: value for key, value in service.items() if value}
 

@@ -1,83 +1,173 @@
-"""Put a plan on an engine: its images, its network and its hosts."""
+"""A cluster's containers. Whatever is asked of the engine about a running cluster goes here."""
 
-import os
-import random
-from ipaddress import IPv4Network
-from typing import Any
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Literal, Self
 
-from slurmbed.base.errors import EngineError, SpecError
-from slurmbed.engine import images, inventory
-from slurmbed.engine.client import Engine, Refused
-from slurmbed.live.deployment import Deployment
-from slurmbed.model.plan.container import CAPABILITIES, OPEN_FILES, environment
-from slurmbed.model.plan.make import image_layers
-from slurmbed.model.plan.model import VOLUMES, HostPlan, Plan
+from slurmbed.base.errors import SlurmbedError, SpecError
+from slurmbed.base.waiting import NotYet, wait_for
+from slurmbed.engine import images, inventory, watchdog
+from slurmbed.engine.client import Engine, Refused, Resource
+from slurmbed.engine.exec_socket import ExecSocket
+from slurmbed.live import provision
+from slurmbed.model.plan.container import MANIFEST_VERSION, Container, Ground
+from slurmbed.model.plan.make import make_plan
+from slurmbed.model.plan.model import HostPlan, Plan
 from slurmbed.model.spec.model import Spec
-from slurmbed_images.layers import Layer
+from slurmbed_images.files import File
+from slurmbed_images.protocol import MANIFEST, SHARED
 
-# Reserved for network tests, so that no site uses it and Docker's own pools leave it alone.
-_POOL = "198.18.0.0/15"
-_PREFIX = 23
-
-
-def chain(spec: Spec, plan: Plan, slurm: str) -> list[Layer]:
-    return image_layers(spec, plan, slurm, os.environ.get("SLURMBED_MIRROR", ""))
+_NOT_FOUND, _CONFLICT = 404, 409
 
 
-def ensure_images(engine: Engine, spec: Spec, plan: Plan) -> dict[str, str]:
-    """Return the image for each Slurm version in the plan, building those that are missing."""
-    versions = sorted({host.slurm for host in plan.hosts.values()})
-    return {slurm: images.ensure(engine, chain(spec, plan, slurm)) for slurm in versions}
+class Containers:
+    """`plan` is the one that the hosts were made from, and `ids` has each one's container."""
 
+    def __init__(
+        self, engine: Engine, cluster_id: str, name: str, plan: Plan, ground: Ground
+    ) -> None:
+        self._engine, self.url = engine, engine.url
+        self.id, self.name, self.plan, self.ground = cluster_id, name, plan, ground
+        self.ids: dict[str, str] = {}
 
-def create_volumes(engine: Engine, labels: dict[str, str]) -> None:
-    for name in VOLUMES:
-        engine.create_volume(_volume(labels[inventory.ID], name), labels)
+    @classmethod
+    def attach(cls, engine: Engine, cluster_id: str, name: str) -> Self:
+        """Take up a cluster that any process made, from what the engine holds."""
+        found = inventory.hosts_of(engine, cluster_id)
+        manifests = (
+            content
+            for each in found.values()
+            if each.labels[inventory.ROLE] == "controller"
+            for content in engine.get_files(each.id, MANIFEST).values()
+        )
+        if not (content := next(manifests, None)):
+            raise SlurmbedError(
+                f"the cluster {name!r} has no controller; if it is not still starting, "
+                f"remove it with `slurmbed down --name {name}`"
+            )
+        manifest = json.loads(content)
+        if manifest["version"] != MANIFEST_VERSION:
+            raise SlurmbedError(f"the cluster {name!r} was made by a newer slurmbed")
+        plan = make_plan(Spec.model_validate_json(json.dumps(manifest["spec"])))
+        ground = provision.ground_of(cluster_id, manifest["subnet"])
+        self = cls(engine, cluster_id, name, plan, ground)
+        self.ids = {host: each.id for host, each in found.items()}
+        return self
 
+    def refresh(self) -> None:
+        """Learn of the hosts that other processes have added or installed anew."""
+        if {host: each.id for host, each in self._found().items()} != self.ids:
+            now = self.attach(self._engine, self.id, self.name)
+            self.plan, self.ids = now.plan, now.ids
 
-def create_network(engine: Engine, labels: dict[str, str]) -> str:
-    """Create a cluster's network on a free subnet, and return that."""
-    pool = os.environ.get("SLURMBED_ADDRESS_POOL") or _POOL
-    try:
-        subnets = [str(each) for each in IPv4Network(pool).subnets(new_prefix=_PREFIX)]
-    except ValueError:
-        raise SpecError(f"SLURMBED_ADDRESS_POOL={pool} is not a /{_PREFIX} or larger") from None
-    random.SystemRandom().shuffle(subnets)
-    for subnet in subnets:
+    def id_of(self, host: str) -> str:
+        return self.ids[self.plan.resolve(host)]
+
+    def address(self, host: str) -> str:
+        return self.ground.address(self.plan.hosts[host])
+
+    def states(self) -> dict[str, str]:
+        """Return each host's container state, such as `running`, `paused` or `exited`."""
+        found = self._found()
+        return {host: found[host].state if host in found else "removed" for host in self.plan.hosts}
+
+    def running(self) -> list[str]:
+        return [host for host, state in self.states().items() if state == "running"]
+
+    def is_gone(self) -> bool:
+        """Say whether the cluster has been removed, by any process."""
+        return not self._found()
+
+    def engine_version(self) -> str:
+        return self._engine.version()
+
+    def image(self, slurm: str) -> str:
+        """Return the cluster's image for a version, which the first use builds."""
+        return images.ensure(self._engine, provision.chain(self.plan, slurm))
+
+    def create(self, host: HostPlan, image: str) -> None:
+        """Create a host's container, and start it."""
+        founding = self.ground.founding_files(self.plan) if host.role == "controller" else {}
+        own = {inventory.HOST: host.name, inventory.ROLE: host.role, inventory.SLURM: host.slurm}
+        described = self.ground.container(self.plan, host, image, founding)
+        described = replace(described, labels=self.labels | own)
         try:
-            engine.create_network(_network(labels[inventory.ID]), subnet, labels)
+            created = self._engine.create_container(f"slurmbed.{self.name}.{host.name}", described)
         except Refused as error:
-            if "overlap" not in str(error).lower():
-                raise
-        else:
-            return subnet
-    raise EngineError(
-        f"the address pool {pool} has no free subnet. Remove clusters (`slurmbed ls`, "
-        "`slurmbed down`), or name a larger pool in SLURMBED_ADDRESS_POOL."
-    )
+            raise (name_taken(self.name) if error.status == _CONFLICT else error) from None
+        self.ids[host.name] = created
+        self.control("start", host.name)
 
+    def control(self, action: Literal["start", "kill", "pause", "unpause"], host: str) -> None:
+        self._engine.control(action, self.id_of(host))
 
-def start_host(deployment: Deployment, host: HostPlan, image: str, labels: dict[str, str]) -> None:
-    """Create one host's container and start it. `labels` are the whole cluster's."""
-    engine = deployment.engine
-    env, files = environment(host)
-    config = _config(deployment.id, host, image, env, labels)
-    try:
-        container = engine.create_container(f"slurmbed.{deployment.name}.{host.name}", config)
-    except Refused as error:
-        if error.status == 409:
-            raise name_taken(deployment.name) from None
-        raise
-    deployment.containers[host.name] = container
-    if files:
-        engine.put_files(container, files)
-    engine.control("start", container)
+    def discard(self, host: str) -> None:
+        self._engine.remove_container(self.id_of(host))
 
+    def put_files(self, host: str, files: Mapping[str, File]) -> None:
+        self._engine.put_files(self.id_of(host), files)
 
-def cluster_labels(deployment: Deployment) -> dict[str, str]:
-    """Return the labels that a running cluster was made with."""
-    network, *_ = deployment.engine.networks(f"{inventory.ID}={deployment.id}")
-    return {key: value for key, value in network.labels.items() if key.startswith("slurmbed.")}
+    def get_files(self, host: str, path: str) -> dict[str, bytes]:
+        return self._engine.get_files(self.id_of(host), path)
+
+    def output(self, host: str) -> str:
+        return self._engine.output(self.id_of(host))
+
+    def execute(self, host: str, argv: Sequence[str]) -> ExecSocket:
+        return self._engine.exec_socket(self.id_of(host), argv)
+
+    def execute_aside(self, argv: Sequence[str]) -> ExecSocket:
+        """Start a program that no fault or reset can end: in the keeper, which is no host."""
+        if not (hosts := list(self._found().values())):
+            raise SlurmbedError(f"the cluster {self.name!r} has been removed")
+        name = f"{self.ground.prefix}keeper"
+        keeper = Container(
+            hosts[0].image,
+            command=("sleep", "infinity"),
+            volumes={f"{self.ground.prefix}shared": SHARED},
+            labels=self.labels,
+            capabilities=(),
+        )
+
+        def start() -> ExecSocket | NotYet:
+            try:
+                self._engine.control("start", name)
+            except Refused as error:
+                if error.status != _NOT_FOUND:
+                    raise
+                try:
+                    self._engine.create_container(name, keeper)
+                except Refused as second:
+                    # Unless another process is creating it.
+                    if second.status != _CONFLICT:
+                        raise
+                return NotYet(str(error))
+            return self._engine.exec_socket(name, argv)
+
+        return wait_for("the keeper of the cluster's lock", start, 120)
+
+    def keep(self) -> None:
+        """Let the cluster run on after this process."""
+        inventory.keep(self._engine, self.id, self.name)
+        watchdog.release(self.id)
+
+    def remove(self) -> None:
+        inventory.remove(self._engine, self.id)
+        watchdog.release(self.id)
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        """Those that the whole cluster was made with."""
+        for network in self._engine.networks(f"{inventory.ID}={self.id}"):
+            return {
+                key: each for key, each in network.labels.items() if key.startswith("slurmbed.")
+            }
+        raise SlurmbedError(f"the cluster {self.name!r} has been removed")
+
+    def _found(self) -> dict[str, Resource]:
+        return inventory.hosts_of(self._engine, self.id)
 
 
 def name_taken(name: str) -> SpecError:
@@ -85,46 +175,3 @@ def name_taken(name: str) -> SpecError:
         f"a cluster named {name!r} exists. Choose another name, or remove it with "
         f"`slurmbed down --name {name}`."
     )
-
-
-def _network(cluster_id: str) -> str:
-    return f"slurmbed.{cluster_id}"
-
-
-def _volume(cluster_id: str, name: str) -> str:
-    return f"slurmbed.{cluster_id}.{name}"
-
-
-def _config(
-    cluster_id: str, host: HostPlan, image: str, env: dict[str, str], labels: dict[str, str]
-) -> dict[str, Any]:
-    volumes = [
-        {
-            "Type": "volume",
-            "Source": _volume(cluster_id, name),
-            "Target": target,
-            "VolumeOptions": {"NoCopy": True, "Labels": labels},
-        }
-        for name, target in VOLUMES.items()
-    ]
-    own = {inventory.HOST: host.name, inventory.ROLE: host.role, inventory.SLURM: host.slurm}
-    network = _network(cluster_id)
-    return {
-        "Image": image,
-        "Hostname": host.name,
-        "Env": [f"{key}={value}" for key, value in env.items()],
-        "Labels": labels | own,
-        "HostConfig": {
-            "NetworkMode": network,
-            "Mounts": volumes,
-            "Binds": list(host.binds),
-            "Tmpfs": dict(host.tmpfs),
-            "CapAdd": list(CAPABILITIES),
-            "Dns": [host.dns],
-            "DnsSearch": ["."],
-            "Ulimits": [{"Name": "nofile", "Soft": OPEN_FILES, "Hard": OPEN_FILES}],
-        },
-        "NetworkingConfig": {
-            "EndpointsConfig": {network: {"IPAMConfig": {"IPv4Address": host.address}}}
-        },
-    }

@@ -58,6 +58,7 @@ def slurm_cluster(
     request: pytest.FixtureRequest, _slurmbed_pool: Pool, _slurmbed_version: str | None
 ) -> Iterator[Cluster]:
     """A running slurmbed.Cluster with no jobs. The slurm_cluster marker says what it is like."""
+    from slurmbed.api.cluster import over
     from slurmbed.base.errors import SlurmbedError
     from slurmbed.pytest_plugin.wish import wish_of
 
@@ -69,7 +70,7 @@ def slurm_cluster(
     except SlurmbedError as error:
         raise pytest.fail.Exception(f"slurm_cluster: {error}", pytrace=False) from None
     request.node.stash[_LEASE] = lease
-    yield lease.cluster
+    yield over(lease.handle)
     del request.node.stash[_LEASE]
     _slurmbed_pool.take_back(lease)
 

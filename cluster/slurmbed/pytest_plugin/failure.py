@@ -6,20 +6,18 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import hostlist
 import pytest
 
-from slurmbed.actions.jobs.history import first_visible
-from slurmbed.actions.reset.hosts import SLURMCTLD_RUNS
 from slurmbed.actions.trace import text
-from slurmbed.api.cluster import Cluster
+from slurmbed.api.cluster import over
+from slurmbed.api.handle import Handle
 from slurmbed.base.errors import SlurmbedError
 from slurmbed.base.table import align
-from slurmbed.base.text import decode
 from slurmbed.pytest_plugin.pool import Lease
 
 _PACKAGE = Path(__file__).parent.parent
 _LINES, _LINES_OF_A_LOG = 100, 30
-_PATIENCE = 30
 
 
 def hide_our_frames(caught: pytest.ExceptionInfo[BaseException]) -> None:
@@ -35,18 +33,18 @@ def hide_our_frames(caught: pytest.ExceptionInfo[BaseException]) -> None:
 
 
 def attach(report: pytest.TestReport, lease: Lease) -> None:
-    cluster = lease.cluster
-    if cluster._running is None:
+    handle = lease.handle
+    if not handle.is_up:
         return
     sections = {
-        "Slurm jobs": _attempt(_jobs, cluster),
-        "Slurm nodes": _attempt(_nodes, cluster),
-        "Slurm trace": _attempt(_trace, cluster),
-        "Slurm logs": _attempt(partial(_logs, earlier=lease.boot_logs), cluster),
+        "Slurm jobs": _attempt(_jobs, handle),
+        "Slurm nodes": _attempt(_nodes, handle),
+        "Slurm trace": _attempt(_trace, handle),
+        "Slurm logs": _attempt(partial(_logs, earlier=lease.boot_logs), handle),
     }
     if lease.keepable:
         lease.kept = True
-        note = sections["Slurm cluster"] = _attempt(_keep, cluster)
+        note = sections["Slurm cluster"] = _attempt(_keep, handle)
         report.__dict__["slurmbed_kept"] = note
     # As a part of the failure itself, a section reaches the JUnit file too.
     add = getattr(report.longrepr, "addsection", lambda *each: report.sections.append(each))
@@ -54,57 +52,50 @@ def attach(report: pytest.TestReport, lease: Lease) -> None:
         add(title, body.encode(errors="backslashreplace").decode())
 
 
-def _attempt(describe: Callable[[Cluster], str], cluster: Cluster) -> str:
+def _attempt(describe: Callable[[Handle], str], handle: Handle) -> str:
     try:
-        return describe(cluster) or "(none)"
+        return describe(handle) or "(none)"
     # Whatever the test did to the cluster, an error in this hook would end the whole run.
     except Exception as error:
         return f"(not available: {error})"
 
 
-def _keep(cluster: Cluster) -> str:
-    cluster.keep()
-    engine = f"DOCKER_HOST={shlex.quote(cluster._engine)} " if cluster._engine else ""
+def _keep(handle: Handle) -> str:
+    handle.keep()
+    engine = f"DOCKER_HOST={shlex.quote(handle.engine)} " if handle.engine else ""
     return (
-        f"the cluster was kept. Log in with `{engine}slurmbed ssh --name {cluster.name}`; "
-        f"remove it with `{engine}slurmbed down --name {cluster.name}`."
+        f"the cluster was kept. Log in with `{engine}slurmbed ssh --name {handle.name}`; "
+        f"remove it with `{engine}slurmbed down --name {handle.name}`."
     )
 
 
-def _slurm(cluster: Cluster, *argv: str) -> list[str]:
-    """Ask on the host of a slurmctld that runs, which no network fault keeps from answering."""
-    deployment = cluster._deployment
-    replies = deployment.everywhere(SLURMCTLD_RUNS, deployment.plan.named("controller"))
-    if not (hosts := [host for host, reply in replies.items() if reply.status == 0]):
-        raise SlurmbedError("no slurmctld runs")
-    return decode(deployment.run(hosts[0], argv, timeout=_PATIENCE).stdout).splitlines()
+def _jobs(handle: Handle) -> str:
+    rows: dict[int, list[str]] = {}
+    for job in handle.deployment.slurm.at_controller().jobs():
+        row = [job.id, job.user, job.state, str(job.status), job.nodes, job.reason, job.name]
+        # An array's waiting tasks have one line, which names the first and the last.
+        if first := rows.get(job.raw_id):
+            row[0] = f"{first[0].partition('..')[0]}..{job.task}"
+        rows[job.raw_id] = row
+    return _table(["JOB", "USER", "STATE", "EXIT", "NODES", "REASON", "NAME"], [*rows.values()])
 
 
-def _jobs(cluster: Cluster) -> str:
-    first = first_visible(cluster._deployment)
-    columns = "ArrayJobID JobArrayID UserName State exit_code NodeList Reason Name"
-    layout = ",".join(f"{column}:\t" for column in columns.split())
-    lines = _slurm(cluster, "squeue", "--all", "--states=all", "-h", "-S", "i", "-O", layout)
-    rows = [line.split("\t")[:8] for line in lines]
-    rows = [row[1:] for row in rows if len(row) == 8 and int(row[0]) >= first]
-    return _table(["JOB", "USER", "STATE", "EXIT", "NODES", "REASON", "NAME"], rows)
-
-
-def _nodes(cluster: Cluster) -> str:
-    layout = "NodeList:\t,StateComplete:\t,Reason:\t"
-    lines = _slurm(cluster, "sinfo", "--all", "--noheader", "--Format", layout)
-    rows = [line.split("\t")[:3] for line in lines if line.count("\t") >= 3]
+def _nodes(handle: Handle) -> str:
+    alike = defaultdict(list)
+    for node in handle.deployment.slurm.at_controller().nodes().values():
+        alike[node.state, node.reason].append(node.name)
+    rows = [[hostlist.collect_hostlist(names), *key] for key, names in alike.items()]
     return _table(["NODES", "STATE", "REASON"], rows)
 
 
-def _trace(cluster: Cluster) -> str:
-    return _last(text.render(cluster.trace()).splitlines(), _LINES)
+def _trace(handle: Handle) -> str:
+    return _last(text.render(handle.trace.events()).splitlines(), _LINES)
 
 
-def _logs(cluster: Cluster, earlier: str) -> str:
+def _logs(handle: Handle, earlier: str) -> str:
     unseen = Counter(earlier.splitlines())
     by_daemon = defaultdict(list)
-    for line in cluster.logs().splitlines():
+    for line in over(handle).logs().splitlines():
         unseen[line] -= 1
         if unseen[line] < 0:
             by_daemon[line.partition(":")[0]].append(line)

@@ -4,9 +4,11 @@ import contextlib
 from collections import defaultdict
 from dataclasses import dataclass
 
-from slurmbed.api.cluster import Cluster
+from slurmbed.api.cluster import over
+from slurmbed.api.handle import Handle
 from slurmbed.base import parallel, progress
 from slurmbed.base.errors import BootError, EngineError
+from slurmbed.model.plan.make import make_plan
 from slurmbed.pytest_plugin.settings import Settings
 from slurmbed.pytest_plugin.warm import Shelf
 from slurmbed.pytest_plugin.wish import Wish
@@ -19,7 +21,7 @@ _BOOT_ATTEMPTS = 2
 class Lease:
     """A cluster in a test's hands. `keepable` says whether to leave it up if the test fails."""
 
-    cluster: Cluster
+    handle: Handle
     wish: Wish
     keepable: bool
     boot_logs: str
@@ -32,53 +34,52 @@ class Pool:
         self.settings = settings
         self._shelf = Shelf(settings) if settings.warm else None
         # The one that was used longest ago comes first.
-        self._idle: dict[str, Cluster] = {}
+        self._idle: dict[str, Handle] = {}
         self._failures: dict[str, list[BootError | EngineError]] = defaultdict(list)
         self._kept = 0
 
     def lend(self, wish: Wish) -> Lease:
-        cluster = None if wish.fresh else self._idle.pop(wish.key, None)
+        handle = None if wish.fresh else self._idle.pop(wish.key, None)
         while len(self._idle) >= self.settings.limit:
             self._idle.pop(next(iter(self._idle))).stop()
         keepable = self.settings.keep and self._kept < self.settings.limit
-        if cluster:
-            return Lease(cluster, wish, keepable, "")
-        cluster = self._obtain(wish)
-        return Lease(cluster, wish, keepable, cluster.logs())
+        if handle:
+            return Lease(handle, wish, keepable, "")
+        handle = self._obtain(wish)
+        return Lease(handle, wish, keepable, over(handle).logs())
 
     def take_back(self, lease: Lease) -> None:
-        cluster = lease.cluster
+        handle = lease.handle
         shelved = self._shelf is not None and not lease.wish.fresh
         self._kept += lease.kept
-        if cluster._running is None or lease.kept or (cluster._keep and not shelved):
-            cluster._hang_up()
+        if not handle.is_up or lease.kept or (handle.kept and not shelved):
+            handle.hang_up()
             return
         with contextlib.ExitStack() as removal:
-            removal.callback(cluster.stop)
+            removal.callback(handle.stop)
             if lease.wish.fresh or not (lease.wanted_again or shelved):
                 return
-            if reason := cluster._undo():
-                progress.say(f"{cluster.name!r} cannot be used again: {reason}")
+            if reason := handle.undo():
+                progress.say(f"{handle.name!r} cannot be used again: {reason}")
                 return
-            self._idle[lease.wish.key] = cluster
+            self._idle[lease.wish.key] = handle
             removal.pop_all()
 
     def close(self) -> None:
-        # As at the end of a `with` block, a cluster that is kept stays up.
-        parallel.each(Cluster.__exit__, self._idle.values())
+        parallel.each(Handle.close, self._idle.values())
         if self._shelf:
             self._shelf.close()
 
-    def _obtain(self, wish: Wish) -> Cluster:
+    def _obtain(self, wish: Wish) -> Handle:
         if len(failures := self._failures[wish.key]) >= _BOOT_ATTEMPTS:
             raise BootError(f"this cluster did not boot for earlier tests: {failures[-1]}")
         try:
             if self._shelf and not wish.fresh:
-                cluster = self._shelf.obtain(wish)
+                handle = self._shelf.obtain(wish)
             else:
-                cluster = Cluster(**wish.options).start()
+                handle = Handle(make_plan(wish.spec), wish.name, wish.keep, wish.engine).start()
         except (BootError, EngineError) as error:
             failures.append(error)
             raise
         failures.clear()
-        return cluster
+        return handle

@@ -12,13 +12,14 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from slurmbed.api.cluster import Cluster
+from slurmbed.api.handle import Handle
 from slurmbed.base.errors import SlurmbedError
 from slurmbed.base.local_state import state_dir
 from slurmbed.engine import discovery, inventory
 from slurmbed.engine.client import Engine
-from slurmbed.live import containers
+from slurmbed.live import provision
 from slurmbed.model.plan.make import make_plan
+from slurmbed.model.plan.model import Plan
 from slurmbed.pytest_plugin.settings import Settings
 from slurmbed.pytest_plugin.wish import Wish
 from slurmbed_images.layers import tags
@@ -40,18 +41,20 @@ class Shelf:
                 continue
             break
 
-    def obtain(self, wish: Wish) -> Cluster:
+    def obtain(self, wish: Wish) -> Handle:
         """Return an earlier run's cluster after a reset, or else a new one that will stay."""
-        self._engines.add(engine := discovery.connect(wish.options["engine"]))
-        stem = f"{self._prefix}{_fingerprint(wish)}-"
+        self._engines.add(engine := discovery.connect(wish.engine))
+        plan = make_plan(wish.spec)
+        stem = f"{self._prefix}{_fingerprint(wish, plan)}-"
         found = (self._revive(engine, entry) for entry in self._entries(engine, stem))
-        if (cluster := next(filter(None, found), None)) is None:
-            cluster = Cluster(**wish.options, name=stem + secrets.token_hex(2)).start()
-            cluster.keep()
-        self._seen.add(cluster.name)
-        _stamp(cluster._deployment.id).parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        _stamp(cluster._deployment.id).touch()
-        return cluster
+        if (handle := next(filter(None, found), None)) is None:
+            handle = Handle(plan, stem + secrets.token_hex(2), engine=wish.engine).start()
+            handle.keep()
+        self._seen.add(handle.name)
+        stamp = _stamp(handle.deployment.containers.id)
+        stamp.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        stamp.touch()
+        return handle
 
     def close(self) -> None:
         """Remove the clusters beyond the limit that have gone unused the longest."""
@@ -67,27 +70,25 @@ class Shelf:
     def _entries(self, engine: Engine, prefix: str) -> list[inventory.Entry]:
         return [entry for entry in inventory.reap(engine) if entry.name.startswith(prefix)]
 
-    def _revive(self, engine: Engine, entry: inventory.Entry) -> Cluster | None:
+    def _revive(self, engine: Engine, entry: inventory.Entry) -> Handle | None:
         # One that this run has had already was kept after a failure.
         if entry.name in self._seen:
             return None
         try:
-            cluster = Cluster.attach(entry.name, engine=engine.url)
-            if cluster._undo() is None:
-                return cluster
-            cluster._hang_up()
+            handle = Handle.attach(entry.name, engine.url)
+            if handle.undo() is None:
+                return handle
+            handle.hang_up()
         except SlurmbedError:
             pass
         inventory.remove(engine, entry.id)
         return None
 
 
-def _fingerprint(wish: Wish) -> str:
+def _fingerprint(wish: Wish, plan: Plan) -> str:
     """Name all that makes a cluster: between runs, a project's files or slurmbed may change."""
-    spec = Cluster(**wish.options)._spec
-    plan = make_plan(spec)
     versions = sorted({host.slurm for host in plan.hosts.values()})
-    images = [tags(containers.chain(spec, plan, slurm))[-1] for slurm in versions]
+    images = [tags(provision.chain(plan, slurm))[-1] for slurm in versions]
     return _digest(wish.key, images, plan, [host.files for host in plan.hosts.values()])
 
 

@@ -9,17 +9,21 @@ from typing import Any
 
 import pytest
 
-from slurmbed.api.cluster import Cluster
 from slurmbed.base.errors import SpecError
+from slurmbed.model import loading
+from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.options import overlay, resolve
 from slurmbed.pytest_plugin.settings import Settings
 
 
 @dataclass(frozen=True)
 class Wish:
-    """`options` are `Cluster`'s arguments. Tests with equal keys can share a cluster."""
+    """Tests with equal keys can share a cluster."""
 
-    options: Mapping[str, Any]
+    spec: Spec
+    name: str | None
+    keep: bool
+    engine: str | None
     key: str
     fresh: bool
 
@@ -36,13 +40,15 @@ def wish_of(request: pytest.FixtureRequest, settings: Settings, version: str | N
     options: dict[str, Any] = {"file": settings.file, "engine": settings.engine}
     for layer in (*layers, parameter):
         options = overlay(options, resolve(layer, settings.root))
-    options["file"] = options["file"] and settings.root / options["file"]
+    file, engine = options.pop("file"), options.pop("engine")
+    name, keep = options.pop("name", None), bool(options.pop("keep", False))
     if not isinstance(fresh := options.pop("fresh", False), bool):
         raise SpecError(f"fresh is True or False, not {fresh!r}")
 
-    spec = Cluster(**options)._spec.model_dump(mode="json")
-    key = hashlib.sha256(json.dumps([spec, options["engine"]], sort_keys=True).encode())
-    return Wish(options, key.hexdigest(), fresh or "name" in options or bool(options.get("keep")))
+    spec = loading.load(options, file and settings.root / file)
+    described = json.dumps([spec.model_dump(mode="json"), engine], sort_keys=True)
+    key = hashlib.sha256(described.encode()).hexdigest()
+    return Wish(spec, name, keep, engine, key, fresh or name is not None or keep)
 
 
 def _arguments(marker: pytest.Mark) -> dict[str, Any]:

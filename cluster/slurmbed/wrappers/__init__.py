@@ -11,7 +11,9 @@ from slurmbed.base.text import decode
 from slurmbed.engine import inventory
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan import accounts, project
-from slurmbed.model.plan.model import LIB, USER
+from slurmbed.model.plan.model import USER
+from slurmbed_images.protocol import LIB as LIB
+from slurmbed_images.protocol import Script
 
 COMMANDS = (
     *("sacct", "sacctmgr", "salloc", "sattach", "sbatch", "sbcast", "scancel", "scontrol"),
@@ -23,7 +25,7 @@ VERSION = 1
 
 def write(deployment: Deployment, user: str | None) -> Path:
     """Make the folder, which is removed with the cluster, and return it."""
-    spec, url = deployment.spec, deployment.engine.url
+    spec, url = deployment.plan.spec, deployment.containers.url
     if not url.startswith("unix://"):
         raise SpecError(f"wrappers need a Docker engine on this machine, not the one at {url}")
     known = ["root", *accounts.uids(spec)]
@@ -35,13 +37,13 @@ def write(deployment: Deployment, user: str | None) -> Path:
         "version": VERSION,
         "cluster": deployment.name,
         "socket": url.removeprefix("unix://"),
-        "container": deployment.container("submit"),
-        "program": f"{LIB}/wrapped",
+        "container": deployment.containers.id_of("submit"),
+        "program": Script.WRAPPED,
         "user": user,
         "shared": [each.target for each in project.mounts(spec) if each.source == each.target],
         "fallback": spec.workdir.target if spec.workdir else f"/home/{user}",
     }
-    folder = inventory.local_folder(deployment.id) / "wrappers" / user
+    folder = inventory.local_folder(deployment.containers.id) / "wrappers" / user
     folder.parent.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     folder.mkdir(parents=True, exist_ok=True)
     # Without site-packages and the user's PYTHON* variables, Python starts in a few milliseconds.
@@ -57,7 +59,7 @@ def write(deployment: Deployment, user: str | None) -> Path:
 
 def _workdir_owner(deployment: Deployment) -> str | None:
     """Ask a host, as a rootless engine or one in a virtual machine maps the owners of files."""
-    if deployment.spec.workdir is None:
+    if deployment.plan.spec.workdir is None:
         return None
-    argv = ["stat", "--format=%U", deployment.spec.workdir.target]
-    return decode(deployment.run("submit", argv).stdout).strip()
+    argv = ["stat", "--format=%U", deployment.plan.spec.workdir.target]
+    return decode(deployment.shell.run("submit", argv).stdout).strip()

@@ -2,25 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
-from slurmbed.base.errors import CommandError, WaitError
+from slurmbed.base.errors import WaitError
 from slurmbed.base.waiting import NotYet, wait_for
-from slurmbed.engine.ssh import PATIENCE, Disconnected
+from slurmbed.engine.ssh import PATIENCE
 from slurmbed.live import logs
 from slurmbed.live.deployment import Deployment
-from slurmbed.model.plan.model import LIB
+from slurmbed_images.protocol import Script
 
-SCRIPTS = f"{LIB}/faults"
 GRACE = 30
-
-
-def act(deployment: Deployment, host: str, *argv: str) -> str:
-    """Run a command as the host's start-up would, with its environment and outside any login."""
-    reply = deployment.everywhere(argv, [host], PATIENCE).get(host)
-    if reply is None:
-        raise Disconnected(f"{host} did not finish `{' '.join(argv)}`")
-    if reply.status:
-        raise CommandError(reply.status, f"{' '.join(argv)} on {host}", reply.output)
-    return reply.output
 
 
 def stop(deployment: Deployment, host: str, names: Sequence[str], grace: int = GRACE) -> None:
@@ -28,14 +17,14 @@ def stop(deployment: Deployment, host: str, names: Sequence[str], grace: int = G
 
     One that outlives SIGTERM by `grace` seconds is killed. With 0, no SIGTERM is sent.
     """
-    act(deployment, host, f"{SCRIPTS}/daemon", "stop", str(grace), *reversed(names))
+    deployment.shell.act(host, Script.DAEMON, "stop", str(grace), *reversed(names))
 
 
 def start(
     deployment: Deployment, host: str, names: Sequence[str], env: Mapping[str, str] | None = None
 ) -> None:
     settings = (f"{key}={value}" for key, value in (env or {}).items())
-    act(deployment, host, "env", *settings, f"{SCRIPTS}/daemon", "start", *names)
+    deployment.shell.act(host, "env", *settings, Script.DAEMON, "start", *names)
 
 
 def restart(
@@ -49,10 +38,12 @@ def wait(deployment: Deployment, host: str, names: Sequence[str]) -> None:
     """Return once these daemons take requests."""
 
     def probe() -> NotYet | None:
-        lines = act(deployment, host, f"{SCRIPTS}/daemon", "status", *names).splitlines()
+        lines = deployment.shell.act(host, Script.DAEMON, "status", *names).splitlines()
         for name in names:
             if f"{name} exited" in lines:
-                raise WaitError(f"{name} on {host} exited:\n{logs.excerpt(deployment, host, name)}")
+                raise WaitError(
+                    f"{name} on {host} exited:\n{logs.excerpt(deployment.volume, host, name)}"
+                )
         late = [name for name in names if f"{name} serving" not in lines]
         return NotYet(f"{', '.join(late)} not listening") if late else None
 

@@ -10,11 +10,11 @@ from collections.abc import Iterator, Sequence
 from slurmbed.actions.faults import daemons, effects
 from slurmbed.actions.faults.model import Daemon, Entry, Kill, Pause
 from slurmbed.live.deployment import Deployment
-from slurmbed.model.plan.model import SHARED
+from slurmbed_images.protocol import Shared
 
 _SLURMCTLD = ["slurmctld"]
 # A time and then the index of the controller in charge, of eight bytes each.
-_HEARTBEAT = f"{SHARED}/state/heartbeat"
+_HEARTBEAT = f"{Shared.STATE}/heartbeat"
 
 
 @contextlib.contextmanager
@@ -30,12 +30,12 @@ def orderly(
         yield
         return
     if deposed := all(isinstance(entry, Pause) for entry in returns):
-        if not any(deployment.read_shared(_HEARTBEAT, 8)):
+        if not any(deployment.volume.read(_HEARTBEAT, 8)):
             yield
             return
         effects.power_on(deployment, primary)
         daemons.stop(deployment, primary, _SLURMCTLD, grace=0)
-    backups = [host for host in backups if host in deployment.running()]
+    backups = [host for host in backups if host in deployment.containers.running()]
     for host in backups:
         # After a takeover it can be deaf to SIGTERM. It saves its state every five seconds anyway.
         daemons.stop(deployment, host, _SLURMCTLD, grace=10)

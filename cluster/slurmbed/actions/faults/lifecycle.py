@@ -43,12 +43,12 @@ def active(deployment: Deployment) -> list[Fault]:
 
 def heal(deployment: Deployment, host: str | None = None) -> list[Fault]:
     """Undo every fault, or those of one host. Return them once the hosts serve again."""
-    name = host and deployment.resolve(host)
+    name = host and deployment.plan.resolve(host)
     return undo(deployment, lambda entry: name is None or name in entry.hosts)
 
 
 def inject(deployment: Deployment, entry: Entry) -> Fault:
-    with ledger.lock(deployment):
+    with deployment.lock:
         before = ledger.read(deployment)
         for other in before:
             if model.same(other, entry):
@@ -65,7 +65,9 @@ def inject(deployment: Deployment, entry: Entry) -> Fault:
 
 
 def undo(deployment: Deployment, chosen: Callable[[Entry], bool]) -> list[Fault]:
-    with ledger.lock(deployment):
+    if deployment.containers.is_gone():
+        return []
+    with deployment.lock:
         before = ledger.read(deployment)
         ending, after = _ending(before, chosen)
         if not ending:
@@ -87,20 +89,20 @@ def undo(deployment: Deployment, chosen: Callable[[Entry], bool]) -> list[Fault]
 
 def reboot(deployment: Deployment, host: str) -> Fault:
     entry = Restart(kind="reboot", host=host)
-    with inject(deployment, Kill(host=host)):
+    with deployment.lock, inject(deployment, Kill(host=host)):
         _trace(deployment, "fault", entry)
     return Fault(deployment, entry)
 
 
 def restart_daemon(deployment: Deployment, host: str, name: str) -> Fault:
     entry = Restart(kind="restart-daemon", host=host, daemon=name)
-    _require_running(deployment, host)
 
     def stopped(other: Entry) -> bool:
         return isinstance(other, Daemon) and (other.host, other.daemon) == (host, name)
 
-    if not undo(deployment, stopped):
-        with ledger.lock(deployment):
+    with deployment.lock:
+        _require_running(deployment, host)
+        if not undo(deployment, stopped):
             _trace(deployment, "fault", entry)
             entries = ledger.read(deployment)
             daemons.restart(deployment, host, [name])
@@ -152,7 +154,7 @@ def _mend_hosts(
             effects.revert(deployment, entry, lasting)
         try:
             recovery.await_daemons(deployment, host, lasting)
-            if host == deployment.spec.controller and host in recovery.sound(plan, lasting):
+            if host == deployment.plan.spec.controller and host in recovery.sound(plan, lasting):
                 recovery.await_answer(deployment, host)
         except SlurmbedError as error:
             failures.append(error)
@@ -171,12 +173,12 @@ def _mend_hosts(
 
 
 def _require_running(deployment: Deployment, host: str) -> None:
-    if (state := deployment.states()[host]) != "running":
+    if (state := deployment.containers.states()[host]) != "running":
         raise SpecError(f"{host} is not running: it is {state}. Heal it first.")
 
 
 def _trace(deployment: Deployment, kind: str, entry: Entry | Restart) -> None:
-    if deployment.running():
+    if deployment.containers.running():
         message = str(entry) if kind == "fault" else f"undone: {entry}"
         trace.append(
             deployment, kind, entry.host, fault=entry.kind, fault_id=entry.id, message=message

@@ -1,18 +1,17 @@
 """Wait until a cluster serves as well as its remaining faults let it."""
 
 import contextlib
-import json
 from collections.abc import Collection, Sequence
 
 from slurmbed.actions.faults import daemons, model, network
 from slurmbed.actions.faults.model import Entry, Network, Uid
 from slurmbed.base import parallel
 from slurmbed.base.errors import WaitTimeout
-from slurmbed.base.text import decode
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine.ssh import PATIENCE
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan.model import Plan
+from slurmbed_images.protocol import Script
 
 States = dict[str, set[str]]
 
@@ -55,7 +54,7 @@ def await_daemons(
 
 def await_answer(deployment: Deployment, controller: str) -> None:
     """Wait until a primary answers. A backup that starts any sooner deadlocks with it."""
-    wait_for(f"{controller} to answer", lambda: _states(deployment, controller, []), PATIENCE)
+    wait_for(f"{controller} to answer", deployment.slurm.on(controller).nodes, PATIENCE)
 
 
 def await_roll_call(deployment: Deployment, entries: Sequence[Entry]) -> None:
@@ -65,8 +64,7 @@ def await_roll_call(deployment: Deployment, entries: Sequence[Entry]) -> None:
     hosts = sound(deployment.plan, entries)
 
     def probe() -> NotYet | None:
-        if isinstance(states := _states(deployment, leader, hosts), NotYet):
-            return states
+        states = _states(deployment, leader, deployment.plan.nodes_on(hosts))
         late = [
             n for n, state in states.items() if state & {"UNKNOWN", "NOT_RESPONDING"} == {"UNKNOWN"}
         ]
@@ -79,9 +77,9 @@ def await_service(deployment: Deployment, hosts: Sequence[str], entries: Sequenc
     """Wait until these hosts serve, and the controller knows that they do."""
     if not hosts or not (leader := _leader(deployment, entries)):
         return
-    running = deployment.running()
-    nodes = [host for host in deployment.plan.named("node") if host in hosts and host in running]
-    others = [host for host in hosts if host in running and host not in nodes]
+    running = [host for host in deployment.containers.running() if host in hosts]
+    nodes = deployment.plan.nodes_on(running)
+    others = [host for host in running if deployment.plan.hosts[host].role != "node"]
     parallel.each(lambda host: await_daemons(deployment, host, entries), others)
     if nodes:
         states = _await_response(deployment, leader, nodes)
@@ -94,8 +92,7 @@ def _await_response(deployment: Deployment, leader: str, nodes: Sequence[str]) -
     told: set[str] = set()
 
     def probe() -> States | NotYet:
-        if isinstance(states := _states(deployment, leader, nodes), NotYet):
-            return states
+        states = _states(deployment, leader, nodes)
         # slurmctld asks after a down node only once in twenty pings.
         silent = {node for node, state in states.items() if "NOT_RESPONDING" in state}
         parallel.each(lambda node: _register(deployment, node), silent - told)
@@ -111,8 +108,7 @@ def _finish_jobs(deployment: Deployment, leader: str, nodes: Sequence[str]) -> N
     stuck: States = {}
 
     def probe() -> NotYet | None:
-        if isinstance(states := _states(deployment, leader, nodes), NotYet):
-            return states
+        states = _states(deployment, leader, nodes)
         stuck.clear()
         stuck.update({node: state for node, state in states.items() if "COMPLETING" in state})
         return NotYet(", ".join(stuck)) if stuck else None
@@ -121,32 +117,29 @@ def _finish_jobs(deployment: Deployment, leader: str, nodes: Sequence[str]) -> N
         wait_for("jobs to end", probe, _COMPLETING_GRACE)
 
     def free(node: str) -> None:
-        work = daemons.act(deployment, node, f"{daemons.SCRIPTS}/node-work").strip()
+        work = deployment.shell.act(deployment.plan.nodes[node].host, Script.NODE_WORK).strip()
         if work == "steps":
             # slurmctld repeats the order to a node that reports the job's steps.
             _register(deployment, node)
         elif work == "none" and stuck[node] - {"PLANNED"} == {"IDLE", "COMPLETING"}:
-            update = ["scontrol", "update", f"NodeName={node}"]
-            deployment.run(leader, [*update, "State=DOWN", "Reason=slurmbed heal"])
-            deployment.run(leader, [*update, "State=RESUME"])
+            deployment.slurm.on(leader).update_node(node, "State=DOWN", "Reason=slurmbed heal")
+            deployment.slurm.on(leader).update_node(node, "State=RESUME")
 
     parallel.each(free, list(stuck))
 
 
 def _register(deployment: Deployment, node: str) -> None:
     """Make a node register, as a new slurmd does. Its jobs run on."""
-    daemons.restart(deployment, node, ["slurmd"])
-    daemons.wait(deployment, node, ["slurmd"])
+    host = deployment.plan.nodes[node].host
+    daemons.restart(deployment, host, ["slurmd"])
+    daemons.wait(deployment, host, ["slurmd"])
 
 
 def _leader(deployment: Deployment, entries: Sequence[Entry]) -> str | None:
-    hosts = set(sound(deployment.plan, entries)) & set(deployment.running())
+    hosts = set(sound(deployment.plan, entries)) & set(deployment.containers.running())
     return next((host for host in deployment.plan.named("controller") if host in hosts), None)
 
 
-def _states(deployment: Deployment, leader: str, wanted: Collection[str]) -> States | NotYet:
-    done = deployment.run(leader, ["scontrol", "show", "nodes", "--json"], check=False)
-    if done.returncode:
-        return NotYet(decode(done.stderr).strip() or "no answer from slurmctld")
-    states = {node["name"]: set(node["state"]) for node in json.loads(done.stdout)["nodes"]}
-    return {n: state for n, state in states.items() if n in wanted and not state & _DORMANT}
+def _states(deployment: Deployment, leader: str, wanted: Collection[str]) -> States:
+    nodes = deployment.slurm.on(leader).nodes().values()
+    return {n.name: n.flags for n in nodes if n.name in wanted and not n.flags & _DORMANT}

@@ -1,5 +1,6 @@
 """Jobs: submit, inspect, steer and await them."""
 
+import contextlib
 import re
 import signal as signals
 from collections.abc import Mapping, Sequence
@@ -8,22 +9,13 @@ from typing import Any, Self
 import hostlist
 
 from slurmbed.actions.jobs import output
-from slurmbed.actions.jobs.history import History, all_records, show, show_now
-from slurmbed.actions.jobs.outlook import Outlook, check_state
-from slurmbed.actions.jobs.records import (
-    FINAL,
-    Record,
-    Step,
-    reached,
-    representative,
-    spell,
-    steps_of,
-    summary,
-)
-from slurmbed.base.errors import SlurmbedError, SpecError
+from slurmbed.actions.jobs.history import History, all_records
+from slurmbed.actions.jobs.outlook import Outlook, check_state, reached, representative, summary
+from slurmbed.base.errors import CommandError, SlurmbedError, SpecError
 from slurmbed.base.text import decode, encode
-from slurmbed.base.waiting import NotYet, wait_for
+from slurmbed.base.waiting import NoAnswer, NotYet, wait_for
 from slurmbed.live.deployment import Deployment
+from slurmbed.live.slurm.records import FINAL, Record, Step, spell
 
 
 class Job:
@@ -111,8 +103,8 @@ class Job:
     @property
     def steps(self) -> list[Step]:
         """The steps that run now."""
-        records = self._records()
-        return steps_of(show_now(self._deployment, "step"), records)
+        records, slurm = self._records(), self._deployment.slurm
+        return slurm.patiently(lambda: slurm.steps(records))
 
     def wait(self, state: str | float | None = None, timeout: float | None = 60) -> Self:
         """Wait for a state, or else for any end. Raise WaitError once it can no longer come.
@@ -126,8 +118,7 @@ class Job:
         outlook = Outlook(self._deployment, f"job {self.id}", goal)
 
         def probe() -> NotYet | None:
-            if isinstance(records := self._probe(), NotYet):
-                return records
+            records = self._own(self._history.probe())
             return None if reached(records, wanted) else outlook.judge(records)
 
         wait_for(f"job {self.id} to {goal}", probe, timeout)
@@ -139,11 +130,8 @@ class Job:
         outlook = Outlook(self._deployment, f"job {self.id}", goal)
 
         def probe() -> Step | NotYet:
-            if isinstance(records := self._probe(), NotYet):
-                return records
-            if isinstance(items := show(self._deployment, "step"), NotYet):
-                return items
-            for each in steps_of(items, records):
+            records = self._own(self._history.probe())
+            for each in self._deployment.slurm.steps(records):
                 if str(step) in (each.id, each.name) and each.state == "RUNNING":
                     return each
             return outlook.judge(records)
@@ -185,14 +173,14 @@ class Job:
         # Once the old run is gone, Slurm keeps the job back until its credential has expired.
         # A new one need only be a second younger.
         wait_for(f"the old run of job {self.id} to end", torn_down, timeout)
-        argv = ["scontrol", "update", f"JobId={self.id}", "StartTime=now+1"]
-        self._deployment.run(self._deployment.live_host(), argv, check=False)
+        with contextlib.suppress(CommandError):
+            self._deployment.slurm.do("scontrol", "update", f"JobId={self.id}", "StartTime=now+1")
 
     def _target(self, step: int | str | None) -> str:
         return str(self.id) if step is None else f"{self.id}.{step}"
 
     def _act(self, argv: list[str], user: str | None) -> None:
-        self._deployment.run(self._deployment.live_host(), argv, user=user or self.user)
+        self._deployment.slurm.do(*argv, user=user or self.user)
 
     def _own(self, records: Sequence[Record]) -> list[Record]:
         return [
@@ -204,10 +192,6 @@ class Job:
     def _records(self) -> list[Record]:
         return self._own(self._history.read())
 
-    def _probe(self) -> list[Record] | NotYet:
-        records = self._history.probe()
-        return records if isinstance(records, NotYet) else self._own(records)
-
     def _speaker(self) -> Record:
         return representative(self._records())
 
@@ -215,19 +199,22 @@ class Job:
 def sbatch(deployment: Deployment, script: str, options: Sequence[str], on: str, user: str) -> Job:
     if not isinstance(script, str | bytes):
         raise SpecError(f"sbatch takes a script's text, not {script!r}")
-    done = deployment.run(on, ["sbatch", "--parsable", *options], user=user, input=encode(script))
+    done = deployment.shell.run(
+        on, ["sbatch", "--parsable", *options], user=user, input=encode(script)
+    )
     # Plugins and filters may print lines of their own.
     if not (ids := re.findall(rb"(?m)^(\d+)(?:;\S+)?$", done.stdout)):
         raise SlurmbedError(f"sbatch submitted no job:\n{decode(done.stdout + done.stderr)}")
     history = History(deployment, int(ids[-1]), user)
-    history.probe()
+    with contextlib.suppress(NoAnswer):
+        history.probe()
     return Job(history)
 
 
 def listing(deployment: Deployment) -> list[Job]:
     """Return the jobs since the last reset, oldest first. An array or a het job is one."""
     parts: dict[int, list[Record]] = {}
-    for record in all_records(deployment):
+    for record in all_records(deployment.slurm):
         parts.setdefault(record.job, []).append(record)
     return [Job(History(deployment, job, seen[0].user, seen)) for job, seen in parts.items()]
 
@@ -236,7 +223,7 @@ def find(deployment: Deployment, job_id: int | str) -> Job:
     """Return the job with an id such as `7`, `7_2` or `7+1`."""
     if not re.fullmatch(r"\d+([_+]\d+)?", text := str(job_id).strip()):
         raise SpecError(f"{job_id!r} is not a job id such as 7, 7_2 or 7+1")
-    records = all_records(deployment)
+    records = all_records(deployment.slurm)
     for record in sorted(records, key=lambda each: str(each.job) != text):
         if text in (str(record.job), record.id, str(record.raw_id)):
             seen = [each for each in records if each.job == record.job]

@@ -1,13 +1,13 @@
-"""Decide, while a wait goes on, whether a job can still get where it is awaited."""
+"""Decide where a job stands, and whether it can still get where it is awaited."""
 
 import time
 from collections.abc import Sequence
 
 from slurmbed.actions.jobs import output
-from slurmbed.actions.jobs.records import ACTIVE, FINAL, FLAGS, Record, representative, summary
 from slurmbed.base.errors import SpecError, WaitError, unknown
 from slurmbed.base.waiting import NotYet
 from slurmbed.live.deployment import Deployment
+from slurmbed.live.slurm.records import ACTIVE, FINAL, FLAGS, Record
 
 # A job's reason outlasts the limit that caused it until the scheduler's next pass.
 _SCHEDULER_PASS = 3.0
@@ -17,6 +17,33 @@ def check_state(state: str) -> str:
     if (name := str(state).upper()) not in (states := (*ACTIVE, *FINAL, *FLAGS)):
         raise SpecError(unknown("job state", name, states))
     return name
+
+
+def representative(records: Sequence[Record]) -> Record:
+    """Return the part that speaks for a whole job: the most active, else the first to go wrong."""
+
+    def rank(record: Record) -> tuple[int, bool, bool]:
+        activity = ACTIVE.index(record.state) if record.state in ACTIVE else len(ACTIVE)
+        return activity, record.ended, record.state == "COMPLETED"
+
+    return min(records, key=rank)
+
+
+def reached(records: Sequence[Record], state: str | None) -> bool:
+    """Say whether a job is in a state; None stands for any end."""
+    if state in FLAGS:
+        return any(state in record.flags for record in records)
+    speaker = representative(records)
+    if state in ACTIVE:
+        return speaker.state == state
+    return speaker.ended and state in (None, speaker.state)
+
+
+def summary(records: Sequence[Record]) -> str:
+    """Describe a job in a line, its most telling parts first."""
+    ordered = sorted(records, key=lambda record: record.state == "COMPLETED")
+    more = f"; and {len(records) - 5} more" if len(records) > 5 else ""
+    return "; ".join(map(str, ordered[:5])) + more
 
 
 class Outlook:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import hostlist
 
-from slurmbed.actions.jobs.records import Record
 from slurmbed.base.errors import SlurmbedError
 from slurmbed.base.text import decode
 from slurmbed.live.deployment import Deployment
-from slurmbed.model.plan.model import VOLUMES
+from slurmbed.live.slurm.records import Record
+from slurmbed_images.protocol import HOMES
 
 
 def read(deployment: Deployment, records: Sequence[Record], *, errors: bool) -> str:
@@ -24,16 +24,16 @@ def read(deployment: Deployment, records: Sequence[Record], *, errors: bool) -> 
         # Only a het job's first component runs the script.
         if not path or (record.component and len(records) > 1):
             continue
-        if path.startswith(f"{VOLUMES['home']}/"):
+        if path.startswith(f"{HOMES}/"):
             places["", path] = None
         elif hosts:
-            places[hosts[0], path] = None
+            places[deployment.plan.nodes[hosts[0]].host, path] = None
     return decode(b"".join(_content(deployment, host, path) for host, path in places))
 
 
 def _content(deployment: Deployment, host: str, path: str) -> bytes:
     if not host:
-        return deployment.read_shared(path)
-    if host in deployment.running():
-        return deployment.run(host, ["cat", "--", path], check=False).stdout
-    return b"".join(deployment.engine.get_files(deployment.container(host), path).values())
+        return deployment.volume.read(path)
+    if host in deployment.containers.running():
+        return deployment.shell.run(host, ["cat", "--", path], check=False).stdout
+    return b"".join(deployment.containers.get_files(host, path).values())

@@ -8,12 +8,12 @@ from slurmbed.actions import trace
 from slurmbed.actions.publish import edits, state, switch
 from slurmbed.actions.publish.state import State
 from slurmbed.base.errors import PublishError
-from slurmbed.live import record
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.plan.runtime import SCRIPT
 from slurmbed.model.spec.model import Spec
 from slurmbed_configless.envelope import digest
+from slurmbed_images.protocol import Shared
 
 
 @dataclass(frozen=True)
@@ -29,43 +29,45 @@ class Published:
 
 def stage(deployment: Deployment, edit: Mapping[str, Any]) -> None:
     """Edit the controllers' files, and tell no daemon."""
-    old, spec = _begin(deployment, edit)
-    switch.install(deployment, old, State(old.live, spec), deployment.running())
-    trace.append(deployment, "stage", spec.controller, **_summary(old.staged, spec))
+    with deployment.lock:
+        old, spec = _begin(deployment, edit)
+        switch.install(deployment, old, State(old.live, spec), deployment.containers.running())
+        trace.append(deployment, "stage", spec.controller, **_summary(old.staged, spec))
 
 
 def publish(deployment: Deployment, edit: Mapping[str, Any], timeout: float) -> Published:
     """Install an edit and all that is staged, reconfigure, and wait for each reachable host."""
-    old, spec = _begin(deployment, edit)
-    stale = switch.switch(deployment, old, spec, timeout)
-    summary = _summary(old.live, spec)
-    trace.append(deployment, "publish", spec.controller, **summary, stale=list(stale))
+    with deployment.lock:
+        old, spec = _begin(deployment, edit)
+        stale = switch.switch(deployment, old, spec, timeout)
+        summary = _summary(old.live, spec)
+        trace.append(deployment, "publish", spec.controller, **summary, stale=list(stale))
     return Published(summary["digest"], stale)
 
 
 def restore(deployment: Deployment) -> bool:
     """Put the boot's files back on every host. Return False if that cannot be done."""
-    section = record.read(deployment).get("published")
+    section = deployment.volume.record().get("published")
     if not section:
         return True
-    if section.get("nodes") or len(deployment.running()) < len(deployment.plan.hosts):
+    if section.get("nodes") or len(deployment.containers.running()) < len(deployment.plan.hosts):
         return False
     try:
-        if (old := state.read(deployment)) and switch.switch(deployment, old, deployment.spec):
+        if (old := state.read(deployment)) and switch.switch(deployment, old, deployment.plan.spec):
             return False
     except PublishError:
         return False
-    deployment.run("controller", ["rm", "-f", state.PATH])
-    record.update(deployment, published={})
+    deployment.shell.run("controller", ["rm", "-f", Shared.PUBLISHED])
+    deployment.volume.note(published={})
     return True
 
 
 def _begin(deployment: Deployment, edit: Mapping[str, Any]) -> tuple[State, Spec]:
     """Return the state and the edited spec. An edit that is refused leaves no mark."""
     found = state.read(deployment)
-    old = found or State(deployment.spec, deployment.spec)
+    old = found or State(deployment.plan.spec, deployment.plan.spec)
     spec = edits.apply(old.staged, edit)
-    edits.check_same_hosts(deployment.plan, make_plan(spec, deployment.plan.subnet))
+    edits.check_same_hosts(deployment.plan, make_plan(spec))
     if found is None:
         state.mark(deployment, files=True)
     return old, spec

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from slurmbed.base.errors import SpecError
 from slurmbed.live.deployment import Deployment
-from slurmbed.model.plan.model import LIB
+from slurmbed_images.protocol import Script
 
 _TIMED_OUT = 124
 
@@ -25,10 +25,9 @@ class Copy:
 def which(deployment: Deployment, name: str, timeout: float = 60) -> dict[str, Copy]:
     if not isinstance(name, str) or not name:
         raise SpecError(f"{name!r} is not the name of a file")
-    plan = deployment.plan
-    hosts = [host for role in ("controller", "submit", "node") for host in plan.named(role)]
-    argv = ["timeout", f"{timeout:g}", f"{LIB}/which-file", name]
-    replies = deployment.everywhere(argv, hosts, timeout + 30)
+    hosts = deployment.plan.named("controller", "submit", "node")
+    argv = ["timeout", f"{timeout:g}", Script.WHICH_FILE, name]
+    replies = deployment.shell.everywhere(argv, hosts, timeout + 30)
     copies = {}
     for host in hosts:
         if (reply := replies.get(host)) is None:

@@ -1,22 +1,20 @@
 """Put files on hosts from outside Slurm, as an administrator's own tools would."""
 
-import io
-import tarfile
-
 from slurmbed.actions.publish.edits import Changes
 from slurmbed.actions.publish.reconfigure import Rejected
-from slurmbed.base.text import encode
-from slurmbed.live.deployment import Deployment, Reply, read_replies
-from slurmbed.model.plan.model import LIB
+from slurmbed.base.text import decode, encode
+from slurmbed.live.deployment import Deployment
+from slurmbed_images.files import File, pack
+from slurmbed_images.protocol import Reply, Script, read_replies
 
 
 def deliver(deployment: Deployment, changes: Changes, running: list[str]) -> None:
     """Change files on all hosts at once. One that does not run has them when it does again."""
     wanted = {host: files for host, files in changes.items() if files}
     if live := {host: files for host, files in wanted.items() if host in running}:
-        argv = [f"{LIB}/deliver", *live]
-        done = deployment.run(running[0], argv, input=_parcel(live), timeout=None)
-        replies = read_replies(done.stdout)
+        argv = [Script.DELIVER, *live]
+        done = deployment.shell.run(running[0], argv, input=_parcel(live), timeout=None)
+        replies = read_replies(decode(done.stdout))
         for host in live:
             reply = replies.get(host, Reply(1, "it does not answer"))
             if reply.status:
@@ -24,7 +22,7 @@ def deliver(deployment: Deployment, changes: Changes, running: list[str]) -> Non
     for host in wanted.keys() - live.keys():
         # The engine can add to a container that does not run, but not remove from it.
         if files := {path: file for path, file in wanted[host].items() if file is not None}:
-            deployment.engine.put_files(deployment.container(host), files)
+            deployment.containers.put_files(host, files)
 
 
 def _parcel(changes: Changes) -> bytes:
@@ -41,10 +39,4 @@ def _parcel(changes: Changes) -> bytes:
                 lines.append(f"{file.mode:o} {file.uid} {name} {path}\n")
         members[f"lists/{host}"] = encode("".join(lines))
     members |= {name: content for content, name in contents.items()}
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w") as archive:
-        for name, content in members.items():
-            info = tarfile.TarInfo(name)
-            info.size = len(content)
-            archive.addfile(info, io.BytesIO(content))
-    return buffer.getvalue()
+    return pack({name: File(content) for name, content in members.items()})

@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from slurmbed.base.errors import SpecError, unknown
-from slurmbed.model.plan.model import MANIFEST, File, Plan
+from slurmbed.model.plan.model import Plan
 from slurmbed.model.plan.runtime import SCRIPT
 from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.options import PathLike, make_spec, overlay, resolve
+from slurmbed_images.files import File
 
 FIELDS = ("runtime", "plugins", "files", "conf")
 # By host and then by path. None removes the file.
@@ -66,5 +67,5 @@ def difference(old: Plan, new: Plan) -> Changes:
     for name in [name for name in old.hosts if name in new.hosts]:
         before, after = old.hosts[name].files, new.hosts[name].files
         paths = [path for path in {**before, **after} if before.get(path) != after.get(path)]
-        changes[name] = {path: after.get(path) for path in paths if path != MANIFEST}
+        changes[name] = {path: after.get(path) for path in paths}
     return changes

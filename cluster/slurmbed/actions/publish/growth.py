@@ -9,59 +9,65 @@ from slurmbed.actions.publish import state, switch
 from slurmbed.actions.publish.delivery import deliver
 from slurmbed.base.errors import BootError, SpecError, unknown
 from slurmbed.base.waiting import NotYet, wait_for
-from slurmbed.live import containers, logs
+from slurmbed.live import logs
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan.make import make_plan
-from slurmbed.model.plan.model import HOST_FOLDERS, LIB, MANIFEST
+from slurmbed.model.plan.model import NodePlan, Plan
 from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.nodes import name_nodes
 from slurmbed.model.spec.options import make_spec
+from slurmbed_images.protocol import MANIFEST, Script, daemon_file
 
-_SHAPE = ("cpus", "memory", "features", "gpus", "gpu_type", "conf")
+SHAPE = ("cpus", "memory", "features", "gpus", "gpu_type", "conf")
 
 
 def add_node(
     deployment: Deployment, name: str | None, partitions: Sequence[str], shape: Mapping[str, Any]
 ) -> str:
     """Return the new node's name, once it is idle."""
-    layout = grown(deployment.spec, name, partitions, shape)
-    old = state.current(deployment)
-    spec = old.staged.model_copy(update=layout)
-    plan = make_plan(spec, deployment.plan.subnet)
-    host = plan.hosts[plan.named("node")[-1]]
-    if paused := [each for each, now in deployment.states().items() if now == "paused"]:
-        raise SpecError(f"{paused[0]} is paused, and would not learn the node's name; resume it")
-    image = containers.ensure_images(deployment.engine, spec, plan)[host.slurm]
+    containers = deployment.containers
+    with deployment.lock:
+        layout = grown(deployment.plan.spec, name, partitions, shape)
+        plan = make_plan(deployment.plan.spec.model_copy(update=layout))
+        old = state.current(deployment)
+        spec = old.staged.model_copy(update=layout)
+        *_, node = plan.nodes.values()
+        host = make_plan(spec).hosts[node.host]
+        if paused := [each for each, now in containers.states().items() if now == "paused"]:
+            raise SpecError(
+                f"{paused[0]} is paused, and would not learn the node's name; resume it"
+            )
+        image = containers.image(host.slurm)
 
-    state.mark(deployment, nodes=True)
-    deployment.everywhere([f"{LIB}/admit-host", host.name, host.address])
-    switch.switch(deployment, old, spec)
-    adopt(deployment, deployment.spec.model_copy(update=layout))
-    containers.start_host(deployment, host, image, containers.cluster_labels(deployment))
-    wait_for(f"{host.name} to register", lambda: _registered(deployment, host.name), 120)
-    trace.append(deployment, "add-node", host.name)
-    return host.name
+        state.mark(deployment, nodes=True)
+        deployment.shell.everywhere([Script.ADMIT_HOST, host.name, containers.ground.address(host)])
+        switch.switch(deployment, old, spec)
+        adopt(deployment, plan)
+        containers.create(host, image)
+        wait_for(f"{node.name} to register", lambda: _registered(deployment, node), 120)
+        trace.append(deployment, "add-node", host.name)
+    return node.name
 
 
-def adopt(deployment: Deployment, spec: Spec) -> None:
-    """Make `spec` the one that the cluster was booted from, also for whoever attaches later."""
-    plan = make_plan(spec, deployment.plan.subnet)
-    manifest = plan.hosts[spec.controller].files[MANIFEST]
-    deliver(deployment, {spec.controller: {MANIFEST: manifest}}, deployment.running())
-    deployment.spec, deployment.plan = spec, plan
+def adopt(deployment: Deployment, plan: Plan) -> None:
+    """Make `plan` the one that the cluster was booted from, also for whoever attaches later."""
+    containers = deployment.containers
+    manifest = containers.ground.founding_files(plan)[MANIFEST]
+    deliver(deployment, {plan.spec.controller: {MANIFEST: manifest}}, containers.running())
+    containers.plan = plan
 
 
 def grown(
     spec: Spec, name: str | None, partitions: Sequence[str], shape: Mapping[str, Any]
 ) -> dict[str, Any]:
     """Return the nodes and partitions with one more node, by default like the last."""
-    if wrong := [key for key in shape if key not in _SHAPE]:
-        raise SpecError(unknown("option", wrong[0], _SHAPE))
+    if wrong := [key for key in shape if key not in SHAPE]:
+        raise SpecError(unknown("option", wrong[0], SHAPE))
     last = spec.nodes[-1]
     if name is None:
         taken = {each for names in name_nodes(spec.nodes) for each in names}
         name = next(each for n in count(1) if (each := f"{last.prefix}{n}") not in taken)
-    group = {key: getattr(last, key) for key in ("prefix", *_SHAPE)} | {**shape, "names": name}
+    group = {key: getattr(last, key) for key in ("prefix", *SHAPE)} | {**shape, "names": name}
     nodes = make_spec({"nodes": [*spec.nodes, group]}).nodes
     if name_nodes(nodes)[-1] != [name]:
         raise SpecError(f"{name!r} is not the name of one host")
@@ -79,12 +85,11 @@ def grown(
     return {"nodes": nodes, "partitions": widened}
 
 
-def _registered(deployment: Deployment, name: str) -> NotYet | None:
-    if deployment.read_shared(f"{HOST_FOLDERS}/{name}/slurmd.exit"):
-        raise BootError(f"slurmd on {name} exited:\n{logs.excerpt(deployment, name, 'slurmd')}")
-    (node,) = deployment.query("scontrol", "show", "node", name)["nodes"]
-    states = "+".join(node["state"])
-    if "INVALID_REG" in states:
-        raise BootError(f"node {name} is {states}: {node['reason']}")
-    waiting = not node.get("version") or "UNKNOWN" in states or "NOT_RESPONDING" in states
-    return NotYet(states) if waiting else None
+def _registered(deployment: Deployment, planned: NodePlan) -> NotYet | None:
+    if deployment.volume.read(daemon_file(planned.host, "slurmd", "exit")):
+        lines = logs.excerpt(deployment.volume, planned.host, "slurmd")
+        raise BootError(f"slurmd on {planned.host} exited:\n{lines}")
+    node = deployment.slurm.node(planned.name)
+    if "INVALID_REG" in node.flags:
+        raise BootError(f"node {node}: {node.reason}")
+    return None if node.registered else NotYet(node.state)

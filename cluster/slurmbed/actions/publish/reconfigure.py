@@ -7,11 +7,10 @@ from slurmbed.base.text import decode
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.live import logs
 from slurmbed.live.deployment import Deployment
-from slurmbed.model.plan.model import CONF_DIR, LIB, Plan
-from slurmbed.model.plan.slurm_conf import SlurmConf
+from slurmbed.model.plan.model import Plan
 from slurmbed_configless import envelope
+from slurmbed_images.protocol import CONF_DIR, Reconfigured, Script, Variable
 
-_NO_CONTROLLER, _CONTROLLER_DIED = 3, 4
 _LATE = ("waiting", "fetching")
 _REASONS = {
     "stopped": "{} is not running",
@@ -32,16 +31,16 @@ class Rejected(PublishError):
 def reconfigure(deployment: Deployment, running: list[str]) -> str:
     """Return, with the host that asked, once the controller serves what is in its folder."""
     controllers = [host for host in deployment.plan.named("controller") if host in running]
-    status, output = _NO_CONTROLLER, ""
+    status, output = int(Reconfigured.NO_CONTROLLER), ""
     if controllers:
-        done = deployment.run(controllers[0], [f"{LIB}/reconfigure", *controllers], check=False)
+        done = deployment.shell.run(controllers[0], [Script.RECONFIGURE, *controllers], check=False)
         status, output = done.returncode, decode(done.stdout or done.stderr).strip()
-    if status == _CONTROLLER_DIED:
+    if status == Reconfigured.CONTROLLER_DIED:
         raise _deaths(deployment, {output.split()[0]: "slurmctld"})
     if "Unable to process configuration file" in output:
         raise Rejected(f"Slurm refuses the new slurm.conf:\n{textwrap.indent(output, '  ')}")
     if status:
-        reason = "slurmctld is not running" if status == _NO_CONTROLLER else output
+        reason = "slurmctld is not running" if status == Reconfigured.NO_CONTROLLER else output
         raise PublishError(
             f"cannot reconfigure: {reason}. The files are on disk, but not in force."
         )
@@ -53,7 +52,7 @@ def confirm(
 ) -> dict[str, str]:
     """Wait for each host that can get `plan`'s files, and return why the others cannot."""
     digest = envelope.digest(plan.hosts[controller].files[f"{CONF_DIR}/{envelope.NAME}"].content)
-    hosts = [*deployment.plan.named("submit"), *deployment.plan.named("node")]
+    hosts = deployment.plan.named("submit", "node")
     stale = {host: "it is not running" for host in hosts if host not in running}
     pending = [host for host in hosts if host in running]
     died: dict[str, str] = {}
@@ -61,8 +60,8 @@ def confirm(
 
     def probe() -> NotYet | None:
         nonlocal pending, patience
-        argv = [f"{LIB}/await-config", str(patience), digest]
-        replies = deployment.everywhere(argv, pending, timeout + patience)
+        argv = [Script.AWAIT_CONFIG, str(patience), digest]
+        replies = deployment.shell.everywhere(argv, pending, timeout + patience)
         answers = {host: reply.output.partition(" ")[::2] for host, reply in replies.items()}
         died.update({host: detail for host, (word, detail) in answers.items() if word == "died"})
         for host in pending:
@@ -88,28 +87,27 @@ def confirm(
 
 def _deaths(deployment: Deployment, died: dict[str, str]) -> Rejected:
     host, daemon = next(iter(died.items()))
-    lines = logs.excerpt(deployment, host, daemon, since="reconfigure")
+    lines = logs.excerpt(deployment.volume, host, daemon, since="reconfigure")
     return Rejected(f"{daemon} on {host} exited on reading the new files:\n{lines}", died)
 
 
 def _cut_off(deployment: Deployment, controller: str, late: dict[str, str]) -> dict[str, str]:
     """Return those of the late hosts that have no way to their files."""
-    spec, found = deployment.spec, {}
+    plan, address, found = deployment.plan, deployment.containers.address, {}
     if pushed := [host for host, word in late.items() if word != "fetching"]:
-        port = SlurmConf(spec.conf).get("SlurmdPort") or "6818"
+        # sackd listens where slurmd would.
+        port = next(iter(plan.nodes.values())).port
         targets = [f"{host}:{port}" for host in pushed]
-        lost = decode(deployment.run(controller, [f"{LIB}/unreachable", *targets]).stdout)
+        lost = decode(deployment.shell.run(controller, [Script.UNREACHABLE, *targets]).stdout)
         found = {each.partition(":")[0]: "the controller cannot reach it" for each in lost.split()}
     if fetching := [host for host, word in late.items() if word == "fetching"]:
-        port = deployment.plan.hosts[spec.controller].env["SLURMBED_PORT"]
-        targets = [f"{host}:{port}" for host in deployment.plan.named("controller")]
-        servers = [
-            f"{deployment.plan.hosts[host].address}:53" for host in deployment.plan.named("dns")
-        ]
-        replies = deployment.everywhere([f"{LIB}/unreachable", *targets, *servers], fetching)
+        port = plan.hosts[plan.spec.controller].env[Variable.PORT]
+        targets = [f"{host}:{port}" for host in plan.named("controller")]
+        servers = [f"{address(host)}:53" for host in plan.named("dns")]
+        replies = deployment.shell.everywhere([Script.UNREACHABLE, *targets, *servers], fetching)
         for host, reply in replies.items():
             if set(reply.output.split()) >= set(targets):
                 found[host] = "it cannot reach the controller"
-            elif f"{deployment.plan.hosts[host].dns}:53" in reply.output.split():
+            elif (dns := plan.hosts[host].dns) and f"{address(dns)}:53" in reply.output.split():
                 found[host] = "it cannot reach its name server"
     return found

@@ -4,14 +4,12 @@ import json
 from dataclasses import dataclass
 
 from slurmbed.actions.publish.edits import FIELDS
-from slurmbed.base.errors import SlurmbedError
-from slurmbed.live import record
 from slurmbed.live.deployment import Deployment
-from slurmbed.model.plan.model import SHARED, File
 from slurmbed.model.spec.model import Spec
+from slurmbed_images.files import File
+from slurmbed_images.protocol import Shared
 
 VERSION = 1
-PATH = f"{SHARED}/published.json"
 
 
 @dataclass(frozen=True)
@@ -33,25 +31,24 @@ class State:
 
 def read(deployment: Deployment) -> State | None:
     """Return None while the cluster has the files that it booted with."""
-    if not (content := deployment.read_shared(PATH)):
+    if not (stored := deployment.volume.read_json(Shared.PUBLISHED, VERSION)):
         return None
-    stored = json.loads(content)
-    if stored["version"] != VERSION:
-        raise SlurmbedError(f"the cluster {deployment.name!r} was changed by a newer slurmbed")
 
     def spec(key: str) -> Spec:
         part = Spec.model_validate_json(json.dumps(stored[key]))
-        return deployment.spec.model_copy(update={name: getattr(part, name) for name in FIELDS})
+        return deployment.plan.spec.model_copy(
+            update={name: getattr(part, name) for name in FIELDS}
+        )
 
     live = spec("live")
     return State(live, spec("staged") if "staged" in stored else live)
 
 
 def current(deployment: Deployment) -> State:
-    return read(deployment) or State(deployment.spec, deployment.spec)
+    return read(deployment) or State(deployment.plan.spec, deployment.plan.spec)
 
 
 def mark(deployment: Deployment, **changed: bool) -> None:
     """Note in the cluster's record that there is something to undo."""
-    section = record.read(deployment).get("published") or {}
-    record.update(deployment, published={**section, **changed})
+    section = deployment.volume.record().get("published") or {}
+    deployment.volume.note(published={**section, **changed})

@@ -1,6 +1,6 @@
 """Take a cluster from one set of files to another, and back if that kills a daemon."""
 
-from slurmbed.actions.publish import edits, state
+from slurmbed.actions.publish import edits
 from slurmbed.actions.publish.delivery import deliver
 from slurmbed.actions.publish.reconfigure import Rejected, confirm, reconfigure
 from slurmbed.actions.publish.state import State
@@ -8,8 +8,9 @@ from slurmbed.base import progress
 from slurmbed.base.errors import PublishError, SlurmbedError
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan.make import make_plan
-from slurmbed.model.plan.model import LIB, Plan
+from slurmbed.model.plan.model import Plan
 from slurmbed.model.spec.model import Spec
+from slurmbed_images.protocol import Script, Shared
 
 TIMEOUT = 60.0
 
@@ -18,7 +19,7 @@ def switch(
     deployment: Deployment, old: State, spec: Spec, timeout: float = TIMEOUT
 ) -> dict[str, str]:
     """Put a spec's files in force, and return why each stale host did not get them."""
-    running = deployment.running()
+    running = deployment.containers.running()
     try:
         plan = install(deployment, old, State(spec, spec), running)
         stale = confirm(deployment, plan, reconfigure(deployment, running), running, timeout)
@@ -37,14 +38,14 @@ def switch(
 
 def install(deployment: Deployment, old: State, new: State, running: list[str]) -> Plan:
     """Bring the files on disk from one state to another, and return the controllers' plan."""
-    plans = {id(deployment.spec): deployment.plan}
+    plans = {id(deployment.plan.spec): deployment.plan}
     for spec in (old.live, old.staged, new.live, new.staged):
         if id(spec) not in plans:
-            plans[id(spec)] = make_plan(spec, deployment.plan.subnet)
+            plans[id(spec)] = make_plan(spec)
     changes = edits.difference(plans[id(old.live)], plans[id(new.live)])
     staged = edits.difference(plans[id(old.staged)], plans[id(new.staged)])
     changes |= {host: staged[host] for host in deployment.plan.named("controller")}
-    changes[running[0] if running else new.live.controller][state.PATH] = new.file()
+    changes[running[0] if running else new.live.controller][Shared.PUBLISHED] = new.file()
     deliver(deployment, changes, running)
     return plans[id(new.staged)]
 
@@ -52,12 +53,12 @@ def install(deployment: Deployment, old: State, new: State, running: list[str]) 
 def _go_back(
     deployment: Deployment, spec: Spec, earlier: Spec, died: dict[str, str], timeout: float
 ) -> None:
-    running = deployment.running()
+    running = deployment.containers.running()
     plan = install(deployment, State(spec, spec), State(earlier, earlier), running)
     if died and "slurmctld" not in died.values():
         # The others fetch their files as they start.
         reconfigure(deployment, running)
     for daemon in set(died.values()):
         hosts = [host for host in died if died[host] == daemon]
-        deployment.everywhere([f"{LIB}/revive", daemon], hosts, timeout)
+        deployment.shell.everywhere([Script.REVIVE, daemon], hosts, timeout)
     confirm(deployment, plan, reconfigure(deployment, running), running, timeout)

@@ -1,17 +1,16 @@
 """Put a running cluster back as it was after its boot, or find that this cannot be done."""
 
-import shlex
-from collections.abc import Sequence
-
 from slurmbed.actions import faults, publish
 from slurmbed.actions.reset import changes, hosts
-from slurmbed.actions.reset.survey import Survey, parse
-from slurmbed.base.errors import CommandError, EngineError, SlurmbedError
-from slurmbed.base.text import decode
+from slurmbed.base.errors import CommandError as CommandError
+from slurmbed.base.errors import EngineError, SlurmbedError
+from slurmbed.base.text import decode as decode
 from slurmbed.base.waiting import NotYet, wait_for
-from slurmbed.live import record
 from slurmbed.live.deployment import Deployment
-from slurmbed.model.plan.model import LIB, SHARED
+from slurmbed.live.slurm.survey import Survey
+from slurmbed_images.protocol import LIB as LIB
+from slurmbed_images.protocol import SHARED as SHARED
+from slurmbed_images.protocol import Script
 
 # How long an epilog or a silent node is waited for, before a new cluster is the quicker way.
 PATIENCE = 30.0
@@ -20,7 +19,8 @@ PATIENCE = 30.0
 def reset(deployment: Deployment) -> str | None:
     """Undo all that was done to a cluster. Return None, or else why it must be replaced."""
     try:
-        _undo(deployment)
+        with deployment.lock:
+            _undo(deployment)
     except EngineError:
         raise
     except SlurmbedError as error:
@@ -29,19 +29,18 @@ def reset(deployment: Deployment) -> str | None:
 
 
 def _undo(deployment: Deployment) -> None:
-    sections = record.read(deployment)
+    sections = deployment.volume.record()
     if sections.get("faults") or sections.get("published"):
         faults.heal(deployment)
         if not publish.restore(deployment):
             raise SlurmbedError("added nodes or published files cannot be taken back")
-        sections = record.read(deployment)
     hosts.check_running(deployment)
 
-    baseline, ending = _ask(deployment, f"cat {SHARED}/baseline", f"{LIB}/end-jobs")
-    settling = _Settling(deployment, parse(baseline), bool(ending))
+    ending, boot = deployment.slurm.on("controller").survey(at_boot=True, after=Script.END_JOBS)
+    settling = _Settling(deployment, boot, bool(ending))
     marks = wait_for("Slurm to settle", settling.probe, PATIENCE)
     hosts.put_back_files(deployment)
-    record.write(deployment, sections | marks)
+    deployment.volume.note(**marks)
 
 
 class _Settling:
@@ -62,8 +61,8 @@ class _Settling:
             hosts.sweep(deployment)
         self._swept = not self._has_jobs
         # After the sweep, no process is left that could write to a home or change Slurm.
-        trace_size, now = _ask(deployment, f"{hosts.SWEEP} shared", f"{LIB}/survey")
-        state = parse(now)
+        slurm = deployment.slurm.on("controller")
+        trace_size, state = slurm.survey(after=f"{Script.SWEEP} shared")
         self._has_jobs = bool(state.jobs)
         if not (found := changes.between(self._boot, state)):
             marks = {"trace_start": int(trace_size), "first_job": state.next_job}
@@ -72,23 +71,6 @@ class _Settling:
         if not commands and (lasting := [each.what for each in found if not each.passing]):
             raise SlurmbedError(", ".join(lasting))
         self._tried.update(commands)
-        _apply(deployment, commands)
+        # The next survey says whether they worked.
+        slurm.attempt(commands)
         return NotYet(", ".join(each.what for each in found))
-
-
-def _apply(deployment: Deployment, commands: Sequence[changes.Argv]) -> None:
-    """Run commands whatever their status: the next survey says whether they worked."""
-    if commands:
-        script = "".join(f"{shlex.join(argv)} </dev/null\n" for argv in commands)
-        deployment.run("controller", "bash", input=script.encode(), check=False)
-
-
-def _ask(deployment: Deployment, *commands: str) -> list[str]:
-    """Return the output of each of several commands, in one trip to the controller."""
-    line = " && printf '\\0' && ".join(commands)
-    try:
-        done = deployment.run("controller", f"{hosts.SLURMCTLD_RUNS} && {line}")
-    except CommandError as error:
-        reason = decode(error.stderr).strip() or "slurmctld does not run"
-        raise SlurmbedError(f"the controller cannot be surveyed: {reason}") from None
-    return decode(done.stdout).split("\0")

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
-from slurmbed.actions.reset.survey import Fields, Survey
+from slurmbed.live.slurm.survey import Fields, Survey
 
 Argv = tuple[str, ...]
 

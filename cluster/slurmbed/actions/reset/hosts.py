@@ -6,29 +6,25 @@ from pathlib import PurePosixPath
 
 from slurmbed.base.errors import SlurmbedError
 from slurmbed.live.deployment import Deployment
-from slurmbed.model.plan.model import HOST_FOLDERS, LIB, File
-
-SWEEP = f"{LIB}/sweep"
-_PID = f"$(<{HOST_FOLDERS}/$HOSTNAME/slurmctld.pid)"
-# Slurm's commands would retry a dead or stopped controller for many seconds.
-SLURMCTLD_RUNS = f'grep -qs "^State:.[RSD]" "/proc/{_PID}/status"'
+from slurmbed_images.files import File
+from slurmbed_images.protocol import Script
 
 _EMPTIED = ("/home/", "/tmp/", "/var/tmp/")
 
 
 def check_running(deployment: Deployment) -> None:
-    for host, state in deployment.states().items():
+    for host, state in deployment.containers.states().items():
         if state != "running":
             raise SlurmbedError(f"{host} is {state}")
 
 
 def kill_tasks(deployment: Deployment) -> None:
-    deployment.everywhere([SWEEP, "tasks"])
+    deployment.shell.everywhere([Script.SWEEP, "tasks"])
 
 
 def sweep(deployment: Deployment) -> None:
     """Clear every host, and raise if one has changed in a way that stays."""
-    replies = deployment.everywhere([SWEEP, "host"])
+    replies = deployment.shell.everywhere([Script.SWEEP, "host"])
     for name, host in deployment.plan.hosts.items():
         if (reply := replies.get(name)) is None or reply.status:
             raise SlurmbedError(f"{name} cannot be cleared: {reply and reply.output}")
@@ -67,4 +63,4 @@ def put_back_files(deployment: Deployment) -> None:
     """Restore those of the spec's files that lie in a folder that was emptied."""
     for name, host in deployment.plan.hosts.items():
         if files := {path: file for path, file in host.files.items() if path.startswith(_EMPTIED)}:
-            deployment.engine.put_files(deployment.container(name), files)
+            deployment.containers.put_files(name, files)

@@ -15,11 +15,10 @@ from slurmbed.base.errors import WaitTimeout
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine.client import Refused
 from slurmbed.engine.ssh import Disconnected
-from slurmbed.live import record
 from slurmbed.live.deployment import Deployment
-from slurmbed.model.plan.model import LIB, SHARED
-
-PATH = f"{SHARED}/trace.jsonl"
+from slurmbed_images.protocol import LIB as LIB
+from slurmbed_images.protocol import SHARED as SHARED
+from slurmbed_images.protocol import Script, Shared
 
 # How long a step whose tasks have ended is given to finish its cleanup.
 _CLEANUP_PATIENCE = 10.0
@@ -39,7 +38,9 @@ class Trace:
     def filter(
         self, job: Jobs = None, host: Names = None, kind: Names = None, hook: Names = None
     ) -> Filter:
-        return Filter(job, [self._deployment.resolve(each) for each in listed(host)], kind, hook)
+        return Filter(
+            job, [self._deployment.plan.resolve(each) for each in listed(host)], kind, hook
+        )
 
     def events(self, wanted: Filter | None = None) -> list[Event]:
         """Return the events since the last reset, in order.
@@ -87,18 +88,18 @@ class Trace:
                 held[id(event)] = event, now + _RESULT_PATIENCE * running
             if due := [key for key, (_, at) in held.items() if at <= now]:
                 return [held.pop(key)[0] for key in due]
-            return [] if self._deployment.is_gone() else NotYet("nothing new")
+            return [] if self._deployment.containers.is_gone() else NotYet("nothing new")
 
         while events := wait_for("events", news, None):
             yield from wanted.select(in_order(events))
 
     def _skip_to_start(self) -> None:
-        if (start := record.read(self._deployment).get("trace_start", 0)) != self._start:
+        if (start := self._deployment.volume.record().get("trace_start", 0)) != self._start:
             self._start = self._offset = start
             self._timeline = Timeline()
 
     def _fetch(self) -> list[Event]:
-        new = self._deployment.read_shared(PATH, self._offset)
+        new = self._deployment.volume.read(Shared.TRACE, self._offset)
         whole_lines = new[: new.rfind(b"\n") + 1]
         self._offset += len(whole_lines)
         return self._timeline.feed(whole_lines)
@@ -107,13 +108,15 @@ class Trace:
         self._fetch()
         oldest = self._timeline.latest - _CLEANUP_PATIENCE
         if hosts := {host for (host, _), at in self._timeline.ending.items() if at > oldest}:
-            hosts &= set(self._deployment.running())
+            hosts &= set(self._deployment.containers.running())
         return NotYet(", ".join(sorted(hosts))) if hosts else None
 
 
 def append(deployment: Deployment, kind: str, host: str, **details: Any) -> None:
     """Record something that was done to the cluster from outside."""
-    if running := deployment.running():
+    if running := deployment.containers.running():
         members = json.dumps({"kind": kind, "host": host, **details}).removeprefix("{")
         # The engine may be on another machine, so the time comes from the cluster's clock.
-        deployment.run(running[0], [f"{LIB}/add-to-trace", str(VERSION)], input=members.encode())
+        deployment.shell.run(
+            running[0], [Script.ADD_TO_TRACE, str(VERSION)], input=members.encode()
+        )

@@ -1,14 +1,12 @@
 """The jobs that Slurm knows, which give the timeline its names and the steps that ran no hook."""
 
-import json
 from dataclasses import dataclass
 
 import hostlist
 
-from slurmbed.actions.jobs.history import first_visible
-from slurmbed.actions.jobs.records import FINAL, from_json
+from slurmbed.base.waiting import NoAnswer
 from slurmbed.live.deployment import Deployment
-from slurmbed.model.plan.model import LIB
+from slurmbed.live.slurm.records import FINAL
 
 
 @dataclass(frozen=True)
@@ -24,18 +22,12 @@ class JobRow:
     end: int | None
 
 
-def ask(deployment: Deployment, *argv: str) -> str | None:
-    """Return a Slurm command's output, or None soon if no controller serves."""
-    replies = deployment.everywhere([f"{LIB}/ask-here", *argv], deployment.plan.named("controller"))
-    return next((reply.output for reply in replies.values() if reply.status == 0), None)
-
-
 def fetch(deployment: Deployment) -> list[JobRow] | None:
     """Return the jobs since the last reset, or None if no controller serves."""
-    if (output := ask(deployment, "scontrol", "--all", "--json", "show", "jobs")) is None:
+    try:
+        records = deployment.slurm.at_controller().jobs()
+    except NoAnswer:
         return None
-    first = first_visible(deployment)
-    records = [each for info in json.loads(output)["jobs"] for each in from_json(info)]
     return [
         JobRow(
             id=each.id,
@@ -43,9 +35,8 @@ def fetch(deployment: Deployment) -> list[JobRow] | None:
             user=each.user,
             state=each.state,
             nodes=tuple(hostlist.expand_hostlist(each.nodes)),
-            start=each.info["start_time"]["number"] if each.nodes else None,
-            end=each.info["end_time"]["number"] if each.state in FINAL else None,
+            start=each.start_time if each.nodes else None,
+            end=each.end_time if each.state in FINAL else None,
         )
-        for each in sorted(records, key=lambda each: each.key)
-        if each.job >= first
+        for each in records
     ]

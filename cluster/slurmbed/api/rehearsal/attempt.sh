@@ -7,6 +7,7 @@ shift
 if [[ ! -S /run/munge/munge.socket.2 ]]; then
     # With 127.0.0.1 alone, the C library takes the host for one without IPv4.
     ip address add 127.0.0.2/8 dev lo
+    echo "127.0.0.1 $HOSTNAME" >>/etc/hosts
     head -c 128 /dev/urandom >/etc/munge/munge.key
     setpriv --reuid munge --regid munge --clear-groups munged </dev/null >/dev/null 2>&1
 fi

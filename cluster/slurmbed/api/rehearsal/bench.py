@@ -7,14 +7,15 @@ from pathlib import Path
 
 from slurmbed.api.rehearsal.messages import Verdict, read_messages
 from slurmbed.base.errors import EngineError
-from slurmbed.engine import discovery, inventory, owner, watchdog
+from slurmbed.engine import discovery, inventory, watchdog
 from slurmbed.engine.client import Engine
-from slurmbed.live import containers
-from slurmbed.model.plan.container import CAPABILITIES, OPEN_FILES
+from slurmbed.live import provision
+from slurmbed.model.plan.container import Container
 from slurmbed.model.plan.make import make_plan
-from slurmbed.model.plan.model import CONF_DIR, File
 from slurmbed.model.site.reader import DATABASE
 from slurmbed.model.spec.model import Spec
+from slurmbed_images.files import File
+from slurmbed_images.protocol import CONF_DIR
 
 HOST = "bench"
 # Emptied before each attempt.
@@ -56,28 +57,16 @@ class Bench:
 def open_bench(spec: Spec, engine_url: str | None) -> Iterator[Bench]:
     """Start a container of the image that `spec` has for its release."""
     engine = discovery.connect(engine_url)
-    image = containers.ensure_images(engine, spec, make_plan(spec))[spec.slurm]
-    bench_id = secrets.token_hex(6)
-    name = f"bench-{bench_id}"
-    labels = {inventory.ID: bench_id, inventory.NAME: name, inventory.OWNER: owner.identity()}
+    image = provision.ensure_images(engine, make_plan(spec))[spec.slurm]
+    labels = inventory.new_labels(name := f"bench-{secrets.token_hex(6)}")
+    bench_id = labels[inventory.ID]
     own = {inventory.HOST: HOST, inventory.ROLE: HOST, inventory.SLURM: spec.slurm}
-    config = {
-        "Image": image,
-        "Hostname": HOST,
-        "Cmd": ["tini", "--", "sleep", "infinity"],
-        "Labels": labels | own,
-        "HostConfig": {
-            "NetworkMode": "none",
-            "CapAdd": list(CAPABILITIES),
-            "ExtraHosts": [f"{HOST}:127.0.0.1"],
-            "Ulimits": [{"Name": "nofile", "Soft": OPEN_FILES, "Hard": OPEN_FILES}],
-        },
-    }
+    described = Container(image, HOST, ("tini", "--", "sleep", "infinity"), labels=labels | own)
     watchdog.watch(engine, bench_id)
     try:
         # What is left after a crash is found by its volumes.
         engine.create_volume(f"slurmbed.{bench_id}.bench", labels)
-        container = engine.create_container(f"slurmbed.{name}.{HOST}", config)
+        container = engine.create_container(f"slurmbed.{name}.{HOST}", described)
         engine.control("start", container)
         yield Bench(engine, container)
     finally:

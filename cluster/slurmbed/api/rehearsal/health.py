@@ -9,6 +9,7 @@ from slurmbed.api.rehearsal import blame
 from slurmbed.api.rehearsal.messages import Message, read_messages
 from slurmbed.base.errors import WaitTimeout
 from slurmbed.base.waiting import NotYet, wait_for
+from slurmbed.live.slurm import Slurm
 from slurmbed.model.site import ranges
 from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.notes import Finding
@@ -39,13 +40,12 @@ _SCALED = re.compile(
 )
 
 
-def out_of_service(cluster: Cluster) -> dict[str, str]:
+def out_of_service(slurm: Slurm) -> dict[str, str]:
     """Return the state and reason of each node that takes no jobs."""
-    nodes = cluster._deployment.query("scontrol", "show", "nodes", "--all")["nodes"]
     return {
-        node["name"]: f"{'+'.join(s for s in node['state'] if s in _OUT)}: {node['reason']}"
-        for node in nodes
-        if _OUT & {*node["state"]}
+        name: f"{'+'.join(s for s in node.state.split('+') if s in _OUT)}: {node.reason}"
+        for name, node in slurm.nodes().items()
+        if _OUT & node.flags
     }
 
 
@@ -76,12 +76,12 @@ def script_finding(site: Site, pair: Pair, message: str) -> Finding:
     return Finding.at(pair, "error", f"{pair.raw}: {message}", fix)
 
 
-def await_epilogs(cluster: Cluster, timeout: float) -> None:
+def await_epilogs(slurm: Slurm, timeout: float) -> None:
     """Wait until the last job's epilog has had its chance to drain a node."""
 
     def probe() -> NotYet | None:
-        done = cluster.run(["squeue", "--all", "--noheader", "--states=completing"], user="root")
-        return NotYet(done.stdout) if done.stdout.strip() else None
+        ending = [str(job) for job in slurm.jobs() if "COMPLETING" in job.flags]
+        return NotYet(", ".join(ending)) if ending else None
 
     with contextlib.suppress(WaitTimeout):
         wait_for("the jobs to end", probe, timeout)

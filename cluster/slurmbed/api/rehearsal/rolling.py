@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from importlib.resources import files
 
-from slurmbed.actions import upgrade
 from slurmbed.actions.jobs import Job
-from slurmbed.api.cluster import Cluster
+from slurmbed.api.cluster import over
+from slurmbed.api.handle import Handle
 from slurmbed.api.rehearsal.report import Check
 from slurmbed.base import progress
 from slurmbed.base.errors import CommandError, EngineError, SlurmbedError, WaitError
@@ -26,7 +26,7 @@ class _Skip(Exception):
 
 
 def rehearse_upgrade(
-    cluster: Cluster,
+    handle: Handle,
     to: str,
     options: Sequence[str] = (),
     *,
@@ -39,15 +39,16 @@ def rehearse_upgrade(
     `options` are those that get a job of `user` on `on` through. The upgrade ends at the first
     host that does not come back.
     """
-    upgrade.prepare(cluster._deployment, to)
-    return _Upgrade(cluster, to, options, on, user, timeout).run()
+    handle.deployment.containers.image(to)
+    return _Upgrade(handle, to, options, on, user, timeout).run()
 
 
 class _Upgrade:
     def __init__(
-        self, cluster: Cluster, to: str, options: Sequence[str], on: str, user: str, timeout: float
+        self, handle: Handle, to: str, options: Sequence[str], on: str, user: str, timeout: float
     ) -> None:
-        self._cluster, self._plan, self._to = cluster, cluster._deployment.plan, to
+        self._cluster, self._plan, self._to = over(handle), handle.deployment.plan, to
+        self._slurm = handle.deployment.slurm
         self._options, self._on, self._user, self._timeout = options, on, user, timeout
         self._checks: list[Check] = []
         self._findings: list[Finding] = []
@@ -124,10 +125,11 @@ class _Upgrade:
 
     def _find_pair(self) -> list[str]:
         """Return two nodes that the old version lets one job have, if there are any."""
-        partition = self._done.info["partition"]
-        nodes = [self._cluster.node(name) for name in self._plan.named("node")]
+        partition, nodes = self._slurm.job(int(self._done.id))[0].partition, self._slurm.nodes()
         usable = [
-            n.name for n in nodes if partition in n.info["partitions"] and _in_service(n.state)
+            name
+            for name in self._plan.nodes
+            if partition in nodes[name].partitions and _in_service(nodes[name].state)
         ]
         if len(pair := usable[:2]) < 2:
             return []

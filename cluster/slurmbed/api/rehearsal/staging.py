@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from slurmbed.api.cluster import Cluster
+from slurmbed.api.cluster import over
+from slurmbed.api.handle import Handle
 from slurmbed.api.rehearsal import blame, health
 from slurmbed.api.rehearsal.inquiry import Inquiry
 from slurmbed.api.rehearsal.messages import Message, Verdict, read_messages
@@ -37,14 +38,14 @@ class Stage:
 
     def __init__(self, inquiry: Inquiry, wishes: Wishes) -> None:
         self._inquiry, self._wishes = inquiry, wishes
-        self.cluster: Cluster | None = None
+        self.handle: Handle | None = None
         self.model: ScaleModel | None = None
         self.entries: list[Entry] = []
 
     def close(self) -> None:
-        if self.cluster:
-            self.cluster.stop()
-        self.cluster = None
+        if self.handle:
+            self.handle.stop()
+        self.handle = None
 
     def boot(self) -> bool:
         confs = [name for name in self._inquiry.site.confs if name != DATABASE]
@@ -74,7 +75,7 @@ class Stage:
         try:
             self.model = model.scale(model.contain(site, wishes.site), wishes.site)
             options = self.model.with_options(wishes.cluster)
-            self.cluster = Cluster(**options, engine=wishes.engine).start()
+            self.handle = Handle.of({**options, "engine": wishes.engine}).start()
         except UnusableSite:
             raise
         except (BootError, SpecError) as error:
@@ -85,16 +86,16 @@ class Stage:
         return Verdict(True, ())
 
     def _run_workload(self) -> tuple[list[Check], list[Pair]]:
-        cluster, scaled, inquiry, wishes = self.cluster, self.model, self._inquiry, self._wishes
-        assert cluster and scaled
-        site = inquiry.site
-        workload = Workload(cluster, site, scaled, wishes.job_options, wishes.timeout)
+        handle, scaled, inquiry, wishes = self.handle, self.model, self._inquiry, self._wishes
+        assert handle and scaled
+        site, cluster, slurm = inquiry.site, over(handle), handle.deployment.slurm
+        workload = Workload(handle, site, scaled, wishes.job_options, wishes.timeout)
         results = list(workload.checks())
         scripts = {name: workload.script(name, text) for name, text in wishes.jobs.items()}
         self.entries = workload.entries
 
-        health.await_epilogs(cluster, wishes.timeout)
-        out, logged = health.out_of_service(cluster), health.logged(cluster)
+        health.await_epilogs(slurm, wishes.timeout)
+        out, logged = health.out_of_service(slurm), health.logged(cluster)
         inquiry.add(*health.node_findings(site, scaled.layout, out))
         failed = [(check, way) for check, way in results if check.outcome == "failed" and way]
         culprits = {health.failed_script(site, why) for why in out.values()} - {None}

@@ -28,14 +28,14 @@ def rehearse_transition(
         if not stage.boot() or inquiry.changes:
             errors = [str(each) for each in inquiry.findings if each.severity == "error"]
             return impossible("; ".join(["the site does not start", *errors[:3]]))
-        assert stage.cluster and stage.model
-        workload = Workload(stage.cluster, site, stage.model, wishes.job_options, wishes.timeout)
+        assert stage.handle and stage.model
+        workload = Workload(stage.handle, site, stage.model, wishes.job_options, wishes.timeout)
         # The workload's first jobs find a way into a partition.
         entry = next((workload.entries[0] for _ in workload.checks() if workload.entries), None)
         if entry is None:
             return impossible("no partition runs a job")
         return rehearse_upgrade(
-            stage.cluster,
+            stage.handle,
             new,
             entry.options,
             on=entry.access.on,

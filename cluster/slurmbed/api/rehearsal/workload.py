@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from importlib.resources import files
 
 from slurmbed.actions.jobs import Job
-from slurmbed.api.cluster import Cluster
+from slurmbed.api.cluster import over
+from slurmbed.api.handle import Handle
 from slurmbed.api.rehearsal import health
 from slurmbed.api.rehearsal.report import Check
 from slurmbed.base import progress
@@ -37,13 +38,14 @@ class Entry:
 class Workload:
     def __init__(
         self,
-        cluster: Cluster,
+        handle: Handle,
         site: Site,
         model: ScaleModel,
         options: Sequence[str],
         timeout: float,
     ) -> None:
-        self._cluster, self._site, self._model = cluster, site, model
+        self._cluster, self._site, self._model = over(handle), site, model
+        self._slurm = handle.deployment.slurm
         self._options, self._timeout = tuple(options), timeout
         self.entries: list[Entry] = []
 
@@ -123,11 +125,11 @@ class Workload:
         name = f"ReservationName={_RESERVATION}"
         settings = [name, f"Users={USER}", f"Nodes={','.join(nodes)}", "Flags=IGNORE_JOBS"]
         argv = ["scontrol", "create", "reservation", *settings, "StartTime=now", "Duration=60"]
-        self._cluster.run(argv, user="root", check=True)
+        self._slurm.do(*argv)
         try:
             return self._enter(access, nodes, f"--reservation={_RESERVATION}")
         finally:
-            health.await_epilogs(self._cluster, self._timeout)
+            health.await_epilogs(self._slurm, self._timeout)
             self._cluster.run(["scontrol", "delete", name], user="root")
 
     def _first(
@@ -215,7 +217,7 @@ class Workload:
             try:
                 return job.wait("COMPLETED", timeout=5)
             except WaitTimeout as error:
-                if not set(nodes) - set(health.out_of_service(self._cluster)):
+                if not set(nodes) - set(health.out_of_service(self._slurm)):
                     raise WaitError("all its nodes went out of service") from None
                 return NotYet(str(error).partition("last seen: ")[2])
 
@@ -226,7 +228,7 @@ class Workload:
             raise
 
     def _in_service(self, access: Access) -> list[str]:
-        out = health.out_of_service(self._cluster)
+        out = health.out_of_service(self._slurm)
         return [node for node in access.nodes if node not in out]
 
 

@@ -5,9 +5,11 @@ import re
 
 from slurmbed.base.errors import SpecError
 from slurmbed.model.plan.draft import Draft
-from slurmbed.model.plan.model import SHARED, SLURM_UID, File
+from slurmbed.model.plan.model import SLURM_UID
 from slurmbed.model.spec.accounts import ACCOUNT_NAME
 from slurmbed.model.spec.model import Spec
+from slurmbed_images.files import File
+from slurmbed_images.protocol import Shared
 
 _FIRST_UID = 1001
 _FIRST_GID = 5001
@@ -75,4 +77,4 @@ def add(draft: Draft) -> None:
     }
     for name, lines in tables.items():
         file = File("".join(f"{line}\n" for line in lines).encode())
-        draft.hosts[spec.controller].files[f"{SHARED}/etc/{name}"] = file
+        draft.hosts[spec.controller].files[f"{Shared.ETC}/{name}"] = file

@@ -3,8 +3,9 @@
 from slurmbed.base.errors import SpecError
 from slurmbed.model.plan import controller
 from slurmbed.model.plan.draft import Draft
-from slurmbed.model.plan.model import File
 from slurmbed.model.spec.model import Spec
+from slurmbed_images.files import File
+from slurmbed_images.protocol import Service, Variable
 
 _NAME_SERVER = "dns"
 
@@ -14,14 +15,14 @@ def add(draft: Draft) -> None:
         host = draft.add_host(name, "submit")
         if source == "sackd":
             host.daemons.append("sackd")
-            draft.services.append(f"sackd.{name}")
+            draft.services.append(Service.SACKD.on(name))
         elif source == "dns":
             host.dns = _NAME_SERVER
     if "dns" in _sources(draft.spec).values():
         # On a host of its own, so that it outlives a controller.
         draft.add_host(_NAME_SERVER, "dns", "dnsmasq")
         draft.packages.append("dnsmasq-base")
-        draft.services.append("dnsmasq")
+        draft.services.append(Service.DNSMASQ)
     if draft.spec.configless:
         draft.conf.require(
             "SlurmctldParameters",
@@ -49,7 +50,7 @@ def distribute(draft: Draft) -> None:
         elif source == "env":
             host.env["SLURM_CONF_SERVER"] = servers
         elif source != "dns":
-            host.env["SLURMBED_CONF_SERVER"] = servers
+            host.env[Variable.CONF_SERVER] = servers
 
 
 def _sources(spec: Spec) -> dict[str, str]:

@@ -1,27 +1,93 @@
-"""A host as a container: what the engine and Compose are both told."""
+"""The one description of a container, which the engine and Compose each render."""
 
-from slurmbed.model.plan.model import File, HostPlan
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from ipaddress import IPv4Network
 
-# Slurm closes every possible descriptor in places, so Docker's limit of a billion is too high.
-OPEN_FILES = 16384
-CAPABILITIES = ("NET_ADMIN",)
+from slurmbed.model.plan.model import HostPlan, Plan
+from slurmbed_images.files import File
+from slurmbed_images.protocol import HOMES, MANIFEST, SHARED, Shared, Variable
+
+MANIFEST_VERSION = 1
+VOLUMES = {"shared": SHARED, "home": HOMES}
+# With no address on the bridge, not even the machine that runs the engine is within reach.
+NETWORK_OPTIONS = {"com.docker.network.bridge.inhibit_ipv4": "true"}
 
 _ENVIRONMENT_ROOM = 48 * 1024
 
 
-def environment(host: HostPlan) -> tuple[dict[str, str], dict[str, File]]:
-    """Return a container's environment, and the files that it cannot carry.
+@dataclass(frozen=True)
+class Container:
+    """`volumes` has mount points by name. `files` are copied in before the start."""
 
-    Small text files ride in the environment, as copying them in costs a process in the engine.
-    """
-    env = {"SLURMBED_DAEMONS": " ".join(host.daemons), **host.env}
-    rest = {}
-    room = _ENVIRONMENT_ROOM
-    for number, (path, file) in enumerate(host.files.items()):
+    image: str
+    hostname: str = ""
+    command: tuple[str, ...] = ()
+    network: str = "none"
+    address: str | None = None
+    dns: str | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
+    files: Mapping[str, File] = field(default_factory=dict, repr=False)
+    volumes: Mapping[str, str] = field(default_factory=dict)
+    binds: tuple[str, ...] = ()
+    tmpfs: Mapping[str, str] = field(default_factory=dict)
+    labels: Mapping[str, str] = field(default_factory=dict)
+    capabilities: tuple[str, ...] = ("NET_ADMIN",)
+    # Slurm closes every possible descriptor in places, so Docker's limit of a billion is too high.
+    open_files: int = 16384
+
+
+@dataclass(frozen=True)
+class Ground:
+    """What a plan stands on: a network, and volumes whose names start with `prefix`."""
+
+    network: str
+    subnet: str
+    prefix: str = ""
+
+    def address(self, host: HostPlan) -> str:
+        return str(IPv4Network(self.subnet)[host.number])
+
+    def hosts_file(self, plan: Plan) -> dict[str, File]:
+        table = "".join(f"{self.address(host)} {name}\n" for name, host in plan.hosts.items())
+        return {f"{Shared.ETC}/hosts": File(f"127.0.0.1 localhost\n{table}".encode())}
+
+    def founding_files(self, plan: Plan) -> dict[str, File]:
+        """Return the hosts' addresses, and the manifest from which any process can attach."""
+        spec = plan.spec.model_dump(mode="json", exclude_defaults=True)
+        manifest = {"version": MANIFEST_VERSION, "subnet": self.subnet, "spec": spec}
+        return self.hosts_file(plan) | {MANIFEST: File(json.dumps(manifest).encode(), 0o600)}
+
+    def container(
+        self, plan: Plan, host: HostPlan, image: str, founding: Mapping[str, File]
+    ) -> Container:
+        """Describe a host. The first controller brings the `founding` files as well."""
+        files = {**host.files, **(founding if host.name == plan.spec.controller else {})}
+        riding, rest = _riding(files)
+        return Container(
+            image,
+            hostname=host.name,
+            network=self.network,
+            address=self.address(host),
+            # Nothing answers on loopback, so a name from outside fails at once and goes nowhere.
+            dns=self.address(plan.hosts[host.dns]) if host.dns else "127.0.0.1",
+            env={Variable.DAEMONS: " ".join(host.daemons), **host.env, **riding},
+            files=rest,
+            volumes={self.prefix + name: target for name, target in VOLUMES.items()},
+            binds=host.binds,
+            tmpfs=host.tmpfs,
+        )
+
+
+def _riding(files: Mapping[str, File]) -> tuple[dict[str, str], dict[str, File]]:
+    """Return small text files as variables, and the rest. Copying one in costs a process."""
+    env, rest, room = {}, {}, _ENVIRONMENT_ROOM
+    for number, (path, file) in enumerate(files.items()):
         if len(file.content) <= room and file.content.isascii() and b"\0" not in file.content:
             room -= len(file.content)
             text = file.content.decode()
-            env[f"SLURMBED_FILE_{number}"] = f"{file.mode:o} {file.uid} {path}\n{text}"
+            env[f"{Variable.FILE}{number}"] = f"{file.mode:o} {file.uid} {path}\n{text}"
         else:
             rest[path] = file
     return env, rest

@@ -4,7 +4,7 @@ import re
 
 from slurmbed.base.errors import SpecError
 from slurmbed.model.plan.draft import Draft
-from slurmbed.model.plan.model import HOST_FOLDERS, SHARED, SPOOL
+from slurmbed_images.protocol import SPOOL, Service, Shared, Variable, daemon_file
 
 _UNPRIVILEGED = "hosts are unprivileged containers"
 _LAYOUT = "the hosts are laid out for it"
@@ -13,19 +13,19 @@ _LAYOUT = "the hosts are laid out for it"
 def add(draft: Draft) -> None:
     spec, conf = draft.spec, draft.conf
     host = draft.add_host(spec.controller, "controller", "slurmctld")
-    host.env["SLURMBED_PORT"] = port(draft)
-    draft.services += ["slurmctld", "baseline"]
+    host.env[Variable.PORT] = port(draft)
+    draft.services += [Service.SLURMCTLD, Service.BASELINE]
 
     conf.default("ClusterName", "slurmbed")
     conf.require("SlurmctldHost", spec.controller, because="controller= names that host")
     conf.require("SlurmUser", "slurm", because=_LAYOUT)
     conf.require("SlurmdUser", "root", because=_LAYOUT)
     conf.require("AuthType", "auth/munge", because="the cluster's key is a munge key")
-    conf.require("StateSaveLocation", f"{SHARED}/state", because=_LAYOUT)
+    conf.require("StateSaveLocation", Shared.STATE, because=_LAYOUT)
     conf.require("SlurmdSpoolDir", SPOOL, because=_LAYOUT)
     conf.require("SlurmctldPidFile", "/run/slurmctld/slurmctld.pid", because=_LAYOUT)
     conf.require("SlurmctldLogFile", "/var/log/slurm/slurmctld.log", because=_LAYOUT)
-    conf.require("SlurmdLogFile", f"{HOST_FOLDERS}/%n/slurmd.log", because=_LAYOUT)
+    conf.require("SlurmdLogFile", daemon_file("%n", "slurmd", "log"), because=_LAYOUT)
     conf.require("SlurmdParameters", "config_overrides", because="nodes have made-up hardware")
     conf.default("ProctrackType", "proctrack/linuxproc")
     conf.default("TaskPlugin", "task/none")

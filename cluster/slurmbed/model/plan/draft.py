@@ -3,9 +3,12 @@
 from dataclasses import dataclass, field
 
 from slurmbed.base.errors import SpecError
-from slurmbed.model.plan.model import CONF_DIR, File
+from slurmbed.model.plan.model import NodePlan
 from slurmbed.model.plan.slurm_conf import SlurmConf
+from slurmbed.model.release import built_in
 from slurmbed.model.spec.model import Spec
+from slurmbed_images.files import File
+from slurmbed_images.protocol import CONF_DIR
 
 
 @dataclass
@@ -27,7 +30,10 @@ class Draft:
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
         self.conf = SlurmConf(spec.conf)
+        self.builds = {name: built_in(name) for name in (spec.slurm, *spec.versions.values())}
+        self.release = self.builds[spec.slurm].release
         self.hosts: dict[str, HostDraft] = {}
+        self.nodes: dict[str, NodePlan] = {}
         # The user's files that no part has claimed yet.
         self.user_files = dict(spec.files)
         # What lies beside slurm.conf, by name.

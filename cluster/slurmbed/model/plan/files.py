@@ -4,8 +4,9 @@ import re
 
 from slurmbed.base.errors import SpecError
 from slurmbed.model.plan.draft import Draft
-from slurmbed.model.plan.model import CONF_DIR, File
 from slurmbed_configless import envelope
+from slurmbed_images.files import File
+from slurmbed_images.protocol import CONF_DIR
 
 _LUA_PLUGINS = {"job_submit.lua": "JobSubmitPlugins", "cli_filter.lua": "CliFilterPlugins"}
 _PLUGSTACK = ("plugstack.conf", f"{CONF_DIR}/plugstack.conf")
@@ -27,8 +28,7 @@ def finish(draft: Draft) -> None:
 
     for path, content in draft.user_files.items():
         name = path.removeprefix(f"{CONF_DIR}/")
-        script = content.startswith(b"#!")
-        file = File(content, 0o755 if script else 0o644)
+        file = File.of(content)
         if name in _RESERVED:
             raise SpecError(f"files cannot replace {name}; use {_RESERVED[name]}")
         if name.startswith("/"):
@@ -38,7 +38,7 @@ def finish(draft: Draft) -> None:
         else:
             files[name] = file
             # Configless sends neither scripts that are named by path nor files in folders.
-            if "/" in name or (script and not name.endswith(".lua")):
+            if "/" in name or (file.mode & 0o100 and not name.endswith(".lua")):
                 draft.common_files[f"{CONF_DIR}/{name}"] = file
         if name in _LUA_PLUGINS and draft.spec.defaults and not conf.get(_LUA_PLUGINS[name]):
             conf.default(_LUA_PLUGINS[name], "lua")

@@ -1,9 +1,9 @@
 """A log of ended jobs, which answers for those that slurmctld has purged."""
 
 from slurmbed.model.plan.draft import Draft
-from slurmbed.model.plan.model import SHARED
+from slurmbed_images.protocol import Shared
 
-COMPLETION_LOG = f"{SHARED}/state/completed.log"
+COMPLETION_LOG = f"{Shared.STATE}/completed.log"
 
 
 def add(draft: Draft) -> None:

@@ -1,10 +1,8 @@
 """Make a plan from a spec."""
 
 import importlib
-import json
 import pkgutil
 from collections.abc import Callable
-from ipaddress import IPv4Network
 
 from slurmbed.base.errors import SpecError, unknown
 from slurmbed.model.plan import (
@@ -22,16 +20,16 @@ from slurmbed.model.plan import (
     versions,
 )
 from slurmbed.model.plan.draft import Draft
-from slurmbed.model.plan.model import MANIFEST, SHARED, File, HostPlan, Plan
+from slurmbed.model.plan.model import HostPlan, Plan
 from slurmbed.model.spec.model import Spec
 from slurmbed_images.layers import Layer, layers
+from slurmbed_images.protocol import Variable
 
-MANIFEST_VERSION = 1
 # Nodes have a block of addresses to themselves, so that adding one moves no other host.
 _FIRST_SERVICE, _FIRST_NODE = 2, 64
 
 
-def make_plan(spec: Spec, subnet: str = "198.18.0.0/23") -> Plan:
+def make_plan(spec: Spec) -> Plan:
     """Return the plan, or raise SpecError where the spec contradicts itself or our needs."""
     draft = Draft(spec)
     for part in (
@@ -49,19 +47,19 @@ def make_plan(spec: Spec, subnet: str = "198.18.0.0/23") -> Plan:
         clients.distribute,
     ):
         part(draft)
-    plan = _freeze(draft, subnet)
+    plan = _freeze(draft)
     versions.check(plan)
     return plan
 
 
-def image_layers(spec: Spec, plan: Plan, slurm: str, mirror: str = "") -> list[Layer]:
+def image_layers(plan: Plan, slurm: str, mirror: str = "") -> list[Layer]:
     """Return the layers of the image for the hosts that run one version of Slurm."""
     return layers(
         slurm,
         mirror=mirror,
         packages=plan.packages,
-        below_bridge=project.below_bridge(spec, slurm),
-        above_bridge=project.above_bridge(spec, slurm),
+        below_bridge=project.below_bridge(plan.spec, slurm),
+        above_bridge=project.above_bridge(plan.spec, slurm),
     )
 
 
@@ -84,44 +82,34 @@ def _feature(name: str) -> Callable[[Draft], None]:
     return add
 
 
-def _freeze(draft: Draft, subnet: str) -> Plan:
-    spec, network = draft.spec, IPv4Network(subnet)
+def _freeze(draft: Draft) -> Plan:
+    spec = draft.spec
     services = [host for host in draft.hosts.values() if host.role != "node"]
     numbered = [
         *enumerate(services, _FIRST_SERVICE),
         *enumerate(draft.with_role("node"), _FIRST_NODE),
     ]
-    addresses = {host.name: str(network[number]) for number, host in numbered}
-    roles = {host.role for host in draft.hosts.values()}
+    names = [host.name for _, host in numbered]
+    known = [*sorted({host.role for host in draft.hosts.values()}), *names]
     for name in spec.versions:
-        if name not in addresses and name not in roles:
-            raise SpecError(f"versions: {unknown('host', name, [*sorted(roles), *addresses])}")
+        if name not in known:
+            raise SpecError(f"versions: {unknown('host', name, known)}")
+    draft.hosts[spec.controller].env[Variable.FOUNDER] = " ".join(names)
 
-    founder = draft.hosts[spec.controller]
-    founder.env["SLURMBED_FOUNDER"] = " ".join(addresses)
-    table = ["127.0.0.1 localhost", *(f"{address} {name}" for name, address in addresses.items())]
-    founder.files[f"{SHARED}/etc/hosts"] = File("\n".join([*table, ""]).encode())
-    manifest = {
-        "version": MANIFEST_VERSION,
-        "subnet": subnet,
-        "spec": spec.model_dump(mode="json", exclude_defaults=True),
-    }
-    founder.files[MANIFEST] = File(json.dumps(manifest).encode(), 0o600)
-
-    hosts = {
-        host.name: HostPlan(
+    hosts = {}
+    for number, host in numbered:
+        slurm = spec.versions.get(host.name) or spec.versions.get(host.role) or spec.slurm
+        hosts[host.name] = HostPlan(
             name=host.name,
             role=host.role,
-            slurm=spec.versions.get(host.name) or spec.versions.get(host.role) or spec.slurm,
-            address=addresses[host.name],
+            slurm=slurm,
+            build=draft.builds[slurm],
+            number=number,
             daemons=tuple(host.daemons),
             env=host.env,
             files=draft.common_files | host.files,
             binds=tuple(host.binds),
             tmpfs=host.tmpfs,
-            # Nothing answers on loopback, so a name from outside fails at once and goes nowhere.
-            dns=addresses[host.dns] if host.dns else "127.0.0.1",
+            dns=host.dns,
         )
-        for _, host in numbered
-    }
-    return Plan(subnet, hosts, tuple(draft.services), tuple(draft.packages))
+    return Plan(spec, hosts, draft.nodes, tuple(draft.services), tuple(draft.packages))

@@ -1,55 +1,68 @@
-"""A plan: every host of a cluster, with its address, files and daemons."""
+"""A plan: every host of a cluster with its files and daemons, and the nodes that they run."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 
-CONF_DIR = "/etc/slurm"
-LIB = "/usr/lib/slurmbed"
-SHARED = "/var/lib/slurmbed"
-# Each host has a folder here, with its daemons' logs, pids and exit statuses.
-HOST_FOLDERS = f"{SHARED}/hosts"
-SPOOL = "/var/spool/slurmd"
-MANIFEST = "/etc/slurmbed/cluster.json"
+from slurmbed.base.errors import SpecError, unknown
+from slurmbed.model.release import Build
+from slurmbed.model.spec.model import Spec
+from slurmbed_images.files import File
+
 SLURM_UID = 64030
 USER = "user1"
-
-VOLUMES = {"shared": SHARED, "home": "/home"}
-# With no address on the bridge, not even the machine that runs the engine is within reach.
-NETWORK_OPTIONS = {"com.docker.network.bridge.inhibit_ipv4": "true"}
-
-
-@dataclass(frozen=True)
-class File:
-    content: bytes
-    mode: int = 0o644
-    uid: int = 0
 
 
 @dataclass(frozen=True)
 class HostPlan:
-    """One container. `role` is `controller`, `submit`, `node`, or a feature's own word."""
+    """A machine. `role` is `controller`, `submit`, `node`, or a feature's own word.
+
+    `slurm` says where its `build` comes from, `number` is its place in the cluster's subnet, and
+    `dns` is the host that runs its name server.
+    """
 
     name: str
     role: str
     slurm: str
-    address: str
+    build: Build
+    number: int
     daemons: tuple[str, ...]
     env: Mapping[str, str]
     files: Mapping[str, File] = field(repr=False)
     binds: tuple[str, ...]
     tmpfs: Mapping[str, str]
-    dns: str
+    dns: str | None
+
+
+@dataclass(frozen=True)
+class NodePlan:
+    """A slurmd, under the name that Slurm knows it by."""
+
+    name: str
+    host: str
+    port: str
 
 
 @dataclass(frozen=True)
 class Plan:
     """`hosts` starts with the controller. A boot waits for each of `services` to be announced."""
 
-    subnet: str
+    spec: Spec
     hosts: Mapping[str, HostPlan]
+    nodes: Mapping[str, NodePlan]
     services: tuple[str, ...]
     packages: tuple[str, ...]
 
-    def named(self, role: str) -> list[str]:
-        """Return the names of the hosts with a role."""
-        return [host.name for host in self.hosts.values() if host.role == role]
+    def named(self, *roles: str) -> list[str]:
+        """Return the names of the hosts with these roles, a role at a time."""
+        return [host.name for role in roles for host in self.hosts.values() if host.role == role]
+
+    def nodes_on(self, hosts: Container[str]) -> list[str]:
+        return [node.name for node in self.nodes.values() if node.host in hosts]
+
+    def resolve(self, host: str) -> str:
+        """Return a host's real name. `controller` and `submit` always name the first such."""
+        if host in self.hosts:
+            return host
+        if host in ("controller", "submit"):
+            return self.named(host)[0]
+        raise SpecError(unknown("host", host, self.hosts))

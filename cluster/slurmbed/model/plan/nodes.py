@@ -3,9 +3,11 @@
 import hostlist
 
 from slurmbed.model.plan.draft import Draft, HostDraft
-from slurmbed.model.plan.model import SPOOL, File
+from slurmbed.model.plan.model import NodePlan
 from slurmbed.model.plan.slurm_conf import record
 from slurmbed.model.spec.nodes import NodeGroup, Partition, name_nodes
+from slurmbed_images.files import File
+from slurmbed_images.protocol import SPOOL, Variable
 
 _SHAPE = {"cpus", "procs", "boards", "sockets"}
 _SHAPE |= {"socketsperboard", "corespersocket", "threadspercore"}
@@ -15,11 +17,14 @@ def add(draft: Draft) -> None:
     spec = draft.spec
     for group, names in zip(spec.nodes, name_nodes(spec.nodes), strict=True):
         hosts = [draft.add_host(name, "node", "slurmd") for name in names]
+        ports = [value for key, value in group.conf.items() if key.lower() == "port"]
+        port = next(filter(str.isdecimal, ports), draft.conf.get("SlurmdPort") or "6818")
         for host in hosts:
+            draft.nodes[host.name] = NodePlan(host.name, host.name, port)
             # A folder of its own size can be filled without filling the engine's disk.
             host.tmpfs[SPOOL] = "exec,mode=0755,size=256m"
             if group.devices:
-                host.env["SLURMBED_DEVICES"] = " ".join(group.devices)
+                host.env[Variable.DEVICES] = " ".join(group.devices)
         line: dict[str, object] = {"NodeName": hostlist.collect_hostlist(names)}
         if not _SHAPE & {key.lower() for key in group.conf}:
             line |= {"CPUs": group.cpus, "Sockets": 1, "CoresPerSocket": group.cpus}
@@ -47,7 +52,7 @@ def add(draft: Draft) -> None:
 def _add_gpus(draft: Draft, group: NodeGroup, hosts: list[HostDraft]) -> str:
     draft.conf.require("GresTypes", "gpu", because="a node group has gpus")
     for host in hosts:
-        host.env["SLURMBED_GPUS"] = str(group.gpus)
+        host.env[Variable.GPUS] = str(group.gpus)
     line = {"NodeName": hostlist.collect_hostlist([host.name for host in hosts]), "Name": "gpu"}
     line |= {"Type": group.gpu_type} if group.gpu_type else {}
     line["File"] = f"/dev/nvidia[0-{group.gpus - 1}]" if group.gpus > 1 else "/dev/nvidia0"

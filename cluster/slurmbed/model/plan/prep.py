@@ -2,9 +2,9 @@
 
 from slurmbed.base.errors import SpecError, unknown
 from slurmbed.model.plan.draft import Draft
-from slurmbed.model.plan.model import CONF_DIR, LIB
 from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.project import Image
+from slurmbed_images.protocol import CONF_DIR, Script
 from slurmbed_runtime.prep.settings import KEY, POINTS, SCRIPT, Point, Settings
 
 _NO_TIMEOUT = 65534
@@ -35,7 +35,7 @@ def add(draft: Draft) -> None:
     )
     draft.envelope_settings[KEY] = settings.dump()
     for point in POINTS:
-        conf.require(point.key, f"{LIB}/prep", because="it runs the PrEp stack")
+        conf.require(point.key, Script.PREP, because="it runs the PrEp stack")
 
 
 def _check(spec: Spec, names: list[str]) -> None:
@@ -64,7 +64,7 @@ def _take_scripts(draft: Draft, point: Point) -> list[str]:
     paths = [_unquoted(path) for path in lines or (merged or "").split(",") if path]
     if point.of_task and len(paths) > 1:
         raise SpecError(f"{point.key} takes one script, not {len(paths)}")
-    if point.program == "slurmd" or (point.of_task and draft.spec.slurm != "24.11"):
+    if point.program == "slurmd" or (point.of_task and draft.release.finds_task_scripts):
         return [path if path.startswith("/") else f"{CONF_DIR}/{path}" for path in paths]
     return paths
 
@@ -72,9 +72,10 @@ def _take_scripts(draft: Draft, point: Point) -> list[str]:
 def _take_timeouts(draft: Draft) -> dict[str, float]:
     """Slurm would allow the whole stack the time that is meant for each script."""
     both = _take_seconds(draft, "PrologEpilogTimeout")
+    apart = draft.release.times_prolog_and_epilog_apart
     timeouts: dict[str, float] = {}
     for half in ("Prolog", "Epilog"):
-        own = None if draft.spec.slurm == "24.11" else _take_seconds(draft, f"{half}Timeout")
+        own = _take_seconds(draft, f"{half}Timeout") if apart else None
         if (seconds := both if own is None else own) and seconds != _NO_TIMEOUT:
             timeouts |= {point.callback: seconds for point in POINTS if point.key.startswith(half)}
     return timeouts

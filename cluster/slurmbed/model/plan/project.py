@@ -4,12 +4,13 @@ from pathlib import Path, PurePosixPath
 
 from slurmbed.base import project_tree
 from slurmbed.base.errors import SpecError
+from slurmbed.model.plan.container import VOLUMES
 from slurmbed.model.plan.draft import Draft
-from slurmbed.model.plan.model import CONF_DIR, LIB, MANIFEST, SHARED, SPOOL, VOLUMES
 from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.options import read_file
 from slurmbed.model.spec.project import PROJECT, Image, Mount
 from slurmbed_images.layers import Layer, own_files
+from slurmbed_images.protocol import CONF_DIR, LIB, MANIFEST, SHARED, SPOOL
 
 # A mount there, or above, would hide what a host runs on, or let it overwrite the user's files.
 _NEEDED = (

@@ -4,7 +4,7 @@ import re
 
 from slurmbed.base.errors import SpecError, unknown
 from slurmbed.model.plan.draft import Draft
-from slurmbed.model.plan.model import LIB
+from slurmbed_images.protocol import BRIDGE
 
 SCRIPT = "runtime.lua"
 _BUILT_IN = ("lua", "none", "oci")
@@ -12,7 +12,7 @@ _BUILT_IN = ("lua", "none", "oci")
 
 def add(draft: Draft) -> None:
     spec = draft.spec
-    draft.plugstack.insert(0, f"required {LIB}/libslurmbed.so")
+    draft.plugstack.insert(0, f"required {BRIDGE}")
     if spec.runtime is not None and SCRIPT in spec.files:
         raise SpecError(f"give {SCRIPT} as runtime= or in files=, not as both")
     if (script := draft.user_files.pop(SCRIPT, spec.runtime)) is not None:

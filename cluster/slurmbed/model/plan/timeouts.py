@@ -12,7 +12,7 @@ _LONGEST_MESSAGE_TIMEOUT = 100
 def add(draft: Draft) -> None:
     if not draft.spec.defaults:
         return
-    conf, nodes = draft.conf, len(draft.with_role("node"))
+    conf, nodes = draft.conf, len(draft.nodes)
     conf.default("MessageTimeout", min(10 + nodes // 5, _LONGEST_MESSAGE_TIMEOUT))
     message = conf.get("MessageTimeout") or ""
     # One silent node stalls each round of pings for MessageTimeout and a little more, and slurmctld

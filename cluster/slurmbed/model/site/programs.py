@@ -5,12 +5,12 @@ import re
 from collections.abc import Collection
 
 from slurmbed.base import secrets
-from slurmbed.model.plan.model import CONF_DIR
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.folder import is_pattern
 from slurmbed.model.site.notes import Change, Finding, UnusableSite
 from slurmbed.model.site.reader import DATABASE, PLUGSTACK
 from slurmbed.model.site.syntax import Pair
+from slurmbed_images.protocol import CONF_DIR
 
 MAX_CARRIED_BYTES = 64 << 20
 

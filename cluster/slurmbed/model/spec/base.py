@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
 from slurmbed.base.errors import unknown
-from slurmbed_images.layers import SUITES
+from slurmbed.model.release import BUILT_IN
 
 HOST_NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}"
 WORD = r"\w[\w.:+-]*"
@@ -36,8 +36,8 @@ def matching(pattern: str, expected: str) -> AfterValidator:
 def _version(value: Any) -> str:
     # Unquoted in TOML, a version is a number.
     text = f"{value:.2f}" if isinstance(value, float) else str(value)
-    if text not in SUITES:
-        raise ValueError(unknown("Slurm version", text, SUITES))
+    if text not in BUILT_IN:
+        raise ValueError(unknown("Slurm version", text, BUILT_IN))
     return text
 
 

@@ -7,10 +7,12 @@ from slurmbed.base.errors import SpecError
 from slurmbed.model.plan import accounts
 from slurmbed.model.plan.draft import Draft
 from slurmbed.model.plan.features import rest
-from slurmbed.model.plan.model import CONF_DIR, SLURM_UID, File
+from slurmbed.model.plan.model import SLURM_UID
 from slurmbed.model.plan.slurm_conf import SlurmConf, setting
 from slurmbed.model.spec.accounting import Accounting
 from slurmbed.model.spec.model import Spec
+from slurmbed_images.files import File
+from slurmbed_images.protocol import CONF_DIR, OWN, Service, Variable
 
 ACCOUNT = "users"
 
@@ -40,16 +42,16 @@ def add(draft: Draft) -> None:
         before.append(["add", "user", ",".join(accounts.uids(spec)), f"account={ACCOUNT}"])
 
     host = draft.add_host(options.host, "database", "mariadbd", "slurmdbd")
-    host.env["SLURMBED_PORT"] = port
+    host.env[Variable.PORT] = port
     host.files |= {
         f"{CONF_DIR}/slurmdbd.conf": File(_slurmdbd_conf(spec, options, port), 0o600, SLURM_UID),
-        "/etc/slurmbed/sacctmgr.conf": _client_conf(draft),
-        "/etc/slurmbed/sacctmgr.before": _commands([*before, *options.before]),
-        "/etc/slurmbed/sacctmgr.after": _commands(options.after),
+        f"{OWN}/sacctmgr.conf": _client_conf(draft),
+        f"{OWN}/sacctmgr.before": _commands([*before, *options.before]),
+        f"{OWN}/sacctmgr.after": _commands(options.after),
     }
     for controller in draft.with_role("controller"):
-        controller.env.setdefault("SLURMBED_SLURMCTLD_AFTER", "slurmdbd")
-    draft.services += ["slurmdbd", "accounting"]
+        controller.env.setdefault(Variable.SLURMCTLD_AFTER, Service.SLURMDBD)
+    draft.services += [Service.SLURMDBD, Service.ACCOUNTING]
     draft.packages += ["mariadb-server-core", "mariadb-client-core"]
 
 

@@ -2,13 +2,9 @@
 
 from slurmbed.model.plan.draft import Draft
 
-# The releases for which Debian builds Slurm's PMIx plugin.
-_WITH_PMIX = {"24.11"}
-
 
 def add(draft: Draft) -> None:
-    spec = draft.spec
-    if {spec.slurm, *spec.versions.values()} <= _WITH_PMIX:
+    if all(build.pmix for build in draft.builds.values()):
         draft.packages += ["openmpi-bin", "libopenmpi-dev", "g++"]
         draft.conf.default("MpiDefault", "pmix")
     else:

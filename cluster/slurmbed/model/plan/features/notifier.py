@@ -2,11 +2,11 @@
 
 from slurmbed.base.errors import SpecError, unknown
 from slurmbed.model.plan.draft import Draft
-from slurmbed.model.plan.model import LIB, HostPlan
+from slurmbed.model.plan.model import HostPlan
 from slurmbed.model.spec.notifier import Notifier
+from slurmbed_images.protocol import NOTIFIER, Service, Variable
 from slurmbed_runtime.notifier.options import Client, parse_client
 
-_ENDPOINTS = "SLURMBED_SUBSCRIBER"
 _LOOPBACK = ("localhost", "127.0.0.1")
 
 
@@ -28,16 +28,18 @@ def add(draft: Draft) -> None:
 
     words = [f"stream={options.stream}", f"timeout={options.timeout:g}"]
     words += ["user_debug"] * options.user_debug + [f"client={client}" for client in clients]
-    draft.plugstack.append(f"required {LIB}/slurm_notifier.so {' '.join(words)}")
+    draft.plugstack.append(f"required {NOTIFIER} {' '.join(words)}")
     for name, ports in auths.items():
         draft.hosts[name].daemons.append("subscriber")
-        draft.hosts[name].env[_ENDPOINTS] = " ".join(f"{port}:{ports[port]}" for port in ports)
-        draft.services.append(f"subscriber.{name}")
+        draft.hosts[name].env[Variable.SUBSCRIBER] = " ".join(
+            f"{port}:{ports[port]}" for port in ports
+        )
+        draft.services.append(Service.SUBSCRIBER.on(name))
 
 
 def subscriber_ports(host: HostPlan) -> list[int]:
     """Return the ports on which a host has a built-in subscriber."""
-    return [int(each.partition(":")[0]) for each in host.env.get(_ENDPOINTS, "").split()]
+    return [int(each.partition(":")[0]) for each in host.env.get(Variable.SUBSCRIBER, "").split()]
 
 
 def _resolve(draft: Draft, client: Client) -> Client:

@@ -1,12 +1,12 @@
 """slurmrestd on the controller's port 6820, which accepts the tokens of `scontrol token`."""
 
 from slurmbed.model.plan.draft import Draft
-from slurmbed.model.plan.model import SHARED
 from slurmbed.model.plan.slurm_conf import SlurmConf
+from slurmbed_images.protocol import Service, Shared, Variable
 
 PORT = 6820
 # The controller makes it, with the cluster's other keys.
-JWT_KEY = f"{SHARED}/state/jwt_hs256.key"
+JWT_KEY = f"{Shared.STATE}/jwt_hs256.key"
 
 _BECAUSE = "the feature `rest` takes tokens that are signed with the cluster's own key"
 
@@ -14,11 +14,11 @@ _BECAUSE = "the feature `rest` takes tokens that are signed with the cluster's o
 def add(draft: Draft) -> None:
     host = draft.hosts[draft.spec.controller]
     host.daemons.append("slurmrestd")
-    host.env |= {"SLURMBED_REST_PORT": str(PORT), "SLURMBED_JWT_KEY": JWT_KEY}
+    host.env |= {Variable.REST_PORT: str(PORT), Variable.JWT_KEY: JWT_KEY}
     # With no database to reach, the slurmdbd plugin would not load.
     accounting = "accounting" in draft.spec.features or draft.spec.accounting
-    host.env["SLURMBED_REST_PLUGINS"] = "slurmctld,slurmdbd" if accounting else "slurmctld"
-    draft.services.append("slurmrestd")
+    host.env[Variable.REST_PLUGINS] = "slurmctld,slurmdbd" if accounting else "slurmctld"
+    draft.services.append(Service.SLURMRESTD)
     draft.packages.append("slurm-wlm-jwt-plugin")
     accept_tokens(draft.conf)
 

@@ -1,0 +1,116 @@
+"""One process's hold on a cluster, from before its boot until its removal.
+
+`Cluster` is its public face. slurmbed's own programs keep the handle, and show users the face.
+"""
+
+import secrets
+from collections.abc import Mapping
+from typing import Any, Protocol, Self, TypeVar
+
+from slurmbed.actions.reset import reset
+from slurmbed.actions.trace import Trace
+from slurmbed.base.errors import SlurmbedError
+from slurmbed.live import boot
+from slurmbed.live.deployment import Deployment
+from slurmbed.model import loading
+from slurmbed.model.plan.make import make_plan
+from slurmbed.model.plan.model import Plan
+
+
+class _Open(Protocol):
+    def close(self) -> None: ...
+
+
+T = TypeVar("T", bound=_Open)
+
+
+class Handle:
+    """Each boot starts from `plan`. A cluster that is `kept` stays up after this process."""
+
+    def __init__(
+        self, plan: Plan, name: str | None = None, keep: bool = False, engine: str | None = None
+    ) -> None:
+        self.name = f"c{secrets.token_hex(4)}" if name is None else boot.check_name(name)
+        self.plan, self.kept, self.engine = plan, keep, engine
+        self._running: tuple[Deployment, Trace] | None = None
+        self._stopped = False
+        self._open: list[_Open] = []
+
+    @classmethod
+    def of(cls, arguments: Mapping[str, Any]) -> Self:
+        """Return a handle for `Cluster`'s arguments, which this checks."""
+        options = dict(arguments)
+        own = {key: options.pop(key) for key in ("name", "keep", "engine") if key in options}
+        file = options.pop("file", None)
+        return cls(make_plan(loading.load(options, file)), **own)
+
+    @classmethod
+    def attach(cls, name: str | None, engine: str | None) -> Self:
+        deployment = Deployment.attach(name, engine)
+        self = cls(deployment.plan, deployment.name, True, deployment.containers.url)
+        self._running = deployment, Trace(deployment)
+        return self
+
+    @property
+    def is_up(self) -> bool:
+        return self._running is not None
+
+    @property
+    def deployment(self) -> Deployment:
+        """The running cluster. The first use boots it."""
+        return self._started()[0]
+
+    @property
+    def trace(self) -> Trace:
+        return self._started()[1]
+
+    def start(self) -> Self:
+        if self._running is None:
+            deployment = boot.boot(self.plan, self.name, self.engine, keep_failed=self.kept)
+            self._running, self._stopped = (deployment, Trace(deployment)), False
+            if self.kept:
+                self.keep()
+        return self
+
+    def stop(self) -> None:
+        self.hang_up()
+        if self._running is not None:
+            self.deployment.containers.remove()
+        self._running, self._stopped = None, True
+
+    def keep(self) -> None:
+        self.deployment.containers.keep()
+        self.kept = True
+
+    def close(self) -> None:
+        """Remove the cluster, unless it is kept."""
+        if self.kept:
+            self.hang_up()
+        else:
+            self.stop()
+
+    def undo(self) -> str | None:
+        """Reset the cluster. Return None, or else why it must be replaced."""
+        self._close_all()
+        return reset(self.deployment)
+
+    def hold(self, resource: T) -> T:
+        """Close a forward or a feed at the next reset or hang-up."""
+        self._open.append(resource)
+        return resource
+
+    def hang_up(self) -> None:
+        self._close_all()
+        if self._running is not None:
+            self.deployment.close()
+
+    def _close_all(self) -> None:
+        while self._open:
+            self._open.pop().close()
+
+    def _started(self) -> tuple[Deployment, Trace]:
+        if self._stopped:
+            raise SlurmbedError(f"the cluster {self.name!r} has been removed")
+        self.start()
+        assert self._running is not None
+        return self._running

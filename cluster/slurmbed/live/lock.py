@@ -1,0 +1,86 @@
+"""The lock that every change to a cluster takes. It lives in the cluster, so it binds everyone."""
+
+import contextlib
+import os
+import threading
+import weakref
+from pathlib import Path
+
+from slurmbed.base import progress
+from slurmbed.base.errors import EngineError
+from slurmbed.engine.exec_socket import ExecSocket
+from slurmbed.live.containers import Containers
+from slurmbed_images.protocol import Shared
+
+_QUIET_WAIT = 3.0
+
+_locks: "weakref.WeakSet[Lock]" = weakref.WeakSet()
+
+
+class Lock:
+    """A context in which no other thread, process or machine changes the cluster. It nests."""
+
+    def __init__(self, containers: Containers) -> None:
+        self._containers = containers
+        self._threads, self._depth = threading.RLock(), 0
+        # It stays open between changes, as starting a program costs more than most of them.
+        self._stream: ExecSocket | None = None
+        _locks.add(self)
+
+    def __enter__(self) -> None:
+        self._threads.acquire()
+        self._depth += 1
+        try:
+            if self._depth == 1:
+                # A stream from earlier may have ended since.
+                if not (self._take() or self._take()):
+                    raise EngineError(f"cannot lock the cluster {self._containers.name!r}")
+                self._containers.refresh()
+        except BaseException:
+            self.close()
+            self.__exit__()
+            raise
+
+    def __exit__(self, *error: object) -> None:
+        self._depth -= 1
+        if not self._depth and (stream := self._stream):
+            with contextlib.suppress(OSError):
+                stream.sendall(b"\n")
+        self._threads.release()
+
+    def close(self) -> None:
+        stream, self._stream = self._stream, None
+        if stream:
+            stream.close()
+
+    def _take(self) -> bool:
+        if not (stream := self._stream):
+            argv = ["bash", "-c", Path(__file__).with_suffix(".sh").read_text(), "", Shared.LOCK]
+            stream = self._stream = self._containers.execute_aside(argv)
+        with contextlib.suppress(OSError):
+            stream.settimeout(_QUIET_WAIT)
+            stream.sendall(b"\n")
+            try:
+                granted = stream.recv(1)
+            except TimeoutError:
+                progress.say(f"waiting for another change to {self._containers.name!r}")
+                stream.settimeout(None)
+                granted = stream.recv(1)
+            if granted:
+                return True
+        self.close()
+        return False
+
+    def leave_to_parent(self) -> None:
+        """Keep a forked child from sharing its parent's turn, or holding it after its death."""
+        if self._stream:
+            self._stream.forget()
+        self._stream, self._threads, self._depth = None, threading.RLock(), 0
+
+
+def _after_fork() -> None:
+    for lock in _locks:
+        lock.leave_to_parent()
+
+
+os.register_at_fork(after_in_child=_after_fork)

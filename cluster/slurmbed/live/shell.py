@@ -1,0 +1,92 @@
+"""Run commands on a cluster's hosts, by ways that no network fault cuts."""
+
+import io
+import threading
+from collections.abc import Sequence
+from subprocess import CompletedProcess
+
+import paramiko
+
+from slurmbed.base.errors import CommandError, CommandTimeout
+from slurmbed.base.text import decode, encode
+from slurmbed.engine import ssh
+from slurmbed.engine.client import Refused
+from slurmbed.engine.command import Command, Process, as_line
+from slurmbed.live.containers import Containers
+from slurmbed_images.protocol import Reply, Script, read_replies
+
+
+class Shell:
+    def __init__(self, containers: Containers) -> None:
+        self._containers = containers
+        self._connections: dict[tuple[str, str], paramiko.Transport] = {}
+        self._locks: dict[tuple[str, str], threading.Lock] = {}
+
+    def connection(self, host: str, user: str) -> paramiko.Transport:
+        """Return an open ssh connection, which later calls share."""
+        key = (host := self._containers.plan.resolve(host), user)
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self._connections or not self._connections[key].is_active():
+                try:
+                    stream = self._containers.execute(host, [Script.SSH_SERVER])
+                except Refused:
+                    if (state := self._containers.states()[host]) == "running":
+                        raise
+                    raise ssh.Disconnected(f"{host} is not running: it is {state}") from None
+                self._connections[key] = ssh.connect(stream, host, user)
+            return self._connections[key]
+
+    def disconnect(self, host: str | None = None) -> None:
+        """Close the connections to one host, or to all. Do so before pausing or killing it."""
+        for key in list(self._connections):
+            if host in (None, key[0]):
+                self._connections.pop(key).close()
+
+    def run(
+        self,
+        host: str,
+        command: Command,
+        *,
+        user: str = "root",
+        input: bytes | None = None,
+        timeout: float | None = 120,
+        check: bool = True,
+    ) -> CompletedProcess[bytes]:
+        """Run one of slurmbed's own commands."""
+        line, out, err = as_line(command), io.BytesIO(), io.BytesIO()
+        status = Process(self.connection(host, user), host, line, input, out, err).finish(timeout)
+        if status is None:
+            raise CommandTimeout(line, timeout or 0, out.getvalue(), err.getvalue())
+        if check and status:
+            raise CommandError(status, line, out.getvalue(), err.getvalue())
+        return CompletedProcess(line, status, out.getvalue(), err.getvalue())
+
+    def live_host(self) -> str:
+        """Return a host that runs, the controller if it does. Any one sees the shared volume."""
+        if not (running := self._containers.running()):
+            raise ssh.Disconnected(f"no host of the cluster {self._containers.name!r} is running")
+        return running[0]
+
+    def everywhere(
+        self, command: Command, hosts: Sequence[str] | None = None, patience: float = 30
+    ) -> dict[str, Reply]:
+        """Run a command as root on many hosts at once, whatever the state of the network.
+
+        Hosts that do not run, or stay silent for `patience` seconds, are left out of the answer.
+        """
+        running = self._containers.running()
+        if not (targets := [host for host in running if hosts is None or host in hosts]):
+            return {}
+        argv = [Script.EVERYWHERE, f"{patience:.3f}", *targets]
+        done = self.run(running[0], argv, input=encode(as_line(command)), timeout=None)
+        replies = read_replies(decode(done.stdout))
+        return {host: replies[host] for host in targets if host in replies}
+
+    def act(self, host: str, *argv: str) -> str:
+        """Run a command as the host's start-up would: with its environment, outside any login."""
+        reply = self.everywhere(argv, [host], ssh.PATIENCE).get(host)
+        if reply is None:
+            raise ssh.Disconnected(f"{host} did not finish `{' '.join(argv)}`")
+        if reply.status:
+            raise CommandError(reply.status, f"{' '.join(argv)} on {host}", reply.output)
+        return reply.output

@@ -1,0 +1,165 @@
+"""The one client of a cluster's Slurm. Where no controller answers, it raises `NoAnswer`."""
+
+import re
+import shlex
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self, TypeVar
+
+from slurmbed.base.errors import CommandTimeout, SlurmbedError
+from slurmbed.base.text import decode
+from slurmbed.base.waiting import NoAnswer, wait_for
+from slurmbed.engine.ssh import Disconnected
+from slurmbed.live.containers import Containers
+from slurmbed.live.shell import Shell
+from slurmbed.live.slurm import reading
+from slurmbed.live.slurm.records import FINAL, NodeRecord, Record, Step, Tables
+from slurmbed.live.slurm.survey import Survey, parse
+from slurmbed.live.volume import Volume
+from slurmbed.model.plan.jobs import COMPLETION_LOG
+from slurmbed_images.protocol import Script, Shared, daemon_file
+
+T = TypeVar("T")
+
+_TAKEOVER = 120
+# As root and with --all, neither PrivateData nor a hidden partition filters the answer.
+# SLURM_BITSTR_LEN=0 keeps Slurm from cutting a long list of array tasks short.
+_SHOW = "SLURM_BITSTR_LEN=0 scontrol --all --json show"
+_PID = daemon_file("$HOSTNAME", "slurmctld", "pid")
+# Slurm's commands would retry a dead or stopped controller for many seconds.
+_RUNS = f'grep -qs "^State:.[RSD]" "/proc/$(<{_PID})/status"'
+
+
+@dataclass(frozen=True)
+class Slurm:
+    """It asks as root, on the first host that runs."""
+
+    _containers: Containers
+    _shell: Shell
+    _volume: Volume
+    _host: str | None = None
+    _user: str = "root"
+    _timeout: float = 120
+
+    def on(self, host: str | None, user: str = "root", timeout: float = 120) -> Self:
+        """Return a client that sees the cluster as this host and user do."""
+        return replace(self, _host=host, _user=user, _timeout=timeout)
+
+    def at_controller(self) -> Self:
+        """Return a client beside a slurmctld that runs, which no network fault keeps from it."""
+        replies = self._shell.everywhere(_RUNS, self._containers.plan.named("controller"))
+        if not (hosts := [host for host, reply in replies.items() if reply.status == 0]):
+            raise NoAnswer("no slurmctld runs")
+        return self.on(hosts[0], timeout=30)
+
+    def patiently(self, question: Callable[[], T]) -> T:
+        """Return an answer, for which a backup controller gets the time to take over."""
+        if len(self._containers.plan.named("controller")) > 1:
+            return wait_for("a controller", question, _TAKEOVER)
+        return question()
+
+    def first_job(self) -> int:
+        """Return the lowest id of the jobs since the last reset."""
+        return int(self._volume.record().get("first_job", 0))
+
+    def jobs(self) -> list[Record]:
+        """Return the jobs since the last reset that slurmctld still holds, in order."""
+        return _since(self.first_job(), self._show("job"))
+
+    def job(self, job: int) -> list[Record]:
+        """Return the parts of one job that slurmctld still holds."""
+        # A job that Slurm does not know looks like no answer. The whole table tells them apart.
+        items = self._show("job", str(job)) or self._show("job")
+        return [each for each in _since(0, items) if job in (each.job, each.raw_id)]
+
+    def completed(self) -> list[Record]:
+        """Return how each job in the completion log last ended."""
+        lines = reading.completions(decode(self._volume.read(COMPLETION_LOG)))
+        latest = {line.raw_id: line for line in lines}
+        return [line for line in latest.values() if line.state in FINAL]
+
+    def steps(self, jobs: Sequence[Record]) -> list[Step]:
+        owners = {str(each.raw_id) for each in jobs if each.state != "PENDING"}
+        return [step for job, step in map(reading.step, self._show("step")) if job in owners]
+
+    def nodes(self) -> dict[str, NodeRecord]:
+        return {each.name: each for each in map(reading.node, self._show("node"))}
+
+    def node(self, name: str) -> NodeRecord:
+        found = next(map(reading.node, self._show("node", name)), None) or self.nodes().get(name)
+        if found is None:
+            raise SlurmbedError(f"Slurm has no node {name}")
+        return found
+
+    def tables(self, first_job: int) -> Tables:
+        entities = ("job", "node", "partition")
+        printed = self._ask(*(f"{_SHOW} {each}" for each in entities), "date +%s.%N")
+        jobs, nodes, partitions = map(reading.table, entities, printed)
+        return Tables(
+            float(printed[-1]),
+            _since(first_job, jobs),
+            [*map(reading.node, nodes)],
+            [*map(reading.partition, partitions)],
+        )
+
+    def text(self, subject: str) -> str:
+        """Return `scontrol show` as a person reads it."""
+        return self._ask(f"scontrol --all show {shlex.quote(subject)}")[0]
+
+    def min_job_age(self) -> int:
+        if not (age := re.search(r"(?m)^MinJobAge *= *(\d+)", self.text("config"))):
+            raise NoAnswer("slurmctld did not give its MinJobAge")
+        return int(age[1])
+
+    def survey(self, *, at_boot: bool = False, after: str) -> tuple[str, Survey]:
+        """Return the output of the command `after`, and all that can be changed in Slurm."""
+        try:
+            _, output, printed = self._ask(
+                f"{{ {_RUNS} || ! echo slurmctld does not run >&2; }}",
+                after,
+                f"cat {Shared.BASELINE}" if at_boot else Script.SURVEY,
+            )
+        except NoAnswer as error:
+            raise SlurmbedError(f"the controller cannot be surveyed: {error}") from None
+        return output, parse(printed)
+
+    def do(self, *argv: str, user: str = "root") -> None:
+        """Run a command that changes something. A refusal raises CommandError."""
+        self._shell.run(self._where(), argv, user=user)
+
+    def attempt(self, commands: Sequence[Sequence[str]]) -> None:
+        """Run several commands in one trip, whatever their status."""
+        if script := "".join(f"{shlex.join(argv)} </dev/null\n" for argv in commands):
+            self._shell.run(self._where(), "bash", input=script.encode(), check=False)
+
+    def update_node(self, name: str, *settings: str) -> None:
+        self.do("scontrol", "update", f"NodeName={name}", *settings)
+
+    def _where(self) -> str:
+        return self._host or self._shell.live_host()
+
+    def _show(self, entity: str, *names: str) -> list[reading.Json]:
+        (printed,) = self._ask(f"{_SHOW} {shlex.join([entity, *names])}")
+        return reading.table(entity, printed, whole=not names)
+
+    def _ask(self, *commands: str) -> list[str]:
+        """Return the output of each of several commands, in one trip."""
+        line = " && printf '\\0' && ".join(commands)
+        try:
+            done = self._shell.run(
+                self._where(), line, user=self._user, timeout=self._timeout, check=False
+            )
+        except (Disconnected, CommandTimeout) as error:
+            raise NoAnswer(str(error)) from None
+        printed = decode(done.stdout).split("\0")
+        if done.returncode:
+            said = re.search(r'"error": *"([^"]+)"', printed[-1])
+            reason = said[1] if said else decode(done.stderr).strip().rpartition("\n")[2]
+            if "Invalid job id" not in reason:
+                raise NoAnswer(f"no answer from slurmctld: {reason}")
+        return printed
+
+
+def _since(first: int, items: Sequence[reading.Json]) -> list[Record]:
+    found = (each for item in items for each in reading.jobs(item) if each.job >= first)
+    return sorted(found, key=lambda each: each.key)

@@ -1,0 +1,165 @@
+"""Turn what Slurm prints into records. This is where its releases' ways of saying things meet."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import hostlist
+
+from slurmbed.base.waiting import NoAnswer
+from slurmbed.live.slurm.records import NEVER, NodeRecord, PartitionSnapshot, Record, Step
+
+Json = Mapping[str, Any]
+
+# What stands for %a in the file names of tasks that have no record of their own yet.
+_NO_TASK = "4294967294"
+_COMPLETION = re.compile(
+    r"JobId=(?P<id>\d+) UserId=(?P<user>\S*?)\(\d+\) GroupId=\S+ Name=(?P<name>.*?) "
+    r"JobState=(?P<state>\w+) Partition=.*? NodeList=(?P<nodes>\S*) .*?"
+    r"(?: ArrayJobId=(?P<array>\d+) ArrayTaskId=(?P<task>\d+))?"
+    r"(?: HetJobId=(?P<het>\d+) HetJobOffset=(?P<component>\d+))?"
+    r" DerivedExitCode=\S+ ExitCode=(?P<status>\d+):(?P<signal>\d+) *$",
+    re.MULTILINE,
+)
+
+
+def table(entity: str, printed: str, *, whole: bool = True) -> list[Json]:
+    """Return the items in `scontrol --json show ENTITY`. An answer is whole, or it is an error."""
+    try:
+        reply = json.loads(printed)
+        problems = [each["error"] or each["description"] for each in reply["errors"]]
+    except (ValueError, KeyError):
+        raise NoAnswer(f"no answer from slurmctld: {printed.strip()[-500:]}") from None
+    if problems and "Invalid job id" not in problems[0]:
+        raise NoAnswer(f"no answer from slurmctld: {problems[0]}")
+    items = list(reply.get(f"{entity}s", []))
+    # While controllers change places, scontrol succeeds with an empty, undated table.
+    if whole and not items and entity != "step" and not reply.get("last_update", {}).get("number"):
+        raise NoAnswer(f"no answer from slurmctld: no table of {entity}s")
+    return items
+
+
+def jobs(info: Json) -> list[Record]:
+    """Read one item of `scontrol show job --json`, which may stand for many pending tasks."""
+    array, het = _number(info["array_job_id"]), _number(info["het_job_id"])
+    tasks = _task_ids(info["array_task_string"]) or [_number(info["array_task_id"])]
+    signal = _number(info["exit_code"]["signal"]["id"])
+    reason = info["state_reason"]
+    if reason == "None" or NEVER.fullmatch(info["state_description"]):
+        reason = info["state_description"]
+    return [
+        Record(
+            job=array or het or info["job_id"],
+            task=task if array else None,
+            component=_number(info["het_job_offset"]) if het else None,
+            name=info["name"],
+            user=info["user_name"],
+            state=info["job_state"][0],
+            flags=frozenset(info["job_state"][1:]),
+            reason=reason,
+            status=128 + signal if signal else _number(info["exit_code"]["return_code"]) or 0,
+            nodes=info["nodes"],
+            restarts=info["restart_cnt"],
+            raw_id=info["job_id"],
+            batch_host=info["batch_host"],
+            stdout=_path(info, "stdout_expanded", "standard_output", task),
+            stderr=_path(info, "stderr_expanded", "standard_error", task),
+            description=info["state_description"],
+            held=bool(info["hold"]),
+            shares_record=bool(array) and not info["array_task_id"]["set"],
+            partition=info["partition"],
+            comment=info["comment"],
+            cpus=_positive(info["cpus"]) or 0,
+            time_limit=_positive(info["time_limit"]),
+            submit_time=_positive(info["submit_time"]) or 0,
+            start_time=_positive(info["start_time"]),
+            suspend_time=_positive(info["suspend_time"]),
+            end_time=_positive(info["end_time"]),
+            info=info,
+        )
+        for task in tasks
+    ]
+
+
+def step(info: Json) -> tuple[str, Step]:
+    """Return a step, after its job's id."""
+    job, _, own = info["id"].partition(".")
+    nodes = hostlist.expand_hostlist(info["nodes"])
+    return job, Step(own, info["name"], info["state"][0], nodes, info["number_tasks"])
+
+
+def node(info: Json) -> NodeRecord:
+    return NodeRecord(
+        name=info["name"],
+        state="+".join(info["state"]),
+        reason=info["reason"],
+        version=info.get("version") or "",
+        features=tuple(info["active_features"]),
+        partitions=tuple(info["partitions"]),
+        resumes=bool(info["resume_after"]["number"]),
+        info=info,
+    )
+
+
+def partition(info: Json) -> PartitionSnapshot:
+    return PartitionSnapshot(
+        name=info["name"],
+        state="+".join(info["partition"]["state"]),
+        nodes=info["nodes"]["configured"],
+        time_limit=_positive(info["maximums"]["time"]),
+        priority_tier=info["priority"]["tier"],
+    )
+
+
+def completions(text: str) -> list[Record]:
+    """Read the log of jobcomp/filetxt. A job that was requeued has a line for each run."""
+    return [
+        Record(
+            job=int(line["array"] or line["het"] or line["id"]),
+            task=int(line["task"]) if line["task"] else None,
+            component=int(line["component"]) if line["component"] else None,
+            name=line["name"],
+            user=line["user"],
+            state=line["state"],
+            status=128 + int(line["signal"]) if int(line["signal"]) else int(line["status"]),
+            nodes=line["nodes"].replace("(null)", ""),
+            raw_id=int(line["id"]),
+        )
+        for line in _COMPLETION.finditer(text)
+    ]
+
+
+def _number(value: Json) -> int | None:
+    return int(value["number"]) if value["set"] else None
+
+
+def _task_ids(text: str) -> list[int | None]:
+    spans = re.findall(r"(\d+)(?:-(\d+)(?::(\d+))?)?", text.partition("%")[0])
+    return [
+        task
+        for first, last, step in spans
+        for task in range(int(first), int(last or first) + 1, int(step or 1))
+    ]
+
+
+def _path(info: Json, key: str, older_key: str, task: int | None) -> str | None:
+    path = str(info.get(key) or info[older_key])
+    if key not in info:
+        # 24.11 leaves these patterns as they are.
+        values = {"x": info["name"], "N": info["batch_host"] or "(null)", "s": "batch"}
+        values |= {"J": str(info["job_id"]), "n": "0", "t": "0", "%": "%"}
+        path = re.sub(
+            r"%(\d*)([xNsJnt%])",
+            lambda match: values[match[2]].zfill(int(match[1] or 0) * (match[2] in "Jnt")),
+            path,
+        )
+    if info["array_task_string"]:
+        if _NO_TASK not in path:
+            return None
+        path = path.replace(_NO_TASK, str(task))
+    return None if "(null)" in path else path
+
+
+def _positive(value: Json) -> int | None:
+    return None if value["infinite"] else _number(value) or None

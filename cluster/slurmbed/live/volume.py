@@ -1,0 +1,51 @@
+"""The volumes that all hosts share, and the record on them. Both outlive every host."""
+
+import contextlib
+import json
+from typing import Any
+
+from slurmbed.base.errors import SlurmbedError
+from slurmbed.engine.ssh import Disconnected
+from slurmbed.live.containers import Containers
+from slurmbed.live.shell import Shell
+from slurmbed_images.files import File
+from slurmbed_images.protocol import Script, Shared
+
+_RECORD_VERSION = 1
+
+
+class Volume:
+    def __init__(self, containers: Containers, shell: Shell) -> None:
+        self._containers, self._shell = containers, shell
+
+    def read(self, path: str, offset: int = 0) -> bytes:
+        """Return a file's content. A missing one is empty."""
+        with contextlib.suppress(Disconnected):
+            argv = ["tail", "-c", f"+{offset + 1}", "--", path]
+            return self._shell.run(self._shell.live_host(), argv, check=False, timeout=None).stdout
+        return b"".join(self._containers.get_files("controller", path).values())[offset:]
+
+    def write(self, path: str, file: File) -> None:
+        if running := self._containers.running():
+            self._shell.run(
+                running[0], [Script.REPLACE, path, f"{file.mode:o}"], input=file.content
+            )
+        else:
+            self._containers.put_files("controller", {path: file})
+
+    def read_json(self, path: str, version: int) -> dict[str, Any]:
+        """Return the members of one of slurmbed's own files, but for its version."""
+        members: dict[str, Any] = json.loads(self.read(path) or "{}")
+        if members.pop("version", version) != version:
+            name = self._containers.name
+            raise SlurmbedError(f"the cluster {name!r} was changed by a newer slurmbed")
+        return members
+
+    def record(self) -> dict[str, Any]:
+        """Return what has changed since the boot, in a section for each concern."""
+        return self.read_json(Shared.RECORD, _RECORD_VERSION)
+
+    def note(self, **sections: object) -> None:
+        """Replace some sections of the record. The caller holds the cluster's lock."""
+        content = json.dumps({"version": _RECORD_VERSION, **self.record(), **sections})
+        self.write(Shared.RECORD, File(content.encode(), 0o600))

@@ -1,0 +1,136 @@
+"""What Python and the hosts' scripts agree on: paths, variables, scripts, marker files and pipes.
+
+docs/architecture.md draws it, and a test holds the scripts in top/host to it.
+"""
+
+from enum import IntEnum, StrEnum
+from typing import Literal, NamedTuple
+
+CONF_DIR = "/etc/slurm"
+SPOOL = "/var/spool/slurmd"
+HOMES = "/home"
+LIB = "/usr/lib/slurmbed"
+BRIDGE, NOTIFIER = f"{LIB}/libslurmbed.so", f"{LIB}/slurm_notifier.so"
+SHARED = "/var/lib/slurmbed"
+# Each host's own files of slurmbed's. A controller has the spec there.
+OWN = "/etc/slurmbed"
+MANIFEST = f"{OWN}/cluster.json"
+
+
+class Variable(StrEnum):
+    """A host's part of the plan, in its container's environment. Lists are separated by spaces."""
+
+    DAEMONS = "SLURMBED_DAEMONS"  # The scripts in daemons/ that start with the host.
+    FILE = "SLURMBED_FILE_"  # With a number: "MODE UID PATH", a newline, and the file's text.
+    FOUNDER = "SLURMBED_FOUNDER"  # All hosts. The one that has this makes the keys and pipes.
+    PORT = "SLURMBED_PORT"  # That of the host's slurmctld or slurmdbd.
+    SLURMCTLD_AFTER = "SLURMBED_SLURMCTLD_AFTER"  # The services that slurmctld waits for.
+    CONF_SERVER = "SLURMBED_CONF_SERVER"  # Where slurmd or sackd fetches slurm.conf.
+    GPUS = "SLURMBED_GPUS"  # How many /dev/nvidia* to make up.
+    DEVICES = "SLURMBED_DEVICES"  # Other device files to make up.
+    REST_PORT = "SLURMBED_REST_PORT"
+    REST_PLUGINS = "SLURMBED_REST_PLUGINS"
+    JWT_KEY = "SLURMBED_JWT_KEY"  # Where the founder is to make one.
+    SUBSCRIBER = "SLURMBED_SUBSCRIBER"  # PORT:AUTH for each built-in subscriber.
+
+
+class Shared(StrEnum):
+    """What lies on the volume that all hosts mount."""
+
+    UP = f"{SHARED}/up"  # An empty file for each `Service` that has started.
+    HOSTS = f"{SHARED}/hosts"  # A folder for each host: see `daemon_file`.
+    REQUESTS = f"{SHARED}/requests"  # A pipe for each host, which `everywhere` writes to.
+    ETC = f"{SHARED}/etc"  # passwd, group, hosts and authorized_keys, for every host.
+    KEYS = f"{SHARED}/keys"
+    STATE = f"{SHARED}/state"  # Slurm's StateSaveLocation.
+    DATABASE = f"{SHARED}/database"
+    BASELINE = f"{SHARED}/baseline"  # What `survey` printed at the boot.
+    RECONFIGURED = f"{SHARED}/reconfigured"  # As old as the last reconfigure.
+    TRACE = f"{SHARED}/trace.jsonl"
+    RECORD = f"{SHARED}/record.json"
+    PUBLISHED = f"{SHARED}/published.json"
+    LOCK = f"{SHARED}/lock"
+
+
+class Service(StrEnum):
+    """The markers in `Shared.UP`."""
+
+    CLUSTER = "cluster"  # The pipes, the folders and the munge key are there.
+    LOGINS = "logins"  # So are the ssh keys and the homes.
+    SLURMDBD = "slurmdbd"  # It serves, and has what slurmctld needs to start.
+    SLURMCTLD = "slurmctld"
+    ACCOUNTING = "accounting"  # The database has all that the spec asks for.
+    BASELINE = "baseline"
+    SLURMRESTD = "slurmrestd"
+    DNSMASQ = "dnsmasq"
+    # These two are announced for each host that runs one.
+    SACKD = "sackd"
+    SUBSCRIBER = "subscriber"
+
+    def on(self, host: str) -> str:
+        return f"{self}.{host}"
+
+
+class Script(StrEnum):
+    """The scripts that Python or Slurm starts. Each says at its top what it takes and prints."""
+
+    BOOT_STATUS = f"{LIB}/boot-status"
+    SSH_SERVER = f"{LIB}/ssh-server"
+    SESSION = f"{LIB}/session"
+    WRAPPED = f"{LIB}/wrapped"
+    EVERYWHERE = f"{LIB}/everywhere"
+    REPLACE = f"{LIB}/replace"
+    ADD_TO_TRACE = f"{LIB}/add-to-trace"
+    PREP = f"{LIB}/prep"
+
+    DELIVER = f"{LIB}/deliver"
+    RECONFIGURE = f"{LIB}/reconfigure"
+    AWAIT_CONFIG = f"{LIB}/await-config"
+    UNREACHABLE = f"{LIB}/unreachable"
+    REVIVE = f"{LIB}/revive"
+    WHICH_FILE = f"{LIB}/which-file"
+    ADMIT_HOST = f"{LIB}/admit-host"
+
+    END_JOBS = f"{LIB}/end-jobs"
+    SWEEP = f"{LIB}/sweep"
+    SURVEY = f"{LIB}/survey"
+
+    DAEMON = f"{LIB}/faults/daemon"
+    CLOCK = f"{LIB}/faults/clock"
+    FIREWALL = f"{LIB}/faults/firewall"
+    MUNGE_KEY = f"{LIB}/faults/munge-key"
+    NODE_WORK = f"{LIB}/faults/node-work"
+    SPOOL = f"{LIB}/faults/spool"
+    UID = f"{LIB}/faults/uid"
+
+
+class Reconfigured(IntEnum):
+    """The exit statuses of `Script.RECONFIGURE` that are its own."""
+
+    NO_CONTROLLER = 3
+    CONTROLLER_DIED = 4
+
+
+def daemon_file(host: str, daemon: str, kind: Literal["pid", "exit", "out", "log"]) -> str:
+    """Return where a daemon's pid, exit status (once it has one), output or own log lies."""
+    return f"{Shared.HOSTS}/{host}/{daemon}.{kind}"
+
+
+def firewall_file(host: str) -> str:
+    return f"{Shared.HOSTS}/{host}/firewall.nft"
+
+
+class Reply(NamedTuple):
+    """One host's answer to `Script.EVERYWHERE`."""
+
+    status: int
+    output: str
+
+
+def read_replies(printed: str) -> dict[str, Reply]:
+    """Read each host's name, status and output, which a NUL ends."""
+    fields = printed.split("\0")[:-1]
+    return {
+        host: Reply(int(status), output)
+        for host, status, output in zip(fields[::3], fields[1::3], fields[2::3], strict=True)
+    }

@@ -1,0 +1,48 @@
+"""One description of a container, and a node apart from its host."""
+
+import yaml
+
+from slurmbed.live import compose
+from slurmbed.model.plan.container import Ground
+from slurmbed.model.plan.make import make_plan
+from slurmbed.model.spec.options import make_spec
+
+GROUND = Ground("net", "198.18.2.0/23", "x.")
+
+
+def plan_of(**options):
+    return make_plan(make_spec(options))
+
+
+def test_small_text_rides_in_the_environment_and_the_rest_is_copied():
+    plan = plan_of(files={"/opt/small": b"text", "/opt/binary": b"\0", "/opt/large": b"x" * 99_999})
+    container = GROUND.container(plan, plan.hosts["n1"], "image", {})
+    assert set(container.files) == {"/opt/binary", "/opt/large"}
+    assert "644 0 /opt/small\ntext" in container.env.values()
+    assert container.volumes == {"x.shared": "/var/lib/slurmbed", "x.home": "/home"}
+
+
+def test_compose_renders_the_same_description():
+    plan = plan_of(nodes=1)
+    container = GROUND.container(plan, plan.hosts["n1"], "image", {})
+    service = yaml.safe_load(compose.render(plan))["services"]["n1"]
+    assert service["environment"] == container.env
+    assert tuple(service["cap_add"]) == container.capabilities
+    assert service["ulimits"] == {"nofile": container.open_files}
+
+
+def test_a_node_has_a_host_and_a_port():
+    plan = plan_of(nodes=2, conf={"SlurmdPort": 7003})
+    assert [(n.name, n.host, n.port) for n in plan.nodes.values()] == [
+        ("n1", "n1", "7003"),
+        ("n2", "n2", "7003"),
+    ]
+    assert plan.nodes_on({"submit", "n2"}) == ["n2"]
+
+
+def test_another_node_moves_no_address():
+    before, after = (
+        {name: GROUND.address(host) for name, host in plan_of(nodes=count).hosts.items()}
+        for count in (2, 3)
+    )
+    assert before.items() < after.items()
