@@ -44,17 +44,14 @@ def strerror(code: int) -> str:
     if code < _FIRST_SLURM_CODE:
         return system
     text = _ask_slurm(code)
-    return text if text and text != system else error_name(code) or system
+    return text if text and text != system else names().get(code, system)
 
 
-def error_name(code: int) -> str | None:
-    """The name of a code in Slurm's error table, such as "ESLURM_ACCESS_DENIED"."""
-    with open(__file__.removesuffix("errors.py") + "lua/error_codes.lua", "rb") as table:
-        for line in table:
-            name, _, value = line.strip().partition(b" = ")
-            if value == b"%d," % code:
-                return name.decode()
-    return None
+def names() -> dict[int, str]:
+    """Slurm's error table, such as 2002: "ESLURM_ACCESS_DENIED"."""
+    with open(__file__.removesuffix("errors.py") + "error_codes.txt", "rb") as table:
+        rows = [line.split() for line in table.read().decode().splitlines()[1:]]
+    return {code: name for first, *run in rows for code, name in enumerate(run, int(first))}
 
 
 def _ask_slurm(code: int) -> str | None:

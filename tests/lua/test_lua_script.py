@@ -210,9 +210,9 @@ def test_strerror(code, text):
     assert errors.strerror(code) == text
 
 
-def test_python_constants_match_the_lua_table():
+def test_python_constants_match_the_table():
     names = [name for name in vars(errors) if name.startswith("ESLURM")]
-    assert names == [errors.error_name(getattr(errors, name)) for name in names]
+    assert names == [errors.names()[getattr(errors, name)] for name in names]
 
 
 def test_importing_the_runtime_pulls_in_no_other_module():

@@ -4,6 +4,8 @@ Lua gets one function, `host(request, ...)`, and only strings pass through it, s
 reach no Python object. On top of it, `import(name)` gives a neighbouring .lua file as a chunk.
 """
 
+from slurmbed_runtime import errors
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -14,11 +16,15 @@ _modules: dict[tuple[bytes, bytes], bytes] = {}
 
 
 def module(name: bytes, version: bytes = b"") -> bytes:
-    """The code of a .lua file in this package."""
-    if (name, version) not in _modules:
-        with open(f"{_FOLDER}{name.decode()}.lua", "rb") as file:
-            _modules[name, version] = file.read()
-    return _modules[name, version]
+    """The code of a .lua file in this package, or of `error_codes`."""
+    if (name, version) in _modules:
+        return _modules[name, version]
+    if name == b"error_codes":
+        # Every call has a fresh state, and a constructor is the quickest way to fill a table.
+        fields = [f"{key}={code}" for code, key in errors.names().items()]
+        return f"return {{{','.join(fields)}}}".encode()
+    with open(f"{_FOLDER}{name.decode()}.lua", "rb") as file:
+        return _modules.setdefault((name, version), file.read())
 
 
 def text(message: bytes) -> str:
