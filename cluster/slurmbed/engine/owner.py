@@ -1,4 +1,7 @@
-"""The process that a cluster belongs to, named so that any other can tell if it is gone."""
+"""The process that a cluster belongs to, named so that any other can tell if it is gone.
+
+psutil will not do: its start times move with the clock, so a living owner could look like another.
+"""
 
 import os
 import socket
