@@ -11,6 +11,7 @@ import typer
 from slurmbed.actions import faults
 from slurmbed.actions.faults import Fault, lifecycle
 from slurmbed.api.cluster import Cluster
+from slurmbed.api.host import Host
 from slurmbed.base.errors import SpecError
 from slurmbed.cli import options
 from slurmbed.live.deployment import Deployment
@@ -35,6 +36,20 @@ def _cause(name: str | None, cause: Callable[[Cluster], Fault]) -> None:
     print(f"{fault.id}  {fault}")
 
 
+def _of_host(method: Callable[[Host], Fault], summary: str) -> None:
+    """Add a command that is named after a method, and takes only a host."""
+
+    @fault_command.command(method.__name__.replace("_", "-"), help=summary)
+    def command(host: HostName, name: options.Name = None) -> None:
+        _cause(name, lambda cluster: method(cluster.host(host)))
+
+
+def _of_daemon(method: Callable[[Host, str | None], Fault], summary: str) -> None:
+    @fault_command.command(method.__name__.replace("_", "-"), help=summary)
+    def command(host: HostName, daemon: DaemonName = None, name: options.Name = None) -> None:
+        _cause(name, lambda cluster: method(cluster.host(host), daemon))
+
+
 @fault_command.command("ls")
 def ls(name: options.Name = None, as_json: options.Json = False) -> None:
     """List the faults in force."""
@@ -47,22 +62,9 @@ def ls(name: options.Name = None, as_json: options.Json = False) -> None:
         print("".join(f"{fault.id}  {fault}\n" for fault in found), end="")
 
 
-@fault_command.command()
-def kill(host: HostName, name: options.Name = None) -> None:
-    """Cut a host's power."""
-    _cause(name, lambda cluster: cluster.host(host).kill())
-
-
-@fault_command.command()
-def reboot(host: HostName, name: options.Name = None) -> None:
-    """Cut a host's power, and boot it again."""
-    _cause(name, lambda cluster: cluster.host(host).reboot())
-
-
-@fault_command.command()
-def pause(host: HostName, name: options.Name = None) -> None:
-    """Freeze every process of a host."""
-    _cause(name, lambda cluster: cluster.host(host).pause())
+_of_host(Host.kill, "Cut a host's power.")
+_of_host(Host.reboot, "Cut a host's power, and boot it again.")
+_of_host(Host.pause, "Freeze every process of a host.")
 
 
 @fault_command.command()
@@ -72,28 +74,10 @@ def resume(host: HostName, name: options.Name = None) -> None:
         cluster.host(host).resume()
 
 
-@fault_command.command()
-def stop_daemon(host: HostName, daemon: DaemonName = None, name: options.Name = None) -> None:
-    """End a daemon with SIGTERM."""
-    _cause(name, lambda cluster: cluster.host(host).stop_daemon(daemon))
-
-
-@fault_command.command()
-def kill_daemon(host: HostName, daemon: DaemonName = None, name: options.Name = None) -> None:
-    """End a daemon with SIGKILL."""
-    _cause(name, lambda cluster: cluster.host(host).kill_daemon(daemon))
-
-
-@fault_command.command()
-def restart_daemon(host: HostName, daemon: DaemonName = None, name: options.Name = None) -> None:
-    """Stop a daemon if it runs, and start it."""
-    _cause(name, lambda cluster: cluster.host(host).restart_daemon(daemon))
-
-
-@fault_command.command()
-def cut_off(host: HostName, name: options.Name = None) -> None:
-    """Drop every packet to and from a host."""
-    _cause(name, lambda cluster: cluster.host(host).cut_off())
+_of_daemon(Host.stop_daemon, "End a daemon with SIGTERM.")
+_of_daemon(Host.kill_daemon, "End a daemon with SIGKILL.")
+_of_daemon(Host.restart_daemon, "Stop a daemon if it runs, and start it.")
+_of_host(Host.cut_off, "Drop every packet to and from a host.")
 
 
 @fault_command.command()
@@ -157,10 +141,7 @@ def skew_clock(
     _cause(name, lambda cluster: cluster.host(host).skew_clock(seconds))
 
 
-@fault_command.command()
-def change_munge_key(host: HostName, name: options.Name = None) -> None:
-    """Give a host a munge key that no other has."""
-    _cause(name, lambda cluster: cluster.host(host).change_munge_key())
+_of_host(Host.change_munge_key, "Give a host a munge key that no other has.")
 
 
 @fault_command.command()
@@ -174,10 +155,7 @@ def change_uid(
     _cause(name, lambda cluster: cluster.host(host).change_uid(user, uid))
 
 
-@fault_command.command()
-def fill_spool(host: HostName, name: options.Name = None) -> None:
-    """Leave no space in a node's spool folder."""
-    _cause(name, lambda cluster: cluster.host(host).fill_spool())
+_of_host(Host.fill_spool, "Leave no space in a node's spool folder.")
 
 
 def heal_command(
