@@ -21,7 +21,7 @@ class Rejected(Exception):
 
 
 def apply(
-    choice: Choice, hook: str, subject: object, store: Callable[[], None], id: str | None = None
+    choice: Choice, hook: str, subject: object, store: Callable[[], object], id: str | None = None
 ) -> None:
     """Call one client hook on `subject`. `store` takes the changes back, as part of the call."""
     runtime, registry = choice.runtime, choice.registry

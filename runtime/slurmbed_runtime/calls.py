@@ -24,12 +24,8 @@ class Undefined(Exception):
     """The optional hook turned out not to exist."""
 
 
-class Failed(Exception):
+class Failed(Refused):
     """A hook failed, and has logged why."""
-
-    def __init__(self, message: str, code: int) -> None:
-        super().__init__(message)
-        self.code = code
 
 
 class Calls:

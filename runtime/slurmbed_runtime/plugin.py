@@ -1,5 +1,6 @@
 """The class that a runtime subclasses."""
 
+# mypy: disable-error-code="empty-body"
 from __future__ import annotations
 
 from slurmbed_runtime import errors
@@ -60,22 +61,18 @@ class Runtime:
 
     def init(self) -> int | None:
         """Called once, when a process loads the runtime. A failure is fatal to that process."""
-        return None
 
     def fini(self) -> None:
         """Called when the process ends."""
 
     def setup(self, step: Step) -> int | None:
         """In slurmstepd, as root, once per step and node. A failure fails the step."""
-        return None
 
     def cleanup(self, step: Step) -> int | None:
         """In slurmstepd, as root, after the step, unless setup failed. A failure is logged."""
-        return None
 
     def task_init(self, step: Step, task: Task) -> int | None:
         """In the task's process, as the user, before TaskProlog. A returned failure is logged."""
-        return None
 
     def run(self, step: Step, task: Task) -> int | None:
         """In the task's process, as the user, just before it is executed.
@@ -83,27 +80,21 @@ class Runtime:
         Exec the task, or return to have slurmstepd execute `task.argv` with `step.env`. A failure
         from 1 to 255, or an OSError's errno, is the task's exit status; any other gives 255.
         """
-        return None
 
     def apply_job_desc(self, job: JobDescription, component: Component) -> int | None:
         """In every submitting command and in slurmrestd, before the job is submitted."""
-        return None
 
     def apply_step_req(self, request: StepRequest, component: Component) -> int | None:
         """In srun, before the step is created."""
-        return None
 
     def apply_launch_params(self, launch: LaunchParameters, component: Component) -> int | None:
         """In srun, before the step is launched."""
-        return None
 
     def apply_env(self, env: dict[str, str], component: Component) -> int | None:
         """Before a command passes `env` to what it starts. The arguments are already in it."""
-        return None
 
     def apply_interactive_step(self, step: InteractiveStep, component: Component) -> int | None:
         """In salloc, before it starts its interactive step."""
-        return None
 
     def reset_args(self, component: int) -> None:
         """Drop what the `on_arg` callbacks kept for a component that is about to be parsed."""

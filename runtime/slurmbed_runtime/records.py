@@ -2,9 +2,23 @@
 
 from __future__ import annotations
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
-class _Record:
-    __slots__: tuple[str, ...] = ()
+
+class _Slotted(type):
+    """Makes a class's annotations its slots, so that a hook cannot set a misspelt field."""
+
+    def __new__(cls, name: str, bases: tuple[type, ...], body: dict[str, Any]) -> _Slotted:
+        # A user's subclass inherits the fields of its record.
+        if body["__module__"] == __name__:
+            body["__slots__"] = tuple(sorted({*body["__annotations__"]} - {"__slots__"}))
+        return super().__new__(cls, name, bases, body)
+
+
+class _Record(metaclass=_Slotted):
+    __slots__: tuple[str, ...]
 
     def __init__(self, **fields: object) -> None:
         for name in self.__slots__:
@@ -19,11 +33,6 @@ class _Record:
 
 class Step(_Record):
     """One step on one node. Only a change to `env` has an effect."""
-
-    __slots__ = (
-        "argv", "cpus_per_task", "env", "gid", "id", "job_id", "kind", "local_tasks", "node_id",
-        "nodes", "tasks", "uid",
-    )  # fmt: skip
 
     id: str
     """As runtime.lua gets it: `12.0`, `12.batch`, `12_5.0`, `12+1.0`."""
@@ -47,8 +56,6 @@ class Step(_Record):
 class Task(_Record):
     """One task. A change to `argv`, in task_init or run, changes what is executed."""
 
-    __slots__ = ("argv", "id", "rank")
-
     id: int
     """The index on this node: `SLURM_LOCALID`."""
     rank: int
@@ -59,8 +66,6 @@ class Task(_Record):
 class Component(_Record):
     """The part of a command that a hook is applied to: the whole, unless it is heterogeneous."""
 
-    __slots__ = ("heterogeneous", "index", "options")
-
     index: int
     heterogeneous: bool
     options: dict[str, str | int | float | bool | None]
@@ -69,14 +74,6 @@ class Component(_Record):
 
 class JobDescription(_Record):
     """A job about to be submitted. Times are in minutes and memory is in megabytes."""
-
-    __slots__ = (
-        "account", "array", "comment", "cpus_per_task", "dependency", "exclude", "extra",
-        "features", "licenses", "mail_user", "max_nodes", "memory_per_cpu", "memory_per_node",
-        "min_cpus", "min_nodes", "name", "nodelist", "partition", "priority", "qos", "reservation",
-        "script", "stderr", "stdin", "stdout", "tasks", "tasks_per_node", "time_limit", "time_min",
-        "tres_per_job", "tres_per_node", "tres_per_task", "wckey", "work_dir",
-    )  # fmt: skip
 
     name: str | None
     account: str | None
@@ -118,11 +115,6 @@ class JobDescription(_Record):
 class StepRequest(_Record):
     """A step about to be created. Times are in minutes and memory is in megabytes."""
 
-    __slots__ = (
-        "cpus", "exclude", "features", "id", "max_nodes", "memory_per_cpu", "memory_per_node",
-        "min_nodes", "name", "nodelist", "tasks", "time_limit",
-    )  # fmt: skip
-
     id: str
     """The job's number, or the step's id in a later het component. A change has no effect."""
     name: str | None
@@ -143,8 +135,6 @@ class StepRequest(_Record):
 class LaunchParameters(_Record):
     """A step about to be launched."""
 
-    __slots__ = ("argv", "buffered", "cwd", "env", "label", "task_epilog", "task_prolog")
-
     argv: list[str]
     env: dict[str, str]
     cwd: str | None
@@ -157,8 +147,6 @@ class LaunchParameters(_Record):
 
 class InteractiveStep(_Record):
     """The step that salloc starts when it has no command."""
-
-    __slots__ = ("command",)
 
     command: str
     """A line for `/bin/sh -c` that runs srun."""

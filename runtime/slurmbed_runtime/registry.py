@@ -36,14 +36,11 @@ class Registry:
     """`envelope` reads the current envelope afresh."""
 
     def __init__(
-        self,
-        context: str,
-        calls: Calls,
-        envelope: Callable[[], Envelope],
-        cluster_name: str,
+        self, context: str, calls: Calls, envelope: Callable[[], Envelope], cluster_name: str
     ) -> None:
         self.context = context
         self.calls = calls
+        self.log = calls.log
         self.envelope = envelope
         self.cluster_name = cluster_name
         self.lock = SharedLock()
@@ -51,9 +48,6 @@ class Registry:
         self.arguments: dict[str, dict[str, Argument]] = {}
         """By option name, then by the name of the runtime that registered it."""
         self._initializing: Runtime | None = None
-
-    def log(self, level: str, message: str) -> None:
-        self.calls.log(level, message)
 
     def default_name(self) -> str:
         return full_name(self.envelope().settings.get("DefRuntimePlugin", OCI))
@@ -67,7 +61,7 @@ class Registry:
                 if file.endswith(".py") and _runtime_classes(file, envelope.read(file)):
                     names.add(PREFIX + file.removesuffix(".py"))
             except Exception as exception:
-                self.calls.log("error", f"{file}: {type(exception).__name__}: {exception}")
+                self.log("error", f"{file}: {type(exception).__name__}: {exception}")
         return sorted(names)
 
     def load(self, name: str) -> Runtime:

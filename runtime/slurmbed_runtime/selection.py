@@ -18,11 +18,7 @@ if TYPE_CHECKING:
     # An argument, its value, the value's source, and the assignment if that is a variable.
     _Given = tuple[Argument, object, str, str | None]
 
-_RUNTIME_VARIABLES = {
-    "srun": "SRUN_RUNTIME",
-    "sbatch": "SBATCH_RUNTIME",
-    "salloc": "SALLOC_RUNTIME",
-}
+_RUNTIME_VARIABLES = {name: f"{name.upper()}_RUNTIME" for name in ("srun", "sbatch", "salloc")}
 
 
 class BadOption(Exception):
@@ -91,7 +87,7 @@ def choose(
         variable = getattr(argument, f"{registry.context}_env", None)
         for name, text in _read(environ, variable, index):
             values.append((argument, text or None, "env", f"{name}={text}"))
-    _accept(registry, choice, values + owned(options[directives:]))
+    _accept(choice, values + owned(options[directives:]))
     return choice
 
 
@@ -104,7 +100,7 @@ def choose_from_data(
     for field in data:
         if field not in fields:
             raise BadOption(f"{field} is not a field of {choice.runtime.name}")
-    _accept(registry, choice, [(fields[key], value, "data", None) for key, value in data.items()])
+    _accept(choice, [(fields[key], value, "data", None) for key, value in data.items()])
     return choice
 
 
@@ -138,17 +134,17 @@ def _owned(registry: Registry, runtime: Runtime, name: str) -> Argument:
     return argument
 
 
-def _accept(registry: Registry, choice: Choice, values: list[_Given]) -> None:
-    index = choice.component.index
+def _accept(choice: Choice, values: list[_Given]) -> None:
+    registry, index = choice.registry, choice.component.index
     with registry.lock.writer:
         for argument, given, source, _ in values:
             early = argument.on_arg_early_pass and source != "data"
-            if early and not _offer(registry, choice, argument, given, source, None):
+            if early and not _offer(choice, argument, given, source, None):
                 registry.calls.log("error", _rejection(argument, given))
         for runtime in registry.loaded.values():
             _reset(registry, runtime, index)
         for argument, given, source, assignment in values:
-            if not _offer(registry, choice, argument, given, source, index):
+            if not _offer(choice, argument, given, source, index):
                 lines = [_rejection(argument, given)]
                 if assignment:
                     lines.append(f"unable to process environment variable {assignment}")
@@ -162,12 +158,7 @@ def _reset(registry: Registry, runtime: Runtime, index: int) -> None:
 
 
 def _offer(
-    registry: Registry,
-    choice: Choice,
-    argument: Argument,
-    given: object,
-    source: str,
-    index: int | None,
+    choice: Choice, argument: Argument, given: object, source: str, index: int | None
 ) -> bool:
     try:
         value = ArgumentValue(argument, convert(argument, given), source, index)
@@ -177,7 +168,8 @@ def _offer(
     if callback is None:
         return True
     answers: list[bool] = []
-    registry.calls.invoke_quietly(choice.runtime, "on_arg", lambda: answers.append(callback(value)))
+    calls = choice.registry.calls
+    calls.invoke_quietly(choice.runtime, "on_arg", lambda: answers.append(callback(value)))
     return any(answers)
 
 

@@ -184,11 +184,7 @@ def _apply_interactive_step(choice: Choice) -> None:
     members = fields.Fields({"command": ffi.addressof(lib, "sb_interactive_command")})
     members.values["command"] = command
     step = InteractiveStep(command=command)
-
-    def store() -> None:
-        members.store(step)
-
-    applying.apply(choice, "apply_interactive_step", step, store)
+    applying.apply(choice, "apply_interactive_step", step, lambda: members.store(step))
 
 
 def _descriptions(job: int, job_list: int) -> list[Any]:

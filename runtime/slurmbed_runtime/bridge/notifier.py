@@ -1,7 +1,5 @@
 """slurm_notifier.so's side: turns a SPANK callback into an event, and publishes it."""
 
-from __future__ import annotations
-
 import os
 
 from _slurmbed_ffi import ffi

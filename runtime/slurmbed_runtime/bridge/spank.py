@@ -1,7 +1,5 @@
 """The handle that a SPANK callback is given."""
 
-from __future__ import annotations
-
 from _slurmbed_ffi import ffi, lib
 
 from slurmbed_runtime.bridge import slurm

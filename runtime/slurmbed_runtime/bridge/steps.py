@@ -66,12 +66,8 @@ def create(address: int) -> int:
     id = step_id.format_id(ids.job_id, _given(ids.step_id), het_step=_given(ids.step_het_comp))
     members = fields.Fields(pointers)
     request = StepRequest(id=id, **members.values)
-
-    def store() -> None:
-        members.store(request)
-
     try:
-        applying.apply(choice, "apply_step_req", request, store, id)
+        applying.apply(choice, "apply_step_req", request, lambda: members.store(request), id)
         if async_launch and async_launch[0]:
             _apply_launch({position: async_launch[0]})
     except Rejected:

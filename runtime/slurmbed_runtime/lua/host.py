@@ -15,15 +15,15 @@ _FOLDER = __file__.removesuffix("host.py")
 _modules: dict[tuple[bytes, bytes], bytes] = {}
 
 
-def module(name: bytes, version: bytes = b"") -> bytes:
-    """The code of a .lua file in this package, or of `error_codes`."""
+def module(name: bytes, version: bytes = b"", folder: str = _FOLDER) -> bytes:
+    """The code of a .lua file, or of `error_codes`. A name is unique over all folders."""
     if (name, version) in _modules:
         return _modules[name, version]
     if name == b"error_codes":
         # Every call has a fresh state, and a constructor is the quickest way to fill a table.
         fields = [f"{key}={code}" for code, key in errors.names().items()]
         return f"return {{{','.join(fields)}}}".encode()
-    with open(f"{_FOLDER}{name.decode()}.lua", "rb") as file:
+    with open(f"{folder}{name.decode()}.lua", "rb") as file:
         return _modules.setdefault((name, version), file.read())
 
 
@@ -48,7 +48,7 @@ def serve(log: "Callable[[str, str], None]", request: bytes, *args: bytes) -> by
         log(args[0].decode(), text(args[1]))
         return None
     if request == b"module":
-        return module(*args)
+        return module(args[0], args[1])
     if request == b"compiled":
         _modules[args[0], args[1]] = args[2]
         return None

@@ -1,12 +1,7 @@
 """The six events, with the names, fields and order that LDMS's plugin gives them."""
 
-from __future__ import annotations
-
 import json
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping
 
 _SIZES = "ncpus nnodes local_tasks total_tasks"
 _TASK = "job_id step_id task_id task_global_id task_pid nodeid"

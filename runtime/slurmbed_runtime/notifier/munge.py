@@ -1,7 +1,5 @@
 """MUNGE credentials as LDMS exchanges them, through libmunge."""
 
-from __future__ import annotations
-
 import ctypes
 import socket
 import struct
@@ -13,9 +11,7 @@ from slurmbed_runtime.notifier.wire import ProtocolError
 def encode(address: tuple[str, int]) -> bytes:
     """Return a credential whose payload is the sender's own `sockaddr_in`."""
     host, port = address
-    payload = struct.pack("=H", socket.AF_INET) + struct.pack(
-        "!H4s8x", port, socket.inet_aton(host)
-    )
+    payload = struct.pack("=HH4s8x", socket.AF_INET, socket.htons(port), socket.inet_aton(host))
     text = ctypes.c_char_p()
     _check(_library().munge_encode(ctypes.byref(text), None, payload, len(payload)))
     credential = text.value or b""

@@ -1,12 +1,7 @@
 """The plugin's arguments in plugstack.conf."""
 
-from __future__ import annotations
-
 from collections import namedtuple
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
+from collections.abc import Iterable
 
 AUTHS = ("munge", "none")
 _DEFAULTS = ("sock", "localhost", "411", "munge")

@@ -1,21 +1,15 @@
 """Sends a message to all clients at once, under one deadline."""
 
-from __future__ import annotations
-
 import os
 import select
 import socket
+from collections.abc import Sequence
 from itertools import count
 from time import monotonic
 
 from slurmbed_runtime.notifier import munge, wire
+from slurmbed_runtime.notifier.options import Client
 from slurmbed_runtime.notifier.sessions import Publishing
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from slurmbed_runtime.notifier.options import Client
 
 _connections = count(1)
 

@@ -1,15 +1,10 @@
 """Each end of one connection, as bytes in and bytes out."""
 
-from __future__ import annotations
-
 import os
+from collections.abc import Callable
 
 from slurmbed_runtime.notifier import wire
 from slurmbed_runtime.notifier.wire import ProtocolError
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
 
 
 class Session:

@@ -1,7 +1,5 @@
 """The built-in subscriber: takes messages as ldmsd does, and writes them to the trace."""
 
-from __future__ import annotations
-
 import json
 import socket
 import sys

@@ -1,7 +1,5 @@
 """The bytes of LDMS 4.5's `sock` transport and message service, for both ends."""
 
-from __future__ import annotations
-
 import struct
 
 CONNECT, DATA, ACCEPTED, REJECTED, ACCEPT_ACK = 1, 2, 8, 9, 10

@@ -1,16 +1,11 @@
 """Runs child processes as Slurm runs scripts: each in a process group that ends with it."""
 
-from __future__ import annotations
-
 import os
 import select
 import signal
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
 
 _GRACE = 0.01
 """The seconds that Slurm leaves between SIGTERM and SIGKILL."""

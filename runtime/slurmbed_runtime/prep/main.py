@@ -1,7 +1,5 @@
 """The program that Slurm runs as all six of its scripts when the stack has a Python plugin."""
 
-from __future__ import annotations
-
 import os
 import signal
 import sys

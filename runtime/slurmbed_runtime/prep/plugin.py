@@ -1,5 +1,6 @@
 """The class that a PrEp plugin subclasses."""
 
+# mypy: disable-error-code="empty-body"
 from slurmbed_runtime.prep.records import Job, Task
 
 
@@ -25,24 +26,18 @@ class PrEp:
 
     def prolog_slurmctld(self, job: Job) -> int | None:
         """On the controller, as SlurmUser. The job is CONFIGURING until the stack ends."""
-        return None
 
     def prolog(self, job: Job) -> int | None:
         """On each node, as root, before the job's first step there."""
-        return None
 
     def task_prolog(self, job: Job, task: Task) -> int | None:
         """Before each task, as its user. Changes to `task.env`, and what is printed, reach it."""
-        return None
 
     def task_epilog(self, job: Job, task: Task) -> int | None:
         """After each task, as its user."""
-        return None
 
     def epilog(self, job: Job) -> int | None:
         """On each node of the job, as root, even where `prolog` did not run."""
-        return None
 
     def epilog_slurmctld(self, job: Job) -> int | None:
         """On the controller, as SlurmUser. The job is COMPLETING until the stack ends."""
-        return None

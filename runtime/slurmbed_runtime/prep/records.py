@@ -69,9 +69,8 @@ def read_job(record: Mapping[str, Any], script_env: Mapping[str, str]) -> Job:
     start, end = _number(record["start_time"]) or None, _number(record["end_time"]) or None
     if state in ("PENDING", "RUNNING", "SUSPENDED"):
         # In an epilog, the job was requeued or the record is an old one.
-        codes = [
-            _exit_code(script_env.get(f"SLURM_JOB_{key}")) for key in ("EXIT_CODE", "DERIVED_EC")
-        ]
+        keys = ("SLURM_JOB_EXIT_CODE", "SLURM_JOB_DERIVED_EC")
+        codes = [_exit_code(script_env.get(key)) for key in keys]
     else:
         codes = [_recorded_code(record[key]) for key in ("exit_code", "derived_exit_code")]
     if state == "PENDING":

@@ -1,20 +1,13 @@
 """prep/script: the site's own scripts, run as Slurm runs them at each point."""
 
-from __future__ import annotations
-
 import os
 import signal
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from slurmbed_runtime.prep import children
 from slurmbed_runtime.prep.outcome import Outcome
 from slurmbed_runtime.prep.settings import TASK_EPILOG, TASK_PROLOG, Point
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
-
-    from slurmbed_runtime.prep.children import Ended
 
 _GLOB_ERR = 1
 
@@ -105,7 +98,7 @@ def _logged(status: int, output: bytes, error: str | None) -> Outcome:
     return Outcome(status, output + remark, output, error)
 
 
-def _failure(path: str, ended: Ended) -> str | None:
+def _failure(path: str, ended: children.Ended) -> str | None:
     return f"{path} {ended.describe()}" if ended.code else None
 
 

@@ -74,10 +74,9 @@ class Stack:
             self._write("log", level="info", message=line, call=call)
         if outcome.skipped:
             self._write("return", call=call, result=None, skipped=True)
-        elif outcome.error:
-            self._write("return", call=call, result=outcome.status, error=outcome.error)
         else:
-            self._write("return", call=call, result=outcome.status)
+            error = {"error": outcome.error} if outcome.error else {}
+            self._write("return", call=call, result=outcome.status, **error)
 
     def _write(self, kind: str, **fields: object) -> None:
         try:

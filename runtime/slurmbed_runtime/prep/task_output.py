@@ -1,12 +1,7 @@
 """The lines by which a TaskProlog changes its task: `export`, `unset` and `print`."""
 
-from __future__ import annotations
-
 import os
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping
+from collections.abc import Mapping
 
 
 def apply(output: bytes, env: Mapping[str, str]) -> dict[str, str]:
