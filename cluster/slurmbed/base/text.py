@@ -10,6 +10,10 @@ def decode(data: bytes) -> str:
     return data.decode(errors="surrogateescape")
 
 
+def cut(text: str, longest: int) -> str:
+    return text if len(text) <= longest else f"{text[: longest - 3]}..."
+
+
 def plain(text: object) -> str:
     """Spell out the characters that a terminal would obey, or that have no encoding."""
     shown = str(text).expandtabs(4)

@@ -4,10 +4,9 @@ import re
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
-from pathlib import Path
 from typing import Any, cast
 
+from slurmbed.base.text import decode, encode
 from slurmbed.check.protocol import Call, Reply, Run, World
 from slurmbed.check.results import Effect, LogLine, Outcome
 from slurmbed_runtime.lua import hooks, host
@@ -21,20 +20,7 @@ _POSITION = re.compile(r"(?:runtime\.lua:(\d+)|slurmbed/\w+:\d+): ")
 _SLEEP = re.compile(r"(?:^|[;&]\s*)(?:/usr)?(?:/bin/)?sleep +(\d*\.?\d+)s?\s*(?:$|;|&&)")
 # slurmstepd keeps these apart from its own environment, which is all that os.getenv sees.
 _JOB_VARIABLE = re.compile(r"SLURM_(JOB|STEP|ARRAY|NTASKS|NNODES|PROCID|LOCALID|NODEID|SUBMIT)")
-_compiled: dict[tuple[bytes, bytes], bytes] = {}
-
-
-@cache
-def _own_module(name: bytes) -> bytes:
-    return Path(__file__).with_name("lua").joinpath(name.decode() + ".lua").read_bytes()
-
-
-def _str(value: bytes) -> str:
-    return value.decode(errors="surrogateescape")
-
-
-def _bytes(value: str) -> bytes:
-    return value.encode(errors="surrogateescape")
+_OWN = __file__.removesuffix("recorder.py") + "lua/"
 
 
 class Recorder:
@@ -99,22 +85,19 @@ class Recorder:
         return method(*args) if method else host.serve(self._log, request, *args)
 
     def _on_own_module(self, name: bytes, version: bytes) -> bytes:
-        return _compiled.get((name, version)) or _own_module(name)
-
-    def _on_own_compiled(self, name: bytes, version: bytes, code: bytes) -> None:
-        _compiled[name, version] = code
+        return host.module(name, version, _OWN)
 
     def _on_line(self, line: int) -> None:
         self._run.lines.append(line)
 
     def _on_unknown(self, name: bytes, line: int) -> None:
-        self._run.unknown_names.setdefault(_str(name), line)
+        self._run.unknown_names.setdefault(decode(name), line)
 
     def _on_changed(self, name: bytes, total: float) -> None:
-        self._run.changed[_str(name)] = total
+        self._run.changed[decode(name)] = total
 
     def _on_function(self, name: bytes) -> None:
-        self._run.functions.append(_str(name))
+        self._run.functions.append(decode(name))
 
     def _on_overflow(self) -> bytes | None:
         if self._bytes > MAX_BYTES:
@@ -129,7 +112,7 @@ class Recorder:
         self._bytes += len(target) + sum(map(len, args))
         hook = self._run.call.hook if self._run.call else None
         self._run.effects.append(
-            Effect(kind.decode(), _str(target), tuple(map(_str, args)), hook, line)
+            Effect(kind.decode(), decode(target), tuple(map(decode, args)), hook, line)
         )
 
     def _on_misled(self) -> None:
@@ -153,35 +136,35 @@ class Recorder:
 
     def _on_file(self, path: bytes) -> tuple[bytes | None, bool]:
         """A file's content, and whether that is invented."""
-        if _str(path) in self._files:
-            content = self._files[_str(path)]
-            return None if content is None else _bytes(content), False
-        return (_bytes(INVENTED + "\n"), True) if self._on_invent() else (None, False)
+        if decode(path) in self._files:
+            content = self._files[decode(path)]
+            return None if content is None else encode(content), False
+        return (encode(INVENTED + "\n"), True) if self._on_invent() else (None, False)
 
     def _on_store(self, path: bytes, content: bytes | None) -> None:
-        self._files[_str(path)] = None if content is None else _str(content)
+        self._files[decode(path)] = None if content is None else decode(content)
 
     def _on_append(self, path: bytes, content: bytes) -> None:
-        self._files[_str(path)] = (self._files.get(_str(path)) or "") + _str(content)
+        self._files[decode(path)] = (self._files.get(decode(path)) or "") + decode(content)
 
     def _on_getenv(self, name: bytes) -> bytes | None:
-        if _str(name) in self._env:
-            value = self._env[_str(name)]
-            return None if value is None else _bytes(value)
+        if decode(name) in self._env:
+            value = self._env[decode(name)]
+            return None if value is None else encode(value)
         on_node = self._run.call and self._run.call.hook in hooks.REQUIRED
-        if (on_node and _JOB_VARIABLE.match(_str(name))) or not self._on_invent():
+        if (on_node and _JOB_VARIABLE.match(decode(name))) or not self._on_invent():
             return None
         self._run.misled = True
-        return _bytes(INVENTED)
+        return encode(INVENTED)
 
     def _on_setenv(self, name: bytes, value: bytes | None) -> None:
-        self._env[_str(name)] = None if value is None else _str(value)
+        self._env[decode(name)] = None if value is None else decode(value)
 
     def _on_command(self, command: bytes) -> tuple[bytes, int, bool]:
         """A command's output and exit status, and whether the output is invented."""
-        self._run.slept_seconds += sum(map(float, _SLEEP.findall(_str(command))))
-        if _str(command) in self._world.commands:
-            output, status = self._world.commands[_str(command)]
-            return _bytes(output), status, False
+        self._run.slept_seconds += sum(map(float, _SLEEP.findall(decode(command))))
+        if decode(command) in self._world.commands:
+            output, status = self._world.commands[decode(command)]
+            return encode(output), status, False
         made_up = INVENTED + "\n" if self._on_invent() else ""
-        return _bytes(made_up), self._world.command_status, True
+        return encode(made_up), self._world.command_status, True

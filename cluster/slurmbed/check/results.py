@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from slurmbed.base.text import cut
+
 LUA_VERSIONS = ("5.1", "5.3", "5.4")
 
 Severity = Literal["error", "warning", "note"]
@@ -51,8 +53,7 @@ class Effect:
     line: int | None = None
 
     def __str__(self) -> str:
-        text = " ".join([self.kind, *map(repr, (self.target, *self.args))])
-        return text if len(text) <= 120 else text[:117] + "..."
+        return cut(" ".join([self.kind, *map(repr, (self.target, *self.args))]), 120)
 
 
 @dataclass(frozen=True)

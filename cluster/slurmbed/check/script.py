@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from slurmbed.base.errors import SpecError, unknown
+from slurmbed.base.text import encode
 from slurmbed.check import sandbox, verdict
 from slurmbed.check.protocol import Call, Request, Run, World
 from slurmbed.check.results import LUA_VERSIONS, HookResult, Report
@@ -32,8 +33,7 @@ class Script:
     def from_source(cls, source: str | bytes, name: str = "runtime.lua") -> Self:
         """Take the script's text. `name` stands for its file in findings."""
         self = cls.__new__(cls)
-        raw = source.encode(errors="surrogateescape") if isinstance(source, str) else source
-        self._take(raw, name)
+        self._take(encode(source), name)
         return self
 
     def _take(self, source: bytes, name: str) -> None:
@@ -110,15 +110,13 @@ def _refusal(top: Run) -> str | None:
 
 def _result(run: Run) -> tuple[int | None, str | None]:
     """The code that Slurm gets, and what went wrong."""
-    raised = run.call is not None and run.call.hook != "run"
     match run.outcome:
         case "returned" if run.code is None:
             return errors.ERROR, f"returned a non-numeric value ({run.type})"
+        case "error" if run.call and run.call.hook != "run":
+            return errors.ESLURM_LUA_FUNC_FAILED_RUNTIME_ERROR, run.error
         case "error":
-            return (
-                errors.ESLURM_LUA_FUNC_FAILED_RUNTIME_ERROR if raised else errors.ERROR,
-                run.error,
-            )
+            return errors.ERROR, run.error
         case "endless" | "memory":
             return None, RUNAWAY[run.outcome]
     return run.code, None

@@ -1,6 +1,6 @@
 """Run a script every way the checker knows, and keep what it did."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from slurmbed.check import sandbox
@@ -82,7 +82,8 @@ class Survey:
             runs: list[Run] = []
             for world in WORLDS:
                 if _matters(world, runs) and (None, world) not in self._runaways:
-                    runs += self._run(lua, world, WORLDS[world], names=names).runs
+                    request = Request(self.source, lua, WORLDS[world], names=names)
+                    runs += self._run(world, request).runs
                     self.loads.append(Trial(lua, world, runs[-1]))
 
     def call_hooks(self) -> None:
@@ -108,7 +109,7 @@ class Survey:
                 continue
             if (call.hook, world) in self._runaways or not self._affordable():
                 continue
-            reply = self._run(lua, world, host, call)
+            reply = self._run(world, Request(self.source, lua, host, (call,)))
             loaded, run = reply.runs[0], reply.runs[-1]
             if run.call is None:
                 continue
@@ -117,7 +118,8 @@ class Survey:
             run.foreign |= loaded.foreign
             trial = Trial(lua, world, run)
             if call.id is None and run.outcome == "error":
-                other = self._run(lua, world, host, call._replace(id="1234")).runs[-1]
+                request = Request(self.source, lua, host, (call._replace(id="1234"),))
+                other = self._run(world, request).runs[-1]
                 trial.needs_id = other.outcome != "error" or (
                     other.line != run.line and run.line in other.lines
                 )
@@ -130,28 +132,19 @@ class Survey:
         fresh = [run for run in runs if run.outcome not in ("endless", "memory")]
         calls = [run.call for run in fresh if run.call]
         if self._affordable():
-            kept = self._run(lua, world, WORLDS[world], *calls, *calls, watch_state=True)
-            self.replays.append(Replay(fresh, kept.runs[1:]))
+            request = Request(self.source, lua, WORLDS[world], (*calls, *calls), watch_state=True)
+            self.replays.append(Replay(fresh, self._run(world, request).runs[1:]))
 
     def _affordable(self) -> bool:
         self.complete = self._spent < _BUDGET
         return self.complete
 
-    def _run(
-        self,
-        lua: str,
-        world: str,
-        host: World,
-        *calls: Call,
-        names: tuple[str, ...] = (),
-        watch_state: bool = False,
-    ) -> Reply:
-        request = Request(self.source, lua, host, calls)
-        reply = sandbox.run(replace(request, names=names, watch_state=watch_state))
+    def _run(self, world: str, request: Request) -> Reply:
+        reply = sandbox.run(request)
         for run in reply.runs:
             in_c = run.cpu_seconds * _PER_SECOND if run.cpu_seconds > 0.02 else 0
             self._spent += max(run.instructions, in_c)
-            if run.outcome in ("endless", "memory") and not watch_state:
+            if run.outcome in ("endless", "memory") and not request.watch_state:
                 self._runaways.add((run.call and run.call.hook, world))
         return reply
 

@@ -64,7 +64,6 @@ class Worker:
             max_memory=MEMORY_BYTES,
         )
         recorder = Recorder(request.world)
-        first = request.lua not in self._drivers
         driver = state.execute(
             self._drivers.get(request.lua, _DRIVER),
             recorder.serve,
@@ -72,11 +71,10 @@ class Worker:
             INSTRUCTIONS,
             name=b"=slurmbed/driver",
         )
-        if first:
+        if request.lua not in self._drivers:
             self._drivers[request.lua] = driver[b"bytecode"]()
         top = recorder.begin(None)
-        problem = self._compile(driver, request)
-        if problem:
+        if problem := self._compile(driver, request):
             top.compiled = False
             recorder.end(b"error", None, problem)
             return recorder.reply()
@@ -96,7 +94,8 @@ class Worker:
                 recorder.begin(call)
                 recorder.start_clock()
                 step = None if call.id is None else call.id.encode()
-                recorder.end(*driver[b"call"](_function(call.hook), step, call.task_id))
+                function = (hooks.PREFIX + call.hook).encode()
+                recorder.end(*driver[b"call"](function, step, call.task_id))
         return recorder.reply()
 
     def _compile(self, driver: Any, request: Request) -> bytes | None:
@@ -112,10 +111,6 @@ class Worker:
         if not problem:
             self._scripts[request.lua] = request.source, driver[b"script_bytecode"]()
         return problem
-
-
-def _function(hook: str) -> bytes:
-    return (hooks.PREFIX + hook).encode()
 
 
 def _send(reply: Reply) -> None:

@@ -1,7 +1,6 @@
 """A login with a real pty, driven from a program."""
 
 import re
-from types import TracebackType
 from typing import Self
 
 import paramiko
@@ -40,12 +39,7 @@ class Terminal:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, *error: object) -> None:
         self.close()
 
     @property

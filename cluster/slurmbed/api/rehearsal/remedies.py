@@ -51,11 +51,8 @@ def stopgap(site: Site, pair: Pair, text: str) -> Pair | None:
     elif pair.name == "nodename" and "Duplicated" in text:
         nodes = Layout(site).nodes
         kept = [name for name in names if name in nodes and nodes[name].head is pair]
-        return (
-            pair.with_value(ranges.collect(kept))
-            if 0 < len(kept) < len(ranges.expand(pair.value))
-            else None
-        )
+        # A name that is twice in this very range counts as one that must go.
+        names = list(ranges.expand(pair.value))
     else:
         refused = named_items(text, pair)
         kept = [item for item in pair.items if item not in refused]

@@ -50,53 +50,49 @@ class Rehearsal:
 
     def to_junit(self) -> str:
         """Return JUnit XML, with a test case for each check and each finding."""
-        return _junit(self)
+        suite = ElementTree.Element("testsuite", name=f"slurmbed rehearse {self.site}")
+
+        def case(group: str, name: str, tag: str | None, message: str) -> ElementTree.Element:
+            element = ElementTree.SubElement(suite, "testcase", classname=group, name=name)
+            if tag:
+                attributes = {} if tag == "system-out" else {"message": message.partition("\n")[0]}
+                ElementTree.SubElement(element, tag, attributes).text = message
+            return element
+
+        for check in self.checks:
+            tag = {"failed": "failure", "skipped": "skipped"}.get(check.outcome)
+            case("checks", check.name, tag, check.detail)
+        for finding in self.findings:
+            tag = "failure" if finding.severity == "error" else "system-out"
+            element = case("findings", str(finding), tag, f"{finding.message}\n{finding.fix}")
+            element.set("file", finding.file)
+            if finding.line is not None:
+                element.set("line", str(finding.line))
+        case("verdict", "ready", None if self.ready else "failure", _verdict(self))
+        for attribute, path in (
+            ("tests", "*"),
+            ("failures", "*/failure"),
+            ("skipped", "*/skipped"),
+        ):
+            suite.set(attribute, str(len(suite.findall(path))))
+        root = ElementTree.Element("testsuites")
+        root.append(suite)
+        ElementTree.indent(root)
+        document = ElementTree.tostring(root, encoding="unicode")
+        return f'<?xml version="1.0" encoding="utf-8"?>\n{_NOT_IN_XML.sub("?", document)}\n'
 
     def __str__(self) -> str:
-        return _text(self)
-
-
-def _text(report: Rehearsal) -> str:
-    compared = report.against is not None
-    width = max((len(check.name) for check in report.checks), default=0)
-    checks = (f"{c.outcome:<8}{c.name:<{width}}  {c.detail}".rstrip() for c in report.checks)
-    sections = {
-        "Changed for the model": _changes(report),
-        "Checks with another outcome" if compared else "Checks": checks,
-        f"No longer found (lines of {report.against})": map(str, report.resolved),
-        "New findings" if compared else "Findings": _findings(report.findings),
-    }
-    blocks = [_block(title, lines) for title, lines in sections.items()]
-    return "\n\n".join([*filter(None, blocks), _verdict(report)])
-
-
-def _junit(report: Rehearsal) -> str:
-    suite = ElementTree.Element("testsuite", name=f"slurmbed rehearse {report.site}")
-
-    def case(group: str, name: str, tag: str | None, message: str) -> ElementTree.Element:
-        element = ElementTree.SubElement(suite, "testcase", classname=group, name=name)
-        if tag:
-            attributes = {} if tag == "system-out" else {"message": message.partition("\n")[0]}
-            ElementTree.SubElement(element, tag, attributes).text = message
-        return element
-
-    for check in report.checks:
-        tag = {"failed": "failure", "skipped": "skipped"}.get(check.outcome)
-        case("checks", check.name, tag, check.detail)
-    for finding in report.findings:
-        tag = "failure" if finding.severity == "error" else "system-out"
-        element = case("findings", str(finding), tag, f"{finding.message}\n{finding.fix}")
-        element.set("file", finding.file)
-        if finding.line is not None:
-            element.set("line", str(finding.line))
-    case("verdict", "ready", None if report.ready else "failure", _verdict(report))
-    for attribute, path in (("tests", "*"), ("failures", "*/failure"), ("skipped", "*/skipped")):
-        suite.set(attribute, str(len(suite.findall(path))))
-    root = ElementTree.Element("testsuites")
-    root.append(suite)
-    ElementTree.indent(root)
-    document = ElementTree.tostring(root, encoding="unicode")
-    return f'<?xml version="1.0" encoding="utf-8"?>\n{_NOT_IN_XML.sub("?", document)}\n'
+        compared = self.against is not None
+        width = max((len(check.name) for check in self.checks), default=0)
+        checks = (f"{c.outcome:<8}{c.name:<{width}}  {c.detail}".rstrip() for c in self.checks)
+        sections = {
+            "Changed for the model": _changes(self),
+            "Checks with another outcome" if compared else "Checks": checks,
+            f"No longer found (lines of {self.against})": map(str, self.resolved),
+            "New findings" if compared else "Findings": _findings(self.findings),
+        }
+        blocks = [_block(title, lines) for title, lines in sections.items()]
+        return "\n\n".join([*filter(None, blocks), _verdict(self)])
 
 
 def _block(title: str, lines: Iterable[str]) -> str:

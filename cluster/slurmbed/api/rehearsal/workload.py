@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib.resources import files
 
 from slurmbed.actions.jobs import Job
@@ -60,9 +61,8 @@ class Workload:
         yield self._first(
             "multi-node step", several, self._multi_node, "no partition runs two nodes"
         )
-        if "builtin" in site.value("schedulertype") or "bf_interval=-1" in site.value(
-            "schedulerparameters"
-        ):
+        scheduler, parameters = site.value("schedulertype"), site.value("schedulerparameters")
+        if "builtin" in scheduler or "bf_interval=-1" in parameters:
             yield Check("het job", "skipped", "only the backfill scheduler starts them"), None
         else:
             single = [each for each in wide if _least(each.access) == 1]
@@ -75,7 +75,7 @@ class Workload:
         for node in self._model.gpu_nodes:
             holding = [each for each in entries if node in self._in_service(each.access)]
             none = f"no partition that works has {node} in service"
-            yield self._first(f"GPU job on {node}", holding, self._gpu_job(node), none)
+            yield self._first(f"GPU job on {node}", holding, partial(self._gpu_job, node), none)
 
     def script(self, name: str, text: bytes) -> Check:
         """Run a user's own script with its own options."""
@@ -147,7 +147,7 @@ class Workload:
                     name, "skipped", f"the nodes of {entry.access.name} are out of service"
                 )
                 continue
-            check = self._try(name, lambda entry=entry: action(entry))  # type: ignore[misc]
+            check = self._try(name, partial(action, entry))
             if check.outcome == "passed" or not _POLICY.search(check.detail):
                 return check, entry.access
             check = Check(name, "skipped", f"the site's limits forbid it: {check.detail}")
@@ -158,11 +158,8 @@ class Workload:
         try:
             return Check(name, "passed", action())
         except CommandError as error:
-            said = (
-                error.stderr.decode(errors="replace")
-                if isinstance(error.stderr, bytes)
-                else error.stderr
-            )
+            said = error.stderr
+            said = said.decode(errors="replace") if isinstance(said, bytes) else said
             return Check(name, "failed", said.strip() or str(error))
         except WaitError as error:
             return Check(name, "failed", str(error))
@@ -183,13 +180,10 @@ class Workload:
         _expect({each["index"] for each in seen} == {"0", "1"}, "a task is missing", seen)
         return f"two tasks ran on {_hosts(seen)}"
 
-    def _gpu_job(self, node: str) -> Callable[[Entry], str]:
-        def run(entry: Entry) -> str:
-            seen = self._batch(entry, _least(entry.access), f"--nodelist={node}", "--gres=gpu:1")
-            _expect(all(each["gpus"] for each in seen), "its step was given no GPU", seen)
-            return f"got GPU {seen[0]['gpus']}"
-
-        return run
+    def _gpu_job(self, node: str, entry: Entry) -> str:
+        seen = self._batch(entry, _least(entry.access), f"--nodelist={node}", "--gres=gpu:1")
+        _expect(all(each["gpus"] for each in seen), "its step was given no GPU", seen)
+        return f"got GPU {seen[0]['gpus']}"
 
     def _interactive(self, entry: Entry) -> str:
         own_step = "use_interactive_step" in self._site.value("launchparameters").lower()

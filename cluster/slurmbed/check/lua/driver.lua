@@ -24,7 +24,7 @@ local function importer(prefix)
     local code = host(prefix .. "module", name, private._VERSION)
     local chunk = private.assert(compile(code, "=slurmbed/" .. name, "bt", private))
     if private.string.byte(code) ~= 27 then
-      host(prefix .. "compiled", name, private._VERSION, dump(chunk))
+      host("compiled", name, private._VERSION, dump(chunk))
     end
     return setfenv and setfenv(chunk, private) or chunk
   end

@@ -40,9 +40,8 @@ def remarks(source: Source, survey: Survey) -> Iterator[Remark]:
         if fields := [name for name, line in run.unknown_names.items() if line == run.line]:
             yield names.unknown_field(fields[-1], run.line, known)
         elif not _certain(source, trial, twins[trial.lua, run.call]):
-            yield remark._replace(
-                severity="note", message=f"{_WHEN[trial.world]}, {remark.message}"
-            )
+            message = f"{_WHEN[trial.world]}, {remark.message}"
+            yield remark._replace(severity="note", message=message)
         elif run.call and run.call.hook in REQUIRED and run.call.id in JOB_IDS:
             yield remark._replace(severity="warning")
         else:
@@ -92,7 +91,7 @@ def _is_status(number: float) -> bool:
 def _certain(source: Source, trial: Trial, twins: list[Run]) -> bool:
     """Whether the fault is the script's own. `twins` are the runs of its call in each world."""
     run = trial.run
-    if not run.asked or trial.needs_id:
+    if not run.asked or trial.needs_id or run.outcome in ("exec", "exit"):
         return True
     words = source.words(run.line)
     if run.outcome == "returned":
@@ -103,8 +102,6 @@ def _certain(source: Source, trial: Trial, twins: list[Run]) -> bool:
         and (each.line == run.line or run.outcome != "error")
         for each in twins
     )
-    if run.outcome in ("exec", "exit"):
-        return True
     if run.outcome != "error" or {"error", "assert"} & set(words):
         return always and not any(each.misled for each in twins)
     if always and not (_MADE_UP.search(run.error) and all(each.misled for each in twins)):

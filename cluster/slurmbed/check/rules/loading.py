@@ -31,9 +31,7 @@ def remarks(source: Source, loads: list[Trial]) -> Iterator[Remark]:
 
 
 def _syntax(source: Source, run: Run) -> tuple[int | None, str]:
-    if source.raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or (
-        b"\0" in source.raw[:2]
-    ):
+    if source.raw[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) or b"\0" in source.raw[:2]:
         return 1, "the file is UTF-16 or binary, which Lua cannot read; save it as UTF-8"
     if source.raw.startswith(codecs.BOM_UTF8) and run.line == 1:
         return 1, "the file starts with a byte order mark; save it as UTF-8 without one"

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from slurmbed.base.text import encode
 from slurmbed.model.site import dumps
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.layout import Layout, Record
@@ -23,9 +24,7 @@ class Database:
         self._qos |= dumps.read_qos(options.qos) if options.qos else {}
         self._qos_known = bool(options.qos or self._qos)
         named = self._named("allowaccounts", "denyaccounts")
-        self._accounts: list[str] = [
-            *(self._dump.accounts if self._dump else [_OWN_ACCOUNT, *named])
-        ]
+        self._accounts = list(self._dump.accounts) if self._dump else [_OWN_ACCOUNT, *named]
         if dump := self._dump:
             # A site shuts an account by setting one of its limits to zero.
             self._accounts.sort(
@@ -79,9 +78,7 @@ class Database:
             if (settings := [*filter(None, (self._tracked(f"{k}={v}") for k, v in limits.items()))])
         ]
         if self._dump:
-            self._editor.files[DUMP] = self._tracked(self._dump.text).encode(
-                errors="surrogateescape"
-            )
+            self._editor.files[DUMP] = encode(self._tracked(self._dump.text))
             after.append(["load", f"file={DUMP}"])
         else:
             own = [name for name in dict.fromkeys(self._accounts) if name != "root"]

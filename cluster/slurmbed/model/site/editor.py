@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from slurmbed.base.text import cut
 from slurmbed.model.site.notes import Change, Finding, Severity
 from slurmbed.model.site.reader import MAIN, Site
 from slurmbed.model.site.syntax import Line, Pair
@@ -28,11 +29,11 @@ class Editor:
     def replace(self, pair: Pair, value: str, why: str, unrehearsed: str = "") -> None:
         if value != pair.value:
             self._edits[pair] = pair.with_value(value)
-            self.note(pair, f"{_shown(pair)} became {value}: {why}", unrehearsed)
+            self.note(pair, f"{cut(pair.raw, 100)} became {value}: {why}", unrehearsed)
 
     def drop(self, pair: Pair, why: str, unrehearsed: str = "") -> None:
         self._edits[pair] = None
-        self.note(pair, f"{_shown(pair)} is left out: {why}", unrehearsed)
+        self.note(pair, f"{cut(pair.raw, 100)} is left out: {why}", unrehearsed)
 
     def drop_items(self, pair: Pair, items: Iterable[str], why: str, unrehearsed: str = "") -> None:
         """Take items, given in lower case, out of a list."""
@@ -61,7 +62,3 @@ class Editor:
         for conf, line in self._added:
             site = site.extended(conf, line)
         return site
-
-
-def _shown(pair: Pair) -> str:
-    return pair.raw if len(pair.raw) <= 100 else f"{pair.raw[:97]}..."

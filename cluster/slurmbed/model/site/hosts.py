@@ -51,11 +51,8 @@ def name_hosts(editor: Editor, layout: Layout, nodes: Sequence[str]) -> Hosts:
     for partition in layout.partitions.values():
         allowed = expand(",".join(partition.items("allocnodes")))
         usable = [name for name in allowed if is_host_name(name) and name not in taken]
-        if (
-            usable
-            and not {*submit, *controllers, *nodes} & {*allowed}
-            and len(submit) < _MAX_SUBMIT
-        ):
+        reached = {*submit, *controllers, *nodes} & {*allowed}
+        if usable and not reached and len(submit) < _MAX_SUBMIT:
             submit.append(usable[0])
             taken.add(usable[0])
     return Hosts(tuple(controllers), database, tuple(submit))

@@ -15,29 +15,13 @@ from slurmbed_images.protocol import CONF_DIR
 MAX_CARRIED_BYTES = 64 << 20
 
 # What every job runs.
-JOB_SCRIPTS = [
-    "prolog",
-    "epilog",
-    "prologslurmctld",
-    "epilogslurmctld",
-    "taskprolog",
-    "taskepilog",
-    "srunprolog",
-    "srunepilog",
-]
-_OTHER_SCRIPTS = [
-    "healthcheckprogram",
-    "mailprog",
-    "rebootprogram",
-    "resumeprogram",
-    "resumefailprogram",
-    "suspendprogram",
-    "resvprolog",
-    "resvepilog",
-    "unkillablestepprogram",
-    "slurmctldprimaryonprog",
-    "slurmctldprimaryoffprog",
-]
+_JOB_SCRIPTS = (
+    "prolog epilog prologslurmctld epilogslurmctld taskprolog taskepilog srunprolog srunepilog"
+)
+_OTHER_SCRIPTS = (
+    "healthcheckprogram mailprog rebootprogram resumeprogram resumefailprogram suspendprogram "
+    "resvprolog resvepilog unkillablestepprogram slurmctldprimaryonprog slurmctldprimaryoffprog"
+)
 LUA_PLUGINS = {
     "jobsubmitplugins": "job_submit.lua",
     "clifilterplugins": "cli_filter.lua",
@@ -54,7 +38,8 @@ def adapt(editor: Editor, assume: Collection[str]) -> None:
     """`assume` has the paths or names of those that only the real hosts can run."""
     folder = editor.site.folder
     scripted = editor.site.value("jobcomptype").endswith("script")
-    for pair in editor.settings(*JOB_SCRIPTS, *_OTHER_SCRIPTS, *["jobcomploc"] * scripted):
+    keys = [*_JOB_SCRIPTS.split(), *_OTHER_SCRIPTS.split(), *["jobcomploc"] * scripted]
+    for pair in editor.settings(*keys):
         _adapt_script(editor, pair, assume)
     for key, name in LUA_PLUGINS.items():
         _adapt_lua(editor, key, name)
@@ -95,7 +80,7 @@ def _adapt_script(editor: Editor, pair: Pair, assume: Collection[str]) -> None:
         else:
             fix = f"Put {folder.inside(path)} in the folder, or remove the setting."
             editor.find(pair, "error", f"{pair.raw}: no such file in the folder", fix)
-    elif pair.name in JOB_SCRIPTS:
+    elif pair.name in _JOB_SCRIPTS.split():
         message = f"{pair.raw} runs for every job, but is not in the folder and was not tried"
         fix = f"Copy it into the folder, or vouch for it with --assume {path}."
         editor.find(pair, "warning", message, fix)

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import hostlist
 
+from slurmbed.base.text import cut
 from slurmbed.model.spec.nodes import count_hosts
 
 # Slurm's own limit.
@@ -36,5 +37,4 @@ def collect(names: Iterable[str]) -> str:
 
 def brief(names: Iterable[str]) -> str:
     """Return a range that is short enough for a message."""
-    text = collect(names)
-    return text if len(text) <= 80 else f"{text[:77]}..."
+    return cut(collect(names), 80)

@@ -12,6 +12,8 @@ from slurmbed.model.site.syntax import Pair, added
 _CGROUPS = "containers have no cgroups"
 _HARDWARE = "it needs the site's hardware"
 _SERVICE = "it needs a service outside the cluster"
+_MOUNTS = "containers cannot mount"
+_CERTIFICATES = "the model has no certificates"
 _LOGS = "/var/log/slurm"
 
 _PATHS = (
@@ -32,7 +34,7 @@ _DROPPED = {
         _SERVICE,
         "job completion records there",
     ),
-    "tlsparameters certmgrparameters certgenparameters": ("the model has no certificates", "TLS"),
+    "tlsparameters certmgrparameters certgenparameters": (_CERTIFICATES, "TLS"),
     "switchparameters": (_HARDWARE, "the interconnect"),
     "poweraction": ("the model's nodes are always on", "power saving"),
 }
@@ -49,8 +51,8 @@ _ITEMS = [
     ("communicationparameters", "enableipv6 disableipv4", "the model has IPv4 alone", "IPv6"),
     ("authtype credtype", "slurm none", "the model uses munge", "the site's authentication"),
     ("authalttypes", "jwt", "the model has none of the site's keys", "tokens"),
-    ("tlstype", "s2n", "the model has no certificates", "TLS"),
-    ("certmgrtype certgentype", "script", "the model has no certificates", "TLS"),
+    ("tlstype", "s2n", _CERTIFICATES, "TLS"),
+    ("certmgrtype certgentype", "script", _CERTIFICATES, "TLS"),
     (
         "acctgatherenergytype",
         "gpu ibmaem ipmi pm_counters rapl xcc",
@@ -69,12 +71,7 @@ _ITEMS = [
     ("switchtype", "hpe_slingshot nvidia_imex", _HARDWARE, "the interconnect"),
     ("nodefeaturesplugins", "helpers knl_generic", _HARDWARE, "changeable features"),
     ("burstbuffertype", "datawarp", _HARDWARE, "burst buffers"),
-    (
-        "jobcontainertype namespacetype",
-        "tmpfs linux",
-        "containers cannot mount",
-        "jobs' private folders",
-    ),
+    ("jobcontainertype namespacetype", "tmpfs linux", _MOUNTS, "jobs' private folders"),
     ("usepam", "1 yes true", "the site's PAM stack is not in the folder", "PAM limits"),
 ]
 _TYPES = (

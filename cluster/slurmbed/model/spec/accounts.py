@@ -19,9 +19,10 @@ class User(Model):
     groups: Annotated[tuple[AccountName, ...], BeforeValidator(words)] = ()
 
 
-def _user(value: Any) -> Any:
+def named(value: Any) -> Any:
+    """Let a table that needs only a name be written as that name."""
     return {"name": value} if isinstance(value, str) else value
 
 
-Users = Annotated[tuple[Annotated[User, BeforeValidator(_user)], ...], BeforeValidator(words)]
+Users = Annotated[tuple[Annotated[User, BeforeValidator(named)], ...], BeforeValidator(words)]
 Groups = Annotated[tuple[AccountName, ...], BeforeValidator(words)]

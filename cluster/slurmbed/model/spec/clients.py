@@ -1,18 +1,19 @@
 """Submit hosts."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, model_validator
 
 from slurmbed.base.errors import unknown
+from slurmbed.model.spec.accounts import named
 from slurmbed.model.spec.base import HostName, Model
 
-_SOURCES = ("sackd", "env", "dns", "local")
+_Source = Literal["sackd", "env", "dns", "local"]
 
 
 def _source(value: Any) -> Any:
-    if value is not None and value not in _SOURCES:
-        raise ValueError(unknown("source", str(value), _SOURCES))
+    if value is not None and value not in get_args(_Source):
+        raise ValueError(unknown("source", str(value), get_args(_Source)))
     return value
 
 
@@ -20,14 +21,9 @@ class SubmitHost(Model):
     """`source` is where its commands get their files: by default from sackd's cache."""
 
     name: HostName = "submit"
-    source: Annotated[Literal["sackd", "env", "dns", "local"] | None, BeforeValidator(_source)] = (
-        None
-    )
+    source: Annotated[_Source | None, BeforeValidator(_source)] = None
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_name(cls, value: Any) -> Any:
-        return {"name": value} if isinstance(value, str) else value
+    _from_name = model_validator(mode="before")(staticmethod(named))
 
 
 def one_or_more(value: Any) -> Any:

@@ -5,15 +5,11 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from slurmbed.model.spec.base import Model, matching
+from slurmbed.model.spec.project import listed
 from slurmbed_runtime.notifier.options import parse_client
 
-
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
-
-
 _Client = Annotated[str, AfterValidator(lambda text: str(parse_client(text)))]
-_Clients = Annotated[tuple[_Client, ...], BeforeValidator(_listed)]
+_Clients = Annotated[tuple[_Client, ...], BeforeValidator(listed)]
 
 
 class Notifier(Model):

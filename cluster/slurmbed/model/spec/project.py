@@ -16,7 +16,8 @@ from slurmbed.model.spec.base import Model, matching, words
 PROJECT = "/project"
 
 
-def _lines(value: Any) -> Any:
+def listed(value: Any) -> Any:
+    """Let a list of one string be written as that string."""
     return [value] if isinstance(value, str) else value
 
 
@@ -42,10 +43,10 @@ class Image(Model):
 
     debs: str | None = None
     apt: Annotated[tuple[Package, ...], BeforeValidator(words)] = ()
-    pip: Annotated[tuple[Line, ...], BeforeValidator(_lines)] = ()
+    pip: Annotated[tuple[Line, ...], BeforeValidator(listed)] = ()
     copy: dict[Target, str] = Field(default_factory=dict)  # type: ignore[assignment]
-    exclude: Annotated[tuple[Text, ...], BeforeValidator(_lines)] = ()
-    run: Annotated[tuple[Text, ...], BeforeValidator(_lines)] = ()
+    exclude: Annotated[tuple[Text, ...], BeforeValidator(listed)] = ()
+    run: Annotated[tuple[Text, ...], BeforeValidator(listed)] = ()
     # Tells apart two specs that name the same files, before and after an edit.
     stamp: str = ""
 
@@ -96,7 +97,7 @@ def _image(image: dict[str, Any], base: Path) -> dict[str, Any]:
         sources = {target: _existing(base, path, "image.copy") for target, path in given.items()}
         image["copy"] = {target: str(path) for target, path in sources.items()}
         watched += sources.values()
-    exclude = _lines(image.get("exclude", ()))
+    exclude = listed(image.get("exclude", ()))
     if not isinstance(exclude, list | tuple) or not all(isinstance(each, str) for each in exclude):
         raise SpecError(f"image.exclude takes a list of patterns, not {exclude!r}")
     try:

@@ -10,10 +10,11 @@ from pydantic import BeforeValidator, Field, ValidationError
 from slurmbed.base.errors import SpecError, unknown
 from slurmbed.model.spec.base import Model
 from slurmbed.model.spec.nodes import MAX_NODES
+from slurmbed.model.spec.project import listed
 
 DEFAULT_BUDGET = 16
 
-_Texts = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+_Texts = Annotated[tuple[str, ...], BeforeValidator(listed)]
 
 
 class SiteOptions(Model):
