@@ -68,18 +68,7 @@ def scrun(case):
     process = {"args": ["/bin/echo", "inside"], "env": [], "terminal": False}
     bundle = {"ociVersion": "1.0.0", "process": process, "root": {"path": "/"}}
     case.write("config.json", json.dumps(bundle))
-    case.run("mkdir -m 700 state")
-    case.write(
-        "contain",
-        """
-        #!/bin/sh
-        export XDG_RUNTIME_DIR=$PWD/state
-        scrun create --bundle $PWD --pid-file $PWD/pid box && scrun start box || exit
-        until [ -e done ]; do sleep 0.05; done
-        # Stock scrun can hang in `state` and `delete` while its container ends.
-        kill -KILL $(cat pid) || :
-        """,
-    )
+    case.write("contain", (FILES / "contain").read_text())
 
 
 def test_scrun_applies_the_job_it_allocates(case, scrun):
@@ -108,7 +97,8 @@ def test_scrun_in_an_allocation_applies_nothing(case, scrun):
 @pytest.mark.parametrize("hook", ["apply_job_desc", "apply_env"])
 def test_a_refusal_fails_scrun(case, scrun, hook):
     refuse(case, hook)
-    assert case.run("./contain").returncode
+    done = case.run("./contain")
+    assert done.returncode == 1 and f"{hook} failed: Access/permission denied" in done.stderr
     assert (case.hooks()[-1], case.submitted()) == (hook, 0)
 
 
@@ -120,8 +110,9 @@ def rest(case):
     def post(path, body, token=token):
         headers = {"Content-Type": "application/json", "X-SLURM-USER-TOKEN": token}
         url = f"{forward.url}/slurm/v0.0.42/job/{path}"
+        request = urllib.request.Request(url, json.dumps(body).encode(), headers)
         try:
-            reply = DIRECT.open(urllib.request.Request(url, json.dumps(body).encode(), headers))
+            reply = DIRECT.open(request, timeout=120)
         except urllib.error.HTTPError as error:
             reply = error
         with reply:
@@ -149,16 +140,33 @@ REQUESTS = {
 }
 
 
-@pytest.mark.parametrize(("path", "body", "components"), REQUESTS.values(), ids=REQUESTS)
-def test_slurmrestd_applies_each_component(case, rest, path, body, components):
-    status, reply = rest(path, body)
-    # A het allocation waits for backfill, and stock slurmrestd cannot read the munge-signed grant.
-    # slurmctld then ends the job, before or after slurmrestd has looked it up.
-    ended_first = "hetjob" in body and "already completing or completed" in reply
-    assert (status, case.submitted()) == (422 if ended_first else 200, components), reply
+def assert_applied_to_each_component(case, components):
+    assert case.submitted() == components
     calls = case.calls(program="slurmrestd", uid=SLURMRESTD, id=None, result=0)
     assert [call["hook"] for call in calls] == ["apply_job_desc"] * components
     assert case.job()["user_id"] == USER1
+
+
+@pytest.mark.parametrize("kind", ["submit", "het submit", "allocate"])
+def test_slurmrestd_applies_each_component(case, rest, kind):
+    path, body, components = REQUESTS[kind]
+    status, reply = rest(path, body)
+    assert status == 200, reply
+    assert_applied_to_each_component(case, components)
+
+
+def test_slurmrestd_applies_each_component_of_a_het_allocation(case, rest):
+    # Stock slurmrestd cannot read a late grant, as every het one is, and its reply then depends on
+    # a race with slurmctld. A held job gets no grant.
+    with ThreadPoolExecutor(1) as pool:
+        request = pool.submit(rest, "allocate", {"hetjob": [job(script=None, hold=True)] * 2})
+        try:
+            case.until("squeue -h -o %T", "PENDING\nPENDING")
+            assert_applied_to_each_component(case, 2)
+        finally:
+            case.run("scancel --me", check=True)
+        status, reply = request.result()
+    assert status >= 400 and "already completing or completed" in reply
 
 
 @pytest.mark.parametrize(("path", "body", "_"), REQUESTS.values(), ids=REQUESTS)
