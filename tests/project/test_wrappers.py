@@ -5,7 +5,6 @@ import subprocess
 import pytest
 
 from slurmbed import Cluster, SpecError
-from slurmbed.live.deployment import Deployment
 
 
 @pytest.fixture(scope="module")
@@ -50,13 +49,10 @@ def test_a_job_runs_in_the_local_folder_with_the_local_environment(cluster, shel
     assert (here / "result").stat().st_uid == os.getuid()
 
 
-def test_a_script_from_outside_the_work_folder_is_sent_along(cluster, shell, tmp_path):
+def test_a_script_from_outside_the_work_folder_is_sent_along(cluster, shell, work, tmp_path):
     (tmp_path / "far.sh").write_text("#!/bin/sh\npwd")
     job = cluster.job(shell("sbatch --parsable -t 5 far.sh", cwd=tmp_path).stdout).wait()
-    assert (job.name, job.output) == (
-        "far.sh",
-        f"{Deployment.attach(cluster.name).plan.spec.workdir.target}\n",
-    )
+    assert (job.name, job.output) == ("far.sh", f"{work}\n")
 
 
 def test_streams_and_status_pass_through(shell):
@@ -67,13 +63,36 @@ def test_streams_and_status_pass_through(shell):
     assert shell("sinfo -ho %N; cat", input="mine").stdout == "n1\nmine"
 
 
-def test_a_signal_reaches_the_real_command(cluster, work):
-    argv = [cluster.wrappers() / "srun", "sh", "-c", "echo $SLURM_JOB_ID; exec sleep 600"]
-    with subprocess.Popen(argv, cwd=work, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as srun:
-        job = cluster.job(int(srun.stdout.readline()))
-        srun.send_signal(signal.SIGTERM)
-        assert srun.wait(120) != 0
-    assert job.wait().state in ("CANCELLED", "FAILED")
+def signalled_srun(cluster, work, number, script, *options):
+    """Signal a wrapped srun once its task has printed a line. Returns its status and errors."""
+    argv = [cluster.wrappers(user="user1") / "srun", "-D/", *options, "sh", "-c", script]
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(argv, cwd=work, text=True, **pipes) as srun:
+        try:
+            assert srun.stdout.readline()
+            srun.send_signal(number)
+            errors = srun.communicate(timeout=120)[1]
+        finally:
+            srun.kill()
+    return srun.returncode, errors
+
+
+def test_a_signal_reaches_the_task(cluster, work):
+    script = "trap 'exit 42' USR1; echo ready; while :; do sleep 0.05; done"
+    assert signalled_srun(cluster, work, signal.SIGUSR1, script)[0] == 42
+
+
+def test_terminating_a_wrapper_ends_its_step(cluster, work):
+    # The job outlives the step, so only the signal can have ended it.
+    job = cluster.sbatch("#!/bin/sh\nexec sleep 600").wait("RUNNING")
+    script = "echo ready; exec sleep 600"
+    status, errors = signalled_srun(cluster, work, signal.SIGTERM, script, f"--jobid={job.id}")
+    assert status == 128 + signal.SIGKILL and "srun: forcing job termination" in errors
+    listed = f"squeue -h -s -j {job.id} -o %i"
+    cluster.run(f"while {listed} | grep -qxF {job.id}.0; do sleep 0.05; done", check=True)
+    assert cluster.run(listed).stdout == f"{job.id}.batch\n"
+    job.cancel()
+    job.wait("CANCELLED")
 
 
 def test_another_user_can_be_chosen(cluster, shell, cli):

@@ -2,6 +2,7 @@
 
 import json
 
+import hostlist
 import pytest
 from runtime_case import USER1
 
@@ -150,7 +151,7 @@ def test_what_the_records_hold(case):
     asked |= {"index": 0, "heterogeneous": False, "options": {}}
     holds(job, **asked, time_limit=5, cpus_per_task=2, work_dir="/var", qos=None)
     holds(request, **asked, cpus=6, id=case.ids("{0}"))
-    assert request["nodelist"] in ("n1,n2", "n[1-2]")
+    assert hostlist.expand_hostlist(request["nodelist"]) == ["n1", "n2"]
     holds(launch, cwd="/var", env="yes", label=False)
     assert launch["argv"][1:] == ["a b"]
     step = {"job_id": case.first_job, "kind": "srun", "uid": USER1, "gid": USER1, "env": "yes"}
