@@ -1,6 +1,5 @@
 from .actions.faults import Fault as Fault
 from .actions.jobs import Job as Job
-from .live.slurm.records import Step as Step
 from .actions.node import Node as Node
 from .actions.publish import Published as Published
 from .actions.publish.copies import Copy as Copy
@@ -24,3 +23,4 @@ from .base.errors import WaitTimeout as WaitTimeout
 from .engine.forward import Forward as Forward
 from .engine.terminal import Terminal as Terminal
 from .feed import Feed as Feed
+from .live.slurm.records import Step as Step
