@@ -19,21 +19,15 @@ _NewName = Annotated[
 ]
 
 
+@options.describes_a_cluster
 def up_command(
+    chosen: options.Chosen,
     name: _NewName = inventory.DEFAULT_NAME,
-    nodes: options.Nodes = None,
-    slurm: options.Slurm = None,
-    runtime: options.Runtime = None,
-    plugins: options.Plugins = None,
-    features: options.Features = None,
-    conf: options.Conf = None,
-    file: options.File = None,
     keep: Annotated[bool, typer.Option("--keep", help="Keep it even if its boot fails.")] = False,
 ) -> None:
     """Boot a cluster, and leave it running."""
-    chosen = options.cluster_options(nodes, slurm, runtime, plugins, features, conf, file)
     start = time.monotonic()
-    with Cluster(name=name, keep=keep, **chosen) as cluster:
+    with Cluster(name=name, keep=keep, **options.with_default_file(chosen)) as cluster:
         cluster.keep()
         named = "" if name == inventory.DEFAULT_NAME else f" --name {name}"
         progress.say(
@@ -43,21 +37,15 @@ def up_command(
 
 
 @options.takes_a_command
+@options.describes_a_cluster
 def run_command(
+    chosen: options.Chosen,
     argv: options.Argv,
     name: _NewName = None,
-    nodes: options.Nodes = None,
-    slurm: options.Slurm = None,
-    runtime: options.Runtime = None,
-    plugins: options.Plugins = None,
-    features: options.Features = None,
-    conf: options.Conf = None,
-    file: options.File = None,
     keep: Annotated[bool, typer.Option("--keep", help="Leave the cluster running.")] = False,
 ) -> None:
     """Boot, run a command on the submit host, remove the cluster, and exit as the command did."""
-    chosen = options.cluster_options(nodes, slurm, runtime, plugins, features, conf, file)
-    with Cluster(name=name, keep=keep, **chosen) as cluster:
+    with Cluster(name=name, keep=keep, **options.with_default_file(chosen)) as cluster:
         status = foreground.run(cluster.host("submit"), argv, USER)
     raise typer.Exit(status)
 

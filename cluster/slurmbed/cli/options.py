@@ -1,5 +1,7 @@
 """The options that several commands share."""
 
+import functools
+import inspect
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -7,8 +9,6 @@ from typing import Annotated, Any, TypeVar
 from typer import Argument, Option
 
 from slurmbed.base.errors import SpecError
-
-DEFAULT_FILE = Path("slurmbed.toml")
 
 Name = Annotated[
     str | None, Option("--name", metavar="NAME", help="The cluster, if several are running.")
@@ -21,25 +21,15 @@ Argv = Annotated[
     Argument(metavar="COMMAND...", help="A program and its arguments, or a line of bash."),
 ]
 
-Nodes = Annotated[int | None, Option("--nodes", help="The number of compute nodes. [default: 3]")]
 Slurm = Annotated[
     str | None, Option("--slurm", metavar="VERSION", help="24.11 or 26.05. [default: 24.11]")
-]
-Runtime = Annotated[Path | None, Option("--runtime", metavar="FILE", help="A runtime.lua.")]
-Plugins = Annotated[
-    list[Path] | None, Option("--plugin", metavar="FILE", help="A Python plugin. Repeatable.")
-]
-Features = Annotated[
-    list[str] | None, Option("--with", metavar="FEATURE,...", help="Features to turn on.")
 ]
 Conf = Annotated[
     list[str] | None,
     Option("--conf", metavar="KEY=VALUE", help="A slurm.conf setting. Repeatable."),
 ]
-File = Annotated[
-    Path | None,
-    Option("--file", metavar="FILE", help="A slurmbed.toml or a bundle. [default: slurmbed.toml]"),
-]
+# The arguments of `Cluster` that flags gave.
+Chosen = dict[str, Any]
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -58,28 +48,58 @@ def settings(**context: Any) -> Callable[[F], F]:
 takes_a_command = settings(allow_interspersed_args=False)
 
 
-def cluster_options(
-    nodes: int | None = None,
-    slurm: str | None = None,
-    runtime: Path | None = None,
-    plugins: Sequence[Path] | None = None,
-    features: Sequence[str] | None = None,
-    conf: Sequence[str] | None = None,
-    file: Path | None = None,
-) -> dict[str, Any]:
-    """Return the flags of `up` as arguments of `Cluster`."""
+def describes_a_cluster(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the flags of `_flags`, whose result is its first argument."""
+    shared = inspect.signature(_flags).parameters
+    _, *own = inspect.signature(command).parameters.values()
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        command(_flags(**{name: given.pop(name) for name in shared}), **given)
+
+    vars(run)["__signature__"] = inspect.Signature([*own, *shared.values()])
+    run.__annotations__ = {each.name: each.annotation for each in (*own, *shared.values())}
+    return run
+
+
+def _flags(
+    nodes: Annotated[int | None, Option(help="The number of compute nodes. [default: 3]")] = None,
+    slurm: Slurm = None,
+    runtime: Annotated[Path | None, Option(metavar="FILE", help="A runtime.lua.")] = None,
+    plugin: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="A Python plugin. Repeatable.")
+    ] = None,
+    features: Annotated[
+        list[str] | None, Option("--with", metavar="FEATURE,...", help="Features to turn on.")
+    ] = None,
+    conf: Conf = None,
+    file: Annotated[
+        Path | None,
+        Option(
+            "--file", metavar="FILE", help="A slurmbed.toml or a bundle. [default: slurmbed.toml]"
+        ),
+    ] = None,
+) -> Chosen:
+    chosen: Chosen = {"nodes": nodes, "slurm": slurm, "runtime": runtime, "file": file}
+    chosen |= {
+        "plugins": plugin,
+        "features": features and ",".join(features),
+        "conf": conf_table(conf),
+    }
+    return {key: value for key, value in chosen.items() if value not in (None, [])}
+
+
+def conf_table(conf: Sequence[str] | None) -> dict[str, list[str]] | None:
     table: dict[str, list[str]] = {}
     for setting in conf or ():
         key, equals, value = setting.partition("=")
         if not equals:
             raise SpecError(f"--conf takes KEY=VALUE, not {setting!r}")
         table.setdefault(key, []).append(value)
-    return {
-        "nodes": nodes,
-        "slurm": slurm,
-        "runtime": runtime,
-        "plugins": plugins or None,
-        "features": ",".join(features) if features else None,
-        "conf": table or None,
-        "file": file or (DEFAULT_FILE if DEFAULT_FILE.exists() else None),
-    }
+    return table or None
+
+
+def with_default_file(chosen: Chosen, *folders: Path) -> Chosen:
+    """Add the slurmbed.toml of this folder, or else of `folders`, unless a file is named."""
+    files = (folder / "slurmbed.toml" for folder in (Path(), *folders))
+    return {"file": next(filter(Path.exists, files), None), **chosen}

@@ -32,7 +32,7 @@ def publish_command(
     """Install a new file, reconfigure, and confirm it on every reachable host."""
     if target is not None and file is None:
         raise SpecError("--as needs a file to install")
-    changes: dict[str, Any] = {"conf": options.cluster_options(conf=conf)["conf"]}
+    changes: dict[str, Any] = {"conf": options.conf_table(conf)}
     changes |= {"path": file} if target is None else {"files": {target: file}}
     with Cluster.attach(name) as cluster:
         if stage:

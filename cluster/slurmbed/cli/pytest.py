@@ -17,20 +17,15 @@ from slurmbed.model.plan.model import USER
 
 # With -h among our options, the h of pytest's `-k hello` written as `-khello` would be one.
 @options.settings(ignore_unknown_options=True, help_option_names=["--help"])
+@options.describes_a_cluster
 def pytest_command(
+    chosen: options.Chosen,
     arguments: Annotated[
         list[str] | None, typer.Argument(metavar="[PYTEST ARGS]...", help="Such as: -n auto")
     ] = None,
     name: Annotated[
         str | None, typer.Option("--name", metavar="NAME", help="Use this running cluster.")
     ] = None,
-    nodes: options.Nodes = None,
-    slurm: options.Slurm = None,
-    runtime: options.Runtime = None,
-    plugins: options.Plugins = None,
-    features: options.Features = None,
-    conf: options.Conf = None,
-    file: options.File = None,
     srun: Annotated[
         str, typer.Option("--srun", metavar="OPTIONS", help="More options for the workers' srun.")
     ] = "",
@@ -44,13 +39,9 @@ def pytest_command(
         suite = Suite(root, arguments, shlex.split(srun))
     except ValueError as error:
         raise SpecError(f"--srun {srun!r} cannot be split into options: {error}") from None
-    flags = (nodes, slurm, runtime, plugins, features, conf, file)
     if name is None:
-        chosen = options.cluster_options(*flags)
-        if chosen["file"] is None and (root / options.DEFAULT_FILE).exists():
-            chosen["file"] = root / options.DEFAULT_FILE
-        cluster = Cluster(keep=keep, **chosen)
-    elif any(flag not in (None, []) for flag in flags):
+        cluster = Cluster(keep=keep, **options.with_default_file(chosen, root))
+    elif chosen:
         raise SpecError("--name takes a running cluster as it is; drop the options for a new one")
     else:
         cluster = Cluster.attach(name)

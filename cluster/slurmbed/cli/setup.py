@@ -1,7 +1,6 @@
 """build, compose and doctor."""
 
 import sys
-from typing import Any
 
 import typer
 
@@ -10,32 +9,22 @@ from slurmbed.engine import discovery, images
 from slurmbed.live import compose, provision
 from slurmbed.model import loading
 from slurmbed.model.plan.make import make_plan
-from slurmbed.model.spec.model import Spec
+from slurmbed.model.plan.model import Plan
 
 
-def build_command(
-    slurm: options.Slurm = None, features: options.Features = None, file: options.File = None
-) -> None:
+@options.describes_a_cluster
+def build_command(chosen: options.Chosen) -> None:
     """Build a cluster's images now, and print the names that Compose knows them by."""
-    spec = _spec(slurm=slurm, features=features, file=file)
-    plan, engine = make_plan(spec), discovery.connect()
+    plan, engine = _plan(chosen), discovery.connect()
     for version, image in provision.ensure_images(engine, plan).items():
         images.tag(engine, image, name := compose.image_name(plan, version))
         print(name)
 
 
-def compose_command(
-    nodes: options.Nodes = None,
-    slurm: options.Slurm = None,
-    runtime: options.Runtime = None,
-    plugins: options.Plugins = None,
-    features: options.Features = None,
-    conf: options.Conf = None,
-    file: options.File = None,
-) -> None:
+@options.describes_a_cluster
+def compose_command(chosen: options.Chosen) -> None:
     """Print a compose.yaml that brings up a cluster without Python."""
-    spec = _spec(nodes, slurm, runtime, plugins, features, conf, file)
-    sys.stdout.write(compose.render(make_plan(spec)))
+    sys.stdout.write(compose.render(_plan(chosen)))
 
 
 def doctor_command() -> None:
@@ -46,7 +35,7 @@ def doctor_command() -> None:
     raise typer.Exit(any(finding.verdict == doctor.MISSING for finding in findings))
 
 
-def _spec(*flags: Any, **named: Any) -> Spec:
-    chosen = options.cluster_options(*flags, **named)
-    file = chosen.pop("file")
-    return loading.load(chosen, file)
+def _plan(chosen: options.Chosen) -> Plan:
+    given = options.with_default_file(chosen)
+    file = given.pop("file")
+    return make_plan(loading.load(given, file))

@@ -12,7 +12,6 @@ from slurmbed.engine import inventory
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan import accounts, project
 from slurmbed.model.plan.model import USER
-from slurmbed_images.protocol import LIB as LIB
 from slurmbed_images.protocol import Script
 
 COMMANDS = (

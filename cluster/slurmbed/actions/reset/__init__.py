@@ -2,14 +2,10 @@
 
 from slurmbed.actions import faults, publish
 from slurmbed.actions.reset import changes, hosts
-from slurmbed.base.errors import CommandError as CommandError
 from slurmbed.base.errors import EngineError, SlurmbedError
-from slurmbed.base.text import decode as decode
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.live.deployment import Deployment
 from slurmbed.live.slurm.survey import Survey
-from slurmbed_images.protocol import LIB as LIB
-from slurmbed_images.protocol import SHARED as SHARED
 from slurmbed_images.protocol import Script
 
 # How long an epilog or a silent node is waited for, before a new cluster is the quicker way.

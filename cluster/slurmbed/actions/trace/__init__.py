@@ -16,8 +16,6 @@ from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine.client import Refused
 from slurmbed.engine.ssh import Disconnected
 from slurmbed.live.deployment import Deployment
-from slurmbed_images.protocol import LIB as LIB
-from slurmbed_images.protocol import SHARED as SHARED
 from slurmbed_images.protocol import Script, Shared
 
 # How long a step whose tasks have ended is given to finish its cleanup.

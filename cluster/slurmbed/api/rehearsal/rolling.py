@@ -7,9 +7,8 @@ from slurmbed.actions.jobs import Job
 from slurmbed.api.cluster import over
 from slurmbed.api.handle import Handle
 from slurmbed.api.rehearsal.report import Check
-from slurmbed.base import progress
-from slurmbed.base.errors import CommandError, EngineError, SlurmbedError, WaitError
-from slurmbed.base.text import decode
+from slurmbed.api.rehearsal.workload import Skip, attempt
+from slurmbed.base.errors import CommandError, SlurmbedError, WaitError
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.model.plan.model import USER
 from slurmbed.model.site.notes import Finding
@@ -19,10 +18,6 @@ _SHORT_JOB = "#!/bin/sh\nsrun printenv SLURMD_NODENAME"
 _SERVERS = ("database", "controller", "node")
 _RECORD = "JobID,JobName,User,Account,Partition,QOS,State,ExitCode,Submit,Start,End,NodeList"
 _ASSOCIATION = "Cluster,Account,User,Partition,QOS,DefaultQOS,Share,MaxJobs,MaxWall,GrpTRES"
-
-
-class _Skip(Exception):
-    """A check has nothing to try here."""
 
 
 def rehearse_upgrade(
@@ -91,20 +86,7 @@ class _Upgrade:
         self._try("a new job runs", lambda: f"ran on {self._finish(self._submit(_SHORT_JOB))}")
 
     def _try(self, name: str, action: Callable[[], str]) -> bool:
-        name = f"upgrade: {name}"
-        progress.phase(name)
-        try:
-            check = Check(name, "passed", action())
-        except _Skip as reason:
-            check = Check(name, "skipped", str(reason))
-        except EngineError:
-            raise
-        except CommandError as error:
-            said = decode(error.stderr) if isinstance(error.stderr, bytes) else error.stderr
-            check = Check(name, "failed", (said or "").strip() or str(error))
-        except SlurmbedError as error:
-            check = Check(name, "failed", str(error))
-        self._checks.append(check)
+        self._checks.append(check := attempt(f"upgrade: {name}", action, SlurmbedError))
         return check.outcome != "failed"
 
     def _start_jobs(self) -> str:
@@ -141,7 +123,7 @@ class _Upgrade:
 
     def _move(self, hosts: Sequence[str]) -> str:
         if not hosts:
-            raise _Skip("the model has none")
+            raise Skip("the model has none")
         cluster, resumed = self._cluster, []
         for host in hosts:
             node = cluster.node(host) if host in cluster.nodes else None
@@ -195,7 +177,7 @@ class _Upgrade:
 
     def _compare_records(self) -> str:
         if self._records is None:
-            raise _Skip("the model has no accounting")
+            raise Skip("the model has no accounting")
         if lost := sorted(set(self._records) - set(self._await_records())):
             raise WaitError(f"the database no longer has: {'; '.join(lost[:5])}")
         self._await_record(self._long)

@@ -12,7 +12,8 @@ from slurmbed.api.handle import Handle
 from slurmbed.api.rehearsal import health
 from slurmbed.api.rehearsal.report import Check
 from slurmbed.base import progress
-from slurmbed.base.errors import CommandError, SlurmbedError, WaitError, WaitTimeout
+from slurmbed.base.errors import CommandError, EngineError, SlurmbedError, WaitError, WaitTimeout
+from slurmbed.base.text import encode
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.model.plan.model import USER
 from slurmbed.model.site import gres
@@ -34,6 +35,10 @@ class Entry:
 
     access: Access
     options: tuple[str, ...]
+
+
+class Skip(Exception):
+    """A check has nothing to try here."""
 
 
 class Workload:
@@ -86,7 +91,7 @@ class Workload:
             self._finish(job, self._model.nodes)
             return f"ran on {','.join(job.nodes)}"
 
-        return self._try(f"job {name}", run)
+        return attempt(f"job {name}", run)
 
     def _partition(self, access: Access) -> Check:
         name = f"partition {access.name}"
@@ -96,8 +101,8 @@ class Workload:
             return Check(name, "failed", "none of its nodes is in service")
 
         if access.partition.is_on("reqresv"):
-            return self._try(name, lambda: self._enter_reserved(access, nodes))
-        return self._try(name, lambda: self._enter(access, nodes))
+            return attempt(name, lambda: self._enter_reserved(access, nodes))
+        return attempt(name, lambda: self._enter(access, nodes))
 
     def _enter(self, access: Access, nodes: Sequence[str], *needed: str) -> str:
         options = [f"--partition={access.name}", *needed]
@@ -147,22 +152,11 @@ class Workload:
                     name, "skipped", f"the nodes of {entry.access.name} are out of service"
                 )
                 continue
-            check = self._try(name, partial(action, entry))
+            check = attempt(name, partial(action, entry))
             if check.outcome == "passed" or not _POLICY.search(check.detail):
                 return check, entry.access
             check = Check(name, "skipped", f"the site's limits forbid it: {check.detail}")
         return check, None
-
-    def _try(self, name: str, action: Callable[[], str]) -> Check:
-        progress.phase(f"trying: {name}")
-        try:
-            return Check(name, "passed", action())
-        except CommandError as error:
-            said = error.stderr
-            said = said.decode(errors="replace") if isinstance(said, bytes) else said
-            return Check(name, "failed", said.strip() or str(error))
-        except WaitError as error:
-            return Check(name, "failed", str(error))
 
     def _multi_node(self, entry: Entry) -> str:
         count = max(2, _least(entry.access))
@@ -224,6 +218,22 @@ class Workload:
     def _in_service(self, access: Access) -> list[str]:
         out = health.out_of_service(self._slurm)
         return [node for node in access.nodes if node not in out]
+
+
+def attempt(name: str, action: Callable[[], str], failure: type[Exception] = WaitError) -> Check:
+    """Return how an action went. A refused command fails the check, as does a `failure`."""
+    progress.phase(f"trying: {name}")
+    try:
+        return Check(name, "passed", action())
+    except Skip as reason:
+        return Check(name, "skipped", str(reason))
+    except EngineError:
+        raise
+    except CommandError as error:
+        said = encode(error.stderr or "").decode(errors="replace")
+        return Check(name, "failed", said.strip() or str(error))
+    except failure as error:
+        return Check(name, "failed", str(error))
 
 
 def _least(access: Access) -> int:
