@@ -130,7 +130,7 @@ FAULTS = {
     ],
     "memory": [
         (ok("local s = 'x' while true do s = s .. s end --!"), "memory"),
-        (ok("pcall(string.rep, 'x', 2^30) --!"), "memory"),
+        (ok("pcall(function(s) while true do s = s .. s end end, 'x') --!"), "memory"),
     ],
     "exit": [(ok("os.exit(1) --!"), "Slurm's own process")],
     "exec": [(ok("require('posix').exec('/bin/true', {}) --!", "apply_env"), "Slurm's own")],

@@ -159,7 +159,7 @@ def test_faults_are_healed(cluster):
 
 
 @pytest.mark.parametrize(
-    ("change", "undo", "reason"),
+    ("change", "repair", "reason"),
     [
         ("nft add table inet mine", "nft delete table inet mine", "table inet mine"),
         ("pkill -STOP -x slurmd", "pkill -CONT -x slurmd", "slurmd does not run"),
@@ -168,11 +168,11 @@ def test_faults_are_healed(cluster):
         ("touch /etc/ssh/mine", None, "/etc/ssh/mine was changed"),
     ],
 )
-def test_what_cannot_be_undone_is_found(cluster, change, undo, reason):
+def test_what_cannot_be_undone_is_found(cluster, change, repair, reason):
     out(cluster, change, on="n2", user="root")
     assert reason in undo(cluster)
-    if undo:
-        out(cluster, undo, on="n2", user="root")
+    if repair:
+        out(cluster, repair, on="n2", user="root")
         reset_in_place(cluster)
     else:
         cluster.reset()
