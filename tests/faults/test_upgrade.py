@@ -6,6 +6,8 @@ import pytest
 
 from slurmbed import Cluster, SpecError
 from slurmbed.actions import upgrade
+from slurmbed.api.cluster import over
+from slurmbed.api.handle import Handle
 from slurmbed.api.rehearsal.rolling import rehearse_upgrade
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.spec.options import make_spec
@@ -61,9 +63,10 @@ def test_hosts_take_their_turns():
 
 
 def test_a_rolling_upgrade_loses_nothing():
-    with Cluster(nodes=2, slurm=OLD, features=["accounting"]) as c:
+    handle = Handle.of({"nodes": 2, "slurm": OLD, "features": ["accounting"]})
+    with over(handle) as c:
         c.publish(conf={"MaxJobCount": 4321})
-        (*checks, unrehearsed), findings = rehearse_upgrade(c, NEW)
+        (*checks, unrehearsed), findings = rehearse_upgrade(handle, NEW)
         assert [check for check in checks if check.outcome != "passed"] == []
         assert "slurmd under a running job" in unrehearsed.name
         assert {finding.severity for finding in findings} <= {"warning"}
@@ -83,16 +86,18 @@ def test_the_checks_notice_a_lost_queue_and_lost_records(monkeypatch):
             c.run("sacctmgr -i delete user user2", on="controller", user="root", check=True)
 
     monkeypatch.setattr(Cluster, "upgrade", careless)
-    with Cluster(nodes=1, slurm=OLD, features=["accounting"]) as c:
-        found = outcomes(rehearse_upgrade(c, NEW))
+    handle = Handle.of({"nodes": 1, "slurm": OLD, "features": ["accounting"]})
+    with over(handle):
+        found = outcomes(rehearse_upgrade(handle, NEW))
     failed = [name for name, outcome in found.items() if outcome == "failed"]
     assert failed == ["a queued job survives", "accounting records survive"]
 
 
 @pytest.mark.slow
 def test_both_controllers_move_together_and_a_reset_goes_back():
-    with Cluster(nodes=2, slurm=OLD, features=["ha"]) as c:
-        found = outcomes(rehearse_upgrade(c, NEW))
+    handle = Handle.of({"nodes": 2, "slurm": OLD, "features": ["ha"]})
+    with over(handle) as c:
+        found = outcomes(rehearse_upgrade(handle, NEW))
         assert [name for name, outcome in found.items() if outcome != "passed"] == [
             "slurmdbd",
             "accounting records survive",
