@@ -6,7 +6,7 @@ import sys
 import boots
 import first_use
 import live
-from slurmbed.model.release import BUILT_IN
+from slurmbed.model.build import BUILT_IN
 
 BENCHMARKS = {
     "small": boots.small,

@@ -3,17 +3,21 @@ import sys
 
 import pytest
 
-from slurmbed.model.release import BUILT_IN
+from slurmbed.engine import discovery
+from slurmbed.live import provision
+from slurmbed.model.build import BUILT_IN, image_name
+from slurmbed.model.spec.model import Spec
 
 
 def pytest_addoption(parser):
     parser.addoption("--slurm", default="24.11", choices=list(BUILT_IN), help="the Slurm to test")
+    parser.addoption("--base", type=image_name, help="test the Slurm in this image instead")
     parser.addoption("--slow", action="store_true", help="also run the tests marked slow")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: runs only with --slow")
-    config.option.slurmbed_versions = [config.getoption("--slurm")]
+    config.option.slurmbed_versions = [config.getoption("--base") or config.getoption("--slurm")]
 
 
 def pytest_collection_modifyitems(config, items):
@@ -25,8 +29,14 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture(scope="session")
 def slurm(pytestconfig):
-    """The Slurm version under test."""
-    return pytestconfig.getoption("--slurm")
+    """The source of the Slurm under test: a built-in release, or an image."""
+    return pytestconfig.option.slurmbed_versions[0]
+
+
+@pytest.fixture(scope="session")
+def build(slurm):
+    """Exactly which Slurm that is, and what it can do."""
+    return provision.look(discovery.connect(), Spec(slurm=slurm), slurm)
 
 
 @pytest.fixture(scope="session")

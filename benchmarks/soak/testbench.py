@@ -25,7 +25,7 @@ class Testbench:
         self.engine = Engine(self.private.url)
         self.env = {key: value for key, value in os.environ.items() if key != "DOCKER_HOST"}
         self.env["SLURMBED_ENGINE_DIR"] = str(folder)
-        self.layers = tags(provision.chain(make_plan(Spec()), Spec().slurm))
+        self.layers = tags(provision.chain(make_plan(Spec()), Spec().source))
 
     @contextlib.contextmanager
     def running(self) -> Iterator["Testbench"]:

@@ -40,7 +40,7 @@ def _fetch() -> dict[str, str]:
     """Fetch as any command does. On failure Slurm says why, and ends the process."""
     import ctypes
 
-    ctypes.CDLL("libslurm.so", ctypes.RTLD_GLOBAL).slurm_init(None)
+    ctypes.CDLL("/usr/lib/slurmbed/libslurm.so", ctypes.RTLD_GLOBAL).slurm_init(None)
     paths = (f"/proc/self/fd/{number}" for number in os.listdir("/proc/self/fd"))
     links = {os.readlink(path): path for path in paths if os.path.exists(path)}
     return {

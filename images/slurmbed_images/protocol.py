@@ -11,6 +11,9 @@ SPOOL = "/var/spool/slurmd"
 HOMES = "/home"
 LIB = "/usr/lib/slurmbed"
 BRIDGE, NOTIFIER = f"{LIB}/libslurmbed.so", f"{LIB}/slurm_notifier.so"
+TINI = f"{LIB}/bin/tini"
+# What the image's build found out about its Slurm.
+FACTS = f"{LIB}/build.json"
 SHARED = "/var/lib/slurmbed"
 # Each host's own files of slurmbed's. A controller has the spec there.
 OWN = "/etc/slurmbed"

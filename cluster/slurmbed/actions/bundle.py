@@ -17,8 +17,11 @@ from slurmbed.base.text import encode
 from slurmbed.base.waiting import NoAnswer
 from slurmbed.live import logs
 from slurmbed.live.deployment import Deployment
+from slurmbed.model.build import is_image
 from slurmbed.model.bundle import FORMAT, INDEX, SIZE_LIMIT, VERSION
+from slurmbed.model.plan.model import Plan
 from slurmbed.model.plan.runtime import SCRIPT
+from slurmbed.model.plan.sources import builds_of
 from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.options import PathLike
 from slurmbed_configless import envelope
@@ -30,7 +33,7 @@ _FETCH_PATIENCE = 10
 
 
 def write(deployment: Deployment, trace: Trace, path: PathLike) -> None:
-    spec = state.current(deployment).live
+    spec = _by_release(deployment.plan, state.current(deployment).live)
     config = _configuration(deployment)
     censor = censor_for(spec, config)
 
@@ -79,20 +82,29 @@ def stored_spec(spec: Spec, censor: Censor) -> dict[str, Any]:
 
 def _settings(spec: Spec) -> dict[str, Any]:
     # A later slurmbed may have other defaults.
-    pinned = spec.model_dump(mode="json", include={"slurm", "nodes"})
+    pinned = spec.model_dump(mode="json", include={"nodes"}) | {"slurm": spec.slurm or spec.source}
     return spec.model_dump(mode="json", exclude_defaults=True, exclude=_CONTENTS) | pinned
+
+
+def _by_release(plan: Plan, spec: Spec) -> Spec:
+    """Name releases in place of images, which a bundle may not make its reader pull and run."""
+    builds = builds_of(spec, plan.found)[0]
+    versions = {host: str(builds[source].release) for host, source in spec.versions.items()}
+    image = spec.image.model_copy(update={"base": spec.source if is_image(spec.source) else None})
+    slurm = str(builds[spec.source].release)
+    return spec.model_copy(update={"slurm": slurm, "versions": versions, "image": image})
 
 
 def _versions(deployment: Deployment) -> dict[str, Any]:
     from importlib.metadata import version  # Slow to import, and every command loads this module.
 
-    exact = deployment.shell.everywhere(["slurmd", "-V"])
     scripts = copies.which(deployment, SCRIPT, _FETCH_PATIENCE)
+    samples = {host.slurm: name for name, host in deployment.plan.hosts.items()}
+    builds = {source: deployment.containers.build_of(name) for source, name in samples.items()}
     hosts: dict[str, dict[str, Any]] = {}
     for name, now in deployment.containers.states().items():
-        host, reply = deployment.plan.hosts[name], exact.get(name)
-        slurm = reply.output.split()[-1] if reply and not reply.status else host.slurm
-        hosts[name] = {"role": host.role, "state": now, "slurm": slurm}
+        build = builds[(host := deployment.plan.hosts[name]).slurm]
+        hosts[name] = {"role": host.role, "state": now, "slurm": build.version, "build": str(build)}
         if name in scripts:
             hosts[name][SCRIPT] = asdict(scripts[name])
     versions = {"slurmbed": version("slurmbed"), "docker": deployment.containers.engine_version()}
@@ -129,8 +141,6 @@ def _trace(deployment: Deployment, trace: Trace, censor: Censor) -> dict[str, by
     views = {
         "trace.jsonl": "".join(f"{json.dumps(event)}\n" for event in events),
         "trace.txt": text.render(events, max(map(len, hosts))),
-        "timeline.html": page.render(
-            deployment.name, deployment.plan.spec.slurm, hosts, events, rows
-        ),
+        "timeline.html": page.render(deployment.name, deployment.builds(), hosts, events, rows),
     }
     return {name: view.encode() for name, view in views.items()}

@@ -109,12 +109,12 @@ class Cluster:
     @property
     def slurm(self) -> str:
         """The Slurm release, such as `24.11`."""
-        return self._handle.plan.spec.slurm
+        return str(self._handle.release)
 
     @property
     def versions(self) -> dict[str, str]:
         """The Slurm release of each host."""
-        return {name: host.slurm for name, host in self._deployment.plan.hosts.items()}
+        return {name: str(host.build.release) for name, host in self._deployment.plan.hosts.items()}
 
     @property
     def hosts(self) -> list[str]:
@@ -199,7 +199,7 @@ class Cluster:
         publish.stage(self._deployment, edits.read(path, **changes))
 
     def upgrade(self, host: str, to: str) -> None:
-        """Install a host anew with a newer Slurm, on the state that the old one saved."""
+        """Install a host anew with a built-in release or an image, on the state that it saved."""
         upgrade.upgrade(self._deployment, host, to)
 
     def split(self, *sides: str | Sequence[str]) -> Fault:

@@ -10,11 +10,14 @@ from typing import Any, Protocol, Self, TypeVar
 from slurmbed.actions.reset import reset
 from slurmbed.actions.trace import Trace
 from slurmbed.base.errors import SlurmbedError
-from slurmbed.live import boot
+from slurmbed.engine import discovery
+from slurmbed.live import boot, provision
 from slurmbed.live.deployment import Deployment
 from slurmbed.model import loading
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.plan.model import Plan
+from slurmbed.model.plan.sources import builds_of
+from slurmbed.model.release import Release
 
 
 class _Open(Protocol):
@@ -59,6 +62,14 @@ class Handle:
     def deployment(self) -> Deployment:
         """The running cluster. The first use boots it."""
         return self._started()[0]
+
+    @property
+    def release(self) -> Release:
+        """That of the spec's own source. Before the boot, an image may have to be looked at."""
+        plan = self.deployment.plan if self.is_up else self.plan
+        if plan.unseen:
+            plan = provision.settle(discovery.connect(self.engine), plan)
+        return builds_of(plan.spec, plan.found)[0][plan.spec.source].release
 
     @property
     def trace(self) -> Trace:

@@ -11,7 +11,7 @@ from slurmbed.model.spec.options import PathLike
 Table = Mapping[str, Any]
 # One string, or several.
 Texts = str | Iterable[str]
-# Unquoted, a version is a number.
+# A release, which unquoted is a number, or the name of an image.
 Version = str | float
 # Slurm's own settings. A value is text, a number, true or false, or a list of those.
 Conf = Mapping[str, object]
@@ -74,7 +74,10 @@ class AccountingOptions(TypedDict, total=False):
 class ImageOptions(TypedDict, total=False):
     """`copy` is the project's folder, or maps paths on the hosts to local ones."""
 
+    base: str | None
     debs: PathLike | None
+    rpms: PathLike | None
+    python: str | float | None
     apt: Texts
     pip: Texts
     copy: PathLike | Mapping[str, PathLike]

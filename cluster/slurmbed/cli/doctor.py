@@ -8,8 +8,8 @@ from slurmbed.base.errors import EngineError
 from slurmbed.engine import discovery, images, private
 from slurmbed.engine.client import Engine
 from slurmbed.live import provision
+from slurmbed.model.build import BUILT_IN
 from slurmbed.model.plan.make import make_plan
-from slurmbed.model.release import BUILT_IN
 from slurmbed.model.spec.model import Spec
 from slurmbed_images.layers import tags
 
@@ -64,8 +64,8 @@ def _engine(engine: Engine) -> Iterator[Finding]:
     if engine.url == own.url and (free := shutil.disk_usage(own.folder).free) < _ROOM_FOR_A_BUILD:
         advice = "free some, or set SLURMBED_ENGINE_DIR to a folder on a larger disk"
         yield Finding(NOTE, f"{own.folder} has {free >> 20} MB free: {advice}")
-    plan = make_plan(Spec())
     for slurm in BUILT_IN:
+        plan = make_plan(Spec(slurm=slurm))
         if images.exists(engine, tags(provision.chain(plan, slurm))[-1]):
             yield Finding(OK, f"the image for Slurm {slurm} is built")
         else:

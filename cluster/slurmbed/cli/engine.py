@@ -9,8 +9,8 @@ from slurmbed.base.errors import EngineError
 from slurmbed.engine import discovery, images
 from slurmbed.engine.private import PrivateEngine
 from slurmbed.live import provision
+from slurmbed.model.build import BUILT_IN
 from slurmbed.model.plan.make import make_plan
-from slurmbed.model.release import BUILT_IN
 from slurmbed.model.spec.model import Spec
 from slurmbed_images.layers import tags
 
@@ -44,7 +44,7 @@ def env() -> None:
 @engine_command.command()
 def prune() -> None:
     """Remove slurmbed's images, but for those in use and those of a default cluster."""
-    plan = make_plan(Spec())
-    current = [tag for v in BUILT_IN for tag in tags(provision.chain(plan, v))]
+    chains = (provision.chain(make_plan(Spec(slurm=each)), each) for each in BUILT_IN)
+    current = [tag for chain in chains for tag in tags(chain)]
     removed = images.prune(discovery.connect(), current)
     progress.say(f"removed {len(removed)} images")

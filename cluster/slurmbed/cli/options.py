@@ -22,7 +22,10 @@ Argv = Annotated[
 ]
 
 Slurm = Annotated[
-    str | None, Option("--slurm", metavar="VERSION", help="24.11 or 26.05. [default: 24.11]")
+    str | None, Option("--slurm", metavar="VERSION", help="22.05, 24.11 or 26.05. [default: 24.11]")
+]
+Base = Annotated[
+    str | None, Option("--base", metavar="IMAGE", help="An image to start from, with its Slurm.")
 ]
 Conf = Annotated[
     list[str] | None,
@@ -65,6 +68,7 @@ def describes_a_cluster(command: Callable[..., None]) -> Callable[..., None]:
 def _flags(
     nodes: Annotated[int | None, Option(help="The number of compute nodes. [default: 3]")] = None,
     slurm: Slurm = None,
+    base: Base = None,
     runtime: Annotated[Path | None, Option(metavar="FILE", help="A runtime.lua.")] = None,
     plugin: Annotated[
         list[Path] | None, Option(metavar="FILE", help="A Python plugin. Repeatable.")
@@ -82,6 +86,7 @@ def _flags(
 ) -> Chosen:
     chosen: Chosen = {"nodes": nodes, "slurm": slurm, "runtime": runtime, "file": file}
     chosen |= {
+        "image": None if base is None else {"base": base},
         "plugins": plugin,
         "features": features and ",".join(features),
         "conf": conf_table(conf),

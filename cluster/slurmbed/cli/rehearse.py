@@ -7,15 +7,16 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from slurmbed.api.rehearsal.report import Rehearsal
-from slurmbed.cli.options import Json, Slurm
+from slurmbed.cli.options import Base, Json, Slurm
+from slurmbed.model.build import DEFAULT
 from slurmbed.model.site.notes import UnusableSite
-from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.site import DEFAULT_BUDGET
 
 
 def rehearse_command(
     site: Annotated[Path, Argument(metavar="DIR", help="A copy of the site's /etc/slurm.")],
     slurm: Slurm = None,
+    base: Base = None,
     as_json: Json = False,
     junit: Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML too.")] = None,
     max_nodes: Annotated[
@@ -31,6 +32,7 @@ def rehearse_command(
         Option(metavar="PATH", help="A script or plugin to take on trust. Repeatable."),
     ] = None,
     debs: Annotated[Path | None, Option(metavar="DIR", help="The site's own packages.")] = None,
+    rpms: Annotated[Path | None, Option(metavar="DIR", help="The same, as rpms.")] = None,
     job: Annotated[
         list[Path] | None, Option(metavar="FILE", help="A batch script to run too. Repeatable.")
     ] = None,
@@ -60,6 +62,7 @@ def rehearse_command(
         if junit:
             junit.write_text(report.to_junit(), encoding="utf-8")
 
+    given = {"base": base, "debs": debs, "rpms": rpms}
     try:
         report = rehearse(
             site,
@@ -75,10 +78,10 @@ def rehearse_command(
             against=against,
             upgrade=upgrade,
             file=file,
-            image={"debs": debs} if debs else None,
+            image={key: each for key, each in given.items() if each is not None} or None,
         )
     except UnusableSite as error:
-        deliver(Rehearsal(str(site), slurm or Spec().slurm, False, error.findings), text=False)
+        deliver(Rehearsal(str(site), base or slurm or DEFAULT, False, error.findings), text=False)
         raise
     deliver(report, text=True)
     raise Exit(0 if report.ready else 1)

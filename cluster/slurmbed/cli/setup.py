@@ -38,4 +38,5 @@ def doctor_command() -> None:
 def _plan(chosen: options.Chosen) -> Plan:
     given = options.with_default_file(chosen)
     file = given.pop("file")
-    return make_plan(loading.load(given, file))
+    plan = make_plan(loading.load(given, file))
+    return provision.settle(discovery.connect(), plan) if plan.unseen else plan

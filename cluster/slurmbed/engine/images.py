@@ -21,10 +21,15 @@ from slurmbed.base.local_state import file_lock, state_dir
 from slurmbed.engine import scripted
 from slurmbed.engine.client import Engine, failure
 from slurmbed.engine.private import SEARCH_PATH
+from slurmbed.model.plan.container import Container
 from slurmbed_images.layers import Layer, tags
 
+_Event = dict[str, Any]
+
+_OURS = re.compile(r"slurmbed-[a-z]+:[0-9a-f]{16}")
 _PROXIES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 _TROUBLE = re.compile(r"^E: |\berror\b", re.IGNORECASE)
+_BUILDERS_OWN = re.compile(r"Step \d+/\d+ : | ---> |Removing intermediate container ")
 _STALE_HINT = (
     "The mirror's package lists are past their date. If it is a snapshot or an offline copy, "
     "set SLURMBED_STALE_MIRROR=1; signatures are still checked."
@@ -35,14 +40,48 @@ def ensure(engine: Engine, chain: Sequence[Layer]) -> str:
     """Build whichever layers the engine lacks, and return the finished image's tag."""
     names = tags(chain)
     if not exists(engine, names[-1]):
-        below = None
+        below, spare = chain[0].args.get("BASE"), None
         for layer, name in zip(chain, names, strict=True):
             if not exists(engine, name):
-                with _lock(engine, name):
+                beside = {key: ensure(engine, side) for key, side in layer.beside.items()}
+                with _lock(engine, name), _removing_on_failure(engine, spare):
                     if not exists(engine, name):
-                        _build(engine, layer, name, below or _root(engine, layer))
-            below = name
+                        _build(
+                            engine, layer, name, beside | {"BASE": below or _root(engine, layer)}
+                        )
+            below, spare = name, None if layer.useful_alone else name
     return names[-1]
+
+
+def obtain(engine: Engine, name: str) -> tuple[str, list[str]]:
+    """Return the id and the variables of a user's image, which is pulled if it is not there."""
+    if not exists(engine, name):
+        _pull(engine, name, f"find the image {name} on the engine, or pull it")
+    with engine.doing("look at an image"):
+        image, own = engine.api.inspect_image(name), engine.api.version()
+    if (kind := f"{image['Os']}/{image['Architecture']}") != (runs := f"linux/{own['Arch']}"):
+        raise EngineError(f"the image {name} is for {kind}, but the engine runs {runs}")
+    return image["Id"], (image.get("Config") or {}).get("Env") or []
+
+
+def read(engine: Engine, name: str, path: str) -> tuple[str, bytes]:
+    """Return an image's id, and a small file in it. An id stands for the same content for ever."""
+    with engine.doing("look at an image"):
+        image = str(engine.api.inspect_image(name)["Id"])
+    copy = state_dir() / "images" / hashlib.sha256(f"{image} {path}".encode()).hexdigest()
+    if not copy.exists():
+        with _lock(engine, name):
+            container = f"slurmbed-read.{copy.name[:16]}"
+            engine.remove_container(container)
+            try:
+                engine.create_container(container, Container(image, command=("true",)))
+                (content,) = engine.get_files(container, path).values()
+            finally:
+                engine.remove_container(container)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            (part := copy.with_suffix(".part")).write_bytes(content)
+            part.replace(copy)
+    return image, copy.read_bytes()
 
 
 def exists(engine: Engine, name: str) -> bool:
@@ -69,11 +108,11 @@ def prune(engine: Engine, keep: Iterable[str]) -> list[str]:
     kept = set(keep)
     removed = []
     with engine.doing("remove old images"):
-        for layer in ("top", "project", "database", "bridge", "debs", "packages", "base"):
-            for image in engine.api.images(f"slurmbed-{layer}"):
-                for name in set(image["RepoTags"]) - kept:
-                    if name.startswith("slurmbed-") and _remove(engine, name):
-                        removed.append(name)
+        # The newest first, so that each goes before those that it stands on.
+        for image in sorted(engine.api.images(), key=lambda each: -each["Created"]):
+            for name in set(image["RepoTags"] or ()) - kept:
+                if _OURS.fullmatch(name) and _remove(engine, name):
+                    removed.append(name)
     return removed
 
 
@@ -106,32 +145,57 @@ def _stale_mirror() -> bool:
     return os.environ.get("SLURMBED_STALE_MIRROR") == "1"
 
 
-def _build(engine: Engine, layer: Layer, name: str, below: str) -> None:
+@contextlib.contextmanager
+def _removing_on_failure(engine: Engine, name: str | None) -> Iterator[None]:
+    try:
+        yield
+    except EngineError:
+        if name:
+            with contextlib.suppress(EngineError), engine.doing("remove an image"):
+                _remove(engine, name)
+        raise
+
+
+def _build(engine: Engine, layer: Layer, name: str, images: dict[str, str]) -> None:
     progress.say(f"building the {layer.name} layer ({name})")
-    arguments = {key: os.environ[key] for key in _PROXIES if key in os.environ}
-    arguments |= {**layer.args, "BASE": below, "STALE_MIRROR": str(int(_stale_mirror()))}
+    env = {"STALE_MIRROR": str(int(_stale_mirror()))}
     action = f"build the {layer.name} layer"
     if scripted.SCRIPT in layer.files:
-        env = {"STALE_MIRROR": arguments["STALE_MIRROR"]}
-        with engine.doing(action), scripted.build(engine, layer, name, below, env) as output:
-            _follow(action, output)
+        with engine.doing(action), scripted.build(engine, layer, name, images["BASE"], env) as out:
+            _follow(action, out)
         return
+    proxies = {key: os.environ[key] for key in _PROXIES if key in os.environ}
     with engine.doing(action):
         events = engine.api.build(
             fileobj=io.BytesIO(layer.context()),
             custom_context=True,
             tag=name,
-            buildargs=arguments,
+            buildargs={**proxies, **layer.args, **images, **env},
             # A private engine has no bridge to the outside.
             network_mode="host",
             forcerm=True,
             decode=True,
             use_config_proxy=False,
         )
-        _follow(action, events)
+        _follow(action, _dropping_leftovers(engine, events))
 
 
-def _follow(action: str, events: Iterable[dict[str, Any]]) -> None:
+def _dropping_leftovers(engine: Engine, events: Iterable[_Event]) -> Iterator[_Event]:
+    """Pass a build's events on. If it fails, remove the images of the steps that went well."""
+    last, copied = None, False
+    for event in events:
+        text = event.get("stream", "")
+        if step := re.match(r"Step \d+/\d+ : (\w+)", text):
+            copied = step[1] != "FROM"
+        elif made := re.fullmatch(r" ---> ([0-9a-f]{12})\n", text):
+            last = made[1] if copied else None
+        if "error" in event and last:
+            with contextlib.suppress(APIError):
+                engine.api.remove_image(last)
+        yield event
+
+
+def _follow(action: str, events: Iterable[_Event]) -> None:
     """Show a line of a long job's output now and then, and raise with its end if it fails."""
     lines: list[str] = []
     shown = time.monotonic()
@@ -140,9 +204,10 @@ def _follow(action: str, events: Iterable[dict[str, Any]]) -> None:
         text = text.replace("\x1b[91m", "").replace("\x1b[0m", "")
         lines.extend(line for line in text.splitlines() if line.strip())
         if "error" in event:
-            reason = "\n".join(
-                [event["error"], *[*filter(_TROUBLE.search, lines[:-20])][-10:], *lines[-20:]]
-            )
+            said = [line for line in lines if not _BUILDERS_OWN.match(line)]
+            # A script's last word is the cause, and what came before it the evidence.
+            cause = said.pop()[3:] if said and said[-1].startswith("E: ") else event["error"]
+            reason = "\n".join([cause, *[*filter(_TROUBLE.search, said[:-20])][-10:], *said[-20:]])
             hint = f"\n{_STALE_HINT}" if "is expired" in reason else ""
             raise EngineError(failure(action, reason) + hint)
         if lines and time.monotonic() - shown > 5:
@@ -160,11 +225,14 @@ def _root(engine: Engine, base: Layer) -> str:
     if mmdebstrap := shutil.which("mmdebstrap", path=SEARCH_PATH):
         _bootstrap(engine, mmdebstrap, suite, mirror, own)
         return own
-    progress.say(f"pulling {official}")
-    action = f"pull {official} (with mmdebstrap installed, no registry is needed)"
-    with engine.doing(action):
-        _follow(action, engine.api.pull(official, stream=True, decode=True))
+    _pull(engine, official, f"pull {official} (with mmdebstrap installed, no registry is needed)")
     return official
+
+
+def _pull(engine: Engine, name: str, action: str) -> None:
+    progress.say(f"pulling {name}")
+    with engine.doing(action):
+        _follow(action, engine.api.pull(name, stream=True, decode=True))
 
 
 def _bootstrap(engine: Engine, mmdebstrap: str, suite: str, mirror: str, name: str) -> None:

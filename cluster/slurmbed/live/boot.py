@@ -23,6 +23,7 @@ def boot(plan: Plan, name: str, engine_url: str | None, *, keep_failed: bool) ->
     engine = discovery.connect(engine_url)
     if name in (entry.name for entry in inventory.reap(engine)):
         raise name_taken(name)
+    plan = provision.settle(engine, plan)
     images = provision.ensure_images(engine, plan)
 
     labels = inventory.new_labels(name)

@@ -21,11 +21,13 @@ _HEADER = """\
 """
 
 
-def image_name(plan: Plan, slurm: str) -> str:
-    """Return a name that stays the same across releases, unless the spec adds to the image."""
-    chain = provision.chain(plan, slurm)
-    added = [layer for layer in chain if layer.name not in ("base", "bridge", "top")]
-    return f"slurmbed:{slurm}" + (f"-{tags(added)[-1][-8:]}" if added else "")
+def image_name(plan: Plan, source: str) -> str:
+    """Return a name that stays the same across releases, unless the spec changes the image."""
+    chain = provision.chain(plan, source)
+    if source in plan.found:
+        return f"slurmbed:{plan.found[source].release}-{tags(chain)[-1][-8:]}"
+    added = [layer for layer in chain if layer.name not in ("base", "slurm", "bridge", "top")]
+    return f"slurmbed:{source}" + (f"-{tags(added)[-1][-8:]}" if added else "")
 
 
 def render(plan: Plan) -> str:

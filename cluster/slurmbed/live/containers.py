@@ -12,12 +12,13 @@ from slurmbed.engine import images, inventory, watchdog
 from slurmbed.engine.client import Engine, Refused, Resource
 from slurmbed.engine.exec_socket import ExecSocket
 from slurmbed.live import provision
+from slurmbed.model.build import Build, is_image
 from slurmbed.model.plan.container import MANIFEST_VERSION, Container, Ground
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.plan.model import HostPlan, Plan
 from slurmbed.model.spec.model import Spec
 from slurmbed_images.files import File
-from slurmbed_images.protocol import MANIFEST, SHARED
+from slurmbed_images.protocol import FACTS, MANIFEST, SHARED
 
 _NOT_FOUND, _CONFLICT = 404, 409
 
@@ -50,7 +51,8 @@ class Containers:
         manifest = json.loads(content)
         if manifest["version"] != MANIFEST_VERSION:
             raise SlurmbedError(f"the cluster {name!r} was made by a newer slurmbed")
-        plan = make_plan(Spec.model_validate_json(json.dumps(manifest["spec"])))
+        builds = {source: Build(**each) for source, each in manifest.get("found", {}).items()}
+        plan = make_plan(Spec.model_validate_json(json.dumps(manifest["spec"])), builds)
         ground = provision.ground_of(cluster_id, manifest["subnet"])
         self = cls(engine, cluster_id, name, plan, ground)
         self.ids = {host: each.id for host, each in found.items()}
@@ -83,14 +85,28 @@ class Containers:
     def engine_version(self) -> str:
         return self._engine.version()
 
-    def image(self, slurm: str) -> str:
-        """Return the cluster's image for a version, which the first use builds."""
-        return images.ensure(self._engine, provision.chain(self.plan, slurm))
+    def learn(self, source: str, build: Build | None = None) -> None:
+        """Make a further source known to this process's plan, by a look at it if need be."""
+        if source not in self.plan.found and (build or is_image(source)):
+            build = build or provision.look(self._engine, self.plan.spec, source)
+            self.plan = replace(self.plan, found={**self.plan.found, source: build})
+
+    def image(self, plan: Plan, source: str) -> str:
+        """Return the image for one of a plan's sources, which the first use builds."""
+        settled = provision.settle(self._engine, plan)
+        return images.ensure(self._engine, provision.chain(settled, source))
+
+    def build_of(self, host: str) -> Build:
+        """Return exactly the Slurm that a host has, whether it runs or not."""
+        planned = self.plan.hosts[host].build
+        facts = self.get_files(host, FACTS) if host in self.ids else {}
+        return replace(planned, **json.loads(next(iter(facts.values()), b"{}")))
 
     def create(self, host: HostPlan, image: str) -> None:
         """Create a host's container, and start it."""
         founding = self.ground.founding_files(self.plan) if host.role == "controller" else {}
-        own = {inventory.HOST: host.name, inventory.ROLE: host.role, inventory.SLURM: host.slurm}
+        own = {inventory.HOST: host.name, inventory.ROLE: host.role}
+        own[inventory.SLURM] = str(host.build.release)
         described = self.ground.container(self.plan, host, image, founding)
         described = replace(described, labels=self.labels | own)
         try:

@@ -31,6 +31,11 @@ class Deployment:
     def plan(self) -> Plan:
         return self.containers.plan
 
+    def builds(self) -> str:
+        """Name each build of Slurm that the hosts run."""
+        samples = {host.slurm: name for name, host in self.plan.hosts.items()}
+        return " and ".join(str(self.containers.build_of(name)) for name in samples.values())
+
     def close(self) -> None:
         """Hang up. The next use connects again."""
         self.shell.disconnect()

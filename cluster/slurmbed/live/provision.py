@@ -1,5 +1,6 @@
 """Make on an engine what a cluster's containers need: images, volumes and a network."""
 
+import json
 import os
 import random
 from collections.abc import Mapping
@@ -8,24 +9,55 @@ from ipaddress import IPv4Network
 from slurmbed.base.errors import EngineError, SpecError
 from slurmbed.engine import images, inventory
 from slurmbed.engine.client import Engine, Refused
+from slurmbed.model.build import BUILT_IN, DEFAULT, Build, is_image
 from slurmbed.model.plan.container import VOLUMES, Ground
-from slurmbed.model.plan.make import image_layers
+from slurmbed.model.plan.make import image_layers, make_plan
 from slurmbed.model.plan.model import Plan
+from slurmbed.model.plan.sources import own_packages
+from slurmbed.model.spec.model import Spec
+from slurmbed_images import layers
 from slurmbed_images.layers import Layer
+from slurmbed_images.protocol import FACTS
 
 # Reserved for network tests, so that no site uses it and Docker's own pools leave it alone.
 _POOL = "198.18.0.0/15"
 _PREFIX = 23
 
 
-def chain(plan: Plan, slurm: str) -> list[Layer]:
-    return image_layers(plan, slurm, os.environ.get("SLURMBED_MIRROR", ""))
+def settle(engine: Engine, plan: Plan) -> Plan:
+    """Return the plan with no guess left in it, having looked at the images that it guessed at."""
+    if not plan.unseen:
+        return plan
+    found = {source: look(engine, plan.spec, source) for source in plan.unseen}
+    return make_plan(plan.spec, {**plan.found, **found})
+
+
+def look(engine: Engine, spec: Spec, source: str) -> Build:
+    """Build a source's image as far as the bridge, and return what that found out."""
+    own = own_packages(spec, source)
+    if is_image(source):
+        image, env = images.obtain(engine, source)
+        below, origin = layers.adopted(image, env, _mirror(), own), f"the image {source}"
+    else:
+        name = source if source in BUILT_IN else DEFAULT
+        below, origin = layers.built_in(name, _mirror(), own), BUILT_IN[name].origin
+    image, facts = images.read(engine, images.ensure(engine, below), FACTS)
+    return Build(
+        origin=f"own packages on {origin}" if own else origin, image=image, **json.loads(facts)
+    )
+
+
+def chain(plan: Plan, source: str) -> list[Layer]:
+    return image_layers(plan, source, _mirror())
 
 
 def ensure_images(engine: Engine, plan: Plan) -> dict[str, str]:
-    """Return the image for each Slurm version in the plan, building those that are missing."""
-    versions = sorted({host.slurm for host in plan.hosts.values()})
-    return {slurm: images.ensure(engine, chain(plan, slurm)) for slurm in versions}
+    """Return the image for each source in a settled plan, building those that are missing."""
+    return {source: images.ensure(engine, chain(plan, source)) for source in plan.sources}
+
+
+def _mirror() -> str:
+    return os.environ.get("SLURMBED_MIRROR", "")
 
 
 def ground_of(cluster_id: str, subnet: str) -> Ground:

@@ -15,6 +15,7 @@ from pydantic import ValidationError
 from slurmbed.base import progress
 from slurmbed.base.errors import SpecError
 from slurmbed.base.text import plain
+from slurmbed.model.build import is_image
 from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.options import PathLike
 
@@ -30,6 +31,7 @@ CONFINED = (
     *("runtime", "plugins", "conf", "files", "features", "configless", "defaults"),
     *("users", "groups", "accounting", "notifier"),
 )
+_OF_IMAGE = ("apt", "python")
 _MOST_MEMBERS = 20_000
 
 
@@ -67,6 +69,8 @@ def read(path: PathLike) -> dict[str, Any]:
         raise SpecError(
             f"{path} holds an unusable spec: {plain(where)}: {plain(first['msg'])}"
         ) from None
+    if images := list(filter(is_image, (spec.source, *spec.versions.values()))):
+        raise SpecError(f"{path} names the image {images[0]}; a bundle may name only releases")
     # Any key will do where Slurm only needs all its hosts to share it.
     fresh = {
         name: secrets.token_hex(64).encode() for name in map(str, withheld) if name.endswith(".key")
@@ -82,6 +86,7 @@ def read(path: PathLike) -> dict[str, Any]:
         if names:
             progress.say(f"these parts of {path} {fate}: {plain(', '.join(names))[:500]}")
     options = {name: getattr(spec, name) for name in spec.model_fields_set}
+    options["image"] = spec.image.model_dump(exclude_defaults=True)
     return options | {"files": {**spec.files, **fresh}}
 
 
@@ -90,9 +95,8 @@ def _confine(stored: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
     kept = {key: value for key, value in stored.items() if key in CONFINED}
     left_out = [key for key in stored if key not in (*CONFINED, "image")]
     if isinstance(image := stored.get("image"), dict):
-        left_out += [f"image.{key}" for key in image if key not in ("apt", "stamp", "exclude")]
-        if "apt" in image:
-            kept["image"] = {"apt": image["apt"]}
+        left_out += [f"image.{key}" for key in image if key not in (*_OF_IMAGE, "stamp", "exclude")]
+        kept["image"] = {key: image[key] for key in _OF_IMAGE if key in image}
     return kept, left_out
 
 

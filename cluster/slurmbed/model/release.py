@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-from slurmbed.base.errors import SpecError, unknown
+from slurmbed.base.errors import SpecError
 
 
 @dataclass(frozen=True, order=True)
@@ -33,26 +33,26 @@ class Release:
         return self >= Release(25, 11)
 
     def understands(self, peer: "Release") -> bool:
-        """Say whether a daemon of this release can serve one of another."""
-        return peer <= self
+        """Say whether a daemon of this release can serve one of another, or read its state."""
+        return 0 <= self.number - peer.number <= (3 if self >= Release(24, 11) else 2)
+
+    def steps_from(self, old: "Release") -> list["Release"]:
+        """Return the fewest releases that an upgrade from an older one must go through."""
+        steps: list[Release] = []
+        while not self.understands(last := steps[-1] if steps else old):
+            later = map(_numbered, range(last.number + 1, self.number))
+            steps.append(max(each for each in later if each.understands(last)))
+        return steps
+
+    @property
+    def number(self) -> int:
+        """Its place in the series, which has had a release every May and November since 2024."""
+        return 2 * self.year + (self.month > 5) if self.year > 22 else 45
 
 
-@dataclass(frozen=True)
-class Build:
-    """A release as someone compiled it, which decides the optional parts."""
-
-    release: Release
-    pmix: bool
+def _numbered(number: int) -> Release:
+    year, late = divmod(number, 2)
+    return Release(year, 11 if late else 2 if year == 23 else 5)
 
 
-# Debian's, by the names that the option `slurm` takes.
-BUILT_IN = {
-    "24.11": Build(Release(24, 11), pmix=True),
-    "26.05": Build(Release(26, 5), pmix=False),
-}
-
-
-def built_in(name: str) -> Build:
-    if name not in BUILT_IN:
-        raise SpecError(unknown("Slurm version", str(name), BUILT_IN))
-    return BUILT_IN[name]
+OLDEST = Release(22, 5)

@@ -44,7 +44,7 @@ class Shelf:
     def obtain(self, wish: Wish) -> Handle:
         """Return an earlier run's cluster after a reset, or else a new one that will stay."""
         self._engines.add(engine := discovery.connect(wish.engine))
-        plan = make_plan(wish.spec)
+        plan = provision.settle(engine, make_plan(wish.spec))
         stem = f"{self._prefix}{_fingerprint(wish, plan)}-"
         found = (self._revive(engine, entry) for entry in self._entries(engine, stem))
         if (handle := next(filter(None, found), None)) is None:
@@ -87,8 +87,7 @@ class Shelf:
 
 def _fingerprint(wish: Wish, plan: Plan) -> str:
     """Name all that makes a cluster: between runs, a project's files or slurmbed may change."""
-    versions = sorted({host.slurm for host in plan.hosts.values()})
-    images = [tags(provision.chain(plan, slurm))[-1] for slurm in versions]
+    images = [tags(provision.chain(plan, source))[-1] for source in plan.sources]
     return _digest(wish.key, images, plan, [host.files for host in plan.hosts.values()])
 
 

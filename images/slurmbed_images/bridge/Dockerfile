@@ -1,4 +1,4 @@
 ARG BASE
 FROM ${BASE}
 COPY . /usr/src/slurmbed-bridge
-RUN cd /usr/src/slurmbed-bridge && sh build.sh && sh lua.sh
+RUN cd /usr/src/slurmbed-bridge && bash compile /usr/lib/slurmbed && /usr/lib/slurmbed/bin/python3 -I finish.py

@@ -16,7 +16,8 @@ def main() -> None:
     ffi.emit_c_code("ffi.c")
     folders = [PACKAGES, *(folder for folder in sys.path[1:] if not folder.endswith(".zip"))]
     literals = ", ".join(f"L{json.dumps(folder)}" for folder in folders)
-    Path("python_path.h").write_text(f"#define PYTHON_PATH {literals}\n")
+    home = f"#define PYTHON_HOME L{json.dumps(sys.prefix)}\n"
+    Path("python_path.h").write_text(f"{home}#define PYTHON_PATH {literals}\n")
 
 
 if __name__ == "__main__":

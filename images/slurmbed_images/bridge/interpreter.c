@@ -80,8 +80,8 @@ const char *sb_python_start(void)
 	config.write_bytecode = 0;
 	/* Nothing flushes Python's buffers before an exec or an exit. */
 	config.buffered_stdio = 0;
-	PyConfig_SetString(&config, &config.home, L"/usr");
-	PyConfig_SetString(&config, &config.executable, L"/usr/bin/python3");
+	PyConfig_SetString(&config, &config.home, PYTHON_HOME);
+	PyConfig_SetString(&config, &config.executable, PYTHON_HOME "/bin/python3");
 	config.module_search_paths_set = 1;
 	for (size_t i = 0; i < sizeof(path) / sizeof(*path); i++)
 		PyWideStringList_Append(&config.module_search_paths, path[i]);
@@ -98,9 +98,23 @@ const char *sb_python_start(void)
 	return NULL;
 }
 
+/* Python 3.11 lacks PyErr_GetRaisedException. */
+static PyObject *take_exception(void)
+{
+	PyObject *type, *exception, *traceback;
+
+	PyErr_Fetch(&type, &exception, &traceback);
+	PyErr_NormalizeException(&type, &exception, &traceback);
+	if (traceback)
+		PyException_SetTraceback(exception, traceback);
+	Py_XDECREF(traceback);
+	Py_XDECREF(type);
+	return exception;
+}
+
 static void report_exception(const char *module, const char *function)
 {
-	PyObject *exception = PyErr_GetRaisedException();
+	PyObject *exception = take_exception();
 	PyObject *log = PyImport_ImportModule("slurmbed_runtime.bridge.slurm");
 	PyObject *done = log ? PyObject_CallMethod(log, "log_crash", "(O)", exception) : NULL;
 

@@ -1,6 +1,6 @@
 /*
- * _slurmbed_lua.run(chunk, host, *args): run a chunk in a new state of the liblua5.1 that
- * Debian's Slurm links, and return its string. Lua's calls of `host` go to Python as bytes.
+ * _slurmbed_lua.run(chunk, host, *args): run a chunk in a new state of LIBRARY, the Lua that
+ * Slurm links, and return its string. Lua's calls of `host` go to Python as bytes.
  * Debian's python3-lupa cannot do this job: it is LuaJIT, which accepts what Lua 5.1 refuses.
  */
 #define PY_SSIZE_T_CLEAN
@@ -20,10 +20,13 @@ static _Alignas(16) char block[BLOCK];
 static size_t used;
 static int states;
 
-static void *allocate(void *, void *old, size_t old_size, size_t size)
+static void *allocate(void *data, void *old, size_t old_size, size_t size)
 {
 	void *new;
 
+	/* From Lua 5.2 it is then the type of the new object. */
+	if (!old)
+		old_size = 0;
 	if (old && (uintptr_t) old - (uintptr_t) block >= BLOCK) {
 		if (size)
 			return realloc(old, size);
@@ -45,7 +48,7 @@ static void push(lua_State *L, PyObject *value)
 	if (PyBytes_Check(value))
 		lua_pushlstring(L, PyBytes_AS_STRING(value), PyBytes_GET_SIZE(value));
 	else if (PyLong_Check(value))
-		lua_pushnumber(L, PyLong_AsDouble(value));
+		lua_pushinteger(L, PyLong_AsLong(value));
 	else
 		lua_pushnil(L);
 }
@@ -76,6 +79,18 @@ static int call_host(lua_State *L)
 	return 1;
 }
 
+#ifdef SPARE
+static void search_also(lua_State *L, const char *field, const char *patterns)
+{
+	lua_getglobal(L, "package");
+	lua_getfield(L, -1, field);
+	lua_pushstring(L, patterns);
+	lua_concat(L, 2);
+	lua_setfield(L, -2, field);
+	lua_pop(L, 1);
+}
+#endif
+
 static PyObject *run(PyObject *module, PyObject *const *args, Py_ssize_t count)
 {
 	PyObject *outcome = NULL;
@@ -91,6 +106,11 @@ static PyObject *run(PyObject *module, PyObject *const *args, Py_ssize_t count)
 		return PyErr_NoMemory();
 	states++;
 	luaL_openlibs(L);
+#ifdef SPARE
+	/* The kit's lua-posix, for a base that has none. Slurm's own plugins do not see it. */
+	search_also(L, "path", ";" SPARE "/?.lua;" SPARE "/?/init.lua");
+	search_also(L, "cpath", ";" SPARE "/?.so");
+#endif
 	failed = luaL_loadbuffer(L, PyBytes_AS_STRING(args[0]), PyBytes_GET_SIZE(args[0]),
 				 "=slurmbed/call");
 	if (!failed) {
@@ -120,7 +140,7 @@ static PyModuleDef definition = { PyModuleDef_HEAD_INIT, "_slurmbed_lua", NULL, 
 PyMODINIT_FUNC PyInit__slurmbed_lua(void)
 {
 	/* C modules such as lua-posix expect Lua's symbols to be in the process already. */
-	if (!dlopen("liblua5.1.so.0", RTLD_NOW | RTLD_GLOBAL))
+	if (!dlopen(LIBRARY, RTLD_NOW | RTLD_GLOBAL))
 		return PyErr_Format(PyExc_ImportError, "%s", dlerror());
 	return PyModule_Create(&definition);
 }

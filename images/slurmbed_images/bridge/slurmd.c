@@ -1,17 +1,20 @@
 /*
  * To load a user's login environment (sbatch --export=NONE, scrontab), slurmd clones into new
  * namespaces, and dies if it may not. It forks instead where the kernel's limit on them reads 0.
+ * This is a library of its own, as it needs none of Slurm's headers.
  */
-#include "bridge.h"
+#include <dlfcn.h>
+#include <stdio.h>
+#include <string.h>
 
 FILE *fopen(const char *path, const char *mode)
 {
 	static __typeof__(&fopen) real;
 	static char zero[] = "0\n";
 
-	if (sb_program_is("slurmd") && !strcmp(path, "/proc/sys/user/max_pid_namespaces"))
+	if (!strcmp(path, "/proc/sys/user/max_pid_namespaces"))
 		return fmemopen(zero, strlen(zero), "r");
 	if (!real)
-		real = SB_REAL(fopen);
+		real = dlsym(RTLD_NEXT, "fopen");
 	return real(path, mode);
 }

@@ -22,7 +22,7 @@ innodb-autoextend-increment = 4
 innodb-log-file-size = 8M
 innodb-buffer-pool-size = 64M
 innodb-lock-wait-timeout = 900
-innodb-snapshot-isolation = 0
+loose-innodb-snapshot-isolation = 0
 max-allowed-packet = 16M
 key-buffer-size = 1M
 aria-pagecache-buffer-size = 1M
@@ -30,7 +30,7 @@ END
 {
     echo 'CREATE DATABASE mysql;'
     echo 'USE mysql;'
-    cat /usr/share/mariadb/*_system_tables.sql
+    cat /usr/share/m*/m*_system_tables.sql
     # slurmdbd cannot create its database itself.
     echo 'CREATE DATABASE slurm_acct_db;'
 } | /usr/sbin/mariadbd --defaults-file=/usr/lib/slurmbed/mariadb.cnf --user=root \

@@ -9,7 +9,7 @@ from slurmbed.actions.publish import edits, state, switch
 from slurmbed.actions.publish.state import State
 from slurmbed.base.errors import PublishError
 from slurmbed.live.deployment import Deployment
-from slurmbed.model.plan.make import make_plan
+from slurmbed.model.plan.make import replan
 from slurmbed.model.plan.runtime import SCRIPT
 from slurmbed.model.spec.model import Spec
 from slurmbed_configless.envelope import digest
@@ -67,7 +67,7 @@ def _begin(deployment: Deployment, edit: Mapping[str, Any]) -> tuple[State, Spec
     found = state.read(deployment)
     old = found or State(deployment.plan.spec, deployment.plan.spec)
     spec = edits.apply(old.staged, edit)
-    edits.check_same_hosts(deployment.plan, make_plan(spec))
+    edits.check_same_hosts(deployment.plan, replan(deployment.plan, spec))
     if found is None:
         state.mark(deployment, files=True)
     return old, spec

@@ -11,7 +11,7 @@ from slurmbed.base.errors import BootError, SpecError, unknown
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.live import logs
 from slurmbed.live.deployment import Deployment
-from slurmbed.model.plan.make import make_plan
+from slurmbed.model.plan.make import replan
 from slurmbed.model.plan.model import NodePlan, Plan
 from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.nodes import name_nodes
@@ -28,16 +28,16 @@ def add_node(
     containers = deployment.containers
     with deployment.lock:
         layout = grown(deployment.plan.spec, name, partitions, shape)
-        plan = make_plan(deployment.plan.spec.model_copy(update=layout))
+        plan = replan(deployment.plan, deployment.plan.spec.model_copy(update=layout))
         old = state.current(deployment)
         spec = old.staged.model_copy(update=layout)
         *_, node = plan.nodes.values()
-        host = make_plan(spec).hosts[node.host]
+        host = replan(plan, spec).hosts[node.host]
         if paused := [each for each, now in containers.states().items() if now == "paused"]:
             raise SpecError(
                 f"{paused[0]} is paused, and would not learn the node's name; resume it"
             )
-        image = containers.image(host.slurm)
+        image = containers.image(plan, host.slurm)
 
         state.mark(deployment, nodes=True)
         deployment.shell.everywhere([Script.ADMIT_HOST, host.name, containers.ground.address(host)])

@@ -7,7 +7,7 @@ from slurmbed.actions.publish.state import State
 from slurmbed.base import progress
 from slurmbed.base.errors import PublishError, SlurmbedError
 from slurmbed.live.deployment import Deployment
-from slurmbed.model.plan.make import make_plan
+from slurmbed.model.plan.make import replan
 from slurmbed.model.plan.model import Plan
 from slurmbed.model.spec.model import Spec
 from slurmbed_images.protocol import Script, Shared
@@ -41,7 +41,7 @@ def install(deployment: Deployment, old: State, new: State, running: list[str]) 
     plans = {id(deployment.plan.spec): deployment.plan}
     for spec in (old.live, old.staged, new.live, new.staged):
         if id(spec) not in plans:
-            plans[id(spec)] = make_plan(spec)
+            plans[id(spec)] = replan(deployment.plan, spec)
     changes = edits.difference(plans[id(old.live)], plans[id(new.live)])
     staged = edits.difference(plans[id(old.staged)], plans[id(new.staged)])
     changes |= {host: staged[host] for host in deployment.plan.named("controller")}

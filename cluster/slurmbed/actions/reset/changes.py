@@ -111,7 +111,9 @@ def _stale_reasons(boot: Survey, now: Survey) -> Iterator[Change]:
             by_partition[node.get("Partitions", "").partition(",")[0]].append(name)
     for partition, names in by_partition.items():
         where = (f"--partition={partition}", f"--nodelist={','.join(names)}")
-        allocate = ("salloc", "--runtime=none", "--immediate=5", "--job-name=reset", *where, "true")
+        # A variable, as a Slurm without the bridge would refuse the option.
+        salloc = ("env", "SALLOC_RUNTIME=none", "salloc")
+        allocate = (*salloc, "--immediate=5", "--job-name=reset", *where, "true")
         yield Change(f"node {names[0]} keeps its reason", [allocate])
 
 

@@ -14,5 +14,5 @@ def save(deployment: Deployment, trace: Trace, wanted: Filter, path: PathLike) -
         owners = Filter([job.partition(".")[0] for job in wanted.jobs])
         rows = [row for row in rows if owners.has_job(row.id)]
     hosts = [host for host in deployment.plan.hosts if wanted.has_host(host)]
-    document = page.render(deployment.name, deployment.plan.spec.slurm, hosts, events, rows)
+    document = page.render(deployment.name, deployment.builds(), hosts, events, rows)
     Path(path).write_text(document, encoding="utf-8")

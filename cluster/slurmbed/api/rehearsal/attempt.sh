@@ -1,15 +1,16 @@
-#!/bin/bash
+#!/usr/lib/slurmbed/bin/bash
 # attempt.sh PATTERN COMMAND...: print what the command says until a line matches, which shows
 # that it accepted its configuration. The last line is "accepted" or "refused".
 set -u
+bin=/usr/lib/slurmbed/bin
 pattern=$1
 shift
 if [[ ! -S /run/munge/munge.socket.2 ]]; then
     # With 127.0.0.1 alone, the C library takes the host for one without IPv4.
-    ip address add 127.0.0.2/8 dev lo
+    "$bin/ip" address add 127.0.0.2/8 dev lo
     echo "127.0.0.1 $HOSTNAME" >>/etc/hosts
     head -c 128 /dev/urandom >/etc/munge/munge.key
-    setpriv --reuid munge --regid munge --clear-groups munged </dev/null >/dev/null 2>&1
+    "$bin/setpriv" --reuid munge --regid munge --clear-groups "$bin/munged" </dev/null >/dev/null 2>&1
 fi
 rm -rf /var/lib/bench
 mkdir /var/lib/bench

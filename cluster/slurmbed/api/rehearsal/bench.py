@@ -15,7 +15,7 @@ from slurmbed.model.plan.make import make_plan
 from slurmbed.model.site.reader import DATABASE
 from slurmbed.model.spec.model import Spec
 from slurmbed_images.files import File
-from slurmbed_images.protocol import CONF_DIR
+from slurmbed_images.protocol import CONF_DIR, TINI
 
 HOST = "bench"
 # Emptied before each attempt.
@@ -57,11 +57,12 @@ class Bench:
 def open_bench(spec: Spec, engine_url: str | None) -> Iterator[Bench]:
     """Start a container of the image that `spec` has for its release."""
     engine = discovery.connect(engine_url)
-    image = provision.ensure_images(engine, make_plan(spec))[spec.slurm]
+    plan = provision.settle(engine, make_plan(spec))
+    image = provision.ensure_images(engine, plan)[spec.source]
     labels = inventory.new_labels(name := f"bench-{secrets.token_hex(6)}")
     bench_id = labels[inventory.ID]
-    own = {inventory.HOST: HOST, inventory.ROLE: HOST, inventory.SLURM: spec.slurm}
-    described = Container(image, HOST, ("tini", "--", "sleep", "infinity"), labels=labels | own)
+    own = {inventory.HOST: HOST, inventory.ROLE: HOST, inventory.SLURM: spec.source}
+    described = Container(image, HOST, (TINI, "--", "sleep", "infinity"), labels=labels | own)
     watchdog.watch(engine, bench_id)
     try:
         # What is left after a crash is found by its volumes.

@@ -41,6 +41,9 @@ class Rehearsal:
     against: str | None = None
     resolved: tuple[Finding, ...] = ()
     unchanged: int = 0
+    # Exactly the Slurm that ran, and in an upgrade the one before it.
+    build: str = ""
+    upgraded_from: str = ""
 
     def to_json(self) -> dict[str, Any]:
         """Return what `slurmbed rehearse --json` prints."""
@@ -51,6 +54,11 @@ class Rehearsal:
     def to_junit(self) -> str:
         """Return JUnit XML, with a test case for each check and each finding."""
         suite = ElementTree.Element("testsuite", name=f"slurmbed rehearse {self.site}")
+
+        properties = ElementTree.SubElement(suite, "properties")
+        for name, value in {"build": self.build, "upgraded_from": self.upgraded_from}.items():
+            if value:
+                ElementTree.SubElement(properties, "property", name=name, value=value)
 
         def case(group: str, name: str, tag: str | None, message: str) -> ElementTree.Element:
             element = ElementTree.SubElement(suite, "testcase", classname=group, name=name)
@@ -70,7 +78,7 @@ class Rehearsal:
                 element.set("line", str(finding.line))
         case("verdict", "ready", None if self.ready else "failure", _verdict(self))
         for attribute, path in (
-            ("tests", "*"),
+            ("tests", "testcase"),
             ("failures", "*/failure"),
             ("skipped", "*/skipped"),
         ):
@@ -85,7 +93,9 @@ class Rehearsal:
         compared = self.against is not None
         width = max((len(check.name) for check in self.checks), default=0)
         checks = (f"{c.outcome:<8}{c.name:<{width}}  {c.detail}".rstrip() for c in self.checks)
+        earlier = self.upgraded_from and f"upgraded from {self.upgraded_from}"
         sections = {
+            "Slurm": filter(None, [self.build, earlier]),
             "Changed for the model": _changes(self),
             "Checks with another outcome" if compared else "Checks": checks,
             f"No longer found (lines of {self.against})": map(str, self.resolved),

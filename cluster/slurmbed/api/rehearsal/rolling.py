@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from importlib.resources import files
 
 from slurmbed.actions.jobs import Job
+from slurmbed.actions.upgrade import prepare
 from slurmbed.api.cluster import over
 from slurmbed.api.handle import Handle
 from slurmbed.api.rehearsal.report import Check
@@ -34,7 +35,7 @@ def rehearse_upgrade(
     `options` are those that get a job of `user` on `on` through. The upgrade ends at the first
     host that does not come back.
     """
-    handle.deployment.containers.image(to)
+    prepare(handle.deployment, to)
     return _Upgrade(handle, to, options, on, user, timeout).run()
 
 
@@ -43,7 +44,7 @@ class _Upgrade:
         self, handle: Handle, to: str, options: Sequence[str], on: str, user: str, timeout: float
     ) -> None:
         self._cluster, self._plan, self._to = over(handle), handle.deployment.plan, to
-        self._slurm = handle.deployment.slurm
+        self._deployment, self._slurm = handle.deployment, handle.deployment.slurm
         self._options, self._on, self._user, self._timeout = options, on, user, timeout
         self._checks: list[Check] = []
         self._findings: list[Finding] = []
@@ -132,16 +133,16 @@ class _Upgrade:
             if node and ours:
                 node.drain("upgrade")
                 node.wait("DRAINED", self._timeout)
-            if cluster.versions[host] != self._to:
+            if self._deployment.plan.hosts[host].slurm != self._to:
                 cluster.upgrade(host, self._to)
             if node and ours:
                 if "INVALID_REG" in node.state or not node.reason.startswith("upgrade"):
-                    raise WaitError(f"{host} is {node.state} on Slurm {self._to}: {node.reason}")
+                    raise WaitError(f"{host} is {node.state} on the new Slurm: {node.reason}")
                 node.resume()
                 resumed.append(node)
         for node in resumed:
             node.wait("IDLE", self._timeout)
-        return f"{', '.join(hosts)} now on Slurm {self._to}"
+        return f"{', '.join(hosts)} now on Slurm {cluster.versions[hosts[0]]}"
 
     def _finish_long_job(self) -> str:
         job = self._long
@@ -152,8 +153,8 @@ class _Upgrade:
         return f"job {job.id} kept its step on the old {','.join(self._busy)}, and started another"
 
     def _mixed_steps(self) -> str:
-        versions = self._cluster.versions
-        if len({versions[node] for node in self._pair}) < 2:
+        versions, hosts = self._cluster.versions, self._deployment.plan.hosts
+        if len({hosts[node].slurm for node in self._pair}) < 2:
             self._step(self._busy)
             return "the old srun and slurmd ran a step under the new controller"
         self._step(self._pair)

@@ -9,28 +9,34 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar, Unpack
 
-from slurmbed.actions.upgrade import parse as parse_upgrade
 from slurmbed.api.options import RehearsalKeywords
 from slurmbed.api.rehearsal import audit, compare
 from slurmbed.api.rehearsal.bench import open_bench
 from slurmbed.api.rehearsal.inquiry import Inquiry
 from slurmbed.api.rehearsal.report import Check, Rehearsal
+from slurmbed.api.rehearsal.sides import sides
 from slurmbed.api.rehearsal.staging import Stage, Wishes
 from slurmbed.api.rehearsal.transition import rehearse_transition
 from slurmbed.base import progress, secrets
 from slurmbed.base.errors import SpecError
 from slurmbed.check import Script
+from slurmbed.engine import discovery
+from slurmbed.live import provision
+from slurmbed.model.build import Build
+from slurmbed.model.plan.sources import builds_of
 from slurmbed.model.site import model
 from slurmbed.model.site.folder import read_limited
 from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.notes import Change, Finding
 from slurmbed.model.site.reader import Site, read_site
 from slurmbed.model.spec import site as site_options
+from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.options import PathLike, make_spec, overlay, read_toml, resolve
 
 Note = TypeVar("Note", Finding, Change)
 
 _MAX_ALIKE = 10
+_OF_SLURM = ("slurm", "image")
 
 
 def rehearse(
@@ -59,10 +65,8 @@ def rehearse(
     """
     if not timeout > 0:
         raise SpecError(f"timeout must be a positive number of seconds, not {timeout!r}")
-    if upgrade is not None:
-        if slurm or against or options.get("image"):
-            raise SpecError("upgrade names both versions, and excludes slurm, against and debs")
-        today, slurm = parse_upgrade(upgrade)
+    if upgrade is not None and slurm:
+        raise SpecError("upgrade names both versions, and so excludes slurm")
     own = overlay(read_toml(file) if file else {}, resolve({"slurm": slurm, **options}, Path()))
     stored = own.pop("site").model_dump() if "site" in own else {}
     given = {"path": site, "max_nodes": max_nodes, "include": include, "assume": assume}
@@ -76,16 +80,35 @@ def rehearse(
         _listed(job_options),
         timeout,
     )
-    # Both folders are read before anything starts.
-    new = _read(wishes)
+    today = wishes
     if upgrade is not None:
-        report = _rehearse(new, wishes)
-        return _extended(report, *rehearse_transition(new, wishes, today, report.slurm))
-    if against is None:
-        return _rehearse(new, wishes)
-    earlier = wishes.site.model_copy(update={"path": Path(against), "include": ()})
-    old = _read(old_wishes := replace(wishes, site=earlier))
-    return compare.compare(_rehearse(new, wishes), _rehearse(old, old_wishes))
+        today, wishes = (replace(wishes, cluster=each) for each in sides(upgrade, own))
+    if against is not None:
+        earlier = wishes.site.model_copy(update={"path": Path(against), "include": ()})
+        today = replace(today, site=earlier)
+    # Both folders are read, and both builds looked at, before anything starts.
+    new, old = _read(wishes), _read(today)
+    new_build, old_build = _look(wishes), _look(today)
+    if new_build.release < old_build.release:
+        raise SpecError(f"{upgrade} is no upgrade: it goes from {old_build} to {new_build}")
+
+    report = _rehearse(new, wishes, new_build)
+    if against is not None:
+        report = compare.compare(report, _rehearse(old, today, old_build))
+    if upgrade is not None:
+        report = replace(report, upgraded_from=str(old_build))
+        report = _extended(report, *rehearse_transition(old, today, old_build, new_build))
+    return report
+
+
+def _of_slurm(wishes: Wishes) -> Spec:
+    return make_spec({key: each for key, each in wishes.cluster.items() if key in _OF_SLURM})
+
+
+def _look(wishes: Wishes) -> Build:
+    spec, engine = _of_slurm(wishes), discovery.connect(wishes.engine)
+    build = provision.look(engine, spec, spec.source)
+    return builds_of(spec, {spec.source: build})[0][spec.source]
 
 
 def _extended(report: Rehearsal, checks: list[Check], findings: list[Finding]) -> Rehearsal:
@@ -106,18 +129,15 @@ def _read(wishes: Wishes) -> Site:
     """Return the site, or raise for all that is wrong with the input rather than with the site."""
     site = read_site(wishes.site.path).masked()
     model.check_options(site, wishes.site, wishes.cluster)
-    make_spec(wishes.cluster)
+    builds_of(make_spec(wishes.cluster), {})
     return site
 
 
-def _rehearse(site: Site, wishes: Wishes) -> Rehearsal:
+def _rehearse(site: Site, wishes: Wishes, build: Build) -> Rehearsal:
     inquiry = Inquiry(site)
     inquiry.add(*model.contain(site, wishes.site).findings, *_check_runtime(site))
-    spec = make_spec(
-        {key: wishes.cluster[key] for key in ("slurm", "image") if key in wishes.cluster}
-    )
-    progress.phase(f"Slurm {spec.slurm} reads {wishes.site.path} at its full size")
-    with open_bench(spec, wishes.engine) as bench:
+    progress.phase(f"Slurm {build.release} reads {wishes.site.path} at its full size")
+    with open_bench(_of_slurm(wishes), wishes.engine) as bench:
         readable = audit.audit(inquiry, bench, wishes.site)
     with contextlib.closing(Stage(inquiry, wishes)) as stage:
         booted = readable and stage.boot()
@@ -135,13 +155,14 @@ def _rehearse(site: Site, wishes: Wishes) -> Rehearsal:
     ready = "failed" not in outcomes and "error" not in (each.severity for each in findings)
     return Rehearsal(
         os.fspath(wishes.site.path),
-        spec.slurm,
+        str(build.release),
         ready,
         tuple(findings),
         tuple(_tidied(changes)),
         tuple(replace(check, detail=secrets.redact(check.detail)) for check in checks),
         stage.model.nodes if booted and stage.model else (),
         len(Layout(site).nodes),
+        build=str(build),
     )
 
 

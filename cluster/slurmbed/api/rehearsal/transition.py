@@ -1,7 +1,6 @@
 """Boot a site's model on the version that it runs today, and upgrade it."""
 
 import contextlib
-from dataclasses import replace
 
 from slurmbed.api.rehearsal.inquiry import Inquiry
 from slurmbed.api.rehearsal.report import Check
@@ -9,21 +8,25 @@ from slurmbed.api.rehearsal.rolling import rehearse_upgrade
 from slurmbed.api.rehearsal.staging import Stage, Wishes
 from slurmbed.api.rehearsal.workload import Workload
 from slurmbed.base import progress
+from slurmbed.model.build import Build
+from slurmbed.model.plan.versions import leap
 from slurmbed.model.site.notes import Finding
-from slurmbed.model.site.reader import Site
+from slurmbed.model.site.reader import MAIN, Site
 
 
 def rehearse_transition(
-    site: Site, wishes: Wishes, old: str, new: str
+    site: Site, wishes: Wishes, old: Build, new: Build
 ) -> tuple[list[Check], list[Finding]]:
-    """Return the upgrade's checks and findings."""
+    """Return the checks and findings of an upgrade from the Slurm that `wishes` names."""
 
     def impossible(why: str) -> tuple[list[Check], list[Finding]]:
-        return [Check("upgrade", "failed", f"on Slurm {old}, {why}")], []
+        return [Check("upgrade", "failed", f"on Slurm {old.release}, {why}")], []
 
-    progress.phase(f"booting the model on Slurm {old}, to upgrade it")
+    if too_far := leap(old.release, new.release):
+        fix = "Rehearse and make each of those upgrades in turn."
+        return [Check("upgrade", "failed", too_far)], [Finding("error", MAIN, None, too_far, fix)]
+    progress.phase(f"booting the model on Slurm {old.release}, to upgrade it")
     inquiry = Inquiry(site)
-    wishes = replace(wishes, cluster={**wishes.cluster, "slurm": old})
     with contextlib.closing(Stage(inquiry, wishes)) as stage:
         if not stage.boot() or inquiry.changes:
             errors = [str(each) for each in inquiry.findings if each.severity == "error"]
@@ -34,9 +37,11 @@ def rehearse_transition(
         entry = next((workload.entries[0] for _ in workload.checks() if workload.entries), None)
         if entry is None:
             return impossible("no partition runs a job")
+        # By the id of its image, as a release's name does not tell of the user's packages.
+        stage.handle.deployment.containers.learn(new.image, new)
         return rehearse_upgrade(
             stage.handle,
-            new,
+            new.image,
             entry.options,
             on=entry.access.on,
             timeout=wishes.timeout,

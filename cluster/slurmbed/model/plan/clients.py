@@ -21,7 +21,7 @@ def add(draft: Draft) -> None:
     if "dns" in _sources(draft.spec).values():
         # On a host of its own, so that it outlives a controller.
         draft.add_host(_NAME_SERVER, "dns", "dnsmasq")
-        draft.packages.append("dnsmasq-base")
+        draft.provide("dnsmasq", "the source dns", "dnsmasq-base")
         draft.services.append(Service.DNSMASQ)
     if draft.spec.configless:
         draft.conf.require(

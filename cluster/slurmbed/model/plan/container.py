@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from ipaddress import IPv4Network
 
 from slurmbed.model.plan.model import HostPlan, Plan
@@ -57,6 +57,7 @@ class Ground:
         """Return the hosts' addresses, and the manifest from which any process can attach."""
         spec = plan.spec.model_dump(mode="json", exclude_defaults=True)
         manifest = {"version": MANIFEST_VERSION, "subnet": self.subnet, "spec": spec}
+        manifest["found"] = {source: asdict(build) for source, build in plan.found.items()}
         return self.hosts_file(plan) | {MANIFEST: File(json.dumps(manifest).encode(), 0o600)}
 
     def container(

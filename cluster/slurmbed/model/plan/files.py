@@ -41,7 +41,12 @@ def finish(draft: Draft) -> None:
             if "/" in name or (file.mode & 0o100 and not name.endswith(".lua")):
                 draft.common_files[f"{CONF_DIR}/{name}"] = file
         if name in _LUA_PLUGINS and draft.spec.defaults and not conf.get(_LUA_PLUGINS[name]):
+            draft.need("lua", name)
             conf.default(_LUA_PLUGINS[name], "lua")
+
+    for key in _LUA_PLUGINS.values():
+        if re.search(r"\blua\b", conf.get(key) or ""):
+            draft.need("lua", f"{key}=lua")
 
     try:
         packed = envelope.pack(draft.envelope_settings, draft.envelope_files)

@@ -2,9 +2,10 @@
 
 import importlib
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from slurmbed.base.errors import SpecError, unknown
+from slurmbed.model.build import Build
 from slurmbed.model.plan import (
     accounts,
     clients,
@@ -20,18 +21,20 @@ from slurmbed.model.plan import (
     versions,
 )
 from slurmbed.model.plan.draft import Draft
+from slurmbed.model.plan.features import accounting
 from slurmbed.model.plan.model import HostPlan, Plan
 from slurmbed.model.spec.model import Spec
-from slurmbed_images.layers import Layer, layers
+from slurmbed_images import layers
+from slurmbed_images.layers import Layer
 from slurmbed_images.protocol import Variable
 
 # Nodes have a block of addresses to themselves, so that adding one moves no other host.
 _FIRST_SERVICE, _FIRST_NODE = 2, 64
 
 
-def make_plan(spec: Spec) -> Plan:
+def make_plan(spec: Spec, found: Mapping[str, Build] | None = None) -> Plan:
     """Return the plan, or raise SpecError where the spec contradicts itself or our needs."""
-    draft = Draft(spec)
+    draft = Draft(spec, found or {})
     for part in (
         controller.add,
         clients.add,
@@ -47,20 +50,29 @@ def make_plan(spec: Spec) -> Plan:
         clients.distribute,
     ):
         part(draft)
-    plan = _freeze(draft)
-    versions.check(plan)
+    plan = _freeze(draft, found or {})
+    if not plan.unseen:
+        versions.check(plan)
     return plan
 
 
-def image_layers(plan: Plan, slurm: str, mirror: str = "") -> list[Layer]:
-    """Return the layers of the image for the hosts that run one version of Slurm."""
-    return layers(
-        slurm,
-        mirror=mirror,
-        packages=plan.packages,
-        below_bridge=project.below_bridge(plan.spec, slurm),
-        above_bridge=project.above_bridge(plan.spec, slurm),
-    )
+def replan(plan: Plan, spec: Spec) -> Plan:
+    """Return the plan of a changed spec, with the same builds of Slurm."""
+    return make_plan(spec, plan.found)
+
+
+def image_layers(plan: Plan, source: str, mirror: str = "") -> list[Layer]:
+    """Return the layers of the image for the hosts that have their Slurm from one source."""
+    packages = plan.packages[source]
+    chain = [
+        *([layers.packages(packages)] if packages else []),
+        *([layers.database()] if accounting.SERVER in packages else []),
+        *project.layers_of(plan.spec, mirror),
+        layers.top(),
+    ]
+    if source in plan.found:
+        return [chain[0].upon(plan.found[source].image), *chain[1:]]
+    return [*layers.built_in(source, mirror), *chain]
 
 
 def feature_names() -> list[str]:
@@ -82,7 +94,7 @@ def _feature(name: str) -> Callable[[Draft], None]:
     return add
 
 
-def _freeze(draft: Draft) -> Plan:
+def _freeze(draft: Draft, found: Mapping[str, Build]) -> Plan:
     spec = draft.spec
     services = [host for host in draft.hosts.values() if host.role != "node"]
     numbered = [
@@ -98,7 +110,7 @@ def _freeze(draft: Draft) -> Plan:
 
     hosts = {}
     for number, host in numbered:
-        slurm = spec.versions.get(host.name) or spec.versions.get(host.role) or spec.slurm
+        slurm = draft.source_of(host)
         hosts[host.name] = HostPlan(
             name=host.name,
             role=host.role,
@@ -112,4 +124,5 @@ def _freeze(draft: Draft) -> Plan:
             tmpfs=host.tmpfs,
             dns=host.dns,
         )
-    return Plan(spec, hosts, draft.nodes, tuple(draft.services), tuple(draft.packages))
+    packages = {source: tuple(each) for source, each in draft.packages.items()}
+    return Plan(spec, hosts, draft.nodes, tuple(draft.services), packages, found, draft.unseen)

@@ -4,7 +4,7 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 
 from slurmbed.base.errors import SpecError, unknown
-from slurmbed.model.release import Build
+from slurmbed.model.build import Build
 from slurmbed.model.spec.model import Spec
 from slurmbed_images.files import File
 
@@ -16,7 +16,7 @@ USER = "user1"
 class HostPlan:
     """A machine. `role` is `controller`, `submit`, `node`, or a feature's own word.
 
-    `slurm` says where its `build` comes from, `number` is its place in the cluster's subnet, and
+    `slurm` is the source of its `build`, `number` is its place in the cluster's subnet, and
     `dns` is the host that runs its name server.
     """
 
@@ -44,13 +44,23 @@ class NodePlan:
 
 @dataclass(frozen=True)
 class Plan:
-    """`hosts` starts with the controller. A boot waits for each of `services` to be announced."""
+    """`hosts` starts with the controller. A boot waits for each of `services` to be announced.
+
+    `found` has the builds that were looked at, and `packages` what apt must add, both by source.
+    The sources that are `unseen` have yet to be looked at, and their builds are guesses.
+    """
 
     spec: Spec
     hosts: Mapping[str, HostPlan]
     nodes: Mapping[str, NodePlan]
     services: tuple[str, ...]
-    packages: tuple[str, ...]
+    packages: Mapping[str, tuple[str, ...]]
+    found: Mapping[str, Build]
+    unseen: tuple[str, ...]
+
+    @property
+    def sources(self) -> list[str]:
+        return sorted({host.slurm for host in self.hosts.values()})
 
     def named(self, *roles: str) -> list[str]:
         """Return the names of the hosts with these roles, a role at a time."""

@@ -7,8 +7,8 @@ from slurmbed.base.errors import SpecError
 from slurmbed.model.plan.container import VOLUMES
 from slurmbed.model.plan.draft import Draft
 from slurmbed.model.spec.model import Spec
-from slurmbed.model.spec.options import read_file
 from slurmbed.model.spec.project import PROJECT, Image, Mount
+from slurmbed_images import layers
 from slurmbed_images.layers import Layer, own_files
 from slurmbed_images.protocol import CONF_DIR, LIB, MANIFEST, SHARED, SPOOL
 
@@ -27,7 +27,11 @@ def mounts(spec: Spec) -> list[Mount]:
 
 
 def add(draft: Draft) -> None:
-    """Mount the user's folders on every host."""
+    """See that the user's packages can be installed, and mount the folders on every host."""
+    if draft.spec.image.apt:
+        draft.need("apt-get", "image.apt (image.run can call another installer)")
+    if _pips(draft.spec.image) and not draft.spec.image.python:
+        draft.provide("pip", "image.pip", "python3-pip", "python-is-python3")
     binds = {}
     for mount in mounts(draft.spec):
         if ":" in mount.source + mount.target:
@@ -52,32 +56,19 @@ def add(draft: Draft) -> None:
                 )
 
 
-def below_bridge(spec: Spec, slurm: str) -> list[Layer]:
-    """Return the layers that change Slurm itself."""
-    if spec.image.debs is None or slurm != spec.slurm:
-        return []
-    debs = {
-        f"debs/{path.name}": read_file(path, "package")
-        for path in sorted(Path(spec.image.debs).glob("*.deb"))
-        if "-dbgsym_" not in path.name
-    }
-    return [Layer("debs", {**own_files("debs"), **debs}, {"SLURM": slurm})]
-
-
-def above_bridge(spec: Spec, slurm: str) -> list[Layer]:
+def layers_of(spec: Spec, mirror: str) -> list[Layer]:
     """Return the layers with the user's packages and code, what changes least first."""
-    image, layers = spec.image, []
-    if spec.accounting or "accounting" in spec.features:
-        layers.append(Layer("database", own_files("database")))
-    if packages := {*image.apt, *(["python3-pip", "python-is-python3"] if _pips(image) else [])}:
-        names = " ".join(sorted(packages))
-        layers.append(Layer("packages", own_files("packages"), {"PACKAGES": names}))
+    image, chain = spec.image, []
+    if image.apt:
+        chain.append(layers.packages(image.apt))
+    if image.python:
+        chain.append(layers.python(image.python, mirror))
     if image.pip:
         listed = "".join(f"{line}\n" for line in image.pip).encode()
-        layers.append(Layer("project", {**own_files("project"), "requirements.txt": listed}))
+        chain.append(Layer("project", {**own_files("project"), "requirements.txt": listed}))
     if image.copy or image.run:
-        layers.append(Layer("project", {**own_files("project"), **_build_files(image)}))
-    return layers
+        chain.append(Layer("project", {**own_files("project"), **_build_files(image)}))
+    return chain
 
 
 def _pips(image: Image) -> bool:

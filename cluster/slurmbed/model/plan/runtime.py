@@ -12,7 +12,12 @@ _BUILT_IN = ("lua", "none", "oci")
 
 def add(draft: Draft) -> None:
     spec = draft.spec
-    draft.plugstack.insert(0, f"required {BRIDGE}")
+    if draft.all_have("bridge"):
+        draft.plugstack.insert(0, f"required {BRIDGE}")
+    if spec.runtime is not None or SCRIPT in spec.files:
+        draft.need("bridge", SCRIPT)
+    if spec.plugins:
+        draft.need("bridge", "a Python plugin")
     if spec.runtime is not None and SCRIPT in spec.files:
         raise SpecError(f"give {SCRIPT} as runtime= or in files=, not as both")
     if (script := draft.user_files.pop(SCRIPT, spec.runtime)) is not None:
@@ -31,6 +36,8 @@ def add(draft: Draft) -> None:
 
     if default := draft.conf.take("DefRuntimePlugin"):
         name = default.removeprefix("runtime/")
+        if name != "none":
+            draft.need("bridge", f"DefRuntimePlugin={default}")
         if name not in (known := [*_BUILT_IN, *spec.plugins]):
             raise SpecError(f"DefRuntimePlugin: {unknown('runtime', name, known)}")
         draft.envelope_settings["DefRuntimePlugin"] = f"runtime/{name}"

@@ -1,4 +1,4 @@
-"""Which versions of Slurm can work together: a daemon understands older peers, not newer ones."""
+"""Which releases can work together: a daemon understands a few before it, and no newer one."""
 
 from slurmbed.base.errors import SpecError
 from slurmbed.model.plan.model import HostPlan, Plan
@@ -8,7 +8,7 @@ from slurmbed.model.release import Release
 _FIRST = ("database", "controller")
 
 
-def too_old(plan: Plan, role: str, release: Release) -> HostPlan | None:
+def at_odds(plan: Plan, role: str, release: Release) -> HostPlan | None:
     """Return a host that would not understand one of this role and release."""
     roles = _FIRST[: _FIRST.index(role)] if role in _FIRST else _FIRST
     leaders = (plan.hosts[name] for name in plan.named(*roles))
@@ -17,8 +17,17 @@ def too_old(plan: Plan, role: str, release: Release) -> HostPlan | None:
 
 def check(plan: Plan) -> None:
     for host in {(each.role, each.slurm): each for each in plan.hosts.values()}.values():
-        if old := too_old(plan, host.role, host.build.release):
+        if leader := at_odds(plan, host.role, own := host.build.release):
+            theirs = leader.build.release
             raise SpecError(
-                f"versions: {host.name} cannot run Slurm {host.slurm} while {old.name} runs "
-                f"{old.slurm}, which would not understand it"
+                f"versions: {host.name} cannot run Slurm {own} while {leader.name} runs {theirs}, "
+                f"which would not understand it{f'. {gap}' if (gap := leap(own, theirs)) else ''}"
             )
+
+
+def leap(old: Release, new: Release) -> str:
+    """Return what to do instead, if `new` is too far ahead for one upgrade."""
+    if new <= old or not (steps := new.steps_from(old)):
+        return ""
+    through = ", then ".join(map(str, steps))
+    return f"Slurm cannot upgrade from {old} to {new} in one step: go through {through}"

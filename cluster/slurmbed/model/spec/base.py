@@ -1,12 +1,13 @@
 """What all parts of a spec have in common."""
 
 import re
+from collections.abc import Callable
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
-from slurmbed.base.errors import unknown
-from slurmbed.model.release import BUILT_IN
+from slurmbed.base.errors import SpecError
+from slurmbed.model.build import source_name
 
 HOST_NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}"
 WORD = r"\w[\w.:+-]*"
@@ -33,12 +34,16 @@ def matching(pattern: str, expected: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _version(value: Any) -> str:
-    # Unquoted in TOML, a version is a number.
-    text = f"{value:.2f}" if isinstance(value, float) else str(value)
-    if text not in BUILT_IN:
-        raise ValueError(unknown("Slurm version", text, BUILT_IN))
-    return text
+def checked_by(check: Callable[[Any], str]) -> BeforeValidator:
+    """Use a check that raises SpecError."""
+
+    def validate(value: Any) -> str:
+        try:
+            return check(value)
+        except SpecError as error:
+            raise ValueError(str(error)) from None
+
+    return BeforeValidator(validate)
 
 
 def _setting(value: Any) -> str:
@@ -60,7 +65,7 @@ def words(value: Any) -> Any:
     return value
 
 
-Version = Annotated[str, BeforeValidator(_version)]
+Source = Annotated[str, checked_by(source_name)]
 Key = Annotated[str, matching(r"[A-Za-z][A-Za-z0-9_]*", "the name of a Slurm setting")]
 Setting = Annotated[str, BeforeValidator(_setting)]
 Word = Annotated[str, matching(WORD, "a name made of letters, digits and . _ - : +")]

@@ -5,9 +5,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from slurmbed.model.build import DEFAULT, is_image
 from slurmbed.model.spec.accounting import Accounting
 from slurmbed.model.spec.accounts import Groups, Users
-from slurmbed.model.spec.base import HostName, Key, Model, Setting, Version, Words, matching
+from slurmbed.model.spec.base import HostName, Key, Model, Setting, Source, Words, matching
 from slurmbed.model.spec.clients import SubmitHost, one_or_more
 from slurmbed.model.spec.nodes import MAX_NODES, NodeGroup, Partition, name_nodes
 from slurmbed.model.spec.notifier import Notifier
@@ -38,7 +39,7 @@ def _lines(value: Any) -> Any:
 
 class Spec(Model):
     version: Literal[1] = 1
-    slurm: Version = "24.11"
+    slurm: Source | None = None
     nodes: Annotated[tuple[NodeGroup, ...], BeforeValidator(_groups), Field(min_length=1)] = Field(
         default_factory=lambda: (NodeGroup(count=3),)
     )
@@ -59,15 +60,26 @@ class Spec(Model):
     ] = Field(default_factory=lambda: (SubmitHost(),))
     configless: bool = True
     defaults: bool = True
-    versions: dict[HostName, Version] = Field(default_factory=dict)
+    versions: dict[HostName, Source] = Field(default_factory=dict)
     accounting: Accounting | None = None
     image: Image = Field(default_factory=Image)
     mounts: tuple[Mount, ...] = ()
     workdir: Mount | None = None
     notifier: Notifier | None = None
 
+    @property
+    def source(self) -> str:
+        """Where Slurm comes from for the hosts that `versions` does not name."""
+        return self.image.base or self.slurm or DEFAULT
+
     @model_validator(mode="after")
     def _check(self) -> "Spec":
+        if self.slurm and is_image(self.slurm) and self.slurm != self.source:
+            raise ValueError(f"slurm names the image {self.slurm}, and image.base {self.source}")
+        if self.image.rpms and self.image.debs:
+            raise ValueError("give image.debs or image.rpms, not both")
+        if self.image.rpms and not is_image(self.source):
+            raise ValueError("image.rpms needs an image.base that has dnf or zypper")
         count = sum(len(names) for names in name_nodes(self.nodes))
         if count > MAX_NODES:
             raise ValueError(f"a cluster has at most {MAX_NODES} nodes, not {count}")

@@ -35,6 +35,10 @@ def overlay(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]
             replaced = {fold(str(key)) for key in over[table]}
             kept = {key: value for key, value in under[table].items() if fold(key) not in replaced}
             merged[table] = {**kept, **over[table]}
+    # The base is an option by itself, so that neither it nor the rest of `image` hides the other.
+    if isinstance(old := under.get("image"), Mapping) and isinstance(over.get("image"), Mapping):
+        inherited = old if set(over["image"]) == {"base"} else {"base": old.get("base")}
+        merged["image"] = {**inherited, **over["image"]}
     return merged
 
 

@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import re
 import warnings
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
@@ -11,7 +12,8 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from slurmbed.base import project_tree
 from slurmbed.base.errors import SpecError
-from slurmbed.model.spec.base import Model, matching, words
+from slurmbed.model.build import image_name
+from slurmbed.model.spec.base import Model, checked_by, matching, words
 
 PROJECT = "/project"
 
@@ -28,6 +30,14 @@ def _absolute(value: str) -> str:
     return "/" + str(path).lstrip("/")
 
 
+def _python(value: Any) -> str:
+    # As a number, 3.10 is 3.1.
+    text = f"{value:.2f}" if isinstance(value, float) and value in (3.1, 3.2) else str(value)
+    if not (match := re.fullmatch(r"3\.(\d\d?)(\.\d+)?", text)) or int(match[1]) < 9:
+        raise ValueError(f'{value!r} is not a version of Python from 3.9 on, such as "3.12"')
+    return text
+
+
 Target = Annotated[str, AfterValidator(_absolute)]
 Package = Annotated[str, matching(r"[a-z0-9][a-z0-9+.:=~-]+", "the name of a Debian package")]
 Line = Annotated[str, matching(r"[^\n\0]*\S[^\n\0]*", "one line of a requirements file")]
@@ -39,9 +49,12 @@ warnings.filterwarnings("ignore", 'Field name "copy" in "Image" shadows', UserWa
 
 
 class Image(Model):
-    """Additions to the image, built once and cached. The paths are the user's machine's."""
+    """What the image is made of, built once and cached. The paths are the user's machine's."""
 
+    base: Annotated[str, checked_by(lambda name: image_name(str(name)))] | None = None
     debs: str | None = None
+    rpms: str | None = None
+    python: Annotated[str, BeforeValidator(_python)] | None = None
     apt: Annotated[tuple[Package, ...], BeforeValidator(words)] = ()
     pip: Annotated[tuple[Line, ...], BeforeValidator(listed)] = ()
     copy: dict[Target, str] = Field(default_factory=dict)  # type: ignore[assignment]
@@ -75,6 +88,12 @@ def resolve_paths(options: dict[str, Any], base: Path) -> dict[str, Any]:
     return resolved
 
 
+def package_files(folder: Path, kind: str) -> list[Path]:
+    """Return a folder's `debs` or `rpms`, but for those with sources or debugging symbols."""
+    unneeded = re.compile(r"-dbgsym_|-debug(info|source)-|\.src\.rpm$")
+    return sorted(each for each in folder.glob(f"*.{kind[:3]}") if not unneeded.search(each.name))
+
+
 def _existing(base: Path, value: Any, option: str) -> Path:
     if not isinstance(value, str | os.PathLike) or not os.fspath(value):
         raise SpecError(f"{option} takes a path, not {value!r}")
@@ -86,12 +105,14 @@ def _existing(base: Path, value: Any, option: str) -> Path:
 
 def _image(image: dict[str, Any], base: Path) -> dict[str, Any]:
     watched = []
-    if image.get("debs") is not None:
-        folder = _existing(base, image["debs"], "image.debs")
-        if not (debs := sorted(folder.glob("*.deb"))):
-            raise SpecError(f"image.debs: {str(folder)!r} is not a folder with .deb files")
-        image["debs"] = str(folder)
-        watched += debs
+    for key in ("debs", "rpms"):
+        if image.get(key) is not None:
+            image[key] = str(folder := _existing(base, image[key], f"image.{key}"))
+            if not (found := package_files(folder, key)):
+                raise SpecError(
+                    f"image.{key}: {str(folder)!r} is not a folder with .{key[:3]} files"
+                )
+            watched += found
     if "copy" in image:
         given = image["copy"] if isinstance(image["copy"], Mapping) else {PROJECT: image["copy"]}
         sources = {target: _existing(base, path, "image.copy") for target, path in given.items()}

@@ -2,6 +2,8 @@
 # shellcheck shell=bash
 
 LIB=/usr/lib/slurmbed
+# The programs that slurmbed brings, where the image's own may be missing or too old.
+BIN=$LIB/bin
 SHARED=/var/lib/slurmbed
 HERE=$SHARED/hosts/$HOSTNAME
 export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin

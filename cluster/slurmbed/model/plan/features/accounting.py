@@ -15,12 +15,14 @@ from slurmbed_images.files import File
 from slurmbed_images.protocol import CONF_DIR, OWN, Service, Variable
 
 ACCOUNT = "users"
+SERVER = "mariadb-server-core"
 
 _OURS = "the accounting feature runs its own database"
 
 
 def add(draft: Draft) -> None:
     spec, conf = draft.spec, draft.conf
+    draft.need("accounting", "the feature accounting")
     options = spec.accounting or Accounting()
     if "slurmdbd.conf" in spec.files:
         raise SpecError('files cannot replace slurmdbd.conf; use accounting={"conf": ...}')
@@ -52,7 +54,7 @@ def add(draft: Draft) -> None:
     for controller in draft.with_role("controller"):
         controller.env.setdefault(Variable.SLURMCTLD_AFTER, Service.SLURMDBD)
     draft.services += [Service.SLURMDBD, Service.ACCOUNTING]
-    draft.packages += ["mariadb-server-core", "mariadb-client-core"]
+    draft.provide("mariadbd", "the feature accounting", SERVER, "mariadb-client-core")
 
 
 def _slurmdbd_conf(spec: Spec, options: Accounting, port: str) -> bytes:

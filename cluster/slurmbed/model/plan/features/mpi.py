@@ -4,10 +4,8 @@ from slurmbed.model.plan.draft import Draft
 
 
 def add(draft: Draft) -> None:
-    if all(build.pmix for build in draft.builds.values()):
-        draft.packages += ["openmpi-bin", "libopenmpi-dev", "g++"]
-        draft.conf.default("MpiDefault", "pmix")
-    else:
-        # Open MPI speaks nothing but PMIx.
-        draft.packages += ["mpich", "libmpich-dev", "g++"]
-        draft.conf.default("MpiDefault", "pmi2")
+    # Open MPI speaks nothing but PMIx.
+    pmix = draft.all_have("pmix")
+    packages = ("openmpi-bin", "libopenmpi-dev") if pmix else ("mpich", "libmpich-dev")
+    draft.provide("mpicc", "the feature mpi", *packages, "g++")
+    draft.conf.default("MpiDefault", "pmix" if pmix else "pmi2")

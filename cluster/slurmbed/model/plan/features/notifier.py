@@ -11,6 +11,7 @@ _LOOPBACK = ("localhost", "127.0.0.1")
 
 
 def add(draft: Draft) -> None:
+    draft.need("bridge", "the feature notifier")
     options = draft.spec.notifier or Notifier()
     clients: dict[Client, None] = {}
     auths: dict[str, dict[int, str]] = {}

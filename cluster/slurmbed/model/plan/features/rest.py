@@ -12,6 +12,7 @@ _BECAUSE = "the feature `rest` takes tokens that are signed with the cluster's o
 
 
 def add(draft: Draft) -> None:
+    draft.need("rest", "the feature rest")
     host = draft.hosts[draft.spec.controller]
     host.daemons.append("slurmrestd")
     host.env |= {Variable.REST_PORT: str(PORT), Variable.JWT_KEY: JWT_KEY}
@@ -19,7 +20,6 @@ def add(draft: Draft) -> None:
     accounting = "accounting" in draft.spec.features or draft.spec.accounting
     host.env[Variable.REST_PLUGINS] = "slurmctld,slurmdbd" if accounting else "slurmctld"
     draft.services.append(Service.SLURMRESTD)
-    draft.packages.append("slurm-wlm-jwt-plugin")
     accept_tokens(draft.conf)
 
 

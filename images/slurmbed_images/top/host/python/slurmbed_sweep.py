@@ -143,9 +143,8 @@ def sweep_host() -> None:
     for name, pid in daemons().items():
         if pid not in table or table[pid].state == "T":
             print("daemon", name)
-    deeper = [LIB, *(f"/usr/lib/{name}/slurm-wlm" for name in os.listdir("/usr/lib"))]
     published_to = read(f"{HERE}/touched-folders").split("\n")
-    for folder, depth in (("/", DEPTH), *((each, 1) for each in deeper if os.path.isdir(each))):
+    for folder, depth in (("/", DEPTH), (LIB, 1), (os.path.realpath(f"{LIB}/plugins"), 1)):
         for path in changed(folder, depth, mounts | UNWATCHED, booted):
             if path.endswith("/"):
                 # The first write to a folder of the image touches those above it too.
@@ -156,7 +155,7 @@ def sweep_host() -> None:
             elif not is_as_booted(path):
                 print("file", digest(path), plain(path))
     sys.stdout.flush()
-    os.execv("/usr/sbin/nft", ["nft", "list", "tables"])
+    os.execv(f"{LIB}/bin/nft", ["nft", "list", "tables"])
 
 
 def plain(path: str) -> str:
@@ -165,8 +164,8 @@ def plain(path: str) -> str:
 
 
 def is_as_booted(path: str) -> bool:
-    """Say whether a file that a heal has written again still ends as the start-up made it."""
-    return path in MADE and read(path).endswith(read(f"{SHARED}/{MADE[path]}"))
+    """Say whether a file that a heal has written again still begins as the start-up made it."""
+    return path in MADE and read(path).startswith(read(f"{SHARED}/{MADE[path]}"))
 
 
 def digest(path: str) -> str:

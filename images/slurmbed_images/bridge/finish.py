@@ -1,0 +1,77 @@
+"""Link the bridge into Slurm's programs if it fits them, and write down what this Slurm can do."""
+
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+LIB = Path("/usr/lib/slurmbed")
+BIN, BRIDGE = LIB / "bin", LIB / "libslurmbed.so"
+LINKED = ("srun", "sbatch", "salloc", "scrontab", "scrun", "slurmrestd", "slurmd", "slurmstepd")
+# What each ability takes: programs, and plugins that load.
+NEEDS = {
+    "sackd": "sackd",
+    "json": "serializer_json data_parser_v0_0_*",
+    "lua": "job_submit_lua",
+    "runtime_lua": "runtime_lua",
+    "pmix": "mpi_pmix*",
+    "accounting": "slurmdbd sacct sacctmgr accounting_storage_mysql",
+    "rest": "slurmrestd rest_auth_jwt auth_jwt",
+}
+ON_PATH, IN_KIT = ("apt-get", "mpicc"), ("mariadbd", "dnsmasq", "pip")
+_PROBE = "import sys, _slurmbed_lua; _slurmbed_lua.run(sys.stdin.buffer.read(), None)"
+
+
+def link(library: Path, program: str) -> None:
+    """patchelf puts the library first, so its symbols win over those of libslurmfull and libc."""
+    subprocess.run([BIN / "patchelf", "--add-needed", library, program], check=True)
+
+
+def misfit(stepd: str, shared: bool) -> str:
+    """Return why the bridge cannot work with this Slurm, if there is a reason."""
+    if (note := LIB / "found/no-bridge").exists():
+        return note.read_text().strip()
+    if not shared:
+        return "Slurm was built without its shared library"
+    trace = {"LD_TRACE_LOADED_OBJECTS": "1", "LD_WARN": "1", "LD_BIND_NOW": "1"}
+    preload = {"LD_PRELOAD": str(BRIDGE)}
+    done = subprocess.run([stepd], env=trace | preload, capture_output=True, text=True)
+    if not done.stderr:
+        done = subprocess.run(
+            [BIN / "python3", "-c", _PROBE],
+            input=Path(__file__).with_name("lua_probe.lua").read_text(),
+            env={"PYTHONPATH": str(LIB / "python")},
+            capture_output=True,
+            text=True,
+        )
+    return done.stderr and f"it does not load ({' '.join(done.stderr.splitlines()[-1].split())})"
+
+
+def main() -> None:
+    found = json.loads((LIB / "found/slurm.json").read_text())
+    programs = found["programs"]
+    lacks: dict[str, str] = {}
+    present = "\n".join([*programs, *found["plugins"]])
+    for ability, needs in NEEDS.items():
+        for name in needs.split():
+            if not re.search(rf"(?m)^{name.replace('*', '.*')}$", present):
+                lacks.setdefault(ability, f"it has no {name.rstrip('*')} that can be loaded")
+    settings = (LIB / "environment").read_text().splitlines()
+    path = dict(line.split("=", 1) for line in settings).get("PATH")
+    for name in (*ON_PATH, *IN_KIT):
+        if not shutil.which(name, path=path if name in ON_PATH else BIN):
+            lacks[name] = f"the image has no {name}"
+
+    link(LIB / "libslurmbed-slurmd.so", programs["slurmd"])
+    if reason := misfit(programs["slurmstepd"], found["shared"]):
+        lacks["bridge"] = reason
+    else:
+        for name in set(LINKED) & set(programs):
+            link(BRIDGE, programs[name])
+    facts = {"version": found["version"], "digest": found["digest"], "lacks": lacks}
+    (LIB / "build.json").write_text(json.dumps(facts))
+
+
+if __name__ == "__main__":
+    main()
