@@ -1,3 +1,4 @@
+import functools
 import subprocess
 import sys
 
@@ -8,23 +9,48 @@ from slurmbed.live import provision
 from slurmbed.model.build import BUILT_IN, image_name
 from slurmbed.model.spec.model import Spec
 
+# What `--core` runs: the tests of these files that boot the Slurm under test.
+CORE = """test_tour test_boot test_slurm_client test_job_api test_accounting test_publish test_reset
+test_fault_symptoms test_trace_cluster test_bundle test_runtime_calls test_runtime_selection"""
+
 
 def pytest_addoption(parser):
     parser.addoption("--slurm", default="24.11", choices=list(BUILT_IN), help="the Slurm to test")
-    parser.addoption("--base", type=image_name, help="test the Slurm in this image instead")
+    parser.addoption("--base", type=image_name, help="run the core on the Slurm in this image")
+    parser.addoption("--core", action="store_true", help="run only the suite's core")
+    parser.addoption("--whole", action="store_true", help="with --base, run more than the core")
     parser.addoption("--slow", action="store_true", help="also run the tests marked slow")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: runs only with --slow")
-    config.option.slurmbed_versions = [config.getoption("--base") or config.getoption("--slurm")]
+    config.addinivalue_line("markers", "needs(ability): skipped on a Slurm that lacks the ability")
+    config.option.slurmbed_versions = [config.option.base or config.option.slurm]
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--slow"):
-        slow = [item for item in items if item.get_closest_marker("slow")]
-        config.hook.pytest_deselected(items=slow)
-        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+    def wanted(item):
+        if item.get_closest_marker("slow") and not config.option.slow:
+            return False
+        if config.option.core or (config.option.base and not config.option.whole):
+            boots = {"slurm", "slurm_cluster"} & set(item.fixturenames)
+            return bool(boots) and item.path.stem in CORE.split()
+        return True
+
+    config.hook.pytest_deselected(items=[item for item in items if not wanted(item)])
+    items[:] = filter(wanted, items)
+
+
+def pytest_runtest_setup(item):
+    for ability in (each for mark in item.iter_markers("needs") for each in mark.args):
+        build = look(item.config.option.slurmbed_versions[0])
+        if not build.has(ability):
+            pytest.skip(f"Slurm {build} lacks {ability}: {build.lacks[ability]}")
+
+
+@functools.cache
+def look(source):
+    return provision.look(discovery.connect(), Spec(slurm=source), source)
 
 
 @pytest.fixture(scope="session")
@@ -36,7 +62,7 @@ def slurm(pytestconfig):
 @pytest.fixture(scope="session")
 def build(slurm):
     """Exactly which Slurm that is, and what it can do."""
-    return provision.look(discovery.connect(), Spec(slurm=slurm), slurm)
+    return look(slurm)
 
 
 @pytest.fixture(scope="session")
