@@ -27,7 +27,7 @@ def items(lines, key):
         ({"nodes": "3"}, "a number of nodes"),
         ({"nodes": [{"names": "n[1-1000000000]"}]}, "more than 400 nodes"),
         ({"nodes": [{"names": "submit"}]}, "two hosts are named 'submit'"),
-        ({"slurm": "24.05"}, "unknown Slurm version '24.05'"),
+        ({"slurm": "24.12"}, "unknown Slurm version '24.12'"),
         ({"features": ["acounting"]}, "did you mean 'accounting'"),
         ({"runtime": "absent.lua"}, "cannot read runtime 'absent.lua': No such file"),
         ({"runtime": "function f()\nend"}, "the path of a file, not its text"),

@@ -1,18 +1,21 @@
 """These tests use both versions of Slurm, whichever is under test."""
 
 import json
+from pathlib import Path
 
 import pytest
 
-from slurmbed import Cluster, SpecError
+from slurmbed import Cluster, SpecError, rehearse
 from slurmbed.actions import upgrade
 from slurmbed.api.cluster import over
 from slurmbed.api.handle import Handle
 from slurmbed.api.rehearsal.rolling import rehearse_upgrade
+from slurmbed.api.rehearsal.sides import sides
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.spec.options import make_spec
 
 OLD, NEW = "24.11", "26.05"
+SITE = Path(__file__).parents[2] / "examples/site/etc-slurm"
 
 
 def outcomes(result):
@@ -31,12 +34,46 @@ def releases(c):
         ("26.05", "OLD:NEW"),
         ("26.05:24.11", "no upgrade"),
         ("24.11:24.11", "no upgrade"),
-        ("24.11:27.05", "unknown Slurm version '27.05'"),
+        ("24.11:27.05", "27.05 is not built in"),
+        ("a:1:b", "OLD:NEW or OLD,NEW"),
     ],
 )
 def test_only_a_step_to_a_newer_known_version_is_an_upgrade(text, message):
     with pytest.raises(SpecError, match=message):
-        upgrade.parse(text)
+        rehearse(SITE, upgrade=text)
+
+
+@pytest.mark.parametrize("separator", ":,")
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("24.11", "26.05"),
+        ("24.11", "site:25.05"),
+        ("site:24.11", "26.05"),
+        ("site:24.11", "site:25.05"),
+        ("registry.example:5000/hpc/slurm:24.11", "hpc/slurm:25.05"),
+        ("24.11", "registry.example:5000/slurm:new"),
+    ],
+)
+def test_either_side_can_be_an_image(pair, separator):
+    assert upgrade.parse(separator.join(pair)) == pair
+
+
+@pytest.mark.parametrize(("release", "side"), [(OLD, 0), (NEW, 1)])
+def test_packages_go_to_the_side_whose_release_they_hold(tmp_path, release, side):
+    (tmp_path / f"slurm-smd_{release}.3-1_all.deb").touch()
+    both = sides(f"{OLD}:{NEW}", {"image": {"debs": str(tmp_path), "apt": ["jq"]}})
+    assert [each["slurm"] for each in both] == [OLD, NEW]
+    assert both[side]["image"] == {"debs": str(tmp_path), "apt": ("jq",)}
+    assert both[1 - side]["image"] == {"apt": ("jq",)}
+
+
+def test_a_leap_is_refused_with_the_releases_to_go_through():
+    message = "from 22.05 to 26.05 in one step: go through 23.11, then 25.05"
+    with pytest.raises(SpecError, match=message):
+        upgrade.group(make_plan(make_spec({"slurm": "22.05"})), "controller", NEW)
+    with pytest.raises(SpecError, match=message):
+        Cluster(slurm=NEW, versions={"n1": "22.05"})
 
 
 def test_no_host_boots_newer_than_its_controller():
@@ -123,9 +160,8 @@ def test_a_cluster_boots_mixed_and_a_busy_node_is_not_upgraded():
 
 
 @pytest.mark.slow
-def test_the_command_rehearses_the_example_site(cli, pytestconfig):
-    site = pytestconfig.rootpath / "examples/site/etc-slurm"
-    done = cli("rehearse", site, "--upgrade", f"{OLD}:{NEW}", "--json")
+def test_the_command_rehearses_the_example_site(cli):
+    done = cli("rehearse", SITE, "--upgrade", f"{OLD}:{NEW}", "--json")
     report = json.loads(done.stdout)
     found = {check["name"]: check["outcome"] for check in report["checks"]}
     assert (done.returncode, report["slurm"]) == (0, NEW), report

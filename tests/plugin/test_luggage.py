@@ -8,7 +8,7 @@ from slurmbed.cli.on_nodes import luggage
 
 
 def packed(root):
-    luggage.pack(root, "p", buffer := io.BytesIO())
+    luggage.pack(root, "p", buffer := io.BytesIO(), (3, 13))
     buffer.seek(0)
     with tarfile.open(fileobj=buffer) as archive:
         return {each.name: each for each in archive if not each.name.startswith(luggage.TOOLS)}

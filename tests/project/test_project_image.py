@@ -25,7 +25,7 @@ int slurm_spank_task_init(spank_t spank, int argc, char **argv) {
 
 def layer_tags(cluster):
     plan = Deployment.attach(cluster.name).plan
-    return tags(provision.chain(plan, cluster.slurm))
+    return tags(provision.chain(plan, plan.spec.source))
 
 
 def remove_own_layers(names):

@@ -134,16 +134,16 @@ def test_a_sites_package_of_another_name_replaces_all_of_debians(slurm, tmp_path
 @pytest.mark.slow
 def test_an_incomplete_set_is_refused(slurm, tmp_path):
     debs = repack(slurm, tmp_path, "site-slurm slurmctld")
-    with pytest.raises(EngineError, match="there is no /usr/sbin/slurmd"):
+    with pytest.raises(EngineError, match="has no slurmd; add the package"):
         Cluster(nodes=1, slurm=slurm, image={"debs": debs}).start()
 
 
-def test_ranks_on_two_nodes_add_up(slurm, cluster_for):
+def test_ranks_on_two_nodes_add_up(build, cluster_for):
     cluster = cluster_for(nodes=2, features=["mpi"])
     cluster.host("submit").write("sum.c", PROGRAM)
     cluster.run("mpicc -o sum sum.c", check=True)
     expected = ["0/4 n1 6", "1/4 n1 6", "2/4 n2 6", "3/4 n2 6"]
-    kind = {"24.11": "pmix", "26.05": "pmi2"}[slurm]
+    kind = "pmix" if build.has("pmix") else "pmi2"
     shape = "-Q -N2 --ntasks-per-node=2"
     for start in (f"srun {shape}", f"srun --mpi={kind} {shape}", f"salloc {shape} mpirun"):
         done = cluster.run(f"{start} ./sum", timeout=180)

@@ -10,6 +10,7 @@ import subprocess
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -30,19 +31,23 @@ class Access:
     folders: list[str] = field(default_factory=list)
 
 
+def pip() -> list[str]:
+    """Return the user's pip: this Python's, or if that has none, the one on PATH."""
+    other = None if find_spec("pip") else shutil.which("pip") or shutil.which("pip3")
+    return [other] if other else [sys.executable, "-m", "pip"]
+
+
 def read() -> dict[str, str]:
     """Return pip's settings as pip itself finds them, or else those in the environment."""
-    others = filter(None, map(shutil.which, ("pip", "pip3")))
-    for pip in ([sys.executable, "-m", "pip"], *([each] for each in others)):
-        done = subprocess.run([*pip, "config", "list"], capture_output=True, text=True)
-        if done.returncode == 0:
-            found = re.findall(r"(?m)^([^.\n]+)\.([\w-]+)=(['\"].*)$", done.stdout)
-            return {
-                key: ast.literal_eval(value)
-                for wanted in _SECTIONS
-                for section, key, value in found
-                if section == wanted
-            }
+    done = subprocess.run([*pip(), "config", "list"], capture_output=True, text=True)
+    if done.returncode == 0:
+        found = re.findall(r"(?m)^([^.\n]+)\.([\w-]+)=(['\"].*)$", done.stdout)
+        return {
+            key: ast.literal_eval(value)
+            for wanted in _SECTIONS
+            for section, key, value in found
+            if section == wanted
+        }
     named = ((key[4:], value) for key, value in os.environ.items() if key.startswith("PIP_"))
     return {key.lower().replace("_", "-"): value for key, value in named}
 

@@ -1,5 +1,8 @@
 """The plugin's options and ini settings. All start with `slurmbed`, to clash with no project's."""
 
+# This also runs inside a cluster, whose Python may be 3.9.
+from __future__ import annotations
+
 import contextlib
 from pathlib import Path
 from typing import NamedTuple

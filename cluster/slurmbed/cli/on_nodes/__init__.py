@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import secrets
 import shlex
 import shutil
@@ -34,8 +35,10 @@ class Suite:
     def installed(self, host: Host) -> Iterator[str]:
         """Copy the suite in, and give the line of bash that runs it. Then fetch the reports."""
         project = self._project
+        major, minor = re.findall(r"\d+", host.run("python3 -V", check=True).stdout)[:2]
         with tempfile.TemporaryFile() as archive:
-            luggage.pack(project.root, str(project.copy.relative_to(self.folder)), archive)
+            name = str(project.copy.relative_to(self.folder))
+            luggage.pack(project.root, name, archive, (int(major), int(minor)))
             archive.seek(0)
             unpack = f"mkdir {self.folder} && tar -x -C {self.folder}"
             host.run(unpack, input=archive, check=True, timeout=None)

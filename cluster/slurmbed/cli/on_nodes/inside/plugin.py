@@ -1,5 +1,7 @@
 """A pytest plugin that makes xdist's workers Slurm tasks, and tells which node ran each test."""
 
+from __future__ import annotations
+
 import json
 import os
 from collections import defaultdict
@@ -60,7 +62,7 @@ class Controller:
 
     def pytest_xdist_setupnodes(self, specs: Sequence[Any]) -> None:
         self._step = Step(len(specs), FOLDER / "tasks", RUN["srun"])
-        for spec, (node, python) in zip(specs, self._step.workers(), strict=True):
+        for spec, (node, python) in zip(specs, self._step.workers()):
             spec.python, spec.slurm_node = python, node
 
     @pytest.hookimpl(tryfirst=True)

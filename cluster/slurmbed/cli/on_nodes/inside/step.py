@@ -1,5 +1,7 @@
 """The job step whose tasks run the workers."""
 
+from __future__ import annotations
+
 import argparse
 import contextlib
 import json
@@ -50,7 +52,7 @@ class Step:
             "--kill-on-bad-exit",
             "--immediate=60",
             *options,
-            *(sys.executable, "-P", str(_HERE / "task.py"), str(folder)),
+            *(sys.executable, str(_HERE / "task.py"), str(folder)),
         ]
         # In a session of its own, since Ctrl-C would make srun kill the workers.
         self._srun = subprocess.Popen(
