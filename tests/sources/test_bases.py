@@ -1,5 +1,6 @@
 """Images of every kind: what slurmbed brings to them, and which it refuses."""
 
+import hashlib
 import json
 import os
 import re
@@ -10,6 +11,7 @@ import pytest
 from slurmbed import Cluster, EngineError, SpecError, rehearse
 from slurmbed.engine import discovery, images
 from slurmbed_images import layers
+from slurmbed_images.files import File, pack
 
 WRAPPER = """
 local function ok() return slurm.SUCCESS end
@@ -25,7 +27,8 @@ RUN mkdir /rpms /payload && cd / && \
     grep -E '^/usr/(s?bin|include|lib/.*linux)' | tar -c --no-recursion -T - | \
     tar -x -C /payload && \
     for path in payload/usr/sbin/*-wlm; do mv $path ${path%-wlm}; done && \
-    rpmbuild -bb --define '_rpmdir /rpms' --define '_build_name_fmt slurm.rpm' /slurm.spec
+    rpmbuild -bb --define '_rpmdir /rpms' --define '_build_name_fmt slurm.rpm' /slurm.spec && \
+    rm -r /usr/lib/slurmbed
 """
 SPEC = b"""%global __os_install_post %{nil}
 %global _build_id_links none
@@ -103,10 +106,13 @@ def test_an_unusable_image_is_refused_and_leaves_nothing(make, cause, capsys):
 
 
 def test_an_image_for_another_architecture_is_refused():
-    api = discovery.connect().api
-    address = f"{api.base_url}/v{api.api_version}/images/create"
-    query = {"fromSrc": "-", "repo": "slurmbed-fixture", "tag": "s390x", "platform": "linux/s390x"}
-    api.post(address, params=query, data=bytes(1024)).raise_for_status()
+    layer = bytes(1024)
+    files = {"diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"], "type": "layers"}
+    config = {"architecture": "s390x", "os": "linux", "rootfs": files}
+    manifest = [{"Config": "c.json", "RepoTags": ["slurmbed-fixture:s390x"], "Layers": ["l.tar"]}]
+    members = {"c.json": json.dumps(config), "manifest.json": json.dumps(manifest)}
+    archive = pack({"l.tar": File(layer)} | {k: File(v.encode()) for k, v in members.items()})
+    list(discovery.connect().api.load_image(archive))
     with pytest.raises(EngineError, match="is for linux/s390x"):
         Cluster(1, image={"base": "slurmbed-fixture:s390x"}).start()
 
@@ -168,9 +174,7 @@ def test_rpms_are_installed_with_the_bases_dnf(tmp_path):
     maker = bases.made(tools, "COPY slurm.spec /" + RPM, **{"slurm.spec": SPEC})
     with Cluster(1, image={"base": maker}) as c:
         c.get("/rpms/slurm.rpm", tmp_path)
-    base = bases.made(
-        tools, WITHOUT_SLURM + "RUN mkdir -p /etc/dnf/vars && echo 9 >/etc/dnf/vars/releasever"
-    )
+    base = bases.made(tools, WITHOUT_SLURM)
     with Cluster(1, image={"base": base, "rpms": tmp_path}, runtime=WRAPPER.encode()) as c:
         assert out(c, "rpm -qf /usr/sbin/slurmctld", user="root").startswith("slurm-24.11-1")
         assert (c.slurm, out(c, "srun false")) == ("24.11", "0\n")

@@ -210,7 +210,7 @@ def _follow(action: str, events: Iterable[_Event]) -> None:
             reason = "\n".join([cause, *[*filter(_TROUBLE.search, said[:-20])][-10:], *said[-20:]])
             hint = f"\n{_STALE_HINT}" if "is expired" in reason else ""
             raise EngineError(failure(action, reason) + hint)
-        if lines and time.monotonic() - shown > 5:
+        if lines and time.monotonic() - shown > 5 and not _BUILDERS_OWN.match(lines[-1]):
             shown = time.monotonic()
             progress.say(f"  {lines[-1][:100]}")
 

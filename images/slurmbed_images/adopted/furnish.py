@@ -33,9 +33,9 @@ def add_accounts() -> None:
         # The first line with an id names it.
         lines = [*(line(name, uid) for name, uid in ours.items()), *kept]
         file.write_text("".join(f"{each}\n" for each in lines), errors="surrogateescape")
-    # sshd turns away an account that is locked here.
+    # sshd turns away an account that is locked here, and a cluster has no use for passwords.
     if (shadow := Path("/etc/shadow")).exists():
-        shadow.write_bytes(re.sub(rb"(?m)^root:[^:]*", b"root:*", shadow.read_bytes()))
+        shadow.write_bytes(re.sub(rb"(?m)^([^:\n]*):[^:\n]*", rb"\1:*", shadow.read_bytes()))
     # No directory server is within a cluster's reach.
     switch = Path("/etc/nsswitch.conf")
     switch.unlink(missing_ok=True)

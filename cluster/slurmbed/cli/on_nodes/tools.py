@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import importlib.util
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -53,13 +54,13 @@ def _fetched(version: str) -> Path:
             progress.say(f"fetching a pytest for Python {version}")
             folder.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-                target = Path(scratch, "tools")
-                wheels = [f"--python-version={version}", "--platform=any", "--only-binary=:all:"]
-                argv = ["install", f"--target={target}", "--no-compile", *wheels, *_FOR_OLD_PYTHON]
-                done = subprocess.run([*pip(), *argv], capture_output=True, text=True)
-                if done.returncode:
+                pure = [f"--python-version={version}", "--platform=any", "--only-binary=:all:"]
+                argv = [*pip(), "download", f"--dest={scratch}", *pure, *_FOR_OLD_PYTHON]
+                if (done := subprocess.run(argv, capture_output=True, text=True)).returncode:
                     raise SlurmbedError(
                         f"pip cannot fetch a pytest for Python {version}:\n{done.stderr[-2000:]}"
                     )
-                target.rename(folder)
+                for wheel in list(Path(scratch).glob("*.whl")):
+                    shutil.unpack_archive(wheel, Path(scratch, "tools"), "zip")
+                Path(scratch, "tools").rename(folder)
     return folder
