@@ -20,7 +20,7 @@
 #include <slurm/slurm.h>
 #include <slurm/spank.h>
 
-#define SB_SINCE(major, minor) (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(major, minor, 0))
+#include "releases.h"
 
 /* The definition that an interposed function hides. */
 #define SB_REAL(name) ((__typeof__(&name)) dlsym(RTLD_NEXT, #name))
@@ -95,6 +95,7 @@ char *slurm_xstrdup(const char *text);
 void *slurm_xcalloc(size_t count, size_t size, bool clear, bool try, const char *file, int line,
 		    const char *function);
 void slurm_xfree(void **pointer);
+size_t slurm_xsize(void *pointer);
 void slurm_env_array_free(char **env);
 
 /* Zeroed memory that Slurm may free. */

@@ -26,22 +26,12 @@ __attribute__((constructor)) static void find_exec(void)
 	real_execvp = SB_REAL(execvp);
 }
 
-#if SB_SINCE(25, 11)
-#define JOB(id) \
-	((slurm_step_id_t){ .job_id = (id), .step_id = NO_VAL, .step_het_comp = NO_VAL })
-#define STEP(job, step) \
-	&(slurm_step_id_t){ .job_id = (job), .step_id = (step), .step_het_comp = NO_VAL }
-#else
-#define JOB(id) (id)
-#define STEP(job, step) (job), (step)
-#endif
-
 uint32_t sb_het_job_id(uint32_t job_id)
 {
 	job_info_msg_t *jobs = NULL;
 	uint32_t leader = 0;
 
-	if (slurm_load_job(&jobs, JOB(job_id), SHOW_ALL) == SLURM_SUCCESS) {
+	if (slurm_load_job(&jobs, SB_JOB(job_id), SHOW_ALL) == SLURM_SUCCESS) {
 		if (jobs->record_count)
 			leader = jobs->job_array[0].het_job_id;
 		slurm_free_job_info_msg(jobs);
@@ -60,11 +50,11 @@ static int fail_step(spank_t spank)
 	spank_get_item(spank, S_JOB_NNODES, &nodes);
 	/* slurmd has already told srun that the launch went well, so the other nodes would go on. */
 	if (step_id <= SLURM_MAX_NORMAL_STEP_ID && nodes > 1)
-		slurm_kill_job_step(STEP(job_id, step_id), SIGKILL, 0);
+		sb_kill_step(job_id, step_id);
 	if (step_id != SLURM_BATCH_SCRIPT)
 		return SLURM_ERROR;
-	if (slurm_requeue(JOB(job_id), JOB_LAUNCH_FAILED) != SLURM_SUCCESS)
-		slurm_kill_job(JOB(job_id), SIGKILL, KILL_ARRAY_TASK);
+	if (slurm_requeue(SB_JOB(job_id), JOB_LAUNCH_FAILED) != SLURM_SUCCESS)
+		slurm_kill_job(SB_JOB(job_id), SIGKILL, KILL_ARRAY_TASK);
 	return SLURM_SUCCESS;
 }
 

@@ -4,14 +4,6 @@
 #define JOBS "slurmbed_runtime.bridge.jobs"
 #define STEPS "slurmbed_runtime.bridge.steps"
 
-#if SB_SINCE(26, 5)
-#define WAITING time_t timeout, void (*pending)(slurm_step_id_t *), int interrupt_fd
-#define WAITING_ARGUMENTS timeout, pending, interrupt_fd
-#else
-#define WAITING time_t timeout, void (*pending)(uint32_t)
-#define WAITING_ARGUMENTS timeout, pending
-#endif
-
 int slurm_job_step_create(void *request, void **response);
 
 char *sb_interactive_command;
@@ -50,23 +42,23 @@ int slurm_het_job_will_run(list_t *jobs)
 }
 
 resource_allocation_response_msg_t *slurm_allocate_resources_blocking(const job_desc_msg_t *job,
-								      WAITING)
+								      SB_WAITING)
 {
 	resource_allocation_response_msg_t *granted;
 
 	if (refuses("submit", job, NULL))
 		return NULL;
-	granted = SB_REAL(slurm_allocate_resources_blocking)(job, WAITING_ARGUMENTS);
+	granted = SB_REAL(slurm_allocate_resources_blocking)(job, SB_WAITING_ARGUMENTS);
 	if (granted && sb_program_is("scrun") && sb_client_awake())
 		sb_call(JOBS, "granted_to_scrun", "(K)", SB_ADDRESS(granted));
 	return granted;
 }
 
-list_t *slurm_allocate_het_job_blocking(list_t *jobs, WAITING)
+list_t *slurm_allocate_het_job_blocking(list_t *jobs, SB_WAITING)
 {
 	if (refuses("submit", NULL, jobs))
 		return NULL;
-	return SB_REAL(slurm_allocate_het_job_blocking)(jobs, WAITING_ARGUMENTS);
+	return SB_REAL(slurm_allocate_het_job_blocking)(jobs, SB_WAITING_ARGUMENTS);
 }
 
 crontab_update_response_msg_t *slurm_update_crontab(uid_t uid, gid_t gid, char *crontab,

@@ -73,6 +73,15 @@ def log(level: str, message: str) -> None:
     lib.sb_log(_LOG_LEVEL_ERROR + LEVELS.index(level), encoded)
 
 
+def warn(message: str) -> None:
+    """Write to standard error, whatever the log's level, and to the trace."""
+    trace.write("log", level="warning", message=message)
+    try:
+        posix.write(2, encode(f"{trace.program}: warning: {message}\n"))
+    except OSError:
+        pass
+
+
 def log_crash(exception: BaseException) -> None:
     """Called by the C for an exception that reached it."""
     summary, traceback = describe(exception)

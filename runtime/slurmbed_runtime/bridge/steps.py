@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import posix
 from _thread import allocate_lock
 
 from _slurmbed_ffi import ffi, lib
 
 from slurmbed_runtime import applying, errors, step_id
 from slurmbed_runtime.applying import Rejected
-from slurmbed_runtime.bridge import fields, options, slurm
+from slurmbed_runtime.bridge import fields, options, slurm, step_request
 from slurmbed_runtime.checks import check_argv, check_environment
 from slurmbed_runtime.records import LaunchParameters, StepRequest
 from slurmbed_runtime.registry import NONE, OCI
@@ -21,23 +20,6 @@ if TYPE_CHECKING:
 
     from slurmbed_runtime.selection import Choice
 
-_RELEASES = ((24, 11), (26, 5))
-# The step request is in no installed header. These are its LP64 offsets in each release.
-_REQUEST = {
-    "cpus": ("uint32_t *", 16, 24),
-    "exclude": ("char **", 48, 56),
-    "features": ("char **", 56, 64),
-    "memory": ("uint64_t *", 88, 104),
-    "name": ("char **", 96, 112),
-    "min_nodes": ("uint32_t *", 112, 128),
-    "max_nodes": ("uint32_t *", 116, 132),
-    "nodelist": ("char **", 128, 144),
-    "tasks": ("uint32_t *", 136, 152),
-    "time_limit": ("uint32_t *", 204, 252),
-    "step_id": ("slurm_step_id_t *", 160, 176),
-    "srun_pid": ("uint32_t *", 188, 204),
-    "async_launch": ("slurm_step_launch_params_t **", None, 96),
-}
 _LAUNCH = {
     "buffered": "buffered_stdio",
     "cwd": "cwd",
@@ -60,14 +42,26 @@ def create(address: int) -> int:
         return errors.SUCCESS
     position = len(_het_steps)
     choice = options.choice(position)
-    pointers = _request_pointers(address)
-    ids, async_launch = pointers.pop("step_id"), pointers.pop("async_launch", None)
-    _het_steps[address] = ids.step_het_comp
-    id = step_id.format_id(ids.job_id, _given(ids.step_id), het_step=_given(ids.step_het_comp))
+    pointers = step_request.pointers(address)
+    ids, async_launch = pointers.pop("step_id", None), pointers.pop("async_launch", None)
+    _het_steps[address] = ids.step_het_comp if ids else NO_VAL
+    if ids:
+        id = step_id.format_id(ids.job_id, _given(ids.step_id), het_step=_given(ids.step_het_comp))
+    else:
+        id = slurm.environment(lib.environ).get("SLURM_JOB_ID", "")
     members = fields.Fields(pointers)
     request = StepRequest(id=id, **members.values)
+
+    def store() -> None:
+        members.store(request)
+        unknown = set(StepRequest.__slots__) - {"id", *members.values}
+        if lost := sorted(name for name in unknown if getattr(request, name) is not None):
+            slurm.warn(
+                f"this Slurm's step request is not known, so {', '.join(lost)} stays as it is"
+            )
+
     try:
-        applying.apply(choice, "apply_step_req", request, lambda: members.store(request), id)
+        applying.apply(choice, "apply_step_req", request, store, id)
         if async_launch and async_launch[0]:
             _apply_launch({position: async_launch[0]})
     except Rejected:
@@ -101,19 +95,6 @@ def launch(address: int) -> int:
 
 def _given(number: int) -> int | None:
     return None if number == NO_VAL else number
-
-
-def _request_pointers(address: int) -> dict[str, Any]:
-    release = (lib.SLURM_VERSION_NUMBER >> 16, lib.SLURM_VERSION_NUMBER >> 8 & 0xFF)
-    if release in _RELEASES:
-        pointers = {
-            name: ffi.cast(kind, address + offset)
-            for name, (kind, *offsets) in _REQUEST.items()
-            if (offset := offsets[_RELEASES.index(release)]) is not None
-        }
-        if pointers.pop("srun_pid")[0] == posix.getpid():
-            return pointers
-    raise RuntimeError(f"the step request of this Slurm {release[0]}.{release[1]:02} is not known")
 
 
 def _apply_launch(launches: dict[int, Any]) -> None:
