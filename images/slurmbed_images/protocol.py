@@ -29,6 +29,7 @@ class Variable(StrEnum):
     PORT = "SLURMBED_PORT"  # That of the host's slurmctld or slurmdbd.
     SLURMCTLD_AFTER = "SLURMBED_SLURMCTLD_AFTER"  # The services that slurmctld waits for.
     CONF_SERVER = "SLURMBED_CONF_SERVER"  # Where slurmd or sackd fetches slurm.conf.
+    REREADS = "SLURMBED_REREADS"  # Set if slurmd takes a reconfigure without starting anew.
     GPUS = "SLURMBED_GPUS"  # How many /dev/nvidia* to make up.
     DEVICES = "SLURMBED_DEVICES"  # Other device files to make up.
     REST_PORT = "SLURMBED_REST_PORT"

@@ -8,7 +8,7 @@ import pytest
 from slurmbed import SpecError
 from slurmbed.base.waiting import NoAnswer
 from slurmbed.live.deployment import Deployment
-from slurmbed.live.slurm import reading
+from slurmbed.live.slurm import as_json
 from slurmbed.model.release import Release
 
 
@@ -17,13 +17,13 @@ def reply(updated=5, errors=()):
 
 
 def test_a_dated_table_may_be_empty():
-    assert reading.table("job", reply()) == []
+    assert as_json.table("job", reply()) == []
 
 
 @pytest.mark.parametrize("text", [reply(updated=0), reply(errors=[{"error": "x"}]), '{"jobs": ['])
 def test_an_undated_failed_or_cut_table_is_no_answer(text):
     with pytest.raises(NoAnswer):
-        reading.table("job", text)
+        as_json.table("job", text)
 
 
 @pytest.mark.parametrize("text", ["24.11", "24.11.5", "slurm-wlm 24.11.5", "slurm 24.11.0-0rc1"])

@@ -32,7 +32,7 @@ class Node:
 
     @property
     def info(self) -> Mapping[str, Any]:
-        """Slurm's own record, as `scontrol show node --json` has it."""
+        """Slurm's own record, as `scontrol --json show node` has it, or else without `--json`."""
         return self._record().info
 
     @property

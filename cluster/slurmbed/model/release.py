@@ -23,6 +23,26 @@ class Release:
         return f"{self.year}.{self.month:02}"
 
     @property
+    def has_settled_json(self) -> bool:
+        """Whether `scontrol --json` has the shape that later releases have kept."""
+        return self >= Release(23, 11)
+
+    @property
+    def restarts_to_reconfigure(self) -> bool:
+        """Whether a reconfigure starts each daemon anew, and so can add nodes or change plugins."""
+        return self >= Release(23, 11)
+
+    @property
+    def shares_nodes_by_default(self) -> bool:
+        """Whether SelectType defaults to select/cons_tres."""
+        return self >= Release(23, 11)
+
+    @property
+    def can_disable_cgroups(self) -> bool:
+        """Whether it has CgroupPlugin=disabled."""
+        return self >= Release(24, 5)
+
+    @property
     def times_prolog_and_epilog_apart(self) -> bool:
         """Whether it has PrologTimeout and EpilogTimeout."""
         return self >= Release(25, 5)

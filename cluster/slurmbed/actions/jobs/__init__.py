@@ -75,7 +75,7 @@ class Job:
 
     @property
     def info(self) -> Mapping[str, Any]:
-        """Slurm's own record, as `scontrol show job --json` has it."""
+        """Slurm's own record, as `scontrol --json show job` has it, or else without `--json`."""
         return self._speaker().info
 
     @property

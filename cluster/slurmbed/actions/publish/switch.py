@@ -2,7 +2,7 @@
 
 from slurmbed.actions.publish import edits
 from slurmbed.actions.publish.delivery import deliver
-from slurmbed.actions.publish.reconfigure import Rejected, confirm, reconfigure
+from slurmbed.actions.publish.reconfigure import Rejected, admit_nodes, confirm, reconfigure
 from slurmbed.actions.publish.state import State
 from slurmbed.base import progress
 from slurmbed.base.errors import PublishError, SlurmbedError
@@ -22,6 +22,8 @@ def switch(
     running = deployment.containers.running()
     try:
         plan = install(deployment, old, State(spec, spec), running)
+        if plan.nodes.keys() != deployment.plan.nodes.keys():
+            admit_nodes(deployment)
         stale = confirm(deployment, plan, reconfigure(deployment, running), running, timeout)
     except Rejected as error:
         try:

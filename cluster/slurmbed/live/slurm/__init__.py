@@ -12,7 +12,8 @@ from slurmbed.base.waiting import NoAnswer, wait_for
 from slurmbed.engine.ssh import Disconnected
 from slurmbed.live.containers import Containers
 from slurmbed.live.shell import Shell
-from slurmbed.live.slurm import reading
+from slurmbed.live.slurm import as_json, as_text, completions
+from slurmbed.live.slurm.question import Dialect, Question
 from slurmbed.live.slurm.records import FINAL, NodeRecord, Record, Step, Tables
 from slurmbed.live.slurm.survey import Survey, parse
 from slurmbed.live.volume import Volume
@@ -22,9 +23,6 @@ from slurmbed_images.protocol import Script, Shared, daemon_file
 T = TypeVar("T")
 
 _TAKEOVER = 120
-# As root and with --all, neither PrivateData nor a hidden partition filters the answer.
-# SLURM_BITSTR_LEN=0 keeps Slurm from cutting a long list of array tasks short.
-_SHOW = "SLURM_BITSTR_LEN=0 scontrol --all --json show"
 _PID = daemon_file("$HOSTNAME", "slurmctld", "pid")
 # Slurm's commands would retry a dead or stopped controller for many seconds.
 _RUNS = f'grep -qs "^State:.[RSD]" "/proc/$(<{_PID})/status"'
@@ -64,42 +62,50 @@ class Slurm:
 
     def jobs(self) -> list[Record]:
         """Return the jobs since the last reset that slurmctld still holds, in order."""
-        return _since(self.first_job(), self._show("job"))
+        return self._since(self.first_job(), self._answer(self._dialect.jobs()))
 
     def job(self, job: int) -> list[Record]:
         """Return the parts of one job that slurmctld still holds."""
         # A job that Slurm does not know looks like no answer. The whole table tells them apart.
-        items = self._show("job", str(job)) or self._show("job")
-        return [each for each in _since(0, items) if job in (each.job, each.raw_id)]
+        found = self._answer(self._dialect.jobs(str(job))) or self._answer(self._dialect.jobs())
+        return [each for each in self._since(0, found) if job in (each.job, each.raw_id)]
 
     def completed(self) -> list[Record]:
         """Return how each job in the completion log last ended."""
-        lines = reading.completions(decode(self._volume.read(COMPLETION_LOG)))
+        lines = completions.read(decode(self._volume.read(COMPLETION_LOG)))
         latest = {line.raw_id: line for line in lines}
         return [line for line in latest.values() if line.state in FINAL]
 
     def steps(self, jobs: Sequence[Record]) -> list[Step]:
-        owners = {str(each.raw_id) for each in jobs if each.state != "PENDING"}
-        return [step for job, step in map(reading.step, self._show("step")) if job in owners]
+        started = [each for each in jobs if each.state != "PENDING"]
+        owners = {name for each in started for name in (str(each.raw_id), each.id)}
+        return [step for job, step in self._answer(self._dialect.steps()) if job in owners]
 
     def nodes(self) -> dict[str, NodeRecord]:
-        return {each.name: each for each in map(reading.node, self._show("node"))}
+        return {each.name: each for each in self._answer(self._dialect.nodes())}
 
     def node(self, name: str) -> NodeRecord:
-        found = next(map(reading.node, self._show("node", name)), None) or self.nodes().get(name)
+        found = next(iter(self._answer(self._dialect.nodes(name))), None) or self.nodes().get(name)
         if found is None:
             raise SlurmbedError(f"Slurm has no node {name}")
         return found
 
     def tables(self, first_job: int) -> Tables:
-        entities = ("job", "node", "partition")
-        printed = self._ask(*(f"{_SHOW} {each}" for each in entities), "date +%s.%N")
-        jobs, nodes, partitions = map(reading.table, entities, printed)
+        tables = self._tables(first_job)
+        torn = any(map(as_text.straddles_suspension, tables.jobs))
+        return self._tables(first_job) if torn else tables
+
+    def _tables(self, first_job: int) -> Tables:
+        dialect = self._dialect
+        jobs, nodes, partitions = dialect.jobs(), dialect.nodes(), dialect.partitions()
+        *of_jobs, of_nodes, of_partitions, time = self._ask(
+            *jobs.commands, *nodes.commands, *partitions.commands, "date +%s.%N"
+        )
         return Tables(
-            float(printed[-1]),
-            _since(first_job, jobs),
-            [*map(reading.node, nodes)],
-            [*map(reading.partition, partitions)],
+            float(time),
+            self._since(first_job, jobs.read(*of_jobs)),
+            nodes.read(of_nodes),
+            partitions.read(of_partitions),
         )
 
     def text(self, subject: str) -> str:
@@ -138,9 +144,22 @@ class Slurm:
     def _where(self) -> str:
         return self._host or self._shell.live_host()
 
-    def _show(self, entity: str, *names: str) -> list[reading.Json]:
-        (printed,) = self._ask(f"{_SHOW} {shlex.join([entity, *names])}")
-        return reading.table(entity, printed, whole=not names)
+    @property
+    def _dialect(self) -> Dialect:
+        """JSON if every host can give it, so that `info` has one form whichever host is asked."""
+        builds = (host.build for host in self._containers.plan.hosts.values())
+        if all(build.has("json") and build.release.has_settled_json for build in builds):
+            return as_json
+        return as_text
+
+    def _answer(self, question: Question[T]) -> list[T]:
+        return question.read(*self._ask(*question.commands))
+
+    def _since(self, first: int, records: Sequence[Record]) -> list[Record]:
+        found = sorted((each for each in records if each.job >= first), key=lambda each: each.key)
+        if any(map(as_text.hides_end, found)):
+            return as_text.with_endings(found, self.completed())
+        return found
 
     def _ask(self, *commands: str) -> list[str]:
         """Return the output of each of several commands, in one trip."""
@@ -158,8 +177,3 @@ class Slurm:
             if "Invalid job id" not in reason:
                 raise NoAnswer(f"no answer from slurmctld: {reason}")
         return printed
-
-
-def _since(first: int, items: Sequence[reading.Json]) -> list[Record]:
-    found = (each for item in items for each in reading.jobs(item) if each.job >= first)
-    return sorted(found, key=lambda each: each.key)

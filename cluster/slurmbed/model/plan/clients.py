@@ -3,7 +3,6 @@
 from slurmbed.base.errors import SpecError
 from slurmbed.model.plan import controller
 from slurmbed.model.plan.draft import Draft
-from slurmbed.model.spec.model import Spec
 from slurmbed_images.files import File
 from slurmbed_images.protocol import Service, Variable
 
@@ -11,14 +10,15 @@ _NAME_SERVER = "dns"
 
 
 def add(draft: Draft) -> None:
-    for name, source in _sources(draft.spec).items():
+    sources = _sources(draft)
+    for name, source in sources.items():
         host = draft.add_host(name, "submit")
         if source == "sackd":
             host.daemons.append("sackd")
             draft.services.append(Service.SACKD.on(name))
         elif source == "dns":
             host.dns = _NAME_SERVER
-    if "dns" in _sources(draft.spec).values():
+    if "dns" in sources.values():
         # On a host of its own, so that it outlives a controller.
         draft.add_host(_NAME_SERVER, "dns", "dnsmasq")
         draft.provide("dnsmasq", "the source dns", "dnsmasq-base")
@@ -35,7 +35,7 @@ def add(draft: Draft) -> None:
 def distribute(draft: Draft) -> None:
     """Give the finished files to the hosts that keep a copy, and tell the others where to fetch."""
     controllers = [host.name for host in draft.with_role("controller")]
-    port, sources = controller.port(draft), _sources(draft.spec)
+    port, sources = controller.port(draft), _sources(draft)
     servers = ",".join(f"{name}:{port}" for name in controllers)
     for host in draft.hosts.values():
         source = sources.get(host.name)
@@ -53,14 +53,22 @@ def distribute(draft: Draft) -> None:
             host.env[Variable.CONF_SERVER] = servers
 
 
-def _sources(spec: Spec) -> dict[str, str]:
+def _sources(draft: Draft) -> dict[str, str]:
+    spec = draft.spec
     sources: dict[str, str] = {}
     for host in spec.submit:
         if host.name in sources:
             raise SpecError(f"two hosts are named {host.name!r}")
-        sources[host.name] = host.source or ("sackd" if spec.configless else "local")
+        build = draft.build_of(host.name, "submit")
+        fetched = "sackd" if build.has("sackd") else "env"
+        sources[host.name] = host.source or (fetched if spec.configless else "local")
         if not spec.configless and sources[host.name] != "local":
             raise SpecError(
                 f"{host.name} cannot have the source {host.source!r}, as configless is off"
+            )
+        if sources[host.name] == "sackd" and not build.has("sackd"):
+            raise SpecError(
+                f"{host.name} cannot have the source 'sackd' with Slurm {build}: "
+                f"{build.lacks['sackd']}. Leave the source out, or choose env, dns or local"
             )
     return sources

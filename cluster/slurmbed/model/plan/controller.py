@@ -35,6 +35,8 @@ def add(draft: Draft) -> None:
             raise SpecError(f"conf sets {key}={value}, but {_UNPRIVILEGED} and have no cgroups")
 
     if spec.defaults:
+        if not draft.release.shares_nodes_by_default:
+            conf.default("SelectType", "select/cons_tres")
         conf.default("SelectTypeParameters", "CR_Core_Memory")
         # Het jobs start only in a backfill pass.
         conf.default("SchedulerParameters", "bf_interval=1", "batch_sched_delay=0")

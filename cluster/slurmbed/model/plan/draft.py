@@ -57,8 +57,13 @@ class Draft:
         return self.hosts[name]
 
     def source_of(self, host: HostDraft) -> str:
-        versions = self.spec.versions
-        return versions.get(host.name) or versions.get(host.role) or self.spec.source
+        return self._source(host.name, host.role)
+
+    def build_of(self, host: str, role: str) -> Build:
+        return self.builds[self._source(host, role)]
+
+    def _source(self, host: str, role: str) -> str:
+        return self.spec.versions.get(host) or self.spec.versions.get(role) or self.spec.source
 
     def all_have(self, ability: Ability) -> bool:
         return all(build.has(ability) for build in self.builds.values())

@@ -10,6 +10,7 @@ from slurmbed_images.protocol import CONF_DIR
 
 _LUA_PLUGINS = {"job_submit.lua": "JobSubmitPlugins", "cli_filter.lua": "CliFilterPlugins"}
 _PLUGSTACK = ("plugstack.conf", f"{CONF_DIR}/plugstack.conf")
+_CGROUP_PLUGIN = re.compile(rb"(?im)^([^#\n]*\bCgroupPlugin\s*=\s*)([^\s#]+)")
 _RESERVED = {"slurm.conf": "conf=, nodes= and partitions=", envelope.NAME: "runtime= and plugins="}
 
 
@@ -24,7 +25,10 @@ def finish(draft: Draft) -> None:
             'add plugins with files={"plugstack.conf": ...}'
         )
     files["plugstack.conf"] = File("".join(f"{line}\n" for line in draft.plugstack).encode())
-    files["cgroup.conf"] = File(b"CgroupPlugin=disabled\n")
+    # Left to choose, slurmd may take cgroup/v2, which needs systemd. cgroup/v1 touches nothing
+    # until another plugin uses it, whichever version the machine has.
+    cgroups = "disabled" if draft.release.can_disable_cgroups else "cgroup/v1"
+    files["cgroup.conf"] = File(f"CgroupPlugin={cgroups}\n".encode())
 
     for path, content in draft.user_files.items():
         name = path.removeprefix(f"{CONF_DIR}/")
@@ -34,7 +38,7 @@ def finish(draft: Draft) -> None:
         if name.startswith("/"):
             draft.common_files[name] = file
         elif name in files:
-            files[name] = _merge(name, files[name], content)
+            files[name] = _merge(name, files[name], content, cgroups)
         else:
             files[name] = file
             # Configless sends neither scripts that are named by path nor files in folders.
@@ -57,13 +61,13 @@ def finish(draft: Draft) -> None:
     files["slurm.conf"] = File(conf.render().encode())
 
 
-def _merge(name: str, ours: File, theirs: bytes) -> File:
-    if name == "cgroup.conf":
-        for plugin in re.findall(rb"(?im)^[^#\n]*\bCgroupPlugin\s*=\s*([^\s#]+)", theirs):
-            if plugin.strip(b'"').lower() != b"disabled":
-                raise SpecError(
-                    f"cgroup.conf sets CgroupPlugin={plugin.decode(errors='replace')}, but "
-                    "slurmbed needs CgroupPlugin=disabled: hosts are unprivileged containers"
-                )
-            return File(theirs)
+def _merge(name: str, ours: File, theirs: bytes, cgroups: str) -> File:
+    if name == "cgroup.conf" and (given := _CGROUP_PLUGIN.search(theirs)):
+        plugin = given[2].decode(errors="replace")
+        if plugin.strip('"').lower() not in ("disabled", cgroups):
+            raise SpecError(
+                f"cgroup.conf sets CgroupPlugin={plugin}, but "
+                f"slurmbed needs CgroupPlugin={cgroups}: hosts are unprivileged containers"
+            )
+        return File(_CGROUP_PLUGIN.sub(rb"\1" + cgroups.encode(), theirs))
     return File(ours.content + theirs, ours.mode, ours.uid)

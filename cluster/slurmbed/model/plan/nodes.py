@@ -23,6 +23,8 @@ def add(draft: Draft) -> None:
             draft.nodes[host.name] = NodePlan(host.name, host.name, port)
             # A folder of its own size can be filled without filling the engine's disk.
             host.tmpfs[SPOOL] = "exec,mode=0755,size=256m"
+            if not draft.build_of(host.name, host.role).release.restarts_to_reconfigure:
+                host.env[Variable.REREADS] = "1"
             if group.devices:
                 host.env[Variable.DEVICES] = " ".join(group.devices)
         line: dict[str, object] = {"NodeName": hostlist.collect_hostlist(names)}

@@ -1,27 +1,47 @@
-"""Turn what Slurm prints into records. This is where its releases' ways of saying things meet."""
+"""Ask with `scontrol --json`, which has every field exactly."""
 
 import json
 import re
-from collections.abc import Mapping
-from typing import Any
+import shlex
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 import hostlist
 
 from slurmbed.base.waiting import NoAnswer
+from slurmbed.live.slurm.question import Question
 from slurmbed.live.slurm.records import NEVER, NodeRecord, PartitionSnapshot, Record, Step
 
 Json = Mapping[str, Any]
+T = TypeVar("T")
 
+# SLURM_BITSTR_LEN=0 keeps Slurm from cutting a long list of array tasks short.
+_SHOW = "SLURM_BITSTR_LEN=0 scontrol --all --json show"
 # What stands for %a in the file names of tasks that have no record of their own yet.
 _NO_TASK = "4294967294"
-_COMPLETION = re.compile(
-    r"JobId=(?P<id>\d+) UserId=(?P<user>\S*?)\(\d+\) GroupId=\S+ Name=(?P<name>.*?) "
-    r"JobState=(?P<state>\w+) Partition=.*? NodeList=(?P<nodes>\S*) .*?"
-    r"(?: ArrayJobId=(?P<array>\d+) ArrayTaskId=(?P<task>\d+))?"
-    r"(?: HetJobId=(?P<het>\d+) HetJobOffset=(?P<component>\d+))?"
-    r" DerivedExitCode=\S+ ExitCode=(?P<status>\d+):(?P<signal>\d+) *$",
-    re.MULTILINE,
-)
+
+
+def jobs(*ids: str) -> Question[Record]:
+    return _show("job", ids, _jobs)
+
+
+def steps() -> Question[tuple[str, Step]]:
+    return _show("step", (), lambda info: [_step(info)])
+
+
+def nodes(*names: str) -> Question[NodeRecord]:
+    return _show("node", names, lambda info: [_node(info)])
+
+
+def partitions() -> Question[PartitionSnapshot]:
+    return _show("partition", (), lambda info: [_partition(info)])
+
+
+def _show(entity: str, names: tuple[str, ...], read: Callable[[Json], list[T]]) -> Question[T]:
+    return Question(
+        (f"{_SHOW} {shlex.join([entity, *names])}",),
+        lambda text: [each for info in table(entity, text, whole=not names) for each in read(info)],
+    )
 
 
 def table(entity: str, printed: str, *, whole: bool = True) -> list[Json]:
@@ -40,7 +60,7 @@ def table(entity: str, printed: str, *, whole: bool = True) -> list[Json]:
     return items
 
 
-def jobs(info: Json) -> list[Record]:
+def _jobs(info: Json) -> list[Record]:
     """Read one item of `scontrol show job --json`, which may stand for many pending tasks."""
     array, het = _number(info["array_job_id"]), _number(info["het_job_id"])
     tasks = _task_ids(info["array_task_string"]) or [_number(info["array_task_id"])]
@@ -82,14 +102,14 @@ def jobs(info: Json) -> list[Record]:
     ]
 
 
-def step(info: Json) -> tuple[str, Step]:
+def _step(info: Json) -> tuple[str, Step]:
     """Return a step, after its job's id."""
     job, _, own = info["id"].partition(".")
     nodes = hostlist.expand_hostlist(info["nodes"])
     return job, Step(own, info["name"], info["state"][0], nodes, info["number_tasks"])
 
 
-def node(info: Json) -> NodeRecord:
+def _node(info: Json) -> NodeRecord:
     return NodeRecord(
         name=info["name"],
         state="+".join(info["state"]),
@@ -102,7 +122,7 @@ def node(info: Json) -> NodeRecord:
     )
 
 
-def partition(info: Json) -> PartitionSnapshot:
+def _partition(info: Json) -> PartitionSnapshot:
     return PartitionSnapshot(
         name=info["name"],
         state="+".join(info["partition"]["state"]),
@@ -110,24 +130,6 @@ def partition(info: Json) -> PartitionSnapshot:
         time_limit=_positive(info["maximums"]["time"]),
         priority_tier=info["priority"]["tier"],
     )
-
-
-def completions(text: str) -> list[Record]:
-    """Read the log of jobcomp/filetxt. A job that was requeued has a line for each run."""
-    return [
-        Record(
-            job=int(line["array"] or line["het"] or line["id"]),
-            task=int(line["task"]) if line["task"] else None,
-            component=int(line["component"]) if line["component"] else None,
-            name=line["name"],
-            user=line["user"],
-            state=line["state"],
-            status=128 + int(line["signal"]) if int(line["signal"]) else int(line["status"]),
-            nodes=line["nodes"].replace("(null)", ""),
-            raw_id=int(line["id"]),
-        )
-        for line in _COMPLETION.finditer(text)
-    ]
 
 
 def _number(value: Json) -> int | None:

@@ -1,0 +1,250 @@
+"""Ask without JSON, in ways that every release and build of Slurm knows.
+
+Users' text could pass for scontrol's own fields, so jobs and steps come from squeue, with a mark
+after each field that no user can foresee.
+"""
+
+import re
+import secrets
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import hostlist
+
+from slurmbed.base.waiting import NoAnswer
+from slurmbed.live.slurm.question import Question
+from slurmbed.live.slurm.records import FINAL, NodeRecord, PartitionSnapshot, Record, Step
+
+Fields = Mapping[str, str]
+
+_SETTINGS = "SLURM_BITSTR_LEN=0 SLURM_TIME_FORMAT=%s"
+_SHOW = f"{_SETTINGS} scontrol --all show"
+_MARK = f"~{secrets.token_hex(8)}~"
+_JOB = """JobID ArrayJobID ArrayTaskID HetJobID HetJobOffset Name UserName State Reason exit_code
+NodeList RestartCnt BatchFlag BatchHost WorkDir StdOut StdErr PriorityLong Partition Comment NumCPUs
+TimeLimit SubmitTime StartTime EndTime"""
+_STEP = "StepID StepName StepState Nodes"
+# Each of these takes the rest of its line.
+_FREE_TEXT = re.compile(
+    r"(?m)(?:^ +| (?=JobName=))(JobName|\w*Comment|Extra|Command|SubmitLine|WorkDir|Std\w+|OS"
+    r"|Reason)=(.*(?:\n {10}.*)*)"
+)
+# Slurm prints a flag in place of the state that it goes with.
+_UNDER = {
+    **dict.fromkeys(("REQUEUED", "REQUEUE_FED", "REQUEUE_HOLD", "SPECIAL_EXIT"), "PENDING"),
+    **dict.fromkeys(("RESV_DEL_HOLD", "REVOKED", "EXPEDITING"), "PENDING"),
+    **dict.fromkeys(("CONFIGURING", "RESIZING", "SIGNALING", "STOPPED"), "RUNNING"),
+    **dict.fromkeys(("COMPLETING", "STAGE_OUT"), "RUNNING"),
+}
+# It also prints a description in place of the reason.
+_DESCRIBED = {"ReqNodeNotAvail": "ReqNodeNotAvail", "Nodes required for job": "Resources"}
+
+
+def jobs(*ids: str) -> Question[Record]:
+    only = "".join(f" --jobs={shlex.quote(each)}" for each in ids)
+    show = f"{_SHOW} {shlex.join(['job', *ids])}"
+    return Question((_squeue(f"--array --states=all{only}", _JOB), show), _read_jobs)
+
+
+def steps() -> Question[tuple[str, Step]]:
+    return Question((_squeue("--steps", _STEP), f"{_SHOW} step"), _read_steps)
+
+
+def nodes(*names: str) -> Question[NodeRecord]:
+    def read(printed: str) -> list[NodeRecord]:
+        if not (found := _blocks(printed, "NodeName")) and not names:
+            raise NoAnswer("no answer from slurmctld: no table of nodes")
+        return [*map(_node, found)]
+
+    return Question((f"{_SHOW} {shlex.join(['node', *names])}",), read)
+
+
+def partitions() -> Question[PartitionSnapshot]:
+    return Question(
+        (f"{_SHOW} partition",), lambda text: [*map(_partition, _blocks(text, "PartitionName"))]
+    )
+
+
+def with_endings(records: Sequence[Record], log: Sequence[Record]) -> list[Record]:
+    """Give the jobs that are completing the state that the completion log has for them."""
+    ends = {line.raw_id: line.state for line in log if line.state in FINAL}
+    return [
+        replace(each, state=ends.get(each.raw_id, each.state)) if hides_end(each) else each
+        for each in records
+    ]
+
+
+def hides_end(record: Record) -> bool:
+    return record.state == "RUNNING" and bool(record.flags & {"COMPLETING", "STAGE_OUT"})
+
+
+def straddles_suspension(record: Record) -> bool:
+    """Say whether a job was suspended or resumed between squeue's answer and scontrol's."""
+    return {record.state, record.info.get("JobState")} == {"RUNNING", "SUSPENDED"}
+
+
+def _squeue(options: str, fields: str) -> str:
+    layout = ",".join(f"{field}:0{_MARK}" for field in fields.split())
+    return f"{_SETTINGS} squeue --all --noheader {options} --Format={layout}"
+
+
+def _rows(printed: str, fields: str) -> list[Fields]:
+    names, (*cells, rest) = fields.split(), printed.split(_MARK)
+    if rest.strip() or len(cells) % len(names):
+        raise NoAnswer(f"no answer from slurmctld: {printed.strip()[-500:]}")
+    rows = (cells[at : at + len(names)] for at in range(0, len(cells), len(names)))
+    return [dict(zip(names, [row[0].strip(), *row[1:]], strict=True)) for row in rows]
+
+
+def _blocks(printed: str, first: str) -> list[Fields]:
+    """Return the fields of each record that `scontrol show` printed."""
+    found = []
+    for block in re.split(rf"(?:\A|\n\n+)(?={first}=)", printed)[1:]:
+        fields: dict[str, str] = {}
+        for pair in re.split(r"\s+(?=[A-Z][\w/:]*=)", _FREE_TEXT.sub("", block).strip()):
+            fields.setdefault(*pair.partition("=")[::2])
+        for key, value in _FREE_TEXT.findall(block):
+            fields.setdefault(key, value.replace("\n" + " " * 10, "\n"))
+        found.append(fields)
+    return found
+
+
+def _read_jobs(listed: str, shown: str = "") -> list[Record]:
+    details = {each["JobId"]: each for each in reversed(_blocks(shown, "JobId"))}
+    return [_job(row, details.get(row["JobID"], {})) for row in _rows(listed, _JOB)]
+
+
+def _job(row: Fields, shown: Fields) -> Record:
+    task, het, raw_id = _number(row["ArrayTaskID"]), _number(row["HetJobID"]), int(row["JobID"])
+    restarts, submitted = int(row["RestartCnt"]), _number(row["SubmitTime"]) or 0
+    word, started = row["State"], _number(row["StartTime"])
+    state = _UNDER.get(word, word)
+    # A requeue counts as a new submission.
+    if word == "COMPLETING" and restarts and submitted >= (started or 0):
+        state = "PENDING"
+    reason = "" if row["Reason"] == "None" else row["Reason"]
+    comment = row["Comment"] if "Comment" in shown else _text(row["Comment"])
+    batch_host = row["BatchHost"] if row["BatchFlag"] != "0" else shown.get("BatchHost", "")
+    record = Record(
+        job=het or int(row["ArrayJobID"]),
+        task=task,
+        component=int(row["HetJobOffset"]) if het else None,
+        name=row["Name"],
+        user=row["UserName"],
+        state=state,
+        flags=frozenset({word} - {state}),
+        reason=next((code for text, code in _DESCRIBED.items() if reason.startswith(text)), reason),
+        status=_status(row["exit_code"]),
+        nodes=row["NodeList"],
+        restarts=restarts,
+        raw_id=raw_id,
+        batch_host=_text(batch_host).replace("n/a", ""),
+        description=reason if " " in reason else "",
+        held=row["PriorityLong"] == "0",
+        shares_record=(
+            task is not None and row["JobID"] == row["ArrayJobID"] and not restarts
+        ) and state == "PENDING",
+        partition=row["Partition"],
+        comment=comment,
+        cpus=int(row["NumCPUs"]),
+        time_limit=_minutes(row["TimeLimit"]),
+        submit_time=submitted,
+        start_time=started,
+        suspend_time=_number(shown.get("SuspendTime", "")),
+        end_time=_number(row["EndTime"]),
+        info={**shown, "JobName": row["Name"], **({"Comment": comment} if comment else {})},
+    )
+    stdout = _path(record, row, "StdOut")
+    return replace(record, stdout=stdout, stderr=_path(record, row, "StdErr") or stdout)
+
+
+def _path(record: Record, row: Fields, key: str) -> str | None:
+    """Fill in a file's pattern as slurmstepd does for a batch script."""
+    pattern, folder = _text(row[key]), row["WorkDir"]
+    if row["BatchFlag"] == "0" or (key == "StdErr" and not pattern):
+        return ""
+    # squeue gives an array's tasks the default of a plain job.
+    if pattern in ("", f"{folder}/slurm-{record.raw_id}.out"):
+        pattern = "slurm-%j.out" if record.task is None else "slurm-%A_%a.out"
+    own = None if record.shares_record else record.raw_id
+    values = {"A": int(row["ArrayJobID"]), "j": own, "J": own, "n": 0, "t": 0, "s": "batch"}
+    values |= {"a": 4294967294 if record.task is None else record.task, "%": "%"}
+    values |= {"u": record.user, "x": record.name, "N": record.batch_host or None}
+
+    def fill(match: re.Match[str]) -> str:
+        value = values[match[2]]
+        if isinstance(value, int):
+            return str(value).zfill(min(int(match[1] or 0), 10))
+        return "\0" if value is None else str(value)
+
+    path = re.sub(r"%(\d*)([AajJntsuxN%])", fill, pattern)
+    if "\\" in pattern:
+        path = pattern.replace("\\", "")
+    return None if "\0" in path else path if path.startswith("/") else f"{folder}/{path}"
+
+
+def _read_steps(listed: str, shown: str) -> list[tuple[str, Step]]:
+    tasks = {each["StepId"]: each.get("Tasks", "") for each in reversed(_blocks(shown, "StepId"))}
+    found = []
+    for row in _rows(listed, _STEP):
+        # One that has ended between the two commands runs no more.
+        if (count := _number(tasks.get(row["StepID"], ""))) is not None:
+            job, _, own = row["StepID"].partition(".")
+            hosts = hostlist.expand_hostlist(row["Nodes"])
+            found.append((job, Step(own, row["StepName"], row["StepState"], hosts, count)))
+    return found
+
+
+def _node(shown: Fields) -> NodeRecord:
+    return NodeRecord(
+        name=shown["NodeName"],
+        state=shown.get("State", ""),
+        # Slurm adds who gave the reason, and when.
+        reason=re.sub(r"(?m) \[[^\s@]+@\d+\]$", "", shown.get("Reason", ""), count=1),
+        version=_text(shown.get("Version", "")),
+        features=_items(shown.get("ActiveFeatures", "")),
+        partitions=_items(shown.get("Partitions", "")),
+        resumes=bool(_number(shown.get("ResumeAfterTime", ""))),
+        info=shown,
+    )
+
+
+def _partition(shown: Fields) -> PartitionSnapshot:
+    return PartitionSnapshot(
+        name=shown["PartitionName"],
+        state=shown["State"],
+        nodes=_text(shown["Nodes"]),
+        time_limit=_minutes(shown["MaxTime"]),
+        priority_tier=int(shown["PriorityTier"]),
+    )
+
+
+def _status(text: str) -> int:
+    """Read `STATUS:SIGNAL`, or the wait status that older releases print."""
+    if ":" in text:
+        status, signal = map(int, text.split(":"))
+    elif 0 <= (raw := int(text or 0)) <= 0xFFFF:
+        status, signal = raw >> 8, raw & 0x7F
+    else:
+        return 0
+    return 128 + signal if signal else status
+
+
+def _minutes(text: str) -> int | None:
+    if not (match := re.fullmatch(r"(?:(\d+)-)?(?:(\d+):)?(\d+):\d+", text)):
+        return None
+    days, hours, minutes = (int(each or 0) for each in match.groups())
+    return (days * 24 + hours) * 60 + minutes or None
+
+
+def _number(text: str) -> int | None:
+    return int(text) if text.isdecimal() else None
+
+
+def _text(text: str) -> str:
+    return "" if text == "(null)" else text
+
+
+def _items(text: str) -> tuple[str, ...]:
+    return tuple(filter(None, _text(text).split(",")))
