@@ -10,6 +10,8 @@ from typing import Any
 import floor
 from measure import Row, duration, medians, ratio, timed
 from slurmbed import Cluster, SlurmbedError
+from slurmbed.engine import discovery, images
+from slurmbed_images import layers
 
 
 def to_first_step(nodes: int, slurm: str, **options: Any) -> float:
@@ -72,6 +74,17 @@ def accounting(slurm: str, rounds: int) -> Iterator[Row]:
     )
     reference = f"without {duration(plain)}"
     yield Row("3 nodes with accounting", duration(ours), reference, f"{ours / plain:.2f} x")
+
+
+def from_a_base(slurm: str, rounds: int) -> Iterator[Row]:
+    """The base is the built-in image's own Debian and Slurm, without what slurmbed put there."""
+    dockerfile = b"ARG BASE\nFROM ${BASE}\nRUN rm -r /usr/lib/slurmbed"
+    chain = [layers.built_in(slurm)[0], layers.Layer("fixture", {"Dockerfile": dockerfile})]
+    to_first_step(3, base := images.ensure(discovery.connect(), chain))
+    ours, built_in = medians(
+        3 * rounds, lambda: to_first_step(3, base), lambda: to_first_step(3, slurm)
+    )
+    yield ratio("3 nodes from a cached `image.base`", ours, built_in, "built in", 1.1)
 
 
 def _against_floor(nodes: int, slurm: str, rounds: int, limit: float) -> Row:

@@ -18,6 +18,7 @@ BENCHMARKS = {
     "steps": live.steps,
     "memory": live.memory,
     "accounting": boots.accounting,
+    "base": boots.from_a_base,
     "suite": first_use.suite,
     "image": first_use.image,
 }

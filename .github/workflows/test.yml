@@ -12,3 +12,23 @@ jobs:
         with:
           python-version: "3.12"
       - run: scripts/test
+
+  # Each distribution's own Slurm, installed by slurmbed into its official image.
+  distribution:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        base:
+          - rockylinux/rockylinux:9
+          - almalinux:9
+          - fedora:latest
+          - opensuse/leap:15.6
+          - ubuntu:24.04
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: scripts/test --base ${{ matrix.base }}

@@ -45,7 +45,9 @@ class Layer:
 
 def built_in(slurm: str, mirror: str = "", own: Mapping[str, bytes] | None = None) -> list[Layer]:
     """Return the layers up to the bridge for Debian's Slurm, or for `own` packages in its place."""
-    return [_debian(slurm, mirror), _slurm(own), Layer("bridge", own_files("bridge"))]
+    # The plan of a built-in release counts on the bridge without a look.
+    bridge = Layer("bridge", own_files("bridge"), {"NEEDED": "" if own else "1"})
+    return [_debian(slurm, mirror), _slurm(own), bridge]
 
 
 def adopted(

@@ -64,7 +64,7 @@ def test_a_stripped_base_gets_what_it_lacks_and_keeps_what_is_its_own():
         assert out(c, "srun python3 -c 'import ssl, sqlite3; print(1)'") == "1\n"
         assert c.run("command -v apt-get gcc cc sshd").stdout == ""
         assert "slurmbed" in out(c, "scontrol show config | grep ClusterName")
-        assert c.add_node() == "n2" and out(c, "srun -w n2 printenv SITE") == 'a "b" $c\n'
+        assert c.add_node().name == "n2" and out(c, "srun -w n2 printenv SITE") == 'a "b" $c\n'
         assert Cluster.attach(c.name).versions["n2"] == "24.11"
 
 

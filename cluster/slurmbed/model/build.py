@@ -16,7 +16,7 @@ DEFAULT = "24.11"
 
 # The last step of an image's build looks for each. The second row is the image's, not Slurm's.
 Ability = Literal[
-    "sackd", "json", "lua", "runtime_lua", "pmix", "accounting", "rest", "bridge",
+    "munge", "sackd", "json", "lua", "runtime_lua", "pmix", "accounting", "rest", "bridge",
     "apt-get", "mpicc", "mariadbd", "dnsmasq", "pip",
 ]  # fmt: skip
 

@@ -39,7 +39,7 @@ def add_accounts() -> None:
     # No directory server is within a cluster's reach.
     switch = Path("/etc/nsswitch.conf")
     switch.unlink(missing_ok=True)
-    switch.write_text("".join(f"{each}: files\n" for each in ("passwd", "group", "hosts")))
+    switch.write_text("passwd: files\ngroup: files\nhosts: files dns\n")
 
 
 def keep_environment() -> None:

@@ -1,9 +1,11 @@
 """Link the bridge into Slurm's programs if it fits them, and write down what this Slurm can do."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 LIB = Path("/usr/lib/slurmbed")
@@ -11,6 +13,7 @@ BIN, BRIDGE = LIB / "bin", LIB / "libslurmbed.so"
 LINKED = ("srun", "sbatch", "salloc", "scrontab", "scrun", "slurmrestd", "slurmd", "slurmstepd")
 # What each ability takes: programs, and plugins that load.
 NEEDS = {
+    "munge": "auth_munge cred_munge",
     "sackd": "sackd",
     "json": "serializer_json data_parser_v0_0_*",
     "lua": "job_submit_lua",
@@ -65,6 +68,8 @@ def main() -> None:
 
     link(LIB / "libslurmbed-slurmd.so", programs["slurmd"])
     if reason := misfit(programs["slurmstepd"], found["shared"]):
+        if os.environ.get("NEEDED"):
+            sys.exit(f"E: the bridge does not fit Debian's Slurm {found['version']}: {reason}")
         lacks["bridge"] = reason
     else:
         for name in set(LINKED) & set(programs):

@@ -145,7 +145,8 @@ def make_folders() -> None:
 def main() -> None:
     version = version_of(controller := choose())
     programs = link_programs(controller)
-    shared = libraries(controller).get("libslurmfull.so")
+    needed = libraries(controller).items()
+    shared = next((path for name, path in needed if name.startswith("libslurmfull")), None)
     core = Path(shared or controller).resolve()
     folders = compiled_paths(core, rb"/slurm[\w-]*")
     plugins = next((each for each in folders if (each / "select_cons_tres.so").exists()), None)
@@ -156,14 +157,14 @@ def main() -> None:
         for path in plugins.glob("*.so")
         if all((needs := libraries(controller, path)).values())
     }
-    if "auth_munge" not in loadable:
-        fail(f"Slurm {version} cannot use munge: {plugins}/auth_munge.so or libmunge is missing")
+    if "auth_munge" not in loadable and not {"auth_none", "cred_none"} <= {*loadable}:
+        fail(f"Slurm {version} can use neither munge nor auth/none: see {plugins}, and libmunge")
 
     make_folders()
     for file in compiled_paths(core, rb"/slurm\.conf"):
         if not file.is_relative_to("/run"):
             redirect_configuration(file.parent)
-    for name, path in loadable["auth_munge"].items():
+    for name, path in loadable.get("auth_munge", {}).items():
         for socket in compiled_paths(Path(path), rb"/munge\.socket\.2") if "munge" in name else ():
             link(socket.parent, Path("/run/munge"))
 

@@ -108,7 +108,10 @@ def _of_slurm(wishes: Wishes) -> Spec:
 def _look(wishes: Wishes) -> Build:
     spec, engine = _of_slurm(wishes), discovery.connect(wishes.engine)
     build = provision.look(engine, spec, spec.source)
-    return builds_of(spec, {spec.source: build})[0][spec.source]
+    builds_of(spec, {spec.source: build})
+    if not build.has("munge"):
+        raise SpecError(f"a site's model uses munge, and Slurm {build} was built without it")
+    return build
 
 
 def _extended(report: Rehearsal, checks: list[Check], findings: list[Finding]) -> Rehearsal:

@@ -22,7 +22,8 @@ _OURS = "the accounting feature runs its own database"
 
 def add(draft: Draft) -> None:
     spec, conf = draft.spec, draft.conf
-    draft.need("accounting", "the feature accounting")
+    for ability in ("accounting", "munge"):
+        draft.need(ability, "the feature accounting")
     options = spec.accounting or Accounting()
     if "slurmdbd.conf" in spec.files:
         raise SpecError('files cannot replace slurmdbd.conf; use accounting={"conf": ...}')
