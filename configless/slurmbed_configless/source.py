@@ -3,7 +3,7 @@
 import os
 import sys
 
-from slurmbed_configless import envelope
+from slurmbed_configless import envelope, observed
 
 _LOCAL, _SACKD, _SLURMD = "/etc/slurm", "/run/slurm/conf", "/var/spool/slurmd/conf-cache"
 
@@ -21,14 +21,18 @@ def choose() -> tuple[str, dict[str, str]]:
 
 def read(name: str, paths: dict[str, str]) -> bytes | None:
     """Return a file that lies among `paths` or in their envelope."""
-    if envelope.NAME in paths and name in (found := envelope.find(paths[envelope.NAME])).digests:
+    found = envelope.find(paths[envelope.NAME]) if envelope.NAME in paths else None
+    if found and name in found.digests:
         return found.read(name)
-    # Slurm names its other scripts by path, and the bridge looks for runtime.lua nowhere else.
+    # The bridge looks for runtime.lua nowhere else.
+    if name == "runtime.lua" and not (found and observed.KEY in found.settings):
+        return None
+    # Slurm names its other scripts by path.
     path = name if name.startswith("/") else paths.get(name)
-    if path is None or name == "runtime.lua" or not os.path.isfile(path):
+    if path is None or not os.path.isfile(path):
         return None
     with open(path, "rb") as file:
-        return file.read()
+        return observed.remove(file.read()) if name == "runtime.lua" else file.read()
 
 
 def _listing(folder: str) -> dict[str, str]:

@@ -33,16 +33,22 @@ def full_name(name: str) -> str:
 
 
 class Registry:
-    """`envelope` reads the current envelope afresh."""
+    """`envelope` reads the current envelope afresh. `compiled` names Slurm's own runtimes."""
 
     def __init__(
-        self, context: str, calls: Calls, envelope: Callable[[], Envelope], cluster_name: str
+        self,
+        context: str,
+        calls: Calls,
+        envelope: Callable[[], Envelope],
+        cluster_name: str,
+        compiled: Callable[[], set[str]] = set,
     ) -> None:
         self.context = context
         self.calls = calls
         self.log = calls.log
         self.envelope = envelope
         self.cluster_name = cluster_name
+        self._compiled = compiled
         self.lock = SharedLock()
         self.loaded: dict[str, Runtime] = {}
         self.arguments: dict[str, dict[str, Argument]] = {}
@@ -52,10 +58,14 @@ class Registry:
     def default_name(self) -> str:
         return full_name(self.envelope().settings.get("DefRuntimePlugin", OCI))
 
+    def is_slurms(self, name: str) -> bool:
+        """Say whether Slurm calls this runtime's hooks itself."""
+        return name in self._compiled() and _file(name) not in self.envelope().digests
+
     def available(self) -> list[str]:
         """Every runtime's name. Runs each Python file, to see whether it holds one."""
         envelope = self.envelope()
-        names = {LUA, NONE, OCI}
+        names = {LUA, NONE, OCI, *self._compiled()}
         for file in envelope.digests:
             try:
                 if file.endswith(".py") and _runtime_classes(file, envelope.read(file)):
@@ -109,12 +119,12 @@ class Registry:
             self.arguments.clear()
 
     def _create(self, name: str) -> Runtime:
+        if name in (NONE, OCI) or self.is_slurms(name):
+            return self._adopt(Runtime(), name, None)
         if name == LUA:
             from slurmbed_runtime.lua_runtime import LuaRuntime
 
             return self._adopt(LuaRuntime(self.envelope, self.cluster_name), name, None)
-        if name in (NONE, OCI):
-            return self._adopt(Runtime(), name, None)
 
         envelope, file = self.envelope(), _file(name)
         created: list[Runtime] = []
@@ -144,7 +154,7 @@ class Registry:
 
 
 def _file(name: str) -> str:
-    return name.removeprefix(PREFIX) + ".py"
+    return "runtime.lua" if name == LUA else name.removeprefix(PREFIX) + ".py"
 
 
 def _runtime_classes(file: str, source: bytes) -> list[type]:

@@ -55,6 +55,20 @@ def runtime_from_environment(
     return runtime
 
 
+def named(
+    registry: Registry,
+    index: int,
+    options: Sequence[tuple[str, str | None]],
+    environ: Mapping[str, str],
+) -> Runtime | None:
+    """Load the runtime that --runtime names, or else the command's variable."""
+    names = {full_name(value or "") for name, value in options if name == "runtime"}
+    if len(names) > 1:
+        raise BadOption("--runtime may only be given once")
+    runtime = runtime_from_environment(registry, environ, index)
+    return registry.load(names.pop()) if names else runtime
+
+
 def choose(
     registry: Registry,
     default: Runtime,
@@ -67,13 +81,8 @@ def choose(
 
     The first `directives` of them are from `#SBATCH` lines, whose values a variable overrides.
     """
-    names = {full_name(value or "") for name, value in options if name == "runtime"}
-    if len(names) > 1:
-        raise BadOption("--runtime may only be given once")
-    named = runtime_from_environment(registry, environ, index)
-    if names:
-        named = registry.load(names.pop())
-    choice = Choice(registry, named or default, named is not None, index)
+    runtime = named(registry, index, options, environ)
+    choice = Choice(registry, runtime or default, runtime is not None, index)
 
     def owned(given: Sequence[tuple[str, str | None]]) -> list[_Given]:
         return [
@@ -83,12 +92,22 @@ def choose(
         ]
 
     values = owned(options[:directives])
-    for argument in registry.arguments_of(choice.runtime):
-        variable = getattr(argument, f"{registry.context}_env", None)
-        for name, text in _read(environ, variable, index):
-            values.append((argument, text or None, "env", f"{name}={text}"))
+    for argument, name, text in variables_of(choice, environ):
+        values.append((argument, text or None, "env", f"{name}={text}"))
     _accept(choice, values + owned(options[directives:]))
     return choice
+
+
+def variables_of(choice: Choice, environ: Mapping[str, str]) -> list[tuple[Argument, str, str]]:
+    """The variables that are set for a component's options, with their values."""
+    registry = choice.registry
+    return [
+        (argument, name, text)
+        for argument in registry.arguments_of(choice.runtime)
+        for name, text in _read(
+            environ, getattr(argument, f"{registry.context}_env", None), choice.component.index
+        )
+    ]
 
 
 def choose_from_data(
@@ -105,7 +124,7 @@ def choose_from_data(
 
 
 def check_container(runtime: Runtime, given: Mapping[str, str | None]) -> None:
-    """--container belongs to runtime/oci. The srun that scrun starts also gives --container-id."""
+    """Slurm's --container is runtime/oci's. The srun of scrun also gives --container-id."""
     if "container" in given and "container-id" not in given and runtime.name != OCI:
         raise BadOption(f"--container is not an option of {runtime.name}")
 

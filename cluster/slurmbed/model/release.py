@@ -32,6 +32,11 @@ class Release:
         """Whether it looks for a relative TaskProlog or TaskEpilog beside slurm.conf."""
         return self >= Release(25, 11)
 
+    @property
+    def has_runtimes(self) -> bool:
+        """Whether it has DefRuntimePlugin and --runtime of its own."""
+        return self >= Release(26, 11)
+
     def understands(self, peer: "Release") -> bool:
         """Say whether a daemon of this release can serve one of another, or read its state."""
         return 0 <= self.number - peer.number <= (3 if self >= Release(24, 11) else 2)

@@ -32,6 +32,10 @@
 #define SB_RUNTIME_VARIABLE "SLURMBED_RUNTIME"
 /* Its value for a step whose launch a client hook has refused. */
 #define SB_REFUSED "!"
+#define SB_NAME_SIZE 512
+
+#define SB_OPTIONS "slurmbed_runtime.bridge.options"
+#define SB_OBSERVER "slurmbed_runtime.bridge.observer"
 
 /*
  * Calls a Python function, starting the interpreter if need be. `format` describes a tuple as
@@ -56,6 +60,9 @@ typedef struct {
 
 sb_envelope_t sb_envelope(void);
 
+/* Whether the envelope has the file of a runtime, which is then the bridge's and not Slurm's. */
+bool sb_envelope_carries(const char *runtime);
+
 /* False for runtime/none and runtime/oci, which add nothing to stock Slurm. */
 bool sb_needs_python(const char *runtime);
 
@@ -74,6 +81,23 @@ extern int sb_components;
 /* Adds an option to the table being parsed. False if Slurm or SPANK has that name. */
 bool sb_add_option(const char *name);
 
+/* Holds back what the command prints from now on, to add options to it if it is the usage. */
+void sb_catch_usage(void);
+
+/* Returns false at once, and true in a copy of the process if that ends before sb_stand_down. */
+bool sb_stand_by(void);
+void sb_stand_down(void);
+
+/* The runtime that Slurm's own interface has for this step, unless that is its default. */
+extern char sb_slurms_choice[SB_NAME_SIZE];
+
+/* Where Slurm's own interface keeps a runtime's name, or NULL if Slurm has none. */
+char **sb_job_runtime(job_desc_msg_t *job);
+char **sb_launch_runtime(slurm_step_launch_params_t *parameters);
+
+/* The process in which Slurm's own runtime/lua is inside a hook, or 0. */
+extern pid_t sb_observed_pid;
+
 /* Replaces the shell command of salloc's interactive step. */
 extern char *sb_interactive_command;
 
@@ -91,6 +115,7 @@ uint32_t sb_het_job_id(uint32_t job_id);
 extern slurm_conf_t slurm_conf;
 char *get_extra_conf_path(const char *name);
 void slurm_log_var(int level, const char *format, ...);
+int slurm_option_set(void *opt, const char *name, const char *value, bool early);
 char *slurm_xstrdup(const char *text);
 void *slurm_xcalloc(size_t count, size_t size, bool clear, bool try, const char *file, int line,
 		    const char *function);

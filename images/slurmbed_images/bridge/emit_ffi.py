@@ -1,4 +1,4 @@
-"""Writes the C source of the module `_slurmbed_ffi`, and the embedded interpreter's search path."""
+"""Writes the C source of the two cffi modules, and the embedded interpreter's search path."""
 
 import json
 import sys
@@ -10,10 +10,11 @@ PACKAGES = "/usr/lib/slurmbed/python"
 
 
 def main() -> None:
-    ffi = FFI()
-    ffi.cdef(Path("ffi.cdef").read_text())
-    ffi.set_source("_slurmbed_ffi", '#include "bridge.h"')
-    ffi.emit_c_code("ffi.c")
+    for name, header in (("ffi", "bridge.h"), ("jobs", "jobs.h")):
+        ffi = FFI()
+        ffi.cdef(Path(f"{name}.cdef").read_text())
+        ffi.set_source(f"_slurmbed_{name}", f'#include "{header}"')
+        ffi.emit_c_code(f"{name}.c")
     folders = [PACKAGES, *(folder for folder in sys.path[1:] if not folder.endswith(".zip"))]
     literals = ", ".join(f"L{json.dumps(folder)}" for folder in folders)
     home = f"#define PYTHON_HOME L{json.dumps(sys.prefix)}\n"

@@ -6,8 +6,6 @@
 
 #include "bridge.h"
 
-#define OPTIONS "slurmbed_runtime.bridge.options"
-
 /* Far above the values of Slurm's and SPANK's options. */
 #define OURS 0x7000000
 #define ROOM 32
@@ -15,12 +13,13 @@
 #define BAD_OPTION 255
 /* What Python answers to --runtime=list. */
 #define LISTED 1
+/* What Python answers to an option that Slurm is not to see. */
+#define TAKEN 1
 
 struct option *slurm_option_table_create(void *opt, char **short_options);
 void slurm_option_table_destroy(struct option *options);
 void slurm_reset_all_options(void *opt, bool first_pass);
 int cli_filter_g_pre_submit(void *opt, int het_offset);
-void spank_print_options(FILE *out, int left_pad, int width);
 
 int sb_components;
 
@@ -33,7 +32,7 @@ static int table_size;
 static void finish(void)
 {
 	if (woken_in == getpid() && !sb_calling())
-		sb_call(OPTIONS, "finish", "()");
+		sb_call(SB_OPTIONS, "finish", "()");
 }
 
 static void wake(void)
@@ -43,7 +42,7 @@ static void wake(void)
 	if (awake)
 		return;
 	awake = true;
-	if ((result = sb_call(OPTIONS, "start", "()")))
+	if ((result = sb_call(SB_OPTIONS, "start", "()")))
 		exit(result == LISTED ? 0 : 1);
 	woken_in = getpid();
 	atexit(finish);
@@ -100,7 +99,7 @@ void slurm_option_table_destroy(struct option *options)
 
 void slurm_reset_all_options(void *opt, bool first_pass)
 {
-	if (sb_client_awake() && sb_call(OPTIONS, "reset", "()"))
+	if (sb_client_awake() && sb_call(SB_OPTIONS, "reset", "()"))
 		exit(1);
 	SB_REAL(slurm_reset_all_options)(opt, first_pass);
 }
@@ -110,7 +109,8 @@ int cli_filter_g_pre_submit(void *opt, int het_offset)
 {
 	int position = sb_components++;
 
-	if (sb_client_awake() && sb_call(OPTIONS, "commit", "(ii)", position, het_offset)) {
+	if (sb_client_awake() && sb_call(SB_OPTIONS, "commit", "(Kii)", SB_ADDRESS(opt), position,
+					 het_offset)) {
 		/* scrontab offers to edit the entry again. */
 		if (sb_program_is("scrontab"))
 			return SLURM_ERROR;
@@ -135,6 +135,11 @@ bool sb_add_option(const char *name)
 	return true;
 }
 
+static bool is(int index, const char *name)
+{
+	return index >= 0 && !strcmp(table[index].name, name);
+}
+
 /* The early pass: loads the runtimes that are named, so that their options are known. */
 static void begin_pass(int argc, char *const argv[], const char *short_options)
 {
@@ -146,19 +151,19 @@ static void begin_pass(int argc, char *const argv[], const char *short_options)
 	free(table);
 	table = calloc(table_size + ROOM, sizeof(*table));
 	memcpy(table, slurm_table, table_size * sizeof(*table));
-	append("runtime", required_argument);
+	if (!SB_SLURM_HAS_RUNTIMES)
+		append("runtime", required_argument);
 
 	sb_client_awake();
 	opterr = 0;
 	while (index = -1,
 	       (value = SB_REAL(getopt_long)(argc, argv, short_options, table, &index)) != -1) {
-		if (value >= OURS) {
+		if (is(index, "runtime")) {
 			wake();
-			value = sb_call(OPTIONS, "preload", "(y)", optarg);
+			value = sb_call(SB_OPTIONS, "preload", "(y)", optarg);
 			if (value)
 				exit(value == LISTED ? 0 : BAD_OPTION);
-		} else if (index >= 0 && !strcmp(table[index].name, "container") &&
-			   strcmp(sb_envelope().default_runtime, "runtime/oci")) {
+		} else if (is(index, "container")) {
 			wake();
 		}
 		unknown |= value == '?';
@@ -166,33 +171,18 @@ static void begin_pass(int argc, char *const argv[], const char *short_options)
 	/* sbatch has yet to read the script, which may name the runtime of an unknown option. */
 	if (unknown && optind < argc && sb_program_is("sbatch") && sb_envelope().has_plugins) {
 		wake();
-		sb_call(OPTIONS, "preload_from_script", "(y)", argv[optind]);
+		sb_call(SB_OPTIONS, "preload_from_script", "(y)", argv[optind]);
 	}
 	optind = 0;
 	opterr = complains;
-	if (awake && sb_call(OPTIONS, "add_options", "()"))
+	if (awake && sb_call(SB_OPTIONS, "add_options", "()"))
 		exit(1);
-}
-
-static void print_usage(void)
-{
-	const int indent = sb_program_is("srun") ? 12 : 14;
-	static bool printed;
-
-	/* srun meets --usage in both of its passes. */
-	if (printed)
-		return;
-	printed = true;
-	printf("%*s[--runtime=name]\n", indent, "");
-	fflush(stdout);
-	if (awake)
-		sb_call(OPTIONS, "print_usage", "(i)", indent);
 }
 
 int getopt_long(int argc, char *const argv[], const char *short_options,
 		const struct option *options, int *found)
 {
-	int index, value;
+	int index, value, answer;
 
 	if (!options || options != slurm_table)
 		return SB_REAL(getopt_long)(argc, argv, short_options, options, found);
@@ -201,28 +191,20 @@ int getopt_long(int argc, char *const argv[], const char *short_options,
 	do {
 		index = -1;
 		value = SB_REAL(getopt_long)(argc, argv, short_options, table, &index);
-		if (awake && index >= 0 && value != '?' &&
-		    sb_call(OPTIONS, "option", "(yyi)", table[index].name, optarg, value >= OURS))
+		answer = 0;
+		if (awake && index >= 0 && value != '?')
+			answer = sb_call(SB_OPTIONS, "option", "(yyii)", table[index].name, optarg,
+					 value >= OURS, optarg == argv[optind - 1]);
+		if (answer < 0)
 			exit(1);
-	} while (value >= OURS);
+	} while (answer == TAKEN);
 
 	if (awake && value == -1 &&
-	    sb_call(OPTIONS, "end_pass", "(y)", optind < argc ? argv[optind] : NULL))
+	    sb_call(SB_OPTIONS, "end_pass", "(y)", optind < argc ? argv[optind] : NULL))
 		exit(1);
-	/* Slurm prints its usage and exits, with no call in between. */
-	if (index >= 0 && !strcmp(table[index].name, "usage") && !sb_program_is("scrontab"))
-		atexit(print_usage);
+	if (is(index, "usage") && !sb_program_is("scrontab"))
+		sb_catch_usage();
 	if (found && index >= 0)
 		*found = index;
 	return value;
-}
-
-void spank_print_options(FILE *out, int left_pad, int width)
-{
-	SB_REAL(spank_print_options)(out, left_pad, width);
-	fprintf(out, "\nRuntime options:\n%*s%-*s%s\n", left_pad, "", width - left_pad,
-		"--runtime=name", "runtime plugin to use, or \"list\"");
-	fflush(out);
-	if (awake)
-		sb_call(OPTIONS, "print_help", "(ii)", left_pad, width);
 }

@@ -36,36 +36,66 @@ bool sb_program_is(const char *name)
 	return !strcmp(program, name);
 }
 
+/* The caller frees it. NULL, with errno set, if there is no envelope to open. */
+static char *first_line(void)
+{
+	char *path = get_extra_conf_path("slurmbed.envelope"), *line = NULL;
+	FILE *file = fopen(path, "re");
+	int failure = errno;
+	size_t size = 0;
+
+	slurm_xfree((void **) &path);
+	if (!file) {
+		errno = failure;
+		return NULL;
+	}
+	if (getline(&line, &size, file) < 0) {
+		free(line);
+		line = strdup(" files=\n");
+	}
+	fclose(file);
+	return line;
+}
+
 sb_envelope_t sb_envelope(void)
 {
 	sb_envelope_t envelope = { 0 };
-	char *path = get_extra_conf_path("slurmbed.envelope");
-	FILE *file = fopen(path, "re");
-	char *line = NULL;
-	size_t size = 0;
+	char *line = first_line();
 
-	if (!file) {
+	if (line) {
+		sscanf(line, "# slurmbed-envelope 1 default=%255s", envelope.default_runtime);
+		envelope.has_files = !strstr(line, " files=\n");
+		envelope.has_plugins = strstr(line, ".py");
+	} else if (errno == ENOENT && !sb_program_is("slurmstepd")) {
 		/* A client may be pointed at a slurm.conf of the user's own. A node may not. */
-		if (errno == ENOENT && !sb_program_is("slurmstepd"))
-			strcpy(envelope.default_runtime, "runtime/oci");
-	} else {
-		if (getline(&line, &size, file) > 0) {
-			sscanf(line, "# slurmbed-envelope 1 default=%255s", envelope.default_runtime);
-			envelope.has_files = !strstr(line, " files=\n");
-			envelope.has_plugins = strstr(line, ".py");
-		}
-		fclose(file);
+		strcpy(envelope.default_runtime, "runtime/oci");
 	}
 	free(line);
-	slurm_xfree((void **) &path);
 	return envelope;
+}
+
+static const char *short_name(const char *runtime)
+{
+	return runtime + (strncmp(runtime, "runtime/", strlen("runtime/")) ? 0 : strlen("runtime/"));
+}
+
+bool sb_envelope_carries(const char *runtime)
+{
+	char wanted[SB_NAME_SIZE] = "runtime.lua", *line = first_line(), *file;
+	char *files = line ? strstr(line, " files=") : NULL;
+	bool found = false;
+
+	if (strcmp(short_name(runtime), "lua"))
+		snprintf(wanted, sizeof(wanted), "%s.py", short_name(runtime));
+	while (!found && (file = strsep(&files, "=,\n")))
+		found = !strcmp(file, wanted);
+	free(line);
+	return found;
 }
 
 bool sb_needs_python(const char *runtime)
 {
-	if (!strncmp(runtime, "runtime/", strlen("runtime/")))
-		runtime += strlen("runtime/");
-	return strcmp(runtime, "none") && strcmp(runtime, "oci");
+	return strcmp(short_name(runtime), "none") && strcmp(short_name(runtime), "oci");
 }
 
 double sb_now(void)

@@ -6,6 +6,8 @@
 
 #define SB_SINCE(major, minor) (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(major, minor, 0))
 
+#define SB_SLURM_HAS_RUNTIMES SB_SINCE(26, 11)
+
 #if !SB_SINCE(23, 2)
 typedef struct xlist list_t;
 typedef struct listIterator list_itr_t;
@@ -20,6 +22,12 @@ typedef struct listIterator list_itr_t;
 #define SB_JOB(job) SB_ID(job, NO_VAL)
 #else
 #define SB_JOB(job) (job)
+#endif
+
+#if SB_SINCE(25, 11)
+#define SB_ID_OF(record) (record).step_id.job_id
+#else
+#define SB_ID_OF(record) (record).job_id
 #endif
 
 #if SB_SINCE(25, 11)

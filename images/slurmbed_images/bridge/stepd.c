@@ -10,7 +10,8 @@ SPANK_PLUGIN(slurmbed, 1)
 int spank_init(void *step);
 void run_command_shutdown(void);
 
-static enum { NO_RUNTIME, SET_UP, FAILED } state;
+/* The first four are Python's answers to setup. */
+static enum { FAILED = -1, NO_RUNTIME, SET_UP, OBSERVED, TAKEN_OVER } state;
 static bool in_plugin_stack;
 static pid_t stepd_pid;
 static pid_t task_pid;
@@ -44,7 +45,6 @@ static int fail_step(spank_t spank)
 {
 	uint32_t job_id, step_id, nodes;
 
-	state = FAILED;
 	spank_get_item(spank, S_JOB_ID, &job_id);
 	spank_get_item(spank, S_JOB_STEPID, &step_id);
 	spank_get_item(spank, S_JOB_NNODES, &nodes);
@@ -58,15 +58,25 @@ static int fail_step(spank_t spank)
 	return SLURM_SUCCESS;
 }
 
+/* The copy lacks slurmstepd's threads: it can report a failed launch, but can start no task. */
+static int take_over(spank_t spank)
+{
+	state = TAKEN_OVER;
+	sb_call(STEPD, "ended_by", "(si)", "setup", stepd_pid);
+	if (fail_step(spank) == SLURM_SUCCESS)
+		_exit(1);
+	return SLURM_ERROR;
+}
+
 int slurm_spank_init(spank_t spank, int, char **)
 {
-	char runtime[512] = "";
+	char runtime[SB_NAME_SIZE] = "";
 
 	if (spank_context() != S_CTX_REMOTE)
 		return SLURM_SUCCESS;
 	in_plugin_stack = true;
 	if (spank_getenv(spank, SB_RUNTIME_VARIABLE, runtime, sizeof(runtime)) == ESPANK_ENV_NOEXIST)
-		strcpy(runtime, sb_envelope().default_runtime);
+		strcpy(runtime, *sb_slurms_choice ? sb_slurms_choice : sb_envelope().default_runtime);
 	spank_unsetenv(spank, SB_RUNTIME_VARIABLE);
 	if (!strcmp(runtime, SB_REFUSED)) {
 		slurm_error("slurmbed: the runtime refused this step's launch in srun");
@@ -75,10 +85,11 @@ int slurm_spank_init(spank_t spank, int, char **)
 	if (!sb_needs_python(runtime))
 		return SLURM_SUCCESS;
 	stepd_pid = getpid();
-	if (sb_call(STEPD, "setup", "(Ky)", SB_ADDRESS(spank), runtime))
-		return fail_step(spank);
-	state = SET_UP;
-	return SLURM_SUCCESS;
+	if (sb_stand_by())
+		return take_over(spank);
+	state = sb_call(STEPD, "setup", "(Ky)", SB_ADDRESS(spank), runtime);
+	sb_stand_down();
+	return state == FAILED ? fail_step(spank) : SLURM_SUCCESS;
 }
 
 /* Slurm takes a plugstack.conf that it cannot find for an empty one, and would skip every hook. */
@@ -104,14 +115,14 @@ int slurm_spank_task_init(spank_t spank, int, char **)
 int slurm_spank_task_exit(spank_t, int, char **)
 {
 	/* With contain_spank this is a clone on a borrowed stack, where Python cannot run. */
-	if (state == SET_UP && getpid() == stepd_pid)
+	if ((state == SET_UP || state == OBSERVED) && getpid() == stepd_pid)
 		sb_call(STEPD, "task_exit", "()");
 	return SLURM_SUCCESS;
 }
 
 int slurm_spank_exit(spank_t, int, char **)
 {
-	if (state == SET_UP)
+	if (state == SET_UP || state == OBSERVED)
 		sb_call(STEPD, "ending", "()");
 	return SLURM_SUCCESS;
 }
@@ -119,9 +130,16 @@ int slurm_spank_exit(spank_t, int, char **)
 /* slurmstepd calls this once, where 26.11 cleans up: after it has reported the step complete. */
 void run_command_shutdown(void)
 {
+	if (state == TAKEN_OVER)
+		_exit(1);
 	if (state == SET_UP) {
 		state = NO_RUNTIME;
+		if (sb_stand_by()) {
+			sb_call(STEPD, "ended_by", "(si)", "cleanup", stepd_pid);
+			_exit(1);
+		}
 		sb_call(STEPD, "cleanup", "()");
+		sb_stand_down();
 	}
 	SB_REAL(run_command_shutdown)();
 }
@@ -130,6 +148,8 @@ static void note_exec_by_hook(void)
 {
 	if (task_pid == getpid() && sb_calling())
 		sb_call(STEPD, "hook_execs", "()");
+	else if (sb_observed_pid == getpid())
+		sb_call(SB_OBSERVER, "execs", "()");
 }
 
 /* No SPANK callback lies between TaskProlog and the exec, which is where run belongs. */

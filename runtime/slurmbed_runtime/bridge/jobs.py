@@ -65,6 +65,7 @@ def granted_to_scrun(address: int) -> None:
 
 
 def _apply(jobs: list[Any], first: int) -> int:
+    options.drop_slurms_export()
     try:
         if registry.context == "slurmrestd":
             _rest(jobs)
@@ -111,7 +112,7 @@ def _salloc(jobs: list[Any], choices: list[Choice]) -> None:
         and not options.has_command
         and "no-shell" not in options.stock_options
     ):
-        _apply_interactive_step(choices[0])
+        _apply_interactive_step(choices[0], env)
     _srun(jobs, choices)
     for name in before.keys() - env.keys():
         posix.unsetenv(name)
@@ -129,7 +130,7 @@ def _rest(jobs: list[Any]) -> None:
     """Stock slurmrestd drops fields that it does not know, so the environment carries them."""
     registry.unload_if_edited()
     envs = [_environment(job) for job in jobs]
-    choices = [_choose_from(env, index) for index, env in enumerate(envs)]
+    choices = [_choose_from(job, envs[index], index) for index, job in enumerate(jobs)]
     for index, (job, choice) in enumerate(zip(jobs, choices, strict=True)):
         choice.component.heterogeneous = len(jobs) > 1
         _apply_job_desc(job, choice)
@@ -142,7 +143,7 @@ def _rest(jobs: list[Any]) -> None:
 _COMMANDS = {"srun": _srun, "sbatch": _sbatch, "salloc": _salloc, "scrontab": _scrontab}
 
 
-def _choose_from(env: dict[str, str], index: int) -> Choice:
+def _choose_from(job: Any, env: dict[str, str], index: int) -> Choice:
     import json
 
     try:
@@ -151,12 +152,14 @@ def _choose_from(env: dict[str, str], index: int) -> Choice:
         raise BadOption(f"{DATA_VARIABLE} is not JSON: {error}") from None
     if not isinstance(data, dict):
         raise BadOption(f"{DATA_VARIABLE} must be a JSON object")
-    name = env.get(slurm.RUNTIME_VARIABLE)
+    field = lib.sb_job_runtime(job)
+    name = env.get(slurm.RUNTIME_VARIABLE) or (slurm.text(field[0]) if field else None)
     default = registry.load(registry.default_name())
     return selection.choose_from_data(registry, default, index, name, data)
 
 
 def _apply_job_desc(job: Any, choice: Choice) -> None:
+    slurm.name_runtime(lib.sb_job_runtime(job), choice.runtime.name if choice.named else None)
     members = fields.members(job, _MEMBERS)
     record = JobDescription(**members.values)
 
@@ -173,14 +176,19 @@ def _apply_job_desc(job: Any, choice: Choice) -> None:
     applying.apply(choice, "apply_job_desc", record, store)
 
 
-def _apply_interactive_step(choice: Choice) -> None:
+def _apply_interactive_step(choice: Choice, env: dict[str, str]) -> None:
     folder, slash, _ = (slurm.text(lib.program_invocation_name) or "").rpartition("/")
     command = f"{folder}{slash}srun "
-    if container := options.stock_options.get("container"):
+    if container := options.first_container():
         from shlex import quote
 
-        command += f"--container {quote(container)} "
+        command += f"--container={quote(container)} "
     command += slurm.text(lib.slurm_conf.interactive_step_opts) or ""
+    if "container" in options.stock_options:
+        # Slurm's command has the last component's bundle, and its variable the first it met.
+        lib.sb_interactive_command = lib.slurm_xstrdup(slurm.encode(command))
+        if not container and "SLURM_CONTAINER" not in options.inherited:
+            env.pop("SLURM_CONTAINER", None)
     members = fields.Fields({"command": ffi.addressof(lib, "sb_interactive_command")})
     members.values["command"] = command
     step = InteractiveStep(command=command)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import posix
 
-from _slurmbed_ffi import lib
+from _slurmbed_ffi import ffi, lib
 
-from slurmbed_runtime import arguments, errors, selection
+from slurmbed_runtime import arguments, errors, leniency, selection
 from slurmbed_runtime.bridge import slurm
 from slurmbed_runtime.bridge.slurm import calls, registry
-from slurmbed_runtime.registry import PREFIX, InitFailed, NotFound
+from slurmbed_runtime.registry import NONE, PREFIX, InitFailed, NotFound
 from slurmbed_runtime.selection import BadOption, Choice
 
 TYPE_CHECKING = False
@@ -17,11 +17,13 @@ if TYPE_CHECKING:
     from slurmbed_runtime.plugin import Runtime
 
 PROBLEMS = (BadOption, NotFound, InitFailed)
-_LISTED = 1
+_LISTED = _TAKEN = 1
 
 default: Runtime
 stock_options: dict[str, str | None] = {}
 """Slurm's own long options, over all components."""
+inherited: dict[str, str] = {}
+"""The environment before the command exported anything to it."""
 has_command = False
 submitted = False
 """Whether the command has asked for a job of its own."""
@@ -31,16 +33,20 @@ _ours: list[tuple[str, str | None]] = []
 _directives = 0
 _stock: dict[str, str | None] = {}
 _offered: list[str] = []
+_containers: dict[int, str | None] = {}
+_spaced = False
+"""Whether --container had its value as a word of its own."""
+_warned: set[str] = set()
 
 
 def start() -> int:
     global default
     try:
         default = registry.load(registry.default_name())
-        environ = slurm.environment(lib.environ)
-        if selection.asks_for_list(registry, environ):
+        inherited.update(slurm.environment(lib.environ))
+        if selection.asks_for_list(registry, inherited):
             return _list()
-        selection.runtime_from_environment(registry, environ, 0)
+        selection.runtime_from_environment(registry, inherited, 0)
     except PROBLEMS as problem:
         return report(problem)
     return errors.SUCCESS
@@ -89,18 +95,25 @@ def add_options() -> None:
         pass  # `commit` reports it, if that component exists.
     _offered.clear()
     for name in registry.arguments:
-        if lib.sb_add_option(name.encode()):
+        if name == "container" or lib.sb_add_option(name.encode()):
             _offered.append(name)
         else:
             slurm.log("debug", f"runtime option --{name} is dropped: that name is taken")
 
 
-def option(name: bytes, value: bytes | None, ours: int) -> None:
-    given = None if value is None else slurm.decode(value)
-    if ours:
-        _ours.append((name.decode(), given))
+def option(name: bytes, value: bytes | None, added: int, spaced: int) -> int:
+    """A long option has been read. It is `added` unless Slurm's own table has it."""
+    global _spaced
+    word, given = slurm.decode(name), None if value is None else slurm.decode(value)
+    if word == "container":
+        _spaced |= bool(spaced)
+    # Whose --container it is will be known in `commit`.
+    taken = added or (word == "container" and registry.arguments.get(word))
+    if taken or word == "runtime":
+        _ours.append((word, given))
     else:
-        _stock[slurm.decode(name)] = given
+        _stock[word] = given
+    return _TAKEN if taken else errors.SUCCESS
 
 
 def end_pass(operand: bytes | None) -> None:
@@ -109,23 +122,58 @@ def end_pass(operand: bytes | None) -> None:
 
 
 def reset() -> None:
+    global _spaced
+    _spaced = False
     _ours.clear()
     _stock.clear()
 
 
-def commit(position: int, index: int) -> int:
+def commit(opt: int, position: int, index: int) -> int:
     """The command's component number `position`, het group `index`, is fully parsed."""
     try:
         if any(name == "runtime" and str(value).lower() == "list" for name, value in _ours):
             raise BadOption(f"--runtime=list is not available in {registry.context}")
         environ = slurm.environment(lib.environ)
+        runtime = selection.named(registry, index, _ours, environ) or default
+        if runtime.name not in registry.arguments.get("container", {}):
+            _leave_container_to_slurm(opt)
         chosen = selection.choose(registry, default, index, _ours, environ, _directives)
-        selection.check_container(chosen.runtime, _stock)
+        if runtime.name == NONE or not registry.is_slurms(runtime.name):
+            selection.check_container(runtime, _stock)
     except PROBLEMS as problem:
         return report(problem)
+    warnings = leniency.of_options(chosen, default, _ours, environ, _directives)
+    # With these, Slurm itself has written the command.
+    if _spaced and not _stock.keys() & {"container-id", "interactive"}:
+        warnings.append(leniency.SPACED_CONTAINER)
+    for warning in warnings:
+        if warning not in _warned:
+            _warned.add(warning)
+            slurm.warn(warning)
+    _containers[position] = _stock.get("container")
     _choices[position] = chosen
     stock_options.update(_stock)
     return errors.SUCCESS
+
+
+def _leave_container_to_slurm(opt: int) -> None:
+    global _directives
+    _directives -= sum(name == "container" for name, _ in _ours[:_directives])
+    if paths := [value or "" for name, value in _ours if name == "container"]:
+        _ours[:] = [given for given in _ours if given[0] != "container"]
+        _stock["container"] = paths[-1]
+        lib.slurm_option_set(ffi.cast("void *", opt), b"container", slurm.encode(paths[-1]), False)
+
+
+def first_container() -> str | None:
+    """The bundle of salloc's first component."""
+    return _containers.get(0) or inherited.get("SALLOC_CONTAINER")
+
+
+def drop_slurms_export() -> None:
+    """Slurm's own interface exports one component's runtime for all of them."""
+    if lib.SB_SLURM_HAS_RUNTIMES and "SLURM_RUNTIME" not in inherited:
+        posix.unsetenv("SLURM_RUNTIME")
 
 
 def choice(position: int) -> Choice:
@@ -142,7 +190,7 @@ def print_help(left_pad: int, width: int) -> None:
 
 
 def print_usage(indent: int) -> None:
-    _print(arguments.usage(_offered, indent))
+    _print(arguments.usage([name for name in _offered if name != "container"], indent))
 
 
 def report(problem: Exception) -> int:
@@ -153,12 +201,12 @@ def report(problem: Exception) -> int:
 
 def _list() -> int:
     names = "".join(f"\t{one.removeprefix(PREFIX)}\n" for one in registry.available())
-    _print(f"Runtime plugin types are...\n{names}")
+    _print(f"Runtime plugin types are...\n{names}", 2)
     return _LISTED
 
 
-def _print(output: str) -> None:
+def _print(output: str, descriptor: int = 1) -> None:
     try:
-        posix.write(1, slurm.encode(output))
+        posix.write(descriptor, slurm.encode(output))
     except BrokenPipeError:
         pass

@@ -67,6 +67,12 @@ def new_environment(env: dict[str, str]) -> Any:
     return new_strings([f"{name}={value}" for name, value in env.items()])
 
 
+def name_runtime(field: Any, name: str | None) -> None:
+    """Tell Slurm's own interface, if it has one and so `field` is not NULL, of a choice."""
+    if field:
+        field[0] = lib.slurm_xstrdup(encode(name)) if name else ffi.NULL
+
+
 def log(level: str, message: str) -> None:
     """Write to Slurm's log alone; `calls.log` also writes to the trace."""
     encoded = message.encode(errors="backslashreplace")
@@ -105,8 +111,19 @@ def envelope() -> envelopes.Envelope:
     return last[1]
 
 
+def _compiled_runtimes() -> set[str]:
+    names: set[str] = set()
+    if lib.SB_SLURM_HAS_RUNTIMES:
+        for folder in (text(lib.slurm_conf.plugindir) or "").split(":"):
+            files = posix.listdir(folder) if posix.access(folder, posix.R_OK) else []
+            names |= {one for one in files if one.startswith("runtime_") and one.endswith(".so")}
+    return {name.removesuffix(".so").replace("_", "/", 1) for name in names}
+
+
 _last: tuple[tuple[int, int, int], envelopes.Envelope] | None = None
 _envelope_path = ffi.string(lib.get_extra_conf_path(envelopes.NAME.encode()))
 
 calls = Calls(log, trace)
-registry = Registry(trace.program, calls, envelope, text(lib.slurm_conf.cluster_name) or "")
+registry = Registry(
+    trace.program, calls, envelope, text(lib.slurm_conf.cluster_name) or "", _compiled_runtimes
+)

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 
     from slurmbed_runtime.plugin import Runtime
 
+# What `setup` tells the C: that it has nothing more to call, every hook, or only `ending`.
+_NO_RUNTIME, _SET_UP, _OBSERVED = range(3)
+
 _runtime: Runtime
 _step: Step
 _task: Task
@@ -37,11 +40,20 @@ def setup(handle: int, name: bytes) -> int:
     spank = Spank(handle)
     _step = _read_step(spank)
     _tasks_left = _step.local_tasks
+    if registry.is_slurms(_runtime.name):
+        return _OBSERVED if _runtime.name == LUA else _NO_RUNTIME
     action = _changing_environment(spank, lambda: _runtime.setup(_step))
     code = calls.invoke(_runtime, "setup", action, _step.id)
     if code:
         calls.log("error", f"_step_setup: runtime setup failed: {errors.strerror(code)}")
-    return code
+    return errors.ERROR if code else _SET_UP
+
+
+def ended_by(hook: str, pid: int) -> None:
+    """In the copy of slurmstepd that stood by."""
+    message = f"slurmstepd ended during the runtime's {hook}"
+    trace.write("exited", process=pid, error=message)
+    calls.log("error", message)
 
 
 def task_init(handle: int) -> int:

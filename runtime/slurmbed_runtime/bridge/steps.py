@@ -40,6 +40,7 @@ def create(address: int) -> int:
     # srun sends the same request again while the nodes are busy.
     if address in _het_steps:
         return errors.SUCCESS
+    options.drop_slurms_export()
     position = len(_het_steps)
     choice = options.choice(position)
     pointers = step_request.pointers(address)
@@ -56,9 +57,7 @@ def create(address: int) -> int:
         members.store(request)
         unknown = set(StepRequest.__slots__) - {"id", *members.values}
         if lost := sorted(name for name in unknown if getattr(request, name) is not None):
-            slurm.warn(
-                f"this Slurm's step request is not known, so {', '.join(lost)} stays as it is"
-            )
+            slurm.warn(f"cannot set {', '.join(lost)}: this Slurm's step request is not known")
 
     try:
         applying.apply(choice, "apply_step_req", request, store, id)
@@ -108,6 +107,7 @@ def _apply_launch(launches: dict[int, Any]) -> None:
         env.pop(slurm.HET_VARIABLE, None)
         # Named even if it is the default, so that a publish cannot come between.
         env[slurm.RUNTIME_VARIABLE] = choice.runtime.name
+        slurm.name_runtime(lib.sb_launch_runtime(parameters), choice.runtime.name)
         if choice.runtime.name not in (NONE, OCI) and (het := _het(parameters, position, choice)):
             env[slurm.HET_VARIABLE] = het
         parameters.env, parameters.envc = slurm.new_environment(env), len(env)

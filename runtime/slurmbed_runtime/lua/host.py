@@ -10,6 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+BOM = b"\xef\xbb\xbf"
 _FOLDER = __file__.removesuffix("host.py")
 # A module's source, or its bytecode once a state has compiled it; by name and Lua version.
 _modules: dict[tuple[bytes, bytes], bytes] = {}
@@ -35,7 +36,7 @@ def text(message: bytes) -> str:
 def chunk(source: bytes, *, skips_bom: bool) -> bytes:
     """What luaL_loadfile compiles of a file. Only Lua 5.2 and later skip a byte order mark."""
     if skips_bom:
-        source = source.removeprefix(b"\xef\xbb\xbf")
+        source = source.removeprefix(BOM)
     if not source.startswith(b"#"):
         return source
     rest = source.partition(b"\n")[2]

@@ -1,7 +1,7 @@
-"""Runs one chunk in a new Lua 5.1 state, and closes the state."""
+"""Runs one chunk in a new Lua state, and closes the state."""
 
 try:
-    # The image's binding to the liblua5.1 that Slurm links. Outside the image, PyPI's lupa serves.
+    # The image's binding to the Lua that Slurm links. Outside the image, lupa's Lua 5.1 serves.
     from _slurmbed_lua import run as run  # type: ignore[import-not-found]
 except ModuleNotFoundError:
 

@@ -20,7 +20,9 @@ class Script:
     def __init__(
         self, source: bytes, path: str, *, log: "Callable[[str, str], None]", cluster_name: str
     ) -> None:
-        self._chunk = host.chunk(source, skips_bom=False)
+        marked = source.startswith(host.BOM)
+        newer = marked and interpreter.run(b"return _VERSION", None) != b"Lua 5.1"
+        self._chunk = host.chunk(source, skips_bom=newer)
         self._path = path
         self._log = log
         self._cluster_name = cluster_name

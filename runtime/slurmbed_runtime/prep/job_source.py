@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
     from typing import Any
 
-_KEPT = "/run/slurmbed-prep/1"
+_KEPT = "/run/slurmbed-prep/2"
 """The last part is the version of what is kept there."""
 
 
@@ -27,7 +27,9 @@ def fetch(point: Point, job_id: int, env: Mapping[str, str]) -> Callable[[], Job
     """Get the record now, and leave a failure to the plugins that turn out to need it."""
     path = f"{_KEPT}/{job_id}.json"
     try:
-        record = (point.of_task and _recall(path)) or _ask(job_id)
+        record = (point.of_task and _recall(path)) or _ask(
+            job_id, None if point.of_task else env.get("SLURM_JOB_NODELIST")
+        )
         if point is PROLOG:
             _keep(path, record)
     except Refused as refusal:
@@ -45,25 +47,20 @@ def fetch(point: Point, job_id: int, env: Mapping[str, str]) -> Callable[[], Job
     return job
 
 
-def _ask(job_id: int) -> dict[str, Any]:
-    argv = ["scontrol", "--json", "show", "job", str(job_id)]
+def _ask(job_id: int, nodes: str | None) -> dict[str, Any]:
     with open(os.memfd_create("answer"), "rb") as answer:
 
-        def scontrol() -> None:
-            os.dup2(answer.fileno(), 1)
-            os.execve("/usr/bin/scontrol", argv, {})
+        def ask() -> None:
+            from slurmbed_runtime.prep import controller
 
-        (ended,) = children.run([scontrol], None)
+            os.write(answer.fileno(), json.dumps(controller.record(job_id, nodes)).encode())
+
+        # Slurm's library ends the process that it cannot serve.
+        (ended,) = children.run([ask], None)
         answer.seek(0)
-        try:
-            jobs = json.loads(answer.read().decode(errors="replace"))["jobs"]
-        except ValueError:
-            jobs = []
-    # The answer about an array's or a het job's first member has all the others too.
-    for record in jobs:
-        if record["job_id"] == job_id:
-            return dict(record)
-    reason = ended.output.decode(errors="replace").strip() or f"scontrol {ended.describe()}"
+        if not ended.code:
+            return dict(json.load(answer))
+    reason = ended.output.decode(errors="replace").strip() or f"the request {ended.describe()}"
     raise Refused(f"the controller did not tell of job {job_id}: {reason}")
 
 

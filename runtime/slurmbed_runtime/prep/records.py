@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, field
 
+from slurmbed_runtime.step_id import NO_VAL
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -64,19 +66,18 @@ class Task:
 
 
 def read_job(record: Mapping[str, Any], script_env: Mapping[str, str]) -> Job:
-    """Make a job from Slurm's JSON and from the environment that Slurm gave its script."""
-    state = record["job_state"][0]
-    start, end = _number(record["start_time"]) or None, _number(record["end_time"]) or None
+    """Make a job from the controller's record and from the environment that Slurm gave its script."""
+    state = record["job_state"]
+    start, end = record["start_time"] or None, record["end_time"] or None
     if state in ("PENDING", "RUNNING", "SUSPENDED"):
         # In an epilog, the job was requeued or the record is an old one.
         keys = ("SLURM_JOB_EXIT_CODE", "SLURM_JOB_DERIVED_EC")
         codes = [_exit_code(script_env.get(key)) for key in keys]
     else:
-        codes = [_recorded_code(record[key]) for key in ("exit_code", "derived_exit_code")]
+        codes = [_exit_code(record[key]) for key in ("exit_code", "derived_ec")]
     if state == "PENDING":
         # The record's times are already estimates for the next run.
         start, end = int(script_env.get("SLURM_JOB_START_TIME", 0)) or None, None
-    allocation = (record.get("job_resources") or {}).get("nodes", {}).get("allocation", [])
     array, het = _number(record["array_job_id"]) or None, _number(record["het_job_id"]) or None
     return Job(
         id=record["job_id"],
@@ -86,10 +87,10 @@ def read_job(record: Mapping[str, Any], script_env: Mapping[str, str]) -> Job:
         group=record["group_name"],
         gid=record["group_id"],
         partition=record["partition"],
-        nodes=tuple(node["name"] for node in allocation),
+        nodes=tuple(record["nodes"]),
         state=state,
-        batch=record["batch_flag"],
-        work_dir=record["current_working_directory"],
+        batch=bool(record["batch_flag"]),
+        work_dir=record["work_dir"],
         account=record["account"] or None,
         qos=record["qos"] or None,
         reservation=record["resv_name"] or None,
@@ -102,7 +103,7 @@ def read_job(record: Mapping[str, Any], script_env: Mapping[str, str]) -> Job:
         tres=_tres(record["tres_alloc_str"]),
         tres_requested=_tres(record["tres_req_str"]),
         time_limit=_number(record["time_limit"]),
-        submit_time=_number(record["submit_time"]) or None,
+        submit_time=record["submit_time"] or None,
         start_time=start,
         end_time=end,
         restart_count=record["restart_cnt"],
@@ -111,8 +112,8 @@ def read_job(record: Mapping[str, Any], script_env: Mapping[str, str]) -> Job:
     )
 
 
-def _number(value: Mapping[str, Any]) -> int | None:
-    return int(value["number"]) if value["set"] and not value["infinite"] else None
+def _number(value: int) -> int | None:
+    return value if value < NO_VAL else None
 
 
 def _tres(text: str) -> dict[str, int]:
@@ -127,12 +128,7 @@ def _tres(text: str) -> dict[str, int]:
     return counts
 
 
-def _recorded_code(code: Mapping[str, Any]) -> int | None:
-    signal = _number(code["signal"]["id"])
-    return -signal if signal else _number(code["return_code"])
-
-
-def _exit_code(wait_status: str | None) -> int | None:
+def _exit_code(wait_status: int | str | None) -> int | None:
     # Slurm has marks of its own, such as NO_VAL, above any wait status.
     if wait_status is None or (status := int(wait_status)) > 0xFFFF:
         return None

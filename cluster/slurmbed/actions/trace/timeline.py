@@ -73,6 +73,8 @@ class Timeline:
             return None
         if kind == "return":
             return self._return(entry)
+        if kind == "exited":
+            return self._exited(entry)
         if kind in ("enter", "call"):
             entry = dict.fromkeys(CALL_FIELDS) | entry | {"kind": "call"}
             self.unfinished[entry["call"]] = self._calls[entry["call"]] = entry
@@ -85,6 +87,15 @@ class Timeline:
             }
         self._events.append(entry)
         return entry
+
+    def _exited(self, entry: Event) -> Event | None:
+        """Fail the call during which a slurmstepd ended."""
+        process = entry["host"], entry["process"]
+        self.ending.pop(process, None)
+        for name, call in self.unfinished.items():
+            if (call["host"], call.get("pid")) == process:
+                return self._return({**entry, "call": name, "result": -1})
+        return None
 
     def _return(self, entry: Event) -> Event:
         # A hook that execs returns first, and again if the exec fails.

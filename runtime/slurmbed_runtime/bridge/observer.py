@@ -1,0 +1,54 @@
+"""Traces the calls that Slurm's own runtime/lua makes, as lua/observer.lua reports them."""
+
+from __future__ import annotations
+
+from _thread import get_ident
+
+from slurmbed_runtime import errors, trace
+from slurmbed_runtime.registry import LUA
+
+_open: dict[int, tuple[str, str]] = {}
+"""Each thread's running call, and its hook."""
+
+
+def note(*words: bytes) -> bool:
+    """Returns whether a hook is running."""
+    kind, *details = (word.decode(errors="backslashreplace") for word in words)
+    call, hook = _open.get(get_ident(), ("", ""))
+    if kind == "log":
+        trace.write("log", level=details[0], message=details[1], **({"call": call} if call else {}))
+    elif kind.startswith("enter "):
+        _enter(kind.removeprefix("enter "), *details)
+    elif _open.pop(get_ident(), None):
+        trace.write("return", call=call, **_outcome(hook, kind, details[0]))
+    return get_ident() in _open
+
+
+def execs() -> None:
+    """The running hook is replacing the process. Should that fail, it returns once more."""
+    if running := _open.get(get_ident()):
+        trace.write("return", call=running[0], result=None, exec=True)
+
+
+def _enter(hook: str, digest: str, id: str, task_id: str) -> None:
+    call = trace.new_call()
+    _open[get_ident()] = call, hook
+    trace.write(
+        "enter",
+        call=call,
+        runtime=LUA,
+        hook=hook,
+        id=id or None,
+        task_id=int(float(task_id)) if task_id else None,
+        digest=digest,
+    )
+
+
+def _outcome(hook: str, kind: str, detail: str) -> dict[str, object]:
+    if kind == "error":
+        code = errors.ERROR if hook == "run" else errors.ESLURM_LUA_FUNC_FAILED_RUNTIME_ERROR
+        return {"result": code, "error": detail}
+    if not detail:
+        return {"result": errors.ERROR, "error": "it returned a non-numeric value"}
+    number = float(detail)
+    return {"result": int(number) if abs(number) < 2**31 else -(2**31)}
