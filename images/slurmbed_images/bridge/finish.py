@@ -48,7 +48,8 @@ def misfit(stepd: str, shared: bool) -> str:
             capture_output=True,
             text=True,
         )
-    return done.stderr and f"it does not load ({' '.join(done.stderr.splitlines()[-1].split())})"
+    said = re.search(r"\w+Error: .*", done.stderr) or re.search(".+", done.stderr)
+    return f"it does not load ({' '.join(said[0].split())})" if said else ""
 
 
 def main() -> None:

@@ -58,6 +58,8 @@ def without_new_versions(source: Path) -> bytes:
         needs, versions, symbols = map(
             elf.get_section_by_name, (".gnu.version_r", ".gnu.version", ".dynsym")
         )
+        if needs is None:
+            return bytes(data)
         entries, at = [], needs["sh_offset"]
         for library, wanted in needs.iter_versions():
             place = at + library["vn_aux"]
@@ -99,7 +101,7 @@ def main() -> None:
     run("old-gcc", "-O2", "-D_GNU_SOURCE", "-fPIC", "-shared", "-o", shim, HERE / "stat.c")
     for name in ("faketime/libfaketimeMT.so.1", "liblua5.1.so.0"):
         carry_library(DEBIAN / name, KIT / "any" / Path(name).name)
-    for module in DEBIAN.glob("lua/5.*/posix/**/*.so"):
+    for module in DEBIAN.glob("lua/5.*/**/*.so"):
         carry_library(module, KIT / "any" / module.relative_to(DEBIAN))
     shutil.copytree("/usr/share/lua", KIT / "any" / "lua", dirs_exist_ok=True)
 
