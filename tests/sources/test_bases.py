@@ -10,6 +10,8 @@ import pytest
 
 from slurmbed import Cluster, EngineError, SpecError, rehearse
 from slurmbed.engine import discovery, images
+from slurmbed.live import provision
+from slurmbed.model.spec.model import Spec
 from slurmbed_images import layers
 from slurmbed_images.files import File, pack
 
@@ -45,6 +47,7 @@ cp -a /payload/usr %{buildroot}/
 %files
 /usr/*/*
 """
+RETIRED = "RUN sed -i /security/d /etc/apt/sources.list"
 WITHOUT_SLURM = """
 RUN dpkg --purge --force-all \\
     $(dpkg-query -W -f '${source:Package} ${Package}\\n' | sed -n 's/^slurm-wlm //p') && \\
@@ -148,24 +151,30 @@ def test_a_base_without_slurm_gets_its_distributions():
 @pytest.mark.slow
 def test_a_distribution_with_too_old_a_slurm_is_refused_by_name():
     with pytest.raises(EngineError, match=r"this is Slurm 20\.11.* 22\.05 or later"):
-        Cluster(1, image={"base": bases.made(bases.debian("bullseye"), "")}).start()
+        Cluster(1, image={"base": bases.made(bases.debian("bullseye"), RETIRED)}).start()
 
 
 @pytest.mark.slow
-def test_bullseyes_glibc_with_conda_forges_slurm():
+def test_the_kit_and_the_bridge_load_with_bullseyes_glibc():
+    """conda-forge's Slurm is the only one to be had for it, and its daemons do not start."""
     *tools, conda = layers.python("3.9").beside["PYTHON"]
     wanted = json.dumps({"/opt/site": ["slurm 22.05.*"]}).encode()
     installed = [*tools, layers.Layer("conda", {**conda.files, "wanted.json": wanted})]
     copy = f"COPY --from={bases.made(installed, '')} /opt/site /opt/site"
     base = bases.made(bases.debian("bullseye"), copy)
+    build = provision.look(discovery.connect(), Spec(slurm=base), base)
+    assert (str(build.release), build.lacks.get("bridge")) == ("22.05", None)
+
+
+@pytest.mark.slow
+def test_a_slurm_without_munge_runs_without_it():
+    base = bases.made(
+        bases.with_slurm(), "RUN rm -r /usr/lib/*/slurm-wlm/*munge* /usr/lib/slurmbed"
+    )
     with Cluster(1, image={"base": base}, runtime=WRAPPER.encode()) as c:
-        assert out(c, "getconf GNU_LIBC_VERSION") == "glibc 2.31\n"
-        assert (c.slurm, out(c, "srun false")) == ("22.05", "0\n")
-        with c.host("n1").skew_clock(-100):
-            behind = int(out(c, "date +%s", on="n1"))
-            assert behind + 100 <= int(out(c, "date +%s"))
-        c.reset()
-        assert int(out(c, "srun --runtime=none printenv SLURM_JOB_ID")) > 1
+        assert out(c, "srun false") == "0\n"
+        with pytest.raises(SpecError, match="built without munge"):
+            c.host("n1").change_munge_key()
 
 
 @pytest.mark.slow
