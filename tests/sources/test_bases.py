@@ -167,17 +167,6 @@ def test_the_kit_and_the_bridge_load_with_bullseyes_glibc():
 
 
 @pytest.mark.slow
-def test_a_slurm_without_munge_runs_without_it():
-    base = bases.made(
-        bases.with_slurm(), "RUN rm -r /usr/lib/*/slurm-wlm/*munge* /usr/lib/slurmbed"
-    )
-    with Cluster(1, image={"base": base}, runtime=WRAPPER.encode()) as c:
-        assert out(c, "srun false") == "0\n"
-        with pytest.raises(SpecError, match="built without munge"):
-            c.host("n1").change_munge_key()
-
-
-@pytest.mark.slow
 def test_rpms_are_installed_with_the_bases_dnf(tmp_path):
     tools = [*bases.with_slurm(), layers.packages(["dnf", "rpm"])]
     maker = bases.made(tools, "COPY slurm.spec /" + RPM, **{"slurm.spec": SPEC})

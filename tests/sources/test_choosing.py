@@ -87,6 +87,11 @@ def test_what_a_build_lacks_is_refused_with_the_reason(lacking, options, named):
         plan(lacks=lacking.split(), **options)
 
 
+def test_a_slurm_without_munge_is_refused():
+    with pytest.raises(SpecError, match=r"a cluster cannot work with Slurm 25\.05\.8"):
+        plan(lacks=["munge"])
+
+
 def test_mpi_is_the_images_own_or_one_that_its_slurm_can_start():
     assert plan(features=["mpi"]).packages[BASE] == ()
     assert "mpich" in plan(lacks=["mpicc", "pmix"], features=["mpi"]).packages[BASE]

@@ -75,8 +75,6 @@ class HostFaults:
 
     def change_munge_key(self) -> Fault:
         """Restart the host's munged with a key that no other host has."""
-        if not (build := self._deployment.plan.hosts[self.name].build).has("munge"):
-            raise SpecError(f"Slurm {build} was built without munge, and would not notice")
         return self._inject(model.Key(host=self.name))
 
     def change_uid(self, user: str = "user1", uid: int | None = None) -> Fault:

@@ -157,8 +157,6 @@ def main() -> None:
         for path in plugins.glob("*.so")
         if all((needs := libraries(controller, path)).values())
     }
-    if "auth_munge" not in loadable and not {"auth_none", "cred_none"} <= {*loadable}:
-        fail(f"Slurm {version} can use neither munge nor auth/none: see {plugins}, and libmunge")
 
     make_folders()
     for file in compiled_paths(core, rb"/slurm\.conf"):

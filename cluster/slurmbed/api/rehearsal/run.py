@@ -23,6 +23,7 @@ from slurmbed.check import Script
 from slurmbed.engine import discovery
 from slurmbed.live import provision
 from slurmbed.model.build import Build
+from slurmbed.model.plan.make import make_plan
 from slurmbed.model.plan.sources import builds_of
 from slurmbed.model.site import model
 from slurmbed.model.site.folder import read_limited
@@ -108,9 +109,8 @@ def _of_slurm(wishes: Wishes) -> Spec:
 def _look(wishes: Wishes) -> Build:
     spec, engine = _of_slurm(wishes), discovery.connect(wishes.engine)
     build = provision.look(engine, spec, spec.source)
-    builds_of(spec, {spec.source: build})
-    if not build.has("munge"):
-        raise SpecError(f"a site's model uses munge, and Slurm {build} was built without it")
+    # What this Slurm cannot do is no fault of the site's.
+    make_plan(spec, {spec.source: build})
     return build
 
 

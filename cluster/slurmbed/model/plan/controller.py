@@ -20,11 +20,8 @@ def add(draft: Draft) -> None:
     conf.require("SlurmctldHost", spec.controller, because="controller= names that host")
     conf.require("SlurmUser", "slurm", because=_LAYOUT)
     conf.require("SlurmdUser", "root", because=_LAYOUT)
-    if draft.all_have("munge"):
-        conf.require("AuthType", "auth/munge", because="the cluster's key is a munge key")
-    else:
-        for key, value in {"AuthType": "auth/none", "CredType": "cred/none"}.items():
-            conf.require(key, value, because="this Slurm was built without munge")
+    draft.need("munge", "a cluster")
+    conf.require("AuthType", "auth/munge", because="the cluster's key is a munge key")
     conf.require("StateSaveLocation", Shared.STATE, because=_LAYOUT)
     conf.require("SlurmdSpoolDir", SPOOL, because=_LAYOUT)
     conf.require("SlurmctldPidFile", "/run/slurmctld/slurmctld.pid", because=_LAYOUT)

@@ -22,8 +22,7 @@ _OURS = "the accounting feature runs its own database"
 
 def add(draft: Draft) -> None:
     spec, conf = draft.spec, draft.conf
-    for ability in ("accounting", "munge"):
-        draft.need(ability, "the feature accounting")
+    draft.need("accounting", "the feature accounting")
     options = spec.accounting or Accounting()
     if "slurmdbd.conf" in spec.files:
         raise SpecError('files cannot replace slurmdbd.conf; use accounting={"conf": ...}')
