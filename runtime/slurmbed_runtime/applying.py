@@ -45,8 +45,8 @@ def export(choice: Choice, env: dict[str, str], het_offset: int | None = None) -
     """Put the runtime's name and arguments into an environment."""
     with choice.registry.lock.writer:
         env.update(selection.exports(choice, het_offset))
-    if choice.named and not het_offset:
-        env.setdefault("SLURM_RUNTIME", choice.runtime.name)
+    if choice.exported and not het_offset:
+        env.setdefault("SLURM_RUNTIME", choice.exported)
 
 
 def apply_env(choice: Choice, env: dict[str, str], het_offset: int | None = None) -> None:

@@ -32,6 +32,8 @@ class Choice:
         self.registry = registry
         self.runtime = runtime
         self.named = named
+        self.exported = runtime.name if named else None
+        """What the job is to see as SLURM_RUNTIME."""
         self.component = Component(index=index, heterogeneous=False, options={})
 
 

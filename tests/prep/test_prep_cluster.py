@@ -50,8 +50,12 @@ def plugins(cluster, point):
     return [each["plugin"] for each in reports(cluster, point)]
 
 
-def requeued(job):
-    until("a requeue", lambda: job.restarts == 1 and job.info["job_state"] == ["PENDING"])
+def shown(cluster, job, field):
+    return cluster.run(["squeue", "-h", "-j", str(job.id), "-o", field]).stdout.strip()
+
+
+def requeued(cluster, job):
+    until("a requeue", lambda: job.restarts == 1 and shown(cluster, job, "%T") == "PENDING")
     return job
 
 
@@ -123,9 +127,9 @@ def test_the_exit_codes_of_a_step_and_of_a_killed_script(cluster):
 
 
 def test_a_failed_prolog_drains_the_node_and_holds_the_job(cluster):
-    job = requeued(cluster.sbatch(TRUE, "-wn1", "--comment=prep/a prolog refuses"))
-    assert job.info["priority"]["number"] == 0
-    assert "requeued held" in job.info["state_description"].replace("_", " ")
+    job = requeued(cluster, cluster.sbatch(TRUE, "-wn1", "--comment=prep/a prolog refuses"))
+    assert shown(cluster, job, "%Q") == "0"
+    assert "requeued held" in shown(cluster, job, "%r")
     assert cluster.node("n1").wait("DRAIN").reason == "Prolog error"
     assert plugins(cluster, "prolog") == STACK[:2]
     assert not reports(cluster, "task_prolog")
@@ -145,8 +149,8 @@ def test_a_failed_epilog_drains_the_node(cluster):
 
 def test_a_failed_controller_prolog_requeues_a_batch_job_and_kills_another(cluster):
     comment = "--comment=prep/b prolog_slurmctld refuses"
-    job = requeued(cluster.sbatch(TRUE, comment))
-    assert job.info["priority"]["number"] != 0
+    job = requeued(cluster, cluster.sbatch(TRUE, comment))
+    assert shown(cluster, job, "%Q") != "0"
     record = reports(cluster, "epilog_slurmctld")[0]["job"]
     assert (record["state"], record["restart_count"], record["end_time"]) == ("PENDING", 1, None)
     assert record["start_time"] == reports(cluster, "prolog_slurmctld")[0]["job"]["start_time"]
@@ -179,7 +183,7 @@ def waiting_job(cluster):
 def test_a_slow_controller_prolog_holds_its_own_job_alone(cluster):
     slow = waiting_job(cluster)
     assert cluster.sbatch(TRUE).wait().output == "ran\n"
-    assert "CONFIGURING" in slow.info["job_state"]
+    assert shown(cluster, slow, "%T") == "CONFIGURING"
     points = {each["point"] for each in reports(cluster) if each["job"]["id"] == slow.id}
     assert points == {"prolog_slurmctld"}
     cluster.run("touch /home/calls/.go", check=True)

@@ -53,21 +53,25 @@ def observe(cluster, comment):
     cluster.run("rm -rf /home/calls && mkdir -m 777 /home/calls", user="root", check=True)
     job = cluster.sbatch(JOB, f"--comment={comment}", f"--export=ALL,DOOMED=1,COMMENT={comment}")
 
+    def shown():
+        fields = "State,RestartCnt,PriorityLong"
+        return cluster.run(f"squeue -h -t all -j {job.id} -O {fields}", check=True).stdout.split()
+
     def settled():
-        info = job.info
-        waits = info["job_state"] == ["PENDING"] and not info["restart_cnt"]
-        return not waits and not {"RUNNING", "COMPLETING"} & set(info["job_state"])
+        state, restarts, _ = shown()
+        waits = (state, restarts) == ("PENDING", "0")
+        return not waits and state not in ("CONFIGURING", "RUNNING", "COMPLETING")
 
     until("the job to settle", settled)
     until("no sleeper", lambda: cluster.run("pgrep -f '^/bin/sleep 600'", on="n1").returncode)
-    node, info = cluster.node("n1"), job.info
+    node, (_, restarts, priority) = cluster.node("n1"), shown()
     files = cluster.run("cd /home/calls && tail -vn+1 *", check=True).stdout
     sections = re.split(r"\n?==> (.*) <==\n", VARYING.sub(r"\1", files))[1:]
     seen = {
         "state": job.state,
         "exit_code": job.exit_code,
-        "requeued": bool(info["restart_cnt"]),
-        "held": job.state == "PENDING" and info["priority"]["number"] == 0,
+        "requeued": restarts != "0",
+        "held": job.state == "PENDING" and priority == "0",
         "drained": node.reason if "DRAIN" in node.state else None,
         "output": cluster.run(["cat", f"slurm-{job.id}.out"]).stdout,
         **dict(zip(sections[::2], map(str.splitlines, sections[1::2]), strict=True)),

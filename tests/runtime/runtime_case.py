@@ -1,6 +1,5 @@
 """One test's view of a shared cluster: its own scripts, jobs and calls."""
 
-import json
 import re
 import textwrap
 from pathlib import Path
@@ -53,10 +52,11 @@ class Case:
         """Put in this test's job numbers: `{0}` is the first."""
         return text.format(*range(self.first_job, self.first_job + 9))
 
-    def job(self, position=0):
+    def job(self, field, position=0):
+        """One of `squeue --Format`'s fields, of one of this test's jobs."""
         number = self.first_job + position
-        jobs = json.loads(self.output(f"scontrol show job {number} --json"))["jobs"]
-        return next(job for job in jobs if job["job_id"] == number)
+        lines = self.output(f"squeue -h -t all -O JobID:/,{field}:0").splitlines()
+        return dict(line.split("/", 1) for line in lines)[str(number)].strip()
 
     def submitted(self):
         return _next_job(self.output(CONFIG)) - self.first_job

@@ -66,7 +66,7 @@ def test_values(case, command, callbacks, seen):
 
 def test_hooks_get_the_values_typed(case):
     case.run(f"salloc --no-shell {PAINT} --color=7 --coats=7 --gloss=no", check=True)
-    assert case.job()["comment"] == "color='7' coats=7 gloss=False"
+    assert case.job("Comment") == "color='7' coats=7 gloss=False"
 
 
 def test_a_name_that_slurm_has_stays_slurms(case):
@@ -101,6 +101,30 @@ def test_a_bad_value_submits_nothing(case, command, message):
     assert case.submitted() == 0
 
 
+SALLOC = "salloc --no-shell"
+WARNINGS = {
+    f"{SALLOC} {PAINT} --coats=1": "would not know --coats where only --runtime selects",
+    "sbatch -H job.sh": "would not know --coats where only --runtime selects",
+    f"srun --coats=1 {PAINT} true": "would refuse --coats before --runtime",
+    f"SRUN_COLOR=red srun {PAINT} true": "would ignore SRUN_COLOR",
+    f"{SALLOC} --runtime=oci --container /tmp": "would refuse `--container PATH`",
+    f"{SALLOC} --runtime=oci --container=/tmp": None,
+    "SRUN_RUNTIME= srun true": "would take the empty SRUN_RUNTIME for a name",
+    f"srun {PAINT} --coats=1 true": None,
+    f"SALLOC_RUNTIME=paint SALLOC_COLOR=red {SALLOC} --coats=1 {PAINT}": None,
+    "SBATCH_RUNTIME=paint sbatch -H job.sh": None,
+}
+
+
+@pytest.mark.parametrize(("command", "warning"), WARNINGS.items(), ids=WARNINGS)
+def test_what_26_11_would_not_take_works_with_a_warning(case, command, warning):
+    case.write("job.sh", f"#!/bin/sh\n#SBATCH {PAINT} --coats=1\n")
+    lines = case.run(command, check=True).stderr.splitlines()
+    shown = [line.partition(": warning: ")[2] for line in lines if ": warning: " in line]
+    assert [warning in line for line in shown] == [True] * bool(warning)
+    assert [log["message"] for log in case.events("log") if log["level"] == "warning"] == shown
+
+
 @pytest.mark.parametrize("command", ["srun", "sbatch", "salloc"])
 def test_help_and_usage(case, command):
     def printed(options):
@@ -117,4 +141,7 @@ def test_help_and_usage(case, command):
     assert "a name that Slurm has" not in loaded
     usage = printed(f"{PAINT} --usage")
     assert usage.startswith(f"Usage: {command}") and usage.count("[--runtime=name]") == 1
-    assert usage.endswith(" [--color=value] [--coats=value] [--gloss=value]\n")
+    *_, options, operands = map(str.strip, usage.splitlines())
+    assert options == "[--color=value] [--coats=value] [--gloss=value]"
+    assert operands.strip("[]") in ("executable [args...", "command [args...")
+    assert loaded.count("--runtime=name") == 1

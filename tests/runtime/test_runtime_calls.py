@@ -214,9 +214,10 @@ def test_the_task_prolog_lies_between_task_init_and_run(contained):
     case.settle()
 
 
-def test_the_step_manager_calls_no_client_hook(contained, slurm):
+def test_the_step_manager_calls_no_client_hook(contained, since, only_since):
+    only_since("24.05", "step manager")
     case = Case(contained)
-    srun = "srun" if slurm == "24.11" else "srun --async"
+    srun = "srun --async" if since("26.05") else "srun"
     wait = "until [ -e ran ]; do sleep 0.05; done"
     case.run(f"salloc --stepmgr sh -c '{srun} touch ran && {wait}'", check=True)
     case.settle()

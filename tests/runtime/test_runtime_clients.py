@@ -1,5 +1,6 @@
 """The hooks in scrontab, scrun and slurmrestd."""
 
+import copy
 import json
 import urllib.error
 import urllib.request
@@ -36,7 +37,7 @@ def test_scrontab_applies_each_entry_with_its_own_runtime(case, scrontab):
         "runtime/lua apply_job_desc",
         "runtime/lua apply_env",
     ]
-    assert [case.job(position)["comment"] for position in range(3)] == ["", "color='red'", ""]
+    assert [case.job("Comment", n) for n in range(3)] == ["(null)", "color='red'", "(null)"]
 
 
 @pytest.mark.slow
@@ -64,7 +65,8 @@ def test_scrontab_installs_nothing_that_is_refused(case, scrontab, hook, option,
 
 
 @pytest.fixture
-def scrun(case):
+def scrun(case, only_since):
+    only_since("23.02", "scrun")
     process = {"args": ["/bin/echo", "inside"], "env": [], "terminal": False}
     bundle = {"ociVersion": "1.0.0", "process": process, "root": {"path": "/"}}
     case.write("config.json", json.dumps(bundle))
@@ -102,14 +104,27 @@ def test_a_refusal_fails_scrun(case, scrun, hook):
     assert (case.hooks()[-1], case.submitted()) == (hook, 0)
 
 
+@pytest.fixture(scope="module")
+def api(build):
+    """The newest version of the REST interface: each release has brought one."""
+    if not build.has("rest"):
+        pytest.skip(f"Slurm {build} lacks rest: {build.lacks['rest']}")
+    return f"v0.0.{build.release.number - 7}"
+
+
 @pytest.fixture
-def rest(case):
+def rest(api, case, since, only_since):
     """Post to slurmrestd as user1. Returns the HTTP status and the reply."""
     token = case.output("scontrol token").removeprefix("SLURM_JWT=")
 
     def post(path, body, token=token):
+        if path == "allocate":
+            only_since("24.05", "allocation over REST")
+        if not since("24.05"):
+            body = with_script_apart(body, environment_as_object=not since("23.02"))
         headers = {"Content-Type": "application/json", "X-SLURM-USER-TOKEN": token}
-        url = f"{forward.url}/slurm/v0.0.42/job/{path}"
+        headers["X-SLURM-USER-NAME"] = "user1"
+        url = f"{forward.url}/slurm/{api}/job/{path}"
         request = urllib.request.Request(url, json.dumps(body).encode(), headers)
         try:
             reply = DIRECT.open(request, timeout=120)
@@ -120,6 +135,15 @@ def rest(case):
 
     with case.cluster.forward("controller", 6820) as forward:
         yield post
+
+
+def with_script_apart(body, environment_as_object):
+    body = copy.deepcopy(body)
+    for one in body.get("jobs") or [body["job"]]:
+        body["script"] = one.pop("script")
+        if environment_as_object:
+            one["environment"] = dict(entry.split("=", 1) for entry in one["environment"])
+    return body
 
 
 def job(*environment, **fields):
@@ -144,7 +168,7 @@ def assert_applied_to_each_component(case, components):
     assert case.submitted() == components
     calls = case.calls(program="slurmrestd", uid=SLURMRESTD, id=None, result=0)
     assert [call["hook"] for call in calls] == ["apply_job_desc"] * components
-    assert case.job()["user_id"] == USER1
+    assert case.job("UserID") == str(USER1)
 
 
 @pytest.mark.parametrize("kind", ["submit", "het submit", "allocate"])
@@ -155,7 +179,8 @@ def test_slurmrestd_applies_each_component(case, rest, kind):
     assert_applied_to_each_component(case, components)
 
 
-def test_slurmrestd_applies_each_component_of_a_het_allocation(case, rest):
+def test_slurmrestd_applies_each_component_of_a_het_allocation(case, rest, only_since):
+    only_since("24.05", "allocation over REST")
     # Stock slurmrestd cannot read a late grant, as every het one is, and its reply then depends on
     # a race with slurmctld. A held job gets no grant.
     with ThreadPoolExecutor(1) as pool:
@@ -182,7 +207,7 @@ def test_a_request_names_its_runtime_and_gives_data(case, rest):
     rest("submit", {"job": job("SLURMBED_RUNTIME=paint", f"SLURMBED_RUNTIME_DATA={data}")})
     case.settle()
     assert case.output("cat out") == "user1 runtime/paint red"
-    assert case.job()["comment"] == "color='red' coats=2 gloss=True"
+    assert case.job("Comment") == "color='red' coats=2 gloss=True"
     assert case.logged("runtime/paint: ") == ["reset 0", "on_arg red data 0"]
     assert case.calls(hook="run")[0]["runtime"] == "runtime/paint"
 
@@ -228,10 +253,10 @@ def test_requests_at_once_keep_their_own_runtime_and_values(case, rest):
 
 
 @pytest.mark.slow
-def test_with_accounting_slurmrestd_serves_the_database(slurm):
+def test_with_accounting_slurmrestd_serves_the_database(slurm, api):
     with Cluster(1, slurm=slurm, features=["rest", "accounting"]) as cluster:
         token = cluster.run("scontrol token", check=True).stdout.strip().partition("=")[2]
-        url = f"{cluster.forward('controller', 6820).url}/slurmdb/v0.0.42/accounts"
+        url = f"{cluster.forward('controller', 6820).url}/slurmdb/{api}/accounts"
         with DIRECT.open(urllib.request.Request(url, None, {"X-SLURM-USER-TOKEN": token})) as reply:
             assert "users" in [account["name"] for account in json.load(reply)["accounts"]]
 

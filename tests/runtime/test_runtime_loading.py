@@ -64,11 +64,13 @@ def test_a_cluster_with_no_runtime_needs_no_python(plain):
         assert case.output("salloc srun echo ran") == "ran"
         assert case.output("sbatch -o out --wrap 'srun echo ran'") == "ran"
         assert "--runtime=name" in case.output("srun --help")
+        usage = case.output("srun --usage")
+        assert usage.count("[--runtime=name]") == 1 and usage.endswith("executable [args...]")
     assert "Unable to stat runtime.lua" in case.run("srun --runtime=lua true").stderr
 
 
 BROKEN = {
-    "a syntax error": (HOOKS + "if", "runtime.lua:9: unexpected symbol near '<eof>'"),
+    "a syntax error": (HOOKS + "if", "runtime.lua:9: unexpected symbol near "),
     "a missing function": (
         HOOKS + "slurm_runtime_run = nil",
         "runtime.lua: missing required function slurm_runtime_run",
@@ -140,6 +142,7 @@ def test_a_python_file_that_holds_no_runtime(edited, name, message):
     assert done.returncode and message in done.stderr
 
 
+@pytest.mark.needs("rest")
 def test_slurmrestd_does_not_start_without_its_default_runtime(slurm, tmp_path):
     (tmp_path / "runtime.lua").write_text("if")
     with pytest.raises(BootError, match=r"(?s)slurmrestd on controller.*runtime.lua:1:"):

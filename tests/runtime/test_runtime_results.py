@@ -1,6 +1,7 @@
 """What each result of a Lua hook does to the task, the step or the command."""
 
 import pytest
+from runtime_case import FILES
 
 # The body of `run`, the task's exit status, and what slurmstepd reports.
 RUN = {
@@ -30,7 +31,7 @@ def test_run(case, body, status, report):
 def test_run_can_fail_a_batch_script(case):
     case.lua("function slurm_runtime_run() return 13 end")
     assert "Permission denied" in case.output("sbatch -o out --wrap 'echo ran'")
-    assert case.job()["exit_code"]["return_code"]["number"] == 13
+    assert case.cluster.job(case.first_job).exit_code == 13
 
 
 def test_run_can_exec_the_task_itself(case):
@@ -46,8 +47,8 @@ def test_run_can_exec_the_task_itself(case):
 
 def test_a_command_that_a_hook_starts_is_not_the_task(case):
     case.lua("""
-        function slurm_runtime_task_init() return os.execute("echo from task_init") end
-        function slurm_runtime_run() return os.execute("echo from run") end
+        function slurm_runtime_task_init() os.execute("echo from task_init") return 0 end
+        function slurm_runtime_run() os.execute("echo from run") return 0 end
     """)
     assert case.output("srun echo ran").splitlines() == ["from task_init", "from run", "ran"]
     assert case.hooks().count("run") == 1
@@ -75,7 +76,7 @@ def test_a_failed_setup_fails_the_step(case, body):
 @pytest.mark.parametrize("node", ["n1", "n3"])
 def test_a_failed_setup_on_one_node_ends_the_step_on_all(case, node):
     case.lua(f"""
-        function slurm_runtime_setup() return os.execute("test $(hostname) != {node}") end
+        function slurm_runtime_setup() return io.lines("/etc/hostname")() == "{node}" and 1 or 0 end
     """)
     assert case.run("srun -N3 sleep infinity").returncode
     case.settle()
@@ -94,8 +95,57 @@ def test_a_failed_setup_cancels_a_batch_job_that_cannot_be_requeued(case):
     case.lua("function slurm_runtime_setup() return slurm.ERROR end")
     case.run("sbatch -o /dev/null --no-requeue --wrap 'touch ran'", check=True)
     case.settle()
-    assert case.job()["job_state"] == ["CANCELLED"]
+    assert case.job("State") == "CANCELLED"
     assert case.output("ls; sinfo -h -R") == "case.lua"
+
+
+ENDINGS = {
+    "exits": "os.exit(0)",
+    "is killed": "require('posix').kill(require('posix.unistd').getpid(), 9)",
+    "execs": "require('posix').exec('/bin/true', {})",
+}
+ENDED = "slurmstepd ended during the runtime's "
+
+
+@pytest.mark.parametrize("ending", ENDINGS.values(), ids=ENDINGS)
+def test_a_setup_that_ends_its_process_fails_the_launch(case, ending):
+    case.lua(f"function slurm_runtime_setup(id) return id:find('%.0$') and {ending} or 0 end")
+    done = case.run("salloc -n1 sh -c 'srun echo first || srun echo second'", check=True)
+    assert done.stdout == "second\n" and "task 0 launch failed" in done.stderr
+    (call,) = case.calls(id=case.ids("{0}.0"))
+    assert (call["hook"], call["result"], call["error"]) == ("setup", -1, f"{ENDED}setup")
+
+
+@pytest.mark.parametrize("node", ["n1", "n3"])
+def test_a_setup_that_ends_its_process_on_one_node_ends_the_step_on_all(case, node):
+    case.lua(f"""
+        function slurm_runtime_setup()
+          return io.lines("/etc/hostname")() == "{node}" and os.exit(0) or 0
+        end
+    """)
+    assert case.run("srun -N3 sleep infinity").returncode
+    case.settle()
+    assert case.output("sinfo -h -R") == ""
+
+
+def test_a_setup_that_ends_its_process_holds_a_batch_job(case):
+    case.lua("function slurm_runtime_setup() os.exit(0) end")
+    case.run("sbatch -o /dev/null --wrap 'touch ran'", check=True)
+    case.until("squeue -h -o '%T %r'", "PENDING launch failed requeued held")
+    assert case.output("ls; sinfo -h -R") == "case.lua"
+
+
+@pytest.mark.parametrize("hook", ["task_init", "run"])
+def test_a_tasks_hook_that_ends_its_process_ends_the_task(case, hook):
+    case.lua(f"function slurm_runtime_{hook}() os.exit(9) end")
+    done = case.run("srun echo ran")
+    assert (done.returncode, done.stdout, case.hooks()[-1]) == (9, "", "cleanup")
+
+
+def test_a_cleanup_that_ends_its_process_is_traced_as_failed(case):
+    case.lua("function slurm_runtime_cleanup() os.exit(0) end")
+    assert case.output("srun echo ran") == "ran"
+    assert [call["error"] for call in case.calls(hook="cleanup")] == [f"{ENDED}cleanup"]
 
 
 TOUCH = "touch ran"
@@ -143,7 +193,7 @@ def test_a_refused_step_leaves_its_allocation_usable(case):
 def test_a_lua_error_tells_the_user_its_file_and_line(case, hook):
     case.lua(f"function slurm_runtime_{hook}()\n  return nothing.here\nend")
     done = case.run("srun true")
-    where = "case.lua:2: attempt to index global 'nothing'"
+    where = "case.lua:2: attempt to index "
     assert done.returncode and where in case.calls(hook=hook)[0]["error"]
     assert where in (case.cluster.logs(daemon="slurmd") if hook == "setup" else done.stderr)
 
@@ -158,6 +208,18 @@ def test_a_script_may_use_and_free_much_memory(case):
         end
     """)
     assert case.run("srun true").returncode == 13
+
+
+def test_a_byte_order_mark_is_skipped_from_lua_5_2(case, tmp_path):
+    case.lua("function slurm_runtime_apply_job_desc() print(_VERSION) return 0 end")
+    version = case.output("srun true")
+    script = FILES / "scripted.lua"
+    (tmp_path / "runtime.lua").write_bytes(b"\xef\xbb\xbf" + script.read_bytes())
+    case.cluster.publish(tmp_path / "runtime.lua")
+    try:
+        assert bool(case.run("srun true").returncode) == (version == "Lua 5.1")
+    finally:
+        case.cluster.publish(script)
 
 
 def test_an_undefined_client_hook_is_skipped(case):

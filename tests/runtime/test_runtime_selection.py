@@ -1,6 +1,7 @@
 """Which runtime a job, a step or a het component gets."""
 
 import json
+import re
 import shlex
 
 import pytest
@@ -44,9 +45,9 @@ CHOICES = {
         {"{0}.0": "lua"},
     ),
     "a step's own": (f"salloc srun --runtime=paint {SHOW}", "runtime/paint", {"{0}.0": "paint"}),
-    "het components inherit nothing": (
+    "het components share only the variable": (
         f"srun --runtime=paint true : {SHOW} : --runtime=scratch true",
-        "unset",
+        "runtime/paint",
         {"{0}+0.0": "paint", "{0}+1.0": "lua", "{0}+2.0": "scratch"},
     ),
     "a het component's variable": (
@@ -56,7 +57,7 @@ CHOICES = {
     ),
     "a het batch script has the first component's": (
         f"sbatch -o out : --runtime=paint {BATCH}",
-        "unset",
+        "runtime/paint",
         {"{0}.batch": "lua"},
     ),
 }
@@ -119,7 +120,9 @@ def test_a_bad_choice_submits_nothing(case, command, message):
     "command", ["srun --runtime=list", "sbatch --runtime=LIST", "SALLOC_RUNTIME=list salloc"]
 )
 def test_list(case, command):
-    heading, *names = case.run(command, check=True).stdout.splitlines()
+    done = case.run(command, check=True)
+    heading, *names = done.stderr.splitlines()
+    assert not done.stdout
     assert heading == "Runtime plugin types are..."
     assert " ".join(map(str.strip, names)) == "lua none oci paint scratch scripted"
 
@@ -129,3 +132,37 @@ def test_oci_leaves_the_container_to_slurm(case):
     # oci.conf's command prints the bundle that Slurm has prepared.
     bundle = json.loads(case.output("srun --runtime=oci --container=$PWD /bin/echo inside"))
     assert (bundle["process"]["args"], case.calls()) == (["/bin/echo", "inside"], [])
+
+
+def test_none_starts_no_container(case):
+    assert case.output("SRUN_CONTAINER=$PWD srun --runtime=none echo outside") == "outside"
+
+
+def test_slurms_own_interface_knows_the_choice(case, only_since):
+    only_since("26.11", "runtime interface")
+    case.run("salloc --no-shell --runtime=paint : -n1 : --runtime=none", check=True)
+    assert [case.job("Runtime", n) for n in (0, 2)] == ["runtime/paint", "runtime/none"]
+    assert "paint" not in case.job("Runtime", 1)
+    assert re.search(r"DefRuntimePlugin += runtime/lua", case.output("scontrol show config"))
+
+
+def test_any_runtime_may_have_the_option_container(case):
+    case.python("""
+        def init(self):
+            self.register(Argument("container", slurm_env="SLURM_IMAGE"))
+    """)
+    case.write("config.json", '{"process": {"env": []}, "root": {"path": "/"}}')
+    show = "sh -c 'echo $SLURM_IMAGE ${SLURM_CONTAINER-unset}'"
+    assert case.output(f"srun --runtime=scripted --container=a.sif {show}") == "a.sif unset"
+    oci = "SRUN_RUNTIME=scripted srun --runtime=oci --container=$PWD /bin/echo inside"
+    assert json.loads(case.output(oci))["process"]["args"] == ["/bin/echo", "inside"]
+
+
+@pytest.mark.parametrize(
+    ("first", "seen"), [("--container=/first", "--container=/first /first"), ("", "--interactive")]
+)
+def test_a_het_sallocs_interactive_step_has_the_first_components_bundle(case, first, seen):
+    # salloc starts the srun that lies beside it.
+    case.write("srun", "#!/bin/sh\necho $1 $SLURM_CONTAINER\n")
+    case.run("ln -s /usr/bin/salloc", check=True)
+    assert case.output(f"./salloc --runtime=oci {first} : --runtime=oci --container=/last") == seen

@@ -116,6 +116,7 @@ extern slurm_conf_t slurm_conf;
 char *get_extra_conf_path(const char *name);
 void slurm_log_var(int level, const char *format, ...);
 int slurm_option_set(void *opt, const char *name, const char *value, bool early);
+bool slurm_option_reset(void *opt, const char *name);
 char *slurm_xstrdup(const char *text);
 void *slurm_xcalloc(size_t count, size_t size, bool clear, bool try, const char *file, int line,
 		    const char *function);

@@ -48,10 +48,10 @@ static void wake(void)
 	atexit(finish);
 }
 
-static bool environment_names_runtime(void)
+static bool environment_has(const char *suffix)
 {
 	char prefix[32];
-	size_t length = snprintf(prefix, sizeof(prefix), "%s_RUNTIME", sb_program());
+	size_t length = snprintf(prefix, sizeof(prefix), "%s_%s", sb_program(), suffix);
 
 	for (char **entry = environ; entry && *entry; entry++)
 		if (!strncasecmp(*entry, prefix, length))
@@ -67,8 +67,11 @@ bool sb_client_awake(void)
 	if (sb_program_is("slurmstepd"))
 		return false;
 	if (!decided) {
+		sb_envelope_t envelope = sb_envelope();
+
 		decided = true;
-		if (sb_needs_python(sb_envelope().default_runtime) || environment_names_runtime())
+		if (sb_needs_python(envelope.default_runtime) || environment_has("RUNTIME") ||
+		    (strcmp(envelope.default_runtime, "runtime/oci") && environment_has("CONTAINER")))
 			wake();
 	}
 	/* slurmrestd outlives a publish, and any request may name a runtime. */

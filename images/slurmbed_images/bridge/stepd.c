@@ -148,7 +148,7 @@ static void note_exec_by_hook(void)
 {
 	if (task_pid == getpid() && sb_calling())
 		sb_call(STEPD, "hook_execs", "()");
-	else if (sb_observed_pid == getpid())
+	if (sb_observed_pid == getpid())
 		sb_call(SB_OBSERVER, "execs", "()");
 }
 

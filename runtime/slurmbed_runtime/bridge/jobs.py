@@ -65,7 +65,6 @@ def granted_to_scrun(address: int) -> None:
 
 
 def _apply(jobs: list[Any], first: int) -> int:
-    options.drop_slurms_export()
     try:
         if registry.context == "slurmrestd":
             _rest(jobs)
@@ -92,6 +91,9 @@ def _srun(jobs: list[Any], choices: list[Choice]) -> None:
 def _sbatch(jobs: list[Any], choices: list[Choice]) -> None:
     """There is one batch step, and it has the first component's runtime and environment."""
     env = _environment(jobs[0])
+    if lib.SB_SLURM_HAS_RUNTIMES and "SLURM_RUNTIME" not in options.inherited:
+        # 26.11's pre-release has exported SBATCH_RUNTIME, even where `#SBATCH` overrides it.
+        env.pop("SLURM_RUNTIME", None)
     for position, (job, choice) in enumerate(zip(jobs, choices, strict=True)):
         _apply_job_desc(job, choice)
         applying.apply_env(choice, env, position if len(jobs) > 1 else None)

@@ -142,6 +142,9 @@ def commit(opt: int, position: int, index: int) -> int:
             selection.check_container(runtime, _stock)
     except PROBLEMS as problem:
         return report(problem)
+    if runtime.name == NONE:
+        # Before 26.11 Slurm would start a container that a variable or scrun names.
+        lib.slurm_option_reset(ffi.cast("void *", opt), b"container")
     warnings = leniency.of_options(chosen, default, _ours, environ, _directives)
     # With these, Slurm itself has written the command.
     if _spaced and not _stock.keys() & {"container-id", "interactive"}:
@@ -170,16 +173,13 @@ def first_container() -> str | None:
     return _containers.get(0) or inherited.get("SALLOC_CONTAINER")
 
 
-def drop_slurms_export() -> None:
-    """Slurm's own interface exports one component's runtime for all of them."""
-    if lib.SB_SLURM_HAS_RUNTIMES and "SLURM_RUNTIME" not in inherited:
-        posix.unsetenv("SLURM_RUNTIME")
-
-
 def choice(position: int) -> Choice:
     """A component that was parsed before Python started has the default."""
     found = _choices.get(position) or Choice(registry, default, False, position)
     found.component.heterogeneous = lib.sb_components > 1 and registry.context != "scrontab"
+    if found.component.heterogeneous:
+        # Slurm exports to the command's own environment, which all components then share.
+        found.exported = next((one.runtime.name for one in _choices.values() if one.named), None)
     return found
 
 

@@ -40,7 +40,6 @@ def create(address: int) -> int:
     # srun sends the same request again while the nodes are busy.
     if address in _het_steps:
         return errors.SUCCESS
-    options.drop_slurms_export()
     position = len(_het_steps)
     choice = options.choice(position)
     pointers = step_request.pointers(address)

@@ -48,19 +48,19 @@ def fetch(point: Point, job_id: int, env: Mapping[str, str]) -> Callable[[], Job
 
 
 def _ask(job_id: int, nodes: str | None) -> dict[str, Any]:
-    with open(os.memfd_create("answer"), "rb") as answer:
+    def ask() -> None:
+        from slurmbed_runtime.prep import controller
 
-        def ask() -> None:
-            from slurmbed_runtime.prep import controller
+        answer = json.dumps(controller.record(job_id, nodes))
+        with open(1, "w") as output:
+            output.write(f"\0{answer}")
 
-            os.write(answer.fileno(), json.dumps(controller.record(job_id, nodes)).encode())
-
-        # Slurm's library ends the process that it cannot serve.
-        (ended,) = children.run([ask], None)
-        answer.seek(0)
-        if not ended.code:
-            return dict(json.load(answer))
-    reason = ended.output.decode(errors="replace").strip() or f"the request {ended.describe()}"
+    # Slurm's library may print, and ends the process that it cannot serve.
+    (ended,) = children.run([ask], None)
+    printed, _, answer = ended.output.partition(b"\0")
+    if not ended.code:
+        return dict(json.loads(answer))
+    reason = printed.decode(errors="replace").strip() or f"the request {ended.describe()}"
     raise Refused(f"the controller did not tell of job {job_id}: {reason}")
 
 

@@ -47,7 +47,7 @@ class PythonPlugin:
         timeout: float | None,
     ) -> Outcome:
         """`job` is called only if the plugin has the callback, so it may raise."""
-        with open(os.memfd_create("report"), "w+") as file:
+        with open(_nameless_file(), "w+") as file:
 
             def in_child() -> None:
                 os.environ.clear()
@@ -100,3 +100,13 @@ class PythonPlugin:
         except BaseException as exception:
             summary, traceback = describe(exception)
             return {"status": 1, "summary": summary, "traceback": traceback}
+
+
+def _nameless_file() -> int:
+    """In memory, so that a full disk fails no prolog."""
+    if hasattr(os, "memfd_create"):
+        return os.memfd_create("report")
+    # The Python that is carried into a base image was built for a C library without it.
+    import ctypes
+
+    return int(ctypes.CDLL(None).memfd_create(b"report", 1))

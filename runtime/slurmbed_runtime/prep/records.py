@@ -66,7 +66,7 @@ class Task:
 
 
 def read_job(record: Mapping[str, Any], script_env: Mapping[str, str]) -> Job:
-    """Make a job from the controller's record and from the environment that Slurm gave its script."""
+    """Make a job from the controller's record and the environment of Slurm's script."""
     state = record["job_state"]
     start, end = record["start_time"] or None, record["end_time"] or None
     if state in ("PENDING", "RUNNING", "SUSPENDED"):

@@ -142,9 +142,8 @@ def _job(row: Fields, shown: Fields) -> Record:
         batch_host=_text(batch_host).replace("n/a", ""),
         description=reason if " " in reason else "",
         held=row["PriorityLong"] == "0",
-        shares_record=(
-            task is not None and row["JobID"] == row["ArrayJobID"] and not restarts
-        ) and state == "PENDING",
+        shares_record=(task is not None and row["JobID"] == row["ArrayJobID"] and not restarts)
+        and state == "PENDING",
         partition=row["Partition"],
         comment=comment,
         cpus=int(row["NumCPUs"]),
