@@ -11,7 +11,7 @@ from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine import discovery, inventory
 from slurmbed.live import provision
 from slurmbed.live.deployment import Deployment
-from slurmbed.model.release import BUILT_IN
+from slurmbed.model.build import BUILT_IN
 
 
 @pytest.fixture

@@ -38,6 +38,11 @@ class Release:
         return self >= Release(23, 11)
 
     @property
+    def includes_fetched_files(self) -> bool:
+        """Whether a command that fetches slurm.conf itself finds the files that it includes."""
+        return self >= Release(23, 2)
+
+    @property
     def can_disable_cgroups(self) -> bool:
         """Whether it has CgroupPlugin=disabled."""
         return self >= Release(24, 5)

@@ -1,6 +1,7 @@
 """Submit hosts, and how each host comes by its configuration."""
 
 from slurmbed.base.errors import SpecError
+from slurmbed.model.build import Build
 from slurmbed.model.plan import controller
 from slurmbed.model.plan.draft import Draft
 from slurmbed_images.files import File
@@ -60,15 +61,19 @@ def _sources(draft: Draft) -> dict[str, str]:
         if host.name in sources:
             raise SpecError(f"two hosts are named {host.name!r}")
         build = draft.build_of(host.name, "submit")
-        fetched = "sackd" if build.has("sackd") else "env"
-        sources[host.name] = host.source or (fetched if spec.configless else "local")
-        if not spec.configless and sources[host.name] != "local":
+        cached = spec.configless and build.has("sackd")
+        source = sources[host.name] = host.source or ("sackd" if cached else "local")
+        if source != "local" and not spec.configless:
+            raise SpecError(f"{host.name} cannot have the source {source!r}, as configless is off")
+        if obstacle := _obstacle(source, build):
             raise SpecError(
-                f"{host.name} cannot have the source {host.source!r}, as configless is off"
-            )
-        if sources[host.name] == "sackd" and not build.has("sackd"):
-            raise SpecError(
-                f"{host.name} cannot have the source 'sackd' with Slurm {build}: "
-                f"{build.lacks['sackd']}. Leave the source out, or choose env, dns or local"
+                f"{host.name} cannot have the source {source!r} with Slurm {build}: {obstacle}. "
+                "Leave the source out, and the host gets its own copy of the files"
             )
     return sources
+
+
+def _obstacle(source: str, build: Build) -> str | None:
+    if source in ("env", "dns") and not build.release.includes_fetched_files:
+        return "its commands cannot read an Include that they fetch, and slurm.conf has one"
+    return build.lacks.get("sackd") if source == "sackd" else None

@@ -18,7 +18,7 @@ def _source(value: Any) -> Any:
 
 
 class SubmitHost(Model):
-    """`source` is where its commands get their files: by default sackd, or without it `env`."""
+    """`source` is where its commands get their files: by default sackd, or else `local`."""
 
     name: HostName = "submit"
     source: Annotated[_Source | None, BeforeValidator(_source)] = None
