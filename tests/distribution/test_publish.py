@@ -28,7 +28,7 @@ class Mark(Runtime):
 """
 
 
-def test_the_very_next_step_runs_each_new_script(slurm_cluster, tmp_path):
+def test_the_very_next_step_runs_each_new_script(slurm_cluster, build, tmp_path):
     assert ran(slurm_cluster) == {}
     for version in range(3):
         published = slurm_cluster.publish(write(tmp_path, script(version)))
@@ -37,11 +37,10 @@ def test_the_very_next_step_runs_each_new_script(slurm_cluster, tmp_path):
         assert slurm_cluster.trace(kind="log")[-1]["message"].endswith(f"version {version}")
 
     found = "find /etc /home /usr/lib/slurmbed /var/lib -name slurm.conf -o -name runtime.lua"
-    for host in USERS:
-        assert slurm_cluster.run(found, on=host, user="root", check=True).stdout == ""
-    assert (
-        slurm_cluster.run(found, on="controller", user="root").stdout == "/etc/slurm/slurm.conf\n"
-    )
+    keepers = ["controller"] if build.has("sackd") else ["controller", "submit"]
+    for host in ("controller", *USERS):
+        copies = slurm_cluster.run(found, on=host, user="root", check=True).stdout
+        assert copies == "/etc/slurm/slurm.conf\n" * (host in keepers)
 
 
 def test_a_default_that_the_user_set_stays(slurm_cluster, tmp_path):
@@ -122,6 +121,7 @@ def test_a_script_replaced_in_the_middle_of_a_step_cleans_up_after_it(slurm_clus
         ]
 
 
+@pytest.mark.needs("sackd")
 def test_hosts_out_of_reach_stay_stale_are_named_and_catch_up(slurm_cluster, tmp_path, capsys):
     c = slurm_cluster
     old, new = c.publish(write(tmp_path, script(1))).digest, sha(script(2))
@@ -133,6 +133,12 @@ def test_hosts_out_of_reach_stay_stale_are_named_and_catch_up(slurm_cluster, tmp
     assert c.trace(kind="publish")[-1]["stale"] == ["submit", "n2"]
     assert c.publish().stale == {}
     assert ran(c) == dict.fromkeys(USERS, new)
+
+
+def test_a_node_that_is_cut_off_is_named(slurm_cluster, tmp_path):
+    with slurm_cluster.host("n2").cut_off():
+        stale = slurm_cluster.publish(write(tmp_path, script(1))).stale
+    assert stale == {"n2": "the controller cannot reach it"}
 
 
 def test_a_host_with_another_munge_key_is_named(slurm_cluster, tmp_path):
@@ -172,13 +178,13 @@ def test_an_edit_that_cannot_work_is_refused_before_anything_changes(slurm_clust
     assert "Reconfigur" not in c.logs("controller")
 
 
-def test_the_command_line_stages_publishes_and_shows_versions(slurm_cluster, tmp_path, cli):
+def test_the_command_line_stages_publishes_and_shows_versions(slurm_cluster, build, tmp_path, cli):
     name = ("--name", slurm_cluster.name)
     new = sha(script(1))
     assert cli("publish", *name, "--stage", write(tmp_path, script(1))).returncode == 0
     assert [line.split() for line in cli("which", *name).stdout.splitlines()[1:3]] == [
         ["controller", "local", new[:12]],
-        ["submit", "sackd", "no", "such", "file"],
+        ["submit", "sackd" if build.has("sackd") else "local", "no", "such", "file"],
     ]
     (tmp_path / "job_submit.lua").write_text(SUBMIT_PLUGIN % 7)
     with slurm_cluster.host("n2").stop_daemon():

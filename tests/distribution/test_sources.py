@@ -14,7 +14,10 @@ SOURCES = {"submit": "sackd", "by-env": "env", "by-dns": "dns"}
 SUBMIT = [{"name": name, "source": source} for name, source in SOURCES.items()]
 OLD, NEW = sha(script(1)), sha(script(2))
 
-every_source = pytest.mark.slurm_cluster(nodes=2, submit=SUBMIT, runtime=script(1))
+
+def every_source(test):
+    cluster = pytest.mark.slurm_cluster(nodes=2, submit=SUBMIT, runtime=script(1))
+    return pytest.mark.needs("sackd")(cluster(test))
 
 
 @every_source
@@ -115,6 +118,7 @@ def test_only_caches_serve_while_the_controller_is_down(slurm_cluster):
         assert ran(c, on=host)[host] == OLD
 
 
+@pytest.mark.needs("sackd")
 def test_the_backup_serves_and_publishes_once_it_has_taken_over(slurm, tmp_path):
     with Cluster(nodes=2, slurm=slurm, submit=SUBMIT, runtime=script(1), features=["ha"]) as c:
         c.publish(write(tmp_path, script(2)))
@@ -153,6 +157,8 @@ def test_without_configless_each_host_has_its_own_copy(slurm, tmp_path):
         ({"submit": ["login", "login"]}, "two hosts are named 'login'"),
         ({"submit": []}, "submit: "),
         ({"submit": {"source": "env"}, "configless": False}, "configless is off"),
+        ({"submit": {"source": "sackd"}, "slurm": "22.05"}, "Slurm 22.05 .*has no sackd"),
+        ({"submit": {"source": "dns"}, "slurm": "22.05"}, "cannot read an Include"),
     ],
 )
 def test_a_contradiction_is_refused(options, cause):

@@ -1,5 +1,7 @@
 """Each fault by what Slurm and the host make of it, and then its undo."""
 
+import re
+
 import pytest
 
 from slurmbed import CommandTimeout, SlurmbedError, SpecError, WaitError
@@ -59,7 +61,8 @@ def test_slurm_sees_a_reboot(c):
     c.host("n1").reboot()
 
     def registered():
-        boot = c.node("n1").info["boot_time"]["number"]
+        shown = c.run("SLURM_TIME_FORMAT=%s scontrol show node n1", check=True).stdout
+        boot = int(re.search(r"BootTime=(\d*)", shown)[1] or 0)
         return None if boot >= before else NotYet(f"booted at {boot}")
 
     wait_for("a new boot time", registered, 60)
@@ -188,7 +191,7 @@ def test_another_uid_makes_the_user_a_stranger(c):
         assert c.run("id -u", on="n2").stdout == "21001\n"
         assert "Permission denied" in c.run("touch file", on="n2").stderr
         job = c.sbatch("#!/bin/sh\ntrue", "--hold", on="n2")
-        assert job.info["user_id"] == 21001
+        assert c.run(f"squeue -h -j {job.id} -o %U").stdout == "21001\n"
         assert "denied" in c.run(f"scancel {job.id}", on="submit").stderr
     assert c.run("id -u", on="n2").stdout == "1001\n"
 

@@ -4,6 +4,7 @@ import pytest
 
 from slurmbed import Cluster, CommandError, SlurmbedError, SpecError, WaitError, WaitTimeout
 from slurmbed.base.waiting import NotYet, wait_for
+from slurmbed.live.slurm import as_json
 
 SLEEP = "#!/bin/sh\nexec sleep 600"
 
@@ -24,20 +25,21 @@ def await_output(job, text):
     wait_for(text, lambda: None if text in (seen := job.output) else NotYet(seen), 60)
 
 
-def test_a_job_reports_how_it_ended(cluster):
+def test_a_job_reports_how_it_ended(cluster, build):
     script = "#!/bin/sh\nsrun hostname | sort\necho oops >&2\nexit 3"
     job = cluster.sbatch(script, "-N2", "-J", "a b", "-e", "err-%j", user="user2").wait()
     assert (job.state, job.exit_code, job.reason) == ("FAILED", 3, "NonZeroExitCode")
     assert (job.name, job.user, job.nodes) == ("a b", "user2", ["n1", "n2"])
     assert (job.output, job.error_output) == ("n1\nn2\n", "oops\n")
-    assert job.info["partition"] == "debug"
+    assert job.info["partition" if as_json.suits(build) else "Partition"] == "debug"
     assert cluster.job(job.id) == job == cluster.jobs()[-1]
     with pytest.raises(WaitError, match=r"(?s)never be COMPLETED.*FAILED.*exit code 3.*oops"):
         job.wait("COMPLETED", timeout=None)
 
 
 def test_output_on_a_nodes_own_disk_is_found(cluster):
-    job = cluster.sbatch("#!/bin/sh\nhostname; kill -9 $$", "-wn2", "-o/tmp/%x-%N-%4j.out").wait()
+    options = ("-wn2", "-Jdies", "-o/tmp/%x-%N-%4j.out")
+    job = cluster.sbatch("#!/bin/sh\nhostname; kill -9 $$", *options).wait()
     assert (job.output, job.exit_code) == ("n2\n", 137)
 
 
@@ -99,7 +101,8 @@ def test_a_requeued_job_runs_again(cluster):
     job.requeue()
     await_output(job, "run 1")
     job.requeue(hold=True)
-    assert (job.wait("PENDING").restarts, job.info["hold"]) == (2, True)
+    assert job.wait("PENDING").restarts == 2
+    assert cluster.run(f"squeue -h -j {job.id} -o %Q").stdout == "0\n"
     job.release()
     await_output(job, "run 2")
 

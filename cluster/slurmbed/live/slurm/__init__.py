@@ -148,9 +148,7 @@ class Slurm:
     def _dialect(self) -> Dialect:
         """JSON if every host can give it, so that `info` has one form whichever host is asked."""
         builds = (host.build for host in self._containers.plan.hosts.values())
-        if all(build.has("json") and build.release.has_settled_json for build in builds):
-            return as_json
-        return as_text
+        return as_json if all(map(as_json.suits, builds)) else as_text
 
     def _answer(self, question: Question[T]) -> list[T]:
         return question.read(*self._ask(*question.commands))

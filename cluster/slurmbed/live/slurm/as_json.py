@@ -11,6 +11,7 @@ import hostlist
 from slurmbed.base.waiting import NoAnswer
 from slurmbed.live.slurm.question import Question
 from slurmbed.live.slurm.records import NEVER, NodeRecord, PartitionSnapshot, Record, Step
+from slurmbed.model.build import Build
 
 Json = Mapping[str, Any]
 T = TypeVar("T")
@@ -19,6 +20,10 @@ T = TypeVar("T")
 _SHOW = "SLURM_BITSTR_LEN=0 scontrol --all --json show"
 # What stands for %a in the file names of tasks that have no record of their own yet.
 _NO_TASK = "4294967294"
+
+
+def suits(build: Build) -> bool:
+    return build.has("json") and build.release.has_settled_json
 
 
 def jobs(*ids: str) -> Question[Record]:

@@ -1,0 +1,113 @@
+"""Plans for the releases that lack something, and the client's way of asking without JSON."""
+
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from slurmbed import SpecError
+from slurmbed.base.waiting import NoAnswer
+from slurmbed.live.deployment import Deployment
+from slurmbed.live.slurm import as_json, as_text
+from slurmbed.model.build import Build
+from slurmbed.model.plan.make import make_plan
+from slurmbed.model.spec.options import make_spec
+from slurmbed_images.protocol import Variable
+
+FORGERY = "a b=c\n\nJobId=99 JobName=x\n   JobState=FAILED Reason=None"
+
+
+def plan(**options):
+    found = {"site:23.11": Build("23.11.10", "a site")}
+    return make_plan(make_spec({"nodes": 2, **options}), found)
+
+
+def conf(plan, name):
+    return plan.hosts["controller"].files[f"/etc/slurm/{name}"].content.decode()
+
+
+def test_each_host_gets_what_its_own_release_needs_and_the_files_suit_the_oldest():
+    versions = {"old": "22.05", "n2": "22.05"}
+    mixed = plan(slurm="site:23.11", submit=["new", "old"], versions=versions)
+    new, old = mixed.hosts["new"], mixed.hosts["old"]
+    assert ("sackd" in new.daemons, "/etc/slurm/slurm.conf" in new.files) == (True, False)
+    assert ("sackd" in old.daemons, "/etc/slurm/slurm.conf" in old.files) == (False, True)
+    assert [Variable.REREADS in mixed.hosts[node].env for node in ("n1", "n2")] == [False, True]
+    assert "SelectType=select/cons_tres\n" in conf(mixed, "slurm.conf")
+
+
+@pytest.mark.parametrize(("slurm", "plugin"), [("22.05", "cgroup/v1"), ("24.11", "disabled")])
+def test_cgroups_stay_unused_in_the_way_that_the_release_has(slurm, plugin):
+    assert conf(plan(slurm=slurm), "cgroup.conf") == f"CgroupPlugin={plugin}\n"
+    own = plan(slurm=slurm, files={"cgroup.conf": "# Ours\nCgroupPlugin=disabled\n"})
+    assert conf(own, "cgroup.conf") == f"# Ours\nCgroupPlugin={plugin}\n"
+    with pytest.raises(SpecError, match=f"needs CgroupPlugin={plugin}"):
+        plan(slurm=slurm, files={"cgroup.conf": "CgroupPlugin=cgroup/v2"})
+
+
+def listed(**fields):
+    row = dict.fromkeys(as_text._JOB.split(), "N/A")
+    row |= dict.fromkeys(("JobID", "ArrayJobID", "NumCPUs", "PriorityLong", "BatchFlag"), "7")
+    row |= {"State": "RUNNING", "exit_code": "0", "RestartCnt": "0", "WorkDir": "/w"}
+    row |= {"SubmitTime": "100", "StartTime": "110", "StdOut": "(null)", "StdErr": "(null)"}
+    return "".join(value + as_text._MARK for value in (row | fields).values()) + "\n"
+
+
+def job(**fields):
+    (record,) = as_text.jobs().read(listed(**fields), "")
+    return record
+
+
+@pytest.mark.parametrize(
+    ("printed", "status"), [("768", 3), ("9", 137), ("3:0", 3), ("0:9", 137), ("-2", 0), ("", 0)]
+)
+def test_an_exit_code_is_read_in_each_releases_form(printed, status):
+    assert job(exit_code=printed).status == status
+
+
+def test_a_completing_job_gets_the_state_that_the_flag_hides():
+    ending = job(State="COMPLETING")
+    (known,) = as_text.with_endings([ending], [job(State="TIMEOUT")])
+    assert (ending.state, known.state, known.flags) == ("RUNNING", "TIMEOUT", {"COMPLETING"})
+    assert job(State="COMPLETING", RestartCnt="1", SubmitTime="120").state == "PENDING"
+
+
+def test_a_table_that_is_cut_or_has_no_nodes_is_no_answer():
+    with pytest.raises(NoAnswer):
+        as_text.jobs().read(listed()[:-5], "")
+    with pytest.raises(NoAnswer):
+        as_text.nodes().read("")
+
+
+@pytest.mark.slurm_cluster(2)
+def test_users_text_stays_text_and_both_ways_of_asking_agree(slurm_cluster, build):
+    c = slurm_cluster
+    c.sbatch("#!/bin/sh\nexit 3", "-o", "%x.%3j", "-e", "/tmp/%u").wait()
+    het = c.sbatch("#!/bin/sh\nsrun --het-group=1 -J 'a b' sleep 600", "-wn1", ":", "-wn2")
+    het.components[1].wait_step("a b")
+    c.sbatch("#!/bin/sh\ntrue", "-Ha1-3", "-t1-2", "-J", FORGERY, f"--comment={FORGERY} ")
+    c.node("n2").drain("State=IDLE [x]")
+
+    with closing(Deployment.attach(c.name)) as deployment:
+
+        def answer(question):
+            return deployment.slurm._answer(question)
+
+        def seen(dialect):
+            # Releases differ in what JSON has for a file that a job has yet to open.
+            jobs = [
+                each if each.ended else replace(each, stdout=None, stderr=None, end_time=None)
+                for each in sorted(answer(dialect.jobs()), key=lambda each: each.key)
+                if each.job >= deployment.slurm.first_job()
+            ]
+            steps = sorted((step for _, step in answer(dialect.steps())), key=lambda step: step.id)
+            return jobs, steps, answer(dialect.nodes()), answer(dialect.partitions())
+
+        jobs, steps, nodes, _ = as_read = seen(as_text)
+        assert [each.state for each in jobs] == ["FAILED", *["RUNNING"] * 2, *["PENDING"] * 3]
+        assert (jobs[-1].name, jobs[-1].comment) == (FORGERY, f"{FORGERY} ")
+        assert [step.name for step in steps] == ["a b", "batch"]
+        assert (nodes[1].state, nodes[1].reason) == ("MIXED+DRAIN", "State=IDLE [x]")
+        if as_json.suits(build):
+            for ours, theirs in zip(as_read, seen(as_json), strict=True):
+                assert ours == theirs
