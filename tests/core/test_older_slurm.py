@@ -39,18 +39,18 @@ def test_each_host_gets_what_its_own_release_needs_and_the_files_suit_the_oldest
 @pytest.mark.parametrize(("slurm", "plugin"), [("22.05", "cgroup/v1"), ("24.11", "disabled")])
 def test_cgroups_stay_unused_in_the_way_that_the_release_has(slurm, plugin):
     assert conf(plan(slurm=slurm), "cgroup.conf") == f"CgroupPlugin={plugin}\n"
-    own = plan(slurm=slurm, files={"cgroup.conf": "# Ours\nCgroupPlugin=disabled\n"})
+    own = plan(slurm=slurm, files={"cgroup.conf": b"# Ours\nCgroupPlugin=disabled\n"})
     assert conf(own, "cgroup.conf") == f"# Ours\nCgroupPlugin={plugin}\n"
     with pytest.raises(SpecError, match=f"needs CgroupPlugin={plugin}"):
-        plan(slurm=slurm, files={"cgroup.conf": "CgroupPlugin=cgroup/v2"})
+        plan(slurm=slurm, files={"cgroup.conf": b"CgroupPlugin=cgroup/v2"})
 
 
 def listed(**fields):
-    row = dict.fromkeys(as_text._JOB.split(), "N/A")
+    row = dict.fromkeys(as_text.JOB_FIELDS.split(), "N/A")
     row |= dict.fromkeys(("JobID", "ArrayJobID", "NumCPUs", "PriorityLong", "BatchFlag"), "7")
     row |= {"State": "RUNNING", "exit_code": "0", "RestartCnt": "0", "WorkDir": "/w"}
     row |= {"SubmitTime": "100", "StartTime": "110", "StdOut": "(null)", "StdErr": "(null)"}
-    return "".join(value + as_text._MARK for value in (row | fields).values()) + "\n"
+    return "".join(value + as_text.MARK for value in (row | fields).values()) + "\n"
 
 
 def job(**fields):
@@ -89,9 +89,7 @@ def test_users_text_stays_text_and_both_ways_of_asking_agree(slurm_cluster, buil
     c.node("n2").drain("State=IDLE [x]")
 
     with closing(Deployment.attach(c.name)) as deployment:
-
-        def answer(question):
-            return deployment.slurm._answer(question)
+        answer = deployment.slurm.answer
 
         def seen(dialect):
             # Releases differ in what JSON has for a file that a job has yet to open.
@@ -101,7 +99,12 @@ def test_users_text_stays_text_and_both_ways_of_asking_agree(slurm_cluster, buil
                 if each.job >= deployment.slurm.first_job()
             ]
             steps = sorted((step for _, step in answer(dialect.steps())), key=lambda step: step.id)
-            return jobs, steps, answer(dialect.nodes()), answer(dialect.partitions())
+            # The backfill that started the het job leaves this flag until its next pass.
+            nodes = [
+                replace(each, state=each.state.replace("+PLANNED", ""))
+                for each in answer(dialect.nodes())
+            ]
+            return jobs, steps, nodes, answer(dialect.partitions())
 
         jobs, steps, nodes, _ = as_read = seen(as_text)
         assert [each.state for each in jobs] == ["FAILED", *["RUNNING"] * 2, *["PENDING"] * 3]

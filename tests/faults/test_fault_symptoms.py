@@ -180,7 +180,8 @@ def test_a_skewed_clock_is_seen_by_jobs_and_not_by_the_trace(c):
 
 def test_another_munge_key_fails_a_launch_and_the_heal_frees_the_node(c):
     with c.host("n2").change_munge_key():
-        assert "Protocol authentication error" in c.run("squeue", on="n2").stderr
+        assert c.run("squeue", on="n2").returncode
+        assert "Munge decode failed: Invalid credential" in c.logs("controller", "slurmctld")
         assert "failed on node n2" in c.run("srun -w n2 true").stderr
         c.node("n2").wait("COMPLETING")
     assert c.node("n2").state == "IDLE"

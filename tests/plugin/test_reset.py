@@ -57,7 +57,6 @@ def test_jobs_of_every_kind_end_and_are_hidden(cluster):
     cluster.sbatch("#!/bin/sh\ntrue", f"--dependency=afterany:{stubborn.id}")
     cluster.sbatch("#!/bin/sh\n#SBATCH -H\n#SBATCH hetjob\ntrue")
     out(cluster, "salloc --no-shell")
-    out(cluster, "echo '@daily true' | scrontab -", user="user2")
     shell = cluster.terminal("salloc")
     shell.expect("Granted job allocation")
     last = cluster.sbatch("#!/bin/sh\nsleep 1000", "--array=1-50%2")
@@ -65,11 +64,19 @@ def test_jobs_of_every_kind_end_and_are_hidden(cluster):
     reset_in_place(cluster)
 
     assert out(cluster, LIVE) == ""
-    assert "true" not in cluster.run("scrontab -l", user="user2").stdout
     assert cluster.jobs() == []
     job = cluster.sbatch("#!/bin/sh\ntrue", "-N2", "--exclusive").wait("COMPLETED")
     assert job.id > last.id
     assert cluster.jobs() == [job]
+
+
+def test_a_crontab_is_removed(cluster, build):
+    if cluster.run("command -v scrontab").returncode:
+        pytest.skip(f"Slurm {build} was packaged without scrontab")
+    out(cluster, "echo '@daily true' | scrontab -", user="user2")
+    reset_in_place(cluster)
+    assert out(cluster, LIVE) == ""
+    assert "true" not in cluster.run("scrontab -l", user="user2").stdout
 
 
 def test_a_job_that_is_already_completing_ends(cluster):

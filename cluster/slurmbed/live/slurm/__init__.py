@@ -62,12 +62,12 @@ class Slurm:
 
     def jobs(self) -> list[Record]:
         """Return the jobs since the last reset that slurmctld still holds, in order."""
-        return self._since(self.first_job(), self._answer(self._dialect.jobs()))
+        return self._since(self.first_job(), self.answer(self._dialect.jobs()))
 
     def job(self, job: int) -> list[Record]:
         """Return the parts of one job that slurmctld still holds."""
         # A job that Slurm does not know looks like no answer. The whole table tells them apart.
-        found = self._answer(self._dialect.jobs(str(job))) or self._answer(self._dialect.jobs())
+        found = self.answer(self._dialect.jobs(str(job))) or self._answer(self._dialect.jobs())
         return [each for each in self._since(0, found) if job in (each.job, each.raw_id)]
 
     def completed(self) -> list[Record]:
@@ -79,13 +79,13 @@ class Slurm:
     def steps(self, jobs: Sequence[Record]) -> list[Step]:
         started = [each for each in jobs if each.state != "PENDING"]
         owners = {name for each in started for name in (str(each.raw_id), each.id)}
-        return [step for job, step in self._answer(self._dialect.steps()) if job in owners]
+        return [step for job, step in self.answer(self._dialect.steps()) if job in owners]
 
     def nodes(self) -> dict[str, NodeRecord]:
-        return {each.name: each for each in self._answer(self._dialect.nodes())}
+        return {each.name: each for each in self.answer(self._dialect.nodes())}
 
     def node(self, name: str) -> NodeRecord:
-        found = next(iter(self._answer(self._dialect.nodes(name))), None) or self.nodes().get(name)
+        found = next(iter(self.answer(self._dialect.nodes(name))), None) or self.nodes().get(name)
         if found is None:
             raise SlurmbedError(f"Slurm has no node {name}")
         return found
@@ -150,7 +150,7 @@ class Slurm:
         builds = (host.build for host in self._containers.plan.hosts.values())
         return as_json if all(map(as_json.suits, builds)) else as_text
 
-    def _answer(self, question: Question[T]) -> list[T]:
+    def answer(self, question: Question[T]) -> list[T]:
         return question.read(*self._ask(*question.commands))
 
     def _since(self, first: int, records: Sequence[Record]) -> list[Record]:

@@ -20,11 +20,11 @@ Fields = Mapping[str, str]
 
 _SETTINGS = "SLURM_BITSTR_LEN=0 SLURM_TIME_FORMAT=%s"
 _SHOW = f"{_SETTINGS} scontrol --all show"
-_MARK = f"~{secrets.token_hex(8)}~"
-_JOB = """JobID ArrayJobID ArrayTaskID HetJobID HetJobOffset Name UserName State Reason exit_code
+MARK = f"~{secrets.token_hex(8)}~"
+JOB_FIELDS = """JobID ArrayJobID ArrayTaskID HetJobID HetJobOffset Name UserName State Reason exit_code
 NodeList RestartCnt BatchFlag BatchHost WorkDir StdOut StdErr PriorityLong Partition Comment NumCPUs
 TimeLimit SubmitTime StartTime EndTime"""
-_STEP = "StepID StepName StepState Nodes"
+_STEP_FIELDS = "StepID StepName StepState Nodes"
 # Each of these takes the rest of its line.
 _FREE_TEXT = re.compile(
     r"(?m)(?:^ +| (?=JobName=))(JobName|\w*Comment|Extra|Command|SubmitLine|WorkDir|Std\w+|OS"
@@ -44,11 +44,11 @@ _DESCRIBED = {"ReqNodeNotAvail": "ReqNodeNotAvail", "Nodes required for job": "R
 def jobs(*ids: str) -> Question[Record]:
     only = "".join(f" --jobs={shlex.quote(each)}" for each in ids)
     show = f"{_SHOW} {shlex.join(['job', *ids])}"
-    return Question((_squeue(f"--array --states=all{only}", _JOB), show), _read_jobs)
+    return Question((_squeue(f"--array --states=all{only}", JOB_FIELDS), show), _read_jobs)
 
 
 def steps() -> Question[tuple[str, Step]]:
-    return Question((_squeue("--steps", _STEP), f"{_SHOW} step"), _read_steps)
+    return Question((_squeue("--steps", _STEP_FIELDS), f"{_SHOW} step"), _read_steps)
 
 
 def nodes(*names: str) -> Question[NodeRecord]:
@@ -85,12 +85,12 @@ def straddles_suspension(record: Record) -> bool:
 
 
 def _squeue(options: str, fields: str) -> str:
-    layout = ",".join(f"{field}:0{_MARK}" for field in fields.split())
+    layout = ",".join(f"{field}:0{MARK}" for field in fields.split())
     return f"{_SETTINGS} squeue --all --noheader {options} --Format={layout}"
 
 
 def _rows(printed: str, fields: str) -> list[Fields]:
-    names, (*cells, rest) = fields.split(), printed.split(_MARK)
+    names, (*cells, rest) = fields.split(), printed.split(MARK)
     if rest.strip() or len(cells) % len(names):
         raise NoAnswer(f"no answer from slurmctld: {printed.strip()[-500:]}")
     rows = (cells[at : at + len(names)] for at in range(0, len(cells), len(names)))
@@ -99,7 +99,7 @@ def _rows(printed: str, fields: str) -> list[Fields]:
 
 def _blocks(printed: str, first: str) -> list[Fields]:
     """Return the fields of each record that `scontrol show` printed."""
-    found = []
+    found: list[Fields] = []
     for block in re.split(rf"(?:\A|\n\n+)(?={first}=)", printed)[1:]:
         fields: dict[str, str] = {}
         for pair in re.split(r"\s+(?=[A-Z][\w/:]*=)", _FREE_TEXT.sub("", block).strip()):
@@ -112,7 +112,7 @@ def _blocks(printed: str, first: str) -> list[Fields]:
 
 def _read_jobs(listed: str, shown: str = "") -> list[Record]:
     details = {each["JobId"]: each for each in reversed(_blocks(shown, "JobId"))}
-    return [_job(row, details.get(row["JobID"], {})) for row in _rows(listed, _JOB)]
+    return [_job(row, details.get(row["JobID"], {})) for row in _rows(listed, JOB_FIELDS)]
 
 
 def _job(row: Fields, shown: Fields) -> Record:
@@ -186,7 +186,7 @@ def _path(record: Record, row: Fields, key: str) -> str | None:
 def _read_steps(listed: str, shown: str) -> list[tuple[str, Step]]:
     tasks = {each["StepId"]: each.get("Tasks", "") for each in reversed(_blocks(shown, "StepId"))}
     found = []
-    for row in _rows(listed, _STEP):
+    for row in _rows(listed, _STEP_FIELDS):
         # One that has ended between the two commands runs no more.
         if (count := _number(tasks.get(row["StepID"], ""))) is not None:
             job, _, own = row["StepID"].partition(".")
