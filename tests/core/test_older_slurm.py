@@ -69,7 +69,7 @@ def test_a_completing_job_gets_the_state_that_the_flag_hides():
     ending = job(State="COMPLETING")
     (known,) = as_text.with_endings([ending], [job(State="TIMEOUT")])
     assert (ending.state, known.state, known.flags) == ("RUNNING", "TIMEOUT", {"COMPLETING"})
-    assert job(State="COMPLETING", RestartCnt="1", SubmitTime="120").state == "PENDING"
+    assert job(State="COMPLETING", RestartCnt="1", TimeUsed="0:00").state == "PENDING"
 
 
 def test_a_table_that_is_cut_or_has_no_nodes_is_no_answer():

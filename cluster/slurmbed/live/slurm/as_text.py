@@ -23,7 +23,8 @@ _SHOW = f"{_SETTINGS} scontrol --all show"
 MARK = f"~{secrets.token_hex(8)}~"
 JOB_FIELDS = """JobID ArrayJobID ArrayTaskID HetJobID HetJobOffset Name UserName State Reason exit_code
 NodeList RestartCnt BatchFlag BatchHost WorkDir StdOut StdErr PriorityLong Partition Comment NumCPUs
-TimeLimit SubmitTime StartTime EndTime"""
+TimeLimit TimeUsed SubmitTime StartTime EndTime"""
+_NO_TASK = 4294967294
 _STEP_FIELDS = "StepID StepName StepState Nodes"
 # Each of these takes the rest of its line.
 _FREE_TEXT = re.compile(
@@ -117,11 +118,11 @@ def _read_jobs(listed: str, shown: str = "") -> list[Record]:
 
 def _job(row: Fields, shown: Fields) -> Record:
     task, het, raw_id = _number(row["ArrayTaskID"]), _number(row["HetJobID"]), int(row["JobID"])
-    restarts, submitted = int(row["RestartCnt"]), _number(row["SubmitTime"]) or 0
-    word, started = row["State"], _number(row["StartTime"])
+    restarts, word = int(row["RestartCnt"]), row["State"]
+    started, ended = _number(row["StartTime"]), _number(row["EndTime"])
     state = _UNDER.get(word, word)
-    # A requeue counts as a new submission.
-    if word == "COMPLETING" and restarts and submitted >= (started or 0):
+    # One that was requeued has used no time, and has the times that are expected of its next run.
+    if word == "COMPLETING" and restarts and row["TimeUsed"] == "0:00" and ended != (started or 0):
         state = "PENDING"
     reason = "" if row["Reason"] == "None" else row["Reason"]
     comment = row["Comment"] if "Comment" in shown else _text(row["Comment"])
@@ -142,20 +143,27 @@ def _job(row: Fields, shown: Fields) -> Record:
         batch_host=_text(batch_host).replace("n/a", ""),
         description=reason if " " in reason else "",
         held=row["PriorityLong"] == "0",
-        shares_record=(task is not None and row["JobID"] == row["ArrayJobID"] and not restarts)
-        and state == "PENDING",
+        shares_record=_shares_record(row, shown),
         partition=row["Partition"],
         comment=comment,
         cpus=int(row["NumCPUs"]),
         time_limit=_minutes(row["TimeLimit"]),
-        submit_time=submitted,
+        submit_time=_number(row["SubmitTime"]) or 0,
         start_time=started,
         suspend_time=_number(shown.get("SuspendTime", "")),
-        end_time=_number(row["EndTime"]),
+        end_time=ended,
         info={**shown, "JobName": row["Name"], **({"Comment": comment} if comment else {})},
     )
     stdout = _path(record, row, "StdOut")
     return replace(record, stdout=stdout, stderr=_path(record, row, "StdErr") or stdout)
+
+
+def _shares_record(row: Fields, shown: Fields) -> bool:
+    if (tasks := shown.get("ArrayTaskId")) is None:
+        return False
+    # A list of one task looks like that task, which gets the record for itself as it starts.
+    waits = (row["JobID"], row["State"], row["RestartCnt"]) == (row["ArrayJobID"], "PENDING", "0")
+    return waits or _number(tasks) in (None, _NO_TASK)
 
 
 def _path(record: Record, row: Fields, key: str) -> str | None:
@@ -168,7 +176,7 @@ def _path(record: Record, row: Fields, key: str) -> str | None:
         pattern = "slurm-%j.out" if record.task is None else "slurm-%A_%a.out"
     own = None if record.shares_record else record.raw_id
     values = {"A": int(row["ArrayJobID"]), "j": own, "J": own, "n": 0, "t": 0, "s": "batch"}
-    values |= {"a": 4294967294 if record.task is None else record.task, "%": "%"}
+    values |= {"a": _NO_TASK if record.task is None else record.task, "%": "%"}
     values |= {"u": record.user, "x": record.name, "N": record.batch_host or None}
 
     def fill(match: re.Match[str]) -> str:
