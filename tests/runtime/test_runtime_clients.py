@@ -57,7 +57,9 @@ def test_a_scrontab_entry_runs_under_its_runtime(case, scrontab):
         ("setup", "--runtime=list", "--runtime=list is not available in scrontab"),
     ],
 )
-def test_scrontab_installs_nothing_that_is_refused(case, scrontab, hook, option, message):
+def test_scrontab_installs_nothing_that_is_refused(case, scrontab, since, hook, option, message):
+    if since("26.11") and option == "--runtime=list":
+        message = "Invalid option found in #SCRON line: --runtime=list"
     refuse(case, hook)
     done = scrontab(f"#SCRON {option}\n{NEVER} true\n")
     assert done.returncode == 1 and message in done.stderr

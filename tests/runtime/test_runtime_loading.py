@@ -45,7 +45,9 @@ def test_slurmstepd_needs_no_python_for(case, runtime):
         ("n1", "/run/slurm/conf/slurmbed.envelope", "slurmbed.envelope"),
     ],
 )
-def test_a_bridge_that_cannot_start_fails_the_step(case, host, path, cause):
+def test_a_bridge_that_cannot_start_fails_the_step(case, since, host, path, cause):
+    if since("26.11") and path.endswith("envelope"):
+        cause = "Can not read return code from slurmstepd"
     with hidden(case.cluster, host, path):
         done = case.run("srun -w n1 echo ran")
     assert done.returncode and not done.stdout
