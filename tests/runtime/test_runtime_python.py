@@ -129,6 +129,20 @@ def test_only_the_interactive_steps_srun_sees_a_changed_command(case):
     assert case.logged("runtime/scripted: ") == ["srun --interactive --preserve-env --pty $SHELL"]
 
 
+def test_the_step_request_of_an_unknown_release_is_left_alone(case):
+    case.python("""
+        def init(self):
+            from slurmbed_runtime.bridge import step_request
+            step_request.RELEASE = (99, 5)
+        def apply_step_req(self, request, _):
+            self.log(f"{request.id} {request.name}", "debug")
+            request.name = "renamed"
+    """)
+    done = case.run(f"{SRUN} -J mine {STEP}", check=True)
+    assert "Name=mine" in done.stdout and "warning: cannot set name" in done.stderr
+    assert case.logged("runtime/scripted: ") == [case.ids("{0} None")]
+
+
 def holds(record, **fields):
     assert {name: record[name] for name in fields} == fields
 
