@@ -58,6 +58,14 @@ class Release:
         return self >= Release(25, 11)
 
     @property
+    def rest_plugins(self) -> tuple[str, str]:
+        """slurmrestd's plugins for the controller and for the database."""
+        if self >= Release(23, 11):
+            return "slurmctld", "slurmdbd"
+        version = "v0.0.39" if self >= Release(23, 2) else "v0.0.38"
+        return version, f"db{version}"
+
+    @property
     def has_runtimes(self) -> bool:
         """Whether it has DefRuntimePlugin and --runtime of its own."""
         return self >= Release(26, 11)

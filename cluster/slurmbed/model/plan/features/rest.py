@@ -18,7 +18,8 @@ def add(draft: Draft) -> None:
     host.env |= {Variable.REST_PORT: str(PORT), Variable.JWT_KEY: JWT_KEY}
     # With no database to reach, the slurmdbd plugin would not load.
     accounting = "accounting" in draft.spec.features or draft.spec.accounting
-    host.env[Variable.REST_PLUGINS] = "slurmctld,slurmdbd" if accounting else "slurmctld"
+    jobs, database = draft.builds[draft.source_of(host)].release.rest_plugins
+    host.env[Variable.REST_PLUGINS] = f"{jobs},{database}" if accounting else jobs
     draft.services.append(Service.SLURMRESTD)
     accept_tokens(draft.conf)
 
