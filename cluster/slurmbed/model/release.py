@@ -38,6 +38,11 @@ class Release:
         return self >= Release(23, 11)
 
     @property
+    def includes_fetched_files(self) -> bool:
+        """Whether a command that fetches slurm.conf itself finds the files that it includes."""
+        return self >= Release(23, 2)
+
+    @property
     def can_disable_cgroups(self) -> bool:
         """Whether it has CgroupPlugin=disabled."""
         return self >= Release(24, 5)
@@ -51,6 +56,14 @@ class Release:
     def finds_task_scripts(self) -> bool:
         """Whether it looks for a relative TaskProlog or TaskEpilog beside slurm.conf."""
         return self >= Release(25, 11)
+
+    @property
+    def rest_plugins(self) -> tuple[str, str]:
+        """slurmrestd's plugins for the controller and for the database."""
+        if self >= Release(23, 11):
+            return "slurmctld", "slurmdbd"
+        version = "v0.0.39" if self >= Release(23, 2) else "v0.0.38"
+        return version, f"db{version}"
 
     @property
     def has_runtimes(self) -> bool:

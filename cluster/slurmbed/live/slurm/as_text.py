@@ -20,11 +20,12 @@ Fields = Mapping[str, str]
 
 _SETTINGS = "SLURM_BITSTR_LEN=0 SLURM_TIME_FORMAT=%s"
 _SHOW = f"{_SETTINGS} scontrol --all show"
-_MARK = f"~{secrets.token_hex(8)}~"
-_JOB = """JobID ArrayJobID ArrayTaskID HetJobID HetJobOffset Name UserName State Reason exit_code
+MARK = f"~{secrets.token_hex(8)}~"
+JOB_FIELDS = """JobID ArrayJobID ArrayTaskID HetJobID HetJobOffset Name UserName State Reason exit_code
 NodeList RestartCnt BatchFlag BatchHost WorkDir StdOut StdErr PriorityLong Partition Comment NumCPUs
-TimeLimit SubmitTime StartTime EndTime"""
-_STEP = "StepID StepName StepState Nodes"
+TimeLimit TimeUsed SubmitTime StartTime EndTime"""
+_NO_TASK = 4294967294
+_STEP_FIELDS = "StepID StepName StepState Nodes"
 # Each of these takes the rest of its line.
 _FREE_TEXT = re.compile(
     r"(?m)(?:^ +| (?=JobName=))(JobName|\w*Comment|Extra|Command|SubmitLine|WorkDir|Std\w+|OS"
@@ -44,11 +45,11 @@ _DESCRIBED = {"ReqNodeNotAvail": "ReqNodeNotAvail", "Nodes required for job": "R
 def jobs(*ids: str) -> Question[Record]:
     only = "".join(f" --jobs={shlex.quote(each)}" for each in ids)
     show = f"{_SHOW} {shlex.join(['job', *ids])}"
-    return Question((_squeue(f"--array --states=all{only}", _JOB), show), _read_jobs)
+    return Question((_squeue(f"--array --states=all{only}", JOB_FIELDS), show), _read_jobs)
 
 
 def steps() -> Question[tuple[str, Step]]:
-    return Question((_squeue("--steps", _STEP), f"{_SHOW} step"), _read_steps)
+    return Question((_squeue("--steps", _STEP_FIELDS), f"{_SHOW} step"), _read_steps)
 
 
 def nodes(*names: str) -> Question[NodeRecord]:
@@ -85,12 +86,12 @@ def straddles_suspension(record: Record) -> bool:
 
 
 def _squeue(options: str, fields: str) -> str:
-    layout = ",".join(f"{field}:0{_MARK}" for field in fields.split())
+    layout = ",".join(f"{field}:0{MARK}" for field in fields.split())
     return f"{_SETTINGS} squeue --all --noheader {options} --Format={layout}"
 
 
 def _rows(printed: str, fields: str) -> list[Fields]:
-    names, (*cells, rest) = fields.split(), printed.split(_MARK)
+    names, (*cells, rest) = fields.split(), printed.split(MARK)
     if rest.strip() or len(cells) % len(names):
         raise NoAnswer(f"no answer from slurmctld: {printed.strip()[-500:]}")
     rows = (cells[at : at + len(names)] for at in range(0, len(cells), len(names)))
@@ -99,7 +100,7 @@ def _rows(printed: str, fields: str) -> list[Fields]:
 
 def _blocks(printed: str, first: str) -> list[Fields]:
     """Return the fields of each record that `scontrol show` printed."""
-    found = []
+    found: list[Fields] = []
     for block in re.split(rf"(?:\A|\n\n+)(?={first}=)", printed)[1:]:
         fields: dict[str, str] = {}
         for pair in re.split(r"\s+(?=[A-Z][\w/:]*=)", _FREE_TEXT.sub("", block).strip()):
@@ -112,16 +113,16 @@ def _blocks(printed: str, first: str) -> list[Fields]:
 
 def _read_jobs(listed: str, shown: str = "") -> list[Record]:
     details = {each["JobId"]: each for each in reversed(_blocks(shown, "JobId"))}
-    return [_job(row, details.get(row["JobID"], {})) for row in _rows(listed, _JOB)]
+    return [_job(row, details.get(row["JobID"], {})) for row in _rows(listed, JOB_FIELDS)]
 
 
 def _job(row: Fields, shown: Fields) -> Record:
     task, het, raw_id = _number(row["ArrayTaskID"]), _number(row["HetJobID"]), int(row["JobID"])
-    restarts, submitted = int(row["RestartCnt"]), _number(row["SubmitTime"]) or 0
-    word, started = row["State"], _number(row["StartTime"])
+    restarts, word = int(row["RestartCnt"]), row["State"]
+    started, ended = _number(row["StartTime"]), _number(row["EndTime"])
     state = _UNDER.get(word, word)
-    # A requeue counts as a new submission.
-    if word == "COMPLETING" and restarts and submitted >= (started or 0):
+    # One that was requeued has used no time, and has the times that are expected of its next run.
+    if word == "COMPLETING" and restarts and row["TimeUsed"] == "0:00" and ended != (started or 0):
         state = "PENDING"
     reason = "" if row["Reason"] == "None" else row["Reason"]
     comment = row["Comment"] if "Comment" in shown else _text(row["Comment"])
@@ -142,20 +143,27 @@ def _job(row: Fields, shown: Fields) -> Record:
         batch_host=_text(batch_host).replace("n/a", ""),
         description=reason if " " in reason else "",
         held=row["PriorityLong"] == "0",
-        shares_record=(task is not None and row["JobID"] == row["ArrayJobID"] and not restarts)
-        and state == "PENDING",
+        shares_record=_shares_record(row, shown),
         partition=row["Partition"],
         comment=comment,
         cpus=int(row["NumCPUs"]),
         time_limit=_minutes(row["TimeLimit"]),
-        submit_time=submitted,
+        submit_time=_number(row["SubmitTime"]) or 0,
         start_time=started,
         suspend_time=_number(shown.get("SuspendTime", "")),
-        end_time=_number(row["EndTime"]),
+        end_time=ended,
         info={**shown, "JobName": row["Name"], **({"Comment": comment} if comment else {})},
     )
     stdout = _path(record, row, "StdOut")
     return replace(record, stdout=stdout, stderr=_path(record, row, "StdErr") or stdout)
+
+
+def _shares_record(row: Fields, shown: Fields) -> bool:
+    if (tasks := shown.get("ArrayTaskId")) is None:
+        return False
+    # A list of one task looks like that task, which gets the record for itself as it starts.
+    waits = (row["JobID"], row["State"], row["RestartCnt"]) == (row["ArrayJobID"], "PENDING", "0")
+    return waits or _number(tasks) in (None, _NO_TASK)
 
 
 def _path(record: Record, row: Fields, key: str) -> str | None:
@@ -168,7 +176,7 @@ def _path(record: Record, row: Fields, key: str) -> str | None:
         pattern = "slurm-%j.out" if record.task is None else "slurm-%A_%a.out"
     own = None if record.shares_record else record.raw_id
     values = {"A": int(row["ArrayJobID"]), "j": own, "J": own, "n": 0, "t": 0, "s": "batch"}
-    values |= {"a": 4294967294 if record.task is None else record.task, "%": "%"}
+    values |= {"a": _NO_TASK if record.task is None else record.task, "%": "%"}
     values |= {"u": record.user, "x": record.name, "N": record.batch_host or None}
 
     def fill(match: re.Match[str]) -> str:
@@ -186,7 +194,7 @@ def _path(record: Record, row: Fields, key: str) -> str | None:
 def _read_steps(listed: str, shown: str) -> list[tuple[str, Step]]:
     tasks = {each["StepId"]: each.get("Tasks", "") for each in reversed(_blocks(shown, "StepId"))}
     found = []
-    for row in _rows(listed, _STEP):
+    for row in _rows(listed, _STEP_FIELDS):
         # One that has ended between the two commands runs no more.
         if (count := _number(tasks.get(row["StepID"], ""))) is not None:
             job, _, own = row["StepID"].partition(".")
