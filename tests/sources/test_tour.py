@@ -71,7 +71,9 @@ def test_a_job_is_accounted_for(c):
     job = c.sbatch("#!/bin/sh\nsrun id -un\nexit 3", "-N2", "-Ja b").wait("FAILED")
     assert (job.output, job.exit_code, job.nodes) == ("user1\n" * 2, 3, ["n1", "n2"])
     record = f"sacct -nPX -j {job.id} -o JobName,State,ExitCode"
-    assert out(c, f"until {record} | grep FAILED; do sleep 0.1; done") == "a b|FAILED|3:0\n"
+    # A step's record can come first, and slurmdbd then has a job of another name for a while.
+    until = f"until {record} | grep FAILED | grep -v ^allocation; do sleep 0.1; done"
+    assert out(c, until) == "a b|FAILED|3:0\n"
 
 
 def test_a_published_script_reaches_every_host(c, tmp_path):

@@ -16,6 +16,8 @@ from elftools.elf.elffile import ELFFile
 LIB, KIT, HERE = Path("/usr/lib/slurmbed"), Path("/kit"), Path(__file__).parent
 DEBIAN = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"))
 OLDEST_GLIBC = (2, 28)
+# Parts of the C library that were files of their own before 2.34.
+ONCE_APART = ("libdl.so.2", "libpthread.so.0", "librt.so.1")
 
 # slurmbed always runs its own copy of these.
 OWN = """bash dnsmasq ip mariadb mariadbd munge munged nft patchelf setpriv ssh-keygen sshd tini
@@ -45,8 +47,7 @@ def carry_program(name: str) -> None:
 def carry_library(source: Path, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     target.write_bytes(without_new_versions(source))
-    # glibc 2.34 took in the first three. Only the shim has stat() on an older one.
-    for needed in ("libdl.so.2", "libpthread.so.0", "librt.so.1", LIB / "any" / "libstat.so"):
+    for needed in (*ONCE_APART, LIB / "any" / "libstat.so"):
         run("patchelf", "--add-needed", needed, target)
 
 
@@ -87,6 +88,9 @@ def main() -> None:
         (KIT / folder).mkdir(parents=True)
     for name in (*OWN.split(), *SPARE.split()):
         carry_program(name)
+    # libfaketime is loaded into the kit's programs too, and must not bring the base's along.
+    for name in (*ONCE_APART, "libm.so.6"):
+        shutil.copy(DEBIAN / name, KIT / "lib")
     (KIT / "bin" / "python3").symlink_to(LIB / "conda" / "bin" / "python3")
     for name in ("pip", "pip3"):
         shutil.copy(HERE / "pip", KIT / "bin" / name)

@@ -144,6 +144,8 @@ def make_folders() -> None:
 
 def main() -> None:
     version = version_of(controller := choose())
+    if controller.resolve().is_relative_to("/home"):
+        fail(f"{controller} would be hidden, as a cluster has its own /home: install it elsewhere")
     programs = link_programs(controller)
     needed = libraries(controller).items()
     shared = next((path for name, path in needed if name.startswith("libslurmfull")), None)
