@@ -45,6 +45,15 @@ def test_cgroups_stay_unused_in_the_way_that_the_release_has(slurm, plugin):
         plan(slurm=slurm, files={"cgroup.conf": b"CgroupPlugin=cgroup/v2"})
 
 
+@pytest.mark.parametrize(
+    ("scripts", "cause"), [(["/a", "/b"], "runs one Epilog, not 2"), ("a", "Epilog=/etc/slurm/a")]
+)
+def test_scripts_that_the_release_would_not_run_are_refused(scripts, cause):
+    plan(slurm="24.11", conf={"Epilog": scripts})
+    with pytest.raises(SpecError, match=cause):
+        plan(slurm="22.05", conf={"Epilog": scripts})
+
+
 def listed(**fields):
     row = dict.fromkeys(as_text.JOB_FIELDS.split(), "N/A")
     row |= dict.fromkeys(("JobID", "ArrayJobID", "NumCPUs", "PriorityLong", "BatchFlag"), "7")

@@ -50,7 +50,9 @@ def test_a_default_that_the_user_set_stays(slurm_cluster, tmp_path):
     assert ran(slurm_cluster, "srun --runtime=lua -N2 true") == dict.fromkeys(USERS, sha(script(1)))
 
 
-def test_slurms_own_scripts_and_plugins_are_supplied_replaced_and_reset(slurm_cluster, tmp_path):
+def test_slurms_own_scripts_and_plugins_are_supplied_replaced_and_reset(
+    slurm_cluster, build, tmp_path
+):
     c = slurm_cluster
     address = c.run("hostname -i", check=True).stdout
     show = "srun -N2 --runtime=mark bash -c 'echo $SLURM_JOB_NAME $MARK $(cat /tmp/sent /tmp/put)'"
@@ -63,6 +65,9 @@ def test_slurms_own_scripts_and_plugins_are_supplied_replaced_and_reset(slurm_cl
             "/etc/site/prolog": f"#!/bin/sh\necho put{version} >/tmp/put\n",
         }
         conf = {"Prolog": ["prolog.sh", "/etc/site/prolog"]}
+        if not build.release.runs_several_scripts:
+            files["prolog.sh"] += "/etc/site/prolog\n"
+            conf = {"Prolog": "/etc/slurm/prolog.sh"}
         c.publish(files=files, plugins=[tmp_path / "mark.py"], conf=conf)
         done = c.run(show, check=True)
         assert done.stdout == f"filter{version} {version} sent{version} put{version}\n" * 2

@@ -70,10 +70,11 @@ def test_the_database_outlives_its_host(cluster):
 
 
 @pytest.mark.slow
-def test_slurmrestd_serves_the_database(slurm):
+def test_slurmrestd_serves_the_database(slurm, build):
     with Cluster(nodes=1, slurm=slurm, features=["accounting", "rest"]) as cluster:
         token = cluster.run("scontrol token", check=True).stdout.strip().partition("=")[2]
-        url = f"http://127.0.0.1:{cluster.forward('controller', 6820).port}/slurmdb/v0.0.42/qos"
+        api = f"v0.0.{build.release.number - 7}"
+        url = f"http://127.0.0.1:{cluster.forward('controller', 6820).port}/slurmdb/{api}/qos"
         request = urllib.request.Request(url, headers={"X-SLURM-USER-TOKEN": token})
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with direct.open(request, timeout=120) as reply:

@@ -43,6 +43,16 @@ class Release:
         return self >= Release(23, 2)
 
     @property
+    def finds_node_scripts(self) -> bool:
+        """Whether it looks for a relative Prolog or Epilog beside slurm.conf."""
+        return self >= Release(23, 11)
+
+    @property
+    def runs_several_scripts(self) -> bool:
+        """Whether Prolog and its like can be given more than once."""
+        return self >= Release(24, 5)
+
+    @property
     def can_disable_cgroups(self) -> bool:
         """Whether it has CgroupPlugin=disabled."""
         return self >= Release(24, 5)

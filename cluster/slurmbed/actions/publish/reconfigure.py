@@ -1,10 +1,8 @@
 """Reconfigure Slurm, and see which hosts that reaches."""
 
-import re
 import textwrap
 
-from slurmbed.actions.faults import daemons, recovery
-from slurmbed.base.errors import PublishError, WaitError, WaitTimeout
+from slurmbed.base.errors import PublishError, WaitTimeout
 from slurmbed.base.text import decode
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.live import logs
@@ -38,37 +36,15 @@ def reconfigure(deployment: Deployment, running: list[str]) -> str:
         done = deployment.shell.run(controllers[0], [Script.RECONFIGURE, *controllers], check=False)
         status, output = done.returncode, decode(done.stdout or done.stderr).strip()
     if status == Reconfigured.CONTROLLER_DIED:
-        raise _deaths(deployment, {output.split()[0]: "slurmctld"})
+        raise deaths(deployment, {output.split()[0]: "slurmctld"})
     if "Unable to process configuration file" in output:
         raise Rejected(f"Slurm refuses the new slurm.conf:\n{textwrap.indent(output, '  ')}")
-    if re.search("requires? restart", output):
-        raise Rejected(f"this Slurm cannot take the change by a reconfigure: {output}")
     if status:
         reason = "slurmctld is not running" if status == Reconfigured.NO_CONTROLLER else output
         raise PublishError(
             f"cannot reconfigure: {reason}. The files are on disk, but not in force."
         )
     return controllers[0]
-
-
-def admit_nodes(deployment: Deployment) -> None:
-    """Restart the controllers, if a reconfigure would not show them new nodes."""
-    plan = deployment.plan
-    if plan.hosts[plan.spec.controller].build.release.restarts_to_reconfigure:
-        return
-    replies = deployment.shell.everywhere(
-        [Script.DAEMON, "status", "slurmctld"], plan.named("controller")
-    )
-    hosts = [host for host, reply in replies.items() if "exited" not in reply.output]
-    for host in reversed(hosts):
-        daemons.stop(deployment, host, ["slurmctld"])
-    for host in hosts:
-        daemons.start(deployment, host, ["slurmctld"])
-        try:
-            daemons.wait(deployment, host, ["slurmctld"])
-        except WaitError as error:
-            raise Rejected(str(error), {host: "slurmctld"}) from None
-        recovery.await_answer(deployment, host)
 
 
 def confirm(
@@ -105,11 +81,11 @@ def confirm(
             f"network does. `slurmbed logs --on {pending[0]}` may say why."
         ) from None
     if died:
-        raise _deaths(deployment, died)
+        raise deaths(deployment, died)
     return {host: stale[host] for host in hosts if host in stale}
 
 
-def _deaths(deployment: Deployment, died: dict[str, str]) -> Rejected:
+def deaths(deployment: Deployment, died: dict[str, str]) -> Rejected:
     host, daemon = next(iter(died.items()))
     lines = logs.excerpt(deployment.volume, host, daemon, since="reconfigure")
     return Rejected(f"{daemon} on {host} exited on reading the new files:\n{lines}", died)

@@ -1,8 +1,8 @@
 """Take a cluster from one set of files to another, and back if that kills a daemon."""
 
-from slurmbed.actions.publish import edits
+from slurmbed.actions.publish import edits, restart
 from slurmbed.actions.publish.delivery import deliver
-from slurmbed.actions.publish.reconfigure import Rejected, admit_nodes, confirm, reconfigure
+from slurmbed.actions.publish.reconfigure import Rejected, confirm, reconfigure
 from slurmbed.actions.publish.state import State
 from slurmbed.base import progress
 from slurmbed.base.errors import PublishError, SlurmbedError
@@ -22,9 +22,7 @@ def switch(
     running = deployment.containers.running()
     try:
         plan = install(deployment, old, State(spec, spec), running)
-        if plan.nodes.keys() != deployment.plan.nodes.keys():
-            admit_nodes(deployment)
-        stale = confirm(deployment, plan, reconfigure(deployment, running), running, timeout)
+        stale = _enforce(deployment, old.live, plan, running, timeout)
     except Rejected as error:
         try:
             _go_back(deployment, spec, old.live, error.died, timeout)
@@ -52,6 +50,20 @@ def install(deployment: Deployment, old: State, new: State, running: list[str]) 
     return plans[id(new.staged)]
 
 
+def _enforce(
+    deployment: Deployment, before: Spec, plan: Plan, running: list[str], timeout: float
+) -> dict[str, str]:
+    """Bring the daemons from one spec's files to those of a plan, which are on disk."""
+    anew = restart.is_needed(deployment, before, plan)
+    if anew:
+        restart.controllers(deployment)
+    stale = confirm(deployment, plan, reconfigure(deployment, running), running, timeout)
+    if anew:
+        reached = [host for host in deployment.plan.named("node") if host not in stale]
+        restart.nodes(deployment, reached, timeout)
+    return stale
+
+
 def _go_back(
     deployment: Deployment, spec: Spec, earlier: Spec, died: dict[str, str], timeout: float
 ) -> None:
@@ -63,4 +75,4 @@ def _go_back(
     for daemon in set(died.values()):
         hosts = [host for host in died if died[host] == daemon]
         deployment.shell.everywhere([Script.REVIVE, daemon], hosts, timeout)
-    confirm(deployment, plan, reconfigure(deployment, running), running, timeout)
+    _enforce(deployment, spec, plan, running, timeout)

@@ -11,6 +11,7 @@ from slurmbed_images.protocol import CONF_DIR
 _LUA_PLUGINS = {"job_submit.lua": "JobSubmitPlugins", "cli_filter.lua": "CliFilterPlugins"}
 _PLUGSTACK = ("plugstack.conf", f"{CONF_DIR}/plugstack.conf")
 _CGROUP_PLUGIN = re.compile(rb"(?im)^([^#\n]*\bCgroupPlugin\s*=\s*)([^\s#]+)")
+_SCRIPTS = ("prolog", "epilog", "prologslurmctld", "epilogslurmctld")
 _RESERVED = {"slurm.conf": "conf=, nodes= and partitions=", envelope.NAME: "runtime= and plugins="}
 
 
@@ -52,6 +53,8 @@ def finish(draft: Draft) -> None:
         if re.search(r"\blua\b", conf.get(key) or ""):
             draft.need("lua", f"{key}=lua")
 
+    if draft.spec.defaults:
+        _check_scripts(draft)
     try:
         packed = envelope.pack(draft.envelope_settings, draft.envelope_files)
     except envelope.EnvelopeError as error:
@@ -59,6 +62,20 @@ def finish(draft: Draft) -> None:
     files[envelope.NAME] = File(packed.encode())
     conf.append(f"Include {envelope.NAME}")
     files["slurm.conf"] = File(conf.render().encode())
+
+
+def _check_scripts(draft: Draft) -> None:
+    """Refuse what an older Slurm would take in silence, and then not run."""
+    release = draft.release
+    for key, paths in draft.spec.conf.items():
+        if key.lower() not in _SCRIPTS or not draft.conf.get(key):
+            continue
+        if len(paths) > 1 and not release.runs_several_scripts:
+            raise SpecError(
+                f"Slurm {release} runs one {key}, not {len(paths)}: have it call the rest"
+            )
+        if not paths[0].strip('"').startswith("/") and not release.finds_node_scripts:
+            raise SpecError(f"Slurm {release} needs a full path: {key}={CONF_DIR}/{paths[0]}")
 
 
 def _merge(name: str, ours: File, theirs: bytes, cgroups: str) -> File:
