@@ -50,7 +50,7 @@ def test_a_default_that_the_user_set_stays(slurm_cluster, tmp_path):
     assert ran(slurm_cluster, "srun --runtime=lua -N2 true") == dict.fromkeys(USERS, sha(script(1)))
 
 
-def test_slurms_own_scripts_and_plugins_are_supplied_replaced_and_reset(
+def test_slurms_own_scripts_and_plugins_are_replaced_and_reset(
     slurm_cluster, build, tmp_path
 ):
     c = slurm_cluster

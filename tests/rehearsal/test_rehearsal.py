@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 import pytest
 
 from slurmbed import Cluster, rehearse
+from slurmbed.model.release import Release
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "site"
 
@@ -48,7 +49,7 @@ def test_a_sound_site_is_ready(cli, slurm, tmp_path):
     assert contents(EXAMPLE) == before
 
 
-def test_every_fault_is_found_in_one_run(make_site, slurm):
+def test_every_fault_is_found_in_one_run(make_site, slurm, build):
     folder = make_site(
         """
         ClusterName=bad
@@ -71,6 +72,7 @@ def test_every_fault_is_found_in_one_run(make_site, slurm):
         PartitionName=b Nodes=n1 MaxTime=soon
         PartitionName=fat Nodes=n1 DefMemPerNode=99999
         PartitionName=empty
+        SelectType=select/cons_tres
         """,
         {
             "nodes.conf": """
@@ -100,7 +102,7 @@ def test_every_fault_is_found_in_one_run(make_site, slurm):
             ("slurm.conf", 5): "not a valid number",
             ("slurm.conf", 6): "Nonsense",
             ("slurm.conf", 7): "sched/backfil",
-            ("slurm.conf", 8): "defunct",
+            **({("slurm.conf", 8): "defunct"} if build.release >= Release(24, 5) else {}),
             ("slurm.conf", 9): "proctrack/cgrop",
             ("slurm.conf", 11): "no such file",
             ("slurm.conf", 12): "Epilog error",

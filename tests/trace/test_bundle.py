@@ -99,6 +99,7 @@ def test_every_feature_comes_back_from_a_bundle(tmp_path):
         "notifier": "stream=jobs timeout=2",
         "users": [{"name": "ada", "groups": ["physics"]}],
         "submit": ["login", {"name": "other", "source": "dns"}],
+        "slurm": "24.11",
         "versions": {"big1": "26.05"},
         "plugins": {"scratch": b"token = fetch()\n"},
         "files": {"/opt/plugin.so": b"\0\xff password=%s"},

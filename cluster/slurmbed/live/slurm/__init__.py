@@ -67,7 +67,7 @@ class Slurm:
     def job(self, job: int) -> list[Record]:
         """Return the parts of one job that slurmctld still holds."""
         # A job that Slurm does not know looks like no answer. The whole table tells them apart.
-        found = self.answer(self._dialect.jobs(str(job))) or self._answer(self._dialect.jobs())
+        found = self.answer(self._dialect.jobs(str(job))) or self.answer(self._dialect.jobs())
         return [each for each in self._since(0, found) if job in (each.job, each.raw_id)]
 
     def completed(self) -> list[Record]:

@@ -21,9 +21,9 @@ Fields = Mapping[str, str]
 _SETTINGS = "SLURM_BITSTR_LEN=0 SLURM_TIME_FORMAT=%s"
 _SHOW = f"{_SETTINGS} scontrol --all show"
 MARK = f"~{secrets.token_hex(8)}~"
-JOB_FIELDS = """JobID ArrayJobID ArrayTaskID HetJobID HetJobOffset Name UserName State Reason exit_code
-NodeList RestartCnt BatchFlag BatchHost WorkDir StdOut StdErr PriorityLong Partition Comment NumCPUs
-TimeLimit TimeUsed SubmitTime StartTime EndTime"""
+JOB_FIELDS = """JobID ArrayJobID ArrayTaskID HetJobID HetJobOffset Name UserName State Reason
+exit_code NodeList RestartCnt BatchFlag BatchHost WorkDir StdOut StdErr PriorityLong Partition
+Comment NumCPUs TimeLimit TimeUsed SubmitTime StartTime EndTime"""
 _NO_TASK = 4294967294
 _STEP_FIELDS = "StepID StepName StepState Nodes"
 # Each of these takes the rest of its line.

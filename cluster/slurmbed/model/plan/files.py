@@ -72,7 +72,7 @@ def _check_scripts(draft: Draft) -> None:
             continue
         if len(paths) > 1 and not release.runs_several_scripts:
             raise SpecError(
-                f"Slurm {release} runs one {key}, not {len(paths)}: have it call the rest"
+                f"Slurm {release} runs one {key}, not {len(paths)}"
             )
         if not paths[0].strip('"').startswith("/") and not release.finds_node_scripts:
             raise SpecError(f"Slurm {release} needs a full path: {key}={CONF_DIR}/{paths[0]}")
