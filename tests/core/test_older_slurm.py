@@ -76,9 +76,11 @@ def test_an_exit_code_is_read_in_each_releases_form(printed, status):
 
 def test_a_completing_job_gets_the_state_that_the_flag_hides():
     ending = job(State="COMPLETING")
-    (known,) = as_text.with_endings([ending], [job(State="TIMEOUT")])
+    known = as_text.with_ending(ending, [job(State="TIMEOUT")])
     assert (ending.state, known.state, known.flags) == ("RUNNING", "TIMEOUT", {"COMPLETING"})
     assert job(State="COMPLETING", RestartCnt="1", TimeUsed="0:00").state == "PENDING"
+    cancelled = job(State="COMPLETING", RestartCnt="1", TimeUsed="0:09")
+    assert as_text.with_ending(cancelled, [job(State="NODE_FAIL")]).state == "CANCELLED"
 
 
 def test_a_table_that_is_cut_or_has_no_nodes_is_no_answer():

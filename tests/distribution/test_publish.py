@@ -50,9 +50,7 @@ def test_a_default_that_the_user_set_stays(slurm_cluster, tmp_path):
     assert ran(slurm_cluster, "srun --runtime=lua -N2 true") == dict.fromkeys(USERS, sha(script(1)))
 
 
-def test_slurms_own_scripts_and_plugins_are_replaced_and_reset(
-    slurm_cluster, build, tmp_path
-):
+def test_slurms_own_scripts_and_plugins_are_replaced_and_reset(slurm_cluster, build, tmp_path):
     c = slurm_cluster
     address = c.run("hostname -i", check=True).stdout
     show = "srun -N2 --runtime=mark bash -c 'echo $SLURM_JOB_NAME $MARK $(cat /tmp/sent /tmp/put)'"

@@ -72,8 +72,7 @@ class Slurm:
 
     def completed(self) -> list[Record]:
         """Return how each job in the completion log last ended."""
-        lines = completions.read(decode(self._volume.read(COMPLETION_LOG)))
-        latest = {line.raw_id: line for line in lines}
+        latest = {line.raw_id: line for line in self._runs()}
         return [line for line in latest.values() if line.state in FINAL]
 
     def steps(self, jobs: Sequence[Record]) -> list[Step]:
@@ -153,10 +152,14 @@ class Slurm:
     def answer(self, question: Question[T]) -> list[T]:
         return question.read(*self._ask(*question.commands))
 
+    def _runs(self) -> list[Record]:
+        return completions.read(decode(self._volume.read(COMPLETION_LOG)))
+
     def _since(self, first: int, records: Sequence[Record]) -> list[Record]:
         found = sorted((each for each in records if each.job >= first), key=lambda each: each.key)
         if any(map(as_text.hides_end, found)):
-            return as_text.with_endings(found, self.completed())
+            log = self._runs()
+            return [as_text.with_ending(each, log) for each in found]
         return found
 
     def _ask(self, *commands: str) -> list[str]:

@@ -67,13 +67,13 @@ def partitions() -> Question[PartitionSnapshot]:
     )
 
 
-def with_endings(records: Sequence[Record], log: Sequence[Record]) -> list[Record]:
-    """Give the jobs that are completing the state that the completion log has for them."""
-    ends = {line.raw_id: line.state for line in log if line.state in FINAL}
-    return [
-        replace(each, state=ends.get(each.raw_id, each.state)) if hides_end(each) else each
-        for each in records
-    ]
+def with_ending(record: Record, log: Sequence[Record]) -> Record:
+    """Give a job that is completing the state that the completion log has for its run."""
+    if not hides_end(record) or not (runs := [r for r in log if r.raw_id == record.raw_id]):
+        return record
+    # Only a job that is cancelled while its requeue completes gets no line for that.
+    state = runs[-1].state if len(runs) > record.restarts else "CANCELLED"
+    return replace(record, state=state) if state in FINAL else record
 
 
 def hides_end(record: Record) -> bool:

@@ -71,9 +71,7 @@ def _check_scripts(draft: Draft) -> None:
         if key.lower() not in _SCRIPTS or not draft.conf.get(key):
             continue
         if len(paths) > 1 and not release.runs_several_scripts:
-            raise SpecError(
-                f"Slurm {release} runs one {key}, not {len(paths)}"
-            )
+            raise SpecError(f"Slurm {release} runs one {key}, not {len(paths)}")
         if not paths[0].strip('"').startswith("/") and not release.finds_node_scripts:
             raise SpecError(f"Slurm {release} needs a full path: {key}={CONF_DIR}/{paths[0]}")
 
