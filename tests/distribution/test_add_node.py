@@ -32,6 +32,7 @@ def test_a_node_joins_a_running_cluster(slurm, tmp_path, cli):
         assert cli("add-node", "--name", c.name).stdout == "n2\n"
         with Cluster.attach(c.name) as other:
             assert other.nodes == ["n1", "big", "n2"]
+            other.run("getent hosts big n2", on="n2", check=True)
             digest = other.publish(write(tmp_path, script(2))).digest
             assert ran(other, "srun -N3 true") == dict.fromkeys(["submit", *other.nodes], digest)
 

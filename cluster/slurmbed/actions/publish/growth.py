@@ -16,7 +16,7 @@ from slurmbed.model.plan.model import NodePlan, Plan
 from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.nodes import name_nodes
 from slurmbed.model.spec.options import make_spec
-from slurmbed_images.protocol import MANIFEST, Script, daemon_file
+from slurmbed_images.protocol import Script, daemon_file
 
 SHAPE = ("cpus", "memory", "features", "gpus", "gpu_type", "conf")
 
@@ -52,8 +52,8 @@ def add_node(
 def adopt(deployment: Deployment, plan: Plan) -> None:
     """Make `plan` the one that the cluster was booted from, also for whoever attaches later."""
     containers = deployment.containers
-    manifest = containers.ground.founding_files(plan)[MANIFEST]
-    deliver(deployment, {plan.spec.controller: {MANIFEST: manifest}}, containers.running())
+    files = containers.ground.founding_files(plan)
+    deliver(deployment, {plan.spec.controller: {**files}}, containers.running())
     containers.plan = plan
 
 
