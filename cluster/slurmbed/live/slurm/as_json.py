@@ -4,11 +4,13 @@ import json
 import re
 import shlex
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import hostlist
 
 from slurmbed.base.waiting import NoAnswer
+from slurmbed.live.slurm import patterns
 from slurmbed.live.slurm.question import Question
 from slurmbed.live.slurm.records import NEVER, NodeRecord, PartitionSnapshot, Record, Step
 from slurmbed.model.build import Build
@@ -19,7 +21,7 @@ T = TypeVar("T")
 # SLURM_BITSTR_LEN=0 keeps Slurm from cutting a long list of array tasks short.
 _SHOW = "SLURM_BITSTR_LEN=0 scontrol --all --json show"
 # What stands for %a in the file names of tasks that have no record of their own yet.
-_NO_TASK = "4294967294"
+_NO_TASK = str(patterns.NO_TASK)
 
 
 def suits(build: Build) -> bool:
@@ -73,7 +75,7 @@ def _jobs(info: Json) -> list[Record]:
     reason = info["state_reason"]
     if reason == "None" or NEVER.fullmatch(info["state_description"]):
         reason = info["state_description"]
-    return [
+    records = [
         Record(
             job=array or het or info["job_id"],
             task=task if array else None,
@@ -105,6 +107,17 @@ def _jobs(info: Json) -> list[Record]:
         )
         for task in tasks
     ]
+    return [_with_files(each, info) for each in records]
+
+
+def _with_files(record: Record, info: Json) -> Record:
+    """25.05 names no default file, and leaves the user's name out of a pattern."""
+    if "stdout_expanded" not in info or not info["batch_flag"]:
+        return record
+    folder, errors = info["current_working_directory"], info["standard_error"]
+    stdout = record.stdout or patterns.fill(info["standard_output"], folder, record)
+    stderr = record.stderr or (patterns.fill(errors, folder, record) if errors else stdout)
+    return replace(record, stdout=stdout, stderr=stderr)
 
 
 def _step(info: Json) -> tuple[str, Step]:

@@ -13,6 +13,7 @@ from dataclasses import replace
 import hostlist
 
 from slurmbed.base.waiting import NoAnswer
+from slurmbed.live.slurm import patterns
 from slurmbed.live.slurm.question import Question
 from slurmbed.live.slurm.records import FINAL, NodeRecord, PartitionSnapshot, Record, Step
 
@@ -24,7 +25,6 @@ MARK = f"~{secrets.token_hex(8)}~"
 JOB_FIELDS = """JobID ArrayJobID ArrayTaskID HetJobID HetJobOffset Name UserName State Reason
 exit_code NodeList RestartCnt BatchFlag BatchHost WorkDir StdOut StdErr PriorityLong Partition
 Comment NumCPUs TimeLimit TimeUsed SubmitTime StartTime EndTime"""
-_NO_TASK = 4294967294
 _STEP_FIELDS = "StepID StepName StepState Nodes"
 # Each of these takes the rest of its line.
 _FREE_TEXT = re.compile(
@@ -163,32 +163,16 @@ def _shares_record(row: Fields, shown: Fields) -> bool:
         return False
     # A list of one task looks like that task, which gets the record for itself as it starts.
     waits = (row["JobID"], row["State"], row["RestartCnt"]) == (row["ArrayJobID"], "PENDING", "0")
-    return waits or _number(tasks) in (None, _NO_TASK)
+    return waits or _number(tasks) in (None, patterns.NO_TASK)
 
 
 def _path(record: Record, row: Fields, key: str) -> str | None:
-    """Fill in a file's pattern as slurmstepd does for a batch script."""
     pattern, folder = _text(row[key]), row["WorkDir"]
     if row["BatchFlag"] == "0" or (key == "StdErr" and not pattern):
         return ""
     # squeue gives an array's tasks the default of a plain job.
-    if pattern in ("", f"{folder}/slurm-{record.raw_id}.out"):
-        pattern = "slurm-%j.out" if record.task is None else "slurm-%A_%a.out"
-    own = None if record.shares_record else record.raw_id
-    values = {"A": int(row["ArrayJobID"]), "j": own, "J": own, "n": 0, "t": 0, "s": "batch"}
-    values |= {"a": _NO_TASK if record.task is None else record.task, "%": "%"}
-    values |= {"u": record.user, "x": record.name, "N": record.batch_host or None}
-
-    def fill(match: re.Match[str]) -> str:
-        value = values[match[2]]
-        if isinstance(value, int):
-            return str(value).zfill(min(int(match[1] or 0), 10))
-        return "\0" if value is None else str(value)
-
-    path = re.sub(r"%(\d*)([AajJntsuxN%])", fill, pattern)
-    if "\\" in pattern:
-        path = pattern.replace("\\", "")
-    return None if "\0" in path else path if path.startswith("/") else f"{folder}/{path}"
+    default = pattern == f"{folder}/slurm-{record.raw_id}.out"
+    return patterns.fill("" if default else pattern, folder, record)
 
 
 def _read_steps(listed: str, shown: str) -> list[tuple[str, Step]]:
