@@ -1,6 +1,7 @@
 import pytest
 
-from slurmbed import CommandError, WaitError
+from slurmbed import CommandError, CommandError, WaitError
+from slurmbed.model.release import Release
 
 pytestmark = pytest.mark.slurm_cluster(
     nodes=[{"prefix": "cpu"}, {"prefix": "gpu", "gpus": 4, "gpu_type": "a100"}, {"gpus": 1}],
@@ -37,7 +38,9 @@ def test_users_have_their_ids_groups_and_homes_in_jobs(slurm_cluster):
     ]
 
 
-def test_a_partition_admits_by_group(slurm_cluster):
+def test_a_partition_admits_by_group(slurm_cluster, build):
     assert slurm_cluster.run("srun -pclosed true", user="ada").returncode == 0
-    with pytest.raises(WaitError, match="not in group permitted"):
+    queued = build.release >= Release(23, 2)
+    refusal = (WaitError, "not in group permitted") if queued else (CommandError, "not permitted")
+    with pytest.raises(refusal[0], match=refusal[1]):
         slurm_cluster.sbatch(SHOW, "-pclosed", user="bob").wait(timeout=30)
