@@ -53,6 +53,11 @@ class Release:
         return self >= Release(24, 5)
 
     @property
+    def may_lose_push_to_sackd(self) -> bool:
+        """Whether sackd now and then cannot read a reconfigure, which nothing then repeats."""
+        return self < Release(24, 11)
+
+    @property
     def can_disable_cgroups(self) -> bool:
         """Whether it has CgroupPlugin=disabled."""
         return self >= Release(24, 5)

@@ -12,6 +12,7 @@ from slurmbed_configless import envelope
 from slurmbed_images.protocol import CONF_DIR, Reconfigured, Script, Variable
 
 _LATE = ("waiting", "fetching")
+_RESTART_SACKD = f"{Script.DAEMON} stop 5 sackd && {Script.DAEMON} start sackd"
 _REASONS = {
     "stopped": "{} is not running",
     "shadowed": f"its own {CONF_DIR}/slurm.conf shadows configless mode",
@@ -57,6 +58,7 @@ def confirm(
     pending = [host for host in hosts if host in running]
     died: dict[str, str] = {}
     patience = 1
+    lossy = any(host.build.release.may_lose_push_to_sackd for host in plan.hosts.values())
 
     def probe() -> NotYet | None:
         nonlocal pending, patience
@@ -71,6 +73,9 @@ def confirm(
         late = {host: word for host, (word, _) in answers.items() if word in _LATE}
         stale.update(_cut_off(deployment, controller, late))
         pending, patience = [host for host in late if host not in stale], min(patience * 2, 8)
+        missed = [host for host in pending if answers[host] == ("waiting", "sackd")]
+        if lossy and missed:
+            deployment.shell.everywhere(_RESTART_SACKD, missed)
         return NotYet(", ".join(pending)) if pending else None
 
     try:
