@@ -21,7 +21,9 @@ def refuse(case, hook):
 
 
 @pytest.fixture
-def scrontab(case):
+def scrontab(case, build):
+    if case.run("command -v scrontab").returncode:
+        pytest.skip(f"Slurm {build} has no scrontab")
     yield lambda table: case.run("scrontab -", input=table)
     case.run("scrontab -r", check=True)
 

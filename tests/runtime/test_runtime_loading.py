@@ -46,6 +46,8 @@ def test_slurmstepd_needs_no_python_for(case, runtime):
     ],
 )
 def test_a_bridge_that_cannot_start_fails_the_step(case, since, host, path, cause):
+    if not since("23.02") and path.endswith("envelope"):
+        pytest.skip("this slurmstepd reads slurm.conf itself, and waits for a missing include")
     if since("26.11") and path.endswith("envelope"):
         cause = "Can not read return code from slurmstepd"
     with hidden(case.cluster, host, path):

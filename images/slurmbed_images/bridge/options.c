@@ -86,6 +86,20 @@ void slurm_init(const char *conf)
 		sb_client_awake();
 }
 
+#if !SB_SINCE(23, 2)
+int slurm_conf_init(const char *conf);
+
+/* That slurmrestd calls this in the place of slurm_init. */
+int slurm_conf_init(const char *conf)
+{
+	int result = SB_REAL(slurm_conf_init)(conf);
+
+	if (!result && sb_program_is("slurmrestd"))
+		sb_client_awake();
+	return result;
+}
+#endif
+
 struct option *slurm_option_table_create(void *opt, char **short_options)
 {
 	struct option *options = SB_REAL(slurm_option_table_create)(opt, short_options);

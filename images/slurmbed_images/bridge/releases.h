@@ -14,6 +14,15 @@ typedef struct listIterator list_itr_t;
 #define KILL_ARRAY_TASK 0
 #endif
 
+/* The requeue's flags after a failed launch. Before 23.02 it is the node that asks for the hold. */
+#if SB_SINCE(23, 2)
+#define SB_LAUNCH_FAILED JOB_LAUNCH_FAILED
+#else
+#define SB_LAUNCH_FAILED \
+	(slurm_conf.sched_params && strcasestr(slurm_conf.sched_params, "nohold_on_prolog_fail") ? \
+		 JOB_PENDING : JOB_LAUNCH_FAILED | JOB_REQUEUE_HOLD)
+#endif
+
 #define SB_ID(job, step) \
 	((slurm_step_id_t){ .job_id = (job), .step_id = (step), .step_het_comp = NO_VAL })
 

@@ -53,7 +53,7 @@ static int fail_step(spank_t spank)
 		sb_kill_step(job_id, step_id);
 	if (step_id != SLURM_BATCH_SCRIPT)
 		return SLURM_ERROR;
-	if (slurm_requeue(SB_JOB(job_id), JOB_LAUNCH_FAILED) != SLURM_SUCCESS)
+	if (slurm_requeue(SB_JOB(job_id), SB_LAUNCH_FAILED) != SLURM_SUCCESS)
 		slurm_kill_job(SB_JOB(job_id), SIGKILL, KILL_ARRAY_TASK);
 	return SLURM_SUCCESS;
 }
