@@ -7,6 +7,7 @@ import pytest
 
 from slurmbed import BootError, Cluster
 from slurmbed.base.waiting import NotYet, wait_for
+from slurmbed.model.release import Release
 
 RECORDER = (Path(__file__).parent / "recorder.py").read_bytes()
 STACK = ["prep/c", "prep/a", "prep/b"]
@@ -147,13 +148,14 @@ def test_a_failed_epilog_drains_the_node(cluster):
     assert plugins(cluster, "epilog") == STACK[:2]
 
 
-def test_a_failed_controller_prolog_requeues_a_batch_job_and_kills_another(cluster):
+def test_a_failed_controller_prolog_requeues_a_batch_job_and_kills_another(cluster, build):
     comment = "--comment=prep/b prolog_slurmctld refuses"
     job = requeued(cluster, cluster.sbatch(TRUE, comment))
     assert shown(cluster, job, "%Q") != "0"
     record = reports(cluster, "epilog_slurmctld")[0]["job"]
     assert (record["state"], record["restart_count"], record["end_time"]) == ("PENDING", 1, None)
-    assert record["start_time"] == reports(cluster, "prolog_slurmctld")[0]["job"]["start_time"]
+    started = reports(cluster, "prolog_slurmctld")[0]["job"]["start_time"]
+    assert record["start_time"] == (started if build.release >= Release(23, 2) else None)
     assert cluster.run(["srun", comment, "echo", "ran"]).returncode != 0
     assert not reports(cluster, "task_prolog")
     assert not any("DRAIN" in cluster.node(name).state for name in cluster.nodes)

@@ -1,4 +1,6 @@
 /* The client hooks: each is taken at the library call that sends its subject to Slurm. */
+#include <signal.h>
+
 #include "bridge.h"
 
 #define JOBS "slurmbed_runtime.bridge.jobs"
@@ -107,6 +109,9 @@ static void note_task_start(launch_tasks_response_msg_t *response)
 	if (response->return_code)
 		failed_in = getpid();
 	task_start(response);
+	/* The failed node's kill misses the tasks that start after it. */
+	if (failed_in && !response->return_code)
+		sb_kill_step(response->step_id.job_id, response->step_id.step_id);
 }
 
 static void correct_status(int status, void *)

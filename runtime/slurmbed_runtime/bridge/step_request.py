@@ -48,14 +48,22 @@ def pointers(address: int) -> dict[str, Any]:
     Of an unknown release, or one whose request was patched, that is at most the step's id: it
     holds no pointer, is only read, and lies just before srun's pid, which can be recognised.
     """
-    column = _COLUMNS.get(RELEASE, -1)
     size = lib.slurm_xsize(ffi.cast("void *", address))
+    column = _COLUMNS.get(RELEASE)
+    if column is not None and size == _SIZES[column] and (found := _by(column, address, size)):
+        return found
+    for column in reversed(range(len(_SIZES))):
+        if found := _by(column, address, size):
+            return {"step_id": found["step_id"]}
+    return {}
+
+
+def _by(column: int, address: int, size: int) -> dict[str, Any]:
+    """The fields by one layout, if srun's pid is where that has it."""
     found = {
         name: ffi.cast(kind, address + offset)
         for name, (kind, *offsets) in _OFFSETS.items()
         if isinstance(offset := offsets[column], int) and offset < size
     }
     pid = found.pop("srun_pid", None)
-    if pid is None or pid[0] != posix.getpid():
-        return {}
-    return found if column >= 0 and size == _SIZES[column] else {"step_id": found["step_id"]}
+    return found if pid is not None and pid[0] == posix.getpid() else {}
