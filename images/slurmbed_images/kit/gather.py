@@ -47,7 +47,7 @@ def carry_program(name: str) -> None:
 def carry_library(source: Path, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     target.write_bytes(without_new_versions(source))
-    for needed in (*ONCE_APART, LIB / "any" / "libstat.so"):
+    for needed in (*ONCE_APART, LIB / "any" / "libshim.so"):
         run("patchelf", "--add-needed", needed, target)
 
 
@@ -101,10 +101,12 @@ def main() -> None:
     run("cp", "-a", *(LIB / name for name in as_they_are), KIT)
 
     shutil.copy(HERE / "old-gcc", "/usr/local/bin")
-    shim = KIT / "any" / "libstat.so"
-    run("old-gcc", "-O2", "-D_GNU_SOURCE", "-fPIC", "-shared", "-o", shim, HERE / "stat.c")
+    shim = KIT / "any" / "libshim.so"
+    run("old-gcc", "-O2", "-D_GNU_SOURCE", "-fPIC", "-shared", "-o", shim, HERE / "shim.c")
     for name in ("faketime/libfaketimeMT.so.1", "liblua5.1.so.0"):
         carry_library(DEBIAN / name, KIT / "any" / Path(name).name)
+    (names := HERE / "renamed").write_text("sem_open slurmbed_no_semaphore\n")
+    run("patchelf", "--rename-dynamic-symbols", names, KIT / "any" / "libfaketimeMT.so.1")
     for module in DEBIAN.glob("lua/5.*/**/*.so"):
         carry_library(module, KIT / "any" / module.relative_to(DEBIAN))
     shutil.copytree("/usr/share/lua", KIT / "any" / "lua", dirs_exist_ok=True)
