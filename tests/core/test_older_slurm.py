@@ -45,6 +45,15 @@ def test_cgroups_stay_unused_in_the_way_that_the_release_has(slurm, plugin):
         plan(slurm=slurm, files={"cgroup.conf": b"CgroupPlugin=cgroup/v2"})
 
 
+@pytest.mark.parametrize(
+    ("scripts", "cause"), [(["/a", "/b"], "runs one Epilog, not 2"), ("a", "Epilog=/etc/slurm/a")]
+)
+def test_scripts_that_the_release_would_not_run_are_refused(scripts, cause):
+    plan(slurm="24.11", conf={"Epilog": scripts})
+    with pytest.raises(SpecError, match=cause):
+        plan(slurm="22.05", conf={"Epilog": scripts})
+
+
 def listed(**fields):
     row = dict.fromkeys(as_text.JOB_FIELDS.split(), "N/A")
     row |= dict.fromkeys(("JobID", "ArrayJobID", "NumCPUs", "PriorityLong", "BatchFlag"), "7")
@@ -67,9 +76,11 @@ def test_an_exit_code_is_read_in_each_releases_form(printed, status):
 
 def test_a_completing_job_gets_the_state_that_the_flag_hides():
     ending = job(State="COMPLETING")
-    (known,) = as_text.with_endings([ending], [job(State="TIMEOUT")])
+    known = as_text.with_ending(ending, [job(State="TIMEOUT")])
     assert (ending.state, known.state, known.flags) == ("RUNNING", "TIMEOUT", {"COMPLETING"})
     assert job(State="COMPLETING", RestartCnt="1", TimeUsed="0:00").state == "PENDING"
+    cancelled = job(State="COMPLETING", RestartCnt="1", TimeUsed="0:09")
+    assert as_text.with_ending(cancelled, [job(State="NODE_FAIL")]).state == "CANCELLED"
 
 
 def test_a_table_that_is_cut_or_has_no_nodes_is_no_answer():
