@@ -169,6 +169,15 @@ def test_the_command_rehearses_the_example_site(cli):
     assert found["upgrade: accounting records survive"] == "passed"
 
 
+@pytest.mark.slow
+def test_a_rehearsed_leap_is_not_ready(tmp_path):
+    conf = "ClusterName=a\nSlurmctldHost=h\nNodeName=c1\nPartitionName=p Nodes=c1 Default=YES\n"
+    (tmp_path / "slurm.conf").write_text(conf)
+    report = rehearse(tmp_path, upgrade=f"22.05:{OLD}", against=tmp_path)
+    assert not report.ready and report.upgraded_from.startswith("22.05.")
+    assert "go through 23.11" in report.findings[0].message
+
+
 def test_the_command_refuses_what_is_no_upgrade(cli, tmp_path):
     done = cli("rehearse", tmp_path, "--upgrade", f"{NEW}:{OLD}")
     assert (done.returncode, "no upgrade" in done.stderr) == (2, True)

@@ -195,6 +195,8 @@ class _Upgrade:
         def probe() -> list[str] | NotYet:
             lines = self._as_root(["sacct", "-nP", f"--jobs={job.id}", f"--format={_RECORD}"])
             ended = lines and all("|COMPLETED|" in line for line in lines)
+            # A step's record can come first, and a stand-in for the job's is then made up.
+            ended = ended and not lines[0].startswith(f"{job.id}|allocation|")
             return lines if ended else NotYet("; ".join(lines) or "no record")
 
         return wait_for(f"the accounting record of job {job.id}", probe, self._timeout)
