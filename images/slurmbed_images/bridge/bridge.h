@@ -98,6 +98,9 @@ char **sb_launch_runtime(slurm_step_launch_params_t *parameters);
 /* The process in which Slurm's own runtime/lua is inside a hook, or 0. */
 extern pid_t sb_observed_pid;
 
+/* The callbacks to launch a step with, so that an old srun fails when a node does. */
+const slurm_step_launch_callbacks_t *sb_watch_launch(const slurm_step_launch_callbacks_t *callbacks);
+
 /* Replaces the shell command of salloc's interactive step. */
 extern char *sb_interactive_command;
 

@@ -1,6 +1,4 @@
 /* The client hooks: each is taken at the library call that sends its subject to Slurm. */
-#include <signal.h>
-
 #include "bridge.h"
 
 #define JOBS "slurmbed_runtime.bridge.jobs"
@@ -99,51 +97,11 @@ static void apply_launch(const slurm_step_launch_params_t *parameters)
 		exit(1);
 }
 
-#if !SB_SINCE(24, 5)
-/* Until the middle of 23.11, srun exits with 0 when a failed setup keeps its tasks from starting. */
-static void (*task_start)(launch_tasks_response_msg_t *);
-static pid_t failed_in;
-
-static void note_task_start(launch_tasks_response_msg_t *response)
-{
-	if (response->return_code)
-		failed_in = getpid();
-	task_start(response);
-	/* The failed node's kill misses the tasks that start after it. */
-	if (failed_in && !response->return_code)
-		sb_kill_step(response->step_id.job_id, response->step_id.step_id);
-}
-
-static void correct_status(int status, void *)
-{
-	if (!status && failed_in == getpid()) {
-		fflush(NULL);
-		_exit(1);
-	}
-}
-
-/* So early that it runs after Slurm's own exit handlers. */
-__attribute__((constructor)) static void watch_exit(void)
-{
-	on_exit(correct_status, NULL);
-}
-#endif
-
 int slurm_step_launch(slurm_step_ctx_t *step, const slurm_step_launch_params_t *parameters,
 		      const slurm_step_launch_callbacks_t *callbacks)
 {
-#if !SB_SINCE(24, 5)
-	slurm_step_launch_callbacks_t watched;
-
-	if (callbacks && callbacks->task_start && sb_client_awake()) {
-		task_start = callbacks->task_start;
-		watched = *callbacks;
-		watched.task_start = note_task_start;
-		callbacks = &watched;
-	}
-#endif
 	apply_launch(parameters);
-	return SB_REAL(slurm_step_launch)(step, parameters, callbacks);
+	return SB_REAL(slurm_step_launch)(step, parameters, sb_watch_launch(callbacks));
 }
 
 int slurm_step_launch_add(slurm_step_ctx_t *step, slurm_step_ctx_t *first,
