@@ -29,8 +29,10 @@ VARYING = re.compile(r"(?m)^(SSH_\w+|SLURM\w+_(TIME|PID|SLUID))=.*")
 
 
 @contextmanager
-def stock_and_stacked(slurm, timeout):
+def stock_and_stacked(slurm, build, timeout):
     conf = CONF | {"PrologEpilogTimeout": timeout}
+    if not build.release.runs_several_scripts:
+        conf |= {key: CONF[key][0] for key in ("Prolog", "Epilog")}
     stacked = {"conf": conf | {"PrEpPlugins": "idle,script"}, "plugins": {"idle": IDLE_PLUGIN}}
     with ExitStack() as stack:
         yield [
@@ -40,8 +42,8 @@ def stock_and_stacked(slurm, timeout):
 
 
 @pytest.fixture(scope="module")
-def pair(slurm):
-    with stock_and_stacked(slurm, 6) as clusters:
+def pair(slurm, build):
+    with stock_and_stacked(slurm, build, 6) as clusters:
         yield clusters
 
 
@@ -97,12 +99,13 @@ def ran(seen, context):
     return [line.split()[0] for line in seen.get(context, [])]
 
 
-def test_order_environment_and_the_task_prologs_output(pair):
+def test_order_environment_and_the_task_prologs_output(pair, build):
+    several = build.release.runs_several_scripts
     seen = outcome(pair, "prolog-2 lingers")
     assert seen["state"] == "COMPLETED"
-    assert ran(seen, "prolog_slurmd") == ["prolog-2", "prolog-1", "prolog-last"]
-    assert ran(seen, "epilog_slurmd") == ["epilog-1", "epilog-2"]
-    assert len([name for name in seen if name.startswith("env.")]) == 9
+    assert ran(seen, "prolog_slurmd") == ["prolog-2", "prolog-1", *["prolog-last"] * several]
+    assert ran(seen, "epilog_slurmd") == ["epilog-1", *["epilog-2"] * several]
+    assert len([name for name in seen if name.startswith("env.")]) == (9 if several else 7)
     assert "SLURM_JOB_EXIT_CODE2=0:0" in seen["env.epilog-1"]
     assert seen["output"].splitlines() == [
         "from stdout",
@@ -136,7 +139,7 @@ UNHARMED = {"state": "COMPLETED", "drained": None}
         ("task-epilog fails", UNHARMED),
         pytest.param("ctld-prolog hangs", REQUEUED, marks=pytest.mark.slow),
         pytest.param("ctld-epilog hangs", UNHARMED, marks=pytest.mark.slow),
-        pytest.param("epilog-2 hangs", {"drained": "Epilog error"}, marks=pytest.mark.slow),
+        pytest.param("epilog-1 hangs", {"drained": "Epilog error"}, marks=pytest.mark.slow),
     ],
 )
 def test_a_failure(pair, comment, expected):
@@ -144,7 +147,10 @@ def test_a_failure(pair, comment, expected):
     assert {key: seen[key] for key in expected} == expected
 
 
-def test_a_pattern_without_a_match_runs_no_script(pair):
+def test_a_pattern_without_a_match_runs_no_script(pair, build):
+    if not build.release.runs_several_scripts:
+        pytest.skip(f"Slurm {build} takes one pattern")
+
     def rename(old, new):
         for cluster in pair:
             cluster.run(["mv", f"/opt/{old}", f"/opt/{new}"], on="n1", user="root", check=True)
@@ -158,6 +164,6 @@ def test_a_pattern_without_a_match_runs_no_script(pair):
 
 
 @pytest.mark.slow
-def test_each_script_has_the_whole_timeout(slurm):
-    with stock_and_stacked(slurm, 22) as clusters:
+def test_each_script_has_the_whole_timeout(slurm, build):
+    with stock_and_stacked(slurm, build, 22) as clusters:
         assert outcome(clusters, "all dawdle")["drained"] is None
