@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from slurmbed import Cluster, EngineError
+from slurmbed import Cluster, EngineError, rehearse
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 TOOLS = ("submitit", "dask-jobqueue", "snakemake")
@@ -132,9 +132,19 @@ def test_a_sites_package_of_another_name_replaces_all_of_debians(slurm, tmp_path
 
 
 @pytest.mark.slow
+def test_an_upgrade_to_a_sites_packages_is_rehearsed(tmp_path):
+    debs = repack("24.11", tmp_path, "slurmctld slurmctld")
+    site = EXAMPLES / "site/etc-slurm"
+    report = rehearse(site, upgrade="24.11:24.11", image={"debs": debs}, max_nodes=3)
+    assert report.ready, str(report)
+    assert "own packages" in report.build and "own packages" not in report.upgraded_from
+    assert report.build[-13:] != report.upgraded_from[-13:]
+
+
+@pytest.mark.slow
 def test_an_incomplete_set_is_refused(slurm, tmp_path):
     debs = repack(slurm, tmp_path, "site-slurm slurmctld")
-    with pytest.raises(EngineError, match="has no slurmd; add the package"):
+    with pytest.raises(EngineError, match=r"does not work in this image.* libslurmfull"):
         Cluster(nodes=1, slurm=slurm, image={"debs": debs}).start()
 
 
