@@ -9,9 +9,7 @@ import re
 import shutil
 import subprocess
 import tempfile
-import time
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 from docker.errors import APIError, ImageNotFound
 
@@ -19,38 +17,28 @@ from slurmbed.base import progress
 from slurmbed.base.errors import EngineError
 from slurmbed.base.local_state import file_lock, state_dir
 from slurmbed.engine import scripted
-from slurmbed.engine.client import Engine, failure
+from slurmbed.engine.build_events import dropping_leftovers, follow
+from slurmbed.engine.client import Engine
 from slurmbed.engine.private import SEARCH_PATH
 from slurmbed.model.plan.container import Container
 from slurmbed_images.layers import Layer, tags
 
-_Event = dict[str, Any]
-
 _OURS = re.compile(r"slurmbed-[a-z]+:[0-9a-f]{16}")
 _PROXIES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
-_TROUBLE = re.compile(r"^E: |\berror\b", re.IGNORECASE)
-_BUILDERS_OWN = re.compile(r"Step \d+/\d+ : | ---> |Removing intermediate container ")
-_STALE_HINT = (
-    "The mirror's package lists are past their date. If it is a snapshot or an offline copy, "
-    "set SLURMBED_STALE_MIRROR=1; signatures are still checked."
-)
 
 
 def ensure(engine: Engine, chain: Sequence[Layer]) -> str:
     """Build whichever layers the engine lacks, and return the finished image's tag."""
-    names = tags(chain)
-    if not exists(engine, names[-1]):
-        below, spare = chain[0].args.get("BASE"), None
-        for layer, name in zip(chain, names, strict=True):
+    *lower, layer = chain
+    if not exists(engine, name := tags(chain)[-1]):
+        with _lock(engine, name):
             if not exists(engine, name):
-                beside = {key: ensure(engine, side) for key, side in layer.beside.items()}
-                with _lock(engine, name), _removing_on_failure(engine, spare):
-                    if not exists(engine, name):
-                        _build(
-                            engine, layer, name, beside | {"BASE": below or _root(engine, layer)}
-                        )
-            below, spare = name, None if layer.useful_alone else name
-    return names[-1]
+                below = ensure(engine, lower) if lower else _root(engine, layer)
+                spare = below if lower and not lower[-1].useful_alone else None
+                with _removing_on_failure(engine, spare):
+                    beside = {key: ensure(engine, side) for key, side in layer.beside.items()}
+                    _build(engine, layer, name, {**beside, "BASE": below})
+    return name
 
 
 def obtain(engine: Engine, name: str) -> tuple[str, list[str]]:
@@ -162,7 +150,7 @@ def _build(engine: Engine, layer: Layer, name: str, images: dict[str, str]) -> N
     action = f"build the {layer.name} layer"
     if scripted.SCRIPT in layer.files:
         with engine.doing(action), scripted.build(engine, layer, name, images["BASE"], env) as out:
-            _follow(action, out)
+            follow(action, out)
         return
     proxies = {key: os.environ[key] for key in _PROXIES if key in os.environ}
     with engine.doing(action):
@@ -177,46 +165,13 @@ def _build(engine: Engine, layer: Layer, name: str, images: dict[str, str]) -> N
             decode=True,
             use_config_proxy=False,
         )
-        _follow(action, _dropping_leftovers(engine, events))
-
-
-def _dropping_leftovers(engine: Engine, events: Iterable[_Event]) -> Iterator[_Event]:
-    """Pass a build's events on. If it fails, remove the images of the steps that went well."""
-    last, copied = None, False
-    for event in events:
-        text = event.get("stream", "")
-        if step := re.match(r"Step \d+/\d+ : (\w+)", text):
-            copied = step[1] != "FROM"
-        elif made := re.fullmatch(r" ---> ([0-9a-f]{12})\n", text):
-            last = made[1] if copied else None
-        if "error" in event and last:
-            with contextlib.suppress(APIError):
-                engine.api.remove_image(last)
-        yield event
-
-
-def _follow(action: str, events: Iterable[_Event]) -> None:
-    """Show a line of a long job's output now and then, and raise with its end if it fails."""
-    lines: list[str] = []
-    shown = time.monotonic()
-    for event in events:
-        text = event.get("stream") or event.get("status") or ""
-        text = text.replace("\x1b[91m", "").replace("\x1b[0m", "")
-        lines.extend(line for line in text.splitlines() if line.strip())
-        if "error" in event:
-            said = [line for line in lines if not _BUILDERS_OWN.match(line)]
-            # A script's last word is the cause, and what came before it the evidence.
-            cause = said.pop()[3:] if said and said[-1].startswith("E: ") else event["error"]
-            reason = "\n".join([cause, *[*filter(_TROUBLE.search, said[:-20])][-10:], *said[-20:]])
-            hint = f"\n{_STALE_HINT}" if "is expired" in reason else ""
-            raise EngineError(failure(action, reason) + hint)
-        if lines and time.monotonic() - shown > 5 and not _BUILDERS_OWN.match(lines[-1]):
-            shown = time.monotonic()
-            progress.say(f"  {lines[-1][:100]}")
+        follow(action, dropping_leftovers(engine, events))
 
 
 def _root(engine: Engine, base: Layer) -> str:
-    """Return a plain Debian image: one already there, else bootstrapped, else pulled."""
+    """Return the image that a first layer names, or a Debian: found, bootstrapped or pulled."""
+    if "BASE" in base.args:
+        return base.args["BASE"]
     suite, mirror = base.args["SUITE"], base.args["MIRROR"]
     official, own = f"debian:{suite}-slim", f"slurmbed-root:{suite}"
     for name in (own, official, f"debian:{suite}"):
@@ -232,7 +187,7 @@ def _root(engine: Engine, base: Layer) -> str:
 def _pull(engine: Engine, name: str, action: str) -> None:
     progress.say(f"pulling {name}")
     with engine.doing(action):
-        _follow(action, engine.api.pull(name, stream=True, decode=True))
+        follow(action, engine.api.pull(name, stream=True, decode=True))
 
 
 def _bootstrap(engine: Engine, mmdebstrap: str, suite: str, mirror: str, name: str) -> None:
@@ -252,9 +207,9 @@ def _bootstrap(engine: Engine, mmdebstrap: str, suite: str, mirror: str, name: s
         )
         if process.wait():
             log.seek(0)
-            _follow(action, [{"stream": log.read(), "error": "mmdebstrap failed"}])
+            follow(action, [{"stream": log.read(), "error": "mmdebstrap failed"}])
         tar.seek(0)
         repository, version = name.split(":")
         with engine.doing(action):
             reply = engine.api.import_image_from_data(tar, repository=repository, tag=version)
-        _follow(action, map(json.loads, reply.splitlines()))
+        follow(action, map(json.loads, reply.splitlines()))
