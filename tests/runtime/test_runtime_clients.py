@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
@@ -70,7 +71,7 @@ def test_scrontab_installs_nothing_that_is_refused(case, scrontab, since, hook, 
 
 @pytest.fixture
 def scrun(case, only_since):
-    only_since("23.02", "scrun")
+    only_since("23.11", "scrun whose `create` starts the container")
     process = {"args": ["/bin/echo", "inside"], "env": [], "terminal": False}
     bundle = {"ociVersion": "1.0.0", "process": process, "root": {"path": "/"}}
     case.write("config.json", json.dumps(bundle))
@@ -135,7 +136,11 @@ def rest(api, case, since, only_since):
         except urllib.error.HTTPError as error:
             reply = error
         with reply:
-            return reply.status, reply.read().decode()
+            status, text = reply.status, reply.read().decode()
+        # 23.02 does what was asked, and still calls it an error that there is no database.
+        if api == "v0.0.39" and re.findall(r'"error_number": (\d+)', text) == ["7000"]:
+            return 200, text
+        return status, text
 
     with case.cluster.forward("controller", 6820) as forward:
         yield post
@@ -180,6 +185,7 @@ def test_slurmrestd_applies_each_component(case, rest, kind):
     path, body, components = REQUESTS[kind]
     status, reply = rest(path, body)
     assert status == 200, reply
+    assert json.loads(reply)["meta"]["plugin"]["type"].startswith("openapi/")
     assert_applied_to_each_component(case, components)
 
 

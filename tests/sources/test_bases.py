@@ -76,7 +76,7 @@ def test_without_headers_all_works_but_the_bridge(tmp_path):
     with pytest.raises(SpecError, match=r"runtime\.lua needs slurmbed's bridge.* headers"):
         Cluster(1, image={"base": base}, runtime=b"--").start()
     with Cluster(1, image={"base": base}) as c:
-        assert "libslurmbed.so" not in out(c, "ldd /usr/bin/srun")
+        assert "libslurmbed-core.so" not in out(c, "ldd /usr/bin/srun")
         assert c.sbatch("#!/bin/sh\nhostname", "--export=NONE").wait("COMPLETED").output == "n1\n"
         c.node("n1").drain()
         c.reset()

@@ -1,9 +1,9 @@
 /*
  * The bridge catches calls in Slurm's own programs and hands them to slurmbed_runtime.
  *
- * libslurmbed.so is linked into the submitting commands, slurmrestd, slurmd and slurmstepd, and is
- * also a SPANK plugin. Another SPANK plugin may call what is declared here, but must not link to
- * the library: Slurm would find the bridge's callbacks through it and call them twice.
+ * libslurmbed-core.so is linked into the submitting commands, slurmrestd, slurmd and slurmstepd,
+ * and has the callbacks of a SPANK plugin. Another SPANK plugin may call what is declared here, but
+ * must not link to the library: Slurm would find those callbacks through it and call them twice.
  */
 #ifndef SLURMBED_BRIDGE_H
 #define SLURMBED_BRIDGE_H

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 LIB = Path("/usr/lib/slurmbed")
-BIN, BRIDGE = LIB / "bin", LIB / "libslurmbed.so"
+BIN, BRIDGE = LIB / "bin", LIB / "libslurmbed-core.so"
 LINKED = ("srun", "sbatch", "salloc", "scrontab", "scrun", "slurmrestd", "slurmd", "slurmstepd")
 # What each ability takes: programs, and plugins that load.
 NEEDS = {

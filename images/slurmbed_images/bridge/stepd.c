@@ -5,8 +5,6 @@
 
 #define STEPD "slurmbed_runtime.bridge.stepd"
 
-SPANK_PLUGIN(slurmbed, 1)
-
 int spank_init(void *step);
 void run_command_shutdown(void);
 

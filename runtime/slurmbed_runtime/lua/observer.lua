@@ -9,7 +9,7 @@ local HOOKS = {
 }
 local LEVELS = { [0] = "info", "verbose", "debug", "debug2", "debug3", "debug4" }
 local G = _G
-local note = assert(package.loadlib("/usr/lib/slurmbed/libslurmbed.so", "sb_lua_note"))
+local note = assert(package.loadlib("/usr/lib/slurmbed/libslurmbed-core.so", "sb_lua_note"))
 
 -- Slurm's functions read their arguments from the right.
 local function from_right(position, ...)
