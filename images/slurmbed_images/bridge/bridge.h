@@ -1,9 +1,9 @@
 /*
  * The bridge catches calls in Slurm's own programs and hands them to slurmbed_runtime.
  *
- * libslurmbed.so is linked into the submitting commands, slurmrestd, slurmd and slurmstepd, and is
- * also a SPANK plugin. Another SPANK plugin may call what is declared here, but must not link to
- * the library: Slurm would find the bridge's callbacks through it and call them twice.
+ * libslurmbed-core.so is linked into the submitting commands, slurmrestd, slurmd and slurmstepd,
+ * and has the callbacks of a SPANK plugin. Another SPANK plugin may call what is declared here, but
+ * must not link to the library: Slurm would find those callbacks through it and call them twice.
  */
 #ifndef SLURMBED_BRIDGE_H
 #define SLURMBED_BRIDGE_H
@@ -97,6 +97,9 @@ char **sb_launch_runtime(slurm_step_launch_params_t *parameters);
 
 /* The process in which Slurm's own runtime/lua is inside a hook, or 0. */
 extern pid_t sb_observed_pid;
+
+/* The callbacks to launch a step with, so that an old srun fails when a node does. */
+const slurm_step_launch_callbacks_t *sb_watch_launch(const slurm_step_launch_callbacks_t *callbacks);
 
 /* Replaces the shell command of salloc's interactive step. */
 extern char *sb_interactive_command;

@@ -5,8 +5,6 @@
 
 #define STEPD "slurmbed_runtime.bridge.stepd"
 
-SPANK_PLUGIN(slurmbed, 1)
-
 int spank_init(void *step);
 void run_command_shutdown(void);
 
@@ -53,7 +51,7 @@ static int fail_step(spank_t spank)
 		sb_kill_step(job_id, step_id);
 	if (step_id != SLURM_BATCH_SCRIPT)
 		return SLURM_ERROR;
-	if (slurm_requeue(SB_JOB(job_id), JOB_LAUNCH_FAILED) != SLURM_SUCCESS)
+	if (slurm_requeue(SB_JOB(job_id), SB_LAUNCH_FAILED) != SLURM_SUCCESS)
 		slurm_kill_job(SB_JOB(job_id), SIGKILL, KILL_ARRAY_TASK);
 	return SLURM_SUCCESS;
 }

@@ -101,7 +101,7 @@ int slurm_step_launch(slurm_step_ctx_t *step, const slurm_step_launch_params_t *
 		      const slurm_step_launch_callbacks_t *callbacks)
 {
 	apply_launch(parameters);
-	return SB_REAL(slurm_step_launch)(step, parameters, callbacks);
+	return SB_REAL(slurm_step_launch)(step, parameters, sb_watch_launch(callbacks));
 }
 
 int slurm_step_launch_add(slurm_step_ctx_t *step, slurm_step_ctx_t *first,
