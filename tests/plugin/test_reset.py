@@ -172,7 +172,7 @@ def test_faults_are_healed(cluster):
         ("pkill -STOP -x slurmd", "pkill -CONT -x slurmd", "slurmd does not run"),
         ("echo >>/opt/given", "truncate -s -1 /opt/given", "/opt/given was changed"),
         ("mv /opt/given /run", "mv /run/given /opt", "/opt/given was removed"),
-        ("touch /etc/ssh/mine", None, "/etc/ssh/mine was changed"),
+        ("touch /usr/share/mine", None, "/usr/share/mine was changed"),
     ],
 )
 def test_what_cannot_be_undone_is_found(cluster, change, repair, reason):
@@ -183,7 +183,7 @@ def test_what_cannot_be_undone_is_found(cluster, change, repair, reason):
         reset_in_place(cluster)
     else:
         cluster.reset()
-        assert cluster.run("test -e /etc/ssh/mine", on="n2").returncode == 1
+        assert cluster.run("test -e /usr/share/mine", on="n2").returncode == 1
         assert out(cluster, "srun printenv SLURM_JOB_ID") == "1\n"
 
 

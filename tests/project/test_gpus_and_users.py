@@ -1,6 +1,6 @@
 import pytest
 
-from slurmbed import CommandError, CommandError, WaitError
+from slurmbed import CommandError, WaitError
 from slurmbed.model.release import Release
 
 pytestmark = pytest.mark.slurm_cluster(
