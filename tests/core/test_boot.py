@@ -11,7 +11,6 @@ from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine import discovery, inventory
 from slurmbed.live import provision
 from slurmbed.live.deployment import Deployment
-from slurmbed.model.build import BUILT_IN
 
 
 @pytest.fixture
@@ -90,12 +89,11 @@ def test_an_engine_that_does_not_answer_is_named(tmp_path):
         Cluster(engine=f"unix://{tmp_path}/absent.sock").start()
 
 
-@pytest.mark.parametrize("version", BUILT_IN)
-def test_the_demo_runs_on_every_version(cli, version):
-    done = cli("demo", "--slurm", version)
+def test_the_demo_runs(cli, slurm, build):
+    done = cli("demo", "--slurm", slurm)
     assert done.returncode == 0, done.stderr
     rows = [line.split() for line in done.stdout.splitlines()]
-    assert ["Slurm", version] == rows[0][:2]
+    assert ["Slurm", str(build.release)] == rows[0][:2]
     assert ["setup", "slurmstepd", "root", "1.0", "3", "n[1-3]"] in rows
     assert ["run", "slurmstepd", "user1", "1.0", "6", "n[1-3]"] in rows
     assert ["apply_interactive_step", "salloc", "user1", "-", "1", "submit"] in rows

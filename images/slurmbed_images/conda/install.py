@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -22,6 +23,10 @@ async def fill(folder: str, packages: list[str]) -> None:
     except SolverError as error:
         sys.exit(f"E: conda-forge does not have {wanted[0]} for {Platform.current()}: {error}")
     await install(records, folder, show_progress=False)
+    # Layers change files' times, and Python would compile anew in every job, or as root write.
+    for library in {each.resolve() for each in Path(folder).glob("lib/python3.*/os.py")}:
+        compiler = [f"{folder}/bin/python3", "-m", "compileall", "-qq", "-f", "-j0"]
+        subprocess.run([*compiler, "--invalidation-mode=unchecked-hash", library.parent])
 
 
 async def main() -> None:
