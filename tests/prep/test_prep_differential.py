@@ -91,6 +91,8 @@ def outcome(pair, comment):
         stock, stacked = pool.map(lambda cluster: observe(cluster, comment), pair)
     for seen in (stock, stacked):
         seen["output"] = re.sub(r"\[\d{4}-[^]]*\] ?", "", seen["output"])
+        # 22.05 reports the exit status of a prolog, which is 0 for one that it has killed itself.
+        seen["output"] = re.sub(r"(?<=Error running slurm prolog: )(0|15)\b", "", seen["output"])
     assert stacked == stock
     return stock
 
