@@ -73,7 +73,8 @@ def test_the_tutorial_prints_what_it_shows(tmp_path, cli):
 
 
 def test_the_troubleshooting_page_quotes_real_messages():
-    texts = [(ROOT / "images/slurmbed_images/base/check-version").read_text()]
+    scripts = ("base/check-version", "slurm/install", "adopted/check-libc")
+    texts = [(ROOT / "images/slurmbed_images" / name).read_text() for name in scripts]
     for path in ROOT.glob("cluster/**/*.py"):
         nodes = ast.walk(ast.parse(path.read_text()))
         texts += [str(node.value) for node in nodes if isinstance(node, ast.Constant)]

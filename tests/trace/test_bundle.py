@@ -13,6 +13,7 @@ from slurmbed import Cluster, SpecError
 from slurmbed.actions import bundle
 from slurmbed.base.secrets import Censor
 from slurmbed.model import loading
+from slurmbed.model.build import is_image
 from slurmbed.model.bundle import CONFINED, SIZE_LIMIT
 from slurmbed.model.spec.model import Spec
 
@@ -45,7 +46,9 @@ def index_of(**spec):
     return {"format": "slurmbed-bundle", "version": 1, "spec": spec}
 
 
-def test_a_bundle_of_dead_hosts_has_no_secret_and_boots_the_same_cluster(slurm, cli, tmp_path):
+def test_a_bundle_of_dead_hosts_has_no_secret_and_boots_the_same_cluster(
+    slurm, build, cli, tmp_path
+):
     path = tmp_path / "report.tar.gz"
     (tmp_path / "runtime.lua").write_bytes(SCRIPT)
     options = {
@@ -80,15 +83,25 @@ def test_a_bundle_of_dead_hosts_has_no_secret_and_boots_the_same_cluster(slurm, 
         assert b"StorageUser=slurm" in members["config/controller/slurmdbd.conf"]
         assert b"calling with REDACTED" in members["trace.txt"]
     assert b"JobName=first" in members["jobs.txt"]
-    assert index["hosts"]["controller"]["slurm"].startswith(f"{slurm}.")
+    assert index["hosts"]["controller"]["slurm"] == build.version
 
-    with Cluster(file=path) as again:
+    with Cluster(file=path, slurm=slurm if is_image(slurm) else None) as again:
         changed = set(again.run(shown, check=True).stdout.splitlines()) - set(before.splitlines())
         assert {line.split()[0] for line in changed} <= {
             *("Configuration", "BOOT_TIME", "NEXT_JOB_ID", "JobCompPass", "HASH_VAL")
         }
         assert again.run("srun nproc --version; sinfo -h -o '%N %c'").stdout.endswith("gpu1 2\n")
         assert again.trace(kind="log")[0]["message"].endswith("calling with REDACTED")
+
+
+def test_a_bundle_cannot_make_its_reader_run_an_image(tmp_path):
+    for spec in ({"slurm": "theirs:1"}, {"versions": {"n1": "theirs:1"}}):
+        with pytest.raises(SpecError, match="may name only releases"):
+            Cluster(file=pack(tmp_path / "b", index_of(**spec)))
+    path = pack(tmp_path / "b", index_of(slurm="25.05", image={"base": "theirs:1"}))
+    with pytest.raises(SpecError, match=r"25\.05 is not built in"):
+        Cluster(file=path)
+    assert loading.load({"image": {"base": "mine:1"}}, path).source == "mine:1"
 
 
 def test_every_feature_comes_back_from_a_bundle(tmp_path):
