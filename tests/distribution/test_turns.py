@@ -116,3 +116,24 @@ def test_commands_that_run_at_once_each_get_their_way(slurm_cluster, cli):
     # This client learns of the new nodes as it takes the lock.
     assert slurm_cluster.add_node().name == "n5"
     assert len(slurm_cluster.run("srun -N5 hostname", check=True).stdout.split()) == 5
+
+
+HANG_ONCE = r"""
+program=$(realpath /usr/sbin/slurmctld)
+mv $program /tmp/real
+printf '#!/bin/sh\nmv /tmp/real %s\nexec sleep 1000\n' $program >$program
+chmod 0755 $program
+chmod 0777 ${program%/*}
+chown slurm /tmp/real
+"""
+
+
+def test_a_controller_that_hangs_in_a_reconfigure_is_started_again(slurm, build):
+    if not build.release.restarts_to_reconfigure:
+        pytest.skip(f"Slurm {build} does not start anew to reconfigure")
+    with Cluster(1, slurm=slurm, conf={"MessageTimeout": 5}) as c:
+        job = c.sbatch("#!/bin/sh\nsleep 1000").wait("RUNNING")
+        c.run("bash -e", input=HANG_ONCE, on="controller", user="root", check=True)
+        assert not c.publish(conf={"MaxArraySize": 77}).stale
+        assert "= 77\n" in c.run("scontrol show config | grep MaxArraySize").stdout
+        assert job.state == "RUNNING"

@@ -114,7 +114,7 @@ def test_hosts_still_resolve_no_outside_name(cluster):
 
 
 def test_a_failed_build_names_the_command(slurm):
-    with pytest.raises(EngineError, match=r"(?s)no compiler.*status 3: echo"):
+    with pytest.raises(EngineError, match=r"(?s)status 3: echo.*\nno compiler"):
         Cluster(slurm=slurm, image={"run": ["true", "echo no compiler; exit 3"]}).start()
 
 

@@ -33,9 +33,13 @@ await_up() { await test -e "$SHARED/up/$1"; }
 
 await_munged() { await test -S /run/munge/munge.socket.2; }
 
-# become USER [OPTION...] COMMAND...: turn into a daemon of that user. Under a skewed clock the
+# [capability=NAME] become USER COMMAND...: turn into a daemon of that user. Under a skewed clock the
 # environment names a semaphore of root's, and libfaketime ends a program that cannot open it.
-become() { exec "$BIN/setpriv" --reuid "$1" --regid "$1" --clear-groups --reset-env "${@:2}"; }
+become() {
+    exec "$BIN/setpriv" --reuid "$1" --regid "$1" --clear-groups --reset-env \
+        ${capability:+--inh-caps "+$capability" --ambient-caps "+$capability"} \
+        ${FAKETIME_NO_CACHE:+env FAKETIME_NO_CACHE=1 FAKETIME_DISABLE_SHM=1} "${@:2}"
+}
 
 # supervise DAEMON: run daemons/DAEMON in the background. Its pid, output and exit status go
 # to this host's folder on the shared volume, where they outlive the host.
