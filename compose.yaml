@@ -11,7 +11,7 @@ services:
         ipv4_address: 198.19.254.2
     dns: 127.0.0.1
     dns_search: .
-    cap_add: [NET_ADMIN]
+    cap_add: [NET_ADMIN, SYS_PTRACE, SYS_NICE]
     ulimits:
       nofile: 16384
     volumes: ['shared:/var/lib/slurmbed:nocopy', 'home:/home:nocopy']
@@ -85,7 +85,7 @@ services:
         ipv4_address: 198.19.254.3
     dns: 127.0.0.1
     dns_search: .
-    cap_add: [NET_ADMIN]
+    cap_add: [NET_ADMIN, SYS_PTRACE, SYS_NICE]
     ulimits:
       nofile: 16384
     volumes: ['shared:/var/lib/slurmbed:nocopy', 'home:/home:nocopy']
@@ -100,7 +100,7 @@ services:
         ipv4_address: 198.19.254.64
     dns: 127.0.0.1
     dns_search: .
-    cap_add: [NET_ADMIN]
+    cap_add: [NET_ADMIN, SYS_PTRACE, SYS_NICE]
     ulimits:
       nofile: 16384
     volumes: ['shared:/var/lib/slurmbed:nocopy', 'home:/home:nocopy']
@@ -116,7 +116,7 @@ services:
         ipv4_address: 198.19.254.65
     dns: 127.0.0.1
     dns_search: .
-    cap_add: [NET_ADMIN]
+    cap_add: [NET_ADMIN, SYS_PTRACE, SYS_NICE]
     ulimits:
       nofile: 16384
     volumes: ['shared:/var/lib/slurmbed:nocopy', 'home:/home:nocopy']
@@ -132,7 +132,7 @@ services:
         ipv4_address: 198.19.254.66
     dns: 127.0.0.1
     dns_search: .
-    cap_add: [NET_ADMIN]
+    cap_add: [NET_ADMIN, SYS_PTRACE, SYS_NICE]
     ulimits:
       nofile: 16384
     volumes: ['shared:/var/lib/slurmbed:nocopy', 'home:/home:nocopy']

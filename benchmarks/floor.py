@@ -22,7 +22,7 @@ def seconds(count: int, slurm: str) -> float:
     labels = inventory.new_labels(name)
 
     def start(number: int) -> None:
-        sleeper = Container(tag, "", ("sleep", "infinity"), network, labels=labels, capabilities=())
+        sleeper = Container(tag, "", ("sleep", "infinity"), network, labels=labels)
         engine.control("start", engine.create_container(f"slurmbed.{name}.{number}", sleeper))
 
     try:

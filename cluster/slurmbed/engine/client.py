@@ -202,6 +202,13 @@ def _config(container: Container) -> dict[str, Any]:
             "Binds": container.binds,
             "Tmpfs": dict(container.tmpfs),
             "CapAdd": container.capabilities,
+            "SecurityOpt": ["apparmor=unconfined"] if container.mounts else [],
+            "Devices": [
+                {"PathOnHost": path, "PathInContainer": path, "CgroupPermissions": "rw"}
+                for path in container.devices
+            ],
+            "PidMode": f"container:{container.processes_of}" if container.processes_of else "",
+            "CgroupnsMode": "private" if container.own_cgroups else "",
             "Ulimits": [{"Name": "nofile", "Soft": limit, "Hard": limit}],
             **({"Dns": [container.dns], "DnsSearch": ["."]} if container.dns else {}),
         },

@@ -37,7 +37,6 @@ def build(
         network="host",
         files={path: File(each) for path, each in contents.items()},
         binds=tuple(f"{each}:{each}:ro" for each in set(access.folders) if local),
-        capabilities=(),
     )
     container = f"slurmbed-build.{name.partition(':')[2]}"
     # One that a killed build left. The caller holds the lock on this layer.

@@ -144,7 +144,6 @@ class Containers:
             command=("sleep", "infinity"),
             volumes={f"{self.ground.prefix}shared": SHARED},
             labels=self.labels,
-            capabilities=(),
         )
 
         def start() -> ExecSocket | NotYet:

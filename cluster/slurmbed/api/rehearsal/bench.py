@@ -10,7 +10,7 @@ from slurmbed.base.errors import EngineError
 from slurmbed.engine import discovery, inventory, watchdog
 from slurmbed.engine.client import Engine
 from slurmbed.live import provision
-from slurmbed.model.plan.container import Container
+from slurmbed.model.plan.container import CAPABILITIES, Container
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.site.reader import DATABASE
 from slurmbed.model.spec.model import Spec
@@ -62,7 +62,8 @@ def open_bench(spec: Spec, engine_url: str | None) -> Iterator[Bench]:
     labels = inventory.new_labels(name := f"bench-{secrets.token_hex(6)}")
     bench_id = labels[inventory.ID]
     own = {inventory.HOST: HOST, inventory.ROLE: HOST, inventory.SLURM: spec.source}
-    described = Container(image, HOST, (TINI, "--", "sleep", "infinity"), labels=labels | own)
+    command = (TINI, "--", "sleep", "infinity")
+    described = Container(image, HOST, command, labels=labels | own, capabilities=CAPABILITIES)
     watchdog.watch(engine, bench_id)
     try:
         # What is left after a crash is found by its volumes.

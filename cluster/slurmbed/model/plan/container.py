@@ -14,12 +14,20 @@ VOLUMES = {"shared": SHARED, "home": HOMES}
 # With no address on the bridge, not even the machine that runs the engine is within reach.
 NETWORK_OPTIONS = {"com.docker.network.bridge.inhibit_ipv4": "true"}
 
+# Faults change a host's firewall. Slurm's daemons read the /proc entries of users' processes to
+# account for them, and set their CPU affinity and priority.
+CAPABILITIES = ("NET_ADMIN", "SYS_PTRACE", "SYS_NICE")
+
 _ENVIRONMENT_ROOM = 48 * 1024
 
 
 @dataclass(frozen=True)
 class Container:
-    """`volumes` has mount points by name. `files` are copied in before the start."""
+    """`volumes` has mount points by name. `files` are copied in before the start.
+
+    One that `mounts` file systems is freed from AppArmor, whose default profile forbids that.
+    It sees the `processes_of` another container, if that is named.
+    """
 
     image: str
     hostname: str = ""
@@ -33,9 +41,17 @@ class Container:
     binds: tuple[str, ...] = ()
     tmpfs: Mapping[str, str] = field(default_factory=dict)
     labels: Mapping[str, str] = field(default_factory=dict)
-    capabilities: tuple[str, ...] = ("NET_ADMIN",)
+    capabilities: tuple[str, ...] = ()
+    devices: tuple[str, ...] = ()
+    processes_of: str | None = None
+    # Whether the top of /sys/fs/cgroup is the container's own cgroup on cgroup v1, as on v2.
+    own_cgroups: bool = False
     # Slurm closes every possible descriptor in places, so Docker's limit of a billion is too high.
     open_files: int = 16384
+
+    @property
+    def mounts(self) -> bool:
+        return "SYS_ADMIN" in self.capabilities
 
 
 @dataclass(frozen=True)
@@ -78,6 +94,7 @@ class Ground:
             volumes={self.prefix + name: target for name, target in VOLUMES.items()},
             binds=host.binds,
             tmpfs=host.tmpfs,
+            capabilities=CAPABILITIES,
         )
 
 
