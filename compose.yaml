@@ -42,14 +42,13 @@ services:
         SlurmctldHost=controller
         SlurmUser=slurm
         SlurmdUser=root
-        AuthType=auth/munge
         StateSaveLocation=/var/lib/slurmbed/state
         SlurmdSpoolDir=/var/spool/slurmd
         SlurmctldPidFile=/run/slurmctld/slurmctld.pid
         SlurmctldLogFile=/var/log/slurm/slurmctld.log
         SlurmdLogFile=/var/lib/slurmbed/hosts/%n/slurmd.log
-        SlurmdParameters=config_overrides
         SlurmctldParameters=enable_configless
+        AuthType=auth/munge
         ClusterName=slurmbed
         ProctrackType=proctrack/linuxproc
         TaskPlugin=task/none
@@ -59,6 +58,7 @@ services:
         LaunchParameters=use_interactive_step
         ReturnToService=2
         KillWait=5
+        SlurmdParameters=config_overrides
         DefMemPerCPU=2048
         MessageTimeout=10
         SlurmdTimeout=24
@@ -108,6 +108,9 @@ services:
     environment:
       SLURMBED_DAEMONS: munged slurmd
       SLURMBED_CONF_SERVER: controller:6817
+      SLURMBED_FILE_0: |
+        644 0 /etc/slurmbed/hardware
+        1 8 1 16384
   n2:
     image: slurmbed:24.11
     hostname: n2
@@ -124,6 +127,9 @@ services:
     environment:
       SLURMBED_DAEMONS: munged slurmd
       SLURMBED_CONF_SERVER: controller:6817
+      SLURMBED_FILE_0: |
+        644 0 /etc/slurmbed/hardware
+        1 8 1 16384
   n3:
     image: slurmbed:24.11
     hostname: n3
@@ -140,6 +146,9 @@ services:
     environment:
       SLURMBED_DAEMONS: munged slurmd
       SLURMBED_CONF_SERVER: controller:6817
+      SLURMBED_FILE_0: |
+        644 0 /etc/slurmbed/hardware
+        1 8 1 16384
 networks:
   cluster:
     internal: true

@@ -18,6 +18,8 @@ SHARED = "/var/lib/slurmbed"
 # Each host's own files of slurmbed's. A controller has the spec there.
 OWN = "/etc/slurmbed"
 MANIFEST = f"{OWN}/cluster.json"
+# What slurmd is to find on its host: see bridge/hardware.c.
+HARDWARE = f"{OWN}/hardware"
 
 
 class Variable(StrEnum):
@@ -30,8 +32,10 @@ class Variable(StrEnum):
     SLURMCTLD_AFTER = "SLURMBED_SLURMCTLD_AFTER"  # The services that slurmctld waits for.
     CONF_SERVER = "SLURMBED_CONF_SERVER"  # Where slurmd or sackd fetches slurm.conf.
     REREADS = "SLURMBED_REREADS"  # Set if slurmd takes a reconfigure without starting anew.
-    GPUS = "SLURMBED_GPUS"  # How many /dev/nvidia* to make up.
-    DEVICES = "SLURMBED_DEVICES"  # Other device files to make up.
+    DEVICES = "SLURMBED_DEVICES"  # The device files to make up.
+    CGROUPS = "SLURMBED_CGROUPS"  # Set if the host manages its own cgroups.
+    SLURM_KEY = "SLURMBED_SLURM_KEY"  # Set if the cluster's key is for auth/slurm.
+    FOLDERS = "SLURMBED_FOLDERS"  # The shared folders that the founder opens to all users.
     REST_PORT = "SLURMBED_REST_PORT"
     REST_PLUGINS = "SLURMBED_REST_PLUGINS"
     JWT_KEY = "SLURMBED_JWT_KEY"  # Where the founder is to make one.
@@ -46,6 +50,7 @@ class Shared(StrEnum):
     REQUESTS = f"{SHARED}/requests"  # A pipe for each host, which `everywhere` writes to.
     ETC = f"{SHARED}/etc"  # passwd, group, hosts and authorized_keys, for every host.
     KEYS = f"{SHARED}/keys"
+    SSH = f"{SHARED}/ssh"  # With the feature ssh: known_hosts, and a key for each account.
     STATE = f"{SHARED}/state"  # Slurm's StateSaveLocation.
     DATABASE = f"{SHARED}/database"
     BASELINE = f"{SHARED}/baseline"  # What `survey` printed at the boot.
@@ -67,7 +72,8 @@ class Service(StrEnum):
     BASELINE = "baseline"
     SLURMRESTD = "slurmrestd"
     DNSMASQ = "dnsmasq"
-    # These two are announced for each host that runs one.
+    # These are announced for each host that runs one.
+    SSHD = "sshd"
     SACKD = "sackd"
     SUBSCRIBER = "subscriber"
 

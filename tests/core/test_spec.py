@@ -40,7 +40,7 @@ def items(lines, key):
         ({"conf": {"ProctrackType": "proctrack/cgroup"}}, "no cgroups"),
         ({"files": {"slurm.conf": ""}}, "cannot replace slurm.conf"),
         ({"files": {"../shadow": ""}}, "without `..`"),
-        ({"files": {"cgroup.conf": "CgroupPlugin=cgroup/v2"}}, "CgroupPlugin=disabled"),
+        ({"files": {"cgroup.conf": "CgroupPlugin=cgroup/v2"}}, "needs features="),
         ({"partitions": [{"name": "a"}, {"name": "a"}]}, "'a' is given twice"),
         ({"versions": {"n9": "26.05"}}, "unknown host 'n9'"),
     ],

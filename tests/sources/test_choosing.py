@@ -88,7 +88,7 @@ def test_what_a_build_lacks_is_refused_with_the_reason(lacking, options, named):
 
 
 def test_a_slurm_without_munge_is_refused():
-    with pytest.raises(SpecError, match=r"a cluster cannot work with Slurm 25\.05\.8"):
+    with pytest.raises(SpecError, match=r'without auth="slurm" cannot work with Slurm 25\.05\.8'):
         plan(lacks=["munge"])
 
 

@@ -21,6 +21,12 @@ class LocalFile(TypedDict):
     path: PathLike
 
 
+class HardwareOptions(TypedDict, total=False):
+    cpus: int | None
+    memory: int | None
+    gpus: int | None
+
+
 class NodeShape(TypedDict, total=False):
     """What a node claims to have."""
 
@@ -39,6 +45,8 @@ class NodeGroupOptions(NodeShape, total=False):
     prefix: str
     names: str | None
     devices: Iterable[str]
+    # What the nodes have, whatever they claim: a table, or "machine".
+    hardware: str | HardwareOptions | Table | None
 
 
 class PartitionOptions(TypedDict, total=False):
@@ -127,11 +135,13 @@ class _Common(TypedDict, total=False):
     submit: _SubmitHost | Sequence[_SubmitHost] | None
     configless: bool | None
     defaults: bool | None
+    auth: str | None
     versions: Mapping[str, Version] | None
     accounting: AccountingOptions | Table | None
     image: ImageOptions | Table | None
     mounts: _Mount | Sequence[_Mount] | None
     workdir: _Mount | None
+    shared: PathLike | Sequence[PathLike] | None
     notifier: str | NotifierOptions | Table | None
 
 

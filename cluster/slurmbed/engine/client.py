@@ -23,6 +23,7 @@ from slurmbed_images.files import File, pack
 DISK_FULL = "no space left on device"
 
 _OLDEST_API = "1.41"
+_OWN_CGROUPS = "slurmbed.cgroups"
 
 
 class Refused(EngineError):
@@ -133,7 +134,15 @@ class Engine:
     def control(self, action: str, container: str) -> None:
         """Apply `start`, `kill`, `pause` or `unpause` to a container."""
         with self.doing(f"{action} a container"):
-            getattr(self.api, action)(container)
+            if action != "kill" or not self._stopped_itself(container):
+                getattr(self.api, action)(container)
+
+    def _stopped_itself(self, container: str) -> bool:
+        """Let a container with cgroups kill its own processes, as it must thaw the frozen ones."""
+        found = self.api.inspect_container(container)
+        if asked := _OWN_CGROUPS in found["Config"]["Labels"] and found["State"]["Running"]:
+            self.api.stop(container, timeout=10)
+        return bool(asked)
 
     def disconnect(self, container: str, network: str) -> None:
         with self.doing("disconnect a container"):
@@ -141,6 +150,7 @@ class Engine:
 
     def remove_container(self, container: str) -> None:
         with self.doing("remove a container"), contextlib.suppress(NotFound):
+            self._stopped_itself(container)
             self.api.remove_container(container, force=True)
 
     def remove_network(self, network: str) -> None:
@@ -192,7 +202,7 @@ def _config(container: Container) -> dict[str, Any]:
         "Hostname": container.hostname,
         "Cmd": container.command or None,
         "Env": [f"{key}={value}" for key, value in container.env.items()],
-        "Labels": dict(container.labels),
+        "Labels": {**container.labels, **({_OWN_CGROUPS: "1"} if container.own_cgroups else {})},
         "HostConfig": {
             "NetworkMode": container.network,
             "Mounts": [
@@ -202,7 +212,7 @@ def _config(container: Container) -> dict[str, Any]:
             "Binds": container.binds,
             "Tmpfs": dict(container.tmpfs),
             "CapAdd": container.capabilities,
-            "SecurityOpt": ["apparmor=unconfined"] if container.mounts else [],
+            "SecurityOpt": container.unconfined,
             "Devices": [
                 {"PathOnHost": path, "PathInContainer": path, "CgroupPermissions": "rw"}
                 for path in container.devices

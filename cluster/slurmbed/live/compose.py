@@ -6,7 +6,7 @@ import yaml
 
 from slurmbed.base.errors import SpecError
 from slurmbed.live import provision
-from slurmbed.model.plan.container import NETWORK_OPTIONS, VOLUMES, Ground
+from slurmbed.model.plan.container import NETWORK_OPTIONS, Ground, volumes
 from slurmbed.model.plan.model import HostPlan, Plan
 from slurmbed_images.layers import tags
 
@@ -39,7 +39,7 @@ def render(plan: Plan) -> str:
     document = {
         "services": {name: _service(plan, host) for name, host in plan.hosts.items()},
         "networks": {_GROUND.network: network},
-        "volumes": {name: {} for name in VOLUMES},
+        "volumes": {name: {} for name in volumes(plan.spec)},
     }
     text = yaml.dump(document, Dumper=_Dumper, sort_keys=False, width=100)
     return _HEADER.format(nodes=len(plan.nodes)) + text
@@ -51,7 +51,7 @@ def _service(plan: Plan, host: HostPlan) -> dict[str, Any]:
     container = _GROUND.container(plan, host, image, _GROUND.hosts_file(plan))
     if too_large := container.files:
         raise SpecError(f"Compose can carry only small ASCII files, not {', '.join(too_large)}")
-    volumes = [f"{name}:{target}:nocopy" for name, target in container.volumes.items()]
+    mounts = [f"{name}:{target}:nocopy" for name, target in container.volumes.items()]
     service = {
         "image": container.image,
         "hostname": container.hostname,
@@ -59,8 +59,10 @@ def _service(plan: Plan, host: HostPlan) -> dict[str, Any]:
         "dns": container.dns,
         "dns_search": ".",
         "cap_add": list(container.capabilities),
+        "security_opt": container.unconfined,
+        "cgroup": "private" if container.own_cgroups else None,
         "ulimits": {"nofile": container.open_files},
-        "volumes": [*volumes, *container.binds],
+        "volumes": [*mounts, *container.binds],
         "tmpfs": [f"{path}:{settings}" for path, settings in container.tmpfs.items()],
         "environment": {str(key): text.replace("$", "$$") for key, text in container.env.items()},
     }

@@ -10,7 +10,7 @@ from slurmbed.base.errors import EngineError, SpecError
 from slurmbed.engine import images, inventory
 from slurmbed.engine.client import Engine, Refused
 from slurmbed.model.build import BUILT_IN, DEFAULT, Build, is_image
-from slurmbed.model.plan.container import VOLUMES, Ground
+from slurmbed.model.plan.container import Ground, volumes
 from slurmbed.model.plan.make import image_layers, make_plan
 from slurmbed.model.plan.model import Plan
 from slurmbed.model.plan.sources import own_packages
@@ -65,7 +65,7 @@ def ground_of(cluster_id: str, subnet: str) -> Ground:
 
 
 def create_volumes(engine: Engine, labels: Mapping[str, str]) -> None:
-    for name in VOLUMES:
+    for name in volumes(Spec()):
         engine.create_volume(ground_of(labels[inventory.ID], "").prefix + name, labels)
 
 

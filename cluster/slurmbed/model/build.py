@@ -4,7 +4,7 @@ A *source* is the name of a built-in release, or of an image.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -14,10 +14,11 @@ from slurmbed_images.layers import SUITES
 
 DEFAULT = "24.11"
 
-# The last step of an image's build looks for each. The second row is the image's, not Slurm's.
+# The last step of an image's build looks for each. The last row is the image's, not Slurm's.
 Ability = Literal[
-    "munge", "sackd", "json", "lua", "runtime_lua", "pmix", "accounting", "rest", "bridge",
-    "apt-get", "mpicc", "mariadbd", "dnsmasq", "pip",
+    "munge", "auth_slurm", "sackd", "json", "lua", "runtime_lua", "pmix", "accounting", "rest",
+    "bridge",
+    "apt-get", "mpicc", "sudo", "mariadbd", "dnsmasq", "pip",
 ]  # fmt: skip
 
 
@@ -25,8 +26,8 @@ Ability = Literal[
 class Build:
     """A release as someone compiled it. `lacks` has the reason for each ability that is missing.
 
-    Once it has been looked at, `version` is exact, `digest` is that of Slurm's programs, and
-    `image` is the id of the image that has them.
+    Once it has been looked at, `version` is exact, `digest` is that of Slurm's programs,
+    `plugins` are the names of the files that load, and `image` is the id of the image.
     """
 
     version: str
@@ -34,6 +35,7 @@ class Build:
     lacks: Mapping[str, str] = field(default_factory=dict)
     digest: str = ""
     image: str = ""
+    plugins: Sequence[str] = field(default=(), repr=False)
 
     @property
     def release(self) -> Release:
@@ -55,7 +57,7 @@ def _debians(release: str, *lacks: Ability) -> Build:
 
 # Known beforehand, so that their plans need no engine. A test compares them with their images.
 BUILT_IN = {
-    "22.05": _debians("22.05", "sackd", "json"),
+    "22.05": _debians("22.05", "auth_slurm", "sackd", "json"),
     "24.11": _debians("24.11"),
     "26.05": _debians("26.05", "pmix"),
 }

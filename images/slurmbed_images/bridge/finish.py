@@ -15,6 +15,7 @@ LINKED = ("srun", "sbatch", "salloc", "scrontab", "scrun", "slurmrestd", "slurmd
 NEEDS = {
     "munge": "auth_munge cred_munge",
     "sackd": "sackd",
+    "auth_slurm": "auth_slurm sackd",
     "json": "serializer_json data_parser_v0_0_*",
     "lua": "job_submit_lua",
     "runtime_lua": "runtime_lua",
@@ -22,7 +23,7 @@ NEEDS = {
     "accounting": "slurmdbd sacct sacctmgr accounting_storage_mysql",
     "rest": "slurmrestd rest_auth_jwt auth_jwt",
 }
-ON_PATH, IN_KIT = ("apt-get", "mpicc"), ("mariadbd", "dnsmasq", "pip")
+ON_PATH, IN_KIT = ("apt-get", "mpicc", "sudo"), ("mariadbd", "dnsmasq", "pip")
 _PROBE = "import sys, _slurmbed_lua; _slurmbed_lua.run(sys.stdin.buffer.read(), None)"
 
 
@@ -67,7 +68,8 @@ def main() -> None:
         if not shutil.which(name, path=path if name in ON_PATH else BIN):
             lacks[name] = f"the image has no {name}"
 
-    link(LIB / "libslurmbed-slurmd.so", programs["slurmd"])
+    for name in ("slurmd", "slurmstepd"):
+        link(LIB / "libslurmbed-slurmd.so", programs[name])
     if reason := misfit(programs["slurmstepd"], found["shared"]):
         if os.environ.get("NEEDED"):
             sys.exit(f"E: the bridge does not fit Debian's Slurm {found['version']}: {reason}")
@@ -75,7 +77,7 @@ def main() -> None:
     else:
         for name in set(LINKED) & set(programs):
             link(BRIDGE, programs[name])
-    facts = {"version": found["version"], "digest": found["digest"], "lacks": lacks}
+    facts = {key: found[key] for key in ("version", "digest", "plugins")} | {"lacks": lacks}
     (LIB / "build.json").write_text(json.dumps(facts))
 
 

@@ -7,11 +7,16 @@
 #include <stdio.h>
 #include <string.h>
 
+FILE *slurmbed_cpuinfo(void);
+
 FILE *fopen(const char *path, const char *mode)
 {
 	static __typeof__(&fopen) real;
 	static char zero[] = "0\n";
+	FILE *made_up;
 
+	if (!strcmp(path, "/proc/cpuinfo") && (made_up = slurmbed_cpuinfo()))
+		return made_up;
 	if (!strcmp(path, "/proc/sys/user/max_pid_namespaces"))
 		return fmemopen(zero, strlen(zero), "r");
 	if (!real)

@@ -23,10 +23,10 @@ ONCE_APART = ("libdl.so.2", "libpthread.so.0", "librt.so.1")
 OWN = """bash dnsmasq ip mariadb mariadbd munge munged nft patchelf setpriv ssh-keygen sshd tini
 unmunge /usr/lib/openssh/sshd-auth /usr/lib/openssh/sshd-session"""
 # These are for a base that lacks them.
-SPARE = """awk basename cat chmod chown cp cut date dd dirname env false find flock getent grep gzip
-head hostname id install kill ln ls mkdir mkfifo mktemp mv nice pgrep pkill printenv printf ps
-readlink rm rmdir rsync sed seq setsid sh sha256sum sleep sort stat tail tar tee test timeout touch
-tr true uname wc whoami xargs"""
+SPARE = """awk basename cat chmod chown cp crun cut date dd dirname env false find flock getent grep
+gzip head hostname id install kill ln ls mkdir mkfifo mktemp mount mv nice pgrep pkill printenv
+printf ps readlink rm rmdir rsync sed seq setsid sh sha256sum sleep sort ssh stat tail tar tee test
+timeout touch tr true uname wc whoami xargs"""
 
 
 def run(*argv: object) -> str:

@@ -14,7 +14,8 @@ def add(draft: Draft) -> None:
     sources = _sources(draft)
     for name, source in sources.items():
         host = draft.add_host(name, "submit")
-        if source == "sackd":
+        # Under auth/slurm, commands get their credentials from it.
+        if source == "sackd" or draft.spec.auth == "slurm":
             host.daemons.append("sackd")
             draft.services.append(Service.SACKD.on(name))
         elif source == "dns":
@@ -65,6 +66,11 @@ def _sources(draft: Draft) -> dict[str, str]:
         source = sources[host.name] = host.source or ("sackd" if cached else "local")
         if source != "local" and not spec.configless:
             raise SpecError(f"{host.name} cannot have the source {source!r}, as configless is off")
+        if source in ("env", "dns") and spec.auth == "slurm":
+            raise SpecError(
+                f'{host.name} cannot have the source {source!r} with auth="slurm": its commands '
+                "need sackd, and would read the files that sackd fetches"
+            )
         if obstacle := _obstacle(source, build):
             raise SpecError(
                 f"{host.name} cannot have the source {source!r} with Slurm {build}: {obstacle}. "

@@ -6,11 +6,11 @@ from dataclasses import asdict, dataclass, field
 from ipaddress import IPv4Network
 
 from slurmbed.model.plan.model import HostPlan, Plan
+from slurmbed.model.spec.model import Spec
 from slurmbed_images.files import File
 from slurmbed_images.protocol import HOMES, MANIFEST, SHARED, Shared, Variable
 
 MANIFEST_VERSION = 1
-VOLUMES = {"shared": SHARED, "home": HOMES}
 # With no address on the bridge, not even the machine that runs the engine is within reach.
 NETWORK_OPTIONS = {"com.docker.network.bridge.inhibit_ipv4": "true"}
 
@@ -25,7 +25,6 @@ _ENVIRONMENT_ROOM = 48 * 1024
 class Container:
     """`volumes` has mount points by name. `files` are copied in before the start.
 
-    One that `mounts` file systems is freed from AppArmor, whose default profile forbids that.
     It sees the `processes_of` another container, if that is named.
     """
 
@@ -50,8 +49,16 @@ class Container:
     open_files: int = 16384
 
     @property
-    def mounts(self) -> bool:
-        return "SYS_ADMIN" in self.capabilities
+    def unconfined(self) -> list[str]:
+        """The filters that are lifted: AppArmor's forbids a mount, and seccomp's a container."""
+        lifted = {"apparmor": "SYS_ADMIN" in self.capabilities, "seccomp": self.own_cgroups}
+        return [f"{name}=unconfined" for name, lift in lifted.items() if lift]
+
+
+def volumes(spec: Spec) -> dict[str, str]:
+    """Return the folders that all hosts share, by the names of their volumes."""
+    more = {f"folder{number}": path for number, path in enumerate(spec.shared, 1)}
+    return {"shared": SHARED, "home": HOMES, **more}
 
 
 @dataclass(frozen=True)
@@ -82,6 +89,7 @@ class Ground:
         """Describe a host. The first controller brings the `founding` files as well."""
         files = {**host.files, **(founding if host.name == plan.spec.controller else {})}
         riding, rest = _riding(files)
+        cgroups = Variable.CGROUPS in host.env
         return Container(
             image,
             hostname=host.name,
@@ -91,10 +99,11 @@ class Ground:
             dns=self.address(plan.hosts[host.dns]) if host.dns else "127.0.0.1",
             env={Variable.DAEMONS: " ".join(host.daemons), **host.env, **riding},
             files=rest,
-            volumes={self.prefix + name: target for name, target in VOLUMES.items()},
+            volumes={self.prefix + name: target for name, target in volumes(plan.spec).items()},
             binds=host.binds,
             tmpfs=host.tmpfs,
-            capabilities=CAPABILITIES,
+            capabilities=(*CAPABILITIES, "SYS_ADMIN") if cgroups else CAPABILITIES,
+            own_cgroups=cgroups,
         )
 
 

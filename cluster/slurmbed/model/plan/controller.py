@@ -6,7 +6,6 @@ from slurmbed.base.errors import SpecError
 from slurmbed.model.plan.draft import Draft
 from slurmbed_images.protocol import SPOOL, Service, Shared, Variable, daemon_file
 
-_UNPRIVILEGED = "hosts are unprivileged containers"
 _LAYOUT = "the hosts are laid out for it"
 
 
@@ -20,20 +19,14 @@ def add(draft: Draft) -> None:
     conf.require("SlurmctldHost", spec.controller, because="controller= names that host")
     conf.require("SlurmUser", "slurm", because=_LAYOUT)
     conf.require("SlurmdUser", "root", because=_LAYOUT)
-    draft.need("munge", "a cluster")
-    conf.require("AuthType", "auth/munge", because="the cluster's key is a munge key")
     conf.require("StateSaveLocation", Shared.STATE, because=_LAYOUT)
     conf.require("SlurmdSpoolDir", SPOOL, because=_LAYOUT)
     conf.require("SlurmctldPidFile", "/run/slurmctld/slurmctld.pid", because=_LAYOUT)
     conf.require("SlurmctldLogFile", "/var/log/slurm/slurmctld.log", because=_LAYOUT)
     conf.require("SlurmdLogFile", daemon_file("%n", "slurmd", "log"), because=_LAYOUT)
-    conf.require("SlurmdParameters", "config_overrides", because="nodes have made-up hardware")
     conf.default("ProctrackType", "proctrack/linuxproc")
     conf.default("TaskPlugin", "task/none")
     conf.default("MailProg", "/bin/true")
-    for key in ("ProctrackType", "TaskPlugin", "JobAcctGatherType"):
-        if "cgroup" in (value := conf.get(key) or "").lower():
-            raise SpecError(f"conf sets {key}={value}, but {_UNPRIVILEGED} and have no cgroups")
 
     if spec.defaults:
         if not draft.release.shares_nodes_by_default:

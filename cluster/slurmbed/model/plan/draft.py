@@ -80,6 +80,9 @@ class Draft:
                 _need(build, "apt-get", f"without {ability} in the image, {what}")
                 self.packages[source] += packages
 
+    def has_users_file(self, name: str) -> bool:
+        return not {name, f"{CONF_DIR}/{name}"}.isdisjoint(self.spec.files)
+
     def with_role(self, *roles: str) -> list[HostDraft]:
         return [host for host in self.hosts.values() if host.role in roles]
 

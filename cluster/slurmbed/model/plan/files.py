@@ -3,6 +3,7 @@
 import re
 
 from slurmbed.base.errors import SpecError
+from slurmbed.model.plan import cgroup_conf
 from slurmbed.model.plan.draft import Draft
 from slurmbed_configless import envelope
 from slurmbed_images.files import File
@@ -10,7 +11,6 @@ from slurmbed_images.protocol import CONF_DIR
 
 _LUA_PLUGINS = {"job_submit.lua": "JobSubmitPlugins", "cli_filter.lua": "CliFilterPlugins"}
 _PLUGSTACK = ("plugstack.conf", f"{CONF_DIR}/plugstack.conf")
-_CGROUP_PLUGIN = re.compile(rb"(?im)^([^#\n]*\bCgroupPlugin\s*=\s*)([^\s#]+)")
 _SCRIPTS = ("prolog", "epilog", "prologslurmctld", "epilogslurmctld")
 _RESERVED = {"slurm.conf": "conf=, nodes= and partitions=", envelope.NAME: "runtime= and plugins="}
 
@@ -26,10 +26,6 @@ def finish(draft: Draft) -> None:
             'add plugins with files={"plugstack.conf": ...}'
         )
     files["plugstack.conf"] = File("".join(f"{line}\n" for line in draft.plugstack).encode())
-    # Left to choose, slurmd may take cgroup/v2, which needs systemd. cgroup/v1 touches nothing
-    # until another plugin uses it, whichever version the machine has.
-    cgroups = "disabled" if draft.release.can_disable_cgroups else "cgroup/v1"
-    files["cgroup.conf"] = File(f"CgroupPlugin={cgroups}\n".encode())
 
     for path, content in draft.user_files.items():
         name = path.removeprefix(f"{CONF_DIR}/")
@@ -39,7 +35,7 @@ def finish(draft: Draft) -> None:
         if name.startswith("/"):
             draft.common_files[name] = file
         elif name in files:
-            files[name] = _merge(name, files[name], content, cgroups)
+            files[name] = File(files[name].content + content)
         else:
             files[name] = file
             # Configless sends neither scripts that are named by path nor files in folders.
@@ -48,6 +44,9 @@ def finish(draft: Draft) -> None:
         if name in _LUA_PLUGINS and draft.spec.defaults and not conf.get(_LUA_PLUGINS[name]):
             draft.need("lua", name)
             conf.default(_LUA_PLUGINS[name], "lua")
+
+    given = files.get(cgroup_conf.NAME, File(b"")).content
+    files[cgroup_conf.NAME] = File(cgroup_conf.settle(draft, given))
 
     for key in _LUA_PLUGINS.values():
         if re.search(r"\blua\b", conf.get(key) or ""):
@@ -74,15 +73,3 @@ def _check_scripts(draft: Draft) -> None:
             raise SpecError(f"Slurm {release} runs one {key}, not {len(paths)}")
         if not paths[0].strip('"').startswith("/") and not release.finds_node_scripts:
             raise SpecError(f"Slurm {release} needs a full path: {key}={CONF_DIR}/{paths[0]}")
-
-
-def _merge(name: str, ours: File, theirs: bytes, cgroups: str) -> File:
-    if name == "cgroup.conf" and (given := _CGROUP_PLUGIN.search(theirs)):
-        plugin = given[2].decode(errors="replace")
-        if plugin.strip('"').lower() not in ("disabled", cgroups):
-            raise SpecError(
-                f"cgroup.conf sets CgroupPlugin={plugin}, but "
-                f"slurmbed needs CgroupPlugin={cgroups}: hosts are unprivileged containers"
-            )
-        return File(_CGROUP_PLUGIN.sub(rb"\1" + cgroups.encode(), theirs))
-    return File(ours.content + theirs, ours.mode, ours.uid)

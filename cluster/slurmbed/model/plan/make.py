@@ -8,6 +8,7 @@ from slurmbed.base.errors import SpecError, unknown
 from slurmbed.model.build import Build
 from slurmbed.model.plan import (
     accounts,
+    auth,
     clients,
     controller,
     features,
@@ -30,6 +31,8 @@ from slurmbed_images.protocol import Variable
 
 # Nodes have a block of addresses to themselves, so that adding one moves no other host.
 _FIRST_SERVICE, _FIRST_NODE = 2, 64
+# These features work on the hosts of the others, or replace their defaults.
+_LATE = ("cgroups", "notifier", "ssh")
 
 
 def make_plan(spec: Spec, found: Mapping[str, Build] | None = None) -> Plan:
@@ -42,6 +45,7 @@ def make_plan(spec: Spec, found: Mapping[str, Build] | None = None) -> Plan:
         timeouts.add,
         accounts.add,
         *map(_feature, _wanted_features(spec)),
+        auth.add,
         runtime.add,
         prep.add,
         project.add,
@@ -81,10 +85,8 @@ def feature_names() -> list[str]:
 
 def _wanted_features(spec: Spec) -> list[str]:
     """Return the features that are named, and those whose settings are given."""
-    settings = {"accounting": spec.accounting, "notifier": spec.notifier}
-    implied = [name for name, given in settings.items() if given]
-    # The notifier comes last, as its clients may be the other features' hosts.
-    return sorted(dict.fromkeys([*spec.features, *implied]), key=lambda name: name == "notifier")
+    wanted = dict.fromkeys([*spec.features, *filter(spec.has, feature_names())])
+    return sorted(wanted, key=lambda name: name in _LATE)
 
 
 def _feature(name: str) -> Callable[[Draft], None]:

@@ -35,11 +35,15 @@ class HostPlan:
 
 @dataclass(frozen=True)
 class NodePlan:
-    """A slurmd, under the name that Slurm knows it by."""
+    """A slurmd, under the name that Slurm knows it by.
+
+    Slurm may well refuse one whose hardware `may_differ` from its line in slurm.conf.
+    """
 
     name: str
     host: str
     port: str
+    may_differ: bool = False
 
 
 @dataclass(frozen=True)

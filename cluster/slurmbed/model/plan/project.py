@@ -1,20 +1,21 @@
-"""A user's project on the hosts: its mounts and its image layers."""
+"""A user's project on the hosts: its mounts, its shared folders and its image layers."""
 
+from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 from slurmbed.base import project_tree
 from slurmbed.base.errors import SpecError
-from slurmbed.model.plan.container import VOLUMES
+from slurmbed.model.plan.container import volumes
 from slurmbed.model.plan.draft import Draft
 from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.project import PROJECT, Image, Mount
 from slurmbed_images import layers
 from slurmbed_images.layers import Layer, own_files
-from slurmbed_images.protocol import CONF_DIR, LIB, MANIFEST, SHARED, SPOOL
+from slurmbed_images.protocol import CONF_DIR, HOMES, LIB, MANIFEST, SHARED, SPOOL, Variable
 
 # A mount there, or above, would hide what a host runs on, or let it overwrite the user's files.
 _NEEDED = (
-    *(CONF_DIR, LIB, MANIFEST, SHARED, SPOOL, *VOLUMES.values()),
+    *(CONF_DIR, LIB, MANIFEST, SHARED, SPOOL, HOMES),
     *("/bin", "/dev", "/lib", "/proc", "/run", "/sbin", "/sys", "/usr/bin", "/usr/sbin"),
     *("/etc/group", "/etc/hosts", "/etc/munge", "/etc/passwd", "/var/log/slurm"),
 )
@@ -36,24 +37,42 @@ def add(draft: Draft) -> None:
     for mount in mounts(draft.spec):
         if ":" in mount.source + mount.target:
             raise SpecError(f"cannot mount {mount.source!r} at {mount.target!r}: a path has a `:`")
-        for needed in map(PurePosixPath, _NEEDED):
-            if needed.is_relative_to(mount.target):
-                raise SpecError(f"a mount at {mount.target} would hide {needed}, which hosts need")
-        if own := next(filter(PurePosixPath(mount.target).is_relative_to, _OWN), None):
-            raise SpecError(f"cannot mount at {mount.target}: {own} belongs to the host")
+        _check_target(mount.target, "mount")
         if mount.target in binds:
             raise SpecError(f"two mounts have the target {mount.target}")
         binds[mount.target] = f"{mount.source}:{mount.target}:{'ro' if mount.readonly else 'rw'}"
+    _share(draft, binds)
     for host in draft.hosts.values():
         host.binds += binds.values()
 
     for target in map(PurePosixPath, draft.spec.image.copy):
-        for hiding in (*VOLUMES.values(), *binds):
+        for hiding in (*volumes(draft.spec).values(), *binds):
             if target.is_relative_to(hiding):
                 raise SpecError(
                     f"image.copy to {target} would be hidden, as hosts mount {hiding}; "
                     f"copy to a place such as {PROJECT}"
                 )
+
+
+def _share(draft: Draft, mounted: Iterable[str]) -> None:
+    shared = draft.spec.shared
+    for folder in shared:
+        others = {*shared} - {folder} | {HOMES}
+        if outer := next(filter(PurePosixPath(folder).is_relative_to, sorted(others)), None):
+            raise SpecError(f"shared has {folder}, but all of {outer} is shared already")
+        if mount := next(filter(PurePosixPath(folder).is_relative_to, mounted), None):
+            raise SpecError(f"shared has {folder}, but the hosts mount your folder at {mount}")
+        _check_target(folder, "shared folder")
+    if shared:
+        draft.hosts[draft.spec.controller].env[Variable.FOLDERS] = " ".join(shared)
+
+
+def _check_target(target: str, kind: str) -> None:
+    for needed in map(PurePosixPath, _NEEDED):
+        if needed.is_relative_to(target):
+            raise SpecError(f"a {kind} at {target} would hide {needed}, which hosts need")
+    if own := next(filter(PurePosixPath(target).is_relative_to, _OWN), None):
+        raise SpecError(f"a {kind} cannot lie at {target}: {own} belongs to the host")
 
 
 def layers_of(spec: Spec, mirror: str) -> list[Layer]:

@@ -55,12 +55,13 @@ def options(site: Site, nodes: Mapping[str, Sequence[str]]) -> dict[str, Any]:
     def running(names: Sequence[str]) -> str:
         return ranges.collect({*names} & {*nodes})
 
+    no_default = {} if layout.default_partition else {"Default": "NO"}
     partitions = [
         {
             "name": name,
             "nodes": running(layout.members[name]),
             "default": name == layout.default_partition,
-            "conf": _table(record, "nodes", "default"),
+            "conf": _table(record, "nodes", "default") | no_default,
         }
         for name, record in layout.partitions.items()
     ]

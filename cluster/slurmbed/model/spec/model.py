@@ -1,6 +1,7 @@
 """The spec itself. Its fields are the arguments of `Cluster` and the keys of slurmbed.toml."""
 
 from collections import Counter
+from pathlib import PurePath
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -8,7 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from slurmbed.model.build import DEFAULT, is_image
 from slurmbed.model.spec.accounting import Accounting
 from slurmbed.model.spec.accounts import Groups, Users
-from slurmbed.model.spec.base import HostName, Key, Model, Setting, Source, Words, matching
+from slurmbed.model.spec.base import HostName, Key, Model, Setting, Source, Words, matching, words
 from slurmbed.model.spec.clients import SubmitHost, one_or_more
 from slurmbed.model.spec.nodes import MAX_NODES, NodeGroup, Partition, name_nodes
 from slurmbed.model.spec.notifier import Notifier
@@ -19,6 +20,9 @@ VERSION = 1
 _SEGMENT = r"(?!\.\.?(?:/|$))[^/\s\0]+"
 FileName = Annotated[
     str, matching(rf"/?{_SEGMENT}(?:/{_SEGMENT})*", "a file's name, or a path without `..`")
+]
+Folder = Annotated[
+    str, matching(r"(/(?!\.\.?(?:/|$))[\w.+@-]+)+", "an absolute path without spaces or `..`")
 ]
 PluginName = Annotated[
     str, matching(r"[A-Za-z][A-Za-z0-9_-]*", "a plugin name made of letters, digits, _ and -")
@@ -31,6 +35,17 @@ def _groups(value: Any) -> Any:
     if not isinstance(value, dict | list | tuple):
         raise ValueError("give a number of nodes, or a list of node groups")
     return [value] if isinstance(value, dict) else value
+
+
+def _plugin(value: Any) -> Any:
+    return value.lower().removeprefix("auth/") if isinstance(value, str) else value
+
+
+def _folders(value: Any) -> Any:
+    paths = [value] if isinstance(value, PurePath) else words(value)
+    if not isinstance(paths, list | tuple):
+        return paths
+    return list(dict.fromkeys(str(path).rstrip("/") or "/" for path in paths))
 
 
 def _lines(value: Any) -> Any:
@@ -60,17 +75,24 @@ class Spec(Model):
     ] = Field(default_factory=lambda: (SubmitHost(),))
     configless: bool = True
     defaults: bool = True
+    auth: Annotated[Literal["munge", "slurm"], BeforeValidator(_plugin)] = "munge"
     versions: dict[HostName, Source] = Field(default_factory=dict)
     accounting: Accounting | None = None
     image: Image = Field(default_factory=Image)
     mounts: tuple[Mount, ...] = ()
     workdir: Mount | None = None
+    shared: Annotated[tuple[Folder, ...], BeforeValidator(_folders), Field(max_length=16)] = ()
     notifier: Notifier | None = None
 
     @property
     def source(self) -> str:
         """Where Slurm comes from for the hosts that `versions` does not name."""
         return self.image.base or self.slurm or DEFAULT
+
+    def has(self, feature: str) -> bool:
+        """Say whether a feature is named, or its settings are given."""
+        settings = {"accounting": self.accounting, "notifier": self.notifier}
+        return feature in self.features or bool(settings.get(feature))
 
     @model_validator(mode="after")
     def _check(self) -> "Spec":

@@ -2,15 +2,29 @@
 
 import re
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import hostlist
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from slurmbed.model.spec.base import HOST_NAME, HostName, Key, Model, Setting, Word, Words, matching
 
 MAX_NODES = 400
 DEVICE = r"/dev(/\w[\w.:-]*)+"
+
+
+class Hardware(Model):
+    """What slurmd finds on a node, where that is not what the node claims."""
+
+    cpus: Annotated[int, Field(ge=1, le=4096)] | None = None
+    memory: Annotated[int, Field(ge=1, le=2**32)] | None = None
+    gpus: Annotated[int, Field(ge=0, le=64)] | None = None
+
+
+def _hardware(value: Any) -> Any:
+    if isinstance(value, str) and value != "machine":
+        raise ValueError('give "machine", or a table of cpus, memory and gpus')
+    return value if value in (None, "machine") else Hardware.model_validate(value)
 
 
 class NodeGroup(Model):
@@ -26,6 +40,7 @@ class NodeGroup(Model):
     gpu_type: Word | None = None
     # Stand-ins for the device files that a gres.conf of the user's own names.
     devices: tuple[Annotated[str, matching(DEVICE, "a path under /dev")], ...] = ()
+    hardware: Annotated[Hardware | Literal["machine"] | None, BeforeValidator(_hardware)] = None
     conf: dict[Key, Setting] = Field(default_factory=dict)
 
     @model_validator(mode="after")

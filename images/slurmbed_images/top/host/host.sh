@@ -31,7 +31,10 @@ announce() { ({ await "${@:2}" && : >"$SHARED/up/$1"; } &); }
 
 await_up() { await test -e "$SHARED/up/$1"; }
 
-await_munged() { await test -S /run/munge/munge.socket.2; }
+# runs DAEMON: whether it is one of this host's.
+runs() { [[ " $SLURMBED_DAEMONS " == *" $1 "* ]]; }
+
+await_munged() { ! runs munged || await test -S /run/munge/munge.socket.2; }
 
 # [capability=NAME] become USER COMMAND...: turn into a daemon of that user. Under a skewed clock the
 # environment names a semaphore of root's, and libfaketime ends a program that cannot open it.

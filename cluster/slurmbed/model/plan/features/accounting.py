@@ -61,8 +61,8 @@ def _slurmdbd_conf(spec: Spec, options: Accounting, port: str) -> bytes:
     conf = SlurmConf({key: [value] for key, value in options.conf.items()})
     conf.require("DbdHost", options.host, because="accounting.host names that host")
     conf.require("DbdPort", port, because="AccountingStoragePort names that port")
+    conf.require("AuthType", f"auth/{spec.auth}", because=f'the cluster has auth="{spec.auth}"')
     for key, value in {
-        "AuthType": "auth/munge",
         "SlurmUser": "slurm",
         "PidFile": "/run/slurmctld/slurmdbd.pid",
         "StorageType": "accounting_storage/mysql",
@@ -81,7 +81,7 @@ def _client_conf(draft: Draft) -> File:
     """Return all that clients need of slurm.conf, while there is no controller to fetch from."""
     keys = ("ClusterName", "AccountingStorageType", "AccountingStorageHost")
     values = {key: draft.conf.get(key) for key in (*keys, "AccountingStoragePort", "SlurmctldPort")}
-    values["SlurmctldHost"] = draft.spec.controller
+    values |= {"SlurmctldHost": draft.spec.controller, "AuthType": f"auth/{draft.spec.auth}"}
     return File("".join(f"{setting(k, v)}\n" for k, v in values.items() if v).encode())
 
 

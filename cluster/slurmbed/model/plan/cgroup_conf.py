@@ -1,0 +1,43 @@
+"""cgroup.conf: the user's, with what a container needs in it."""
+
+import re
+
+from slurmbed.base.errors import SpecError
+from slurmbed.model.plan.draft import Draft
+
+NAME = "cgroup.conf"
+HINT = 'features=["cgroups"]'
+
+_TOP = "/sys/fs/cgroup"
+
+
+def settle(draft: Draft, text: bytes) -> bytes:
+    plugin = value(text, "CgroupPlugin")
+    if not draft.spec.has("cgroups"):
+        # Left to choose, slurmd may take cgroup/v2, which needs systemd. cgroup/v1 touches nothing
+        # until another plugin uses it, whichever version the machine has.
+        ours = "disabled" if draft.release.can_disable_cgroups else "cgroup/v1"
+        if plugin not in ("", "disabled", ours):
+            raise SpecError(f"{NAME} sets CgroupPlugin={plugin}, which needs {HINT}")
+        return _with(text, "CgroupPlugin", ours)
+    if plugin == "disabled":
+        raise SpecError(f"{NAME} sets CgroupPlugin=disabled, but the cluster has {HINT}")
+    if (top := value(text, "CgroupMountpoint")).rstrip("/") not in ("", _TOP):
+        raise SpecError(f"{NAME} sets CgroupMountpoint={top}, but nodes have theirs at {_TOP}")
+    # Hosts have no systemd.
+    return _with(text, "IgnoreSystemd", "yes")
+
+
+def value(text: bytes, key: str) -> str:
+    """Return a setting in lower case. As in Slurm, the last one counts."""
+    given: list[bytes] = [each for _, each in _setting(key).findall(text)] or [b""]
+    return given[-1].decode(errors="replace").strip('"').lower()
+
+
+def _with(text: bytes, key: str, ours: str) -> bytes:
+    changed, count = _setting(key).subn(rb"\1" + ours.encode(), text)
+    return changed if count else f"{key}={ours}\n".encode() + text
+
+
+def _setting(key: str) -> re.Pattern[bytes]:
+    return re.compile(rb"(?im)^([^#\n]*\b%b\s*=\s*)([^\s#]+)" % key.encode())
