@@ -3,6 +3,7 @@
 import argparse
 import sys
 
+import arrays
 import boots
 import first_use
 import live
@@ -16,6 +17,7 @@ BENCHMARKS = {
     "changes": live.changes,
     "commands": live.commands,
     "steps": live.steps,
+    "arrays": arrays.arrays,
     "memory": live.memory,
     "accounting": boots.accounting,
     "base": boots.from_a_base,

@@ -57,8 +57,8 @@ def test_scripts_that_the_release_would_not_run_are_refused(scripts, cause):
 def listed(**fields):
     row = dict.fromkeys(as_text.JOB_FIELDS.split(), "N/A")
     row |= dict.fromkeys(("JobID", "ArrayJobID", "NumCPUs", "PriorityLong", "BatchFlag"), "7")
-    row |= {"State": "RUNNING", "exit_code": "0", "RestartCnt": "0", "WorkDir": "/w"}
-    row |= {"SubmitTime": "100", "StartTime": "110", "StdOut": "(null)", "StdErr": "(null)"}
+    row |= {"State": "RUNNING", "exit_code": "0", "RestartCnt": "0"}
+    row |= {"SubmitTime": "100", "StartTime": "110"}
     return "".join(value + as_text.MARK for value in (row | fields).values()) + "\n"
 
 
@@ -103,9 +103,8 @@ def test_users_text_stays_text_and_both_ways_of_asking_agree(slurm_cluster, buil
         answer = deployment.slurm.answer
 
         def seen(dialect):
-            # Releases differ in what JSON has for a file that a job has yet to open.
             jobs = [
-                each if each.ended else replace(each, stdout=None, stderr=None, end_time=None)
+                each if each.ended else replace(each, end_time=None)
                 for each in sorted(answer(dialect.jobs()), key=lambda each: each.key)
                 if each.job >= deployment.slurm.first_job()
             ]

@@ -1,9 +1,12 @@
 import signal
+from types import SimpleNamespace
 
 import pytest
 
 from slurmbed import Cluster, CommandError, SlurmbedError, SpecError, WaitError, WaitTimeout
+from slurmbed.actions.jobs import burst
 from slurmbed.base.waiting import NotYet, wait_for
+from slurmbed.live.shell import Shell
 from slurmbed.live.slurm import as_json
 
 SLEEP = "#!/bin/sh\nexec sleep 600"
@@ -41,6 +44,80 @@ def test_output_on_a_nodes_own_disk_is_found(cluster):
     options = ("-wn2", "-Jdies", "-o/tmp/%x-%N-%4j.out")
     job = cluster.sbatch("#!/bin/sh\nhostname; kill -9 $$", *options).wait()
     assert (job.output, job.exit_code) == ("n2\n", 137)
+
+
+@pytest.mark.parametrize("array", [[], ["--array=12-13"]])
+def test_output_is_found_under_every_pattern(cluster, array):
+    cluster.run("mkdir -p 'in%j'", check=True)
+    cases = [
+        ["-Jtop10%split", "-o%x.%j"],
+        ["-o%x-%u-%N-%s-%J-%3n-%t.%j"],
+        ["-o%A_%4a_%b_%12j"],
+        ["-o%r-%S-%j"],
+        ["-o%%j%%%j%z%3z%"],
+        ["-o", "a b\n\udce9%j"],
+        ["-o", f"lit\\%j\\\\{len(array)}", "--open-mode=append"],
+        ["--chdir=in%j"],
+    ]
+    jobs = [cluster.sbatch("#!/bin/sh\necho hi", *array, *options) for options in cases]
+    outputs = [job.wait("COMPLETED").output for job in jobs]
+    assert outputs == ["hi\n" * (2 if array else 1)] * len(cases)
+
+
+def test_a_file_that_should_be_there_is_never_empty_text(cluster):
+    gone = cluster.sbatch("#!/bin/sh\necho hi; rm gone.txt", "-ogone.txt")
+    nowhere = cluster.sbatch("#!/bin/sh\ntrue", "-wn1", "-o/absent/file")
+    silent = cluster.sbatch("#!/bin/sh\necho hi", "-o/dev/null")
+    cancelled = cluster.sbatch("#!/bin/sh\necho hi; exec sleep 600", "-ocut.txt")
+    with pytest.raises(SlurmbedError, match=r"/home/user1/gone.txt: there is no such file"):
+        _ = gone.wait("COMPLETED").output
+    with pytest.raises(WaitError, match=r"/absent/file on n1: there is no such file"):
+        nowhere.wait("COMPLETED")
+    assert silent.wait("COMPLETED").output == ""
+    await_output(cancelled, "hi")
+    cancelled.cancel()
+    cluster.run("rm cut.txt", check=True)
+    with pytest.raises(SlurmbedError, match=r"cut.txt: there is no such file"):
+        _ = cancelled.output
+
+
+def test_a_loop_over_tasks_sees_what_was_done_before_each_read(cluster, cli, build):
+    job = cluster.sbatch("#!/bin/sh\necho $SLURM_ARRAY_TASK_ID; exec sleep 600", "-a1-5")
+    await_output(job, "1\n2\n3\n4\n5\n")
+    tasks = job.tasks
+
+    def states():
+        return "".join(task.state[0] for task in tasks.values())
+
+    assert states() == "RRRRR"
+    tasks[2].cancel()
+    assert (tasks[2].state, states()) == ("CANCELLED", "RCRRR")
+    cluster.run(f"scancel {job.id}_5", check=True)
+    assert states() == "RCRRC"
+    cli("exec", "--name", cluster.name, "scancel", f"{job.id}_1", check=True)
+    assert states() == "CCRRC"
+    assert [tasks[index].output for index in (3, 4)] == ["3\n", "4\n"]
+    cluster.run(f"echo more >>slurm-{job.id}_4.out", check=True)
+    assert [tasks[index].output for index in (3, 4)] == ["3\n", "4\nmore\n"]
+    info = tasks[3].info
+    index = info["array_task_id"]["number"] if as_json.suits(build) else info["ArrayTaskId"]
+    assert int(index) == 3
+
+
+def test_a_loop_over_tasks_shares_slurms_answers(cluster, monkeypatch):
+    job = cluster.sbatch(SLEEP, "--array=1-1000", "--hold")
+    commands, run = [], Shell.run
+    monkeypatch.setattr(Shell, "run", lambda *a, **k: commands.append(a) or run(*a, **k))
+    # However busy this machine is, no time passes between two reads.
+    monkeypatch.setattr(burst, "time", SimpleNamespace(monotonic=lambda: 1.0))
+    seen = {(task.state, task.reason, task.output) for task in job.tasks.values()}
+    assert (seen, len(commands)) == ({("PENDING", "JobHeldUser", "")}, 1)
+
+
+@pytest.mark.parametrize("state", ["SIGNALING", "STAGE_OUT", "RESIZING", "launch_failed"])
+def test_every_flag_can_be_awaited(cluster, state):
+    with pytest.raises(WaitTimeout, match=f"be {state.upper()}.*PENDING"):
+        cluster.sbatch(SLEEP, "--hold").wait(state, timeout=0)
 
 
 def test_array_tasks_are_steered_one_by_one(cluster):

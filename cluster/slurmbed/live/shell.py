@@ -21,9 +21,12 @@ class Shell:
         self._containers = containers
         self._connections: dict[tuple[str, str], paramiko.Transport] = {}
         self._locks: dict[tuple[str, str], threading.Lock] = {}
+        # It grows with each command, terminal and transfer.
+        self.uses = 0
 
     def connection(self, host: str, user: str) -> paramiko.Transport:
         """Return an open ssh connection, which later calls share."""
+        self.uses += 1
         key = (host := self._containers.plan.resolve(host), user)
         with self._locks.setdefault(key, threading.Lock()):
             if key not in self._connections or not self._connections[key].is_active():

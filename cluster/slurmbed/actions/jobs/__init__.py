@@ -8,23 +8,22 @@ from typing import Any, Self
 
 import hostlist
 
-from slurmbed.actions.jobs import output
+from slurmbed.actions.jobs.burst import Burst
 from slurmbed.actions.jobs.history import History, all_records
 from slurmbed.actions.jobs.outlook import Outlook, check_state, reached, representative, summary
 from slurmbed.base.errors import CommandError, SlurmbedError, SpecError
 from slurmbed.base.text import decode, encode
 from slurmbed.base.waiting import NoAnswer, NotYet, wait_for
 from slurmbed.live.deployment import Deployment
-from slurmbed.live.slurm.records import FINAL, Record, Step, spell
+from slurmbed.live.slurm.records import FINAL, FLAGS, Record, Step, spell
 
 
 class Job:
     """A job, a whole array or het job, or one of their parts. Each property asks Slurm anew."""
 
-    def __init__(
-        self, history: History, task: int | None = None, component: int | None = None
-    ) -> None:
-        self._history, self._deployment = history, history.deployment
+    def __init__(self, burst: Burst, task: int | None = None, component: int | None = None) -> None:
+        history = burst.history
+        self._burst, self._history, self._deployment = burst, history, history.deployment
         self._task, self._component = task, component
         whole = task is None and component is None
         self.id: int | str = history.job if whole else spell(history.job, task, component)
@@ -76,29 +75,34 @@ class Job:
     @property
     def info(self) -> Mapping[str, Any]:
         """Slurm's own record, as `scontrol --json show job` has it, or else without `--json`."""
-        return self._speaker().info
+        if (speaker := self._speaker()).task is None:
+            return speaker.info
+        slurm = self._deployment.slurm
+        return slurm.patiently(lambda: self._history.probe(speaker.task, detail=True))[0].info
 
     @property
     def output(self) -> str:
         """The output file so far; for an array, those of its tasks in order."""
-        return output.read(self._deployment, self._records(), errors=False)
+        return self._burst.output(self._task, self._component, errors=False)
 
     @property
     def error_output(self) -> str:
         """The file that `--error` named. Without that option, the same as `output`."""
-        return output.read(self._deployment, self._records(), errors=True)
+        return self._burst.output(self._task, self._component, errors=True)
 
     @property
     def tasks(self) -> dict[int, "Job"]:
         """An array's tasks by index."""
         indices = (record.task for record in self._records())
-        return {index: Job(self._history, task=index) for index in indices if index is not None}
+        tasks = {index: Job(self._burst, index) for index in indices if index is not None}
+        self._burst.go_on()
+        return tasks
 
     @property
     def components(self) -> list["Job"]:
         """A het job's components."""
         offsets = (record.component for record in self._records())
-        return [Job(self._history, component=each) for each in offsets if each is not None]
+        return [Job(self._burst, component=each) for each in offsets if each is not None]
 
     @property
     def steps(self) -> list[Step]:
@@ -118,7 +122,8 @@ class Job:
         outlook = Outlook(self._deployment, f"job {self.id}", goal)
 
         def probe() -> NotYet | None:
-            records = self._own(self._history.probe())
+            # An outline has one flag at most.
+            records = self._probe(detail=True if wanted in FLAGS else None)
             return None if reached(records, wanted) else outlook.judge(records)
 
         wait_for(f"job {self.id} to {goal}", probe, timeout)
@@ -130,7 +135,7 @@ class Job:
         outlook = Outlook(self._deployment, f"job {self.id}", goal)
 
         def probe() -> Step | NotYet:
-            records = self._own(self._history.probe())
+            records = self._probe()
             for each in self._deployment.slurm.steps(records):
                 if str(step) in (each.id, each.name) and each.state == "RUNNING":
                     return each
@@ -167,7 +172,7 @@ class Job:
         self._act(["scontrol", "requeuehold" if hold else "requeue", str(self.id)], user)
 
         def torn_down() -> NotYet | None:
-            records = self._records()
+            records = self._probe()
             return NotYet(summary(records)) if reached(records, "COMPLETING") else None
 
         # Once the old run is gone, Slurm keeps the job back until its credential has expired.
@@ -182,15 +187,14 @@ class Job:
     def _act(self, argv: list[str], user: str | None) -> None:
         self._deployment.slurm.do(*argv, user=user or self.user)
 
+    def _probe(self, detail: bool | None = None) -> list[Record]:
+        return self._own(self._history.probe(self._task, detail=detail))
+
     def _own(self, records: Sequence[Record]) -> list[Record]:
-        return [
-            each
-            for each in records
-            if self._task in (None, each.task) and self._component in (None, each.component)
-        ]
+        return [each for each in records if self._component in (None, each.component)]
 
     def _records(self) -> list[Record]:
-        return self._own(self._history.read())
+        return self._own(self._burst.records(self._task))
 
     def _speaker(self) -> Record:
         return representative(self._records())
@@ -208,7 +212,7 @@ def sbatch(deployment: Deployment, script: str, options: Sequence[str], on: str,
     history = History(deployment, int(ids[-1]), user)
     with contextlib.suppress(NoAnswer):
         history.probe()
-    return Job(history)
+    return Job(Burst(history))
 
 
 def listing(deployment: Deployment) -> list[Job]:
@@ -216,7 +220,7 @@ def listing(deployment: Deployment) -> list[Job]:
     parts: dict[int, list[Record]] = {}
     for record in all_records(deployment.slurm):
         parts.setdefault(record.job, []).append(record)
-    return [Job(History(deployment, job, seen[0].user, seen)) for job, seen in parts.items()]
+    return [Job(Burst(History(deployment, job, seen[0].user, seen))) for job, seen in parts.items()]
 
 
 def find(deployment: Deployment, job_id: int | str) -> Job:
@@ -227,7 +231,7 @@ def find(deployment: Deployment, job_id: int | str) -> Job:
     for record in sorted(records, key=lambda each: str(each.job) != text):
         if text in (str(record.job), record.id, str(record.raw_id)):
             seen = [each for each in records if each.job == record.job]
-            history = History(deployment, record.job, record.user, seen)
+            burst = Burst(History(deployment, record.job, record.user, seen))
             whole = text == str(record.job)
-            return Job(history) if whole else Job(history, record.task, record.component)
+            return Job(burst) if whole else Job(burst, record.task, record.component)
     raise SpecError(f"there is no job {text} on this cluster, or it is from before a reset")

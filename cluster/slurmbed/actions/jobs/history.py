@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 
 from slurmbed.base.errors import SlurmbedError
 from slurmbed.live.deployment import Deployment
@@ -11,7 +12,7 @@ from slurmbed.live.slurm.records import Record
 
 def all_records(slurm: Slurm) -> list[Record]:
     """Return every job, array task and het component since the last reset, in order."""
-    live, first = slurm.patiently(slurm.jobs), slurm.first_job()
+    live, first = slurm.patiently(slurm.outlines), slurm.first_job()
     held = {each.raw_id for each in live}
     purged = [each for each in slurm.completed() if each.job >= first and each.raw_id not in held]
     return sorted(live + purged, key=lambda each: each.key)
@@ -26,17 +27,38 @@ class History:
         self.deployment, self.job, self.owner = deployment, job, owner
         self._parts = {each.key: each for each in seen}
 
-    def read(self) -> list[Record]:
-        return self.deployment.slurm.patiently(self.probe)
+    def probe(self, task: int | None = None, *, detail: bool | None = None) -> list[Record]:
+        """Ask once about one task or all parts, and raise NoAnswer if no controller answers.
 
-    def probe(self) -> list[Record]:
-        """Ask once, and raise NoAnswer if no controller answers."""
-        live = {each.key: each for each in self.deployment.slurm.job(self.job)}
-        self._parts |= live
-        gone = [each for key, each in self._parts.items() if key not in live and not each.ended]
+        Without `detail` there is no `info`, and no second flag. By default an array has none.
+        """
+        if detail is None:
+            detail = any(each.task is None for each in islice(self._parts.values(), 1))
+        slurm, key = self.deployment.slurm, (self.job, task or 0, 0)
+        ask = slurm.job if detail else slurm.outline
+        if task is not None:
+            known = self._parts[key]
+            self._note(live := ask(self.job, known))
+            if live or known.ended:
+                return [self._parts[key]]
+            return [each for each in self.probe(detail=detail) if each.task == task]
+        held = self._note(ask(self.job))
+        gone = [each for key, each in self._parts.items() if key not in held and not each.ended]
         if gone or not self._parts:
-            self._recall(gone, some_live=bool(live))
+            self._recall(gone, some_live=bool(held))
         return [self._parts[key] for key in sorted(self._parts)]
+
+    def _note(self, live: Sequence[Record]) -> dict[tuple[int, int, int], Record]:
+        found = {each.key: each for each in live}
+        for key, each in found.items():
+            if (old := self._parts.get(key)) is None:
+                continue
+            if each.files is None:
+                found[key] = each.with_files_of(old)
+            elif old.info and not each.info and old.state == each.state:
+                found[key] = replace(each, info=old.info)
+        self._parts |= found
+        return found
 
     def _recall(self, gone: list[Record], *, some_live: bool) -> None:
         logged = {
@@ -46,13 +68,8 @@ class History:
             self._parts = logged
         for part in gone:
             if end := logged.get(part.key):
-                self._parts[part.key] = replace(
-                    end,
-                    restarts=part.restarts,
-                    batch_host=part.batch_host,
-                    stdout=part.stdout,
-                    stderr=part.stderr,
-                )
+                end = replace(end, restarts=part.restarts, batch_host=part.batch_host)
+                self._parts[part.key] = end.with_files_of(part)
             elif part.task is not None and part.state == "PENDING" and (some_live or logged):
                 # A task that is cancelled before it has a record of its own leaves none.
                 self._parts[part.key] = replace(part, state="CANCELLED", reason="")

@@ -3,8 +3,8 @@
 import time
 from collections.abc import Sequence
 
-from slurmbed.actions.jobs import output
-from slurmbed.base.errors import SpecError, WaitError, unknown
+from slurmbed.actions.jobs.output import Output
+from slurmbed.base.errors import SlurmbedError, SpecError, WaitError, unknown
 from slurmbed.base.waiting import NotYet
 from slurmbed.live.deployment import Deployment
 from slurmbed.live.slurm.records import ACTIVE, FINAL, FLAGS, Record
@@ -68,8 +68,14 @@ class Outlook:
         return NotYet(summary(left))
 
     def _last_output(self, records: Sequence[Record]) -> str:
-        speaker = representative(records)
-        if speaker.stdout is None:
-            return ""
-        lines = output.read(self._deployment, [speaker], errors=True).splitlines()[-10:]
-        return "\nIts output ends:\n" + "\n".join(line[:500] for line in lines) if lines else ""
+        said = last_words(self._deployment, representative(records), errors=True, count=10)
+        return f"\nIts output ends:\n{said}" if said else ""
+
+
+def last_words(deployment: Deployment, record: Record, *, errors: bool, count: int) -> str:
+    """Return the end of a job's output for a message, or else why there is none."""
+    try:
+        lines = Output(deployment).read([record], errors=errors)[-50_000:].splitlines()[-count:]
+    except SlurmbedError as error:
+        return f"({error})"
+    return "\n".join(line[:500] for line in lines)

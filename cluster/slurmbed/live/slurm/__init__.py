@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Self, TypeVar
 
 from slurmbed.base.errors import CommandTimeout, SlurmbedError
@@ -12,7 +13,7 @@ from slurmbed.base.waiting import NoAnswer, wait_for
 from slurmbed.engine.ssh import Disconnected
 from slurmbed.live.containers import Containers
 from slurmbed.live.shell import Shell
-from slurmbed.live.slurm import as_json, as_text, completions
+from slurmbed.live.slurm import as_json, as_text, completions, outline
 from slurmbed.live.slurm.question import Dialect, Question
 from slurmbed.live.slurm.records import FINAL, NodeRecord, Record, Step, Tables
 from slurmbed.live.slurm.survey import Survey, parse
@@ -23,6 +24,9 @@ from slurmbed_images.protocol import Script, Shared, daemon_file
 T = TypeVar("T")
 
 _TAKEOVER = 120
+_ENDING = frozenset({"COMPLETING", "STAGE_OUT"})
+# Beyond so many tasks, one question about a whole array is the quicker way.
+_ONE_BY_ONE = 32
 _PID = daemon_file("$HOSTNAME", "slurmctld", "pid")
 # Slurm's commands would retry a dead or stopped controller for many seconds.
 _RUNS = f'grep -qs "^State:.[RSD]" "/proc/$(<{_PID})/status"'
@@ -64,11 +68,24 @@ class Slurm:
         """Return the jobs since the last reset that slurmctld still holds, in order."""
         return self._since(self.first_job(), self.answer(self._dialect.jobs()))
 
-    def job(self, job: int) -> list[Record]:
-        """Return the parts of one job that slurmctld still holds."""
+    def job(self, job: int, task: Record | None = None) -> list[Record]:
+        """Return the parts of one job that slurmctld still holds, or just one of its tasks."""
         # A job that Slurm does not know looks like no answer. The whole table tells them apart.
-        found = self.answer(self._dialect.jobs(str(job))) or self.answer(self._dialect.jobs())
-        return [each for each in self._since(0, found) if job in (each.job, each.raw_id)]
+        found = self.answer(self._dialect.jobs(_shortest(job, task)))
+        return self._parts(job, task, found or self.answer(self._dialect.jobs()))
+
+    def outlines(self) -> list[Record]:
+        """As `jobs`, but much quicker, and with only what `outline` has."""
+        found = self._since(self.first_job(), self._outlines())
+        return found or self.jobs()
+
+    def outline(self, job: int, task: Record | None = None) -> list[Record]:
+        """As `job`, with only the state, the names, the nodes and the files."""
+        found = self._parts(job, task, self._outlines(_shortest(job, task)))
+        # squeue's silence does not say whether a controller has answered.
+        if found or (task and task.ended):
+            return found
+        return self.job(job, task)
 
     def completed(self) -> list[Record]:
         """Return how each job in the completion log last ended."""
@@ -152,6 +169,29 @@ class Slurm:
     def answer(self, question: Question[T]) -> list[T]:
         return question.read(*self._ask(*question.commands))
 
+    def _outlines(self, *ids: str) -> list[Record]:
+        hosts = self._containers.plan.hosts.values()
+        sluids = all(host.build.release.has_new_file_patterns for host in hosts)
+        found = self.answer(outline.jobs(*ids, sluids=sluids))
+        # These flags can go with any state.
+        if not (unsure := [each for each in found if each.flags & _ENDING]):
+            return found
+        few = len(unsure) <= _ONE_BY_ONE
+        names = {_shortest(each.job, each if few else None) for each in unsure}
+        questions = [self._dialect.jobs(name) for name in names]
+        printed = iter(self._ask(*(line for each in questions for line in each.commands)))
+        exact = {
+            record.key: record
+            for question in questions
+            if (own := list(islice(printed, len(question.commands))))
+            for record in question.read(*own)
+        }
+        return [exact.get(each.key, each).with_files_of(each) for each in found]
+
+    def _parts(self, job: int, task: Record | None, records: Sequence[Record]) -> list[Record]:
+        own = [each for each in records if job in (each.job, each.raw_id)]
+        return self._since(0, [each for each in own if each.task == task.task] if task else own)
+
     def _runs(self) -> list[Record]:
         return completions.read(decode(self._volume.read(COMPLETION_LOG)))
 
@@ -178,3 +218,10 @@ class Slurm:
             if "Invalid job id" not in reason:
                 raise NoAnswer(f"no answer from slurmctld: {reason}")
         return printed
+
+
+def _shortest(job: int, task: Record | None) -> str:
+    """Name a job or its task. By any id but the task's own, slurmctld sends the whole array."""
+    if task is None or task.task is None:
+        return str(job)
+    return task.id if task.raw_id == job else str(task.raw_id)

@@ -4,13 +4,11 @@ import json
 import re
 import shlex
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any, TypeVar
 
 import hostlist
 
 from slurmbed.base.waiting import NoAnswer
-from slurmbed.live.slurm import patterns
 from slurmbed.live.slurm.question import Question
 from slurmbed.live.slurm.records import NEVER, NodeRecord, PartitionSnapshot, Record, Step
 from slurmbed.model.build import Build
@@ -20,8 +18,6 @@ T = TypeVar("T")
 
 # SLURM_BITSTR_LEN=0 keeps Slurm from cutting a long list of array tasks short.
 _SHOW = "SLURM_BITSTR_LEN=0 scontrol --all --json show"
-# What stands for %a in the file names of tasks that have no record of their own yet.
-_NO_TASK = str(patterns.NO_TASK)
 
 
 def suits(build: Build) -> bool:
@@ -75,7 +71,7 @@ def _jobs(info: Json) -> list[Record]:
     reason = info["state_reason"]
     if reason == "None" or NEVER.fullmatch(info["state_description"]):
         reason = info["state_description"]
-    records = [
+    return [
         Record(
             job=array or het or info["job_id"],
             task=task if array else None,
@@ -90,8 +86,6 @@ def _jobs(info: Json) -> list[Record]:
             restarts=info["restart_cnt"],
             raw_id=info["job_id"],
             batch_host=info["batch_host"],
-            stdout=_path(info, "stdout_expanded", "standard_output", task),
-            stderr=_path(info, "stderr_expanded", "standard_error", task),
             description=info["state_description"],
             held=bool(info["hold"]),
             shares_record=bool(array) and not info["array_task_id"]["set"],
@@ -107,17 +101,6 @@ def _jobs(info: Json) -> list[Record]:
         )
         for task in tasks
     ]
-    return [_with_files(each, info) for each in records]
-
-
-def _with_files(record: Record, info: Json) -> Record:
-    """25.05 names no default file, and leaves the user's name out of a pattern."""
-    if "stdout_expanded" not in info or not info["batch_flag"]:
-        return record
-    folder, errors = info["current_working_directory"], info["standard_error"]
-    stdout = record.stdout or patterns.fill(info["standard_output"], folder, record)
-    stderr = record.stderr or (patterns.fill(errors, folder, record) if errors else stdout)
-    return replace(record, stdout=stdout, stderr=stderr)
 
 
 def _step(info: Json) -> tuple[str, Step]:
@@ -161,24 +144,6 @@ def _task_ids(text: str) -> list[int | None]:
         for first, last, step in spans
         for task in range(int(first), int(last or first) + 1, int(step or 1))
     ]
-
-
-def _path(info: Json, key: str, older_key: str, task: int | None) -> str | None:
-    path = str(info.get(key) or info[older_key])
-    if key not in info:
-        # 24.11 leaves these patterns as they are.
-        values = {"x": info["name"], "N": info["batch_host"] or "(null)", "s": "batch"}
-        values |= {"J": str(info["job_id"]), "n": "0", "t": "0", "%": "%"}
-        path = re.sub(
-            r"%(\d*)([xNsJnt%])",
-            lambda match: values[match[2]].zfill(int(match[1] or 0) * (match[2] in "Jnt")),
-            path,
-        )
-    if info["array_task_string"]:
-        if _NO_TASK not in path:
-            return None
-        path = path.replace(_NO_TASK, str(task))
-    return None if "(null)" in path else path
 
 
 def _positive(value: Json) -> int | None:

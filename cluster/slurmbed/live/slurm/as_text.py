@@ -9,6 +9,7 @@ import secrets
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import hostlist
 
@@ -23,7 +24,7 @@ _SETTINGS = "SLURM_BITSTR_LEN=0 SLURM_TIME_FORMAT=%s"
 _SHOW = f"{_SETTINGS} scontrol --all show"
 MARK = f"~{secrets.token_hex(8)}~"
 JOB_FIELDS = """JobID ArrayJobID ArrayTaskID HetJobID HetJobOffset Name UserName State Reason
-exit_code NodeList RestartCnt BatchFlag BatchHost WorkDir StdOut StdErr PriorityLong Partition
+exit_code NodeList RestartCnt BatchFlag BatchHost PriorityLong Partition
 Comment NumCPUs TimeLimit TimeUsed SubmitTime StartTime EndTime"""
 _STEP_FIELDS = "StepID StepName StepState Nodes"
 # Each of these takes the rest of its line.
@@ -85,15 +86,32 @@ def straddles_suspension(record: Record) -> bool:
     return {record.state, record.info.get("JobState")} == {"RUNNING", "SUSPENDED"}
 
 
+def squeue(options: str, layout: Sequence[str]) -> str:
+    return f"{_SETTINGS} squeue --all --noheader {options} --Format={shlex.quote(','.join(layout))}"
+
+
+def garbled(printed: str) -> NoAnswer:
+    return NoAnswer(f"no answer from slurmctld: {printed.strip()[-500:]}")
+
+
+def state_under(word: str) -> str:
+    return _UNDER.get(word, word)
+
+
+def reason_fields(printed: str) -> dict[str, Any]:
+    text = "" if printed == "None" else printed
+    reason = next((code for start, code in _DESCRIBED.items() if text.startswith(start)), text)
+    return {"reason": reason, "description": text if " " in text else ""}
+
+
 def _squeue(options: str, fields: str) -> str:
-    layout = ",".join(f"{field}:0{MARK}" for field in fields.split())
-    return f"{_SETTINGS} squeue --all --noheader {options} --Format={layout}"
+    return squeue(options, [f"{field}:0{MARK}" for field in fields.split()])
 
 
 def _rows(printed: str, fields: str) -> list[Fields]:
     names, (*cells, rest) = fields.split(), printed.split(MARK)
     if rest.strip() or len(cells) % len(names):
-        raise NoAnswer(f"no answer from slurmctld: {printed.strip()[-500:]}")
+        raise garbled(printed)
     rows = (cells[at : at + len(names)] for at in range(0, len(cells), len(names)))
     return [dict(zip(names, [row[0].strip(), *row[1:]], strict=True)) for row in rows]
 
@@ -120,14 +138,13 @@ def _job(row: Fields, shown: Fields) -> Record:
     task, het, raw_id = _number(row["ArrayTaskID"]), _number(row["HetJobID"]), int(row["JobID"])
     restarts, word = int(row["RestartCnt"]), row["State"]
     started, ended = _number(row["StartTime"]), _number(row["EndTime"])
-    state = _UNDER.get(word, word)
+    state = state_under(word)
     # One that was requeued has used no time, and has the times that are expected of its next run.
     if word == "COMPLETING" and restarts and row["TimeUsed"] == "0:00" and ended != (started or 0):
         state = "PENDING"
-    reason = "" if row["Reason"] == "None" else row["Reason"]
     comment = row["Comment"] if "Comment" in shown else _text(row["Comment"])
     batch_host = row["BatchHost"] if row["BatchFlag"] != "0" else shown.get("BatchHost", "")
-    record = Record(
+    return Record(
         job=het or int(row["ArrayJobID"]),
         task=task,
         component=int(row["HetJobOffset"]) if het else None,
@@ -135,13 +152,12 @@ def _job(row: Fields, shown: Fields) -> Record:
         user=row["UserName"],
         state=state,
         flags=frozenset({word} - {state}),
-        reason=next((code for text, code in _DESCRIBED.items() if reason.startswith(text)), reason),
-        status=_status(row["exit_code"]),
+        **reason_fields(row["Reason"]),
+        status=exit_status(row["exit_code"]),
         nodes=row["NodeList"],
         restarts=restarts,
         raw_id=raw_id,
         batch_host=_text(batch_host).replace("n/a", ""),
-        description=reason if " " in reason else "",
         held=row["PriorityLong"] == "0",
         shares_record=_shares_record(row, shown),
         partition=row["Partition"],
@@ -154,8 +170,6 @@ def _job(row: Fields, shown: Fields) -> Record:
         end_time=ended,
         info={**shown, "JobName": row["Name"], **({"Comment": comment} if comment else {})},
     )
-    stdout = _path(record, row, "StdOut")
-    return replace(record, stdout=stdout, stderr=_path(record, row, "StdErr") or stdout)
 
 
 def _shares_record(row: Fields, shown: Fields) -> bool:
@@ -164,15 +178,6 @@ def _shares_record(row: Fields, shown: Fields) -> bool:
     # A list of one task looks like that task, which gets the record for itself as it starts.
     waits = (row["JobID"], row["State"], row["RestartCnt"]) == (row["ArrayJobID"], "PENDING", "0")
     return waits or _number(tasks) in (None, patterns.NO_TASK)
-
-
-def _path(record: Record, row: Fields, key: str) -> str | None:
-    pattern, folder = _text(row[key]), row["WorkDir"]
-    if row["BatchFlag"] == "0" or (key == "StdErr" and not pattern):
-        return ""
-    # squeue gives an array's tasks the default of a plain job.
-    default = pattern == f"{folder}/slurm-{record.raw_id}.out"
-    return patterns.fill("" if default else pattern, folder, record)
 
 
 def _read_steps(listed: str, shown: str) -> list[tuple[str, Step]]:
@@ -211,7 +216,7 @@ def _partition(shown: Fields) -> PartitionSnapshot:
     )
 
 
-def _status(text: str) -> int:
+def exit_status(text: str) -> int:
     """Read `STATUS:SIGNAL`, or the wait status that older releases print."""
     if ":" in text:
         status, signal = map(int, text.split(":"))

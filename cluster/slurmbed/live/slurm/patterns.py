@@ -1,29 +1,74 @@
-"""The names of a batch job's output files, where Slurm gives only their patterns."""
+"""The names of a batch job's output files, of which Slurm keeps only the patterns.
 
+scontrol fills them in too, but not as slurmstepd does, which is what opens the files.
+"""
+
+import functools
 import re
+from collections.abc import Callable
+from dataclasses import replace
 
 from slurmbed.live.slurm.records import Record
+from slurmbed.model.release import Release
 
 # The task id of a job that is no array's task, or has no record of its own yet.
 NO_TASK = 4294967294
+_WIDEST = 10
+
+_NUMBERS: dict[str, Callable[[Record], int]] = {
+    "A": lambda job: job.raw_id if job.task is None else job.job,
+    "a": lambda job: NO_TASK if job.task is None else job.task,
+    "b": lambda job: (NO_TASK if job.task is None else job.task) % 10,
+    "J": lambda job: job.raw_id,
+    "j": lambda job: job.raw_id,
+    "n": lambda job: 0,
+    "r": lambda job: job.restarts,
+    "t": lambda job: 0,
+}
+_WORDS: dict[str, Callable[[Record], str]] = {
+    "N": lambda job: job.batch_host,
+    "S": lambda job: job.sluid,
+    "s": lambda job: "batch",
+    "u": lambda job: job.user,
+    "x": lambda job: job.name,
+}
+
+Namer = Callable[[Record], str]
 
 
-def fill(pattern: str, folder: str, record: Record) -> str | None:
-    """Fill in a pattern, or the default, as slurmstepd does. None if a part is not known yet."""
-    plain = record.task is None
-    pattern = pattern or ("slurm-%j.out" if plain else "slurm-%A_%a.out")
-    own = None if record.shares_record else record.raw_id
-    values: dict[str, int | str | None] = {"j": own, "J": own, "n": 0, "t": 0, "s": "batch"}
-    values |= {"A": own if plain else record.job, "a": NO_TASK if plain else record.task}
-    values |= {"u": record.user, "x": record.name, "N": record.batch_host or None, "%": "%"}
+def names(record: Record, release: Release, *, errors: bool) -> list[str]:
+    """Return the path of a started job's file under a release, then any other it may have."""
+    assert record.files
+    folder, output, error = record.files
+    pattern = (errors and error) or output
+    pattern = pattern or ("slurm-%j.out" if record.task is None else "slurm-%A_%a.out")
+    start = "" if pattern.startswith("/") else f"{folder.rstrip('/')}/"
+    parts = _parse(pattern, release)
+    found = [start + "".join([each if isinstance(each, str) else each(record) for each in parts])]
+    # The name of a script from standard input did not always reach the node.
+    if record.name == "sbatch" and _WORDS["x"] in parts:
+        found += names(replace(record, name="(null)"), release, errors=errors)
+    return found
 
-    def part(match: re.Match[str]) -> str:
-        if isinstance(value := values[match[2]], int):
-            return str(value).zfill(min(int(match[1] or 0), 10))
-        return "\0" if value is None else value
 
+@functools.lru_cache
+def _parse(pattern: str, release: Release) -> list[str | Namer]:
+    anew = release.has_new_file_patterns
     if "\\" in pattern:
-        path = pattern.replace("\\", "")
-    else:
-        path = re.sub(r"%(\d*)([AajJntsuxN%])", part, pattern)
-    return None if "\0" in path else path if path.startswith("/") else f"{folder}/{path}"
+        return [pattern.replace("\\", "") if anew else re.sub(r"\\(\\?)", r"\1", pattern)]
+    unknown = "" if anew else "rS" if release.has_task_digit_pattern else "rSb"
+    known = "".join({*_NUMBERS, *_WORDS} - set(unknown))
+    # An unknown letter stays. A width before it does too, or else leaves its last digit.
+    token = rf"%%|%(\d*)([{known}])|" + (r"%\d*.?" if anew else r"%(\d+)") + r"|[^%]+|%"
+
+    def part(match: re.Match[str]) -> str | Namer:
+        if letter := match[2]:
+            width, number = min(int(match[1] or 0), _WIDEST), _NUMBERS.get(letter)
+            return (lambda job: str(number(job)).zfill(width)) if number else _WORDS[letter]
+        if match[0] == "%%":
+            return "%"
+        if anew:
+            return "" if match[0] == "%" else match[0]
+        return match[3][-1] if match[3] else match[0]
+
+    return [*map(part, re.finditer(token, pattern, re.DOTALL))]

@@ -2,15 +2,19 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 ACTIVE = ("RUNNING", "SUSPENDED", "PENDING")
 FINAL = (
     *("COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL"),
     *("PREEMPTED", "BOOT_FAIL", "DEADLINE", "OUT_OF_MEMORY"),
 )
-FLAGS = ("COMPLETING", "CONFIGURING", "REQUEUED", "REQUEUE_HOLD", "SPECIAL_EXIT", "STOPPED")
+FLAGS = (
+    *("COMPLETING", "CONFIGURING", "EXPEDITING", "LAUNCH_FAILED", "POWER_UP_NODE", "RECONFIG_FAIL"),
+    *("REQUEUED", "REQUEUE_FED", "REQUEUE_HOLD", "RESIZING", "RESV_DEL_HOLD", "REVOKED"),
+    *("SIGNALING", "SPECIAL_EXIT", "STAGE_OUT", "STOPPED"),
+)
 
 # Slurm has given up on the job.
 NEVER = re.compile(r"DependencyNeverSatisfied|BadConstraints|.*requeued[ _]held|JobHoldMaxRequeue")
@@ -19,6 +23,14 @@ _OVER_LIMIT = re.compile(
     r"Partition(Config|NodeLimit|TimeLimit)|Invalid(Account|QOS)|(Account|QOS)NotAllowed"
     r"|MaxMemPerLimit|(QOS|Assoc)Max\w+Per(Job|Node)(Limit)?|QOSMin\w+"
 )
+
+
+class Files(NamedTuple):
+    """Where a job's output goes: its folder, and patterns that are empty for the default."""
+
+    folder: str
+    output: str
+    error: str
 
 
 @dataclass(frozen=True)
@@ -38,9 +50,9 @@ class Record:
     restarts: int = 0
     raw_id: int = 0
     batch_host: str = ""
-    # None when Slurm never said.
-    stdout: str | None = None
-    stderr: str | None = None
+    # Only an outline has these two.
+    files: Files | None = None
+    sluid: str = ""
     description: str = ""
     held: bool = False
     # A pending task of an array may have no record of its own yet.
@@ -76,6 +88,9 @@ class Record:
     @property
     def over_limit(self) -> bool:
         return self.state == "PENDING" and bool(_OVER_LIMIT.fullmatch(self.reason))
+
+    def with_files_of(self, outline: "Record") -> "Record":
+        return replace(self, files=outline.files, sluid=outline.sluid)
 
     def __str__(self) -> str:
         described = "" if self.ended else self.description

@@ -1,0 +1,66 @@
+"""Let a loop over an array's tasks share one answer from Slurm, and one reading of their files.
+
+A burst is a run of reads with nothing in between that could have changed a job: no command, and
+too little time for another process to run one or for a test to wait. Whatever a program did
+before a read, the answer is from after that.
+"""
+
+import threading
+import time
+
+from slurmbed.actions.jobs.history import History
+from slurmbed.actions.jobs.output import Output
+from slurmbed.live.slurm.records import Record
+
+# The longest pause between two reads, in seconds.
+_PAUSE = 0.002
+# A loop that polls without any pause still sees a change after so long.
+_LIFE = 0.5
+
+
+class Burst:
+    def __init__(self, history: History) -> None:
+        self.history, self._deployment = history, history.deployment
+        self._output = Output(history.deployment)
+        self._lock = threading.RLock()
+        self._tasks: dict[int | None, Record] = {}
+        self._reader: int | None = None
+        self._uses, self._last, self._asked = 0, 0.0, 0.0
+
+    def records(self, task: int | None, detail: bool | None = None) -> list[Record]:
+        """Return one task, or else all parts of the job, which is always a new question."""
+        with self._lock:
+            now = time.monotonic()
+            goes_on = now - self._last < _PAUSE and self._uses == self._deployment.shell.uses
+            if task is None or not (goes_on and task in self._tasks and now - self._asked < _LIFE):
+                # One task alone costs the same in an array of any size.
+                return self._ask(task, detail, alone=not goes_on or task == self._reader)
+            self._reader, self._last = task, now
+            return [self._tasks[task]]
+
+    def output(self, task: int | None, component: int | None, *, errors: bool) -> str:
+        with self._lock:
+            records = self.records(task, detail=False)
+            own = [each for each in records if component in (None, each.component)]
+            ahead = self._tasks.values() if task is not None else ()
+            text = self._output.read(own, ahead, errors=errors)
+            if self._uses != self._deployment.shell.uses:
+                self._asked = time.monotonic()
+            self.go_on()
+            return text
+
+    def go_on(self) -> None:
+        """Count the time and the commands since the last read as part of it."""
+        self._uses, self._last = self._deployment.shell.uses, time.monotonic()
+
+    def _ask(self, task: int | None, detail: bool | None, *, alone: bool) -> list[Record]:
+        self._tasks = {}
+        # A file must be no older than the state that says it is complete.
+        self._output.forget()
+        asked = task if alone else None
+        found = self._deployment.slurm.patiently(lambda: self.history.probe(asked, detail=detail))
+        if asked is None:
+            self._tasks = {each.task: each for each in found}
+        self._reader, self._asked = task, time.monotonic()
+        self.go_on()
+        return found if asked == task else [self._tasks[task]]

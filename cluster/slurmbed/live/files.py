@@ -1,0 +1,39 @@
+"""Read many files of one host in one trip, whether it runs or not."""
+
+import contextlib
+import errno
+import os
+from collections.abc import Sequence
+
+from slurmbed.base.text import encode
+from slurmbed.engine.ssh import Disconnected
+from slurmbed.live.deployment import Deployment
+from slurmbed_images.protocol import Script
+
+MISSING = "there is no such file"
+
+
+def read(deployment: Deployment, host: str | None, paths: Sequence[str]) -> dict[str, bytes | str]:
+    """Return each file's content, or else a text that says why not. No host means a shared volume.
+
+    The answer has the first file, and as many more as make some megabytes.
+    """
+    running = deployment.containers.running()
+    if on := next((each for each in running if host in (None, each)), None):
+        with contextlib.suppress(Disconnected):
+            names = encode("\0".join(paths))
+            done = deployment.shell.run(on, [Script.READ_FILES], input=names, timeout=None)
+            return dict(zip(paths, _split(done.stdout), strict=False))
+    found = deployment.containers.get_files(host or "controller", paths[0])
+    return {paths[0]: found.get(os.path.basename(paths[0]), MISSING)}
+
+
+def _split(printed: bytes) -> list[bytes | str]:
+    at = printed.index(b"\n") + 1
+    found: list[bytes | str] = []
+    for size in map(int, printed[:at].split()):
+        if size >= 0:
+            found.append(printed[at : (at := at + size)])
+        else:
+            found.append(MISSING if size == -errno.ENOENT else "it is not a readable, plain file")
+    return found
