@@ -1,27 +1,56 @@
 """The daemons' logs. They lie on the shared volume, so a dead host's can still be read."""
 
 import re
+from collections import defaultdict, deque
 from pathlib import PurePosixPath
 
 from slurmbed.base.errors import SpecError, unknown
 from slurmbed.live.containers import Containers
 from slurmbed.live.volume import Volume
-from slurmbed_images.protocol import Shared, daemon_file
+from slurmbed_images.protocol import NEW_START, Shared, daemon_file
 
 _TROUBLE = re.compile(r"\b(error|fatal|failed)\b", re.IGNORECASE)
+# What slurmctld says until it has first saved its state, and munged of each daemon's self-test.
+_HARMLESS = re.compile(
+    r"error: Could not open \w+ state file \S+: No such file"
+    r"|error: NOTE: Trying backup state save file|No job state file \S+ found"
+    r"|Info: Unauthorized credential for client UID=0 GID=0"
+)
+# A daemon prints and logs each message, after its name or the time.
+_LEAD = re.compile(r"^(?:\[\d{4}-[^]]*\] |slurm\w+: )+")
 
 
 def collect(containers: Containers) -> dict[tuple[str, str], str]:
-    """Return every log by host and daemon: its own file, or else what it printed."""
-    files = containers.get_files("controller", Shared.HOSTS)
-    texts = {}
-    for suffix in (".out", ".log"):
-        for name, content in files.items():
-            path = PurePosixPath(name)
-            if path.suffix == suffix and len(path.parts) == 3 and content:
-                texts[path.parts[1], path.stem] = content.decode(errors="replace")
+    """Return every log by host and daemon: its own file, and what else it printed."""
+    found: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+    for name, content in containers.get_files("controller", Shared.HOSTS).items():
+        if len((path := PurePosixPath(name)).parts) == 3 and path.suffix in (".out", ".log"):
+            found[path.parts[1], path.stem][path.suffix] = content.decode(errors="replace")
+    merged = {key: merge(each.get(".log", ""), each.get(".out", "")) for key, each in found.items()}
+    texts = {key: text for key, text in merged.items() if text}
     order = {host: index for index, host in enumerate(containers.plan.hosts)}
     return dict(sorted(texts.items(), key=lambda item: (order.get(item[0][0], -1), item[0])))
+
+
+def merge(log: str, printed: str) -> str:
+    """Return a log with the lines that were only printed, such as those from before it opened."""
+    logged, places = log.splitlines(), defaultdict[str, deque[int]](deque)
+    for at, line in enumerate(logged):
+        places[_LEAD.sub("", line)].append(at)
+    lines: list[str] = []
+    done = 0
+    for line in printed.splitlines():
+        if same := places.get(_LEAD.sub("", line)):
+            end = max(done, same.popleft() + 1)
+            lines += logged[done:end]
+            done = end
+        elif line != NEW_START:
+            lines.append(line)
+    return "".join(f"{line}\n" for line in (*lines, *logged[done:]))
+
+
+def is_harmless(line: str) -> bool:
+    return bool(_HARMLESS.search(line))
 
 
 def read(containers: Containers, host: str | None = None, daemon: str | None = None) -> str:
@@ -40,12 +69,13 @@ def read(containers: Containers, host: str | None = None, daemon: str | None = N
 
 
 def excerpt(volume: Volume, host: str, daemon: str, since: str | None = None) -> str:
-    """Return the lines of a daemon's output that explain a failure, indented.
+    """Return the lines of a daemon's latest start that explain a failure, indented.
 
     With `since`, they are those after the last line that holds that text.
     """
-    lines = volume.read(daemon_file(host, daemon, "out")).decode(errors="replace").splitlines()
+    printed = volume.read(daemon_file(host, daemon, "out")).decode(errors="replace")
+    lines = printed.rpartition(f"{NEW_START}\n")[2].splitlines()
     marks = [at + 1 for at, line in enumerate(lines[:-1]) if since and since in line]
-    lines = lines[max(marks, default=0) :]
+    lines = [line for line in lines[max(marks, default=0) :] if not is_harmless(line)]
     chosen = [line for line in lines if _TROUBLE.search(line)] or lines or ["(nothing)"]
     return "\n".join(f"  {line}" for line in chosen[-20:])

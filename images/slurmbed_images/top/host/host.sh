@@ -36,6 +36,9 @@ runs() { [[ " $SLURMBED_DAEMONS " == *" $1 "* ]]; }
 
 await_munged() { ! runs munged || await test -S /run/munge/munge.socket.2; }
 
+# slurmctld listens before it has read its files and plugins. A backup that stands by answers only a ping.
+slurmctld_answers() { [[ $(scontrol ping) == *" at $HOSTNAME is UP"* ]]; }
+
 # [capability=NAME] become USER COMMAND...: turn into a daemon of that user. Under a skewed clock the
 # environment names a semaphore of root's, and libfaketime ends a program that cannot open it.
 become() {
@@ -49,6 +52,8 @@ become() {
 supervise() {
     (
         [[ ! -e $HERE/$1.exit ]] || rm -f "$HERE/$1.exit"
+        # What follows this line is from one start.
+        echo "slurmbed: a new start"
         # shellcheck source=/dev/null
         (trap - INT QUIT && . "$LIB/daemons/$1") &
         echo $! >"$HERE/$1.pid"
