@@ -5,6 +5,7 @@ import io
 import os
 import re
 import subprocess
+import sys
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
@@ -121,11 +122,41 @@ def test_files_and_folders_copy_in_and_out(cluster, tmp_path):
         cluster.get("absent", tmp_path)
 
 
+def test_any_name_and_a_read_only_file_copy_again_and_again(cluster, cli, tmp_path):
+    latin = os.fsdecode(b"caf\xe9")
+    (source := tmp_path / "old" / latin).mkdir(parents=True)
+    (source / "link").symlink_to(latin)
+    for text in ("first", "second"):
+        (source / latin).unlink(missing_ok=True)
+        (source / latin).write_text(text)
+        (source / latin).chmod(0o444)
+        cluster.put(tmp_path / "old")
+    assert cluster.run("cd old/caf$'\\xe9' && cat link && stat -Lc %a link").stdout == "second444\n"
+    cluster.host("submit").write(f"old/{latin}/{latin}", "third")
+    cli("cp", "--name", cluster.name, f"n1:old/{latin}", tmp_path, check=True)
+    assert (tmp_path / latin / "link").read_text() == "third"
+    with pytest.raises(PermissionError, match="/etc/caf"):
+        cluster.put(source / latin, "/etc")
+
+
 def test_a_link_is_copied_under_its_own_name(cluster, tmp_path):
     (tmp_path / "input-v2").write_text("second")
     (tmp_path / "latest").symlink_to("input-v2")
     cluster.put(tmp_path / "latest")
     assert cluster.run("cat latest").stdout == "second"
+
+
+def test_a_program_that_used_a_cluster_ends_in_silence(cluster):
+    code = f"""
+import gc, slurmbed
+with slurmbed.Cluster.attach({cluster.name!r}) as cluster:
+    cluster.run("true")
+gc.collect()
+slurmbed.Cluster.attach({cluster.name!r}).run("true")
+"""
+    # Before Python 3.13, only this mode shows an error in closing a file that is collected.
+    argv = [sys.executable, "-Xdev", "-Wignore", "-c", code]
+    assert subprocess.run(argv, capture_output=True, text=True, check=True).stderr == ""
 
 
 def test_a_port_is_forwarded_to_loopback(cluster):

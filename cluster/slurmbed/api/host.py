@@ -92,7 +92,7 @@ class Host(HostFaults):
         """Create or replace a file. One that starts with `#!` is made executable."""
         data = encode(content)
         with self._sftp(user) as sftp, transfer.naming(path):
-            sftp.putfo(io.BytesIO(data), path, confirm=False)
+            transfer.write(sftp, io.BytesIO(data), path)
             if data.startswith(b"#!"):
                 sftp.chmod(path, 0o755)
 

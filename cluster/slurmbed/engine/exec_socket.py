@@ -16,6 +16,9 @@ class ExecSocket:
     def __init__(self, stream: Any) -> None:
         # The stream owns the HTTP response, whose collection would close the socket.
         self._stream = stream
+        # From Python 3.13, a response that is collected after its stream has closed says so aloud.
+        reply = stream._response.raw._fp
+        self._raw, reply.fp = reply.fp.detach(), None
         self._socket = getattr(stream, "_sock", stream)
         self._framed = bytearray()
         self._output = bytearray()
@@ -45,7 +48,7 @@ class ExecSocket:
         self._closed = True
         with contextlib.suppress(OSError, EOFError):
             self._socket.shutdown(socket.SHUT_RDWR)
-        self._stream.close()
+        self._raw.close()
         self._socket.close()
 
     def forget(self) -> None:

@@ -7,16 +7,30 @@ import shutil
 import stat
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO, Any
 
 import paramiko
 
+from slurmbed.base.text import decode, encode
 from slurmbed.engine.command import talking_to
+
+
+class _Client(paramiko.SFTPClient):
+    """A file's name is any bytes, where paramiko wants UTF-8."""
+
+    def _adjust_cwd(self, path: str | bytes) -> bytes:
+        return encode(path)
+
+    def _request(self, *arguments: Any) -> tuple[int, Any]:
+        kind, reply = super()._request(*arguments)  # type: ignore[misc]
+        reply.get_text = lambda: decode(reply.get_string())
+        return kind, reply
 
 
 @contextlib.contextmanager
 def session(transport: paramiko.Transport, host: str) -> Iterator[paramiko.SFTPClient]:
     with talking_to(host):
-        sftp = paramiko.SFTPClient.from_transport(transport)
+        sftp = _Client.from_transport(transport)
         assert sftp is not None
         with sftp:
             yield sftp
@@ -49,6 +63,16 @@ def get(sftp: paramiko.SFTPClient, remote: str, local: Path) -> None:
     _get(sftp, remote, local, mode or 0)
 
 
+def write(sftp: paramiko.SFTPClient, source: IO[bytes], remote: str) -> None:
+    """Create or replace a file. As with `cp -f`, one that is read-only is removed first."""
+    try:
+        sftp.putfo(source, remote, confirm=False)
+    except PermissionError:
+        with contextlib.suppress(OSError):
+            sftp.remove(remote)
+        sftp.putfo(source, remote, confirm=False)
+
+
 def _put(sftp: paramiko.SFTPClient, local: Path, remote: str) -> None:
     with naming(remote):
         if local.is_dir():
@@ -59,11 +83,12 @@ def _put(sftp: paramiko.SFTPClient, local: Path, remote: str) -> None:
                 if child.is_symlink():
                     with contextlib.suppress(FileNotFoundError):
                         sftp.remove(target)
-                    sftp.symlink(os.readlink(child), target)
+                    sftp.symlink(os.readlink(bytes(child)), target)
                 elif child.is_dir() or child.is_file():
                     _put(sftp, child, target)
         else:
-            sftp.put(str(local), remote, confirm=False)
+            with local.open("rb") as source:
+                write(sftp, source, remote)
             sftp.chmod(remote, stat.S_IMODE(local.stat().st_mode))
 
 
@@ -81,10 +106,16 @@ def _get(sftp: paramiko.SFTPClient, remote: str, local: Path, mode: int) -> None
             local.symlink_to(sftp.readlink(remote) or "")
         elif stat.S_ISREG(mode):
             # Opened first, so that a file that cannot be read does not empty its local copy.
-            with sftp.open(remote) as source_file, local.open("wb") as copy:
+            with sftp.open(remote) as source_file, _replace(local) as copy:
                 source_file.prefetch()
                 shutil.copyfileobj(source_file, copy)
             local.chmod(mode & 0o777)
+
+
+def _replace(local: Path) -> IO[bytes]:
+    if local.is_file() and not os.access(local, os.W_OK):
+        local.unlink()
+    return local.open("wb")
 
 
 def _is_folder(sftp: paramiko.SFTPClient, remote: str) -> bool:
