@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from slurmbed import SlurmbedError, SpecError
+from slurmbed import SpecError
 from slurmbed.actions.trace import lanes, page, text
 from slurmbed.actions.trace.axis import Axis
 from slurmbed.actions.trace.filters import KINDS, Filter
@@ -65,8 +65,6 @@ def test_version_1_records_become_events_in_order():
         "                                       two\n"
         "00:00:02.100  n1  log       7.0        error: no room\n"
     )
-    with pytest.raises(SlurmbedError, match="has format 2; this slurmbed reads 1"):
-        events(stored.replace('"v":1', '"v":2'))
 
 
 def test_a_damaged_line_loses_no_other():
@@ -76,6 +74,10 @@ def test_a_damaged_line_loses_no_other():
         "[" * 100_000 + "\n",
         record("soon", "log"),
         record(1e999, "log"),
+        record(1, "log", v=2),
+        record(1, "log", v=0),
+        record(1, "log", message=json.loads("[" * 400 + "]" * 400)),
+        "\0\xff\r\n",
     ]
     cut_short = '{"v":1,"time":3,"kind":"lo'
     assert [each["time"] for each in events(*junk, cut_short, record(4, "log"))] == [4]

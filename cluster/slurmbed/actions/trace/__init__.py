@@ -104,7 +104,8 @@ class Trace:
 
     def _cleanups_done(self) -> NotYet | None:
         self._fetch()
-        oldest = self._timeline.latest - _CLEANUP_PATIENCE
+        # A line with a time to come must not make every cleanup look long overdue.
+        oldest = min(self._timeline.latest, time.time()) - _CLEANUP_PATIENCE
         if hosts := {host for (host, _), at in self._timeline.ending.items() if at > oldest}:
             hosts &= set(self._deployment.containers.running())
         return NotYet(", ".join(sorted(hosts))) if hosts else None

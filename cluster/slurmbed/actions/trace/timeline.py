@@ -4,13 +4,12 @@ import json
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from slurmbed.base.errors import SlurmbedError
-
 VERSION = 1
 
 Event = dict[str, Any]
 
 _RECORD_START = b'{"v":'
+_DEEPEST = 20
 _YEAR_3000 = 32_503_680_000
 _ENDS_PROCESSES = ("kill", "reboot")
 
@@ -128,11 +127,17 @@ def _parse(line: bytes) -> Event | None:
             continue
         match entry:
             case {"v": int(version), "time": int() | float() as time, "kind": str(), "host": str()}:
-                if version != VERSION:
-                    raise SlurmbedError(
-                        f"the trace has format {version}; this slurmbed reads {VERSION}"
-                    )
+                if version != VERSION or not _is_shallow(entry, _DEEPEST):
+                    continue
                 del entry["v"]
                 entry.pop("duration", None)
                 return entry if 0 <= time < _YEAR_3000 else None
     return None
+
+
+def _is_shallow(value: object, depth: int) -> bool:
+    """What nests too deep would end each view of the trace in a RecursionError."""
+    if not isinstance(value, dict | list):
+        return True
+    items = value.values() if isinstance(value, dict) else value
+    return depth > 0 and all(_is_shallow(each, depth - 1) for each in items)
