@@ -196,3 +196,11 @@ def test_the_command_line_stages_publishes_and_shows_versions(slurm_cluster, bui
     assert "policy 7" in slurm_cluster.run("srun true", check=True).stderr
     copies = json.loads(cli("which", *name, "--json").stdout)
     assert copies["n1"] == {"digest": new, "source": "slurmd", "problem": None}
+
+
+def test_a_flawed_file_is_warned_of_and_a_huge_one_refused(slurm_cluster, capsys):
+    slurm_cluster.stage(files={"prolog.sh": "#!/bin/sh\r\ntrue\r\n"})
+    assert "prolog.sh cannot be run: its #! line ends in a carriage" in capsys.readouterr().err
+    with pytest.raises(SpecError, match=rf"/opt/data has {SIZE_LIMIT + 1} bytes; the limit is"):
+        slurm_cluster.publish(files={"/opt/data": bytes(SIZE_LIMIT + 1)})
+    assert slurm_cluster.run("ls /opt/data").returncode

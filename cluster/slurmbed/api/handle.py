@@ -9,6 +9,7 @@ from typing import Any, Protocol, Self, TypeVar
 
 from slurmbed.actions.reset import reset
 from slurmbed.actions.trace import Trace
+from slurmbed.base import progress
 from slurmbed.base.errors import SlurmbedError
 from slurmbed.engine import discovery
 from slurmbed.live import boot, provision
@@ -18,6 +19,7 @@ from slurmbed.model.plan.make import make_plan
 from slurmbed.model.plan.model import Plan
 from slurmbed.model.plan.sources import builds_of
 from slurmbed.model.release import Release
+from slurmbed.model.spec import scripts
 
 
 class _Open(Protocol):
@@ -77,6 +79,8 @@ class Handle:
 
     def start(self) -> Self:
         if self._running is None:
+            for warning in scripts.warnings(scripts.contents(self.plan.spec)):
+                progress.say(warning)
             deployment = boot.boot(self.plan, self.name, self.engine, keep_failed=self.kept)
             self._running, self._stopped = (deployment, Trace(deployment)), False
             if self.kept:

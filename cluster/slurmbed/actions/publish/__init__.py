@@ -7,10 +7,12 @@ from typing import Any
 from slurmbed.actions import trace
 from slurmbed.actions.publish import edits, state, switch
 from slurmbed.actions.publish.state import State
+from slurmbed.base import progress
 from slurmbed.base.errors import PublishError
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan.make import replan
 from slurmbed.model.plan.runtime import SCRIPT
+from slurmbed.model.spec import scripts
 from slurmbed.model.spec.model import Spec
 from slurmbed_configless.envelope import digest
 from slurmbed_images.protocol import Shared
@@ -67,7 +69,10 @@ def _begin(deployment: Deployment, edit: Mapping[str, Any]) -> tuple[State, Spec
     found = state.read(deployment)
     old = found or State(deployment.plan.spec, deployment.plan.spec)
     spec = edits.apply(old.staged, edit)
+    files = edits.new_files(old.staged, spec)
     edits.check_same_hosts(deployment.plan, replan(deployment.plan, spec))
+    for warning in scripts.warnings(files):
+        progress.say(warning)
     if found is None:
         state.mark(deployment, files=True)
     return old, spec
@@ -75,8 +80,7 @@ def _begin(deployment: Deployment, edit: Mapping[str, Any]) -> tuple[State, Spec
 
 def _summary(old: Spec, new: Spec) -> dict[str, Any]:
     def contents(spec: Spec) -> dict[str, object]:
-        plugins = {f"{name}.py": source for name, source in spec.plugins.items()}
-        return {SCRIPT: spec.runtime, **plugins, **spec.files, "slurm.conf": spec.conf}
+        return {**scripts.contents(spec), "slurm.conf": spec.conf}
 
     before, after = contents(old), contents(new)
     script = new.files.get(SCRIPT, new.runtime)

@@ -7,8 +7,10 @@ from typing import Any
 from slurmbed.base.errors import SpecError, unknown
 from slurmbed.model.plan.model import Plan
 from slurmbed.model.plan.runtime import SCRIPT
+from slurmbed.model.spec import scripts
 from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.options import PathLike, make_spec, overlay, resolve
+from slurmbed_configless.envelope import SIZE_LIMIT
 from slurmbed_images.files import File
 
 FIELDS = ("runtime", "plugins", "files", "conf")
@@ -49,6 +51,19 @@ def apply(spec: Spec, edit: Mapping[str, Any]) -> Spec:
             merged[name] = {key: value for key, value in table.items() if value is not None}
     checked = make_spec(merged)
     return spec.model_copy(update={name: getattr(checked, name) for name in FIELDS})
+
+
+def new_files(old: Spec, new: Spec) -> dict[str, bytes]:
+    """Return the files that an edit adds or changes. None may be too large to publish."""
+    before = scripts.contents(old)
+    files = {name: data for name, data in scripts.contents(new).items() if before.get(name) != data}
+    for name, content in files.items():
+        if len(content) > SIZE_LIMIT:
+            raise SpecError(
+                f"{name} has {len(content)} bytes; the limit is {SIZE_LIMIT} for a published file. "
+                "Give a larger one to a new cluster as `files` or `mounts`, or copy it with `put`."
+            )
+    return files
 
 
 def check_same_hosts(old: Plan, new: Plan) -> None:
