@@ -227,6 +227,7 @@ def test_a_report_shows_its_own_test_alone_and_keep_keeps_the_cluster(project):
 
         def test_later(slurm_cluster):
             slurm_cluster.run("srun -J later false; sbatch -J waiting -H --wrap true")
+            slurm_cluster.sbatch("#!/bin/sh\\necho so far; echo no luck >&2; false", "-eerr").wait()
             slurm_cluster.node("n1").drain("a bad fan")
             slurm_cluster.run("exit 7", check=True)
         """
@@ -237,6 +238,11 @@ def test_a_report_shows_its_own_test_alone_and_keep_keeps_the_cluster(project):
     result.stdout.fnmatch_lines(
         [
             "E *CommandError: `exit 7` exited with 7",
+            "*- Output of failed Slurm jobs -*",
+            "sbatch: 4 is FAILED (NonZeroExitCode, exit code 1), on n1",
+            "    so far",
+            "    no luck",
+            "later: 2 is FAILED*",
             "*- Slurm jobs -*",
             "2 *user1 *FAILED *1 *n1 *later",
             "3 *user1 *PENDING *JobHeldUser *waiting",
@@ -254,6 +260,63 @@ def test_a_report_shows_its_own_test_alone_and_keep_keeps_the_cluster(project):
     assert "a bad fan" in (project.pytester.path / "report.xml").read_text()
     look = [sys.executable, "-m", "slurmbed", "exec", "--name", kept, "squeue -h -o %j"]
     assert subprocess.check_output(look, text=True, stdin=subprocess.DEVNULL) == "waiting\n"
+
+
+def test_wider_fixtures_keep_their_state_and_report_for_the_tests_that_use_them(project):
+    head = NOTE + 'pytestmark = pytest.mark.slurm_cluster(conf={"KillWait": 3})\n'
+    project.pytester.makepyfile(
+        test_a=head
+        + """
+@pytest.fixture(scope="module")
+def job(slurm_cluster_module):
+    return slurm_cluster_module.sbatch("#!/bin/sh\\necho no luck; false").wait()
+
+def test_first(job, slurm_cluster_module, slurm_cluster_session):
+    note(slurm_cluster_module), note(slurm_cluster_session)
+    assert "= 3 sec" in slurm_cluster_module.run("scontrol show config | grep KillWait").stdout
+    slurm_cluster_session.run("touch stays", check=True)
+
+def test_fails(job):
+    assert job.state == "COMPLETED"
+
+def test_fails_without_a_cluster():
+    assert False
+""",
+        test_b=head
+        + """
+def test_next_module(slurm_cluster_module, slurm_cluster_session):
+    note(slurm_cluster_module), note(slurm_cluster_session)
+    assert slurm_cluster_module.jobs() == []
+    slurm_cluster_session.run("ls stays", check=True)
+""",
+    )
+    result = project.run()
+    result.assert_outcomes(passed=2, failed=2)
+    result.stdout.fnmatch_lines(["*_ test_fails _*", "    no luck", "*_ test_fails_without*"])
+    assert result.stdout.str().count("- Slurm jobs -") == 1
+    result.stdout.no_fnmatch_line("*may be lost*")
+    module, session, *again = project.lines("used")
+    assert module != session and again == [module, session]
+    assert not project.remains()
+
+
+def test_a_tests_clusters_of_any_scope_have_one_version(pytester):
+    pytester.makepyfile(
+        test_any="""
+        def test_module(slurm_cluster_module): pass
+        def test_all(slurm_cluster, slurm_cluster_module, slurm_cluster_session): pass
+        """,
+        test_pinned="""
+        import pytest
+        pytestmark = pytest.mark.slurm_cluster(slurm="24.11")
+        def test_pinned(slurm_cluster_module): pass
+        """,
+    )
+    result = pytester.runpytest_inprocess("--collect-only", "-q", "--slurmbed-versions=22.05,26.05")
+    assert re.findall(r"::(\S+)", result.stdout.str()) == [
+        *("test_module[22.05]", "test_all[22.05]", "test_module[26.05]", "test_all[26.05]"),
+        "test_pinned",
+    ]
 
 
 @pytest.mark.slow

@@ -9,15 +9,21 @@ from pathlib import Path
 import hostlist
 import pytest
 
+from slurmbed.actions.jobs.history import all_records
+from slurmbed.actions.jobs.outlook import last_words
 from slurmbed.actions.trace import text
 from slurmbed.api.cluster import over
 from slurmbed.api.handle import Handle
 from slurmbed.base.errors import SlurmbedError
 from slurmbed.base.table import align
+from slurmbed.base.text import plain
+from slurmbed.live import logs
+from slurmbed.live.slurm.records import FINAL
 from slurmbed.pytest_plugin.pool import Lease
 
 _PACKAGE = Path(__file__).parent.parent
-_LINES, _LINES_OF_A_LOG = 100, 30
+_LINES, _LINES_OF_A_LOG, _OUTPUTS = 100, 30, 5
+_NONE = "(none)"
 
 
 def hide_our_frames(caught: pytest.ExceptionInfo[BaseException]) -> None:
@@ -32,11 +38,13 @@ def hide_our_frames(caught: pytest.ExceptionInfo[BaseException]) -> None:
         caller.tb_next = None
 
 
-def attach(report: pytest.TestReport, lease: Lease) -> None:
+def attach(report: pytest.TestReport, lease: Lease, whose: str) -> None:
     handle = lease.handle
     if not handle.is_up:
         return
-    sections = {
+    outputs = _attempt(_outputs, handle)
+    sections = {} if outputs == _NONE else {"Output of failed Slurm jobs": outputs}
+    sections |= {
         "Slurm jobs": _attempt(_jobs, handle),
         "Slurm nodes": _attempt(_nodes, handle),
         "Slurm trace": _attempt(_trace, handle),
@@ -45,16 +53,16 @@ def attach(report: pytest.TestReport, lease: Lease) -> None:
     if lease.keepable:
         lease.kept = True
         note = sections["Slurm cluster"] = _attempt(_keep, handle)
-        report.__dict__["slurmbed_kept"] = note
+        report.__dict__.setdefault("slurmbed_kept", []).append(note)
     # As a part of the failure itself, a section reaches the JUnit file too.
     add = getattr(report.longrepr, "addsection", lambda *each: report.sections.append(each))
     for title, body in sections.items():
-        add(title, body.encode(errors="backslashreplace").decode())
+        add(title + whose, body.encode(errors="backslashreplace").decode())
 
 
 def _attempt(describe: Callable[[Handle], str], handle: Handle) -> str:
     try:
-        return describe(handle) or "(none)"
+        return describe(handle) or _NONE
     # Whatever the test did to the cluster, an error in this hook would end the whole run.
     except Exception as error:
         return f"(not available: {error})"
@@ -67,6 +75,24 @@ def _keep(handle: Handle) -> str:
         f"the cluster was kept. Log in with `{engine}slurmbed ssh --name {handle.name}`; "
         f"remove it with `{engine}slurmbed down --name {handle.name}`."
     )
+
+
+def _outputs(handle: Handle) -> str:
+    """Show the latest jobs that went wrong. A test may well cancel one, so those come last."""
+    deployment = handle.deployment
+    jobs = all_records(deployment.slurm.at_controller())
+    failed = [job for job in jobs if job.state in FINAL and job.state != "COMPLETED" and job.nodes]
+    failed.sort(key=lambda job: (job.state == "CANCELLED", -job.job))
+    lines = []
+    for job in failed[:_OUTPUTS]:
+        lines.append(f"{plain(job.name)}: {job}, on {job.nodes}")
+        end = partial(last_words, deployment, job, count=_LINES_OF_A_LOG)
+        ends = end(errors=False), end(errors=True)
+        said = "\n".join(filter(None, dict.fromkeys(ends))) or "(no output file, or an empty one)"
+        lines += [f"    {plain(line)}" for line in said.split("\n")]
+    if len(failed) > _OUTPUTS:
+        lines.append(f"({len(failed) - _OUTPUTS} more left out)")
+    return "\n".join(lines)
 
 
 def _jobs(handle: Handle) -> str:
@@ -97,7 +123,7 @@ def _logs(handle: Handle, earlier: str) -> str:
     by_daemon = defaultdict(list)
     for line in over(handle).logs().splitlines():
         unseen[line] -= 1
-        if unseen[line] < 0:
+        if unseen[line] < 0 and not logs.is_harmless(line):
             by_daemon[line.partition(":")[0]].append(line)
     return "\n".join(_last(lines, _LINES_OF_A_LOG) for lines in by_daemon.values())
 
