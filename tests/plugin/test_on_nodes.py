@@ -1,5 +1,6 @@
 """`slurmbed pytest`: a suite that runs inside the cluster."""
 
+import json
 import os
 import signal
 import subprocess
@@ -67,12 +68,17 @@ def write(root, files):
     return root
 
 
+def with_path(*folders):
+    entries = [*map(str, folders), *filter(None, [os.environ.get("PYTHONPATH")])]
+    return {**os.environ, "PYTHONPATH": ":".join(entries)}
+
+
 def test_workers_are_tasks_on_every_node_and_results_come_back(cli, cluster, tmp_path):
     ini = "[pytest]\naddopts = --strict-markers --strict-config\nslurmbed_max_clusters = 2"
     files = {"pytest.ini": ini, "src/mine.py": "VALUE = 42", "tests/test_it.py": SUITE}
     root = write(tmp_path / "my project", files)
     junit = tmp_path / "new/junit.xml"
-    where = {"cwd": root / "tests", "env": {**os.environ, "PYTHONPATH": str(root / "src")}}
+    where = {"cwd": root / "tests", "env": with_path(root / "src")}
 
     done = cli("pytest", "--name", cluster.name, "-n", "auto", f"--junitxml={junit}", **where)
 
@@ -110,6 +116,47 @@ def test_it_boots_from_the_projects_file_and_finds_tests_from_elsewhere(cli, slu
     assert 'value="gpu1"' in (cwd / "out.xml").read_text()
 
 
+def test_coverage_and_fetched_files_come_back_with_local_paths(cli, cluster, tmp_path):
+    suite = """
+import pathlib, mine, pytest
+@pytest.mark.parametrize("each", "abc")
+def test_it(each):
+    pathlib.Path("out/deep").mkdir(parents=True, exist_ok=True)
+    pathlib.Path(f"out/deep/{each}.png").write_text(getattr(mine, each)())
+    pathlib.Path("out/unwanted").touch()
+"""
+    mine = "".join(f"def {each}():\n    return '{each}'\n" for each in "abcd")
+    files = {
+        "tox.ini": "[coverage:html]\ndirectory = pages",
+        "src/mine.py": mine,
+        "test_it.py": suite,
+    }
+    root = write(tmp_path / "R&D 1", files)
+    # In the project and on PYTHONPATH, the plugin needs no image of its own.
+    install = ["install", "-q", "--no-deps", f"--target={root}/libs", "pytest-cov", "coverage"]
+    subprocess.run([sys.executable, "-m", "pip", *install], check=True)
+    where = {"cwd": root, "env": with_path(root / "src", root / "libs")}
+    run = ["pytest", "--name", cluster.name, "--cov=src", "--cov-report=xml"]
+    more = ["--cov-report=html", f"--cov-report=json:{tmp_path}/new/c.json", "--fetch=**/*.png"]
+
+    done = cli(*run, "-n2", "-knot c]", *more, "--fetch=none*", **where)
+
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert f"written to file {root}/coverage.xml" in done.stdout
+    assert "nothing matches --fetch 'none*'" in done.stderr
+    assert sorted(path.name for path in root.glob("out/**/*")) == ["a.png", "b.png", "deep"]
+    report = json.loads((tmp_path / "new/c.json").read_text())
+    assert report["files"]["src/mine.py"]["missing_lines"] == [6, 8]
+    assert ElementTree.parse(root / "coverage.xml").findtext(".//source") == f"{root}/src"
+    assert (root / "pages/index.html").exists()
+
+    done = cli(*run, "--cov-append", "-kc]", **where)
+    assert done.returncode == 0, done.stdout + done.stderr
+    local = [sys.executable, "-m", "coverage", "report", "--show-missing"]
+    table = subprocess.check_output(local, text=True, **where)
+    assert table.splitlines()[2].split() == ["src/mine.py", "8", "1", "88%", "8"]
+
+
 def test_a_runtime_that_refuses_the_step_is_reported(cli, cluster, tmp_path):
     cluster.run("touch refuse", check=True)
     done = cli("pytest", "--name", cluster.name, cwd=write(tmp_path, {"test_it.py": ""}))
@@ -143,7 +190,11 @@ def test_hangs(tidy):
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [(["--name", "x", "--nodes", "2"], "--name takes a running"), (["--srun", "'"], "--srun")],
+    [
+        (["--name", "x", "--nodes", "2"], "--name takes a running"),
+        (["--srun", "'"], "--srun"),
+        (["--fetch", "../*"], "--fetch takes a glob of files in the project"),
+    ],
 )
 def test_bad_options_are_refused(cli, tmp_path, arguments, message):
     done = cli("pytest", *arguments, cwd=tmp_path)

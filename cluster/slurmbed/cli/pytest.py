@@ -29,6 +29,10 @@ def pytest_command(
     srun: Annotated[
         str, typer.Option("--srun", metavar="OPTIONS", help="More options for the workers' srun.")
     ] = "",
+    fetch: Annotated[
+        list[str] | None,
+        typer.Option("--fetch", metavar="GLOB", help="Bring these files back too. Repeatable."),
+    ] = None,
     keep: Annotated[
         bool, typer.Option("--keep", help="Leave the cluster and the project's copy.")
     ] = False,
@@ -36,9 +40,10 @@ def pytest_command(
     """Run pytest in a cluster, with its workers as Slurm tasks on the nodes."""
     root = find_root(Path.cwd(), arguments := arguments or [])
     try:
-        suite = Suite(root, arguments, shlex.split(srun))
+        more = shlex.split(srun)
     except ValueError as error:
         raise SpecError(f"--srun {srun!r} cannot be split into options: {error}") from None
+    suite = Suite(root, arguments, more, fetch or [])
     if name is None:
         cluster = Cluster(keep=keep, **options.with_default_file(chosen, root))
     elif chosen:

@@ -15,21 +15,31 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from slurmbed.api.host import Host
+from slurmbed.base import progress
 from slurmbed.cli.on_nodes import luggage
 from slurmbed.cli.on_nodes.project import Project
 from slurmbed.engine.command import as_line
 from slurmbed.model.plan.model import USER
 
 _PASSED_ON = ("CI", "FORCE_COLOR", "NO_COLOR", "PY_COLORS", "PYTEST_ADDOPTS", "PYTHONWARNINGS")
+_GLOB = """import glob, os, sys
+for name in glob.glob(sys.argv[1], recursive=True):
+    os.path.exists(name) and sys.stdout.buffer.write(os.fsencode(name) + bytes(1))"""
 
 
 class Suite:
-    """A project, and pytest's arguments for it. `srun` has more options for the workers' step."""
+    """A project, and pytest's arguments for it.
 
-    def __init__(self, root: Path, arguments: Sequence[str], srun: Sequence[str]) -> None:
+    `srun` has more options for the workers' step, and `fetch` globs of more files to bring back.
+    """
+
+    def __init__(
+        self, root: Path, arguments: Sequence[str], srun: Sequence[str], fetch: Sequence[str]
+    ) -> None:
         self.folder = PurePosixPath(f"/home/{USER}/pytest-{secrets.token_hex(3)}")
         self._project = Project(root, Path.cwd(), self.folder / "project" / root.name)
         self._arguments, self._srun = arguments, srun
+        self._globs = {each: self._project.below_root(each) for each in fetch}
 
     @contextlib.contextmanager
     def installed(self, host: Host) -> Iterator[str]:
@@ -50,6 +60,7 @@ class Suite:
                 line = f"echo $$ >{self.folder}/pid && exec {shlex.join(argv)}"
                 yield as_line(line, self._environment(), cwd)
         finally:
+            self._fetch_matches(host)
             self._fetch_reports(host)
 
     @contextlib.contextmanager
@@ -96,6 +107,20 @@ class Suite:
         except FileNotFoundError:
             return
         for remote, local in reports.items():
-            Path(local).parent.mkdir(parents=True, exist_ok=True)
             with contextlib.suppress(FileNotFoundError):
-                host.get(remote, local)
+                _bring(host, remote, Path(local))
+
+    def _fetch_matches(self, host: Host) -> None:
+        project = self._project
+        for given, pattern in self._globs.items():
+            done = host.run(["python3", "-c", _GLOB, pattern], cwd=str(project.copy), check=True)
+            if not (names := done.stdout.split("\0")[:-1]):
+                progress.say(f"warning: nothing matches --fetch {given!r}")
+            for name in names:
+                _bring(host, str(project.copy / name), project.root / name)
+
+
+def _bring(host: Host, remote: str, local: Path) -> None:
+    """Copy to exactly that path, also where it is a folder already."""
+    local.parent.mkdir(parents=True, exist_ok=True)
+    host.get(f"{remote}/." if local.is_dir() else remote, local)

@@ -1,9 +1,12 @@
 """The user's project: where it starts, and what its paths become in the cluster."""
 
+import glob
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+
+from slurmbed.base.errors import SpecError
 
 _MARKS = (
     "pytest.toml .pytest.toml pytest.ini .pytest.ini pyproject.toml tox.ini setup.cfg setup.py "
@@ -45,6 +48,16 @@ class Project:
         if not path.is_relative_to(self.root):
             return None
         return str(self.copy / path.relative_to(self.root).as_posix())
+
+    def below_root(self, pattern: str) -> str:
+        """Return a glob of the user's as one that starts at the root."""
+        start = self.cwd if self.inside(self.cwd) else self.root
+        here = glob.escape(os.path.relpath(start, self.root))
+        if os.path.isabs(pattern):
+            here, pattern = ".", os.path.relpath(pattern, self.root)
+        if not pattern or (path := os.path.normpath(f"{here}/{pattern}")).split("/")[0] == "..":
+            raise SpecError(f"--fetch takes a glob of files in the project, which is {self.root}")
+        return path
 
     def translate(self, argument: str) -> str:
         """Return one of pytest's arguments, with a path in it made to work in the cluster."""

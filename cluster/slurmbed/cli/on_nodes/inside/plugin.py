@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import socket
 from collections import defaultdict
 from collections.abc import Generator, Sequence
 from pathlib import Path
@@ -12,12 +13,11 @@ from typing import Any, NoReturn
 import pytest
 
 from ....pytest_plugin import settings
+from .reports import Reports
 from .step import Step, usable_nodes
 
 RUN = json.loads(os.environ["SLURMBED_PYTEST"])
 FOLDER = Path(RUN["folder"])
-# The options of pytest, pytest-html and pytest-reportlog that name a report's file.
-_REPORTS = ("xmlpath", "log_file", "htmlpath", "report_log")
 _MOST_LISTED = 40
 
 
@@ -25,8 +25,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     settings.declare(parser)
 
 
-@pytest.fixture
-def slurm_cluster() -> NoReturn:
+def _no_cluster() -> NoReturn:
     pytest.fail(
         "slurm_cluster is not available under `slurmbed pytest`: this test already runs inside "
         "a cluster. Call sbatch and srun directly, or run it with plain `pytest`.",
@@ -34,16 +33,35 @@ def slurm_cluster() -> NoReturn:
     )
 
 
+slurm_cluster = pytest.fixture(name="slurm_cluster")(_no_cluster)
+slurm_cluster_module = pytest.fixture(scope="module", name="slurm_cluster_module")(_no_cluster)
+slurm_cluster_session = pytest.fixture(scope="session", name="slurm_cluster_session")(_no_cluster)
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, object, object]:
+    # pytest-cov decides this early whether there are workers.
+    _default_to_one_worker(early_config.known_args_namespace)
+    return (yield)
+
+
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object]:
     option = config.option
-    if not hasattr(config, "workerinput"):
-        if option.numprocesses is None and not option.usepdb:
-            option.numprocesses = 1
+    if hasattr(config, "workerinput"):
+        # Taken for one with a disk of its own, each would combine the others' coverage at once.
+        config.workerinput["cov_master_host"] = socket.gethostname()
+    else:
+        _default_to_one_worker(option)
         # In the shared home, so that a job sees a test's tmp_path.
         option.basetemp = str(FOLDER / "tmp")
         config.pluginmanager.register(Controller(config))
     return (yield)
+
+
+def _default_to_one_worker(option: Any) -> None:
+    if option.numprocesses is None and not option.usepdb:
+        option.numprocesses = 1
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -55,7 +73,7 @@ class Controller:
         self._config = config
         self._step: Step | None = None
         self._tests: dict[str, dict[str, None]] = defaultdict(dict)
-        self._reports = _divert_reports(config)
+        self._reports = Reports(config, RUN)
 
     def pytest_xdist_auto_num_workers(self) -> int:
         return usable_nodes(RUN["srun"])
@@ -79,7 +97,8 @@ class Controller:
         # The JUnit file has been written, and pytest is about to print where.
         for plugin in self._config.pluginmanager.get_plugins():
             if type(plugin).__name__ == "LogXML":
-                vars(plugin)["logfile"] = self._reports[vars(plugin)["logfile"]]
+                vars(plugin)["logfile"] = self._reports.places[vars(plugin)["logfile"]]
+        self._reports.name_local_paths()
         if not self._tests:
             return
         terminalreporter.section("tests by node")
@@ -98,18 +117,4 @@ class Controller:
     def pytest_unconfigure(self) -> None:
         if self._step:
             self._step.end()
-
-
-def _divert_reports(config: pytest.Config) -> dict[str, str]:
-    """Have reports written where they can be. Return each one's path on the user's machine."""
-    reports = {}
-    config.option.log_file = config.getoption("log_file", None) or config.getini("log_file")
-    for name in _REPORTS:
-        if (given := config.getoption(name, None)) and given != os.devnull:
-            path = Path(given)
-            if path.is_relative_to(RUN["root"]):
-                path = Path(RUN["local_root"], path.relative_to(RUN["root"]))
-            setattr(config.option, name, here := str(FOLDER / f"{name}{path.suffix}"))
-            reports[here] = os.path.normpath(Path(RUN["local_cwd"], path))
-    (FOLDER / "reports.json").write_text(json.dumps(reports))
-    return reports
+        self._reports.finish()
