@@ -183,6 +183,25 @@ def test_dask_jobqueue(cluster_for):
     assert [job.wait().name for job in cluster.jobs()] == ["dask-worker"] * 2
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("tool", "script", "printed"),
+    [
+        ("parsl", "cubes.py", ["the cubes add up to 36100, says a job on n[1-2]"]),
+        (
+            "psij",
+            "two_jobs.py",
+            ["one job is COMPLETED on n1 and n2", "the other is FAILED with exit code 3"],
+        ),
+    ],
+)
+def test_parsl_and_psij(slurm, tool, script, printed):
+    with Cluster(file=EXAMPLES / tool / "slurmbed.toml", slurm=slurm) as cluster:
+        done = cluster.run(f"python /project/{script}", check=True, timeout=600)
+        assert done.stdout.splitlines() == printed
+        assert cluster.jobs()[0].wait().nodes == ["n1", "n2"]
+
+
 def test_snakemake(cluster_for):
     cluster = cluster_for(file=EXAMPLES / "snakemake/slurmbed.toml")
     command = "snakemake --snakefile /project/Snakefile --executor slurm --jobs 3"
