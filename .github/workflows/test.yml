@@ -13,6 +13,35 @@ jobs:
           python-version: "3.12"
       - run: scripts/test
 
+  versions:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { which: lowest, python: "3.11" }
+          - { which: newest, python: "3.x" }
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+      - run: scripts/versions ${{ matrix.which }}
+
+  action:
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - uses: ./
+        with:
+          options: --nodes 2
+      - run: test "$(srun -N2 hostname | sort | xargs)" = "n1 n2"
+
   # Each distribution's own Slurm, installed by slurmbed into its official image.
   distribution:
     runs-on: ubuntu-latest

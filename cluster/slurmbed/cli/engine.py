@@ -1,21 +1,25 @@
-"""engine status, stop, env and prune."""
+"""engine status, stop, env, prune, save and load."""
 
 import shlex
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
 from slurmbed.base import progress
-from slurmbed.base.errors import EngineError
+from slurmbed.base.errors import EngineError, SpecError
+from slurmbed.cli import options
 from slurmbed.engine import discovery, images
 from slurmbed.engine.private import PrivateEngine
 from slurmbed.live import provision
+from slurmbed.model import loading
 from slurmbed.model.build import BUILT_IN
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.spec.model import Spec
 from slurmbed_images.layers import tags
 
 engine_command = typer.Typer(
-    help="See or stop the Docker engine.", no_args_is_help=True, rich_markup_mode=None
+    help="Look after the Docker engine and its images.", no_args_is_help=True, rich_markup_mode=None
 )
 
 
@@ -48,3 +52,28 @@ def prune() -> None:
     current = [tag for chain in chains for tag in tags(chain)]
     removed = images.prune(discovery.connect(), current)
     progress.say(f"removed {len(removed)} images")
+
+
+@engine_command.command()
+@options.describes_a_cluster
+def save(
+    chosen: options.Chosen, archive: Annotated[Path, typer.Argument(help="The file to write.")]
+) -> None:
+    """Write a cluster's images to a file, for a CI cache. It builds those that are missing."""
+    given = options.with_default_file(chosen)
+    file = given.pop("file")
+    plan = make_plan(loading.load(given, file))
+    if archive.is_dir() or not archive.parent.is_dir():
+        raise SpecError(f"cannot write {archive}: give a file's name, in a folder that exists")
+    plan = provision.settle(engine := discovery.connect(), plan)
+    provision.ensure_images(engine, plan)
+    names = images.save(engine, [provision.chain(plan, each) for each in plan.sources], archive)
+    progress.say(f"saved {len(names)} images in {archive} ({archive.stat().st_size >> 20} MiB)")
+
+
+@engine_command.command()
+def load(archive: Annotated[Path, typer.Argument(help="A file from `engine save`.")]) -> None:
+    """Read images from a file, so that they need not be built."""
+    if not archive.is_file():
+        raise SpecError(f"there is no file {archive}; `slurmbed engine save` writes one")
+    progress.say(f"loaded {len(images.load(discovery.connect(), archive))} images")

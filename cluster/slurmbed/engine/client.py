@@ -185,6 +185,14 @@ class Engine:
             files = {each.name: archive.extractfile(each) for each in archive if each.isfile()}
             return {name: file.read() for name, file in files.items() if file}
 
+    def save_images(self, names: Sequence[str]) -> Iterator[bytes]:
+        """Yield one archive of several images, with each layer once."""
+        with self.doing("save images"):
+            url = self.api._url("/images/get")
+            reply = self.api._get(url, params={"names": names}, stream=True)
+            self.api._raise_for_status(reply)
+            yield from reply.iter_content(1 << 20)
+
     def exec_socket(self, container: str, argv: Sequence[str]) -> ExecSocket:
         """Start a program as root, and return its standard input and output."""
         with self.doing("start a program in a container"):

@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 from docker.errors import APIError, ImageNotFound
 
@@ -89,6 +90,31 @@ def size(engine: Engine, name: str) -> int:
 def tag(engine: Engine, image: str, name: str) -> None:
     with engine.doing("tag an image"):
         engine.api.tag(image, *name.split(":"), force=True)
+
+
+def save(engine: Engine, chains: Iterable[Sequence[Layer]], path: Path) -> list[str]:
+    """Write finished images to a file, with the layers that a change would build on."""
+    wanted = {name for chain in chains for name in tags(chain) if exists(engine, name)}
+    # The chain for a user's image starts above the layers that adopt it.
+    with engine.doing("look at an image"):
+        below = [step["Tags"] or [] for name in wanted for step in engine.api.history(name)]
+    names = sorted(wanted | {name for each in below for name in each if _OURS.fullmatch(name)})
+    part = path.with_name(f"{path.name}.part")
+    try:
+        with part.open("wb") as file:
+            file.writelines(engine.save_images(names))
+        part.replace(path)
+    finally:
+        part.unlink(missing_ok=True)
+    return names
+
+
+def load(engine: Engine, path: Path) -> list[str]:
+    """Read what `save` wrote, and return the images' names."""
+    action = f"load images from {path}"
+    with path.open("rb") as file, engine.doing(action):
+        follow(action, events := list(engine.api.load_image(file, quiet=True)))
+    return re.findall(r"Loaded image: (\S+)", "".join(each.get("stream", "") for each in events))
 
 
 def prune(engine: Engine, keep: Iterable[str]) -> list[str]:
