@@ -10,6 +10,7 @@ from slurmbed.base.errors import EngineError, SpecError
 from slurmbed.engine import images, inventory
 from slurmbed.engine.client import Engine, Refused
 from slurmbed.model.build import BUILT_IN, DEFAULT, Build, is_image
+from slurmbed.model.plan import fit
 from slurmbed.model.plan.container import Ground, volumes
 from slurmbed.model.plan.make import image_layers, make_plan
 from slurmbed.model.plan.model import Plan
@@ -54,6 +55,16 @@ def chain(plan: Plan, source: str) -> list[Layer]:
 def ensure_images(engine: Engine, plan: Plan) -> dict[str, str]:
     """Return the image for each source in a settled plan, building those that are missing."""
     return {source: images.ensure(engine, chain(plan, source)) for source in plan.sources}
+
+
+def check_fit(engine: Engine, plan: Plan) -> None:
+    """Refuse a settled plan that this engine, or the Slurm in its images, cannot carry out."""
+    cgroups = plan.spec.has("cgroups")
+    for source in plan.sources if cgroups or fit.named_plugins(plan) else ():
+        build = plan.found.get(source) or look(engine, plan.spec, source)
+        fit.check_plugins(plan, build)
+        if cgroups and source in {plan.hosts[name].slurm for name in plan.named("node")}:
+            fit.check_cgroups(plan, engine.info(), build)
 
 
 def _mirror() -> str:

@@ -1,6 +1,9 @@
 """How Slurm's programs prove who they are: through munge, or through Slurm's own daemons."""
 
+import re
+
 from slurmbed.model.plan.draft import Draft
+from slurmbed.model.plan.features.rest import JWT_KEY
 from slurmbed_images.protocol import Variable
 
 
@@ -9,6 +12,9 @@ def add(draft: Draft) -> None:
     spec, conf = draft.spec, draft.conf
     because = f'the cluster has auth="{spec.auth}"'
     conf.require("AuthType", f"auth/{spec.auth}", because=because)
+    keyed = re.search("jwt_key=|jwks=", conf.get("AuthAltParameters") or "")
+    if "jwt" in (conf.get("AuthAltTypes") or "") and not keyed:
+        draft.hosts[spec.controller].env[Variable.JWT_KEY] = JWT_KEY
     if spec.auth == "munge":
         draft.need("munge", 'a cluster without auth="slurm"')
         return

@@ -31,7 +31,8 @@ def add(draft: Draft) -> None:
     if spec.defaults:
         if not draft.release.shares_nodes_by_default:
             conf.default("SelectType", "select/cons_tres")
-        conf.default("SelectTypeParameters", "CR_Core_Memory")
+        linear = (conf.get("SelectType") or "").endswith("linear")
+        conf.default("SelectTypeParameters", "CR_Memory" if linear else "CR_Core_Memory")
         # Het jobs start only in a backfill pass.
         conf.default("SchedulerParameters", "bf_interval=1", "batch_sched_delay=0")
         conf.default("LaunchParameters", "use_interactive_step")

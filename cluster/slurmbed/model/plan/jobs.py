@@ -8,6 +8,7 @@ COMPLETION_LOG = f"{Shared.STATE}/completed.log"
 
 def add(draft: Draft) -> None:
     conf = draft.conf
-    if draft.spec.defaults and not (conf.get("JobCompType") or conf.get("JobCompLoc")):
+    kind = conf.get("JobCompType") or "filetxt"
+    if draft.spec.defaults and kind.endswith("filetxt") and not conf.get("JobCompLoc"):
         conf.default("JobCompType", "jobcomp/filetxt")
         conf.default("JobCompLoc", COMPLETION_LOG)

@@ -19,6 +19,7 @@ from slurmbed.model.plan import (
     project,
     runtime,
     timeouts,
+    unsupported,
     versions,
 )
 from slurmbed.model.plan.draft import Draft
@@ -50,6 +51,7 @@ def make_plan(spec: Spec, found: Mapping[str, Build] | None = None) -> Plan:
         prep.add,
         project.add,
         jobs.add,
+        unsupported.check,
         files.finish,
         clients.distribute,
     ):

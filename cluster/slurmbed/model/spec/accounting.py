@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from slurmbed.model.spec.base import HostName, Key, Model, Setting
+from slurmbed.model.spec.base import HostName, Model, Setting, Settings
 
 
 def _arguments(value: Any) -> Any:
@@ -19,7 +19,7 @@ class Accounting(Model):
     """`before` and `after` are sacctmgr commands, run before and after slurmctld starts."""
 
     host: HostName = "database"
-    conf: dict[Key, Setting] = Field(default_factory=dict)
+    conf: Settings = Field(default_factory=dict)
     before: tuple[Arguments, ...] = ()
     after: tuple[Arguments, ...] = ()
     # Whether every user gets an association. Unset, it follows the spec's `defaults`.

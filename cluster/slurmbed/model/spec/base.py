@@ -1,7 +1,7 @@
 """What all parts of a spec have in common."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
@@ -11,6 +11,10 @@ from slurmbed.model.build import source_name
 
 HOST_NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}"
 WORD = r"\w[\w.:+-]*"
+# The switches that Slurm reads as numbers, and the keys that have a word of their own for off.
+_NUMBERED = {"jobrequeue", "jobfileappend", "killonbadexit", "groupupdateforce", "commitdelay"}
+_NUMBERED |= {"propagateprioprocess", "returntoservice", "slurmschedloglevel"}
+_OFF = {"preemptmode": "OFF", "suspendtime": "INFINITE", "priorityusageresetperiod": "NONE"}
 
 
 class Model(BaseModel):
@@ -58,6 +62,19 @@ def _setting(value: Any) -> str:
     return str(value)
 
 
+def switches(conf: Any) -> Any:
+    """Spell true and false as each key wants them, where that is not YES and NO."""
+    if not isinstance(conf, Mapping):
+        return conf
+
+    def spelled(key: Any, value: Any) -> Any:
+        if isinstance(value, bool) and str(key).lower() in _NUMBERED:
+            return int(value)
+        return _OFF.get(str(key).lower(), value) if value is False else value
+
+    return {key: spelled(key, value) for key, value in conf.items()}
+
+
 def words(value: Any) -> Any:
     """Let a list of words be written as one comma-separated string."""
     if isinstance(value, str):
@@ -68,6 +85,7 @@ def words(value: Any) -> Any:
 Source = Annotated[str, checked_by(source_name)]
 Key = Annotated[str, matching(r"[A-Za-z][A-Za-z0-9_]*", "the name of a Slurm setting")]
 Setting = Annotated[str, BeforeValidator(_setting)]
+Settings = Annotated[dict[Key, Setting], BeforeValidator(switches)]
 Word = Annotated[str, matching(WORD, "a name made of letters, digits and . _ - : +")]
 Words = Annotated[tuple[Word, ...], BeforeValidator(words)]
 HostName = Annotated[str, matching(HOST_NAME, "a host name")]

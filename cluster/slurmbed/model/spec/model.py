@@ -9,7 +9,17 @@ from pydantic import BeforeValidator, Field, model_validator
 from slurmbed.model.build import DEFAULT, is_image
 from slurmbed.model.spec.accounting import Accounting
 from slurmbed.model.spec.accounts import Groups, Users
-from slurmbed.model.spec.base import HostName, Key, Model, Setting, Source, Words, matching, words
+from slurmbed.model.spec.base import (
+    HostName,
+    Key,
+    Model,
+    Setting,
+    Source,
+    Words,
+    matching,
+    switches,
+    words,
+)
 from slurmbed.model.spec.clients import SubmitHost, one_or_more
 from slurmbed.model.spec.nodes import MAX_NODES, NodeGroup, Partition, name_nodes
 from slurmbed.model.spec.notifier import Notifier
@@ -52,6 +62,9 @@ def _lines(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+_Lines = Annotated[tuple[Setting, ...], BeforeValidator(_lines)]
+
+
 class Spec(Model):
     version: Literal[1] = 1
     slurm: Source | None = None
@@ -61,9 +74,7 @@ class Spec(Model):
     partitions: tuple[Partition, ...] = ()
     runtime: bytes | None = Field(default=None, repr=False)
     plugins: dict[PluginName, bytes] = Field(default_factory=dict, repr=False)
-    conf: dict[Key, Annotated[tuple[Setting, ...], BeforeValidator(_lines)]] = Field(
-        default_factory=dict
-    )
+    conf: Annotated[dict[Key, _Lines], BeforeValidator(switches)] = Field(default_factory=dict)
     files: dict[FileName, bytes] = Field(default_factory=dict, repr=False)
     features: Words = ()
     users: Users = ()

@@ -7,7 +7,16 @@ from typing import Annotated, Any, Literal
 import hostlist
 from pydantic import BeforeValidator, Field, model_validator
 
-from slurmbed.model.spec.base import HOST_NAME, HostName, Key, Model, Setting, Word, Words, matching
+from slurmbed.model.spec.base import (
+    HOST_NAME,
+    HostName,
+    Model,
+    Setting,
+    Settings,
+    Word,
+    Words,
+    matching,
+)
 
 MAX_NODES = 400
 DEVICE = r"/dev(/\w[\w.:-]*)+"
@@ -41,7 +50,7 @@ class NodeGroup(Model):
     # Stand-ins for the device files that a gres.conf of the user's own names.
     devices: tuple[Annotated[str, matching(DEVICE, "a path under /dev")], ...] = ()
     hardware: Annotated[Hardware | Literal["machine"] | None, BeforeValidator(_hardware)] = None
-    conf: dict[Key, Setting] = Field(default_factory=dict)
+    conf: Settings = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _check_names(self) -> "NodeGroup":
@@ -56,7 +65,7 @@ class Partition(Model):
     name: Word
     nodes: Setting = "ALL"
     default: bool = False
-    conf: dict[Key, Setting] = Field(default_factory=dict)
+    conf: Settings = Field(default_factory=dict)
 
 
 def count_hosts(hosts: str) -> int:
