@@ -74,7 +74,7 @@ class Node:
     def _obstacle(self, node: NodeRecord) -> str | None:
         if node.resumes or any(flag.startswith("REBOOT") for flag in node.flags):
             return None
-        if node.flags & {"DRAIN", "FAIL"}:
+        if node.flags & {"DRAIN", "FAIL"} or {"DOWN", "POWERED_DOWN"} <= node.flags:
             return "until it is resumed"
         host = self._deployment.plan.nodes[self.name].host
         if self._deployment.containers.states()[host] == "exited":

@@ -7,7 +7,7 @@ from the state that the old ones left.
 import re
 from collections.abc import Mapping, Sequence
 
-from slurmbed.actions import trace
+from slurmbed.actions import faults, trace
 from slurmbed.actions.faults import daemons, ledger, recovery
 from slurmbed.actions.publish import state
 from slurmbed.actions.publish.growth import adopt
@@ -21,7 +21,6 @@ from slurmbed.model.plan.model import HostPlan, Plan
 from slurmbed.model.plan.versions import at_odds, leap
 from slurmbed.model.release import Release
 from slurmbed.model.spec.model import Spec
-from slurmbed_images.protocol import daemon_file
 
 # A release, or an image with a tag, a digest or a slash, whose name does not start as a version.
 _SOURCE = re.compile(r"\d\d\.\d\d|(?![\d.]+:[^/]*$)([^:]+(:\d+)?/[^:]+(:[^:/]+)?|[^:/]+:[^:/]+)")
@@ -83,25 +82,30 @@ def upgrade(deployment: Deployment, host: str, to: str) -> None:
         spec = deployment.plan.spec
         spec = spec.model_copy(update={"versions": spec.versions | dict.fromkeys(hosts, to)})
         before, plans = deployment.plan.hosts, _plans(deployment, spec)
+        asleep = ledger.asleep(deployment)
         # As after adding a node, only a new boot brings the old hosts back.
         state.mark(deployment, nodes=True)
         adopt(deployment, replan(deployment.plan, spec))
         for name in reversed(hosts):
             message = f"{name} moves to Slurm {plans[name].build}"
             trace.append(deployment, "upgrade", name, message=message)
-            daemons.stop(deployment, name, before[name].daemons)
+            if name not in asleep:
+                daemons.stop(deployment, name, before[name].daemons)
         for name in hosts:
-            _reinstall(deployment, plans[name], image)
+            deployment.uninstall(name)
+            deployment.containers.create(plans[name], image, start=name not in asleep)
+            if name not in asleep:
+                daemons.wait(deployment, name, plans[name].daemons)
             if name == spec.controller:
                 recovery.await_answer(deployment, name)
         if plans[hosts[0]].role == "controller":
             recovery.await_roll_call(deployment, [])
-        for node in deployment.plan.nodes_on(hosts):
+        for node in deployment.plan.nodes_on({*hosts} - {*asleep}):
             _await_version(deployment, node, plans[hosts[0]].build.release)
 
 
 def _check_quiet(deployment: Deployment, hosts: Sequence[str]) -> None:
-    if entries := ledger.read(deployment):
+    if entries := faults.active(deployment):
         raise SpecError(f"heal the cluster before an upgrade: {entries[0]}")
     for node in deployment.plan.nodes_on(hosts):
         if {"ALLOCATED", "MIXED", "COMPLETING"} & deployment.slurm.node(node).flags:
@@ -121,19 +125,11 @@ def _plans(deployment: Deployment, spec: Spec) -> Mapping[str, HostPlan]:
     return {**live.hosts, **{name: staged.hosts[name] for name in staged.named("controller")}}
 
 
-def _reinstall(deployment: Deployment, host: HostPlan, image: str) -> None:
-    exits = [daemon_file(host.name, name, "exit") for name in host.daemons]
-    pids = [daemon_file(host.name, name, "pid") for name in host.daemons]
-    deployment.shell.run(host.name, ["rm", "-f", *exits, *pids])
-    deployment.shell.disconnect(host.name)
-    deployment.containers.discard(host.name)
-    deployment.containers.create(host, image)
-    daemons.wait(deployment, host.name, host.daemons)
-
-
 def _await_version(deployment: Deployment, name: str, release: Release) -> None:
     def probe() -> NotYet | None:
         node = deployment.slurm.node(name)
+        if node.flags & {"POWERING_DOWN", "POWERED_DOWN"}:
+            return None
         if node.registered and Release.parse(node.version) == release:
             return None
         return NotYet(f"{node.state} with Slurm {node.version}")

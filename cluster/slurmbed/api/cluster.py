@@ -224,6 +224,10 @@ class Cluster:
         """Add a node like the last one, but for the keys of a node group in `shape`."""
         return self.host(growth.add_node(self._deployment, name, partitions, shape))
 
+    def remove_node(self, name: str) -> None:
+        """Delete a dynamic node from Slurm, and remove its host."""
+        growth.remove_node(self._deployment, name)
+
     def calls(self, *, job: Jobs = None, host: Names = None, hook: Names = None) -> list[Call]:
         """Return the hook calls on every host, in order. The filters are those of `trace`."""
         return self._trace.calls(self._trace.filter(job, host, None, hook))

@@ -6,6 +6,7 @@ from typing import Literal
 from slurmbed.actions.faults import Fault, lifecycle, model
 from slurmbed.base.errors import SpecError, unknown
 from slurmbed.live.deployment import Deployment
+from slurmbed.model.plan import cloud
 from slurmbed.model.plan.accounts import uids
 from slurmbed_images.protocol import SPOOL
 
@@ -92,6 +93,14 @@ class HostFaults:
         if SPOOL not in self._deployment.plan.hosts[self.name].tmpfs:
             raise SpecError(f"{self.name} has no spool folder to fill; only compute nodes do")
         return self._inject(model.Spool(host=self.name))
+
+    def fail_resume(self) -> Fault:
+        """Leave a node's host off when Slurm resumes it, until ResumeTimeout sets it down."""
+        if self.name not in cloud.switched(self._deployment.plan):
+            raise SpecError(
+                f'Slurm never resumes {self.name}: that takes a node, and features=["power"]'
+            )
+        return self._inject(model.NoResume(host=self.name))
 
     def _inject(self, entry: model.Entry) -> Fault:
         return lifecycle.inject(self._deployment, entry)

@@ -156,6 +156,7 @@ def change_uid(
 
 
 _of_host(Host.fill_spool, "Leave no space in a node's spool folder.")
+_of_host(Host.fail_resume, "Leave a cloud node off when Slurm resumes it.")
 
 
 def heal_command(

@@ -6,7 +6,7 @@ import re
 from slurmbed.base import parallel, progress
 from slurmbed.base.errors import BootError, SlurmbedError, SpecError
 from slurmbed.engine import discovery, inventory, watchdog
-from slurmbed.live import provision, readiness
+from slurmbed.live import operator, provision, readiness
 from slurmbed.live.containers import Containers, name_taken
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan.model import Plan
@@ -19,7 +19,7 @@ def check_name(name: str) -> str:
 
 
 def boot(plan: Plan, name: str, engine_url: str | None, *, keep_failed: bool) -> Deployment:
-    """Return a cluster, owned by this process, in which every node is idle."""
+    """Return a cluster, owned by this process, in which every node is idle or powered down."""
     engine = discovery.connect(engine_url)
     if name in (entry.name for entry in inventory.reap(engine)):
         raise name_taken(name)
@@ -39,6 +39,7 @@ def boot(plan: Plan, name: str, engine_url: str | None, *, keep_failed: bool) ->
         parallel.each(lambda host: containers.create(host, images[host.slurm]), plan.hosts.values())
         progress.phase("waiting for the nodes to be idle")
         readiness.wait(deployment := Deployment(containers))
+        operator.ensure(containers)
     except BaseException as error:
         if keep_failed and isinstance(error, BootError):
             containers.keep()

@@ -13,6 +13,7 @@ from slurmbed.engine.client import Engine, Refused, Resource
 from slurmbed.engine.exec_socket import ExecSocket
 from slurmbed.live import provision
 from slurmbed.model.build import Build, is_image
+from slurmbed.model.plan import cloud
 from slurmbed.model.plan.container import MANIFEST_VERSION, Container, Ground
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.plan.model import HostPlan, Plan
@@ -71,9 +72,12 @@ class Containers:
         return self.ground.address(self.plan.hosts[host])
 
     def states(self) -> dict[str, str]:
-        """Return each host's container state, such as `running`, `paused` or `exited`."""
-        found = self._found()
-        return {host: found[host].state if host in found else "removed" for host in self.plan.hosts}
+        """Return each host's state, such as `running`, `paused`, `exited` or `powered down`."""
+        found = {host: each.state for host, each in self._found().items()}
+        for host in cloud.switched(self.plan):
+            if found.get(host) in ("created", "exited"):
+                found[host] = "powered down"
+        return {host: found.get(host, "removed") for host in self.plan.hosts}
 
     def running(self) -> list[str]:
         return [host for host, state in self.states().items() if state == "running"]
@@ -102,19 +106,25 @@ class Containers:
         facts = self.get_files(host, FACTS) if host in self.ids else {}
         return replace(planned, **json.loads(next(iter(facts.values()), b"{}")))
 
-    def create(self, host: HostPlan, image: str) -> None:
-        """Create a host's container, and start it."""
+    def create(self, host: HostPlan, image: str, *, start: bool | None = None) -> None:
+        """Create a host's container, and by default start it unless it starts powered down."""
         founding = self.ground.founding_files(self.plan) if host.role == "controller" else {}
         own = {inventory.HOST: host.name, inventory.ROLE: host.role}
         own[inventory.SLURM] = str(host.build.release)
-        described = self.ground.container(self.plan, host, image, founding)
+        if off := cloud.starts_off(host):
+            # Files that came with the first start would replace those published before it.
+            described = self.ground.container(self.plan, replace(host, files={}), image, {})
+            described = replace(described, files=host.files)
+        else:
+            described = self.ground.container(self.plan, host, image, founding)
         described = replace(described, labels=self.labels | own)
         try:
             created = self._engine.create_container(f"slurmbed.{self.name}.{host.name}", described)
         except Refused as error:
             raise (name_taken(self.name) if error.status == _CONFLICT else error) from None
         self.ids[host.name] = created
-        self.control("start", host.name)
+        if not off if start is None else start:
+            self.control("start", host.name)
 
     def control(self, action: Literal["start", "kill", "pause", "unpause"], host: str) -> None:
         self._engine.control(action, self.id_of(host))
@@ -132,7 +142,13 @@ class Containers:
         return self._engine.output(self.id_of(host))
 
     def execute(self, host: str, argv: Sequence[str]) -> ExecSocket:
-        return self._engine.exec_socket(self.id_of(host), argv)
+        try:
+            return self._engine.exec_socket(self.id_of(host), argv)
+        except Refused as error:
+            # Another process may have installed the host anew.
+            if error.status != _NOT_FOUND or not (now := self._found().get(host)):
+                raise
+            return self._engine.exec_socket(now.id, argv)
 
     def execute_aside(self, argv: Sequence[str]) -> ExecSocket:
         """Start a program that no fault or reset can end: in the keeper, which is no host."""

@@ -3,12 +3,14 @@
 from typing import Self
 
 from slurmbed.engine import discovery, inventory
+from slurmbed.live import operator
 from slurmbed.live.containers import Containers
 from slurmbed.live.lock import Lock
 from slurmbed.live.shell import Shell
 from slurmbed.live.slurm import Slurm
 from slurmbed.live.volume import Volume
 from slurmbed.model.plan.model import Plan
+from slurmbed_images.protocol import daemon_file
 
 
 class Deployment:
@@ -25,7 +27,9 @@ class Deployment:
         engine = discovery.find(engine_url)
         entry = inventory.choose(engine, name)
         assert engine is not None
-        return cls(Containers.attach(engine, entry.id, entry.name))
+        containers = Containers.attach(engine, entry.id, entry.name)
+        operator.ensure(containers)
+        return cls(containers)
 
     @property
     def plan(self) -> Plan:
@@ -35,6 +39,14 @@ class Deployment:
         """Name each build of Slurm that the hosts run."""
         samples = {host.slurm: name for name, host in self.plan.hosts.items()}
         return " and ".join(str(self.containers.build_of(name)) for name in samples.values())
+
+    def uninstall(self, host: str) -> None:
+        """Remove a host's container, and what would pass for its daemons' state."""
+        names = self.plan.hosts[host].daemons
+        marks = [daemon_file(host, name, kind) for name in names for kind in ("exit", "pid")]
+        self.shell.run(self.shell.live_host(), ["rm", "-f", *marks])
+        self.shell.disconnect(host)
+        self.containers.discard(host)
 
     def close(self) -> None:
         """Hang up. The next use connects again."""

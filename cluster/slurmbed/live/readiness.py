@@ -13,6 +13,7 @@ from slurmbed.live import logs
 from slurmbed.live.containers import Containers
 from slurmbed.live.deployment import Deployment
 from slurmbed.live.slurm.records import NodeRecord
+from slurmbed.model.plan import cloud
 from slurmbed.model.plan.model import USER
 from slurmbed.model.spec.model import Spec
 from slurmbed_images.files import File
@@ -83,6 +84,8 @@ def _judge_nodes(deployment: Deployment, nodes: dict[str, NodeRecord]) -> NotYet
     for name, planned in deployment.plan.nodes.items():
         if (node := nodes.get(name)) is None:
             waiting.append(f"{name} is MISSING")
+        elif cloud.starts_off(deployment.plan.hosts[planned.host]):
+            continue
         elif (
             node.flags & _BROKEN
             and "NOT_RESPONDING" not in node.flags
@@ -106,5 +109,5 @@ def _check_containers(containers: Containers) -> None:
     for host, state in containers.states().items():
         if state == "removed":
             raise BootError(f"{host} was removed while it started")
-        if state != "running":
+        if state != "running" and not cloud.starts_off(containers.plan.hosts[host]):
             raise BootError(f"{host} stopped while it started:\n{containers.output(host).rstrip()}")

@@ -3,7 +3,17 @@
 from collections.abc import Collection, Sequence
 
 from slurmbed.actions.faults import daemons, model, network, recovery
-from slurmbed.actions.faults.model import Clock, Daemon, Entry, Key, Kill, Pause, Spool, Uid
+from slurmbed.actions.faults.model import (
+    Clock,
+    Daemon,
+    Entry,
+    Key,
+    Kill,
+    NoResume,
+    Pause,
+    Spool,
+    Uid,
+)
 from slurmbed.base import parallel
 from slurmbed.base.errors import SlurmbedError
 from slurmbed.base.waiting import NotYet, wait_for
@@ -40,6 +50,8 @@ def apply(deployment: Deployment, entry: Entry, others: Sequence[Entry]) -> None
             _set_uid(deployment, entry, entry.uid)
         case Spool():
             deployment.shell.act(host, Script.SPOOL, "fill", SPOOL)
+        case NoResume():
+            pass
         case _:
             load_firewalls(deployment, entry.hosts, [*others, entry])
 

@@ -1,11 +1,23 @@
 """A fault's life: recorded, applied, traced and undone."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Self
 
 from slurmbed.actions import trace
 from slurmbed.actions.faults import daemons, effects, handover, ledger, model, recovery
-from slurmbed.actions.faults.model import Daemon, Entry, Kill, Network, Pause, Power, Restart, Spool
+from slurmbed.actions.faults.model import (
+    Asleep,
+    Daemon,
+    Entry,
+    Kill,
+    Network,
+    Off,
+    Outside,
+    Pause,
+    Power,
+    Restart,
+    Spool,
+)
 from slurmbed.base import parallel
 from slurmbed.base.errors import SlurmbedError, SpecError
 from slurmbed.live.deployment import Deployment
@@ -38,13 +50,16 @@ class Fault:
 
 def active(deployment: Deployment) -> list[Fault]:
     """Return the faults in force, oldest first."""
-    return [Fault(deployment, entry) for entry in ledger.read(deployment) if not entry.over]
+    entries = (each for each in ledger.read(deployment) if not isinstance(each, Asleep))
+    return [Fault(deployment, entry) for entry in entries if not entry.over]
 
 
 def heal(deployment: Deployment, host: str | None = None) -> list[Fault]:
     """Undo every fault, or those of one host. Return them once the hosts serve again."""
     name = host and deployment.plan.resolve(host)
-    return undo(deployment, lambda entry: name is None or name in entry.hosts)
+    return undo(
+        deployment, lambda each: not isinstance(each, Asleep) and name in (None, *each.hosts)
+    )
 
 
 def inject(deployment: Deployment, entry: Entry) -> Fault:
@@ -53,7 +68,7 @@ def inject(deployment: Deployment, entry: Entry) -> Fault:
         for other in before:
             if model.same(other, entry):
                 return Fault(deployment, other)
-        if not isinstance(entry, Kill | Network):
+        if not isinstance(entry, Kill | Outside):
             _require_running(deployment, entry.host)
         if rival := model.rival(entry, before):
             raise SpecError(f"{rival} already; undo that first")
@@ -87,10 +102,23 @@ def undo(deployment: Deployment, chosen: Callable[[Entry], bool]) -> list[Fault]
     return [Fault(deployment, entry) for entry in ended]
 
 
+def suspend(deployment: Deployment, hosts: Collection[str]) -> None:
+    """Power hosts down for Slurm. The caller holds the lock."""
+    before, asleep = ledger.read(deployment), ledger.asleep(deployment)
+    if entries := [Asleep(host=host) for host in hosts if host not in asleep]:
+        ledger.write(deployment, [*before, *entries])
+        for entry in entries:
+            _trace(deployment, "fault", entry)
+        parallel.each(lambda entry: effects.power_off(deployment, entry.host), entries)
+
+
 def reboot(deployment: Deployment, host: str) -> Fault:
     entry = Restart(kind="reboot", host=host)
-    with deployment.lock, inject(deployment, Kill(host=host)):
-        _trace(deployment, "fault", entry)
+    with deployment.lock:
+        if host in ledger.asleep(deployment):
+            _require_running(deployment, host)
+        with inject(deployment, Kill(host=host)):
+            _trace(deployment, "fault", entry)
     return Fault(deployment, entry)
 
 
@@ -116,7 +144,7 @@ def _ending(
     entries: Sequence[Entry], chosen: Callable[[Entry], bool]
 ) -> tuple[list[Entry], list[Entry]]:
     """Return the faults that end now, and the record as it will then be."""
-    booting = {each.host for each in entries if isinstance(each, Kill) and chosen(each)}
+    booting = {each.host for each in entries if isinstance(each, Off) and chosen(each)}
     ids = {
         each.id
         for each in entries
@@ -127,7 +155,7 @@ def _ending(
     ending: list[Entry] = []
     after: list[Entry] = []
     for each in entries:
-        out_of_reach = each.host in down and not isinstance(each, Power | Network)
+        out_of_reach = each.host in down and not isinstance(each, Power | Outside)
         if each.over:
             (after if out_of_reach else ending).append(each)
         elif each.id not in ids:
@@ -159,7 +187,7 @@ def _mend_hosts(
         except SlurmbedError as error:
             failures.append(error)
 
-    hosts = {entry.host for entry in ending if not isinstance(entry, Network)} - down
+    hosts = {entry.host for entry in ending if not isinstance(entry, Outside)} - down
     # A daemon that finds no controller sleeps ten seconds, and a controller needs its database.
     clients = {host for host in hosts if plan.hosts[host].role in ("node", "submit")}
     controllers = hosts & set(plan.named("controller"))
@@ -174,11 +202,16 @@ def _mend_hosts(
 
 def _require_running(deployment: Deployment, host: str) -> None:
     if (state := deployment.containers.states()[host]) != "running":
-        raise SpecError(f"{host} is not running: it is {state}. Heal it first.")
+        resume = f"Give it a job, or `scontrol update NodeName={host} State=POWER_UP`."
+        advice = resume if host in ledger.asleep(deployment) else "Heal it first."
+        raise SpecError(f"{host} is not running: it is {state}. {advice}")
 
 
 def _trace(deployment: Deployment, kind: str, entry: Entry | Restart) -> None:
-    if deployment.containers.running():
+    if isinstance(entry, Asleep):
+        message = str(entry) if kind == "fault" else f"{entry.host} is powered up"
+        trace.append(deployment, "power", entry.host, message=message)
+    elif deployment.containers.running():
         message = str(entry) if kind == "fault" else f"undone: {entry}"
         trace.append(
             deployment, kind, entry.host, fault=entry.kind, fault_id=entry.id, message=message

@@ -35,6 +35,22 @@ class Pause(_Entry):
         return f"{self.host} is paused"
 
 
+class Asleep(_Entry):
+    """No fault, as Slurm has asked for it. But to the faults the host is as good as killed."""
+
+    kind: Literal["power"] = "power"
+
+    def __str__(self) -> str:
+        return f"{self.host} is powered down"
+
+
+class NoResume(_Entry):
+    kind: Literal["fail-resume"] = "fail-resume"
+
+    def __str__(self) -> str:
+        return f"{self.host} does not start when Slurm resumes it"
+
+
 class Daemon(_Entry):
     kind: Literal["stop-daemon", "kill-daemon"]
     daemon: str
@@ -123,9 +139,12 @@ class Restart(_Entry):
         return f"{self.daemon} on {self.host} restarts" if self.daemon else f"{self.host} reboots"
 
 
-Power = Kill | Pause
+Off = Kill | Asleep
+Power = Off | Pause
 Network = Split | Block | Loss
-Entry = Power | Network | Daemon | Clock | Key | Uid | Spool
+# These change nothing within a host, which need not run.
+Outside = Network | NoResume
+Entry = Power | Outside | Daemon | Clock | Key | Uid | Spool
 
 ENTRIES = TypeAdapter(list[Annotated[Entry, Field(discriminator="kind")]])
 

@@ -4,12 +4,13 @@ import contextlib
 from collections.abc import Collection, Sequence
 
 from slurmbed.actions.faults import daemons, model, network
-from slurmbed.actions.faults.model import Entry, Network, Uid
+from slurmbed.actions.faults.model import Entry, Outside, Uid
 from slurmbed.base import parallel
 from slurmbed.base.errors import WaitTimeout
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine.ssh import PATIENCE
 from slurmbed.live.deployment import Deployment
+from slurmbed.model.plan import cloud
 from slurmbed.model.plan.model import Plan
 from slurmbed_images.protocol import Script
 
@@ -23,7 +24,7 @@ _COMPLETING_GRACE = 3.0
 
 def sound(plan: Plan, entries: Sequence[Entry]) -> list[str]:
     """Return the hosts that no fault keeps from working with a controller."""
-    broken = {entry.host for entry in entries if not isinstance(entry, Network | Uid)}
+    broken = {entry.host for entry in entries if not isinstance(entry, Outside | Uid)}
     # A backup stands by for as long as the primary writes its heartbeat, reachable or not.
     leader = next((host for host in plan.named("controller") if host not in broken), None)
     return [
@@ -38,6 +39,15 @@ def relieved(plan: Plan, ending: Sequence[Entry], lasting: Sequence[Entry]) -> l
     named = {host for entry in ending for host in entry.hosts}
     before = [] if named & set(plan.named("controller")) else sound(plan, [*ending, *lasting])
     return [host for host in sound(plan, lasting) if host in named or host not in before]
+
+
+def suspended(deployment: Deployment, hosts: Collection[str]) -> list[str]:
+    """Return those of these hosts that Slurm has done with, though they may still run."""
+    if not hosts or not cloud.switched(plan := deployment.plan):
+        return []
+    nodes = deployment.slurm.nodes().values()
+    off = {node.name for node in nodes if node.flags & {"POWERING_DOWN", "POWERED_DOWN"}}
+    return [plan.nodes[name].host for name in plan.nodes_on(hosts) if name in off]
 
 
 def await_daemons(

@@ -1,0 +1,118 @@
+"""Switch nodes on and off as Slurm asks. Run as a program, this is a cluster's operator."""
+
+import contextlib
+import sys
+from collections.abc import Collection
+
+from slurmbed.actions import trace
+from slurmbed.actions.faults import ledger, lifecycle
+from slurmbed.actions.faults.model import Asleep, NoResume
+from slurmbed.base import parallel
+from slurmbed.base.errors import SlurmbedError
+from slurmbed.base.text import decode
+from slurmbed.base.waiting import NotYet, wait_for
+from slurmbed.engine import discovery, inventory
+from slurmbed.engine.ssh import PATIENCE
+from slurmbed.live.containers import Containers
+from slurmbed.live.deployment import Deployment
+from slurmbed.model.plan import cloud
+from slurmbed_images.protocol import Script
+
+
+def power_down(deployment: Deployment) -> list[str]:
+    """Put the nodes that start powered down back so, with new disks. Return their hosts.
+
+    This is for a reset, which holds the lock, has healed the faults and has cancelled the jobs.
+    """
+    plan, containers = deployment.plan, deployment.containers
+    hosts = [host for host in cloud.switched(plan) if cloud.starts_off(plan.hosts[host])]
+    if not hosts:
+        return []
+    _suspend_in_slurm(deployment, plan.nodes_on(hosts))
+    _take_requests(deployment)
+    # A host is in the record from its first start.
+    switched = deployment.volume.record().get("power", {})
+    if used := [host for host in hosts if host in switched]:
+        images = {source: containers.image(plan, source) for source in plan.sources}
+
+        def renew(host: str) -> None:
+            deployment.uninstall(host)
+            containers.create(plan.hosts[host], images[plan.hosts[host].slurm])
+
+        parallel.each(renew, used)
+        deployment.volume.note(power={h: on for h, on in switched.items() if h not in used})
+    return hosts
+
+
+def _suspend_in_slurm(deployment: Deployment, nodes: Collection[str]) -> None:
+    slurm = deployment.slurm.on("controller")
+
+    def probe() -> NotYet | None:
+        late = {}
+        for node in slurm.nodes().values():
+            flags = node.flags & {"POWERED_DOWN", "POWERING_DOWN", "POWER_UP", "POWER_DOWN"}
+            if node.name in nodes and flags != {"POWERED_DOWN"}:
+                late[node.name] = flags
+        orders = [
+            # A resume cuts SuspendTimeout short.
+            (name, "RESUME" if "POWERING_DOWN" in flags else "POWER_DOWN_FORCE")
+            for name, flags in late.items()
+            if "POWER_DOWN" not in flags
+        ]
+        slurm.attempt([("scontrol", "update", f"NodeName={n}", f"State={s}") for n, s in orders])
+        return NotYet(", ".join(late)) if late else None
+
+    wait_for("Slurm to power the nodes down", probe, PATIENCE)
+
+
+def _take_requests(deployment: Deployment) -> dict[str, str]:
+    """Return `on` or `off` for each node that Slurm has named since the last call."""
+    done = deployment.shell.run(deployment.shell.live_host(), [Script.POWER_REQUESTS, "take"])
+    return dict(line.split() for line in decode(done.stdout).splitlines())
+
+
+def _serve(deployment: Deployment) -> None:
+    """Carry out the requests that wait. The caller holds the lock."""
+    nodes, wishes = deployment.plan.nodes, {}
+    for node, wish in _take_requests(deployment).items():
+        if node in nodes:
+            wishes[nodes[node].host] = wish
+        elif wish == "on":
+            trace.append(deployment, "power", node, message=f"{node} has no host to power up")
+    # Slurm waits for a new boot time even from a node that it finds running.
+    lifecycle.suspend(deployment, wishes)
+    failing = {entry.host for entry in ledger.read(deployment) if isinstance(entry, NoResume)}
+    waking = {host for host, wish in wishes.items() if wish == "on"} - failing
+    lifecycle.undo(deployment, lambda entry: isinstance(entry, Asleep) and entry.host in waking)
+
+
+def _operate(deployment: Deployment) -> None:
+    """Serve Slurm until the keeper, which sees its requests, goes with the cluster."""
+    stream = deployment.containers.execute_aside([Script.POWER_REQUESTS, "watch"])
+    stream.settimeout(None)
+    while not deployment.containers.is_gone():
+        stream.sendall(b"\n")
+        if not stream.recv(1):
+            return
+        try:
+            with deployment.lock:
+                _serve(deployment)
+        except SlurmbedError as error:
+            with contextlib.suppress(SlurmbedError):
+                trace.append(
+                    deployment, "power", deployment.plan.spec.controller, message=str(error)
+                )
+
+
+def _main(url: str, cluster_id: str, name: str) -> None:
+    engine = discovery.connect(url)
+    try:
+        _operate(Deployment(Containers.attach(engine, cluster_id, name)))
+    finally:
+        # A keeper that this started during the cluster's removal would be left behind.
+        if not inventory.hosts_of(engine, cluster_id):
+            inventory.remove(engine, cluster_id)
+
+
+if __name__ == "__main__":
+    _main(*sys.argv[1:])
