@@ -1,11 +1,11 @@
 """How Slurm learns of a node: from a line in slurm.conf, or from a dynamic node's own slurmd."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 
 import hostlist
 
 from slurmbed.base.errors import SpecError
-from slurmbed.model.plan.draft import Draft, HostDraft
+from slurmbed.model.plan.draft import Draft
 from slurmbed.model.plan.slurm_conf import record
 from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.nodes import MAX_NODES, NodeGroup, name_nodes
@@ -15,23 +15,32 @@ from slurmbed_images.protocol import Variable
 def declare(
     draft: Draft,
     group: NodeGroup,
-    hosts: Sequence[HostDraft],
+    names: Sequence[str],
     line: Mapping[str, object],
     powered_down: Container[str],
 ) -> None:
     """Describe a group's nodes to Slurm, with the settings in `line`."""
+    hosts = [draft.hosts[name] for name in names]
     if group.dynamic:
-        own = {key: value for key, value in group.conf.items() if value.upper() != "CLOUD"}
+        ours = {key: value for key, value in line.items() if key != "NodeName"}
+        theirs = {key: value for key, value in group.conf.items() if key.lower() != "state"}
         for host in hosts:
-            host.env[Variable.DYNAMIC] = record(line, own)
+            host.env[Variable.DYNAMIC] = record(ours, theirs)
         return
     for host in hosts:
         if host.name in powered_down:
             host.env[Variable.CLOUD] = "1"
     for state in ({}, {"State": "CLOUD"}):
-        if names := [host.name for host in hosts if (host.name in powered_down) == bool(state)]:
-            named = {"NodeName": hostlist.collect_hostlist(names)}
-            draft.conf.append(record({**named, **line, **state}, group.conf))
+        if alike := [name for name in names if (name in powered_down) == bool(state)]:
+            named = {"NodeName": hostlist.collect_hostlist(alike)}
+            draft.conf.append(record({**line, **named, **state}, group.conf))
+
+
+def places(spec: Spec, first: int) -> Iterator[int]:
+    """Yield the number of each node's address, which stays when another node is removed."""
+    for group, names in zip(spec.nodes, name_nodes(spec.nodes), strict=True):
+        first += group.gap + len(names)
+        yield from range(first - len(names), first)
 
 
 def listed(spec: Spec) -> int:

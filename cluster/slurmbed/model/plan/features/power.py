@@ -25,7 +25,6 @@ def add(draft: Draft) -> None:
             draft.common_files[path] = File(theirs.encode(), 0o600, SLURM_UID)
         conf.default(key, ours)
 
-    conf.require("SlurmctldParameters", "cloud_dns", because="a node keeps its address while off")
     if not cloud.has_own_suspend_time(spec):
         conf.default("SuspendTime", 60)
     if draft.release.hides_cloud_nodes:
