@@ -1,0 +1,64 @@
+"""How Slurm learns of a node: from a line in slurm.conf, or from a dynamic node's own slurmd."""
+
+from collections.abc import Container, Iterator, Mapping, Sequence
+
+import hostlist
+
+from slurmbed.base.errors import SpecError
+from slurmbed.model.plan.draft import Draft
+from slurmbed.model.plan.slurm_conf import record
+from slurmbed.model.spec.model import Spec
+from slurmbed.model.spec.nodes import MAX_NODES, NodeGroup, name_nodes
+from slurmbed_images.protocol import Variable
+
+
+def declare(
+    draft: Draft,
+    group: NodeGroup,
+    names: Sequence[str],
+    line: Mapping[str, object],
+    powered_down: Container[str],
+) -> None:
+    """Describe a group's nodes to Slurm, with the settings in `line`."""
+    hosts = [draft.hosts[name] for name in names]
+    if group.dynamic:
+        ours = {key: value for key, value in line.items() if key != "NodeName"}
+        theirs = {key: value for key, value in group.conf.items() if key.lower() != "state"}
+        for host in hosts:
+            host.env[Variable.DYNAMIC] = record(ours, theirs)
+        return
+    for host in hosts:
+        if host.name in powered_down:
+            host.env[Variable.CLOUD] = "1"
+    for state in ({}, {"State": "CLOUD"}):
+        if alike := [name for name in names if (name in powered_down) == bool(state)]:
+            named = {"NodeName": hostlist.collect_hostlist(alike)}
+            draft.conf.append(record({**line, **named, **state}, group.conf))
+
+
+def places(spec: Spec, first: int) -> Iterator[int]:
+    """Yield the number of each node's address, which stays when another node is removed."""
+    for group, names in zip(spec.nodes, name_nodes(spec.nodes), strict=True):
+        first += group.gap + len(names)
+        yield from range(first - len(names), first)
+
+
+def listed(spec: Spec) -> int:
+    """Count the nodes in slurm.conf, which must stay as it is when a dynamic node joins."""
+    named = zip(spec.nodes, name_nodes(spec.nodes), strict=True)
+    return sum(len(names) for group, names in named if not group.dynamic)
+
+
+def make_room(draft: Draft) -> None:
+    """Let dynamic nodes join, if there are any or the cluster is one of cloud nodes."""
+    conf, count = draft.conf, len(draft.nodes)
+    selector = conf.get("SelectType")
+    able = "cons_tres" in selector if selector else draft.release.shares_nodes_by_default
+    if listed(draft.spec) < count:
+        if not able:
+            raise SpecError("Slurm takes dynamic nodes only with SelectType=select/cons_tres")
+        conf.default("MaxNodeCount", MAX_NODES)
+        if (most := conf.get("MaxNodeCount") or "").isdecimal() and int(most) < count:
+            raise SpecError(f"MaxNodeCount={most} leaves no room for {count} nodes")
+    elif able and draft.spec.defaults and "power" in draft.spec.features:
+        conf.default("MaxNodeCount", MAX_NODES)
