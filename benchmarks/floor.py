@@ -26,7 +26,7 @@ def seconds(count: int, slurm: str) -> float:
         engine.control("start", engine.create_container(f"slurmbed.{name}.{number}", sleeper))
 
     try:
-        provision.create_volumes(engine, labels)
+        provision.create_volumes(engine, Spec(), labels)
         began = time.perf_counter()
         network = provision.create_network(engine, labels).network
         with ThreadPoolExecutor(min(count, 32)) as pool:

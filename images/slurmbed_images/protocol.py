@@ -32,6 +32,8 @@ class Variable(StrEnum):
     SLURMCTLD_AFTER = "SLURMBED_SLURMCTLD_AFTER"  # The services that slurmctld waits for.
     CONF_SERVER = "SLURMBED_CONF_SERVER"  # Where slurmd or sackd fetches slurm.conf.
     REREADS = "SLURMBED_REREADS"  # Set if slurmd takes a reconfigure without starting anew.
+    CLOUD = "SLURMBED_CLOUD"  # Set if the host first starts when Slurm resumes its node.
+    DYNAMIC = "SLURMBED_DYNAMIC"  # What a dynamic node says of itself, as on a NodeName line.
     DEVICES = "SLURMBED_DEVICES"  # The device files to make up.
     CGROUPS = "SLURMBED_CGROUPS"  # Set if the host manages its own cgroups.
     SLURM_KEY = "SLURMBED_SLURM_KEY"  # Set if the cluster's key is for auth/slurm.
@@ -53,6 +55,7 @@ class Shared(StrEnum):
     SSH = f"{SHARED}/ssh"  # With the feature ssh: known_hosts, and a key for each account.
     STATE = f"{SHARED}/state"  # Slurm's StateSaveLocation.
     DATABASE = f"{SHARED}/database"
+    POWER = f"{SHARED}/power"  # What Slurm's power programs ask of each node.
     BASELINE = f"{SHARED}/baseline"  # What `survey` printed at the boot.
     RECONFIGURED = f"{SHARED}/reconfigured"  # As old as the last reconfigure.
     TRACE = f"{SHARED}/trace.jsonl"
@@ -100,6 +103,11 @@ class Script(StrEnum):
     REVIVE = f"{LIB}/revive"
     WHICH_FILE = f"{LIB}/which-file"
     ADMIT_HOST = f"{LIB}/admit-host"
+
+    RESUME = f"{LIB}/power/resume"
+    SUSPEND = f"{LIB}/power/suspend"
+    RESUME_FAIL = f"{LIB}/power/resume-fail"
+    POWER_REQUESTS = f"{LIB}/power/requests"
 
     END_JOBS = f"{LIB}/end-jobs"
     SWEEP = f"{LIB}/sweep"

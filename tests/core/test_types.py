@@ -15,12 +15,13 @@ from slurmbed import Cluster, Host, check, feed, rehearse
 from slurmbed.actions.publish import edits, growth
 from slurmbed.api import options
 from slurmbed.model.spec.model import Spec
+from slurmbed.model.spec.nodes import NodeGroup
 from slurmbed.model.spec.project import Image, Mount
 from slurmbed.model.spec.site import SiteOptions
 
 ROOT = Path(__file__).parents[2]
 # slurmbed works these out itself.
-DERIVED = {Image: {"stamp"}, Mount: {"owner"}}
+DERIVED = {Image: {"stamp"}, Mount: {"owner"}, NodeGroup: {"gap"}}
 NOT_IN_THE_SPEC = {"file", "name", "keep", "engine", "site"}
 
 

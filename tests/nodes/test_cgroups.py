@@ -55,9 +55,7 @@ def test_a_task_cannot_leave_its_core_whichever_it_is(cluster):
 
 
 def test_a_job_opens_only_the_gpus_that_it_asked_for(cluster):
-    attempt = (
-        "sh -c 'for n in 0 1; do cat /dev/nvidia$n 2>&1 && echo opened; done; echo >/dev/null'"
-    )
+    attempt = "sh -c 'for n in 0 1; do cat /dev/nvidia$n 2>&1 && echo opened; done; : >/dev/null'"
     refused = "cat: /dev/nvidia{}: Operation not permitted".format
     assert said(cluster, f"srun {attempt}").splitlines() == [refused(0), refused(1)]
     assert said(cluster, f"srun --gpus=1 {attempt}").splitlines() == ["opened", refused(1)]
@@ -101,19 +99,17 @@ def test_limits_hold_under_runtime_lua(cluster, tmp_path):
     assert [call.host for call in cluster.calls(job=job, hook="task_init")] == ["n1"]
 
 
-def test_limits_hold_after_a_reset_and_a_reboot_under_a_frozen_job(cluster):
+def test_limits_hold_after_a_reset_and_a_reboot_under_a_frozen_job(cluster, reset_in_place):
     def frozen_job():
         job = cluster.sbatch("#!/bin/sh\necho here; sleep 600", "--no-requeue")
         job.wait("RUNNING", timeout=300)
         wait_for("its start", lambda: None if job.output else NotYet("silence"), 300)
         said(cluster, f"scontrol suspend {job.id}", user="root")
-        states = (
-            "grep -rqsE --include='*freeze*' '^(FROZEN|1)$' /sys/fs/cgroup/{freezer,system.slice}"
-        )
+        states = "grep -rqsxE --include='*.state' --include='*.freeze' 'FROZEN|1' /sys/fs/cgroup"
         said(cluster, f"until {states}; do sleep 0.1; done", on="n1")
 
     frozen_job()
-    assert cluster._handle.undo() is None
+    reset_in_place(cluster)
     frozen_job()
     cluster.host("n1").reboot()
     assert "Out Of Memory" in cluster.run(f"srun --mem=100 {GREEDY}", timeout=300).stderr
@@ -134,8 +130,8 @@ def test_the_users_cgroup_conf_counts_and_no_cgroup_stays(slurm):
         assert said(cluster, f"srun --mem=100 {GREEDY} && srun -c1 nproc") == "1"
         job = cluster.sbatch("#!/bin/sh\nsleep 600").wait("RUNNING", timeout=300)
         said(cluster, f"scontrol suspend {job.id}", user="root")
-        containers = cluster._handle.deployment.containers
-        image, node = containers.image(containers.plan, slurm), containers.id_of("n1")
+        found = engine.api.inspect_container(f"slurmbed.{cluster.name}.n1")
+        image, node = found["Image"], found["Id"]
         assert cgroups_of(engine, image, node)
     assert cgroups_of(engine, image, node) == ""
 

@@ -79,9 +79,9 @@ def test_slurm_refuses_the_nodes_that_have_less_than_they_claim(cluster):
     assert f"RealMemory={memory}" in said(cluster, "/usr/sbin/slurmd -C 2>&1", on="real")
 
 
-def test_a_reset_keeps_all_that_and_empties_the_shared_folders(cluster):
+def test_a_reset_keeps_all_that_and_empties_the_shared_folders(cluster, reset_in_place):
     said(cluster, "touch /scratch/left")
-    assert cluster._handle.undo() is None
+    reset_in_place(cluster)
     assert said(cluster, "ssh n1 sudo -n find /scratch /data/projects") == [
         "/scratch",
         "/data/projects",

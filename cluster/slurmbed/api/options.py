@@ -36,6 +36,7 @@ class NodeShape(TypedDict, total=False):
     gpus: int
     gpu_type: str | None
     conf: Conf
+    dynamic: bool
 
 
 class NodeGroupOptions(NodeShape, total=False):

@@ -28,6 +28,7 @@ _COMMANDS = {
     "check": "check",
     "which": "publish",
     "add-node": "publish",
+    "remove-node": "publish",
     "trace": "trace",
     "watch": "watch",
     "logs": "logs",

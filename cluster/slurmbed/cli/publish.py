@@ -1,4 +1,4 @@
-"""publish, which and add-node."""
+"""publish, which, add-node and remove-node."""
 
 import json
 from dataclasses import asdict
@@ -70,9 +70,16 @@ def add_node_command(
     partitions: Annotated[
         list[str] | None, typer.Option("--partition", help="A partition to join. Repeatable.")
     ] = None,
+    dynamic: Annotated[bool, typer.Option("--dynamic", help="Join with slurmd -Z.")] = False,
 ) -> None:
-    """Add a compute node, and print its name once it is idle."""
+    """Add a compute node, and print its name once Slurm has it."""
     given = {"cpus": cpus, "memory": memory}
     shape: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
     with Cluster.attach(name) as cluster:
-        print(cluster.add_node(node, partitions=partitions or (), **shape).name)
+        print(cluster.add_node(node, partitions=partitions or (), dynamic=dynamic, **shape).name)
+
+
+def remove_node_command(node: str, name: options.Name = None) -> None:
+    """Delete a dynamic node, and remove its host."""
+    with Cluster.attach(name) as cluster:
+        cluster.remove_node(node)

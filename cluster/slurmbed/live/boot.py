@@ -24,6 +24,7 @@ def boot(plan: Plan, name: str, engine_url: str | None, *, keep_failed: bool) ->
     if name in (entry.name for entry in inventory.reap(engine)):
         raise name_taken(name)
     plan = provision.settle(engine, plan)
+    provision.check_fit(engine, plan)
     images = provision.ensure_images(engine, plan)
 
     labels = inventory.new_labels(name)
@@ -31,7 +32,7 @@ def boot(plan: Plan, name: str, engine_url: str | None, *, keep_failed: bool) ->
     watchdog.watch(engine, cluster_id)
     try:
         progress.phase(f"creating the network of {name!r}")
-        provision.create_volumes(engine, labels)
+        provision.create_volumes(engine, plan.spec, labels)
         ground = provision.create_network(engine, labels)
         containers = Containers(engine, cluster_id, name, plan, ground)
         containers.labels = labels

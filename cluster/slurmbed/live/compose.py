@@ -31,6 +31,11 @@ def image_name(plan: Plan, source: str) -> str:
 
 
 def render(plan: Plan) -> str:
+    if "power" in plan.spec.features:
+        raise SpecError(
+            "Compose cannot have the feature power, as nothing would start and stop the nodes' "
+            "containers; use `slurmbed up`"
+        )
     network = {
         "internal": True,
         "driver_opts": dict(NETWORK_OPTIONS),

@@ -75,8 +75,8 @@ def ground_of(cluster_id: str, subnet: str) -> Ground:
     return Ground(f"slurmbed.{cluster_id}", subnet, f"slurmbed.{cluster_id}.")
 
 
-def create_volumes(engine: Engine, labels: Mapping[str, str]) -> None:
-    for name in volumes(Spec()):
+def create_volumes(engine: Engine, spec: Spec, labels: Mapping[str, str]) -> None:
+    for name in volumes(spec):
         engine.create_volume(ground_of(labels[inventory.ID], "").prefix + name, labels)
 
 

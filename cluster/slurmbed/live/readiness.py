@@ -89,7 +89,7 @@ def _judge_nodes(deployment: Deployment, nodes: dict[str, NodeRecord]) -> NotYet
         elif (
             node.flags & _BROKEN
             and "NOT_RESPONDING" not in node.flags
-            and not _wanted_so(deployment.plan.spec)
+            and not (planned.may_differ or _wanted_so(deployment.plan.spec))
         ):
             lines = logs.excerpt(deployment.volume, planned.host, "slurmd")
             raise BootError(f"node {node}: {node.reason}\nslurmd's log says:\n{lines}")

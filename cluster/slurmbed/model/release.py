@@ -43,6 +43,11 @@ class Release:
         return self >= Release(23, 2)
 
     @property
+    def hides_cloud_nodes(self) -> bool:
+        """Whether it shows a cloud node that is powered down only with PrivateData=cloud."""
+        return self < Release(23, 2)
+
+    @property
     def finds_node_scripts(self) -> bool:
         """Whether it looks for a relative Prolog or Epilog beside slurm.conf."""
         return self >= Release(23, 11)

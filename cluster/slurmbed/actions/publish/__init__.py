@@ -50,7 +50,8 @@ def restore(deployment: Deployment) -> bool:
     section = deployment.volume.record().get("published")
     if not section:
         return True
-    if section.get("nodes") or len(deployment.containers.running()) < len(deployment.plan.hosts):
+    states = set(deployment.containers.states().values())
+    if section.get("nodes") or states - {"running", "powered down"}:
         return False
     try:
         if (old := state.read(deployment)) and switch.switch(deployment, old, deployment.plan.spec):

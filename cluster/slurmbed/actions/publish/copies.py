@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from slurmbed.actions.faults import ledger
 from slurmbed.base.errors import SpecError
 from slurmbed.live.deployment import Deployment
 from slurmbed_images.protocol import Script
@@ -31,7 +32,8 @@ def which(deployment: Deployment, name: str, timeout: float = 60) -> dict[str, C
     copies = {}
     for host in hosts:
         if (reply := replies.get(host)) is None:
-            copies[host] = Copy(None, None, "it is not running")
+            off = host in ledger.asleep(deployment)
+            copies[host] = Copy(None, None, "it is powered down" if off else "it is not running")
         elif reply.status == _TIMED_OUT:
             copies[host] = Copy(None, None, f"its fetch took more than {timeout:g} s")
         elif reply.status:

@@ -1,11 +1,13 @@
 """Put files on hosts from outside Slurm, as an administrator's own tools would."""
 
+from urllib.parse import quote
+
 from slurmbed.actions.publish.edits import Changes
 from slurmbed.actions.publish.reconfigure import Rejected
 from slurmbed.base.text import decode, encode
 from slurmbed.live.deployment import Deployment
 from slurmbed_images.files import File, pack
-from slurmbed_images.protocol import Reply, Script, read_replies
+from slurmbed_images.protocol import OWN, Reply, Script, read_replies
 
 
 def deliver(deployment: Deployment, changes: Changes, running: list[str]) -> None:
@@ -21,8 +23,11 @@ def deliver(deployment: Deployment, changes: Changes, running: list[str]) -> Non
                 raise Rejected(f"cannot install files on {host}: {reply.output}")
     for host in wanted.keys() - live.keys():
         # The engine can add to a container that does not run, but not remove from it.
-        if files := {path: file for path, file in wanted[host].items() if file is not None}:
-            deployment.containers.put_files(host, files)
+        files = {path: file for path, file in wanted[host].items() if file is not None}
+        # `faults/power-on` removes what these name.
+        for path, file in wanted[host].items():
+            files[f"{OWN}/withdrawn/{quote(path, safe='')}"] = File(b"" if file else encode(path))
+        deployment.containers.put_files(host, files)
 
 
 def _parcel(changes: Changes) -> bytes:

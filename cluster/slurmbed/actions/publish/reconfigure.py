@@ -2,6 +2,7 @@
 
 import textwrap
 
+from slurmbed.actions.faults import ledger, recovery
 from slurmbed.base.errors import PublishError, WaitTimeout
 from slurmbed.base.text import decode
 from slurmbed.base.waiting import NotYet, wait_for
@@ -54,7 +55,9 @@ def confirm(
     """Wait for each host that can get `plan`'s files, and return why the others cannot."""
     digest = envelope.digest(plan.hosts[controller].files[f"{CONF_DIR}/{envelope.NAME}"].content)
     hosts = deployment.plan.named("submit", "node")
-    stale = {host: "it is not running" for host in hosts if host not in running}
+    # A node that is powered down starts with the files that are then in force.
+    asleep = ledger.asleep(deployment)
+    stale = {host: "it is not running" for host in hosts if host not in (*running, *asleep)}
     pending = [host for host in hosts if host in running]
     died: dict[str, str] = {}
     patience = 1
@@ -71,6 +74,8 @@ def confirm(
             if word not in ("current", "died", *_LATE):
                 stale[host] = _REASONS.get(word, "{}").format(" ".join(detail.split()))
         late = {host: word for host, (word, _) in answers.items() if word in _LATE}
+        for host in recovery.suspended(deployment, late):
+            del late[host]
         stale.update(_cut_off(deployment, controller, late))
         pending, patience = [host for host in late if host not in stale], min(patience * 2, 8)
         missed = [host for host in pending if answers[host] == ("waiting", "sackd")]

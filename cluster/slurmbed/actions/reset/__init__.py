@@ -1,6 +1,6 @@
 """Put a running cluster back as it was after its boot, or find that this cannot be done."""
 
-from slurmbed.actions import faults, publish
+from slurmbed.actions import faults, power, publish
 from slurmbed.actions.reset import changes, hosts
 from slurmbed.base.errors import EngineError, SlurmbedError
 from slurmbed.base.waiting import NotYet, wait_for
@@ -30,9 +30,9 @@ def _undo(deployment: Deployment) -> None:
         faults.heal(deployment)
         if not publish.restore(deployment):
             raise SlurmbedError("added nodes or published files cannot be taken back")
-    hosts.check_running(deployment)
 
     ending, boot = deployment.slurm.on("controller").survey(at_boot=True, after=Script.END_JOBS)
+    hosts.check_running(deployment, but=power.power_down(deployment))
     settling = _Settling(deployment, boot, bool(ending))
     marks = wait_for("Slurm to settle", settling.probe, PATIENCE)
     hosts.put_back_files(deployment)

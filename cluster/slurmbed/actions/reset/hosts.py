@@ -6,15 +6,16 @@ from pathlib import PurePosixPath
 
 from slurmbed.base.errors import SlurmbedError
 from slurmbed.live.deployment import Deployment
+from slurmbed.model.plan import cloud
 from slurmbed_images.files import File
 from slurmbed_images.protocol import Script
 
 _EMPTIED = ("/home/", "/tmp/", "/var/tmp/")
 
 
-def check_running(deployment: Deployment) -> None:
+def check_running(deployment: Deployment, but: Sequence[str]) -> None:
     for host, state in deployment.containers.states().items():
-        if state != "running":
+        if state != "running" and host not in but:
             raise SlurmbedError(f"{host} is {state}")
 
 
@@ -26,6 +27,8 @@ def sweep(deployment: Deployment) -> None:
     """Clear every host, and raise if one has changed in a way that stays."""
     replies = deployment.shell.everywhere([Script.SWEEP, "host"])
     for name, host in deployment.plan.hosts.items():
+        if cloud.starts_off(host):
+            continue
         if (reply := replies.get(name)) is None or reply.status:
             raise SlurmbedError(f"{name} cannot be cleared: {reply and reply.output}")
         if damage := judge(reply.output.split("\n"), host.files):

@@ -15,6 +15,8 @@ KINDS = (
     "stage",
     "publish",
     "add-node",
+    "remove-node",
+    "power",
     "upgrade",
     "feed",
     "received",

@@ -120,7 +120,7 @@ def _lane(track: Element, lane: lanes.Lane, axis: Axis) -> None:
     for number, event in lane.points:
         place = f"left:{axis.place(event['time']):.4%}"
         link = _link(track, "point" + " failed" * text.failed(event), number, event, place)
-        if event["kind"] in ("publish", "stage", "add-node"):
+        if event["kind"] in ("publish", "stage", "add-node", "remove-node", "power"):
             _add(link, "span", words=event["kind"])
 
 

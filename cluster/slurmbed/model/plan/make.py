@@ -10,10 +10,12 @@ from slurmbed.model.plan import (
     accounts,
     auth,
     clients,
+    cloud,
     controller,
     features,
     files,
     jobs,
+    membership,
     nodes,
     prep,
     project,
@@ -47,6 +49,8 @@ def make_plan(spec: Spec, found: Mapping[str, Build] | None = None) -> Plan:
         accounts.add,
         *map(_feature, _wanted_features(spec)),
         auth.add,
+        cloud.check,
+        membership.make_room,
         runtime.add,
         prep.add,
         project.add,
@@ -103,7 +107,7 @@ def _freeze(draft: Draft, found: Mapping[str, Build]) -> Plan:
     services = [host for host in draft.hosts.values() if host.role != "node"]
     numbered = [
         *enumerate(services, _FIRST_SERVICE),
-        *enumerate(draft.with_role("node"), _FIRST_NODE),
+        *zip(membership.places(spec, _FIRST_NODE), draft.with_role("node"), strict=True),
     ]
     names = [host.name for _, host in numbered]
     known = [*sorted({host.role for host in draft.hosts.values()}), *names]

@@ -3,7 +3,7 @@
 import hostlist
 
 from slurmbed.base.errors import SpecError
-from slurmbed.model.plan import hardware
+from slurmbed.model.plan import cloud, hardware, membership
 from slurmbed.model.plan.draft import Draft
 from slurmbed.model.plan.model import NodePlan
 from slurmbed.model.plan.slurm_conf import record
@@ -16,9 +16,9 @@ _SHAPE |= {"socketsperboard", "corespersocket", "threadspercore"}
 
 
 def add(draft: Draft) -> None:
-    spec = draft.spec
+    spec, off = draft.spec, cloud.powered_down(draft)
     for group, names in zip(spec.nodes, name_nodes(spec.nodes), strict=True):
-        _add_group(draft, group, names)
+        membership.declare(draft, group, names, _add_group(draft, group, names), off)
     if not hardware.is_compared(spec):
         draft.conf.default("SlurmdParameters", "config_overrides")
     elif "config_overrides" in (draft.conf.get("SlurmdParameters") or "").lower():
@@ -26,7 +26,8 @@ def add(draft: Draft) -> None:
 
     if spec.defaults and not draft.conf.get("DefMemPerNode"):
         # Without a default, each job would take all of a node's memory.
-        share = min(group.memory // group.cpus for group in spec.nodes)
+        listed = [group for group in spec.nodes if not group.dynamic] or spec.nodes
+        share = min(group.memory // group.cpus for group in listed)
         draft.conf.default("DefMemPerCPU", max(share, 1))
 
     partitions = spec.partitions or (Partition(name="debug"),)
@@ -39,7 +40,8 @@ def add(draft: Draft) -> None:
         draft.conf.append(record(line, partition.conf))
 
 
-def _add_group(draft: Draft, group: NodeGroup, names: list[str]) -> None:
+def _add_group(draft: Draft, group: NodeGroup, names: list[str]) -> dict[str, object]:
+    """Add a group's hosts, and return its line for slurm.conf."""
     line: dict[str, object] = {"NodeName": hostlist.collect_hostlist(names)}
     if not _SHAPE & {key.lower() for key in group.conf}:
         line |= {"CPUs": group.cpus, "Sockets": 1, "CoresPerSocket": group.cpus}
@@ -48,7 +50,6 @@ def _add_group(draft: Draft, group: NodeGroup, names: list[str]) -> None:
         line["Features"] = ",".join(group.features)
     if group.gpus:
         line["Gres"] = ":".join(filter(None, ["gpu", group.gpu_type, str(group.gpus)]))
-    draft.conf.append(record(line, group.conf))
 
     devices = dict.fromkeys([*_add_gpus(draft, group, line["NodeName"]), *group.devices])
     found = hardware.found_on(draft.spec, group, {**line, **group.conf})
@@ -66,6 +67,7 @@ def _add_group(draft: Draft, group: NodeGroup, names: list[str]) -> None:
             host.env[Variable.DEVICES] = " ".join(devices)
         if found:
             host.files[HARDWARE] = File(f"{found}\n".encode())
+    return line
 
 
 def _add_gpus(draft: Draft, group: NodeGroup, names: object) -> list[str]:

@@ -3,6 +3,7 @@
 They grow with the cluster, as all its hosts share one machine's processors.
 """
 
+from slurmbed.model.plan import membership
 from slurmbed.model.plan.draft import Draft
 
 # Above this, slurmctld warns that it cannot tolerate faults.
@@ -12,7 +13,7 @@ _LONGEST_MESSAGE_TIMEOUT = 100
 def add(draft: Draft) -> None:
     if not draft.spec.defaults:
         return
-    conf, nodes = draft.conf, len(draft.nodes)
+    conf, nodes = draft.conf, membership.listed(draft.spec)
     conf.default("MessageTimeout", min(10 + nodes // 5, _LONGEST_MESSAGE_TIMEOUT))
     message = conf.get("MessageTimeout") or ""
     # One silent node stalls each round of pings for MessageTimeout and a little more, and slurmctld

@@ -27,7 +27,8 @@ def expand(options: Mapping[str, Any]) -> dict[str, Any]:
     ]
     if hidden:
         raise UnusableSite(*hidden)
-    return model.scale(contained, wishes).with_options(own)
+    power = "power" in own.get("features", ())
+    return model.scale(contained, wishes, power=power).with_options(own)
 
 
 def _stray(site: Site) -> list[Pair]:

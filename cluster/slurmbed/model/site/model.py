@@ -97,7 +97,8 @@ def contain(site: Site, options: SiteOptions) -> Contained:
     return Contained(editor.result(), editor.files, (*editor.changes,), (*editor.findings,))
 
 
-def scale(contained: Contained, options: SiteOptions) -> ScaleModel:
+def scale(contained: Contained, options: SiteOptions, *, power: bool = False) -> ScaleModel:
+    """With `power`, the site's power saving stays on."""
     site = contained.site
     editor, layout = Editor(site), Layout(site)
     shapes = sample.Shapes(site, layout)
@@ -108,7 +109,7 @@ def scale(contained: Contained, options: SiteOptions) -> ScaleModel:
             raise UnusableSite(Finding("error", MAIN, None, message, "Define one."))
     _check_names(layout, nodes)
     names = hosts.name_hosts(editor, layout, nodes)
-    scaling.adapt(editor, layout, nodes)
+    scaling.adapt(editor, layout, nodes, power)
     topology.adapt(editor, nodes)
     devices = gres.adapt(editor, layout, nodes)
 

@@ -1,5 +1,6 @@
 """Cut a site's slurm.conf down to the chosen nodes, as options of a cluster."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -18,7 +19,7 @@ _HELD_BACK = ("cloud", "future", "down", "drain", "drained", "fail", "failing")
 _TIMERS = {"bf_interval": "1", "sched_interval": "1", "batch_sched_delay": "0"}
 
 
-def adapt(editor: Editor, layout: Layout, nodes: Sequence[str]) -> None:
+def adapt(editor: Editor, layout: Layout, nodes: Sequence[str], power: bool) -> None:
     """Edit what depends on the number of nodes, and the timers that would make each job wait."""
     _note_sample(editor, layout, nodes)
     in_use = {pair for name in nodes for pair in layout.nodes[name].pairs.values()}
@@ -27,12 +28,16 @@ def adapt(editor: Editor, layout: Layout, nodes: Sequence[str]) -> None:
             editor.drop(pair, "the model has its own addresses", "that address")
     nodes_own = {pair for line in editor.site.lines("nodename") for pair in line}
     for pair in editor.settings("suspendtime"):
-        if pair in in_use or pair not in nodes_own:
+        if not power and (pair in in_use or pair not in nodes_own):
             editor.drop(pair, "the model's nodes are always on", "power saving")
     for pair in editor.settings("suspendexcnodes", "suspendexcparts", "downnodes"):
-        editor.drop(pair, "it names nodes that may not run")
+        if not power or pair.name == "downnodes":
+            editor.drop(pair, "it names nodes that may not run")
+        elif pair.name == "suspendexcnodes":
+            _spare(editor, layout, nodes, pair)
     for pair in editor.settings("state"):
-        if pair in in_use and pair.value.lower() in _HELD_BACK:
+        state = pair.value.lower()
+        if pair in in_use and state in _HELD_BACK and not (power and state == "cloud"):
             editor.replace(pair, "UNKNOWN", "the node runs like any other", "starting it")
     for name, partition in layout.partitions.items():
         count = len({*layout.members[name]} & {*nodes})
@@ -43,6 +48,19 @@ def adapt(editor: Editor, layout: Layout, nodes: Sequence[str]) -> None:
     if "enable_configless" not in editor.site.value("slurmctldparameters").lower():
         why = "enable_configless is added: it carries the files to the hosts"
         editor.note(editor.site.setting("slurmctldparameters"), why, "how the site copies them")
+
+
+def _spare(editor: Editor, layout: Layout, nodes: Sequence[str], pair: Pair) -> None:
+    """Leave only the nodes that run in SuspendExcNodes. A list there may end in `:COUNT`."""
+    kept = []
+    for names, count in re.findall(r"([^:]+)(:\d+)?,?", pair.value):
+        named = {node for name in ranges.expand(names) for node in layout.sets.get(name, [name])}
+        if running := named & {*nodes}:
+            kept.append(ranges.collect(running) + count)
+    if kept:
+        editor.replace(pair, ",".join(kept), "only these nodes run")
+    else:
+        editor.drop(pair, "it names no node that runs")
 
 
 def options(site: Site, nodes: Mapping[str, Sequence[str]]) -> dict[str, Any]:

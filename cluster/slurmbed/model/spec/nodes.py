@@ -51,6 +51,9 @@ class NodeGroup(Model):
     devices: tuple[Annotated[str, matching(DEVICE, "a path under /dev")], ...] = ()
     hardware: Annotated[Hardware | Literal["machine"] | None, BeforeValidator(_hardware)] = None
     conf: Settings = Field(default_factory=dict)
+    dynamic: bool = False
+    # The addresses before the group's own that removed nodes have left free.
+    gap: Annotated[int, Field(ge=0, le=MAX_NODES)] = 0
 
     @model_validator(mode="after")
     def _check_names(self) -> "NodeGroup":
