@@ -9,9 +9,8 @@ from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine import discovery
 from slurmbed.model.plan.container import Container
 
-RUNTIME = b"""
-function slurm_runtime_task_init() slurm.log_info("inside") return slurm.SUCCESS end
-"""
+HOOKS = ("setup", "task_init", "run", "cleanup")
+RUNTIME = "".join(f"function slurm_runtime_{hook}() return slurm.SUCCESS end\n" for hook in HOOKS)
 GREEDY = "python3 -c 'bytearray(400 << 20)'"
 # A task can ask for every CPU, and gets those of its cgroup.
 WIDEST = "import os; os.sched_setaffinity(0, range(1024)); print(len(os.sched_getaffinity(0)))"
@@ -91,7 +90,7 @@ def test_crun_runs_a_bundle_in_namespaces_of_its_own(cluster):
 
 @pytest.mark.needs("bridge")
 def test_limits_hold_under_runtime_lua(cluster, tmp_path):
-    (script := tmp_path / "runtime.lua").write_bytes(RUNTIME)
+    (script := tmp_path / "runtime.lua").write_text(RUNTIME)
     cluster.publish(script, timeout=300)
     assert said(cluster, "srun --mem=40 -c1 nproc") == "1"
     job = cluster.sbatch(f"#!/bin/sh\n{GREEDY}", "--mem=100").wait(timeout=300)

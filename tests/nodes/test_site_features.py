@@ -66,7 +66,7 @@ def test_slurm_authenticates_without_munge(cluster):
     assert "auth/slurm" in said(cluster, "scontrol show config | grep AuthType")
     assert all(cluster.run("pgrep munged", on=host).returncode == 1 for host in cluster.hosts)
     assert cluster.run("cat /etc/slurm/slurm.key").returncode == 1
-    assert not cluster.publish(conf={"KillWait": 3}).missed
+    assert not cluster.publish(conf={"KillWait": 3}).stale
     assert said(cluster, "srun -Q -w n1 id -un", on="login") == ["user1"]
 
 

@@ -32,13 +32,14 @@ def found_on(spec: Spec, group: NodeGroup, line: Mapping[str, object]) -> Found 
     given = group.hardware
     if given == "machine" or (given is None and _is_dropped(spec)):
         return None
-    found = _claimed({key.lower(): int(str(n)) for key, n in line.items() if str(n).isdecimal()})
+    found = claimed(line)
     if given and given.cpus:
         found = replace(found, sockets=1, cores=given.cpus, threads=1)
     return replace(found, memory=given.memory) if given and given.memory else found
 
 
-def _claimed(numbers: Mapping[str, int]) -> Found:
+def claimed(line: Mapping[str, object]) -> Found:
+    numbers = {key.lower(): int(str(n)) for key, n in line.items() if str(n).isdecimal()}
     cores, threads = numbers.get("corespersocket") or 1, numbers.get("threadspercore") or 1
     sockets = numbers.get("socketsperboard", 0) * numbers.get("boards", 1) or numbers.get("sockets")
     cpus = numbers.get("cpus") or numbers.get("procs") or 1

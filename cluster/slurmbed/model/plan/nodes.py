@@ -17,8 +17,12 @@ _SHAPE |= {"socketsperboard", "corespersocket", "threadspercore"}
 
 def add(draft: Draft) -> None:
     spec, off = draft.spec, cloud.powered_down(draft)
+    shares: dict[bool, list[int]] = {False: [], True: []}
     for group, names in zip(spec.nodes, name_nodes(spec.nodes), strict=True):
-        membership.declare(draft, group, names, _add_group(draft, group, names), off)
+        line = _add_group(draft, group, names)
+        membership.declare(draft, group, names, line, off)
+        has = hardware.claimed({**line, **group.conf})
+        shares[group.dynamic].append(has.memory // (has.sockets * has.cores * has.threads))
     if not hardware.is_compared(spec):
         draft.conf.default("SlurmdParameters", "config_overrides")
     elif "config_overrides" in (draft.conf.get("SlurmdParameters") or "").lower():
@@ -26,9 +30,7 @@ def add(draft: Draft) -> None:
 
     if spec.defaults and not draft.conf.get("DefMemPerNode"):
         # Without a default, each job would take all of a node's memory.
-        listed = [group for group in spec.nodes if not group.dynamic] or spec.nodes
-        share = min(group.memory // group.cpus for group in listed)
-        draft.conf.default("DefMemPerCPU", max(share, 1))
+        draft.conf.default("DefMemPerCPU", max(min(shares[False] or shares[True]), 1))
 
     partitions = spec.partitions or (Partition(name="debug"),)
     chosen = (each.default or "default" in map(str.lower, each.conf) for each in partitions)

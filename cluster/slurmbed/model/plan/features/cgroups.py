@@ -13,7 +13,7 @@ RunTimeKill="{_CRUN} kill {_NAME} TERM"
 RunTimeQuery="{_CRUN} state {_NAME}"
 RunTimeDelete="{_CRUN} delete --force {_NAME}"
 """
-_PRIVATE_FOLDERS = "BasePath=/var/tmp/slurm-jobs\nAutoBasePath=true\n"
+_PRIVATE_FOLDERS = "BasePath=/var/spool/slurm-jobs\nAutoBasePath=true\n"
 
 
 def add(draft: Draft) -> None:
