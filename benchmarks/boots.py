@@ -76,6 +76,15 @@ def accounting(slurm: str, rounds: int) -> Iterator[Row]:
     yield Row("3 nodes with accounting", duration(ours), reference, f"{ours / plain:.2f} x")
 
 
+def cgroups(slurm: str, rounds: int) -> Iterator[Row]:
+    ours, plain = medians(
+        3 * rounds,
+        lambda: to_first_step(3, slurm, features=["cgroups"]),
+        lambda: to_first_step(3, slurm),
+    )
+    yield ratio("3 nodes with cgroups", ours, plain, "without", 1.2)
+
+
 def from_a_base(slurm: str, rounds: int) -> Iterator[Row]:
     """The base is the built-in image's own Debian and Slurm, without what slurmbed put there."""
     dockerfile = b"ARG BASE\nFROM ${BASE}\nRUN rm -r /usr/lib/slurmbed"
