@@ -24,16 +24,17 @@ Place = tuple[str | None, tuple[str, ...]]
 
 
 class Output:
-    """It keeps what it has read, until told to forget."""
+    """The files of one job. It keeps what it has read, until told to forget."""
 
     def __init__(self, deployment: Deployment) -> None:
         self._deployment = deployment
         self._read: dict[tuple[str | None, str], bytes | str] = {}
+        self._places: dict[tuple[int | None, int | None, bool], Place | None] = {}
         self._written: set[Place] = set()
         self._node = functools.cache(self._first_node)
 
     def forget(self) -> None:
-        self._read = {}
+        self._read, self._places = {}, {}
 
     def read(self, records: Sequence[Record], ahead: Iterable[Record] = (), *, errors: bool) -> str:
         """Return each file once, in the order of the job's parts. One not yet opened is empty.
@@ -51,8 +52,9 @@ class Output:
         contents = []
         for place, record in places.items():
             host, paths = place
-            while any((host, path) not in self._read for path in paths):
-                later = (each for each in ahead if each.key > record.key)
+            while (host, paths[-1]) not in self._read or (host, paths[0]) not in self._read:
+                first = record.key
+                later = (each for each in ahead if each.key > first)
                 self._fetch(host, [place, *places, *(self._place(each, errors) for each in later)])
             contents.append(self._content(place, record))
         return decode(b"".join(contents))
@@ -76,6 +78,11 @@ class Output:
         raise SlurmbedError(f"cannot read the output of job {record.id}, {where}: {problem!s}")
 
     def _place(self, record: Record, errors: bool) -> Place | None:
+        if (key := (record.task, record.component, errors)) not in self._places:
+            self._places[key] = self._locate(record, errors)
+        return self._places[key]
+
+    def _locate(self, record: Record, errors: bool) -> Place | None:
         nodes = record.batch_host or record.nodes
         # Only a het job's first component runs the script.
         if record.component or record.files is None or not nodes:

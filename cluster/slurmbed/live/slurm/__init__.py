@@ -82,10 +82,8 @@ class Slurm:
     def outline(self, job: int, task: Record | None = None) -> list[Record]:
         """As `job`, with only the state, the names, the nodes and the files."""
         found = self._parts(job, task, self._outlines(_shortest(job, task)))
-        # squeue's silence does not say whether a controller has answered.
-        if found or (task and task.ended):
-            return found
-        return self.job(job, task)
+        # Of a whole job, squeue's silence does not say whether a controller has answered.
+        return found if found or task else self.job(job)
 
     def completed(self) -> list[Record]:
         """Return how each job in the completion log last ended."""

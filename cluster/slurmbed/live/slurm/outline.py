@@ -5,7 +5,6 @@ Only squeue gives the patterns of a job's files as they are, in every release.
 
 import functools
 import shlex
-from typing import Any
 
 from slurmbed.live.slurm import as_text
 from slurmbed.live.slurm.question import Question
@@ -39,32 +38,36 @@ def _read(printed: str, sluids: bool) -> list[Record]:
         # 22.05 gives an array's tasks the default of a plain job.
         default = f"{folder}/slurm-{raw_id}.out"
         out, err = "" if out == default else out, "" if err == default else err
-        alike = shared(head, name, reason, folder, out, err, task.isdecimal())
         index = int(task) if task.isdecimal() else None
-        records.append(Record(task=index, raw_id=int(raw_id), sluid=sluid, **alike))
+        # The constructor would take most of the time of reading an array.
+        record = object.__new__(Record)
+        alike = shared(head, name, reason, folder, out, err, index is not None)
+        vars(record).update(vars(alike), task=index, raw_id=int(raw_id), sluid=sluid)
+        records.append(record)
     return records
 
 
 def _shared(
     head: str, name: str, reason: str, folder: str, out: str, err: str, is_task: bool
-) -> dict[str, Any]:
+) -> Record:
     """Read what many of an array's tasks have in common."""
     array, het, offset, word, status, restarts, nodes, batch, host, user = head.split("|", 9)
     state = as_text.state_under(word)
     if out == f"{folder}/slurm-{'%A_%a' if is_task else '%j'}.out":
         out = ""
     out, err = ("" if each == "(null)" else each for each in (out, err))
-    return {
-        "job": int(het if het.isdecimal() else array),
-        "component": int(offset) if het.isdecimal() else None,
-        "name": name,
-        "user": user,
-        "state": state,
-        "flags": frozenset({word} - {state}),
+    return Record(
+        job=int(het if het.isdecimal() else array),
+        task=None,
+        component=int(offset) if het.isdecimal() else None,
+        name=name,
+        user=user,
+        state=state,
+        flags=frozenset({word} - {state}),
         **as_text.reason_fields(reason),
-        "status": as_text.exit_status(status),
-        "nodes": nodes,
-        "restarts": int(restarts),
-        "batch_host": "" if host in ("n/a", "(null)") else host,
-        "files": Files("", "/dev/null", "") if batch == "0" else Files(folder, out, err),
-    }
+        status=as_text.exit_status(status),
+        nodes=nodes,
+        restarts=int(restarts),
+        batch_host="" if host in ("n/a", "(null)") else host,
+        files=Files("", "/dev/null", "") if batch == "0" else Files(folder, out, err),
+    )
