@@ -1,5 +1,4 @@
 import signal
-from types import SimpleNamespace
 
 import pytest
 
@@ -109,7 +108,7 @@ def test_a_loop_over_tasks_shares_slurms_answers(cluster, monkeypatch):
     commands, run = [], Shell.run
     monkeypatch.setattr(Shell, "run", lambda *a, **k: commands.append(a) or run(*a, **k))
     # However busy this machine is, no time passes between two reads.
-    monkeypatch.setattr(burst, "time", SimpleNamespace(monotonic=lambda: 1.0))
+    monkeypatch.setattr(burst, "_now", lambda: 1.0)
     seen = {(task.state, task.reason, task.output) for task in job.tasks.values()}
     assert (seen, len(commands)) == ({("PENDING", "JobHeldUser", "")}, 1)
 
