@@ -14,7 +14,7 @@ def arrays(slurm: str, rounds: int, sizes: tuple[int, ...] = SIZES) -> Iterator[
     for size in sizes:
         with Cluster(nodes=[{"count": 2, "cpus": 32}], slurm=slurm, conf=conf) as cluster:
             job = cluster.sbatch(SCRIPT, f"--array=1-{size}")
-            # Without --states, squeue lists the job until its last task has ended.
+            # A wait that asks more often would slow the array down.
             cluster.run("while [[ $(squeue -h) ]]; do sleep 1; done", timeout=None)
             yield from _measure(cluster, job.wait("COMPLETED"), size, rounds)
 
