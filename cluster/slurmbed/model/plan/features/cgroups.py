@@ -7,7 +7,7 @@ from slurmbed_images.files import File
 from slurmbed_images.protocol import Variable
 
 _CONSTRAINED = ("Cores", "RAMSpace", "SwapSpace", "Devices")
-_CRUN, _NAME = "crun --root=/run/user/%U/crun", "%n.%j.%s.%t"
+_CRUN, _NAME = "crun --root=/run/user/%u/crun", "%n.%j.%s.%t"
 _OCI = f"""RunTimeRun="{_CRUN} --cgroup-manager=disabled run --bundle=%b {_NAME}"
 RunTimeKill="{_CRUN} kill {_NAME} TERM"
 RunTimeQuery="{_CRUN} state {_NAME}"
