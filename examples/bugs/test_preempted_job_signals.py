@@ -1,5 +1,7 @@
 """A job asks for SIGUSR1 so that it can checkpoint, and is preempted without getting it."""
 
+import re
+
 import pytest
 
 SCRIPT = """#!/bin/sh
@@ -16,7 +18,8 @@ def output_when_preempted(c):
     victim = c.sbatch(SCRIPT)
     c.run(f"until [ -e listening.{victim.id} ]; do sleep 0.1; done")
     c.run("srun --partition=high true", check=True)
-    assert victim.wait().info["preempt_time"]["number"]
+    victim.wait()
+    assert re.search(r"PreemptTime=\d", c.run(f"scontrol show job {victim.id}").stdout)
     return victim.output
 
 

@@ -24,7 +24,8 @@ def test_the_backup_takes_over_and_no_job_is_lost(slurm_cluster):
     c.run("touch go")
     assert queued.wait().state == "COMPLETED"
 
-    # The primary takes control back, and knows what happened while it was away.
+    # The primary asks for control back, and knows what happened while it was away.
     outage.undo()
+    assert "REQUEST_CONTROL" in c.logs("backup", "slurmctld")
     assert "JobState=COMPLETED" in c.run(f"scontrol show job {running.id}").stdout
     assert running.restarts == 0

@@ -15,7 +15,7 @@ def test_a_failed_prolog_drains_the_node_and_holds_the_job(slurm_cluster):
 
     assert "Prolog error" in c.node("n2").wait("DRAINED").reason
     job.wait("PENDING")
-    assert job.info["hold"]
+    assert c.run(f"squeue -h -j {job.id} -o %Q").stdout == "0\n"  # No priority is a hold.
     assert job.restarts == 1
 
     # Mending the node is not enough: the node and the job each wait for the administrator.

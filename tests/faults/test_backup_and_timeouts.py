@@ -52,6 +52,17 @@ def test_a_primary_that_returns_knows_all_that_the_backup_did(slurm, fault):
             )
         assert c.run("squeue -h -o %j").stdout == "late\n"
         assert (leads(c, "controller"), leads(c, "spare")) == (True, False)
+        assert "REQUEST_CONTROL" in c.logs("spare", "slurmctld")
+        assert c.run("srun hostname").stdout == "n1\n"
+
+
+@pytest.mark.slow
+def test_a_reset_does_not_wait_for_the_backup_to_hand_over(slurm):
+    with Cluster(nodes=1, slurm=slurm, features=["ha"]) as c:
+        c.host("controller").kill()
+        wait_for("a takeover", lambda: leads(c, "backup") or NotYet("standby"), 180)
+        c.reset()
+        assert c.run("scontrol ping").stdout.count("is UP") == 2
         assert c.run("srun hostname").stdout == "n1\n"
 
 

@@ -187,6 +187,22 @@ def test_another_munge_key_fails_a_launch_and_the_heal_frees_the_node(c):
     assert c.node("n2").state == "IDLE"
 
 
+def test_a_delay_holds_packets_back_and_outlasts_a_reboot(c, cli):
+    assert cli("fault", "delay", "n2", 600, "--jitter", 100, "--name", c.name).returncode == 0
+    assert dropped(c, "n1", "n2", SLURMD) and dropped(c, "n2", "n1", SLURMD)
+    assert connects(c, "n1", "n2", SLURMD)
+    with pytest.raises(SpecError, match="600 ms late, give or take 100 already"):
+        c.host("n2").delay(5)
+    c.host("n2").reboot()
+    with c.host("n2").block_outgoing("submit"):
+        assert dropped(c, "n2", "n1", SLURMD)
+    assert connects(c, "n2", "n1", SLURMD)
+    c.heal()
+    assert c.run("nft list tables; pgrep -f faults/dela[y]", on="n2", user="root").stdout == (
+        c.run("nft list tables", on="n1", user="root").stdout
+    )
+
+
 def test_another_uid_makes_the_user_a_stranger(c):
     with c.host("n2").change_uid("user1"):
         assert c.run("id -u", on="n2").stdout == "21001\n"
@@ -267,7 +283,11 @@ def test_bad_input_is_refused_and_changes_nothing(c):
         (lambda: n1.lose_packets(float("nan")), "at most 1"),
         (lambda: n1.skew_clock(0), "no fault"),
         (lambda: n1.skew_clock("10m"), "whole number"),
-        (lambda: n1.change_uid("root"), "unknown user 'root'"),
+        (lambda: n1.change_uid("root"), "root must keep uid 0"),
+        (lambda: n1.change_uid("slrum"), "did you mean 'slurm'"),
+        (lambda: n1.delay(0), "the delay in milliseconds must be"),
+        (lambda: n1.delay(10, jitter=11), "the jitter in milliseconds must be"),
+        (n1.fail_resume, "Slurm never resumes n1"),
         (lambda: n1.change_uid("user1", 0), "a uid must be"),
         (lambda: c.host("controller").fill_spool(), "only compute nodes"),
         (lambda: c.split(), "at least one side"),

@@ -135,7 +135,7 @@ def test_slurm_starts_and_stops_a_node(c, tmp_path):
     with pytest.raises(SpecError, match="Slurm never resumes submit"):
         c.host("submit").fail_resume()
 
-    job = c.sbatch("#!/bin/sh\nhostname; cat /opt/[ab]", "-w", "n3")
+    job = c.sbatch("#!/bin/sh\nsleep 600", "-w", "n3")
     await_running(c, "n1", "n3")
     power_up(c, "n2")
     # A fault that is undone while its host is off does not start it, and is gone when Slurm does.
@@ -150,7 +150,8 @@ def test_slurm_starts_and_stops_a_node(c, tmp_path):
     assert calls == "up n3 slurm\nup n2 slurm\ndown n2 slurm\nup n2 slurm\n"
     told = [event["message"] for event in c.trace(kind="power", host="n2")]
     assert told[:2] == ["n2 is powered up", "n2 is powered down"]
-    assert job.wait(timeout=120).output == "n3\nnew"
+    assert c.run("srun -w n2 cat /opt/a /opt/b").stdout == "new"
+    assert job.nodes == ["n3"]
 
 
 def test_a_reset_powers_down_and_a_new_operator_serves(c):

@@ -1,17 +1,20 @@
 """What can be done to a host to break it. Each method returns a `Fault`, which can be undone."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from slurmbed.actions.faults import Fault, lifecycle, model
+from slurmbed.actions.faults import Fault, ledger, lifecycle, model
 from slurmbed.base.errors import SpecError, unknown
+from slurmbed.base.text import decode
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan import cloud
 from slurmbed.model.plan.accounts import uids
 from slurmbed_images.protocol import SPOOL
 
 _TEN_YEARS = 10 * 365 * 24 * 3600
-_UID_SHIFT = 20_000
+_UID_SHIFT, _LAST_UID = 20_000, 65533
+_LONGEST_DELAY = 600_000
 
 
 class HostFaults:
@@ -68,6 +71,16 @@ class HostFaults:
             raise SpecError(f"the share of packets must be above 0 and at most 1, not {share!r}")
         return self._inject(model.Loss(host=self.name, share=share))
 
+    def delay(self, milliseconds: int, *, jitter: int = 0) -> Fault:
+        """Hold each packet that the host sends so long, give or take up to `jitter`."""
+        _whole("the delay in milliseconds", milliseconds, 1, _LONGEST_DELAY)
+        _whole("the jitter in milliseconds", jitter, 0, milliseconds)
+        return self._inject(model.Delay(host=self.name, milliseconds=milliseconds, jitter=jitter))
+
+    def hang_files(self) -> Fault:
+        """Make the homes, the shared folders and the mounts hang, as under a dead NFS server."""
+        return self._inject(model.Hang(host=self.name))
+
     def skew_clock(self, seconds: int) -> Fault:
         """Move the host's clock ahead, or back if `seconds` is negative."""
         if not _whole("the skew in seconds", seconds, -_TEN_YEARS, _TEN_YEARS):
@@ -76,17 +89,29 @@ class HostFaults:
 
     def change_munge_key(self) -> Fault:
         """Restart the host's munged with a key that no other host has."""
+        if "munged" not in self._deployment.plan.hosts[self.name].daemons:
+            raise SpecError(f'{self.name} has no munge key, as the cluster has auth="slurm"')
         return self._inject(model.Key(host=self.name))
 
     def change_uid(self, user: str = "user1", uid: int | None = None) -> Fault:
-        """Give a user another uid on this host alone: by default, one that nobody has."""
+        """Give an account another uid on this host alone: by default, one that nobody has.
+
+        For a system account, such as `slurm`, the host's daemons start again.
+        """
         users = uids(self._deployment.plan.spec)
-        if user not in users:
-            raise SpecError(unknown("user", user, users))
-        uid = users[user] + _UID_SHIFT if uid is None else _whole("a uid", uid, 1, 65533)
-        if uid == users[user]:
+        accounts = users if user in users else users | self._accounts()
+        if user not in accounts:
+            raise SpecError(unknown("user", user, accounts))
+        if not (usual := accounts[user]):
+            raise SpecError(f"{user} must keep uid 0, as slurmbed reaches the host as root")
+        if uid is None:
+            uid = usual + (_UID_SHIFT if usual + _UID_SHIFT <= _LAST_UID else -_UID_SHIFT)
+        elif _whole("a uid", uid, 1, _LAST_UID) == usual:
             raise SpecError(f"{uid} is the uid that {user} has everywhere")
-        return self._inject(model.Uid(host=self.name, user=user, uid=uid, usual=users[user]))
+        system = user not in users
+        return self._inject(
+            model.Uid(host=self.name, user=user, uid=uid, usual=usual, system=system)
+        )
 
     def fill_spool(self) -> Fault:
         """Leave no space in a node's SlurmdSpoolDir."""
@@ -104,6 +129,15 @@ class HostFaults:
 
     def _inject(self, entry: model.Entry) -> Fault:
         return lifecycle.inject(self._deployment, entry)
+
+    def _accounts(self) -> dict[str, int]:
+        """Return the usual uid of each account that the host has."""
+        table = b"".join(self._deployment.containers.get_files(self.name, "/etc/passwd").values())
+        found = {
+            name: int(uid) for name, uid in re.findall(r"(?m)^(.+?):.*?:(\d+):", decode(table))
+        }
+        changed = (each for each in ledger.read(self._deployment) if isinstance(each, model.Uid))
+        return found | {each.user: each.usual for each in changed if each.host == self.name}
 
     def _daemon(self, name: str | None) -> str:
         names = self._deployment.plan.hosts[self.name].daemons

@@ -127,6 +127,17 @@ def lose_packets(
     _cause(name, lambda cluster: cluster.host(host).lose_packets(number))
 
 
+@fault_command.command()
+def delay(
+    host: HostName,
+    milliseconds: int,
+    jitter: Annotated[int, typer.Option(metavar="MS", help="Give or take up to this.")] = 0,
+    name: options.Name = None,
+) -> None:
+    """Hold each packet that a host sends."""
+    _cause(name, lambda cluster: cluster.host(host).delay(milliseconds, jitter=jitter))
+
+
 # A negative offset looks like an option.
 @fault_command.command(context_settings={"ignore_unknown_options": True})
 def skew_clock(
@@ -151,11 +162,12 @@ def change_uid(
     uid: Annotated[int | None, typer.Argument(help="[default: one that nobody has]")] = None,
     name: options.Name = None,
 ) -> None:
-    """Give a user another uid on one host."""
+    """Give an account another uid on one host."""
     _cause(name, lambda cluster: cluster.host(host).change_uid(user, uid))
 
 
 _of_host(Host.fill_spool, "Leave no space in a node's spool folder.")
+_of_host(Host.hang_files, "Make the shared folders hang on a host.")
 _of_host(Host.fail_resume, "Leave a cloud node off when Slurm resumes it.")
 
 

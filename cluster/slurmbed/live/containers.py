@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Literal, Self
 
-from slurmbed.base.errors import SlurmbedError, SpecError
+from slurmbed.base.errors import CommandError, SlurmbedError, SpecError
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine import images, inventory, watchdog
 from slurmbed.engine.client import Engine, Refused, Resource
@@ -178,6 +178,34 @@ class Containers:
             return self._engine.exec_socket(name, argv)
 
         return wait_for("the keeper of the cluster's lock", start, 120)
+
+    def run_beside(
+        self,
+        host: str,
+        argv: Sequence[str],
+        capabilities: tuple[str, ...],
+        devices: tuple[str, ...] = (),
+    ) -> None:
+        """Run a program that may do more than a host, in a container that sees its processes."""
+        own, name = self._found()[host], f"{self.ground.prefix}beside.{host}"
+        described = Container(
+            own.image,
+            command=tuple(argv),
+            labels=self.labels,
+            capabilities=capabilities,
+            devices=devices,
+            processes_of=own.id,
+        )
+        # One that a killed process left. The caller holds the cluster's lock.
+        self._engine.remove_container(name)
+        try:
+            self._engine.create_container(name, described)
+            self._engine.control("start", name)
+            if status := self._engine.wait(name):
+                line = f"{' '.join(argv)} beside {host}"
+                raise CommandError(status, line, self._engine.output(name))
+        finally:
+            self._engine.remove_container(name)
 
     def keep(self) -> None:
         """Let the cluster run on after this process."""

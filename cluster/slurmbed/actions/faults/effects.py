@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Sequence
 
-from slurmbed.actions.faults import daemons, model, network, recovery
+from slurmbed.actions.faults import daemons, files, model, network, recovery
 from slurmbed.actions.faults.model import (
     Clock,
     Daemon,
     Entry,
+    Hang,
     Key,
     Kill,
     NoResume,
@@ -47,7 +48,11 @@ def apply(deployment: Deployment, entry: Entry, others: Sequence[Entry]) -> None
         case Key():
             _set_key(deployment, host, "own", others)
         case Uid():
-            _set_uid(deployment, entry, entry.uid)
+            _set_uid(deployment, entry, entry.uid, others)
+            if entry.system and deployment.plan.hosts[host].role == "node":
+                recovery.await_daemons(deployment, host, others)
+        case Hang():
+            files.hang(deployment, host)
         case Spool():
             deployment.shell.act(host, Script.SPOOL, "fill", SPOOL)
         case NoResume():
@@ -68,7 +73,9 @@ def revert(deployment: Deployment, entry: Entry, others: Sequence[Entry]) -> Non
         case Key():
             _set_key(deployment, host, "shared", others)
         case Uid():
-            _set_uid(deployment, entry, entry.usual)
+            _set_uid(deployment, entry, entry.usual, others)
+        case Hang():
+            files.release(deployment, host)
         case Spool():
             deployment.shell.act(host, Script.SPOOL, "empty", SPOOL)
 
@@ -127,7 +134,11 @@ def _set_key(deployment: Deployment, host: str, which: str, entries: Sequence[En
         daemons.wait(deployment, host, ["munged"])
 
 
-def _set_uid(deployment: Deployment, entry: Uid, uid: int) -> None:
-    deployment.shell.act(entry.host, Script.UID, entry.user, str(uid))
+def _set_uid(deployment: Deployment, entry: Uid, uid: int, others: Sequence[Entry]) -> None:
+    # A daemon looks its accounts up as it starts.
+    names = _not_stopped(deployment, entry.host, others) if entry.system else []
+    daemons.stop(deployment, entry.host, names)
+    deployment.shell.act(entry.host, Script.UID, entry.user, str(uid), "own-files" * entry.system)
+    daemons.start(deployment, entry.host, names)
     # A login keeps the uid that it began with.
     deployment.shell.disconnect(entry.host)

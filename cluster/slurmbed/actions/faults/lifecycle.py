@@ -8,7 +8,9 @@ from slurmbed.actions.faults import daemons, effects, handover, ledger, model, r
 from slurmbed.actions.faults.model import (
     Asleep,
     Daemon,
+    Delay,
     Entry,
+    Hang,
     Kill,
     Network,
     Off,
@@ -19,7 +21,8 @@ from slurmbed.actions.faults.model import (
     Spool,
 )
 from slurmbed.base import parallel
-from slurmbed.base.errors import SlurmbedError, SpecError
+from slurmbed.base.errors import CommandError, SlurmbedError, SpecError
+from slurmbed.engine.client import Refused
 from slurmbed.live.deployment import Deployment
 
 
@@ -62,6 +65,16 @@ def heal(deployment: Deployment, host: str | None = None) -> list[Fault]:
     )
 
 
+def heal_quickly(deployment: Deployment) -> None:
+    """Undo every fault for a reset. A backup can take half a minute to hand control back."""
+    entries = ledger.read(deployment)
+    if any(entry.host == deployment.plan.spec.controller for entry in entries):
+        for host in set(handover.deputies(deployment)) - model.down(entries):
+            if "slurmctld" not in model.stopped(host, entries):
+                inject(deployment, Daemon(kind="stop-daemon", host=host, daemon="slurmctld"))
+    heal(deployment)
+
+
 def inject(deployment: Deployment, entry: Entry) -> Fault:
     with deployment.lock:
         before = ledger.read(deployment)
@@ -75,7 +88,13 @@ def inject(deployment: Deployment, entry: Entry) -> Fault:
         # Recorded first, so that a heal mends what an interrupted process left half done.
         ledger.write(deployment, [*before, entry])
         _trace(deployment, "fault", entry)
-        effects.apply(deployment, entry, before)
+        try:
+            effects.apply(deployment, entry, before)
+        except (CommandError, Refused):
+            # These two need what an engine's kernel may lack.
+            if isinstance(entry, Delay | Hang):
+                undo(deployment, lambda each: each.id == entry.id)
+            raise
     return Fault(deployment, entry)
 
 
@@ -148,8 +167,9 @@ def _ending(
     ids = {
         each.id
         for each in entries
-        # A host that boots is awake, starts all its daemons, and has an empty spool.
-        if chosen(each) or (each.host in booting and isinstance(each, Pause | Daemon | Spool))
+        # A host that boots is awake, starts all its daemons, and has its mounts and an empty spool.
+        if chosen(each)
+        or (each.host in booting and isinstance(each, Pause | Daemon | Spool | Hang))
     }
     down = model.down(each for each in entries if each.id not in ids)
     ending: list[Entry] = []
@@ -192,10 +212,10 @@ def _mend_hosts(
     clients = {host for host in hosts if plan.hosts[host].role in ("node", "submit")}
     controllers = hosts & set(plan.named("controller"))
     parallel.each(mend, hosts - clients - controllers)
-    with handover.orderly(deployment, ending, lasting):
-        for controller in plan.named("controller"):
-            if controller in controllers:
-                mend(controller)
+    handover.restart_if_deposed(deployment, ending, lasting)
+    for controller in plan.named("controller"):
+        if controller in controllers:
+            mend(controller)
     parallel.each(mend, clients)
     return failures
 

@@ -1,7 +1,7 @@
 """The kinds of fault, as the cluster's record holds them."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
@@ -96,6 +96,23 @@ class Loss(_Entry):
         return f"{self.host} loses {self.share * 100:g}% of the packets sent to it"
 
 
+class Delay(_Entry):
+    kind: Literal["delay"] = "delay"
+    milliseconds: int
+    jitter: int
+
+    def __str__(self) -> str:
+        spread = f", give or take {self.jitter}" if self.jitter else ""
+        return f"{self.host} sends each packet {self.milliseconds} ms late{spread}"
+
+
+class Hang(_Entry):
+    kind: Literal["hang-files"] = "hang-files"
+
+    def __str__(self) -> str:
+        return f"the shared folders hang on {self.host}"
+
+
 class Clock(_Entry):
     kind: Literal["skew-clock"] = "skew-clock"
     seconds: int
@@ -117,6 +134,8 @@ class Uid(_Entry):
     user: str
     uid: int
     usual: int
+    # Daemons run as such an account, or trust it.
+    system: bool = False
 
     def __str__(self) -> str:
         return f"{self.user} has uid {self.uid} on {self.host}"
@@ -141,10 +160,10 @@ class Restart(_Entry):
 
 Off = Kill | Asleep
 Power = Off | Pause
-Network = Split | Block | Loss
+Network = Split | Block | Loss | Delay
 # These change nothing within a host, which need not run.
 Outside = Network | NoResume
-Entry = Power | Outside | Daemon | Clock | Key | Uid | Spool
+Entry = Power | Outside | Daemon | Clock | Key | Uid | Spool | Hang
 
 ENTRIES = TypeAdapter(list[Annotated[Entry, Field(discriminator="kind")]])
 
@@ -153,14 +172,19 @@ def same(one: Entry, other: Entry) -> bool:
     return one == other.model_copy(update={"id": one.id})
 
 
-def rival(new: Entry, entries: Iterable[Entry]) -> Entry | None:
-    """Return a fault that has already changed the thing that `new` would."""
+def rival(new: Entry, entries: Sequence[Entry]) -> Entry | None:
+    """Return a fault that has already changed the thing that `new` would, or is in its way."""
 
     def subject(entry: Entry) -> object:
         return type(entry), entry.host, getattr(entry, "daemon", getattr(entry, "user", None))
 
-    if isinstance(new, Network):
+    if isinstance(new, Split | Block | Loss):
         return None
+    if isinstance(new, Pause):
+        # The kernel cannot freeze a process that waits for a file, and the engine would wait too.
+        for entry in entries:
+            if isinstance(entry, Hang) and entry.host == new.host:
+                return entry
     return next((entry for entry in entries if subject(entry) == subject(new)), None)
 
 

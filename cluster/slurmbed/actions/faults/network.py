@@ -1,14 +1,14 @@
 """Network faults as nftables rules, and which hosts they keep apart."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
-from slurmbed.actions.faults.model import Block, Entry, Loss, Split
+from slurmbed.actions.faults.model import Block, Delay, Entry, Loss, Split
 
 _TABLE = "ip slurmbed"
 _LOSS_STEPS = 10_000
 
 
-def ruleset(host: str, entries: Iterable[Entry], addresses: Mapping[str, str]) -> str:
+def ruleset(host: str, entries: Sequence[Entry], addresses: Mapping[str, str]) -> str:
     """Return the commands that replace a host's rules with those of these faults."""
     rules = [
         rule for entry in entries if host in entry.hosts for rule in _rules(host, entry, addresses)
@@ -21,6 +21,10 @@ def ruleset(host: str, entries: Iterable[Entry], addresses: Mapping[str, str]) -
             lines.append(f"add chain {_TABLE} {chain} {{ type filter hook {chain} priority 0; }}")
             lines.append(f"add rule {_TABLE} {chain} {interface} lo accept")
         lines += [f"add rule {_TABLE} {rule} drop" for rule in rules]
+    for entry in entries:
+        if isinstance(entry, Delay) and entry.host == host:
+            # The script that loads the rules reads this.
+            lines.append(f"# delay {entry.milliseconds} {entry.jitter}")
     return "\n".join([*lines, ""])
 
 
@@ -32,7 +36,7 @@ def disturbed(one: str, other: str, entries: Iterable[Entry]) -> bool:
                 return True
             case Block() if entry.host in (one, other) and entry.peer in (None, one, other):
                 return one != other
-            case Loss() if entry.host in (one, other):
+            case Loss() | Delay() if entry.host in (one, other):
                 return one != other
     return False
 

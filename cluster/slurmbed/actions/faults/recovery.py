@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Collection, Sequence
 
 from slurmbed.actions.faults import daemons, model, network
-from slurmbed.actions.faults.model import Entry, Outside, Uid
+from slurmbed.actions.faults.model import Entry, Hang, Outside, Uid
 from slurmbed.base import parallel
 from slurmbed.base.errors import WaitTimeout
 from slurmbed.base.waiting import NotYet, wait_for
@@ -24,7 +24,11 @@ _COMPLETING_GRACE = 3.0
 
 def sound(plan: Plan, entries: Sequence[Entry]) -> list[str]:
     """Return the hosts that no fault keeps from working with a controller."""
-    broken = {entry.host for entry in entries if not isinstance(entry, Outside | Uid)}
+    broken = {
+        entry.host
+        for entry in entries
+        if (entry.system if isinstance(entry, Uid) else not isinstance(entry, Outside | Hang))
+    }
     # A backup stands by for as long as the primary writes its heartbeat, reachable or not.
     leader = next((host for host in plan.named("controller") if host not in broken), None)
     return [

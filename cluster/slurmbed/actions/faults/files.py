@@ -1,0 +1,26 @@
+"""Make a host's shared folders hang, and answer again."""
+
+from slurmbed.actions.faults import ledger
+from slurmbed.actions.faults.model import Hang
+from slurmbed.live.deployment import Deployment
+from slurmbed.model.plan import project
+from slurmbed_images.protocol import HOMES, Script
+
+# To enter a host's mounts and change them. No host has SYS_ADMIN for this.
+_CAPABILITIES = ("SYS_ADMIN", "SYS_PTRACE")
+
+
+def hang(deployment: Deployment, host: str) -> None:
+    spec = deployment.plan.spec
+    paths = [HOMES, *spec.shared, *(mount.target for mount in project.mounts(spec))]
+    deployment.shell.act(host, Script.HANG_FILES, "hold", *paths)
+    argv = [Script.HANG_FILES, "mount", *paths]
+    deployment.containers.run_beside(host, argv, _CAPABILITIES, devices=("/dev/fuse",))
+
+
+def hanging(deployment: Deployment) -> set[str]:
+    return {entry.host for entry in ledger.read(deployment) if isinstance(entry, Hang)}
+
+
+def release(deployment: Deployment, host: str) -> None:
+    deployment.containers.run_beside(host, [Script.HANG_FILES, "unmount"], _CAPABILITIES)

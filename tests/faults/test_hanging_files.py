@@ -1,0 +1,104 @@
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from slurmbed import Cluster, SpecError
+from slurmbed.base.waiting import NotYet, wait_for
+from slurmbed.engine import discovery, inventory
+
+SYS_ADMIN = 1 << 21
+
+
+@pytest.fixture(scope="module")
+def c(slurm, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("mounted")
+    folder.chmod(0o755)
+    (folder / "file").write_text("mounted\n")
+    mounts = [{"source": folder, "target": "/data"}, {"source": folder, "target": "/home/within"}]
+    with Cluster(nodes=1, slurm=slurm, shared=["/scratch"], mounts=mounts) as c:
+        yield c
+        # The removal must work too.
+        c.host("n1").hang_files()
+        stick(c, "/scratch")
+
+
+def stick(c, path, on="n1"):
+    """Return once a process waits for a path, and has outlived SIGKILL."""
+    c.run(
+        f"stat {path} &>/dev/null & until grep -q request_wait /proc/$!/wchan; do :; done; "
+        "kill -KILL $!; until grep -q '^State:.D' /proc/$!/status; do sleep 0.01; done",
+        on=on,
+        check=True,
+    )
+
+
+def stuck(c, on="n1"):
+    return c.run("ps -eo stat=,comm= | grep -c '^D.* stat'", on=on).stdout
+
+
+def test_all_shared_folders_hang_on_one_host_and_then_carry_on(c, cli):
+    n1 = c.host("n1")
+    c.run("echo shared >/scratch/file; echo home >file", on="n1", check=True)
+    assert cli("fault", "hang-files", "n1", "--name", c.name).returncode == 0
+    paths = "/scratch/file /data/file /home/within/file /home/user1/file"
+    n1.run(f"cat {paths} >/tmp/read 2>&1 & echo $! >/tmp/pid")
+    for path in paths.split():
+        stick(c, path)
+    assert (stuck(c), n1.read("/tmp/read")) == ("4\n", "")
+    assert c.run(f"cat {paths}").stdout == "shared\nmounted\nmounted\nhome\n"
+
+    answer = n1.run("hostname", user="user2")
+    assert (answer.stdout, answer.stderr) == ("n1\n", "")
+    bounds = n1.run("cat /proc/[0-9]*/status | grep CapBnd", user="root").stdout.split()[1::2]
+    assert bounds and not any(int(each, 16) & SYS_ADMIN for each in bounds)
+    with pytest.raises(SpecError, match="folders hang on n1"):
+        n1.pause()
+
+    c.heal()
+    n1.run("while [ -e /proc/$(</tmp/pid) ]; do sleep 0.01; done", check=True)
+    assert (stuck(c), n1.read("/tmp/read")) == ("0\n", "shared\nmounted\nmounted\nhome\n")
+    assert n1.run("pwd").stdout == "/home/user1\n"
+
+
+def test_a_held_task_still_gets_its_signals_and_its_output_can_be_read(c):
+    script = "#!/bin/sh\ntrap 'touch /tmp/got' USR1\necho up\nwhile :; do sleep 0.05; done"
+    job = c.sbatch(script)
+    wait_for("the job", lambda: job.output or NotYet("no output"), 60)
+    with c.host("n1").hang_files(), c.host("controller").hang_files():
+        job.signal("USR1", step="batch")
+        c.run("until [ -e /tmp/got ]; do sleep 0.01; done", on="n1", check=True)
+        assert job.output == "up\n"
+        job.cancel()
+        c.run("until ps -eo stat=,comm= | grep '^Z.*slurm_script'; do sleep 0.01; done", on="n1")
+        assert c.run("squeue -h -o %T").stdout == "COMPLETING\n"
+    assert job.wait().state == "CANCELLED"
+
+
+def test_a_reboot_and_a_reset_end_the_hang(c):
+    for end in (c.host("n1").reboot, c.reset):
+        c.host("n1").hang_files()
+        stick(c, "/home/user1")
+        end()
+        assert (c.faults(), stuck(c)) == ([], "0\n")
+        assert c.run("srun cat /data/file").stdout == "mounted\n"
+
+
+@pytest.mark.slow
+def test_a_killed_owner_leaves_nothing(slurm):
+    name = f"hang{os.getpid()}"
+    code = (
+        f"import slurmbed; c = slurmbed.Cluster(1, slurm={slurm!r}, name={name!r}); "
+        "c.host('n1').hang_files(); print(flush=True); input()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", code], **pipes) as owner:
+        owner.stdout.readline()
+        with Cluster.attach(name) as c:
+            stick(c, "/home/user1")
+        owner.send_signal(signal.SIGKILL)
+    engine, label = discovery.connect(), f"{inventory.NAME}={name}"
+    wait_for("the removal", lambda: not engine.volumes(label) or NotYet("it is there"), 120)
+    assert not engine.containers(label)
