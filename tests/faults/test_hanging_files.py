@@ -25,18 +25,17 @@ def c(slurm, tmp_path_factory):
         stick(c, "/scratch")
 
 
-def stick(c, path, on="n1"):
+def stick(c, path):
     """Return once a process waits for a path, and has outlived SIGKILL."""
-    c.run(
-        f"stat {path} &>/dev/null & until grep -q request_wait /proc/$!/wchan; do :; done; "
-        "kill -KILL $!; until grep -q '^State:.D' /proc/$!/status; do sleep 0.01; done",
-        on=on,
-        check=True,
-    )
+    waits = "until grep -q '(stat) S' /proc/$!/stat; do sleep 0.01; done"
+    pid = int(c.run(f"stat {path} &>/dev/null & {waits}; echo $!", on="n1").stdout)
+    # By the end of this login, the hanging file system has read the request.
+    c.run(f"kill -KILL {pid}", on="n1", check=True)
+    c.run(f"until grep -q '(stat) D' /proc/{pid}/stat; do sleep 0.01; done", on="n1")
 
 
-def stuck(c, on="n1"):
-    return c.run("ps -eo stat=,comm= | grep -c '^D.* stat'", on=on).stdout
+def stuck(c):
+    return c.run("ps -eo stat=,comm= | grep -c '^D.* stat'", on="n1").stdout
 
 
 def test_all_shared_folders_hang_on_one_host_and_then_carry_on(c, cli):

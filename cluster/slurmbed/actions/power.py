@@ -12,11 +12,13 @@ from slurmbed.base.errors import SlurmbedError
 from slurmbed.base.text import decode
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine import discovery, inventory
-from slurmbed.engine.ssh import PATIENCE
 from slurmbed.live.containers import Containers
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan import cloud
 from slurmbed_images.protocol import Script
+
+# After this, a new cluster is the quicker way.
+_PATIENCE = 30.0
 
 
 def power_down(deployment: Deployment) -> list[str]:
@@ -62,7 +64,7 @@ def _suspend_in_slurm(deployment: Deployment, nodes: Collection[str]) -> None:
         slurm.attempt([("scontrol", "update", f"NodeName={n}", f"State={s}") for n, s in orders])
         return NotYet(", ".join(late)) if late else None
 
-    wait_for("Slurm to power the nodes down", probe, PATIENCE)
+    wait_for("Slurm to power the nodes down", probe, _PATIENCE)
 
 
 def _take_requests(deployment: Deployment) -> dict[str, str]:

@@ -18,6 +18,7 @@ States = dict[str, set[str]]
 
 # slurmctld expects no answer from such a node.
 _DORMANT = {"FUTURE", "POWERED_DOWN", "POWERING_DOWN", "POWERING_UP", "REBOOT_ISSUED"}
+_HARMLESS = {"PLANNED", "CLOUD", "DYNAMIC_NORM"}
 # The time that a job which is ending in the ordinary way gets to do so.
 _COMPLETING_GRACE = 3.0
 
@@ -97,8 +98,11 @@ def await_service(deployment: Deployment, hosts: Sequence[str], entries: Sequenc
     parallel.each(lambda host: await_daemons(deployment, host, entries), others)
     if nodes:
         states = _await_response(deployment, leader, nodes)
-        if any("COMPLETING" in state for state in states.values()):
-            _finish_jobs(deployment, leader, nodes)
+        hanging = deployment.plan.nodes_on({e.host for e in entries if isinstance(e, Hang)})
+        if stuck := [
+            n for n, state in states.items() if "COMPLETING" in state and n not in hanging
+        ]:
+            _finish_jobs(deployment, leader, stuck)
             _await_response(deployment, leader, nodes)
 
 
@@ -135,7 +139,7 @@ def _finish_jobs(deployment: Deployment, leader: str, nodes: Sequence[str]) -> N
         if work == "steps":
             # slurmctld repeats the order to a node that reports the job's steps.
             _register(deployment, node)
-        elif work == "none" and stuck[node] - {"PLANNED"} == {"IDLE", "COMPLETING"}:
+        elif work == "none" and stuck[node] - _HARMLESS == {"IDLE", "COMPLETING"}:
             deployment.slurm.on(leader).update_node(node, "State=DOWN", "Reason=slurmbed heal")
             deployment.slurm.on(leader).update_node(node, "State=RESUME")
 
