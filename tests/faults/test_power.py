@@ -213,8 +213,8 @@ def test_a_kept_cluster_saves_power_under_its_backup(slurm, cli):
 
 @pytest.mark.slow
 def test_cloud_nodes_can_be_added_and_upgraded_while_off():
-    with Cluster(nodes=1, slurm="24.11", versions={"n1": "22.05"}, features=["power"]) as c:
-        c.upgrade("n1", "24.11")
+    with Cluster(nodes=1, slurm="26.05", versions={"n1": "24.11"}, features=["power"]) as c:
+        c.upgrade("n1", "26.05")
         c.add_node()
         assert (running(c), c.node("n2").state) == ([], OFF)
-        assert c.run("srun -N2 slurmd -V").stdout.count("24.11") == 2
+        assert c.run("srun -N2 sinfo -V").stdout.count("26.05") == 2

@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 
-from slurmbed.actions.faults import daemons, effects, model
-from slurmbed.actions.faults.model import Entry, Kill, Pause
+from slurmbed.actions.faults import daemons, effects
+from slurmbed.actions.faults.model import Daemon, Entry, Kill, Pause
 from slurmbed.live.deployment import Deployment
 from slurmbed_images.protocol import Shared
 
 _SLURMCTLD = ["slurmctld"]
 # A time and then the index of the controller in charge, of eight bytes each.
 _HEARTBEAT = f"{Shared.STATE}/heartbeat"
+# The primary can read the state before the backup's last save. Jobs are saved as they change, but
+# nodes only now and then, or after an update, even one that fails.
+_SAVE_NODES = ("scontrol", "update", "NodeName=slurmbed-save-state", "Comment=none")
 
 
 def deputies(deployment: Deployment) -> list[str]:
@@ -18,14 +21,25 @@ def deputies(deployment: Deployment) -> list[str]:
     return backups if backups and any(deployment.volume.read(_HEARTBEAT, 8)) else []
 
 
-def restart_if_deposed(
-    deployment: Deployment, ending: Sequence[Entry], lasting: Sequence[Entry]
-) -> None:
-    """A primary that was only paused never learns of a takeover, and would carry on."""
+def prepare(deployment: Deployment, ending: Sequence[Entry], lasting: Sequence[Entry]) -> None:
+    """Make ready for the return of a primary, if the backup has taken over."""
     primary = deployment.plan.spec.controller
-    kinds = {type(entry) for entry in ending if entry.host == primary}
-    silent = primary in model.down(lasting) or "slurmctld" in model.stopped(primary, lasting)
-    if Pause in kinds and Kill not in kinds and not silent and deputies(deployment):
+    returns = [entry for entry in ending if _silences(entry, primary)]
+    if not returns or any(_silences(entry, primary) for entry in lasting):
+        return
+    if not (backups := deputies(deployment)):
+        return
+    # A primary that was only paused never learns of the takeover.
+    if deposed := all(isinstance(entry, Pause) for entry in returns):
         effects.power_on(deployment, primary)
         daemons.stop(deployment, primary, _SLURMCTLD, grace=0)
+    for host in backups:
+        if not any(_silences(entry, host) for entry in [*ending, *lasting]):
+            deployment.slurm.on(host).attempt([_SAVE_NODES])
+    if deposed:
         daemons.start(deployment, primary, _SLURMCTLD)
+
+
+def _silences(entry: Entry, host: str) -> bool:
+    stopped = isinstance(entry, Daemon) and entry.daemon == "slurmctld"
+    return entry.host == host and (stopped or isinstance(entry, Kill | Pause))

@@ -212,7 +212,7 @@ def _mend_hosts(
     clients = {host for host in hosts if plan.hosts[host].role in ("node", "submit")}
     controllers = hosts & set(plan.named("controller"))
     parallel.each(mend, hosts - clients - controllers)
-    handover.restart_if_deposed(deployment, ending, lasting)
+    handover.prepare(deployment, ending, lasting)
     for controller in plan.named("controller"):
         if controller in controllers:
             mend(controller)
