@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from slurmbed import Cluster, SpecError
+from slurmbed import Cluster, EngineError, SpecError
+from slurmbed.actions.faults import files
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine import discovery, inventory
 
@@ -83,6 +84,13 @@ def test_a_reboot_and_a_reset_end_the_hang(c):
         end()
         assert (c.faults(), stuck(c)) == ([], "0\n")
         assert c.run("srun cat /data/file").stdout == "mounted\n"
+
+
+def test_an_engine_without_fuse_says_so_and_nothing_stays(c, monkeypatch):
+    monkeypatch.setattr(files, "_FUSE", "/dev/no-fuse")
+    with pytest.raises(EngineError, match="/dev/no-fuse"):
+        c.host("n1").hang_files()
+    assert (c.faults(), c.run("pwd", on="n1").stdout) == ([], "/home/user1\n")
 
 
 @pytest.mark.slow

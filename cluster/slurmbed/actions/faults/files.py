@@ -8,6 +8,7 @@ from slurmbed_images.protocol import HOMES, Script
 
 # To enter a host's mounts and change them. No host has SYS_ADMIN for this.
 _CAPABILITIES = ("SYS_ADMIN", "SYS_PTRACE")
+_FUSE = "/dev/fuse"
 
 
 def hang(deployment: Deployment, host: str) -> None:
@@ -15,7 +16,7 @@ def hang(deployment: Deployment, host: str) -> None:
     paths = [HOMES, *spec.shared, *(mount.target for mount in project.mounts(spec))]
     deployment.shell.act(host, Script.HANG_FILES, "hold", *paths)
     argv = [Script.HANG_FILES, "mount", *paths]
-    deployment.containers.run_beside(host, argv, _CAPABILITIES, devices=("/dev/fuse",))
+    deployment.containers.run_beside(host, argv, _CAPABILITIES, devices=(_FUSE,))
 
 
 def hanging(deployment: Deployment) -> set[str]:
