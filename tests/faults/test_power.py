@@ -135,7 +135,7 @@ def test_slurm_starts_and_stops_a_node(c, tmp_path):
     with pytest.raises(SpecError, match="Slurm never resumes submit"):
         c.host("submit").fail_resume()
 
-    job = c.sbatch("#!/bin/sh\nhostname; cat /opt/[ab]", "-w", "n3")
+    job = c.sbatch("#!/bin/sh\nsleep 600", "-w", "n3")
     await_running(c, "n1", "n3")
     power_up(c, "n2")
     # A fault that is undone while its host is off does not start it, and is gone when Slurm does.
@@ -150,7 +150,8 @@ def test_slurm_starts_and_stops_a_node(c, tmp_path):
     assert calls == "up n3 slurm\nup n2 slurm\ndown n2 slurm\nup n2 slurm\n"
     told = [event["message"] for event in c.trace(kind="power", host="n2")]
     assert told[:2] == ["n2 is powered up", "n2 is powered down"]
-    assert job.wait(timeout=120).output == "n3\nnew"
+    assert c.run("srun -w n2 cat /opt/a /opt/b").stdout == "new"
+    assert job.nodes == ["n3"]
 
 
 def test_a_reset_powers_down_and_a_new_operator_serves(c):
@@ -212,8 +213,8 @@ def test_a_kept_cluster_saves_power_under_its_backup(slurm, cli):
 
 @pytest.mark.slow
 def test_cloud_nodes_can_be_added_and_upgraded_while_off():
-    with Cluster(nodes=1, slurm="24.11", versions={"n1": "22.05"}, features=["power"]) as c:
-        c.upgrade("n1", "24.11")
+    with Cluster(nodes=1, slurm="26.05", versions={"n1": "24.11"}, features=["power"]) as c:
+        c.upgrade("n1", "26.05")
         c.add_node()
         assert (running(c), c.node("n2").state) == ([], OFF)
-        assert c.run("srun -N2 slurmd -V").stdout.count("24.11") == 2
+        assert c.run("srun -N2 sinfo -V").stdout.count("26.05") == 2

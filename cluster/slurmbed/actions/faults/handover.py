@@ -1,11 +1,6 @@
-"""Give control back to a primary controller, with all that the backup did meanwhile.
+"""A primary controller that returns takes control back from the backup, as it starts."""
 
-Left to themselves, the two wait for each other for half a minute, and then the primary reads the
-state before the backup has saved it. A primary that was only paused never learns of a takeover.
-"""
-
-import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from slurmbed.actions.faults import daemons, effects
 from slurmbed.actions.faults.model import Daemon, Entry, Kill, Pause
@@ -15,39 +10,36 @@ from slurmbed_images.protocol import Shared
 _SLURMCTLD = ["slurmctld"]
 # A time and then the index of the controller in charge, of eight bytes each.
 _HEARTBEAT = f"{Shared.STATE}/heartbeat"
+# The primary can read the state before the backup's last save. Jobs are saved as they change, but
+# nodes only now and then, or after an update, even one that fails.
+_SAVE_NODES = ("scontrol", "update", "NodeName=slurmbed-save-state", "Comment=none")
 
 
-@contextlib.contextmanager
-def orderly(
-    deployment: Deployment, ending: Sequence[Entry], lasting: Sequence[Entry]
-) -> Iterator[None]:
-    """Keep the backup out of the way, if the primary's slurmctld comes back in this context."""
-    primary, *others = deployment.plan.named("controller")
-    returns = [entry for entry in ending if entry.host == primary and _silences(entry)]
-    silent = {entry.host for entry in lasting if _silences(entry)}
-    backups = [host for host in others if host not in silent]
-    if not returns or primary in silent or not backups:
-        yield
+def deputies(deployment: Deployment) -> list[str]:
+    """Return the backup controller, if it has taken over."""
+    backups = deployment.plan.named("controller")[1:]
+    return backups if backups and any(deployment.volume.read(_HEARTBEAT, 8)) else []
+
+
+def prepare(deployment: Deployment, ending: Sequence[Entry], lasting: Sequence[Entry]) -> None:
+    """Make ready for the return of a primary, if the backup has taken over."""
+    primary = deployment.plan.spec.controller
+    returns = [entry for entry in ending if _silences(entry, primary)]
+    if not returns or any(_silences(entry, primary) for entry in lasting):
         return
+    if not (backups := deputies(deployment)):
+        return
+    # A primary that was only paused never learns of the takeover.
     if deposed := all(isinstance(entry, Pause) for entry in returns):
-        if not any(deployment.volume.read(_HEARTBEAT, 8)):
-            yield
-            return
         effects.power_on(deployment, primary)
         daemons.stop(deployment, primary, _SLURMCTLD, grace=0)
-    backups = [host for host in backups if host in deployment.containers.running()]
     for host in backups:
-        # After a takeover it can be deaf to SIGTERM. It saves its state every five seconds anyway.
-        daemons.stop(deployment, host, _SLURMCTLD, grace=10)
-    try:
-        if deposed:
-            daemons.start(deployment, primary, _SLURMCTLD)
-        yield
-    finally:
-        for host in backups:
-            daemons.start(deployment, host, _SLURMCTLD)
+        if not any(_silences(entry, host) for entry in [*ending, *lasting]):
+            deployment.slurm.on(host).attempt([_SAVE_NODES])
+    if deposed:
+        daemons.start(deployment, primary, _SLURMCTLD)
 
 
-def _silences(entry: Entry) -> bool:
+def _silences(entry: Entry, host: str) -> bool:
     stopped = isinstance(entry, Daemon) and entry.daemon == "slurmctld"
-    return stopped or isinstance(entry, Kill | Pause)
+    return entry.host == host and (stopped or isinstance(entry, Kill | Pause))
