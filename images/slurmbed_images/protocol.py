@@ -116,6 +116,7 @@ class Script(StrEnum):
     DAEMON = f"{LIB}/faults/daemon"
     CLOCK = f"{LIB}/faults/clock"
     FIREWALL = f"{LIB}/faults/firewall"
+    HANG_FILES = f"{LIB}/faults/hang-files"
     MUNGE_KEY = f"{LIB}/faults/munge-key"
     NODE_WORK = f"{LIB}/faults/node-work"
     SPOOL = f"{LIB}/faults/spool"

@@ -161,6 +161,11 @@ class Engine:
         with self.doing("remove a volume"), contextlib.suppress(NotFound):
             self.api.remove_volume(volume)
 
+    def wait(self, container: str) -> int:
+        """Return a container's exit status, once it has one."""
+        with self.doing("wait for a container"):
+            return int(self.api.wait(container, timeout=300)["StatusCode"])
+
     def output(self, container: str) -> str:
         """Return the last lines that a container's start-up printed."""
         with self.doing("read a container's output"):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import hostlist
 
+from slurmbed.actions.faults import files
 from slurmbed.base.errors import SlurmbedError
 from slurmbed.base.text import decode
 from slurmbed.live.deployment import Deployment
@@ -32,6 +33,8 @@ def read(deployment: Deployment, records: Sequence[Record], *, errors: bool) -> 
 
 
 def _content(deployment: Deployment, host: str, path: str) -> bytes:
+    if (hanging := files.hanging(deployment)) and (not host or host in hanging):
+        return b"".join(deployment.containers.get_files(host or "controller", path).values())
     if not host:
         return deployment.volume.read(path)
     if host in deployment.containers.running():

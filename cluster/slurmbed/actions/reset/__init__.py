@@ -27,7 +27,7 @@ def reset(deployment: Deployment) -> str | None:
 def _undo(deployment: Deployment) -> None:
     sections = deployment.volume.record()
     if sections.get("faults") or sections.get("published"):
-        faults.heal(deployment)
+        faults.heal_quickly(deployment)
         if not publish.restore(deployment):
             raise SlurmbedError("added nodes or published files cannot be taken back")
 
