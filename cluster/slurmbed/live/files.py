@@ -3,7 +3,7 @@
 import contextlib
 import errno
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from slurmbed.base.text import encode
 from slurmbed.engine.ssh import Disconnected
@@ -13,13 +13,16 @@ from slurmbed_images.protocol import Script
 MISSING = "there is no such file"
 
 
-def read(deployment: Deployment, host: str | None, paths: Sequence[str]) -> dict[str, bytes | str]:
+def read(
+    deployment: Deployment, host: str | None, paths: Sequence[str], hanging: Collection[str]
+) -> dict[str, bytes | str]:
     """Return each file's content, or else a text that says why not. No host means a shared volume.
 
-    The answer has the first file, and as many more as make some megabytes.
+    The answer has the first file, and as many more as make some megabytes. No program on the
+    hosts in `hanging` can read, so there the engine does.
     """
-    running = deployment.containers.running()
-    if on := next((each for each in running if host in (None, each)), None):
+    running = [each for each in deployment.containers.running() if each not in hanging]
+    if on := next((each for each in running if host == each or not (host or hanging)), None):
         with contextlib.suppress(Disconnected):
             names = encode("\0".join(paths))
             done = deployment.shell.run(on, [Script.READ_FILES], input=names, timeout=None)

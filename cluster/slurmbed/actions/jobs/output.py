@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import hostlist
 
+from slurmbed.actions.faults.files import hanging
 from slurmbed.base.errors import SlurmbedError
 from slurmbed.base.text import decode
 from slurmbed.live import files
@@ -62,7 +63,7 @@ class Output:
     def _fetch(self, host: str | None, places: Sequence[Place | None]) -> None:
         paths = (path for each in places if each and each[0] == host for path in each[1])
         new = [path for path in dict.fromkeys(paths) if (host, path) not in self._read]
-        found = files.read(self._deployment, host, new)
+        found = files.read(self._deployment, host, new, hanging(self._deployment))
         self._read.update(((host, path), content) for path, content in found.items())
 
     def _content(self, place: Place, record: Record) -> bytes:
