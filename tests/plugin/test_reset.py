@@ -6,6 +6,7 @@ import pytest
 
 from slurmbed import Cluster, SlurmbedError
 from slurmbed.api.handle import Handle
+from slurmbed.model.release import Release
 
 SCRIPT = """
 function slurm_runtime_setup() return slurm.SUCCESS end
@@ -13,6 +14,7 @@ function slurm_runtime_cleanup() return slurm.SUCCESS end
 function slurm_runtime_task_init() return slurm.SUCCESS end
 function slurm_runtime_run() return slurm.SUCCESS end
 """
+DEEP = "/usr/lib/slurmbed/python/slurmbed_runtime/lua/import.lua"
 LIVE = "squeue --all --noheader"
 REFUSE = """
 function slurm_job_submit() return slurm.ERROR end
@@ -165,26 +167,63 @@ def test_faults_are_healed(cluster):
     assert out(cluster, "srun -N2 id -un") == "user1\n" * 2
 
 
+def test_slurmds_debug_level_and_flags_are_put_back(cluster, build):
+    if build.release < Release(23, 2):
+        pytest.skip(f"scontrol {build} cannot change how a slurmd logs")
+    out(cluster, "scontrol setdebug debug3 nodes=n1", user="root")
+    out(cluster, "scontrol setdebugflags +Protocol nodes=n2", user="root")
+    out(cluster, "srun -N2 true")
+    assert "debug3" in cluster.logs("n1") and "PROTOCOL" in cluster.logs("n2")
+    reset_in_place(cluster)
+    out(cluster, "srun -N2 true")
+    assert "debug3" not in cluster.logs("n1") and "PROTOCOL" not in cluster.logs("n2")
+
+
+def test_pythons_bytecode_is_no_damage(cluster):
+    python = "/usr/lib/slurmbed/bin/python3"
+    folder = out(cluster, f"{python} -c 'import json; print(json.__path__[0])'").strip()
+    out(cluster, f"{python} -m compileall -q -f -o 0 -o 2 {folder}", user="root")
+    reset_in_place(cluster)
+    assert out(cluster, f"find {folder} -name '*.opt-2.pyc'") == ""
+
+
+def moved(path):
+    return f"mv {path} /home/aside", f"mv /home/aside {path}"
+
+
+def edited(path):
+    return f"cp -p {path} /home/aside && echo x >>{path}", f"cp -p /home/aside {path}"
+
+
 @pytest.mark.parametrize(
-    ("change", "repair", "reason"),
+    ("host", "change", "repair", "reason"),
     [
-        ("nft add table inet mine", "nft delete table inet mine", "table inet mine"),
-        ("pkill -STOP -x slurmd", "pkill -CONT -x slurmd", "slurmd does not run"),
-        ("echo >>/opt/given", "truncate -s -1 /opt/given", "/opt/given was changed"),
-        ("mv /opt/given /run", "mv /run/given /opt", "/opt/given was removed"),
-        ("touch /usr/share/mine", None, "/usr/share/mine was changed"),
+        ("n2", "pkill -STOP -x slurmd", "pkill -CONT -x slurmd", "slurmd does not run"),
+        ("n2", "ip link set eth0 mtu 1400", "ip link set eth0 mtu 1500", "mtu 1400"),
+        ("n2", "chmod 600 /dev/zero", "REBOOT", "/dev/zero was changed"),
+        ("n2", *moved(DEEP), f"{DEEP} was removed"),
+        ("submit", *edited(DEEP), f"{DEEP} was changed"),
+        ("submit", *edited("/etc/group"), "/etc/group was changed"),
+        ("controller", *edited("/etc/slurm/slurm.conf"), "slurm.conf was changed"),
+        ("controller", *moved("/etc/slurm/cgroup.conf"), "cgroup.conf was removed"),
+        ("controller", ": >/etc/slurm/gres.conf", "rm /etc/slurm/gres.conf", "gres.conf was"),
     ],
 )
-def test_what_cannot_be_undone_is_found(cluster, change, repair, reason):
-    out(cluster, change, on="n2", user="root")
+def test_what_cannot_be_undone_is_found(cluster, host, change, repair, reason):
+    out(cluster, change, on=host, user="root")
     assert reason in undo(cluster)
-    if repair:
-        out(cluster, repair, on="n2", user="root")
-        reset_in_place(cluster)
+    if repair == "REBOOT":
+        cluster.host(host).reboot()
     else:
-        cluster.reset()
-        assert cluster.run("test -e /usr/share/mine", on="n2").returncode == 1
-        assert out(cluster, "srun printenv SLURM_JOB_ID") == "1\n"
+        out(cluster, repair, on=host, user="root")
+    reset_in_place(cluster)
+
+
+def test_what_cannot_be_undone_gives_a_new_cluster(cluster):
+    out(cluster, "echo >>/var/lib/slurmbed/etc/authorized_keys", user="root")
+    assert "authorized_keys was changed" in undo(cluster)
+    cluster.reset()
+    assert out(cluster, "srun printenv SLURM_JOB_ID") == "1\n"
 
 
 def test_mounted_folders_are_never_emptied(slurm, tmp_path):
@@ -224,12 +263,3 @@ def test_a_removed_cluster_cannot_be_reset():
     cluster.stop()
     with pytest.raises(SlurmbedError, match="has been removed"):
         cluster.reset()
-
-
-def test_changed_accounting_entities_give_a_new_cluster(slurm):
-    with Cluster(1, slurm=slurm, features=["accounting"]) as cluster:
-        out(cluster, "srun true")
-        reset_in_place(cluster)
-        out(cluster, "sacctmgr -i add qos mine", user="root")
-        cluster.reset()
-        assert out(cluster, "sacctmgr -nP list qos format=name") == "normal\n"

@@ -1,7 +1,7 @@
 """Put a running cluster back as it was after its boot, or find that this cannot be done."""
 
 from slurmbed.actions import faults, publish
-from slurmbed.actions.reset import changes, hosts
+from slurmbed.actions.reset import accounting, changes, hosts
 from slurmbed.base.errors import EngineError, SlurmbedError
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.live.deployment import Deployment
@@ -35,7 +35,7 @@ def _undo(deployment: Deployment) -> None:
     ending, boot = deployment.slurm.on("controller").survey(at_boot=True, after=Script.END_JOBS)
     settling = _Settling(deployment, boot, bool(ending))
     marks = wait_for("Slurm to settle", settling.probe, PATIENCE)
-    hosts.put_back_files(deployment)
+    hosts.refill_volumes(deployment)
     deployment.volume.note(**marks)
 
 
@@ -54,15 +54,20 @@ class _Settling:
             # Without this, a task that ignores SIGTERM would last for KillWait.
             hosts.kill_tasks(deployment)
         elif not self._swept:
-            hosts.sweep(deployment)
+            hosts.sweep(deployment, self._boot.config.get("SlurmdDebug", ""))
         self._swept = not self._has_jobs
         # After the sweep, no process is left that could write to a home or change Slurm.
         slurm = deployment.slurm.on("controller")
-        trace_size, state = slurm.survey(after=f"{Script.SWEEP} shared")
+        trace_size, state = slurm.survey(after=hosts.clearing_volumes(deployment.plan))
+        if trace_size.startswith("damage "):
+            raise SlurmbedError(trace_size.removeprefix("damage ").strip())
         self._has_jobs = bool(state.jobs)
         if not (found := changes.between(self._boot, state)):
-            marks = {"trace_start": int(trace_size), "first_job": state.next_job}
-            return marks if self._swept else NotYet("the hosts have not been cleared")
+            if not self._swept:
+                return NotYet("the hosts have not been cleared")
+            if not accounting.forget(deployment, state.next_job, PATIENCE):
+                return NotYet("the database was changed")
+            return {"trace_start": int(trace_size), "first_job": state.next_job}
         commands = changes.next_remedies(found, self._tried)
         if not commands and (lasting := [each.what for each in found if not each.passing]):
             raise SlurmbedError(", ".join(lasting))

@@ -33,8 +33,6 @@ class Change:
 def between(boot: Survey, now: Survey) -> list[Change]:
     """Return the changes in the order to undo them: a job holds its reservation, and so on."""
     changes = []
-    if now.transactions != boot.transactions:
-        changes.append(Change("accounting entities were changed"))
     # First, since ending a job or resuming a node can fire a trigger.
     for trigger in sorted(now.triggers - boot.triggers):
         changes.append(Change(f"trigger {trigger}", [("strigger", "--clear", f"--id={trigger}")]))

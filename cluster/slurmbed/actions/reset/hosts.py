@@ -1,15 +1,18 @@
-"""The hosts' side of a reset: processes, temporary folders, and files that root changed."""
+"""The hosts' side of a reset. Each clears itself, and says what it cannot do alone."""
 
-import hashlib
-from collections.abc import Mapping, Sequence
+import shlex
+import zlib
+from collections import defaultdict
 from pathlib import PurePosixPath
 
+from slurmbed.actions.faults import daemons
+from slurmbed.base import parallel
 from slurmbed.base.errors import SlurmbedError
 from slurmbed.live.deployment import Deployment
-from slurmbed_images.files import File
-from slurmbed_images.protocol import Script
+from slurmbed.model.plan.model import Plan
+from slurmbed_images.protocol import HOMES, Script, Shared
 
-_EMPTIED = ("/home/", "/tmp/", "/var/tmp/")
+_LEVELS = ("quiet", "fatal", "error", "info", "verbose", "debug", *(f"debug{n}" for n in "2345"))
 
 
 def check_running(deployment: Deployment) -> None:
@@ -22,45 +25,57 @@ def kill_tasks(deployment: Deployment) -> None:
     deployment.shell.everywhere([Script.SWEEP, "tasks"])
 
 
-def sweep(deployment: Deployment) -> None:
+def sweep(deployment: Deployment, slurmd_debug: str) -> None:
     """Clear every host, and raise if one has changed in a way that stays."""
-    replies = deployment.shell.everywhere([Script.SWEEP, "host"])
-    for name, host in deployment.plan.hosts.items():
+    plan = deployment.plan
+    level = _LEVELS.index(slurmd_debug if slurmd_debug in _LEVELS else "info")
+    replies = deployment.shell.everywhere(
+        f"{Script.SWEEP} host {level} <<<{shlex.quote(_describe_files(plan))}"
+    )
+    chores: dict[str, dict[str, list[str]]] = {}
+    for name in plan.hosts:
         if (reply := replies.get(name)) is None or reply.status:
             raise SlurmbedError(f"{name} cannot be cleared: {reply and reply.output}")
-        if damage := judge(reply.output.split("\n"), host.files):
-            raise SlurmbedError(f"on {name}, {damage}")
+        for line in dict.fromkeys(reply.output.splitlines()):
+            verb, _, subject = line.partition(" ")
+            if verb == "damage":
+                raise SlurmbedError(f"on {name}, {subject}")
+            chores.setdefault(name, defaultdict(list))[verb].append(subject)
+
+    def finish(name: str) -> None:
+        host, wanted = plan.hosts[name], chores[name]
+        if paths := wanted["restore"]:
+            deployment.containers.put_files(name, {path: host.files[path] for path in paths})
+        if names := [daemon for daemon in host.daemons if daemon in wanted["restart"]]:
+            daemons.restart(deployment, name, names)
+            daemons.wait(deployment, name, names)
+
+    # The others may need the controller.
+    controllers = plan.named("controller")
+    parallel.each(finish, chores.keys() & controllers)
+    parallel.each(finish, chores.keys() - controllers)
 
 
-def judge(findings: Sequence[str], planned: Mapping[str, File]) -> str | None:
-    """Return the first of a sweep's findings that matters.
-
-    Publishing and healing write files and take them back, which leaves their folders touched.
-    """
-    excused = {"/etc/", *(f"{up}/" for path in planned for up in PurePosixPath(path).parents)}
-    for finding in findings:
-        match finding.split(" ", 2):
-            case ["daemon", name]:
-                return f"{name} does not run"
-            # Docker's name server has one in every container.
-            case ["table", _, name] if name != "nat" and not name.startswith("docker"):
-                return f"nftables has the {finding}"
-            case ["file", digest, path]:
-                file = planned.get(path)
-                if not file or digest != hashlib.sha256(file.content).hexdigest():
-                    return f"{path} was changed"
-            case ["folder", whose, folder]:
-                if whose != "ours" and folder not in excused:
-                    return f"{folder} was changed"
-                for path in planned:
-                    child = folder + path.removeprefix(folder).partition("/")[0]
-                    if path.startswith(folder) and f"holds {child}" not in findings:
-                        return f"{path} was removed"
-    return None
+def clearing_volumes(plan: Plan) -> str:
+    """Return the command that clears what all hosts share, and prints the size of the trace."""
+    names = " ".join(PurePosixPath(path).name for path in Shared)
+    return shlex.join([Script.SWEEP, "shared", names])
 
 
-def put_back_files(deployment: Deployment) -> None:
-    """Restore those of the spec's files that lie in a folder that was emptied."""
-    for name, host in deployment.plan.hosts.items():
-        if files := {path: file for path, file in host.files.items() if path.startswith(_EMPTIED)}:
-            deployment.containers.put_files(name, files)
+def refill_volumes(deployment: Deployment) -> None:
+    """Put back those of the spec's files that lie in a shared folder."""
+    planned = deployment.plan.hosts[deployment.plan.spec.controller].files
+    if files := {path: file for path, file in planned.items() if path.startswith(f"{HOMES}/")}:
+        deployment.containers.put_files("controller", files)
+
+
+def _describe_files(plan: Plan) -> str:
+    """Return a line for each of the plan's files, with all the hosts that have it."""
+    holders = defaultdict(list)
+    for name, host in plan.hosts.items():
+        for item in host.files.items():
+            holders[item].append(name)
+    return "\n".join(
+        f"{','.join(names)} {file.mode:o} {file.uid} {zlib.crc32(file.content)} {path}"
+        for (path, file), names in holders.items()
+    )

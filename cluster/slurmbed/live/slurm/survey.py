@@ -11,9 +11,6 @@ Fields = Mapping[str, str]
 # These move by themselves.
 _VOLATILE = ("BOOT_TIME", "HASH_VAL", "NEXT_JOB_ID")
 
-# slurmctld registers again after each reconfigure, which changes nothing.
-_REGISTRATION = re.compile(r"(?m)^[^|]*\|Modify Clusters\|slurm\|[^|]*\|control_host=.*\n?")
-
 
 @dataclass(frozen=True)
 class Survey:
@@ -27,7 +24,6 @@ class Survey:
     reservations: Mapping[str, Fields]
     triggers: frozenset[str]
     crontabs: frozenset[str]
-    transactions: str
 
 
 def parse(text: str) -> Survey:
@@ -46,7 +42,6 @@ def parse(text: str) -> Survey:
         reservations=_records(shown, "ReservationName"),
         triggers=frozenset(re.findall(r"(?m)^ *(\d+) ", sections["triggers"])),
         crontabs=frozenset(re.findall(r"(?m)^\d+$", sections["crontabs"])),
-        transactions=_REGISTRATION.sub("", sections.get("transactions", "")).strip(),
     )
 
 

@@ -1,0 +1,42 @@
+"""A host's part of a reset. It runs on every host at once, so it imports next to nothing.
+
+sweep index          list the image's files, as the last step of its build
+sweep tasks          kill what users started, but let Slurm's own processes end by themselves
+sweep host LEVEL     undo what was done to this host, whose slurmd is to log at LEVEL. Reads the
+                     plan's files as lines of "HOST,... MODE UID CRC-32 PATH", and prints what is
+                     left to do: "restore PATH", "restart DAEMON" or "damage TEXT"
+sweep shared NAMES FOLDER...
+                     clear the shared volume of all but NAMES, empty the homes, these folders
+                     and the logs, and print the size of the trace
+"""
+
+import sys
+
+from . import daemons, files, image, kernel, network, processes, shared, system
+
+
+def sweep_host(level: str) -> None:
+    processes.kill_strays()
+    kernel.undo_mounts()
+    kernel.undo_name()
+    kernel.remove_ipc()
+    network.undo()
+    files.undo(sys.stdin.read())
+    daemons.check(level)
+
+
+def main(mode: str, *arguments: str) -> None:
+    try:
+        match mode:
+            case "index":
+                image.write_index()
+            case "tasks":
+                processes.kill_tasks()
+            case "host":
+                sweep_host(*arguments)
+            case "shared":
+                shared.undo(*arguments)
+    except (system.Damage, OSError, RecursionError) as error:
+        # A path need not be UTF-8, nor a single line.
+        text = str(error).encode(errors="replace").decode().replace("\n", "?")
+        print("damage", text)

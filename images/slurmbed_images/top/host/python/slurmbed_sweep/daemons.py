@@ -1,0 +1,50 @@
+"""Find the daemons that are not as they started."""
+
+import os
+import stat
+
+from . import layout, processes
+from .system import DAEMONS, HERE, Damage, listing, read, run
+
+# Below this level slurmd does not log that it was given other flags.
+_INFO = 3
+
+
+def check(level: str) -> None:
+    running = processes.table()
+    for name, pid in processes.daemon_pids().items():
+        if pid not in running or running[pid].state == "T":
+            raise Damage(f"{name} does not run")
+        # A thread has a priority of its own, and hands it to the jobs that it starts.
+        if os.getpriority(os.PRIO_PROCESS, pid) != os.nice(0):
+            os.setpriority(os.PRIO_PGRP, running[pid].group, os.nice(0))
+    for name in DAEMONS:
+        if not all(map(_is_open_to_all, layout.OFFERED.get(name, []))):
+            print("restart", name)
+    if "slurmd" in DAEMONS and not _logs_as_configured(level):
+        print("restart slurmd")
+
+
+def held_files() -> set[str]:
+    """Return the files that daemons write to, and the sockets at which they listen."""
+    held = {line.split(None, 7)[-1] for line in read("/proc/net/unix").splitlines()}
+    for pid in processes.daemon_pids().values():
+        for descriptor in listing(f"/proc/{pid}/fd"):
+            try:
+                if os.lstat(descriptor).st_mode & stat.S_IWUSR:
+                    held.add(os.readlink(descriptor))
+            except FileNotFoundError:
+                pass
+    return {path for path in held if path.startswith("/") and not path.startswith("/dev/")}
+
+
+def _is_open_to_all(path: str) -> bool:
+    return os.path.exists(path) and os.stat(path).st_mode & 0o006 == 0o006
+
+
+def _logs_as_configured(level: str) -> bool:
+    """slurmd tells its level when asked, but its flags only to its log."""
+    if int(level) < _INFO or "Set DebugFlags to" in read(f"{HERE}/slurmd.log"):
+        return False
+    lines = map(str.split, run("scontrol", "show", "slurmd").splitlines())
+    return ["Slurmd", "Debug", "=", level] in lines

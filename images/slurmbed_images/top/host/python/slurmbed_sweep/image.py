@@ -1,0 +1,60 @@
+"""The index of an image's files: what each folder holds, with every entry's attributes.
+
+It is a list with a NUL before each item. An item is a folder's path, or else one of the entries
+of the folder before it, as "NAME/MODE/UID/GID/SIZE/SECONDS/TARGET".
+"""
+
+import mmap
+import os
+import stat
+
+from . import kernel
+from .system import LIB
+
+INDEX = f"{LIB}/index"
+
+
+class Entry:
+    """`mode` includes the type."""
+
+    def __init__(self, text: str) -> None:
+        *numbers, self.target = text.split("/", 5)
+        self.mode, self.uid, self.gid, self.size, self.seconds = map(int, numbers)
+
+    def has_content_of(self, path: str, status: os.stat_result) -> bool:
+        if stat.S_ISLNK(self.mode):
+            return os.readlink(path) == self.target
+        if stat.S_ISDIR(self.mode) or status.st_size == self.size == 0:
+            return True
+        # A layer keeps whole seconds.
+        return status.st_size == self.size and abs(status.st_mtime - self.seconds) < 2
+
+
+class Index:
+    def __init__(self) -> None:
+        with open(INDEX, "rb") as file:
+            self._items = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
+
+    def entries(self, folder: str) -> dict[str, str]:
+        """Return the text of an `Entry` for each name in one of the image's folders."""
+        head = b"\0%s\0" % os.fsencode(folder)
+        start = self._items.find(head) + len(head) - 1
+        items = os.fsdecode(self._items[start : self._items.find(b"\0/", start)]).split("\0")
+        return {name: text for name, _, text in (item.partition("/") for item in items[1:])}
+
+
+def write_index() -> None:
+    """The folders near the top come first, as a sweep searches for those most often."""
+    mounts, folders, items = kernel.mount_points(), ["/"], [""]
+    for folder in folders:
+        items.append(folder)
+        for entry in os.scandir(folder):
+            if entry.path not in mounts:
+                status = entry.stat(follow_symlinks=False)
+                numbers = status.st_mode, status.st_uid, status.st_gid, status.st_size
+                target = os.readlink(entry) if entry.is_symlink() else ""
+                items.append("/".join(map(str, (entry.name, *numbers, status[8], target))))
+                if stat.S_ISDIR(status.st_mode):
+                    folders.append(entry.path)
+    with open(INDEX, "wb") as file:
+        file.write(os.fsencode("\0".join([*items, "/"])))

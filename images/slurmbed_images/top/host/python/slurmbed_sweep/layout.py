@@ -1,0 +1,58 @@
+"""What a host's start-up and its daemons make, beside the image's files and the plan's."""
+
+import os
+
+from .system import AT_START, DAEMONS, HERE, NAME, OWN, SHARED, read
+
+CONF_DIR, SPOOL = "/etc/slurm", "/var/spool/slurmd"
+# Whatever is no older than this file was there before any daemon or login.
+BOOTED = f"{OWN}/booted"
+# The mounts that start empty, with their modes.
+SCRATCH = {"/dev/shm": 0o1777, "/dev/mqueue": 0o1777, SPOOL: 0o755}
+
+FETCHED = "/run/slurm/conf"
+_DEVICES = os.environ.get("SLURMBED_DEVICES", "").split()
+_DEVICES += [f"/dev/nvidia{each}" for each in range(int(os.environ.get("SLURMBED_GPUS", 0)))]
+# What a daemon makes for all users as it starts.
+OFFERED = {"munged": ["/run/munge/munge.socket.2"], "slurmd": _DEVICES}
+# The rest of what it makes, unless it holds that open.
+_PRIVATE = {
+    "mariadbd": ["/run/mysqld"],
+    "munged": ["/run/munge/munged.pid"],
+    "sackd": [FETCHED],
+    "slurmctld": ["/run/slurmctld/slurmctld.pid"],
+    "slurmd": [
+        *(FETCHED, "/run/slurmd.pid", f"{SPOOL}/conf-cache", f"{SPOOL}/hwloc_topo_whole.xml"),
+        *(f"{SPOOL}/cred_state{suffix}" for suffix in ("", ".new", ".old")),
+    ],
+}
+
+
+def daemons_files() -> set[str]:
+    made = (each.get(name, []) for name in DAEMONS for each in (OFFERED, _PRIVATE))
+    return {"/run/boot-time", *job_folders(), *(path for paths in made for path in paths)}
+
+
+def job_folders() -> list[str]:
+    """Return where slurmd keeps the jobs' private /tmp, which it may mount on itself."""
+    folder = CONF_DIR if os.path.exists(f"{CONF_DIR}/slurm.conf") else FETCHED
+    settings = (word.partition("=") for word in read(f"{folder}/job_container.conf").split())
+    paths = (value for key, _, value in settings if key.lower() == "basepath")
+    return [path.replace("%n", NAME).replace("%h", NAME).rstrip("/") for path in paths]
+
+
+def written() -> dict[str, str]:
+    """Return the content of the files that the start-up or the engine wrote."""
+    return {
+        "/etc/hostname": f"{NAME}\n",
+        "/etc/hosts": read(f"{SHARED}/etc/hosts"),
+        "/etc/resolv.conf": read(f"{AT_START}.resolv.conf"),
+        "/etc/passwd": read(f"{AT_START}.passwd"),
+        "/etc/group": read(f"{AT_START}.group"),
+        "/etc/munge/munge.key": read(f"{SHARED}/keys/munge.key"),
+    }
+
+
+def links() -> dict[str, str]:
+    log = {"/var/log/slurm/slurmctld.log": f"{HERE}/slurmctld.log"}
+    return log if "slurmctld" in DAEMONS else {}

@@ -1,0 +1,64 @@
+"""A host's links, addresses, routes and firewall."""
+
+from .system import AT_START, LIB, Damage, read, run
+
+_IP, _NFT = f"{LIB}/bin/ip", f"{LIB}/bin/nft"
+# A link gains its carrier, and with that its own IPv6 address, a moment after a host's start.
+_FLEETING = {"NO-CARRIER", "LOWER_UP", "linkdown"}
+_LINK_LOCAL = ("fe80:", "ff00:")
+_RESOLVER = "127.0.0.11"
+
+
+def undo() -> None:
+    _undo_firewall()
+    before = _facts(read(f"{AT_START}.network"))
+    if (now := _survey()) == before:
+        return
+    links = {fact[1] for fact in before if fact[1].endswith(":")}
+    for fact in now:
+        if fact not in before and fact[1] not in links:
+            run(_IP, *_removal(fact))
+    if differing := sorted({*before} ^ {*_survey()}):
+        raise Damage(f"the network was changed: {' '.join(differing[0])}")
+
+
+def _survey() -> list[tuple[str, ...]]:
+    return _facts(run(_IP, "-force", "-oneline", "-batch", f"{LIB}/network-questions"))
+
+
+def _facts(printed: str) -> list[tuple[str, ...]]:
+    """Return the words of each line that `ip` printed, but for those that change by themselves."""
+    facts = []
+    for line in printed.splitlines():
+        words = line.translate({ord(each): " " for each in "<,>\\"}).split()
+        if "state" in words:
+            del words[words.index("state") : words.index("state") + 2]
+        if not any(word.startswith(_LINK_LOCAL) for word in words):
+            facts.append(tuple(word for word in words if word not in _FLEETING))
+    return facts
+
+
+def _removal(fact: tuple[str, ...]) -> tuple[str, ...]:
+    first, second, *rest = fact
+    if second.endswith(":"):
+        return "link", "delete", second.partition("@")[0].rstrip(":")
+    if rest and rest[0] in ("inet", "inet6"):
+        return "address", "delete", rest[1], "dev", second
+    if first.endswith(":"):
+        return "rule", "delete", "priority", first[:-1]
+    if "PERMANENT" in rest:
+        return "neighbour", "delete", first, second, rest[0]
+    return "route", "delete", *fact
+
+
+def _undo_firewall() -> None:
+    """Only Docker's name server has rules of its own: in `nat`, or in a table named for Docker."""
+    table = ""
+    for line in run(_NFT, "list", "ruleset").splitlines():
+        match line.split():
+            case ["table", family, table, *_] if table != "nat" and not table.startswith("docker"):
+                run(_NFT, "delete", "table", family, table)
+            case [] | ["}"] | ["table" | "chain", *_] | ["type", "nat", *_, "accept;"]:
+                pass
+            case words if table == "nat" and _RESOLVER not in words:
+                raise Damage(f"nftables has the rule {' '.join(words)}")

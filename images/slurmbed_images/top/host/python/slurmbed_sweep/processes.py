@@ -1,0 +1,91 @@
+"""Tell a host's own processes from those that were left on it, and kill the latter."""
+
+import os
+import time
+
+from .system import HERE, LIB, Damage, listing, read
+
+# Killed, these leave the other side retrying for seconds.
+_SLURM = ("slurmstepd", "srun", "salloc")
+# The stages of a login through the engine.
+_LOGINS = ("runc:", "ssh-server", "sshd")
+_SIGKILL = 9
+
+
+class Process:
+    def __init__(self, pid: int, status: str) -> None:
+        name, _, rest = status.partition("(")[2].rpartition(")")
+        fields = rest.split()
+        self.pid, self.name, self.state = pid, name, fields[0]
+        self.parent, self.group, self.session = map(int, fields[1:4])
+
+    def runs(self, words: str) -> bool:
+        return words in read(f"/proc/{self.pid}/cmdline")
+
+
+def table() -> dict[int, Process]:
+    found = {int(pid): read(f"/proc/{pid}/stat") for pid in os.listdir("/proc") if pid.isdigit()}
+    processes = (Process(pid, status) for pid, status in found.items() if status)
+    return {each.pid: each for each in processes if each.state != "Z"}
+
+
+def daemon_pids() -> dict[str, int]:
+    files = (path for path in listing(HERE) if path.endswith(".pid"))
+    return {os.path.basename(path)[:-4]: int(read(path) or 0) for path in files}
+
+
+def kill_strays() -> None:
+    _kill(sparing_slurm=False)
+
+
+def kill_tasks() -> None:
+    _kill(sparing_slurm=True)
+
+
+def _kill(sparing_slurm: bool) -> None:
+    """Kill the strays, and any that they started meanwhile."""
+    for _ in range(1000):
+        doomed = _strays(table())
+        if sparing_slurm:
+            # What root runs for a step, such as a cleanup hook's command, is left to finish.
+            doomed = [each for each in doomed if each.name not in _SLURM and not _is_roots(each)]
+        if not doomed:
+            return
+        for each in doomed:
+            try:  # noqa: SIM105
+                os.kill(each.pid, _SIGKILL)
+            except ProcessLookupError:
+                pass
+        time.sleep(0.002)
+    raise Damage(f"SIGKILL does not end {doomed[0].name}")
+
+
+def _strays(processes: dict[int, Process]) -> list[Process]:
+    """Return all but the host's start-up, its daemons, and the ways in with this request."""
+    pids = daemon_pids()
+    sessions = {
+        each.session
+        for each in processes.values()
+        if (not each.parent and each.name.startswith(_LOGINS))
+        or (each.name == "everywhere" and each.runs(f"{LIB}/everywhere"))
+        # With cgroup v2 this one holds the steps' cgroup.
+        or (each.name == "slurmstepd" and each.runs("\0infinity"))
+    }
+
+    def serves(process: Process | None) -> bool:
+        while process and process.name != "slurmstepd" and process.parent != pids.get("sshd", -1):
+            # The start-up, whose request this is, has one process group for all that it starts.
+            if process.group == os.getpgrp() or process.pid in pids.values():
+                return True
+            process = processes.get(process.parent)
+        return False
+
+    return [
+        each
+        for each in processes.values()
+        if each.pid != 1 and each.session not in sessions and not serves(each)
+    ]
+
+
+def _is_roots(process: Process) -> bool:
+    return "\nUid:\t0\t" in read(f"/proc/{process.pid}/status")

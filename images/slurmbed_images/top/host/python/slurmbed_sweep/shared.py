@@ -1,0 +1,47 @@
+"""The volumes that all hosts share. One host clears them, once no host has a process left."""
+
+import os
+
+from . import kernel, tree
+from .system import SHARED, Damage, listing, read
+
+_MODES = {"": 0o755, "etc": 0o755, "hosts": 0o755, "up": 0o755, "requests": 0o700}
+
+
+def undo(names: str, *folders: str) -> None:
+    mounts = kernel.mount_points()
+    _undo_own(names.split(), mounts)
+    _empty_homes(mounts)
+    for folder in folders:
+        tree.empty(folder, mounts)
+        tree.set_access(folder, 0o1777)
+    for host in listing(f"{SHARED}/hosts"):
+        for path in listing(host):
+            if path.endswith((".log", ".out")):
+                os.truncate(path, 0)
+    print(os.stat(f"{SHARED}/trace.jsonl").st_size)
+
+
+def _undo_own(names: list[str], mounts: set[str]) -> None:
+    for path in listing(SHARED):
+        if os.path.basename(path) not in names:
+            tree.remove(path, mounts)
+    for name, mode in _MODES.items():
+        tree.set_access(f"{SHARED}/{name}", mode)
+    founded = os.stat(f"{SHARED}/up/logins").st_ctime_ns
+    for folder in (f"{SHARED}/etc", f"{SHARED}/keys"):
+        for path in (*listing(folder), folder):
+            if os.lstat(path).st_ctime_ns > founded:
+                raise Damage(f"{path} was changed")
+
+
+def _empty_homes(mounts: set[str]) -> None:
+    tree.empty("/home", mounts)
+    homes = {"/home": (0o755, 0, 0), "/home/root": (0o700, 0, 0)}
+    for line in read(f"{SHARED}/etc/passwd").splitlines():
+        _, _, uid, gid, _, home, _ = line.split(":")
+        homes[home] = 0o755, int(uid), int(gid)
+    for home, access in homes.items():
+        if home == "/home" or home not in mounts:
+            os.makedirs(home, exist_ok=True)
+            tree.set_access(home, *access)
