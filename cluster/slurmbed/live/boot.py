@@ -6,7 +6,7 @@ import re
 from slurmbed.base import parallel, progress
 from slurmbed.base.errors import BootError, SlurmbedError, SpecError
 from slurmbed.engine import discovery, inventory, watchdog
-from slurmbed.live import provision, readiness
+from slurmbed.live import operator, provision, readiness
 from slurmbed.live.containers import Containers, name_taken
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan.model import Plan
@@ -19,11 +19,12 @@ def check_name(name: str) -> str:
 
 
 def boot(plan: Plan, name: str, engine_url: str | None, *, keep_failed: bool) -> Deployment:
-    """Return a cluster, owned by this process, in which every node is idle."""
+    """Return a cluster, owned by this process, in which every node is idle or powered down."""
     engine = discovery.connect(engine_url)
     if name in (entry.name for entry in inventory.reap(engine)):
         raise name_taken(name)
     plan = provision.settle(engine, plan)
+    provision.check_fit(engine, plan)
     images = provision.ensure_images(engine, plan)
 
     labels = inventory.new_labels(name)
@@ -31,7 +32,7 @@ def boot(plan: Plan, name: str, engine_url: str | None, *, keep_failed: bool) ->
     watchdog.watch(engine, cluster_id)
     try:
         progress.phase(f"creating the network of {name!r}")
-        provision.create_volumes(engine, labels)
+        provision.create_volumes(engine, plan.spec, labels)
         ground = provision.create_network(engine, labels)
         containers = Containers(engine, cluster_id, name, plan, ground)
         containers.labels = labels
@@ -39,6 +40,7 @@ def boot(plan: Plan, name: str, engine_url: str | None, *, keep_failed: bool) ->
         parallel.each(lambda host: containers.create(host, images[host.slurm]), plan.hosts.values())
         progress.phase("waiting for the nodes to be idle")
         readiness.wait(deployment := Deployment(containers))
+        operator.ensure(containers)
     except BaseException as error:
         if keep_failed and isinstance(error, BootError):
             containers.keep()

@@ -3,21 +3,23 @@
 import shlex
 import zlib
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from slurmbed.actions.faults import daemons
 from slurmbed.base import parallel
 from slurmbed.base.errors import SlurmbedError
 from slurmbed.live.deployment import Deployment
+from slurmbed.model.plan import cloud
 from slurmbed.model.plan.model import Plan
 from slurmbed_images.protocol import HOMES, Script, Shared
 
 _LEVELS = ("quiet", "fatal", "error", "info", "verbose", "debug", *(f"debug{n}" for n in "2345"))
 
 
-def check_running(deployment: Deployment) -> None:
+def check_running(deployment: Deployment, but: Sequence[str]) -> None:
     for host, state in deployment.containers.states().items():
-        if state != "running":
+        if state != "running" and host not in but:
             raise SlurmbedError(f"{host} is {state}")
 
 
@@ -33,7 +35,7 @@ def sweep(deployment: Deployment, slurmd_debug: str) -> None:
         f"{Script.SWEEP} host {level} <<<{shlex.quote(_describe_files(plan))}"
     )
     chores: dict[str, dict[str, list[str]]] = {}
-    for name in plan.hosts:
+    for name in (name for name, host in plan.hosts.items() if not cloud.starts_off(host)):
         if (reply := replies.get(name)) is None or reply.status:
             raise SlurmbedError(f"{name} cannot be cleared: {reply and reply.output}")
         for line in dict.fromkeys(reply.output.splitlines()):
@@ -59,13 +61,15 @@ def sweep(deployment: Deployment, slurmd_debug: str) -> None:
 def clearing_volumes(plan: Plan) -> str:
     """Return the command that clears what all hosts share, and prints the size of the trace."""
     names = " ".join(PurePosixPath(path).name for path in Shared)
-    return shlex.join([Script.SWEEP, "shared", names])
+    return shlex.join([Script.SWEEP, "shared", names, *plan.spec.shared])
 
 
 def refill_volumes(deployment: Deployment) -> None:
     """Put back those of the spec's files that lie in a shared folder."""
-    planned = deployment.plan.hosts[deployment.plan.spec.controller].files
-    if files := {path: file for path, file in planned.items() if path.startswith(f"{HOMES}/")}:
+    spec = deployment.plan.spec
+    emptied = tuple(f"{folder}/" for folder in (HOMES, *spec.shared))
+    planned = deployment.plan.hosts[spec.controller].files
+    if files := {path: file for path, file in planned.items() if path.startswith(emptied)}:
         deployment.containers.put_files("controller", files)
 
 

@@ -8,16 +8,20 @@ from slurmbed.base.errors import SpecError, unknown
 from slurmbed.model.build import Build
 from slurmbed.model.plan import (
     accounts,
+    auth,
     clients,
+    cloud,
     controller,
     features,
     files,
     jobs,
+    membership,
     nodes,
     prep,
     project,
     runtime,
     timeouts,
+    unsupported,
     versions,
 )
 from slurmbed.model.plan.draft import Draft
@@ -30,6 +34,8 @@ from slurmbed_images.protocol import Variable
 
 # Nodes have a block of addresses to themselves, so that adding one moves no other host.
 _FIRST_SERVICE, _FIRST_NODE = 2, 64
+# These features work on the hosts of the others, or replace their defaults.
+_LATE = ("cgroups", "notifier", "ssh")
 
 
 def make_plan(spec: Spec, found: Mapping[str, Build] | None = None) -> Plan:
@@ -42,10 +48,14 @@ def make_plan(spec: Spec, found: Mapping[str, Build] | None = None) -> Plan:
         timeouts.add,
         accounts.add,
         *map(_feature, _wanted_features(spec)),
+        auth.add,
+        cloud.check,
+        membership.make_room,
         runtime.add,
         prep.add,
         project.add,
         jobs.add,
+        unsupported.check,
         files.finish,
         clients.distribute,
     ):
@@ -81,10 +91,8 @@ def feature_names() -> list[str]:
 
 def _wanted_features(spec: Spec) -> list[str]:
     """Return the features that are named, and those whose settings are given."""
-    settings = {"accounting": spec.accounting, "notifier": spec.notifier}
-    implied = [name for name, given in settings.items() if given]
-    # The notifier comes last, as its clients may be the other features' hosts.
-    return sorted(dict.fromkeys([*spec.features, *implied]), key=lambda name: name == "notifier")
+    wanted = dict.fromkeys([*spec.features, *filter(spec.has, feature_names())])
+    return sorted(wanted, key=lambda name: name in _LATE)
 
 
 def _feature(name: str) -> Callable[[Draft], None]:
@@ -99,7 +107,7 @@ def _freeze(draft: Draft, found: Mapping[str, Build]) -> Plan:
     services = [host for host in draft.hosts.values() if host.role != "node"]
     numbered = [
         *enumerate(services, _FIRST_SERVICE),
-        *enumerate(draft.with_role("node"), _FIRST_NODE),
+        *zip(membership.places(spec, _FIRST_NODE), draft.with_role("node"), strict=True),
     ]
     names = [host.name for _, host in numbered]
     known = [*sorted({host.role for host in draft.hosts.values()}), *names]
