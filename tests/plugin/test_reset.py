@@ -172,11 +172,11 @@ def test_slurmds_debug_level_and_flags_are_put_back(cluster, build):
         pytest.skip(f"scontrol {build} cannot change how a slurmd logs")
     out(cluster, "scontrol setdebug debug3 nodes=n1", user="root")
     out(cluster, "scontrol setdebugflags +Protocol nodes=n2", user="root")
-    out(cluster, "srun -N2 true")
-    assert "debug3" in cluster.logs("n1") and "PROTOCOL" in cluster.logs("n2")
+    assert "Debug = 7" in " ".join(out(cluster, "scontrol show slurmd", on="n1").split())
     reset_in_place(cluster)
-    out(cluster, "srun -N2 true")
-    assert "debug3" not in cluster.logs("n1") and "PROTOCOL" not in cluster.logs("n2")
+    assert "Debug = 3" in " ".join(out(cluster, "scontrol show slurmd", on="n1").split())
+    out(cluster, "scontrol setdebugflags +Steps nodes=n2", user="root")
+    assert "Set DebugFlags to Steps\n" in cluster.logs("n2")
 
 
 def test_pythons_bytecode_is_no_damage(cluster):
@@ -192,7 +192,7 @@ def moved(path):
 
 
 def edited(path):
-    return f"cp -p {path} /home/aside && echo x >>{path}", f"cp -p /home/aside {path}"
+    return f"cp -p {path} /home/aside && echo '#' >>{path}", f"cp -p /home/aside {path}"
 
 
 @pytest.mark.parametrize(

@@ -24,10 +24,9 @@ USAGE = "sshare -a -n -P -o rawusage; scontrol show assoc_mgr flags=qos | grep -
 REPORT = "sreport -n -P -t seconds cluster AccountUtilizationByUser start=now-3days end=now"
 # Slurm reports on whole hours once they are over.
 AGE = """
-/usr/lib/slurmbed/bin/mariadb --no-defaults -S /run/mysqld/mysqld.sock slurm_acct_db -e '
 UPDATE slurmbed_job_table SET time_submit = time_submit - 90000, time_start = time_start - 90000,
     time_eligible = time_eligible - 90000, time_end = time_end - 86400;
-UPDATE slurmbed_event_table SET time_start = time_start - 100000'
+UPDATE slurmbed_event_table SET time_start = time_start - 100000
 """
 
 
@@ -38,8 +37,13 @@ def cluster(slurm):
         yield cluster
 
 
-def out(cluster, command, on="controller"):
-    return cluster.run(command, on=on, user="root", check=True).stdout
+def out(cluster, command):
+    return cluster.run(command, on="controller", user="root", check=True).stdout
+
+
+def query(cluster, statements):
+    client = "/usr/lib/slurmbed/bin/mariadb --no-defaults -S /run/mysqld/mysqld.sock slurm_acct_db"
+    cluster.run(client, on="database", user="root", input=statements, check=True)
 
 
 def reset_in_place(cluster):
@@ -62,7 +66,7 @@ def test_jobs_and_usage_are_forgotten(cluster):
     job = cluster.sbatch("#!/bin/sh\nsrun sleep 1", "-Aphysics", "-qshort", "-c4", user="user2")
     job.wait("COMPLETED")
     await_output(cluster, f"sacct -n -X -j {job.id} -o state", lambda state: "COMPLETED" in state)
-    out(cluster, AGE, on="database")
+    query(cluster, AGE)
     out(cluster, "sacctmgr -i rollup $(date -d '2 days ago' +%F)")
     assert "user2" in out(cluster, REPORT) and has_usage(out(cluster, USAGE))
     cluster.sbatch("#!/bin/sh\nsleep 1000").wait("RUNNING")
@@ -111,4 +115,11 @@ def test_sacctmgrs_changes_are_undone(cluster):
     cluster.run("srun -Aphysics -qshort -t5 true", user="user2", check=True)
     assert cluster.run("srun -Atheirs true").returncode
     assert cluster.run("sacctmgr -i add account more", user="user2").returncode
-    out(cluster, "sacctmgr -i add cluster other")
+
+
+def test_a_change_behind_slurms_back_is_undone(cluster):
+    before = out(cluster, ENTITIES)
+    query(cluster, "UPDATE acct_table SET description = 'other' WHERE name = 'users'")
+    assert out(cluster, ENTITIES) != before
+    reset_in_place(cluster)
+    assert out(cluster, ENTITIES) == before

@@ -21,10 +21,10 @@ find / '(' -path /proc -o -path /sys -o -path /dev/pts -o -path "$PWD/*/*" -o -n
     -o -path "$PWD/lock" -o -path "$PWD/record.json" -o -name 'hwloc*.xml' ')' -prune \\
     -o -printf '%y %m %U:%G %l %p\\n'
 cat /etc/hosts /etc/hostname /etc/resolv.conf /opt/given /tmp/given
-cat /run/slurm/conf/* /proc/sysvipc/*
+cat /run/slurm/conf/* /proc/sysvipc/* /proc/mounts; uname -n; find /sys/fs/cgroup -name 'mine*'
 for part in address 'route show table all' rule; do {BIN}/ip -oneline $part; done
 {BIN}/nft --stateless list ruleset
-ps -e -o ni=,uid=,comm= | grep -E 'munged|slurmd$|sleep| 1001 '
+ps -e -o ni=,uid=,comm= | grep -E 'munged|slurmd$|sleep| 1001 ' | grep -vE ' sshd(-session)?$'
 """
 # $place is any of the image's folders, $file any of its files, and $number is unique.
 ROOTS = [
@@ -75,6 +75,11 @@ def cluster(slurm):
         yield cluster
 
 
+def reset_in_place(cluster):
+    with closing(Handle.attach(cluster.name, None)) as handle:
+        assert handle.undo() is None
+
+
 def look(cluster):
     return {
         (host, line)
@@ -122,8 +127,35 @@ def test_random_changes_are_undone(cluster, at_boot, targets, seed):
             print(host, user, script, cluster.run(script, on=host, user=user).stderr, sep="\n")
     assert len(look(cluster) ^ at_boot) > len(ROOTS)
 
-    with closing(Handle.attach(cluster.name, None)) as handle:
-        assert handle.undo() is None
+    reset_in_place(cluster)
 
     assert look(cluster) ^ at_boot == set()
     assert cluster.run("srun hostname").stdout == "n1\n"
+
+
+@pytest.mark.parametrize("auth", ["slurm", pytest.param("munge", marks=pytest.mark.slow)])
+def test_what_features_make_stays_and_what_they_allow_is_undone(slurm, build, auth):
+    if auth == "slurm" and not build.can("auth_slurm"):
+        pytest.skip(f"Slurm {build} has no auth/slurm")
+    options = {
+        "features": ["cgroups", "ssh", "sudo"],
+        "shared": ["/scratch"],
+        "files": {"/scratch/given": "given"},
+        "conf": {"JobContainerType": "job_container/tmpfs"},
+    }
+    with Cluster([{"gpus": 1}], slurm=slurm, auth=auth, **options) as cluster:
+        job = "srun --gres=gpu:1 hostname"
+        at_boot = look(cluster)
+        as_root = """
+            mount -t tmpfs none /usr/share; mount --bind /home /mnt; hostname other
+            mkdir -p /sys/fs/cgroup/$(ls /sys/fs/cgroup | grep -x memory)/mine/below
+            rm /dev/nvidia0 /scratch/given; chmod 0700 /scratch /run/user /run/slurm
+        """
+        cluster.run(f"{job}; touch /scratch/left; ssh n1 sleep 1000 {DETACHED}", check=True)
+        cluster.run("until pgrep -x sleep; do sleep 0.1; done", on="n1", check=True)
+        cluster.run(["sudo", "bash", "-ec", as_root], on="n1", check=True)
+
+        reset_in_place(cluster)
+
+        assert look(cluster) ^ at_boot == set()
+        assert cluster.run(f"ssh n1 {job}", check=True).stdout == "n1\n"

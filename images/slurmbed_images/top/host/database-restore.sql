@@ -9,25 +9,27 @@ BEGIN NOT ATOMIC
     ) THEN
         SELECT 'changed';
     END IF;
-    -- The steps come before the jobs that they name.
-    FOR t IN (SELECT * FROM at_boot.tables WHERE @everything OR name != 'cluster_table' ORDER BY name DESC) DO
+    FOR t IN (SELECT * FROM at_boot.tables WHERE @everything OR name != 'cluster_table') DO
         SET @live = CONCAT('`', t.name, '`');
         SET @rows = CONCAT('SELECT * FROM ', @live), @copy = CONCAT('SELECT * FROM at_boot.', @live);
-        EXECUTE IMMEDIATE CONCAT('SELECT ', IF(
-            t.filled,
-            CONCAT('EXISTS (', @rows, ' EXCEPT ', @copy, ') OR EXISTS (', @copy, ' EXCEPT ', @rows, ')'),
-            CONCAT('EXISTS (', @rows, ')')
-        ), ' INTO @differs');
-        IF @differs AND t.name NOT RLIKE history AND NOT @everything THEN
-            SELECT 'changed';
-        ELSEIF @differs OR (@everything AND t.filled) THEN
+        SET @differs = FALSE;
+        IF t.name NOT RLIKE history THEN
+            EXECUTE IMMEDIATE CONCAT('SELECT COUNT(*) > 0 INTO @differs FROM (', IF(
+                t.filled,
+                CONCAT('(', @rows, ' EXCEPT ', @copy, ') UNION (', @copy, ' EXCEPT ', @rows, ')'),
+                @rows
+            ), ') AS unmatched');
+        END IF;
+        IF @everything OR t.name RLIKE history THEN
             EXECUTE IMMEDIATE CONCAT('DELETE FROM ', @live);
             IF t.filled THEN
                 EXECUTE IMMEDIATE CONCAT('INSERT INTO ', @live, ' ', @copy);
             END IF;
-            IF @differs AND t.name NOT RLIKE history THEN
+            IF @differs THEN
                 EXECUTE IMMEDIATE CONCAT('ALTER TABLE ', @live, ' AUTO_INCREMENT = 1');
             END IF;
+        ELSEIF @differs THEN
+            SELECT 'changed';
         END IF;
         -- Before 24.11, slurmctld tells of a short job once more, up to five seconds after its end.
         -- A trigger cannot drop that row, but can make it one that no query finds.

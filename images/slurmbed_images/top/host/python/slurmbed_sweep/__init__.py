@@ -19,6 +19,7 @@ def sweep_host(level: str) -> None:
     processes.kill_strays()
     kernel.undo_mounts()
     kernel.undo_name()
+    kernel.remove_cgroups()
     kernel.remove_ipc()
     network.undo()
     files.undo(sys.stdin.read())

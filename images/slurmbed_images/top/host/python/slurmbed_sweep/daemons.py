@@ -15,12 +15,15 @@ def check(level: str) -> None:
     for name, pid in processes.daemon_pids().items():
         if pid not in running or running[pid].state == "T":
             raise Damage(f"{name} does not run")
-        # A thread has a priority of its own, and hands it to the jobs that it starts.
+        # Each thread has a priority of its own. Their group covers them all.
         if os.getpriority(os.PRIO_PROCESS, pid) != os.nice(0):
             os.setpriority(os.PRIO_PGRP, running[pid].group, os.nice(0))
     for name in DAEMONS:
-        if not all(map(_is_open_to_all, layout.OFFERED.get(name, []))):
-            print("restart", name)
+        for path in layout.OFFERED.get(name, []):
+            if not _is_open_to_all(path):
+                print("restart", name)
+                if os.path.lexists(path):
+                    os.unlink(path)
     if "slurmd" in DAEMONS and not _logs_as_configured(level):
         print("restart slurmd")
 

@@ -16,6 +16,7 @@ from .system import AT_START, DAEMONS, NAME, OWN, Damage, listing, read
 
 # No daemon keeps a copy of these in its memory, as it may of the other files in /etc.
 _READ_AFRESH = ("/etc/hostname", "/etc/hosts", "/etc/resolv.conf")
+_MANIFEST = f"{OWN}/cluster.json"
 _ALWAYS_FETCHED = {"slurm.conf", "plugstack.conf", "slurmbed.envelope"}
 _FETCHED_BY_NODES = {"cgroup.conf", "gres.conf", "topology.conf", "job_container.conf", "oci.conf"}
 
@@ -61,6 +62,8 @@ def undo(plan: str) -> None:
     for each in own.values():
         _undo_planned(each)
     _check_fetched(planned)
+    if "SLURMBED_FOUNDER" in os.environ and not os.path.exists(_MANIFEST):
+        raise Damage(f"{_MANIFEST} was removed")
 
 
 class _Walk:
@@ -71,6 +74,7 @@ class _Walk:
 
     def __init__(self, kept: set[str], ways: set[str], mounts: set[str]) -> None:
         self._kept, self._ways, self._mounts = kept, ways, mounts
+        self._access = layout.access()
         self._index, self._booted = Index(), os.stat(layout.BOOTED).st_ctime_ns
         built = os.stat(INDEX).st_ctime_ns
         # On any other storage, or after the clock was set back, every folder must be read.
@@ -109,20 +113,22 @@ class _Walk:
             with open(path, "w") as file:
                 file.write(content)
         folder, name = os.path.split(path)
-        was = Entry(self._index.entries(folder).get(name, f"{0o644}/0/0/0/0/"))
-        tree.set_access(path, was.mode, was.uid, was.gid)
+        self._set_access(path, Entry(self._index.entries(folder).get(name, f"{0o644}/0/0/0/0/")))
+
+    def _set_access(self, path: str, was: Entry) -> None:
+        tree.set_access(path, *self._access.get(path, (was.mode, was.uid, was.gid)))
 
     def _undo_added(self, path: str, status: os.stat_result) -> None:
         old = status.st_ctime_ns <= self._booted
         if stat.S_ISDIR(status.st_mode):
             self.tidy(path, in_image=False)
-            if path in self._ways and not old:
-                tree.set_access(path, 0o755)
+            if (path in self._ways or path in self._access) and not old:
+                tree.set_access(path, *self._access.get(path, (0o755, 0, 0)))
             elif not old and not os.listdir(path):
                 os.rmdir(path)
         elif not old and not path.startswith(AT_START):
-            # Slurm may have read it, and the others are slurmbed's own.
-            if os.path.dirname(path) == CONF_DIR or path == f"{OWN}/cluster.json":
+            # Slurm may have read the one, and only a boot can write the other.
+            if os.path.dirname(path) == CONF_DIR or path == _MANIFEST:
                 raise Damage(f"{path} was written")
             os.unlink(path)
 
@@ -133,7 +139,7 @@ class _Walk:
         if status.st_ctime_ns <= self._booted:
             return
         if same_type and was.has_content_of(path, status):
-            tree.set_access(path, was.mode, was.uid, was.gid)
+            self._set_access(path, was)
         else:
             self._make(path, was, "changed")
 
@@ -153,7 +159,7 @@ class _Walk:
             os.symlink(was.target, path)
         else:
             os.mknod(path, was.mode)
-        tree.set_access(path, was.mode, was.uid, was.gid)
+        self._set_access(path, was)
 
 
 def _undo_planned(file: Planned) -> None:

@@ -1,4 +1,4 @@
-"""What the kernel keeps for a host: its mounts, its name and its System V objects."""
+"""What the kernel keeps for a host: its mounts, name, cgroups and System V objects."""
 
 import os
 
@@ -6,6 +6,7 @@ from . import layout
 from .system import AT_START, NAME, Damage, call, read
 
 _MNT_DETACH, _IPC_RMID = 2, 0
+_CGROUPS, _LASTING = "/sys/fs/cgroup", ("init.scope", "system.slice", "slurm")
 
 
 def mount_points() -> set[str]:
@@ -31,6 +32,14 @@ def undo_mounts() -> None:
 def undo_name() -> None:
     if os.uname().nodename != NAME:
         call("sethostname", NAME.encode(), len(NAME))
+
+
+def remove_cgroups() -> None:
+    """Remove all but the start-up's and Slurm's, and those of jobs whose slurmstepd was killed."""
+    for folder, _, _ in os.walk(_CGROUPS, topdown=False) if layout.CGROUPS else ():
+        lasting = any(name.startswith(_LASTING) for name in folder.split("/"))
+        if (not lasting or "/job_" in folder) and not os.path.ismount(folder):
+            os.rmdir(folder)
 
 
 def remove_ipc() -> None:

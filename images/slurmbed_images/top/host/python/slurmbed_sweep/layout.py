@@ -10,17 +10,26 @@ BOOTED = f"{OWN}/booted"
 # The mounts that start empty, with their modes.
 SCRATCH = {"/dev/shm": 0o1777, "/dev/mqueue": 0o1777, SPOOL: 0o755}
 
+CGROUPS = "SLURMBED_CGROUPS" in os.environ
 FETCHED = "/run/slurm/conf"
 _DEVICES = os.environ.get("SLURMBED_DEVICES", "").split()
-_DEVICES += [f"/dev/nvidia{each}" for each in range(int(os.environ.get("SLURMBED_GPUS", 0)))]
+_SLURM_KEY = "SLURMBED_SLURM_KEY" in os.environ
+_SACK = ["/run/slurm/sack.socket"] if _SLURM_KEY else []
+_SLURM = 64030
 # What a daemon makes for all users as it starts.
-OFFERED = {"munged": ["/run/munge/munge.socket.2"], "slurmd": _DEVICES}
+OFFERED = {
+    "devices": _DEVICES,
+    "munged": ["/run/munge/munge.socket.2"],
+    "sackd": _SACK,
+    "slurmd": [*_DEVICES, *_SACK],
+}
 # The rest of what it makes, unless it holds that open.
 _PRIVATE = {
     "mariadbd": ["/run/mysqld"],
     "munged": ["/run/munge/munged.pid"],
     "sackd": [FETCHED],
     "slurmctld": ["/run/slurmctld/slurmctld.pid"],
+    "sshd": ["/run/sshd.pid"],
     "slurmd": [
         *(FETCHED, "/run/slurmd.pid", f"{SPOOL}/conf-cache", f"{SPOOL}/hwloc_topo_whole.xml"),
         *(f"{SPOOL}/cred_state{suffix}" for suffix in ("", ".new", ".old")),
@@ -43,14 +52,28 @@ def job_folders() -> list[str]:
 
 def written() -> dict[str, str]:
     """Return the content of the files that the start-up or the engine wrote."""
+    key = read(f"{SHARED}/keys/munge.key")
     return {
         "/etc/hostname": f"{NAME}\n",
         "/etc/hosts": read(f"{SHARED}/etc/hosts"),
         "/etc/resolv.conf": read(f"{AT_START}.resolv.conf"),
         "/etc/passwd": read(f"{AT_START}.passwd"),
         "/etc/group": read(f"{AT_START}.group"),
-        "/etc/munge/munge.key": read(f"{SHARED}/keys/munge.key"),
+        "/etc/munge/munge.key": key,
+        **({f"{CONF_DIR}/slurm.key": key} if _SLURM_KEY else {}),
     }
+
+
+def access() -> dict[str, tuple[int, int, int]]:
+    """Return the mode, owner and group of what the start-up gave others than the image has."""
+    given = {}
+    if _SLURM_KEY:
+        given[f"{CONF_DIR}/slurm.key"] = 0o600, _SLURM, _SLURM
+        given["/run/slurmdbd"] = 0o755, _SLURM, _SLURM
+        given["/run/slurm"] = 0o755, 0 if "slurmd" in DAEMONS else _SLURM, _SLURM
+    if CGROUPS:
+        given |= {"/run/slurmbed": (0o700, 0, 0), "/run/user": (0o1777, 0, 0)}
+    return given
 
 
 def links() -> dict[str, str]:

@@ -3,7 +3,7 @@
 import os
 
 from . import kernel, tree
-from .system import SHARED, Damage, listing, read
+from .system import NAME, SHARED, Damage, listing, read
 
 _MODES = {"": 0o755, "etc": 0o755, "hosts": 0o755, "up": 0o755, "requests": 0o700}
 
@@ -28,11 +28,13 @@ def _undo_own(names: list[str], mounts: set[str]) -> None:
             tree.remove(path, mounts)
     for name, mode in _MODES.items():
         tree.set_access(f"{SHARED}/{name}", mode)
-    founded = os.stat(f"{SHARED}/up/logins").st_ctime_ns
-    for folder in (f"{SHARED}/etc", f"{SHARED}/keys"):
-        for path in (*listing(folder), folder):
-            if os.lstat(path).st_ctime_ns > founded:
-                raise Damage(f"{path} was changed")
+    # Each of these folders is complete before a marker is made.
+    for name, marker in (("etc", "logins"), ("keys", "logins"), ("ssh", f"sshd.{NAME}")):
+        if os.path.exists(f"{SHARED}/up/{marker}"):
+            complete = os.stat(f"{SHARED}/up/{marker}").st_ctime_ns
+            for path in (*listing(f"{SHARED}/{name}"), f"{SHARED}/{name}"):
+                if os.lstat(path).st_ctime_ns > complete:
+                    raise Damage(f"{path} was changed")
 
 
 def _empty_homes(mounts: set[str]) -> None:
