@@ -23,10 +23,6 @@ STEP = "srun -N3 -n24 true"
 
 
 def changes(slurm: str, rounds: int) -> Iterator[Row]:
-    def boot() -> float:
-        with contextlib.ExitStack() as stack:
-            return timed(lambda: stack.enter_context(Cluster(slurm=slurm)))
-
     with (
         Cluster(slurm=slurm) as used,
         Cluster(slurm=slurm, runtime=SCRIPT) as scripted,
@@ -34,18 +30,18 @@ def changes(slurm: str, rounds: int) -> Iterator[Row]:
     ):
         edits, edited = itertools.count(), Path(folder, "runtime.lua")
 
-        def reset() -> float:
-            used.run("srun -N3 touch file", check=True)
-            used.sbatch("#!/bin/sh\nsleep 600", "-N2").wait("RUNNING")
-            return timed(used.reset)
-
         def publish() -> float:
             edited.write_text(f"{SCRIPT.read_text()}-- edit {next(edits)}\n")
             return timed(lambda: scripted.publish(edited))
 
-        resets, publishes, boots = medians(2 * rounds, reset, publish, boot)
+        timers = _reset_timer(used), publish, _boot_timer(slurm)
+        resets, publishes, boots = medians(2 * rounds, *timers)
     yield ratio("`reset()` with a job running", resets, boots, "boot", 0.25)
     yield ratio("`publish()`, confirmed on 3 nodes and submit", publishes, boots, "boot", 0.3)
+
+    with Cluster(slurm=slurm, features=["accounting"]) as used:
+        resets, boots = medians(2 * rounds, _reset_timer(used), _boot_timer(slurm, "accounting"))
+    yield ratio("`reset()` with a job running, and accounting", resets, boots, "boot", 0.25)
 
 
 def commands(slurm: str, rounds: int) -> Iterator[Row]:
@@ -86,6 +82,23 @@ def memory(slurm: str, rounds: int) -> Iterator[Row]:
 
         size = statistics.median(parallel.each(used, cluster.nodes))
     yield Row("Memory per idle node", f"{size:.1f} MB", "", "", "12 MB", size <= 12)
+
+
+def _boot_timer(slurm: str, *features: str) -> Timer:
+    def timer() -> float:
+        with contextlib.ExitStack() as stack:
+            return timed(lambda: stack.enter_context(Cluster(slurm=slurm, features=features)))
+
+    return timer
+
+
+def _reset_timer(cluster: Cluster) -> Timer:
+    def timer() -> float:
+        cluster.run("srun -N3 touch file", check=True)
+        cluster.sbatch("#!/bin/sh\nsleep 600", "-N2").wait("RUNNING")
+        return timed(cluster.reset)
+
+    return timer
 
 
 def _timer(cluster: Cluster, command: str) -> Timer:

@@ -8,6 +8,8 @@ from slurmbed import Cluster
 from slurmbed.api.handle import Handle
 from slurmbed.base.waiting import NotYet, wait_for
 
+pytestmark = pytest.mark.needs("accounting")
+
 OWN = [
     ["add", "qos", "short", "MaxWall=10"],
     ["add", "account", "physics", "FairShare=7"],

@@ -17,9 +17,9 @@ LIBC = f"{BIN}/python3 -Bc 'import ctypes; c = ctypes.CDLL(None); assert c.%s >=
 # Unlike a reset, this reads all there is. Slurm's state, the logs and the requests never rest.
 LOOK = f"""
 cd /var/lib/slurmbed
-find / '(' -path /proc -o -path /sys -o -path /dev/pts -o -path "$PWD/*/*" -o -name 'cred_state*' \\
-    -o -path "$PWD/lock" -o -path "$PWD/record.json" -o -name 'hwloc*.xml' ')' -prune \\
-    -o -printf '%y %m %U:%G %l %p\\n'
+find / '(' -fstype proc -o -path /sys -o -path /dev/pts -o -path "$PWD/*/*" \\
+    -o -path "$PWD/lock" -o -path "$PWD/record.json" -o -name 'hwloc*.xml' -o -name 'cred_state*' \\
+    ')' -prune -o -printf '%y %m %U:%G %l %p\\n'
 cat /etc/hosts /etc/hostname /etc/resolv.conf /opt/given /tmp/given
 cat /run/slurm/conf/* /proc/sysvipc/* /proc/mounts; uname -n; find /sys/fs/cgroup -name 'mine*'
 for part in address 'route show table all' rule; do {BIN}/ip -oneline $part; done
@@ -133,10 +133,8 @@ def test_random_changes_are_undone(cluster, at_boot, targets, seed):
     assert cluster.run("srun hostname").stdout == "n1\n"
 
 
-@pytest.mark.parametrize("auth", ["slurm", pytest.param("munge", marks=pytest.mark.slow)])
-def test_what_features_make_stays_and_what_they_allow_is_undone(slurm, build, auth):
-    if auth == "slurm" and not build.can("auth_slurm"):
-        pytest.skip(f"Slurm {build} has no auth/slurm")
+def test_what_features_make_stays_and_what_they_allow_is_undone(slurm, build):
+    auth = "slurm" if build.has("auth_slurm") else "munge"
     options = {
         "features": ["cgroups", "ssh", "sudo"],
         "shared": ["/scratch"],

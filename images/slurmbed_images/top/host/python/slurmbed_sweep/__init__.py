@@ -10,6 +10,7 @@ sweep shared NAMES FOLDER...
                      and the logs, and print the size of the trace
 """
 
+import os
 import sys
 
 from . import daemons, files, image, kernel, network, processes, shared, system
@@ -41,3 +42,6 @@ def main(mode: str, *arguments: str) -> None:
         # A path need not be UTF-8, nor a single line.
         text = str(error).encode(errors="replace").decode().replace("\n", "?")
         print("damage", text)
+    # An orderly end takes Python a tenth as long as the sweep.
+    sys.stdout.flush()
+    os._exit(0)

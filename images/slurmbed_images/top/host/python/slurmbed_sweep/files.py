@@ -1,7 +1,7 @@
 """Make a host's files those of its image, its plan and its start-up again.
 
 To write anywhere in an overlay, the kernel first copies each folder above that place, and so gives
-it a new change time. A folder that is older than the image's index therefore holds no change at any
+it a new change time. A folder that is older than the container therefore holds no change at any
 depth, and a sweep reads only the others.
 """
 
@@ -16,6 +16,8 @@ from .system import AT_START, DAEMONS, NAME, OWN, Damage, listing, read
 
 # No daemon keeps a copy of these in its memory, as it may of the other files in /etc.
 _READ_AFRESH = ("/etc/hostname", "/etc/hosts", "/etc/resolv.conf")
+# Both are older than any change. The second is newer than all of the image, but only Docker has it.
+_MARKS = (INDEX, "/.dockerenv")
 _MANIFEST = f"{OWN}/cluster.json"
 _ALWAYS_FETCHED = {"slurm.conf", "plugstack.conf", "slurmbed.envelope"}
 _FETCHED_BY_NODES = {"cgroup.conf", "gres.conf", "topology.conf", "job_container.conf", "oci.conf"}
@@ -76,9 +78,10 @@ class _Walk:
         self._kept, self._ways, self._mounts = kept, ways, mounts
         self._access = layout.access()
         self._index, self._booted = Index(), os.stat(layout.BOOTED).st_ctime_ns
-        built = os.stat(INDEX).st_ctime_ns
         # On any other storage, or after the clock was set back, every folder must be read.
-        self._built = built if kernel.is_layered() and built < self._booted else 0
+        marks = [os.stat(path).st_ctime_ns for path in _MARKS if os.path.exists(path)]
+        earlier = [mark for mark in marks if mark < self._booted and kernel.is_layered()]
+        self._built = max(earlier, default=0)
 
     def tidy(self, folder: str, in_image: bool) -> None:
         expected = self._index.entries(folder) if in_image else {}
