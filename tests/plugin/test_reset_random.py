@@ -20,7 +20,7 @@ cd /var/lib/slurmbed
 find / '(' -fstype proc -o -path /sys -o -path /dev/pts -o -path "$PWD/*/*" \\
     -o -path "$PWD/lock" -o -path "$PWD/record.json" -o -name 'hwloc*.xml' -o -name 'cred_state*' \\
     ')' -prune -o -printf '%y %m %U:%G %l %p\\n'
-cat /etc/hosts /etc/hostname /etc/resolv.conf /opt/given /tmp/given
+cat /etc/hosts /etc/hostname /etc/resolv.conf /opt/given /tmp/given; wc -c /var/log/*log
 cat /run/slurm/conf/* /proc/sysvipc/* /proc/mounts; uname -n; find /sys/fs/cgroup -name 'mine*'
 for part in address 'route show table all' rule; do {BIN}/ip -oneline $part; done
 {BIN}/nft --stateless list ruleset
@@ -40,6 +40,7 @@ ROOTS = [
     "ln -sfn /nowhere $link",
     "rm -rf $hollow",
     "echo x >>$blank",
+    "for log in /var/log/*log; do echo x >>$log; done",
     "chmod 0700 /tmp /dev/shm /home /home/user1 /etc/hosts",
     "echo 127.0.0.1 bogus$number >>/etc/hosts",
     "echo nameserver 127.0.0.$number >/etc/resolv.conf",
@@ -49,6 +50,7 @@ ROOTS = [
     "chmod 0600 /opt/given",
     "touch /dev/new$number /var/spool/slurmd/new$number /var/lib/slurmbed/new$number",
     "[ ! -e /run/slurm/conf ] || echo '# more' >>/run/slurm/conf/plugstack.conf",
+    "[ ! -L /run/slurm/conf ] || ln -sfn /opt /run/slurm/conf",
     f"{BIN}/ip address add 192.0.2.$number/32 dev eth0",
     f"{BIN}/ip route add blackhole 198.51.100.$number",
     f"{BIN}/ip route add 203.0.113.$number dev eth0",

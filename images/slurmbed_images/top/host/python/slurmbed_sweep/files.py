@@ -143,6 +143,11 @@ class _Walk:
             return
         if same_type and was.has_content_of(path, status):
             self._set_access(path, was)
+        elif same_type and stat.S_ISREG(was.mode) and _is_grown_log(path, status, was):
+            # A login with a terminal adds to some of these.
+            os.truncate(path, was.size)
+            os.utime(path, (was.seconds, was.seconds))
+            self._set_access(path, was)
         else:
             self._make(path, was, "changed")
 
@@ -165,6 +170,10 @@ class _Walk:
         self._set_access(path, was)
 
 
+def _is_grown_log(path: str, status: os.stat_result, was: Entry) -> bool:
+    return path.startswith("/var/log/") and status.st_size >= was.size
+
+
 def _undo_planned(file: Planned) -> None:
     if file.is_in(file.path):
         tree.set_access(file.path, file.mode, file.uid, file.uid)
@@ -181,7 +190,10 @@ def _check_fetched(planned: list[Planned]) -> None:
         return
     served = {each.path.removeprefix(f"{CONF_DIR}/"): each for each in planned}
     needed = _ALWAYS_FETCHED | (_FETCHED_BY_NODES if daemon == "slurmd" else set())
-    folder = os.path.realpath(layout.FETCHED)
+    folder = layout.FETCHED if daemon == "sackd" else layout.CONF_CACHE
+    if os.path.realpath(layout.FETCHED) != folder or not os.path.isdir(folder):
+        for path in filter(os.path.lexists, (layout.FETCHED, folder)):
+            tree.remove(path, set())
     paths = {*listing(folder), *(f"{folder}/{name}" for name in needed & served.keys())}
     # The daemon may be in the middle of a reconfigure.
     for path in (path for path in paths if not path.endswith(".new")):

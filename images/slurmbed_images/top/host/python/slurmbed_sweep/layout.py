@@ -11,7 +11,8 @@ BOOTED = f"{OWN}/booted"
 SCRATCH = {"/dev/shm": 0o1777, "/dev/mqueue": 0o1777, SPOOL: 0o755}
 
 CGROUPS = "SLURMBED_CGROUPS" in os.environ
-FETCHED = "/run/slurm/conf"
+# Commands look in the first for the files that a daemon fetched. slurmd links it to the second.
+FETCHED, CONF_CACHE = "/run/slurm/conf", f"{SPOOL}/conf-cache"
 _DEVICES = os.environ.get("SLURMBED_DEVICES", "").split()
 _SLURM_KEY = "SLURMBED_SLURM_KEY" in os.environ
 _SACK = ["/run/slurm/sack.socket"] if _SLURM_KEY else []
@@ -31,7 +32,7 @@ _PRIVATE = {
     "slurmctld": ["/run/slurmctld/slurmctld.pid"],
     "sshd": ["/run/sshd.pid"],
     "slurmd": [
-        *(FETCHED, "/run/slurmd.pid", f"{SPOOL}/conf-cache", f"{SPOOL}/hwloc_topo_whole.xml"),
+        *(FETCHED, "/run/slurmd.pid", CONF_CACHE, f"{SPOOL}/hwloc_topo_whole.xml"),
         *(f"{SPOOL}/cred_state{suffix}" for suffix in ("", ".new", ".old")),
     ],
 }
