@@ -28,10 +28,10 @@ def sweep_host(level: str) -> None:
 
 
 def main(mode: str, *arguments: str) -> None:
+    if mode == "index":
+        return image.write_index()
     try:
         match mode:
-            case "index":
-                image.write_index()
             case "tasks":
                 processes.kill_tasks()
             case "host":

@@ -188,7 +188,8 @@ def _check_fetched(planned: list[Planned]) -> None:
     daemon = next((name for name in DAEMONS if name in ("slurmd", "sackd")), None)
     if not daemon or not os.environ.get("SLURMBED_CONF_SERVER"):
         return
-    served = {each.path.removeprefix(f"{CONF_DIR}/"): each for each in planned}
+    # The controller's come first.
+    served = {each.path.removeprefix(f"{CONF_DIR}/"): each for each in reversed(planned)}
     needed = _ALWAYS_FETCHED | (_FETCHED_BY_NODES if daemon == "slurmd" else set())
     folder = layout.FETCHED if daemon == "sackd" else layout.CONF_CACHE
     if os.path.realpath(layout.FETCHED) != folder or not os.path.isdir(folder):
