@@ -45,6 +45,7 @@ class _Settling:
     def __init__(self, deployment: Deployment, boot: Survey, has_jobs: bool) -> None:
         self._deployment, self._boot = deployment, boot
         self._has_jobs, self._swept = has_jobs, False
+        self._misfits = {name for name, node in deployment.plan.nodes.items() if node.may_differ}
         self._tried: set[changes.Argv] = set()
 
     def probe(self) -> dict[str, int] | NotYet:
@@ -62,7 +63,7 @@ class _Settling:
         if trace_size.startswith("damage "):
             raise SlurmbedError(trace_size.removeprefix("damage ").strip())
         self._has_jobs = bool(state.jobs)
-        if not (found := changes.between(self._boot, state)):
+        if not (found := changes.between(self._boot, state, self._misfits)):
             if not self._swept:
                 return NotYet("the hosts have not been cleared")
             if not accounting.forget(deployment, state.next_job, PATIENCE):

@@ -30,8 +30,11 @@ class Change:
     passing: bool = False
 
 
-def between(boot: Survey, now: Survey) -> list[Change]:
-    """Return the changes in the order to undo them: a job holds its reservation, and so on."""
+def between(boot: Survey, now: Survey, misfits: Container[str]) -> list[Change]:
+    """Return the changes in the order to undo them: a job holds its reservation, and so on.
+
+    `misfits` are the nodes that may have less hardware than slurm.conf says.
+    """
     changes = []
     # First, since ending a job or resuming a node can fire a trigger.
     for trigger in sorted(now.triggers - boot.triggers):
@@ -45,7 +48,7 @@ def between(boot: Survey, now: Survey) -> list[Change]:
         return [*changes, Change(listed, cancel, passing=True)]
     for name in now.reservations:
         changes.append(Change(f"reservation {name}", [_delete("ReservationName", name)]))
-    changes += [*_partitions(boot, now), *_nodes(boot, now)]
+    changes += [*_partitions(boot, now), *_nodes(boot, now, misfits)]
     if keys := _differing(boot.config, now.config, [*boot.config, *now.config]):
         changes.append(Change(f"{', '.join(keys)} changed", [RECONFIGURE]))
     return changes or list(_stale_reasons(boot, now))
@@ -70,7 +73,7 @@ def _partitions(boot: Survey, now: Survey) -> Iterator[Change]:
             yield Change(f"partition {name} has another {', '.join(keys)}", [update, RECONFIGURE])
 
 
-def _nodes(boot: Survey, now: Survey) -> Iterator[Change]:
+def _nodes(boot: Survey, now: Survey, misfits: Container[str]) -> Iterator[Change]:
     for name in now.nodes.keys() - boot.nodes.keys():
         yield Change(f"node {name} was added", [_delete("NodeName", name)])
     for name, before in boot.nodes.items():
@@ -80,7 +83,9 @@ def _nodes(boot: Survey, now: Survey) -> Iterator[Change]:
         if keys := _differing(before, after, _NODE_SETTINGS.split()):
             update = _update("NodeName", name, before, keys)
             yield Change(f"node {name} has another {', '.join(keys)}", [update, RECONFIGURE])
-        yield from _node_state(name, before, after)
+        # Slurm refused such a node at the boot too, if only after the survey.
+        if not (name in misfits and "INVALID_REG" in _flags(after)):
+            yield from _node_state(name, before, after)
 
 
 def _node_state(name: str, before: Fields, after: Fields) -> Iterator[Change]:
