@@ -243,11 +243,12 @@ def test_mounted_folders_are_never_emptied(slurm, tmp_path):
 
 
 def test_what_features_do_at_the_boot_is_no_change(slurm):
-    nodes = [{"gpus": 2, "gpu_type": "a100", "features": "big"}]
+    nodes = [{"gpus": 2, "gpu_type": "a100", "features": "big"}, {"dynamic": True}]
     with Cluster(nodes, slurm=slurm, features=["ha", "notifier", "rest"]) as cluster:
         out(cluster, "srun --gres=gpu:2 true")
         reset_in_place(cluster)
         assert cluster.subscriber().events() == []
+        assert sorted(out(cluster, "srun -N2 hostname").split()) == ["n1", "n2"]
 
 
 def test_a_hung_epilog_is_given_up_on(slurm, monkeypatch):
