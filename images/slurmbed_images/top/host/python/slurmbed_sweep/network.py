@@ -1,5 +1,8 @@
 """A host's links, addresses, routes and firewall."""
 
+import _socket
+import sys
+
 from .system import AT_START, LIB, Damage, read, run
 
 _IP, _NFT = f"{LIB}/bin/ip", f"{LIB}/bin/nft"
@@ -7,10 +10,16 @@ _IP, _NFT = f"{LIB}/bin/ip", f"{LIB}/bin/nft"
 _FLEETING = {"NO-CARRIER", "LOWER_UP", "linkdown"}
 _LINK_LOCAL = ("fe80:", "ff00:")
 _RESOLVER = "127.0.0.11"
+# The firewall's generation when it was last cleared.
+_CLEARED = f"{AT_START}.firewall"
+_NETLINK_NETFILTER, _GET_GENERATION, _REQUEST, _ERROR = 12, 10 << 8 | 16, 1, 2
 
 
 def undo() -> None:
-    _undo_firewall()
+    if not (generation := _generation()) or generation != read(_CLEARED):
+        _undo_firewall()
+        with open(_CLEARED, "w") as file:
+            file.write(_generation())
     before = _facts(read(f"{AT_START}.network"))
     if (now := _survey()) == before:
         return
@@ -49,6 +58,18 @@ def _removal(fact: tuple[str, ...]) -> tuple[str, ...]:
     if "PERMANENT" in rest:
         return "neighbour", "delete", first, second, rest[0]
     return "route", "delete", *fact
+
+
+def _generation() -> str:
+    """Return nftables' count of its changes, if it answers. Starting nft takes far longer."""
+    try:
+        link = _socket.socket(_socket.AF_NETLINK, _socket.SOCK_RAW, _NETLINK_NETFILTER)
+        header = ((20, 4), (_GET_GENERATION, 2), (_REQUEST, 2), (0, 12))
+        link.send(b"".join(value.to_bytes(size, sys.byteorder) for value, size in header))
+        reply = link.recv(4096)
+    except OSError:
+        return ""
+    return reply[24:28].hex() if int.from_bytes(reply[4:6], sys.byteorder) != _ERROR else ""
 
 
 def _undo_firewall() -> None:
