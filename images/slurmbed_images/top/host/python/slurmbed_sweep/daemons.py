@@ -49,5 +49,7 @@ def _logs_as_configured(level: str) -> bool:
     """slurmd tells its level when asked, but its flags only to its log."""
     if int(level) < _INFO or "Set DebugFlags to" in read(f"{HERE}/slurmd.log"):
         return False
+    if not layout.slurms_file("slurm.conf"):
+        return False  # scontrol would search for ten seconds.
     lines = map(str.split, run("scontrol", "show", "slurmd").splitlines())
     return ["Slurmd", "Debug", "=", level] in lines

@@ -43,10 +43,14 @@ def daemons_files() -> set[str]:
     return {"/run/boot-time", *job_folders(), *(path for paths in made for path in paths)}
 
 
+def slurms_file(name: str) -> str:
+    """Return the text of a file beside the slurm.conf that this host's commands read."""
+    return read(f"{CONF_DIR if os.path.exists(f'{CONF_DIR}/slurm.conf') else FETCHED}/{name}")
+
+
 def job_folders() -> list[str]:
     """Return where slurmd keeps the jobs' private /tmp, which it may mount on itself."""
-    folder = CONF_DIR if os.path.exists(f"{CONF_DIR}/slurm.conf") else FETCHED
-    settings = (word.partition("=") for word in read(f"{folder}/job_container.conf").split())
+    settings = (word.partition("=") for word in slurms_file("job_container.conf").split())
     paths = (value for key, _, value in settings if key.lower() == "basepath")
     return [path.replace("%n", NAME).replace("%h", NAME).rstrip("/") for path in paths]
 
