@@ -56,6 +56,9 @@ def undo(plan: str) -> None:
         if folder in mounts:
             walk.tidy(folder, in_image=False)
             tree.set_access(folder, mode)
+    # Times here are whole seconds, so a new queue can look older than the boot.
+    tree.empty("/dev/mqueue", mounts)
+    tree.set_access("/dev/mqueue", 0o1777)
     for path, content in written.items():
         walk.undo_written(path, content)
     for path, target in links.items():

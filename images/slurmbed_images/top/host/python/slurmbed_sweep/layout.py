@@ -8,7 +8,7 @@ CONF_DIR, SPOOL = "/etc/slurm", "/var/spool/slurmd"
 # Whatever is no older than this file was there before any daemon or login.
 BOOTED = f"{OWN}/booted"
 # The mounts that start empty, with their modes.
-SCRATCH = {"/dev/shm": 0o1777, "/dev/mqueue": 0o1777, SPOOL: 0o755}
+SCRATCH = {"/dev/shm": 0o1777, SPOOL: 0o755}
 
 CGROUPS = "SLURMBED_CGROUPS" in os.environ
 # Commands look in the first for the files that a daemon fetched. slurmd links it to the second.
