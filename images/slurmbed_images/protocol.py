@@ -33,6 +33,7 @@ class Variable(StrEnum):
     CONF_SERVER = "SLURMBED_CONF_SERVER"  # Where slurmd or sackd fetches slurm.conf.
     REREADS = "SLURMBED_REREADS"  # Set if slurmd takes a reconfigure without starting anew.
     CLOUD = "SLURMBED_CLOUD"  # Set if the host first starts when Slurm resumes its node.
+    JOINING = "SLURMBED_JOINING"  # The dynamic nodes, for which the founder's survey waits.
     DYNAMIC = "SLURMBED_DYNAMIC"  # What a dynamic node says of itself, as on a NodeName line.
     DEVICES = "SLURMBED_DEVICES"  # The device files to make up.
     CGROUPS = "SLURMBED_CGROUPS"  # Set if the host manages its own cgroups.
@@ -112,6 +113,8 @@ class Script(StrEnum):
     END_JOBS = f"{LIB}/end-jobs"
     SWEEP = f"{LIB}/sweep"
     SURVEY = f"{LIB}/survey"
+    AWAIT_RECORDS = f"{LIB}/await-records"
+    DATABASE_COPY = f"{LIB}/database-copy"
 
     DAEMON = f"{LIB}/faults/daemon"
     CLOCK = f"{LIB}/faults/clock"

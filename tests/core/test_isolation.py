@@ -57,7 +57,8 @@ def test_containers_are_unprivileged_and_publish_no_port(pair):
         container = f"slurmbed.{pair[0].name}.{host}"
         config = discovery.connect().api.inspect_container(container)["HostConfig"]
         assert not (config["Privileged"] or config["PortBindings"] or config["SecurityOpt"])
-        assert [name.removeprefix("CAP_") for name in config["CapAdd"]] == ["NET_ADMIN"]
+        added = [name.removeprefix("CAP_") for name in config["CapAdd"]]
+        assert added == ["NET_ADMIN", "SYS_PTRACE", "SYS_NICE"]
 
 
 def test_keys_are_made_for_each_cluster(pair):

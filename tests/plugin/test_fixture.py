@@ -52,17 +52,17 @@ def test_3_spells_the_same_spec_otherwise(slurm_cluster):
     assert slurm_cluster.jobs() == []
     assert slurm_cluster.run("ls litter").returncode
     assert slurm_cluster.sbatch("#!/bin/sh\\ntrue").wait("COMPLETED").id > 1
-    slurm_cluster.run("touch /etc/mine", user="root", check=True)
+    slurm_cluster.run("echo mine >>/etc/group", user="root", check=True)
 
 def test_4_follows_a_change_that_stays(slurm_cluster):
     note(slurm_cluster)
-    assert slurm_cluster.run("ls /etc/mine").returncode
+    assert slurm_cluster.run("grep -x mine /etc/group").returncode
     slurm_cluster.stop()
 """
     )
     result = project.run("-rP")
     result.assert_outcomes(passed=4)
-    result.stdout.fnmatch_lines(["*cannot be used again: on submit, /etc/mine was changed"])
+    result.stdout.fnmatch_lines(["*cannot be used again: on submit, /etc/group was changed"])
     first, fresh, third, fourth = project.lines("used")
     assert first == third and len({first, fresh, fourth}) == 3
     assert not project.remains()

@@ -26,6 +26,8 @@ def declare(
         theirs = {key: value for key, value in group.conf.items() if key.lower() != "state"}
         for host in hosts:
             host.env[Variable.DYNAMIC] = record(ours, theirs)
+        founder = draft.hosts[draft.spec.controller].env
+        founder[Variable.JOINING] = " ".join([*founder.get(Variable.JOINING, "").split(), *names])
         return
     for host in hosts:
         if host.name in powered_down:
