@@ -20,6 +20,7 @@ BENCHMARKS = {
     "arrays": arrays.arrays,
     "memory": live.memory,
     "accounting": boots.accounting,
+    "cgroups": boots.cgroups,
     "base": boots.from_a_base,
     "suite": first_use.suite,
     "image": first_use.image,

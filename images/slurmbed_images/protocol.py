@@ -94,6 +94,7 @@ class Script(StrEnum):
     WRAPPED = f"{LIB}/wrapped"
     EVERYWHERE = f"{LIB}/everywhere"
     REPLACE = f"{LIB}/replace"
+    READ_FILES = f"{LIB}/read-files"
     ADD_TO_TRACE = f"{LIB}/add-to-trace"
     PREP = f"{LIB}/prep"
 
@@ -131,6 +132,10 @@ class Reconfigured(IntEnum):
 
     NO_CONTROLLER = 3
     CONTROLLER_DIED = 4
+
+
+# The line in a daemon's output before each start.
+NEW_START = "slurmbed: a new start"
 
 
 def daemon_file(host: str, daemon: str, kind: Literal["pid", "exit", "out", "log"]) -> str:

@@ -41,7 +41,7 @@ def test_cgroups_stay_unused_in_the_way_that_the_release_has(slurm, plugin):
     assert conf(plan(slurm=slurm), "cgroup.conf") == f"CgroupPlugin={plugin}\n"
     own = plan(slurm=slurm, files={"cgroup.conf": b"# Ours\nCgroupPlugin=disabled\n"})
     assert conf(own, "cgroup.conf") == f"# Ours\nCgroupPlugin={plugin}\n"
-    with pytest.raises(SpecError, match=f"needs CgroupPlugin={plugin}"):
+    with pytest.raises(SpecError, match="CgroupPlugin=cgroup/v2, which needs features"):
         plan(slurm=slurm, files={"cgroup.conf": b"CgroupPlugin=cgroup/v2"})
 
 

@@ -37,7 +37,6 @@ def items(lines, key):
         ({"conf": {"NodeName": "x"}}, "use nodes="),
         ({"conf": {"SlurmctldParameters": "-enable_configless"}}, "needs .*enable_configless"),
         ({"conf": {"plugstackconfig": "/dev/null"}}, "PlugStackConfig=.dev.null, but"),
-        ({"conf": {"ProctrackType": "proctrack/cgroup"}}, "no cgroups"),
         ({"files": {"slurm.conf": ""}}, "cannot replace slurm.conf"),
         ({"files": {"../shadow": ""}}, "without `..`"),
         ({"files": {"cgroup.conf": "CgroupPlugin=cgroup/v2"}}, "needs features="),

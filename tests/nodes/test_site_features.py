@@ -1,5 +1,7 @@
 """ssh, sudo, shared folders, auth/slurm and hardware, in one cluster."""
 
+import gzip
+
 import pytest
 
 from slurmbed import Cluster
@@ -62,10 +64,13 @@ def test_shared_folders_are_the_same_on_every_host(cluster):
 
 
 @pytest.mark.needs("auth_slurm")
-def test_slurm_authenticates_without_munge(cluster):
+def test_slurm_authenticates_without_munge(cluster, tmp_path):
     assert "auth/slurm" in said(cluster, "scontrol show config | grep AuthType")
     assert all(cluster.run("pgrep munged", on=host).returncode == 1 for host in cluster.hosts)
     assert cluster.run("cat /etc/slurm/slurm.key").returncode == 1
+    key = cluster.host("n1").read("/etc/slurm/slurm.key", user="root")
+    cluster.save_bundle(tmp_path / "bundle.tar.gz")
+    assert key.encode() not in gzip.decompress((tmp_path / "bundle.tar.gz").read_bytes())
     assert not cluster.publish(conf={"KillWait": 3}).stale
     assert said(cluster, "srun -Q -w n1 id -un", on="login") == ["user1"]
 

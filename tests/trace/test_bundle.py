@@ -146,6 +146,14 @@ def test_a_bundle_cannot_reach_the_readers_machine(tmp_path, capsys):
     assert "mounts, workdir, site, image.run, image.copy, image.pip" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("features", [["ssh", "cgroups"], "cgroups, ssh"])
+def test_only_the_reader_can_give_a_bundles_nodes_cgroups(tmp_path, capsys, features):
+    path = pack(tmp_path / "b", index_of(features=features))
+    assert loading.load({}, path).features == ("ssh",)
+    assert "are left out: the feature cgroups" in capsys.readouterr().err
+    assert loading.load({"features": "cgroups"}, path).has("cgroups")
+
+
 def test_every_option_is_known_to_stay_inside_or_not():
     assert set(Spec.model_fields) - set(CONFINED) == {"image", "mounts", "workdir"}
 

@@ -16,6 +16,7 @@ from slurmbed.base import progress
 from slurmbed.base.errors import SpecError
 from slurmbed.base.text import plain
 from slurmbed.model.build import is_image
+from slurmbed.model.spec.base import words
 from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.options import PathLike
 
@@ -29,7 +30,7 @@ SIZE_LIMIT = 64 * 1024 * 1024
 CONFINED = (
     *("version", "slurm", "versions", "nodes", "partitions", "controller", "backup", "submit"),
     *("runtime", "plugins", "conf", "files", "features", "configless", "defaults"),
-    *("users", "groups", "accounting", "notifier"),
+    *("users", "groups", "accounting", "notifier", "shared", "auth"),
 )
 _OF_IMAGE = ("apt", "python")
 _MOST_MEMBERS = 20_000
@@ -97,6 +98,10 @@ def _confine(stored: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
     if isinstance(image := stored.get("image"), dict):
         left_out += [f"image.{key}" for key in image if key not in (*_OF_IMAGE, "stamp", "exclude")]
         kept["image"] = {key: image[key] for key in _OF_IMAGE if key in image}
+    # Root on such a node is root on the engine's machine, and a bundle can bring a prolog.
+    if isinstance(features := words(stored.get("features")), list) and "cgroups" in features:
+        left_out.append("the feature cgroups")
+        kept["features"] = [each for each in features if each != "cgroups"]
     return kept, left_out
 
 

@@ -78,6 +78,16 @@ class Release:
         return self >= Release(25, 11)
 
     @property
+    def has_task_digit_pattern(self) -> bool:
+        """Whether an output file's name can have %b."""
+        return self >= Release(24, 11)
+
+    @property
+    def has_new_file_patterns(self) -> bool:
+        """Whether it can have %r and %S too, which came with new rules for what is no pattern."""
+        return self >= Release(25, 11)
+
+    @property
     def rest_plugins(self) -> tuple[str, str]:
         """slurmrestd's plugins for the controller and for the database."""
         if self >= Release(23, 11):

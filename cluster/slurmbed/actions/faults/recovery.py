@@ -12,7 +12,7 @@ from slurmbed.engine.ssh import PATIENCE
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan import cloud
 from slurmbed.model.plan.model import Plan
-from slurmbed_images.protocol import Script
+from slurmbed_images.protocol import Script, Variable
 
 States = dict[str, set[str]]
 
@@ -63,6 +63,9 @@ def await_daemons(
     names = [name for name in names or deployment.plan.hosts[host].daemons if name not in stopped]
     if host not in sound(deployment.plan, entries):
         names = [name for name in names if name == "munged"]
+    if {"slurmd", "sackd"} & set(names) and Variable.CONF_SERVER in deployment.plan.hosts[host].env:
+        # These would wait for ever for the files of a slurmctld that has died.
+        _leader(deployment, entries)
     if names:
         daemons.wait(deployment, host, names)
 
@@ -155,7 +158,14 @@ def _register(deployment: Deployment, node: str) -> None:
 
 def _leader(deployment: Deployment, entries: Sequence[Entry]) -> str | None:
     hosts = set(sound(deployment.plan, entries)) & set(deployment.containers.running())
-    return next((host for host in deployment.plan.named("controller") if host in hosts), None)
+    if not (leaders := [host for host in deployment.plan.named("controller") if host in hosts]):
+        return None
+    replies = deployment.shell.everywhere([Script.DAEMON, "exited", "slurmctld"], leaders)
+    if alive := [host for host, reply in replies.items() if reply.status]:
+        return alive[0]
+    # No wait for the nodes can end without it, so this raises with the reason.
+    daemons.wait(deployment, leaders[0], ["slurmctld"])
+    return leaders[0]
 
 
 def _states(deployment: Deployment, leader: str, wanted: Collection[str]) -> States:
