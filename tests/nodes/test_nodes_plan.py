@@ -7,6 +7,7 @@ import yaml
 
 from slurmbed import SpecError
 from slurmbed.live import compose
+from slurmbed.model import loading
 from slurmbed.model.plan import fit
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.spec.options import make_spec
@@ -121,3 +122,16 @@ def test_compose_gives_nodes_what_cgroups_need_and_all_hosts_the_shared_folders(
     assert ("SYS_ADMIN" in node["cap_add"], node["cgroup"]) == (True, "private")
     assert "SYS_ADMIN" not in submit["cap_add"] and "security_opt" not in submit
     assert "folder1:/scratch:nocopy" in submit["volumes"] and "folder1" in document["volumes"]
+
+
+def test_a_site_keeps_its_constraints_with_the_feature(tmp_path):
+    (tmp_path / "slurm.conf").write_text(
+        "ClusterName=c\nSlurmctldHost=head\nProctrackType=proctrack/cgroup\nTaskPlugin=task/cgroup\n"
+        "NodeName=n1\nPartitionName=p Nodes=ALL\n"
+    )
+    (tmp_path / "cgroup.conf").write_text("CgroupPlugin=cgroup/v2\nAllowedRAMSpace=110\n")
+    files = make_plan(loading.load({"site": tmp_path, **CGROUPS})).hosts["head"].files
+    lines = files["/etc/slurm/slurm.conf"].content.decode().splitlines()
+    assert {"TaskPlugin=task/cgroup", "PartitionName=p Nodes=n1 Default=NO"} <= set(lines)
+    kept = files["/etc/slurm/cgroup.conf"].content.split()
+    assert kept == [b"IgnoreSystemd=yes", b"AllowedRAMSpace=110"]

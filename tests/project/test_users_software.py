@@ -82,7 +82,7 @@ def with_everything(slurm, work, tmp_path_factory):
     with Cluster(
         nodes=2,
         slurm=slurm,
-        features=["mpi", "accounting"],
+        features=["mpi", "accounting", "ssh"],
         workdir=work,
         image={
             "debs": repack(slurm, tmp_path_factory.mktemp("site"), "slurmctld slurmctld"),
@@ -149,13 +149,15 @@ def test_an_incomplete_set_is_refused(slurm, tmp_path):
 
 
 def test_ranks_on_two_nodes_add_up(build, cluster_for):
-    cluster = cluster_for(nodes=2, features=["mpi"])
+    cluster = cluster_for(nodes=2, features=["mpi", "ssh"])
     cluster.host("submit").write("sum.c", PROGRAM)
     cluster.run("mpicc -o sum sum.c", check=True)
     expected = ["0/4 n1 6", "1/4 n1 6", "2/4 n2 6", "3/4 n2 6"]
     kind = "pmix" if build.has("pmix") else "pmi2"
     shape = "-Q -N2 --ntasks-per-node=2"
-    for start in (f"srun {shape}", f"srun --mpi={kind} {shape}", f"salloc {shape} mpirun"):
+    # Outside an allocation, mpirun logs in to the nodes.
+    launchers = (f"salloc {shape} mpirun", "mpirun -host n1:2,n2:2 -n 4")
+    for start in (f"srun {shape}", f"srun --mpi={kind} {shape}", *launchers):
         done = cluster.run(f"{start} ./sum", timeout=180)
         assert (sorted(done.stdout.splitlines()), done.stderr) == (expected, ""), start
 

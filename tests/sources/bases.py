@@ -12,8 +12,8 @@ RUN sed -i 's/^slurm:x:64030:64030/slurm:x:451:451/; /^sshd:/d; /^munge:/d' /etc
     rm -rf /usr/lib/slurmbed /usr/lib/python3* /usr/lib/gcc /usr/libexec/gcc /usr/lib/openssh \
         /usr/lib/apt /usr/lib/*/faketime /usr/lib/*/lua /usr/share/lua /etc/munge && \
     cd /usr/bin && rm -f apt* dpkg* python3* gcc* *-gcc* cc ssh* *munge* patchelf tini* ip \
-        setpriv rsync ps pgrep pkill flock awk mawk bash ../sbin/sshd ../sbin/munged \
-        ../sbin/nft ../sbin/ip
+        setpriv rsync ps pgrep pkill flock awk mawk bash mount crun sudo ../sbin/sshd \
+        ../sbin/munged ../sbin/nft ../sbin/ip
 ENV SLURM_CONF=/etc/production.conf SITE="a \"b\" \$c" PATH=/opt/site/bin:$PATH
 VOLUME /etc/slurm
 USER nobody

@@ -60,7 +60,11 @@ def out(c, command, **options):
 
 
 def test_a_stripped_base_gets_what_it_lacks_and_keeps_what_is_its_own():
-    with Cluster(1, image={"base": bases.stripped()}, submit={"source": "dns"}) as c:
+    options = {"image": {"base": bases.stripped()}, "submit": {"source": "dns"}}
+    with pytest.raises(SpecError, match="without sudo in the image, the feature sudo cannot"):
+        Cluster(1, features="sudo", **options).start()
+    with Cluster(1, features="cgroups,ssh", **options) as c:
+        assert out(c, "ssh n1 srun -c1 nproc; crun spec && ls") == "1\nconfig.json\n"
         assert out(c, "srun printenv SITE") == 'a "b" $c\n'
         assert out(c, "srun printenv PATH").startswith("/opt/site/bin:")
         assert out(c, "srun id") == "uid=1001(user1) gid=1001(user1) groups=1001(user1)\n"

@@ -7,6 +7,7 @@ from slurmbed.model.site import model, scaling
 from slurmbed.model.site.notes import Finding, UnusableSite
 from slurmbed.model.site.reader import MAIN, Site, read_site
 from slurmbed.model.site.syntax import Pair
+from slurmbed.model.spec.base import words
 from slurmbed.model.spec.site import SiteOptions
 
 
@@ -18,7 +19,8 @@ def expand(options: Mapping[str, Any]) -> dict[str, Any]:
         wishes = wishes.model_copy(update={"max_nodes": own.pop("nodes")})
     site = read_site(wishes.path).masked()
     model.check_options(site, wishes, own)
-    contained = model.contain(site, wishes)
+    features = words(own.get("features", ()))
+    contained = model.contain(site, wishes, cgroups="cgroups" in features)
     # The model would leave these out, and tests would pass on a site that cannot start.
     hidden = [finding for finding in contained.findings if finding.severity == "error"]
     fix = "`slurmbed rehearse` says more."
@@ -27,8 +29,7 @@ def expand(options: Mapping[str, Any]) -> dict[str, Any]:
     ]
     if hidden:
         raise UnusableSite(*hidden)
-    power = "power" in own.get("features", ())
-    return model.scale(contained, wishes, power=power).with_options(own)
+    return model.scale(contained, wishes, power="power" in features).with_options(own)
 
 
 def _stray(site: Site) -> list[Pair]:

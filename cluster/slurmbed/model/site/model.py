@@ -86,9 +86,10 @@ def check_options(site: Site, options: SiteOptions, own: Mapping[str, Any]) -> N
         Database(Editor(site), layout, options)
 
 
-def contain(site: Site, options: SiteOptions) -> Contained:
+def contain(site: Site, options: SiteOptions, *, cgroups: bool = False) -> Contained:
+    """With `cgroups`, the site's cgroup plugins and constraints stay."""
     editor = Editor(site)
-    settings.adapt(editor)
+    settings.adapt(editor, cgroups)
     programs.adapt(editor, options.assume)
     for conf in site.confs:
         for pair in editor.settings("nodename", "nodes", conf=conf):

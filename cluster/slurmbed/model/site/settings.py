@@ -9,10 +9,10 @@ from slurmbed.base import secrets
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.syntax import Pair, added
 
-_CGROUPS = "containers have no cgroups"
+_CGROUPS = "the model has no cgroups"
 _HARDWARE = "it needs the site's hardware"
 _SERVICE = "it needs a service outside the cluster"
-_MOUNTS = "containers cannot mount"
+_MOUNTS = "the model's nodes cannot mount"
 _CERTIFICATES = "the model has no certificates"
 _LOGS = "/var/log/slurm"
 
@@ -39,15 +39,13 @@ _DROPPED = {
     "poweraction": ("the model's nodes are always on", "power saving"),
 }
 # Items that go from a list, with or without their plugin type.
-_ITEMS = [
-    (
-        "taskplugin",
-        "cgroup affinity",
-        "nodes have no cgroups or CPUs of their own",
-        "binding, and CPU, memory and device limits",
-    ),
+_ITEMS_OF_CGROUPS = [
+    ("taskplugin", "cgroup affinity", _CGROUPS, "binding, and CPU, memory and device limits"),
     ("taskpluginparam", "oomkillstep slurmdspecoverride slurmdoffspec", _CGROUPS, "that option"),
     ("prologflags", "x11", _CGROUPS, "X11 forwarding"),
+    ("jobcontainertype namespacetype", "tmpfs linux", _MOUNTS, "jobs' private folders"),
+]
+_ITEMS = [
     ("communicationparameters", "enableipv6 disableipv4", "the model has IPv4 alone", "IPv6"),
     ("authtype credtype", "slurm none", "the model uses munge", "the site's authentication"),
     ("authalttypes", "jwt", "the model has none of the site's keys", "tokens"),
@@ -71,7 +69,6 @@ _ITEMS = [
     ("switchtype", "hpe_slingshot nvidia_imex", _HARDWARE, "the interconnect"),
     ("nodefeaturesplugins", "helpers knl_generic", _HARDWARE, "changeable features"),
     ("burstbuffertype", "datawarp", _HARDWARE, "burst buffers"),
-    ("jobcontainertype namespacetype", "tmpfs linux", _MOUNTS, "jobs' private folders"),
     ("usepam", "1 yes true", "the site's PAM stack is not in the folder", "PAM limits"),
 ]
 _TYPES = (
@@ -85,18 +82,18 @@ _SWAPPED = {
 }
 
 
-def adapt(editor: Editor) -> None:
+def adapt(editor: Editor, cgroups: bool) -> None:
     _judge_paths(editor)
     _judge_spaces(editor)
     for names, (why, unrehearsed) in _DROPPED.items():
         for pair in editor.settings(*names.split()):
             editor.drop(pair, why, unrehearsed)
-    for names, items, why, unrehearsed in _ITEMS:
+    for names, items, why, unrehearsed in _ITEMS if cgroups else _ITEMS_OF_CGROUPS + _ITEMS:
         prefixes = ["", *(f"{kind}/" for kind in _TYPES.split())]
         spellings = {prefix + item for prefix in prefixes for item in items.split()}
         for pair in editor.settings(*names.split()):
             editor.drop_items(pair, spellings, why, unrehearsed)
-    for name, (pattern, plugin, unrehearsed) in _SWAPPED.items():
+    for name, (pattern, plugin, unrehearsed) in () if cgroups else _SWAPPED.items():
         for pair in editor.settings(name):
             if re.fullmatch(pattern, pair.value):
                 editor.replace(pair, pair.value.replace("cgroup", plugin), _CGROUPS, unrehearsed)
@@ -107,7 +104,11 @@ def adapt(editor: Editor) -> None:
         if re.fullmatch(r"(mpi/)?pmix(_v[2-6])?", pair.value):
             editor.replace(pair, "none", "the site's PMIx library is not here", "MPI start-up")
     _adapt_logs(editor)
-    _adapt_cgroups(editor)
+    if cgroups:
+        for pair in editor.settings("cgroupplugin", "cgroupmountpoint", conf="cgroup.conf"):
+            editor.drop(pair, "the model has its engine's cgroups")
+    else:
+        _disable_cgroups(editor)
     for line in editor.site.confs["slurm.conf"]:
         if line and secrets.is_secret(line[0].name):
             editor.put(line[0], None)
@@ -151,7 +152,7 @@ def _adapt_logs(editor: Editor) -> None:
         editor.add("slurm.conf", added("JobCompLoc", f"{_LOGS}/jobcomp.txt"))
 
 
-def _adapt_cgroups(editor: Editor) -> None:
+def _disable_cgroups(editor: Editor) -> None:
     plugins: list[Pair] = editor.settings("cgroupplugin", conf="cgroup.conf")
     unrehearsed = "every constraint in cgroup.conf, which Slurm reads but cannot apply"
     for pair in plugins:
