@@ -5,8 +5,11 @@ import secrets
 import subprocess
 from pathlib import Path
 
+import pytest
+
+from slurmbed import Cluster, EngineError
 from slurmbed.engine import discovery
-from slurmbed.live import compose
+from slurmbed.live import compose, provision
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.spec.model import Spec
 
@@ -36,3 +39,9 @@ def test_compose_alone_brings_up_a_cluster_that_runs_a_step(cli, tmp_path):
         assert sorted(step.split()) == [b"n1", b"n2", b"n3"]
     finally:
         run("down", "-v")
+
+
+def test_no_other_cluster_takes_its_subnet(monkeypatch):
+    monkeypatch.setenv("SLURMBED_ADDRESS_POOL", provision.COMPOSE_SUBNET)
+    with pytest.raises(EngineError, match="has no free subnet"):
+        Cluster(1).start()

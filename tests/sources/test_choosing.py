@@ -76,7 +76,11 @@ def test_an_unknown_newer_release_is_planned_like_the_newest():
         ("accounting", {"features": ["accounting"]}, "accounting"),
         ("rest", {"features": ["rest"]}, "rest"),
         ("lua", {"files": {"job_submit.lua": "--"}}, "job_submit.lua"),
-        ("lua", {"conf": {"CliFilterPlugins": "lua"}}, "CliFilterPlugins=lua"),
+        (
+            "lua",
+            {"conf": {"CliFilterPlugins": "lua"}, "files": {"cli_filter.lua": ""}},
+            "CliFilterPlugins=lua",
+        ),
         ("mpicc apt-get", {"features": ["mpi"]}, "mpi"),
         ("apt-get", {"image": {"base": "site", "apt": ["jq"]}}, "image.apt"),
     ],

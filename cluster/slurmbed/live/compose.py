@@ -11,7 +11,7 @@ from slurmbed.model.plan.model import HostPlan, Plan
 from slurmbed_images.layers import tags
 
 # Hosts have fixed addresses, so one such cluster runs on an engine at a time.
-_GROUND = Ground("cluster", "198.19.254.0/23")
+_GROUND = Ground("cluster", provision.COMPOSE_SUBNET)
 
 _HEADER = """\
 # Written by `slurmbed compose`. Build the image with `slurmbed build`, and then:

@@ -23,6 +23,8 @@ from slurmbed_images.protocol import FACTS
 # Reserved for network tests, so that no site uses it and Docker's own pools leave it alone.
 _POOL = "198.18.0.0/15"
 _PREFIX = 23
+# A compose.yaml cannot choose another, so no other cluster takes this one.
+COMPOSE_SUBNET = "198.19.254.0/23"
 
 
 def settle(engine: Engine, plan: Plan) -> Plan:
@@ -87,6 +89,7 @@ def create_network(engine: Engine, labels: Mapping[str, str]) -> Ground:
         subnets = [str(each) for each in IPv4Network(pool).subnets(new_prefix=_PREFIX)]
     except ValueError:
         raise SpecError(f"SLURMBED_ADDRESS_POOL={pool} is not a /{_PREFIX} or larger") from None
+    subnets = [each for each in subnets if each != COMPOSE_SUBNET]
     random.SystemRandom().shuffle(subnets)
     for ground in (ground_of(labels[inventory.ID], subnet) for subnet in subnets):
         try:
