@@ -212,3 +212,13 @@ def test_snakemake(cluster_for):
     cluster.run(f"{command} {eager}", check=True, timeout=900)
     assert cluster.host("submit").read("total.txt") == f"{sum(range(300))}\n"
     assert [job.wait().state for job in cluster.jobs()] == ["COMPLETED"] * 4
+
+
+@pytest.mark.slow
+def test_ranks_add_up_under_cgroups_with_a_private_tmp(slurm):
+    conf = {"JobContainerType": "job_container/tmpfs"}
+    with Cluster(nodes=2, slurm=slurm, features=["mpi", "cgroups"], conf=conf) as cluster:
+        cluster.host("submit").write("sum.c", PROGRAM)
+        line = "mpicc -o sum sum.c && srun -Q -N2 --ntasks-per-node=2 ./sum"
+        done = cluster.run(line, check=True, timeout=180)
+        assert sorted(done.stdout.splitlines()) == ["0/4 n1 6", "1/4 n1 6", "2/4 n2 6", "3/4 n2 6"]

@@ -15,6 +15,8 @@
 #include <unistd.h>
 
 static long sockets, cores, threads, megabytes;
+/* How many CPUs to tell a Slurm that was built without hwloc, which asks the system itself. */
+static long counted;
 static cpu_set_t allowed;
 static int real_cpus[CPU_SETSIZE], real_count;
 
@@ -35,6 +37,8 @@ __attribute__((constructor)) static void read_hardware(void)
 			if (CPU_ISSET(cpu, &allowed))
 				real_cpus[real_count++] = cpu;
 	}
+	if (!dlsym(RTLD_DEFAULT, "hwloc_topology_init"))
+		counted = sockets * cores * threads;
 	/* slurmstepd learns the shape from slurmd, and its PMIx must tell MPI of the real CPUs. */
 	snprintf(shape, sizeof(shape), "socket:%ld core:%ld pu:%ld", sockets, cores, threads);
 	if (strstr(program_invocation_short_name, "slurmstepd"))
@@ -43,14 +47,14 @@ __attribute__((constructor)) static void read_hardware(void)
 		setenv("HWLOC_SYNTHETIC", shape, 1);
 }
 
-/* What a slurmd that was built without hwloc reads for /proc/cpuinfo. NULL for the real one. */
+/* What to read for /proc/cpuinfo. NULL for the real one. */
 FILE *slurmbed_cpuinfo(void)
 {
-	FILE *file = sockets ? tmpfile() : NULL;
+	FILE *file = counted ? tmpfile() : NULL;
 
 	if (!file)
 		return NULL;
-	for (long cpu = 0; cpu < sockets * cores * threads; cpu++)
+	for (long cpu = 0; cpu < counted; cpu++)
 		fprintf(file, "processor : %ld\nphysical id : %ld\nsiblings : %ld\ncore id : %ld\ncpu cores : %ld\n\n",
 			cpu, cpu / (cores * threads), cores * threads, cpu / threads % cores, cores);
 	rewind(file);
@@ -65,6 +69,8 @@ long sysconf(int name)
 		real = dlsym(RTLD_NEXT, "sysconf");
 	if (name == _SC_PHYS_PAGES && megabytes)
 		return megabytes * (1048576 / real(_SC_PAGESIZE));
+	if ((name == _SC_NPROCESSORS_ONLN || name == _SC_NPROCESSORS_CONF) && counted)
+		return counted;
 	return real(name);
 }
 

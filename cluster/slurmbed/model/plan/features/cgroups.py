@@ -33,6 +33,9 @@ def add(draft: Draft) -> None:
     if re.search("tmpfs", conf.get("JobContainerType") or conf.get("NamespaceType") or ""):
         conf.default("PrologFlags", "Contain")
         offered["job_container.conf"] = _PRIVATE_FOLDERS
+        if draft.spec.has("mpi") and draft.all_have("pmix"):
+            # slurmstepd writes these files, and stays outside the job's /tmp.
+            offered["mpi.conf"] = "PMIxCliTmpDirBase=/var/tmp\n"
     for name, text in offered.items():
         if not draft.has_users_file(name):
             draft.conf_files[name] = File(text.encode())
