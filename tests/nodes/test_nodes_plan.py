@@ -134,4 +134,4 @@ def test_a_site_keeps_its_constraints_with_the_feature(tmp_path):
     lines = files["/etc/slurm/slurm.conf"].content.decode().splitlines()
     assert {"TaskPlugin=task/cgroup", "PartitionName=p Nodes=n1 Default=NO"} <= set(lines)
     kept = files["/etc/slurm/cgroup.conf"].content.split()
-    assert kept == [b"IgnoreSystemd=yes", b"AllowedRAMSpace=110"]
+    assert kept == [b"IgnoreSystemdOnFailure=yes", b"AllowedRAMSpace=110"]

@@ -24,8 +24,10 @@ def settle(draft: Draft, text: bytes) -> bytes:
         raise SpecError(f"{NAME} sets CgroupPlugin=disabled, but the cluster has {HINT}")
     if (top := value(text, "CgroupMountpoint")).rstrip("/") not in ("", _TOP):
         raise SpecError(f"{NAME} sets CgroupMountpoint={top}, but nodes have theirs at {_TOP}")
-    # Hosts have no systemd.
-    return _with(text, "IgnoreSystemd", "yes")
+    # Hosts have no systemd. Told to ignore it in a container, slurmd moves every process one
+    # cgroup deeper at each start, and dies of that in its second reconfigure.
+    text = _with(text, "IgnoreSystemd", "no") if value(text, "IgnoreSystemd") else text
+    return _with(text, "IgnoreSystemdOnFailure", "yes")
 
 
 def value(text: bytes, key: str) -> str:
