@@ -155,11 +155,12 @@ def test_ranks_on_two_nodes_add_up(build, cluster_for):
     expected = ["0/4 n1 6", "1/4 n1 6", "2/4 n2 6", "3/4 n2 6"]
     kind = "pmix" if build.has("pmix") else "pmi2"
     shape = "-Q -N2 --ntasks-per-node=2"
-    # Outside an allocation, mpirun logs in to the nodes.
-    launchers = (f"salloc {shape} mpirun", "mpirun -host n1:2,n2:2 -n 4")
-    for start in (f"srun {shape}", f"srun --mpi={kind} {shape}", *launchers):
+    for start in (f"srun {shape}", f"srun --mpi={kind} {shape}", f"salloc {shape} mpirun"):
         done = cluster.run(f"{start} ./sum", timeout=180)
         assert (sorted(done.stdout.splitlines()), done.stderr) == (expected, ""), start
+    # Outside an allocation it logs in to the nodes, and may warn of a race with its own ssh.
+    done = cluster.run("mpirun -host n1:2,n2:2 -n 4 ./sum", check=True, timeout=180)
+    assert sorted(done.stdout.splitlines()) == expected
 
 
 def test_submitit_through_the_wrappers(cluster_for, work, tmp_path):
