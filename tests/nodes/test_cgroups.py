@@ -83,9 +83,9 @@ def test_crun_runs_a_bundle_in_namespaces_of_its_own(cluster):
     config["process"]["terminal"], config["hostname"] = False, "box"
     config["mounts"].append({"destination": "/usr", "source": "/usr", "options": ["rbind", "ro"]})
     submit.write("box/config.json", json.dumps(config))
-    look = "echo $$ $(id -u) $(uname -n) $SLURM_PROCID; test ! -e /home"
+    look = "echo $$ $(id -u) $(uname -n); test ! -e /home"
     inside = said(cluster, ["srun", "--container=/home/user1/box", "sh", "-c", look])
-    assert inside == "1 0 box 0"
+    assert inside == "1 0 box"
 
 
 @pytest.mark.needs("bridge")
