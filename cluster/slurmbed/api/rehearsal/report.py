@@ -119,7 +119,7 @@ def _changes(report: Rehearsal) -> Iterator[str]:
 def _findings(findings: Iterable[Finding]) -> Iterator[str]:
     for finding in findings:
         fix = f"\nfix: {finding.fix}" if finding.fix else ""
-        yield f"{place(finding.file, finding.line)}: {finding.severity}: {finding.message}{fix}"
+        yield f"{place(finding.file, finding.line)}: {finding.label}: {finding.message}{fix}"
 
 
 def _verdict(report: Rehearsal) -> str:

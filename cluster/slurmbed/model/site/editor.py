@@ -7,6 +7,22 @@ from slurmbed.model.site.notes import Change, Finding, Severity
 from slurmbed.model.site.reader import MAIN, Site
 from slurmbed.model.site.syntax import Line, Pair
 
+# What no model can try.
+_INHERENT = (
+    "the real hardware",
+    "how soon jobs start",
+    "how the site copies them",
+    "that address",
+    "that account",
+    "the site's keys",
+    "the site's database",
+    "the connection to the site's",
+    "drivers, and programs that use a device",
+    "whether the real GPUs match that",
+    "who is in them",
+    "Slurm's default, proctrack/cgroup",
+)
+
 
 class Editor:
     """`site` stays as the site wrote it; `result()` has the changes."""
@@ -52,7 +68,7 @@ class Editor:
 
     def note(self, where: Pair | None, message: str, unrehearsed: str = "") -> None:
         file, line = (where.file, where.line) if where else (MAIN, None)
-        self.changes.append(Change(file, line, message, unrehearsed))
+        self.changes.append(Change(file, line, message, unrehearsed, unrehearsed in _INHERENT))
 
     def find(self, pair: Pair, severity: Severity, message: str, fix: str) -> None:
         self.findings.append(Finding.at(pair, severity, message, fix))

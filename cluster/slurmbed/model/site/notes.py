@@ -7,6 +7,8 @@ from slurmbed.base.errors import SpecError
 from slurmbed.model.site.syntax import Pair
 
 Severity = Literal["error", "warning"]
+# What a real daemon was seen to do about a fault. Empty where none showed either.
+Effect = Literal["dies", "ignores", ""]
 
 
 @dataclass(frozen=True)
@@ -18,10 +20,19 @@ class Finding:
     line: int | None
     message: str
     fix: str = ""
+    effect: Effect = ""
 
     @classmethod
-    def at(cls, pair: Pair, severity: Severity, message: str, fix: str) -> "Finding":
-        return cls(severity, pair.file, pair.line, message, fix)
+    def at(
+        cls, pair: Pair, severity: Severity, message: str, fix: str, effect: Effect = ""
+    ) -> "Finding":
+        return cls(severity, pair.file, pair.line, message, fix, effect)
+
+    @property
+    def label(self) -> str:
+        """Such as `error (Slurm dies)`."""
+        said = {"dies": " (Slurm dies)", "ignores": " (Slurm ignores it)", "": ""}
+        return self.severity + said[self.effect]
 
     def __str__(self) -> str:
         return f"{place(self.file, self.line)}: {self.message}"
@@ -29,12 +40,16 @@ class Finding:
 
 @dataclass(frozen=True)
 class Change:
-    """One way in which the model differs from the site, and what goes untested for it."""
+    """One way in which the model differs from the site, and what goes untested for it.
+
+    It is `inherent` if no model could do without it, whatever the site writes or hands over.
+    """
 
     file: str
     line: int | None
     message: str
     unrehearsed: str = ""
+    inherent: bool = False
 
 
 class UnusableSite(SpecError):
