@@ -137,6 +137,7 @@ class _Common(TypedDict, total=False):
     configless: bool | None
     defaults: bool | None
     auth: str | None
+    modes: Mapping[str, int] | None
     versions: Mapping[str, Version] | None
     accounting: AccountingOptions | Table | None
     image: ImageOptions | Table | None

@@ -88,6 +88,12 @@ class Release:
         return self >= Release(25, 11)
 
     @property
+    def gpu_detectors(self) -> list[str]:
+        """The values of AutoDetect in gres.conf."""
+        later = {"nrt": Release(23, 11), "nvidia": Release(24, 11), "full": Release(25, 11)}
+        return ["nvml", "rsmi", "oneapi", *(name for name in later if self >= later[name])]
+
+    @property
     def rest_plugins(self) -> tuple[str, str]:
         """slurmrestd's plugins for the controller and for the database."""
         if self >= Release(23, 11):

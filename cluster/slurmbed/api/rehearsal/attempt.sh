@@ -30,11 +30,25 @@ while :; do
     [[ ! $line =~ $pattern ]] || verdict=accepted
     [[ ! $verdict ]] || break
 done
+# slurmctld says that it runs while its plugins' threads start, and one of those can end it.
+if [[ $verdict == accepted && $1 == slurmctld ]]; then
+    cat <&3 >/var/lib/bench/later &
+    until scontrol show partitions >/dev/null 2>&1 || ! kill -0 "$group" 2>/dev/null; do
+        ((SECONDS < 120)) || { status=255 && break; }
+        sleep 0.1
+    done
+    if ! kill -0 "$group" 2>/dev/null; then
+        wait $!
+        printf '%s\n' "$(</var/lib/bench/later)"
+        verdict=
+    fi
+fi
 if ((status > 128)); then
     echo "fatal: $1 did not finish starting in two minutes"
     verdict=refused
 elif [[ ! $verdict ]]; then
-    wait "$group" && verdict=accepted || verdict=refused
+    wait "$group" && verdict=accepted || { status=$? && verdict=refused; }
+    ((status <= 128)) || echo "fatal: $1 crashed with SIG$(kill -l "$status")"
 fi
 kill -KILL -- "-$group" 2>/dev/null
 wait "$group" 2>/dev/null

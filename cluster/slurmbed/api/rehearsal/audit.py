@@ -3,14 +3,21 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cache
 
+from slurmbed.api.rehearsal import scripts
 from slurmbed.api.rehearsal.bench import HOST, SCRATCH, Bench
 from slurmbed.api.rehearsal.inquiry import Inquiry
 from slurmbed.api.rehearsal.messages import Verdict
-from slurmbed.model.site import hosts, model, ranges, syntax
+from slurmbed.api.rehearsal.remedies import Vocabulary
+from slurmbed.model.build import Build
+from slurmbed.model.site import gres, hidden, hosts, means, model, ranges, syntax
+from slurmbed.model.site.notes import Finding
 from slurmbed.model.site.reader import DATABASE, MAIN, PLUGSTACK, Site
+from slurmbed.model.site.settings import QUIET
 from slurmbed.model.site.syntax import Line, Pair, added
 from slurmbed.model.spec.site import SiteOptions
+from slurmbed_images.protocol import CONF_DIR
 
 _CONTROLLER_READS = (MAIN, "topology.conf", "cgroup.conf", "mpi.conf")
 # slurmbed carries this key past the releases that do not have it.
@@ -32,13 +39,20 @@ _NEED_DATABASE = [
 _MISSES_IT = re.compile("slurmdbd|accounting|database", re.IGNORECASE)
 
 
-def audit(inquiry: Inquiry, bench: Bench, options: SiteOptions) -> bool:
+def audit(inquiry: Inquiry, bench: Bench, options: SiteOptions, build: Build) -> bool:
     """Return whether what is left of the site is worth booting."""
+    inquiry.vocabulary = Vocabulary(cache(lambda: bench.examine({}, "words")), build.plugins)
+    scripts.check(inquiry, bench, model.contain(inquiry.site, options))
     if not inquiry.settle(lambda site: _as_written(bench, site), [MAIN]):
         return False
     if DATABASE in inquiry.site.confs:
+        if DATABASE not in options.assume:
+            inquiry.add(*_judge_mode(bench, inquiry.site))
         inquiry.settle(lambda site: _slurmdbd(bench, site), [DATABASE])
-    return inquiry.settle(lambda site: _slurmctld(bench, site, options), _CONTROLLER_READS)
+    readable = inquiry.settle(lambda site: _slurmctld(bench, site, options), _CONTROLLER_READS)
+    inquiry.add(*hidden.find(inquiry.site, options.assume))
+    inquiry.add(*gres.unknown_detectors(inquiry.site, build.release))
+    return readable
 
 
 def _as_written(bench: Bench, site: Site) -> Verdict:
@@ -49,7 +63,8 @@ def _as_written(bench: Bench, site: Site) -> Verdict:
 
 
 def _slurmctld(bench: Bench, site: Site, options: SiteOptions) -> Verdict:
-    contained = model.contain(site, options)
+    keys, modes, parameters = _keys(site, options)
+    contained = model.contain(site, options, real=[means.AUTH])
     site = contained.site
     ours = {
         "SlurmctldHost": HOST,
@@ -57,28 +72,64 @@ def _slurmctld(bench: Bench, site: Site, options: SiteOptions) -> Verdict:
         "SlurmctldDebug": "info",
         "StateSaveLocation": SCRATCH,
         "SlurmctldPidFile": f"{SCRATCH}/pid",
+        "AuthAltParameters": parameters,
     }
     accounting = site.has_accounting
+    if accounting and site.value("prioritytype") in ("", "multifactor", "priority/multifactor"):
+        # With no database, that plugin's thread can crash slurmctld as it starts.
+        ours["PriorityType"] = "priority/basic"
     site = _with(
         site, MAIN, ours, [*_OURS, *hosts.KEYS, "allowgroups", *_NEED_DATABASE * accounting]
     )
     site = replace(site, confs={**site.confs, MAIN: tuple(map(_on_loopback, site.confs[MAIN]))})
     confs = [name for name in _CONTROLLER_READS if name in site.confs]
-    files = {**contained.files, PLUGSTACK: b""}
+    files = {**contained.files, **keys, PLUGSTACK: b""}
     files |= {name: syntax.render(site.confs[name]) for name in confs}
-    verdict = bench.attempt(files, "Running as .* controller", "slurmctld", "-D")
+    verdict = bench.attempt(files, "Running as .* controller", "slurmctld", "-D", modes=modes)
     kept = (each for each in verdict.messages if not (accounting and _MISSES_IT.search(each.text)))
     return replace(verdict, messages=tuple(kept))
 
 
+def _keys(site: Site, options: SiteOptions) -> tuple[dict[str, bytes], dict[str, int], str]:
+    """Return stand-ins for the site's keys, their modes, and the AuthAltParameters to use them.
+
+    A key that belongs in the folder has one only if it is there, so that Slurm misses it.
+    """
+    folder, ours = site.folder, "/jwt.key"
+    named = re.search(r"jwt_key=([^,]+)", site.value("authaltparameters"))
+    name = folder.inside(named[1]) if named else None
+    if not named or not name or {name, named[1]} & {*options.assume}:
+        name = ours
+    present = ["slurm.key", *[name] * (name == ours or folder.has(name))]
+    judged = [each for each in present if each != ours and each not in options.assume]
+    modes = dict.fromkeys(present, 0o600)
+    modes |= {each: folder.mode(each) for each in judged if folder.has(each)}
+    path = name if name == ours else f"{CONF_DIR}/{name}"
+    return dict.fromkeys(present, b"k" * 64), modes, f"jwt_key={path}"
+
+
+def _judge_mode(bench: Bench, site: Site) -> list[Finding]:
+    if (mode := site.folder.mode(DATABASE)) == 0o600:
+        return []
+    verdict = bench.attempt(
+        {DATABASE: b""}, "mysql_real_connect", "slurmdbd", "-D", modes={DATABASE: mode}
+    )
+    fix = f"chmod 600 {DATABASE}. If only this copy has that mode, give --assume {DATABASE}."
+    said = (each.text for each in verdict.messages if "should be 600" in each.text)
+    return [Finding("error", DATABASE, None, text, fix, "dies") for text in said]
+
+
 def _slurmdbd(bench: Bench, site: Site) -> Verdict:
+    given = {pair.name: pair.value.lower() for line in site.confs[DATABASE] for pair in line}
     ours = {
-        "DbdHost": HOST,
         "SlurmUser": "root",
         "AuthType": "auth/munge",
         "StorageHost": "localhost",
         "PidFile": f"{SCRATCH}/pid",
     }
+    ours |= {"DbdHost": HOST} if "dbdhost" in given else {}
+    # What shows that it took the file is an error message.
+    ours |= {"DebugLevel": "error"} if given.get("debuglevel") in QUIET else {}
     outside = "logfile plugindir authinfo authalttypes authaltparameters dbdaddr dbdbackuphost"
     outside += " storagebackuphost storagepassscript tlstype tlsparameters archivedir archivescript"
     files = {DATABASE: syntax.render(_with(site, DATABASE, ours, outside.split()).confs[DATABASE])}

@@ -1,9 +1,11 @@
 """A lone container with no network, in which Slurm's programs read a site at its full size."""
 
 import contextlib
+import json
 import secrets
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from slurmbed.api.rehearsal.messages import Verdict, read_messages
 from slurmbed.base.errors import EngineError
@@ -21,7 +23,8 @@ HOST = "bench"
 # Emptied before each attempt.
 SCRATCH = "/var/lib/bench"
 
-_SCRIPT = "/attempt.sh"
+_SCRIPT, _EXAMINE = "/attempt.sh", "/examine.py"
+_PYTHON = "/usr/lib/slurmbed/bin/python3"
 
 
 class Bench:
@@ -29,28 +32,47 @@ class Bench:
         self._engine, self._container = engine, container
         self._files: dict[str, File] = {}
 
-    def attempt(self, files: Mapping[str, bytes], accepted: str, *argv: str) -> Verdict:
+    def attempt(
+        self,
+        files: Mapping[str, bytes],
+        accepted: str,
+        *argv: str,
+        modes: Mapping[str, int] | None = None,
+    ) -> Verdict:
         """Run a program until it ends, or prints a line that matches `accepted`."""
+        output, errors = self._run(files, modes or {}, _SCRIPT, [_SCRIPT, accepted, *argv])
+        said, _, verdict = output.rstrip().rpartition("\n")
+        if verdict not in ("accepted", "refused"):
+            raise EngineError(f"{argv[0]} could not be tried: {errors}{output}")
+        return Verdict(verdict == "accepted", read_messages(said))
+
+    def examine(self, files: Mapping[str, bytes], *question: str) -> Any:
+        """Return what examine.py answers."""
+        output, errors = self._run(files, {}, _EXAMINE, [_PYTHON, "-I", _EXAMINE, *question])
+        if not output:
+            raise EngineError(f"the site's files could not be examined: {errors}")
+        return json.loads(output)
+
+    def _run(
+        self, files: Mapping[str, bytes], modes: Mapping[str, int], ours: str, argv: list[str]
+    ) -> tuple[str, str]:
         wanted = {
             name if name.startswith("/") else f"{CONF_DIR}/{name}": File(
-                content, 0o600 if name == DATABASE else 0o755
+                content, modes.get(name, 0o600 if name == DATABASE else 0o755)
             )
             for name, content in files.items()
         }
-        wanted[_SCRIPT] = File(Path(__file__).with_name("attempt.sh").read_bytes(), 0o755)
+        wanted[ours] = File(Path(__file__).with_name(ours[1:]).read_bytes(), 0o755)
         if changed := {
             path: file for path, file in wanted.items() if self._files.get(path) != file
         }:
             self._engine.put_files(self._container, changed)
             self._files |= changed
-        stream = self._engine.exec_socket(self._container, [_SCRIPT, accepted, *argv])
-        with contextlib.closing(stream), self._engine.doing(f"run {argv[0]}"):
+        stream = self._engine.exec_socket(self._container, argv)
+        with contextlib.closing(stream), self._engine.doing(f"run {ours[1:]}"):
             stream.settimeout(None)
             output = b"".join(iter(lambda: stream.recv(1 << 16), b"")).decode(errors="replace")
-        said, _, verdict = output.rstrip().rpartition("\n")
-        if verdict not in ("accepted", "refused"):
-            raise EngineError(f"{argv[0]} could not be tried: {stream.errors.decode()}{output}")
-        return Verdict(verdict == "accepted", read_messages(said))
+        return output, stream.errors.decode(errors="replace")
 
 
 @contextlib.contextmanager

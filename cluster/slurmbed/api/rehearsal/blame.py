@@ -23,6 +23,8 @@ _HINTS = {
     r"topology\.(conf|yaml)|lack access|TOPOLOGY|No (switches|blocks) configured": "topologyplugin",
     r"invalid child": "switches",
     r"^switch \S+ has": "switchname",
+    r"auth/jwt: ": "authaltparameters",
+    r"auth/slurm: ": "authtype",
     r"job_submit": "jobsubmitplugins",
     r"cli_filter": "clifilterplugins",
     r"burst_buffer": "burstbuffertype",
@@ -51,7 +53,8 @@ def suspects(text: str, site: Site, confs: Sequence[str], least: int = 2) -> lis
     for pattern, keys in _HINTS.items():
         if re.search(pattern, text):
             words |= {f"={key}" for key in keys.split()}
-    scores = {pair: score for line in lines for pair, score in _scores(line, text.lower(), words)}
+    scored = (each for line in lines for each in _scores(line, text.lower(), words, least))
+    scores = dict(scored)
     best = max([least, *scores.values()])
     return [pair for pair, score in scores.items() if score == best]
 
@@ -82,7 +85,7 @@ def _at_line(site: Site, match: re.Match[str]) -> list[Pair]:
     return list(line[-1:])
 
 
-def _scores(line: Line, text: str, words: set[str]) -> Iterator[tuple[Pair, int]]:
+def _scores(line: Line, text: str, words: set[str], least: int) -> Iterator[tuple[Pair, int]]:
     in_record = 2 * (len(line) > 1 and _value_score(line[0], text, words) > 0)
     for index, pair in enumerate(line):
         key, value = 0, _value_score(pair, text, words)
@@ -92,7 +95,8 @@ def _scores(line: Line, text: str, words: set[str]) -> Iterator[tuple[Pair, int]
             key = 1 if pair.name in _PLAIN_WORDS else 2
         if key and value == 1:
             value = 2
-        if key or value > 1:
+        # A node's name is in most messages about it, and may be its address too.
+        if key or value >= least:
             yield pair, key + value + (in_record if index else 0)
 
 

@@ -10,7 +10,7 @@ from slurmbed.api.rehearsal.messages import Message, read_messages
 from slurmbed.base.errors import WaitTimeout
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.live.slurm import Slurm
-from slurmbed.model.site import ranges
+from slurmbed.model.site import gres, ranges
 from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.notes import Finding
 from slurmbed.model.site.reader import Site
@@ -36,7 +36,7 @@ _SCRIPTS = {
 # Said better elsewhere, or the model's own doing: few nodes run, and accounts are loaded late.
 _SCALED = re.compile(
     r"Invalid hostnames in|lookup failure|invalid node spec|No association for|state to INVAL"
-    r"|Resource spec:"
+    r"|Resource spec:|_node_registration"
 )
 
 
@@ -51,13 +51,16 @@ def out_of_service(slurm: Slurm) -> dict[str, str]:
 
 def node_findings(site: Site, layout: Layout, out: Mapping[str, str]) -> list[Finding]:
     groups: dict[tuple[Pair, str], list[str]] = {}
+    bare = [name for name, why in out.items() if "gres" in why and not gres.describes(site, name)]
     for name, why in out.items():
+        if name in bare:
+            continue
         record = layout.nodes[name]
         pair = failed_script(site, why) or record.head
         if "gres" in why.lower():
             pair = record.pairs.get("gres", pair)
         groups.setdefault((pair, why), []).append(name)
-    findings = []
+    findings = [_undescribed(site, layout, bare, out[bare[0]])] if bare else []
     for (pair, why), names in groups.items():
         message = f"node {ranges.brief(names)} went {why}"
         if pair.name in _FIXES:
@@ -65,6 +68,17 @@ def node_findings(site: Site, layout: Layout, out: Mapping[str, str]) -> list[Fi
         else:
             findings.append(script_finding(site, pair, message))
     return findings
+
+
+def _undescribed(site: Site, layout: Layout, names: list[str], why: str) -> Finding:
+    record = layout.nodes[names[0]]
+    lack = "gres.conf has no line for" if gres.CONF in site.confs else "there is no gres.conf for"
+    fix = (
+        "Describe their devices in gres.conf. If nodes have files of their own, copy those in as "
+        "gres.conf.NODE, or give --assume gres.conf."
+    )
+    message = f"{lack} {ranges.brief(names)}, which went {why}"
+    return Finding.at(record.pairs.get("gres", record.head), "error", message, fix)
 
 
 def script_finding(site: Site, pair: Pair, message: str) -> Finding:

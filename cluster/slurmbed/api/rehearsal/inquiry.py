@@ -1,6 +1,7 @@
 """Find all that Slurm objects to, though it stops at the first fatal line.
 
-Each time it stops, the setting at fault is noted and set aside, and Slurm is asked again.
+Each time it stops, the setting at fault is noted and set aside, and Slurm is asked again. A setting
+is at fault only if Slurm names its line, or no longer says the same without it.
 """
 
 import re
@@ -8,9 +9,11 @@ from collections.abc import Callable, Sequence
 
 from slurmbed.api.rehearsal import blame, remedies
 from slurmbed.api.rehearsal.messages import Message, Verdict
-from slurmbed.model.site.notes import Change, Finding
+from slurmbed.model.site import ranges
+from slurmbed.model.site.layout import Layout
+from slurmbed.model.site.notes import Change, Effect, Finding
 from slurmbed.model.site.reader import MAIN, Site
-from slurmbed.model.site.syntax import BOM, Pair, added
+from slurmbed.model.site.syntax import BOM, Pair, added, render
 
 Trial = Callable[[Site], Verdict]
 
@@ -34,6 +37,12 @@ class Inquiry:
     def __init__(self, site: Site) -> None:
         self.site = site
         self.changes: list[Change] = []
+        # How many settings had to go before Slurm would start.
+        self.stops = 0
+        self.vocabulary = remedies.Vocabulary()
+        # Settings under a key that the site did not write, whose faults are not the site's.
+        self._stopgaps: set[Pair] = set()
+        self._lost_nodes: set[str] = set()
         self._findings: dict[object, Finding] = {}
         self._stopped: set[object] = set()
 
@@ -47,54 +56,99 @@ class Inquiry:
 
     def settle(self, trial: Trial, confs: Sequence[str], least: int = 2) -> bool:
         """Repeat a trial until Slurm accepts what is left. Return False if it never does."""
+        ask = _Asker(trial)
         for _ in range(MAX_ROUNDS):
-            verdict = trial(self.site)
+            verdict = ask(self.site)
             if verdict.accepted:
-                self.hear(verdict.messages, confs, least)
+                self.hear(verdict.messages, confs, least, trial)
                 return True
             # To search for the cause of a hang would take minutes a try.
             hung = any("did not finish starting" in each.text for each in verdict.messages)
-            if hung or not self._get_past(verdict, trial, confs):
+            if hung or not self._get_past(verdict, ask, confs):
                 break
         said = "; ".join(message.text for message in verdict.messages[-3:]) or "it gave no reason"
-        self.add(Finding("error", confs[0], None, f"Slurm does not start: {said}"))
+        fix = "No one setting could be shown to cause this; Slurm's words are all there is."
+        message = f"Slurm does not start: {said}"
+        self.add(Finding("error", confs[0], None, message, fix, "" if hung else "dies"))
         return False
 
-    def hear(self, messages: Sequence[Message], confs: Sequence[str], least: int) -> None:
+    def hear(
+        self,
+        messages: Sequence[Message],
+        confs: Sequence[str],
+        least: int,
+        trial: Trial | None = None,
+    ) -> None:
         """Note the complaints of a Slurm that carried on."""
-        for message in messages:
-            pairs = blame.suspects(message.text, self.site, confs, least)
-            if self._record_in_script(message):
-                continue
-            for pair in _alike(pairs):
-                self._record(pair, [message], stopped=False)
-            if not pairs and least < blame.STRONG:
-                self.add(Finding("warning", confs[0], None, message.text))
+        accused = {
+            message: _alike(blame.suspects(message.text, self.site, confs, least))
+            for message in messages
+            if not self._record_in_script(message)
+        }
+        guesses = [
+            pair
+            for message, pairs in accused.items()
+            for pair in pairs
+            if pair.name not in message.text.lower()
+        ]
+        # One trial does for all: a message that outlasts its suspect is about something else.
+        still = (
+            trial(self.site.edited(dict.fromkeys(guesses))).messages if trial and guesses else ()
+        )
+        for message, pairs in accused.items():
+            shown = [pair for pair in pairs if pair not in guesses or message not in still]
+            for pair in shown:
+                self._record(pair, [message], message.effect)
+            if not shown and least < blame.STRONG:
+                severity = message.severity if pairs else "warning"
+                self.add(Finding(severity, confs[0], None, message.text, "", message.effect))
 
     def set_aside(self, pair: Pair, new: Pair | None = None) -> None:
         self.site = self.site.edited({pair: new})
-        what = f"became {new.value}" if new else "is left out"
+        self._note(pair, new)
+
+    def _note(self, pair: Pair, new: Pair | None) -> None:
+        what = f"became {new.value if new.key == pair.key else new.raw}" if new else "is left out"
         message = f"{_quoted(pair)} {what}, to find what else is wrong"
         self.changes.append(Change(pair.file, pair.line, message, "the corrected setting"))
 
-    def _get_past(self, verdict: Verdict, trial: Trial, confs: Sequence[str]) -> bool:
+    def _get_past(self, verdict: Verdict, ask: "_Asker", confs: Sequence[str]) -> bool:
         errors = [each for each in verdict.messages if each.level != "warning"]
         accused = self._unreadable(errors, confs)
         if not accused and self._supply_missing(errors):
             return True
-        accused = accused or self._refused(errors, trial, confs)
+        accused = accused or self._refused(errors, ask, confs)
         if not accused:
+            said = [each for each in errors if not _SUMMARY.search(each.text)][-1:] or errors[-1:]
+            if ask.anew(self.site).accepted:
+                for crash in (each.text for each in said if "crashed" in each.text):
+                    self.add(Finding("error", confs[0], None, f"{crash} in one start of two"))
+                return True
             lines = (line for conf in confs for line in self.site.confs.get(conf, ()))
             everyone = [pair for line in lines for pair in line if pair.name not in _FRAME]
-            said = [each for each in errors if not _SUMMARY.search(each.text)][-1:] or errors[-1:]
-            if pair := self._search(everyone, trial, said[0] if said else None):
+            if pair := self._search(everyone, ask, said[0] if said else None):
                 accused = {pair: said or [Message("fatal", "Slurm stops and gives no reason")]}
+        edits = self._edits(accused)
         for pair, messages in accused.items():
             if not any(map(self._record_in_script, messages)):
-                self._record(pair, messages, stopped=True)
-            text = " ".join(message.text for message in messages)
-            self.set_aside(pair, remedies.stopgap(self.site, pair, text))
+                self._record(pair, messages, "dies")
+            self._note(pair, edits[pair])
+            if pair.name == "nodename":
+                self._lost_nodes.update(ranges.expand(pair.value))
+        self.site = self.site.edited(edits)
+        self.stops += len(accused.keys() - self._stopgaps)
+        self._stopgaps.update(new for old, new in edits.items() if new and new.key != old.key)
         return bool(accused)
+
+    def _edits(self, accused: dict[Pair, list[Message]]) -> dict[Pair, Pair | None]:
+        return {
+            pair: None if pair in self._stopgaps else self._remedy(pair, messages).stopgap
+            for pair, messages in accused.items()
+        }
+
+    def _remedy(self, pair: Pair, messages: list[Message]) -> remedies.Remedy:
+        text = "; ".join(_own_words(message.text) for message in messages)
+        return remedies.remedy(self.site, pair, text, self.vocabulary)
 
     def _unreadable(self, errors: list[Message], confs: Sequence[str]) -> dict[Pair, list[Message]]:
         """Return the parse errors. What Slurm says after those follows from them."""
@@ -119,29 +173,30 @@ class Inquiry:
         return False
 
     def _refused(
-        self, errors: list[Message], trial: Trial, confs: Sequence[str]
+        self, errors: list[Message], ask: "_Asker", confs: Sequence[str]
     ) -> dict[Pair, list[Message]]:
         """Return the setting behind the last message that is more than a summary."""
         telling = [each for each in errors if not _SUMMARY.search(each.text)]
-        for message in [*telling[-1:], *reversed(errors[-3:])]:
-            if not (pairs := blame.suspects(message.text, self.site, confs)):
-                continue
-            if len(_alike(pairs)) < len(pairs):
-                cause = self._search(pairs, trial, message)
-                pairs = [cause or pairs[-1]]
+        for message in dict.fromkeys([*telling[-1:], *reversed(errors[-3:])]):
+            pairs = blame.suspects(message.text, self.site, confs)
+            if searched := len(_alike(pairs)) < len(pairs):
+                pairs = [*filter(None, [self._search(pairs, ask, message)])]
             earlier = [each for each in telling[-4:] if each != message]
-            return {pair: [*self._about(pair, earlier, confs)[:1], message] for pair in pairs}
+            accused = {pair: [*self._about(pair, earlier, confs)[:1], message] for pair in pairs}
+            if accused and (
+                searched or _cured(ask(self.site.edited(self._edits(accused))), message)
+            ):
+                return accused
         return {}
 
     def _about(self, pair: Pair, messages: list[Message], confs: Sequence[str]) -> list[Message]:
         return [each for each in messages if pair in blame.suspects(each.text, self.site, confs)]
 
-    def _search(self, pairs: list[Pair], trial: Trial, message: Message | None) -> Pair | None:
+    def _search(self, pairs: list[Pair], ask: "_Asker", message: Message | None) -> Pair | None:
         """Halve the suspects until one is left without which Slurm no longer says `message`."""
 
         def cured(first: int) -> bool:
-            again = trial(self.site.edited(dict.fromkeys(pairs[first:])))
-            return again.accepted or (message is not None and message not in again.messages)
+            return _cured(ask.anew(self.site.edited(dict.fromkeys(pairs[first:]))), message)
 
         if not pairs or not cured(0):
             return None
@@ -149,15 +204,19 @@ class Inquiry:
         while high - low > 1:
             middle = (low + high) // 2
             low, high = (middle, high) if cured(middle) else (low, middle)
-        return pairs[low]
+        # A failure that comes and goes leads the halving to any setting at all.
+        return pairs[low] if not cured(low + 1) and cured(low) else None
 
-    def _record(self, pair: Pair, messages: list[Message], *, stopped: bool) -> None:
+    def _record(self, pair: Pair, messages: list[Message], effect: Effect) -> None:
+        if self._follows(pair):
+            return
+        stopped = effect == "dies"
         text = "; ".join(_own_words(message.text) for message in messages)
-        fix = remedies.advice(pair, text)
         said = text.lower()
         if pair.raw == BOM or not all(part.lower() in said for part in (pair.key, pair.value)):
             text = f"{_quoted(pair)}: {text}"
-        finding = Finding.at(pair, "error" if stopped else messages[0].severity, text, fix)
+        severity = "error" if stopped else messages[0].severity
+        finding = Finding.at(pair, severity, text, self._remedy(pair, messages).advice, effect)
         # A setting that several programs complain of gets one finding, the gravest.
         key = (pair.file, pair.line, pair.name)
         if (earlier := self._findings.get(key)) and stopped and key in self._stopped:
@@ -167,10 +226,39 @@ class Inquiry:
         if stopped:
             self._stopped.add(key)
 
+    def _follows(self, pair: Pair) -> bool:
+        """Say whether a complaint is only of what was done about an earlier one."""
+        names = {*ranges.expand(pair.value)} if pair.name == "nodes" else set()
+        missing = names - {*Layout(self.site).nodes} if names & self._lost_nodes else set()
+        return pair in self._stopgaps or bool(missing and missing <= self._lost_nodes)
+
     def _record_in_script(self, message: Message) -> bool:
         if finding := blame.in_script(self.site, message.text):
             self._findings.setdefault((finding.file, finding.line), finding)
         return finding is not None
+
+
+class _Asker:
+    """A trial that is not repeated for the site that it has just tried."""
+
+    def __init__(self, trial: Trial) -> None:
+        self._trial = trial
+        self._last: tuple[object, Verdict] | None = None
+
+    def __call__(self, site: Site) -> Verdict:
+        return self._last[1] if self._last and self._last[0] == _text(site) else self.anew(site)
+
+    def anew(self, site: Site) -> Verdict:
+        self._last = _text(site), self._trial(site)
+        return self._last[1]
+
+
+def _text(site: Site) -> object:
+    return {name: render(lines) for name, lines in site.confs.items()}
+
+
+def _cured(again: Verdict, message: Message | None) -> bool:
+    return again.accepted or (message is not None and message not in again.messages)
 
 
 def _is_reason(message: Message, pair: Pair, adjacent: bool) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from slurmbed.model.site.notes import Severity
+from slurmbed.model.site.notes import Effect, Severity
 
 _LEVEL = re.compile(r"\b(fatal|error|warning): +(.*\S)")
 _MAX_ALIKE = 50
@@ -15,7 +15,7 @@ _NOISE = re.compile(
     r"|Could not open|Configured MailProg is invalid"
     r"|pam_slurm_adopt|core limit|Core limit"
     r"|default partition not set|mysql_real_connect|MPI: Cannot create context for mpi/pmix"
-    r"|mpi/pmix|RLIMIT|rlimit",
+    r"|mpi/pmix|RLIMIT|rlimit|cgroup/v1 plugin is deprecated",
 )
 _IGNORED = re.compile(
     r"defunct|obsolete|removed|invalid|ignor|\bbad\b|not exist|unknown|reset|permitted"
@@ -37,6 +37,11 @@ class Message:
         return (
             "error" if self.level == "fatal" or (self.level == "error" and ignored) else "warning"
         )
+
+    @property
+    def effect(self) -> Effect:
+        """What became of the setting, given that the daemon carried on."""
+        return "ignores" if _IGNORED.search(self.text) else ""
 
 
 @dataclass(frozen=True)

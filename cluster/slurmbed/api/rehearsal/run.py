@@ -15,7 +15,7 @@ from slurmbed.api.rehearsal.bench import open_bench
 from slurmbed.api.rehearsal.inquiry import Inquiry
 from slurmbed.api.rehearsal.report import Check, Rehearsal
 from slurmbed.api.rehearsal.sides import sides
-from slurmbed.api.rehearsal.staging import Stage, Wishes
+from slurmbed.api.rehearsal.staging import Stage, Wishes, available
 from slurmbed.api.rehearsal.transition import rehearse_transition
 from slurmbed.base import progress, secrets
 from slurmbed.base.errors import SpecError
@@ -141,12 +141,12 @@ def _rehearse(site: Site, wishes: Wishes, build: Build) -> Rehearsal:
     inquiry.add(*model.contain(site, wishes.site).findings, *_check_runtime(site))
     progress.phase(f"Slurm {build.release} reads {wishes.site.path} at its full size")
     with open_bench(_of_slurm(wishes), wishes.engine) as bench:
-        readable = audit.audit(inquiry, bench, wishes.site)
-    with contextlib.closing(Stage(inquiry, wishes)) as stage:
+        readable = audit.audit(inquiry, bench, wishes.site, build)
+    possible, changes = available(wishes, site, build)
+    with contextlib.closing(Stage(inquiry, wishes, possible)) as stage:
         booted = readable and stage.boot()
-        stopped = len(inquiry.changes)
-        checks = [_start_check(booted, stopped), *(stage.perform() if booted else [])]
-    changes = [*model.contain(site, wishes.site).changes, *inquiry.changes]
+        checks = [_start_check(booted, inquiry.stops), *(stage.perform() if booted else [])]
+    changes += [*stage.contained(site).changes, *inquiry.changes]
     if stage.model:
         changes += stage.model.changes
         inquiry.add(*stage.model.findings)
@@ -154,7 +154,8 @@ def _rehearse(site: Site, wishes: Wishes, build: Build) -> Rehearsal:
     outcomes = [check.outcome for check in checks]
     ran = any(c.outcome == "passed" and c.name.startswith("partition ") for c in checks)
     if not ran and "error" not in (finding.severity for finding in findings):
-        findings.append(Finding("error", "slurm.conf", None, "no partition ran a job"))
+        fix = "Open one, or give what the site's policy asks for with --job-option."
+        findings.append(Finding("error", "slurm.conf", None, "no partition ran a job", fix))
     ready = "failed" not in outcomes and "error" not in (each.severity for each in findings)
     return Rehearsal(
         os.fspath(wishes.site.path),

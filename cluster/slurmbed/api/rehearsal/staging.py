@@ -1,23 +1,30 @@
 """Boot the scale model and run the workload on it, setting aside whatever is in the way."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from signal import Signals
 from typing import Any
 
 from slurmbed.api.cluster import over
 from slurmbed.api.handle import Handle
-from slurmbed.api.rehearsal import blame, health
+from slurmbed.api.rehearsal import blame, health, power, qos, refusals
 from slurmbed.api.rehearsal.inquiry import Inquiry
 from slurmbed.api.rehearsal.messages import Message, Verdict, read_messages
 from slurmbed.api.rehearsal.report import Check
 from slurmbed.api.rehearsal.workload import Entry, Workload
 from slurmbed.base.errors import BootError, SpecError, WaitTimeout
-from slurmbed.model.site import model
-from slurmbed.model.site.access import Access
-from slurmbed.model.site.model import ScaleModel
-from slurmbed.model.site.notes import Finding, UnusableSite
+from slurmbed.engine import discovery
+from slurmbed.model.build import Build
+from slurmbed.model.plan import fit
+from slurmbed.model.plan.make import make_plan
+from slurmbed.model.site import means, model
+from slurmbed.model.site.model import Contained, ScaleModel
+from slurmbed.model.site.notes import Change, Finding, UnusableSite
 from slurmbed.model.site.reader import DATABASE, MAIN, Site
-from slurmbed.model.site.syntax import Pair
+from slurmbed.model.site.syntax import Pair, find
+from slurmbed.model.spec.base import words
+from slurmbed.model.spec.options import make_spec
 from slurmbed.model.spec.site import SiteOptions
 
 
@@ -34,10 +41,10 @@ class Wishes:
 
 
 class Stage:
-    """A context in which at most one cluster is up."""
+    """A context in which at most one cluster is up. It runs for real the `possible` means."""
 
-    def __init__(self, inquiry: Inquiry, wishes: Wishes) -> None:
-        self._inquiry, self._wishes = inquiry, wishes
+    def __init__(self, inquiry: Inquiry, wishes: Wishes, possible: Collection[str] = ()) -> None:
+        self._inquiry, self._wishes, self._possible = inquiry, wishes, possible
         self.handle: Handle | None = None
         self.model: ScaleModel | None = None
         self.entries: list[Entry] = []
@@ -47,10 +54,15 @@ class Stage:
             self.handle.stop()
         self.handle = None
 
+    def contained(self, site: Site) -> Contained:
+        return model.contain(site, self._wishes.site, real=self._real(site))
+
     def boot(self) -> bool:
         confs = [name for name in self._inquiry.site.confs if name != DATABASE]
         try:
-            return self._inquiry.settle(self._try_boot, confs)
+            if booted := self._inquiry.settle(self._try_boot, confs):
+                self._load_qos()
+            return booted
         except UnusableSite as error:
             self._inquiry.add(*error.findings)
             return False
@@ -69,12 +81,26 @@ class Stage:
             culprits = self._run_workload()[1] if self.boot() else []
         return checks
 
+    def _real(self, site: Site) -> set[str]:
+        asked = {means.CGROUPS} & {*words(self._wishes.cluster.get("features", ()))}
+        return means.used(site) & {*self._possible} | asked
+
+    def _load_qos(self) -> None:
+        assert self.handle and self.model
+        site, limits = self._wishes.site, self.model.without_qos_limits()[1]
+        for note in qos.load(over(self.handle), limits, str(site.qos or site.accounts)):
+            if isinstance(note, Finding):
+                self._inquiry.add(note)
+            else:
+                self._inquiry.changes.append(note)
+
     def _try_boot(self, site: Site) -> Verdict:
         self.close()
-        wishes = self._wishes
+        wishes, real = self._wishes, self._real(site)
         try:
-            self.model = model.scale(model.contain(site, wishes.site), wishes.site)
-            options = self.model.with_options(wishes.cluster)
+            self.model = model.scale(self.contained(site), wishes.site, power=means.POWER in real)
+            options = self.model.without_qos_limits()[0].with_options(wishes.cluster)
+            options["features"] = [*dict.fromkeys([*options["features"], *real - {means.AUTH}])]
             self.handle = Handle.of({**options, "engine": wishes.engine}).start()
         except UnusableSite:
             raise
@@ -82,7 +108,7 @@ class Stage:
             # A search for the cause would take minutes a try, or look among the wrong files.
             if isinstance(error.__context__, WaitTimeout) or _refused_export(error, wishes.site):
                 raise
-            return Verdict(False, read_messages(str(error)) or (Message("fatal", str(error)),))
+            return Verdict(False, _why_not(str(error)))
         return Verdict(True, ())
 
     def _run_workload(self) -> tuple[list[Check], list[Pair]]:
@@ -90,7 +116,12 @@ class Stage:
         assert handle and scaled
         site, cluster, slurm = inquiry.site, over(handle), handle.deployment.slurm
         workload = Workload(handle, site, scaled, wishes.job_options, wishes.timeout)
+        real = self._real(site)
+        waking, woken = power.resume(slurm, wishes.timeout) if means.POWER in real else (None, [])
         results = list(workload.checks())
+        limits = (pair for line in site.confs.get("cgroup.conf", ()) for pair in line)
+        if means.CGROUPS in real and find(limits, "constrainramspace"):
+            results.append(workload.memory_check())
         scripts = {name: workload.script(name, text) for name, text in wishes.jobs.items()}
         self.entries = workload.entries
 
@@ -106,9 +137,13 @@ class Stage:
         others = [each for each in logged if not health.failed_script(site, each.text)]
         inquiry.hear(others, [*site.confs], blame.STRONG)
         # What still fails once those scripts are set aside is explained by the next run.
-        for check, way in [] if culprits else failed:
-            if not any(node in out for node in way.nodes):
-                inquiry.add(_explain(check, way))
+        unexplained = [each for each in failed if not any(node in out for node in each[1].nodes)]
+        inquiry.add(*refusals.explain(site, scaled.layout, [] if culprits else unexplained))
+        for check, way in results:
+            if way and check.detail.startswith(refusals.POLICY):
+                message = f"{check.name} was not tried, as {check.detail}"
+                fix = "Give what the policy asks for with --job-option."
+                inquiry.add(Finding.at(way.partition.head, "warning", message, fix))
         for name, check in scripts.items():
             if check.outcome == "failed":
                 message, fix = f"the job failed: {check.detail}", "Correct the job, or the site."
@@ -118,8 +153,17 @@ class Stage:
             "nodes", "failed" if out else "passed", detail or f"{len(scaled.nodes)} in service"
         )
         checks = [nodes, *(check for check, _ in results), *scripts.values()]
+        if waking:
+            checks = [waking, *checks, power.suspend(slurm, woken, wishes.timeout)]
         keys = {pair.name for pair in culprits if pair}
         return checks, [line[0] for key in sorted(keys) for line in site.lines(key)]
+
+
+def _why_not(error: str) -> tuple[Message, ...]:
+    """A daemon that crashes says nothing, and what it said before that is beside the point."""
+    if (match := re.match(r"(\w+) on \S+ exited with status (\d+)", error)) and int(match[2]) > 128:
+        return (Message("fatal", f"{match[1]} crashed with {Signals(int(match[2]) - 128).name}"),)
+    return read_messages(error) or (Message("fatal", error),)
 
 
 def _refused_export(error: Exception, options: SiteOptions) -> str | None:
@@ -128,7 +172,6 @@ def _refused_export(error: Exception, options: SiteOptions) -> str | None:
         "load": options.accounts,
         # sacctmgr can give up on a dump and still succeed, which shows when a user is added.
         "add user": options.accounts,
-        "modify qos": options.qos or options.accounts,
     }
     for command, path in exports.items():
         if path and f"sacctmgr {command} " in str(error):
@@ -136,7 +179,23 @@ def _refused_export(error: Exception, options: SiteOptions) -> str | None:
     return None
 
 
-def _explain(check: Check, access: Access) -> Finding:
-    verb = "can run nothing" if check.name.startswith("partition ") else "failed"
-    fix = "If the site means to refuse such a job, give what it needs with --job-option."
-    return Finding.at(access.partition.head, "error", f"{check.name} {verb}: {check.detail}", fix)
+def available(wishes: Wishes, site: Site, build: Build) -> tuple[set[str], list[Change]]:
+    """Return the means that can run for real, and why cgroups cannot if the site has them."""
+    possible = {means.CGROUPS, means.POWER, means.AUTH} - {*wishes.site.assume}
+    if wishes.cluster.get("auth"):
+        possible.discard(means.AUTH)
+    if means.CGROUPS not in possible:
+        return possible, []
+    info = discovery.connect(wishes.engine).info()
+    try:
+        fit.check_cgroups(make_plan(make_spec({"features": ["cgroups"]})), info, build)
+    except SpecError as error:
+        change = Change(MAIN, None, str(error), "cgroups")
+        return possible - {means.CGROUPS}, [change] * (means.CGROUPS in means.used(site))
+    ours = f"cgroup/v{info.get('CgroupVersion', 1)}"
+    plugin = find((p for line in site.confs.get("cgroup.conf", ()) for p in line), "cgroupplugin")
+    if plugin and plugin.value in {"cgroup/v1", "cgroup/v2"} - {ours}:
+        message = f"the engine has {ours}, which runs in place of {plugin.value}"
+        change = Change(plugin.file, plugin.line, message, plugin.value)
+        return possible, [change] * (means.CGROUPS in means.used(site))
+    return possible, []

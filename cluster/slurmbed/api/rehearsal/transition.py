@@ -28,7 +28,7 @@ def rehearse_transition(
     progress.phase(f"booting the model on Slurm {old.release}, to upgrade it")
     inquiry = Inquiry(site)
     with contextlib.closing(Stage(inquiry, wishes)) as stage:
-        if not stage.boot() or inquiry.changes:
+        if not stage.boot() or inquiry.stops:
             errors = [str(each) for each in inquiry.findings if each.severity == "error"]
             return impossible("; ".join(["the site does not start", *errors[:3]]))
         assert stage.handle and stage.model

@@ -9,7 +9,7 @@ from importlib.resources import files
 from slurmbed.actions.jobs import Job
 from slurmbed.api.cluster import over
 from slurmbed.api.handle import Handle
-from slurmbed.api.rehearsal import health
+from slurmbed.api.rehearsal import health, refusals
 from slurmbed.api.rehearsal.report import Check
 from slurmbed.base import progress
 from slurmbed.base.errors import CommandError, EngineError, SlurmbedError, WaitError, WaitTimeout
@@ -22,8 +22,7 @@ from slurmbed.model.site.model import ScaleModel
 from slurmbed.model.site.reader import Site
 
 _PROBE = (files(__package__) / "probe.sh").read_text()
-# A refusal that the site asked for.
-_POLICY = re.compile(r"accounting/QOS policy|(QOS|Assoc)(Max|Min|Grp)|PartitionNodeLimit")
+_MEMORY = (files(__package__) / "memory.sh").read_text()
 # After a failed prolog, a requeued job would wait for minutes to fail again.
 _ONCE = "--no-requeue"
 _RESERVATION = "rehearsal"
@@ -59,7 +58,7 @@ class Workload:
         """Yield each check as it ends, with the partition that it failed in."""
         default = self._model.layout.default_partition
         for access in sorted(self._model.access, key=lambda each: each.name != default):
-            yield self._partition(access), access
+            yield self._excused(self._partition(access)), access
         site, entries = self._site, self.entries
         wide = [each for each in entries if len(self._in_service(each.access)) > 1]
         several = [each for each in wide if each.access.partition.number("maxnodes", 2) > 1]
@@ -81,6 +80,20 @@ class Workload:
             holding = [each for each in entries if node in self._in_service(each.access)]
             none = f"no partition that works has {node} in service"
             yield self._first(f"GPU job on {node}", holding, partial(self._gpu_job, node), none)
+
+    def memory_check(self) -> tuple[Check, Access | None]:
+        """See that the limits of cgroup.conf leave a job the memory that it asked for."""
+
+        def run(entry: Entry) -> str:
+            options = (_ONCE, "--mem=512", *entry.options)
+            try:
+                job = self._cluster.sbatch(_MEMORY, *options, on=entry.access.on)
+            except CommandError as error:
+                raise Skip(f"no job gets 512 MB: {encode(error.stderr).decode().strip()}") from None
+            self._finish(job, entry.access.nodes)
+            return f"a job used 64 of its 512 MB on {','.join(job.nodes)}"
+
+        return self._first("memory limit", self.entries, run)
 
     def script(self, name: str, text: bytes) -> Check:
         """Run a user's own script with its own options."""
@@ -119,7 +132,7 @@ class Workload:
                 seen = self._batch(entry, _least(access))
                 break
             except (CommandError, WaitError) as error:
-                refused = isinstance(error, CommandError) or _POLICY.search(str(error))
+                refused = isinstance(error, CommandError) or refusals.LIMIT.search(str(error))
                 if not refused or extra == extras[-1]:
                     raise
         if not needed:
@@ -153,10 +166,16 @@ class Workload:
                 )
                 continue
             check = attempt(name, partial(action, entry))
-            if check.outcome == "passed" or not _POLICY.search(check.detail):
+            if check.outcome == "failed" and refusals.LIMIT.search(check.detail):
+                check = Check(name, "skipped", f"the site's limits forbid it: {check.detail}")
+            elif (check := self._excused(check)).outcome != "skipped":
                 return check, entry.access
-            check = Check(name, "skipped", f"the site's limits forbid it: {check.detail}")
         return check, None
+
+    def _excused(self, check: Check) -> Check:
+        if check.outcome == "failed" and refusals.is_deliberate(self._site, check.detail):
+            return Check(check.name, "skipped", f"{refusals.POLICY}: {check.detail}")
+        return check
 
     def _multi_node(self, entry: Entry) -> str:
         count = max(2, _least(entry.access))

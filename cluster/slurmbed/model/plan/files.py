@@ -5,12 +5,14 @@ import re
 from slurmbed.base.errors import SpecError
 from slurmbed.model.plan import cgroup_conf
 from slurmbed.model.plan.draft import Draft
+from slurmbed.model.plan.model import SLURM_UID
 from slurmbed_configless import envelope
 from slurmbed_images.files import File
 from slurmbed_images.protocol import CONF_DIR
 
 _LUA_PLUGINS = {"job_submit.lua": "JobSubmitPlugins", "cli_filter.lua": "CliFilterPlugins"}
 _PLUGSTACK = ("plugstack.conf", f"{CONF_DIR}/plugstack.conf")
+_SENT = ("cli_filter.lua", "scrun.lua", "topology.yaml")
 _SCRIPTS = ("prolog", "epilog", "prologslurmctld", "epilogslurmctld")
 _RESERVED = {"slurm.conf": "conf=, nodes= and partitions=", envelope.NAME: "runtime= and plugins="}
 
@@ -30,6 +32,12 @@ def finish(draft: Draft) -> None:
     for path, content in draft.user_files.items():
         name = path.removeprefix(f"{CONF_DIR}/")
         file = File.of(content)
+        # A file that has a mode is one of a site's, which all its hosts have.
+        everywhere = path in draft.spec.modes and name not in _SENT
+        if everywhere:
+            mode = draft.spec.modes[path]
+            # Its owner is not known. This one lets both daemons read it, and no user.
+            file = File(content, mode, 0 if mode & 0o004 else SLURM_UID)
         if name in _RESERVED:
             raise SpecError(f"files cannot replace {name}; use {_RESERVED[name]}")
         if name.startswith("/"):
@@ -39,7 +47,7 @@ def finish(draft: Draft) -> None:
         else:
             files[name] = file
             # Configless sends neither scripts that are named by path nor files in folders.
-            if "/" in name or (file.mode & 0o100 and not name.endswith(".lua")):
+            if everywhere or "/" in name or (file.mode & 0o100 and not name.endswith(".lua")):
                 draft.common_files[f"{CONF_DIR}/{name}"] = file
         if name in _LUA_PLUGINS and draft.spec.defaults and not conf.get(_LUA_PLUGINS[name]):
             draft.need("lua", name)

@@ -10,6 +10,7 @@ from slurmbed.model.site.layout import Layout, Record
 from slurmbed.model.spec.site import SiteOptions
 
 DUMP = "/etc/slurmbed/accounts.cfg"
+MODIFY_QOS = ["modify", "qos"]
 _OWN_ACCOUNT = "users"
 
 
@@ -73,7 +74,7 @@ class Database:
         # limits come after it, as they can name resources that it has yet to register.
         before = [["add", "qos", ",".join(names)]] if names else []
         after = [
-            ["modify", "qos", name, "set", *settings]
+            [*MODIFY_QOS, name, "set", *settings]
             for name, limits in self._qos.items()
             if (settings := [*filter(None, (self._tracked(f"{k}={v}") for k, v in limits.items()))])
         ]

@@ -17,7 +17,7 @@ _KINDS = ("qos", "cluster", "machine", "parent", "user", "account", "project")
 _TYPED_LIMIT = re.compile(r",?\b((?:gres|license|bb|ic|fs)/[\w.:@-]+?)=[\w.]+")
 _QOS_NAME = r"[\w.+-]*\w"
 _COLUMNS = {"maxsubmitpu": "maxsubmitjobspu", "maxsubmitpa": "maxsubmitjobspa"}
-_SAY_NOTHING = ("", "0", "00:00:00", "cluster", "1.000000")
+_DEFAULTS = {"priority": "0", "gracetime": "0", "preemptmode": "cluster", "usagefactor": "1.000000"}
 
 
 @dataclass
@@ -53,7 +53,7 @@ def read_dump(path: Path, cluster: str) -> Dump:
         limits = {key.lower(): value.strip("'\"") for key, value in _OPTION.findall(match[3])}
         dump.named_qos.update(qos_names(f"{limits.get('qos', '')},{limits.get('defaultqos', '')}"))
         if kind == "qos":
-            dump.defined_qos[name], kept[-1] = limits, ""
+            dump.defined_qos[name], kept[-1] = _settable(limits), ""
         elif kind in ("cluster", "machine"):
             dump.accounts["root"], kept[-1] = limits, f"Cluster - '{cluster}'{match[3]}"
         elif kind == "parent":
@@ -85,7 +85,7 @@ def read_qos(path: Path) -> dict[str, Limits]:
         name = limits.pop("name", "").lower()
         if len(row) != len(header) or not re.fullmatch(_QOS_NAME, name):
             raise _refusal(path, number, "this is no row of a QOS list", "sacctmgr -P show qos")
-        found[name] = {key: value for key, value in limits.items() if _says_something(key, value)}
+        found[name] = _settable(limits)
     return found
 
 
@@ -108,9 +108,17 @@ def qos_names(text: str) -> list[str]:
     return [name.strip().lstrip("+-").lower() for name in text.split(",") if name.strip()]
 
 
-def _says_something(key: str, value: str) -> bool:
-    is_limit = key.startswith(("max", "grp"))
-    return key not in ("", "id") and (bool(value) if is_limit else value not in _SAY_NOTHING)
+def _settable(limits: Limits) -> Limits:
+    """Return what differs from a new QOS, in the form that sacctmgr takes."""
+    # It prints this one as a time, and skips in silence what is not a number of seconds.
+    if match := re.fullmatch(r"(?:(\d+)-)?(\d+):(\d+):(\d+)", limits.get("gracetime", "")):
+        days, hours, minutes, seconds = map(int, match.groups("0"))
+        limits = {**limits, "gracetime": str(((days * 24 + hours) * 60 + minutes) * 60 + seconds)}
+    return {
+        key: value
+        for key, value in limits.items()
+        if key not in ("", "id") and value not in ("", _DEFAULTS.get(key))
+    }
 
 
 def _lines(path: Path) -> list[str]:

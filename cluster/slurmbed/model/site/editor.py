@@ -20,6 +20,8 @@ _INHERENT = (
     "drivers, and programs that use a device",
     "whether the real GPUs match that",
     "who is in them",
+    "that timer",
+    "whether they reach the real nodes",
     "Slurm's default, proctrack/cgroup",
 )
 
@@ -33,6 +35,10 @@ class Editor:
         self.findings: list[Finding] = []
         # What the hosts get besides the configuration, by name beside slurm.conf or by path.
         self.files: dict[str, bytes] = {}
+        self.modes: dict[str, int] = {}
+        # The files that settings run, and those that such files name.
+        self.scripts: list[tuple[Pair, str]] = []
+        self.mentioned: list[str] = []
         self._edits: dict[Pair, Pair | None] = {}
         self._added: list[tuple[str, Line]] = []
 

@@ -42,8 +42,11 @@ class Folder:
         """Say whether a file is there but closed to this user, as keys and slurmdbd.conf are."""
         return self.has(name) and not os.access(self.path / name, os.R_OK)
 
-    def is_executable(self, name: str) -> bool:
-        return bool((self.path / name).stat().st_mode & 0o111)
+    def mode(self, name: str) -> int:
+        return (self.path / name).stat().st_mode & 0o777
+
+    def leads_outside(self, name: str) -> bool:
+        return not (self.path / name).resolve().is_relative_to(self.path.resolve())
 
     def read(self, name: str) -> bytes:
         return read_limited(self.path / name, name)

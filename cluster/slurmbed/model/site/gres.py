@@ -3,31 +3,41 @@
 import re
 from collections.abc import Sequence
 
+from slurmbed.model.release import Release
+from slurmbed.model.site import own_gres
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.layout import Layout, Record
-from slurmbed.model.site.notes import Finding
+from slurmbed.model.site.notes import Change, Finding
 from slurmbed.model.site.ranges import expand
 from slurmbed.model.site.reader import Site
 from slurmbed.model.site.syntax import Line, added, find
 from slurmbed.model.spec.nodes import DEVICE
 
-CONF = "gres.conf"
+CONF = own_gres.CONF
 
-_DETECTORS = ("nvml", "nvidia", "rsmi", "oneapi", "nrt")
+_DETECTORS = ("full", "nvml", "nvidia", "rsmi", "oneapi", "nrt")
 _MAX_DEVICES = 256
 
 
-def adapt(editor: Editor, layout: Layout, nodes: Sequence[str]) -> dict[str, list[str]]:
-    """Return the device files of each node."""
+def adapt(
+    editor: Editor, layout: Layout, nodes: Sequence[str], *, assumed: bool
+) -> dict[str, list[str]]:
+    """Return the device files of each node. If `assumed`, each has a gres.conf that fits it."""
     devices = {}
     lines = [line for line in editor.site.confs.get(CONF, ()) if line]
+    if assumed:
+        for line in [line for line in lines if line[0].file == CONF and _is_gpu(line)]:
+            editor.put(line[0], None)
+            lines.remove(line)
+        message = "each node gets the GPUs that its Gres= lists: gres.conf is taken on trust"
+        editor.changes.append(Change(CONF, None, message, "the nodes' own gres.conf"))
     for name in nodes:
         own = [line for line in lines if _applies(line, name)]
         devices[name] = _devices(own)
         detectors = [pair for line in own for pair in line if pair.name == "autodetect"]
         # A node's own line counts over the one for all nodes.
         detectors.sort(key=lambda pair: any(line[0] is pair for line in own))
-        if detectors and detectors[0].value.lower() in _DETECTORS:
+        if assumed or (detectors and detectors[0].value.lower() in _DETECTORS):
             devices[name] += _detected(editor, name, layout.nodes[name].value("gres"), own)
     for pair in editor.settings("autodetect", conf=CONF):
         if pair.value.lower() in _DETECTORS:
@@ -50,6 +60,27 @@ def undeclared(site: Site, layout: Layout) -> list[Finding]:
                 fix = f"Add {kind} to GresTypes."
                 found[kind] = Finding.at(node.pairs["gres"], "error", message, fix)
     return [*found.values()]
+
+
+def unknown_detectors(site: Site, release: Release) -> list[Finding]:
+    """Find the values of AutoDetect that the model would take, and this release does not."""
+    pairs = (pair for line in site.confs.get(CONF, ()) for pair in line)
+    fix = f"Use one of {', '.join(release.gpu_detectors)}."
+    return [
+        Finding.at(pair, "error", f"Slurm {release} has no {pair.raw}, so it finds no GPU", fix)
+        for pair in pairs
+        if pair.name == "autodetect"
+        and pair.value.lower() in {*_DETECTORS} - {*release.gpu_detectors}
+    ]
+
+
+def describes(site: Site, node: str) -> bool:
+    """Say whether gres.conf has any line for a node."""
+    return any(_applies(line, node) for line in site.confs.get(CONF, ()) if line)
+
+
+def _is_gpu(line: Line) -> bool:
+    return (name := find(line, "name")) is not None and name.value == "gpu"
 
 
 def _items(gres: str) -> list[str]:
@@ -83,7 +114,7 @@ def _devices(lines: list[Line]) -> list[str]:
 
 def _detected(editor: Editor, node: str, gres: str, lines: list[Line]) -> list[str]:
     """Describe the GPUs that detection is expected to find, and return their files."""
-    listed = [line for line in lines if (name := find(line, "name")) and name.value == "gpu"]
+    listed = [*filter(_is_gpu, lines)]
     if any(find(line, "file", "files", "multiplefiles") for line in listed):
         return []
     for line in listed:

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 from slurmbed.model.site.ranges import expand
-from slurmbed.model.site.reader import Site
-from slurmbed.model.site.syntax import Pair, find
+from slurmbed.model.site.syntax import Line, Pair, find
 
 _ALIASES = {"feature": "features", "procs": "cpus"}
 _OUT_OF_SERVICE = ("down", "drain", "drained", "fail", "failing", "future")
@@ -20,6 +20,14 @@ _RIVALS = (
     ("allowqos", "denyqos"),
     ("oversubscribe", "shared"),
 )
+
+
+class Source(Protocol):
+    """What a layout reads of a site."""
+
+    def lines(self, name: str) -> list[Line]: ...
+
+    def setting(self, *names: str) -> Pair | None: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +53,7 @@ class Record:
 
 
 class Layout:
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Source) -> None:
         self._site = site
         self.nodes: dict[str, Record] = {}
         for record in _records(site, "nodename"):
@@ -64,7 +72,7 @@ class Layout:
             if [name.upper() for name in names] == ["ALL"]:
                 names = list(self.nodes)
             if feature:
-                names += self._having(feature.value)
+                names += self.having(feature.value)
             sets[line[0].value] = names
         return sets
 
@@ -99,12 +107,12 @@ class Layout:
         names = (node for name in expand(text) for node in self.sets.get(name, [name]))
         return [name for name in dict.fromkeys(names) if name in self.nodes]
 
-    def _having(self, feature: str) -> list[str]:
+    def having(self, feature: str) -> list[str]:
         records = {each for each in set(self.nodes.values()) if feature in each.items("features")}
         return [name for name, record in self.nodes.items() if record in records]
 
 
-def _records(site: Site, kind: str) -> Iterator[Record]:
+def _records(site: Source, kind: str) -> Iterator[Record]:
     defaults: dict[str, Pair] = {}
     for head, *rest in site.lines(kind):
         own = {_ALIASES.get(pair.name, pair.name): pair for pair in rest if pair.key}

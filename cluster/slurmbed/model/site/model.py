@@ -1,8 +1,8 @@
 """The scale model of a site: the options of a cluster, and all that was changed to get them."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 from slurmbed.base.errors import SpecError
@@ -10,6 +10,7 @@ from slurmbed.model.site import (
     access,
     gres,
     hosts,
+    means,
     programs,
     ranges,
     sample,
@@ -18,17 +19,17 @@ from slurmbed.model.site import (
     syntax,
     topology,
 )
-from slurmbed.model.site.database import Database
+from slurmbed.model.site.database import MODIFY_QOS, Database
+from slurmbed.model.site.dumps import Limits
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.notes import Change, Finding, UnusableSite
-from slurmbed.model.site.reader import MAIN, PLUGSTACK, Site
+from slurmbed.model.site.reader import MAIN, PLUGSTACK, SENT, Site
+from slurmbed.model.site.syntax import Pair
 from slurmbed.model.spec.base import WORD
 from slurmbed.model.spec.nodes import MAX_NODES
 from slurmbed.model.spec.options import overlay
 from slurmbed.model.spec.site import SiteOptions
-
-_SENT = ("gres.conf", "topology.conf", "cgroup.conf", "mpi.conf", "oci.conf", PLUGSTACK)
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,10 @@ class Contained:
     changes: tuple[Change, ...]
     # Faults of the site that those changes hide from Slurm.
     findings: tuple[Finding, ...]
+    modes: Mapping[str, int]
+    # The scripts that settings run, and the files that those name.
+    scripts: tuple[tuple[Pair, str], ...]
+    mentioned: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -53,9 +58,27 @@ class ScaleModel:
     changes: tuple[Change, ...]
     findings: tuple[Finding, ...]
 
+    def without_qos_limits(self) -> tuple["ScaleModel", dict[str, Limits]]:
+        """Return a model that only names its QOS, and the limits that each is to be given."""
+        if not (accounting := self.options.get("accounting")):
+            return self, {}
+        limits = {
+            command[2]: dict(each.split("=", 1) for each in command[4:])
+            for command in accounting["after"]
+            if command[:2] == MODIFY_QOS
+        }
+        after = [command for command in accounting["after"] if command[:2] != MODIFY_QOS]
+        options = {**self.options, "accounting": {**accounting, "after": after}}
+        return replace(self, options=options), limits
+
     def with_options(self, own: Mapping[str, Any]) -> dict[str, Any]:
         """Return the model's options with a user's own, resolved, on top."""
         merged = overlay(self.options, own)
+        merged["modes"] = {
+            name: mode
+            for name, mode in self.options["modes"].items()
+            if name not in own.get("files", ())
+        } | dict(own.get("modes", {}))
         if isinstance(own.get("accounting"), Mapping):
             ours, theirs = self.options.get("accounting", {}), own["accounting"]
             stages = {
@@ -86,16 +109,35 @@ def check_options(site: Site, options: SiteOptions, own: Mapping[str, Any]) -> N
         Database(Editor(site), layout, options)
 
 
-def contain(site: Site, options: SiteOptions, *, cgroups: bool = False) -> Contained:
-    """With `cgroups`, the site's cgroup plugins and constraints stay."""
+def contain(
+    site: Site,
+    options: SiteOptions,
+    *,
+    cgroups: bool = False,
+    real: Collection[str] | None = None,
+) -> Contained:
+    """With `cgroups`, the site's cgroup plugins and constraints stay.
+
+    A rehearsal gives `real`, the `means` that it will run as the site has them.
+    """
     editor = Editor(site)
-    settings.adapt(editor, cgroups)
+    settings.adapt(editor, {*(real or ()), *[means.CGROUPS] * cgroups})
+    if real is not None:
+        means.steady(editor, real)
     programs.adapt(editor, options.assume)
     for conf in site.confs:
         for pair in editor.settings("nodename", "nodes", conf=conf):
             if pair.value == "localhost":
                 editor.replace(pair, "localhost0", "the node has a container to itself")
-    return Contained(editor.result(), editor.files, (*editor.changes,), (*editor.findings,))
+    return Contained(
+        editor.result(),
+        editor.files,
+        (*editor.changes,),
+        (*editor.findings,),
+        editor.modes,
+        (*editor.scripts,),
+        (*editor.mentioned,),
+    )
 
 
 def scale(contained: Contained, options: SiteOptions, *, power: bool = False) -> ScaleModel:
@@ -112,7 +154,7 @@ def scale(contained: Contained, options: SiteOptions, *, power: bool = False) ->
     names = hosts.name_hosts(editor, layout, nodes)
     scaling.adapt(editor, layout, nodes, power)
     topology.adapt(editor, nodes)
-    devices = gres.adapt(editor, layout, nodes)
+    devices = gres.adapt(editor, layout, nodes, assumed=gres.CONF in options.assume)
 
     database = Database(editor, layout, options) if site.has_accounting else None
     plans = [access.plan(layout, name, nodes, names, database) for name in layout.partitions]
@@ -135,7 +177,11 @@ def scale(contained: Contained, options: SiteOptions, *, power: bool = False) ->
         grants = [(way.account, way.qos) for way in ways if way.account]
         made["accounting"] = database.options(names.database, grants)
         made["features"].append("accounting")
-    sent = {name: syntax.render(result.confs[name]) for name in _SENT if name in result.confs}
+    if site.value("authtype").removeprefix("auth/") == "slurm":
+        made["auth"] = "slurm"
+    confs = (name for name in (*SENT, PLUGSTACK) if name in result.confs)
+    sent = {name: syntax.render(result.confs[name]) for name in confs}
+    made["modes"] = contained.modes
     made["files"] = {**contained.files, **editor.files, **sent}
     findings = [finding for _, found in plans for finding in found]
     if not layout.default_partition and not site.setting("jobsubmitplugins", "clifilterplugins"):
@@ -143,6 +189,7 @@ def scale(contained: Contained, options: SiteOptions, *, power: bool = False) ->
         first = next(iter(layout.partitions.values())).head
         findings.append(Finding.at(first, "warning", message, "Give one Default=YES."))
     findings += gres.undeclared(site, layout)
+    findings += means.never_resumed(site, layout)
     findings += _shapes_left_out(layout, shapes, nodes)
     declared = "gpu" in site.value("grestypes").lower().split(",")
     with_gpus = [name for name in nodes if declared and gres.has_gpus(layout.nodes[name])]

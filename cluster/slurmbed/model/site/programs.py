@@ -4,15 +4,13 @@ import posixpath
 import re
 from collections.abc import Collection
 
-from slurmbed.base import secrets
+from slurmbed.model.site.carrying import carry, carry_the_rest
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.folder import is_pattern
-from slurmbed.model.site.notes import Change, Finding, UnusableSite
-from slurmbed.model.site.reader import DATABASE, PLUGSTACK
+from slurmbed.model.site.notes import Finding
+from slurmbed.model.site.reader import CONTAINERS, DATABASE, PLUGSTACK
 from slurmbed.model.site.syntax import Pair
 from slurmbed_images.protocol import CONF_DIR
-
-MAX_CARRIED_BYTES = 64 << 20
 
 # What every job runs.
 _JOB_SCRIPTS = (
@@ -29,31 +27,24 @@ LUA_PLUGINS = {
     "jobcomptype": "jobcomp.lua",
     "defruntimeplugin": "runtime.lua",
 }
-_AS_THEY_ARE = ("runtime.lua", "scrun.lua", "burst_buffer.conf", "topology.yaml")
-_NOT_CARRIED = ("acct_gather.conf", "helpers.conf", "job_container.conf", "namespace.yaml")
+# The keys of other files that name a script.
+_ELSEWHERE = {DATABASE: "archivescript storagepassscript", CONTAINERS: "initscript"}
 _ELF = b"\x7fELF"
 
 
 def adapt(editor: Editor, assume: Collection[str]) -> None:
     """`assume` has the paths or names of those that only the real hosts can run."""
-    folder = editor.site.folder
     scripted = editor.site.value("jobcomptype").endswith("script")
     keys = [*_JOB_SCRIPTS.split(), *_OTHER_SCRIPTS.split(), *["jobcomploc"] * scripted]
-    for pair in editor.settings(*keys):
+    pairs = editor.settings(*keys)
+    for conf, names in _ELSEWHERE.items():
+        pairs += editor.settings(*names.split(), conf=conf)
+    for pair in pairs:
         _adapt_script(editor, pair, assume)
     for key, name in LUA_PLUGINS.items():
         _adapt_lua(editor, key, name)
     _adapt_stack(editor, assume)
-    for name in filter(folder.has, _AS_THEY_ARE):
-        _carry(editor, name)
-    for name in filter(folder.has, _NOT_CARRIED):
-        message = "the file is left out: it sets up hardware or outside services"
-        editor.changes.append(Change(name, None, message, "all of it"))
-    if folder.has(DATABASE):
-        done = "cannot be read" if folder.is_private(DATABASE) else "is only read by slurmdbd"
-        message = f"the file {done}: the model has its own"
-        editor.changes.append(Change(DATABASE, None, message, "what it sets"))
-    _carry_what_is_mentioned(editor)
+    carry_the_rest(editor)
 
 
 def _adapt_script(editor: Editor, pair: Pair, assume: Collection[str]) -> None:
@@ -88,18 +79,19 @@ def _adapt_script(editor: Editor, pair: Pair, assume: Collection[str]) -> None:
 
 
 def _leave_out(editor: Editor, pair: Pair, why: str) -> None:
-    if pair.name in ("suspendprogram", "resumeprogram"):
-        # Without these, Slurm refuses the rest of the power saving settings unread.
+    if pair.name in ("suspendprogram", "resumeprogram", "jobcomploc"):
+        # Without these, Slurm refuses the settings that go with them.
         editor.replace(pair, "/bin/true", why, "that program")
     else:
         editor.drop(pair, why, "that program")
 
 
 def _judge_script(editor: Editor, pair: Pair, name: str) -> None:
-    """The model would make a script executable, and most scripts never run in a rehearsal."""
-    content = _carry(editor, name)
+    """Most scripts never run in a rehearsal."""
+    content = carry(editor, name)
     first = content.partition(b"\n")[0]
-    if not editor.site.folder.is_executable(name):
+    if not editor.modes[name] & 0o111:
+        editor.modes[name] |= 0o555
         editor.find(pair, "error", f"{pair.raw}: {name} is not executable", f"chmod +x {name}")
     if content.startswith(_ELF):
         return
@@ -110,6 +102,8 @@ def _judge_script(editor: Editor, pair: Pair, name: str) -> None:
     elif first.endswith(b"\r"):
         message = f"{pair.key} cannot be run: its #! line ends in a carriage return"
         editor.findings.append(Finding("error", name, 1, message, "Save it with LF line ends."))
+    else:
+        editor.scripts.append((pair, name))
 
 
 def _adapt_lua(editor: Editor, key: str, name: str) -> None:
@@ -118,7 +112,7 @@ def _adapt_lua(editor: Editor, key: str, name: str) -> None:
     if not pair or not any(re.fullmatch(r"(\w+/)?lua", each) for each in spellings):
         return
     if folder.has(name):
-        _carry(editor, name)
+        carry(editor, name)
     else:
         message = f"{pair.raw} needs {name}, which is not in the folder"
         editor.find(pair, "error", message, f"Put {name} beside slurm.conf.")
@@ -139,7 +133,7 @@ def _adapt_stack(editor: Editor, assume: Collection[str]) -> None:
         if _assumed(path, assume):
             editor.drop(pair, "it is taken on trust", "that plugin")
         elif names := site.folder.locate(path):
-            _carry(editor, names[0])
+            carry(editor, names[0])
             value = pair.value.replace(path, f"{CONF_DIR}/{names[0]}", 1)
             editor.put(pair, pair.with_text(f"{pair.key} {value}", value))
             if value != pair.value:
@@ -154,40 +148,3 @@ def _stack(editor: Editor) -> list[Pair]:
 
 def _assumed(path: str, assume: Collection[str]) -> bool:
     return path in assume or posixpath.basename(path) in assume
-
-
-def _carry(editor: Editor, name: str) -> bytes:
-    content = editor.site.folder.read(name)
-    editor.files[name] = content
-    if sum(map(len, editor.files.values())) > MAX_CARRIED_BYTES:
-        message = f"the scripts and plugins come to more than {MAX_CARRIED_BYTES >> 20} MiB"
-        raise UnusableSite(Finding("error", name, None, message))
-    return content
-
-
-def _carry_what_is_mentioned(editor: Editor) -> None:
-    """Carry the files that scripts name. Others stay behind: old copies may hold passwords."""
-    folder = editor.site.folder
-    left = {name for name in folder.names if name not in editor.files and " " not in name}
-    left -= {*editor.site.confs, *_NOT_CARRIED}
-    texts = [*editor.files.values()]
-    texts += [pair.raw.encode(errors="replace") for pair in _stack(editor)]
-    while texts:
-        words = set(re.findall(r"[\w.+-]+", texts.pop().decode(errors="replace")))
-        for name in sorted(name for name in left if words & _mentions(name)):
-            left.remove(name)
-            if folder.is_private(name) or secrets.holds_secret(name, folder.read(name)):
-                message = "the file is left out: it holds a key or a password"
-                editor.changes.append(Change(name, None, message, "what needs it"))
-            else:
-                texts.append(_carry(editor, name))
-    # Scripts name their neighbours by the paths that the site's hosts have.
-    carried = [name for name in editor.files if not name.startswith("/")]
-    for home in folder.homes:
-        editor.files |= {f"{home}/{name}": editor.files[name] for name in carried}
-
-
-def _mentions(name: str) -> set[str]:
-    """Return the words by which a script would name a file: its own, its module's, its folder's."""
-    *folders, base = name.split("/")
-    return {base, base.removesuffix(".lua"), base.removesuffix(".py"), *folders[-1:]}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from slurmbed.base.secrets import MASK, is_secret, redact
-from slurmbed.model.site import syntax
+from slurmbed.model.site import own_gres, syntax
 from slurmbed.model.site.folder import Folder, as_text
 from slurmbed.model.site.notes import Finding, UnusableSite
 from slurmbed.model.site.ranges import MAX_NODES
@@ -20,7 +20,9 @@ MAX_INCLUDES = 1000
 MAX_DEPTH = 16
 MAX_NAMES = 2_000_000
 
-OTHER_CONFS = ("gres.conf", "topology.conf", "cgroup.conf", "mpi.conf", "oci.conf", DATABASE)
+CONTAINERS = "job_container.conf"
+SENT = ("gres.conf", "topology.conf", "cgroup.conf", "mpi.conf", "oci.conf", CONTAINERS)
+OTHER_CONFS = (*SENT, DATABASE)
 _RANGES = re.compile(
     "(node|frontend)name|node(s|addr|hostname)|(down|alloc|suspendexc)nodes|bcastaddr|switches"
     "|(multiple)?files?"
@@ -72,7 +74,8 @@ class Site:
                 secret = is_secret(pair.name) if pair.key else secret
                 if secret:
                     edits[pair] = pair.with_value(MASK) if pair.key else pair.with_text(MASK)
-                elif (hidden := redact(pair.raw)) != pair.raw:
+                # Its `jwt_key` is a path, which is judged.
+                elif pair.name != "authaltparameters" and (hidden := redact(pair.raw)) != pair.raw:
                     edits[pair] = pair.with_text(hidden, redact(pair.value))
         return self.edited(edits)
 
@@ -92,7 +95,9 @@ def read_site(path: Path) -> Site:
     if folder.is_private(DATABASE):
         names.remove(DATABASE)
     confs = {name: tuple(reader.read(name)) for name in names}
-    site = Site(folder, confs)
+    site, unread = Site(folder, confs), [name for name in folder.names if name not in reader.seen]
+    if lines := own_gres.merge(site, confs.get(own_gres.CONF, ()), unread, reader.read):
+        site = Site(folder, {**confs, own_gres.CONF: lines})
     for name in folder.locate(site.value("plugstackconfig") or PLUGSTACK)[:1]:
         site = site.extended(PLUGSTACK, *reader.read(name, words=True))
     if reader.missing:
@@ -105,6 +110,7 @@ def read_site(path: Path) -> Site:
 class _Reader:
     def __init__(self, folder: Folder) -> None:
         self.missing: list[Finding] = []
+        self.seen: set[str] = set()
         self._folder = folder
         self._cluster = ""
         self._chain: list[str] = []
@@ -113,6 +119,7 @@ class _Reader:
     def read(self, name: str, *, words: bool = False) -> Iterator[Line]:
         """With `words`, read lines like plugstack.conf's: a word, and the rest as its value."""
         content = self._folder.read(name)
+        self.seen.add(name)
         whole = Pair("", "", BOM, name, 1)
         self._spend("bytes of configuration", len(content), MAX_TEXT_BYTES, whole)
         text = as_text(content, name)

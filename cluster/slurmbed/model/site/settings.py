@@ -4,10 +4,16 @@ Only values known to be right are replaced. A misspelt one stays, for Slurm to r
 """
 
 import re
+from collections.abc import Collection
 
 from slurmbed.base import secrets
+from slurmbed.model.site import means
 from slurmbed.model.site.editor import Editor
+from slurmbed.model.site.reader import CONTAINERS
 from slurmbed.model.site.syntax import Pair, added
+
+# The log levels that hide errors.
+QUIET = ("quiet", "fatal", "0", "1")
 
 _CGROUPS = "the model has no cgroups"
 _HARDWARE = "it needs the site's hardware"
@@ -43,12 +49,16 @@ _ITEMS_OF_CGROUPS = [
     ("taskplugin", "cgroup affinity", _CGROUPS, "binding, and CPU, memory and device limits"),
     ("taskpluginparam", "oomkillstep slurmdspecoverride slurmdoffspec", _CGROUPS, "that option"),
     ("prologflags", "x11", _CGROUPS, "X11 forwarding"),
-    ("jobcontainertype namespacetype", "tmpfs linux", _MOUNTS, "jobs' private folders"),
+    ("jobcontainertype namespacetype", "tmpfs", _MOUNTS, "jobs' private folders"),
+]
+_ITEMS_OF_AUTH = [
+    ("authtype credtype", "slurm", "the model uses munge", "the site's authentication"),
+    ("authalttypes", "jwt", "the model has none of the site's keys", "tokens"),
 ]
 _ITEMS = [
+    ("namespacetype", "linux", "the model has no namespace.yaml", "jobs' namespaces"),
     ("communicationparameters", "enableipv6 disableipv4", "the model has IPv4 alone", "IPv6"),
-    ("authtype credtype", "slurm none", "the model uses munge", "the site's authentication"),
-    ("authalttypes", "jwt", "the model has none of the site's keys", "tokens"),
+    ("authtype credtype", "none", "the model uses munge", "the site's authentication"),
     ("tlstype", "s2n", _CERTIFICATES, "TLS"),
     ("certmgrtype certgentype", "script", _CERTIFICATES, "TLS"),
     (
@@ -82,13 +92,15 @@ _SWAPPED = {
 }
 
 
-def adapt(editor: Editor, cgroups: bool) -> None:
+def adapt(editor: Editor, real: Collection[str]) -> None:
+    cgroups, auth = means.CGROUPS in real, means.AUTH in real
     _judge_paths(editor)
     _judge_spaces(editor)
     for names, (why, unrehearsed) in _DROPPED.items():
         for pair in editor.settings(*names.split()):
             editor.drop(pair, why, unrehearsed)
-    for names, items, why, unrehearsed in _ITEMS if cgroups else _ITEMS_OF_CGROUPS + _ITEMS:
+    lists = _ITEMS_OF_CGROUPS * (not cgroups) + _ITEMS_OF_AUTH * (not auth) + _ITEMS
+    for names, items, why, unrehearsed in lists:
         prefixes = ["", *(f"{kind}/" for kind in _TYPES.split())]
         spellings = {prefix + item for prefix in prefixes for item in items.split()}
         for pair in editor.settings(*names.split()):
@@ -104,9 +116,13 @@ def adapt(editor: Editor, cgroups: bool) -> None:
         if re.fullmatch(r"(mpi/)?pmix(_v[2-6])?", pair.value):
             editor.replace(pair, "none", "the site's PMIx library is not here", "MPI start-up")
     _adapt_logs(editor)
+    _judge_cgroup_plugin(editor)
+    if auth:
+        _adapt_auth(editor)
     if cgroups:
         for pair in editor.settings("cgroupplugin", "cgroupmountpoint", conf="cgroup.conf"):
             editor.drop(pair, "the model has its engine's cgroups")
+        _adapt_private_folders(editor)
     else:
         _disable_cgroups(editor)
     for line in editor.site.confs["slurm.conf"]:
@@ -139,7 +155,37 @@ def _judge_spaces(editor: Editor) -> None:
                 editor.find(pair, "error", message, "Type an ordinary space.")
 
 
+def _adapt_auth(editor: Editor) -> None:
+    """A cluster has its daemons' names and its credentials from one plugin."""
+    site, why = editor.site, "the model has one plugin for both"
+    own = (pair := site.setting("authtype")) is not None and pair.has_plugin("slurm")
+    for pair in editor.settings("authtype"):
+        if pair.value in ("slurm", "munge"):
+            editor.put(pair, pair.with_value(f"auth/{pair.value}"))
+    for pair in editor.settings("credtype"):
+        if pair.has_plugin("slurm") and own:
+            editor.put(pair, pair.with_value("cred/slurm"))
+        elif pair.has_plugin("munge" if own else "slurm"):
+            editor.replace(pair, "cred/slurm" if own else "cred/munge", why, "that mixture")
+    if own and not site.setting("credtype"):
+        editor.add("slurm.conf", added("CredType", "cred/slurm"))
+        message = f"CredType=cred/slurm is added: {why}"
+        editor.note(site.setting("authtype"), message, "Slurm's default, cred/munge")
+
+
+def _adapt_private_folders(editor: Editor) -> None:
+    for pair in editor.settings("basepath", conf=CONTAINERS):
+        if pair.value.startswith("/"):
+            editor.replace(pair, "/srv", "the model has its own paths")
+    for pair in editor.settings("dirs", conf=CONTAINERS):
+        odd = {item.lower() for item in pair.items} - {"/tmp", "/var/tmp", "/dev/shm"}
+        editor.drop_items(pair, odd, "the model has its own paths", "those folders")
+
+
 def _adapt_logs(editor: Editor) -> None:
+    for pair in editor.settings("slurmctlddebug", "slurmddebug"):
+        if pair.value.lower() in QUIET:
+            editor.replace(pair, "error", "the logs are read for errors")
     for pair in editor.settings("slurmschedlogfile"):
         editor.replace(pair, f"{_LOGS}/sched.log", "the model has its own paths")
     kind = editor.site.value("jobcomptype").removeprefix("jobcomp/")
@@ -152,13 +198,17 @@ def _adapt_logs(editor: Editor) -> None:
         editor.add("slurm.conf", added("JobCompLoc", f"{_LOGS}/jobcomp.txt"))
 
 
+def _judge_cgroup_plugin(editor: Editor) -> None:
+    for pair in editor.settings("cgroupplugin", conf="cgroup.conf"):
+        if pair.value not in ("autodetect", "cgroup/v1", "cgroup/v2", "disabled"):
+            message = f"{pair.raw} names no cgroup plugin"
+            editor.find(pair, "error", message, "Use autodetect, cgroup/v1 or cgroup/v2.")
+
+
 def _disable_cgroups(editor: Editor) -> None:
     plugins: list[Pair] = editor.settings("cgroupplugin", conf="cgroup.conf")
     unrehearsed = "every constraint in cgroup.conf, which Slurm reads but cannot apply"
     for pair in plugins:
-        if pair.value not in ("autodetect", "cgroup/v1", "cgroup/v2", "disabled"):
-            message = f"{pair.raw} names no cgroup plugin"
-            editor.find(pair, "error", message, "Use autodetect, cgroup/v1 or cgroup/v2.")
         editor.replace(pair, "disabled", _CGROUPS, unrehearsed)
     if not plugins:
         line = added("CgroupPlugin", "disabled", "cgroup.conf")

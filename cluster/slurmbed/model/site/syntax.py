@@ -33,6 +33,10 @@ class Pair:
     def items(self) -> list[str]:
         return [item.strip() for item in self.value.split(",") if item.strip()]
 
+    def has_plugin(self, name: str) -> bool:
+        """Say whether the value lists a plugin, with or without its type."""
+        return any(item.rpartition("/")[2] == name for item in self.items)
+
     def with_value(self, value: str) -> "Pair":
         text = value.replace("\\", "\\\\").replace("#", "\\#")
         quoted = f'"{text}"' if not text or re.search(r"\s", text) else text

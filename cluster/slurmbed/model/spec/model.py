@@ -76,6 +76,7 @@ class Spec(Model):
     plugins: dict[PluginName, bytes] = Field(default_factory=dict, repr=False)
     conf: Annotated[dict[Key, _Lines], BeforeValidator(switches)] = Field(default_factory=dict)
     files: dict[FileName, bytes] = Field(default_factory=dict, repr=False)
+    modes: dict[FileName, Annotated[int, Field(ge=0, le=0o777)]] = Field(default_factory=dict)
     features: Words = ()
     users: Users = ()
     groups: Groups = ()

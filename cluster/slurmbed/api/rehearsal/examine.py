@@ -1,0 +1,61 @@
+"""Runs on the bench, and answers in JSON: `words`, or `syntax PATH...`."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+# How each language is read without being run. Most sites' sh is bash, and a script can turn
+# extglob on as it runs.
+_READERS = {
+    "sh|bash|dash": ["/usr/lib/slurmbed/bin/bash", "-O", "extglob", "-n"],
+    "perl": ["perl", "-c"],
+    "zsh": ["zsh", "-n"],
+    "t?csh": ["tcsh", "-n"],
+}
+
+
+def words() -> list[str]:
+    """Return the names in Slurm's library, which has those of all its keys and flags."""
+    program = os.path.realpath(shutil.which("scontrol") or "scontrol")
+    listing = {**os.environ, "LD_TRACE_LOADED_OBJECTS": "1"}
+    linked = subprocess.run([program], env=listing, capture_output=True, text=True).stdout
+    paths = [program, *re.findall(r"=> (\S*/libslurm\S*)", linked)]
+    content = b"".join(Path(path).read_bytes() for path in paths)
+    return sorted({word.decode() for word in re.findall(rb"\0([A-Z]\w{2,40})(?=\0)", content)})
+
+
+def syntax(path: str) -> tuple[str, int | None, str]:
+    """Return `sound`, `broken` or `unread`, with the line and the reason."""
+    content = Path(path).read_bytes()
+    first = content.partition(b"\n")[0].decode(errors="replace")
+    names = [os.path.basename(word) for word in first[2:].split()] if first[:2] == "#!" else ["sh"]
+    name = next((each for each in names if not re.match(r"env$|-|\w+=", each)), "")
+    if re.fullmatch(r"(platform-)?python[\d.]*", name):
+        try:
+            compile(content, path, "exec")
+        except SyntaxError as error:
+            # Python 2 is another language, and a bare `python` can be that.
+            return "broken" if "python3" in name else "unread", error.lineno, error.msg
+        return "sound", None, ""
+    argv = next((argv for names, argv in _READERS.items() if re.fullmatch(names, name)), None)
+    if not argv or not shutil.which(argv[0]):
+        return "unread", None, f"the model cannot check what {name or first} reads"
+    try:
+        done = subprocess.run([*argv, path], capture_output=True, timeout=60)
+    except subprocess.TimeoutExpired:
+        return "unread", None, f"{name} did not finish reading it"
+    said = done.stderr.decode(errors="replace").partition("\n")[0]
+    if not done.returncode:
+        return "sound", None, ""
+    line = re.search(r"line (\d+)", said)
+    # Perl loads modules as it reads, and those may be on the real hosts alone.
+    outcome = "unread" if name == "perl" and "syntax error" not in said else "broken"
+    return outcome, int(line[1]) if line else None, re.sub(r"^\S+: line \d+: ", "", said)
+
+
+if __name__ == "__main__":
+    print(json.dumps(words() if sys.argv[1] == "words" else [*map(syntax, sys.argv[2:])]))

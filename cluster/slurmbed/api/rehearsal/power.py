@@ -1,0 +1,60 @@
+"""Have Slurm resume the model's cloud nodes before the workload, and suspend one after it."""
+
+from collections.abc import Callable, Sequence
+
+from slurmbed.api.rehearsal.report import Check
+from slurmbed.api.rehearsal.workload import Skip, attempt
+from slurmbed.base.errors import WaitError
+from slurmbed.base.waiting import NotYet, wait_for
+from slurmbed.live.slurm import Slurm
+from slurmbed.live.slurm.records import NodeRecord
+from slurmbed.model.site import ranges
+
+
+def resume(slurm: Slurm, timeout: float) -> tuple[Check, list[str]]:
+    """Return the nodes too. A job would wake them, but then wait half a minute to start."""
+    off = [name for name, node in slurm.nodes().items() if "POWERED_DOWN" in node.flags]
+
+    def is_up(node: NodeRecord) -> bool:
+        on = node.registered and not any(flag.startswith("POWER") for flag in node.flags)
+        # Why such a node is out of service is for the check of the nodes to say.
+        return on or "INVALID_REG" in node.flags
+
+    def run() -> str:
+        _switch(slurm, off, "POWER_UP", is_up, timeout)
+        return f"Slurm ran ResumeProgram, and {ranges.brief(off)} came up"
+
+    return attempt("power up", run), off
+
+
+def suspend(slurm: Slurm, nodes: Sequence[str], timeout: float) -> Check:
+    def is_off(node: NodeRecord) -> bool:
+        return bool(node.flags & {"POWERING_DOWN", "POWERED_DOWN"})
+
+    def run() -> str:
+        _switch(slurm, nodes[:1], "POWER_DOWN_FORCE", is_off, timeout)
+        return f"Slurm started SuspendProgram for {nodes[0]}"
+
+    return attempt("power down", run)
+
+
+def _switch(
+    slurm: Slurm,
+    names: Sequence[str],
+    state: str,
+    arrived: Callable[[NodeRecord], bool],
+    timeout: float,
+) -> None:
+    if not names:
+        raise Skip("power saving spares all the nodes that run")
+
+    def probe() -> NotYet | None:
+        nodes = slurm.nodes()
+        waiting = [nodes[name] for name in names if not arrived(nodes[name])]
+        for node in waiting:
+            if "DOWN" in node.flags and state == "POWER_UP":
+                raise WaitError(f"{node}: {node.reason}")
+        return NotYet(", ".join(map(str, waiting))) if waiting else None
+
+    slurm.do("scontrol", "update", f"NodeName={ranges.collect(names)}", f"State={state}")
+    wait_for(f"Slurm to carry out {state}", probe, timeout, "--timeout gives it longer.")
