@@ -56,7 +56,11 @@ def suspects(text: str, site: Site, confs: Sequence[str], least: int = 2) -> lis
     scored = (each for line in lines for each in _scores(line, text.lower(), words, least))
     scores = dict(scored)
     best = max([least, *scores.values()])
-    return [pair for pair, score in scores.items() if score == best]
+    found = [pair for pair, score in scores.items() if score == best]
+    if all(pair.name in words for pair in found):
+        # Of two keys, a message is about the one that it names first. Callers take the last.
+        found.sort(key=lambda pair: -text.lower().find(pair.name))
+    return found
 
 
 def in_script(site: Site, text: str) -> Finding | None:

@@ -25,7 +25,7 @@ def words() -> list[str]:
     linked = subprocess.run([program], env=listing, capture_output=True, text=True).stdout
     paths = [program, *re.findall(r"=> (\S*/libslurm\S*)", linked)]
     content = b"".join(Path(path).read_bytes() for path in paths)
-    return sorted({word.decode() for word in re.findall(rb"\0([A-Z]\w{2,40})(?=\0)", content)})
+    return sorted({word.decode() for word in re.findall(rb"\0([A-Za-z]\w{2,40})(?=\0)", content)})
 
 
 def syntax(path: str) -> tuple[str, int | None, str]:
@@ -48,7 +48,7 @@ def syntax(path: str) -> tuple[str, int | None, str]:
         done = subprocess.run([*argv, path], capture_output=True, timeout=60)
     except subprocess.TimeoutExpired:
         return "unread", None, f"{name} did not finish reading it"
-    said = done.stderr.decode(errors="replace").partition("\n")[0]
+    said = done.stderr.decode(errors="replace").partition("\n")[0].partition(" in @INC")[0]
     if not done.returncode:
         return "sound", None, ""
     line = re.search(r"line (\d+)", said)

@@ -42,7 +42,9 @@ class Inquiry:
         self.vocabulary = remedies.Vocabulary()
         # Settings under a key that the site did not write, whose faults are not the site's.
         self._stopgaps: set[Pair] = set()
+        # What has been set aside, and may be missed.
         self._lost_nodes: set[str] = set()
+        self._lost_keys: set[str] = set()
         self._findings: dict[object, Finding] = {}
         self._stopped: set[object] = set()
 
@@ -50,9 +52,12 @@ class Inquiry:
     def findings(self) -> list[Finding]:
         return list(self._findings.values())
 
-    def add(self, *findings: Finding) -> None:
-        for finding in findings:
-            self._findings.setdefault(finding, finding)
+    def add(self, *notes: Finding | Change) -> None:
+        for note in notes:
+            if isinstance(note, Change):
+                self.changes.append(note)
+            else:
+                self._findings.setdefault(note, note)
 
     def settle(self, trial: Trial, confs: Sequence[str], least: int = 2) -> bool:
         """Repeat a trial until Slurm accepts what is left. Return False if it never does."""
@@ -129,14 +134,16 @@ class Inquiry:
             if pair := self._search(everyone, ask, said[0] if said else None):
                 accused = {pair: said or [Message("fatal", "Slurm stops and gives no reason")]}
         edits = self._edits(accused)
+        self.stops += sum(not self._follows(*each) for each in accused.items())
         for pair, messages in accused.items():
             if not any(map(self._record_in_script, messages)):
                 self._record(pair, messages, "dies")
             self._note(pair, edits[pair])
             if pair.name == "nodename":
                 self._lost_nodes.update(ranges.expand(pair.value))
+            elif pair.key and not edits[pair] and self.site.setting(pair.name) is pair:
+                self._lost_keys.add(pair.name)
         self.site = self.site.edited(edits)
-        self.stops += len(accused.keys() - self._stopgaps)
         self._stopgaps.update(new for old, new in edits.items() if new and new.key != old.key)
         return bool(accused)
 
@@ -208,7 +215,7 @@ class Inquiry:
         return pairs[low] if not cured(low + 1) and cured(low) else None
 
     def _record(self, pair: Pair, messages: list[Message], effect: Effect) -> None:
-        if self._follows(pair):
+        if self._follows(pair, messages):
             return
         stopped = effect == "dies"
         text = "; ".join(_own_words(message.text) for message in messages)
@@ -226,8 +233,11 @@ class Inquiry:
         if stopped:
             self._stopped.add(key)
 
-    def _follows(self, pair: Pair) -> bool:
+    def _follows(self, pair: Pair, messages: list[Message]) -> bool:
         """Say whether a complaint is only of what was done about an earlier one."""
+        said = {word for each in messages for word in re.findall(r"\w+", each.text.lower())}
+        if pair.name in said and said & self._lost_keys - {pair.name}:
+            return True
         names = {*ranges.expand(pair.value)} if pair.name == "nodes" else set()
         missing = names - {*Layout(self.site).nodes} if names & self._lost_nodes else set()
         return pair in self._stopgaps or bool(missing and missing <= self._lost_nodes)

@@ -1,7 +1,9 @@
 """Have Slurm resume the model's cloud nodes before the workload, and suspend one after it."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 
+from slurmbed.api.rehearsal.messages import Message
 from slurmbed.api.rehearsal.report import Check
 from slurmbed.api.rehearsal.workload import Skip, attempt
 from slurmbed.base.errors import WaitError
@@ -9,6 +11,10 @@ from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.live.slurm import Slurm
 from slurmbed.live.slurm.records import NodeRecord
 from slurmbed.model.site import ranges
+from slurmbed.model.site.notes import Change, Finding
+from slurmbed.model.site.reader import Site
+
+_FAILED = re.compile(r"(?i)(?:resumeprog\w*|power_save: program) exit status (?:of )?(\d+)")
 
 
 def resume(slurm: Slurm, timeout: float) -> tuple[Check, list[str]]:
@@ -25,6 +31,18 @@ def resume(slurm: Slurm, timeout: float) -> tuple[Check, list[str]]:
         return f"Slurm ran ResumeProgram, and {ranges.brief(off)} came up"
 
     return attempt("power up", run), off
+
+
+def judge_program(site: Site, logged: Sequence[Message]) -> Iterator[Finding | Change]:
+    """The program may fail only because the model has no way out, so this is a warning."""
+    match = next(filter(None, (_FAILED.search(each.text) for each in logged)), None)
+    if match and (pair := site.setting("resumeprogram")):
+        message = f"{pair.raw} exited with status {match[1]}"
+        fix = "If it only fails because the model has no network, try it by hand at the site."
+        yield Finding.at(pair, "warning", message, fix)
+        yield Change(
+            pair.file, pair.line, f"{message}, and the nodes came up anyway", "the rest of it"
+        )
 
 
 def suspend(slurm: Slurm, nodes: Sequence[str], timeout: float) -> Check:

@@ -1,5 +1,6 @@
 """Set the limits of a site's QOS, and read them back: sacctmgr skips some values in silence."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
@@ -7,9 +8,9 @@ from slurmbed.api.cluster import Cluster
 from slurmbed.model.site.dumps import Limits
 from slurmbed.model.site.notes import Change, Finding
 
-# What a column shows when nothing is set. A value that is given can mean the same.
-_UNSET = ("", "00:00:00")
-_NOTHING = ("", "0", "00:00:00", "-1", "none")
+# What columns show when nothing is set, and the values that ask for that.
+_UNSET = ("", "0", "00:00:00", "cluster", "1.000000")
+_NOTHING = re.compile(r"(?i)-1|none|unlimited|cluster|off|[0:-]+")
 
 
 def load(cluster: Cluster, wanted: Mapping[str, Limits], file: str) -> Iterator[Finding | Change]:
@@ -17,7 +18,7 @@ def load(cluster: Cluster, wanted: Mapping[str, Limits], file: str) -> Iterator[
 
     def sacctmgr(*argv: str) -> tuple[bool, str]:
         done = cluster.run(["sacctmgr", "-i", *argv], on="controller", user="root")
-        return done.returncode == 0, done.stdout if done.returncode == 0 else done.stderr
+        return done.returncode == 0, done.stdout + done.stderr
 
     def modify(name: str, limits: Limits) -> tuple[bool, str]:
         return sacctmgr("modify", "qos", name, "set", *(f"{k}={v}" for k, v in limits.items()))
@@ -32,8 +33,7 @@ def load(cluster: Cluster, wanted: Mapping[str, Limits], file: str) -> Iterator[
         known, rows = sacctmgr("-nP", "show", "qos", f"format=name,{key}")
         shown = dict(row.partition("|")[::2] for row in rows.splitlines()) if known else {}
         for name, limits in wanted.items():
-            unset = shown.get(name, "") in _UNSET and limits.get(key, "").lower() not in _NOTHING
-            if (unset and known) or said.get((key, name)):
+            if key in limits and (not known or _is_lost(key, limits[key], shown.get(name, ""))):
                 lost[key].append(name)
     for key, names in lost.items():
         why = said.get((key, names[0])) or "sacctmgr skipped it"
@@ -44,3 +44,11 @@ def load(cluster: Cluster, wanted: Mapping[str, Limits], file: str) -> Iterator[
         yield Change(
             file, None, f"the column {key} is left out for {', '.join(names)}", "its limits"
         )
+
+
+def _is_lost(key: str, given: str, shown: str) -> bool:
+    if shown not in _UNSET or (key.startswith(("max", "grp")) and shown == "0"):
+        return False
+    if shown == "1.000000":
+        return not re.fullmatch(r"1(\.0*)?", given)
+    return not _NOTHING.fullmatch(given)

@@ -40,12 +40,14 @@ _ADVICE = {
     ),
     r"(?i)mutually exclusive|incompatible|combin": "Keep one of the two that Slurm names.",
     r"(?i)require[sd]|must be used with|needs to be": "Add what Slurm names, which {key} needs.",
+    r"for OverSubscribe": "Use NO, YES, FORCE or EXCLUSIVE.",
+    r"Bad EnforcePartLimits": "Use ALL, ANY or NO.",
     r"(?i)at least|must be|too (high|large|low|small)|greater|exceed|out of range|less than": (
         "Bring {key} within the bounds that Slurm names."
     ),
     r"not a valid number": "Give {key} a whole number, with no unit.",
     r"not a valid option": "Give {key} YES or NO.",
-    r"(?i)(bad|invalid) .*(time|halflife|maxage|calcperiod)": _TIME,
+    r"(Bad|Invalid) .*(Time|HalfLife|MaxAge|CalcPeriod)\b": _TIME,
     r"(?i)invalid \w*debug\b": "Give {key} a level, such as error, info, verbose or debug.",
     r"(?i)(invalid|bad).* state": "Use UP, DOWN, DRAIN or INACTIVE for a partition, and UNKNOWN, "
     "DOWN, DRAIN, FUTURE or CLOUD for a node.",
@@ -125,7 +127,8 @@ def _of_key(site: Site, pair: Pair, text: str, known: Vocabulary) -> Remedy | No
         return Remedy(f"Write {fixed.raw} in its place.", fixed)
     if not unknown or pair.name in successors.GONE.split():
         return Remedy(f"Remove {pair.key}: this release of Slurm no longer has it.")
-    if (new := _closest(pair.key, known.words(), 0.85)) and new.lower() != pair.name:
+    keys = [word for word in known.words() if word[0].isupper() and "_" not in word]
+    if (new := _closest(pair.key, keys, 0.85)) and new.lower() != pair.name:
         fixed = replace(pair, key=new).with_value(pair.value)
         return Remedy(f"Did you mean {new}?", fixed)
     return Remedy(f"This release has no {pair.key} there: move it to its own file, or remove it.")
@@ -151,20 +154,24 @@ def _of_plugin(pair: Pair, text: str, known: Vocabulary) -> Remedy | None:
 def _of_items(pair: Pair, text: str, known: Vocabulary) -> Remedy | None:
     """Return the remedy where some items of a list are at fault, and the rest must stay."""
     is_list = len(pair.items) > 1 or re.search("(parameters|params?|flags)$", pair.name)
-    if not is_list or not (refused := named_items(text, pair)):
+    # Of several messages, the first is the most exact.
+    refused = named_items(text.partition("; ")[0], pair) or named_items(text, pair)
+    if not is_list or not refused:
         return None
     if refused[1:] and refused == pair.items:
         # Slurm quotes the whole list.
         words = {word.lower() for word in known.words()}
         refused = [item for item in refused if item.partition("=")[0].lower() not in words]
-    swaps = {}
+    swaps, gone = {}, re.search(_GONE, text)
     for item in refused:
         name, equals, value = item.partition("=")
         new = successors.ITEMS.get(name.lower())
-        if not new and not re.search(_GONE, text):
-            new = _closest(name, known.words(), 0.85)
-        swaps[item] = new + equals + value if new and new.lower() != name.lower() else ""
-    steps = [f"write {new} for {old}" if new else f"remove {old}" for old, new in swaps.items()]
+        if not new and not gone and not value:
+            others = (word for word in known.words() if word.lower() != name.lower())
+            new = _closest(name, others, 0.85)
+        swaps[item] = new + equals + value if new else ""
+    verb = "remove" if gone else "correct or remove"
+    steps = [f"write {new} for {old}" if new else f"{verb} {old}" for old, new in swaps.items()]
     if not steps:
         return None
     rest = ", and keep the rest" if len(swaps) < len(pair.items) else ""

@@ -16,7 +16,7 @@ from slurmbed.api.rehearsal.inquiry import Inquiry
 from slurmbed.api.rehearsal.report import Check, Rehearsal
 from slurmbed.api.rehearsal.sides import sides
 from slurmbed.api.rehearsal.staging import Stage, Wishes, available
-from slurmbed.api.rehearsal.transition import rehearse_transition
+from slurmbed.api.rehearsal.transition import left_out, rehearse_transition
 from slurmbed.base import progress, secrets
 from slurmbed.base.errors import SpecError
 from slurmbed.check import Script
@@ -98,6 +98,7 @@ def rehearse(
         report = compare.compare(report, _rehearse(old, today, old_build))
     if upgrade is not None:
         report = replace(report, upgraded_from=str(old_build))
+        report = replace(report, adapted=(*report.adapted, *left_out(old)))
         report = _extended(report, *rehearse_transition(old, today, old_build, new_build))
     return report
 

@@ -18,7 +18,7 @@ def check(inquiry: Inquiry, bench: Bench, contained: Contained) -> None:
         pair = named.get(name)
         if outcome == "unread" and pair:
             message = f"the syntax of this {pair.key} is not checked: {why}"
-            inquiry.changes.append(Change(name, line, message, "that script's syntax"))
+            inquiry.add(Change(name, line, message, "that script's syntax"))
         elif outcome == "broken" and pair:
             message = f"{pair.key} cannot be run: {why}"
             inquiry.add(Finding("error", name, line, message, "Correct the script."))

@@ -88,11 +88,7 @@ class Stage:
     def _load_qos(self) -> None:
         assert self.handle and self.model
         site, limits = self._wishes.site, self.model.without_qos_limits()[1]
-        for note in qos.load(over(self.handle), limits, str(site.qos or site.accounts)):
-            if isinstance(note, Finding):
-                self._inquiry.add(note)
-            else:
-                self._inquiry.changes.append(note)
+        self._inquiry.add(*qos.load(over(self.handle), limits, str(site.qos or site.accounts)))
 
     def _try_boot(self, site: Site) -> Verdict:
         self.close()
@@ -154,6 +150,7 @@ class Stage:
         )
         checks = [nodes, *(check for check, _ in results), *scripts.values()]
         if waking:
+            inquiry.add(*power.judge_program(site, logged))
             checks = [waking, *checks, power.suspend(slurm, woken, wishes.timeout)]
         keys = {pair.name for pair in culprits if pair}
         return checks, [line[0] for key in sorted(keys) for line in site.lines(key)]

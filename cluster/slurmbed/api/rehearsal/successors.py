@@ -9,7 +9,6 @@ RENAMED = {
     "sbcastparameters": "BcastParameters",
     "jobcontainertype": "NamespaceType",
     "acctgatherinfinibandtype": "AcctGatherInterconnectType",
-    "shared": "OverSubscribe",
 }
 # A setting, as a pattern, that became a part of another.
 MOVED = {
@@ -35,7 +34,6 @@ ITEMS = {
     "select/serial": "select/cons_tres",
     "accounting_storage/mysql": "accounting_storage/slurmdbd",
     "accounting_storage/filetxt": "accounting_storage/slurmdbd",
-    "openmpi": "pmix",
     "max_job_bf": "bf_max_job_test",
     "task": "CPU_Bind",
 }

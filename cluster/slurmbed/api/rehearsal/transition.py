@@ -10,8 +10,19 @@ from slurmbed.api.rehearsal.workload import Workload
 from slurmbed.base import progress
 from slurmbed.model.build import Build
 from slurmbed.model.plan.versions import leap
-from slurmbed.model.site.notes import Finding
+from slurmbed.model.site import means
+from slurmbed.model.site.notes import Change, Finding
 from slurmbed.model.site.reader import MAIN, Site
+
+
+def left_out(site: Site) -> list[Change]:
+    """Return what the upgrade's own model does without, though the site has it."""
+    used = means.used(site) - {means.AUTH}
+    used |= {"auth/slurm"} if site.value("authtype").endswith("slurm") else set()
+    return [
+        Change(MAIN, None, f"the upgrade runs without {name}", f"upgrading with {name}")
+        for name in sorted(used)
+    ]
 
 
 def rehearse_transition(

@@ -126,6 +126,7 @@ class Workload:
         extras: list[tuple[str, ...]] = [(), ("--time=1",)]
         if any(gres.has_gpus(self._model.layout.nodes[node]) for node in nodes):
             extras.append(("--time=1", "--gres=gpu:1"))
+        held = ""
         for extra in extras:
             entry = Entry(access, (*options, *extra, *self._options))
             try:
@@ -135,9 +136,11 @@ class Workload:
                 refused = isinstance(error, CommandError) or refusals.LIMIT.search(str(error))
                 if not refused or extra == extras[-1]:
                     raise
+                if not extra and "PartitionTimeLimit" in str(error):
+                    held = "; without --time a job gets more than MaxTime, and never starts"
         if not needed:
             self.entries.append(entry)
-        return f"ran on {_hosts(seen)} with {' '.join(entry.options)}"
+        return f"ran on {_hosts(seen)} with {' '.join(entry.options)}{held}"
 
     def _enter_reserved(self, access: Access, nodes: Sequence[str]) -> str:
         name = f"ReservationName={_RESERVATION}"

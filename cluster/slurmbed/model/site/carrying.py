@@ -40,10 +40,14 @@ def carry_the_rest(editor: Editor) -> None:
         editor.changes.append(Change(DATABASE, None, message, "what it sets"))
     left = {*folder.names} - {*editor.files, *site.confs, *_NOT_CARRIED, PLUGSTACK, envelope.NAME}
     _carry_mentioned(editor, left)
-    _carry_unnamed(editor, left - {DATABASE})
+    read = {line[0].file for lines in site.confs.values() for line in lines if line}
+    named = [*editor.files]
+    _carry_unnamed(editor, left - {DATABASE, *read})
+    everything = [*editor.files]
     # Scripts name their neighbours by the paths that the site's hosts have.
-    carried = [name for name in editor.files if not name.startswith("/")]
     for home in folder.homes:
+        # A home such as /etc has files of the system's, which a stray one must not replace.
+        carried = everything if "slurm" in home else named
         editor.files |= {f"{home}/{name}": editor.files[name] for name in carried}
         editor.modes |= {f"{home}/{name}": editor.modes[name] for name in carried}
 
@@ -58,8 +62,8 @@ def _carry_mentioned(editor: Editor, left: set[str]) -> None:
         words = set(re.findall(r"[\w.+-]+", texts.pop().decode(errors="replace")))
         for name in sorted(name for name in left if words & _mentions(name)):
             left.remove(name)
-            if re.search(r"\s", name):
-                _leave(editor, name, "its name has a space", "what needs it")
+            if _is_odd(name):
+                _leave(editor, name, "its name has a space or is not text", "what needs it")
             elif folder.is_private(name) or secrets.holds_secret(name, folder.read(name)):
                 _leave(editor, name, "it holds a key or a password", "what needs it")
             else:
@@ -75,7 +79,7 @@ def _carry_unnamed(editor: Editor, names: set[str]) -> None:
     for count, name in enumerate(sorted(names, key=lambda name: (sizes[name], name))):
         if sizes[name] > room or count >= MAX_UNNAMED_FILES:
             over.append(name)
-        elif re.search(r"\s", name) or folder.leads_outside(name):
+        elif _is_odd(name) or folder.leads_outside(name):
             _leave(editor, name, "nothing names it", "")
         elif folder.is_private(name) or _may_hold_secret(name, folder.read(name)):
             _leave(editor, name, "nothing names it, and it may hold a key or a password", "")
@@ -86,6 +90,10 @@ def _carry_unnamed(editor: Editor, names: set[str]) -> None:
         more = f", as are {len(over) - 1} more" if over[1:] else ""
         message = f"the file is left out{more}: nothing names it, and the folder is large"
         editor.changes.append(Change(over[0], None, message, "what needs it"))
+
+
+def _is_odd(name: str) -> bool:
+    return " " in name or not name.isprintable()
 
 
 def _may_hold_secret(name: str, content: bytes) -> bool:
