@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -17,7 +18,7 @@ def contents(folder):
 def assert_findings(report, expected):
     """`expected` has a part of the message of every error, by file and line."""
     errors = [each for each in report.findings if each.severity == "error"]
-    assert sorted((each.file, each.line) for each in errors) == sorted(expected), str(report)
+    assert Counter((each.file, each.line) for each in errors) == Counter([*expected]), str(report)
     for each in errors:
         assert expected[each.file, each.line] in each.message and each.fix, str(report)
     assert not report.ready
@@ -40,12 +41,11 @@ def test_a_sound_site_is_ready(cli, slurm, tmp_path):
     assert [each["name"] for each in report["checks"] if each["outcome"] == "passed"] == [
         *("start", "nodes", "partition batch", "partition bigmem", "partition gpu"),
         *("multi-node step", "het job", "array", "interactive step", "GPU job on gpu01"),
-        "job mine.sh",
+        *("memory limit", "job mine.sh"),
     ]
-    (proctrack,) = (each for each in report["adapted"] if "Proctrack" in each["message"])
-    assert (proctrack["file"], proctrack["line"]) == ("slurm.conf", 10) and proctrack["unrehearsed"]
+    assert not [each for each in report["adapted"] if "cgroup" in each["message"]]
     suite = ElementTree.parse(tmp_path / "report.xml").find("testsuite")
-    assert (suite.get("tests"), suite.get("failures")) == ("12", "0")
+    assert (suite.get("tests"), suite.get("failures")) == ("13", "0")
     assert contents(EXAMPLE) == before
 
 
@@ -73,8 +73,16 @@ def test_every_fault_is_found_in_one_run(make_site, slurm, build):
         PartitionName=fat Nodes=n1 DefMemPerNode=99999
         PartitionName=empty
         SelectType=select/cons_tres
+        RebootProgram=/etc/slurm/reboot.sh
+        MailProg=/etc/slurm/mail.py
+        AuthAltTypes=auth/jwt
+        AuthAltParameters=jwt_key=/etc/slurm/absent.key
+        PreemptType=preempt/partition_prio
+        PreemptMode=SUSPEND
         """,
         {
+            "reboot.sh": "#!/bin/sh\ntrue\nif then",
+            "mail.py": "#!/usr/bin/env python3\nprint('a' 1)",
             "nodes.conf": """
                 \ufeff# Saved on Windows.
                 NodeName=n[1-4] RealMemory=8000 \\
@@ -110,6 +118,11 @@ def test_every_fault_is_found_in_one_run(make_site, slurm, build):
             ("slurm.conf", 18): 'Bad value "soon" for MaxTime',
             ("slurm.conf", 19): "partition fat can run nothing",
             ("slurm.conf", 20): "it has no nodes",
+            ("slurm.conf", 25): "/etc/slurm/absent.key",
+            ("slurm.conf", 27): "requires GANG",
+            ("reboot.sh", 3): "syntax error",
+            ("mail.py", 2): "MailProg cannot be run",
+            ("slurmdbd.conf", None): "should be 600",
             ("nodes.conf", 1): "byte order mark",
             ("nodes.conf", 3): "unrecognized key: Colour",
             ("nodes.conf", 4): "Duplicated Node",
@@ -123,6 +136,12 @@ def test_every_fault_is_found_in_one_run(make_site, slurm, build):
             ("runtime.lua", 2): "near",
         },
     )
+    effects = {(each.file, each.line): each.effect for each in report.findings}
+    assert [effects["slurm.conf", line] for line in (3, 7, 20)] == ["dies", "dies", ""]
+    assert effects.get(("slurm.conf", 8), "ignores") == "ignores"
+    fixes = {each.line: each.fix for each in report.findings if each.file == "slurm.conf"}
+    assert fixes[6] == "In DebugFlags, correct or remove Nonsense, and keep the rest."
+    assert fixes[7] == "Write sched/backfill in place of sched/backfil."
     assert "hunter2" not in json.dumps(report.to_json()) + report.to_junit() + str(report)
     suite = ElementTree.fromstring(report.to_junit()).find("testsuite")
     assert suite.find("testcase[@file='nodes.conf'][@line='3']/failure") is not None

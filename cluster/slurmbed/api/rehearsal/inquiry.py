@@ -212,7 +212,9 @@ class Inquiry:
             middle = (low + high) // 2
             low, high = (middle, high) if cured(middle) else (low, middle)
         # A failure that comes and goes leads the halving to any setting at all.
-        return pairs[low] if not cured(low + 1) and cured(low) else None
+        silent = message is None or "crashed" in message.text
+        turns = (1, 0, 0, 1, 1, 0) if silent else (1, 0)
+        return pairs[low] if all(cured(low + kept) != kept for kept in turns) else None
 
     def _record(self, pair: Pair, messages: list[Message], effect: Effect) -> None:
         if self._follows(pair, messages):

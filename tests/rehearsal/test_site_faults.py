@@ -1,0 +1,144 @@
+"""What is decided about a site without Slurm."""
+
+import itertools
+import re
+from pathlib import Path
+
+import pytest
+
+from slurmbed.api.rehearsal import refusals
+from slurmbed.api.rehearsal.inquiry import Inquiry
+from slurmbed.api.rehearsal.messages import Message, Verdict
+from slurmbed.model import loading
+from slurmbed.model.plan.make import make_plan
+from slurmbed.model.release import Release
+from slurmbed.model.site import gres, hidden, model
+from slurmbed.model.site.reader import read_site
+from slurmbed.model.spec import site as site_options
+
+HEAD = "ClusterName=c\nSlurmctldHost=ctl\n"
+TAIL = "NodeName=n[1-3]\nPartitionName=p Nodes=ALL Default=YES\n"
+DBD = "AccountingStorageType=accounting_storage/slurmdbd\n"
+GPUS = HEAD + "GresTypes=gpu\nNodeName=a Gres=gpu:1 Features=old\nNodeName=b Gres=gpu:2\n" + TAIL
+VALID = "KillWait=5\nMinJobAge=9\nWaitTime=0\nTreeWidth=8\n"
+
+
+def gres_conf(folder, **wishes):
+    wishes = site_options.parse({"path": folder, **wishes}, Path())
+    scaled = model.scale(model.contain(read_site(folder), wishes), wishes)
+    return [*filter(None, scaled.options["files"]["gres.conf"].decode().splitlines())]
+
+
+@pytest.mark.parametrize("fails", [(1, 1, 0), (1, 1, 0, 1), (1, 1, 0, 0, 0, 0), (1, 0)])
+def test_a_failure_that_comes_and_goes_is_laid_on_no_setting(make_site, fails):
+    inquiry, turns = Inquiry(read_site(make_site(HEAD + VALID + TAIL))), itertools.cycle(fails)
+    crash = Verdict(False, (Message("fatal", "slurmctld crashed with SIGSEGV"),))
+    inquiry.settle(lambda site: crash if next(turns) else Verdict(True, ()), ["slurm.conf"])
+    assert [(each.severity, each.line) for each in inquiry.findings] == [("error", None)]
+
+
+def test_a_setting_that_a_message_only_happens_to_name_is_not_blamed(make_site):
+    inquiry = Inquiry(read_site(make_site(HEAD + VALID + TAIL)))
+    refusal = Verdict(False, (Message("fatal", "no good, whatever KillWait is"),))
+    inquiry.settle(
+        lambda s: refusal if s.setting("waittime") else Verdict(True, ()), ["slurm.conf"]
+    )
+    assert [each.line for each in inquiry.findings] == [5]
+
+
+@pytest.mark.parametrize(
+    ("lines", "files", "expected"),
+    [
+        (DBD + "AccountingStorageHost=localhost", {}, "warning slurm.conf:4: .*sacct"),
+        (DBD, {}, "warning slurm.conf:3: .*unless it is set"),
+        ("ControlAddr=127.0.0.1", {}, "error slurm.conf:3: .*on itself"),
+        ("NodeName=x NodeAddr=127.0.0.1", {}, "warning slurm.conf:3: .*take x for itself"),
+        ("JobCompType=jobcomp/kafka", {}, "error slurm.conf:3: .*needs JobCompLoc"),
+        ("JobContainerType=job_container/tmpfs", {}, "error slurm.conf:3: .*job_container.conf"),
+        (
+            "AcctGatherProfileType=acct_gather_profile/hdf5",
+            {"acct_gather.conf": "# ProfileHDF5Dir=/x"},
+            "error slurm.conf:3: .*needs ProfileHDF5Dir",
+        ),
+        (
+            DBD + "AccountingStorageHost=db",
+            {"slurmdbd.conf": "DbdPort=7000"},
+            "error slurmdbd.conf:1: .*6819",
+        ),
+        (
+            "TaskPlugin=task/cgroup",
+            {"cgroup.conf": "CgroupPlugin=disabled"},
+            "error cgroup.conf:1: .*needs cgroups",
+        ),
+        ("AuthType=auth/slurm", {}, "warning slurm.conf:3: .*slurm.key"),
+    ],
+)
+def test_a_fault_in_what_the_model_replaces_is_found(make_site, lines, files, expected):
+    (finding,) = hidden.find(read_site(make_site(f"{HEAD}{lines}\n{TAIL}", files)), ())
+    assert re.match(expected, f"{finding.severity} {finding}")
+
+
+def test_a_site_on_one_machine_may_use_localhost(make_site):
+    conf = f"ClusterName=c\nSlurmctldHost=box(127.0.0.1)\n{DBD}NodeName=box\n"
+    assert hidden.find(read_site(make_site(conf)), ()) == []
+
+
+def test_every_host_gets_every_file_with_its_mode(make_site):
+    files = {"tool": b"\x7fELF\0", "values": "A=1", "lib/x": "1", "old": "JobCompPass=hunter2"}
+    folder = make_site(f"{HEAD}Epilog=/etc/slurm/tool\n{TAIL}", files)
+    (folder / "tool").chmod(0o750)
+    (folder / "link").symlink_to(__file__)
+    planned = make_plan(loading.load({"site": folder})).hosts["n1"].files
+    modes = {path: file.mode for path, file in planned.items() if path.startswith("/etc/slurm/")}
+    assert modes == {
+        "/etc/slurm/tool": 0o750,
+        "/etc/slurm/values": 0o644,
+        "/etc/slurm/lib/x": 0o644,
+    }
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["gres.conf.a", "gres-a.conf", "a_gres.conf", "hosts/a/gres.conf", "gres.d/a", "gres.conf.old"],
+)
+def test_a_node_reads_its_own_gres_conf_and_no_other(make_site, name):
+    files = {name: "Name=gpu File=/dev/own", "gres.conf": "Name=gpu File=/dev/nvidia[0-1]"}
+    files["gres.conf.bak"] = "Name=gpu File=/dev/stale"
+    assert gres_conf(make_site(GPUS, files)) == [
+        "NodeName=b,n[1-3] Name=gpu File=/dev/nvidia[0-1]",
+        "NodeName=a Name=gpu File=/dev/own",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "assume"), [("AutoDetect=full", []), ("Name=gpu File=/dev/one", ["gres.conf"])]
+)
+def test_nodes_can_have_the_gpus_that_slurm_conf_lists(make_site, text, assume):
+    lines = gres_conf(make_site(GPUS, {"gres.conf": text}), assume=assume)
+    assert [line for line in lines if "File" in line] == [
+        "NodeName=a Name=gpu File=/dev/nvidia0",
+        "NodeName=b Name=gpu File=/dev/nvidia0,/dev/nvidia1",
+    ]
+
+
+def test_a_way_to_detect_gpus_is_a_fault_in_a_release_without_it(make_site):
+    site = read_site(make_site(GPUS, {"gres.conf": "AutoDetect=full"}))
+    assert [each.line for each in gres.unknown_detectors(site, Release(24, 11))] == [1]
+    assert gres.unknown_detectors(site, Release(26, 5)) == []
+
+
+@pytest.mark.parametrize(
+    ("said", "deliberate"),
+    [
+        ("Batch job submission failed: Unspecified error", True),
+        ("too wide for u1, sorry\nBatch job submission failed: Invalid node name", True),
+        ("Batch job submission failed: Access/permission denied", True),
+        ("Batch job submission failed: Requested node configuration is not available", False),
+        ("cli_filter.lua:3: nil\ncli_filter plugin terminated with error", False),
+        ("job 1 is FAILED: Unspecified error", False),
+    ],
+)
+def test_only_a_refusal_by_the_sites_script_is_deliberate(make_site, said, deliberate):
+    lua = 'slurm.log_user("too wide for %s, sorry", name) return slurm.ESLURM_ACCESS_DENIED'
+    site = read_site(make_site(f"{HEAD}JobSubmitPlugins=lua\n{TAIL}", {"job_submit.lua": lua}))
+    assert refusals.is_deliberate(site, said) is deliberate
