@@ -19,7 +19,8 @@ from slurmbed.model.site.syntax import Line, Pair, added
 from slurmbed.model.spec.site import SiteOptions
 from slurmbed_images.protocol import CONF_DIR
 
-_CONTROLLER_READS = (MAIN, "topology.conf", "cgroup.conf", "mpi.conf")
+# It reads gres.conf for cloud nodes, which cannot report their own.
+_CONTROLLER_READS = (MAIN, "gres.conf", "topology.conf", "cgroup.conf", "mpi.conf")
 # slurmbed carries this key past the releases that do not have it.
 _OURS = ("defruntimeplugin",)
 # These are judged in the model, which has a database.

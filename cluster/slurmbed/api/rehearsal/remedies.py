@@ -21,6 +21,7 @@ _ADVICE = {
     r"more than once": "Keep one {key} line.",
     r"glob parsing": "Name each file in an Include of its own.",
     r"node names in partition|invalid node specified": "Define these nodes, or take them out.",
+    r"file-less": "Give these GPUs a File= in gres.conf.",
     r"lack access": "Put these nodes in topology.conf.",
     r"invalid child": "Define that switch, or take it out of {key}.",
     r"topology\.(conf|yaml)|No (switches|blocks)": "Describe the network in topology.conf.",
