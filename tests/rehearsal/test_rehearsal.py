@@ -79,6 +79,7 @@ def test_every_fault_is_found_in_one_run(make_site, slurm, build):
         AuthAltParameters=jwt_key=/etc/slurm/absent.key
         PreemptType=preempt/partition_prio
         PreemptMode=SUSPEND
+        JobCompType=jobcomp/lua
         """,
         {
             "reboot.sh": "#!/bin/sh\ntrue\nif then",
@@ -120,6 +121,7 @@ def test_every_fault_is_found_in_one_run(make_site, slurm, build):
             ("slurm.conf", 20): "it has no nodes",
             ("slurm.conf", 25): "/etc/slurm/absent.key",
             ("slurm.conf", 27): "requires GANG",
+            ("slurm.conf", 28): "needs jobcomp.lua",
             ("reboot.sh", 3): "syntax error",
             ("mail.py", 2): "MailProg cannot be run",
             ("slurmdbd.conf", None): "should be 600",
@@ -137,8 +139,7 @@ def test_every_fault_is_found_in_one_run(make_site, slurm, build):
         },
     )
     effects = {(each.file, each.line): each.effect for each in report.findings}
-    assert [effects["slurm.conf", line] for line in (3, 7, 20)] == ["dies", "dies", ""]
-    assert effects.get(("slurm.conf", 8), "ignores") == "ignores"
+    assert [effects["slurm.conf", line] for line in (3, 28, 20)] == ["dies", "dies", ""]
     fixes = {each.line: each.fix for each in report.findings if each.file == "slurm.conf"}
     assert fixes[6] == "In DebugFlags, correct or remove Nonsense, and keep the rest."
     assert fixes[7] == "Write sched/backfill in place of sched/backfil."

@@ -70,6 +70,7 @@ def test_a_setting_that_a_message_only_happens_to_name_is_not_blamed(make_site):
             {"cgroup.conf": "CgroupPlugin=disabled"},
             "error cgroup.conf:1: .*needs cgroups",
         ),
+        ("GresTypes=gpu", {"gres.conf": "Name=gpu File=/dev/a"}, "warning gres.conf:1: .*no GPU"),
         ("AuthType=auth/slurm", {}, "warning slurm.conf:3: .*slurm.key"),
     ],
 )

@@ -37,6 +37,8 @@ _NEED_DATABASE = [
     "tresbillingweights",
     "priorityweighttres",
 ]
+_LOADED = re.compile("(plugins|type|program|slurmctld)$")
+_ABSENT = "find the specified plugin"
 _MISSES_IT = re.compile("slurmdbd|accounting|database", re.IGNORECASE)
 
 
@@ -53,7 +55,25 @@ def audit(inquiry: Inquiry, bench: Bench, options: SiteOptions, build: Build) ->
     readable = inquiry.settle(lambda site: _slurmctld(bench, site, options), _CONTROLLER_READS)
     inquiry.add(*hidden.find(inquiry.site, options.assume))
     inquiry.add(*gres.unknown_detectors(inquiry.site, build.release))
+    if readable:
+        _witness(inquiry, bench, options)
     return readable
+
+
+def _witness(inquiry: Inquiry, bench: Bench, options: SiteOptions) -> None:
+    """Put each faulty plugin or program that the model leaves out back in, to see Slurm's fate."""
+    pairs = {(line[0].file, line[0].line): line[0] for line in inquiry.site.confs[MAIN] if line}
+    for finding in inquiry.findings:
+        pair = pairs.get((finding.file, finding.line))
+        if (
+            pair
+            and _LOADED.search(pair.name)
+            and (finding.severity, finding.effect) == ("error", "")
+        ):
+            verdict = _slurmctld(bench, inquiry.site, options, (pair,))
+            # That this build lacks a plugin says nothing of the site's.
+            if not verdict.accepted and not any(_ABSENT in each.text for each in verdict.messages):
+                inquiry.amend(finding, "dies")
 
 
 def _as_written(bench: Bench, site: Site) -> Verdict:
@@ -63,10 +83,10 @@ def _as_written(bench: Bench, site: Site) -> Verdict:
     return bench.attempt(files, "^accepted$", "scontrol", "show", "hostnames", "accepted")
 
 
-def _slurmctld(bench: Bench, site: Site, options: SiteOptions) -> Verdict:
+def _slurmctld(bench: Bench, site: Site, options: SiteOptions, *restored: Line) -> Verdict:
     keys, modes, parameters = _keys(site, options)
     contained = model.contain(site, options, real=[means.AUTH])
-    site = contained.site
+    site = contained.site.extended(MAIN, *restored)
     ours = {
         "SlurmctldHost": HOST,
         "SlurmUser": "root",

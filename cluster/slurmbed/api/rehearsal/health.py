@@ -17,7 +17,7 @@ from slurmbed.model.site.reader import Site
 from slurmbed.model.site.syntax import Pair
 
 _FIXES = {
-    "gres": "Make Gres= and gres.conf agree on these nodes.",
+    "gres": "Make Gres= and gres.conf agree on these nodes, or copy theirs in as gres.conf.NODE.",
     "nodename": "Correct what the reason names.",
 }
 _OUT = {"INVALID_REG", "DRAIN", "DOWN", "FAIL"}

@@ -6,6 +6,7 @@ is at fault only if Slurm names its line, or no longer says the same without it.
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from slurmbed.api.rehearsal import blame, remedies
 from slurmbed.api.rehearsal.messages import Message, Verdict
@@ -58,6 +59,10 @@ class Inquiry:
                 self.changes.append(note)
             else:
                 self._findings.setdefault(note, note)
+
+    def amend(self, finding: Finding, effect: Effect) -> None:
+        for key in [key for key, each in self._findings.items() if each == finding]:
+            self._findings[key] = replace(finding, effect=effect)
 
     def settle(self, trial: Trial, confs: Sequence[str], least: int = 2) -> bool:
         """Repeat a trial until Slurm accepts what is left. Return False if it never does."""

@@ -26,7 +26,7 @@ def adapt(
     devices = {}
     lines = [line for line in editor.site.confs.get(CONF, ()) if line]
     if assumed:
-        for line in [line for line in lines if line[0].file == CONF and _is_gpu(line)]:
+        for line in [line for line in lines if line[0].file == CONF and is_gpu(line)]:
             editor.put(line[0], None)
             lines.remove(line)
         message = "each node gets the GPUs that its Gres= lists: gres.conf is taken on trust"
@@ -79,7 +79,7 @@ def describes(site: Site, node: str) -> bool:
     return any(_applies(line, node) for line in site.confs.get(CONF, ()) if line)
 
 
-def _is_gpu(line: Line) -> bool:
+def is_gpu(line: Line) -> bool:
     return (name := find(line, "name")) is not None and name.value == "gpu"
 
 
@@ -114,7 +114,7 @@ def _devices(lines: list[Line]) -> list[str]:
 
 def _detected(editor: Editor, node: str, gres: str, lines: list[Line]) -> list[str]:
     """Describe the GPUs that detection is expected to find, and return their files."""
-    listed = [*filter(_is_gpu, lines)]
+    listed = [*filter(is_gpu, lines)]
     if any(find(line, "file", "files", "multiplefiles") for line in listed):
         return []
     for line in listed:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 
-from slurmbed.model.site import ranges, syntax
+from slurmbed.model.site import gres, ranges, syntax
 from slurmbed.model.site.folder import as_text
 from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.notes import Finding
@@ -29,6 +29,7 @@ def find(site: Site, assume: Collection[str]) -> list[Finding]:
         *_companions(site, assume),
         *_database(site),
         *_cgroups(site),
+        *_devices(site, layout, assume),
         *_key(site, assume),
     ]
 
@@ -123,6 +124,22 @@ def _cgroups(site: Site) -> Iterator[Finding]:
     if plugin and plugin.value == "disabled" and user:
         message = f"{plugin.raw}, but {user.raw} needs cgroups"
         yield Finding.at(plugin, "error", message, "Set CgroupPlugin=autodetect.")
+
+
+def _devices(site: Site, layout: Layout, assume: Collection[str]) -> Iterator[Finding]:
+    """The model makes every device that gres.conf names, on whichever node."""
+    if gres.CONF in assume or "gpu" not in site.value("grestypes").lower().split(","):
+        return
+    without = [name for name, record in layout.nodes.items() if not gres.has_gpus(record)]
+    for line in filter(gres.is_gpu, site.confs.get(gres.CONF, ())):
+        if without and syntax.find(line, "file") and not syntax.find(line, "nodename"):
+            message = (
+                f"the line is for all nodes, but {ranges.brief(without)} list no GPU, "
+                "and slurmd stops where a device is missing"
+            )
+            fix = "Start it with NodeName=. If those nodes have no gres.conf, give --assume gres.conf."
+            yield Finding.at(line[0], "warning", message, fix)
+            return
 
 
 def _key(site: Site, assume: Collection[str]) -> Iterator[Finding]:
