@@ -198,7 +198,8 @@ def test_an_extern_step_has_no_task(contained, command, steps):
 
 def test_salloc_starts_a_shell_without_the_interactive_step_hook(contained):
     case = Case(contained)
-    assert "on-submit" in case.interact("salloc", "echo on-$(hostname)")[1]
+    # On a terminal the shell can look for it before salloc has handed it over, and stop for good.
+    assert case.output("salloc", input="echo on-$(hostname)\n") == "on-submit"
     case.settle()
     assert case.hooks(program="salloc") == ["apply_env", "apply_job_desc"]
 
