@@ -27,7 +27,8 @@ def render(deployment: Deployment) -> str:
     (folder / "key").write_text(private_key)
     (folder / "known_hosts").write_text(f"slurmbed {host_key}\n")
     blocks = []
-    for host, container in deployment.containers.ids.items():
+    for host in deployment.plan.hosts:
+        container = containers.id_of(host)
         proxy = shlex.join([sys.executable, "-m", __name__, containers.url, container, host])
         settings = {
             "User": USER,
@@ -48,7 +49,7 @@ def _quoted(path: Path) -> str:
 
 
 def _proxy(url: str, container: str, host: str) -> None:
-    stream = Engine(url).exec_socket(container, [Script.SSH_SERVER])
+    stream = Engine(url).exec_socket(container, [Script.SSH_SERVER, host])
     ssh.keys(stream, host)
     stream.settimeout(None)
 

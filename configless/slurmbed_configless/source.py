@@ -5,14 +5,14 @@ import sys
 
 from slurmbed_configless import envelope, observed
 
-_LOCAL, _SACKD, _SLURMD = "/etc/slurm", "/run/slurm/conf", "/var/spool/slurmd/conf-cache"
+_LOCAL, _SACKD = "/etc/slurm", "/run/slurm/conf"
 
 
-def choose() -> tuple[str, dict[str, str]]:
+def choose(spool: str) -> tuple[str, dict[str, str]]:
     """Return the source that Slurm prefers on this host, and the paths of its files by name."""
     # slurmd is given --conf-server, which wins over a local file. Commands have no such option.
     if "slurmd" in os.environ["SLURMBED_DAEMONS"].split() and "SLURMBED_CONF_SERVER" in os.environ:
-        return "slurmd", _listing(_SLURMD)
+        return "slurmd", _listing(f"{spool}/conf-cache")
     for source, folder in (("local", _LOCAL), ("sackd", _SACKD)):
         if os.path.exists(f"{folder}/slurm.conf"):
             return source, _listing(folder)
@@ -55,7 +55,7 @@ def _fetch() -> dict[str, str]:
 
 
 if __name__ == "__main__":
-    source, paths = choose()
+    source, paths = choose(sys.argv[2])
     try:
         content = read(sys.argv[1], paths)
     except envelope.EnvelopeError as error:

@@ -39,6 +39,9 @@ class Variable(StrEnum):
     CGROUPS = "SLURMBED_CGROUPS"  # Set if the host manages its own cgroups.
     SLURM_KEY = "SLURMBED_SLURM_KEY"  # Set if the cluster's key is for auth/slurm.
     FOLDERS = "SLURMBED_FOLDERS"  # The shared folders that the founder opens to all users.
+    BLOCKS = "SLURMBED_BLOCKS"  # CARRIER=SUBNET for each carrier, which has its first address.
+    CARRIES = "SLURMBED_CARRIES"  # A carrier's address as a number, and then its light nodes.
+    CARRIER = "SLURMBED_CARRIER"  # The carrier sets this, to its name, for a light node's scripts.
     REST_PORT = "SLURMBED_REST_PORT"
     REST_PLUGINS = "SLURMBED_REST_PLUGINS"
     JWT_KEY = "SLURMBED_JWT_KEY"  # Where the founder is to make one.
@@ -57,6 +60,7 @@ class Shared(StrEnum):
     STATE = f"{SHARED}/state"  # Slurm's StateSaveLocation.
     DATABASE = f"{SHARED}/database"
     POWER = f"{SHARED}/power"  # What Slurm's power programs ask of each node.
+    HALTED = f"{SHARED}/halted"  # "exited" or "paused", for each light node that does not run.
     BASELINE = f"{SHARED}/baseline"  # What `survey` printed at the boot.
     RECONFIGURED = f"{SHARED}/reconfigured"  # As old as the last reconfigure.
     TRACE = f"{SHARED}/trace.jsonl"
@@ -77,6 +81,7 @@ class Service(StrEnum):
     SLURMRESTD = "slurmrestd"
     DNSMASQ = "dnsmasq"
     # These are announced for each host that runs one.
+    CARRIER = "carrier"  # The slurmd of all its nodes have started.
     SSHD = "sshd"
     SACKD = "sackd"
     SUBSCRIBER = "subscriber"
@@ -106,6 +111,7 @@ class Script(StrEnum):
     WHICH_FILE = f"{LIB}/which-file"
     ADMIT_HOST = f"{LIB}/admit-host"
 
+    SWITCH = f"{LIB}/light/switch"
     RESUME = f"{LIB}/power/resume"
     SUSPEND = f"{LIB}/power/suspend"
     RESUME_FAIL = f"{LIB}/power/resume-fail"

@@ -42,6 +42,6 @@ def test_compose_alone_brings_up_a_cluster_that_runs_a_step(cli, tmp_path):
 
 
 def test_no_other_cluster_takes_its_subnet(monkeypatch):
-    monkeypatch.setenv("SLURMBED_ADDRESS_POOL", provision.COMPOSE_SUBNET)
+    monkeypatch.setenv("SLURMBED_ADDRESS_POOL", str(provision.COMPOSE_SUBNET))
     with pytest.raises(EngineError, match="has no free subnet"):
         Cluster(1).start()

@@ -112,7 +112,7 @@ def _versions(deployment: Deployment) -> dict[str, Any]:
 
 
 def _configuration(deployment: Deployment) -> dict[str, bytes]:
-    """Return what lies in each host's own folder, as `HOST/NAME`."""
+    """Return what lies in each host's or carrier's own folder, as `HOST/NAME`."""
 
     def read(host: str) -> dict[str, bytes]:
         found = deployment.containers.get_files(host, CONF_DIR)
@@ -126,7 +126,7 @@ def _configuration(deployment: Deployment) -> dict[str, bytes]:
                 files[f"{envelope.NAME}.error"] = encode(str(error))
         return {f"{host}/{name}": content for name, content in files.items()}
 
-    hosts = [host for host in deployment.plan.hosts if host in deployment.containers.ids]
+    hosts = [name for name in deployment.plan.machines if name in deployment.containers.ids]
     return {name: data for files in parallel.each(read, hosts) for name, data in files.items()}
 
 

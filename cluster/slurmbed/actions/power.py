@@ -5,7 +5,7 @@ import sys
 from collections.abc import Collection
 
 from slurmbed.actions import trace
-from slurmbed.actions.faults import ledger, lifecycle
+from slurmbed.actions.faults import effects, ledger, lifecycle
 from slurmbed.actions.faults.model import Asleep, NoResume
 from slurmbed.base import parallel
 from slurmbed.base.errors import SlurmbedError
@@ -38,8 +38,12 @@ def power_down(deployment: Deployment) -> list[str]:
         images = {source: containers.image(plan, source) for source in plan.sources}
 
         def renew(host: str) -> None:
-            deployment.uninstall(host)
-            containers.create(plan.hosts[host], images[plan.hosts[host].slurm])
+            if plan.hosts[host].carrier:
+                # Its disk is its carrier's, which the sweep clears.
+                effects.power_off(deployment, host)
+            else:
+                deployment.uninstall(host)
+                containers.create(plan.hosts[host], images[plan.hosts[host].slurm])
 
         parallel.each(renew, used)
         deployment.volume.note(power={h: on for h, on in switched.items() if h not in used})

@@ -16,6 +16,7 @@ from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine.ssh import PATIENCE
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.build import built_in, is_image, source_name
+from slurmbed.model.plan import light
 from slurmbed.model.plan.make import replan
 from slurmbed.model.plan.model import HostPlan, Plan
 from slurmbed.model.plan.versions import at_odds, leap
@@ -44,6 +45,7 @@ def parse(text: str) -> tuple[str, str]:
 def group(plan: Plan, host: str, to: str) -> list[str]:
     """Return the hosts that must move to `to` with this one, or raise if it is not their turn."""
     own, release = plan.hosts[host], (plan.found.get(to) or built_in(to)).release
+    light.require_full(own, "its image")
     now = own.build.release
     if own.slurm == to:
         raise SpecError(f"{host} runs Slurm {to} already")

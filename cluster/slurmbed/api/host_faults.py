@@ -8,7 +8,7 @@ from slurmbed.actions.faults import Fault, ledger, lifecycle, model
 from slurmbed.base.errors import SpecError, unknown
 from slurmbed.base.text import decode
 from slurmbed.live.deployment import Deployment
-from slurmbed.model.plan import cloud
+from slurmbed.model.plan import cloud, light
 from slurmbed.model.plan.accounts import uids
 from slurmbed_images.protocol import SPOOL
 
@@ -73,22 +73,26 @@ class HostFaults:
 
     def delay(self, milliseconds: int, *, jitter: int = 0) -> Fault:
         """Hold each packet that the host sends so long, give or take up to `jitter`."""
+        self._require_full("its network interface")
         _whole("the delay in milliseconds", milliseconds, 1, _LONGEST_DELAY)
         _whole("the jitter in milliseconds", jitter, 0, milliseconds)
         return self._inject(model.Delay(host=self.name, milliseconds=milliseconds, jitter=jitter))
 
     def hang_files(self) -> Fault:
         """Make the homes, the shared folders and the mounts hang, as under a dead NFS server."""
+        self._require_full("its mounts")
         return self._inject(model.Hang(host=self.name))
 
     def skew_clock(self, seconds: int) -> Fault:
         """Move the host's clock ahead, or back if `seconds` is negative."""
+        self._require_full("its clock")
         if not _whole("the skew in seconds", seconds, -_TEN_YEARS, _TEN_YEARS):
             raise SpecError("a skew of 0 seconds is no fault")
         return self._inject(model.Clock(host=self.name, seconds=seconds))
 
     def change_munge_key(self) -> Fault:
         """Restart the host's munged with a key that no other host has."""
+        self._require_full("its munged")
         if "munged" not in self._deployment.plan.hosts[self.name].daemons:
             raise SpecError(f'{self.name} has no munge key, as the cluster has auth="slurm"')
         return self._inject(model.Key(host=self.name))
@@ -98,6 +102,7 @@ class HostFaults:
 
         For a system account, such as `slurm`, the host's daemons start again.
         """
+        self._require_full("/etc/passwd")
         users = uids(self._deployment.plan.spec)
         accounts = users if user in users else users | self._accounts()
         if user not in accounts:
@@ -115,6 +120,7 @@ class HostFaults:
 
     def fill_spool(self) -> Fault:
         """Leave no space in a node's SlurmdSpoolDir."""
+        self._require_full("its spool's file system")
         if SPOOL not in self._deployment.plan.hosts[self.name].tmpfs:
             raise SpecError(f"{self.name} has no spool folder to fill; only compute nodes do")
         return self._inject(model.Spool(host=self.name))
@@ -130,6 +136,9 @@ class HostFaults:
     def _inject(self, entry: model.Entry) -> Fault:
         return lifecycle.inject(self._deployment, entry)
 
+    def _require_full(self, shared: str) -> None:
+        light.require_full(self._deployment.plan.hosts[self.name], shared)
+
     def _accounts(self) -> dict[str, int]:
         """Return the usual uid of each account that the host has."""
         table = b"".join(self._deployment.containers.get_files(self.name, "/etc/passwd").values())
@@ -144,6 +153,8 @@ class HostFaults:
         if name is None:
             own = ("slurmctld", "slurmd", "slurmdbd", "sackd", "slurmrestd")
             return next((each for each in own if each in names), names[-1])
+        if name == "munged":
+            self._require_full("its munged")
         if name not in names:
             raise SpecError(f"{self.name} runs no {name!r}; its daemons are {', '.join(names)}")
         return name

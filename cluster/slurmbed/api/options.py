@@ -45,6 +45,7 @@ class NodeGroupOptions(NodeShape, total=False):
     count: int
     prefix: str
     names: str | None
+    light: bool | None
     devices: Iterable[str]
     # What the nodes have, whatever they claim: a table, or "machine".
     hardware: str | HardwareOptions | Table | None
@@ -127,6 +128,7 @@ _SubmitHost = str | SubmitHostOptions | Table
 # A function's keywords may not repeat its named arguments, so the options come in parts.
 class _Common(TypedDict, total=False):
     version: int | None
+    light: bool | None
     partitions: Iterable[PartitionOptions | Table] | None
     plugins: Plugins | None
     users: str | Iterable[str | UserOptions | Table] | None

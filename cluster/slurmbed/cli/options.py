@@ -67,6 +67,10 @@ def describes_a_cluster(command: Callable[..., None]) -> Callable[..., None]:
 
 def _flags(
     nodes: Annotated[int | None, Option(help="The number of compute nodes. [default: 3]")] = None,
+    light: Annotated[
+        bool | None,
+        Option("--light/--no-light", help="Many nodes to a container. [default: above 400]"),
+    ] = None,
     slurm: Slurm = None,
     base: Base = None,
     runtime: Annotated[Path | None, Option(metavar="FILE", help="A runtime.lua.")] = None,
@@ -86,6 +90,7 @@ def _flags(
 ) -> Chosen:
     chosen: Chosen = {"nodes": nodes, "slurm": slurm, "runtime": runtime, "file": file}
     chosen |= {
+        "light": light,
         "image": None if base is None else {"base": base},
         "plugins": plugin,
         "features": features and ",".join(features),

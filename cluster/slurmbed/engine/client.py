@@ -14,7 +14,7 @@ from docker.errors import APIError, DockerException, NotFound
 from docker.utils import kwargs_from_env
 from urllib3.exceptions import HTTPError
 
-from slurmbed.base.errors import EngineError
+from slurmbed.base.errors import CommandError, EngineError
 from slurmbed.engine import tunnel
 from slurmbed.engine.exec_socket import ExecSocket
 from slurmbed.model.plan.container import NETWORK_OPTIONS, Container
@@ -161,15 +161,23 @@ class Engine:
         with self.doing("remove a volume"), contextlib.suppress(NotFound):
             self.api.remove_volume(volume)
 
-    def wait(self, container: str) -> int:
-        """Return a container's exit status, once it has one."""
-        with self.doing("wait for a container"):
-            return int(self.api.wait(container, timeout=300)["StatusCode"])
+    def run(self, name: str, container: Container) -> str:
+        """Run a container to its end, remove it, and return the last lines that it printed."""
+        try:
+            self.control("start", self.create_container(name, container))
+            with self.doing("wait for a container"):
+                status = self.api.wait(name, timeout=300)["StatusCode"]
+            printed = self.output(name, lines=100)
+        finally:
+            self.remove_container(name)
+        if status:
+            raise CommandError(status, f"{' '.join(container.command)} in {name}", printed)
+        return printed
 
-    def output(self, container: str) -> str:
+    def output(self, container: str, lines: int = 20) -> str:
         """Return the last lines that a container's start-up printed."""
         with self.doing("read a container's output"):
-            return bytes(self.api.logs(container, tail=20)).decode(errors="replace")
+            return bytes(self.api.logs(container, tail=lines)).decode(errors="replace")
 
     def put_files(self, container: str, files: Mapping[str, File]) -> None:
         """Write files at absolute paths in a container, running or not."""

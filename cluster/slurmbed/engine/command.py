@@ -27,6 +27,11 @@ _ON_INTERRUPT = (("INT", 0.3), ("INT", 3.0), ("TERM", 2.0), ("KILL", 2.0))
 _ON_TIMEOUT = (("TERM", 2.0), ("KILL", 2.0))
 
 
+def batches(hosts: Sequence[str]) -> list[Sequence[str]]:
+    """Cut names into lists that fit in a command. Linux takes 128 KiB for the shell's one line."""
+    return [hosts[first : first + 1000] for first in range(0, len(hosts), 1000)]
+
+
 def as_line(command: Command, env: Mapping[str, str] | None = None, cwd: str | None = None) -> str:
     """Return a line for bash. A string is one already; a list's items stay as they are."""
     line = command if isinstance(command, str) else shlex.join(map(str, command))

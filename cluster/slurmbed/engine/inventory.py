@@ -14,10 +14,13 @@ from slurmbed.base.local_state import state_dir
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine import owner
 from slurmbed.engine.client import Engine, Refused, Resource
+from slurmbed_images.protocol import Shared
 
 ID, NAME, OWNER, KEPT, HOST, ROLE, SLURM = (
     f"slurmbed.{key}" for key in ("id", "name", "owner", "kept", "host", "role", "slurm")
 )
+# How many light nodes a carrier has.
+CARRIES = "slurmbed.carries"
 DEFAULT_NAME = "default"
 
 
@@ -58,9 +61,15 @@ def choose(engine: Engine | None, name: str | None) -> Entry:
 
 
 def hosts_of(engine: Engine, cluster_id: str) -> dict[str, Resource]:
-    """Return the containers of a cluster that are hosts, by their names."""
+    """Return the containers of a cluster that are hosts or carriers, by their names."""
     found = engine.containers(f"{ID}={cluster_id}")
     return {each.labels[HOST]: each for each in found if HOST in each.labels}
+
+
+def halted(engine: Engine, container: str) -> dict[str, str]:
+    """Return the state of each light node that does not run. Any host's container knows them."""
+    notes = engine.get_files(container, Shared.HALTED)
+    return {name.partition("/")[2]: text.decode().strip() for name, text in notes.items()}
 
 
 def new_labels(name: str) -> dict[str, str]:
@@ -140,11 +149,14 @@ def _remove_network(engine: Engine, network: str, label: str) -> None:
 def describe(engine: Engine, entry: Entry) -> dict[str, Any]:
     """Return a cluster's line in `slurmbed ls`."""
     hosts = hosts_of(engine, entry.id).values()
+    sizes = {host.id: int(host.labels.get(CARRIES, 1)) for host in hosts}
+    carriers = [host.id for host in hosts if CARRIES in host.labels]
+    running = sum(sizes[host.id] for host in hosts if host.state == "running")
     return {
         "name": entry.name,
         "slurm": sorted({host.labels[SLURM] for host in hosts}),
-        "nodes": sum(host.labels[ROLE] == "node" for host in hosts),
-        "hosts": len(hosts),
-        "running": sum(host.state == "running" for host in hosts),
+        "nodes": sum(sizes[host.id] for host in hosts if host.labels[ROLE] in ("node", "carrier")),
+        "hosts": sum(sizes.values()),
+        "running": max(running - len(halted(engine, carriers[0])), 0) if carriers else running,
         "owner": entry.owner and owner.pid(entry.owner),
     }

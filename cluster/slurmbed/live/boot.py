@@ -9,6 +9,7 @@ from slurmbed.engine import discovery, inventory, watchdog
 from slurmbed.live import operator, provision, readiness
 from slurmbed.live.containers import Containers, name_taken
 from slurmbed.live.deployment import Deployment
+from slurmbed.model.plan.container import prefix_length
 from slurmbed.model.plan.model import Plan
 
 
@@ -23,9 +24,11 @@ def boot(plan: Plan, name: str, engine_url: str | None, *, keep_failed: bool) ->
     engine = discovery.connect(engine_url)
     if name in (entry.name for entry in inventory.reap(engine)):
         raise name_taken(name)
+    provision.check_room(engine, plan)
     plan = provision.settle(engine, plan)
     provision.check_fit(engine, plan)
     images = provision.ensure_images(engine, plan)
+    provision.check_room(engine, plan, images[plan.sources[0]])
 
     labels = inventory.new_labels(name)
     cluster_id = labels[inventory.ID]
@@ -33,11 +36,12 @@ def boot(plan: Plan, name: str, engine_url: str | None, *, keep_failed: bool) ->
     try:
         progress.phase(f"creating the network of {name!r}")
         provision.create_volumes(engine, plan.spec, labels)
-        ground = provision.create_network(engine, labels)
+        ground = provision.create_network(engine, labels, prefix_length(plan))
         containers = Containers(engine, cluster_id, name, plan, ground)
         containers.labels = labels
         progress.phase(f"starting {len(plan.hosts)} hosts")
-        parallel.each(lambda host: containers.create(host, images[host.slurm]), plan.hosts.values())
+        machines = plan.machines.values()
+        parallel.each(lambda host: containers.create(host, images[host.slurm]), machines)
         progress.phase("waiting for the nodes to be idle")
         readiness.wait(deployment := Deployment(containers))
         operator.ensure(containers)

@@ -6,12 +6,9 @@ import yaml
 
 from slurmbed.base.errors import SpecError
 from slurmbed.live import provision
-from slurmbed.model.plan.container import NETWORK_OPTIONS, Ground, volumes
+from slurmbed.model.plan.container import NETWORK_OPTIONS, Ground, prefix_length, volumes
 from slurmbed.model.plan.model import HostPlan, Plan
 from slurmbed_images.layers import tags
-
-# Hosts have fixed addresses, so one such cluster runs on an engine at a time.
-_GROUND = Ground("cluster", provision.COMPOSE_SUBNET)
 
 _HEADER = """\
 # Written by `slurmbed compose`. Build the image with `slurmbed build`, and then:
@@ -36,24 +33,27 @@ def render(plan: Plan) -> str:
             "Compose cannot have the feature power, as nothing would start and stop the nodes' "
             "containers; use `slurmbed up`"
         )
+    # Hosts have fixed addresses, so one such cluster runs on an engine at a time.
+    subnet = provision.COMPOSE_SUBNET.supernet(new_prefix=prefix_length(plan))
+    ground = Ground("cluster", str(subnet))
     network = {
         "internal": True,
         "driver_opts": dict(NETWORK_OPTIONS),
-        "ipam": {"config": [{"subnet": _GROUND.subnet}]},
+        "ipam": {"config": [{"subnet": ground.subnet}]},
     }
     document = {
-        "services": {name: _service(plan, host) for name, host in plan.hosts.items()},
-        "networks": {_GROUND.network: network},
+        "services": {name: _service(plan, ground, host) for name, host in plan.machines.items()},
+        "networks": {ground.network: network},
         "volumes": {name: {} for name in volumes(plan.spec)},
     }
     text = yaml.dump(document, Dumper=_Dumper, sort_keys=False, width=100)
     return _HEADER.format(nodes=len(plan.nodes)) + text
 
 
-def _service(plan: Plan, host: HostPlan) -> dict[str, Any]:
+def _service(plan: Plan, ground: Ground, host: HostPlan) -> dict[str, Any]:
     # It has no manifest: that is for `Cluster.attach`, and this cluster is Compose's to manage.
     image = image_name(plan, host.slurm)
-    container = _GROUND.container(plan, host, image, _GROUND.hosts_file(plan))
+    container = ground.container(plan, host, image, ground.hosts_file(plan))
     if too_large := container.files:
         raise SpecError(f"Compose can carry only small ASCII files, not {', '.join(too_large)}")
     mounts = [f"{name}:{target}:nocopy" for name, target in container.volumes.items()]

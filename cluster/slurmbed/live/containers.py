@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Literal, Self
 
-from slurmbed.base.errors import CommandError, SlurmbedError, SpecError
+from slurmbed.base.errors import SlurmbedError, SpecError
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine import images, inventory, watchdog
 from slurmbed.engine.client import Engine, Refused, Resource
@@ -21,11 +21,13 @@ from slurmbed.model.spec.model import Spec
 from slurmbed_images.files import File
 from slurmbed_images.protocol import FACTS, MANIFEST, SHARED
 
+Action = Literal["start", "kill", "pause", "unpause"]
+
 _NOT_FOUND, _CONFLICT = 404, 409
 
 
 class Containers:
-    """`plan` is the one that the hosts were made from, and `ids` has each one's container."""
+    """`plan` is the one that the hosts were made from, and `ids` has each machine's container."""
 
     def __init__(
         self, engine: Engine, cluster_id: str, name: str, plan: Plan, ground: Ground
@@ -66,7 +68,11 @@ class Containers:
             self.plan, self.ids = now.plan, now.ids
 
     def id_of(self, host: str) -> str:
-        return self.ids[self.plan.resolve(host)]
+        """Return the container of a host or a carrier. That of a light node is its carrier's."""
+        return self.ids[self.plan.machine_of(self.resolve(host))]
+
+    def resolve(self, host: str) -> str:
+        return host if host in self.plan.carriers else self.plan.resolve(host)
 
     def address(self, host: str) -> str:
         return self.ground.address(self.plan.hosts[host])
@@ -74,6 +80,11 @@ class Containers:
     def states(self) -> dict[str, str]:
         """Return each host's state, such as `running`, `paused`, `exited` or `powered down`."""
         found = {host: each.state for host, each in self._found().items()}
+        if carriers := [name for name in self.plan.carriers if name in found]:
+            halted = inventory.halted(self._engine, self.ids[carriers[0]])
+            for name in carriers:
+                own = halted if found[name] == "running" else {}
+                found |= {n: own.get(n, found[name]) for n in self.plan.carriers[name].carries}
         for host in cloud.switched(self.plan):
             if found.get(host) in ("created", "exited"):
                 found[host] = "powered down"
@@ -81,6 +92,11 @@ class Containers:
 
     def running(self) -> list[str]:
         return [host for host, state in self.states().items() if state == "running"]
+
+    def up(self) -> list[str]:
+        """Return the machines that run, the controller first. This is quicker than `running`."""
+        found = self._found()
+        return [n for n in self.plan.machines if n in found and found[n].state == "running"]
 
     def is_gone(self) -> bool:
         """Say whether the cluster has been removed, by any process."""
@@ -103,15 +119,17 @@ class Containers:
     def build_of(self, host: str) -> Build:
         """Return exactly the Slurm that a host has, whether it runs or not."""
         planned = self.plan.hosts[host].build
-        facts = self.get_files(host, FACTS) if host in self.ids else {}
+        facts = self.get_files(host, FACTS) if self.plan.machine_of(host) in self.ids else {}
         return replace(planned, **json.loads(next(iter(facts.values()), b"{}")))
 
     def create(self, host: HostPlan, image: str, *, start: bool | None = None) -> None:
-        """Create a host's container, and by default start it unless it starts powered down."""
+        """Create a machine's container, and by default start it unless it starts powered down."""
         founding = self.ground.founding_files(self.plan) if host.role == "controller" else {}
         own = {inventory.HOST: host.name, inventory.ROLE: host.role}
         own[inventory.SLURM] = str(host.build.release)
-        if off := cloud.starts_off(host):
+        if host.carries:
+            own[inventory.CARRIES] = str(len(host.carries))
+        if off := cloud.starts_off(host) and not host.carries:
             # Files that came with the first start would replace those published before it.
             described = self.ground.container(self.plan, replace(host, files={}), image, {})
             described = replace(described, files=host.files)
@@ -126,11 +144,11 @@ class Containers:
         if not off if start is None else start:
             self.control("start", host.name)
 
-    def control(self, action: Literal["start", "kill", "pause", "unpause"], host: str) -> None:
-        self._engine.control(action, self.id_of(host))
+    def control(self, action: Action, machine: str) -> None:
+        self._engine.control(action, self.ids[machine])
 
-    def discard(self, host: str) -> None:
-        self._engine.remove_container(self.id_of(host))
+    def discard(self, machine: str) -> None:
+        self._engine.remove_container(self.ids[machine])
 
     def put_files(self, host: str, files: Mapping[str, File]) -> None:
         self._engine.put_files(self.id_of(host), files)
@@ -198,14 +216,7 @@ class Containers:
         )
         # One that a killed process left. The caller holds the cluster's lock.
         self._engine.remove_container(name)
-        try:
-            self._engine.create_container(name, described)
-            self._engine.control("start", name)
-            if status := self._engine.wait(name):
-                line = f"{' '.join(argv)} beside {host}"
-                raise CommandError(status, line, self._engine.output(name))
-        finally:
-            self._engine.remove_container(name)
+        self._engine.run(name, described)
 
     def keep(self) -> None:
         """Let the cluster run on after this process."""

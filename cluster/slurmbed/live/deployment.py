@@ -4,13 +4,13 @@ from typing import Self
 
 from slurmbed.engine import discovery, inventory
 from slurmbed.live import operator
-from slurmbed.live.containers import Containers
+from slurmbed.live.containers import Action, Containers
 from slurmbed.live.lock import Lock
 from slurmbed.live.shell import Shell
 from slurmbed.live.slurm import Slurm
 from slurmbed.live.volume import Volume
 from slurmbed.model.plan.model import Plan
-from slurmbed_images.protocol import daemon_file
+from slurmbed_images.protocol import Script, daemon_file
 
 
 class Deployment:
@@ -39,6 +39,13 @@ class Deployment:
         """Name each build of Slurm that the hosts run."""
         samples = {host.slurm: name for name, host in self.plan.hosts.items()}
         return " and ".join(str(self.containers.build_of(name)) for name in samples.values())
+
+    def control(self, action: Action, host: str) -> None:
+        """Switch a host: the engine does it to a container, and a carrier to a light node."""
+        if carrier := self.plan.hosts[host].carrier:
+            self.shell.act(carrier, Script.SWITCH, action, host)
+        else:
+            self.containers.control(action, host)
 
     def uninstall(self, host: str) -> None:
         """Remove a host's container, and what would pass for its daemons' state."""

@@ -21,8 +21,9 @@ def read(
     The answer has the first file, and as many more as make some megabytes. No program on the
     hosts in `hanging` can read, so there the engine does.
     """
-    running = [each for each in deployment.containers.running() if each not in hanging]
-    if on := next((each for each in running if host == each or not (host or hanging)), None):
+    machine = host and deployment.plan.machine_of(host)
+    running = [each for each in deployment.containers.up() if each not in hanging]
+    if on := next((each for each in running if machine == each or not (host or hanging)), None):
         with contextlib.suppress(Disconnected):
             names = encode("\0".join(paths))
             done = deployment.shell.run(on, [Script.READ_FILES], input=names, timeout=None)

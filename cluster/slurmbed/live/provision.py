@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import secrets
 from collections.abc import Mapping
 from ipaddress import IPv4Network
 
@@ -10,8 +11,8 @@ from slurmbed.base.errors import EngineError, SpecError
 from slurmbed.engine import images, inventory
 from slurmbed.engine.client import Engine, Refused
 from slurmbed.model.build import BUILT_IN, DEFAULT, Build, is_image
-from slurmbed.model.plan import fit
-from slurmbed.model.plan.container import Ground, volumes
+from slurmbed.model.plan import fit, room
+from slurmbed.model.plan.container import Container, Ground, volumes
 from slurmbed.model.plan.make import image_layers, make_plan
 from slurmbed.model.plan.model import Plan
 from slurmbed.model.plan.sources import own_packages
@@ -22,9 +23,8 @@ from slurmbed_images.protocol import FACTS
 
 # Reserved for network tests, so that no site uses it and Docker's own pools leave it alone.
 _POOL = "198.18.0.0/15"
-_PREFIX = 23
 # A compose.yaml cannot choose another, so no other cluster takes this one.
-COMPOSE_SUBNET = "198.19.254.0/23"
+COMPOSE_SUBNET = IPv4Network("198.19.254.0/23")
 
 
 def settle(engine: Engine, plan: Plan) -> Plan:
@@ -69,6 +69,16 @@ def check_fit(engine: Engine, plan: Plan) -> None:
             fit.check_cgroups(plan, engine.info(), build)
 
 
+def check_room(engine: Engine, plan: Plan, image: str | None = None) -> None:
+    """Refuse a cluster that is too large: by the machine's size, or by what an image sees free."""
+    if len(plan.nodes) < room.WORTH_A_LOOK:
+        return
+    if image is None:
+        return room.check(plan, room.Room(engine.info()["MemTotal"], {}))
+    probe = Container(image, command=("cat", *room.FILES))
+    room.check(plan, room.read(engine.run(f"slurmbed-room.{secrets.token_hex(6)}", probe)))
+
+
 def _mirror() -> str:
     return os.environ.get("SLURMBED_MIRROR", "")
 
@@ -82,14 +92,14 @@ def create_volumes(engine: Engine, spec: Spec, labels: Mapping[str, str]) -> Non
         engine.create_volume(ground_of(labels[inventory.ID], "").prefix + name, labels)
 
 
-def create_network(engine: Engine, labels: Mapping[str, str]) -> Ground:
-    """Create a cluster's network on a free subnet."""
+def create_network(engine: Engine, labels: Mapping[str, str], length: int = 23) -> Ground:
+    """Create a cluster's network on a free subnet, whose prefix has this length."""
     pool = os.environ.get("SLURMBED_ADDRESS_POOL") or _POOL
     try:
-        subnets = [str(each) for each in IPv4Network(pool).subnets(new_prefix=_PREFIX)]
+        parts = list(IPv4Network(pool).subnets(new_prefix=length))
     except ValueError:
-        raise SpecError(f"SLURMBED_ADDRESS_POOL={pool} is not a /{_PREFIX} or larger") from None
-    subnets = [each for each in subnets if each != COMPOSE_SUBNET]
+        raise SpecError(f"SLURMBED_ADDRESS_POOL={pool} is not a /{length} or larger") from None
+    subnets = [str(each) for each in parts if not each.overlaps(COMPOSE_SUBNET)]
     random.SystemRandom().shuffle(subnets)
     for ground in (ground_of(labels[inventory.ID], subnet) for subnet in subnets):
         try:

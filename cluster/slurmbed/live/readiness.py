@@ -76,7 +76,8 @@ def _probe(deployment: Deployment) -> NotYet | None:
                 raise BootError(f"{daemon} on {host} exited with status {code}:\n{lines}")
     if done.stdout or done.returncode:
         return NotYet(decode(done.stdout + done.stderr).strip())
-    return _judge_nodes(deployment, deployment.slurm.on("submit", user, timeout=5).nodes())
+    slurm = deployment.slurm.on("submit", user, timeout=5 + len(deployment.plan.nodes) / 50)
+    return _judge_nodes(deployment, slurm.nodes())
 
 
 def _judge_nodes(deployment: Deployment, nodes: dict[str, NodeRecord]) -> NotYet | None:

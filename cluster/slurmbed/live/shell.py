@@ -2,7 +2,7 @@
 
 import io
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable
 from subprocess import CompletedProcess
 
 import paramiko
@@ -11,7 +11,7 @@ from slurmbed.base.errors import CommandError, CommandTimeout
 from slurmbed.base.text import decode, encode
 from slurmbed.engine import ssh
 from slurmbed.engine.client import Refused
-from slurmbed.engine.command import Command, Process, as_line
+from slurmbed.engine.command import Command, Process, as_line, batches
 from slurmbed.live.containers import Containers
 from slurmbed_images.protocol import Reply, Script, read_replies
 
@@ -27,16 +27,16 @@ class Shell:
     def connection(self, host: str, user: str) -> paramiko.Transport:
         """Return an open ssh connection, which later calls share."""
         self.uses += 1
-        key = (host := self._containers.plan.resolve(host), user)
+        key = (host := self._containers.resolve(host), user)
         with self._locks.setdefault(key, threading.Lock()):
             if key not in self._connections or not self._connections[key].is_active():
                 try:
-                    stream = self._containers.execute(host, [Script.SSH_SERVER])
-                except Refused:
-                    if (state := self._containers.states()[host]) == "running":
+                    stream = self._containers.execute(host, [Script.SSH_SERVER, host])
+                    self._connections[key] = ssh.connect(stream, host, user)
+                except (Refused, ssh.Disconnected):
+                    if (state := self._containers.states().get(host, "running")) == "running":
                         raise
                     raise ssh.Disconnected(f"{host} is not running: it is {state}") from None
-                self._connections[key] = ssh.connect(stream, host, user)
             return self._connections[key]
 
     def disconnect(self, host: str | None = None) -> None:
@@ -65,24 +65,27 @@ class Shell:
         return CompletedProcess(line, status, out.getvalue(), err.getvalue())
 
     def live_host(self) -> str:
-        """Return a host that runs, the controller if it does. Any one sees the shared volume."""
-        if not (running := self._containers.running()):
+        """Return a machine that runs, the controller if it does. Any one sees the shared volume."""
+        if not (running := self._containers.up()):
             raise ssh.Disconnected(f"no host of the cluster {self._containers.name!r} is running")
         return running[0]
 
     def everywhere(
-        self, command: Command, hosts: Sequence[str] | None = None, patience: float = 30
+        self, command: Command, hosts: Iterable[str] | None = None, patience: float = 30
     ) -> dict[str, Reply]:
         """Run a command as root on many hosts at once, whatever the state of the network.
 
         Hosts that do not run, or stay silent for `patience` seconds, are left out of the answer.
         """
-        running = self._containers.running()
-        if not (targets := [host for host in running if hosts is None or host in hosts]):
-            return {}
-        argv = [Script.EVERYWHERE, f"{patience:.3f}", *targets]
-        done = self.run(running[0], argv, input=encode(as_line(command)), timeout=None)
-        replies = read_replies(decode(done.stdout))
+        plan, up = self._containers.plan, dict.fromkeys(self._containers.up())
+        wanted = set(plan.hosts if hosts is None else hosts)
+        known = {**plan.hosts, **plan.carriers}
+        targets = [host for host in known if host in wanted and plan.machine_of(host) in up]
+        replies: dict[str, Reply] = {}
+        for batch in batches(targets):
+            argv = [Script.EVERYWHERE, f"{patience:.3f}", *batch]
+            done = self.run(next(iter(up)), argv, input=encode(as_line(command)), timeout=None)
+            replies |= read_replies(decode(done.stdout))
         return {host: replies[host] for host in targets if host in replies}
 
     def act(self, host: str, *argv: str) -> str:

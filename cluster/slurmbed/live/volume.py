@@ -26,7 +26,7 @@ class Volume:
         return b"".join(self._containers.get_files("controller", path).values())[offset:]
 
     def write(self, path: str, file: File) -> None:
-        if running := self._containers.running():
+        if running := self._containers.up():
             self._shell.run(
                 running[0], [Script.REPLACE, path, f"{file.mode:o}"], input=file.content
             )

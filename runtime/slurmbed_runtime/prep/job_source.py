@@ -25,7 +25,7 @@ _KEPT = "/run/slurmbed-prep/2"
 
 def fetch(point: Point, job_id: int, env: Mapping[str, str]) -> Callable[[], Job]:
     """Get the record now, and leave a failure to the plugins that turn out to need it."""
-    path = f"{_KEPT}/{job_id}.json"
+    path = f"{_KEPT}/{job_id}.{os.uname().nodename}.json"
     try:
         record = (point.of_task and _recall(path)) or _ask(
             job_id, None if point.of_task else env.get("SLURM_JOB_NODELIST")

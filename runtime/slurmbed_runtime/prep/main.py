@@ -16,8 +16,9 @@ from slurmbed_runtime.prep.stack import Stack
 
 def main(arguments: list[str]) -> int:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    # Not SLURM_CONF, which in a task is the user's.
-    folder = "/etc/slurm" if os.path.exists("/etc/slurm/slurm.conf") else "/run/slurm/conf"
+    # Not SLURM_CONF, which in a task is the user's. Light nodes share /run/slurm/conf.
+    own = ("/etc/slurm", f"/var/spool/slurmd/{os.uname().nodename}/conf-cache")
+    folder = next((each for each in own if os.path.exists(f"{each}/slurm.conf")), "/run/slurm/conf")
     stack = Stack(envelope.find(f"{folder}/{envelope.NAME}"), trace)
     if arguments == ["--check"]:
         return _check(stack)

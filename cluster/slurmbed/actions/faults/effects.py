@@ -34,7 +34,7 @@ def apply(deployment: Deployment, entry: Entry, others: Sequence[Entry]) -> None
             power_off(deployment, host)
         case Pause():
             deployment.shell.disconnect(host)
-            deployment.containers.control("pause", host)
+            deployment.control("pause", host)
         case Daemon():
             grace = daemons.GRACE if entry.kind == "stop-daemon" else 0
             daemons.stop(deployment, host, [entry.daemon], grace)
@@ -81,12 +81,13 @@ def revert(deployment: Deployment, entry: Entry, others: Sequence[Entry]) -> Non
 
 
 def power_off(deployment: Deployment, host: str) -> None:
-    if (state := deployment.containers.states()[host]) == "running":
+    state = deployment.containers.states()[host]
+    if state == "running" and not deployment.plan.hosts[host].carrier:
         # A dying process closes its connections; a machine that loses power tells nobody.
         deployment.shell.act(host, "ip", "link", "set", "eth0", "down")
     deployment.shell.disconnect(host)
     if state in ("running", "paused"):
-        deployment.containers.control("kill", host)
+        deployment.control("kill", host)
 
     def stopped() -> NotYet | None:
         state = deployment.containers.states()[host]
@@ -98,24 +99,27 @@ def power_off(deployment: Deployment, host: str) -> None:
 def power_on(deployment: Deployment, host: str) -> None:
     match deployment.containers.states()[host]:
         case "paused":
-            deployment.containers.control("unpause", host)
+            deployment.control("unpause", host)
             deployment.shell.act(host, Script.FIREWALL)
         case "removed":
             raise SlurmbedError(f"the container of {host} was removed, so it cannot start again")
         case state if state != "running":
-            deployment.containers.control("start", host)
+            deployment.control("start", host)
 
 
 def load_firewalls(
     deployment: Deployment, hosts: Collection[str], entries: Sequence[Entry]
 ) -> None:
     """Give hosts the rules of these faults: now, or else when they are next up."""
-    addresses = {host: deployment.containers.address(host) for host in deployment.plan.hosts}
+    if not hosts:
+        return
+    plan = deployment.plan
+    addresses = {host: deployment.containers.address(host) for host in plan.hosts}
     running = deployment.containers.running()
 
     def load(host: str) -> None:
-        rules = network.ruleset(host, entries, addresses).encode()
-        deployment.volume.write(firewall_file(host), File(rules))
+        rules = network.ruleset(host, entries, addresses, light=bool(plan.hosts[host].carrier))
+        deployment.volume.write(firewall_file(host), File(rules.encode()))
         if host in running:
             deployment.shell.act(host, Script.FIREWALL)
 

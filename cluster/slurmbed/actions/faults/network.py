@@ -8,19 +8,28 @@ _TABLE = "ip slurmbed"
 _LOSS_STEPS = 10_000
 
 
-def ruleset(host: str, entries: Sequence[Entry], addresses: Mapping[str, str]) -> str:
+def ruleset(
+    host: str, entries: Sequence[Entry], addresses: Mapping[str, str], light: bool = False
+) -> str:
     """Return the commands that replace a host's rules with those of these faults."""
+    table, spared = _TABLE, ["input iif lo", "output oif lo"]
+    if light:
+        # The others in its carrier have the same interfaces, and reach it over loopback.
+        own = addresses[host]
+        table = f"{_TABLE}_{own}"
+        spared = [f"input ip daddr != {own}", f"input ip saddr {own}"]
+        spared += [f"output ip saddr != {own}", f"output ip daddr {own}"]
     rules = [
         rule for entry in entries if host in entry.hosts for rule in _rules(host, entry, addresses)
     ]
     # Deleting a table that does not exist is an error.
-    lines = [f"add table {_TABLE}", f"delete table {_TABLE}"]
+    lines = [f"add table {table}", f"delete table {table}"]
     if rules:
-        lines.append(f"add table {_TABLE}")
-        for chain, interface in (("input", "iif"), ("output", "oif")):
-            lines.append(f"add chain {_TABLE} {chain} {{ type filter hook {chain} priority 0; }}")
-            lines.append(f"add rule {_TABLE} {chain} {interface} lo accept")
-        lines += [f"add rule {_TABLE} {rule} drop" for rule in rules]
+        lines.append(f"add table {table}")
+        for chain in ("input", "output"):
+            lines.append(f"add chain {table} {chain} {{ type filter hook {chain} priority 0; }}")
+        lines += [f"add rule {table} {rule} accept" for rule in spared]
+        lines += [f"add rule {table} {rule} drop" for rule in rules]
     for entry in entries:
         if isinstance(entry, Delay) and entry.host == host:
             # The script that loads the rules reads this.

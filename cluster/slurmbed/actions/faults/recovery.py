@@ -42,7 +42,7 @@ def sound(plan: Plan, entries: Sequence[Entry]) -> list[str]:
 def relieved(plan: Plan, ending: Sequence[Entry], lasting: Sequence[Entry]) -> list[str]:
     """Return the hosts that can serve again, now that some faults end."""
     named = {host for entry in ending for host in entry.hosts}
-    before = [] if named & set(plan.named("controller")) else sound(plan, [*ending, *lasting])
+    before = set(() if named & set(plan.named("controller")) else sound(plan, [*ending, *lasting]))
     return [host for host in sound(plan, lasting) if host in named or host not in before]
 
 
@@ -82,7 +82,7 @@ def await_roll_call(deployment: Deployment, entries: Sequence[Entry]) -> None:
     hosts = sound(deployment.plan, entries)
 
     def probe() -> NotYet | None:
-        states = _states(deployment, leader, deployment.plan.nodes_on(hosts))
+        states = _states(deployment, leader, deployment.plan.nodes_on(set(hosts)))
         late = [
             n for n, state in states.items() if state & {"UNKNOWN", "NOT_RESPONDING"} == {"UNKNOWN"}
         ]
@@ -95,7 +95,7 @@ def await_service(deployment: Deployment, hosts: Sequence[str], entries: Sequenc
     """Wait until these hosts serve, and the controller knows that they do."""
     if not hosts or not (leader := _leader(deployment, entries)):
         return
-    running = [host for host in deployment.containers.running() if host in hosts]
+    running = set(deployment.containers.running()) & set(hosts)
     nodes = deployment.plan.nodes_on(running)
     others = [host for host in running if deployment.plan.hosts[host].role != "node"]
     parallel.each(lambda host: await_daemons(deployment, host, entries), others)
@@ -157,7 +157,7 @@ def _register(deployment: Deployment, node: str) -> None:
 
 
 def _leader(deployment: Deployment, entries: Sequence[Entry]) -> str | None:
-    hosts = set(sound(deployment.plan, entries)) & set(deployment.containers.running())
+    hosts = set(sound(deployment.plan, entries)) & set(deployment.containers.up())
     if not (leaders := [host for host in deployment.plan.named("controller") if host in hosts]):
         return None
     replies = deployment.shell.everywhere([Script.DAEMON, "exited", "slurmctld"], leaders)
@@ -169,5 +169,5 @@ def _leader(deployment: Deployment, entries: Sequence[Entry]) -> str | None:
 
 
 def _states(deployment: Deployment, leader: str, wanted: Collection[str]) -> States:
-    nodes = deployment.slurm.on(leader).nodes().values()
-    return {n.name: n.flags for n in nodes if n.name in wanted and not n.flags & _DORMANT}
+    nodes, names = deployment.slurm.on(leader).nodes().values(), set(wanted)
+    return {n.name: n.flags for n in nodes if n.name in names and not n.flags & _DORMANT}

@@ -10,9 +10,13 @@ from slurmbed_images.files import File, pack
 from slurmbed_images.protocol import OWN, Reply, Script, read_replies
 
 
-def deliver(deployment: Deployment, changes: Changes, running: list[str]) -> None:
+def deliver(deployment: Deployment, changes: Changes) -> None:
     """Change files on all hosts at once. One that does not run has them when it does again."""
-    wanted = {host: files for host, files in changes.items() if files}
+    wanted: Changes = {}
+    for host, files in changes.items():
+        if files:
+            wanted.setdefault(deployment.plan.machine_of(host), {}).update(files)
+    running = deployment.containers.up()
     if live := {host: files for host, files in wanted.items() if host in running}:
         argv = [Script.DELIVER, *live]
         done = deployment.shell.run(running[0], argv, input=_parcel(live), timeout=None)
@@ -23,11 +27,11 @@ def deliver(deployment: Deployment, changes: Changes, running: list[str]) -> Non
                 raise Rejected(f"cannot install files on {host}: {reply.output}")
     for host in wanted.keys() - live.keys():
         # The engine can add to a container that does not run, but not remove from it.
-        files = {path: file for path, file in wanted[host].items() if file is not None}
+        added = {path: file for path, file in wanted[host].items() if file is not None}
         # `faults/power-on` removes what these name.
         for path, file in wanted[host].items():
-            files[f"{OWN}/withdrawn/{quote(path, safe='')}"] = File(b"" if file else encode(path))
-        deployment.containers.put_files(host, files)
+            added[f"{OWN}/withdrawn/{quote(path, safe='')}"] = File(b"" if file else encode(path))
+        deployment.containers.put_files(host, added)
 
 
 def _parcel(changes: Changes) -> bytes:

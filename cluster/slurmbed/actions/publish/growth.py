@@ -45,7 +45,8 @@ def add_node(
         image = containers.image(plan, host.slurm)
 
         state.mark(deployment, nodes=True)
-        deployment.shell.everywhere([Script.ADMIT_HOST, host.name, containers.ground.address(host)])
+        admit = [Script.ADMIT_HOST, host.name, containers.ground.address(host)]
+        deployment.shell.everywhere(admit, deployment.plan.machines)
         _edit(deployment, old, spec)
         adopt(deployment, plan)
         containers.create(host, image)
@@ -88,7 +89,7 @@ def adopt(deployment: Deployment, plan: Plan) -> None:
     """Make `plan` the one that the cluster was booted from, also for whoever attaches later."""
     containers = deployment.containers
     files = containers.ground.founding_files(plan)
-    deliver(deployment, {plan.spec.controller: {**files}}, containers.running())
+    deliver(deployment, {plan.spec.controller: {**files}})
     containers.plan = plan
 
 
@@ -103,7 +104,7 @@ def grown(
         taken = {each for names in name_nodes(spec.nodes) for each in names}
         name = next(each for n in count(1) if (each := f"{last.prefix}{n}") not in taken)
     group = {key: getattr(last, key) for key in ("prefix", *SHAPE)}
-    group |= {"dynamic": False, **shape, "names": name}
+    group |= {"dynamic": False, **shape, "names": name, "light": False}
     nodes = make_spec({"nodes": [*spec.nodes, group]}).nodes
     if name_nodes(nodes)[-1] != [name]:
         raise SpecError(f"{name!r} is not the name of one host")

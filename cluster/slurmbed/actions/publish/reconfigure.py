@@ -6,6 +6,7 @@ from slurmbed.actions.faults import ledger, recovery
 from slurmbed.base.errors import PublishError, WaitTimeout
 from slurmbed.base.text import decode
 from slurmbed.base.waiting import NotYet, wait_for
+from slurmbed.engine.command import batches
 from slurmbed.live import logs
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan.model import Plan
@@ -56,9 +57,9 @@ def confirm(
     digest = envelope.digest(plan.hosts[controller].files[f"{CONF_DIR}/{envelope.NAME}"].content)
     hosts = deployment.plan.named("submit", "node")
     # A node that is powered down starts with the files that are then in force.
-    asleep = ledger.asleep(deployment)
-    stale = {host: "it is not running" for host in hosts if host not in (*running, *asleep)}
-    pending = [host for host in hosts if host in running]
+    asleep, awake = set(ledger.asleep(deployment)), set(running)
+    stale = dict.fromkeys(set(hosts) - awake - asleep, "it is not running")
+    pending = [host for host in hosts if host in awake]
     died: dict[str, str] = {}
     patience = 1
     lossy = any(host.build.release.may_lose_push_to_sackd for host in plan.hosts.values())
@@ -103,13 +104,15 @@ def deaths(deployment: Deployment, died: dict[str, str]) -> Rejected:
 
 def _cut_off(deployment: Deployment, controller: str, late: dict[str, str]) -> dict[str, str]:
     """Return those of the late hosts that have no way to their files."""
-    plan, address, found = deployment.plan, deployment.containers.address, {}
+    plan, address = deployment.plan, deployment.containers.address
+    found: dict[str, str] = {}
     if pushed := [host for host, word in late.items() if word != "fetching"]:
         # sackd listens where slurmd would.
         port = next(iter(plan.nodes.values())).port
-        targets = [f"{host}:{port}" for host in pushed]
-        lost = decode(deployment.shell.run(controller, [Script.UNREACHABLE, *targets]).stdout)
-        found = {each.partition(":")[0]: "the controller cannot reach it" for each in lost.split()}
+        for batch in batches([f"{host}:{port}" for host in pushed]):
+            lost = decode(deployment.shell.run(controller, [Script.UNREACHABLE, *batch]).stdout)
+            hosts = (each.partition(":")[0] for each in lost.split())
+            found |= dict.fromkeys(hosts, "the controller cannot reach it")
     if fetching := [host for host, word in late.items() if word == "fetching"]:
         port = plan.hosts[plan.spec.controller].env[Variable.PORT]
         targets = [f"{host}:{port}" for host in plan.named("controller")]

@@ -46,7 +46,7 @@ def install(deployment: Deployment, old: State, new: State, running: list[str]) 
     staged = edits.difference(plans[id(old.staged)], plans[id(new.staged)])
     changes |= {host: staged[host] for host in deployment.plan.named("controller")}
     changes[running[0] if running else new.live.controller][Shared.PUBLISHED] = new.file()
-    deliver(deployment, changes, running)
+    deliver(deployment, changes)
     return plans[id(new.staged)]
 
 

@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
+import hostlist
+
 from slurmbed.actions.faults import daemons
 from slurmbed.base import parallel
 from slurmbed.base.errors import SlurmbedError
@@ -24,38 +26,53 @@ def check_running(deployment: Deployment, but: Sequence[str]) -> None:
 
 
 def kill_tasks(deployment: Deployment) -> None:
-    deployment.shell.everywhere([Script.SWEEP, "tasks"])
+    deployment.shell.everywhere([Script.SWEEP, "tasks"], deployment.plan.machines)
 
 
 def sweep(deployment: Deployment, slurmd_debug: str) -> None:
     """Clear every host, and raise if one has changed in a way that stays."""
     plan = deployment.plan
     level = _LEVELS.index(slurmd_debug if slurmd_debug in _LEVELS else "info")
-    replies = deployment.shell.everywhere(
-        f"{Script.SWEEP} host {level} <<<{shlex.quote(_describe_files(plan))}"
-    )
+    line = f"{Script.SWEEP} host {level} <<<{shlex.quote(_describe_files(plan))}"
+    replies = deployment.shell.everywhere(line, plan.machines)
     chores: dict[str, dict[str, list[str]]] = {}
-    for name in (name for name, host in plan.hosts.items() if not cloud.starts_off(host)):
+    for name, machine in plan.machines.items():
+        if cloud.starts_off(machine) and not machine.carries:
+            continue
         if (reply := replies.get(name)) is None or reply.status:
             raise SlurmbedError(f"{name} cannot be cleared: {reply and reply.output}")
         for line in dict.fromkeys(reply.output.splitlines()):
             verb, _, subject = line.partition(" ")
             if verb == "damage":
                 raise SlurmbedError(f"on {name}, {subject}")
-            chores.setdefault(name, defaultdict(list))[verb].append(subject)
+            subject, host = subject.split() if verb == "restart" else (subject, name)
+            chores.setdefault(host, defaultdict(list))[verb].append(subject)
 
     def finish(name: str) -> None:
-        host, wanted = plan.hosts[name], chores[name]
+        host, wanted = plan.hosts.get(name) or plan.carriers[name], chores[name]
         if paths := wanted["restore"]:
             deployment.containers.put_files(name, {path: host.files[path] for path in paths})
         if names := [daemon for daemon in host.daemons if daemon in wanted["restart"]]:
             daemons.restart(deployment, name, names)
             daemons.wait(deployment, name, names)
 
-    # The others may need the controller.
-    controllers = plan.named("controller")
-    parallel.each(finish, chores.keys() & controllers)
-    parallel.each(finish, chores.keys() - controllers)
+    # The others may need the controller, and light nodes their carrier's munged.
+    first = [*plan.named("controller"), *plan.carriers]
+    parallel.each(finish, chores.keys() & first)
+    parallel.each(finish, chores.keys() - first)
+    _set_level(deployment, level)
+
+
+def _set_level(deployment: Deployment, level: int) -> None:
+    """Tell all light nodes their log level, where the release lets anyone change it."""
+    nodes = [
+        name
+        for name, host in deployment.plan.hosts.items()
+        if host.carrier and not cloud.starts_off(host)
+    ]
+    if nodes:
+        names = hostlist.collect_hostlist(nodes)
+        deployment.slurm.attempt([("scontrol", "setdebug", str(level), f"nodes={names}")])
 
 
 def clearing_volumes(plan: Plan) -> str:
@@ -76,7 +93,7 @@ def refill_volumes(deployment: Deployment) -> None:
 def _describe_files(plan: Plan) -> str:
     """Return a line for each of the plan's files, with all the hosts that have it."""
     holders = defaultdict(list)
-    for name, host in plan.hosts.items():
+    for name, host in plan.machines.items():
         for item in host.files.items():
             holders[item].append(name)
     return "\n".join(

@@ -113,7 +113,7 @@ class Trace:
 
 def append(deployment: Deployment, kind: str, host: str, **details: Any) -> None:
     """Record something that was done to the cluster from outside."""
-    if running := deployment.containers.running():
+    if running := deployment.containers.up():
         members = json.dumps({"kind": kind, "host": host, **details}).removeprefix("{")
         # The engine may be on another machine, so the time comes from the cluster's clock.
         deployment.shell.run(

@@ -3,8 +3,10 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from ipaddress import IPv4Network
 
+from slurmbed.model.plan import light
 from slurmbed.model.plan.model import HostPlan, Plan
 from slurmbed.model.spec.model import Spec
 from slurmbed_images.files import File
@@ -70,10 +72,15 @@ class Ground:
     prefix: str = ""
 
     def address(self, host: HostPlan) -> str:
-        return str(IPv4Network(self.subnet)[host.number])
+        return str(self._addresses[host.number])
+
+    @cached_property
+    def _addresses(self) -> IPv4Network:
+        return IPv4Network(self.subnet)
 
     def hosts_file(self, plan: Plan) -> dict[str, File]:
-        table = "".join(f"{self.address(host)} {name}\n" for name, host in plan.hosts.items())
+        known = {**plan.machines, **plan.hosts}
+        table = "".join(f"{self.address(host)} {name}\n" for name, host in known.items())
         return {f"{Shared.ETC}/hosts": File(f"127.0.0.1 localhost\n{table}".encode())}
 
     def founding_files(self, plan: Plan) -> dict[str, File]:
@@ -97,7 +104,12 @@ class Ground:
             address=self.address(host),
             # Nothing answers on loopback, so a name from outside fails at once and goes nowhere.
             dns=self.address(plan.hosts[host.dns]) if host.dns else "127.0.0.1",
-            env={Variable.DAEMONS: " ".join(host.daemons), **host.env, **riding},
+            env={
+                Variable.DAEMONS: " ".join(host.daemons),
+                **host.env,
+                **self._light(plan, host),
+                **riding,
+            },
             files=rest,
             volumes={self.prefix + name: target for name, target in volumes(plan.spec).items()},
             binds=host.binds,
@@ -105,6 +117,28 @@ class Ground:
             capabilities=(*CAPABILITIES, "SYS_ADMIN") if cgroups else CAPABILITIES,
             own_cgroups=cgroups,
         )
+
+    def _light(self, plan: Plan, host: HostPlan) -> dict[str, str]:
+        """Return the variables that tell a container where the light nodes are."""
+        env: dict[str, str] = {}
+        size = _prefix(light.BLOCK)
+        if blocks := [f"{n}={self.address(each)}/{size}" for n, each in plan.carriers.items()]:
+            env[Variable.BLOCKS] = " ".join(blocks)
+        if host.carries:
+            env[Variable.CARRIES] = " ".join(
+                [str(int(self._addresses[host.number])), *host.carries]
+            )
+        return env
+
+
+def prefix_length(plan: Plan) -> int:
+    """Return that of the smallest subnet with room for the hosts, and for full nodes to join."""
+    # The last address is for broadcasts.
+    return _prefix(max(512, *(host.number + 2 for host in plan.hosts.values())))
+
+
+def _prefix(addresses: int) -> int:
+    return 32 - (addresses - 1).bit_length()
 
 
 def _riding(files: Mapping[str, File]) -> tuple[dict[str, str], dict[str, File]]:

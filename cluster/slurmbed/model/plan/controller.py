@@ -3,6 +3,7 @@
 import re
 
 from slurmbed.base.errors import SpecError
+from slurmbed.model.plan import light
 from slurmbed.model.plan.draft import Draft
 from slurmbed_images.protocol import SPOOL, Service, Shared, Variable, daemon_file
 
@@ -20,7 +21,9 @@ def add(draft: Draft) -> None:
     conf.require("SlurmUser", "slurm", because=_LAYOUT)
     conf.require("SlurmdUser", "root", because=_LAYOUT)
     conf.require("StateSaveLocation", Shared.STATE, because=_LAYOUT)
-    conf.require("SlurmdSpoolDir", SPOOL, because=_LAYOUT)
+    conf.require("SlurmdSpoolDir", light.OWN_SPOOL if draft.light else SPOOL, because=_LAYOUT)
+    if draft.light:
+        conf.require("SlurmdPidFile", f"{light.OWN_SPOOL}/slurmd.pid", because=_LAYOUT)
     conf.require("SlurmctldPidFile", "/run/slurmctld/slurmctld.pid", because=_LAYOUT)
     conf.require("SlurmctldLogFile", "/var/log/slurm/slurmctld.log", because=_LAYOUT)
     conf.require("SlurmdLogFile", daemon_file("%n", "slurmd", "log"), because=_LAYOUT)

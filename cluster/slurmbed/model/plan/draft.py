@@ -37,6 +37,8 @@ class Draft:
         self.release = min(build.release for build in self.builds.values())
         self.hosts: dict[str, HostDraft] = {}
         self.nodes: dict[str, NodePlan] = {}
+        self.light: set[str] = set()
+        self.carriers: dict[str, list[HostDraft]] = {}
         # The user's files that no part has claimed yet.
         self.user_files = dict(spec.files)
         # What lies beside slurm.conf, by name.

@@ -15,6 +15,7 @@ from slurmbed.model.plan import (
     features,
     files,
     jobs,
+    light,
     membership,
     nodes,
     prep,
@@ -30,7 +31,7 @@ from slurmbed.model.plan.model import HostPlan, Plan
 from slurmbed.model.spec.model import Spec
 from slurmbed_images import layers
 from slurmbed_images.layers import Layer
-from slurmbed_images.protocol import Variable
+from slurmbed_images.protocol import Service, Variable
 
 # Nodes have a block of addresses to themselves, so that adding one moves no other host.
 _FIRST_SERVICE, _FIRST_NODE = 2, 64
@@ -41,6 +42,7 @@ _LATE = ("cgroups", "notifier", "ssh")
 def make_plan(spec: Spec, found: Mapping[str, Build] | None = None) -> Plan:
     """Return the plan, or raise SpecError where the spec contradicts itself or our needs."""
     draft = Draft(spec, found or {})
+    draft.light = light.nodes(spec)
     for part in (
         controller.add,
         clients.add,
@@ -58,6 +60,7 @@ def make_plan(spec: Spec, found: Mapping[str, Build] | None = None) -> Plan:
         unsupported.check,
         files.finish,
         clients.distribute,
+        light.add,
     ):
         part(draft)
     plan = _freeze(draft, found or {})
@@ -107,24 +110,27 @@ def _freeze(draft: Draft, found: Mapping[str, Build]) -> Plan:
     services = [host for host in draft.hosts.values() if host.role != "node"]
     numbered = [
         *enumerate(services, _FIRST_SERVICE),
-        *zip(membership.places(spec, _FIRST_NODE), draft.with_role("node"), strict=True),
+        *membership.places(draft, _FIRST_NODE),
     ]
-    names = [host.name for _, host in numbered]
+    machines = [*(host.name for _, host in numbered), *draft.carriers]
+    numbers = {host.name: number for number, host in (*numbered, *light.places(draft))}
+    ordered = [*services, *draft.with_role("node")]
+    names = [host.name for host in ordered]
     known = [*sorted({host.role for host in draft.hosts.values()}), *names]
     for name in spec.versions:
         if name not in known:
             raise SpecError(f"versions: {unknown('host', name, known)}")
-    draft.hosts[spec.controller].env[Variable.FOUNDER] = " ".join(names)
+    draft.hosts[spec.controller].env[Variable.FOUNDER] = " ".join(machines)
 
     hosts = {}
-    for number, host in numbered:
+    for host in ordered:
         slurm = draft.source_of(host)
         hosts[host.name] = HostPlan(
             name=host.name,
             role=host.role,
             slurm=slurm,
             build=draft.builds[slurm],
-            number=number,
+            number=numbers[host.name],
             daemons=tuple(host.daemons),
             env=host.env,
             files=draft.common_files | host.files,
@@ -132,5 +138,10 @@ def _freeze(draft: Draft, found: Mapping[str, Build]) -> Plan:
             tmpfs=host.tmpfs,
             dns=host.dns,
         )
+    carriers = {}
+    for name, members in draft.carriers.items():
+        carriers[name], carried = light.carry(name, [hosts[each.name] for each in members])
+        hosts |= {host.name: host for host in carried}
+    awaited = (*draft.services, *map(Service.CARRIER.on, carriers))
     packages = {source: tuple(each) for source, each in draft.packages.items()}
-    return Plan(spec, hosts, draft.nodes, tuple(draft.services), packages, found, draft.unseen)
+    return Plan(spec, hosts, draft.nodes, awaited, packages, found, draft.unseen, carriers)

@@ -5,10 +5,10 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 import hostlist
 
 from slurmbed.base.errors import SpecError
-from slurmbed.model.plan.draft import Draft
+from slurmbed.model.plan.draft import Draft, HostDraft
 from slurmbed.model.plan.slurm_conf import record
 from slurmbed.model.spec.model import Spec
-from slurmbed.model.spec.nodes import MAX_NODES, NodeGroup, name_nodes
+from slurmbed.model.spec.nodes import MAX_CONTAINERS, NodeGroup, name_nodes
 from slurmbed_images.protocol import Variable
 
 
@@ -38,11 +38,12 @@ def declare(
             draft.conf.append(record({**line, **named, **state}, group.conf))
 
 
-def places(spec: Spec, first: int) -> Iterator[int]:
-    """Yield the number of each node's address, which stays when another node is removed."""
-    for group, names in zip(spec.nodes, name_nodes(spec.nodes), strict=True):
-        first += group.gap + len(names)
-        yield from range(first - len(names), first)
+def places(draft: Draft, first: int) -> Iterator[tuple[int, HostDraft]]:
+    """Yield each full node after the number of its address, which stays when another is removed."""
+    for group, names in zip(draft.spec.nodes, name_nodes(draft.spec.nodes), strict=True):
+        full = [draft.hosts[name] for name in names if name not in draft.light]
+        yield from enumerate(full, first + group.gap)
+        first += group.gap + len(full)
 
 
 def listed(spec: Spec) -> int:
@@ -56,11 +57,12 @@ def make_room(draft: Draft) -> None:
     conf, count = draft.conf, len(draft.nodes)
     selector = conf.get("SelectType")
     able = "cons_tres" in selector if selector else draft.release.shares_nodes_by_default
+    room = MAX_CONTAINERS + len(draft.light)
     if listed(draft.spec) < count:
         if not able:
             raise SpecError("Slurm takes dynamic nodes only with SelectType=select/cons_tres")
-        conf.default("MaxNodeCount", MAX_NODES)
+        conf.default("MaxNodeCount", room)
         if (most := conf.get("MaxNodeCount") or "").isdecimal() and int(most) < count:
             raise SpecError(f"MaxNodeCount={most} leaves no room for {count} nodes")
     elif able and draft.spec.defaults and "power" in draft.spec.features:
-        conf.default("MaxNodeCount", MAX_NODES)
+        conf.default("MaxNodeCount", room)

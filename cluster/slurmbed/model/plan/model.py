@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from slurmbed.base.errors import SpecError, unknown
 from slurmbed.model.build import Build
@@ -17,7 +18,8 @@ class HostPlan:
     """A machine. `role` is `controller`, `submit`, `node`, or a feature's own word.
 
     `slurm` is the source of its `build`, `number` is its place in the cluster's subnet, and
-    `dns` is the host that runs its name server.
+    `dns` is the host that runs its name server. A light node has no container but that of its
+    `carrier`, which is no host of the cluster's, and `carries` it.
     """
 
     name: str
@@ -31,6 +33,8 @@ class HostPlan:
     binds: tuple[str, ...]
     tmpfs: Mapping[str, str]
     dns: str | None
+    carrier: str | None = None
+    carries: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,17 @@ class Plan:
     packages: Mapping[str, tuple[str, ...]]
     found: Mapping[str, Build]
     unseen: tuple[str, ...]
+    carriers: Mapping[str, HostPlan]
+
+    @cached_property
+    def machines(self) -> dict[str, HostPlan]:
+        """All that has a container: the hosts that are not light, and the carriers."""
+        full = {name: host for name, host in self.hosts.items() if not host.carrier}
+        return {**full, **self.carriers}
+
+    def machine_of(self, host: str) -> str:
+        """Return the name in `machines` for a host or a carrier."""
+        return host if host in self.carriers else self.hosts[host].carrier or host
 
     @property
     def sources(self) -> list[str]:

@@ -71,6 +71,7 @@ class Spec(Model):
     nodes: Annotated[tuple[NodeGroup, ...], BeforeValidator(_groups), Field(min_length=1)] = Field(
         default_factory=lambda: (NodeGroup(count=3),)
     )
+    light: bool | None = None
     partitions: tuple[Partition, ...] = ()
     runtime: bytes | None = Field(default=None, repr=False)
     plugins: dict[PluginName, bytes] = Field(default_factory=dict, repr=False)

@@ -18,7 +18,9 @@ from slurmbed.model.spec.base import (
     matching,
 )
 
-MAX_NODES = 400
+MAX_NODES = 10_000
+# Of full nodes and carriers together.
+MAX_CONTAINERS = 400
 DEVICE = r"/dev(/\w[\w.:-]*)+"
 
 
@@ -52,11 +54,17 @@ class NodeGroup(Model):
     hardware: Annotated[Hardware | Literal["machine"] | None, BeforeValidator(_hardware)] = None
     conf: Settings = Field(default_factory=dict)
     dynamic: bool = False
+    # None leaves it to the cluster.
+    light: bool | None = None
     # The addresses before the group's own that removed nodes have left free.
-    gap: Annotated[int, Field(ge=0, le=MAX_NODES)] = 0
+    gap: Annotated[int, Field(ge=0, le=MAX_CONTAINERS)] = 0
 
     @model_validator(mode="after")
-    def _check_names(self) -> "NodeGroup":
+    def _check(self) -> "NodeGroup":
+        if self.light and self.dynamic:
+            raise ValueError(
+                "a dynamic node comes and goes with its container, so it cannot be light"
+            )
         if self.names is not None:
             names = expand(self.names)
             if self.count not in (1, len(names)):

@@ -6,6 +6,10 @@ LIB=/usr/lib/slurmbed
 BIN=$LIB/bin
 SHARED=/var/lib/slurmbed
 HERE=$SHARED/hosts/$HOSTNAME
+SPOOL=/var/spool/slurmd${SLURMBED_BLOCKS:+/$HOSTNAME}
+# Where this host keeps what a reboot wipes.
+RUN=/run
+[[ ! ${SLURMBED_CARRIER-} ]] || RUN=$SPOOL
 export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 
 # await COMMAND...: try until it succeeds. Whoever started the host keeps the deadline.
@@ -36,6 +40,9 @@ runs() { [[ " $SLURMBED_DAEMONS " == *" $1 "* ]]; }
 
 await_munged() { ! runs munged || await test -S /run/munge/munge.socket.2; }
 
+# processes_of ADDRESS: print the pids of the light node that has it.
+processes_of() { grep -ls "^Max file locks  *$1 " /proc/[0-9]*/limits | cut -d/ -f3 | sort -n; }
+
 # slurmctld listens before it has read its files and plugins. A backup that stands by answers only a ping.
 slurmctld_answers() { [[ $(scontrol ping) == *" at $HOSTNAME is UP"* ]]; }
 
@@ -62,3 +69,6 @@ supervise() {
         echo "$status" >"$HERE/$1.exit"
     ) </dev/null >>"$HERE/$1.out" 2>&1 &
 }
+
+# shellcheck source=light/light.sh
+[[ ! ${SLURMBED_CARRIES-} ]] || . "$LIB/light/light.sh"

@@ -2,7 +2,9 @@
 
 import re
 
+from slurmbed.base.errors import SpecError
 from slurmbed.model.plan.draft import Draft
+from slurmbed.model.spec.nodes import MAX_CONTAINERS
 from slurmbed_images.files import File
 from slurmbed_images.protocol import Variable
 
@@ -18,6 +20,11 @@ _PRIVATE_FOLDERS = "BasePath=/var/spool/slurm-jobs\nAutoBasePath=true\n"
 
 def add(draft: Draft) -> None:
     conf = draft.conf
+    if draft.light:
+        raise SpecError(
+            "the feature cgroups needs a container for each node, so no node can be light: "
+            f"give light=False, and at most {MAX_CONTAINERS} nodes"
+        )
     for host in draft.with_role("node"):
         host.env[Variable.CGROUPS] = "1"
         if Variable.DEVICES in host.env:

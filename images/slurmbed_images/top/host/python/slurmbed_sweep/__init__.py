@@ -4,7 +4,7 @@ sweep index          list the image's files, as the last step of its build
 sweep tasks          kill what users started, but let Slurm's own processes end by themselves
 sweep host LEVEL     undo what was done to this host, whose slurmd is to log at LEVEL. Reads the
                      plan's files as lines of "HOST,... MODE UID CRC-32 PATH", and prints what is
-                     left to do: "restore PATH", "restart DAEMON" or "damage TEXT"
+                     left to do: "restore PATH", "restart DAEMON HOST" or "damage TEXT"
 sweep shared NAMES FOLDER...
                      clear the shared volume of all but NAMES, empty the homes, these folders
                      and the logs, and print the size of the trace

@@ -12,7 +12,7 @@ import zlib
 from . import daemons, kernel, layout, tree
 from .image import INDEX, Entry, Index
 from .layout import CONF_DIR
-from .system import AT_START, DAEMONS, NAME, OWN, Damage, listing, read
+from .system import AT_START, DAEMONS, NAME, OWN, Damage, hosts_of, listing, read
 
 # No daemon keeps a copy of these in its memory, as it may of the other files in /etc.
 _READ_AFRESH = ("/etc/hostname", "/etc/hosts", "/etc/resolv.conf")
@@ -194,17 +194,32 @@ def _check_fetched(planned: list[Planned]) -> None:
     # The controller's come first.
     served = {each.path.removeprefix(f"{CONF_DIR}/"): each for each in reversed(planned)}
     needed = _ALWAYS_FETCHED | (_FETCHED_BY_NODES if daemon == "slurmd" else set())
-    folder = layout.FETCHED if daemon == "sackd" else layout.CONF_CACHE
-    if os.path.realpath(layout.FETCHED) != folder or not os.path.isdir(folder):
-        for path in filter(os.path.lexists, (layout.FETCHED, folder)):
-            tree.remove(path, set())
+    folders = {
+        layout.FETCHED if daemon == "sackd" else f"{layout.spool(host)}/conf-cache": host
+        for host in hosts_of(daemon)
+    }
+    # In a carrier it leads to the files of any one node.
+    astray = os.path.realpath(layout.FETCHED) not in folders
+    for folder, host in folders.items():
+        if astray or not os.path.isdir(folder):
+            for path in filter(os.path.lexists, (layout.FETCHED, folder)):
+                tree.remove(path, set())
+            astray = False
+        if not _holds(folder, served, needed):
+            print("restart", daemon, host)
+
+
+def _holds(folder: str, served: dict[str, Planned], needed: set[str]) -> bool:
+    """Say whether a folder has the files that are served. Remove those that are not."""
     paths = {*listing(folder), *(f"{folder}/{name}" for name in needed & served.keys())}
+    whole = True
     # The daemon may be in the middle of a reconfigure.
     for path in (path for path in paths if not path.endswith(".new")):
         file = served.get(os.path.basename(path))
         if not (file and file.is_in(path) and os.stat(path).st_mode & stat.S_IROTH):
-            print("restart", daemon)
+            whole = False
             if not file:
                 tree.remove(path, set())
     if os.path.isdir(folder):
         os.chmod(folder, 0o755)
+    return whole

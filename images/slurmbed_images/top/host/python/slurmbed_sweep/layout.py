@@ -2,7 +2,7 @@
 
 import os
 
-from .system import AT_START, DAEMONS, HERE, NAME, OWN, SHARED, read
+from .system import AT_START, CARRIED, DAEMONS, HERE, NAME, OWN, SHARED, read
 
 CONF_DIR, SPOOL = "/etc/slurm", "/var/spool/slurmd"
 # Whatever is no older than this file was there before any daemon or login.
@@ -11,36 +11,45 @@ BOOTED = f"{OWN}/booted"
 SCRATCH = {"/dev/shm": 0o1777, SPOOL: 0o755}
 
 CGROUPS = "SLURMBED_CGROUPS" in os.environ
-# Commands look in the first for the files that a daemon fetched. slurmd links it to the second.
-FETCHED, CONF_CACHE = "/run/slurm/conf", f"{SPOOL}/conf-cache"
+# Commands look here for the files that a daemon fetched. slurmd links it to its spool.
+FETCHED = "/run/slurm/conf"
 _DEVICES = os.environ.get("SLURMBED_DEVICES", "").split()
 _SLURM_KEY = "SLURMBED_SLURM_KEY" in os.environ
-_SACK = ["/run/slurm/sack.socket"] if _SLURM_KEY else []
 _SLURM = 64030
-# What a daemon makes for all users as it starts.
-OFFERED = {
-    "devices": _DEVICES,
-    "munged": ["/run/munge/munge.socket.2"],
-    "sackd": _SACK,
-    "slurmd": [*_DEVICES, *_SACK],
-}
-# The rest of what it makes, unless it holds that open.
-_PRIVATE = {
-    "mariadbd": ["/run/mysqld"],
-    "munged": ["/run/munge/munged.pid"],
-    "sackd": [FETCHED],
-    "slurmctld": ["/run/slurmctld/slurmctld.pid"],
-    "sshd": ["/run/sshd.pid"],
-    "slurmd": [
-        *(FETCHED, "/run/slurmd.pid", CONF_CACHE, f"{SPOOL}/hwloc_topo_whole.xml"),
-        *(f"{SPOOL}/cred_state{suffix}" for suffix in ("", ".new", ".old")),
-    ],
-}
+_SPOOLED = ("conf-cache", "hwloc_topo_whole.xml", "cred_state", "cred_state.new", "cred_state.old")
+
+
+def spool(host: str) -> str:
+    return f"{SPOOL}/{host}" if "SLURMBED_BLOCKS" in os.environ else SPOOL
+
+
+def offered(daemon: str, host: str) -> list[str]:
+    """Return what a daemon makes for all users as it starts."""
+    sack = [f"{spool(host) if CARRIED else '/run/slurm'}/sack.socket"] if _SLURM_KEY else []
+    return {
+        "devices": _DEVICES,
+        "munged": ["/run/munge/munge.socket.2"],
+        "sackd": sack,
+        "slurmd": [*_DEVICES, *sack],
+    }.get(daemon, [])
 
 
 def daemons_files() -> set[str]:
-    made = (each.get(name, []) for name in DAEMONS for each in (OFFERED, _PRIVATE))
-    return {"/run/boot-time", *job_folders(), *(path for paths in made for path in paths)}
+    """Return all that the daemons make, but for what they hold open."""
+    made = {*job_folders()}
+    for host in CARRIED or [NAME]:
+        run = spool(host) if CARRIED else "/run"
+        private = {
+            "mariadbd": ["/run/mysqld"],
+            "munged": ["/run/munge/munged.pid"],
+            "sackd": [FETCHED],
+            "slurmctld": ["/run/slurmctld/slurmctld.pid"],
+            "sshd": [f"{run}/sshd.pid"],
+            "slurmd": [FETCHED, "/run/slurmd.pid", *(f"{spool(host)}/{n}" for n in _SPOOLED)],
+        }
+        made.add(f"{run}/boot-time")
+        made.update(path for d in DAEMONS for path in (*offered(d, host), *private.get(d, [])))
+    return made
 
 
 def slurms_file(name: str) -> str:
@@ -71,7 +80,7 @@ def written() -> dict[str, str]:
 
 def access() -> dict[str, tuple[int, int, int]]:
     """Return the mode, owner and group of what the start-up gave others than the image has."""
-    given = {}
+    given = {spool(host): (0o755, 0, 0) for host in CARRIED or [NAME]}
     if _SLURM_KEY:
         given[f"{CONF_DIR}/slurm.key"] = 0o600, _SLURM, _SLURM
         given["/run/slurmdbd"] = 0o755, _SLURM, _SLURM

@@ -9,6 +9,7 @@ _IP, _NFT = f"{LIB}/bin/ip", f"{LIB}/bin/nft"
 # A link gains its carrier, and with that its own IPv6 address, a moment after a host's start.
 _FLEETING = {"NO-CARRIER", "LOWER_UP", "linkdown"}
 _LINK_LOCAL = ("fe80:", "ff00:")
+_KEPT = ("docker", "slurmbed_off")
 _RESOLVER = "127.0.0.11"
 # The firewall's generation when it was last cleared.
 _CLEARED = f"{AT_START}.firewall"
@@ -73,11 +74,14 @@ def _generation() -> str:
 
 
 def _undo_firewall() -> None:
-    """Only Docker's name server has rules of its own: in `nat`, or in a table named for Docker."""
+    """Only Docker's name server has rules of its own: in `nat`, or in a table named for Docker.
+
+    A carrier has one for its nodes that are powered down.
+    """
     table = ""
     for line in run(_NFT, "list", "ruleset").splitlines():
         match line.split():
-            case ["table", family, table, *_] if table != "nat" and not table.startswith("docker"):
+            case ["table", family, table, *_] if table != "nat" and not table.startswith(_KEPT):
                 run(_NFT, "delete", "table", family, table)
             case [] | ["}"] | ["table" | "chain", *_] | ["type", "nat", *_, "accept;"]:
                 pass

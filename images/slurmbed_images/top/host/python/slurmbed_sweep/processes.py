@@ -3,7 +3,7 @@
 import os
 import time
 
-from .system import HERE, LIB, Damage, listing, read
+from .system import AWAKE, LIB, NAME, SHARED, Damage, listing, read
 
 # Killed, these leave the other side retrying for seconds.
 _SLURM = ("slurmstepd", "srun", "salloc")
@@ -29,9 +29,10 @@ def table() -> dict[int, Process]:
     return {each.pid: each for each in processes if each.state != "Z"}
 
 
-def daemon_pids() -> dict[str, int]:
-    files = (path for path in listing(HERE) if path.endswith(".pid"))
-    return {os.path.basename(path)[:-4]: int(read(path) or 0) for path in files}
+def daemon_pids() -> dict[int, str]:
+    """Return each daemon's name by its pid."""
+    files = (path for host in (NAME, *AWAKE) for path in listing(f"{SHARED}/hosts/{host}"))
+    return {int(read(p) or 0): os.path.basename(p)[:-4] for p in files if p.endswith(".pid")}
 
 
 def kill_strays() -> None:
@@ -73,9 +74,9 @@ def _strays(processes: dict[int, Process]) -> list[Process]:
     }
 
     def serves(process: Process | None) -> bool:
-        while process and process.name != "slurmstepd" and process.parent != pids.get("sshd", -1):
+        while process and process.name != "slurmstepd" and pids.get(process.parent) != "sshd":
             # The start-up, whose request this is, has one process group for all that it starts.
-            if process.group == os.getpgrp() or process.pid in pids.values():
+            if process.group == os.getpgrp() or process.pid in pids:
                 return True
             process = processes.get(process.parent)
         return False
