@@ -79,7 +79,7 @@ class Containers:
 
     def states(self) -> dict[str, str]:
         """Return each host's state, such as `running`, `paused`, `exited` or `powered down`."""
-        found = {host: each.state for host, each in self._found().items()}
+        found = self.machine_states()
         if carriers := [name for name in self.plan.carriers if name in found]:
             halted = inventory.halted(self._engine, self.ids[carriers[0]])
             for name in carriers:
@@ -90,13 +90,17 @@ class Containers:
                 found[host] = "powered down"
         return {host: found.get(host, "removed") for host in self.plan.hosts}
 
+    def machine_states(self) -> dict[str, str]:
+        """Return the state of each container that is left, as the engine names it."""
+        return {name: each.state for name, each in self._found().items()}
+
     def running(self) -> list[str]:
         return [host for host, state in self.states().items() if state == "running"]
 
     def up(self) -> list[str]:
         """Return the machines that run, the controller first. This is quicker than `running`."""
-        found = self._found()
-        return [n for n in self.plan.machines if n in found and found[n].state == "running"]
+        found = self.machine_states()
+        return [name for name in self.plan.machines if found.get(name) == "running"]
 
     def is_gone(self) -> bool:
         """Say whether the cluster has been removed, by any process."""
@@ -129,7 +133,7 @@ class Containers:
         own[inventory.SLURM] = str(host.build.release)
         if host.carries:
             own[inventory.CARRIES] = str(len(host.carries))
-        if off := cloud.starts_off(host) and not host.carries:
+        if off := cloud.starts_off(host):
             # Files that came with the first start would replace those published before it.
             described = self.ground.container(self.plan, replace(host, files={}), image, {})
             described = replace(described, files=host.files)

@@ -107,8 +107,9 @@ def _wanted_so(spec: Spec) -> bool:
 
 
 def _check_containers(containers: Containers) -> None:
-    for host, state in containers.states().items():
-        if state == "removed":
+    states = containers.machine_states()
+    for host, planned in containers.plan.machines.items():
+        if host not in states:
             raise BootError(f"{host} was removed while it started")
-        if state != "running" and not cloud.starts_off(containers.plan.hosts[host]):
+        if states[host] != "running" and not cloud.starts_off(planned):
             raise BootError(f"{host} stopped while it started:\n{containers.output(host).rstrip()}")

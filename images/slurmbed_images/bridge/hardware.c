@@ -39,6 +39,8 @@ __attribute__((constructor)) static void read_hardware(void)
 	}
 	if (!dlsym(RTLD_DEFAULT, "hwloc_topology_init"))
 		counted = sockets * cores * threads;
+	/* hwloc's plugins look for real devices, and to load them takes a third of slurmd's start. */
+	setenv("HWLOC_PLUGINS_PATH", "", 1);
 	/* slurmstepd learns the shape from slurmd, and its PMIx must tell MPI of the real CPUs. */
 	snprintf(shape, sizeof(shape), "socket:%ld core:%ld pu:%ld", sockets, cores, threads);
 	if (strstr(program_invocation_short_name, "slurmstepd"))

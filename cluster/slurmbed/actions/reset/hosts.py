@@ -36,9 +36,7 @@ def sweep(deployment: Deployment, slurmd_debug: str) -> None:
     line = f"{Script.SWEEP} host {level} <<<{shlex.quote(_describe_files(plan))}"
     replies = deployment.shell.everywhere(line, plan.machines)
     chores: dict[str, dict[str, list[str]]] = {}
-    for name, machine in plan.machines.items():
-        if cloud.starts_off(machine) and not machine.carries:
-            continue
+    for name in (name for name, host in plan.machines.items() if not cloud.starts_off(host)):
         if (reply := replies.get(name)) is None or reply.status:
             raise SlurmbedError(f"{name} cannot be cleared: {reply and reply.output}")
         for line in dict.fromkeys(reply.output.splitlines()):

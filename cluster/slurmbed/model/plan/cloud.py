@@ -20,7 +20,8 @@ def switched(plan: Plan) -> list[str]:
 
 
 def starts_off(host: HostPlan) -> bool:
-    return Variable.CLOUD in host.env
+    """A carrier runs from the start, whatever its nodes do."""
+    return Variable.CLOUD in host.env and not host.carries
 
 
 def check(draft: Draft) -> None:
