@@ -11,7 +11,8 @@ from slurmbed.model.spec.model import Spec
 
 # What `--core` runs: the tests of these files that boot the Slurm under test.
 CORE = """test_tour test_boot test_slurm_client test_job_api test_accounting test_publish test_reset
-test_fault_symptoms test_trace_cluster test_bundle test_runtime_calls test_runtime_selection"""
+test_fault_symptoms test_trace_cluster test_bundle test_runtime_calls test_runtime_selection
+test_light"""
 
 
 def pytest_addoption(parser):

@@ -25,7 +25,7 @@ def items(lines, key):
         ({"nodes": 0}, "greater than or equal to 1"),
         ({"nodes": True}, "integer"),
         ({"nodes": "3"}, "a number of nodes"),
-        ({"nodes": [{"names": "n[1-1000000000]"}]}, "more than 400 nodes"),
+        ({"nodes": [{"names": "n[1-1000000000]"}]}, "more than 10000 nodes"),
         ({"nodes": [{"names": "submit"}]}, "two hosts are named 'submit'"),
         ({"slurm": "24.12"}, "unknown Slurm version '24.12'"),
         ({"features": ["acounting"]}, "did you mean 'accounting'"),

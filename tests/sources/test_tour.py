@@ -114,3 +114,11 @@ def test_a_site_is_rehearsed(slurm, build, tmp_path):
     assert report.ready and {check.outcome for check in report.checks} <= {"passed", "skipped"}
     assert (report.slurm, report.build) == (str(build.release), str(build))
     assert str(build) in str(report) and str(build) in report.to_junit()
+
+
+def test_light_nodes(slurm):
+    with Cluster(3, light=True, slurm=slurm, runtime=SCRIPT) as c:
+        c.host("n2").reboot()
+        assert c.publish(conf={"KillWait": 7}).stale == {}
+        assert sorted(out(c, "srun -N3 hostname", on="n3").split()) == ["n1", "n2", "n3"]
+        assert {call.host for call in c.calls() if call.hook == "run"} == {"n1", "n2", "n3"}

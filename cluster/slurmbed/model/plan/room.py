@@ -18,7 +18,7 @@ FILES = (
 
 # Measured on idle nodes. Each slurmd also keeps a record of every other node.
 _NODE, _EACH_OTHER, _CONTAINER = 2_200_000, 1_250, 12_000_000
-_THREADS, _THREADS_OF_CONTAINER = 10, 20
+_THREADS, _THREADS_OF_CONTAINER = 13, 20
 
 
 @dataclass(frozen=True)
