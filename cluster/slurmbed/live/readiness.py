@@ -76,7 +76,8 @@ def _probe(deployment: Deployment) -> NotYet | None:
                 raise BootError(f"{daemon} on {host} exited with status {code}:\n{lines}")
     if done.stdout or done.returncode:
         return NotYet(decode(done.stdout + done.stderr).strip())
-    return _judge_nodes(deployment, deployment.slurm.on("submit", user, timeout=5).nodes())
+    slurm = deployment.slurm.on("submit", user, timeout=5 + len(deployment.plan.nodes) / 50)
+    return _judge_nodes(deployment, slurm.nodes())
 
 
 def _judge_nodes(deployment: Deployment, nodes: dict[str, NodeRecord]) -> NotYet | None:
@@ -106,8 +107,9 @@ def _wanted_so(spec: Spec) -> bool:
 
 
 def _check_containers(containers: Containers) -> None:
-    for host, state in containers.states().items():
-        if state == "removed":
+    states = containers.machine_states()
+    for host, planned in containers.plan.machines.items():
+        if host not in states:
             raise BootError(f"{host} was removed while it started")
-        if state != "running" and not cloud.starts_off(containers.plan.hosts[host]):
+        if states[host] != "running" and not cloud.starts_off(planned):
             raise BootError(f"{host} stopped while it started:\n{containers.output(host).rstrip()}")
