@@ -1,0 +1,1 @@
+"""What is copied into a controller's container, and runs there."""

@@ -1,0 +1,131 @@
+"""A configuration as Slurm's own commands show it."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from slurmbed.model.site.layout import Layout, Record
+from slurmbed.model.site.reader import MAIN, Site
+from slurmbed.model.site.scaling import RECORDS
+
+Fields = dict[str, str]
+# An account, a user and a partition. An account's own association has neither of the last two.
+Key = tuple[str, str, str]
+
+_UNSET = ("(null)", "N/A")
+_OF_NODES = (
+    "CPUTot Boards Sockets CoresPerSocket ThreadsPerCore CoreSpecCount CPUSpecList RealMemory "
+    "MemSpecLimit TmpDisk Weight AvailableFeatures Gres"
+).split()
+# What a node's line can say that Slurm shows under another name.
+_SHOWN_OF_NODES = ("cpus", "features", "socketsperboard", *map(str.lower, _OF_NODES))
+_NO_SETTING = re.compile(r"BOOT_TIME|HASH_VAL|NEXT_JOB_ID|SLURM_CONF|SLURM_VERSION|.*\[\d+\]")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """`own` has the limits set on each association, and `inherited` those in force there."""
+
+    settings: Fields
+    nodes: dict[str, Fields]
+    partitions: dict[str, Fields]
+    qos: dict[str, Fields]
+    own: dict[Key, Fields]
+    inherited: dict[Key, Fields]
+    users: dict[str, Fields]
+
+
+def read(shown: Mapping[str, str], written: Site, given: Site) -> Reading:
+    """Where Slurm was `given` something else than was `written`, the written value counts."""
+    layout, theirs = Layout(written), Layout(given)
+    nodes = {}
+    for name, fields in _records(shown["nodes"], "NodeName").items():
+        nodes[name] = {key: fields[key] for key in _OF_NODES if fields.get(key)}
+        if record := layout.nodes.get(name):
+            unshown = (pair for key, pair in record.pairs.items() if key not in _SHOWN_OF_NODES)
+            nodes[name] |= {pair.key: pair.value for pair in unshown}
+    for line in written.lines("downnodes"):
+        state = next((pair.value for pair in line if pair.name == "state"), "DOWN")
+        for name in layout.resolve(line[0].value):
+            nodes.get(name, {})["DownNodes"] = state
+    partitions = _records(shown["partitions"], "PartitionName")
+    for name, record in layout.partitions.items():
+        ours = _values(theirs.partitions[name]) if name in theirs.partitions else {}
+        partitions[name] = _overlaid(partitions.get(name, {}), _values(record), ours)
+    settings = dict(re.findall(r"(?m)^(\S+) += ?(.*?) *$", shown["config"]))
+    settings = {key: _value(e) for key, e in settings.items() if not _NO_SETTING.fullmatch(key)}
+    qos = {row.pop("Name"): row for row in _table(shown.get("qos", ""))}
+    for row in _table(shown.get("more_qos", "")):
+        qos[row.pop("Name")].update(row)
+    return Reading(
+        _overlaid(settings, _settings(written), _settings(given)),
+        nodes,
+        partitions,
+        qos,
+        _associations(shown.get("own", "")),
+        _associations(shown.get("inherited", "")),
+        {row.pop("User"): row for row in _table(shown.get("users", ""))},
+    )
+
+
+def minutes(text: str) -> int | None:
+    """Read a time as Slurm prints it."""
+    if match := re.fullmatch(r"(?:(\d+)-)?(\d+):(\d+):\d+", text):
+        return int(match[1] or 0) * 1440 + int(match[2]) * 60 + int(match[3])
+    return None
+
+
+def amounts(text: str) -> dict[str, int]:
+    """Read a list such as `cpu=4,mem=2G`. Memory is in megabytes."""
+    found = {}
+    for name, number, unit in re.findall(r"([^,=]+)=([\d.]+)([KMGTP]?)", text):
+        power = " KMGTP".index(unit or " ") - 2 * (name == "mem" and bool(unit))
+        found[name] = int(float(number) * 1024**power)
+    return found
+
+
+def _overlaid(shown: Fields, written: Fields, given: Fields) -> Fields:
+    """Also keep what the site wrote and Slurm does not show."""
+    spelt = {key.lower(): key for key in (*written, *shown)}
+    theirs, ours = ({key.lower(): e for key, e in each.items()} for each in (written, given))
+    result = dict(shown)
+    for name in {*theirs, *ours}:
+        key = spelt.get(name, name)
+        if theirs.get(name) != ours.get(name) or key not in shown:
+            result[key] = theirs.get(name, "")
+    return result
+
+
+def _settings(site: Site) -> Fields:
+    found: dict[str, list[str]] = {}
+    for head, *_ in filter(None, site.confs[MAIN]):
+        if head.key and head.name not in RECORDS:
+            key = next((each for each in found if each.lower() == head.name), head.key)
+            found.setdefault(key, []).append(head.value)
+    return {key: ",".join(values) for key, values in found.items()}
+
+
+def _values(record: Record) -> Fields:
+    return {pair.key: pair.value for pair in record.pairs.values()}
+
+
+def _records(text: str, key: str) -> dict[str, Fields]:
+    records = {}
+    for line in text.splitlines():
+        pairs = (pair.partition("=") for pair in re.split(r" +(?=[A-Z]\w*=)", line.strip()))
+        if key in (fields := {name: _value(value) for name, _, value in pairs}):
+            records[fields.pop(key)] = fields
+    return records
+
+
+def _associations(text: str) -> dict[Key, Fields]:
+    return {(e.pop("Account"), e.pop("User"), e.pop("Partition")): e for e in _table(text)}
+
+
+def _table(text: str) -> Iterable[Fields]:
+    header, *rows = (line.split("|") for line in text.splitlines() or [""])
+    return (dict(zip(header, row, strict=False)) for row in rows)
+
+
+def _value(text: str) -> str:
+    return "" if text in _UNSET else text
