@@ -56,7 +56,9 @@ def write_site(folder: Path, days: int) -> Path:
     dump = ["Cluster - 'large':QOS='normal'", "Parent - 'root'"]
     for number in range(ACCOUNTS):
         limits = f"GrpTRES=cpu={1000 * (1 + number % 4)}:MaxJobs={100 * (1 + number % 2)}"
-        dump.append(f"Account - 'a{number}':Fairshare={1 + number}:{limits}:QOS='normal,long,debug'")
+        dump.append(
+            f"Account - 'a{number}':Fairshare={1 + number}:{limits}:QOS='normal,long,debug'"
+        )
     for number in range(ACCOUNTS):
         dump.append(f"Parent - 'a{number}'")
         dump += [f"User - 'u{number}x{n}':DefaultAccount='a{number}'" for n in range(USERS_EACH)]

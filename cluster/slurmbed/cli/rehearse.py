@@ -19,6 +19,11 @@ def rehearse_command(
     base: Base = None,
     as_json: Json = False,
     junit: Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML too.")] = None,
+    html: Annotated[Path | None, Option("--html", metavar="FILE", help="Write a page too.")] = None,
+    strict: Annotated[bool, Option("--strict", help="Fail if anything went unrehearsed.")] = False,
+    requests: Annotated[
+        Path | None, Option(metavar="FILE", help="Requests, each with the fate it must have.")
+    ] = None,
     max_nodes: Annotated[
         int | None, Option(metavar="N", help=f"The most nodes to run. [default: {DEFAULT_BUDGET}]")
     ] = None,
@@ -41,7 +46,13 @@ def rehearse_command(
     ] = None,
     timeout: Annotated[float, Option(metavar="SECONDS", help="The limit for each job.")] = 120,
     against: Annotated[
-        Path | None, Option(metavar="OLD_DIR", help="Report only what differs from this folder.")
+        Path | None, Option(metavar="OLD_DIR", help="Show what changes from this folder.")
+    ] = None,
+    old_accounts: Annotated[
+        Path | None, Option(metavar="FILE", help="The old side's --accounts, if it has its own.")
+    ] = None,
+    old_qos: Annotated[
+        Path | None, Option(metavar="FILE", help="The old side's --qos, if it has its own.")
     ] = None,
     upgrade: Annotated[
         str | None, Option(metavar="OLD:NEW", help="Rehearse a rolling upgrade, as in 24.11:26.05.")
@@ -61,6 +72,8 @@ def rehearse_command(
             print(json.dumps(report.to_json(), indent=2) if as_json else report)
         if junit:
             junit.write_text(report.to_junit(), encoding="utf-8")
+        if html:
+            html.write_text(report.to_html(), encoding="utf-8")
 
     given = {"base": base, "debs": debs, "rpms": rpms}
     try:
@@ -76,6 +89,10 @@ def rehearse_command(
             job_options=job_option or (),
             timeout=timeout,
             against=against,
+            old_accounts=old_accounts,
+            old_qos=old_qos,
+            requests=requests,
+            strict=strict,
             upgrade=upgrade,
             file=file,
             image={key: each for key, each in given.items() if each is not None} or None,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from xml.etree.ElementTree import Element, SubElement, tostring
+from xml.etree.ElementTree import Element
 
 import hostlist
 
@@ -11,9 +11,8 @@ from slurmbed.actions.trace import lanes, text
 from slurmbed.actions.trace.axis import Axis
 from slurmbed.actions.trace.jobs import JobRow
 from slurmbed.actions.trace.timeline import Event
-from slurmbed.base.text import plain
+from slurmbed.base.markup import add, new_page, written
 
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _ZOOMS = (1, 4, 16, 64)
 _TICKS = 8
 _SLIVER = 0.03
@@ -36,28 +35,21 @@ def render(
     jobs: Sequence[JobRow] | None,
 ) -> str:
     """`jobs` is None if Slurm could not be asked."""
-    page = Element("html", lang="en")
-    head = _add(page, "head")
-    _add(head, "meta", charset="utf-8")
-    SubElement(head, "meta", {"http-equiv": "Content-Security-Policy", "content": _POLICY})
-    _add(head, "meta", name="viewport", content="width=device-width, initial-scale=1")
-    _add(head, "title", words=f"{title}: slurmbed timeline")
-    _add(head, "style").text = Path(__file__).with_suffix(".css").read_text()
-    body = _add(page, "body")
+    page, body = new_page(f"{title}: slurmbed timeline", Path(__file__).with_suffix(".css"))
     _header(body, title, slurm, events, jobs)
     _chart(body, events, lanes.arrange(events, hosts, jobs or ()))
     _jobs(body, jobs)
     _events(body, events)
-    return f"<!doctype html>\n{tostring(page, encoding='unicode', method='html')}\n"
+    return written(page)
 
 
 def _header(
     body: Element, title: str, slurm: str, events: Sequence[Event], jobs: Sequence[JobRow] | None
 ) -> None:
-    header = _add(body, "header")
-    _add(header, "h1", words=title)
+    header = add(body, "header")
+    add(header, "h1", words=title)
     since = events and datetime.fromtimestamp(events[0]["time"], UTC)
-    _add(
+    add(
         header, "p", "quiet", f"Slurm {slurm}" + (f" · {since:%Y-%m-%d %H:%M} UTC" if since else "")
     )
     calls = [event for event in events if event["kind"] == "call"]
@@ -68,7 +60,7 @@ def _header(
         (sum(event["kind"] == "fault" for event in events), "fault", "fault"),
     ):
         if count:
-            _add(header, "span", f"count {style}", f"{count} {noun}{'s' * (count != 1)}")
+            add(header, "span", f"count {style}", f"{count} {noun}{'s' * (count != 1)}")
 
 
 def _chart(body: Element, events: Sequence[Event], by_host: dict[str, lanes.Lane]) -> None:
@@ -79,49 +71,49 @@ def _chart(body: Element, events: Sequence[Event], by_host: dict[str, lanes.Lane
             *(time for bar in bars for time in (bar.start, bar.end)),
         ]
     )
-    figure = _add(body, "figure")
-    chart = _add(_add(figure, "div", "scroll"), "div", "chart")
+    figure = add(body, "figure")
+    chart = add(add(figure, "div", "scroll"), "div", "chart")
     ruler = _track(chart, "", "ruler")
     for zoom in _ZOOMS:
         for step in range(_TICKS * zoom):
             place = (step + 0.5) / (_TICKS * zoom)
             label = f"{axis.time(place) - axis.start:.{2 + (zoom > 4)}f} s"
-            _add(ruler, "span", f"tick x{zoom}", label, style=f"left:{place:.4%}")
-    behind = _add(chart, "div", "behind")
+            add(ruler, "span", f"tick x{zoom}", label, style=f"left:{place:.4%}")
+    behind = add(chart, "div", "behind")
     for start, end in axis.lulls:
-        lull = _add(behind, "div", "lull", style=_extent(axis, start, end))
-        _add(lull, "span", words=text.duration(end - start))
+        lull = add(behind, "div", "lull", style=_extent(axis, start, end))
+        add(lull, "span", words=text.duration(end - start))
     for host, lane in by_host.items():
         _lane(_track(chart, host, "lane", style=f"--rows:{lane.rows}"), lane, axis)
 
-    caption = _add(figure, "figcaption")
+    caption = add(figure, "figcaption")
     for style, label in _LEGEND.items():
-        _add(caption, "span", f"key {style}", label)
-    zooms = _add(caption, "span", "zoom")
+        add(caption, "span", f"key {style}", label)
+    zooms = add(caption, "span", "zoom")
     for zoom in _ZOOMS:
         checked = {"checked": ""} if zoom == 1 else {}
-        _add(zooms, "input", "", None, type="radio", name="zoom", id=f"x{zoom}", **checked)
-        _add(zooms, "label", words=f"{zoom}\N{MULTIPLICATION SIGN}").set("for", f"x{zoom}")
+        add(zooms, "input", "", None, type="radio", name="zoom", id=f"x{zoom}", **checked)
+        add(zooms, "label", words=f"{zoom}\N{MULTIPLICATION SIGN}").set("for", f"x{zoom}")
 
 
 def _track(chart: Element, name: str, kind: str, **attributes: str) -> Element:
-    row = _add(chart, "div", kind, None, **attributes)
-    _add(row, "div", "host", name, title=name)
-    return _add(row, "div", "track")
+    row = add(chart, "div", kind, None, **attributes)
+    add(row, "div", "host", name, title=name)
+    return add(row, "div", "track")
 
 
 def _lane(track: Element, lane: lanes.Lane, axis: Axis) -> None:
     for span in lane.faults:
         extent = _extent(axis, span.event["time"], span.end)
         link = _link(track, "fault", span.number, span.event, extent)
-        _add(link, "span", words=str(span.event.get("fault", "fault")))
+        add(link, "span", words=str(span.event.get("fault", "fault")))
     for bar in lane.bars:
         _bar(track, bar, axis)
     for number, event in lane.points:
         place = f"left:{axis.place(event['time']):.4%}"
         link = _link(track, "point" + " failed" * text.failed(event), number, event, place)
         if event["kind"] in ("publish", "stage", "add-node", "remove-node", "power"):
-            _add(link, "span", words=event["kind"])
+            add(link, "span", words=event["kind"])
 
 
 def _bar(track: Element, bar: lanes.Bar, axis: Axis) -> None:
@@ -130,11 +122,11 @@ def _bar(track: Element, bar: lanes.Bar, axis: Axis) -> None:
     label = ": ".join([bar.label.strip(), *failures[:1]])
     summary = filter(None, [label, text.duration(bar.end - bar.start), _FATES.get(bar.fate)])
     extent = _extent(axis, bar.start, bar.end)
-    _add(track, "div", f"bar {bar.style} {bar.fate}", style=extent + row, title=", ".join(summary))
+    add(track, "div", f"bar {bar.style} {bar.fate}", style=extent + row, title=", ".join(summary))
     # A label may run on as far as the next bar, and follows a bar that is only a sliver.
     sliver = axis.place(bar.end) - axis.place(bar.start) < _SLIVER
     room = _extent(axis, bar.end if sliver else bar.start, bar.room)
-    _add(track, "div", f"label {'beside' * sliver}", label, style=room + row)
+    add(track, "div", f"label {'beside' * sliver}", label, style=room + row)
     for number, call in bar.calls:
         hook = call["hook"] if call["hook"] in _NODE_HOOKS else "other"
         extent = _extent(axis, call["time"], lanes.end_of(call))
@@ -143,57 +135,44 @@ def _bar(track: Element, bar: lanes.Bar, axis: Axis) -> None:
 
 def _jobs(body: Element, jobs: Sequence[JobRow] | None) -> None:
     if jobs is None:
-        _add(body, "p", "quiet", "No controller answered, so jobs and their names are missing.")
+        add(body, "p", "quiet", "No controller answered, so jobs and their names are missing.")
     elif jobs:
         rows = _table(body, "Jobs", "Id", "Name", "User", "State", "Nodes")
         for job in jobs:
             fine = job.state in ("PENDING", "RUNNING", "SUSPENDED", "COMPLETED")
-            row = _add(rows, "tr", "" if fine else "failed")
+            row = add(rows, "tr", "" if fine else "failed")
             nodes = hostlist.collect_hostlist(list(job.nodes))
             for cell in (job.id, job.name, job.user, job.state, nodes):
-                _add(row, "td", words=cell)
+                add(row, "td", words=cell)
 
 
 def _events(body: Element, events: Sequence[Event]) -> None:
     if not events:
-        _add(body, "p", "quiet", "The trace has no events.")
+        add(body, "p", "quiet", "The trace has no events.")
         return
     rows = _table(body, "Events", "Time", "Host", "Kind", "Id", "What happened")
     for number, event in enumerate(events):
         style = "failed" if text.failed(event) else "fault" * (event["kind"] == "fault")
-        row = _add(rows, "tr", style, id=f"e{number}")
+        row = add(rows, "tr", style, id=f"e{number}")
         where = (text.clock(event["time"]), event["host"], event["kind"], event.get("id") or "")
         for cell in (*where, text.describe(event)):
-            _add(row, "td", words=str(cell))
+            add(row, "td", words=str(cell))
 
 
 def _table(body: Element, heading: str, *columns: str) -> Element:
-    _add(body, "h2", words=heading)
-    table = _add(body, "table")
-    row = _add(_add(table, "thead"), "tr")
+    add(body, "h2", words=heading)
+    table = add(body, "table")
+    row = add(add(table, "thead"), "tr")
     for column in columns:
-        _add(row, "th", words=column)
-    return _add(table, "tbody")
+        add(row, "th", words=column)
+    return add(table, "tbody")
 
 
 def _link(track: Element, classes: str, number: int, event: Event, style: str) -> Element:
     title = f"{text.clock(event['time'])} {text.describe(event)}"
-    return _add(track, "a", classes, href=f"#e{number}", title=title, style=style)
+    return add(track, "a", classes, href=f"#e{number}", title=title, style=style)
 
 
 def _extent(axis: Axis, start: float, end: float) -> str:
     left = axis.place(start)
     return f"left:{left:.4%};width:{max(axis.place(end) - left, 0):.4%}"
-
-
-def _add(
-    parent: Element, tag: str, classes: str = "", words: str | None = None, **attributes: str
-) -> Element:
-    attributes |= {"class": classes.strip()} if classes.strip() else {}
-    element = SubElement(parent, tag, {key: _visible(value) for key, value in attributes.items()})
-    element.text = words and _visible(words)
-    return element
-
-
-def _visible(content: str) -> str:
-    return "\n".join(map(plain, content.split("\n")))

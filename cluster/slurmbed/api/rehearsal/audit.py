@@ -57,7 +57,9 @@ def audit(inquiry: Inquiry, bench: Bench, options: SiteOptions, build: Build) ->
 
 def _as_written(bench: Bench, site: Site) -> Verdict:
     """Judge the site's own values. This command reads slurm.conf and talks to nobody."""
-    site = _with(site, MAIN, {"SlurmUser": "root", "SlurmdUser": "root"}, [*_OURS, "plugindir"])
+    site = with_settings(
+        site, MAIN, {"SlurmUser": "root", "SlurmdUser": "root"}, [*_OURS, "plugindir"]
+    )
     files = {MAIN: syntax.render(site.confs[MAIN])}
     return bench.attempt(files, "^accepted$", "scontrol", "show", "hostnames", "accepted")
 
@@ -78,10 +80,10 @@ def _slurmctld(bench: Bench, site: Site, options: SiteOptions) -> Verdict:
     if accounting and site.value("prioritytype") in ("", "multifactor", "priority/multifactor"):
         # With no database, that plugin's thread can crash slurmctld as it starts.
         ours["PriorityType"] = "priority/basic"
-    site = _with(
+    site = with_settings(
         site, MAIN, ours, [*_OURS, *hosts.KEYS, "allowgroups", *_NEED_DATABASE * accounting]
     )
-    site = replace(site, confs={**site.confs, MAIN: tuple(map(_on_loopback, site.confs[MAIN]))})
+    site = replace(site, confs={**site.confs, MAIN: tuple(map(on_loopback, site.confs[MAIN]))})
     confs = [name for name in _CONTROLLER_READS if name in site.confs]
     files = {**contained.files, **keys, PLUGSTACK: b""}
     files |= {name: syntax.render(site.confs[name]) for name in confs}
@@ -132,11 +134,15 @@ def _slurmdbd(bench: Bench, site: Site) -> Verdict:
     ours |= {"DebugLevel": "error"} if given.get("debuglevel") in QUIET else {}
     outside = "logfile plugindir authinfo authalttypes authaltparameters dbdaddr dbdbackuphost"
     outside += " storagebackuphost storagepassscript tlstype tlsparameters archivedir archivescript"
-    files = {DATABASE: syntax.render(_with(site, DATABASE, ours, outside.split()).confs[DATABASE])}
+    files = {
+        DATABASE: syntax.render(
+            with_settings(site, DATABASE, ours, outside.split()).confs[DATABASE]
+        )
+    }
     return bench.attempt(files, "mysql_real_connect failed", "slurmdbd", "-D")
 
 
-def _with(site: Site, conf: str, settings: dict[str, str], without: Iterable[str]) -> Site:
+def with_settings(site: Site, conf: str, settings: dict[str, str], without: Iterable[str]) -> Site:
     gone = _pairs(site, conf, {*map(str.lower, settings), *without})
     lines = (added(key, value, conf) for key, value in settings.items())
     return site.edited(dict.fromkeys(gone)).extended(conf, *lines)
@@ -147,7 +153,7 @@ def _pairs(site: Site, conf: str, names: Iterable[str]) -> list[Pair]:
     return [pair for line in site.confs[conf] for pair in line if pair.name in wanted]
 
 
-def _on_loopback(line: Line) -> Line:
+def on_loopback(line: Line) -> Line:
     """Give nodes addresses that need no lookup: as many as the site gave, which Slurm checks."""
     if not line or line[0].name != "nodename" or line[0].value.upper() == "DEFAULT":
         return line

@@ -53,6 +53,14 @@ class Bench:
             raise EngineError(f"the site's files could not be examined: {errors}")
         return json.loads(output)
 
+    def drive(self, files: Mapping[str, bytes], folder: str) -> Any:
+        """Run the package `inside`, which `files` put in a folder, and return what it answers."""
+        argv = ["env", f"PYTHONPATH={folder}", _PYTHON, "-BSm", "inside"]
+        output, errors = self._run(files, {}, _SCRIPT, argv)
+        if not output:
+            raise EngineError(f"the controller could not be driven: {errors}")
+        return json.loads(output)
+
     def _run(
         self, files: Mapping[str, bytes], modes: Mapping[str, int], ours: str, argv: list[str]
     ) -> tuple[str, str]:

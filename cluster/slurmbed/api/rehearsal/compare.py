@@ -35,7 +35,9 @@ def _only_in(findings: Sequence[Finding], others: Sequence[Finding]) -> Iterator
 
 def _identity(finding: Finding) -> tuple[str, str]:
     """A finding stays the same when its line moves, even to another file."""
-    return finding.severity, re.sub(r"(?i)(job ?(id=)?|\.lua:)\d+", r"\1", finding.message)
+    return finding.severity, re.sub(
+        r"(?i)(job ?(id=)?|\.lua:|reached lines? )\d+(-\d+)?", r"\1", finding.message
+    )
 
 
 def _changed(new: Sequence[Check], old: Sequence[Check]) -> Iterator[Check]:

@@ -1,10 +1,14 @@
 """How two configurations differ: in what they say, and in what becomes of requests."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from slurmbed.base.text import cut
+from slurmbed.base.text import cut, plain
+from slurmbed.model.site.notes import place
+
+_MOST_LINES, _MOST_ROWS = 30, 4
 
 Outcome = Literal["accepted", "held", "refused"]
 
@@ -73,12 +77,34 @@ class Behaviour:
             parts.append(f"message {_arrow(old.message, new.message)}")
         return ", ".join(parts)
 
+    def __str__(self) -> str:
+        return f"{self.user}$ {self.request}" + (f"  [{self.detail}]" if self.detail else "")
+
 
 def grouped(rows: Iterable[Behaviour]) -> dict[str, list[Behaviour]]:
     groups: dict[str, list[Behaviour]] = {}
     for row in rows:
         groups.setdefault(row.summary, []).append(row)
     return groups
+
+
+def describe_changes(changes: Iterable[Difference]) -> Iterator[str]:
+    for change in changes:
+        where = f"  ({place(change.file, change.line)})" if change.file and change.line else ""
+        diff = change.diff.split("\n")[2:]
+        more = [f"... {len(diff) - _MOST_LINES} more lines"] if diff[_MOST_LINES:] else []
+        yield "\n".join(map(plain, [f"{change}{where}", *diff[:_MOST_LINES], *more]))
+
+
+def describe_behaviour(rows: Iterable[Behaviour]) -> Iterator[str]:
+    """Yield each group with its first requests, and the partitions of the others."""
+    for summary, group in grouped(rows).items():
+        lines = [f"{summary}:", *map(str, group[:_MOST_ROWS])]
+        if rest := group[_MOST_ROWS:]:
+            named = re.findall(r"--partition=(\S*[^\s;])", " ".join(row.request for row in rest))
+            where = f", as in {cut(', '.join(dict.fromkeys(named)), 200)}" if named else ""
+            lines.append(f"and {len(rest)} more{where}")
+        yield "\n".join(map(plain, lines))
 
 
 def _arrow(old: str | None, new: str | None) -> str:

@@ -6,10 +6,18 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 from xml.etree import ElementTree
 
+from slurmbed.api.rehearsal import differences
+from slurmbed.api.rehearsal.differences import Behaviour, Difference, grouped
+from slurmbed.api.rehearsal.page import Page
 from slurmbed.model.site import ranges
 from slurmbed.model.site.notes import Change, Finding, place
 
 VERSION = 1
+UNREACHED = "no request reached"
+# Why a check is skipped though the site has something for it to try.
+_UNTRIED = re.compile(
+    "the site's |the model has none of its|it is closed to|no partition that works"
+)
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 Outcome = Literal["passed", "failed", "skipped"]
@@ -44,12 +52,36 @@ class Rehearsal:
     # Exactly the Slurm that ran, and in an upgrade the one before it.
     build: str = ""
     upgraded_from: str = ""
+    # How the two sides differ, and the number of requests that each was sent.
+    changes: tuple[Difference, ...] = ()
+    behaviour: tuple[Behaviour, ...] = ()
+    requests: int = 0
+    unrehearsed: tuple[str, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
         """Return what `slurmbed rehearse --json` prints."""
         fields = asdict(self).items()
         lists = {key: list(value) if isinstance(value, tuple) else value for key, value in fields}
+        for row in lists["behaviour"]:
+            row["rewritten"] = list(row["rewritten"])
         return {"version": VERSION, **lists}
+
+    def to_html(self) -> str:
+        """Return one page that needs no other file."""
+        sides = [f"Slurm {self.build or self.slurm}"]
+        sides += [f"upgraded from {self.upgraded_from}"] if self.upgraded_from else []
+        sides += [f"compared with {self.against}"] if self.against else []
+        made = Page(f"Rehearsal of {self.site}", ", ".join(sides), _verdict(self), self.ready)
+        compared = self.against is not None
+        made.findings("New findings" if compared else "Findings", self.findings)
+        made.behaviour(self.behaviour)
+        made.changes(self.changes)
+        made.findings(f"No longer found (lines of {self.against})", self.resolved)
+        checks = [(each.outcome, each.name, each.detail) for each in self.checks]
+        made.table("Checks", ("Outcome", "Check", "Detail"), checks)
+        made.table("Unrehearsed", (), [(each,) for each in self.unrehearsed])
+        made.table("Changed for the model", (), [(each,) for each in _changes(self)])
+        return str(made)
 
     def to_junit(self) -> str:
         """Return JUnit XML, with a test case for each check and each finding."""
@@ -76,6 +108,10 @@ class Rehearsal:
             element.set("file", finding.file)
             if finding.line is not None:
                 element.set("line", str(finding.line))
+        for change in self.changes:
+            case("changes", change.subject, "system-out", f"{change}\n{change.diff}")
+        for summary, rows in grouped(self.behaviour).items():
+            case("behaviour", summary, "system-out", "\n".join(map(str, rows)))
         case("verdict", "ready", None if self.ready else "failure", _verdict(self))
         for attribute, path in (
             ("tests", "testcase"),
@@ -97,12 +133,25 @@ class Rehearsal:
         sections = {
             "Slurm": filter(None, [self.build, earlier]),
             "Changed for the model": _changes(self),
-            "Checks with another outcome" if compared else "Checks": checks,
+            "Changes": differences.describe_changes(self.changes),
+            "Requests with another fate": differences.describe_behaviour(self.behaviour),
+            "Checks that are new or have another outcome" if compared else "Checks": checks,
             f"No longer found (lines of {self.against})": map(str, self.resolved),
             "New findings" if compared else "Findings": _findings(self.findings),
         }
         blocks = [_block(title, lines) for title, lines in sections.items()]
         return "\n\n".join([*filter(None, blocks), _verdict(self)])
+
+
+def unrehearsed(report: Rehearsal, more: Iterable[Change]) -> tuple[str, ...]:
+    """Return what was not tried, but for that which no model can try."""
+    changes = (each for each in (*report.adapted, *more) if each.unrehearsed and not each.inherent)
+    skipped = (e for e in report.checks if e.outcome == "skipped" and _UNTRIED.match(e.detail))
+    return (
+        *(f"{place(e.file, e.line)}: {e.unrehearsed} ({e.message})" for e in changes),
+        *(f"{each.name}: {each.detail}" for each in skipped),
+        *(str(each) for each in report.findings if each.message.startswith(UNREACHED)),
+    )
 
 
 def _block(title: str, lines: Iterable[str]) -> str:
@@ -131,6 +180,11 @@ def _verdict(report: Rehearsal) -> str:
         counts.append(f"{outcomes.count('passed')} of {_count(len(outcomes), 'check')} passed")
     else:
         counts.append(f"{_count(report.unchanged, 'finding')} as in {report.against}")
+    if report.against is not None or report.upgraded_from:
+        counts.append(_count(len(report.changes), "change"))
+        sent = _count(report.requests, "request")
+        counts.append(f"{len(report.behaviour)} of {sent} with another fate")
+    counts.append(f"{len(report.unrehearsed)} unrehearsed")
     verdict = "is ready" if report.ready else "is NOT ready"
     ran = f" Ran {len(report.nodes)} of {report.site_nodes} nodes: {ranges.brief(report.nodes)}."
     summary = f"{report.site} {verdict} for Slurm {report.slurm}: {', '.join(counts)}."

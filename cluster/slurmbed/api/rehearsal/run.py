@@ -12,9 +12,12 @@ from typing import Any, TypeVar, Unpack
 from slurmbed.api.options import RehearsalKeywords
 from slurmbed.api.rehearsal import audit, compare
 from slurmbed.api.rehearsal.bench import open_bench
+from slurmbed.api.rehearsal.effects.controller import Side
+from slurmbed.api.rehearsal.effects.expectations import read_expectations
+from slurmbed.api.rehearsal.effects.study import study
 from slurmbed.api.rehearsal.inquiry import Inquiry
-from slurmbed.api.rehearsal.report import Check, Rehearsal
-from slurmbed.api.rehearsal.sides import sides
+from slurmbed.api.rehearsal.report import Check, Rehearsal, unrehearsed
+from slurmbed.api.rehearsal.sides import old_options, sides
 from slurmbed.api.rehearsal.staging import Stage, Wishes, available
 from slurmbed.api.rehearsal.transition import rehearse_transition
 from slurmbed.base import progress, secrets
@@ -53,6 +56,10 @@ def rehearse(
     job_options: Sequence[str] = (),
     timeout: float = 120,
     against: PathLike | None = None,
+    old_accounts: PathLike | None = None,
+    old_qos: PathLike | None = None,
+    requests: PathLike | None = None,
+    strict: bool = False,
     upgrade: str | None = None,
     file: PathLike | None = None,
     engine: str | None = None,
@@ -61,13 +68,18 @@ def rehearse(
     """Boot a scale model of the site whose /etc/slurm is copied in `site`, and say what breaks.
 
     The options up to `assume` are those of `Cluster`'s `site` table. `jobs` are batch scripts to
-    run as well, `job_options` go to every job, and `timeout` is in seconds for each. Any others
-    are `Cluster`'s. Raises SpecError if the input cannot be used.
+    run as well, `job_options` go to every job, and `timeout` is in seconds for each. The old
+    side, `against`, has `old_accounts` and `old_qos` where they are given. `requests` is a file of
+    requests with their fates. With `strict`, a site is not ready if anything went unrehearsed. Any
+    others are `Cluster`'s. Raises SpecError if the input cannot be used.
     """
     if not timeout > 0:
         raise SpecError(f"timeout must be a positive number of seconds, not {timeout!r}")
     if upgrade is not None and slurm:
         raise SpecError("upgrade names both versions, and so excludes slurm")
+    if against is None and (old_accounts or old_qos):
+        raise SpecError("the old side's accounts and QOS need against, which names its folder")
+    expected = read_expectations(Path(requests)) if requests is not None else None
     own = overlay(read_toml(file) if file else {}, resolve({"slurm": slurm, **options}, Path()))
     stored = own.pop("site").model_dump() if "site" in own else {}
     given = {"path": site, "max_nodes": max_nodes, "include": include, "assume": assume}
@@ -85,21 +97,44 @@ def rehearse(
     if upgrade is not None:
         today, wishes = (replace(wishes, cluster=each) for each in sides(upgrade, own))
     if against is not None:
-        earlier = wishes.site.model_copy(update={"path": Path(against), "include": ()})
-        today = replace(today, site=earlier)
+        today = replace(today, site=old_options(wishes.site, against, old_accounts, old_qos))
     # Both folders are read, and both builds looked at, before anything starts.
     new, old = _read(wishes), _read(today)
     new_build, old_build = _look(wishes), _look(today)
     if new_build.release < old_build.release:
         raise SpecError(f"{upgrade} is no upgrade: it goes from {old_build} to {new_build}")
 
-    report = _rehearse(new, wishes, new_build)
+    report, side = _rehearse(new, wishes, new_build)
+    earlier, old_side = None, Side(old, old, today, _of_slurm(today))
     if against is not None:
-        report = compare.compare(report, _rehearse(old, today, old_build))
+        earlier, old_side = _rehearse(old, today, old_build)
+    found = study(side, old_side if earlier or upgrade else None, expected)
+    report = _with_lua(report, found.of_scripts.get(side, []))
+    report = replace(report, unrehearsed=unrehearsed(report, found.unrehearsed))
+    if earlier:
+        report = compare.compare(report, _with_lua(earlier, found.of_scripts.get(old_side, [])))
+    report = replace(
+        _extended(report, found.checks, found.findings),
+        adapted=(*report.adapted, *_tidied(found.unrehearsed)),
+        changes=(*(found.changes or ()),),
+        behaviour=(*found.behaviour,),
+        requests=found.requests,
+    )
     if upgrade is not None:
         report = replace(report, upgraded_from=str(old_build))
         report = _extended(report, *rehearse_transition(old, today, old_build, new_build))
+    if strict:
+        missed = "\n".join(report.unrehearsed)
+        check = Check("strict", "failed" if missed else "passed", missed or "all was rehearsed")
+        report = _extended(report, [check], [])
     return report
+
+
+def _with_lua(report: Rehearsal, findings: list[Finding]) -> Rehearsal:
+    """Add what the requests found, but for the errors that the model's jobs met as well."""
+    known = {(each.file, each.line, each.severity) for each in report.findings}
+    fresh = [each for each in findings if (each.file, each.line, each.severity) not in known]
+    return _extended(report, [], fresh)
 
 
 def _of_slurm(wishes: Wishes) -> Spec:
@@ -116,9 +151,10 @@ def _look(wishes: Wishes) -> Build:
 
 def _extended(report: Rehearsal, checks: list[Check], findings: list[Finding]) -> Rehearsal:
     checks = [replace(check, detail=_printable(check.detail)) for check in checks]
+    faults = {*(check.outcome for check in checks), *(each.severity for each in findings)}
     return replace(
         report,
-        ready=report.ready and "failed" not in (check.outcome for check in checks),
+        ready=report.ready and not faults & {"failed", "error"},
         checks=(*report.checks, *checks),
         findings=tuple(_tidied([*report.findings, *findings])),
     )
@@ -136,7 +172,7 @@ def _read(wishes: Wishes) -> Site:
     return site
 
 
-def _rehearse(site: Site, wishes: Wishes, build: Build) -> Rehearsal:
+def _rehearse(site: Site, wishes: Wishes, build: Build) -> tuple[Rehearsal, Side]:
     inquiry = Inquiry(site)
     inquiry.add(*model.contain(site, wishes.site).findings, *_check_runtime(site))
     progress.phase(f"Slurm {build.release} reads {wishes.site.path} at its full size")
@@ -145,6 +181,7 @@ def _rehearse(site: Site, wishes: Wishes, build: Build) -> Rehearsal:
     possible, changes = available(wishes, site, build)
     with contextlib.closing(Stage(inquiry, wishes, possible)) as stage:
         booted = readable and stage.boot()
+        side = Side(site, inquiry.site, wishes, _of_slurm(wishes), booted)
         checks = [_start_check(booted, inquiry.stops), *(stage.perform() if booted else [])]
     changes += [*stage.contained(site).changes, *inquiry.changes]
     if stage.model:
@@ -157,7 +194,7 @@ def _rehearse(site: Site, wishes: Wishes, build: Build) -> Rehearsal:
         fix = "Open one, or give what the site's policy asks for with --job-option."
         findings.append(Finding("error", "slurm.conf", None, "no partition ran a job", fix))
     ready = "failed" not in outcomes and "error" not in (each.severity for each in findings)
-    return Rehearsal(
+    report = Rehearsal(
         os.fspath(wishes.site.path),
         str(build.release),
         ready,
@@ -168,6 +205,7 @@ def _rehearse(site: Site, wishes: Wishes, build: Build) -> Rehearsal:
         len(Layout(site).nodes),
         build=str(build),
     )
+    return report, side
 
 
 def _start_check(booted: bool, set_aside: int) -> Check:

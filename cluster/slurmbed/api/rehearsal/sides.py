@@ -1,4 +1,4 @@
-"""The two sides of `--upgrade`: which options belong to the old Slurm, and which to the new."""
+"""The two sides of a change or an upgrade: which options are the old one's, and which the new."""
 
 import re
 from collections.abc import Mapping
@@ -7,12 +7,27 @@ from typing import Any
 
 from slurmbed.actions.upgrade import parse
 from slurmbed.base.errors import SpecError
-from slurmbed.model.spec.options import make_spec
+from slurmbed.model.site.reader import read_site
+from slurmbed.model.spec.options import PathLike, make_spec
 from slurmbed.model.spec.project import package_files
+from slurmbed.model.spec.site import SiteOptions
 
 Options = Mapping[str, Any]
 
 _OF_SLURM = ("base", "debs", "rpms")
+
+
+def old_options(
+    new: SiteOptions, folder: PathLike, accounts: PathLike | None, qos: PathLike | None
+) -> SiteOptions:
+    """The old side has the new one's exports unless it is given its own, or has no database."""
+    own: dict[str, Any] = {"path": Path(folder), "include": ()}
+    shares = read_site(own["path"]).has_accounting
+    for name, given in (("accounts", accounts), ("qos", qos)):
+        own[name] = Path(given) if given else getattr(new, name) if shares else None
+    if new.accounts is None and accounts and read_site(new.path).has_accounting:
+        raise SpecError("the old side has accounts, so the new side needs its own too")
+    return new.model_copy(update=own)
 
 
 def sides(upgrade: str, own: Options) -> tuple[Options, Options]:

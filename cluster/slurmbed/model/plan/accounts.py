@@ -6,18 +6,13 @@ import re
 from slurmbed.base.errors import SpecError
 from slurmbed.model.plan.draft import Draft
 from slurmbed.model.plan.model import SLURM_UID
-from slurmbed.model.spec.accounts import ACCOUNT_NAME
+from slurmbed.model.spec.accounts import ACCOUNT_NAME, SYSTEM_USERS
 from slurmbed.model.spec.model import Spec
 from slurmbed_images.files import File
 from slurmbed_images.protocol import Shared
 
 _FIRST_UID = 1001
 _FIRST_GID = 5001
-_SYSTEM_USERS = {
-    *("root", "daemon", "bin", "sys", "sync", "games", "man", "lp", "mail", "news", "uucp"),
-    *("proxy", "www-data", "backup", "list", "irc", "_apt", "nobody", "sshd", "munge", "slurm"),
-    *("slurmrestd", "mysql"),
-}
 _SYSTEM_UIDS = {*range(200), *range(990, 1000), SLURM_UID, 65534}
 # Groups that every Debian has, under ids that never change.
 _SYSTEM_GROUPS = {
@@ -50,7 +45,7 @@ def _fixed_uids(spec: Spec) -> dict[str, int]:
     if spec.workdir:
         # Tools ask Slurm about the jobs of the name they run under.
         name, uid = spec.workdir.owner
-        usable = re.fullmatch(ACCOUNT_NAME, name) and name not in _SYSTEM_USERS
+        usable = re.fullmatch(ACCOUNT_NAME, name) and name not in SYSTEM_USERS
         owners.insert(0, (name if usable else "user1", uid))
     for name, uid in owners:
         if uid not in _SYSTEM_UIDS and uid not in fixed.values():
@@ -61,7 +56,7 @@ def _fixed_uids(spec: Spec) -> dict[str, int]:
 def add(draft: Draft) -> None:
     spec = draft.spec
     users = uids(spec)
-    if taken := sorted(_SYSTEM_USERS & set(users)):
+    if taken := sorted(SYSTEM_USERS & set(users)):
         raise SpecError(f"the user {taken[0]!r} is a system account, which every host has")
     members: dict[str, list[str]] = {name: [] for name in (*users, *spec.groups)}
     for user in spec.users:

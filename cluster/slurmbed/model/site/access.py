@@ -4,12 +4,15 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from slurmbed.base.text import cut
 from slurmbed.model.site.database import Database
+from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.hosts import Hosts
 from slurmbed.model.site.layout import Layout, Record
 from slurmbed.model.site.notes import Finding, Severity
 from slurmbed.model.site.ranges import expand
 from slurmbed.model.site.syntax import Pair
+from slurmbed.model.spec.accounts import ACCOUNT_NAME, SYSTEM_USERS
 
 _CLOSED = ("down", "drain", "inactive")
 _SYSTEM_GROUPS = ("root", "slurm", "munge")
@@ -72,6 +75,15 @@ def plan(
         account=account,
         qos=database.qos_for(partition, account) if database and account else None,
     ), findings
+
+
+def logins(editor: Editor, users: Sequence[str]) -> list[str]:
+    """Return those of a dump's users that need a Unix account, and can have one."""
+    needed = [name for name in users if name not in {*SYSTEM_USERS, "user1", "user2"}]
+    if odd := [name for name in needed if not re.fullmatch(ACCOUNT_NAME, name)]:
+        message = f"for their names, these users get no Unix account: {cut(', '.join(odd), 80)}"
+        editor.note(None, message, "jobs that they run")
+    return [name for name in needed if re.fullmatch(ACCOUNT_NAME, name)]
 
 
 def is_ordinary_group(name: str) -> bool:

@@ -36,6 +36,11 @@ class Database:
                 )
             )
 
+    @property
+    def users(self) -> list[str]:
+        """The dump's users."""
+        return sorted(self._dump.users) if self._dump else []
+
     def account_for(self, partition: Record) -> str | None:
         """Return an account that may use a partition, if there is one."""
         allowed = [name.lower() for name in partition.items("allowaccounts")]

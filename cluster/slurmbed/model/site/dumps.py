@@ -28,6 +28,7 @@ class Dump:
     # Each account's own limits. The cluster's are under `root`.
     accounts: dict[str, Limits] = field(default_factory=dict)
     parents: dict[str, str] = field(default_factory=dict)
+    users: set[str] = field(default_factory=set)
     with_users: set[str] = field(default_factory=set)
     defined_qos: dict[str, Limits] = field(default_factory=dict)
     named_qos: set[str] = field(default_factory=set)
@@ -62,6 +63,7 @@ def read_dump(path: Path, cluster: str) -> Dump:
                 raise _refusal(path, number, message, "sacctmgr dump CLUSTER")
             parent = name
         elif kind == "user":
+            dump.users.add(name)
             dump.with_users.add(parent)
         else:
             dump.accounts[name], dump.parents[name] = limits, parent

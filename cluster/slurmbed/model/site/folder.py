@@ -21,6 +21,8 @@ class Folder:
         self.path = path
         # Where else than in /etc/slurm the site's includes show the folder to lie on its hosts.
         self.homes: list[str] = []
+        # The files that were read as configuration.
+        self.included: set[str] = set()
 
     @cached_property
     def names(self) -> list[str]:

@@ -177,6 +177,7 @@ def scale(contained: Contained, options: SiteOptions, *, power: bool = False) ->
         grants = [(way.account, way.qos) for way in ways if way.account]
         made["accounting"] = database.options(names.database, grants)
         made["features"].append("accounting")
+        made["users"] += [{"name": name} for name in access.logins(editor, database.users)]
     if site.value("authtype").removeprefix("auth/") == "slurm":
         made["auth"] = "slurm"
     confs = (name for name in (*SENT, PLUGSTACK) if name in result.confs)

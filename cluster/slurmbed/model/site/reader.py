@@ -95,7 +95,10 @@ def read_site(path: Path) -> Site:
     if folder.is_private(DATABASE):
         names.remove(DATABASE)
     confs = {name: tuple(reader.read(name)) for name in names}
-    site, unread = Site(folder, confs), [name for name in folder.names if name not in reader.seen]
+    site, unread = (
+        Site(folder, confs),
+        [name for name in folder.names if name not in folder.included],
+    )
     if lines := own_gres.merge(site, confs.get(own_gres.CONF, ()), unread, reader.read):
         site = Site(folder, {**confs, own_gres.CONF: lines})
     for name in folder.locate(site.value("plugstackconfig") or PLUGSTACK)[:1]:
@@ -110,7 +113,6 @@ def read_site(path: Path) -> Site:
 class _Reader:
     def __init__(self, folder: Folder) -> None:
         self.missing: list[Finding] = []
-        self.seen: set[str] = set()
         self._folder = folder
         self._cluster = ""
         self._chain: list[str] = []
@@ -119,7 +121,7 @@ class _Reader:
     def read(self, name: str, *, words: bool = False) -> Iterator[Line]:
         """With `words`, read lines like plugstack.conf's: a word, and the rest as its value."""
         content = self._folder.read(name)
-        self.seen.add(name)
+        self._folder.included.add(name)
         whole = Pair("", "", BOM, name, 1)
         self._spend("bytes of configuration", len(content), MAX_TEXT_BYTES, whole)
         text = as_text(content, name)

@@ -7,6 +7,11 @@ from pydantic import BeforeValidator, Field
 from slurmbed.model.spec.base import Model, matching, words
 
 ACCOUNT_NAME = r"[A-Za-z_][A-Za-z0-9_.-]{0,31}"
+SYSTEM_USERS = {
+    *("root", "daemon", "bin", "sys", "sync", "games", "man", "lp", "mail", "news", "uucp"),
+    *("proxy", "www-data", "backup", "list", "irc", "_apt", "nobody", "sshd", "munge", "slurm"),
+    *("slurmrestd", "mysql"),
+}
 
 AccountName = Annotated[str, matching(ACCOUNT_NAME, "a user or group name")]
 

@@ -57,4 +57,6 @@ def _summary(old: Fate, new: Fate, rewritten: Collection[str]) -> str:
     )
     if before != after:
         return f"was {before}, now {after}"
-    return f"{after}, with another {', '.join(rewritten) or MESSAGE}"
+    if rewritten:
+        return f"rewritten, with another {', '.join(rewritten)}"
+    return f"{after}, with another message"

@@ -2,15 +2,16 @@
 
 import difflib
 import hashlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
 
 from slurmbed.api.rehearsal.differences import Difference
 from slurmbed.api.rehearsal.effects.controller import Side
 from slurmbed.api.rehearsal.effects.reading import Fields, Key, Reading
 from slurmbed.base import secrets
-from slurmbed.base.text import cut
+from slurmbed.base.text import cut, encode
 from slurmbed.model.site import ranges
 from slurmbed.model.site.layout import Layout, Record
 from slurmbed.model.site.reader import MAIN, Site
@@ -22,8 +23,24 @@ _WRITTEN_AS = {"cputot": "cpus", "availablefeatures": "features", "totalnodes": 
 _DERIVED = ("TRES", "NodeIndices")
 
 
-def of_readings(old: Reading, new: Reading, site: Site, exports: Sequence[str]) -> list[Difference]:
-    """`exports` names the database's tables that are the site's own: `qos`, `accounts`."""
+@dataclass(frozen=True)
+class _File:
+    """`text` is None where it must not be shown."""
+
+    digest: str
+    text: bytes | None
+    executable: bool = False
+    secret: bool = False
+
+    def __str__(self) -> str:
+        named = "secret" if self.secret else f"sha256:{self.digest[:12]}"
+        return named + ", executable" * self.executable
+
+
+def of_readings(
+    old: Reading, new: Reading, site: Site, accounts: bool, qos: bool
+) -> list[Difference]:
+    """`accounts` and `qos` say whether those are the site's own, and not made up."""
     layout, found = Layout(site), []
     for key, before, after in _fields(old.settings, new.settings):
         difference = Difference("setting", key, "", before, after)
@@ -31,34 +48,44 @@ def of_readings(old: Reading, new: Reading, site: Site, exports: Sequence[str]) 
     found += _records("node", old.nodes, new.nodes, ranges.collect, layout.nodes)
     partitions = _records("partition", old.partitions, new.partitions, ",".join, layout.partitions)
     found += (each for each in partitions if each.key not in _DERIVED)
-    if "qos" in exports:
+    if qos:
         found += _records("qos", old.qos, new.qos, ",".join, {})
-    if "accounts" in exports:
+    if accounts:
         own = ({_name(key): fields for key, fields in each.own.items()} for each in (old, new))
         found += _records("association", next(own), next(own), ", ".join, {})
         found += _records("user", old.users, new.users, ",".join, {})
     return found
 
 
-def of_files(old: Side, new: Side) -> Iterator[Difference]:
-    """Compare the configuration files that no command shows, and all the other files."""
-    before, after = _files(old), _files(new)
-    for name in sorted({*before, *after}):
+def of_files(old: Side, new: Side, *, main: bool) -> Iterator[Difference]:
+    """Compare the configuration files that no command shows, and all the other files.
+
+    With `main`, slurm.conf is among them.
+    """
+    exports = [
+        path for each in (old, new) for path in (each.wishes.site.accounts, each.wishes.site.qos)
+    ]
+    before, after = (
+        _files(each.written, {e.resolve() for e in exports if e}) for each in (old, new)
+    )
+    for name in sorted({*before, *after} - ({MAIN} if not main else set())):
         was, now = before.get(name), after.get(name)
         if was == now:
             continue
-        content = (now or was or (b"", False))[0]
-        is_script = name.endswith(".lua") or content.startswith((b"#!", b"\x7fELF"))
-        texts = [each[0] if each else b"" for each in (was, now)]
-        closed = any(secrets.holds_secret(name, text) for text in texts)
+        texts = [each.text if each else b"" for each in (was, now)]
+        is_script = name.endswith(".lua") or any(e and e.executable for e in (was, now))
+        is_script = is_script or any(e and e.startswith(b"#!") for e in texts)
+        kind: Literal["script", "file"] = "script" if is_script else "file"
+        described = (str(each) if each else None for each in (was, now))
         yield Difference(
-            "script" if is_script else "file",
+            kind,
             name,
             "",
-            _described(was, closed),
-            _described(now, closed),
+            next(described),
+            next(described),
             name if now else None,
-            diff="" if closed else _diff(name, *texts),
+            None,
+            _diff(name, *texts),
         )
 
 
@@ -95,8 +122,8 @@ def _records(
         for row in rows:
             alike.setdefault(row, []).append(name)
     for (key, before, after), names in alike.items():
-        record = written.get(names[0])
-        pair = record and record.pairs.get(_WRITTEN_AS.get(key.lower(), key.lower()), record.head)
+        record, own = written.get(names[0]), _WRITTEN_AS.get(key.lower(), key.lower())
+        pair = record.pairs.get(own, record.head) if record else None
         yield _placed(Difference(kind, join(names), key, before, after), pair)
 
 
@@ -109,34 +136,31 @@ def _name(key: Key) -> str:
     return f"{user}@" * bool(user) + account + f"/{partition}" * bool(partition)
 
 
-def _files(side: Side) -> dict[str, tuple[bytes, bool]]:
-    """Return each file's content, and whether it can be run."""
-    site, options = side.written, side.wishes.site
-    folder = site.folder
-    exports = {each.resolve() for each in (options.accounts, options.qos) if each}
-    found = {
-        name: (folder.read(name), folder.is_executable(name))
-        for name in folder.names
-        if name not in folder.included and (folder.path / name).resolve() not in exports
-        if not folder.is_private(name)
-    }
+def _files(site: Site, exports: Collection[Path]) -> dict[str, _File]:
+    folder, found = site.folder, {}
+    for name in folder.names:
+        path = folder.path / name
+        if name in folder.included or path.resolve() in exports or folder.is_private(name):
+            continue
+        with path.open("rb") as file:
+            start = file.read(_MOST_DIFFED)
+            file.seek(0)
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        secret = secrets.holds_secret(name, start)
+        shown = len(start) < _MOST_DIFFED and b"\0" not in start and not secret
+        text = start if shown and not folder.leads_outside(name) else None
+        found[name] = _File(digest, text, bool(folder.mode(name) & 0o111), secret)
     for name, lines in site.confs.items():
         settings = (" ".join(" ".join(pair.raw for pair in line).split()) for line in lines)
-        found[name] = "".join(f"{each}\n" for each in settings).encode(errors="replace"), False
-    del found[MAIN]
+        text = encode("".join(f"{each}\n" for each in settings))
+        found[name] = _File(hashlib.sha256(text).hexdigest(), text)
     return found
 
 
-def _described(file: tuple[bytes, bool] | None, closed: bool) -> str | None:
-    if file is None:
-        return None
-    digest = "secret" if closed else f"sha256:{hashlib.sha256(file[0]).hexdigest()[:12]}"
-    return digest + ", executable" * file[1]
-
-
-def _diff(name: str, old: bytes, new: bytes) -> str:
-    if b"\0" in old + new or len(old + new) > _MOST_DIFFED:
+def _diff(name: str, old: bytes | None, new: bytes | None) -> str:
+    if old is None or new is None:
         return ""
-    before, after = (each.decode(errors="replace").splitlines() for each in (old, new))
+    # A secret may span lines, so each text is masked whole.
+    before, after = (secrets.redact(e.decode(errors="replace")).splitlines() for e in (old, new))
     lines = difflib.unified_diff(before, after, f"old/{name}", f"new/{name}", lineterm="", n=2)
-    return secrets.redact("\n".join(cut(line, 300) for line in lines))
+    return "\n".join(cut(line, 300) for line in lines)

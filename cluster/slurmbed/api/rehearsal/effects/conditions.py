@@ -192,7 +192,9 @@ class _Reader:
 
     def _owner(self, index: int) -> str:
         hook = self._within(index)[-1]
-        existing = hook.name == "slurm_job_modify" and self._texts[index - 2] in hook.parameters[1:2]
+        existing = (
+            hook.name == "slurm_job_modify" and self._texts[index - 2] in hook.parameters[1:2]
+        )
         return EXISTING if existing else ""
 
     def _product(self, index: int) -> int | None:

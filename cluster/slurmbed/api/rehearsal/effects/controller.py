@@ -17,57 +17,75 @@ from slurmbed.model.site.database import Database
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.reader import Site
-from slurmbed_images.protocol import LIB
+from slurmbed.model.spec.model import Spec
 
 _POLICIES = {"jobsubmitplugins": "job_submit.lua", "clifilterplugins": "cli_filter.lua"}
 _INSIDE = files(__package__) / "inside"
 
 
-class Unanswered(SlurmbedError):
-    """The controller did not start, or stopped answering."""
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Side:
-    """`written` is a site as its folder has it, and `running` is what Slurm would start with."""
+    """`written` is a site as its folder has it, and `running` is what Slurm starts with, if it
+    `starts`. `slurm` has the options that choose its Slurm."""
 
     written: Site
     running: Site
     wishes: Wishes
+    slurm: Spec
+    starts: bool = True
 
     @property
     def policies(self) -> list[str]:
         """The names of the Lua scripts that see each request."""
         site = self.running
-        named = (name for key, name in _POLICIES.items() if "lua" in site.value(key).lower())
-        return [name for name in named if site.folder.has(name)]
+        named = ((site.setting(key), name) for key, name in _POLICIES.items())
+        return [name for p, name in named if p and p.has_plugin("lua") and site.folder.has(name)]
+
+    @property
+    def spec(self) -> Spec:
+        features = ("accounting",) * self.running.has_accounting
+        return self.slurm.model_copy(update={"features": features})
+
+
+class Unanswered(SlurmbedError):
+    """A side's controller did not start, or stopped answering."""
+
+    def __init__(self, side: Side, why: str) -> None:
+        super().__init__(why)
+        self.side = side
 
 
 class Controller:
     def __init__(self, side: Side, bench: Bench) -> None:
         self.side, self._bench = side, bench
         self._contained = model.contain(side.running, side.wishes.site)
+        self._editor = Editor(site := self._contained.site)
+        layout = Layout(site)
+        self._database = (
+            Database(self._editor, layout, side.wishes.site) if site.has_accounting else None
+        )
+        self.users = self._database.users if self._database else []
+        self.groups = [g for each in layout.partitions.values() for g in each.items("allowgroups")]
         self.answers: dict[Request, Answer] = {}
         # What the site's Lua has noted: see watch.lua.
         self.notes: list[str] = []
 
-    def survey(self, groups: Sequence[str]) -> Reading:
-        """Load the site's exports, and return how Slurm reads all that it was given."""
+    def survey(self, users: Sequence[str], groups: Sequence[str]) -> Reading:
+        """Make these Unix accounts, load the site's exports, and return how Slurm reads it all."""
         site, contained = setup.for_survey(self._contained.site), self._contained
-        order: dict[str, Any] = {"accounting": site.has_accounting, "users": {"nobody": groups}}
-        editor = Editor(site)
-        if site.has_accounting:
-            database = Database(editor, Layout(site), self.side.wishes.site)
-            stages = database.options("", [])
+        order: dict[str, Any] = {"users": {"nobody": groups, **dict.fromkeys(users, ())}}
+        if self._database:
+            stages = self._database.options("", [])
             # The model's own users would pass for the site's.
             for stage in ("before", "after"):
                 order[stage] = [each for each in stages[stage] if each[:2] != ["add", "user"]]
             order["before"].insert(0, ["add", "cluster", site.value("clustername")])
-            order["users"] |= dict.fromkeys(database.users, ())
-        sent = {**contained.files, **editor.files, **setup.files(site)}
+        sent = {**contained.files, **self._editor.files, **setup.files(site)}
         for each in _INSIDE.iterdir():
             if each.name.endswith(".py"):
                 sent[f"{setup.HOME}/inside/{each.name}"] = each.read_bytes()
+        # The first attempt starts munged.
+        self._bench.attempt({}, "^$", "true")
         return read(self._step("survey", order, sent), self.side.written, site)
 
     def open(self, users: Mapping[str, Sequence[str]], commands: Sequence[Sequence[str]]) -> None:
@@ -85,13 +103,14 @@ class Controller:
         self.answers = dict(zip(requests, answers, strict=False)) | self.answers
         self.notes = result["notes"]
         if len(answers) < len(requests):
-            raise Unanswered("the site's Lua does not end, so no more requests were sent")
+            raise Unanswered(
+                self.side, "the site's Lua does not end, so no more requests were sent"
+            )
         return answers
 
     def _step(self, step: str, order: Mapping[str, Any], sent: Mapping[str, bytes]) -> Any:
         sent = {**sent, f"{setup.HOME}/order.json": json.dumps({"step": step, **order}).encode()}
-        argv = ["env", f"PYTHONPATH={setup.HOME}", f"{LIB}/bin/python3", "-BSm", "inside"]
-        reply = json.loads(self._bench.run(sent, *argv))
+        reply = self._bench.drive(sent, setup.HOME)
         if "failure" in reply:
-            raise Unanswered(reply["failure"])
+            raise Unanswered(self.side, reply["failure"])
         return reply["result"]

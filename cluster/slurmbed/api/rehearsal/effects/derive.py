@@ -86,7 +86,9 @@ class Deriver:
             if any(limit.of.startswith("gres/gpu") for limit in self._all(name)):
                 more.append({**timed, "gres": "gpu:1"})
             demanded = {k: v for c in cases for k, v in c.options.items() if v == "other"}
-            words = {key: demanded[key] for key in ("comment", "job-name") if key in demanded}
+            words: Options = {
+                key: demanded[key] for key in ("comment", "job-name") if key in demanded
+            }
             more += [{**timed, **words, "mem": "100", "ntasks": "1"}] if cases else []
             ways += [new for each in more if (new := Way(way.person, each)) not in ways]
         return ways or [Way(people[0], {})]

@@ -83,7 +83,9 @@ def of_database(record: Fields) -> set[Limit]:
 def of_cluster(reading: Reading) -> set[Limit]:
     settings = reading.settings
     own = {"MaxArraySize": "index", "MaxTasksPerNode": "cpu each"}
-    found = {Limit(of, int(n)) for key, of in own.items() if (n := settings.get(key, "")).isdecimal()}
+    found = {
+        Limit(of, int(n)) for key, of in own.items() if (n := settings.get(key, "")).isdecimal()
+    }
     for name, count in re.findall(r"([^,:]+)(?::(\d+))?", settings.get("Licenses", "")):
         found.add(Limit(f"license/{name}", int(count or 1)))
     return found

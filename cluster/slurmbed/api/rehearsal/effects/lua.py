@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from slurmbed.api.rehearsal.effects.conditions import functions
 from slurmbed.api.rehearsal.effects.requests import Answer, Request
+from slurmbed.api.rehearsal.report import UNREACHED
 from slurmbed.base.text import cut
 from slurmbed.check.source import Source
 from slurmbed.model.site.folder import Folder
@@ -21,7 +22,9 @@ def errors(folder: Folder, answers: Mapping[Request, Answer], script: str) -> li
     for request, answer in answers.items():
         for note in answer.errors:
             _, message, *stack = note.split("\t")
-            places = zip(map(_name, itertools.repeat(folder), stack[::2]), stack[1::2], strict=False)
+            places = zip(
+                map(_name, itertools.repeat(folder), stack[::2]), stack[1::2], strict=False
+            )
             place = next(((name, int(line)) for name, line in places if name), (script, None))
             found.setdefault(place, []).append((request, re.sub(r"^\S+\.lua:\d+: ", "", message)))
     findings = []
@@ -59,7 +62,7 @@ def unreached(folder: Folder, policies: Sequence[str], notes: Sequence[str]) -> 
             lines = f"line {first}" if first == last else f"lines {first}-{last}"
             text = cut(source.text.split("\n")[first - 1].strip(), 80)
             fix = "Add a request that gets there to the file of --requests."
-            yield Finding("warning", name, first, f"no request reached {lines}: {text}", fix)
+            yield Finding("warning", name, first, f"{UNREACHED} {lines}: {text}", fix)
 
 
 def _runs(source: Source, ran: set[int], called: list[list[str]]) -> Iterator[tuple[int, int]]:

@@ -13,10 +13,11 @@ Fields = dict[str, str]
 Key = tuple[str, str, str]
 
 _UNSET = ("(null)", "N/A")
-_OF_NODES = (
+_NODE_WORDS = (
     "CPUTot Boards Sockets CoresPerSocket ThreadsPerCore CoreSpecCount CPUSpecList RealMemory "
     "MemSpecLimit TmpDisk Weight AvailableFeatures Gres"
-).split()
+)
+_OF_NODES = _NODE_WORDS.split()
 # What a node's line can say that Slurm shows under another name.
 _SHOWN_OF_NODES = ("cpus", "features", "socketsperboard", *map(str.lower, _OF_NODES))
 _NO_SETTING = re.compile(r"BOOT_TIME|HASH_VAL|NEXT_JOB_ID|SLURM_CONF|SLURM_VERSION|.*\[\d+\]")

@@ -11,14 +11,15 @@ from slurmbed.api.rehearsal.differences import Fate
 SCRIPT = "#!/bin/sh\ntrue\n"
 
 # What a submission sets, or a policy may. The rest of `scontrol show job` tells of the moment.
-JOB_FIELDS = (
+_JOB_WORDS = (
     "Partition Account QOS TimeLimit TimeMin NumNodes NumCPUs NumTasks CPUs/Task MinCPUsNode "
     "MinMemoryNode MinMemoryCPU MinTmpDiskNode NtasksPerN:B:S:C ReqB:S:C:T TresPerJob TresPerNode "
     "TresPerSocket TresPerTask CpusPerTres MemPerTres Features Prefer Licenses Reservation "
     "ReqNodeList ExcNodeList OverSubscribe Exclusive Contiguous CoreSpec Network Switches Nice "
     "Requeue Reboot Dependency ArrayTaskThrottle JobName Comment AdminComment Extra WCKey "
     "MCS_label MailUser MailType WorkDir StdOut StdErr Billing"
-).split()
+)
+JOB_FIELDS = _JOB_WORDS.split()
 
 _UNSET = ("", "(null)", "N/A", "*")
 _FREE_TEXT = re.compile(r"(?m)^ +(\w*Comment|Extra|WorkDir|Std\w+|Command|SubmitLine)=(.*)\n")

@@ -97,6 +97,11 @@ def _common(site: Site) -> Site:
     if not site.has_accounting:
         ours["PriorityType"] = "priority/basic"
     site = with_settings(site, MAIN, ours, [*hosts.KEYS, *_NEVER.split()])
+    # Only a slurmd can detect devices.
+    detectors = (
+        p for line in site.confs.get("gres.conf", ()) for p in line if p.name == "autodetect"
+    )
+    site = site.edited({pair: pair.with_value("off") for pair in detectors})
     lines = (on_loopback(line) for line in site.confs[MAIN] if line)
     return replace(site, confs={**site.confs, MAIN: tuple(lines)})
 

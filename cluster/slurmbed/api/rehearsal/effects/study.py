@@ -14,9 +14,9 @@ from slurmbed.api.rehearsal.effects.expectations import Expectations
 from slurmbed.api.rehearsal.effects.policy import Case
 from slurmbed.api.rehearsal.effects.reading import Reading
 from slurmbed.api.rehearsal.effects.requests import Request
-from slurmbed.api.rehearsal.report import Check
+from slurmbed.api.rehearsal.report import Check, Outcome
 from slurmbed.base import parallel, progress
-from slurmbed.model.site.notes import Finding
+from slurmbed.model.site.notes import Change, Finding
 from slurmbed.model.site.reader import MAIN
 
 MOST_REQUESTS = 5000
@@ -27,19 +27,49 @@ _BATCH = 200
 
 @dataclass
 class Study:
-    """`findings` has a list for each side. The checks are of the last side."""
+    """`of_scripts` has each side's findings in its Lua. The other findings are the new side's."""
 
-    findings: list[list[Finding]]
+    of_scripts: dict[Side, list[Finding]] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
-    changes: list[Difference] = field(default_factory=list)
+    unrehearsed: list[Change] = field(default_factory=list)
+    # None if Slurm has not read both sides.
+    changes: list[Difference] | None = None
     behaviour: list[Behaviour] = field(default_factory=list)
     requests: int = 0
-    unrehearsed: list[str] = field(default_factory=list)
+
+    def miss(self, why: str, what: str) -> None:
+        self.unrehearsed.append(Change(MAIN, None, why, what))
 
 
-def study(sides: Sequence[Side], expected: Expectations | None) -> Study:
-    """`sides` has the new side last, after the old one if there is any."""
-    result = Study([[] for _ in sides])
+def study(new: Side, old: Side | None, expected: Expectations | None) -> Study:
+    """A side that Slurm does not run is left out. Only the new one is at fault for that."""
+    result, why = Study(), "Slurm does not start"
+    if old and old.starts and new.starts:
+        try:
+            _run([old, new], expected, result)
+        except Unanswered as error:
+            why = str(error)
+            if error.side is new:
+                return _with_files(_failed(result, error), old, new)
+            result = Study(changes=result.changes)
+        else:
+            return _with_files(result, old, new)
+    if old:
+        message = f"the two sides were not compared by their requests: {why}"
+        result.miss(message, "what the change does to requests")
+        if new.starts:
+            where = f"with the old side, {old.wishes.site.path}"
+            result.findings.append(Finding("warning", MAIN, None, f"{message} ({where})"))
+    if new.starts and (expected or new.policies):
+        try:
+            _run([new], expected, result)
+        except Unanswered as error:
+            _failed(result, error)
+    return _with_files(result, old, new) if old else result
+
+
+def _run(sides: Sequence[Side], expected: Expectations | None, result: Study) -> None:
     with contextlib.ExitStack() as stack:
         controllers = [
             Controller(side, stack.enter_context(open_bench(side.spec, side.wishes.engine)))
@@ -47,13 +77,23 @@ def study(sides: Sequence[Side], expected: Expectations | None) -> Study:
         ]
         try:
             _Inquest(controllers, expected, result).run()
-        except Unanswered as error:
-            message = f"what the site does to requests is not known: {error}"
-            result.findings[-1].append(Finding("error", MAIN, None, message))
-    for controller, findings in zip(controllers, result.findings, strict=True):
-        for script in controller.side.policies[:1]:
-            findings += lua.errors(controller.side.running.folder, controller.answers, script)
-    result.requests = len(controllers[-1].answers)
+        finally:
+            result.requests = len(controllers[-1].answers)
+            for each in controllers:
+                found = result.of_scripts.setdefault(each.side, [])
+                for script in each.side.policies[:1]:
+                    found += lua.errors(each.side.running.folder, each.answers, script)
+
+
+def _failed(result: Study, error: Unanswered) -> Study:
+    message = f"what the site does to requests is not known: {error}"
+    result.findings.append(Finding("error", MAIN, None, message))
+    return result
+
+
+def _with_files(result: Study, old: Side, new: Side) -> Study:
+    files = changes.of_files(old, new, main=result.changes is None)
+    result.changes = [*(result.changes or ()), *files]
     return result
 
 
@@ -69,24 +109,26 @@ class _Inquest:
         controllers, sides, result = self._controllers, self._sides, self._result
         progress.phase("a controller with every node reads the site")
         # The same order gives a user the same id on each side.
-        users = sorted({user for side in sides for user in side.users})
-        groups = sorted({group for side in sides for group in side.groups})
-        readings = parallel.each(lambda each: each.survey(users, groups), controllers)
-        exports = [e for e in ("accounts", "qos") if any(getattr(s.wishes.site, e) for s in sides)]
+        users = sorted({user for each in controllers for user in each.users if ":" not in user})
+        groups = sorted({g for each in controllers for g in each.groups if people.is_name(g)})
+        readings = parallel.each(methodcaller("survey", users, groups), controllers)
+        dumped = any(side.wishes.site.accounts for side in sides)
         if len(sides) == 2:
-            tables = [*exports, "qos"] if exports else []
-            result.changes = changes.of_readings(*readings, sides[-1].written, tables)  # type: ignore[call-arg]
+            exported = dumped or any(side.wishes.site.qos for side in sides)
+            old, new = readings
+            result.changes = changes.of_readings(old, new, sides[1].written, dumped, exported)
         cases = [*self._cases()]
-        deriver = Deriver(readings, cast := self._open(readings, cases, "accounts" in exports), sides[-1].wishes.job_options)
+        cast = self._open(readings, cases, dumped)
         self._check_expectations(cast.all[0].user)
+        deriver = Deriver(readings, cast, sides[-1].wishes.job_options)
         deriver.find_ways(self._send, cases)
         requests = deriver.requests(cases)
         if (left := len(requests) - MOST_REQUESTS) > 0:
-            result.unrehearsed.append(f"{left} requests beyond the first {MOST_REQUESTS}")
+            result.miss(f"{MOST_REQUESTS} derived requests were sent", f"{left} more")
         self._send(requests[:MOST_REQUESTS])
-        for controller, findings in zip(controllers, result.findings, strict=True):
-            side = controller.side
-            findings += lua.unreached(side.running.folder, side.policies, controller.notes)
+        for each in controllers:
+            folder, policies = each.side.running.folder, each.side.policies
+            result.of_scripts[each.side] = [*lua.unreached(folder, policies, each.notes)]
         if len(sides) == 2:
             result.behaviour = self._compare()
 
@@ -95,14 +137,16 @@ class _Inquest:
             for source in lua.scripts(side.running.folder, side.policies).values():
                 yield from policy.cases(source)
 
-    def _open(self, readings: Sequence[Reading], cases: Sequence[Case], dumped: bool) -> people.People:
+    def _open(
+        self, readings: Sequence[Reading], cases: Sequence[Case], dumped: bool
+    ) -> people.People:
         def named(option: str) -> list[str]:
             return [value for case in cases if (value := case.options.get(option))]
 
         cast, expected = people.People(readings, dumped, named("account")), self._expected
         guests = [*named(policy.USER), *(each.request.user for each in expected.all)]
         guests = [name for name in dict.fromkeys(guests) if name not in ("", "root")]
-        unix = dict.fromkeys(guests, cast.groups) | cast.unix() | expected.groups
+        unix = {**dict.fromkeys(guests, cast.groups), **cast.unix(), **expected.groups}
         parallel.each(
             lambda pair: pair[0].open(unix, cast.commands(pair[1], guests)),
             [*zip(self._controllers, readings, strict=True)],
@@ -118,8 +162,8 @@ class _Inquest:
             if objection := each.objection(answer):
                 fix = "Correct the site, or what the request expects."
                 message = f"{name}: {objection}"
-                result.findings[-1].append(Finding("error", expected.file, each.line, message, fix))
-            outcome = "failed" if objection else "passed"
+                result.findings.append(Finding("error", expected.file, each.line, message, fix))
+            outcome: Outcome = "failed" if objection else "passed"
             result.checks.append(Check(name, outcome, objection or str(answer.fate)))
 
     def _send(self, requests: Sequence[Request]) -> list[tuple[bool, ...]]:
@@ -144,7 +188,6 @@ class _Inquest:
         for controller in self._controllers:
             for request, answer in zip(again, controller.send(again), strict=True):
                 unsteady.update(behaviour.differing(controller.answers[request].fate, answer.fate))
-        self._result.unrehearsed += [
-            f"a job's {key}, which varies when a request is repeated" for key in sorted(unsteady)
-        ]
+        for key in sorted(unsteady):
+            self._result.miss(f"a job's {key} varies when a request is repeated", "a change in it")
         return [*behaviour.compare(old, new, unsteady).values()]

@@ -54,7 +54,7 @@ def survey(order: Mapping[str, Any]) -> dict[str, str]:
     enrol(order["users"])
     NOTES.touch()
     NOTES.chmod(0o666)
-    if order["accounting"]:
+    if "before" in order:
         _start_database()
         _manage(order["before"])
     controller = _start_controller({})
@@ -62,7 +62,7 @@ def survey(order: Mapping[str, Any]) -> dict[str, str]:
     shown |= {kind: run("scontrol", "-ao", "show", kind) for kind in ("nodes", "partitions")}
     controller.terminate()
     controller.wait()
-    if order["accounting"]:
+    if "before" in order:
         _manage(order["after"])
         shown |= {name: run("sacctmgr", "-P", "show", *words) for name, words in _TABLES.items()}
     return shown
@@ -116,7 +116,12 @@ def wait(what: str, holds: Callable[[], object], pause: float = 0.02) -> None:
 
 def _manage(commands: Sequence[Sequence[str]]) -> None:
     for command in commands:
-        run("sacctmgr", "--immediate", *command, harmless=("Nothing new added", "lready exist"))
+        if list(command[:2]) != ["modify", "qos"]:
+            run("sacctmgr", "-i", *command, harmless=("Nothing new added", "lready exist"))
+        elif not _succeeds(["sacctmgr", "-i", *command]):
+            # The model has reported the columns that do not load.
+            for setting in command[4:]:
+                _succeeds(["sacctmgr", "-i", *command[:4], setting])
 
 
 def _start_database() -> None:

@@ -16,8 +16,10 @@ _PASS = b"Running job scheduler"
 _SUBMITTED = re.compile(r"(?m)^(?:Submitted batch job |(?=\d+(?:;\S+)?$))(\d+)")
 _ALLOCATED = re.compile(rb"_slurm_rpc_allocate_resources:? JobId=(\d+)")
 _STATES = re.compile(r"JobState=(\S+) Reason=(\S+)")
-_UNHEARD = re.compile("Unable to contact slurm controller|Zero Bytes were|Socket timed out")
-_MOST_ENDLESS = 3
+_UNHEARD = re.compile(
+    "Unable to contact slurm|Zero Bytes were|Socket timed out|Resource temporarily unavailable"
+)
+_MOST_TRIES = _MOST_ENDLESS = 3
 _MOST_PASSES = 50
 
 
@@ -37,20 +39,24 @@ def send(order: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _answer(request: Mapping[str, Any]) -> dict[str, Any]:
-    """`shown` is empty if the request was refused."""
+    """`shown` is empty if the request was refused. A lost connection is no refusal."""
+    for _ in range(_MOST_TRIES):
+        if not _UNHEARD.search((answer := _try(request))["said"]):
+            return answer
+        run("scancel", "--quiet", f"--user={request['user']}")
+    last = (HOME / "slurmctld.out").read_text(errors="replace").splitlines()[-2:]
+    said = "; ".join([answer["said"].strip(), *last])
+    raise Failure(f"slurmctld does not answer `{' '.join(request['argv'])}`: {said}")
+
+
+def _try(request: Mapping[str, Any]) -> dict[str, Any]:
     user, argv = request["user"], request["argv"]
-    if argv[0] == "sbatch":
-        _, said = _command(user, argv, request["script"])
-        job = match[1] if (match := _SUBMITTED.search(said)) else None
-        said = re.sub(_SUBMITTED.pattern + ".*", "", said)
-        answer = _follow(job, said, request)
-    else:
+    if argv[0] != "sbatch":
         with _interactive(user, argv) as (job, said):
-            answer = _follow(job, said, request)
-    if _UNHEARD.search(answer["said"]):
-        last = (HOME / "slurmctld.out").read_text(errors="replace").splitlines()[-2:]
-        raise Failure(f"slurmctld stopped answering at `{' '.join(argv)}`: {'; '.join(last)}")
-    return answer
+            return _follow(job, said, request)
+    _, said = _command(user, argv, request["script"])
+    job = match[1] if (match := _SUBMITTED.search(said)) else None
+    return _follow(job, re.sub(f"{_SUBMITTED.pattern}.*", "", said), request)
 
 
 def _follow(job: str | None, said: str, request: Mapping[str, Any]) -> dict[str, Any]:
