@@ -221,7 +221,11 @@ def test_cloud_nodes_in_two_carriers_under_auth_slurm(slurm, build):
         wanted = "sinfo -h -n n[62-64] -o '%N %t'"
         up = ["n[62-64]", "idle"]
         wait_for("a boot", lambda: (now := out(c, wanted).split()) == up or NotYet(str(now)), 90)
-        assert sorted(out(c, "srun -w n[62-64] hostname", on="n63").split()) == ["n62", "n63", "n64"]
+        assert sorted(out(c, "srun -w n[62-64] hostname", on="n63").split()) == [
+            "n62",
+            "n63",
+            "n64",
+        ]
         with c.host("n63").kill():
             assert out(c, "srun -w n62 hostname", on="n62") == "n62\n"
         c.reset()
@@ -233,7 +237,9 @@ def test_cloud_nodes_in_two_carriers_under_auth_slurm(slurm, build):
 def test_a_boot_looks_at_the_machine_first(slurm, monkeypatch):
     monkeypatch.setattr(room, "_THREADS", 10**8)
     cluster = Cluster(500, slurm=slurm)
-    with pytest.raises(SpecError, match=r"500 idle nodes need .* kernel.pid_max leaves room for \d"):
+    with pytest.raises(
+        SpecError, match=r"500 idle nodes need .* kernel.pid_max leaves room for \d"
+    ):
         cluster.start()
     assert not containers(cluster)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from slurmbed.api.rehearsal import refusals
+from slurmbed.api.rehearsal import refusals, remedies
 from slurmbed.api.rehearsal.inquiry import Inquiry
 from slurmbed.api.rehearsal.messages import Message, Verdict
 from slurmbed.model import loading
@@ -143,3 +143,45 @@ def test_only_a_refusal_by_the_sites_script_is_deliberate(make_site, said, delib
     lua = 'slurm.log_user("too wide for %s, sorry", name) return slurm.ESLURM_ACCESS_DENIED'
     site = read_site(make_site(f"{HEAD}JobSubmitPlugins=lua\n{TAIL}", {"job_submit.lua": lua}))
     assert refusals.is_deliberate(site, said) is deliberate
+
+
+def test_a_correction_that_slurm_refuses_is_withdrawn(make_site):
+    def trial(site):
+        items = site.value("launchparameters").split(",")
+        bad = [Message("fatal", f"Bad LaunchParameter: {e}") for e in items if e != "test_exec"]
+        return Verdict(not bad, (*bad,))
+
+    inquiry = Inquiry(read_site(make_site(f"{HEAD}LaunchParameters=test_exe\n{TAIL}")))
+    inquiry.vocabulary = remedies.Vocabulary(lambda: ["test_exe_", "test_exez", "test_exec"])
+    assert inquiry.settle(trial, ["slurm.conf"]) and inquiry.stops == 1
+    assert [each.fix for each in inquiry.findings] == [
+        "In LaunchParameters, write test_exec for test_exe."
+    ]
+    assert len(inquiry.changes) == 1
+
+
+@pytest.mark.parametrize(
+    ("line", "said", "advice"),
+    [
+        ("PreemptMode=SUSPEND", "PreemptMode=SUSPEND requires GANG too", "=SUSPEND,GANG."),
+        ("PriorityUsageResetPeriod=MONTH", 'Bad value "MONTH"', "write MONTHLY for MONTH."),
+        ("HealthCheckNodeState=IDLE,ALL", "Invalid value ALL", "keep the rest. Its values include"),
+        ("TaskPluginParam=Sched", "Bad TaskPluginParam: Sched", "None, Sockets, Cores"),
+    ],
+)
+def test_a_fix_names_the_values_that_a_key_takes(make_site, line, said, advice):
+    site = read_site(make_site(f"{HEAD}{line}\n{TAIL}"))
+    pair, known = site.confs["slurm.conf"][2][0], remedies.Vocabulary(lambda: ["sche"])
+    assert advice in remedies.remedy(site, pair, said, known).advice
+
+
+@pytest.mark.parametrize(("cause", "line"), [("GANG", 7), ("SUSPEND,GANG", 3)])
+def test_a_partitions_value_is_not_laid_on_the_clusters(make_site, cause, line):
+    def trial(site):
+        values = [pair.value for each in site.confs["slurm.conf"] for pair in each]
+        return Verdict(True, (Message("error", "PreemptMode=GANG ignored"),) * (cause in values))
+
+    own = "PartitionName=q PreemptMode=OFF\nPartitionName=r PreemptMode=GANG\n"
+    inquiry = Inquiry(read_site(make_site(f"{HEAD}PreemptMode=SUSPEND,GANG\n{TAIL}{own}")))
+    inquiry.settle(trial, ["slurm.conf"])
+    assert [each.line for each in inquiry.findings] == [line]

@@ -4,6 +4,7 @@ Each time it stops, the setting at fault is noted and set aside, and Slurm is as
 is at fault only if Slurm names its line, or no longer says the same without it.
 """
 
+import copy
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -25,6 +26,7 @@ _NEEDED = {
     "No SlurmctldHost": ("SlurmctldHost", "controller"),
 }
 _FRAME = ("clustername", "slurmctldhost", "controlmachine", "nodename", "partitionname")
+_REFUSED_WORD = re.compile(r"(?i)(?:bad|invalid|unrecognized).*: (\w+)$")
 _SUMMARY = re.compile(
     r"Unable to process|^cannot (create|find) .* (context|plugin)|[Ff]ailed to initialize"
     r"|initialization failed|Could not open/read/parse|error opening/reading|Unable to establish"
@@ -48,6 +50,8 @@ class Inquiry:
         self._lost_keys: set[str] = set()
         self._findings: dict[object, Finding] = {}
         self._stopped: set[object] = set()
+        # The corrections of the last round that Slurm has yet to confirm.
+        self._guesses: list[str] = []
 
     @property
     def findings(self) -> list[Finding]:
@@ -66,9 +70,18 @@ class Inquiry:
 
     def settle(self, trial: Trial, confs: Sequence[str], least: int = 2) -> bool:
         """Repeat a trial until Slurm accepts what is left. Return False if it never does."""
-        ask = _Asker(trial)
+        ask, before = _Asker(trial), self._state()
         for _ in range(MAX_ROUNDS):
             verdict = ask(self.site)
+            if refuted := self._refuted(verdict):
+                # Neither the advice nor Slurm's complaint of it may reach the report.
+                vars(self).update(before)
+                self.vocabulary = replace(
+                    self.vocabulary, refuted=self.vocabulary.refuted | refuted
+                )
+                verdict = ask(self.site)
+            self._guesses = []
+            before = self._state()
             if verdict.accepted:
                 self.hear(verdict.messages, confs, least, trial)
                 return True
@@ -95,6 +108,8 @@ class Inquiry:
             for message in messages
             if not self._record_in_script(message)
         }
+        if trial:
+            accused = {each: self._by_level(pairs, each, trial) for each, pairs in accused.items()}
         guesses = [
             pair
             for message, pairs in accused.items()
@@ -113,9 +128,33 @@ class Inquiry:
                 severity = message.severity if pairs else "warning"
                 self.add(Finding(severity, confs[0], None, message.text, "", message.effect))
 
+    def _by_level(self, pairs: list[Pair], message: Message, trial: Trial) -> list[Pair]:
+        """Where the cluster and its partitions both set the accused key, find whose it is."""
+        general = self.site.setting(pairs[0].name) if pairs else None
+        lines = self.site.lines("partitionname") if general else []
+        own = [pair for line in lines for pair in line[1:] if pair.name == pairs[0].name]
+        if not general or not own:
+            return pairs
+
+        def said_without(gone: list[Pair]) -> bool:
+            return message in trial(self.site.edited(dict.fromkeys(gone))).messages
+
+        if said_without(own):
+            return [general]
+        values = {pair.value for pair in own}
+        guilty = {value for value in values if said_without([p for p in own if p.value != value])}
+        return [pair for pair in own if pair.value in guilty]
+
     def set_aside(self, pair: Pair, new: Pair | None = None) -> None:
         self.site = self.site.edited({pair: new})
         self._note(pair, new)
+
+    def _state(self) -> dict[str, object]:
+        return {name: copy.copy(value) for name, value in vars(self).items()}
+
+    def _refuted(self, verdict: Verdict) -> set[str]:
+        found = (_REFUSED_WORD.search(each.text) for each in verdict.messages)
+        return {match[1] for match in found if match} & {*self._guesses}
 
     def _note(self, pair: Pair, new: Pair | None) -> None:
         what = f"became {new.value if new.key == pair.key else new.raw}" if new else "is left out"
@@ -144,6 +183,7 @@ class Inquiry:
             if not any(map(self._record_in_script, messages)):
                 self._record(pair, messages, "dies")
             self._note(pair, edits[pair])
+            self._guesses += self._remedy(pair, messages).guesses
             if pair.name == "nodename":
                 self._lost_nodes.update(ranges.expand(pair.value))
             elif pair.key and not edits[pair] and self.site.setting(pair.name) is pair:

@@ -17,7 +17,7 @@ from slurmbed.model.site.reader import Site
 _FAILED = re.compile(r"(?i)(?:resumeprog\w*|power_save: program) exit status (?:of )?(\d+)")
 
 
-def resume(slurm: Slurm, timeout: float) -> tuple[Check, list[str]]:
+def resume(slurm: Slurm, program: str, timeout: float) -> tuple[Check, list[str]]:
     """Return the nodes too. A job would wake them, but then wait half a minute to start."""
     off = [name for name, node in slurm.nodes().items() if "POWERED_DOWN" in node.flags]
 
@@ -28,7 +28,7 @@ def resume(slurm: Slurm, timeout: float) -> tuple[Check, list[str]]:
 
     def run() -> str:
         _switch(slurm, off, "POWER_UP", is_up, timeout)
-        return f"Slurm ran ResumeProgram, and {ranges.brief(off)} came up"
+        return f"Slurm ran {program} as ResumeProgram, and {ranges.brief(off)} came up"
 
     return attempt("power up", run), off
 
@@ -45,13 +45,13 @@ def judge_program(site: Site, logged: Sequence[Message]) -> Iterator[Finding | C
         )
 
 
-def suspend(slurm: Slurm, nodes: Sequence[str], timeout: float) -> Check:
+def suspend(slurm: Slurm, program: str, nodes: Sequence[str], timeout: float) -> Check:
     def is_off(node: NodeRecord) -> bool:
         return bool(node.flags & {"POWERING_DOWN", "POWERED_DOWN"})
 
     def run() -> str:
         _switch(slurm, nodes[:1], "POWER_DOWN_FORCE", is_off, timeout)
-        return f"Slurm started SuspendProgram for {nodes[0]}"
+        return f"Slurm started {program} as SuspendProgram for {nodes[0]}"
 
     return attempt("power down", run)
 

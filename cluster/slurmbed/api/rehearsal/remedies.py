@@ -10,6 +10,7 @@ from difflib import get_close_matches
 
 from slurmbed.api.rehearsal import successors
 from slurmbed.api.rehearsal.blame import named_items
+from slurmbed.api.rehearsal.choices import CHOICES
 from slurmbed.model.site import ranges
 from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.reader import MAIN, Site
@@ -41,6 +42,7 @@ _ADVICE = {
     ),
     r"(?i)mutually exclusive|incompatible|combin": "Keep one of the two that Slurm names.",
     r"(?i)require[sd]|must be used with|needs to be": "Add what Slurm names, which {key} needs.",
+    r"(?i)invalid \w*port": "Give {key} a port, or a range with the lower port first.",
     r"for OverSubscribe": "Use NO, YES, FORCE or EXCLUSIVE.",
     r"Bad EnforcePartLimits": "Use ALL, ANY or NO.",
     r"(?i)at least|must be|too (high|large|low|small)|greater|exceed|out of range|less than": (
@@ -65,12 +67,19 @@ class Vocabulary:
 
     words: Callable[[], Sequence[str]] = tuple
     plugins: Sequence[str] = ()
+    # The library has all manner of names. These were tried as corrections, and Slurm refused them.
+    refuted: frozenset[str] = frozenset()
+
+    def guesses(self) -> list[str]:
+        return [word for word in self.words() if word not in self.refuted]
 
 
 @dataclass(frozen=True)
 class Remedy:
     advice: str
     stopgap: Pair | None = None
+    # The words in the stopgap that were chosen for their spelling alone.
+    guesses: tuple[str, ...] = ()
 
 
 def remedy(site: Site, pair: Pair, text: str, known: Vocabulary) -> Remedy:
@@ -79,6 +88,9 @@ def remedy(site: Site, pair: Pair, text: str, known: Vocabulary) -> Remedy:
     )
     if found:
         return found
+    if needed := re.search(rf"(?i){re.escape(pair.key)}=\w+ requires (\w+) too", text):
+        fixed = pair.with_value(f"{pair.value},{needed[1]}")
+        return Remedy(f"Write {fixed.raw}.", fixed)
     general = (
         each.format(key=pair.key) for words, each in _ADVICE.items() if re.search(words, text)
     )
@@ -128,10 +140,10 @@ def _of_key(site: Site, pair: Pair, text: str, known: Vocabulary) -> Remedy | No
         return Remedy(f"Write {fixed.raw} in its place.", fixed)
     if not unknown or pair.name in successors.GONE.split():
         return Remedy(f"Remove {pair.key}: this release of Slurm no longer has it.")
-    keys = [word for word in known.words() if word[0].isupper() and "_" not in word]
+    keys = [word for word in known.guesses() if word[0].isupper() and "_" not in word]
     if (new := _closest(pair.key, keys, 0.85)) and new.lower() != pair.name:
         fixed = replace(pair, key=new).with_value(pair.value)
-        return Remedy(f"Did you mean {new}?", fixed)
+        return Remedy(f"Did you mean {new}?", fixed, (new,))
     return Remedy(f"This release has no {pair.key} there: move it to its own file, or remove it.")
 
 
@@ -154,29 +166,40 @@ def _of_plugin(pair: Pair, text: str, known: Vocabulary) -> Remedy | None:
 
 def _of_items(pair: Pair, text: str, known: Vocabulary) -> Remedy | None:
     """Return the remedy where some items of a list are at fault, and the rest must stay."""
-    is_list = len(pair.items) > 1 or re.search("(parameters|params?|flags)$", pair.name)
+    choices = CHOICES.get(pair.name, [])
+    is_list = choices or pair.items[1:] or re.search("(parameters|params?|flags)$", pair.name)
     # Of several messages, the first is the most exact.
     refused = named_items(text.partition("; ")[0], pair) or named_items(text, pair)
+    if choices:
+        valid = {each.lower() for each in choices}
+        suspects = refused or pair.items * (len(pair.items) == 1)
+        refused = [item for item in suspects if item.lower() not in valid]
     if not is_list or not refused:
         return None
     if refused[1:] and refused == pair.items:
         # Slurm quotes the whole list.
         words = {word.lower() for word in known.words()}
         refused = [item for item in refused if item.partition("=")[0].lower() not in words]
-    swaps, gone = {}, re.search(_GONE, text)
+    swaps, guesses, gone = {}, [], re.search(_GONE, text)
     for item in refused:
         name, equals, value = item.partition("=")
         new = successors.ITEMS.get(name.lower())
         if not new and not gone and not value:
-            others = (word for word in known.words() if word.lower() != name.lower())
-            new = _closest(name, others, 0.85)
+            new = _closest(name, choices, 0.8)
+            if not new and not choices:
+                others = (word for word in known.guesses() if word.lower() != name.lower())
+                new = _closest(name, others, 0.85)
+                guesses += [new] if new else []
         swaps[item] = new + equals + value if new else ""
     verb = "remove" if gone else "correct or remove"
     steps = [f"write {new} for {old}" if new else f"{verb} {old}" for old, new in swaps.items()]
     if not steps:
         return None
     rest = ", and keep the rest" if len(swaps) < len(pair.items) else ""
-    return Remedy(f"In {pair.key}, {', '.join(steps)}{rest}.", _swapped(pair, swaps))
+    advice = f"In {pair.key}, {', '.join(steps)}{rest}."
+    if choices and not gone and not all(swaps.values()):
+        advice += f" Its values include {', '.join(choices)}."
+    return Remedy(advice, _swapped(pair, swaps), (*guesses,))
 
 
 def _swapped(pair: Pair, swaps: dict[str, str]) -> Pair | None:

@@ -113,7 +113,11 @@ class Stage:
         site, cluster, slurm = inquiry.site, over(handle), handle.deployment.slurm
         workload = Workload(handle, site, scaled, wishes.job_options, wishes.timeout)
         real = self._real(site)
-        waking, woken = power.resume(slurm, wishes.timeout) if means.POWER in real else (None, [])
+        # A program that is broken, or not in the folder, has a stand-in.
+        up, down = map(self.contained(site).site.value, ("resumeprogram", "suspendprogram"))
+        waking, woken = (
+            power.resume(slurm, up, wishes.timeout) if means.POWER in real else (None, [])
+        )
         results = list(workload.checks())
         limits = (pair for line in site.confs.get("cgroup.conf", ()) for pair in line)
         if means.CGROUPS in real and find(limits, "constrainramspace"):
@@ -151,7 +155,7 @@ class Stage:
         checks = [nodes, *(check for check, _ in results), *scripts.values()]
         if waking:
             inquiry.add(*power.judge_program(site, logged))
-            checks = [waking, *checks, power.suspend(slurm, woken, wishes.timeout)]
+            checks = [waking, *checks, power.suspend(slurm, down, woken, wishes.timeout)]
         keys = {pair.name for pair in culprits if pair}
         return checks, [line[0] for key in sorted(keys) for line in site.lines(key)]
 
