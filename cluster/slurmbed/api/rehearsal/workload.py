@@ -89,7 +89,8 @@ class Workload:
             try:
                 job = self._cluster.sbatch(_MEMORY, *options, on=entry.access.on)
             except CommandError as error:
-                raise Skip(f"no job gets 512 MB: {encode(error.stderr).decode().strip()}") from None
+                said = encode(error.stderr).decode(errors="replace").strip()
+                raise Skip(f"the site's limits give no job 512 MB: {said}") from None
             self._finish(job, entry.access.nodes)
             return f"a job used 64 of its 512 MB on {','.join(job.nodes)}"
 

@@ -28,7 +28,10 @@ LUA_PLUGINS = {
     "defruntimeplugin": "runtime.lua",
 }
 # The keys of other files that name a script.
-_ELSEWHERE = {DATABASE: "archivescript storagepassscript", CONTAINERS: "initscript"}
+_ELSEWHERE = {
+    DATABASE: "archivescript storagepassscript",
+    CONTAINERS: "initscript clonensscript clonensepilog",
+}
 _ELF = b"\x7fELF"
 
 
