@@ -69,18 +69,17 @@ def steps(slurm: str, rounds: int) -> Iterator[Row]:
     yield ratio(f"`{STEP}` with no runtime", without, reference, "stock Slurm", 1.05)
 
 
-def memory(slurm: str, rounds: int) -> Iterator[Row]:
+def megabytes(cluster: Cluster, machine: str) -> float:
     """The figure of `docker stats`: the container's charge, less inactive file cache."""
+    api = discovery.connect().api
+    stats = api.stats(f"slurmbed.{cluster.name}.{machine}", stream=False)["memory_stats"]
+    return float(stats["usage"] - stats["stats"]["inactive_file"]) / 1e6
+
+
+def memory(slurm: str, rounds: int) -> Iterator[Row]:
     with Cluster(10, slurm=slurm) as cluster:
         cluster.run("srun -N10 true", check=True)
-        api = discovery.connect().api
-
-        def used(node: str) -> float:
-            stats = api.stats(f"slurmbed.{cluster.name}.{node}", stream=False)
-            detail = stats["memory_stats"]["stats"]
-            return float(stats["memory_stats"]["usage"] - detail["inactive_file"]) / 1e6
-
-        size = statistics.median(parallel.each(used, cluster.nodes))
+        size = statistics.median(parallel.each(lambda n: megabytes(cluster, n), cluster.nodes))
     yield Row("Memory per idle node", f"{size:.1f} MB", "", "", "12 MB", size <= 12)
 
 

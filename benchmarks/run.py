@@ -6,6 +6,7 @@ import sys
 import arrays
 import boots
 import first_use
+import light
 import live
 from slurmbed.model.build import BUILT_IN
 
@@ -13,6 +14,8 @@ BENCHMARKS = {
     "small": boots.small,
     "medium": boots.medium,
     "large": boots.large,
+    "light": light.small,
+    "thousand": light.thousand,
     "cli": boots.command_line,
     "changes": live.changes,
     "commands": live.commands,

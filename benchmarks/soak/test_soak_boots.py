@@ -23,6 +23,14 @@ def test_100_boots_four_at_a_time_leave_nothing(bench):
     bench.assert_clean()
 
 
+def test_20_boots_of_a_thousand_nodes_leave_nothing(bench):
+    look = "sinfo -h -o '%D %t'; srun -w n1,n500,n1000 hostname | sort"
+    for _ in range(20):
+        done = bench.finish(bench.start("run", "--nodes", "1000", "--", "sh", "-c", look))
+        assert (done.returncode, done.stdout) == (0, "1000 idle\nn1\nn1000\nn500\n"), done
+    bench.assert_clean()
+
+
 @pytest.mark.parametrize("sent", SIGNALS)
 @pytest.mark.parametrize(
     ("phase", "delay"), [(phase, 0) for phase in PHASES] + [(PHASES[1], 0.15), (PHASES[1], 0.5)]

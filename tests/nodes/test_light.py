@@ -1,6 +1,7 @@
 """Light nodes, as an ordinary user meets them. n1 to n3 share a carrier, and n4 is full."""
 
 import json
+import re
 import subprocess
 import tarfile
 from pathlib import Path
@@ -124,6 +125,7 @@ def test_a_kill_takes_one_node_with_all_its_processes(c):
     start = "setsid env -i /bin/sleep 600 >/dev/null 2>&1 & echo $!"
     pids = {node: out(c, start, on=node).strip() for node in ("n1", "n2")}
     out(c, "touch /var/spool/slurmd/n2/left", on="n2", user="root")
+    job = out(c, "srun -w n2 printenv SLURM_JOB_ID").strip()
     with c.host("n2").kill():
         assert state(c, pids["n1"]) == "S"
         wait_for("its end", lambda: NotYet(now) if (now := state(c, pids["n2"])) else None, 30)
@@ -131,20 +133,21 @@ def test_a_kill_takes_one_node_with_all_its_processes(c):
             assert reach(c, on, ("n2", "silent"), ("n3", "open"))
         with pytest.raises(SlurmbedError, match="n2 is not running: it is exited"):
             c.run("true", on="n2")
-        assert "slurmd started" in c.logs("n2")
+        assert f"StepId={job}.0" in c.logs("n2")
         assert sorted(out(c, "srun -w n1,n3 hostname").split()) == ["n1", "n3"]
     assert "left" not in out(c, "ls /var/spool/slurmd/n2", on="n2")
     assert out(c, "srun -w n2 hostname") == "n2\n"
 
 
-def test_a_reboot_requeues_that_nodes_job_alone(c):
-    jobs = [c.sbatch("#!/bin/sh\nsleep 600", "-w", node).wait("RUNNING") for node in NODES[:2]]
-    for job, node in zip(jobs, NODES[:2], strict=True):
-        running = f"scontrol listpids {job.id}.batch"
-        wait_for("the job", lambda: c.run(running, on=node).stdout or NotYet(""), 60)  # noqa: B023
+def test_slurm_sees_the_reboot_of_that_node_alone(c):
+    def booted(node):
+        shown = out(c, f"SLURM_TIME_FORMAT=%s scontrol show node {node}")
+        return int(re.search(r"BootTime=(\d*)", shown)[1] or 0)
+
+    before, beside = int(out(c, "sleep 1; date +%s")), booted("n1")
     c.host("n2").reboot()
-    jobs[1].wait("PENDING")
-    assert jobs[0].state == "RUNNING"
+    wait_for("a new boot time", lambda: booted("n2") >= before or NotYet("the old one"), 60)
+    assert booted("n1") == beside < before
 
 
 def test_a_pause_freezes_one_node_and_wakes_only_what_it_froze(c):
@@ -196,7 +199,7 @@ def test_a_reset_clears_each_node(c, build):
 
 
 def test_a_bundle_has_each_node_and_boots_the_same_cluster(c, tmp_path):
-    path = c.bundle(tmp_path / "bug.tar.gz")
+    c.save_bundle(path := tmp_path / "bug.tar.gz")
     with tarfile.open(path) as archive:
         logs = [name for name in archive.getnames() if name.endswith("slurmd.log")]
     assert len(logs) == len(NODES)
@@ -221,7 +224,11 @@ def test_cloud_nodes_in_two_carriers_under_auth_slurm(slurm, build):
         wanted = "sinfo -h -n n[62-64] -o '%N %t'"
         up = ["n[62-64]", "idle"]
         wait_for("a boot", lambda: (now := out(c, wanted).split()) == up or NotYet(str(now)), 90)
-        assert sorted(out(c, "srun -w n[62-64] hostname", on="n63").split()) == ["n62", "n63", "n64"]
+        assert sorted(out(c, "srun -w n[62-64] hostname", on="n63").split()) == [
+            "n62",
+            "n63",
+            "n64",
+        ]
         with c.host("n63").kill():
             assert out(c, "srun -w n62 hostname", on="n62") == "n62\n"
         c.reset()
@@ -230,10 +237,23 @@ def test_cloud_nodes_in_two_carriers_under_auth_slurm(slurm, build):
             c.run("true", on="n62")
 
 
+def test_a_reset_does_not_wait_for_a_step_that_has_lost_a_node(slurm):
+    # From eight nodes on, each slurmstepd reports its end to another.
+    with Cluster(9, light=True, slurm=slurm) as c:
+        first = containers(c)
+        c.sbatch("#!/bin/sh\nsrun sh -c 'echo $PPID >$(hostname); sleep 600'", "-N9")
+        out(c, 'until [ "$(cat n? | wc -l)" = 9 ]; do sleep 0.05; done')
+        out(c, "kill -9 $(cat ~user1/n9)", on="n9", user="root")
+        c.reset()
+        assert containers(c) == first and out(c, "sinfo -h -o '%D %t'") == "9 idle\n"
+
+
 def test_a_boot_looks_at_the_machine_first(slurm, monkeypatch):
     monkeypatch.setattr(room, "_THREADS", 10**8)
     cluster = Cluster(500, slurm=slurm)
-    with pytest.raises(SpecError, match=r"500 idle nodes need .* kernel.pid_max leaves room for \d"):
+    with pytest.raises(
+        SpecError, match=r"500 idle nodes need .* kernel.pid_max leaves room for \d"
+    ):
         cluster.start()
     assert not containers(cluster)
 

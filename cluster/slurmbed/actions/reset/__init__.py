@@ -1,5 +1,7 @@
 """Put a running cluster back as it was after its boot, or find that this cannot be done."""
 
+import time
+
 from slurmbed.actions import faults, power, publish
 from slurmbed.actions.reset import accounting, changes, hosts
 from slurmbed.base.errors import EngineError, SlurmbedError
@@ -10,6 +12,8 @@ from slurmbed_images.protocol import Script
 
 # How long an epilog or a silent node is waited for, before a new cluster is the quicker way.
 PATIENCE = 30.0
+# How long a step on light nodes has to end by itself.
+_GRACE = 1.0
 
 
 def reset(deployment: Deployment) -> str | None:
@@ -34,7 +38,7 @@ def _undo(deployment: Deployment) -> None:
     ending, boot = deployment.slurm.on("controller").survey(at_boot=True, after=Script.END_JOBS)
     hosts.check_running(deployment, but=power.power_down(deployment))
     settling = _Settling(deployment, boot, bool(ending))
-    marks = wait_for("Slurm to settle", settling.probe, PATIENCE)
+    marks = wait_for("Slurm to settle", settling.probe, PATIENCE + len(deployment.plan.nodes) / 50)
     hosts.refill_volumes(deployment)
     deployment.volume.note(**marks)
 
@@ -47,6 +51,7 @@ class _Settling:
         self._has_jobs, self._swept = has_jobs, False
         self._misfits = {name for name, node in deployment.plan.nodes.items() if node.may_differ}
         self._tried: set[changes.Argv] = set()
+        self._began = time.monotonic()
 
     def probe(self) -> dict[str, int] | NotYet:
         """Return the sections of the record that hide what came before, once all is undone."""
@@ -54,6 +59,8 @@ class _Settling:
         if self._has_jobs:
             # Without this, a task that ignores SIGTERM would last for KillWait.
             hosts.kill_tasks(deployment)
+            if deployment.plan.carriers and time.monotonic() > self._began + _GRACE:
+                hosts.kill_light_steps(deployment)
         elif not self._swept:
             hosts.sweep(deployment, self._boot.config.get("SlurmdDebug", ""))
         self._swept = not self._has_jobs

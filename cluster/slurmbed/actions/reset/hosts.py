@@ -29,6 +29,11 @@ def kill_tasks(deployment: Deployment) -> None:
     deployment.shell.everywhere([Script.SWEEP, "tasks"], deployment.plan.machines)
 
 
+def kill_light_steps(deployment: Deployment) -> None:
+    """If a step's nodes start seconds apart, a slurmstepd waits a minute for those below it."""
+    deployment.shell.everywhere([Script.SWEEP, "steps"], deployment.plan.carriers)
+
+
 def sweep(deployment: Deployment, slurmd_debug: str) -> None:
     """Clear every host, and raise if one has changed in a way that stays."""
     plan = deployment.plan

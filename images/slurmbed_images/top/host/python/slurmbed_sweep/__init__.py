@@ -2,6 +2,7 @@
 
 sweep index          list the image's files, as the last step of its build
 sweep tasks          kill what users started, but let Slurm's own processes end by themselves
+sweep steps          kill those too, though not the daemons
 sweep host LEVEL     undo what was done to this host, whose slurmd is to log at LEVEL. Reads the
                      plan's files as lines of "HOST,... MODE UID CRC-32 PATH", and prints what is
                      left to do: "restore PATH", "restart DAEMON HOST" or "damage TEXT"
@@ -34,6 +35,8 @@ def main(mode: str, *arguments: str) -> None:
         match mode:
             case "tasks":
                 processes.kill_tasks()
+            case "steps":
+                processes.kill_strays()
             case "host":
                 sweep_host(*arguments)
             case "shared":
