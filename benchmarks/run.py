@@ -8,6 +8,7 @@ import boots
 import first_use
 import light
 import live
+import rehearsal
 from slurmbed.model.build import BUILT_IN
 
 BENCHMARKS = {
@@ -25,6 +26,7 @@ BENCHMARKS = {
     "accounting": boots.accounting,
     "cgroups": boots.cgroups,
     "base": boots.from_a_base,
+    "rehearsal": rehearsal.change,
     "suite": first_use.suite,
     "image": first_use.image,
 }

@@ -93,8 +93,11 @@ def test_the_readme_lists_every_page():
 
 @pytest.mark.parametrize("text", [pytest.param(text, id=name) for name, text in blocks("toml")])
 def test_a_toml_example_is_a_valid_file(folder, text):
-    (folder / "slurmbed.toml").write_text(text)
-    assert Cluster(file=folder / "slurmbed.toml").slurm
+    if "[[request]]" in text:
+        assert text == (folder / "examples/site/requests.toml").read_text()
+    else:
+        (folder / "slurmbed.toml").write_text(text)
+        assert Cluster(file=folder / "slurmbed.toml").slurm
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
