@@ -27,6 +27,9 @@ def rehearse_command(
     max_nodes: Annotated[
         int | None, Option(metavar="N", help=f"The most nodes to run. [default: {DEFAULT_BUDGET}]")
     ] = None,
+    full_size: Annotated[
+        bool, Option("--full-size", help="Then run every node, as light nodes.")
+    ] = False,
     node: Annotated[
         list[str] | None, Option(metavar="RANGE", help="Nodes that must run. Repeatable.")
     ] = None,
@@ -93,6 +96,7 @@ def rehearse_command(
             old_qos=old_qos,
             requests=requests,
             strict=strict,
+            full_size=full_size,
             upgrade=upgrade,
             file=file,
             image={key: each for key, each in given.items() if each is not None} or None,

@@ -11,6 +11,7 @@ from typing import Any, TypeVar, Unpack
 
 from slurmbed.api.options import RehearsalKeywords
 from slurmbed.api.rehearsal import audit, compare
+from slurmbed.api.rehearsal import full_size as whole
 from slurmbed.api.rehearsal.bench import open_bench
 from slurmbed.api.rehearsal.effects.controller import Side
 from slurmbed.api.rehearsal.effects.expectations import read_expectations
@@ -28,11 +29,11 @@ from slurmbed.live import provision
 from slurmbed.model.build import Build
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.plan.sources import builds_of
-from slurmbed.model.site import model
+from slurmbed.model.site import means, model
 from slurmbed.model.site.folder import read_limited
 from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.notes import Change, Finding
-from slurmbed.model.site.reader import Site, read_site
+from slurmbed.model.site.reader import MAIN, Site, read_site
 from slurmbed.model.spec import site as site_options
 from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.options import PathLike, make_spec, overlay, read_toml, resolve
@@ -60,6 +61,7 @@ def rehearse(
     old_qos: PathLike | None = None,
     requests: PathLike | None = None,
     strict: bool = False,
+    full_size: bool = False,
     upgrade: str | None = None,
     file: PathLike | None = None,
     engine: str | None = None,
@@ -70,8 +72,8 @@ def rehearse(
     The options up to `assume` are those of `Cluster`'s `site` table. `jobs` are batch scripts to
     run as well, `job_options` go to every job, and `timeout` is in seconds for each. The old
     side, `against`, has `old_accounts` and `old_qos` where they are given. `requests` is a file of
-    requests with their fates. With `strict`, a site is not ready if anything went unrehearsed. Any
-    others are `Cluster`'s. Raises SpecError if the input cannot be used.
+    requests with their fates. With `strict`, a site is not ready if anything went unrehearsed.
+    With `full_size`, every node runs once the model has. Any others are `Cluster`'s. Raises SpecError if the input cannot be used.
     """
     if not timeout > 0:
         raise SpecError(f"timeout must be a positive number of seconds, not {timeout!r}")
@@ -103,11 +105,13 @@ def rehearse(
     new_build, old_build = _look(wishes), _look(today)
     if new_build.release < old_build.release:
         raise SpecError(f"{upgrade} is no upgrade: it goes from {old_build} to {new_build}")
+    for each in (new, old) if full_size else ():
+        whole.check_room(each, wishes, new_build)
 
-    report, side = _rehearse(new, wishes, new_build)
+    report, side = _rehearse(new, wishes, new_build, full_size)
     earlier, old_side = None, Side(old, old, today, _of_slurm(today))
     if against is not None:
-        earlier, old_side = _rehearse(old, today, old_build)
+        earlier, old_side = _rehearse(old, today, old_build, full_size)
     found = study(side, old_side if earlier or upgrade else None, expected)
     report = _with_lua(report, found.of_scripts.get(side, []))
     report = replace(report, unrehearsed=unrehearsed(report, found.unrehearsed))
@@ -121,8 +125,15 @@ def rehearse(
         requests=found.requests,
     )
     if upgrade is not None:
-        report = replace(report, upgraded_from=str(old_build))
-        report = replace(report, adapted=(*report.adapted, *left_out(old)))
+        untried = left_out(old)
+        if full_size:
+            untried.append(Change(MAIN, None, "the scale model is upgraded", "upgrading all nodes"))
+        report = replace(
+            report,
+            upgraded_from=str(old_build),
+            adapted=(*report.adapted, *untried),
+            unrehearsed=(*report.unrehearsed, *unrehearsed(Rehearsal("", "", True), untried)),
+        )
         report = _extended(report, *rehearse_transition(old, today, old_build, new_build))
     if strict:
         missed = "\n".join(report.unrehearsed)
@@ -173,7 +184,7 @@ def _read(wishes: Wishes) -> Site:
     return site
 
 
-def _rehearse(site: Site, wishes: Wishes, build: Build) -> tuple[Rehearsal, Side]:
+def _rehearse(site: Site, wishes: Wishes, build: Build, full_size: bool) -> tuple[Rehearsal, Side]:
     inquiry = Inquiry(site)
     inquiry.add(*model.contain(site, wishes.site).findings, *_check_runtime(site))
     progress.phase(f"Slurm {build.release} reads {wishes.site.path} at its full size")
@@ -184,7 +195,16 @@ def _rehearse(site: Site, wishes: Wishes, build: Build) -> tuple[Rehearsal, Side
         booted = readable and stage.boot()
         side = Side(site, inquiry.site, wishes, _of_slurm(wishes), booted)
         checks = [_start_check(booted, inquiry.stops), *(stage.perform() if booted else [])]
-    changes += [*stage.contained(site).changes, *inquiry.changes]
+    changes += stage.contained(site).changes
+    if full_size and booted and stage.model:
+        wide = whole.widened(wishes, inquiry.site)
+        changes += whole.left_out(site, wide, stage.model.nodes if stage.has_cgroups else ())
+        progress.phase("booting every node")
+        with contextlib.closing(Stage(inquiry, wide, possible - {means.CGROUPS})) as stage:
+            booted = stage.boot()
+            again = [_start_check(booted, inquiry.stops), *(stage.perform() if booted else [])]
+        checks = whole.merged(checks, again, wide)
+    changes += inquiry.changes
     if stage.model:
         changes += stage.model.changes
         inquiry.add(*stage.model.findings)

@@ -38,6 +38,7 @@ class Wishes:
     jobs: Mapping[str, bytes] = field(default_factory=dict)
     job_options: Sequence[str] = ()
     timeout: float = 120
+    every_node: bool = False
 
 
 class Stage:
@@ -56,6 +57,10 @@ class Stage:
 
     def contained(self, site: Site) -> Contained:
         return model.contain(site, self._wishes.site, real=self._real(site))
+
+    @property
+    def has_cgroups(self) -> bool:
+        return means.CGROUPS in self._real(self._inquiry.site)
 
     def boot(self) -> bool:
         confs = [name for name in self._inquiry.site.confs if name != DATABASE]
@@ -122,6 +127,8 @@ class Stage:
         limits = (pair for line in site.confs.get("cgroup.conf", ()) for pair in line)
         if means.CGROUPS in real and find(limits, "constrainramspace"):
             results.append(workload.memory_check())
+        if wishes.every_node:
+            results.append(workload.every_node())
         scripts = {name: workload.script(name, text) for name, text in wishes.jobs.items()}
         self.entries = workload.entries
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib.resources import files
+from itertools import islice
 
 from slurmbed.actions.jobs import Job
 from slurmbed.api.cluster import over
@@ -16,13 +17,14 @@ from slurmbed.base.errors import CommandError, EngineError, SlurmbedError, WaitE
 from slurmbed.base.text import encode
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.model.plan.model import USER
-from slurmbed.model.site import gres
+from slurmbed.model.site import gres, ranges
 from slurmbed.model.site.access import Access
 from slurmbed.model.site.model import ScaleModel
 from slurmbed.model.site.reader import Site
 
 _PROBE = (files(__package__) / "probe.sh").read_text()
 _MEMORY = (files(__package__) / "memory.sh").read_text()
+_ROLL_CALL = (files(__package__) / "roll-call.sh").read_text()
 # After a failed prolog, a requeued job would wait for minutes to fail again.
 _ONCE = "--no-requeue"
 _RESERVATION = "rehearsal"
@@ -94,6 +96,47 @@ class Workload:
             return f"a job used 64 of its 512 MB on {','.join(job.nodes)}"
 
         return self._first("memory limit", self.entries, run)
+
+    def every_node(self) -> tuple[Check, Access | None]:
+        """Run a task on each node, in jobs as wide as the site lets its user have."""
+        name, widths = "every node", list[int]()
+        out = health.out_of_service(self._slurm)
+        left = {node for node in self._model.nodes if node not in out}
+        for entry in sorted(self.entries, key=lambda each: -len(each.access.nodes)):
+            check = attempt(name, partial(self._call_roll, entry, left, widths))
+            if check.outcome == "failed":
+                return check, entry.access
+        if left or not widths:
+            which = ranges.brief(sorted(left)) or "a node"
+            return Check(name, "skipped", f"no partition that works runs a job on {which}"), None
+        count = len(self._model.nodes) - len(out)
+        detail = f"a task ran on each of {count}, in steps of up to {max(widths)} nodes"
+        return Check(name, "passed", detail), None
+
+    def _call_roll(self, entry: Entry, left: set[str], widths: list[int]) -> str:
+        """Take the nodes that answer out of `left`. A job that is turned away is halved."""
+        nodes, least = self._in_service(entry.access), _least(entry.access)
+        width, widest = entry.access.partition.number("maxnodes", len(nodes)), 0
+        while waiting := [node for node in nodes if node in left][:width]:
+            spare = (node for node in nodes if node not in waiting)
+            asked = [*waiting, *islice(spare, max(0, least - len(waiting)))]
+            shape = f"--nodes={len(asked)}", f"--nodelist={ranges.collect(asked)}"
+            try:
+                seen = self._batch(entry, 1, *shape, "--ntasks-per-node=1", script=_ROLL_CALL)
+            except (CommandError, WaitError) as error:
+                if isinstance(error, WaitError) and not refusals.LIMIT.search(str(error)):
+                    raise
+                if len(waiting) == 1:
+                    nodes.remove(waiting[0])
+                width = len(waiting) // 2 or widest or 1
+                continue
+            # A policy may send the job elsewhere.
+            answered = {each["host"] for each in seen}
+            nodes = [node for node in nodes if node in answered or node not in waiting]
+            left -= answered
+            widths.append(len(answered))
+            width = widest = max(widest, len(waiting), width if len(waiting) < width else 0)
+        return ""
 
     def script(self, name: str, text: bytes) -> Check:
         """Run a user's own script with its own options."""
@@ -212,10 +255,12 @@ class Workload:
             terminal.wait(self._timeout)
         return f"{'salloc' if own_step else 'srun --pty'} gave a shell on {node}"
 
-    def _batch(self, entry: Entry, tasks: int, *options: str) -> list[dict[str, str]]:
+    def _batch(
+        self, entry: Entry, tasks: int, *options: str, script: str = _PROBE
+    ) -> list[dict[str, str]]:
         """Run the probe, and return what each of its tasks saw."""
         access = entry.access
-        job = self._cluster.sbatch(_PROBE, _ONCE, *entry.options, *options, on=access.on)
+        job = self._cluster.sbatch(script, _ONCE, *entry.options, *options, on=access.on)
         self._finish(job, access.nodes)
         lines = re.findall(r"(?m)^task (.*)", job.output)
         seen = [dict(re.findall(r"(\w+)=(\S*)", line)) for line in lines]
