@@ -73,7 +73,8 @@ def rehearse(
     run as well, `job_options` go to every job, and `timeout` is in seconds for each. The old
     side, `against`, has `old_accounts` and `old_qos` where they are given. `requests` is a file of
     requests with their fates. With `strict`, a site is not ready if anything went unrehearsed.
-    With `full_size`, every node runs once the model has. Any others are `Cluster`'s. Raises SpecError if the input cannot be used.
+    With `full_size`, every node runs once the model has. Any others are `Cluster`'s. Raises
+    SpecError if the input cannot be used.
     """
     if not timeout > 0:
         raise SpecError(f"timeout must be a positive number of seconds, not {timeout!r}")

@@ -135,7 +135,7 @@ class Workload:
             nodes = [node for node in nodes if node in answered or node not in waiting]
             left -= answered
             widths.append(len(answered))
-            width = widest = max(widest, len(waiting), width if len(waiting) < width else 0)
+            width = widest = max(widest, width)
         return ""
 
     def script(self, name: str, text: bytes) -> Check:

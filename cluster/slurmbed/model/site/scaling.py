@@ -122,7 +122,8 @@ def _note_sample(editor: Editor, layout: Layout, nodes: Sequence[str]) -> None:
     if len(nodes) < len(layout.nodes):
         message = f"{len(nodes)} of {len(layout.nodes)} nodes run: {ranges.collect(nodes)}"
         first = next(iter(layout.nodes.values())).head
-        editor.note(first, message, "jobs on the others, and behaviour at full size")
+        others = {*layout.nodes} - layout.unusable - {*nodes}
+        editor.note(first, message, "jobs on the others, and behaviour at full size" * bool(others))
 
 
 def _hasten(editor: Editor) -> None:
