@@ -98,7 +98,7 @@ fate = "refused"
 name = "visitors have no GPUs"
 user = "bob"
 command = "sbatch -p gpu"
-fate = "refused"
+fate = "held"
 """
 OLD = {"gpus": 4, "nodes": 40, "days": 7, "group": "staff,guests", "tracker": "cgroup"}
 OLD |= {"comment": '"long"', "never": "old", "modify": "slurm.SUCCESS", "banned": "nobody's"}
@@ -172,7 +172,7 @@ def test_a_change_shows_in_settings_and_in_fates(make_site, cli, slurm, tmp_path
     for user, request, outcome, why in (
         ("ann", "sbatch --partition=batch --time=1441", "held", "PartitionTimeLimit"),
         ("ann", "sbatch --partition=gpu --gres=gpu:3 --nodes=1", "refused", "node configuration"),
-        ("in-guests", "sbatch --partition=gpu", "refused", "group not permitted"),
+        ("in-guests", "sbatch --partition=gpu", "held", "not_in_group"),
         ("ann", "sbatch --ntasks=51", "held", "AssocGrpCpuLimit"),
         ("bob", "sbatch --array=0-2", "held", "AssocMaxJobsLimit"),
         ("bob", "sbatch --qos=long --time=301", "held", "QOSMaxWallDurationPerJobLimit"),

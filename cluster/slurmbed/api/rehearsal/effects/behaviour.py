@@ -52,8 +52,7 @@ def _wording(fate: Fate) -> str:
 
 def _summary(old: Fate, new: Fate, rewritten: Collection[str]) -> str:
     before, after = (
-        re.sub(r"\b\d+\b", "N", str(each)) if each.outcome == "refused" else str(each)
-        for each in (old, new)
+        re.sub(r"(?<![A-Za-z\d])\d+(?![A-Za-z\d])", "N", str(each)) for each in (old, new)
     )
     if before != after:
         return f"was {before}, now {after}"
