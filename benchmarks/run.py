@@ -6,13 +6,17 @@ import sys
 import arrays
 import boots
 import first_use
+import light
 import live
+import rehearsal
 from slurmbed.model.build import BUILT_IN
 
 BENCHMARKS = {
     "small": boots.small,
     "medium": boots.medium,
     "large": boots.large,
+    "light": light.small,
+    "thousand": light.thousand,
     "cli": boots.command_line,
     "changes": live.changes,
     "commands": live.commands,
@@ -22,6 +26,7 @@ BENCHMARKS = {
     "accounting": boots.accounting,
     "cgroups": boots.cgroups,
     "base": boots.from_a_base,
+    "rehearsal": rehearsal.change,
     "suite": first_use.suite,
     "image": first_use.image,
 }
