@@ -48,12 +48,13 @@ def syntax(path: str) -> tuple[str, int | None, str]:
         done = subprocess.run([*argv, path], capture_output=True, timeout=60)
     except subprocess.TimeoutExpired:
         return "unread", None, f"{name} did not finish reading it"
-    said = done.stderr.decode(errors="replace").partition("\n")[0].partition(" in @INC")[0]
+    errors = done.stderr.decode(errors="replace")
+    said = errors.partition("\n")[0].partition(" in @INC")[0]
     if not done.returncode:
         return "sound", None, ""
     line = re.search(r"line (\d+)", said)
     # Perl loads modules as it reads, and those may be on the real hosts alone.
-    outcome = "unread" if name == "perl" and "syntax error" not in said else "broken"
+    outcome = "unread" if name == "perl" and "BEGIN failed" in errors else "broken"
     return outcome, int(line[1]) if line else None, re.sub(r"^\S+: line \d+: ", "", said)
 
 

@@ -43,6 +43,7 @@ _ADVICE = {
     r"(?i)mutually exclusive|incompatible|combin": "Keep one of the two that Slurm names.",
     r"(?i)require[sd]|must be used with|needs to be": "Add what Slurm names, which {key} needs.",
     r"(?i)invalid \w*port": "Give {key} a port, or a range with the lower port first.",
+    r"cluster-wide option": "Give the partition OFF, CANCEL, REQUEUE or SUSPEND, without GANG.",
     r"for OverSubscribe": "Use NO, YES, FORCE or EXCLUSIVE.",
     r"Bad EnforcePartLimits": "Use ALL, ANY or NO.",
     r"(?i)at least|must be|too (high|large|low|small)|greater|exceed|out of range|less than": (

@@ -234,9 +234,8 @@ def _start_check(booted: bool, set_aside: int) -> Check:
     if not booted:
         return Check("start", "failed", "Slurm does not start, so no job was tried")
     if set_aside:
-        return Check(
-            "start", "failed", f"Slurm started only once {set_aside} settings were set aside"
-        )
+        what = "a setting was" if set_aside == 1 else f"{set_aside} settings were"
+        return Check("start", "failed", f"Slurm started only once {what} set aside")
     return Check("start", "passed", "slurmctld took the whole site, and the model came up")
 
 
