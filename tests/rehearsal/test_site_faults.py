@@ -185,3 +185,17 @@ def test_a_partitions_value_is_not_laid_on_the_clusters(make_site, cause, line):
     inquiry = Inquiry(read_site(make_site(f"{HEAD}PreemptMode=SUSPEND,GANG\n{TAIL}{own}")))
     inquiry.settle(trial, ["slurm.conf"])
     assert [each.line for each in inquiry.findings] == [line]
+
+
+def test_a_complaint_that_slurm_survives_is_not_taken_for_why_it_stopped(make_site):
+    def trial(site):
+        said = {"killwait": "Bad KillWait", "minjobage": "MinJobAge ignored, since it is low"}
+        messages = (Message("error", text) for key, text in said.items() if site.setting(key))
+        return Verdict(not site.setting("killwait"), (*messages,))
+
+    inquiry = Inquiry(read_site(make_site(HEAD + VALID + TAIL)))
+    assert inquiry.settle(trial, ["slurm.conf"]) and inquiry.stops == 1
+    assert {each.line: (each.severity, each.effect) for each in inquiry.findings} == {
+        3: ("error", "dies"),
+        4: ("warning", "ignores"),
+    }

@@ -25,6 +25,8 @@ _HINTS = {
     r"^switch \S+ has": "switchname",
     r"auth/jwt: ": "authaltparameters",
     r"auth/slurm: ": "authtype",
+    r"power_save module disabled": "suspendtime",
+    r"but not stored|not to be stored": "jobacctgathertype",
     r"job_submit": "jobsubmitplugins",
     r"cli_filter": "clifilterplugins",
     r"burst_buffer": "burstbuffertype",

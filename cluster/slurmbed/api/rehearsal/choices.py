@@ -6,6 +6,7 @@ _CHOICES = {
     "accountingstorageenforce": "associations limits nojobs nosteps qos safe wckeys all",
     "accountingstoreflags": "job_comment job_env job_script",
     "cpubind": "none socket ldom core thread",
+    "cpufreqdef": _GOVERNORS,
     "cpufreqgovernors": _GOVERNORS,
     "healthchecknodestate": "ALLOC ANY CYCLE IDLE MIXED",
     "preemptmode": "OFF CANCEL REQUEUE SUSPEND GANG",

@@ -7,15 +7,15 @@ is at fault only if Slurm names its line, or no longer says the same without it.
 import copy
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from slurmbed.api.rehearsal import blame, remedies
 from slurmbed.api.rehearsal.messages import Message, Verdict
 from slurmbed.model.site import ranges
 from slurmbed.model.site.layout import Layout
-from slurmbed.model.site.notes import Change, Effect, Finding
+from slurmbed.model.site.notes import Change, Effect, Finding, Severity
 from slurmbed.model.site.reader import MAIN, Site
-from slurmbed.model.site.syntax import BOM, Pair, added, render
+from slurmbed.model.site.syntax import BOM, Line, Pair, added, render
 
 Trial = Callable[[Site], Verdict]
 
@@ -32,6 +32,19 @@ _SUMMARY = re.compile(
     r"|initialization failed|Could not open/read/parse|error opening/reading|Unable to establish"
     r"|something wrong with"
 )
+
+
+@dataclass(frozen=True)
+class _Round:
+    """What was done to get past one stop."""
+
+    edits: dict[Pair, Pair | None] = field(default_factory=dict)
+    supplied: Line = ()
+    # Findings whose message went with their setting, but may not be why Slurm stopped.
+    doubts: dict[Finding, Message] = field(default_factory=dict)
+
+    def applied(self, site: Site) -> Site:
+        return site.extended(MAIN, self.supplied) if self.supplied else site.edited(self.edits)
 
 
 class Inquiry:
@@ -52,6 +65,7 @@ class Inquiry:
         self._stopped: set[object] = set()
         # The corrections of the last round that Slurm has yet to confirm.
         self._guesses: list[str] = []
+        self._rounds: list[_Round] = []
 
     @property
     def findings(self) -> list[Finding]:
@@ -64,13 +78,14 @@ class Inquiry:
             else:
                 self._findings.setdefault(note, note)
 
-    def amend(self, finding: Finding, effect: Effect) -> None:
+    def amend(self, finding: Finding, effect: Effect, severity: Severity = "error") -> None:
         for key in [key for key, each in self._findings.items() if each == finding]:
-            self._findings[key] = replace(finding, effect=effect)
+            self._findings[key] = replace(finding, effect=effect, severity=severity)
 
     def settle(self, trial: Trial, confs: Sequence[str], least: int = 2) -> bool:
         """Repeat a trial until Slurm accepts what is left. Return False if it never does."""
-        ask, before = _Asker(trial), self._state()
+        self._rounds = []
+        ask, first, before = _Asker(trial), self.site, self._state()
         for _ in range(MAX_ROUNDS):
             verdict = ask(self.site)
             if refuted := self._refuted(verdict):
@@ -82,6 +97,9 @@ class Inquiry:
                 verdict = ask(self.site)
             self._guesses = []
             before = self._state()
+            if verdict.accepted:
+                # A trial can leave a cluster up, which must be that of the site as it is now.
+                verdict = ask(self.site) if self._acquit(first, ask) else verdict
             if verdict.accepted:
                 self.hear(verdict.messages, confs, least, trial)
                 return True
@@ -149,6 +167,28 @@ class Inquiry:
         self.site = self.site.edited({pair: new})
         self._note(pair, new)
 
+    def _acquit(self, first: Site, ask: Trial) -> bool:
+        """Put each doubted setting back alone: Slurm also complains of much that it survives.
+
+        Return whether there was any.
+        """
+        doubted = [each for each in self._rounds if each.doubts]
+        for suspect in doubted:
+            site = first
+            for each in self._rounds:
+                site = site if each is suspect else each.applied(site)
+            again = ask(site)
+            for finding, message in suspect.doubts.items():
+                if again.accepted and message in again.messages:
+                    self.amend(finding, message.effect, message.severity)
+                    self.stops -= 1
+        self._rounds = []
+        return bool(doubted)
+
+    def _apply(self, done: _Round) -> None:
+        self._rounds.append(done)
+        self.site = done.applied(self.site)
+
     def _state(self) -> dict[str, object]:
         return {name: copy.copy(value) for name, value in vars(self).items()}
 
@@ -166,6 +206,7 @@ class Inquiry:
         accused = self._unreadable(errors, confs)
         if not accused and self._supply_missing(errors):
             return True
+        unreadable, doubts = bool(accused), {}
         accused = accused or self._refused(errors, ask, confs)
         if not accused:
             said = [each for each in errors if not _SUMMARY.search(each.text)][-1:] or errors[-1:]
@@ -181,14 +222,16 @@ class Inquiry:
         self.stops += sum(not self._follows(*each) for each in accused.items())
         for pair, messages in accused.items():
             if not any(map(self._record_in_script, messages)):
-                self._record(pair, messages, "dies")
+                finding = self._record(pair, messages, "dies")
+                if finding and not unreadable and messages[-1].level != "fatal":
+                    doubts[finding] = messages[-1]
             self._note(pair, edits[pair])
             self._guesses += self._remedy(pair, messages).guesses
             if pair.name == "nodename":
                 self._lost_nodes.update(ranges.expand(pair.value))
             elif pair.key and not edits[pair] and self.site.setting(pair.name) is pair:
                 self._lost_keys.add(pair.name)
-        self.site = self.site.edited(edits)
+        self._apply(_Round(edits, doubts=doubts))
         self._stopgaps.update(new for old, new in edits.items() if new and new.key != old.key)
         return bool(accused)
 
@@ -220,7 +263,7 @@ class Inquiry:
                 if start in message.text and not self.site.setting(key.lower()):
                     if not any(each.message.startswith(f"{key}=") for each in self.changes):
                         self.add(Finding("error", MAIN, None, message.text, f"Set {key}."))
-                    self.site = self.site.extended(MAIN, added(key, value))
+                    self._apply(_Round(supplied=added(key, value)))
                     return True
         return False
 
@@ -261,9 +304,9 @@ class Inquiry:
         turns = (1, 0, 0, 1, 1, 0) if silent else (1, 0)
         return pairs[low] if all(cured(low + kept) != kept for kept in turns) else None
 
-    def _record(self, pair: Pair, messages: list[Message], effect: Effect) -> None:
+    def _record(self, pair: Pair, messages: list[Message], effect: Effect) -> Finding | None:
         if self._follows(pair, messages):
-            return
+            return None
         stopped = effect == "dies"
         text = "; ".join(_own_words(message.text) for message in messages)
         said = text.lower()
@@ -279,6 +322,7 @@ class Inquiry:
             self._findings[key] = finding
         if stopped:
             self._stopped.add(key)
+        return finding
 
     def _follows(self, pair: Pair, messages: list[Message]) -> bool:
         """Say whether a complaint is only of what was done about an earlier one."""

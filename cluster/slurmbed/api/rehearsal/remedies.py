@@ -37,9 +37,18 @@ _ADVICE = {
     ),
     r"TRES": "Name only resources that AccountingStorageTRES lists, as in CPU=1,GRES/gpu=2.",
     r"count must equal|At least as many": "Give {key} as many entries as the line has nodes.",
-    r"CPUs|Procs|Sockets|[Cc]ores|Threads": (
+    r"\b(CPUs|Procs|Sockets|[Cc]ores|Threads)": (
         "Make CPUs the product of sockets, cores and threads; `slurmd -C` prints a node's line."
     ),
+    r"PreemptType and PreemptMode": (
+        "A PreemptType needs PreemptMode=CANCEL, REQUEUE or SUSPEND,GANG, and those need one."
+    ),
+    r"for select/linear": "Set SelectType=select/cons_tres, or give {key} CR_Memory alone.",
+    r"cannot be zero|=0(,| is invalid)": "Give {key} a number above 0.",
+    r"configured licenses": "Write each license as NAME:COUNT, with commas between.",
+    r"MemSpecLimit=\d+ is invalid": "Keep MemSpecLimit below RealMemory.",
+    r"power_save module disabled": "Set both SuspendProgram and ResumeProgram, or remove {key}.",
+    r"but not stored|not to be stored": "Set AccountingStorageType, or remove {key}.",
     r"(?i)mutually exclusive|incompatible|combin": "Keep one of the two that Slurm names.",
     r"(?i)require[sd]|must be used with|needs to be": "Add what Slurm names, which {key} needs.",
     r"(?i)invalid \w*port": "Give {key} a port, or a range with the lower port first.",
