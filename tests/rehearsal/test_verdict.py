@@ -114,8 +114,14 @@ def test_each_cause_is_named_once_with_what_mends_it(make_site, slurm, build):
         PartitionName=b Nodes=small
         PartitionName=c Nodes=small
         PartitionName=d Nodes=kiwi
+        MailProg=/etc/slurm/mail
+        RebootProgram=/etc/slurm/reboot
         """,
-        {"cgroup.conf": "ConstrainRAMSpace=yes\nConstrainSwapSpace=yes\nAllowedRAMSpace=1"},
+        {
+            "cgroup.conf": "ConstrainRAMSpace=yes\nConstrainSwapSpace=yes\nAllowedRAMSpace=1",
+            "mail": "#!/usr/bin/perl\nuse strict;\nprint $undeclared;\n",
+            "reboot": "#!/usr/bin/perl\nuse Only::At::The::Site;\n",
+        },
     )
     report = rehearse(folder, slurm=slurm)
     expected = {
@@ -124,6 +130,7 @@ def test_each_cause_is_named_once_with_what_mends_it(make_site, slurm, build):
         ("slurm.conf", 9): ("", "Set RealMemory"),
         ("slurm.conf", 10): ("", "gres.conf.NODE"),
         ("cgroup.conf", None): ("", "AllowedRAMSpace"),
+        ("mail", 3): ("", "Correct the script"),
     }
     if build.release < Release(23, 11):
         del expected["slurm.conf", 6]
@@ -154,3 +161,13 @@ def test_a_renamed_key_does_not_make_faults_of_what_needs_it(make_site):
         "Write AccountingStorageHost=db in its place.",
         "Write select/cons_tres in place of select/cons_res.",
     ]
+
+
+@pytest.mark.slow
+def test_what_slurm_ignores_is_not_fatal_beside_a_line_that_is(make_site):
+    folder = make_site(
+        f"{HEAD}CpuFreqDef=quick\nDefMemPerCPU=1\nDefMemPerNode=1\nFirstJobId=0\n"
+        "NodeName=n1\nPartitionName=p Nodes=n1 Default=YES"
+    )
+    effects = {each.line: each.effect for each in rehearse(folder, slurm="24.11").findings}
+    assert effects == {3: "ignores", 4: "ignores", 6: "dies"}

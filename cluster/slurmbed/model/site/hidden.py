@@ -137,7 +137,7 @@ def _devices(site: Site, layout: Layout, assume: Collection[str]) -> Iterator[Fi
                 f"the line is for all nodes, but {ranges.brief(without)} list no GPU, "
                 "and slurmd stops where a device is missing"
             )
-            fix = "Start it with NodeName=. If those nodes have no gres.conf, give --assume gres.conf."
+            fix = "Start it with NodeName=. If those have no gres.conf, give --assume gres.conf."
             yield Finding.at(line[0], "warning", message, fix)
             return
 
