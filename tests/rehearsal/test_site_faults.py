@@ -152,7 +152,7 @@ def test_a_correction_that_slurm_refuses_is_withdrawn(make_site):
         return Verdict(not bad, (*bad,))
 
     inquiry = Inquiry(read_site(make_site(f"{HEAD}LaunchParameters=test_exe\n{TAIL}")))
-    inquiry.vocabulary = remedies.Vocabulary(lambda: ["test_exe_", "test_exez", "test_exec"])
+    inquiry.vocabulary = remedies.Vocabulary(["test_exe_", "test_exez", "test_exec"])
     assert inquiry.settle(trial, ["slurm.conf"]) and inquiry.stops == 1
     assert [each.fix for each in inquiry.findings] == [
         "In LaunchParameters, write test_exec for test_exe."
@@ -171,7 +171,7 @@ def test_a_correction_that_slurm_refuses_is_withdrawn(make_site):
 )
 def test_a_fix_names_the_values_that_a_key_takes(make_site, line, said, advice):
     site = read_site(make_site(f"{HEAD}{line}\n{TAIL}"))
-    pair, known = site.confs["slurm.conf"][2][0], remedies.Vocabulary(lambda: ["sche"])
+    pair, known = site.confs["slurm.conf"][2][0], remedies.Vocabulary(["sche"])
     assert advice in remedies.remedy(site, pair, said, known).advice
 
 

@@ -171,3 +171,15 @@ def test_what_slurm_ignores_is_not_fatal_beside_a_line_that_is(make_site):
     )
     effects = {each.line: each.effect for each in rehearse(folder, slurm="24.11").findings}
     assert effects == {3: "ignores", 4: "ignores", 6: "dies"}
+
+
+@pytest.mark.slow
+def test_an_unknown_key_that_only_the_nodes_read_gets_its_fix(make_site):
+    folder = make_site(
+        f"{HEAD}JobContainerType=job_container/tmpfs\nPrologFlags=Contain\n"
+        "ProctrackType=proctrack/cgroup\nNodeName=n1\nPartitionName=p Nodes=n1 Default=YES",
+        {"job_container.conf": "BasePath=/scratch\nInitScript=/bin/true\nColour=red"},
+    )
+    init, colour = rehearse(folder, slurm="24.11").findings
+    assert (init.line, init.effect) == (2, "dies") and "BasePath" in init.fix
+    assert (colour.line, colour.effect) == (3, "dies") and "no Colour" in colour.fix

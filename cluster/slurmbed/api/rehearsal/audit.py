@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cache
 
 from slurmbed.api.rehearsal import scripts
 from slurmbed.api.rehearsal.bench import HOST, SCRATCH, Bench
@@ -44,7 +43,7 @@ _MISSES_IT = re.compile("slurmdbd|accounting|database", re.IGNORECASE)
 
 def audit(inquiry: Inquiry, bench: Bench, options: SiteOptions, build: Build) -> bool:
     """Return whether what is left of the site is worth booting."""
-    inquiry.vocabulary = Vocabulary(cache(lambda: bench.examine({}, "words")), build.plugins)
+    inquiry.vocabulary = Vocabulary(bench.examine({}, "words"), build.plugins)
     scripts.check(inquiry, bench, model.contain(inquiry.site, options))
     if not inquiry.settle(lambda site: _as_written(bench, site), [MAIN]):
         return False

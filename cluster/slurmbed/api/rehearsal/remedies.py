@@ -4,7 +4,7 @@ The stopgap is the corrected setting where that is known, so that nothing follow
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
@@ -75,13 +75,13 @@ _ADVICE = {
 class Vocabulary:
     """What the Slurm at hand knows: the names in its library, and its plugins' files."""
 
-    words: Callable[[], Sequence[str]] = tuple
+    words: Sequence[str] = ()
     plugins: Sequence[str] = ()
     # The library has all manner of names. These were tried as corrections, and Slurm refused them.
     refuted: frozenset[str] = frozenset()
 
     def guesses(self) -> list[str]:
-        return [word for word in self.words() if word not in self.refuted]
+        return [word for word in self.words if word not in self.refuted]
 
 
 @dataclass(frozen=True)
@@ -150,6 +150,8 @@ def _of_key(site: Site, pair: Pair, text: str, known: Vocabulary) -> Remedy | No
         return Remedy(f"Write {fixed.raw} in its place.", fixed)
     if not unknown or pair.name in successors.GONE.split():
         return Remedy(f"Remove {pair.key}: this release of Slurm no longer has it.")
+    if pair.name == "initscript":
+        return Remedy("Put InitScript on the line of its BasePath or NodeName.")
     keys = [word for word in known.guesses() if word[0].isupper() and "_" not in word]
     if (new := _closest(pair.key, keys, 0.85)) and new.lower() != pair.name:
         fixed = replace(pair, key=new).with_value(pair.value)
@@ -188,7 +190,7 @@ def _of_items(pair: Pair, text: str, known: Vocabulary) -> Remedy | None:
         return None
     if refused[1:] and refused == pair.items:
         # Slurm quotes the whole list.
-        words = {word.lower() for word in known.words()}
+        words = {word.lower() for word in known.words}
         refused = [item for item in refused if item.partition("=")[0].lower() not in words]
     swaps, guesses, gone = {}, [], re.search(_GONE, text)
     for item in refused:
