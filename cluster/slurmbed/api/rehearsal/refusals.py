@@ -32,6 +32,7 @@ _CODES = {
 _REASONLESS = re.compile("Unspecified error|Unknown error|cli_filter plugin terminated with error")
 _LITERAL = re.compile(r""""((?:[^"\\\n]|\\.)*)"|'((?:[^'\\\n]|\\.)*)'""")
 _SCRIPTS = {"jobsubmitplugins": "job_submit.lua", "clifilterplugins": "cli_filter.lua"}
+_ENDED = re.compile(r" is (FAILED|CANCELLED|NODE_FAIL|BOOT_FAIL|TIMEOUT)\b")
 _NO_ROOM = re.compile("Memory specification|node configuration is not available")
 
 
@@ -68,6 +69,8 @@ def explain(
         verb = "can run nothing" if check.name.startswith("partition ") else "failed"
         more = f" (as with {', '.join(each.name for each, _ in others)})" if others else ""
         fix = "If the site means to refuse such a job, give what it needs with --job-option."
+        if _ENDED.search(check.detail):
+            fix = "Slurm accepted the job, which then failed on its node: mend what it says there."
         message = f"{check.name} {verb}{more}: {check.detail}"
         yield Finding.at(access.partition.head, "error", message, fix)
 

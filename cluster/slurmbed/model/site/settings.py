@@ -176,7 +176,14 @@ def _adapt_auth(editor: Editor) -> None:
 def _adapt_private_folders(editor: Editor) -> None:
     for pair in editor.settings("basepath", conf=CONTAINERS):
         if pair.value.startswith("/"):
-            editor.replace(pair, "/srv", "the model has its own paths")
+            editor.replace(pair, "/srv", "the model makes its own folder, with AutoBasePath")
+    if CONTAINERS in editor.site.confs:
+        # Some builds add the node's name to the path, and the model has no such folder.
+        for pair in editor.settings("autobasepath", conf=CONTAINERS):
+            editor.put(pair, pair.with_value("true"))
+        lines = editor.site.confs[CONTAINERS]
+        if not any(line and line[0].name == "autobasepath" for line in lines):
+            editor.add(CONTAINERS, added("AutoBasePath", "true", CONTAINERS))
     for pair in editor.settings("dirs", conf=CONTAINERS):
         odd = {item.lower() for item in pair.items} - {"/tmp", "/var/tmp", "/dev/shm"}
         editor.drop_items(pair, odd, "the model has its own paths", "those folders")
