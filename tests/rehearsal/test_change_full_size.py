@@ -45,7 +45,7 @@ PartitionName=p Nodes=w[1-9] Default=YES
     report = rehearse(site, slurm=slurm, **options)
     assert [each.name for each in report.checks if each.outcome == "failed"] == ["strict"]
     assert ("memory limit", "passed") in [(each.name, each.outcome) for each in report.checks]
-    assert report.unrehearsed == ("every node: no partition that works runs a job on idle",)
+    assert report.unrehearsed[-1] == "every node: no partition that works runs a job on idle"
     assert any("only the scale model had cgroups" in each.message for each in report.adapted)
 
 

@@ -30,7 +30,8 @@ def errors(folder: Folder, answers: Mapping[Request, Answer], script: str) -> li
     findings = []
     for (name, line), hits in found.items():
         request, message = min(hits, key=lambda hit: (len(str(hit[0])), str(hit[0])))
-        fix = f"Correct it. `{request}` as {request.user} gets there, and Slurm lets the job by."
+        outcome = answers[request].fate.outcome
+        fix = f"Correct it. `{request}` as {request.user} gets there, and is {outcome}."
         findings.append(Finding("error", name, line, f"Lua error: {message}", fix))
     return findings
 
