@@ -133,6 +133,8 @@ class Rehearsal:
         sections = {
             "Slurm": filter(None, [self.build, earlier]),
             "Changed for the model": _changes(self),
+            # A comparison leaves out the changes and checks that would tell of these.
+            "Unrehearsed": self.unrehearsed if compared else (),
             "Changes": differences.describe_changes(self.changes),
             "Requests with another fate": differences.describe_behaviour(self.behaviour),
             "Checks that are new or have another outcome" if compared else "Checks": checks,
