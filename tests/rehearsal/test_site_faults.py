@@ -152,7 +152,7 @@ def test_a_correction_that_slurm_refuses_is_withdrawn(make_site):
         return Verdict(not bad, (*bad,))
 
     inquiry = Inquiry(read_site(make_site(f"{HEAD}LaunchParameters=test_exe\n{TAIL}")))
-    inquiry.vocabulary = remedies.Vocabulary(lambda: ["test_exe_", "test_exez", "test_exec"])
+    inquiry.vocabulary = remedies.Vocabulary(["test_exe_", "test_exez", "test_exec"])
     assert inquiry.settle(trial, ["slurm.conf"]) and inquiry.stops == 1
     assert [each.fix for each in inquiry.findings] == [
         "In LaunchParameters, write test_exec for test_exe."
@@ -171,7 +171,7 @@ def test_a_correction_that_slurm_refuses_is_withdrawn(make_site):
 )
 def test_a_fix_names_the_values_that_a_key_takes(make_site, line, said, advice):
     site = read_site(make_site(f"{HEAD}{line}\n{TAIL}"))
-    pair, known = site.confs["slurm.conf"][2][0], remedies.Vocabulary(lambda: ["sche"])
+    pair, known = site.confs["slurm.conf"][2][0], remedies.Vocabulary(["sche"])
     assert advice in remedies.remedy(site, pair, said, known).advice
 
 
@@ -185,3 +185,17 @@ def test_a_partitions_value_is_not_laid_on_the_clusters(make_site, cause, line):
     inquiry = Inquiry(read_site(make_site(f"{HEAD}PreemptMode=SUSPEND,GANG\n{TAIL}{own}")))
     inquiry.settle(trial, ["slurm.conf"])
     assert [each.line for each in inquiry.findings] == [line]
+
+
+def test_a_complaint_that_slurm_survives_is_not_taken_for_why_it_stopped(make_site):
+    def trial(site):
+        said = {"killwait": "Bad KillWait", "minjobage": "MinJobAge ignored, since it is low"}
+        messages = (Message("error", text) for key, text in said.items() if site.setting(key))
+        return Verdict(not site.setting("killwait"), (*messages,))
+
+    inquiry = Inquiry(read_site(make_site(HEAD + VALID + TAIL)))
+    assert inquiry.settle(trial, ["slurm.conf"]) and inquiry.stops == 1
+    assert {each.line: (each.severity, each.effect) for each in inquiry.findings} == {
+        3: ("error", "dies"),
+        4: ("warning", "ignores"),
+    }
