@@ -92,6 +92,14 @@ def test_steps_het_jobs_and_gpus_go_through_runtime_lua_on_each_node(c):
     assert f"StepId={job.id}.0" in c.logs("n3") and f"StepId={job.id}.0" not in c.logs("gpu1")
 
 
+def test_neighbours_can_be_sent_the_same_file(c):
+    out(c, "head -c 3M /dev/urandom >big")
+    sums = out(
+        c, "salloc -N6 sh -c 'sbcast --force --size=1M big /tmp/big && srun md5sum /tmp/big'"
+    )
+    assert sums.split()[::2] == out(c, "md5sum big").split()[:1] * 6
+
+
 def test_slurmd_knows_from_which_node_a_step_came(c):
     address = out(c, "getent hosts n2").split()[0]
     assert out(c, "srun -w n3 printenv SLURM_LAUNCH_NODE_IPADDR", on="n2") == f"{address}\n"
