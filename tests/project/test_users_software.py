@@ -77,19 +77,23 @@ def work(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def with_everything(slurm, work, tmp_path_factory):
+def everything(slurm, work, tmp_path_factory):
     scripts = [EXAMPLES / "dask-jobqueue/squares.py", EXAMPLES / "snakemake/Snakefile"]
-    with Cluster(
-        nodes=2,
-        slurm=slurm,
-        features=["mpi", "accounting", "ssh"],
-        workdir=work,
-        image={
+    return {
+        "slurm": slurm,
+        "features": ["mpi", "accounting", "ssh"],
+        "workdir": work,
+        "image": {
             "debs": repack(slurm, tmp_path_factory.mktemp("site"), "slurmctld slurmctld"),
             "pip": [line for tool in TOOLS for line in requirements(tool)],
             "copy": {f"/project/{script.name}": script for script in scripts},
         },
-    ) as cluster:
+    }
+
+
+@pytest.fixture(scope="module")
+def with_everything(everything):
+    with Cluster(nodes=2, **everything) as cluster:
         yield cluster
 
 
@@ -161,6 +165,16 @@ def test_ranks_on_two_nodes_add_up(build, cluster_for):
     # Outside an allocation it logs in to the nodes, and may warn of a race with its own ssh.
     done = cluster.run("mpirun -host n1:2,n2:2 -n 4 ./sum", check=True, timeout=180)
     assert sorted(done.stdout.splitlines()) == expected
+
+
+def test_ranks_on_light_nodes_and_a_full_one_add_up(everything):
+    with Cluster([{"count": 2}, {"light": False}], light=True, **everything) as cluster:
+        cluster.host("submit").write("sum.c", PROGRAM)
+        done = cluster.run(
+            "mpicc -o sum sum.c && srun -Q -N3 --ntasks-per-node=2 ./sum", timeout=180
+        )
+        expected = [f"{rank}/6 n{rank // 2 + 1} 15" for rank in range(6)]
+        assert (sorted(done.stdout.splitlines()), done.stderr) == (expected, "")
 
 
 def test_submitit_through_the_wrappers(cluster_for, work, tmp_path):

@@ -16,6 +16,8 @@
 
 #include "light.h"
 
+#define OPEN_MPI_FIRST_PORT 1024
+
 int uname(struct utsname *system)
 {
 	uint32_t own = light_address();
@@ -101,6 +103,14 @@ int bind(int socket, __CONST_SOCKADDR_ARG given, socklen_t size)
 	const struct sockaddr *address = localize(given.__sockaddr__, &size, &copy);
 	int no = 0;
 
+	/*
+	 * Open MPI takes the first free port from here on, asks which it got, and tells its peers that
+	 * with the interface's address, which is the carrier's. So it needs one that no neighbour has.
+	 */
+	if (address == &copy.any && address->sa_family == AF_INET &&
+	    ((const struct sockaddr_in *) given.__sockaddr__)->sin_addr.s_addr == htonl(INADDR_ANY) &&
+	    copy.v4.sin_port == htons(OPEN_MPI_FIRST_PORT))
+		copy.v4 = (struct sockaddr_in) { .sin_family = AF_INET };
 	if (address == &copy.any && address->sa_family == AF_UNIX)
 		unlink(copy.file.sun_path);
 	if (address == &copy.any && address->sa_family == AF_INET6)
