@@ -4,8 +4,10 @@ import contextlib
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, wait
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, Unpack
 
@@ -14,14 +16,14 @@ from slurmbed.api.rehearsal import audit, compare
 from slurmbed.api.rehearsal import full_size as whole
 from slurmbed.api.rehearsal.bench import open_bench
 from slurmbed.api.rehearsal.effects.controller import Side
-from slurmbed.api.rehearsal.effects.expectations import read_expectations
-from slurmbed.api.rehearsal.effects.study import study
+from slurmbed.api.rehearsal.effects.expectations import Expectations, read_expectations
+from slurmbed.api.rehearsal.effects.study import Study, study
 from slurmbed.api.rehearsal.inquiry import Inquiry
 from slurmbed.api.rehearsal.report import Check, Rehearsal, unrehearsed
 from slurmbed.api.rehearsal.sides import old_options, sides
 from slurmbed.api.rehearsal.staging import Stage, Wishes, available
 from slurmbed.api.rehearsal.transition import left_out, rehearse_transition
-from slurmbed.base import progress, secrets
+from slurmbed.base import parallel, progress, secrets
 from slurmbed.base.errors import SpecError
 from slurmbed.check import Script
 from slurmbed.engine import discovery
@@ -39,6 +41,7 @@ from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.options import PathLike, make_spec, overlay, read_toml, resolve
 
 Note = TypeVar("Note", Finding, Change)
+_Run = Callable[[Callable[[Side], None]], Rehearsal]
 
 _MAX_ALIKE = 10
 _OF_SLURM = ("slurm", "image")
@@ -109,15 +112,13 @@ def rehearse(
     for each in (new, old) if full_size else ():
         whole.check_room(each, wishes, new_build)
 
-    report, side = _rehearse(new, wishes, new_build, full_size)
-    earlier, old_side = None, Side(old, old, today, _of_slurm(today))
-    if against is not None:
-        earlier, old_side = _rehearse(old, today, old_build, full_size)
-    found = study(side, old_side if earlier or upgrade else None, expected)
-    report = _with_lua(report, found.of_scripts.get(side, []))
-    report = replace(report, unrehearsed=unrehearsed(report, found.unrehearsed))
-    if earlier:
-        report = compare.compare(report, _with_lua(earlier, found.of_scripts.get(old_side, [])))
+    report, found = _side_by_side(
+        partial(_rehearse, new, wishes, new_build, full_size),
+        None if against is None else partial(_rehearse, old, today, old_build, full_size),
+        Side(old, old, today, _of_slurm(today)) if upgrade else None,
+        expected,
+        in_turn=full_size,
+    )
     report = replace(
         _extended(report, found.checks, found.findings),
         adapted=(*report.adapted, *_tidied(found.unrehearsed)),
@@ -141,6 +142,35 @@ def rehearse(
         check = Check("strict", "failed" if missed else "passed", missed or "all was rehearsed")
         report = _extended(report, [check], [])
     return report
+
+
+def _side_by_side(
+    new: _Run, old: _Run | None, unrun: Side | None, expected: Expectations | None, in_turn: bool
+) -> tuple[Rehearsal, Study]:
+    """Run the models and send the requests at once, as each mostly waits for Slurm.
+
+    Without an `old` model, the old side is `unrun`. Large models run `in_turn`.
+    """
+    side, old_side = Future[Side](), Future[Side | None]()
+    asked = parallel.aside(lambda: study(side.result(), old_side.result(), expected))
+    before = parallel.aside(lambda: old(old_side.set_result) if old else old_side.set_result(unrun))
+    try:
+        if in_turn:
+            before.result()
+        report, earlier, found = new(side.set_result), before.result(), asked.result()
+    except BaseException as error:
+        side.cancel()
+        old_side.cancel()
+        # Ctrl-C does not wait for the others, whose containers go with the process at the latest.
+        if isinstance(error, Exception):
+            wait([before])
+            wait([asked])
+        raise
+    report = _with_lua(report, found.of_scripts.get(side.result(), []))
+    report = replace(report, unrehearsed=unrehearsed(report, found.unrehearsed))
+    if earlier and (other := old_side.result()):
+        report = compare.compare(report, _with_lua(earlier, found.of_scripts.get(other, [])))
+    return report, found
 
 
 def _with_lua(report: Rehearsal, findings: list[Finding]) -> Rehearsal:
@@ -185,7 +215,10 @@ def _read(wishes: Wishes) -> Site:
     return site
 
 
-def _rehearse(site: Site, wishes: Wishes, build: Build, full_size: bool) -> tuple[Rehearsal, Side]:
+def _rehearse(
+    site: Site, wishes: Wishes, build: Build, full_size: bool, tell: Callable[[Side], None]
+) -> Rehearsal:
+    """Rehearse one side, and `tell` what Slurm starts with as soon as that is known."""
     inquiry = Inquiry(site)
     inquiry.add(*model.contain(site, wishes.site).findings, *_check_runtime(site))
     progress.phase(f"Slurm {build.release} reads {wishes.site.path} at its full size")
@@ -194,7 +227,7 @@ def _rehearse(site: Site, wishes: Wishes, build: Build, full_size: bool) -> tupl
     possible, changes = available(wishes, site, build)
     with contextlib.closing(Stage(inquiry, wishes, possible)) as stage:
         booted = readable and stage.boot()
-        side = Side(site, inquiry.site, wishes, _of_slurm(wishes), booted)
+        tell(Side(site, inquiry.site, wishes, _of_slurm(wishes), booted))
         checks = [_start_check(booted, inquiry.stops), *(stage.perform() if booted else [])]
     changes += stage.contained(site).changes
     if full_size and booted and stage.model:
@@ -216,7 +249,7 @@ def _rehearse(site: Site, wishes: Wishes, build: Build, full_size: bool) -> tupl
         fix = "Open one, or give what the site's policy asks for with --job-option."
         findings.append(Finding("error", "slurm.conf", None, "no partition ran a job", fix))
     ready = "failed" not in outcomes and "error" not in (each.severity for each in findings)
-    report = Rehearsal(
+    return Rehearsal(
         os.fspath(wishes.site.path),
         str(build.release),
         ready,
@@ -227,7 +260,6 @@ def _rehearse(site: Site, wishes: Wishes, build: Build, full_size: bool) -> tupl
         len(Layout(site).nodes),
         build=str(build),
     )
-    return report, side
 
 
 def _start_check(booted: bool, set_aside: int) -> Check:
