@@ -16,7 +16,6 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_Core_Memory
 DefMemPerCPU=2000
 GresTypes=gpu
-JobSubmitPlugins=lua
 PriorityType=priority/multifactor
 AccountingStorageType=accounting_storage/slurmdbd
 AccountingStorageHost=db
@@ -31,8 +30,12 @@ def change(slurm: str, rounds: int) -> Iterator[Row]:
         own = {"accounts": new / "accounts.cfg", "qos": new / "qos.txt"}
         earlier = {"old_accounts": old / "accounts.cfg", "old_qos": old / "qos.txt"}
 
+        # With its Lua, the reference would be sent requests too.
+        bare = write_site(Path(folder, "bare"), 5, lua=False)
+
         def plain() -> None:
-            assert rehearse(new, slurm=slurm, **own).ready
+            report = rehearse(bare, slurm=slurm, **own)
+            assert report.ready and not report.requests
 
         def against() -> None:
             report = rehearse(new, slurm=slurm, against=old, **own, **earlier)
@@ -40,12 +43,12 @@ def change(slurm: str, rounds: int) -> Iterator[Row]:
 
         ours, reference = medians(min(rounds, 3), lambda: timed(against), lambda: timed(plain))
     name = "`rehearse --against`: 5,000 nodes, 20 partitions, 2,000 users"
-    yield ratio(name, ours, reference, "`rehearse`", 4)
+    yield ratio(name, ours, reference, "without requests", 4)
 
 
-def write_site(folder: Path, days: int) -> Path:
+def write_site(folder: Path, days: int, *, lua: bool = True) -> Path:
     """Write a site in which `days` is the limit of every other partition, and of one QOS."""
-    conf, gres = [_SETTINGS], []
+    conf, gres = [_SETTINGS, "JobSubmitPlugins=lua" * lua], []
     for number in range(PARTITIONS):
         nodes = f"r{number:02}n[001-{NODES_EACH}]"
         gpus = " Gres=gpu:4" if number % 5 == 4 else ""
