@@ -8,6 +8,8 @@ from typing import Literal, NamedTuple
 
 CONF_DIR = "/etc/slurm"
 SPOOL = "/var/spool/slurmd"
+# In a cluster with light nodes, each node's TmpFS is a folder in this one.
+TEMPORARY = "/run/tmp"
 HOMES = "/home"
 LIB = "/usr/lib/slurmbed"
 BRIDGE, NOTIFIER = f"{LIB}/libslurmbed.so", f"{LIB}/slurm_notifier.so"

@@ -198,10 +198,14 @@ def test_a_reset_clears_each_node(c, build):
     out(c, "touch /tmp/left; setsid sleep 601 >/dev/null 2>&1 &", on="n3")
     changes = "echo >>n2/conf-cache/slurm.conf; touch n1/left; rm -r n3/conf-cache"
     out(c, changes, on="n1", user="root", cwd="/var/spool/slurmd")
+    out(c, "srun -N6 sh -c 'mkdir /run/tmp/$SLURMD_NODENAME/step'")
+    out(c, "rm -r /run/tmp/n2", on="n2", user="root")
     if build.release.restarts_to_reconfigure:
         out(c, "scontrol setdebug debug3 nodes=gpu1", user="root")
     c.reset()
     assert out(c, "find /tmp /var/spool/slurmd -name left; pgrep -x sleep || :", on="n3") == ""
+    assert "= /run/tmp/%n\n" in out(c, "scontrol show config | grep TmpFS")
+    out(c, "srun -N6 sh -c 'mkdir /run/tmp/$SLURMD_NODENAME/step'")
     assert len(set(out(c, "srun -N6 sh -c 'md5sum <$SLURM_CONF'").splitlines())) == 1
     assert out(c, "scontrol show slurmd | grep Debug", on="gpu1").split()[-1] == "3"
 

@@ -9,13 +9,15 @@ from slurmbed.model.plan.draft import Draft, HostDraft
 from slurmbed.model.plan.model import HostPlan
 from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.nodes import MAX_CONTAINERS, name_nodes
-from slurmbed_images.protocol import SPOOL
+from slurmbed_images.protocol import SPOOL, TEMPORARY
 
 # A carrier has the first address of a block, and its nodes the others. Larger ones would boot
 # sooner, but proctrack/linuxproc reads all of a container's /proc for each task.
 BLOCK, _FIRST_BLOCK = 64, 512
 # Each node's slurmd finds its own folder and pid file by its name.
 OWN_SPOOL = f"{SPOOL}/%n"
+# PMIx makes a folder there for each step, under the same name on all its nodes.
+OWN_TEMPORARY = f"{TEMPORARY}/%n"
 FULL = "For a node with a container of its own, put it in a node group with light=False"
 
 

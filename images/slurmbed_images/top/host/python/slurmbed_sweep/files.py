@@ -48,6 +48,8 @@ def undo(plan: str) -> None:
     # A path that the plan gives may lead through a link of the image's, such as /bin.
     places = {os.path.join(os.path.realpath(up), name) for up, name in map(os.path.split, own)}
     kept = {*mounts, *layout.daemons_files(), *daemons.held_files(), *links, *written, INDEX}
+    for folder in layout.temporary():
+        os.makedirs(folder, exist_ok=True)
     walk = _Walk(kept | places, tree.above(mounts | places), mounts)
     walk.tidy("/", in_image=True)
     tree.set_access("/", 0o755)
