@@ -211,6 +211,7 @@ def test_a_reset_clears_each_node(c, build):
 
 
 def test_a_bundle_has_each_node_and_boots_the_same_cluster(c, tmp_path):
+    out(c, "srun -N6 true")
     c.save_bundle(path := tmp_path / "bug.tar.gz")
     with tarfile.open(path) as archive:
         logs = [name for name in archive.getnames() if name.endswith("slurmd.log")]
