@@ -5,7 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from slurmbed import SpecError, rehearse
+from slurmbed.api.rehearsal.differences import Fate
 from slurmbed.api.rehearsal.effects import changes, lua, policy
+from slurmbed.api.rehearsal.effects.behaviour import differing
 from slurmbed.api.rehearsal.effects.controller import Side
 from slurmbed.api.rehearsal.effects.expectations import read_expectations
 from slurmbed.api.rehearsal.effects.limits import Limit, of_database
@@ -167,3 +169,13 @@ def test_a_file_of_requests_may_come_from_windows(tmp_path):
 def test_the_old_sides_exports_need_an_old_side(make_site):
     with pytest.raises(SpecError, match="need against"):
         rehearse(make_site(CONF), old_qos="qos.txt")
+
+
+@pytest.mark.parametrize(
+    ("old", "shared", "whole", "differs"),
+    [("OK", "NO", "NO", False), ("NO", "NO", "NODE", False), ("OK", "NO", "NODE", True)],
+)
+def test_a_release_that_only_shows_sharing_otherwise_rewrites_nothing(old, shared, whole, differs):
+    before = Fate("accepted", job={"OverSubscribe": old})
+    after = Fate("accepted", job={"OverSubscribe": shared, "Exclusive": whole})
+    assert differing(before, after) == ["OverSubscribe", "Exclusive"] * differs

@@ -39,11 +39,21 @@ def compare(
 def differing(one: Fate, other: Fate) -> list[str]:
     """Return the job's fields that differ, and MESSAGE if that does."""
     keys = [*dict.fromkeys([*one.job, *other.job])] if one.job and other.job else []
+    if ("Exclusive" in one.job) != ("Exclusive" in other.job) and _sharing(one) == _sharing(other):
+        keys = [key for key in keys if key not in ("OverSubscribe", "Exclusive")]
     if one.outcome != other.outcome:
         # Slurm works these out as a job starts.
         keys = [key for key in keys if key not in ("NumNodes", "NumCPUs", "NumTasks", "Billing")]
     found = [key for key in keys if one.job.get(key) != other.job.get(key)]
     return found + [MESSAGE] * (one.message != other.message)
+
+
+def _sharing(fate: Fate) -> str | None:
+    """Some releases show in two fields what the others show in OverSubscribe alone."""
+    shared, whole = fate.job.get("OverSubscribe"), fate.job.get("Exclusive")
+    if whole == "NO":
+        return "YES" if shared == "YES" else "OK"
+    return "NO" if whole == "NODE" else whole or shared
 
 
 def _wording(fate: Fate) -> str:
