@@ -1,7 +1,7 @@
 """Who sends the requests: one user of each kind that either side has."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from slurmbed.api.rehearsal.effects.reading import Fields, Key, Reading
@@ -27,8 +27,13 @@ class Person:
     qos: tuple[str, ...] = ()
     limits: tuple[Fields | None, ...] = ()
     privileged: bool = False
+    # None if they are not known.
+    groups: tuple[str, ...] | None = None
 
     def may_use(self, partition: Fields) -> bool:
+        admitted = {*listed(partition, "AllowGroups")}
+        if admitted and self.groups is not None and admitted.isdisjoint(self.groups):
+            return False
         allowed, denied = listed(partition, "AllowAccounts"), listed(partition, "DenyAccounts")
         own = {*self.lineage}
         return not own or bool(own & {*allowed} if allowed else not own & {*denied})
@@ -41,7 +46,13 @@ class Person:
 class People:
     """Without a dump, one made-up user has every account and QOS that either side names."""
 
-    def __init__(self, readings: Sequence[Reading], dumped: bool, named: Collection[str]) -> None:
+    def __init__(
+        self,
+        readings: Sequence[Reading],
+        dumped: bool,
+        named: Collection[str],
+        groups: Mapping[str, Sequence[str]],
+    ) -> None:
         self._dumped = dumped
         partitions = [each for reading in readings for each in reading.partitions.values()]
         self.groups = names_in(partitions, "AllowGroups")
@@ -56,6 +67,9 @@ class People:
             ]
             if not self.qos:
                 self.all = [Person(ORDINARY)]
+        self.all = [
+            replace(p, groups=(*groups[p.user],)) if p.user in groups else p for p in self.all
+        ]
         usable = (next((p for p in self.all if p.may_use(each)), None) for each in partitions)
         self._usual = [*{p.account: p for p in (self.all[0], *filter(None, usable))}.values()]
         # They differ from the others in their groups alone.

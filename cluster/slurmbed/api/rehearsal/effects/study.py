@@ -143,7 +143,8 @@ class _Inquest:
         def named(option: str) -> list[str]:
             return [value for case in cases if (value := case.options.get(option))]
 
-        cast, expected = people.People(readings, dumped, named("account")), self._expected
+        expected = self._expected
+        cast = people.People(readings, dumped, named("account"), expected.groups)
         guests = [*named(policy.USER), *(each.request.user for each in expected.all)]
         guests = [name for name in dict.fromkeys(guests) if name not in ("", "root")]
         unix = {**dict.fromkeys(guests, cast.groups), **cast.unix(), **expected.groups}
