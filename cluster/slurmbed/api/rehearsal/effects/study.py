@@ -52,7 +52,7 @@ def study(new: Side, old: Side | None, expected: Expectations | None) -> Study:
             why = str(error)
             if error.side is new:
                 return _with_files(_failed(result, error), old, new)
-            result = Study(changes=result.changes)
+            result = Study({old: result.of_scripts[old]}, changes=result.changes)
         else:
             return _with_files(result, old, new)
     if old:
