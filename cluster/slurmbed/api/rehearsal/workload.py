@@ -262,20 +262,25 @@ class Workload:
         """Run the probe, and return what each of its tasks saw."""
         access = entry.access
         job = self._cluster.sbatch(script, _ONCE, *entry.options, *options, on=access.on)
-        self._finish(job, access.nodes)
+        self._finish(job, access.nodes, past_limits=script is not _ROLL_CALL)
         lines = re.findall(r"(?m)^task (.*)", job.output)
         seen = [dict(re.findall(r"(\w+)=(\S*)", line)) for line in lines]
         _expect(len(seen) >= tasks, f"{len(seen)} of its {tasks} tasks ran", job.output)
         return seen
 
-    def _finish(self, job: Job, nodes: Sequence[str]) -> None:
+    def _finish(self, job: Job, nodes: Sequence[str], *, past_limits: bool = True) -> None:
+        """An array's tasks wait `past_limits` for each other. A lone job would wait for ever."""
+
         def probe() -> Job | NotYet:
             try:
                 return job.wait("COMPLETED", timeout=5)
             except WaitTimeout as error:
                 if not set(nodes) - set(health.out_of_service(self._slurm)):
                     raise WaitError("all its nodes went out of service") from None
-                return NotYet(str(error).partition("last seen: ")[2])
+                seen = str(error).partition("last seen: ")[2]
+                if not past_limits and refusals.LIMIT.search(seen):
+                    raise WaitError(seen) from None
+                return NotYet(seen)
 
         try:
             wait_for("the job to complete", probe, self._timeout, "--timeout gives it longer.")
