@@ -112,6 +112,13 @@ def test_an_unusable_image_is_refused_and_leaves_nothing(make, cause, capsys):
     assert not images.exists(discovery.connect(), begun)
 
 
+@pytest.mark.slow
+def test_a_command_without_its_library_is_refused():
+    base = bases.made(bases.with_slurm(), "RUN rm -r /usr/lib/*/libreadline.* /usr/lib/slurmbed")
+    with pytest.raises(EngineError, match=r"scontrol\S* does not work .* lacks libreadline"):
+        Cluster(1, image={"base": base}).start()
+
+
 def test_an_image_for_another_architecture_is_refused():
     layer = bytes(1024)
     files = {"diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"], "type": "layers"}

@@ -104,6 +104,15 @@ def link_programs(controller: Path) -> dict[str, str]:
     return programs
 
 
+def check_loads(program: Path) -> None:
+    """Commands have the image's variables, which may say where their libraries are."""
+    if program.read_bytes().startswith(b"\x7fELF"):
+        listing = {**os.environ, "LD_TRACE_LOADED_OBJECTS": "1"}
+        listed = subprocess.run([program], env=listing, capture_output=True, text=True).stdout
+        if missing := re.findall(r"(\S+) => not found", listed):
+            fail(f"{program} does not work in this image, which lacks {', '.join(missing)}")
+
+
 def compiled_paths(file: Path, pattern: bytes) -> list[Path]:
     found = re.findall(rb"(?<=\0)(/[^\0%:\s]*" + pattern + rb")(?=[\0:])", file.read_bytes())
     return [Path(os.fsdecode(each)) for each in dict.fromkeys(found)]
@@ -147,6 +156,8 @@ def main() -> None:
     if controller.resolve().is_relative_to("/home"):
         fail(f"{controller} would be hidden, as a cluster has its own /home: install it elsewhere")
     programs = link_programs(controller)
+    for name in NEEDED.split():
+        check_loads(Path(programs[name]))
     needed = libraries(controller).items()
     shared = next((path for name, path in needed if name.startswith("libslurmfull")), None)
     core = Path(shared or controller).resolve()
