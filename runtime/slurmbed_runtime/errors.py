@@ -49,9 +49,9 @@ def strerror(code: int) -> str:
 
 def names() -> dict[int, str]:
     """Slurm's error table, such as 2002: "ESLURM_ACCESS_DENIED"."""
-    with open(__file__.removesuffix("errors.py") + "error_codes.txt", "rb") as table:
-        rows = [line.split() for line in table.read().decode().splitlines()[1:]]
-    return {code: name for first, *run in rows for code, name in enumerate(run, int(first))}
+    with open(__file__.removesuffix("errors.py") + "lua/error_codes.lua", "rb") as table:
+        entries = [word.partition("=") for word in table.read().decode().split() if "=" in word]
+    return {int(code.rstrip(",")): name for name, _, code in entries}
 
 
 def _ask_slurm(code: int) -> str | None:

@@ -35,12 +35,24 @@ def test_slurmstepd_needs_no_python_for(case, runtime):
         assert case.output(f"sbatch -w n1 --runtime={runtime} -o out --wrap 'echo ran'") == "ran"
 
 
+def test_slurmstepd_starts_python_for_lua_only_to_word_a_failure(case):
+    case.lua("function slurm_runtime_run(id) slurm.log_info('%s', id) return 13 end")
+    with without_python(case.cluster, "n1"):
+        assert case.run("srun -w n1 true").returncode == 13
+        assert case.hooks(host="n1") == ["setup", "task_init", "run", "cleanup"]
+        case.lua("function slurm_runtime_setup() error('boom') end")
+        for runtime in ("lua", "scripted"):
+            done = case.run(f"srun -w n1 --runtime={runtime} echo ran")
+            assert done.returncode and not done.stdout
+    assert case.calls(host="n1")[-1]["error"] == "cannot start Python"
+    assert "cannot start Python" in case.cluster.logs("n1", "slurmd")
+
+
 @pytest.mark.parametrize(
     ("host", "path", "cause"),
     [
         ("submit", f"{LIB}/libslurmbed-python.so", "cannot start Python"),
         ("submit", f"{LIB}/python/slurmbed_runtime", "No module named 'slurmbed_runtime'"),
-        ("n1", f"{LIB}/libslurmbed-python.so", "cannot start Python"),
         ("n1", "/run/slurm/conf/plugstack.conf", "plugstack.conf does not load libslurmbed.so"),
         ("n1", "/run/slurm/conf/slurmbed.envelope", "slurmbed.envelope"),
     ],
@@ -124,6 +136,13 @@ def test_a_broken_script_fails_clients_and_queued_jobs(edited, script, message):
     assert message in cluster.logs("n1", "slurmd")
     assert (case.submitted(), case.output("ls; sinfo -h -R")) == (1, "")
     case.end()
+
+
+@pytest.mark.parametrize("padding", ["", " ", "  "])
+def test_a_first_line_for_the_shell_is_skipped_and_counted(edited, padding):
+    cluster, publish = edited
+    publish(f"#!/usr/bin/lua{padding}\n{HOOKS}function slurm_runtime_run() error('boom') end")
+    assert "runtime.lua:10: boom" in cluster.run("srun --runtime=lua true").stderr
 
 
 def test_a_running_step_reads_an_edit_at_its_next_call(edited):

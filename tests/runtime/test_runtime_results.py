@@ -238,6 +238,25 @@ def test_the_top_level_runs_for_every_call_and_nothing_persists(case):
     assert case.logged("lua: load ") == ["1"] * (len(case.calls()) + 2)
 
 
+def test_a_node_and_a_client_log_and_convert_alike(case):
+    case.lua(r"""
+        local function speak()
+          slurm.log_debug('a "b" \\ \t\1\127') slurm.log_debug("caf\195\169 \255")
+          slurm.log_debug("%d", slurm.time_str2mins("1:00:00") + slurm.from_json("[2]")[1])
+          return slurm.SUCCESS
+        end
+        slurm_runtime_apply_env, slurm_runtime_setup, slurm_runtime_run = speak, speak, speak
+    """)
+    case.run("srun true", check=True)
+    assert [(line["hook"], line["message"]) for line in case.events("log")] == [
+        (hook, f"lua: {text}")
+        for hook in ("apply_env", "setup", "run")
+        for text in ('a "b" \\ \t\1\x7f', "caf\xe9 \\xff", "62")
+    ]
+    client, *on_node = (case.calls(hook=hook)[0] for hook in ("apply_env", "setup", "run"))
+    assert {(tuple(call), call["digest"]) for call in on_node} == {(tuple(client), client["digest"])}
+
+
 def test_log_lines_reach_slurms_log_at_their_level_and_the_trace(case):
     case.lua("""
         local function speak(id)

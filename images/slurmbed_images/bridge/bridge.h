@@ -33,6 +33,7 @@
 /* Its value for a step whose launch a client hook has refused. */
 #define SB_REFUSED "!"
 #define SB_NAME_SIZE 512
+#define SB_ID_SIZE 64
 
 #define SB_OPTIONS "slurmbed_runtime.bridge.options"
 #define SB_OBSERVER "slurmbed_runtime.bridge.observer"
@@ -44,7 +45,28 @@
  */
 int sb_call(const char *module, const char *function, const char *format, ...);
 
-/* Whether this thread is inside sb_call. */
+/* Bytes that may hold a NUL. */
+typedef struct {
+	char *data;
+	size_t size;
+} sb_text_t;
+
+/* runtime.lua's hooks in slurmstepd, which start Python only for what is not plain. */
+typedef struct {
+	/* Whether the envelope has the script. */
+	bool (*ready)(void);
+	/* Returns what Python's function of that name would; "init" loads. `task` may be -1. */
+	int (*call)(const char *hook, const char *id, int task);
+	/* Tells the trace that the running hook is replacing the process. */
+	void (*execs)(void);
+} sb_direct_t;
+
+/* Loads that library, and returns whether it is to serve this runtime. */
+bool sb_direct_serves(const char *runtime);
+int sb_direct_call(const char *hook, const char *id, int task);
+void sb_direct_execs(void);
+
+/* Whether this thread is inside sb_call or sb_direct_call. */
 bool sb_calling(void);
 
 /* The Slurm program that this process runs, such as "srun", or "" for any other. */
@@ -63,6 +85,9 @@ sb_envelope_t sb_envelope(void);
 /* Whether the envelope has the file of a runtime, which is then the bridge's and not Slurm's. */
 bool sb_envelope_carries(const char *runtime);
 
+/* The name without its "runtime/". */
+const char *sb_short_name(const char *runtime);
+
 /* False for runtime/none and runtime/oci, which add nothing to stock Slurm. */
 bool sb_needs_python(const char *runtime);
 
@@ -71,6 +96,15 @@ double sb_now(void);
 
 /* Appends to an existing file with one write(). */
 void sb_append(const char *path, const char *data, size_t size);
+
+/* Appends a record to the trace, as trace.py does. `format` gives its own fields, as JSON. */
+void sb_trace(const char *kind, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Writes a name, unique in the cluster, that joins the records of one call. */
+void sb_new_call(char call[SB_NAME_SIZE]);
+
+/* ASCII text as it stands between JSON's quotes. The caller frees it. */
+char *sb_escape(const char *text);
 
 /* Clients. Loads the default runtime once, and tells whether Python takes part so far. */
 bool sb_client_awake(void);
@@ -111,8 +145,8 @@ typedef struct {
 	char **env;
 } sb_exec_t;
 
-/* The id of the het job that a job belongs to, or 0. Asks the controller. */
-uint32_t sb_het_job_id(uint32_t job_id);
+/* Writes the id that a step's hooks get, and takes what srun sent for it out of the environment. */
+void sb_step_id(spank_t spank, char id[SB_ID_SIZE]);
 
 /* Exported by libslurmfull, but in no installed header. */
 extern slurm_conf_t slurm_conf;

@@ -6,42 +6,8 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 #include <dlfcn.h>
-#include <lauxlib.h>
-#include <lua.h>
-#include <lualib.h>
 
-/*
- * A state is small and short-lived, and in a forked task malloc would scatter it over pages that
- * must each be copied. So it first fills one block, in which nothing is freed.
- */
-#define BLOCK (128 * 1024)
-
-static _Alignas(16) char block[BLOCK];
-static size_t used;
-static int states;
-
-static void *allocate(void *data, void *old, size_t old_size, size_t size)
-{
-	void *new;
-
-	/* From Lua 5.2 it is then the type of the new object. */
-	if (!old)
-		old_size = 0;
-	if (old && (uintptr_t) old - (uintptr_t) block >= BLOCK) {
-		if (size)
-			return realloc(old, size);
-		free(old);
-	}
-	if (size <= old_size)
-		return size ? old : NULL;
-	if (size <= BLOCK - used) {
-		new = block + used;
-		used += (size + 15) & ~(size_t) 15;
-	} else if (!(new = malloc(size))) {
-		return NULL;
-	}
-	return old ? memcpy(new, old, old_size) : new;
-}
+#include "lua_state.h"
 
 static void push(lua_State *L, PyObject *value)
 {
@@ -79,18 +45,6 @@ static int call_host(lua_State *L)
 	return 1;
 }
 
-#ifdef SPARE
-static void search_also(lua_State *L, const char *field, const char *patterns)
-{
-	lua_getglobal(L, "package");
-	lua_getfield(L, -1, field);
-	lua_pushstring(L, patterns);
-	lua_concat(L, 2);
-	lua_setfield(L, -2, field);
-	lua_pop(L, 1);
-}
-#endif
-
 static PyObject *run(PyObject *module, PyObject *const *args, Py_ssize_t count)
 {
 	PyObject *outcome = NULL;
@@ -99,18 +53,8 @@ static PyObject *run(PyObject *module, PyObject *const *args, Py_ssize_t count)
 
 	if (count < 2 || count > LUA_MINSTACK || !PyBytes_Check(args[0]))
 		return PyErr_Format(PyExc_TypeError, "usage: run(chunk, host, *args)");
-	/* The GIL guards the block, but other threads' states may still be in it. */
-	if (!states)
-		used = 0;
-	if (!(L = lua_newstate(allocate, NULL)))
+	if (!(L = open_state()))
 		return PyErr_NoMemory();
-	states++;
-	luaL_openlibs(L);
-#ifdef SPARE
-	/* The kit's lua-posix, for a base that has none. Slurm's own plugins do not see it. */
-	search_also(L, "path", ";" SPARE "/?.lua;" SPARE "/?/init.lua");
-	search_also(L, "cpath", ";" SPARE "/?.so");
-#endif
 	failed = luaL_loadbuffer(L, PyBytes_AS_STRING(args[0]), PyBytes_GET_SIZE(args[0]),
 				 "=slurmbed/call");
 	if (!failed) {
@@ -124,8 +68,7 @@ static PyObject *run(PyObject *module, PyObject *const *args, Py_ssize_t count)
 		PyErr_Format(PyExc_RuntimeError, "%s", lua_isstring(L, -1) ? lua_tostring(L, -1) : "?");
 	if (!PyErr_Occurred())
 		outcome = to_bytes(L, -1);
-	lua_close(L);
-	states--;
+	close_state(L);
 	if (PyErr_Occurred())
 		Py_CLEAR(outcome);
 	return outcome;

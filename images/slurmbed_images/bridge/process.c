@@ -74,7 +74,7 @@ sb_envelope_t sb_envelope(void)
 	return envelope;
 }
 
-static const char *short_name(const char *runtime)
+const char *sb_short_name(const char *runtime)
 {
 	return runtime + (strncmp(runtime, "runtime/", strlen("runtime/")) ? 0 : strlen("runtime/"));
 }
@@ -85,8 +85,8 @@ bool sb_envelope_carries(const char *runtime)
 	char *files = line ? strstr(line, " files=") : NULL;
 	bool found = false;
 
-	if (strcmp(short_name(runtime), "lua"))
-		snprintf(wanted, sizeof(wanted), "%s.py", short_name(runtime));
+	if (strcmp(sb_short_name(runtime), "lua"))
+		snprintf(wanted, sizeof(wanted), "%s.py", sb_short_name(runtime));
 	while (!found && (file = strsep(&files, "=,\n")))
 		found = !strcmp(file, wanted);
 	free(line);
@@ -95,7 +95,7 @@ bool sb_envelope_carries(const char *runtime)
 
 bool sb_needs_python(const char *runtime)
 {
-	return strcmp(short_name(runtime), "none") && strcmp(short_name(runtime), "oci");
+	return strcmp(sb_short_name(runtime), "none") && strcmp(sb_short_name(runtime), "oci");
 }
 
 double sb_now(void)

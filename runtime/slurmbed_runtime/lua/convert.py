@@ -35,20 +35,21 @@ def parse(language: bytes, document: bytes) -> bytes:
     text = document.decode(errors="surrogateescape")
     if language == b"json":
         try:
-            return b"return " + _literal(json.loads(text))
+            return b"return " + literal(json.loads(text))
         except (ValueError, OverflowError, RecursionError):
             code = errors.ESLURM_REST_FAIL_PARSING
     else:
         import yaml
 
         try:
-            return b"return " + _literal(yaml.safe_load(text))
+            return b"return " + literal(yaml.safe_load(text))
         except (yaml.YAMLError, ValueError, OverflowError, RecursionError):
             code = errors.ESLURM_DATA_CONV_FAILED
-    return b"return nil, " + _literal(refusal(b"from", language, code))
+    return b"return nil, " + literal(refusal(b"from", language, code))
 
 
-def _literal(value: object) -> bytes:
+def literal(value: object) -> bytes:
+    """A value as Lua source."""
     match value:
         case None:
             return b"nil"
@@ -63,11 +64,11 @@ def _literal(value: object) -> bytes:
         case bytes():
             return b'"%s"' % b"".join(b"\\%03d" % byte for byte in value)
         case list():
-            return b"{%s}" % b",".join(map(_literal, value))
+            return b"{%s}" % b",".join(map(literal, value))
         case dict():
-            fields = (b"[%s]=%s" % (_literal(_key(k)), _literal(v)) for k, v in value.items())
+            fields = (b"[%s]=%s" % (literal(_key(k)), literal(v)) for k, v in value.items())
             return b"{%s}" % b",".join(fields)
-    return _literal(str(value).encode(errors="surrogateescape"))
+    return literal(str(value).encode(errors="surrogateescape"))
 
 
 def _key(key: object) -> str:

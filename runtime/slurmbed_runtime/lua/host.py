@@ -4,8 +4,6 @@ Lua gets one function, `host(request, ...)`, and only strings pass through it, s
 reach no Python object. On top of it, `import(name)` gives a neighbouring .lua file as a chunk.
 """
 
-from slurmbed_runtime import errors
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -17,13 +15,9 @@ _modules: dict[tuple[bytes, bytes], bytes] = {}
 
 
 def module(name: bytes, version: bytes = b"", folder: str = _FOLDER) -> bytes:
-    """The code of a .lua file, or of `error_codes`. A name is unique over all folders."""
+    """The code of a .lua file. A name is unique over all folders."""
     if (name, version) in _modules:
         return _modules[name, version]
-    if name == b"error_codes":
-        # Every call has a fresh state, and a constructor is the quickest way to fill a table.
-        fields = [f"{key}={code}" for code, key in errors.names().items()]
-        return f"return {{{','.join(fields)}}}".encode()
     with open(f"{folder}{name.decode()}.lua", "rb") as file:
         return _modules.setdefault((name, version), file.read())
 
