@@ -62,10 +62,16 @@ def steps(slurm: str, rounds: int) -> Iterator[Row]:
         Cluster(slurm=slurm, runtime=SCRIPT) as scripted,
     ):
         timers = [_step_timer(cluster) for cluster in (scripted, stock, plain)]
+        before = [_processor_time(cluster) for cluster in (scripted, stock)]
         with_lua, reference, without = medians(20 * rounds, *timers)
+        ours, theirs = (
+            (_processor_time(cluster) - used) / (20 * rounds)
+            for cluster, used in zip((scripted, stock), before, strict=True)
+        )
         if sum(call.hook == "run" for call in scripted.calls()) != 24 * 20 * rounds:
             raise RuntimeError("the trace lacks calls of the script")
-    yield ratio(f"`{STEP}` under runtime.lua, traced", with_lua, reference, "stock Slurm", 1.5)
+    yield ratio(f"`{STEP}` under runtime.lua, traced", with_lua, reference, "stock Slurm", 1.2)
+    yield ratio("The same, in processor time", ours, theirs, "stock Slurm", 1.4)
     yield ratio(f"`{STEP}` with no runtime", without, reference, "stock Slurm", 1.05)
 
 
@@ -82,6 +88,17 @@ def memory(slurm: str, rounds: int) -> Iterator[Row]:
 
         size = statistics.median(parallel.each(used, cluster.nodes))
     yield Row("Memory per idle node", f"{size:.1f} MB", "", "", "12 MB", size <= 12)
+
+
+def _processor_time(cluster: Cluster) -> float:
+    """The seconds that all hosts have used so far."""
+    api = discovery.connect().api
+
+    def used(host: str) -> float:
+        stats = api.stats(f"slurmbed.{cluster.name}.{host}", stream=False)
+        return float(stats["cpu_stats"]["cpu_usage"]["total_usage"]) / 1e9
+
+    return sum(parallel.each(used, cluster.hosts))
 
 
 def _boot_timer(slurm: str, *features: str) -> Timer:

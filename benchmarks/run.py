@@ -5,8 +5,10 @@ import sys
 
 import arrays
 import boots
+import failures
 import first_use
 import live
+import timelines
 from slurmbed.model.build import BUILT_IN
 
 BENCHMARKS = {
@@ -17,6 +19,8 @@ BENCHMARKS = {
     "changes": live.changes,
     "commands": live.commands,
     "steps": live.steps,
+    "dead": failures.dead_node,
+    "timeline": timelines.page,
     "arrays": arrays.arrays,
     "memory": live.memory,
     "accounting": boots.accounting,

@@ -27,6 +27,8 @@ class Bar:
     row: int = 0
     # When the next bar in the row starts.
     room: float = math.inf
+    # How many hosts of a folded lane it stands for.
+    hosts: int = 1
 
 
 @dataclass
@@ -43,6 +45,7 @@ class Lane:
     bars: list[Bar] = field(default_factory=list)
     faults: list[Span] = field(default_factory=list)
     points: list[Numbered] = field(default_factory=list)
+    hosts: int = 1
 
     @property
     def rows(self) -> int:
@@ -74,7 +77,7 @@ def arrange(
                 bar = Bar("job", f"{job.id} {job.name}", job.start, job.end or last, fate)
                 lanes[node].bars.append(bar)
     for lane in lanes.values():
-        _stack(lane.bars)
+        stack(lane.bars)
     return lanes
 
 
@@ -137,7 +140,7 @@ def _marks(events: list[Numbered], last: float) -> tuple[list[Span], list[Number
     return list(spans.values()), points
 
 
-def _stack(bars: list[Bar]) -> None:
+def stack(bars: list[Bar]) -> None:
     """Give each bar the first row that is free when it starts."""
     busy: list[tuple[float, int]] = []
     free: list[int] = []

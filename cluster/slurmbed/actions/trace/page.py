@@ -1,13 +1,13 @@
 """The timeline as one page. It is built as a tree and holds no script, so text stays text."""
 
+import heapq
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-import hostlist
-
-from slurmbed.actions.trace import lanes, text
+from slurmbed.actions.trace import folding, lanes, rows, text
 from slurmbed.actions.trace.axis import Axis
 from slurmbed.actions.trace.jobs import JobRow
 from slurmbed.actions.trace.timeline import Event
@@ -17,6 +17,8 @@ _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _ZOOMS = (1, 4, 16, 64)
 _TICKS = 8
 _SLIVER = 0.03
+_MOST_LULLS, _MOST_JOBS = 200, 500
+_FINE = ("PENDING", "RUNNING", "SUSPENDED", "COMPLETED")
 _NODE_HOOKS = ("setup", "task_init", "run", "cleanup")
 _LEGEND = {
     **{hook: hook for hook in _NODE_HOOKS},
@@ -26,6 +28,10 @@ _LEGEND = {
     "lull": "time skipped",
 }
 _FATES = {"lost": "lost with its host", "running": "still running"}
+_ADVICE = (
+    "Every failure and fault is drawn and listed. "
+    "To unfold a part, give slurmbed trace --job or --host."
+)
 
 
 def render(
@@ -45,9 +51,17 @@ def render(
     _add(head, "style").text = Path(__file__).with_suffix(".css").read_text()
     body = _add(page, "body")
     _header(body, title, slurm, events, jobs)
-    _chart(body, events, lanes.arrange(events, hosts, jobs or ()))
-    _jobs(body, jobs)
-    _events(body, events)
+    notice = _add(body, "p", "folded")
+    table = rows.tabulate(events)
+    folded = [
+        *_chart(body, events, table, lanes.arrange(events, hosts, jobs or ())),
+        *_jobs(body, jobs),
+        *_events(body, table),
+    ]
+    if folded:
+        notice.text = f"Folded: {'; '.join(folded)}. {_ADVICE}"
+    else:
+        body.remove(notice)
     return f"<!doctype html>\n{tostring(page, encoding='unicode', method='html')}\n"
 
 
@@ -68,10 +82,13 @@ def _header(
         (sum(event["kind"] == "fault" for event in events), "fault", "fault"),
     ):
         if count:
-            _add(header, "span", f"count {style}", f"{count} {noun}{'s' * (count != 1)}")
+            _add(header, "span", f"count {style}", f"{count:,} {noun}{'s' * (count != 1)}")
 
 
-def _chart(body: Element, events: Sequence[Event], by_host: dict[str, lanes.Lane]) -> None:
+def _chart(
+    body: Element, events: Sequence[Event], table: rows.Table, by_host: dict[str, lanes.Lane]
+) -> list[str]:
+    """Return what was folded, as do `_jobs` and `_events`."""
     bars = [bar for lane in by_host.values() for bar in lane.bars]
     axis = Axis(
         [
@@ -88,12 +105,27 @@ def _chart(body: Element, events: Sequence[Event], by_host: dict[str, lanes.Lane
             label = f"{axis.time(place) - axis.start:.{2 + (zoom > 4)}f} s"
             _add(ruler, "span", f"tick x{zoom}", label, style=f"left:{place:.4%}")
     behind = _add(chart, "div", "behind")
-    for start, end in axis.lulls:
+    for start, end in heapq.nlargest(_MOST_LULLS, axis.lulls, key=lambda lull: lull[1] - lull[0]):
         lull = _add(behind, "div", "lull", style=_extent(axis, start, end))
         _add(lull, "span", words=text.duration(end - start))
-    for host, lane in by_host.items():
-        _lane(_track(chart, host, "lane", style=f"--rows:{lane.rows}"), lane, axis)
+    by_name = folding.fold_hosts(by_host)
+    crowded = folding.fold_bars(by_name, axis)
+    for name, lane in (by_name | crowded).items():
+        track = _track(chart, name, "lane", lane.hosts, style=f"--rows:{lane.rows}")
+        _lane(track, lane, axis, table)
+    _caption(figure)
 
+    folded = {
+        f"{len(by_host):,} hosts share {len(by_name)} lanes": len(by_name) < len(by_host),
+        f"in {len(crowded)} of the lanes, a bar stands for all that began close together": crowded,
+        f"only the {_MOST_LULLS} longest of {len(axis.lulls):,} skipped times are shaded": (
+            len(axis.lulls) > _MOST_LULLS
+        ),
+    }
+    return [words for words, holds in folded.items() if holds]
+
+
+def _caption(figure: Element) -> None:
     caption = _add(figure, "figcaption")
     for style, label in _LEGEND.items():
         _add(caption, "span", f"key {style}", label)
@@ -104,67 +136,95 @@ def _chart(body: Element, events: Sequence[Event], by_host: dict[str, lanes.Lane
         _add(zooms, "label", words=f"{zoom}\N{MULTIPLICATION SIGN}").set("for", f"x{zoom}")
 
 
-def _track(chart: Element, name: str, kind: str, **attributes: str) -> Element:
+def _track(chart: Element, name: str, kind: str, hosts: int = 1, **attributes: str) -> Element:
     row = _add(chart, "div", kind, None, **attributes)
-    _add(row, "div", "host", name, title=name)
+    heading = _add(row, "div", "host", name, title=name)
+    if hosts > 1:
+        _add(heading, "small", words=f"{hosts:,} hosts")
     return _add(row, "div", "track")
 
 
-def _lane(track: Element, lane: lanes.Lane, axis: Axis) -> None:
+def _lane(track: Element, lane: lanes.Lane, axis: Axis, table: rows.Table) -> None:
     for span in lane.faults:
         extent = _extent(axis, span.event["time"], span.end)
-        link = _link(track, "fault", span.number, span.event, extent)
-        _add(link, "span", words=str(span.event.get("fault", "fault")))
+        link = _link(track, "fault", table, span.number, extent)
+        where = f" {span.event['host']}" * (lane.hosts > 1)
+        _add(link, "span", words=f"{span.event.get('fault', 'fault')}{where}")
     for bar in lane.bars:
-        _bar(track, bar, axis)
-    for number, event in lane.points:
+        _bar(track, bar, axis, table)
+    # The events of one row have one mark in each stretch of time.
+    points = {
+        (table.numbers[number], int(axis.place(event["time"]) * folding.STRETCHES)): (number, event)
+        for number, event in reversed(lane.points)
+    }
+    for number, event in reversed(points.values()):
         place = f"left:{axis.place(event['time']):.4%}"
-        link = _link(track, "point" + " failed" * text.failed(event), number, event, place)
+        link = _link(track, "point" + " failed" * text.failed(event), table, number, place)
         if event["kind"] in ("publish", "stage", "add-node", "remove-node", "power"):
             _add(link, "span", words=event["kind"])
 
 
-def _bar(track: Element, bar: lanes.Bar, axis: Axis) -> None:
+def _bar(track: Element, bar: lanes.Bar, axis: Axis, table: rows.Table) -> None:
     row = f";--row:{bar.row}"
     failures = [f"{call['hook']} failed" for _, call in bar.calls if text.failed(call)]
-    label = ": ".join([bar.label.strip(), *failures[:1]])
+    label = ": ".join([bar.label.strip() + f" on {bar.hosts:,}" * (bar.hosts > 1), *failures[:1]])
     summary = filter(None, [label, text.duration(bar.end - bar.start), _FATES.get(bar.fate)])
     extent = _extent(axis, bar.start, bar.end)
     _add(track, "div", f"bar {bar.style} {bar.fate}", style=extent + row, title=", ".join(summary))
     # A label may run on as far as the next bar, and follows a bar that is only a sliver.
-    sliver = axis.place(bar.end) - axis.place(bar.start) < _SLIVER
+    left, right, limit = map(axis.place, (bar.start, bar.end, bar.room))
+    sliver = right - left < min(_SLIVER, limit - right)
     room = _extent(axis, bar.end if sliver else bar.start, bar.room)
     _add(track, "div", f"label {'beside' * sliver}", label, style=room + row)
+    alike: dict[int, list[lanes.Numbered]] = defaultdict(list)
     for number, call in bar.calls:
-        hook = call["hook"] if call["hook"] in _NODE_HOOKS else "other"
-        extent = _extent(axis, call["time"], lanes.end_of(call))
-        _link(track, f"hook {'failed' if text.failed(call) else hook}", number, call, extent + row)
+        alike[table.numbers[number]].append((number, call))
+    for calls in alike.values():
+        number, first = calls[0]
+        hook = first["hook"] if first["hook"] in _NODE_HOOKS else "other"
+        start = min(call["time"] for _, call in calls)
+        extent = _extent(axis, start, max(lanes.end_of(call) for _, call in calls))
+        _link(track, f"hook {'failed' if text.failed(first) else hook}", table, number, extent + row)
 
 
-def _jobs(body: Element, jobs: Sequence[JobRow] | None) -> None:
+def _jobs(body: Element, jobs: Sequence[JobRow] | None) -> list[str]:
     if jobs is None:
         _add(body, "p", "quiet", "No controller answered, so jobs and their names are missing.")
-    elif jobs:
-        rows = _table(body, "Jobs", "Id", "Name", "User", "State", "Nodes")
-        for job in jobs:
-            fine = job.state in ("PENDING", "RUNNING", "SUSPENDED", "COMPLETED")
-            row = _add(rows, "tr", "" if fine else "failed")
-            nodes = hostlist.collect_hostlist(list(job.nodes))
-            for cell in (job.id, job.name, job.user, job.state, nodes):
-                _add(row, "td", words=cell)
+    if not jobs:
+        return []
+    lines = _table(body, "Jobs", "Id", "Name", "User", "State", "Nodes")
+    counted = Counter(job.state for job in jobs if job.state in _FINE and len(jobs) > _MOST_JOBS)
+    for state, count in counted.items():
+        _line(lines, "", ("", f"{count:,} job{'s' * (count > 1)}", "", state, ""))
+    for job in jobs:
+        if job.state not in counted:
+            cells = (job.id, job.name, job.user, job.state, rows.name_hosts(job.nodes))
+            _line(lines, "" if job.state in _FINE else "failed", cells)
+    return [f"{counted.total():,} jobs that did not fail are only counted"] if counted else []
 
 
-def _events(body: Element, events: Sequence[Event]) -> None:
-    if not events:
+def _events(body: Element, table: rows.Table) -> list[str]:
+    if not table.rows:
         _add(body, "p", "quiet", "The trace has no events.")
-        return
-    rows = _table(body, "Events", "Time", "Host", "Kind", "Id", "What happened")
-    for number, event in enumerate(events):
-        style = "failed" if text.failed(event) else "fault" * (event["kind"] == "fault")
-        row = _add(rows, "tr", style, id=f"e{number}")
-        where = (text.clock(event["time"]), event["host"], event["kind"], event.get("id") or "")
-        for cell in (*where, text.describe(event)):
-            _add(row, "td", words=str(cell))
+        return []
+    lines = _table(body, "Events", "Time", "Host", "Kind", "Id", "What happened")
+    for number, row in enumerate(table.rows):
+        kind = row.first["kind"]
+        style = "failed" if text.failed(row.first) else "fault" * (kind == "fault")
+        cells = (text.clock(row.first["time"]), row.hosts, kind, row.id, row.words)
+        line = _line(lines, style, cells)
+        line.set("id", f"e{number}")
+        if row.count > 1:
+            line[1].set("class", "many")
+    events, shown = len(table.numbers), len(table.rows)
+    return [f"{events:,} events share {shown:,} rows"] * (shown < events)
+
+
+def _line(lines: Element, style: str, cells: Sequence[str]) -> Element:
+    line = _add(lines, "tr", style)
+    for cell in cells:
+        _add(line, "td", words=cell)
+    return line
 
 
 def _table(body: Element, heading: str, *columns: str) -> Element:
@@ -176,8 +236,9 @@ def _table(body: Element, heading: str, *columns: str) -> Element:
     return _add(table, "tbody")
 
 
-def _link(track: Element, classes: str, number: int, event: Event, style: str) -> Element:
-    title = f"{text.clock(event['time'])} {text.describe(event)}"
+def _link(track: Element, classes: str, table: rows.Table, event: int, style: str) -> Element:
+    row = table.rows[number := table.numbers[event]]
+    title = f"{text.clock(row.first['time'])} {row.words}"
     return _add(track, "a", classes, href=f"#e{number}", title=title, style=style)
 
 

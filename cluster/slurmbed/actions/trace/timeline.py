@@ -8,6 +8,7 @@ VERSION = 1
 
 Event = dict[str, Any]
 
+_DECODER = json.JSONDecoder(parse_constant=str)
 _RECORD_START = b'{"v":'
 _DEEPEST = 20
 _YEAR_3000 = 32_503_680_000
@@ -122,12 +123,13 @@ def _parse(line: bytes) -> Event | None:
     # A record that a full disk cut short has the next one on its line.
     for start in dict.fromkeys((0, max(line.rfind(_RECORD_START), 0))):
         try:
-            entry = json.loads(line[start:].decode(errors="replace"), parse_constant=str)
+            entry = _DECODER.decode(line[start:].decode(errors="replace"))
         except (ValueError, RecursionError):
             continue
         match entry:
             case {"v": int(version), "time": int() | float() as time, "kind": str(), "host": str()}:
-                if version != VERSION or not _is_shallow(entry, _DEEPEST):
+                nests = line.count(b"{") + line.count(b"[") > _DEEPEST
+                if version != VERSION or (nests and not _is_shallow(entry, _DEEPEST)):
                     continue
                 del entry["v"]
                 entry.pop("duration", None)
