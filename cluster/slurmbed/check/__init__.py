@@ -1,4 +1,4 @@
-"""Check and unit-test a runtime.lua without a cluster."""
+"""Check a runtime.lua, job_submit.lua or cli_filter.lua without a cluster."""
 
 from slurmbed.check.results import LUA_VERSIONS, Effect, Finding, HookResult, LogLine, Report
 from slurmbed.check.script import Script

@@ -3,17 +3,33 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from slurmbed.check.plugins import RUNTIME, Plugin
 from slurmbed.check.results import Effect, LogLine, Outcome
+from slurmbed.check.submit.fields import Value
 
 
 class Call(NamedTuple):
     hook: str
     id: str | None = None
     task_id: int | None = None
+    # For job_submit.lua and cli_filter.lua: what the user asked for, and the fields that it sets.
+    request: str = ""
+    given: tuple[tuple[str, Value], ...] = ()
 
     def __str__(self) -> str:
+        if self.request:
+            return f"{self.hook}, for {self.request},"
         id = "nil" if self.id is None else f'"{self.id}"'
         return f"{self.hook}({id}{'' if self.task_id is None else f', {self.task_id}'})"
+
+
+class Use(NamedTuple):
+    """A field of a hook's argument, read or set."""
+
+    record: str
+    name: str
+    sets: bool
+    line: int | None
 
 
 @dataclass(frozen=True)
@@ -43,6 +59,7 @@ class Request:
     calls: tuple[Call, ...] = ()
     names: tuple[str, ...] = ()
     watch_state: bool = False
+    plugin: Plugin = RUNTIME
 
 
 @dataclass
@@ -70,6 +87,9 @@ class Run:
     asked: bool = False
     misled: bool = False
     foreign: bool = False
+    # Whether it saw a name, such as a partition's, that the site may not have.
+    guessed: bool = False
+    uses: list[Use] = field(default_factory=list)
     unknown_names: dict[str, int] = field(default_factory=dict)
     # The variables that differ from what the top level left, with the sum of their numbers.
     changed: dict[str, float] = field(default_factory=dict)

@@ -9,6 +9,7 @@ from typing import Any, cast
 from slurmbed.base.text import decode, encode
 from slurmbed.check.protocol import Call, Reply, Run, World
 from slurmbed.check.results import Effect, LogLine, Outcome
+from slurmbed.check.submit.records import Records
 from slurmbed_runtime.lua import hooks, host
 
 MAX_EVENTS = 10_000
@@ -16,7 +17,7 @@ MAX_BYTES = 32 << 20
 # Reads as a word, a number, JSON and YAML, so that most code gets past it.
 INVENTED = "1"
 
-_POSITION = re.compile(r"(?:runtime\.lua:(\d+)|slurmbed/\w+:\d+): ")
+_POSITION = re.compile(r"(?:(?:runtime|/etc/slurm/\w+)\.lua:(\d+)|slurmbed/\w+:\d+): ")
 _SLEEP = re.compile(r"(?:^|[;&]\s*)(?:/usr)?(?:/bin/)?sleep +(\d*\.?\d+)s?\s*(?:$|;|&&)")
 # slurmstepd keeps these apart from its own environment, which is all that os.getenv sees.
 _JOB_VARIABLE = re.compile(r"SLURM_(JOB|STEP|ARRAY|NTASKS|NNODES|PROCID|LOCALID|NODEID|SUBMIT)")
@@ -34,11 +35,16 @@ class Recorder:
         self._run = Run(None)
         self._started: float | None = None
         self._bytes = 0
+        records = self._records = Records(self._on_invent)
+        self._on_get, self._on_set = records.get, records.set
+        self._on_partitions, self._on_as_json = records.partitions, records.as_json
 
     def begin(self, call: Call | None) -> Run:
         self._run = Run(call)
         self._runs.append(self._run)
         self._bytes = 0
+        if call and call.request:
+            self._records.begin(self._run, call)
         return self._run
 
     def start_clock(self) -> None:
@@ -117,6 +123,9 @@ class Recorder:
 
     def _on_misled(self) -> None:
         self._run.misled = True
+
+    def _on_guessed(self) -> None:
+        self._run.guessed = True
 
     def _on_now(self, slept: float) -> float:
         """A clock of its own for each run, so that two runs of one call see the same time."""

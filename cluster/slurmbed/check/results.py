@@ -79,7 +79,8 @@ class Report:
     """The verdict on a script.
 
     Notes tell what depends on the host or could not be checked; they are not findings.
-    `effects` has the first effect of each kind from each line and hook.
+    `effects` has the first effect of each kind from each line and hook. `script` is what the file
+    was checked as: runtime.lua, job_submit.lua or cli_filter.lua.
     """
 
     file: str
@@ -87,6 +88,7 @@ class Report:
     notes: tuple[Finding, ...]
     effects: tuple[Effect, ...]
     calls: int
+    script: str = "runtime.lua"
 
     @property
     def ok(self) -> bool:
@@ -96,6 +98,8 @@ class Report:
         count = len(self.findings)
         verdict = f"{count or 'no'} finding{'' if count == 1 else 's'}"
         summary = f"{self.file}: {verdict} in {self.calls} calls on Lua {', '.join(LUA_VERSIONS)}"
+        if self.script != "runtime.lua":
+            summary += f", as {self.script}"
         effects = (
             f"{self.file}:{each.line}: not carried out: {each} in {each.hook or 'the top level'}"
             for each in self.effects

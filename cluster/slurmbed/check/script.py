@@ -8,10 +8,11 @@ from typing import Self
 
 from slurmbed.base.errors import SpecError, unknown
 from slurmbed.base.text import encode
-from slurmbed.check import sandbox, verdict
+from slurmbed.check import plugins, sandbox, verdict
 from slurmbed.check.protocol import Call, Request, Run, World
 from slurmbed.check.results import LUA_VERSIONS, HookResult, Report
 from slurmbed.check.rules.calls import RUNAWAY
+from slurmbed.check.source import Source
 from slurmbed_runtime import errors
 from slurmbed_runtime.lua import hooks, host
 
@@ -19,7 +20,10 @@ _LARGEST = 16 << 20
 
 
 class Script:
-    """A runtime.lua, run in a sandbox: its effects are recorded, and none is carried out."""
+    """A runtime.lua, job_submit.lua or cli_filter.lua, told apart by its name or else its hooks.
+
+    It runs in a sandbox: its effects are recorded, and none is carried out.
+    """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         try:
@@ -30,22 +34,24 @@ class Script:
         self._take(source, os.fspath(path))
 
     @classmethod
-    def from_source(cls, source: str | bytes, name: str = "runtime.lua") -> Self:
-        """Take the script's text. `name` stands for its file in findings."""
+    def from_source(cls, source: str | bytes, name: str | None = None) -> Self:
+        """Take the script's text. `name` stands for its file, by default under Slurm's name."""
         self = cls.__new__(cls)
         self._take(encode(source), name)
         return self
 
-    def _take(self, source: bytes, name: str) -> None:
+    def _take(self, source: bytes, name: str | None) -> None:
         if len(source) > _LARGEST:
-            raise SpecError(f"{name} is larger than {_LARGEST >> 20} MB")
+            raise SpecError(f"{name or 'the script'} is larger than {_LARGEST >> 20} MB")
         if host.chunk(source, skips_bom=True).startswith(b"\x1b"):
-            raise SpecError(f"{name} is precompiled; check its source")
-        self._source, self._name = source, name
+            raise SpecError(f"{name or 'the script'} is precompiled; check its source")
+        self._source = Source(source)
+        self._plugin = plugins.recognise(name or "", self._source)
+        self._name = name or self._plugin.file
 
     def check(self) -> Report:
-        """Load the script on each Lua, call each hook with each form of id, and report."""
-        return verdict.check(self._source, self._name)
+        """Load the script on each Lua, call each hook in many ways, and report."""
+        return verdict.check(self._source, self._name, self._plugin)
 
     def call(
         self,
@@ -65,6 +71,8 @@ class Script:
         Only the given `files` and `env` exist. `commands` maps a command line to its output, or
         to its output and exit status; any other command succeeds and prints nothing.
         """
+        if self._plugin != plugins.RUNTIME:
+            raise SpecError(f"{self._name} is a {self._plugin.file}; call() is for a runtime.lua")
         if hook not in hooks.REQUIRED + hooks.OPTIONAL:
             raise SpecError(unknown("hook", hook, hooks.REQUIRED + hooks.OPTIONAL))
         if lua not in LUA_VERSIONS:
@@ -81,7 +89,7 @@ class Script:
             },
             cluster_name=cluster_name,
         )
-        reply = sandbox.run(Request(self._source, lua, world, (Call(hook, id, task_id),)))
+        reply = sandbox.run(Request(self._source.raw, lua, world, (Call(hook, id, task_id),)))
         top, last = reply.runs[0], reply.runs[-1]
         if refusal := _refusal(top):
             reply.runs[1:], last = [], top

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, takewhile
 from typing import NamedTuple
 
 _TOKEN = re.compile(
@@ -21,6 +22,7 @@ _KEYWORD = re.compile(
     "|then|true|until|while"
 )
 _COMPARISONS = ("==", "~=", "<", ">", "<=", ">=")
+_NESTING = {"function": 1, "if": 1, "do": 1, "repeat": 1, "end": -1, "until": -1}
 
 
 class Token(NamedTuple):
@@ -122,3 +124,47 @@ class Source:
             else:
                 depth += (token.text in ("(", "{", "[")) - (token.text in (")", "}", "]"))
                 argument.append(token)
+
+    def function(self, name: str) -> tuple[list[str], range]:
+        """The parameters of a global function, and the places of its tokens."""
+        texts = [token.text for token in self.tokens]
+        for each in self.mentions:
+            if each.name == name and (each.before[1] == "function" or each.after == ("=", "function")):
+                start = each.end + 2 * (each.after[0] == "=")
+                head = takewhile(lambda text: text != ")", texts[start + 1 :])
+                depths = accumulate((_NESTING.get(text, 0) for text in texts[start:]), initial=1)
+                length = sum(1 for _ in takewhile(bool, depths))
+                return [text for text in head if text != ","], range(start, start + length)
+        return [], range(0)
+
+    def fields_of(self, variable: str, scope: range) -> Iterator[tuple[str, int, bool]]:
+        """Each `variable.name` or `variable["name"]`, its line, and whether it is assigned.
+
+        There is none if the variable is itself assigned, as it may then be something else.
+        """
+        own = [each for each in self.mentions if each.root == variable and each.end in scope]
+        if any(each.name == variable and (each.assigned or each.after[0] == "in") for each in own):
+            return
+        for each in own:
+            if field := self._field_at(each.end - 2 * each.name.count(".")):
+                yield field[0], each.line, self._texts(field[1], 1) == ["="]
+
+    def comparisons(self) -> Iterator[tuple[str, str]]:
+        """The name of each field that is compared with something, and the first token of that."""
+        for index in range(len(self.tokens)):
+            if field := self._field_at(index):
+                after = [text for text in self._texts(field[1], 3) if text != ")"]
+                if len(after) > 1 and after[0] in _COMPARISONS:
+                    yield field[0], after[1]
+
+    def _field_at(self, index: int) -> tuple[str, int] | None:
+        """The name in a `.name` or `["name"]` that starts here, and the place after it."""
+        match self._texts(index, 3):
+            case [".", name, *_]:
+                return name, index + 2
+            case ["[", name, "]"] if name[0] in "\"'":
+                return name[1:-1], index + 3
+        return None
+
+    def _texts(self, start: int, count: int) -> list[str]:
+        return [token.text for token in self.tokens[start : start + count]]

@@ -1,9 +1,12 @@
 """Run a script every way the checker knows, and keep what it did."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 from slurmbed.check import sandbox
+from slurmbed.check.plugins import RUNTIME, Plugin
 from slurmbed.check.protocol import Call, Reply, Request, Run, World
 from slurmbed.check.results import LUA_VERSIONS
 from slurmbed_runtime.lua import hooks
@@ -70,6 +73,7 @@ class Replay(NamedTuple):
 @dataclass
 class Survey:
     source: bytes
+    plugin: Plugin = RUNTIME
     loads: list[Trial] = field(default_factory=list)
     calls: list[Trial] = field(default_factory=list)
     replays: list[Replay] = field(default_factory=list)
@@ -82,7 +86,7 @@ class Survey:
             runs: list[Run] = []
             for world in WORLDS:
                 if _matters(world, runs) and (None, world) not in self._runaways:
-                    request = Request(self.source, lua, WORLDS[world], names=names)
+                    request = Request(self.source, lua, WORLDS[world], names=names, plugin=self.plugin)
                     runs += self._run(world, request).runs
                     self.loads.append(Trial(lua, world, runs[-1]))
 
@@ -100,9 +104,41 @@ class Survey:
                         replayed.add(world)
                         self._replay(runs, lua, world)
 
-    def _live(self, life: tuple[Call, ...], lua: str, world: str) -> list[Run]:
+    def send(self, lives: Iterable[tuple[Call, ...]]) -> None:
+        """Make each request's calls in one state, as job_submit/lua and cli_filter/lua do."""
+        for life in lives:
+            for lua in LUA_VERSIONS:
+                seen = [each.run for each in self.loads if each.lua == lua]
+                for world in WORLDS:
+                    if _matters(world, seen):
+                        seen += self._send(life, lua, world)
+
+    def _send(self, life: tuple[Call, ...], lua: str, world: str) -> list[Run]:
+        top = self._top(lua, world)
+        calls = tuple(
+            call
+            for call in life
+            if top and self.plugin.prefix + call.hook in top.functions
+            if (call.hook, world) not in self._runaways
+        )
+        if not calls or not self._affordable():
+            return []
+        request = Request(self.source, lua, WORLDS[world], calls, plugin=self.plugin)
+        runs = self._run(world, request).runs
+        for earlier, run in pairwise(runs):
+            _inherit(run, earlier)
+            self.calls.append(Trial(lua, world, run))
+            # A refused job is not submitted, and after an error later ones may only be its echo.
+            if run.outcome != "returned" or run.code:
+                break
+        return runs
+
+    def _top(self, lua: str, world: str) -> Run | None:
         loads = {each.world: each.run for each in self.loads if each.lua == lua}
-        top = loads.get(world) or loads.get("full") or loads.get("bare")
+        return loads.get(world) or loads.get("full") or loads.get("bare")
+
+    def _live(self, life: tuple[Call, ...], lua: str, world: str) -> list[Run]:
+        top = self._top(lua, world)
         host, runs = WORLDS[world], []
         for call in life:
             if not top or hooks.PREFIX + call.hook not in top.functions:
@@ -113,9 +149,7 @@ class Survey:
             loaded, run = reply.runs[0], reply.runs[-1]
             if run.call is None:
                 continue
-            run.asked |= loaded.asked
-            run.misled |= loaded.misled
-            run.foreign |= loaded.foreign
+            _inherit(run, loaded)
             trial = Trial(lua, world, run)
             if call.id is None and run.outcome == "error":
                 request = Request(self.source, lua, host, (call._replace(id="1234"),))
@@ -147,6 +181,14 @@ class Survey:
             if run.outcome in ("endless", "memory") and not request.watch_state:
                 self._runaways.add((run.call and run.call.hook, world))
         return reply
+
+
+def _inherit(run: Run, earlier: Run) -> None:
+    """What an earlier run in the same state was told may have reached this one."""
+    run.asked |= earlier.asked
+    run.misled |= earlier.misled
+    run.foreign |= earlier.foreign
+    run.guessed |= earlier.guessed
 
 
 def _matters(world: str, runs: list[Run]) -> bool:

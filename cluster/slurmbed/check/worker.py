@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 from slurmbed.check.protocol import Reply, Request
 from slurmbed.check.recorder import Recorder
-from slurmbed_runtime.lua import hooks, host
+from slurmbed_runtime.lua import host
 
 MEMORY_BYTES = 64 << 20
 INSTRUCTIONS = 10_000_000
@@ -31,7 +31,7 @@ class Worker:
         self._busy = threading.Event()
         self._recorder: Recorder | None = None
         self._drivers: dict[str, bytes] = {}
-        self._scripts: dict[str, tuple[bytes, bytes]] = {}
+        self._scripts: dict[tuple[str, str], tuple[bytes, bytes]] = {}
 
     def serve(self) -> None:
         threading.Thread(target=self._watch, daemon=True).start()
@@ -69,6 +69,7 @@ class Worker:
             recorder.serve,
             request.world.cluster_name.encode(),
             INSTRUCTIONS,
+            request.plugin.file.encode(),
             name=b"=slurmbed/driver",
         )
         if request.lua not in self._drivers:
@@ -94,13 +95,15 @@ class Worker:
                 recorder.begin(call)
                 recorder.start_clock()
                 step = None if call.id is None else call.id.encode()
-                function = (hooks.PREFIX + call.hook).encode()
-                recorder.end(*driver[b"call"](function, step, call.task_id))
+                function = (request.plugin.prefix + call.hook).encode()
+                first = dict(call.given).get("user_id", step)
+                recorder.end(*driver[b"call"](function, first, call.task_id))
         return recorder.reply()
 
     def _compile(self, driver: Any, request: Request) -> bytes | None:
         """Give the driver the script; the syntax error, if there is one."""
-        source, bytecode = self._scripts.get(request.lua, (None, None))
+        key = request.lua, request.plugin.file
+        source, bytecode = self._scripts.get(key, (None, None))
         if source == request.source:
             driver[b"compile"](bytecode)
             return None
@@ -109,7 +112,7 @@ class Worker:
             return b"a precompiled chunk cannot be checked"
         problem: bytes | None = driver[b"compile"](chunk)
         if not problem:
-            self._scripts[request.lua] = request.source, driver[b"script_bytecode"]()
+            self._scripts[key] = request.source, driver[b"script_bytecode"]()
         return problem
 
 

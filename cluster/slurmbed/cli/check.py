@@ -16,10 +16,10 @@ _JSON_VERSION = 1
 
 
 def check_command(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A runtime.lua.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The script.")],
     as_json: options.Json = False,
 ) -> NoReturn:
-    """Check a runtime.lua on Lua 5.1, 5.3 and 5.4, without a cluster.
+    """Check a runtime.lua, job_submit.lua or cli_filter.lua, without a cluster.
 
     Exits 0 if it is clean, 1 with findings, and 2 if the file cannot be used.
     """

@@ -1,5 +1,5 @@
 -- Turns a new Lua state into the checker's sandbox, and gives worker.py the means to drive it.
-local host, cluster_name, budget = ...
+local host, cluster_name, budget, file = ...
 
 local G, compile, dump, setfenv = _G, loadstring or load, string.dump, setfenv
 local self = debug.getinfo(1, "f").func
@@ -31,10 +31,10 @@ local function importer(prefix)
 end
 local import, import_shared = importer("own_"), importer("")
 
-local guard = import("guard")(host, budget)
+local guard = import("guard")(host, budget, file)
 local files = import("files")(host, guard)
 local system = import("system")(host, guard)
-import("modules")(host, guard, files, system, import)
+local unknown = import("modules")(host, guard, files, system, import)
 
 local function checked_host(request, ...)
   guard.proceed()
@@ -45,6 +45,11 @@ G.slurm = setmetatable(import_shared("slurm_table")(checked_host, import_shared,
     if private.type(name) == "string" then host("unknown", name, guard.line() or 0) end
   end,
 })
+
+local function arguments(_, id, task_id) return id, task_id end
+if file ~= "runtime.lua" then
+  arguments = import("records")(checked_host, guard, G.slurm, file, unknown)
+end
 
 local builtin = {}
 for name, value in pairs(G) do builtin[value] = name end
@@ -98,10 +103,11 @@ function driver.load(follow_lines)
   return guard.run(script, follow_lines)
 end
 
-function driver.call(name, id, task_id)
+function driver.call(name, ...)
   if type(rawget(G, name)) ~= "function" then return "undefined", nil, nil end
   system.reset()
-  local outcome, line, detail, number, spent = guard.run(rawget(G, name), true, id, task_id)
+  local outcome, line, detail, number, spent =
+    guard.run(rawget(G, name), true, arguments(name, ...))
   if report_changes then report_changes() end
   return outcome, line, detail, number, spent
 end

@@ -1,11 +1,11 @@
 -- Runs the script's functions within a budget, follows their lines, and can stop them for good.
-local host, budget = ...
+local host, budget, file = ...
 
 local G, getinfo, sethook = _G, debug.getinfo, debug.sethook
 local TICK, TRACED_LINES, OUT_OF_MEMORY = 1000, 3000, "not enough memory"
 
 -- `unknown` is the metatable of what modules.lua invents.
-local guard = { SCRIPT = "@runtime.lua", unknown = {} }
+local guard = { SCRIPT = file == "runtime.lua" and "@" .. file or "@/etc/slurm/" .. file, unknown = {} }
 local current, stopped, stopped_at, spent, traced, seen, last_line, own_line, busy_line
 
 -- The innermost line of the script on the stack.
@@ -139,13 +139,14 @@ if getfenv then
 end
 
 -- Gives the outcome, its line, the error or the result's type, its number, and the work done.
-function guard.run(body, follow_lines, id, task_id)
+function guard.run(body, follow_lines, ...)
+  local arguments, count = { ... }, select("#", ...)
   current, stopped, spent, traced, seen, last_line, own_line = body, nil, 0, 0, {}, nil, nil
   busy_line = nil
   local failed_at
   if not follow_lines then traced = TRACED_LINES + 1 end
   sethook(on_event, follow_lines and "l" or "", TICK)
-  local ok, result = xpcall(function() return (body(id, task_id)) end, function(problem)
+  local ok, result = xpcall(function() return (body(unpack(arguments, 1, count))) end, function(problem)
     failed_at = guard.line()
     return problem
   end)

@@ -134,3 +134,5 @@ function G.require(name)
   end
   return loaded[name]
 end
+
+return unknown

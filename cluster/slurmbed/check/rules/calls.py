@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from slurmbed.check.plugins import CLI_FILTER
 from slurmbed.check.protocol import Call, Run
 from slurmbed.check.results import Severity
 from slurmbed.check.rules import Remark, names
@@ -23,6 +24,7 @@ _WHEN = {
     "full": "on the made-up data that the checker gave it",
     "failing": "if its commands fail",
 }
+_GUESSED = "on a partition, account or other name that the checker made up"
 # How made-up data shows in an error: as a failed match, or as the table that stands for a value.
 _MADE_UP = re.compile(r"\b(nil|no value|table)\b")
 
@@ -39,6 +41,8 @@ def remarks(source: Source, survey: Survey) -> Iterator[Remark]:
             continue
         if fields := [name for name, line in run.unknown_names.items() if line == run.line]:
             yield names.unknown_field(fields[-1], run.line, known)
+        elif run.guessed and run.outcome == "error" and _MADE_UP.search(run.error):
+            yield remark._replace(severity="note", message=f"{_GUESSED}, {remark.message}")
         elif not _certain(source, trial, twins[trial.lua, run.call]):
             message = f"{_WHEN[trial.world]}, {remark.message}"
             yield remark._replace(severity="note", message=message)
@@ -64,10 +68,16 @@ def _fault(trial: Trial) -> Remark | None:
             return remark("lua-error", f"fails: {run.error}")
         case "endless" | "memory":
             return remark(run.outcome, RUNAWAY[run.outcome])._replace(lua=None)
+        case "exit" if hook in CLI_FILTER.hooks:
+            return None
         case "exec" | "exit" if hook != "run":
             return remark(run.outcome, f"calls {run.outcome}, which ends Slurm's own process")
         case "returned" if hook is None or run.type == "unknown":
             return None
+        case "returned" if run.number is None and run.call and run.call.request:
+            value = "nothing" if run.type == "nil" else f"a {run.type}"
+            text = f"returns {value}, which Slurm logs and takes as success; return a code"
+            return remark("bad-return", text, "warning" if run.type == "nil" else "error")
         case "returned" if run.number is None:
             value = "nothing" if run.type == "nil" else f"a {run.type}"
             text = (

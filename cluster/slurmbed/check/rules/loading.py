@@ -4,30 +4,31 @@ import codecs
 import unicodedata
 from collections.abc import Iterator
 
+from slurmbed.check.plugins import RUNTIME, Plugin
 from slurmbed.check.protocol import Run
 from slurmbed.check.rules import Remark, nearest
 from slurmbed.check.source import Source
 from slurmbed.check.survey import Trial
-from slurmbed_runtime.lua.hooks import OPTIONAL, PREFIX, REQUIRED
 
 _SLOW_INSTRUCTIONS, _SLOW_SECONDS = 500_000, 0.1
 _AGAIN = "and it runs again for every call of every hook"
 
 
-def remarks(source: Source, loads: list[Trial]) -> Iterator[Remark]:
+def remarks(plugin: Plugin, source: Source, loads: list[Trial]) -> Iterator[Remark]:
     for trial in loads:
         run = trial.run
         if not run.compiled:
             yield Remark("error", "syntax", *_syntax(source, run), trial.lua)
         elif run.outcome == "returned":
-            yield from _cost(run)
+            if plugin == RUNTIME:
+                yield from _cost(run)
             if run.code:
                 message = f"the top level returns {run.code}, so Slurm refuses the script"
                 yield Remark("note" if run.asked else "error", "bad-return", run.line, message)
     loaded = [trial.run for trial in loads if trial.run.outcome == "returned"]
     if loaded:
         functions = {name for run in loaded for name in run.functions}
-        yield from _hooks(source, functions, any(run.foreign for run in loaded))
+        yield from _hooks(plugin, source, functions, any(run.foreign for run in loaded))
 
 
 def _syntax(source: Source, run: Run) -> tuple[int | None, str]:
@@ -56,32 +57,33 @@ def _cost(top: Run) -> Iterator[Remark]:
         yield Remark("note", "slow-top-level", waits[0].line, message)
 
 
-def _hooks(source: Source, functions: set[str], foreign: bool) -> Iterator[Remark]:
-    absent = [hook for hook in REQUIRED + OPTIONAL if PREFIX + hook not in functions]
-    for name in sorted(functions - {PREFIX + hook for hook in REQUIRED + OPTIONAL}):
+def _hooks(plugin: Plugin, source: Source, functions: set[str], foreign: bool) -> Iterator[Remark]:
+    prefix = plugin.prefix
+    absent = [hook for hook in plugin.hooks if prefix + hook not in functions]
+    for name in sorted(functions - {prefix + hook for hook in plugin.hooks}):
         # A function that the script itself uses is no hook, whatever its name.
         if source.counts[name] > 1:
             continue
         line = mention.line if (mention := source.first(name)) else None
-        stem = name.rpartition("time_")[2].removeprefix("slurm_")
-        ours = nearest(name[: len(PREFIX)], [PREFIX], 0.8)
+        stem = name.rpartition(prefix[-5:])[2].removeprefix("slurm_")
+        ours = nearest(name[: len(prefix)], [prefix], 0.8)
         near = nearest(stem, absent, 0.7 if ours else 0.9)
-        if near := near or nearest(name, [PREFIX + hook for hook in absent], 0.93):
-            absent.remove(near.removeprefix(PREFIX))
-            message = f"Slurm never calls {name}; did you mean {PREFIX}{near.removeprefix(PREFIX)}?"
+        if near := near or nearest(name, [prefix + hook for hook in absent], 0.93):
+            absent.remove(near.removeprefix(prefix))
+            message = f"Slurm never calls {name}; did you mean {prefix}{near.removeprefix(prefix)}?"
             yield Remark("error", "misspelt-hook", line, message)
         elif ours:
             yield Remark("warning", "misspelt-hook", line, f"Slurm has no hook named {name}")
     for hook in absent:
-        name = PREFIX + hook
+        name = prefix + hook
         mention = source.first(name)
         if mention and "local" in mention.before and source.counts[name] == 1:
             message = f"{name} is local, so Slurm cannot find it"
             yield Remark("error", "missing-hook", mention.line, message)
-        elif foreign and hook in REQUIRED:
+        elif foreign and hook in plugin.required:
             message = f"{name} is not checked: it must come from code that the script loads"
             yield Remark("note", "missing-hook", None, message)
-        elif hook in REQUIRED:
+        elif hook in plugin.required:
             message = f"the required function {name} is not defined, so Slurm refuses the script"
             yield Remark("error", "missing-hook", mention.line if mention else None, message)
         elif mention and mention.before[1] == "function" and not foreign:

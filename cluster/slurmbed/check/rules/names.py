@@ -8,7 +8,7 @@ from slurmbed.check.source import Mention, Source
 from slurmbed.check.survey import Trial
 
 _LIBRARIES = ("coroutine", "debug", "io", "math", "os", "string", "table", "utf8")
-_FORMATS = re.compile(r"slurm\.log_(error|info|verbose|debug[234]?)|string\.format")
+_FORMATS = re.compile(r"slurm\.log_(error|info|verbose|debug[234]?|user)|string\.format")
 _CONVERSION = re.compile(r"%(?:%|[-+ #0]*\d*(?:\.\d*)?([aAcdeEfgGiopqsuxX])|(.?))", re.DOTALL)
 # With any of these a script can make globals that its text does not show.
 _DYNAMIC = {"_G", "_ENV", "setfenv", "module", "dofile", "loadfile", "load", "loadstring"}
@@ -33,7 +33,8 @@ def needed(source: Source) -> dict[str, list[Mention]]:
 def remarks(source: Source, loads: list[Trial]) -> Iterator[Remark]:
     yield from _formats(source)
     wanted = needed(source)
-    if not source.counts["slurm.user_msg"]:
+    known = [name for trial in loads for name in trial.run.slurm_names]
+    if not source.counts["slurm.user_msg"] and "user_msg" not in known:
         for each in wanted.get("slurm.log_user", []):
             yield unknown_field("user_msg", each.line, [])
 
@@ -42,7 +43,6 @@ def remarks(source: Source, loads: list[Trial]) -> Iterator[Remark]:
     for trial in loads:
         if trial.run.compiled:
             lacking[trial.lua] = lacking.get(trial.lua, set(wanted)) & set(trial.run.undefined)
-    known = [name for trial in loads for name in trial.run.slurm_names]
     for name, mentions in wanted.items():
         versions = [lua for lua in lacking if name in lacking[lua]]
         everywhere = len(versions) == len(lacking)

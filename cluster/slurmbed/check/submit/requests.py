@@ -1,0 +1,141 @@
+"""The requests that a script is tried on: usual ones, and those at the values it compares with."""
+
+from collections.abc import Iterator
+
+from slurmbed.check.plugins import JOB_SUBMIT, Plugin
+from slurmbed.check.protocol import Call
+from slurmbed.check.source import Source
+from slurmbed.check.submit import fields, options
+from slurmbed.check.submit.fields import MEM_PER_CPU, NO_VAL, Fields, Value
+
+Life = tuple[Call, ...]
+
+_MOST_DERIVED = 60
+_SCRIPT = "/home/user1/job.sh"
+_USER: Fields = {"user_id": 1001, "user_name": "user1", "alloc_node": "submit"}
+_ROOT: Fields = {"user_id": 0, "group_id": 0, "user_name": "root"}
+_JOB: Fields = {
+    **_USER,
+    **{"group_id": 1001, "work_dir": "/home/user1", "argc": 1, "min_cpus": 1, "contiguous": 0},
+    **{"mail_type": 0, "het_job_offset": NO_VAL, "pack_job_offset": NO_VAL},
+}
+_BATCH: Fields = {
+    **_JOB,
+    **{"name": "job.sh", "argv": (_SCRIPT,), "std_in": "/dev/null"},
+    "script": "#!/bin/sh\nsrun hostname\n",
+}
+_TIMED: Fields = {**_BATCH, "time_limit": 30}
+# The job that is modified.
+PENDING: Fields = {
+    **{name: value for name, value in _TIMED.items() if name in fields.JOB_REC},
+    **{"job_id": 1234, "het_job_offset": 0, "pack_job_offset": 0, "submit_time": 1_799_999_000},
+    **{"partition": "batch", "min_mem_per_cpu": 2048, "pn_min_memory": MEM_PER_CPU + 2048},
+    **fields.each("cpu=1,mem=2G,node=1,billing=1", "gres_req tres_fmt_req_str"),
+    "tres_req_str": "1=1,2=2048,4=1,5=1",
+}
+
+# A command, the job_desc that it sends, and its options.
+_USUAL: dict[str, tuple[Fields, Fields]] = {
+    "sbatch job.sh": (_BATCH, {"argv": (_SCRIPT,)}),
+    "srun hostname": ({**_JOB, "name": "hostname", "argv": ("hostname",)}, {"argv": ("hostname",)}),
+    "salloc -N1 -n4 -c2 -t90 --mem=4G --exclusive bash": (
+        {
+            **_JOB,
+            **{"name": "interactive", "argv": ("bash",), "min_nodes": 1, "max_nodes": 1},
+            **{"num_tasks": 4, "cpus_per_task": 2, "min_cpus": 8, "pn_min_cpus": 2},
+            **{"time_limit": 90, "min_mem_per_node": 4096, "pn_min_memory": 4096},
+            **{"shared": 0, "oversubscribe": 0, "tres_per_task": "cpu=2"},
+        },
+        {
+            **{"argv": ("bash",), "nodes": "1", "ntasks": "4", "cpus-per-task": "2"},
+            **{"time": "01:30:00", "mem": "4G", **fields.each("exclusive", "exclusive oversubscribe")},
+        },
+    ),
+    "sbatch -N16 -t7-0 -a0-99 --mem-per-cpu=2G --gres=gpu:2 job.sh": (
+        {
+            **_BATCH,
+            **{"min_nodes": 16, "max_nodes": 16, "min_cpus": 16, "time_limit": 10080},
+            **{"array_inx": "0-99", "min_mem_per_cpu": 2048, "pn_min_memory": MEM_PER_CPU + 2048},
+            **fields.each("gres/gpu:2", "gres tres_per_node"),
+        },
+        {
+            **{"argv": (_SCRIPT,), "nodes": "16", "time": "7-00:00:00", "array": "0-99"},
+            **{"mem-per-cpu": "2G", "gres": "gres/gpu:2"},
+        },
+    ),
+    "sbatch -t30 -pbatch -Aphysics -qnormal -Cbig --comment=text job.sh": (
+        {
+            **_TIMED,
+            **{"partition": "batch", "account": "physics", "qos": "normal"},
+            **{"features": "big", "comment": "text"},
+        },
+        {
+            **{"argv": (_SCRIPT,), "time": "00:30:00", "partition": "batch", "account": "physics"},
+            **{"qos": "normal", "constraint": "big", "comment": "text"},
+        },
+    ),
+}
+_UPDATES: dict[str, Fields] = {
+    "TimeLimit=60": {"time_limit": 60},
+    "Partition=batch": {"partition": "batch"},
+    "JobName=other": {"name": "other"},
+}
+_WHERE: Fields = {"chdir": "/home/user1"}
+
+
+def lives(plugin: Plugin, source: Source) -> Iterator[Life]:
+    """Yield the calls that Slurm makes for each request."""
+    if plugin != JOB_SUBMIT:
+        for command, (_, given) in _USUAL.items():
+            yield _filter(f"`{command}`", command.split()[0], given)
+        for name, value in _compared(source, options.OPTIONS):
+            command = "sbatch" if options.of("sbatch")[name] != "invalid-context" else "srun"
+            given = {"argv": (_SCRIPT,), name: _as_option(name, value)}
+            yield _filter(f"{command} with {name}={given[name]}", command, given)
+        return
+    for command, (job, _) in _USUAL.items():
+        yield (_call("submit", f"`{command}`", job),)
+    yield (_call("submit", "root's `sbatch job.sh`", {**_BATCH, **_ROOT}),)
+    for setting, change in _UPDATES.items():
+        yield (_call("modify", f"`scontrol update {setting}`", {**_USER, **change}),)
+    yield (_call("modify", "root's `scontrol update TimeLimit=60`", {**_ROOT, "time_limit": 60}),)
+    for name, value in _compared(source, fields.JOB_DESC):
+        if isinstance(value, str) == (name in fields.JOB_DESC_TEXTS):
+            yield (_call("submit", f"sbatch with {name}={value}", {**_TIMED, name: value}),)
+            if name not in fields.READ_ONLY:
+                yield (_call("modify", f"an update to {name}={value}", {**_USER, name: value}),)
+
+
+def _call(hook: str, request: str, given: Fields) -> Call:
+    return Call(hook, request=request, given=tuple(given.items()))
+
+
+def _filter(request: str, command: str, given: Fields) -> Life:
+    before: Fields = {"type": command, **({} if command == "salloc" else _WHERE)}
+    return (
+        _call("setup_defaults", request, before),
+        _call("pre_submit", request, {**before, **given}),
+        _call("post_submit", request, before),
+    )
+
+
+def _compared(source: Source, known: Fields) -> list[tuple[str, str | int]]:
+    """Return each field's values: a text that it is compared with, or a number and its neighbours."""
+    found: dict[tuple[str, str | int], None] = {}
+    for name, literal in source.comparisons():
+        if name not in known or name in ("argv", "type", "environment", "spank", "spank_job_env"):
+            continue
+        if literal.isdecimal():
+            near = range(max(int(literal[:12]) - 1, 1), int(literal[:12]) + 2)
+            found |= dict.fromkeys((name, number) for number in near if number < NO_VAL)
+        elif literal[0] in "\"'" and literal[1:-1] and "\\" not in literal:
+            found[name, literal[1:-1]] = None
+    return [*found][:_MOST_DERIVED]
+
+
+def _as_option(name: str, value: str | int) -> Value:
+    """Return a value as Slurm words it."""
+    if isinstance(value, int) and name.startswith("time"):
+        days = f"{value // 1440}-" * (value >= 1440)
+        return f"{days}{value // 60 % 24:02}:{value % 60:02}:00"
+    return f"{value}{'M' * (isinstance(value, int) and name.startswith('mem'))}"

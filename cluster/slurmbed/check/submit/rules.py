@@ -1,0 +1,66 @@
+"""Fields that Slurm does not have or does not take, whether or not a call reaches them."""
+
+from collections.abc import Iterator
+
+from slurmbed.check.plugins import Plugin
+from slurmbed.check.protocol import Use
+from slurmbed.check.rules import Remark, nearest
+from slurmbed.check.source import Source
+from slurmbed.check.submit import fields
+from slurmbed.check.submit.records import KNOWN
+from slurmbed.check.survey import Survey
+
+_RECORDS = {
+    "submit": ("job_desc",),
+    "modify": ("job_desc", "job_rec"),
+    "setup_defaults": ("options",),
+    "pre_submit": ("options",),
+}
+
+
+def remarks(plugin: Plugin, source: Source, survey: Survey) -> Iterator[Remark]:
+    seen = (use for trial in survey.calls for use in trial.run.uses)
+    uses = dict.fromkeys([*_written_out(plugin, source), *seen])
+    yield from filter(None, map(_misuse, uses))
+
+    names = {f"{use.record}.{use.name}": use.line for use in reversed(uses)}
+    names |= {each.name: each.line for each in reversed(source.mentions) if each.root == "slurm"}
+    known = {f"slurm.{name}" for trial in survey.loads for name in trial.run.slurm_names}
+    for release, lacking in fields.LACKING.items():
+        missing = names.keys() & lacking
+        if release == "22.05":
+            codes = (name for name in names.keys() & known if name.startswith("slurm.ESLURM"))
+            missing |= {name for name in codes if name.partition(".")[2] not in fields.OLD_CODES}
+        if missing:
+            line = min(names[name] or 0 for name in missing) or None
+            message = f"Slurm {release} lacks {', '.join(sorted(missing))}"
+            yield Remark("note", "slurm-version", line, message)
+
+
+def _written_out(plugin: Plugin, source: Source) -> Iterator[Use]:
+    """Yield the fields that the text names on the hooks' parameters."""
+    for hook in plugin.hooks:
+        parameters, body = source.function(plugin.prefix + hook)
+        for parameter, record in zip(parameters, _RECORDS.get(hook, ()), strict=False):
+            # Under Slurm's own name, it is the same thing in the script's other functions too.
+            scope = range(len(source.tokens)) if parameter == "job_desc" else body
+            for name, line, assigned in source.fields_of(parameter, scope):
+                yield Use(record, name, assigned, line)
+
+
+def _misuse(use: Use) -> Remark | None:
+    known, name = KNOWN[use.record], f"{use.record}.{use.name}"
+    near = use.name not in known and nearest(use.name, known)
+    advice = f"; did you mean {near}?" if near else ""
+    if use.sets and use.record in ("job_rec", "partition"):
+        message = f"setting {name} changes nothing in Slurm; only job_desc can be changed"
+        return Remark("warning", "unknown-field", use.line, message) if use.name in known else None
+    if use.sets and use.name not in known:
+        message = f"Slurm has no {name}, and ignores what is set{advice}"
+        return Remark("error", "unknown-field", use.line, message)
+    if use.sets and use.record == "job_desc" and use.name in fields.READ_ONLY:
+        return Remark("error", "unknown-field", use.line, f"{name} can be read, but not set")
+    if use.name not in known:
+        message = f"Slurm has no {name}, so it is always nil{advice}"
+        return Remark("warning", "unknown-field", use.line, message)
+    return None
