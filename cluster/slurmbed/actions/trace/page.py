@@ -5,15 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from xml.etree.ElementTree import Element, SubElement, tostring
+from xml.etree.ElementTree import Element
 
 from slurmbed.actions.trace import folding, lanes, rows, text
 from slurmbed.actions.trace.axis import Axis
 from slurmbed.actions.trace.jobs import JobRow
 from slurmbed.actions.trace.timeline import Event
-from slurmbed.base.text import plain
+from slurmbed.base.markup import add, new_page, written
 
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _ZOOMS = (1, 4, 16, 64)
 _TICKS = 8
 _SLIVER = 0.03
@@ -42,16 +41,9 @@ def render(
     jobs: Sequence[JobRow] | None,
 ) -> str:
     """`jobs` is None if Slurm could not be asked."""
-    page = Element("html", lang="en")
-    head = _add(page, "head")
-    _add(head, "meta", charset="utf-8")
-    SubElement(head, "meta", {"http-equiv": "Content-Security-Policy", "content": _POLICY})
-    _add(head, "meta", name="viewport", content="width=device-width, initial-scale=1")
-    _add(head, "title", words=f"{title}: slurmbed timeline")
-    _add(head, "style").text = Path(__file__).with_suffix(".css").read_text()
-    body = _add(page, "body")
+    page, body = new_page(f"{title}: slurmbed timeline", Path(__file__).with_suffix(".css"))
     _header(body, title, slurm, events, jobs)
-    notice = _add(body, "p", "folded")
+    notice = add(body, "p", "folded")
     table = rows.tabulate(events)
     folded = [
         *_chart(body, events, table, lanes.arrange(events, hosts, jobs or ())),
@@ -62,16 +54,16 @@ def render(
         notice.text = f"Folded: {'; '.join(folded)}. {_ADVICE}"
     else:
         body.remove(notice)
-    return f"<!doctype html>\n{tostring(page, encoding='unicode', method='html')}\n"
+    return written(page)
 
 
 def _header(
     body: Element, title: str, slurm: str, events: Sequence[Event], jobs: Sequence[JobRow] | None
 ) -> None:
-    header = _add(body, "header")
-    _add(header, "h1", words=title)
+    header = add(body, "header")
+    add(header, "h1", words=title)
     since = events and datetime.fromtimestamp(events[0]["time"], UTC)
-    _add(
+    add(
         header, "p", "quiet", f"Slurm {slurm}" + (f" · {since:%Y-%m-%d %H:%M} UTC" if since else "")
     )
     calls = [event for event in events if event["kind"] == "call"]
@@ -82,7 +74,7 @@ def _header(
         (sum(event["kind"] == "fault" for event in events), "fault", "fault"),
     ):
         if count:
-            _add(header, "span", f"count {style}", f"{count:,} {noun}{'s' * (count != 1)}")
+            add(header, "span", f"count {style}", f"{count:,} {noun}{'s' * (count != 1)}")
 
 
 def _chart(
@@ -96,18 +88,18 @@ def _chart(
             *(time for bar in bars for time in (bar.start, bar.end)),
         ]
     )
-    figure = _add(body, "figure")
-    chart = _add(_add(figure, "div", "scroll"), "div", "chart")
+    figure = add(body, "figure")
+    chart = add(add(figure, "div", "scroll"), "div", "chart")
     ruler = _track(chart, "", "ruler")
     for zoom in _ZOOMS:
         for step in range(_TICKS * zoom):
             place = (step + 0.5) / (_TICKS * zoom)
             label = f"{axis.time(place) - axis.start:.{2 + (zoom > 4)}f} s"
-            _add(ruler, "span", f"tick x{zoom}", label, style=f"left:{place:.4%}")
-    behind = _add(chart, "div", "behind")
+            add(ruler, "span", f"tick x{zoom}", label, style=f"left:{place:.4%}")
+    behind = add(chart, "div", "behind")
     for start, end in heapq.nlargest(_MOST_LULLS, axis.lulls, key=lambda lull: lull[1] - lull[0]):
-        lull = _add(behind, "div", "lull", style=_extent(axis, start, end))
-        _add(lull, "span", words=text.duration(end - start))
+        lull = add(behind, "div", "lull", style=_extent(axis, start, end))
+        add(lull, "span", words=text.duration(end - start))
     by_name = folding.fold_hosts(by_host)
     crowded = folding.fold_bars(by_name, axis)
     for name, lane in (by_name | crowded).items():
@@ -126,22 +118,22 @@ def _chart(
 
 
 def _caption(figure: Element) -> None:
-    caption = _add(figure, "figcaption")
+    caption = add(figure, "figcaption")
     for style, label in _LEGEND.items():
-        _add(caption, "span", f"key {style}", label)
-    zooms = _add(caption, "span", "zoom")
+        add(caption, "span", f"key {style}", label)
+    zooms = add(caption, "span", "zoom")
     for zoom in _ZOOMS:
         checked = {"checked": ""} if zoom == 1 else {}
-        _add(zooms, "input", "", None, type="radio", name="zoom", id=f"x{zoom}", **checked)
-        _add(zooms, "label", words=f"{zoom}\N{MULTIPLICATION SIGN}").set("for", f"x{zoom}")
+        add(zooms, "input", "", None, type="radio", name="zoom", id=f"x{zoom}", **checked)
+        add(zooms, "label", words=f"{zoom}\N{MULTIPLICATION SIGN}").set("for", f"x{zoom}")
 
 
 def _track(chart: Element, name: str, kind: str, hosts: int = 1, **attributes: str) -> Element:
-    row = _add(chart, "div", kind, None, **attributes)
-    heading = _add(row, "div", "host", name, title=name)
+    row = add(chart, "div", kind, None, **attributes)
+    heading = add(row, "div", "host", name, title=name)
     if hosts > 1:
-        _add(heading, "small", words=f"{hosts:,} hosts")
-    return _add(row, "div", "track")
+        add(heading, "small", words=f"{hosts:,} hosts")
+    return add(row, "div", "track")
 
 
 def _lane(track: Element, lane: lanes.Lane, axis: Axis, table: rows.Table) -> None:
@@ -149,7 +141,7 @@ def _lane(track: Element, lane: lanes.Lane, axis: Axis, table: rows.Table) -> No
         extent = _extent(axis, span.event["time"], span.end)
         link = _link(track, "fault", table, span.number, extent)
         where = f" {span.event['host']}" * (lane.hosts > 1)
-        _add(link, "span", words=f"{span.event.get('fault', 'fault')}{where}")
+        add(link, "span", words=f"{span.event.get('fault', 'fault')}{where}")
     for bar in lane.bars:
         _bar(track, bar, axis, table)
     # The events of one row have one mark in each stretch of time.
@@ -161,7 +153,7 @@ def _lane(track: Element, lane: lanes.Lane, axis: Axis, table: rows.Table) -> No
         place = f"left:{axis.place(event['time']):.4%}"
         link = _link(track, "point" + " failed" * text.failed(event), table, number, place)
         if event["kind"] in ("publish", "stage", "add-node", "remove-node", "power"):
-            _add(link, "span", words=event["kind"])
+            add(link, "span", words=event["kind"])
 
 
 def _bar(track: Element, bar: lanes.Bar, axis: Axis, table: rows.Table) -> None:
@@ -170,12 +162,12 @@ def _bar(track: Element, bar: lanes.Bar, axis: Axis, table: rows.Table) -> None:
     label = ": ".join([bar.label.strip() + f" on {bar.hosts:,}" * (bar.hosts > 1), *failures[:1]])
     summary = filter(None, [label, text.duration(bar.end - bar.start), _FATES.get(bar.fate)])
     extent = _extent(axis, bar.start, bar.end)
-    _add(track, "div", f"bar {bar.style} {bar.fate}", style=extent + row, title=", ".join(summary))
+    add(track, "div", f"bar {bar.style} {bar.fate}", style=extent + row, title=", ".join(summary))
     # A label may run on as far as the next bar, and follows a bar that is only a sliver.
     left, right, limit = map(axis.place, (bar.start, bar.end, bar.room))
     sliver = right - left < min(_SLIVER, limit - right)
     room = _extent(axis, bar.end if sliver else bar.start, bar.room)
-    _add(track, "div", f"label {'beside' * sliver}", label, style=room + row)
+    add(track, "div", f"label {'beside' * sliver}", label, style=room + row)
     alike: dict[int, list[lanes.Numbered]] = defaultdict(list)
     for number, call in bar.calls:
         alike[table.numbers[number]].append((number, call))
@@ -189,7 +181,7 @@ def _bar(track: Element, bar: lanes.Bar, axis: Axis, table: rows.Table) -> None:
 
 def _jobs(body: Element, jobs: Sequence[JobRow] | None) -> list[str]:
     if jobs is None:
-        _add(body, "p", "quiet", "No controller answered, so jobs and their names are missing.")
+        add(body, "p", "quiet", "No controller answered, so jobs and their names are missing.")
     if not jobs:
         return []
     lines = _table(body, "Jobs", "Id", "Name", "User", "State", "Nodes")
@@ -205,7 +197,7 @@ def _jobs(body: Element, jobs: Sequence[JobRow] | None) -> list[str]:
 
 def _events(body: Element, table: rows.Table) -> list[str]:
     if not table.rows:
-        _add(body, "p", "quiet", "The trace has no events.")
+        add(body, "p", "quiet", "The trace has no events.")
         return []
     lines = _table(body, "Events", "Time", "Host", "Kind", "Id", "What happened")
     for number, row in enumerate(table.rows):
@@ -221,40 +213,27 @@ def _events(body: Element, table: rows.Table) -> list[str]:
 
 
 def _line(lines: Element, style: str, cells: Sequence[str]) -> Element:
-    line = _add(lines, "tr", style)
+    line = add(lines, "tr", style)
     for cell in cells:
-        _add(line, "td", words=cell)
+        add(line, "td", words=cell)
     return line
 
 
 def _table(body: Element, heading: str, *columns: str) -> Element:
-    _add(body, "h2", words=heading)
-    table = _add(body, "table")
-    row = _add(_add(table, "thead"), "tr")
+    add(body, "h2", words=heading)
+    table = add(body, "table")
+    row = add(add(table, "thead"), "tr")
     for column in columns:
-        _add(row, "th", words=column)
-    return _add(table, "tbody")
+        add(row, "th", words=column)
+    return add(table, "tbody")
 
 
 def _link(track: Element, classes: str, table: rows.Table, event: int, style: str) -> Element:
     row = table.rows[number := table.numbers[event]]
     title = f"{text.clock(row.first['time'])} {row.words}"
-    return _add(track, "a", classes, href=f"#e{number}", title=title, style=style)
+    return add(track, "a", classes, href=f"#e{number}", title=title, style=style)
 
 
 def _extent(axis: Axis, start: float, end: float) -> str:
     left = axis.place(start)
     return f"left:{left:.4%};width:{max(axis.place(end) - left, 0):.4%}"
-
-
-def _add(
-    parent: Element, tag: str, classes: str = "", words: str | None = None, **attributes: str
-) -> Element:
-    attributes |= {"class": classes.strip()} if classes.strip() else {}
-    element = SubElement(parent, tag, {key: _visible(value) for key, value in attributes.items()})
-    element.text = words and _visible(words)
-    return element
-
-
-def _visible(content: str) -> str:
-    return "\n".join(map(plain, content.split("\n")))
