@@ -61,7 +61,8 @@ services:
         SlurmdParameters=config_overrides
         DefMemPerCPU=2048
         MessageTimeout=10
-        SlurmdTimeout=24
+        AcctGatherNodeFreq=3
+        SlurmdTimeout=8
         SlurmctldTimeout=10
         AuthInfo=cred_expire=16
         JobCompType=jobcomp/filetxt

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from measure import Row, Timer, medians, ratio, timed
 from slurmbed import Cluster
 
-# The least that is safe with pings alone, at Slurm's own MessageTimeout.
-PINGS_ALONE = {"SlurmdTimeout": 24}
+# SlurmdTimeout is then 24 s, the least that is safe at Slurm's own MessageTimeout.
+PINGS_ALONE = {"AcctGatherNodeFreq": 0}
 LINUX_ARP = "base_reachable 30000 delay_probe 5000 retrans 1000"
 LONGEST_PING_CYCLE = 16
 

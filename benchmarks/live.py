@@ -141,15 +141,19 @@ def _stock(slurm: str) -> Iterator[Cluster]:
     def chain(plan: Plan, slurm: str) -> list[Layer]:
         return [layer for layer in whole_chain(plan, slurm) if layer.name != "bridge"]
 
-    def add_nothing(draft: Draft) -> None:
-        pass
+    def add_no_bridge(draft: Draft) -> None:
+        # The bridge's layer would set this, which saves each slurmstepd some work.
+        for host in draft.with_role("node"):
+            host.env["HWLOC_PLUGINS_PATH"] = ""
 
     with (
         mock.patch.object(provision, "chain", chain),
-        mock.patch.object(runtime, "add", add_nothing),
+        mock.patch.object(runtime, "add", add_no_bridge),
     ):
         cluster = Cluster(slurm=slurm).start()
     with cluster:
         if "slurmbed" in cluster.run("ldd /usr/bin/srun /usr/sbin/slurmstepd", check=True).stdout:
             raise RuntimeError("the reference cluster has the bridge")
+        environment = "tr '\\0' '\\n' </proc/$(pgrep -ox slurmd)/environ"
+        cluster.run(f"{environment} | grep -x HWLOC_PLUGINS_PATH=", on="n1", user="root", check=True)
         yield cluster

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -50,4 +51,22 @@ def test_no_healthy_node_goes_down_under_load(load, fault):
         assert steps.result() >= ROUNDS
         log = cluster.logs("controller", "slurmctld")
         assert re.findall(r"Nodes (\S+) not responding, setting DOWN", log) == ["n2"] * ROUNDS
+        assert (job.state, job.restarts) == ("RUNNING", 0)
+
+
+@pytest.mark.parametrize("nodes", [3, 32])
+def test_no_node_goes_down_when_the_controller_returns_under_load(load, nodes):
+    """slurmctld starts with the saved time of each node's last answer, which is long ago."""
+    with Cluster(nodes, light=nodes > 3) as cluster:
+        job = cluster.sbatch("#!/bin/sh\nsleep infinity", f"-N{nodes}").wait("RUNNING")
+        settings = cluster.run("scontrol show config", check=True).stdout
+        silence = int(re.search(r"SlurmdTimeout += (\d+)", settings)[1])
+        for _ in range(ROUNDS):
+            with cluster.host("controller").stop_daemon():
+                time.sleep(silence + 1)
+            # Two rounds of pings.
+            time.sleep(silence)
+            cluster.run("scontrol reconfigure", user="root", check=True, timeout=300)
+        time.sleep(silence)
+        assert "setting DOWN" not in cluster.logs("controller", "slurmctld")
         assert (job.state, job.restarts) == ("RUNNING", 0)

@@ -25,10 +25,26 @@ def test_timeouts_grow_with_the_cluster_and_yield_to_the_user():
     small, large = settings(nodes=3), settings(nodes=100)
     for key in ("SlurmdTimeout", "SlurmctldTimeout", "MessageTimeout"):
         assert int(small[key]) < int(large[key]) < 120
-    assert int(settings(conf={"MessageTimeout": 40})["SlurmdTimeout"]) > 80
     own = settings(conf={"SlurmdTimeout": 0, "AuthInfo": "cred_expire=7"})
     assert (own["SlurmdTimeout"], own["AuthInfo"]) == ("0", "cred_expire=7")
-    assert not {"SlurmdTimeout", "AuthInfo"} & set(settings(defaults=False))
+    assert "AcctGatherNodeFreq" not in own
+    assert not {"SlurmdTimeout", "AuthInfo", "AcctGatherNodeFreq"} & set(settings(defaults=False))
+
+
+@pytest.mark.parametrize(
+    ("nodes", "seconds"),
+    [(3, "8 3 10 10 16"), (100, "33 12 35 30 65"), (10_000, "300 101 300 100 1120")],
+)
+def test_the_timeouts_at_each_size(nodes, seconds):
+    found = settings(nodes=nodes)
+    keys = ("SlurmdTimeout", "AcctGatherNodeFreq", "SlurmctldTimeout", "MessageTimeout", "AuthInfo")
+    assert [found[key].removeprefix("cred_expire=") for key in keys] == seconds.split()
+
+
+@pytest.mark.parametrize("poll", [0, 60])
+def test_without_its_own_poll_slurmd_timeout_outlasts_two_stalled_pings(poll):
+    found = settings(conf={"AcctGatherNodeFreq": poll, "MessageTimeout": 40})
+    assert (found["AcctGatherNodeFreq"], found["SlurmdTimeout"]) == (str(poll), "84")
 
 
 def test_the_backup_needs_a_name_of_its_own():
