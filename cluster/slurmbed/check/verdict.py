@@ -60,7 +60,10 @@ def check(source: Source, file: str, plugin: Plugin) -> Report:
 def _for_one_lua(found: list[Finding]) -> list[Finding]:
     """A site's script runs on one Lua: take the one that it fits best, and only note the others."""
     faults = Counter(lua for each in found if each.severity != "note" for lua in each.lua)
-    best = {lua for lua in LUA_VERSIONS if faults[lua] == min(map(faults.__getitem__, LUA_VERSIONS))}
+    # A Lua that cannot compile the script finds nothing else in it.
+    unfit = {lua for each in found if each.rule == "syntax" for lua in each.lua}
+    misfit = {lua: (lua in unfit, faults[lua]) for lua in LUA_VERSIONS}
+    best = {lua for lua in misfit if misfit[lua] == min(misfit.values())}
     return [each if best & {*each.lua} else replace(each, severity="note") for each in found]
 
 

@@ -28,7 +28,7 @@ _LEGEND = {
 }
 _FATES = {"lost": "lost with its host", "running": "still running"}
 _ADVICE = (
-    "Every failure and fault is drawn and listed. "
+    "Failures are never folded with successes. "
     "To unfold a part, give slurmbed trace --job or --host."
 )
 

@@ -14,6 +14,8 @@ from slurmbed.actions.trace.timeline import Event
 MOST_EVENTS = 2000
 # Of one kind that is neither a call nor a log line.
 _MOST_OF_A_KIND = 200
+# So many different failures keep a row each. Later ones share one for each hook.
+_MOST_TROUBLES = 500
 _NEVER_FOLDED = ("fault", "heal")
 # Slurm's report of a Lua error names the state's address.
 _ADDRESS = re.compile(r"0x[0-9a-f]+")
@@ -43,9 +45,13 @@ def tabulate(events: Sequence[Event]) -> Table:
     kinds = Counter(event["kind"] for event in events)
     places: dict[Hashable, int] = {}
     groups: list[list[Event]] = []
-    numbers = []
+    numbers, troubles = [], 0
     for number, event in enumerate(events):
         key = _likeness(event, kinds) if len(events) > MOST_EVENTS else None
+        if key and key not in places and is_trouble(event):
+            troubles += 1
+            if troubles > _MOST_TROUBLES:
+                key = "later", event["kind"], str(event.get("hook")), text.failed(event)
         numbers.append(place := places.setdefault(key or number, len(groups)))
         if place == len(groups):
             groups.append([])
@@ -73,13 +79,17 @@ def _likeness(event: Event, kinds: Counter[str]) -> Hashable:
     if kind in _NEVER_FOLDED:
         return None
     if is_trouble(event):
-        fields = ("id", "runtime", "hook", "result", "error", "level", "message")
-        return kind, _ADDRESS.sub("", repr([event.get(name) for name in fields]))
+        return kind, _trouble(event)
     if kind == "call":
         return kind, str(event["runtime"]), str(event["hook"])
     if kind == "log":
         return kind, "", str(event.get("level"))
     return (kind,) if kinds[kind] > _MOST_OF_A_KIND else None
+
+
+def _trouble(event: Event) -> str:
+    fields = ("id", "runtime", "hook", "result", "error", "level", "message")
+    return _ADDRESS.sub("", repr([event.get(name) for name in fields]))
 
 
 def _row(group: list[Event]) -> Row:
@@ -97,7 +107,7 @@ def _row(group: list[Event]) -> Row:
                 f" (median {text.duration(median)}, longest {text.duration(slowest['duration'])}"
                 f" on {slowest['host']} at {text.clock(slowest['time'])})"
             )
-    elif is_trouble(first):
+    elif is_trouble(first) and len(set(map(_trouble, group))) == 1:
         words = f"{count:,} times {until}: {text.describe(first)}"
     else:
         words = f"{count:,} events {until}, the first: {text.describe(first)}"

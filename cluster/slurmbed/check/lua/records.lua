@@ -37,6 +37,14 @@ local function partition_list()
   end })
 end
 
+-- The table of error codes is 26.11's, which has dropped these.
+for name in ([[
+  ESLURMD_JOB_NOTRUNNING ESLURM_ERROR_ON_DESC_TO_RECORD_COPY ESLURM_INTERCONNECT_BUSY
+  ESLURM_INVALID_JOB_CONTAINER_CHANGE ESLURM_INVALID_KNL ESLURM_REST_UNKNOWN_URL
+]]):gmatch("%S+") do
+  slurm[name] = slurm.ERROR
+end
+
 if file == "job_submit.lua" then
   slurm.jobs, slurm.reservations = {}, {}
   function slurm.user_msg() end

@@ -81,7 +81,9 @@ class Records:
             # Slurm may read it back in other words.
             self._run.guessed = True
             self._defaults[name] = self._values[kind][name] = text
-        elif kind == "job_desc" or (kind == "environment" and self._given.get("script")):
+        elif kind == "job_desc":
+            self._values[kind][name] = text or None
+        elif kind == "environment" and self._given.get("script"):
             self._values[kind][name] = text
         return None
 

@@ -1,0 +1,80 @@
+"""What the checker gives job_submit.lua and cli_filter.lua, beside what a real Slurm does."""
+
+import re
+
+import pytest
+
+from slurmbed import Cluster
+from slurmbed.check import plugins, sandbox
+from slurmbed.check.protocol import Request, World
+from slurmbed.check.source import Source
+from slurmbed.check.submit import fields, options, requests
+
+SHOW = """
+local function show(kind, record, names)
+  local words = {}
+  for name in names:gmatch("%S+") do
+    local value = record[name]
+    if type(value) == "number" then value = ("%.0f"):format(value) end
+    if type(value) == "table" then value = "table" end
+    words[#words + 1] = kind .. "." .. name .. "=" .. tostring(value):gsub("%s", "_")
+  end
+  slurm.log_info("SEEN %s", table.concat(words, " "))
+end
+"""
+JOB_SUBMIT = f"""{SHOW}
+function slurm_job_submit(job, parts)
+  if job.wckey == "accept" then job.wckey = "" return 0 end
+  show("job_desc", job, "{" ".join(fields.JOB_DESC)}")
+  show("partition", parts.batch, "{" ".join(fields.PARTITION)}")
+  return -1
+end
+function slurm_job_modify(job, rec)
+  show("job_desc", job, "{" ".join(fields.JOB_DESC)}")
+  show("job_rec", rec, "{" ".join(fields.JOB_REC)}")
+  return -1
+end
+""".encode()
+CLI_FILTER = f"""{SHOW}
+function slurm_cli_setup_defaults() return 0 end
+function slurm_cli_post_submit() return 0 end
+function slurm_cli_pre_submit(options)
+  show("options", options, "{" ".join(options.OPTIONS)}")
+  return 0
+end
+""".encode()
+
+
+@pytest.fixture(scope="module")
+def cluster(slurm):
+    files = {"job_submit.lua": JOB_SUBMIT, "cli_filter.lua": CLI_FILTER}
+    with Cluster(1, slurm=slurm, files=files) as cluster:
+        cluster.run(r"printf '#!/bin/sh\nsrun hostname\n' >job.sh", check=True)
+        yield cluster
+
+
+def seen(text):
+    lines = re.findall("SEEN (.*)", text)
+    return dict(word.split("=", 1) for line in lines for word in line.split())
+
+
+def pretended(plugin, source):
+    """Yield each command of an ordinary user that the checker tries, and what the script saw."""
+    for life in requests.lives(plugin, Source(b"")):
+        if life[0].request.startswith("`"):
+            runs = sandbox.run(Request(source, "5.1", World(), life, plugin=plugin)).runs
+            logs = "\n".join(line.text for run in runs for line in run.logs)
+            yield life[0].request.strip("`"), seen(logs)
+
+
+def test_x(cluster, build):
+    job = cluster.run("sbatch --parsable -t30 -b now+1day --wckey=accept job.sh", check=True).stdout.strip()
+    out = {}
+    for plugin, source in ((plugins.JOB_SUBMIT, JOB_SUBMIT), (plugins.CLI_FILTER, CLI_FILTER)):
+      for command, ours in pretended(plugin, source):
+        earlier = len(cluster.logs("controller", "slurmctld"))
+        done = cluster.run(command.replace("update", f"update JobId={job}"))
+        real = seen(done.stderr + cluster.logs("controller", "slurmctld")[earlier:])
+        for k in ours:
+            if ours[k] != real.get(k): out.setdefault((k, ours[k], real.get(k)), []).append(command[:6]+str(len(command)))
+    for k in sorted(out,key=str): print(k, *out[k])
