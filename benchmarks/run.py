@@ -7,6 +7,7 @@ import arrays
 import boots
 import failures
 import first_use
+import light
 import live
 import timelines
 from slurmbed.model.build import BUILT_IN
@@ -15,6 +16,8 @@ BENCHMARKS = {
     "small": boots.small,
     "medium": boots.medium,
     "large": boots.large,
+    "light": light.small,
+    "thousand": light.thousand,
     "cli": boots.command_line,
     "changes": live.changes,
     "commands": live.commands,
