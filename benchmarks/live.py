@@ -154,5 +154,7 @@ def _stock(slurm: str) -> Iterator[Cluster]:
         if "slurmbed" in cluster.run("ldd /usr/bin/srun /usr/sbin/slurmstepd", check=True).stdout:
             raise RuntimeError("the reference cluster has the bridge")
         environment = "tr '\\0' '\\n' </proc/$(pgrep -ox slurmd)/environ"
-        cluster.run(f"{environment} | grep -x HWLOC_PLUGINS_PATH=", on="n1", user="root", check=True)
+        cluster.run(
+            f"{environment} | grep -x HWLOC_PLUGINS_PATH=", on="n1", user="root", check=True
+        )
         yield cluster

@@ -68,13 +68,19 @@ def pretended(plugin, source):
 
 
 def test_x(cluster, build):
-    job = cluster.run("sbatch --parsable -t30 -b now+1day --wckey=accept job.sh", check=True).stdout.strip()
+    job = cluster.run(
+        "sbatch --parsable -t30 -b now+1day --wckey=accept job.sh", check=True
+    ).stdout.strip()
     out = {}
     for plugin, source in ((plugins.JOB_SUBMIT, JOB_SUBMIT), (plugins.CLI_FILTER, CLI_FILTER)):
-      for command, ours in pretended(plugin, source):
-        earlier = len(cluster.logs("controller", "slurmctld"))
-        done = cluster.run(command.replace("update", f"update JobId={job}"))
-        real = seen(done.stderr + cluster.logs("controller", "slurmctld")[earlier:])
-        for k in ours:
-            if ours[k] != real.get(k): out.setdefault((k, ours[k], real.get(k)), []).append(command[:6]+str(len(command)))
-    for k in sorted(out,key=str): print(k, *out[k])
+        for command, ours in pretended(plugin, source):
+            earlier = len(cluster.logs("controller", "slurmctld"))
+            done = cluster.run(command.replace("update", f"update JobId={job}"))
+            real = seen(done.stderr + cluster.logs("controller", "slurmctld")[earlier:])
+            for k in ours:
+                if ours[k] != real.get(k):
+                    out.setdefault((k, ours[k], real.get(k)), []).append(
+                        command[:6] + str(len(command))
+                    )
+    for k in sorted(out, key=str):
+        print(k, *out[k])

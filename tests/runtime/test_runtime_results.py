@@ -254,7 +254,9 @@ def test_a_node_and_a_client_log_and_convert_alike(case):
         for text in ('a "b" \\ \t\1\x7f', "caf\xe9 \\xff", "62")
     ]
     client, *on_node = (case.calls(hook=hook)[0] for hook in ("apply_env", "setup", "run"))
-    assert {(tuple(call), call["digest"]) for call in on_node} == {(tuple(client), client["digest"])}
+    assert {(tuple(call), call["digest"]) for call in on_node} == {
+        (tuple(client), client["digest"])
+    }
 
 
 def test_log_lines_reach_slurms_log_at_their_level_and_the_trace(case):

@@ -129,7 +129,9 @@ class Source:
         """The parameters of a global function, and the places of its tokens."""
         texts = [token.text for token in self.tokens]
         for each in self.mentions:
-            if each.name == name and (each.before[1] == "function" or each.after == ("=", "function")):
+            if each.name == name and (
+                each.before[1] == "function" or each.after == ("=", "function")
+            ):
                 start = each.end + 2 * (each.after[0] == "=")
                 head = takewhile(lambda text: text != ")", texts[start + 1 :])
                 depths = accumulate((_NESTING.get(text, 0) for text in texts[start:]), initial=1)

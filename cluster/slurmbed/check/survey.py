@@ -86,7 +86,9 @@ class Survey:
             runs: list[Run] = []
             for world in WORLDS:
                 if _matters(world, runs) and (None, world) not in self._runaways:
-                    request = Request(self.source, lua, WORLDS[world], names=names, plugin=self.plugin)
+                    request = Request(
+                        self.source, lua, WORLDS[world], names=names, plugin=self.plugin
+                    )
                     runs += self._run(world, request).runs
                     self.loads.append(Trial(lua, world, runs[-1]))
 

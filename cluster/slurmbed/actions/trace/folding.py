@@ -35,7 +35,10 @@ def fold_hosts(by_host: Mapping[str, Lane]) -> dict[str, Lane]:
 
 def fold_bars(by_name: Mapping[str, Lane], axis: Axis) -> dict[str, Lane]:
     """Return the crowded lanes alone, each with a bar for all that began in one stretch of time."""
-    if sum(len(bar.calls) + 1 for lane in by_name.values() for bar in lane.bars) <= rows.MOST_EVENTS:
+    if (
+        sum(len(bar.calls) + 1 for lane in by_name.values() for bar in lane.bars)
+        <= rows.MOST_EVENTS
+    ):
         return {}
     most = max(_MOST_BARS // len(by_name), STRETCHES)
     return {

@@ -176,7 +176,9 @@ def _bar(track: Element, bar: lanes.Bar, axis: Axis, table: rows.Table) -> None:
         hook = first["hook"] if first["hook"] in _NODE_HOOKS else "other"
         start = min(call["time"] for _, call in calls)
         extent = _extent(axis, start, max(lanes.end_of(call) for _, call in calls))
-        _link(track, f"hook {'failed' if text.failed(first) else hook}", table, number, extent + row)
+        _link(
+            track, f"hook {'failed' if text.failed(first) else hook}", table, number, extent + row
+        )
 
 
 def _jobs(body: Element, jobs: Sequence[JobRow] | None) -> list[str]:

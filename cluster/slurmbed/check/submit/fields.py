@@ -16,40 +16,57 @@ def each(value: Value, names: str) -> dict[str, Value]:
     return dict.fromkeys(names.split(), value)
 
 
-JOB_DESC_TEXTS = each(None, """
+JOB_DESC_TEXTS = each(
+    None,
+    """
     account acctg_freq admin_comment alloc_node array_inx assoc_comment assoc_qos batch_features
     burst_buffer clusters comment container cpus_per_tres default_account default_qos dependency
     exc_nodes extra features gres licenses mail_user mcs_label mem_per_tres name network
     partition prefer qos req_context req_nodes reservation script selinux_context std_err std_in
     std_out tres_bind tres_freq tres_per_job tres_per_node tres_per_socket tres_per_task
     user_name wckey work_dir
-    """)
+    """,
+)
 JOB_DESC: Fields = {
     **JOB_DESC_TEXTS,
-    **each(NO_VAL16, """
+    **each(
+        NO_VAL16,
+        """
     contiguous core_spec cores_per_socket cpus_per_task mail_type ntasks_per_core ntasks_per_gpu
     ntasks_per_node ntasks_per_socket ntasks_per_tres oversubscribe pn_min_cpus reboot requeue
     segment_size shared sockets_per_node thread_spec threads_per_core
-    """),
-    **each(NO_VAL, """
+    """,
+    ),
+    **each(
+        NO_VAL,
+        """
     cpu_freq_gov cpu_freq_max cpu_freq_min delay_boot max_cpus max_nodes min_cpus min_nodes nice
     num_tasks pn_min_tmp_disk priority req_switch site_factor time_limit time_min wait4switch
-    """),
-    **each(0, """
+    """,
+    ),
+    **each(
+        0,
+        """
     argc begin_time bitflags boards_per_node end_time het_job_offset immediate ntasks_per_board
     pack_job_offset power_flags sockets_per_board spank_job_env_size
-    """),
+    """,
+    ),
     **each(None, "argv environment min_mem_per_cpu min_mem_per_node spank_job_env"),
     **{"cron_job": False, "group_id": 99, "user_id": 99, "pn_min_memory": NO_VAL64},
 }
-READ_ONLY = each(None, """
+READ_ONLY = each(
+    None,
+    """
     alloc_node argc argv assoc_comment assoc_qos boards_per_node cron_job default_account
     default_qos environment group_id het_job_offset network ntasks_per_board ntasks_per_core
     pack_job_offset req_context sockets_per_board spank_job_env spank_job_env_size user_id
     user_name
-    """)
+    """,
+)
 JOB_REC: Fields = {
-    **each(None, """
+    **each(
+        None,
+        """
     account admin_comment alloc_node array_task_cnt batch_features batch_host burst_buffer
     comment container core_spec cpus_per_tres curr_dependency extra features gres gres_req
     gres_used het_job_id_set licenses mcs_label mem_per_tres min_mem_per_cpu min_mem_per_node
@@ -57,22 +74,29 @@ JOB_REC: Fields = {
     resv_name script selinux_context sluid spank_job_env std_err std_in std_out
     thread_spec tres_alloc_str tres_bind tres_fmt_alloc_str tres_fmt_req_str tres_freq tres_per_job
     tres_per_node tres_per_socket tres_per_task tres_req_str user_name wckey work_dir
-    """),
-    **each(0, """
+    """,
+    ),
+    **each(
+        0,
+        """
     array_job_id delay_boot derived_ec direct_set_prio end_time exit_code group_id het_job_id
     het_job_offset job_id job_state max_nodes pack_job_id pack_job_offset pn_min_memory reboot
     req_switch resizing restart_cnt segment_size spank_job_env_size start_time submit_time
     time_min total_cpus total_nodes user_id wait4switch wait4switch_start
-    """),
+    """,
+    ),
     **each(1, "best_switch min_cpus min_nodes pn_min_cpus priority"),
     **{"array_task_id": NO_VAL, "max_cpus": NO_VAL, "time_limit": INFINITE, "nice": 2**31},
     **{"argv": (), "site_factor": 0},
 }
 PARTITION: Fields = {
-    **each(None, """
+    **each(
+        None,
+        """
     allow_accounts allow_alloc_nodes allow_groups allow_qos alternate billing_weights_str
     def_mem_per_cpu deny_accounts deny_qos max_mem_per_cpu name nodes qos
-    """),
+    """,
+    ),
     **each(INFINITE, "max_cpus_per_node max_cpus_per_socket max_nodes max_nodes_orig max_time"),
     **each(0, "def_mem_per_node max_mem_per_node min_nodes min_nodes_orig flag_default flags"),
     **each(1, "max_oversubscribe max_share priority_job_factor priority_tier"),
@@ -109,8 +133,11 @@ LACKING = {
     "26.05": each(None, "options.runtime" + _GONE_IN_24 + _GONE_IN_26),
 }
 # The only ones that 22.05 has. Later releases have the whole table.
-OLD_CODES = each(None, """
+OLD_CODES = each(
+    None,
+    """
     ESLURM_ACCESS_DENIED ESLURM_ACCOUNTING_POLICY ESLURM_INVALID_ACCOUNT ESLURM_INVALID_LICENSES
     ESLURM_INVALID_NODE_COUNT ESLURM_INVALID_TIME_LIMIT ESLURM_JOB_MISSING_SIZE_SPECIFICATION
     ESLURM_MISSING_TIME_LIMIT
-    """)
+    """,
+)

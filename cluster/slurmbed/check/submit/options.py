@@ -6,7 +6,9 @@ The values are those of 24.11. A test holds them to a real cluster's.
 from slurmbed.check.submit.fields import Fields, each
 
 _COMMON = {
-    **each(None, """
+    **each(
+        None,
+        """
     account acctg-freq argv async autocomplete bb bbf chdir cluster cluster-constraint clusters
     comment constraint container container-id container-type context cpu-freq debugger-test
     delay-boot dependency distribution environment error exclude external extra get-user-env
@@ -15,19 +17,26 @@ _COMMON = {
     mcs-label mem mem-per-cpu mem-per-gpu mem-update network nodefile nodelist open-mode output
     partition power prefer qos reservation resources runtime spank spank_job_env time time-min
     tmp tres-bind tres-per-task type usage version wait-for-children wckey
-    """),
-    **each("unset", """
+    """,
+    ),
+    **each(
+        "unset",
+        """
     consolidate-segments contiguous core-spec exclusive extra-node-info gres-flags hold
     kill-on-invalid-dep mem-bind no-kill oom-kill-step overcommit oversubscribe reboot
     resv-ports segment spread-job spread-segments stepmgr switches thread-spec use-min-nodes x11
-    """),
-    **each("-2", """
+    """,
+    ),
+    **each(
+        "-2",
+        """
     cores-per-socket nice ntasks-per-core ntasks-per-gpu ntasks-per-node ntasks-per-socket
     ntasks-per-tres sockets-per-node tasks-per-node threads-per-core
-    """),
+    """,
+    ),
     **each("0", "cpus-per-gpu cpus-per-task immediate priority quiet verbose"),
-    **{'begin': 'Unknown', 'deadline': 'Unknown', 'gid': '99', 'uid': '99', 'mail-type': 'NONE'},
-    **{'mincpus': '-1', 'nodes': '1-0', 'ntasks': '1', 'profile': 'NotSet', 'signal': '0@0'},
+    **{"begin": "Unknown", "deadline": "Unknown", "gid": "99", "uid": "99", "mail-type": "NONE"},
+    **{"mincpus": "-1", "nodes": "1-0", "ntasks": "1", "profile": "NotSet", "signal": "0@0"},
     **{"argv": (), "spank_job_env": ()},
 }
 _OWN: dict[str, Fields] = {
@@ -37,16 +46,22 @@ _OWN: dict[str, Fields] = {
         "wait-all-nodes": "65534",
     },
     "srun": {
-        **each(None, """
+        **each(
+            None,
+            """
     accel-bind bcast cpu-bind cpu_bind epilog export het-group mpi pack-group prolog propagate
     pty send-libs task-epilog task-prolog
-    """),
-        **each("unset", """
+    """,
+        ),
+        **each(
+            "unset",
+            """
     debugger-test disable-status exact external-launcher interactive jobid label multi-prog
     no-allocate overlap preserve-env quit-on-interrupt test-only unbuffered whole
-    """),
-        **{'bcast-exclude': '/lib,/usr/lib,/lib64,/usr/lib64', 'compress': 'none'},
-        **{'msg-timeout': '10', 'relative': '-2', 'slurmd-debug': 'error'},
+    """,
+        ),
+        **{"bcast-exclude": "/lib,/usr/lib,/lib64,/usr/lib64", "compress": "none"},
+        **{"msg-timeout": "10", "relative": "-2", "slurmd-debug": "error"},
         **{"threads": "60", "treewidth": "0", "kill-on-bad-exit": "-2"},
     },
     "salloc": {

@@ -40,7 +40,9 @@ class Records:
         self._run, given = run, dict(call.given)
         self._given = given
         if "type" in given:
-            self._values = {"options": {**options.of(str(given["type"])), **self._defaults, **given}}
+            self._values = {
+                "options": {**options.of(str(given["type"])), **self._defaults, **given}
+            }
         else:
             self._values = {
                 "job_desc": {**fields.JOB_DESC, **given},
@@ -88,7 +90,9 @@ class Records:
         return None
 
     def partitions(self) -> bytes:
-        return encode(" ".join(dict.fromkeys(["batch", str(self._given.get("partition", "batch"))])))
+        return encode(
+            " ".join(dict.fromkeys(["batch", str(self._given.get("partition", "batch"))]))
+        )
 
     def as_json(self, record: bytes) -> bytes:
         return json.dumps(_ENVIRONMENT if record == b"environment" else self._given).encode()

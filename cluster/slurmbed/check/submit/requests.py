@@ -48,7 +48,11 @@ _USUAL: dict[str, tuple[Fields, Fields]] = {
         },
         {
             **{"argv": ("bash",), "nodes": "1", "ntasks": "4", "cpus-per-task": "2"},
-            **{"time": "01:30:00", "mem": "4G", **fields.each("exclusive", "exclusive oversubscribe")},
+            **{
+                "time": "01:30:00",
+                "mem": "4G",
+                **fields.each("exclusive", "exclusive oversubscribe"),
+            },
         },
     ),
     "sbatch -N16 -t7-0 -a0-99 --mem-per-cpu=2G --gres=gpu:2 job.sh": (
