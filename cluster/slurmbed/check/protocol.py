@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 from slurmbed.check.plugins import RUNTIME, Plugin
 from slurmbed.check.results import Effect, LogLine, Outcome
-from slurmbed.check.submit.fields import Value
+
+# What a field of a hook's argument holds.
+Value = str | float | bool | tuple[str, ...] | None
 
 
 class Call(NamedTuple):

@@ -6,10 +6,9 @@ from dataclasses import replace
 
 from slurmbed.check.plugins import RUNTIME, Plugin
 from slurmbed.check.results import LUA_VERSIONS, Effect, Finding, Report
-from slurmbed.check.rules import Remark, calls, differences, loading, names
+from slurmbed.check.rules import Remark, calls, differences, fields, loading, names
 from slurmbed.check.source import Source
 from slurmbed.check.submit import requests
-from slurmbed.check.submit import rules as fields
 from slurmbed.check.survey import Survey
 
 _RANK = {"error": 0, "warning": 1, "note": 2}

@@ -49,7 +49,7 @@ def conclude(hook: str, call: bytes, digest: str, outcome: bytes, crashed: int) 
 
     if hook != "init":
         return _answer(hook, calls.conclude(_runtime, hook, action, call.decode()))
-    _runtime._digest = digest
+    registry.adopt(_runtime, LUA, digest)
     if code := calls.invoke_quietly(_runtime, hook, action):
         calls.log("error", str(registry.init_failed(LUA, code)))
     return code

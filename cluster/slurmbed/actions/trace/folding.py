@@ -60,7 +60,7 @@ def _family(host: str) -> str:
 
 
 def _split(hosts: Sequence[str], most: int) -> Iterator[Sequence[str]]:
-    """Yield runs of hosts, up to twice `most`. Those with one name before the number go together."""
+    """Yield up to twice `most` runs of hosts. Those named alike but for a number go together."""
     families: dict[str, list[str]] = defaultdict(list)
     for host in hosts:
         families[_family(host)].append(host)

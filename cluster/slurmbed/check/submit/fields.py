@@ -5,7 +5,8 @@ The values are those of 24.11. A test holds them to a real cluster's.
 
 from collections.abc import Mapping
 
-Value = str | float | bool | tuple[str, ...] | None
+from slurmbed.check.protocol import Value
+
 Fields = Mapping[str, Value]
 
 NO_VAL16, NO_VAL, NO_VAL64, INFINITE = 2**16 - 2, 2**32 - 2, 2.0**64, 2**32 - 1

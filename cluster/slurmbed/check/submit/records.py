@@ -4,9 +4,9 @@ import json
 from collections.abc import Callable
 
 from slurmbed.base.text import decode, encode
-from slurmbed.check.protocol import Call, Run, Use
+from slurmbed.check.protocol import Call, Run, Use, Value
 from slurmbed.check.submit import fields, options, requests
-from slurmbed.check.submit.fields import Fields, Value
+from slurmbed.check.submit.fields import Fields
 from slurmbed_runtime.lua.convert import literal
 
 KNOWN = {
@@ -100,7 +100,12 @@ class Records:
     def _value(self, kind: str, name: str, own: str) -> Value:
         if kind == "partition":
             default = int(own == "batch")
-            named = {"name": own, "nodes": "n[1-4]", "flag_default": default, "flags": default}
+            named: Fields = {
+                "name": own,
+                "nodes": "n[1-4]",
+                "flag_default": default,
+                "flags": default,
+            }
             self._run.guessed = True
             return {**fields.PARTITION, **named}.get(name)
         value = self._values.get(kind, {}).get(name)

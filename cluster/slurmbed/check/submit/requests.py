@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from slurmbed.check.plugins import JOB_SUBMIT, Plugin
-from slurmbed.check.protocol import Call
+from slurmbed.check.protocol import Call, Value
 from slurmbed.check.source import Source
 from slurmbed.check.submit import fields, options
-from slurmbed.check.submit.fields import MEM_PER_CPU, NO_VAL, Fields, Value
+from slurmbed.check.submit.fields import MEM_PER_CPU, NO_VAL, Fields
 
 Life = tuple[Call, ...]
 
@@ -124,7 +124,7 @@ def _filter(request: str, command: str, given: Fields) -> Life:
 
 
 def _compared(source: Source, known: Fields) -> list[tuple[str, str | int]]:
-    """Return each field's values: a text that it is compared with, or a number and its neighbours."""
+    """Return the texts that each field is compared with, and the numbers with their neighbours."""
     found: dict[tuple[str, str | int], None] = {}
     for name, literal in source.comparisons():
         if name not in known or name in ("argv", "type", "environment", "spank", "spank_job_env"):
