@@ -62,7 +62,7 @@ def pretended(plugin, source):
     """Yield each command of an ordinary user that the checker tries, and what the script saw."""
     for life in requests.lives(plugin, Source(b"")):
         if life[0].request.startswith("`"):
-            runs = sandbox.run(Request(source, "5.1", World(), life, plugin=plugin)).runs
+            runs = sandbox.run(Request(source, "5.1", World(0), life, plugin=plugin)).runs
             logs = "\n".join(line.text for run in runs for line in run.logs)
             yield life[0].request.strip("`"), seen(logs)
 
