@@ -10,6 +10,12 @@ from slurmbed.check.protocol import Request, World
 from slurmbed.check.source import Source
 from slurmbed.check.submit import fields, options, requests
 
+# The release whose values the checker gives.
+RELEASE = "24.11"
+MADE_UP = {
+    *("job_rec.job_id", "job_rec.submit_time", "job_rec.priority"),
+    *("partition.nodes", "partition.total_nodes", "partition.total_cpus"),
+}
 SHOW = """
 local function show(kind, record, names)
   local words = {}
@@ -22,15 +28,17 @@ local function show(kind, record, names)
   slurm.log_info("SEEN %s", table.concat(words, " "))
 end
 """
+# Without accounting, Slurm 24.11 crashes when a script reads assoc_qos.
+JOB_DESC = " ".join(sorted(fields.JOB_DESC.keys() - {"assoc_qos"}))
 JOB_SUBMIT = f"""{SHOW}
 function slurm_job_submit(job, parts)
   if job.wckey == "accept" then job.wckey = "" return 0 end
-  show("job_desc", job, "{" ".join(fields.JOB_DESC)}")
+  show("job_desc", job, "{JOB_DESC}")
   show("partition", parts.batch, "{" ".join(fields.PARTITION)}")
   return -1
 end
 function slurm_job_modify(job, rec)
-  show("job_desc", job, "{" ".join(fields.JOB_DESC)}")
+  show("job_desc", job, "{JOB_DESC}")
   show("job_rec", rec, "{" ".join(fields.JOB_REC)}")
   return -1
 end
@@ -46,9 +54,10 @@ end
 
 
 @pytest.fixture(scope="module")
-def cluster(slurm):
+def cluster():
     files = {"job_submit.lua": JOB_SUBMIT, "cli_filter.lua": CLI_FILTER}
-    with Cluster(1, slurm=slurm, files=files) as cluster:
+    nodes, partitions = [{"count": 1, "gpus": 2}], [{"name": "batch"}]
+    with Cluster(nodes, slurm=RELEASE, partitions=partitions, files=files) as cluster:
         cluster.run(r"printf '#!/bin/sh\nsrun hostname\n' >job.sh", check=True)
         yield cluster
 
@@ -67,20 +76,24 @@ def pretended(plugin, source):
             yield life[0].request.strip("`"), seen(logs)
 
 
-def test_x(cluster, build):
-    job = cluster.run(
-        "sbatch --parsable -t30 -b now+1day --wckey=accept job.sh", check=True
-    ).stdout.strip()
-    out = {}
-    for plugin, source in ((plugins.JOB_SUBMIT, JOB_SUBMIT), (plugins.CLI_FILTER, CLI_FILTER)):
-        for command, ours in pretended(plugin, source):
-            earlier = len(cluster.logs("controller", "slurmctld"))
-            done = cluster.run(command.replace("update", f"update JobId={job}"))
-            real = seen(done.stderr + cluster.logs("controller", "slurmctld")[earlier:])
-            for k in ours:
-                if ours[k] != real.get(k):
-                    out.setdefault((k, ours[k], real.get(k)), []).append(
-                        command[:6] + str(len(command))
-                    )
-    for k in sorted(out, key=str):
-        print(k, *out[k])
+@pytest.mark.parametrize(
+    ("plugin", "source"),
+    [(plugins.JOB_SUBMIT, JOB_SUBMIT), (plugins.CLI_FILTER, CLI_FILTER)],
+    ids=["job_submit", "cli_filter"],
+)
+def test_a_script_sees_what_slurm_would_show_it(cluster, plugin, source):
+    job = cluster.run("sbatch --parsable -t30 -b now+1day --wckey=accept job.sh", check=True)
+    expected = dict(pretended(plugin, source))
+    assert len(expected) >= 5 and all(expected.values())
+    differing = []
+    for command, ours in expected.items():
+        earlier = len(cluster.logs("controller", "slurmctld"))
+        done = cluster.run(command.replace("update", f"update JobId={job.stdout.strip()}"))
+        real = seen(done.stderr + cluster.logs("controller", "slurmctld")[earlier:])
+        ours |= dict.fromkeys(ours.keys() & fields.LACKING[RELEASE], "nil")
+        differing += [
+            (command, name, ours[name], real.get(name))
+            for name in sorted(ours.keys() - MADE_UP)
+            if ours[name] != real.get(name)
+        ]
+    assert differing == []

@@ -97,6 +97,15 @@ def test_a_sound_script_is_clean(source):
     assert report.ok and report.calls, str(report)
 
 
+def test_a_field_that_can_crash_slurmctld_is_a_note():
+    [note] = [
+        n
+        for n in Script.from_source(submit("x = job.assoc_qos")).check().notes
+        if "24.11" in n.message
+    ]
+    assert (note.line, note.rule) == (2, "slurm-version") and "crashes slurmctld" in note.message
+
+
 def test_what_only_another_slurm_or_lua_lacks_is_a_note():
     report = Script.from_source(submit("x = job.mcs_label\nx = table.unpack({})")).check()
     assert [(each.line, each.message, each.lua) for each in report.notes] == [

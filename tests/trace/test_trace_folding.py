@@ -35,6 +35,8 @@ class Page:
     def __init__(self, hosts, events, jobs=()):
         self.text = page.render("c", "24.11", hosts, sorted(events, key=lambda e: e["time"]), jobs)
         body = re.search(r"(?s)<body>.*</body>", self.text)[0]
+        # HTML allows two things that XML does not: an open <input>, and < in an attribute.
+        body = re.sub(r'title="[^"]*"', lambda title: title[0].replace("<", "&lt;"), body)
         self.body = ElementTree.fromstring(re.sub(r"(<input[^>]*)>", r"\1/>", body))
         self.notice = self.body.findtext("p[@class='folded']")
         lanes = self.body.findall(".//div[@class='lane']")

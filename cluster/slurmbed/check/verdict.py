@@ -73,10 +73,11 @@ def _merge(remarks: Iterable[Remark], file: str) -> list[Finding]:
         distinct = each.line is None or each.rule in _SEVERAL_ON_A_LINE
         groups.setdefault((each.rule, each.line, distinct and each.message), []).append(each)
     firsts = [group[0] for group in groups.values()]
+    # What ran on the line of a syntax error ran on another Lua.
     explained = {
         each.line
         for each in firsts
-        if each.line and each.severity == "error" and each.rule not in _SYMPTOMS
+        if each.line and each.severity == "error" and each.rule not in (*_SYMPTOMS, "syntax")
     }
     findings = []
     for first, group in zip(firsts, groups.values(), strict=True):

@@ -25,6 +25,9 @@ def remarks(plugin: Plugin, source: Source, survey: Survey) -> Iterator[Remark]:
 
     names = {f"{use.record}.{use.name}": use.line for use in reversed(uses)}
     names |= {each.name: each.line for each in reversed(source.mentions) if each.root == "slurm"}
+    if "job_desc.assoc_qos" in names:
+        message = "reading job_desc.assoc_qos crashes slurmctld 24.11 if the job has no association"
+        yield Remark("note", "slurm-version", names["job_desc.assoc_qos"], message)
     known = {f"slurm.{name}" for trial in survey.loads for name in trial.run.slurm_names}
     for release, lacking in fields.LACKING.items():
         missing = names.keys() & lacking

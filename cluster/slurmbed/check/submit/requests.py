@@ -28,6 +28,7 @@ _TIMED: Fields = {**_BATCH, "time_limit": 30}
 # The job that is modified.
 PENDING: Fields = {
     **{name: value for name, value in _TIMED.items() if name in fields.JOB_REC},
+    "user_name": None,
     **{"job_id": 1234, "het_job_offset": 0, "pack_job_offset": 0, "submit_time": 1_799_999_000},
     **{"partition": "batch", "min_mem_per_cpu": 2048, "pn_min_memory": MEM_PER_CPU + 2048},
     **fields.each("cpu=1,mem=2G,node=1,billing=1", "gres_req tres_fmt_req_str"),
@@ -84,6 +85,9 @@ _UPDATES: dict[str, Fields] = {
     "Partition=batch": {"partition": "batch"},
     "JobName=other": {"name": "other"},
 }
+# The bits of job_desc.bitflags that follow from other fields.
+_BIT_IF_GIVEN = {"num_tasks": 14, "cpus_per_task": 15}
+_BIT_IF_UNSET = {"account": 25, "partition": 26, "qos": 27, "wckey": 28}
 _WHERE: Fields = {"chdir": "/home/user1"}
 
 
@@ -111,6 +115,10 @@ def lives(plugin: Plugin, source: Source) -> Iterator[Life]:
 
 
 def _call(hook: str, request: str, given: Fields) -> Call:
+    if "user_id" in given:
+        flags = [bit for name, bit in _BIT_IF_GIVEN.items() if name in given]
+        flags += [bit for name, bit in _BIT_IF_UNSET.items() if name not in given]
+        given = {"bitflags": sum(1 << bit for bit in flags), **given}
     return Call(hook, request=request, given=tuple(given.items()))
 
 
