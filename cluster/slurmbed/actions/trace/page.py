@@ -143,7 +143,7 @@ def _lane(track: Element, lane: lanes.Lane, axis: Axis, table: rows.Table) -> No
         where = f" {span.event['host']}" * (lane.hosts > 1)
         add(link, "span", words=f"{span.event.get('fault', 'fault')}{where}")
     for bar in lane.bars:
-        _bar(track, bar, axis, table)
+        _bar(track, bar, lane.hosts, axis, table)
     # The events of one row have one mark in each stretch of time.
     points = {
         (table.numbers[number], int(axis.place(event["time"]) * folding.STRETCHES)): (number, event)
@@ -156,10 +156,11 @@ def _lane(track: Element, lane: lanes.Lane, axis: Axis, table: rows.Table) -> No
             add(link, "span", words=event["kind"])
 
 
-def _bar(track: Element, bar: lanes.Bar, axis: Axis, table: rows.Table) -> None:
+def _bar(track: Element, bar: lanes.Bar, hosts: int, axis: Axis, table: rows.Table) -> None:
     row = f";--row:{bar.row}"
     failures = [f"{call['hook']} failed" for _, call in bar.calls if text.failed(call)]
-    label = ": ".join([bar.label.strip() + f" on {bar.hosts:,}" * (bar.hosts > 1), *failures[:1]])
+    share = f" on {bar.hosts:,} of {hosts:,}" * (1 < bar.hosts < hosts)
+    label = ": ".join([bar.label.strip() + share, *failures[:1]])
     summary = filter(None, [label, text.duration(bar.end - bar.start), _FATES.get(bar.fate)])
     extent = _extent(axis, bar.start, bar.end)
     add(track, "div", f"bar {bar.style} {bar.fate}", style=extent + row, title=", ".join(summary))
