@@ -20,6 +20,7 @@ from slurmbed_images.layers import Layer
 
 SCRIPT = Path(__file__).parents[1] / "cluster/slurmbed/cli/demo.lua"
 STEP = "srun -N3 -n24 true"
+BATCH = 10
 
 
 def changes(slurm: str, rounds: int) -> Iterator[Row]:
@@ -62,13 +63,9 @@ def steps(slurm: str, rounds: int) -> Iterator[Row]:
         Cluster(slurm=slurm, runtime=SCRIPT) as scripted,
     ):
         timers = [_step_timer(cluster) for cluster in (scripted, stock, plain)]
-        before = [_processor_time(cluster) for cluster in (scripted, stock)]
         with_lua, reference, without = medians(20 * rounds, *timers)
-        ours, theirs = (
-            (_processor_time(cluster) - used) / (20 * rounds)
-            for cluster, used in zip((scripted, stock), before, strict=True)
-        )
-        if sum(call.hook == "run" for call in scripted.calls()) != 24 * 20 * rounds:
+        ours, theirs = medians(rounds, _processor_timer(scripted), _processor_timer(stock))
+        if sum(call.hook == "run" for call in scripted.calls()) != 24 * (20 + BATCH) * rounds:
             raise RuntimeError("the trace lacks calls of the script")
     yield ratio(f"`{STEP}` under runtime.lua, traced", with_lua, reference, "stock Slurm", 1.2)
     yield ratio("The same, in processor time", ours, theirs, "stock Slurm", 1.4)
@@ -89,12 +86,24 @@ def memory(slurm: str, rounds: int) -> Iterator[Row]:
     yield Row("Memory per idle node", f"{size:.1f} MB", "", "", "12 MB", size <= 12)
 
 
+def _processor_timer(cluster: Cluster) -> Timer:
+    """What a step uses on all hosts, less what logging in and waiting for its job's end use."""
+
+    def used(command: str) -> float:
+        before = _processor_time(cluster)
+        for _ in range(BATCH):
+            _step_timer(cluster, command)()
+        return (_processor_time(cluster) - before) / BATCH
+
+    return lambda: used(STEP) - used("true")
+
+
 def _processor_time(cluster: Cluster) -> float:
     """The seconds that all hosts have used so far."""
     api = discovery.connect().api
 
     def used(host: str) -> float:
-        stats = api.stats(f"slurmbed.{cluster.name}.{host}", stream=False)
+        stats = api.stats(f"slurmbed.{cluster.name}.{host}", stream=False, one_shot=True)
         return float(stats["cpu_stats"]["cpu_usage"]["total_usage"]) / 1e9
 
     return sum(parallel.each(used, cluster.hosts))
@@ -121,11 +130,11 @@ def _timer(cluster: Cluster, command: str) -> Timer:
     return lambda: timed(lambda: cluster.run(command, check=True))
 
 
-def _step_timer(cluster: Cluster) -> Timer:
+def _step_timer(cluster: Cluster, command: str = STEP) -> Timer:
     """Time a step, then let its job finish, so that none of it falls on the next."""
 
     def timer() -> float:
-        seconds = _timer(cluster, STEP)()
+        seconds = _timer(cluster, command)()
         cluster.run('while [ "$(squeue -h)" ]; do sleep 0.02; done', check=True)
         return seconds
 
