@@ -5,10 +5,12 @@ import sys
 
 import arrays
 import boots
+import failures
 import first_use
 import light
 import live
 import rehearsal
+import timelines
 from slurmbed.model.build import BUILT_IN
 
 BENCHMARKS = {
@@ -21,6 +23,8 @@ BENCHMARKS = {
     "changes": live.changes,
     "commands": live.commands,
     "steps": live.steps,
+    "dead": failures.dead_node,
+    "timeline": timelines.page,
     "arrays": arrays.arrays,
     "memory": live.memory,
     "accounting": boots.accounting,
