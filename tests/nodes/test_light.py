@@ -57,7 +57,8 @@ def reach(c, on, *hosts):
 
     def attempt(host, expected):
         seconds = 0.5 if expected == "silent" else 30
-        return words[c.run(f"timeout {seconds} bash -c '</dev/tcp/{host}/6818'", on=on).returncode]
+        done = c.run(f"timeout {seconds} bash -c '</dev/tcp/{host}/6818'", on=on)
+        return "no route" if "No route to host" in done.stderr else words[done.returncode]
 
     return [(host, attempt(host, expected)) for host, expected in hosts] == list(hosts)
 
@@ -138,7 +139,7 @@ def test_a_kill_takes_one_node_with_all_its_processes(c):
         assert state(c, pids["n1"]) == "S"
         wait_for("its end", lambda: NotYet(now) if (now := state(c, pids["n2"])) else None, 30)
         for on in ("controller", "n1"):
-            assert reach(c, on, ("n2", "silent"), ("n3", "open"))
+            assert reach(c, on, ("n2", "no route"), ("n3", "open"))
         with pytest.raises(SlurmbedError, match="n2 is not running: it is exited"):
             c.run("true", on="n2")
         assert f"StepId={job}.0" in c.logs("n2")
@@ -232,7 +233,7 @@ def test_cloud_nodes_in_two_carriers_under_auth_slurm(slurm, build):
     auth = "slurm" if build.has("auth_slurm") else "munge"
     with Cluster(64, light=True, slurm=slurm, features=["power"], auth=auth) as c:
         first = containers(c)
-        assert reach(c, "controller", ("n64", "silent"))
+        assert reach(c, "controller", ("n64", "no route"))
         out(c, "scontrol update NodeName=n[62-64] State=POWER_UP", user="root")
         wanted = "sinfo -h -n n[62-64] -o '%N %t'"
         up = ["n[62-64]", "idle"]

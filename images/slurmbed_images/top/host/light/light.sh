@@ -22,6 +22,7 @@ start_node() {
 }
 
 # silence add|delete NODE...: start or stop dropping all packets from and to these nodes.
+# A new connection finds no route, as it does to a machine that no longer answers ARP.
 silence() {
     local node address addresses=() table="ip slurmbed_off"
     for node in "${@:2}"; do
@@ -34,7 +35,9 @@ add set $table nodes { type ipv4_addr; }
 add chain $table input { type filter hook input priority 0; }
 add chain $table output { type filter hook output priority 0; }
 flush table $table
+add rule $table input ip daddr @nodes tcp flags syn reject with icmp type host-unreachable
 add rule $table input ip daddr @nodes drop
+add rule $table output icmp type destination-unreachable accept
 add rule $table output ip saddr @nodes drop
 add element $table nodes { ${addresses[*]} }
 $1 element $table nodes { ${addresses[*]} }
