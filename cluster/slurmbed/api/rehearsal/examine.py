@@ -11,7 +11,7 @@ from pathlib import Path
 # How each language is read without being run. Most sites' sh is bash, and a script can turn
 # extglob on as it runs.
 _READERS = {
-    "sh|bash|dash": ["/usr/lib/slurmbed/bin/bash", "-O", "extglob", "-n"],
+    "sh|bash|dash": [f"{os.environ['BENCH_LIB']}/bin/bash", "-O", "extglob", "-n"],
     "perl": ["perl", "-c"],
     "zsh": ["zsh", "-n"],
     "t?csh": ["tcsh", "-n"],

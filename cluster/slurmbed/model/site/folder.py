@@ -120,6 +120,6 @@ def as_text(content: bytes, name: str) -> str:
         line = content.count(b"\n", 0, offset) + 1
         raise UnusableSite(Finding("error", name, line, "this is a binary file, not text"))
     if b"\r" in content.rstrip() and b"\n" not in content:
-        message = "its lines end in CR alone, so Slurm reads them as one"
+        message = "its lines end in CR alone, and so are read as one"
         raise UnusableSite(Finding("error", name, 1, message, "Save it with LF line ends."))
     return content.decode(errors="surrogateescape")

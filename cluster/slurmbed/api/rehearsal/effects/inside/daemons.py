@@ -14,7 +14,7 @@ from typing import Any
 HOME = Path("/var/lib/trial")
 STATE = HOME / "state"
 NOTES = HOME / "notes"
-LIB = "/usr/lib/slurmbed"
+LIB = os.environ["BENCH_LIB"]
 ENV = {
     "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
     # It has no nodes, which every command would take long to read.
