@@ -17,15 +17,15 @@ from slurmbed.model.plan.make import make_plan
 from slurmbed.model.site.reader import DATABASE
 from slurmbed.model.spec.model import Spec
 from slurmbed_images.files import File
-from slurmbed_images.protocol import CONF_DIR, LIB, TINI
+from slurmbed_images.protocol import CONF_DIR, LIB, PYTHON, TINI
 
 HOST = "bench"
 # Emptied before each attempt.
 SCRATCH = "/var/lib/bench"
 
 _SCRIPT, _EXAMINE = "/attempt.sh", "/examine.py"
-# The programs that slurmbed brings to every image. What runs on the bench is told where they are.
-_PYTHON, _WHERE = f"{LIB}/bin/python3", f"BENCH_LIB={LIB}"
+# What runs on the bench cannot import the protocol, so it is told where slurmbed's programs are.
+_WHERE = f"BENCH_LIB={LIB}"
 
 
 class Bench:
@@ -49,7 +49,7 @@ class Bench:
 
     def examine(self, files: Mapping[str, bytes], *question: str) -> Any:
         """Return what examine.py answers."""
-        argv = ["env", _WHERE, _PYTHON, "-I", _EXAMINE, *question]
+        argv = ["env", _WHERE, PYTHON, "-I", _EXAMINE, *question]
         output, errors = self._run(files, {}, _EXAMINE, argv)
         if not output:
             raise EngineError(f"the site's files could not be examined: {errors}")
@@ -57,7 +57,7 @@ class Bench:
 
     def drive(self, files: Mapping[str, bytes], folder: str) -> Any:
         """Run the package `inside`, which `files` put in a folder, and return what it answers."""
-        argv = ["env", _WHERE, f"PYTHONPATH={folder}", _PYTHON, "-BSm", "inside"]
+        argv = ["env", _WHERE, f"PYTHONPATH={folder}", PYTHON, "-BSm", "inside"]
         output, errors = self._run(files, {}, _SCRIPT, argv)
         if not output:
             raise EngineError(f"the controller could not be driven: {errors}")

@@ -14,7 +14,7 @@ from typing import Any
 HOME = Path("/var/lib/trial")
 STATE = HOME / "state"
 NOTES = HOME / "notes"
-LIB = os.environ["BENCH_LIB"]
+OURS = os.environ["BENCH_LIB"]
 ENV = {
     "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
     # It has no nodes, which every command would take long to read.
@@ -25,7 +25,7 @@ PATIENCE = 120
 
 # slurmctld schedules batch jobs once a second, so its clock runs fast.
 _FAST = {
-    "LD_PRELOAD": f"{LIB}/libfaketimeMT.so.1",
+    "LD_PRELOAD": f"{OURS}/libfaketimeMT.so.1",
     "FAKETIME": "+0 x100",
     "FAKETIME_DISABLE_SHM": "1",
 }
@@ -126,12 +126,12 @@ def _manage(commands: Sequence[Sequence[str]]) -> None:
 
 def _start_database() -> None:
     data = HOME / "database"
-    run("cp", "-aT", f"{LIB}/database", str(data))
+    run("cp", "-aT", f"{OURS}/database", str(data))
     run("install", "-d", "-o", "slurm", "-g", "slurm", "/run/mysqld")
     shutil.chown("/etc/slurm/slurmdbd.conf", "slurm", "slurm")
-    options = f"--defaults-file={LIB}/mariadb.cnf", f"--datadir={data}"
-    ask = [f"{LIB}/bin/mariadb", "--no-defaults", "--skip-ssl", "-e", ""]
-    _start([f"{LIB}/bin/mariadbd", *options], {}, lambda: _succeeds(ask))
+    options = f"--defaults-file={OURS}/mariadb.cnf", f"--datadir={data}"
+    ask = [f"{OURS}/bin/mariadb", "--no-defaults", "--skip-ssl", "-e", ""]
+    _start([f"{OURS}/bin/mariadbd", *options], {}, lambda: _succeeds(ask))
     _start(["slurmdbd", "-D"], {}, lambda: _listens(6819))
 
 
