@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from slurmbed.api.rehearsal.report import Check
+from slurmbed.model.site import programs
 from slurmbed.model.site.access import Access
 from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.notes import Finding
@@ -31,7 +32,6 @@ _CODES = {
 # Slurm itself has a reason for each refusal of its own.
 _REASONLESS = re.compile("Unspecified error|Unknown error|cli_filter plugin terminated with error")
 _LITERAL = re.compile(r""""((?:[^"\\\n]|\\.)*)"|'((?:[^'\\\n]|\\.)*)'""")
-_SCRIPTS = {"jobsubmitplugins": "job_submit.lua", "clifilterplugins": "cli_filter.lua"}
 _ENDED = re.compile(r" is (FAILED|CANCELLED|NODE_FAIL|BOOT_FAIL|TIMEOUT)\b")
 _NO_ROOM = re.compile("Memory specification|node configuration is not available")
 
@@ -40,11 +40,7 @@ def is_deliberate(site: Site, said: str) -> bool:
     """Say whether the site's Lua, or a QOS that asks for more, is what turned a job away."""
     if re.search(r"\.lua:\d", said):
         return False
-    names = [
-        name
-        for key, name in _SCRIPTS.items()
-        if (pair := site.setting(key)) and pair.has_plugin("lua") and site.folder.has(name)
-    ]
+    names = programs.policies(site)
     source = "\n".join(site.folder.read(name).decode(errors="replace") for name in names)
     texts = (one or other for one, other in _LITERAL.findall(source))
     parts = (part.strip() for text in texts for part in re.split(r"%[-\d.]*\w|\\.", text))

@@ -8,7 +8,7 @@ from slurmbed.model.site.carrying import carry, carry_the_rest
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.folder import is_pattern
 from slurmbed.model.site.notes import Finding
-from slurmbed.model.site.reader import CONTAINERS, DATABASE, PLUGSTACK
+from slurmbed.model.site.reader import CONTAINERS, DATABASE, PLUGSTACK, Site
 from slurmbed.model.site.syntax import Pair
 from slurmbed_images.protocol import CONF_DIR
 
@@ -48,6 +48,13 @@ def adapt(editor: Editor, assume: Collection[str]) -> None:
         _adapt_lua(editor, key, name)
     _adapt_stack(editor, assume)
     carry_the_rest(editor)
+
+
+def policies(site: Site) -> list[str]:
+    """Return the names of the Lua scripts that see each request."""
+    keys = ("jobsubmitplugins", "clifilterplugins")
+    named = ((site.setting(key), LUA_PLUGINS[key]) for key in keys)
+    return [name for p, name in named if p and p.has_plugin("lua") and site.folder.has(name)]
 
 
 def _adapt_script(editor: Editor, pair: Pair, assume: Collection[str]) -> None:

@@ -12,14 +12,13 @@ from slurmbed.api.rehearsal.effects.reading import Reading, read
 from slurmbed.api.rehearsal.effects.requests import Answer, Request, read_answer
 from slurmbed.api.rehearsal.staging import Wishes
 from slurmbed.base.errors import SlurmbedError
-from slurmbed.model.site import model
+from slurmbed.model.site import model, programs
 from slurmbed.model.site.database import Database
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.reader import Site
 from slurmbed.model.spec.model import Spec
 
-_POLICIES = {"jobsubmitplugins": "job_submit.lua", "clifilterplugins": "cli_filter.lua"}
 _INSIDE = files(__package__) / "inside"
 
 
@@ -36,10 +35,7 @@ class Side:
 
     @property
     def policies(self) -> list[str]:
-        """The names of the Lua scripts that see each request."""
-        site = self.running
-        named = ((site.setting(key), name) for key, name in _POLICIES.items())
-        return [name for p, name in named if p and p.has_plugin("lua") and site.folder.has(name)]
+        return programs.policies(self.running)
 
     @property
     def spec(self) -> Spec:
