@@ -1,0 +1,14 @@
+# two_machines.sh FOLDER NAME NFS: be the first process of a machine, until standard input ends.
+set -eu
+echo "$2" >/proc/sys/kernel/hostname
+mount -t tmpfs -o mode=0755 run /run
+mkdir /run/door /run/disk
+mount --bind "$1/door" /run/door
+mount --bind "$1/disk" /run/disk
+mount --bind "$1/../nfs" "$3"
+# The other machine's disk is out of sight, and the settings of this one's own engine.
+mount -t tmpfs hidden "$1/.."
+[ ! -d /etc/docker ] || mount -t tmpfs hidden /etc/docker
+dockerd --config-file /run/door/daemon.json </dev/null >&2 &
+echo started
+while read -r _; do :; done
