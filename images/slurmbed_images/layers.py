@@ -66,6 +66,10 @@ def adopted(
     return [*below, _bridge("bridge", COMPILED=compiled)]
 
 
+def trust(root: str, authorities: bytes) -> Layer:
+    return Layer("trust", {**own_files("trust"), "authorities.crt": authorities}, {"BASE": root})
+
+
 def packages(names: Iterable[str]) -> Layer:
     return Layer("packages", own_files("packages"), {"PACKAGES": " ".join(sorted(set(names)))})
 

@@ -33,6 +33,7 @@ class Variable(StrEnum):
     PORT = "SLURMBED_PORT"  # That of the host's slurmctld or slurmdbd.
     SLURMCTLD_AFTER = "SLURMBED_SLURMCTLD_AFTER"  # The services that slurmctld waits for.
     CONF_SERVER = "SLURMBED_CONF_SERVER"  # Where slurmd or sackd fetches slurm.conf.
+    NAME_SERVER = "SLURMBED_NAME_SERVER"  # The address of the one that the host asks.
     REREADS = "SLURMBED_REREADS"  # Set if slurmd takes a reconfigure without starting anew.
     CLOUD = "SLURMBED_CLOUD"  # Set if the host first starts when Slurm resumes its node.
     JOINING = "SLURMBED_JOINING"  # The dynamic nodes, for which the founder's survey waits.

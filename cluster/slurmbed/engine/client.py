@@ -2,28 +2,32 @@
 
 import contextlib
 import io
-import os
+import resource
 import tarfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import docker
 from docker.errors import APIError, DockerException, NotFound
-from docker.utils import kwargs_from_env
 from urllib3.exceptions import HTTPError
 
 from slurmbed.base.errors import CommandError, EngineError
-from slurmbed.engine import tunnel
+from slurmbed.engine import contexts, tunnel
 from slurmbed.engine.exec_socket import ExecSocket
 from slurmbed.model.plan.container import NETWORK_OPTIONS, Container
+from slurmbed.model.plan.traits import DOCKER, PODMAN, Traits
 from slurmbed_images.files import File, pack
 
 DISK_FULL = "no space left on device"
 
 _OLDEST_API = "1.41"
 _OWN_CGROUPS = "slurmbed.cgroups"
+_CONFLICT = 409
+# Those that every container has under Docker, and not under every Podman. sshd needs the last two.
+_DOCKERS_OWN = ("MKNOD", "NET_RAW", "AUDIT_WRITE", "SYS_CHROOT")
+_SUBNET_TAKEN = ("overlap", "is already used on the host or by another config")
 
 
 class Refused(EngineError):
@@ -32,6 +36,18 @@ class Refused(EngineError):
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
         self.status = status
+
+
+class SubnetTaken(Refused):
+    """Another network has some of the addresses."""
+
+
+class Unanswered(EngineError):
+    """The engine cannot be reached."""
+
+    def __init__(self, problem: str, advice: str = "`slurmbed doctor` says what is missing.") -> None:
+        super().__init__(f"{problem} {advice}")
+        self.problem = problem
 
 
 @dataclass(frozen=True)
@@ -45,7 +61,7 @@ class Resource:
 
 
 class Engine:
-    """One Docker engine. Safe to share between threads."""
+    """One engine, Docker or Podman. Safe to share between threads."""
 
     def __init__(self, url: str) -> None:
         self.url = url
@@ -53,7 +69,7 @@ class Engine:
     @cached_property
     def api(self) -> Any:
         """The low-level client, for this package alone. Use it inside `doing`."""
-        tls = kwargs_from_env().get("tls") if self.url == os.environ.get("DOCKER_HOST") else None
+        tls = contexts.tls_for(self.url)
         url = tunnel.open_to(self.url) if self.url.startswith("ssh://") else self.url
         # An engine accepts only a range of API versions; its ping names the newest.
         client: Any = docker.APIClient(
@@ -63,7 +79,23 @@ class Engine:
         client.trust_env = False
         reply = client.get(f"{client.base_url}/_ping", timeout=60)
         client._version = reply.headers.get("Api-Version", _OLDEST_API)
+        client.podman_version = reply.headers.get("Libpod-Api-Version")
+        # The library would fetch every login of the user's for each build. Ours pull nothing.
+        client._set_auth_headers = lambda headers: None
         return client
+
+    @cached_property
+    def kind(self) -> str:
+        with self.doing("reach the engine"):
+            return PODMAN if self.api.podman_version else DOCKER
+
+    @cached_property
+    def traits(self) -> Traits:
+        return Traits.of(self.kind, self.info())
+
+    @property
+    def has_local_address(self) -> bool:
+        return self.url.startswith(("unix://", "npipe://"))
 
     @contextlib.contextmanager
     def doing(self, action: str) -> Iterator[None]:
@@ -73,18 +105,27 @@ class Engine:
         except APIError as error:
             raise Refused(failure(action, str(error.explanation)), error.status_code) from None
         except (DockerException, HTTPError, OSError) as error:
-            raise EngineError(
-                f"cannot {action}: the Docker engine at {self.url} does not answer "
-                f"({_root_cause(error)}). `slurmbed doctor` says what is missing."
+            raise Unanswered(
+                f"cannot {action}: the engine at {self.url} does not answer ({_root_cause(error)})."
             ) from None
 
     def ping(self) -> None:
-        with self.doing("reach Docker"):
+        with self.doing("reach the engine"):
             self.api.ping()
 
     def version(self) -> str:
-        with self.doing("ask for Docker's version"):
+        with self.doing("ask for the engine's version"):
             return str(self.api.version()["Version"])
+
+    def architecture(self) -> str:
+        with self.doing("ask about the engine"):
+            return str(self.api.version()["Arch"])
+
+    def image(self, name: str) -> dict[str, Any] | None:
+        """Return what the engine says of an image, if it has it."""
+        with self.doing("look for an image"), contextlib.suppress(NotFound):
+            return dict(self.api.inspect_image(name))
+        return None
 
     def info(self) -> dict[str, Any]:
         with self.doing("ask about the engine"):
@@ -109,15 +150,33 @@ class Engine:
         return [Resource(each["Name"], each["Labels"]) for each in found]
 
     def create_network(self, name: str, subnet: str, labels: Mapping[str, str]) -> None:
-        with self.doing("create the cluster's network"):
-            self.api.create_network(
-                name,
-                driver="bridge",
-                internal=True,
-                options=dict(NETWORK_OPTIONS),
-                ipam={"Config": [{"Subnet": subnet}]},
-                labels=dict(labels),
-            )
+        try:
+            with self.doing("create the cluster's network"):
+                if self.kind == PODMAN:
+                    # Asked as Docker is, it gives the bridge an address, with a name server on it.
+                    network = {"name": name, "driver": "bridge", "internal": True}
+                    network |= {"subnets": [{"subnet": subnet}], "labels": dict(labels)}
+                    self._ask_podman("POST", "networks/create", json=network)
+                    return
+                self.api.create_network(
+                    name,
+                    driver="bridge",
+                    internal=True,
+                    options=dict(NETWORK_OPTIONS),
+                    ipam={"Config": [{"Subnet": subnet}]},
+                    labels=dict(labels),
+                )
+        except Refused as error:
+            if any(words in str(error).lower() for words in _SUBNET_TAKEN):
+                raise SubnetTaken(str(error), error.status) from None
+            raise
+
+    def _ask_podman(self, method: str, path: str, **options: Any) -> Any:
+        """Make a request of Podman's own API."""
+        url = f"{self.api.base_url}/v{self.api.podman_version}/libpod/{path}"
+        reply = self.api.request(method, url, timeout=self.api.timeout, **options)
+        self.api._raise_for_status(reply)
+        return reply
 
     def create_volume(self, name: str, labels: Mapping[str, str]) -> None:
         with self.doing("create a volume"):
@@ -125,11 +184,39 @@ class Engine:
 
     def create_container(self, name: str, container: Container) -> str:
         """Create a container with its files in it, and return its id."""
-        with self.doing(f"create the container {name}"):
-            created = str(self.api.create_container_from_config(_config(container), name)["Id"])
+        config = self._fitted(container)
+        try:
+            with self.doing(f"create the container {name}"):
+                created = str(self.api.create_container_from_config(config, name)["Id"])
+        except Refused as error:
+            # Podman calls that an error of its own.
+            error.status = _CONFLICT if "is already in use" in str(error) else error.status
+            raise
         if container.files:
             self.put_files(created, container.files)
         return created
+
+    def _fitted(self, container: Container) -> dict[str, Any]:
+        """Return a container's settings, such that it comes out the same on this engine."""
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        if 0 < most < container.open_files and self.has_local_address and self.traits.rootless:
+            # Only root can raise a limit.
+            container = replace(container, open_files=most)
+        config = _config(container)
+        host = config["HostConfig"]
+        if (container.binds or container.unconfined) and self.traits.selinux:
+            # The other way would be to relabel the user's files.
+            host["SecurityOpt"].append("label=disable")
+        if self.kind == PODMAN:
+            volumes = [f"{name}:{target}:nocopy" for name, target in container.volumes.items()]
+            host |= {"Mounts": [], "Binds": [*volumes, *container.binds], "PidsLimit": -1}
+            host["CapAdd"] = [*container.capabilities, *_DOCKERS_OWN]
+            if container.you_are is not None and self.traits.rootless:
+                own = f"keep-id:uid={container.you_are},gid={container.you_are}"
+                beside = container.processes_of
+                host["UsernsMode"] = f"container:{beside}" if beside else own
+                config["User"] = "0:0"
+        return config
 
     def control(self, action: str, container: str) -> None:
         """Apply `start`, `kill`, `pause` or `unpause` to a container."""

@@ -3,28 +3,26 @@
 import contextlib
 import hashlib
 import io
-import json
 import os
 import re
-import shutil
-import subprocess
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from docker.errors import APIError, ImageNotFound
+from docker.errors import APIError
 
 from slurmbed.base import progress
 from slurmbed.base.errors import EngineError
 from slurmbed.base.local_state import file_lock, state_dir
-from slurmbed.engine import scripted
+from slurmbed.engine import registry, root_image, scripted
 from slurmbed.engine.build_events import dropping_leftovers, follow
 from slurmbed.engine.client import Engine
-from slurmbed.engine.private import SEARCH_PATH
 from slurmbed.model.plan.container import Container
 from slurmbed_images.layers import Layer, tags
 
-_OURS = re.compile(r"slurmbed-[a-z]+:[0-9a-f]{16}")
+# Podman puts a registry before each name. Roots were once named by their suite.
+_OURS = re.compile(
+    r"(?:localhost/|docker\.io/library/)?(slurmbed-(?:[a-z]+:[0-9a-f]{16}|root:[a-z]+))"
+)
 _PROXIES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 
 
@@ -45,18 +43,17 @@ def ensure(engine: Engine, chain: Sequence[Layer]) -> str:
 def obtain(engine: Engine, name: str) -> tuple[str, list[str]]:
     """Return the id and the variables of a user's image, which is pulled if it is not there."""
     if not exists(engine, name):
-        _pull(engine, name, f"find the image {name} on the engine, or pull it")
+        registry.pull(engine, name, f"find the image {name} on the engine, or pull it")
     with engine.doing("look at an image"):
-        image, own = engine.api.inspect_image(name), engine.api.version()
-    if (kind := f"{image['Os']}/{image['Architecture']}") != (runs := f"linux/{own['Arch']}"):
+        image = engine.api.inspect_image(name)
+    if (kind := f"{image['Os']}/{image['Architecture']}") != (runs := f"linux/{engine.architecture()}"):
         raise EngineError(f"the image {name} is for {kind}, but the engine runs {runs}")
     return image["Id"], (image.get("Config") or {}).get("Env") or []
 
 
 def read(engine: Engine, name: str, path: str) -> tuple[str, bytes]:
     """Return an image's id, and a small file in it. An id stands for the same content for ever."""
-    with engine.doing("look at an image"):
-        image = str(engine.api.inspect_image(name)["Id"])
+    image = _id(engine, name)
     copy = state_dir() / "images" / hashlib.sha256(f"{image} {path}".encode()).hexdigest()
     if not copy.exists():
         with _lock(engine, name):
@@ -74,12 +71,7 @@ def read(engine: Engine, name: str, path: str) -> tuple[str, bytes]:
 
 
 def exists(engine: Engine, name: str) -> bool:
-    with engine.doing("look for an image"):
-        try:
-            engine.api.inspect_image(name)
-        except ImageNotFound:
-            return False
-    return True
+    return engine.image(name) is not None
 
 
 def size(engine: Engine, name: str) -> int:
@@ -98,7 +90,7 @@ def save(engine: Engine, chains: Iterable[Sequence[Layer]], path: Path) -> list[
     # The chain for a user's image starts above the layers that adopt it.
     with engine.doing("look at an image"):
         below = [step["Tags"] or [] for name in wanted for step in engine.api.history(name)]
-    names = sorted(wanted | {name for each in below for name in each if _OURS.fullmatch(name)})
+    names = sorted(wanted | {name for each in below for name in _ours(each)})
     part = path.with_name(f"{path.name}.part")
     try:
         with part.open("wb") as file:
@@ -124,10 +116,15 @@ def prune(engine: Engine, keep: Iterable[str]) -> list[str]:
     with engine.doing("remove old images"):
         # The newest first, so that each goes before those that it stands on.
         for image in sorted(engine.api.images(), key=lambda each: -each["Created"]):
-            for name in set(image["RepoTags"] or ()) - kept:
-                if _OURS.fullmatch(name) and _remove(engine, name):
+            for name, full_name in _ours(image["RepoTags"]).items():
+                if name not in kept and _remove(engine, full_name):
                     removed.append(name)
     return removed
+
+
+def _ours(names: Iterable[str] | None) -> dict[str, str]:
+    """Return those that are slurmbed's, each as the engine has it under the name that we gave."""
+    return {found[1]: found[0] for found in map(_OURS.fullmatch, names or ()) if found}
 
 
 def _remove(engine: Engine, name: str) -> bool:
@@ -155,10 +152,6 @@ def _lock(engine: Engine, name: str) -> Iterator[None]:
         lock.release()
 
 
-def _stale_mirror() -> bool:
-    return os.environ.get("SLURMBED_STALE_MIRROR") == "1"
-
-
 @contextlib.contextmanager
 def _removing_on_failure(engine: Engine, name: str | None) -> Iterator[None]:
     try:
@@ -172,12 +165,14 @@ def _removing_on_failure(engine: Engine, name: str | None) -> Iterator[None]:
 
 def _build(engine: Engine, layer: Layer, name: str, images: dict[str, str]) -> None:
     progress.say(f"building the {layer.name} layer ({name})")
-    env = {"STALE_MIRROR": str(int(_stale_mirror()))}
+    env = {"STALE_MIRROR": str(int(root_image.stale_mirror()))}
     action = f"build the {layer.name} layer"
     if scripted.SCRIPT in layer.files:
         with engine.doing(action), scripted.build(engine, layer, name, images["BASE"], env) as out:
             follow(action, out)
         return
+    # Podman would look for some names in a registry, though it has the image.
+    images = {key: _id(engine, image) for key, image in images.items()}
     proxies = {key: os.environ[key] for key in _PROXIES if key in os.environ}
     with engine.doing(action):
         events = engine.api.build(
@@ -195,47 +190,16 @@ def _build(engine: Engine, layer: Layer, name: str, images: dict[str, str]) -> N
 
 
 def _root(engine: Engine, base: Layer) -> str:
-    """Return the image that a first layer names, or a Debian: found, bootstrapped or pulled."""
+    """Return the image that a first layer names, or a Debian."""
     if "BASE" in base.args:
         return base.args["BASE"]
     suite, mirror = base.args["SUITE"], base.args["MIRROR"]
-    official, own = f"debian:{suite}-slim", f"slurmbed-root:{suite}"
-    for name in (own, official, f"debian:{suite}"):
-        if exists(engine, name):
-            return name
-    if mmdebstrap := shutil.which("mmdebstrap", path=SEARCH_PATH):
-        _bootstrap(engine, mmdebstrap, suite, mirror, own)
-        return own
-    _pull(engine, official, f"pull {official} (with mmdebstrap installed, no registry is needed)")
-    return official
+    root = root_image.obtain(engine, suite, mirror)
+    if mirror.lower().startswith("https:"):
+        return ensure(engine, [root_image.trusting(_id(engine, root))])
+    return root
 
 
-def _pull(engine: Engine, name: str, action: str) -> None:
-    progress.say(f"pulling {name}")
-    with engine.doing(action):
-        follow(action, engine.api.pull(name, stream=True, decode=True))
-
-
-def _bootstrap(engine: Engine, mmdebstrap: str, suite: str, mirror: str, name: str) -> None:
-    progress.say(f"making a Debian {suite} image with mmdebstrap")
-    argv = [mmdebstrap, "--variant=minbase", "--format=tar"]
-    if mirror.startswith("https:"):
-        argv.append("--include=ca-certificates")
-    if _stale_mirror():
-        argv.append('--aptopt=Acquire::Check-Valid-Until "false"')
-        argv.append('--customize-hook=rm "$1/etc/apt/apt.conf.d/99mmdebstrap"')
-    argv += [suite, "-", *([mirror] if mirror else [])]
-    action = f"make a Debian {suite} image"
-    with tempfile.TemporaryFile() as tar, tempfile.TemporaryFile("w+", errors="replace") as log:
-        # In a session of its own it outlives a kill of ours, and so unmounts what it mounted.
-        process = subprocess.Popen(
-            argv, stdin=subprocess.DEVNULL, stdout=tar, stderr=log, start_new_session=True
-        )
-        if process.wait():
-            log.seek(0)
-            follow(action, [{"stream": log.read(), "error": "mmdebstrap failed"}])
-        tar.seek(0)
-        repository, version = name.split(":")
-        with engine.doing(action):
-            reply = engine.api.import_image_from_data(tar, repository=repository, tag=version)
-        follow(action, map(json.loads, reply.splitlines()))
+def _id(engine: Engine, name: str) -> str:
+    with engine.doing("look at an image"):
+        return str(engine.api.inspect_image(name)["Id"])

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from slurmbed.base.errors import SlurmbedError
-from slurmbed.engine import inventory
+from slurmbed.engine import discovery, inventory
 from slurmbed.engine.client import Engine
 
 # The engine finishes a request whose sender has died, so a container can appear after a sweep.
@@ -52,10 +52,10 @@ def _forget_in_child() -> None:
 
 
 def _sweep(url: str, cluster_id: str) -> None:
-    engine = Engine(url)
     for sweep in range(_SWEEPS):
         time.sleep(_SWEEP_INTERVAL if sweep else 0)
         with contextlib.suppress(SlurmbedError):
+            engine = discovery.connect(url)
             if any(each.id == cluster_id and each.owner for each in inventory.clusters(engine)):
                 inventory.remove(engine, cluster_id)
 

@@ -13,7 +13,7 @@ from slurmbed.engine.client import Engine, Refused, Resource
 from slurmbed.engine.exec_socket import ExecSocket
 from slurmbed.live import provision
 from slurmbed.model.build import Build, is_image
-from slurmbed.model.plan import cloud
+from slurmbed.model.plan import accounts, cloud
 from slurmbed.model.plan.container import MANIFEST_VERSION, Container, Ground
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.plan.model import HostPlan, Plan
@@ -182,6 +182,7 @@ class Containers:
             command=("sleep", "infinity"),
             volumes={f"{self.ground.prefix}shared": SHARED},
             labels=self.labels,
+            you_are=accounts.mount_owner(self.plan.spec),
         )
 
         def start() -> ExecSocket | NotYet:
@@ -217,6 +218,7 @@ class Containers:
             capabilities=capabilities,
             devices=devices,
             processes_of=own.id,
+            you_are=accounts.mount_owner(self.plan.spec),
         )
         # One that a killed process left. The caller holds the cluster's lock.
         self._engine.remove_container(name)

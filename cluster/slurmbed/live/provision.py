@@ -9,7 +9,7 @@ from ipaddress import IPv4Network
 
 from slurmbed.base.errors import EngineError, SpecError
 from slurmbed.engine import images, inventory
-from slurmbed.engine.client import Engine, Refused
+from slurmbed.engine.client import Engine, SubnetTaken
 from slurmbed.model.build import BUILT_IN, DEFAULT, Build, is_image
 from slurmbed.model.plan import fit, room
 from slurmbed.model.plan.container import Container, Ground, volumes
@@ -104,11 +104,9 @@ def create_network(engine: Engine, labels: Mapping[str, str], length: int = 23) 
     for ground in (ground_of(labels[inventory.ID], subnet) for subnet in subnets):
         try:
             engine.create_network(ground.network, ground.subnet, labels)
-        except Refused as error:
-            if "overlap" not in str(error).lower():
-                raise
-        else:
-            return ground
+        except SubnetTaken:
+            continue
+        return ground
     raise EngineError(
         f"the address pool {pool} has no free subnet. Remove clusters (`slurmbed ls`, "
         "`slurmbed down`), or name a larger pool in SLURMBED_ADDRESS_POOL."

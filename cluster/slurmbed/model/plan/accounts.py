@@ -5,7 +5,7 @@ import re
 
 from slurmbed.base.errors import SpecError
 from slurmbed.model.plan.draft import Draft
-from slurmbed.model.plan.model import SLURM_UID
+from slurmbed.model.plan.model import SLURM_UID, USER
 from slurmbed.model.spec.accounts import ACCOUNT_NAME, SYSTEM_USERS
 from slurmbed.model.spec.model import Spec
 from slurmbed_images.files import File
@@ -31,6 +31,15 @@ def uids(spec: Spec) -> dict[str, int]:
     names = dict.fromkeys(["user1", "user2", *(user.name for user in spec.users), *fixed])
     free = (uid for uid in itertools.count(_FIRST_UID) if uid not in fixed.values())
     return {name: fixed.get(name) or next(free) for name in names}
+
+
+def mount_owner(spec: Spec) -> int | None:
+    """Return the uid of the account that is to own what is mounted, if anything is."""
+    if not spec.mounts and not spec.workdir:
+        return None
+    known = uids(spec)
+    owner = (spec.workdir or spec.mounts[0]).owner[1]
+    return owner if owner in known.values() else known[USER]
 
 
 def _fixed_uids(spec: Spec) -> dict[str, int]:

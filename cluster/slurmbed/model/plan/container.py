@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from ipaddress import IPv4Network
 
-from slurmbed.model.plan import light
+from slurmbed.model.plan import accounts, light
 from slurmbed.model.plan.model import HostPlan, Plan
 from slurmbed.model.spec.model import Spec
 from slurmbed_images.files import File
@@ -27,7 +27,8 @@ _ENVIRONMENT_ROOM = 48 * 1024
 class Container:
     """`volumes` has mount points by name. `files` are copied in before the start.
 
-    It sees the `processes_of` another container, if that is named.
+    It sees the `processes_of` another container, if that is named. `you_are` is the uid in it of
+    the user who runs a rootless Podman, if not 0. All containers of a cluster must have the same.
     """
 
     image: str
@@ -45,6 +46,7 @@ class Container:
     capabilities: tuple[str, ...] = ()
     devices: tuple[str, ...] = ()
     processes_of: str | None = None
+    you_are: int | None = None
     # Whether the top of /sys/fs/cgroup is the container's own cgroup on cgroup v1, as on v2.
     own_cgroups: bool = False
     # Slurm closes every possible descriptor in places, so Docker's limit of a billion is too high.
@@ -97,16 +99,18 @@ class Ground:
         files = {**host.files, **(founding if host.name == plan.spec.controller else {})}
         riding, rest = _riding(files)
         cgroups = Variable.CGROUPS in host.env
+        server = self.address(plan.hosts[host.dns]) if host.dns else None
         return Container(
             image,
             hostname=host.name,
             network=self.network,
             address=self.address(host),
             # Nothing answers on loopback, so a name from outside fails at once and goes nowhere.
-            dns=self.address(plan.hosts[host.dns]) if host.dns else "127.0.0.1",
+            dns=server or "127.0.0.1",
             env={
                 Variable.DAEMONS: " ".join(host.daemons),
                 **host.env,
+                **({Variable.NAME_SERVER: server} if server else {}),
                 **self._light(plan, host),
                 **riding,
             },
@@ -116,6 +120,7 @@ class Ground:
             tmpfs=host.tmpfs,
             capabilities=(*CAPABILITIES, "SYS_ADMIN") if cgroups else CAPABILITIES,
             own_cgroups=cgroups,
+            you_are=accounts.mount_owner(plan.spec),
         )
 
     def _light(self, plan: Plan, host: HostPlan) -> dict[str, str]:

@@ -7,6 +7,7 @@ from slurmbed.base.errors import SpecError
 from slurmbed.model.build import Build
 from slurmbed.model.plan import cgroup_conf
 from slurmbed.model.plan.model import Plan
+from slurmbed.model.plan.traits import Traits
 from slurmbed_images.protocol import CONF_DIR
 
 # The kinds of plugin that a build may lack, by the keys that choose them.
@@ -60,10 +61,10 @@ def check_cgroups(plan: Plan, info: Mapping[str, Any], build: Build) -> None:
     asked = cgroup_conf.value(
         controller.files[f"{CONF_DIR}/{cgroup_conf.NAME}"].content, "CgroupPlugin"
     )
-    if {"name=rootless", "name=userns"} & {*(info.get("SecurityOptions") or ())}:
+    if Traits.of("", info).maps_users:
         problem = (
             "the root of this engine's containers is not the machine's, who alone may set limits. "
-            "Use a Docker that is neither rootless nor has userns-remap"
+            "Use an engine that is neither rootless nor has userns-remap"
         )
     elif not (info.get("MemoryLimit") and info.get("CPUSet")):
         problem = (

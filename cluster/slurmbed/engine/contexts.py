@@ -1,0 +1,91 @@
+"""Docker's contexts, and the TLS settings that go with an engine's address.
+
+Docker's library forgets a context's authority unless it has a client certificate too.
+"""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from docker.tls import TLSConfig
+from docker.utils import kwargs_from_env
+
+from slurmbed.base.errors import EngineError
+
+
+@dataclass(frozen=True)
+class Context:
+    name: str
+    url: str
+    certificates: Path
+    verifies: bool
+
+    def tls(self) -> TLSConfig | None:
+        ca, cert, key = (self.certificates / f"{name}.pem" for name in ("ca", "cert", "key"))
+        if not self.url.startswith("tcp://") or (
+            self.verifies and not ca.exists() and not cert.exists()
+        ):
+            return None
+        return TLSConfig(
+            client_cert=(str(cert), str(key)) if cert.exists() else None,
+            ca_cert=str(ca) if ca.exists() else None,
+            verify=self.verifies,
+        )
+
+
+def current() -> Context | None:
+    """Return the context that the user has chosen, unless that is the default one."""
+    name = os.environ.get("DOCKER_CONTEXT") or _configured()
+    if name in ("", "default"):
+        return None
+    try:
+        return _read(_folder() / "contexts/meta" / hashlib.sha256(name.encode()).hexdigest())
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        reason = "does not exist" if isinstance(error, FileNotFoundError) else "cannot be read"
+        raise EngineError(
+            f"the Docker context {name!r} {reason}. Choose another with `docker context use` "
+            "or DOCKER_CONTEXT, or set DOCKER_HOST."
+        ) from None
+
+
+def at(url: str) -> Context | None:
+    """Return a context with TLS for an address, the current one before any other.
+
+    A process that is given only the address, such as the watchdog, finds the same one.
+    """
+    found = []
+    for folder in sorted(_folder().glob("contexts/meta/*")) if url.startswith("tcp://") else ():
+        try:
+            found.append(_read(folder))
+        except (OSError, ValueError, LookupError, TypeError):
+            continue
+    chosen = os.environ.get("DOCKER_CONTEXT") or _configured()
+    found.sort(key=lambda each: each.name != chosen)
+    return next((each for each in found if each.url == url and each.tls()), None)
+
+
+def tls_for(url: str) -> TLSConfig | None:
+    if url == os.environ.get("DOCKER_HOST") and url.startswith(("tcp://", "https://")):
+        if tls := kwargs_from_env().get("tls"):
+            return tls
+    return context.tls() if (context := at(url)) else None
+
+
+def _folder() -> Path:
+    return Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker")
+
+
+def _configured() -> str:
+    try:
+        return str(json.loads((_folder() / "config.json").read_bytes()).get("currentContext") or "")
+    except (OSError, ValueError, AttributeError):
+        return ""
+
+
+def _read(folder: Path) -> Context:
+    meta = json.loads((folder / "meta.json").read_bytes())
+    endpoint = meta["Endpoints"]["docker"]
+    certificates = _folder() / "contexts/tls" / folder.name / "docker"
+    return Context(meta["Name"], endpoint["Host"], certificates, not endpoint.get("SkipTLSVerify"))
