@@ -29,7 +29,9 @@ def render(deployment: Deployment) -> str:
     blocks = []
     for host in deployment.plan.hosts:
         container = containers.id_of(host)
-        proxy = shlex.join([sys.executable, "-m", __name__, containers.url, container, host])
+        proxy = shlex.join(
+            [sys.executable, "-m", __name__, containers.url_of(host), container, host]
+        )
         settings = {
             "User": USER,
             "ProxyCommand": proxy.replace("%", "%%"),

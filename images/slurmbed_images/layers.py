@@ -83,6 +83,12 @@ def python(version: str, mirror: str = "") -> Layer:
     return Layer("python", own_files("python"), beside={"PYTHON": chain})
 
 
+def gateway(mirror: str = "") -> list[Layer]:
+    """Return the layers of what shares folders between engines, whatever the hosts' image."""
+    below = [_debian(_KIT, mirror), packages(["glusterfs-server"])]
+    return [*below, Layer("gateway", own_files("gateway"))]
+
+
 def tags(chain: Sequence[Layer]) -> list[str]:
     """Return each layer's tag, which changes with that layer and with any below or beside it."""
     running = hashlib.sha256()

@@ -22,6 +22,8 @@ OWN = "/etc/slurmbed"
 MANIFEST = f"{OWN}/cluster.json"
 # What slurmd is to find on its host: see bridge/hardware.c.
 HARDWARE = f"{OWN}/hardware"
+# Over several engines: what a gateway reads, and where the founder has the shared folders' files.
+GATEWAY_SETTINGS, STAGED = f"{OWN}/gateway.json", f"{OWN}/staged"
 
 
 class Variable(StrEnum):
@@ -42,6 +44,7 @@ class Variable(StrEnum):
     CGROUPS = "SLURMBED_CGROUPS"  # Set if the host manages its own cgroups.
     SLURM_KEY = "SLURMBED_SLURM_KEY"  # Set if the cluster's key is for auth/slurm.
     FOLDERS = "SLURMBED_FOLDERS"  # The shared folders that the founder opens to all users.
+    GATEWAY = "SLURMBED_GATEWAY"  # Set if the shared folders come from the engine's gateway.
     BLOCKS = "SLURMBED_BLOCKS"  # CARRIER=SUBNET for each carrier, which has its first address.
     CARRIES = "SLURMBED_CARRIES"  # A carrier's address as a number, and then its light nodes.
     CARRIER = "SLURMBED_CARRIER"  # The carrier sets this, to its name, for a light node's scripts.
@@ -52,7 +55,7 @@ class Variable(StrEnum):
 
 
 class Shared(StrEnum):
-    """What lies on the volume that all hosts mount."""
+    """What lies on the volume that all hosts of one engine mount."""
 
     UP = f"{SHARED}/up"  # An empty file for each `Service` that has started.
     HOSTS = f"{SHARED}/hosts"  # A folder for each host: see `daemon_file`.
@@ -70,6 +73,7 @@ class Shared(StrEnum):
     RECORD = f"{SHARED}/record.json"
     PUBLISHED = f"{SHARED}/published.json"
     LOCK = f"{SHARED}/lock"
+    GATEWAY = f"{SHARED}/gateway"  # The socket at which a host asks for the shared folders.
 
 
 class Service(StrEnum):
@@ -97,6 +101,7 @@ class Script(StrEnum):
     """The scripts that Python or Slurm starts. Each says at its top what it takes and prints."""
 
     BOOT_STATUS = f"{LIB}/boot-status"
+    SEED = f"{LIB}/seed"
     SSH_SERVER = f"{LIB}/ssh-server"
     SESSION = f"{LIB}/session"
     WRAPPED = f"{LIB}/wrapped"
@@ -108,6 +113,7 @@ class Script(StrEnum):
 
     DELIVER = f"{LIB}/deliver"
     RECONFIGURE = f"{LIB}/reconfigure"
+    CREDENTIAL = f"{LIB}/credential"
     AWAIT_CONFIG = f"{LIB}/await-config"
     UNREACHABLE = f"{LIB}/unreachable"
     REVIVE = f"{LIB}/revive"

@@ -126,7 +126,7 @@ def _configuration(deployment: Deployment) -> dict[str, bytes]:
                 files[f"{envelope.NAME}.error"] = encode(str(error))
         return {f"{host}/{name}": content for name, content in files.items()}
 
-    hosts = [name for name in deployment.plan.machines if name in deployment.containers.ids]
+    hosts = [name for name in deployment.plan.machines if deployment.containers.can_read(name)]
     return {name: data for files in parallel.each(read, hosts) for name, data in files.items()}
 
 

@@ -73,7 +73,7 @@ def _suspend_in_slurm(deployment: Deployment, nodes: Collection[str]) -> None:
 
 def _take_requests(deployment: Deployment) -> dict[str, str]:
     """Return `on` or `off` for each node that Slurm has named since the last call."""
-    done = deployment.shell.run(deployment.shell.live_host(), [Script.POWER_REQUESTS, "take"])
+    done = deployment.shell.run(deployment.shell.live_host(0), [Script.POWER_REQUESTS, "take"])
     return dict(line.split() for line in decode(done.stdout).splitlines())
 
 

@@ -46,7 +46,8 @@ class Cluster:
 
     The options are the keys of slurmbed.toml, and override those in `file`. They are checked
     here, before anything starts. With `keep`, the cluster stays up after this process, even if
-    its boot fails. `engine` is the address of a Docker engine.
+    its boot fails. `engine` is the address of a Docker engine. With `engines`, the cluster spans
+    several, and its homes lie in the folder `shared_on` if that is given.
     """
 
     def __init__(
@@ -62,16 +63,19 @@ class Cluster:
         name: str | None = None,
         keep: bool = False,
         engine: str | None = None,
+        engines: Texts | None = None,
+        shared_on: PathLike | None = None,
         **options: Unpack[ClusterKeywords],
     ) -> None:
         named = dict(nodes=nodes, slurm=slurm, runtime=runtime, conf=conf, files=files)  # noqa: C408
         own = {"features": features, "file": file, "name": name, "keep": keep, "engine": engine}
-        self._handle = Handle.of({**named, **own, **options})
+        several = {"engines": engines, "shared_on": shared_on}
+        self._handle = Handle.of({**named, **own, **several, **options})
         self.name = self._handle.name
 
     @classmethod
     def attach(cls, name: str | None = None, *, engine: str | None = None) -> Self:
-        """Take up a running cluster. Leaving a `with` block leaves it running."""
+        """Take up a running cluster, through any of its engines. Leaving a `with` block leaves it running."""
         handle = Handle.attach(name, engine)
         self = cls(name=handle.name, keep=True, engine=handle.engine)
         self._handle = handle

@@ -15,11 +15,13 @@ from slurmbed.engine import discovery
 from slurmbed.live import boot, provision
 from slurmbed.live.deployment import Deployment
 from slurmbed.model import loading
+from slurmbed.model.plan import spread
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.plan.model import Plan
 from slurmbed.model.plan.sources import builds_of
 from slurmbed.model.release import Release
 from slurmbed.model.spec import scripts
+from slurmbed.model.spec.engines import Engines, choose
 
 
 class _Open(Protocol):
@@ -30,13 +32,24 @@ T = TypeVar("T", bound=_Open)
 
 
 class Handle:
-    """Each boot starts from `plan`. A cluster that is `kept` stays up after this process."""
+    """Each boot starts from `plan`. A cluster that is `kept` stays up after this process.
+
+    Over several `engines`, `engine` is the first.
+    """
 
     def __init__(
-        self, plan: Plan, name: str | None = None, keep: bool = False, engine: str | None = None
+        self,
+        plan: Plan,
+        name: str | None = None,
+        keep: bool = False,
+        engine: str | None = None,
+        engines: Engines | None = None,
     ) -> None:
         self.name = f"c{secrets.token_hex(4)}" if name is None else boot.check_name(name)
         self.plan, self.kept, self.engine = plan, keep, engine
+        self.engines = engines
+        if engines:
+            spread.check(plan.spec)
         self._running: tuple[Deployment, Trace] | None = None
         self._stopped = False
         self._open: list[_Open] = []
@@ -45,14 +58,21 @@ class Handle:
     def of(cls, arguments: Mapping[str, Any]) -> Self:
         """Return a handle for `Cluster`'s arguments, which this checks."""
         options = dict(arguments)
-        own = {key: options.pop(key) for key in ("name", "keep", "engine") if key in options}
+        own = {key: options.pop(key) for key in ("name", "keep") if key in options}
+        where = (options.pop(key, None) for key in ("engine", "engines", "shared_on"))
+        own["engine"], own["engines"] = choose(*where)
         file = options.pop("file", None)
         return cls(make_plan(loading.load(options, file)), **own)
 
     @classmethod
     def attach(cls, name: str | None, engine: str | None) -> Self:
         deployment = Deployment.attach(name, engine)
-        self = cls(deployment.plan, deployment.name, True, deployment.containers.url)
+        plan, urls = (
+            deployment.plan,
+            tuple(each.url for each in deployment.containers.fleet.engines),
+        )
+        engines = plan.spread and Engines(urls, plan.spread.shared_on)
+        self = cls(plan, deployment.name, True, urls[0], engines)
         self._running = deployment, Trace(deployment)
         return self
 
@@ -81,7 +101,9 @@ class Handle:
         if self._running is None:
             for warning in scripts.warnings(scripts.contents(self.plan.spec)):
                 progress.say(warning)
-            deployment = boot.boot(self.plan, self.name, self.engine, keep_failed=self.kept)
+            deployment = boot.boot(
+                self.plan, self.name, self.engines or self.engine, keep_failed=self.kept
+            )
             self._running, self._stopped = (deployment, Trace(deployment)), False
             if self.kept:
                 self.keep()

@@ -169,6 +169,8 @@ class ClusterOptions(ClusterKeywords, RehearsalKeywords, total=False):
     name: str | None
     keep: bool
     engine: str | None
+    engines: Texts | None
+    shared_on: PathLike | None
 
 
 class RunOptions(TypedDict, total=False):

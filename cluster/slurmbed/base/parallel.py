@@ -1,7 +1,7 @@
 """Do one thing to many hosts at once."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -21,6 +21,11 @@ def each(action: Callable[[T], R], items: Iterable[T]) -> list[R]:
         return list(pool.map(action, items))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def each_if_many(action: Callable[[T], R], items: Collection[T]) -> list[R]:
+    """As `each`, but a single item stays in this thread, where Ctrl-C reaches it."""
+    return each(action, items) if len(items) > 1 else list(map(action, items))
 
 
 def aside(action: Callable[[], R]) -> Future[R]:

@@ -31,6 +31,14 @@ Conf = Annotated[
     list[str] | None,
     Option("--conf", metavar="KEY=VALUE", help="A slurm.conf setting. Repeatable."),
 ]
+Engines = Annotated[
+    str | None,
+    Option("--engines", metavar="URL,URL", help="The engines of a swarm, a manager first."),
+]
+SharedOn = Annotated[
+    str | None,
+    Option("--shared-on", metavar="DIR", help="A folder that all their machines have mounted."),
+]
 # The arguments of `Cluster` that flags gave.
 Chosen = dict[str, Any]
 

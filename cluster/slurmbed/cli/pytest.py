@@ -36,6 +36,8 @@ def pytest_command(
     keep: Annotated[
         bool, typer.Option("--keep", help="Leave the cluster and the project's copy.")
     ] = False,
+    engines: options.Engines = None,
+    shared_on: options.SharedOn = None,
 ) -> None:
     """Run pytest in a cluster, with its workers as Slurm tasks on the nodes."""
     root = find_root(Path.cwd(), arguments := arguments or [])
@@ -44,6 +46,7 @@ def pytest_command(
     except ValueError as error:
         raise SpecError(f"--srun {srun!r} cannot be split into options: {error}") from None
     suite = Suite(root, arguments, more, fetch or [])
+    chosen |= {key: own for key, own in (("engines", engines), ("shared_on", shared_on)) if own}
     if name is None:
         cluster = Cluster(keep=keep, **options.with_default_file(chosen, root))
     elif chosen:

@@ -45,7 +45,9 @@ class SubnetTaken(Refused):
 class Unanswered(EngineError):
     """The engine cannot be reached."""
 
-    def __init__(self, problem: str, advice: str = "`slurmbed doctor` says what is missing.") -> None:
+    def __init__(
+        self, problem: str, advice: str = "`slurmbed doctor` says what is missing."
+    ) -> None:
         super().__init__(f"{problem} {advice}")
         self.problem = problem
 

@@ -2,15 +2,20 @@
 
 import contextlib
 import re
+from collections.abc import Mapping, Sequence
+from functools import partial
+from operator import call
 
 from slurmbed.base import parallel, progress
 from slurmbed.base.errors import BootError, SlurmbedError, SpecError
 from slurmbed.engine import discovery, inventory, watchdog
-from slurmbed.live import operator, provision, readiness
+from slurmbed.engine.fleet import Fleet
+from slurmbed.live import operator, provision, readiness, several
 from slurmbed.live.containers import Containers, name_taken
 from slurmbed.live.deployment import Deployment
-from slurmbed.model.plan.container import prefix_length
+from slurmbed.model.plan.container import Container, prefix_length
 from slurmbed.model.plan.model import Plan
+from slurmbed.model.spec.engines import Engines
 
 
 def check_name(name: str) -> str:
@@ -19,29 +24,41 @@ def check_name(name: str) -> str:
     return name
 
 
-def boot(plan: Plan, name: str, engine_url: str | None, *, keep_failed: bool) -> Deployment:
+def boot(plan: Plan, name: str, where: str | Engines | None, *, keep_failed: bool) -> Deployment:
     """Return a cluster, owned by this process, in which every node is idle or powered down."""
-    engine = discovery.connect(engine_url)
-    if name in (entry.name for entry in inventory.reap(engine)):
-        raise name_taken(name)
-    provision.check_room(engine, plan)
+    if isinstance(where, Engines):
+        fleet, plan = several.gather(plan, where)
+    else:
+        fleet = Fleet([discovery.connect(where)])
+    engine = fleet.first
+    for entries in parallel.each_if_many(inventory.reap, fleet.engines):
+        if name in (entry.name for entry in entries):
+            raise name_taken(name)
+    _check_room(fleet, plan)
     plan = provision.settle(engine, plan)
     provision.check_fit(engine, plan)
     images = provision.ensure_images(engine, plan)
-    provision.check_room(engine, plan, images[plan.sources[0]])
+    gateway = several.prepare(fleet, plan, images) if plan.spread else None
+    _check_room(fleet, plan, image := images[plan.sources[0]])
 
     labels = inventory.new_labels(name)
     cluster_id = labels[inventory.ID]
     watchdog.watch(engine, cluster_id)
     try:
         progress.phase(f"creating the network of {name!r}")
-        provision.create_volumes(engine, plan.spec, labels)
-        ground = provision.create_network(engine, labels, prefix_length(plan))
-        containers = Containers(engine, cluster_id, name, plan, ground)
+        if plan.spread:
+            labels[inventory.ENGINES] = " ".join(each.url for each in fleet.engines)
+            ground = several.lay_ground(fleet, plan, labels, image)
+        else:
+            provision.create_volumes(engine, plan.spec, labels)
+            ground = provision.create_network(engine, labels, prefix_length(plan))
+        containers = Containers(fleet, cluster_id, name, plan, ground)
         containers.labels = labels
         progress.phase(f"starting {len(plan.hosts)} hosts")
-        machines = plan.machines.values()
-        parallel.each(lambda host: containers.create(host, images[host.slurm]), machines)
+        gateways = several.gateways(plan, ground, labels, gateway) if gateway else []
+        parallel.each_if_many(
+            lambda number: _start_part(containers, number, images, gateways), fleet.numbers
+        )
         progress.phase("waiting for the nodes to be idle")
         readiness.wait(deployment := Deployment(containers))
         operator.ensure(containers)
@@ -52,7 +69,31 @@ def boot(plan: Plan, name: str, engine_url: str | None, *, keep_failed: bool) ->
         else:
             # If the engine has gone, that is the error to show. The next command cleans up.
             with contextlib.suppress(SlurmbedError):
-                inventory.remove(engine, cluster_id)
+                inventory.remove_all(fleet, cluster_id)
                 watchdog.release(cluster_id)
         raise
     return deployment
+
+
+def _check_room(fleet: Fleet, plan: Plan, image: str | None = None) -> None:
+    def check(number: int) -> None:
+        try:
+            provision.check_room(fleet.engines[number], plan, image, number)
+        except SpecError as error:
+            raise (
+                SpecError(f"{fleet.engines[number].url}: {error}") if plan.spread else error
+            ) from None
+
+    parallel.each_if_many(check, fleet.numbers)
+
+
+def _start_part(
+    containers: Containers, number: int, images: Mapping[str, str], gateways: Sequence[Container]
+) -> None:
+    """Start all that is on one engine."""
+    machines = [host for host in containers.plan.machines.values() if host.engine == number]
+    steps = [partial(containers.start_gateway, number, gateways[number])] if gateways else []
+    steps += [partial(containers.create, host, images[host.slurm]) for host in machines]
+    if number:
+        steps.append(partial(containers.create_keeper, number, next(iter(images.values()))))
+    parallel.each(call, steps)

@@ -1,26 +1,30 @@
 """A cluster's containers. Whatever is asked of the engine about a running cluster goes here."""
 
 import json
-from collections.abc import Mapping, Sequence
+import secrets
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import Literal, Self, TypeVar
 
-from slurmbed.base.errors import SlurmbedError, SpecError
+from slurmbed.base.errors import BootError, EngineError, SlurmbedError, SpecError
 from slurmbed.base.waiting import NotYet, wait_for
-from slurmbed.engine import images, inventory, watchdog
+from slurmbed.engine import images, inventory, swarm, watchdog
 from slurmbed.engine.client import Engine, Refused, Resource
 from slurmbed.engine.exec_socket import ExecSocket
-from slurmbed.live import provision
+from slurmbed.engine.fleet import Fleet
+from slurmbed.live import provision, several
 from slurmbed.model.build import Build, is_image
 from slurmbed.model.plan import accounts, cloud
 from slurmbed.model.plan.container import MANIFEST_VERSION, Container, Ground
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.plan.model import HostPlan, Plan
+from slurmbed.model.plan.spread import Spread
 from slurmbed.model.spec.model import Spec
 from slurmbed_images.files import File
 from slurmbed_images.protocol import FACTS, MANIFEST, SHARED
 
+T = TypeVar("T")
 Action = Literal["start", "kill", "pause", "unpause"]
 
 _NOT_FOUND, _CONFLICT = 404, 409
@@ -30,16 +34,22 @@ class Containers:
     """`plan` is the one that the hosts were made from, and `ids` has each machine's container."""
 
     def __init__(
-        self, engine: Engine, cluster_id: str, name: str, plan: Plan, ground: Ground
+        self, fleet: Fleet, cluster_id: str, name: str, plan: Plan, ground: Ground
     ) -> None:
-        self._engine, self.url = engine, engine.url
+        self.fleet, self._engine, self.url = fleet, fleet.first, fleet.first.url
+        # The engines that did not answer when last asked.
+        self.silent: set[int] = set()
         self.id, self.name, self.plan, self.ground = cluster_id, name, plan, ground
         self.ids: dict[str, str] = {}
 
     @classmethod
     def attach(cls, engine: Engine, cluster_id: str, name: str) -> Self:
         """Take up a cluster that any process made, from what the engine holds."""
-        found = inventory.hosts_of(engine, cluster_id)
+        return cls._attach(inventory.fleet_of(engine, cluster_id), cluster_id, name)
+
+    @classmethod
+    def _attach(cls, fleet: Fleet, cluster_id: str, name: str) -> Self:
+        (found, silent), engine = _find(fleet, cluster_id), fleet.first
         manifests = (
             content
             for each in found.values()
@@ -55,17 +65,42 @@ class Containers:
         if manifest["version"] != MANIFEST_VERSION:
             raise SlurmbedError(f"the cluster {name!r} was made by a newer slurmbed")
         builds = {source: Build(**each) for source, each in manifest.get("found", {}).items()}
-        plan = make_plan(Spec.model_validate_json(json.dumps(manifest["spec"])), builds)
-        ground = provision.ground_of(cluster_id, manifest["subnet"])
-        self = cls(engine, cluster_id, name, plan, ground)
-        self.ids = {host: each.id for host, each in found.items()}
+        spread = Spread(**manifest["spread"]) if "spread" in manifest else None
+        plan = make_plan(Spec.model_validate_json(json.dumps(manifest["spec"])), builds, spread)
+        ground = provision.ground_of(cluster_id, manifest["subnet"], overlay=bool(spread))
+        self = cls(fleet, cluster_id, name, plan, ground)
+        self.silent = silent
+        self.ids = self._ids(found)
         return self
 
     def refresh(self) -> None:
         """Learn of the hosts that other processes have added or installed anew."""
-        if {host: each.id for host, each in self._found().items()} != self.ids:
-            now = self.attach(self._engine, self.id, self.name)
+        if self._ids(self._found()) != self.ids:
+            now = self._attach(self.fleet, self.id, self.name)
             self.plan, self.ids = now.plan, now.ids
+
+    def _ids(self, found: Mapping[str, Resource]) -> dict[str, str]:
+        """A name does for an id that a silent engine cannot be asked for."""
+        named = {machine: self._name_of(machine) for machine in self._out_of_reach()}
+        return named | {host: each.id for host, each in found.items()}
+
+    def _name_of(self, machine: str) -> str:
+        return f"slurmbed.{self.name}.{machine}"
+
+    def _out_of_reach(self) -> dict[str, str]:
+        """Return the address of the engine of each machine that is on a silent one."""
+        machines = self.plan.machines.values() if self.silent else ()
+        return {
+            each.name: self.url_of(each.name) for each in machines if each.engine in self.silent
+        }
+
+    def url_of(self, host: str) -> str:
+        return self.fleet.engines[self.plan.engine_of(self.resolve(host))].url
+
+    def _ask(self, host: str, question: Callable[[Engine, str], T]) -> T:
+        """Put a question to a host's engine, about its container."""
+        number, container = self.plan.engine_of(self.resolve(host)), self.id_of(host)
+        return self.fleet.ask_one(number, lambda engine: question(engine, container))
 
     def id_of(self, host: str) -> str:
         """Return the container of a host or a carrier. That of a light node is its carrier's."""
@@ -80,8 +115,9 @@ class Containers:
     def states(self) -> dict[str, str]:
         """Return each host's state, such as `running`, `paused`, `exited` or `powered down`."""
         found = self.machine_states()
-        if carriers := [name for name in self.plan.carriers if name in found]:
-            halted = inventory.halted(self._engine, self.ids[carriers[0]])
+        known = (name for name in self.plan.carriers if name in found)
+        for number, carriers in self.plan.by_engine(known).items():
+            halted = {} if number in self.silent else self._ask(carriers[0], inventory.halted)
             for name in carriers:
                 own = halted if found[name] == "running" else {}
                 found |= {n: own.get(n, found[name]) for n in self.plan.carriers[name].carries}
@@ -92,15 +128,23 @@ class Containers:
 
     def machine_states(self) -> dict[str, str]:
         """Return the state of each container that is left, as the engine names it."""
-        return {name: each.state for name, each in self._found().items()}
+        found = {name: each.state for name, each in self._found().items()}
+        for name, url in self._out_of_reach().items():
+            found[name] = f"on the engine at {url}, which does not answer"
+        return found
 
     def running(self) -> list[str]:
         return [host for host, state in self.states().items() if state == "running"]
 
-    def up(self) -> list[str]:
+    def up(self, engine: int | None = None) -> list[str]:
         """Return the machines that run, the controller first. This is quicker than `running`."""
-        found = self.machine_states()
-        return [name for name in self.plan.machines if found.get(name) == "running"]
+        if engine is None:
+            found = self._found()
+        else:
+            found = self.fleet.ask_one(engine, lambda each: inventory.hosts_of(each, self.id))
+        return [
+            name for name in self.plan.machines if name in found and found[name].state == "running"
+        ]
 
     def is_gone(self) -> bool:
         """Say whether the cluster has been removed, by any process."""
@@ -118,13 +162,21 @@ class Containers:
     def image(self, plan: Plan, source: str) -> str:
         """Return the image for one of a plan's sources, which the first use builds."""
         settled = provision.settle(self._engine, plan)
-        return images.ensure(self._engine, provision.chain(settled, source))
+        image = images.ensure(self._engine, provision.chain(settled, source))
+        several.copy_images(self.fleet, [image])
+        return image
 
     def build_of(self, host: str) -> Build:
         """Return exactly the Slurm that a host has, whether it runs or not."""
         planned = self.plan.hosts[host].build
-        facts = self.get_files(host, FACTS) if self.plan.machine_of(host) in self.ids else {}
+        facts = self.get_files(host, FACTS) if self.can_read(host) else {}
         return replace(planned, **json.loads(next(iter(facts.values()), b"{}")))
+
+    def can_read(self, host: str) -> bool:
+        """Say whether a host has a container, on an engine that answered when last asked."""
+        return (
+            self.plan.machine_of(host) in self.ids and self.plan.engine_of(host) not in self.silent
+        )
 
     def create(self, host: HostPlan, image: str, *, start: bool | None = None) -> None:
         """Create a machine's container, and by default start it unless it starts powered down."""
@@ -133,6 +185,7 @@ class Containers:
         own[inventory.SLURM] = str(host.build.release)
         if host.carries:
             own[inventory.CARRIES] = str(len(host.carries))
+        host = several.staged(self.plan, host)
         if off := cloud.starts_off(host):
             # Files that came with the first start would replace those published before it.
             described = self.ground.container(self.plan, replace(host, files={}), image, {})
@@ -141,7 +194,10 @@ class Containers:
             described = self.ground.container(self.plan, host, image, founding)
         described = replace(described, labels=self.labels | own)
         try:
-            created = self._engine.create_container(f"slurmbed.{self.name}.{host.name}", described)
+            created = self.fleet.ask_one(
+                host.engine,
+                lambda engine: engine.create_container(self._name_of(host.name), described),
+            )
         except Refused as error:
             raise (name_taken(self.name) if error.status == _CONFLICT else error) from None
         self.ids[host.name] = created
@@ -149,41 +205,34 @@ class Containers:
             self.control("start", host.name)
 
     def control(self, action: Action, machine: str) -> None:
-        self._engine.control(action, self.ids[machine])
+        self._ask(machine, lambda engine, container: engine.control(action, container))
 
     def discard(self, machine: str) -> None:
-        self._engine.remove_container(self.ids[machine])
+        self._ask(machine, Engine.remove_container)
 
     def put_files(self, host: str, files: Mapping[str, File]) -> None:
-        self._engine.put_files(self.id_of(host), files)
+        self._ask(host, lambda engine, container: engine.put_files(container, files))
 
     def get_files(self, host: str, path: str) -> dict[str, bytes]:
-        return self._engine.get_files(self.id_of(host), path)
+        return self._ask(host, lambda engine, container: engine.get_files(container, path))
 
     def output(self, host: str) -> str:
-        return self._engine.output(self.id_of(host))
+        return self._ask(host, Engine.output)
 
     def execute(self, host: str, argv: Sequence[str]) -> ExecSocket:
         try:
-            return self._engine.exec_socket(self.id_of(host), argv)
+            return self._ask(host, lambda engine, container: engine.exec_socket(container, argv))
         except Refused as error:
             # Another process may have installed the host anew.
             if error.status != _NOT_FOUND or not (now := self._found().get(host)):
                 raise
-            return self._engine.exec_socket(now.id, argv)
+            return self.fleet.engines[self.plan.engine_of(host)].exec_socket(now.id, argv)
 
     def execute_aside(self, argv: Sequence[str]) -> ExecSocket:
         """Start a program that no fault or reset can end: in the keeper, which is no host."""
         if not (hosts := list(self._found().values())):
             raise SlurmbedError(f"the cluster {self.name!r} has been removed")
-        name = f"{self.ground.prefix}keeper"
-        keeper = Container(
-            hosts[0].image,
-            command=("sleep", "infinity"),
-            volumes={f"{self.ground.prefix}shared": SHARED},
-            labels=self.labels,
-            you_are=accounts.mount_owner(self.plan.spec),
-        )
+        name, keeper = self._keeper_name, self._keeper(hosts[0].image)
 
         def start() -> ExecSocket | NotYet:
             try:
@@ -202,6 +251,71 @@ class Containers:
 
         return wait_for("the keeper of the cluster's lock", start, 120)
 
+    @property
+    def _keeper_name(self) -> str:
+        return f"{self.ground.prefix}keeper"
+
+    def _keeper(self, image: str) -> Container:
+        return Container(
+            image,
+            command=("sleep", "infinity"),
+            volumes={f"{self.ground.prefix}shared": SHARED},
+            labels=self.labels,
+            you_are=accounts.mount_owner(self.plan.spec),
+        )
+
+    def create_keeper(self, number: int, image: str) -> None:
+        """Give an engine but the first a container through which its volume can always be reached."""
+        self.fleet.engines[number].create_container(self._keeper_name, self._keeper(image))
+
+    def read_volume(self, number: int, path: str) -> dict[str, bytes]:
+        """Read from an engine's shared volume, with no need of a host that runs."""
+        holder = self._keeper_name if number else self.id_of("controller")
+        return self.fleet.ask_one(number, lambda engine: engine.get_files(holder, path))
+
+    def write_volume(self, number: int, files: Mapping[str, File]) -> None:
+        holder = self._keeper_name if number else self.id_of("controller")
+        self.fleet.ask_one(number, lambda engine: engine.put_files(holder, files))
+
+    def seed_volume(self, number: int, archive: bytes) -> None:
+        swarm.unpack(self.fleet.engines[number], self._keeper_name, SHARED, archive)
+
+    def run_at_volume(self, number: int, argv: Sequence[str]) -> str:
+        """Run a program that needs only an engine's shared volume, and return what it prints."""
+        engine = self.fleet.engines[number]
+        (keeper, *_) = (
+            each
+            for each in self.fleet.ask_one(number, self._others)
+            if inventory.ROLE not in each.labels
+        )
+        described = replace(self._keeper(keeper.image), command=tuple(argv))
+        return engine.run(f"{self._keeper_name}.{secrets.token_hex(4)}", described)
+
+    def _others(self, engine: Engine) -> list[Resource]:
+        """Return the cluster's containers that are no hosts."""
+        found = engine.containers(f"{inventory.ID}={self.id}")
+        return [each for each in found if inventory.HOST not in each.labels]
+
+    def start_gateway(self, number: int, described: Container | None = None) -> None:
+        """Start an engine's gateway, unless it runs. It stops only with its engine."""
+        engine, name = self.fleet.engines[number], several.gateway_name(self.ground)
+        try:
+            if described:
+                engine.create_container(name, described)
+            self.fleet.ask_one(number, lambda _: engine.control("start", name))
+        except Refused as error:
+            raise EngineError(
+                f"the engine at {engine.url} cannot share the homes: {error}"
+            ) from None
+
+    def check_gateways(self) -> None:
+        for number, found in self.fleet.ask(self._others).items():
+            engine = self.fleet.engines[number]
+            for each in found:
+                if each.labels.get(inventory.ROLE) == several.GATEWAY and each.state == "exited":
+                    lines = engine.output(each.id).rstrip()
+                    raise BootError(f"the engine at {engine.url} cannot share the homes:\n{lines}")
+
     def run_beside(
         self,
         host: str,
@@ -210,7 +324,9 @@ class Containers:
         devices: tuple[str, ...] = (),
     ) -> None:
         """Run a program that may do more than a host, in a container that sees its processes."""
-        own, name = self._found()[host], f"{self.ground.prefix}beside.{host}"
+        engine = self.fleet.engines[number := self.plan.engine_of(host)]
+        own = self.fleet.ask_one(number, lambda _: inventory.hosts_of(engine, self.id))[host]
+        name = f"{self.ground.prefix}beside.{host}"
         described = Container(
             own.image,
             command=tuple(argv),
@@ -221,16 +337,16 @@ class Containers:
             you_are=accounts.mount_owner(self.plan.spec),
         )
         # One that a killed process left. The caller holds the cluster's lock.
-        self._engine.remove_container(name)
-        self._engine.run(name, described)
+        engine.remove_container(name)
+        engine.run(name, described)
 
     def keep(self) -> None:
         """Let the cluster run on after this process."""
-        inventory.keep(self._engine, self.id, self.name)
+        self.fleet.ask(lambda engine: inventory.keep(engine, self.id, self.name))
         watchdog.release(self.id)
 
     def remove(self) -> None:
-        inventory.remove(self._engine, self.id)
+        inventory.remove_all(self.fleet, self.id)
         watchdog.release(self.id)
 
     @cached_property
@@ -243,7 +359,17 @@ class Containers:
         raise SlurmbedError(f"the cluster {self.name!r} has been removed")
 
     def _found(self) -> dict[str, Resource]:
-        return inventory.hosts_of(self._engine, self.id)
+        found, self.silent = _find(self.fleet, self.id)
+        return found
+
+
+def _find(fleet: Fleet, cluster_id: str) -> tuple[dict[str, Resource], set[int]]:
+    """Return the machines, the first engine's first, and the other engines that are silent."""
+    answers = fleet.ask(lambda engine: inventory.hosts_of(engine, cluster_id))
+    if 0 not in answers:
+        raise fleet.silence(0)
+    found = {name: each for hosts in answers.values() for name, each in hosts.items()}
+    return found, set(fleet.numbers) - answers.keys()
 
 
 def name_taken(name: str) -> SpecError:

@@ -45,13 +45,15 @@ class Deployment:
         if carrier := self.plan.hosts[host].carrier:
             self.shell.act(carrier, Script.SWITCH, action, host)
         else:
+            if action == "start" and self.plan.has_gateways:
+                self.containers.start_gateway(self.plan.engine_of(host))
             self.containers.control(action, host)
 
     def uninstall(self, host: str) -> None:
         """Remove a host's container, and what would pass for its daemons' state."""
         names = self.plan.hosts[host].daemons
         marks = [daemon_file(host, name, kind) for name in names for kind in ("exit", "pid")]
-        self.shell.run(self.shell.live_host(), ["rm", "-f", *marks])
+        self.shell.at_volume(self.plan.engine_of(host), ["rm", "-f", *marks])
         self.shell.disconnect(host)
         self.containers.discard(host)
 

@@ -5,6 +5,8 @@ from collections import defaultdict, deque
 from pathlib import PurePosixPath
 
 from slurmbed.base.errors import SpecError, unknown
+from slurmbed.engine.client import Unanswered
+from slurmbed.live import several
 from slurmbed.live.containers import Containers
 from slurmbed.live.volume import Volume
 from slurmbed_images.protocol import NEW_START, Shared, daemon_file
@@ -20,10 +22,18 @@ _HARMLESS = re.compile(
 _LEAD = re.compile(r"^(?:\[\d{4}-[^]]*\] |slurm\w+: )+")
 
 
-def collect(containers: Containers) -> dict[tuple[str, str], str]:
-    """Return every log by host and daemon: its own file, and what else it printed."""
+def collect(containers: Containers, engine: int | None = None) -> dict[tuple[str, str], str]:
+    """Return every log, or one engine's, by host and daemon: its file, and what else it printed."""
+    files: dict[str, bytes] = {}
+    for number in containers.fleet.numbers if engine is None else [engine]:
+        try:
+            files |= containers.read_volume(number, Shared.HOSTS)
+        except Unanswered:
+            if engine is not None or not containers.plan.spread:
+                raise
+            several.say_missing(containers.fleet, number, "its hosts' logs are missing")
     found: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
-    for name, content in containers.get_files("controller", Shared.HOSTS).items():
+    for name, content in files.items():
         if len((path := PurePosixPath(name)).parts) == 3 and path.suffix in (".out", ".log"):
             found[path.parts[1], path.stem][path.suffix] = content.decode(errors="replace")
     merged = {key: merge(each.get(".log", ""), each.get(".out", "")) for key, each in found.items()}
@@ -62,7 +72,9 @@ def read(containers: Containers, host: str | None = None, daemon: str | None = N
         raise SpecError(unknown("daemon", daemon or "", daemons))
     return "".join(
         f"{its_host} {its_daemon}: {line}\n"
-        for (its_host, its_daemon), text in collect(containers).items()
+        for (its_host, its_daemon), text in collect(
+            containers, containers.plan.engine_of(host) if host else None
+        ).items()
         if host in (None, its_host) and daemon in (None, its_daemon)
         for line in text.splitlines()
     )

@@ -32,7 +32,7 @@ def settle(engine: Engine, plan: Plan) -> Plan:
     if not plan.unseen:
         return plan
     found = {source: look(engine, plan.spec, source) for source in plan.unseen}
-    return make_plan(plan.spec, {**plan.found, **found})
+    return make_plan(plan.spec, {**plan.found, **found}, plan.spread)
 
 
 def look(engine: Engine, spec: Spec, source: str) -> Build:
@@ -54,6 +54,10 @@ def chain(plan: Plan, source: str) -> list[Layer]:
     return image_layers(plan, source, _mirror())
 
 
+def gateway() -> list[Layer]:
+    return layers.gateway(_mirror())
+
+
 def ensure_images(engine: Engine, plan: Plan) -> dict[str, str]:
     """Return the image for each source in a settled plan, building those that are missing."""
     return {source: images.ensure(engine, chain(plan, source)) for source in plan.sources}
@@ -69,22 +73,25 @@ def check_fit(engine: Engine, plan: Plan) -> None:
             fit.check_cgroups(plan, engine.info(), build)
 
 
-def check_room(engine: Engine, plan: Plan, image: str | None = None) -> None:
+def check_room(engine: Engine, plan: Plan, image: str | None = None, number: int = 0) -> None:
     """Refuse a cluster that is too large: by the machine's size, or by what an image sees free."""
     if len(plan.nodes) < room.WORTH_A_LOOK:
         return
     if image is None:
-        return room.check(plan, room.Room(engine.info()["MemTotal"], {}))
+        return room.check(plan, room.Room(engine.info()["MemTotal"], {}), number)
     probe = Container(image, command=("cat", *room.FILES))
-    room.check(plan, room.read(engine.run(f"slurmbed-room.{secrets.token_hex(6)}", probe)))
+    room.check(plan, room.read(engine.run(f"slurmbed-room.{secrets.token_hex(6)}", probe)), number)
 
 
 def _mirror() -> str:
     return os.environ.get("SLURMBED_MIRROR", "")
 
 
-def ground_of(cluster_id: str, subnet: str) -> Ground:
-    return Ground(f"slurmbed.{cluster_id}", subnet, f"slurmbed.{cluster_id}.")
+def ground_of(cluster_id: str, subnet: str, overlay: bool = False) -> Ground:
+    # Swarm takes no dot in a name.
+    return Ground(
+        f"slurmbed{'-' if overlay else '.'}{cluster_id}", subnet, f"slurmbed.{cluster_id}."
+    )
 
 
 def create_volumes(engine: Engine, spec: Spec, labels: Mapping[str, str]) -> None:
@@ -94,20 +101,31 @@ def create_volumes(engine: Engine, spec: Spec, labels: Mapping[str, str]) -> Non
 
 def create_network(engine: Engine, labels: Mapping[str, str], length: int = 23) -> Ground:
     """Create a cluster's network on a free subnet, whose prefix has this length."""
-    pool = os.environ.get("SLURMBED_ADDRESS_POOL") or _POOL
-    try:
-        parts = list(IPv4Network(pool).subnets(new_prefix=length))
-    except ValueError:
-        raise SpecError(f"SLURMBED_ADDRESS_POOL={pool} is not a /{length} or larger") from None
-    subnets = [str(each) for each in parts if not each.overlaps(COMPOSE_SUBNET)]
-    random.SystemRandom().shuffle(subnets)
-    for ground in (ground_of(labels[inventory.ID], subnet) for subnet in subnets):
+    for ground in (ground_of(labels[inventory.ID], str(each)) for each in subnets(length)):
         try:
             engine.create_network(ground.network, ground.subnet, labels)
         except SubnetTaken:
             continue
         return ground
-    raise EngineError(
-        f"the address pool {pool} has no free subnet. Remove clusters (`slurmbed ls`, "
+    raise pool_is_full()
+
+
+def subnets(length: int) -> list[IPv4Network]:
+    """Return the pool's subnets whose prefix has this length, in any order."""
+    try:
+        parts = list(IPv4Network(_pool()).subnets(new_prefix=length))
+    except ValueError:
+        raise SpecError(f"SLURMBED_ADDRESS_POOL={_pool()} is not a /{length} or larger") from None
+    random.SystemRandom().shuffle(parts)
+    return [each for each in parts if not each.overlaps(COMPOSE_SUBNET)]
+
+
+def pool_is_full() -> EngineError:
+    return EngineError(
+        f"the address pool {_pool()} has no free subnet. Remove clusters (`slurmbed ls`, "
         "`slurmbed down`), or name a larger pool in SLURMBED_ADDRESS_POOL."
     )
+
+
+def _pool() -> str:
+    return os.environ.get("SLURMBED_ADDRESS_POOL") or _POOL

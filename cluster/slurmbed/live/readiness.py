@@ -17,7 +17,7 @@ from slurmbed.model.plan import cloud
 from slurmbed.model.plan.model import USER
 from slurmbed.model.spec.model import Spec
 from slurmbed_images.files import File
-from slurmbed_images.protocol import OWN, Script
+from slurmbed_images.protocol import OWN, Script, Service, Shared
 
 _PATROL_INTERVAL = 2.0
 _BROKEN = {"INVALID_REG", "DRAIN", "DOWN"}
@@ -28,15 +28,34 @@ def wait(deployment: Deployment) -> None:
     given_up = threading.Event()
     try:
         future = parallel.aside(lambda: _await_nodes(deployment, given_up))
+        steps = [future]
+        if deployment.plan.spread:
+            steps.append(parallel.aside(lambda: _seed(deployment)))
         while not futures.wait([future], _PATROL_INTERVAL).done:
             _check_containers(deployment.containers)
             _check_disk(deployment.containers)
+            for step in filter(futures.Future.done, steps):
+                step.result()
         future.result()
     except BootError:
         _check_disk(deployment.containers)
         raise
     finally:
         given_up.set()
+
+
+def _seed(deployment: Deployment) -> None:
+    """Once slurmctld listens, give the other engines' volumes what their hosts are waiting for."""
+    containers, plan = deployment.containers, deployment.plan
+    argv = [Script.SEED, *plan.machines]
+    archive = deployment.shell.run("controller", argv, timeout=None).stdout
+    markers = (Service.LOGINS, Service.SLURMCTLD, Service.CLUSTER)
+
+    def plant(engine: int) -> None:
+        containers.seed_volume(engine, archive)
+        containers.write_volume(engine, {f"{Shared.UP}/{name}": File(b"") for name in markers})
+
+    parallel.each(plant, containers.fleet.numbers[1:])
 
 
 def _await_nodes(deployment: Deployment, given_up: threading.Event) -> None:
@@ -63,9 +82,26 @@ def _check_disk(containers: Containers) -> None:
 def _probe(deployment: Deployment) -> NotYet | None:
     # The connection that the user's first command will want, if that user may see nodes.
     private = any(key.lower() == "privatedata" for key in deployment.plan.spec.conf)
-    user, argv = "root" if private else USER, [Script.BOOT_STATUS, *deployment.plan.services]
+    user, plan = "root" if private else USER, deployment.plan
+    awake = (
+        name for name, host in plan.machines.items() if host.carries or not cloud.starts_off(host)
+    )
+    ways_in = {engine: hosts[0] for engine, hosts in plan.by_engine(awake).items()} | {0: "submit"}
+    # The other engines' hosts take no login until the first's slurmctld listens.
+    for engine, host in sorted(ways_in.items()):
+        if late := _services(deployment, engine, host, user):
+            return late
+    slurm = deployment.slurm.on("submit", user, timeout=5 + len(plan.nodes) / 50)
+    return _judge_nodes(deployment, slurm.nodes())
+
+
+def _services(deployment: Deployment, engine: int, on: str, user: str) -> NotYet | None:
+    """Say which service of one engine's hosts is late, or raise if a daemon of theirs has died."""
+    plan = deployment.plan
+    hosts = {each: each.partition(".")[2] or plan.spec.controller for each in plan.services}
+    argv = [Script.BOOT_STATUS, *(each for each in hosts if plan.engine_of(hosts[each]) == engine)]
     try:
-        done = deployment.shell.run("submit", argv, user=user, check=False)
+        done = deployment.shell.run(on, argv, user=user, check=False)
     except Disconnected as error:
         _check_containers(deployment.containers)
         return NotYet(str(error))
@@ -76,8 +112,7 @@ def _probe(deployment: Deployment) -> NotYet | None:
                 raise BootError(f"{daemon} on {host} exited with status {code}:\n{lines}")
     if done.stdout or done.returncode:
         return NotYet(decode(done.stdout + done.stderr).strip())
-    slurm = deployment.slurm.on("submit", user, timeout=5 + len(deployment.plan.nodes) / 50)
-    return _judge_nodes(deployment, slurm.nodes())
+    return None
 
 
 def _judge_nodes(deployment: Deployment, nodes: dict[str, NodeRecord]) -> NotYet | None:
@@ -107,9 +142,13 @@ def _wanted_so(spec: Spec) -> bool:
 
 
 def _check_containers(containers: Containers) -> None:
+    if containers.plan.has_gateways:
+        containers.check_gateways()
     states = containers.machine_states()
     for host, planned in containers.plan.machines.items():
         if host not in states:
             raise BootError(f"{host} was removed while it started")
+        if planned.engine in containers.silent:
+            raise containers.fleet.silence(planned.engine)
         if states[host] != "running" and not cloud.starts_off(planned):
             raise BootError(f"{host} stopped while it started:\n{containers.output(host).rstrip()}")

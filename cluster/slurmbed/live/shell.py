@@ -2,11 +2,12 @@
 
 import io
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from subprocess import CompletedProcess
 
 import paramiko
 
+from slurmbed.base import parallel
 from slurmbed.base.errors import CommandError, CommandTimeout
 from slurmbed.base.text import decode, encode
 from slurmbed.engine import ssh
@@ -64,11 +65,17 @@ class Shell:
             raise CommandError(status, line, out.getvalue(), err.getvalue())
         return CompletedProcess(line, status, out.getvalue(), err.getvalue())
 
-    def live_host(self) -> str:
-        """Return a machine that runs, the controller if it does. Any one sees the shared volume."""
-        if not (running := self._containers.up()):
+    def live_host(self, engine: int | None = None) -> str:
+        """Return a machine that runs, the controller if it does. It sees its engine's shared volume."""
+        if not (running := self._containers.up(engine)):
             raise ssh.Disconnected(f"no host of the cluster {self._containers.name!r} is running")
         return running[0]
+
+    def at_volume(self, engine: int, argv: Sequence[str]) -> str:
+        """Run a command as root where it sees one engine's shared volume, and return its output."""
+        if engine and not self._containers.up(engine):
+            return self._containers.run_at_volume(engine, argv)
+        return decode(self.run(self.live_host(engine), argv).stdout)
 
     def everywhere(
         self, command: Command, hosts: Iterable[str] | None = None, patience: float = 30
@@ -82,16 +89,25 @@ class Shell:
         known = {**plan.hosts, **plan.carriers}
         targets = [host for host in known if host in wanted and plan.machine_of(host) in up]
         replies: dict[str, Reply] = {}
-        for batch in batches(targets):
-            argv = [Script.EVERYWHERE, f"{patience:.3f}", *batch]
-            done = self.run(next(iter(up)), argv, input=encode(as_line(command)), timeout=None)
-            replies |= read_replies(decode(done.stdout))
+        parts, ways_in = plan.by_engine(targets), plan.by_engine(up)
+
+        def ask(engine: int) -> None:
+            for batch in batches(parts[engine]):
+                argv = [Script.EVERYWHERE, f"{patience:.3f}", *batch]
+                done = self.run(
+                    ways_in[engine][0], argv, input=encode(as_line(command)), timeout=None
+                )
+                replies.update(read_replies(decode(done.stdout)))
+
+        parallel.each_if_many(ask, parts)
         return {host: replies[host] for host in targets if host in replies}
 
     def act(self, host: str, *argv: str) -> str:
         """Run a command as the host's start-up would: with its environment, outside any login."""
         reply = self.everywhere(argv, [host], ssh.PATIENCE).get(host)
         if reply is None:
+            if (engine := self._containers.plan.engine_of(host)) in self._containers.silent:
+                raise self._containers.fleet.silence(engine)
             raise ssh.Disconnected(f"{host} did not finish `{' '.join(argv)}`")
         if reply.status:
             raise CommandError(reply.status, f"{' '.join(argv)} on {host}", reply.output)

@@ -1,4 +1,7 @@
-"""The volumes that all hosts share, and the record on them. Both outlive every host."""
+"""The volume that an engine's hosts share, and the record on it. Both outlive every host.
+
+Over several engines, a host's folder is on its own engine's, and all else on the first's.
+"""
 
 import contextlib
 import json
@@ -18,20 +21,28 @@ class Volume:
     def __init__(self, containers: Containers, shell: Shell) -> None:
         self._containers, self._shell = containers, shell
 
-    def read(self, path: str, offset: int = 0) -> bytes:
+    def read(self, path: str, offset: int = 0, engine: int | None = None) -> bytes:
         """Return a file's content. A missing one is empty."""
+        engine = self._engine_of(path) if engine is None else engine
         with contextlib.suppress(Disconnected):
             argv = ["tail", "-c", f"+{offset + 1}", "--", path]
-            return self._shell.run(self._shell.live_host(), argv, check=False, timeout=None).stdout
-        return b"".join(self._containers.get_files("controller", path).values())[offset:]
+            return self._shell.run(
+                self._shell.live_host(engine), argv, check=False, timeout=None
+            ).stdout
+        return b"".join(self._containers.read_volume(engine, path).values())[offset:]
 
-    def write(self, path: str, file: File) -> None:
-        if running := self._containers.up():
+    def write(self, path: str, file: File, engine: int | None = None) -> None:
+        engine = self._engine_of(path) if engine is None else engine
+        if running := self._containers.up(engine):
             self._shell.run(
                 running[0], [Script.REPLACE, path, f"{file.mode:o}"], input=file.content
             )
         else:
-            self._containers.put_files("controller", {path: file})
+            self._containers.write_volume(engine, {path: file})
+
+    def _engine_of(self, path: str) -> int:
+        plan, host = self._containers.plan, path.removeprefix(f"{Shared.HOSTS}/").partition("/")[0]
+        return plan.engine_of(host) if host in plan.hosts or host in plan.carriers else 0
 
     def read_json(self, path: str, version: int) -> dict[str, Any]:
         """Return the members of one of slurmbed's own files, but for its version."""

@@ -77,7 +77,9 @@ class Pool:
             if self._shelf and not wish.fresh:
                 handle = self._shelf.obtain(wish)
             else:
-                handle = Handle(make_plan(wish.spec), wish.name, wish.keep, wish.engine).start()
+                handle = Handle(
+                    make_plan(wish.spec), wish.name, wish.keep, wish.engine, wish.engines
+                ).start()
         except (BootError, EngineError) as error:
             failures.append(error)
             raise

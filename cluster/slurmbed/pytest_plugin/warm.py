@@ -48,7 +48,9 @@ class Shelf:
         stem = f"{self._prefix}{_fingerprint(wish, plan)}-"
         found = (self._revive(engine, entry) for entry in self._entries(engine, stem))
         if (handle := next(filter(None, found), None)) is None:
-            handle = Handle(plan, stem + secrets.token_hex(2), engine=wish.engine).start()
+            handle = Handle(
+                plan, stem + secrets.token_hex(2), engine=wish.engine, engines=wish.engines
+            ).start()
             handle.keep()
         self._seen.add(handle.name)
         stamp = _stamp(handle.deployment.containers.id)

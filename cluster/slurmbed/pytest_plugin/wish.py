@@ -11,6 +11,7 @@ import pytest
 
 from slurmbed.base.errors import SpecError
 from slurmbed.model import loading
+from slurmbed.model.spec.engines import Engines, choose
 from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.options import overlay, resolve
 from slurmbed.pytest_plugin.settings import Settings
@@ -24,6 +25,7 @@ class Wish:
     name: str | None
     keep: bool
     engine: str | None
+    engines: Engines | None
     key: str
     fresh: bool
 
@@ -37,18 +39,22 @@ def wish_of(request: pytest.FixtureRequest, settings: Settings, version: str | N
     if not isinstance(parameter := getattr(request, "param", {}), Mapping):
         raise SpecError(f"its parameter is a dict of Cluster's arguments, not {parameter!r}")
 
-    options: dict[str, Any] = {"file": settings.file, "engine": settings.engine}
+    options: dict[str, Any] = {
+        "file": settings.file,
+    }
     for layer in (*layers, parameter):
         options = overlay(options, resolve(layer, settings.root))
-    file, engine = options.pop("file"), options.pop("engine")
+    file, several = options.pop("file"), options.pop("engines", None)
+    engine = options.pop("engine", settings.engine if several is None else None)
+    engine, engines = choose(engine, several, options.pop("shared_on", None))
     name, keep = options.pop("name", None), bool(options.pop("keep", False))
     if not isinstance(fresh := options.pop("fresh", False), bool):
         raise SpecError(f"fresh is True or False, not {fresh!r}")
 
     spec = loading.load(options, file and settings.root / file)
-    described = json.dumps([spec.model_dump(mode="json"), engine], sort_keys=True)
+    described = json.dumps([spec.model_dump(mode="json"), engine, repr(engines)], sort_keys=True)
     key = hashlib.sha256(described.encode()).hexdigest()
-    return Wish(spec, name, keep, engine, key, fresh or name is not None or keep)
+    return Wish(spec, name, keep, engine, engines, key, fresh or name is not None or keep)
 
 
 def _arguments(marker: pytest.Mark) -> dict[str, Any]:

@@ -17,11 +17,16 @@ def deliver(deployment: Deployment, changes: Changes) -> None:
         if files:
             wanted.setdefault(deployment.plan.machine_of(host), {}).update(files)
     running = deployment.containers.up()
-    if live := {host: files for host, files in wanted.items() if host in running}:
-        argv = [Script.DELIVER, *live]
-        done = deployment.shell.run(running[0], argv, input=_parcel(live), timeout=None)
+    live = {host: files for host, files in wanted.items() if host in running}
+    ways_in = deployment.plan.by_engine(running)
+    for engine in deployment.containers.silent & deployment.plan.by_engine(wanted).keys():
+        # Its hosts would come back with the old files, and nothing would say so.
+        raise deployment.containers.fleet.silence(engine)
+    for engine, hosts in deployment.plan.by_engine(live).items():
+        argv, parcel = [Script.DELIVER, *hosts], _parcel({host: live[host] for host in hosts})
+        done = deployment.shell.run(ways_in[engine][0], argv, input=parcel, timeout=None)
         replies = read_replies(decode(done.stdout))
-        for host in live:
+        for host in hosts:
             reply = replies.get(host, Reply(1, "it does not answer"))
             if reply.status:
                 raise Rejected(f"cannot install files on {host}: {reply.output}")

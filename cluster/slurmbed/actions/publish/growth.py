@@ -42,11 +42,15 @@ def add_node(
             raise SpecError(
                 f"{paused[0]} is paused, and would not learn the node's name; resume it"
             )
+        for engine in containers.silent:
+            raise containers.fleet.silence(engine)
         image = containers.image(plan, host.slurm)
 
         state.mark(deployment, nodes=True)
         admit = [Script.ADMIT_HOST, host.name, containers.ground.address(host)]
         deployment.shell.everywhere(admit, deployment.plan.machines)
+        if host.engine and not containers.up(host.engine):
+            deployment.shell.at_volume(host.engine, admit)
         _edit(deployment, old, spec)
         adopt(deployment, plan)
         containers.create(host, image)
@@ -90,6 +94,9 @@ def adopt(deployment: Deployment, plan: Plan) -> None:
     containers = deployment.containers
     files = containers.ground.founding_files(plan)
     deliver(deployment, {plan.spec.controller: {**files}})
+    for engine in containers.fleet.numbers[1:]:
+        for path, file in containers.ground.hosts_file(plan).items():
+            deployment.volume.write(path, file, engine)
     containers.plan = plan
 
 

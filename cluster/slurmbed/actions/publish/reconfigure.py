@@ -3,6 +3,7 @@
 import textwrap
 
 from slurmbed.actions.faults import ledger, recovery
+from slurmbed.base import parallel
 from slurmbed.base.errors import PublishError, WaitTimeout
 from slurmbed.base.text import decode
 from slurmbed.base.waiting import NotYet, wait_for
@@ -11,7 +12,8 @@ from slurmbed.live import logs
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan.model import Plan
 from slurmbed_configless import envelope
-from slurmbed_images.protocol import CONF_DIR, Reconfigured, Script, Variable
+from slurmbed_images.files import File
+from slurmbed_images.protocol import CONF_DIR, Reconfigured, Script, Shared, Variable
 
 _LATE = ("waiting", "fetching")
 _RESTART_SACKD = f"{Script.DAEMON} stop 5 sackd && {Script.DAEMON} start sackd"
@@ -36,6 +38,7 @@ def reconfigure(deployment: Deployment, running: list[str]) -> str:
     controllers = [host for host in deployment.plan.named("controller") if host in running]
     status, output = int(Reconfigured.NO_CONTROLLER), ""
     if controllers:
+        _mark_time(deployment, controllers[0], running)
         done = deployment.shell.run(controllers[0], [Script.RECONFIGURE, *controllers], check=False)
         status, output = done.returncode, decode(done.stdout or done.stderr).strip()
     if status == Reconfigured.CONTROLLER_DIED:
@@ -48,6 +51,13 @@ def reconfigure(deployment: Deployment, running: list[str]) -> str:
             f"cannot reconfigure: {reason}. The files are on disk, but not in force."
         )
     return controllers[0]
+
+
+def _mark_time(deployment: Deployment, controller: str, running: list[str]) -> None:
+    """Leave on each other engine, by its own clock, the mark that the script leaves on the first."""
+    if others := [engine for engine in deployment.plan.by_engine(running) if engine]:
+        mark = File(deployment.shell.run(controller, [Script.CREDENTIAL]).stdout)
+        parallel.each(lambda each: deployment.volume.write(Shared.RECONFIGURED, mark, each), others)
 
 
 def confirm(

@@ -45,7 +45,8 @@ def install(deployment: Deployment, old: State, new: State, running: list[str]) 
     changes = edits.difference(plans[id(old.live)], plans[id(new.live)])
     staged = edits.difference(plans[id(old.staged)], plans[id(new.staged)])
     changes |= {host: staged[host] for host in deployment.plan.named("controller")}
-    changes[running[0] if running else new.live.controller][Shared.PUBLISHED] = new.file()
+    first = (host for host in running if not deployment.plan.engine_of(host))
+    changes[next(first, new.live.controller)][Shared.PUBLISHED] = new.file()
     deliver(deployment, changes)
     return plans[id(new.staged)]
 

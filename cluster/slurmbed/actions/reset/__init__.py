@@ -29,6 +29,8 @@ def reset(deployment: Deployment) -> str | None:
 
 
 def _undo(deployment: Deployment) -> None:
+    for engine in deployment.containers.silent:
+        raise deployment.containers.fleet.silence(engine)
     sections = deployment.volume.record()
     if sections.get("faults") or sections.get("published"):
         faults.heal_quickly(deployment)
@@ -53,7 +55,7 @@ class _Settling:
         self._tried: set[changes.Argv] = set()
         self._began = time.monotonic()
 
-    def probe(self) -> dict[str, int] | NotYet:
+    def probe(self) -> dict[str, object] | NotYet:
         """Return the sections of the record that hide what came before, once all is undone."""
         deployment = self._deployment
         if self._has_jobs:
@@ -67,15 +69,18 @@ class _Settling:
         # After the sweep, no process is left that could write to a home or change Slurm.
         slurm = deployment.slurm.on("controller")
         trace_size, state = slurm.survey(after=hosts.clearing_volumes(deployment.plan))
-        if trace_size.startswith("damage "):
-            raise SlurmbedError(trace_size.removeprefix("damage ").strip())
+        other_sizes = hosts.clear_other_volumes(deployment)
+        for printed in (trace_size, *other_sizes):
+            if printed.startswith("damage "):
+                raise SlurmbedError(printed.removeprefix("damage ").strip())
         self._has_jobs = bool(state.jobs)
         if not (found := changes.between(self._boot, state, self._misfits)):
             if not self._swept:
                 return NotYet("the hosts have not been cleared")
             if not accounting.forget(deployment, state.next_job, PATIENCE):
                 return NotYet("the database was changed")
-            return {"trace_start": int(trace_size), "first_job": state.next_job}
+            others = {"other_trace_starts": list(map(int, other_sizes))} if other_sizes else {}
+            return {"trace_start": int(trace_size), "first_job": state.next_job, **others}
         commands = changes.next_remedies(found, self._tried)
         if not commands and (lasting := [each.what for each in found if not each.passing]):
             raise SlurmbedError(", ".join(lasting))

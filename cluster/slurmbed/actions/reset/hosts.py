@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 import hostlist
 
 from slurmbed.actions.faults import daemons
+from slurmbed.actions.publish.delivery import deliver
 from slurmbed.base import parallel
 from slurmbed.base.errors import SlurmbedError
 from slurmbed.live.deployment import Deployment
@@ -16,6 +17,7 @@ from slurmbed.model.plan import cloud
 from slurmbed.model.plan.model import Plan
 from slurmbed_images.protocol import HOMES, Script, Shared
 
+_OWN_NAMES = " ".join(PurePosixPath(path).name for path in Shared)
 _LEVELS = ("quiet", "fatal", "error", "info", "verbose", "debug", *(f"debug{n}" for n in "2345"))
 
 
@@ -80,8 +82,13 @@ def _set_level(deployment: Deployment, level: int) -> None:
 
 def clearing_volumes(plan: Plan) -> str:
     """Return the command that clears what all hosts share, and prints the size of the trace."""
-    names = " ".join(PurePosixPath(path).name for path in Shared)
-    return shlex.join([Script.SWEEP, "shared", names, *plan.spec.shared])
+    return shlex.join([Script.SWEEP, "shared", _OWN_NAMES, *plan.spec.shared])
+
+
+def clear_other_volumes(deployment: Deployment) -> list[str]:
+    """Clear the shared volume of each engine but the first, and return what that printed."""
+    argv, others = [Script.SWEEP, "own", _OWN_NAMES], deployment.containers.fleet.numbers[1:]
+    return parallel.each_if_many(lambda engine: deployment.shell.at_volume(engine, argv), others)
 
 
 def refill_volumes(deployment: Deployment) -> None:
@@ -90,7 +97,11 @@ def refill_volumes(deployment: Deployment) -> None:
     emptied = tuple(f"{folder}/" for folder in (HOMES, *spec.shared))
     planned = deployment.plan.hosts[spec.controller].files
     if files := {path: file for path, file in planned.items() if path.startswith(emptied)}:
-        deployment.containers.put_files("controller", files)
+        if deployment.plan.has_gateways:
+            # The engine would write behind the file server's back.
+            deliver(deployment, {spec.controller: {**files}})
+        else:
+            deployment.containers.put_files("controller", files)
 
 
 def _describe_files(plan: Plan) -> str:

@@ -1,4 +1,4 @@
-"""The trace of a running cluster: one file of JSON lines that every host appends to."""
+"""The trace of a running cluster: on each engine, a file of JSON lines that its hosts append to."""
 
 import json
 import threading
@@ -11,10 +11,12 @@ from slurmbed.actions.trace.timeline import CALL_FIELDS, Timeline, in_order
 from slurmbed.actions.trace.timeline import VERSION as VERSION
 from slurmbed.actions.trace.timeline import Call as Call
 from slurmbed.actions.trace.timeline import Event as Event
+from slurmbed.base import parallel
 from slurmbed.base.errors import WaitTimeout
 from slurmbed.base.waiting import NotYet, wait_for
-from slurmbed.engine.client import Refused
+from slurmbed.engine.client import Refused, Unanswered
 from slurmbed.engine.ssh import Disconnected
+from slurmbed.live import several
 from slurmbed.live.deployment import Deployment
 from slurmbed_images.protocol import Script, Shared
 
@@ -30,7 +32,9 @@ class Trace:
     def __init__(self, deployment: Deployment) -> None:
         self._deployment = deployment
         self._lock = threading.Lock()
-        self._start = self._offset = 0
+        self._starts = [0 for _ in deployment.containers.fleet.numbers]
+        self._offsets = [*self._starts]
+        self._missed: set[int] = set()
         self._timeline = Timeline()
 
     def filter(
@@ -92,15 +96,31 @@ class Trace:
             yield from wanted.select(in_order(events))
 
     def _skip_to_start(self) -> None:
-        if (start := self._deployment.volume.record().get("trace_start", 0)) != self._start:
-            self._start = self._offset = start
+        record = self._deployment.volume.record()
+        others = record.get("other_trace_starts", self._starts[1:])
+        if (starts := [record.get("trace_start", 0), *others]) != self._starts:
+            self._starts, self._offsets = starts, [*starts]
             self._timeline = Timeline()
 
     def _fetch(self) -> list[Event]:
-        new = self._deployment.volume.read(Shared.TRACE, self._offset)
-        whole_lines = new[: new.rfind(b"\n") + 1]
-        self._offset += len(whole_lines)
-        return self._timeline.feed(whole_lines)
+        parts = parallel.each_if_many(self._read, range(len(self._offsets)))
+        self._offsets = [at + len(part) for at, part in zip(self._offsets, parts, strict=True)]
+        return self._timeline.feed(b"".join(parts))
+
+    def _read(self, engine: int) -> bytes:
+        """Return the whole lines that are new on one engine."""
+        try:
+            new = self._deployment.volume.read(Shared.TRACE, self._offsets[engine], engine)
+        except Unanswered:
+            if not engine:
+                raise
+            if engine not in self._missed:
+                fleet = self._deployment.containers.fleet
+                several.say_missing(fleet, engine, "the trace may lack its hosts' events")
+            self._missed.add(engine)
+            return b""
+        self._missed.discard(engine)
+        return new[: new.rfind(b"\n") + 1]
 
     def _cleanups_done(self) -> NotYet | None:
         self._fetch()

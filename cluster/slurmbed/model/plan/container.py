@@ -90,6 +90,8 @@ class Ground:
         spec = plan.spec.model_dump(mode="json", exclude_defaults=True)
         manifest = {"version": MANIFEST_VERSION, "subnet": self.subnet, "spec": spec}
         manifest["found"] = {source: asdict(build) for source, build in plan.found.items()}
+        if plan.spread:
+            manifest["spread"] = asdict(plan.spread)
         return self.hosts_file(plan) | {MANIFEST: File(json.dumps(manifest).encode(), 0o600)}
 
     def container(
@@ -112,6 +114,7 @@ class Ground:
                 **host.env,
                 **({Variable.NAME_SERVER: server} if server else {}),
                 **self._light(plan, host),
+                **({Variable.GATEWAY: "1"} if plan.has_gateways else {}),
                 **riding,
             },
             files=rest,

@@ -8,6 +8,7 @@ from slurmbed.model.build import Ability, Build
 from slurmbed.model.plan.model import NodePlan
 from slurmbed.model.plan.slurm_conf import SlurmConf
 from slurmbed.model.plan.sources import builds_of
+from slurmbed.model.plan.spread import Spread
 from slurmbed.model.spec.model import Spec
 from slurmbed_images.files import File
 from slurmbed_images.protocol import CONF_DIR
@@ -38,6 +39,7 @@ class Draft:
         self.hosts: dict[str, HostDraft] = {}
         self.nodes: dict[str, NodePlan] = {}
         self.light: set[str] = set()
+        self.spread: Spread | None = None
         self.carriers: dict[str, list[HostDraft]] = {}
         # The user's files that no part has claimed yet.
         self.user_files = dict(spec.files)
@@ -60,6 +62,9 @@ class Draft:
 
     def source_of(self, host: HostDraft) -> str:
         return self._source(host.name, host.role)
+
+    def engine_of(self, host: HostDraft) -> int:
+        return self.spread.placed.get(host.name, 0) if self.spread else 0
 
     def build_of(self, host: str, role: str) -> Build:
         return self.builds[self._source(host, role)]

@@ -41,7 +41,7 @@ def add(draft: Draft) -> None:
     for host in draft.with_role("node"):
         if host.name in draft.light:
             own = (host.daemons, host.env.items(), host.files.items(), host.binds)
-            alike[draft.source_of(host), *map(tuple, own)].append(host)
+            alike[draft.engine_of(host), draft.source_of(host), *map(tuple, own)].append(host)
     for hosts in alike.values():
         for first in range(0, len(hosts), BLOCK - 1):
             name = f"slurmbed-carrier{len(draft.carriers) + 1}"

@@ -28,7 +28,9 @@ from slurmbed.model.plan import (
 from slurmbed.model.plan.draft import Draft
 from slurmbed.model.plan.features import accounting
 from slurmbed.model.plan.model import HostPlan, Plan
+from slurmbed.model.plan.spread import Spread
 from slurmbed.model.spec.model import Spec
+from slurmbed.model.spec.nodes import name_nodes
 from slurmbed_images import layers
 from slurmbed_images.layers import Layer
 from slurmbed_images.protocol import Service, Variable
@@ -39,10 +41,14 @@ _FIRST_SERVICE, _FIRST_NODE = 2, 64
 _LATE = ("cgroups", "notifier", "ssh")
 
 
-def make_plan(spec: Spec, found: Mapping[str, Build] | None = None) -> Plan:
+def make_plan(
+    spec: Spec, found: Mapping[str, Build] | None = None, spread: Spread | None = None
+) -> Plan:
     """Return the plan, or raise SpecError where the spec contradicts itself or our needs."""
     draft = Draft(spec, found or {})
     draft.light = light.nodes(spec)
+    if spread:
+        draft.spread = spread.over([name for names in name_nodes(spec.nodes) for name in names])
     for part in (
         controller.add,
         clients.add,
@@ -70,8 +76,8 @@ def make_plan(spec: Spec, found: Mapping[str, Build] | None = None) -> Plan:
 
 
 def replan(plan: Plan, spec: Spec) -> Plan:
-    """Return the plan of a changed spec, with the same builds of Slurm."""
-    return make_plan(spec, plan.found)
+    """Return the plan of a changed spec, with the same builds of Slurm and the same engines."""
+    return make_plan(spec, plan.found, plan.spread)
 
 
 def image_layers(plan: Plan, source: str, mirror: str = "") -> list[Layer]:
@@ -137,6 +143,7 @@ def _freeze(draft: Draft, found: Mapping[str, Build]) -> Plan:
             binds=tuple(host.binds),
             tmpfs=host.tmpfs,
             dns=host.dns,
+            engine=draft.engine_of(host),
         )
     carriers = {}
     for name, members in draft.carriers.items():
@@ -144,4 +151,6 @@ def _freeze(draft: Draft, found: Mapping[str, Build]) -> Plan:
         hosts |= {host.name: host for host in carried}
     awaited = (*draft.services, *map(Service.CARRIER.on, carriers))
     packages = {source: tuple(each) for source, each in draft.packages.items()}
-    return Plan(spec, hosts, draft.nodes, awaited, packages, found, draft.unseen, carriers)
+    return Plan(
+        spec, hosts, draft.nodes, awaited, packages, found, draft.unseen, carriers, draft.spread
+    )

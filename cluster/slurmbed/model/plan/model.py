@@ -1,11 +1,12 @@
 """A plan: every host of a cluster with its files and daemons, and the nodes that they run."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from slurmbed.base.errors import SpecError, unknown
 from slurmbed.model.build import Build
+from slurmbed.model.plan.spread import Spread
 from slurmbed.model.spec.model import Spec
 from slurmbed_images.files import File
 
@@ -19,7 +20,8 @@ class HostPlan:
 
     `slurm` is the source of its `build`, `number` is its place in the cluster's subnet, and
     `dns` is the host that runs its name server. A light node has no container but that of its
-    `carrier`, which is no host of the cluster's, and `carries` it.
+    `carrier`, which is no host of the cluster's, and `carries` it. `engine` is the number of the
+    engine that it is on.
     """
 
     name: str
@@ -35,6 +37,7 @@ class HostPlan:
     dns: str | None
     carrier: str | None = None
     carries: tuple[str, ...] = ()
+    engine: int = 0
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,8 @@ class Plan:
     """`hosts` starts with the controller. A boot waits for each of `services` to be announced.
 
     `found` has the builds that were looked at, and `packages` what apt must add, both by source.
-    The sources that are `unseen` have yet to be looked at, and their builds are guesses.
+    The sources that are `unseen` have yet to be looked at, and their builds are guesses. Only a
+    cluster over several engines has a `spread`.
     """
 
     spec: Spec
@@ -66,6 +70,7 @@ class Plan:
     found: Mapping[str, Build]
     unseen: tuple[str, ...]
     carriers: Mapping[str, HostPlan]
+    spread: Spread | None = None
 
     @cached_property
     def machines(self) -> dict[str, HostPlan]:
@@ -76,6 +81,20 @@ class Plan:
     def machine_of(self, host: str) -> str:
         """Return the name in `machines` for a host or a carrier."""
         return host if host in self.carriers else self.hosts[host].carrier or host
+
+    def engine_of(self, host: str) -> int:
+        return self.machines[self.machine_of(host)].engine
+
+    def by_engine(self, hosts: Iterable[str]) -> dict[int, list[str]]:
+        found: dict[int, list[str]] = {}
+        for host in hosts:
+            found.setdefault(self.engine_of(host), []).append(host)
+        return found
+
+    @property
+    def has_gateways(self) -> bool:
+        """Whether slurmbed itself shares the homes between engines."""
+        return self.spread is not None and not self.spread.shared_on
 
     @property
     def sources(self) -> list[str]:

@@ -38,9 +38,11 @@ def read(printed: str) -> Room:
     return Room(int(available) * 1024, {name: int(most) - used for name, most in limits.items()})
 
 
-def check(plan: Plan, room: Room) -> None:
-    awake = [node for node in plan.nodes.values() if not cloud.starts_off(plan.hosts[node.host])]
-    count, containers = len(awake), len(plan.machines)
+def check(plan: Plan, room: Room, engine: int = 0) -> None:
+    """Refuse the part of a plan that is on one engine."""
+    hosts = (plan.hosts[node.host] for node in plan.nodes.values())
+    count = sum(host.engine == engine and not cloud.starts_off(host) for host in hosts)
+    containers = sum(host.engine == engine for host in plan.machines.values())
     memory = count * (_NODE + _EACH_OTHER * len(plan.nodes)) + containers * _CONTAINER
     threads = count * _THREADS + containers * _THREADS_OF_CONTAINER
     if memory > room.memory:

@@ -9,6 +9,7 @@ sweep host LEVEL     undo what was done to this host, whose slurmd is to log at 
 sweep shared NAMES FOLDER...
                      clear the shared volume of all but NAMES, empty the homes, these folders
                      and the logs, and print the size of the trace
+sweep own NAMES      the same, but for the homes and the folders, which another engine has emptied
 """
 
 import os
@@ -41,6 +42,8 @@ def main(mode: str, *arguments: str) -> None:
                 sweep_host(*arguments)
             case "shared":
                 shared.undo(*arguments)
+            case "own":
+                shared.undo_own(*arguments)
     except (system.Damage, OSError, RecursionError) as error:
         # A path need not be UTF-8, nor a single line.
         text = str(error).encode(errors="replace").decode().replace("\n", "?")

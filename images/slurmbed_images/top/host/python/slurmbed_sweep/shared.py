@@ -10,11 +10,15 @@ _MODES = {"": 0o755, "etc": 0o755, "hosts": 0o755, "up": 0o755, "requests": 0o70
 
 def undo(names: str, *folders: str) -> None:
     mounts = kernel.mount_points()
-    _undo_own(names.split(), mounts)
     _empty_homes(mounts)
     for folder in folders:
         tree.empty(folder, mounts)
         tree.set_access(folder, 0o1777)
+    undo_own(names)
+
+
+def undo_own(names: str) -> None:
+    _undo_own(names.split(), kernel.mount_points())
     for host in listing(f"{SHARED}/hosts"):
         for path in listing(host):
             if path.endswith((".log", ".out")):
