@@ -58,7 +58,7 @@ class Handle:
     def of(cls, arguments: Mapping[str, Any]) -> Self:
         """Return a handle for `Cluster`'s arguments, which this checks."""
         options = dict(arguments)
-        own = {key: options.pop(key) for key in ("name", "keep") if key in options}
+        own: dict[str, Any] = {key: options.pop(key) for key in ("name", "keep") if key in options}
         where = (options.pop(key, None) for key in ("engine", "engines", "shared_on"))
         own["engine"], own["engines"] = choose(*where)
         file = options.pop("file", None)
@@ -71,7 +71,7 @@ class Handle:
             deployment.plan,
             tuple(each.url for each in deployment.containers.fleet.engines),
         )
-        engines = plan.spread and Engines(urls, plan.spread.shared_on)
+        engines = Engines(urls, plan.spread.shared_on) if plan.spread else None
         self = cls(plan, deployment.name, True, urls[0], engines)
         self._running = deployment, Trace(deployment)
         return self

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent import futures
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from slurmbed.base import parallel
 from slurmbed.engine.client import Engine, Unanswered
@@ -50,7 +50,8 @@ class Fleet:
         try:
             while not futures.wait([answer], _BEFORE_PING).done:
                 ping = parallel.aside(engine.ping)
-                if not futures.wait([answer, ping], patience, futures.FIRST_COMPLETED).done:
+                either: list[futures.Future[Any]] = [answer, ping]
+                if not futures.wait(either, patience, futures.FIRST_COMPLETED).done:
                     raise self.silence(number)
                 if not answer.done():
                     ping.result()

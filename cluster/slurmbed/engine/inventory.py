@@ -210,7 +210,7 @@ def _remove_spread(fleet: Fleet, cluster_id: str, patience: float) -> None:
 
 
 def _remove_overlay(fleet: Fleet, label: str, patience: float) -> None:
-    """Swarm learns a moment later that the containers have gone. Failing that, `reap` sees to it."""
+    """Swarm learns a moment later that the containers have gone. Else `reap` sees to it."""
     with contextlib.suppress(WaitTimeout):
         for network in fleet.first.networks(label):
             _insist(functools.partial(fleet.first.remove_network, network.id), patience)

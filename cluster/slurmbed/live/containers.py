@@ -265,7 +265,7 @@ class Containers:
         )
 
     def create_keeper(self, number: int, image: str) -> None:
-        """Give an engine but the first a container through which its volume can always be reached."""
+        """Give a further engine a container through which its volume can always be reached."""
         self.fleet.engines[number].create_container(self._keeper_name, self._keeper(image))
 
     def read_volume(self, number: int, path: str) -> dict[str, bytes]:

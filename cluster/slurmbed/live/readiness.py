@@ -47,7 +47,7 @@ def wait(deployment: Deployment) -> None:
 def _seed(deployment: Deployment) -> None:
     """Once slurmctld listens, give the other engines' volumes what their hosts are waiting for."""
     containers, plan = deployment.containers, deployment.plan
-    argv = [Script.SEED, *plan.machines]
+    argv = [Script.SEED, "ssh" * plan.spec.has("ssh"), *plan.machines]
     archive = deployment.shell.run("controller", argv, timeout=None).stdout
     markers = (Service.LOGINS, Service.SLURMCTLD, Service.CLUSTER)
 

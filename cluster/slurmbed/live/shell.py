@@ -66,7 +66,7 @@ class Shell:
         return CompletedProcess(line, status, out.getvalue(), err.getvalue())
 
     def live_host(self, engine: int | None = None) -> str:
-        """Return a machine that runs, the controller if it does. It sees its engine's shared volume."""
+        """Return a machine that runs, the controller if it does. It sees its engine's volume."""
         if not (running := self._containers.up(engine)):
             raise ssh.Disconnected(f"no host of the cluster {self._containers.name!r} is running")
         return running[0]

@@ -25,7 +25,7 @@ class Spread:
     placed: Mapping[str, int] = field(default_factory=dict, repr=False)
 
     def over(self, nodes: Sequence[str]) -> Self:
-        """Place the nodes in proportion to memory, neighbours together. None that is placed moves."""
+        """Place the nodes in proportion to memory, neighbours together. Those placed stay."""
         counts = Counter(self.placed[name] for name in nodes if name in self.placed)
         new = [name for name in nodes if name not in self.placed]
         # Of equals the last is taken, as the first has the controller.
