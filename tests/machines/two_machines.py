@@ -13,7 +13,11 @@ from pathlib import Path
 from slurmbed.base import parallel
 from slurmbed.base.errors import EngineError
 from slurmbed.base.waiting import NotYet, wait_for
+from slurmbed.engine import discovery, images, swarm
 from slurmbed.engine.client import Engine
+from slurmbed.live import provision
+from slurmbed.model import loading
+from slurmbed.model.plan.make import make_plan
 
 # Where both machines have one folder, as they would a site's NFS.
 NFS = "/mnt"
@@ -106,6 +110,13 @@ def machines():
             machine.ip("link", "set", "eth0", "up")
         parallel.each(Machine.boot, pair)
         yield pair
+
+
+def stock(machine, **options):
+    """Give a machine, which can reach no mirror, the images that a cluster would build."""
+    own, plan = discovery.connect(), make_plan(loading.load(options))
+    names = [*provision.ensure_images(own, plan).values(), images.ensure(own, provision.gateway())]
+    swarm.copy_images(own, machine.engine, names)
 
 
 def form_swarm(manager, worker):

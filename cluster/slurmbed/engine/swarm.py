@@ -142,7 +142,7 @@ def unpack(engine: Engine, container: str, folder: str, archive: bytes) -> None:
 def copy_images(source: Engine, target: Engine, names: Sequence[str]) -> None:
     """Give an engine those of another's images that it lacks."""
     if missing := [name for name in names if not target.image(name)]:
-        progress.say(f"copying {' and '.join(missing)} to {target.url}")
+        progress.say(f"copying {', '.join(missing)} to {target.url}")
         action = f"copy images to {target.url}"
         with target.doing(action):
             follow(action, target.api.load_image(source.save_images(missing), quiet=True))
