@@ -154,8 +154,9 @@ def test_there_is_no_way_out(pair, cluster):
         assert cluster.run(argv, on=host).returncode
 
 
-def test_publish_reaches_both(cluster):
-    published = cluster.publish(files={"/etc/note": "new\n"}, path=SCRIPT % 2)
+def test_publish_reaches_both(cluster, tmp_path):
+    (script := tmp_path / "new.lua").write_bytes(SCRIPT % 2)
+    published = cluster.publish(script, files={"/etc/note": "new\n"})
     assert published.stale == {}
     assert {copy.digest for copy in cluster.which().values()} == {published.digest}
     assert out(cluster, "srun -N6 cat /etc/note") == "new\n" * 6
@@ -304,17 +305,19 @@ def test_the_command_line_and_a_killed_owner_leave_nothing(pair, options, cli):
 
 
 @pytest.mark.slow
-def test_the_others_are_cleared_when_the_first_engine_dies(pair, options, cli):
-    with Cluster(2, name="headless", **options) as own:
-        own.keep()
-        pair[0].cut_power()
-        with pytest.raises(EngineError, match=pair[0].url):
-            own.jobs()
-        assert cli("down", "--name", "headless", **on(pair[1])).returncode == 0
-        assert pair[1].engine.containers(f"{inventory.NAME}=headless") == []
-    pair[0].boot()
-    assert "headless" not in cli("ls", **on(pair[0])).stdout
-    await_nothing_left(pair, "headless")
+def test_an_engine_that_refuses_nothing_and_says_nothing_is_named(pair, cluster):
+    pair[1].signal_engine("STOP")
+    try:
+        assert cluster.publish(files={"oci.conf": "#\n"}).stale == dict.fromkeys(
+            ["n4", "n5", "n6"], "it is not running"
+        )
+        with pytest.raises(EngineError, match=f"{pair[1].url} does not answer"):
+            cluster.logs("n6")
+    finally:
+        pair[1].signal_engine("CONT")
+    assert cluster.publish(files={"oci.conf": None}).stale == {}
+    cluster.reset()
+    out(cluster, "srun -N6 true")
 
 
 def test_an_engine_that_dies_takes_its_nodes_along_and_is_cleared_later(pair, cluster, cli, capsys):
@@ -338,3 +341,17 @@ def test_an_engine_that_dies_takes_its_nodes_along_and_is_cleared_later(pair, cl
     assert containers(second, "wide")
     assert json.loads(cli("ls", "--json", **on(second)).stdout) == []
     await_nothing_left(pair, "wide")
+
+
+@pytest.mark.slow
+def test_the_others_are_cleared_when_the_first_engine_dies(pair, options, cli):
+    with Cluster(2, name="headless", **options) as own:
+        own.keep()
+        pair[0].cut_power()
+        with pytest.raises(EngineError, match=pair[0].url):
+            own.jobs()
+        assert cli("down", "--name", "headless", **on(pair[1])).returncode == 0
+        assert pair[1].engine.containers(f"{inventory.NAME}=headless") == []
+    pair[0].boot()
+    assert "headless" not in cli("ls", **on(pair[0])).stdout
+    await_nothing_left(pair, "headless")

@@ -80,6 +80,10 @@ class Machine:
 
         wait_for(f"the engine of {self.name}", answers, 120)
 
+    def signal_engine(self, name):
+        self._power.stdin.write(f"{name}\n".encode())
+        self._power.stdin.flush()
+
     def cut_power(self):
         """End the engine and all its containers at once."""
         if power := self._power:

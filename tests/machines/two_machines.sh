@@ -1,4 +1,5 @@
 # two_machines.sh FOLDER NAME NFS: be the first process of a machine, until standard input ends.
+# Each line of it names a signal for dockerd.
 set -eu
 echo "$2" >/proc/sys/kernel/hostname
 mount -t tmpfs -o mode=0755 run /run
@@ -11,4 +12,4 @@ mount -t tmpfs hidden "$1/.."
 [ ! -d /etc/docker ] || mount -t tmpfs hidden /etc/docker
 dockerd --config-file /run/door/daemon.json </dev/null >&2 &
 echo started
-while read -r _; do :; done
+while read -r signal; do kill -s "$signal" $!; done

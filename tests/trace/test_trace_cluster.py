@@ -57,8 +57,8 @@ def test_python_and_the_command_line_filter_and_show_one_timeline(slurm_cluster,
 def test_a_read_fetches_only_what_is_new(slurm_cluster, monkeypatch):
     fetched, read_shared = [], Volume.read
 
-    def counting(self, path, offset=0):
-        content = read_shared(self, path, offset)
+    def counting(self, path, *where):
+        content = read_shared(self, path, *where)
         fetched.append(len(content) * (path == Shared.TRACE))
         return content
 
