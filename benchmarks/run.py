@@ -10,6 +10,7 @@ import first_use
 import light
 import live
 import rehearsal
+import several
 import timelines
 from slurmbed.model.build import BUILT_IN
 
@@ -19,6 +20,7 @@ BENCHMARKS = {
     "large": boots.large,
     "light": light.small,
     "thousand": light.thousand,
+    "engines": several.two_engines,
     "cli": boots.command_line,
     "changes": live.changes,
     "commands": live.commands,

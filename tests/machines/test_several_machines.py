@@ -327,8 +327,9 @@ def test_an_engine_that_dies_takes_its_nodes_along_and_is_cleared_later(pair, cl
     for ask in (lambda: cluster.run("true", on="n6"), lambda: cluster.logs("n5"), cluster.reset):
         with pytest.raises(EngineError, match=f"{second.url} does not answer"):
             ask()
-    assert out(cluster, "srun -w n1 cat given") == "text\n"
-    assert {call.host for call in cluster.calls(hook="setup")} == set(cluster.nodes)
+    job, given = out(cluster, "srun -w n1 sh -c 'echo $SLURM_JOB_ID; cat given'").split()
+    assert given == "text"
+    assert [call.host for call in cluster.calls(job=job, hook="setup")] == ["n1"]
     assert f"{second.url} does not answer, so the trace may lack" in capsys.readouterr().err
     assert second.url in cli("ls", **on(first)).stderr
     cluster.node("n6").wait("DOWN")
