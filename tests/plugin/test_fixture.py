@@ -178,9 +178,9 @@ def test_bad_arguments_are_explained_without_a_traceback(project):
             "slurm_cluster: fresh is True or False, not 'yes'",
             "slurm_cluster: *unknown Slurm version '1.0'*",
             "slurm_cluster: its parameter is a dict*",
-            "slurm_cluster: cannot reach Docker*",
-            "slurm_cluster: cannot reach Docker*",
-            "slurm_cluster: this cluster did not boot for earlier tests: cannot reach Docker*",
+            "slurm_cluster: cannot reach the engine*",
+            "slurm_cluster: cannot reach the engine*",
+            "slurm_cluster: this cluster did not boot for earlier tests: cannot reach the engine*",
             "slurm_cluster: the marker takes the nodes, and all else by keyword",
         ]
     )
