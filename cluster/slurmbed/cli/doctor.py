@@ -1,25 +1,37 @@
-"""What a machine lacks for slurmbed. Looking starts and changes nothing."""
+"""What a machine lacks for slurmbed, and what its engine can do.
+
+Looking builds nothing and leaves no container. Of engines it starts only Podman's service.
+"""
 
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from slurmbed.base import parallel
 from slurmbed.base.errors import EngineError
 from slurmbed.engine import discovery, images, private
 from slurmbed.engine.client import Engine
-from slurmbed.live import provision
+from slurmbed.engine.daemon import SEARCH_PATH
+from slurmbed.live import provision, trials
 from slurmbed.model.build import BUILT_IN
+from slurmbed.model.plan import fit
 from slurmbed.model.plan.make import make_plan
+from slurmbed.model.plan.traits import PODMAN
 from slurmbed.model.spec.model import Spec
 from slurmbed_images.layers import tags
 
-OK, NOTE, MISSING = "ok", "note", "missing"
+OK, NOTE, MISSING, CAN, CANNOT, UNTRIED = "ok", "note", "missing", "can", "cannot", "untried"
 
-_OLDEST_DOCKER = (20, 10)
 _ROOM_FOR_A_BUILD = 3 << 30
 _OPTIONAL = {
     "mmdebstrap": "without it, the first build pulls Debian's image from a registry",
     "ssh": "only `slurmbed ssh-config` needs it (Debian's package is openssh-client)",
+}
+_TRIALS = {
+    "light": "run light nodes",
+    "firewall": "cut the network and drop packets",
+    "delay": "delay packets",
+    "fuse": "hang files",
 }
 
 
@@ -30,14 +42,14 @@ class Finding:
 
 
 def examine() -> list[Finding]:
+    findings: list[Finding] = []
     try:
         engine = discovery.find()
-        findings = list(_engine(engine) if engine else _no_engine())
+        findings += _engine(engine) if engine else _no_engine()
     except EngineError as error:
-        reason = str(error).partition(" `slurmbed doctor`")[0]
-        findings = [Finding(MISSING, f"{reason} Start it, or change or unset DOCKER_HOST.")]
+        findings.append(Finding(MISSING, str(error).partition(" `slurmbed doctor`")[0]))
     for program, use in _OPTIONAL.items():
-        if shutil.which(program, path=private.SEARCH_PATH):
+        if shutil.which(program, path=SEARCH_PATH):
             findings.append(Finding(OK, f"{program} is installed"))
         else:
             findings.append(Finding(NOTE, f"{program} is not installed: {use}"))
@@ -46,28 +58,50 @@ def examine() -> list[Finding]:
 
 def _no_engine() -> Iterator[Finding]:
     if problem := private.obstacle():
-        yield Finding(MISSING, f"no Docker engine answers, and {problem}")
+        yield Finding(MISSING, f"no engine answers, and {problem}")
     else:
-        yield Finding(OK, "no Docker engine answers; a private one will start on first use")
+        yield Finding(OK, "no engine answers; a private Docker engine will start on first use")
 
 
 def _engine(engine: Engine) -> Iterator[Finding]:
-    version, info = engine.version(), engine.info()
-    numbers = tuple(int(part) for part in version.split(".")[:2] if part.isdigit())
-    if numbers < _OLDEST_DOCKER:
-        yield Finding(MISSING, f"Docker {version} is too old: install 20.10 or later")
-    elif info["OSType"] != "linux":
-        yield Finding(MISSING, f"the engine runs {info['OSType']} containers: switch it to Linux")
-    else:
-        yield Finding(OK, f"Docker {version} answers at {engine.url}")
+    traits = engine.traits
+    if problem := trials.obstacle(engine):
+        yield Finding(MISSING, problem)
+        return
+    yield Finding(OK, f"{traits} answers at {engine.url}{'' if traits.rootless else ', as root'}")
     own = private.PrivateEngine()
     if engine.url == own.url and (free := shutil.disk_usage(own.folder).free) < _ROOM_FOR_A_BUILD:
         advice = "free some, or set SLURMBED_ENGINE_DIR to a folder on a larger disk"
         yield Finding(NOTE, f"{own.folder} has {free >> 20} MB free: {advice}")
+    if traits.storage == "vfs":
+        advice = "every host is a copy of the whole image, which is slow. Switch it to overlay"
+        yield Finding(NOTE, f"its storage driver is vfs: {advice}")
+    built = []
     for slurm in BUILT_IN:
         plan = make_plan(Spec(slurm=slurm))
-        if images.exists(engine, tags(provision.chain(plan, slurm))[-1]):
+        if images.exists(engine, image := tags(provision.chain(plan, slurm))[-1]):
+            built.append(image)
             yield Finding(OK, f"the image for Slurm {slurm} is built")
         else:
             advice = f"it builds on first use, or with `slurmbed build --slurm {slurm}`"
             yield Finding(NOTE, f"the image for Slurm {slurm} is not built: {advice}")
+    yield from _abilities(engine, built[-1] if built else None)
+
+
+def _abilities(engine: Engine, image: str | None) -> Iterator[Finding]:
+    yield _ability("enforce limits with the feature cgroups", fit.without_cgroups(engine.info()))
+    mounting = "mount your folders, and take commands from wrappers"
+    if not trials.remote(engine) and engine.traits.maps_users and engine.traits.kind != PODMAN:
+        yield Finding(CAN, f"{mounting}, once an ACL lets user1 in: a boot gives the command")
+    else:
+        yield _ability(mounting, trials.remote(engine))
+    yield Finding(CAN, 'give a host source="dns"')
+    if image is None:
+        yield Finding(UNTRIED, f"{', '.join(_TRIALS.values())}: a trial needs `slurmbed build`")
+        return
+    failures = parallel.each(lambda trial: trials.failure(engine, image, trial), _TRIALS)
+    yield from map(_ability, _TRIALS.values(), failures)
+
+
+def _ability(text: str, problem: str | None) -> Finding:
+    return Finding(CANNOT, f"{text}: {problem}") if problem else Finding(CAN, text)

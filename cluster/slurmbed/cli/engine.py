@@ -9,7 +9,8 @@ import typer
 from slurmbed.base import progress
 from slurmbed.base.errors import EngineError, SpecError
 from slurmbed.cli import options
-from slurmbed.engine import discovery, images
+from slurmbed.engine import contexts, discovery, images
+from slurmbed.engine.podman_service import PodmanService
 from slurmbed.engine.private import PrivateEngine
 from slurmbed.live import provision
 from slurmbed.model import loading
@@ -19,30 +20,39 @@ from slurmbed.model.spec.model import Spec
 from slurmbed_images.layers import tags
 
 engine_command = typer.Typer(
-    help="Look after the Docker engine and its images.", no_args_is_help=True, rich_markup_mode=None
+    help="Look after the engine and its images.", no_args_is_help=True, rich_markup_mode=None
 )
 
 
 @engine_command.command()
 def status() -> None:
     """Say which engine answers. Exits with 1 if none does."""
-    if (engine := discovery.find()) is None:
-        raise EngineError("no Docker engine answers")
+    if (engine := discovery.answering()) is None:
+        raise EngineError("no engine answers")
     private = PrivateEngine()
     own = f" (private, in {private.folder})" if engine.url == private.url else ""
-    print(f"Docker {engine.version()} at {engine.url}{own}")
+    print(f"{engine.traits} at {engine.url}{own}")
 
 
 @engine_command.command()
 def stop() -> None:
-    """Stop the private engine and its clusters. Its images stay."""
-    progress.say("stopped it" if PrivateEngine().stop() else "no private engine is running")
+    """Stop the private engine and its clusters, or the service started for Podman. Images stay."""
+    if PrivateEngine().stop():
+        progress.say("stopped it")
+    elif PodmanService().stop():
+        progress.say("stopped Podman's service; clusters run on until `slurmbed down`")
+    else:
+        progress.say("no engine that slurmbed started is running")
 
 
 @engine_command.command()
 def env() -> None:
     """Print the line that points docker and Compose at the engine, starting it if need be."""
-    print(f"export DOCKER_HOST={shlex.quote(discovery.connect().url)}")
+    variables = {"DOCKER_HOST": (url := discovery.connect().url)}
+    if context := contexts.at(url):
+        variables["DOCKER_CERT_PATH"] = str(context.certificates)
+        variables["DOCKER_TLS_VERIFY" if context.verifies else "DOCKER_TLS"] = "1"
+    print("export", *(f"{name}={shlex.quote(value)}" for name, value in variables.items()))
 
 
 @engine_command.command()

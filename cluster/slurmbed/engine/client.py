@@ -45,7 +45,9 @@ class SubnetTaken(Refused):
 class Unanswered(EngineError):
     """The engine cannot be reached."""
 
-    def __init__(self, problem: str, advice: str = "`slurmbed doctor` says what is missing.") -> None:
+    def __init__(
+        self, problem: str, advice: str = "`slurmbed doctor` says what is missing."
+    ) -> None:
         super().__init__(f"{problem} {advice}")
         self.problem = problem
 
@@ -91,7 +93,7 @@ class Engine:
 
     @cached_property
     def traits(self) -> Traits:
-        return Traits.of(self.kind, self.info())
+        return Traits.of(self.info())
 
     @property
     def has_local_address(self) -> bool:
@@ -120,6 +122,12 @@ class Engine:
     def architecture(self) -> str:
         with self.doing("ask about the engine"):
             return str(self.api.version()["Arch"])
+
+    def podman_ids(self) -> int:
+        """Return how many user and group ids a rootless Podman has for its containers."""
+        with self.doing("ask about the engine"):
+            maps = self._ask_podman("GET", "info").json()["host"]["idMappings"]
+        return min(sum(each["size"] for each in maps[key] or ()) for key in ("uidmap", "gidmap"))
 
     def image(self, name: str) -> dict[str, Any] | None:
         """Return what the engine says of an image, if it has it."""
@@ -318,6 +326,8 @@ def _config(container: Container) -> dict[str, Any]:
                 for name, target in container.volumes.items()
             ],
             "Binds": container.binds,
+            # The engine's default may be one that cannot be read back.
+            "LogConfig": {"Type": "json-file"},
             "Tmpfs": dict(container.tmpfs),
             "CapAdd": container.capabilities,
             "SecurityOpt": container.unconfined,

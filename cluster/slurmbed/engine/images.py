@@ -46,7 +46,9 @@ def obtain(engine: Engine, name: str) -> tuple[str, list[str]]:
         registry.pull(engine, name, f"find the image {name} on the engine, or pull it")
     with engine.doing("look at an image"):
         image = engine.api.inspect_image(name)
-    if (kind := f"{image['Os']}/{image['Architecture']}") != (runs := f"linux/{engine.architecture()}"):
+    if (kind := f"{image['Os']}/{image['Architecture']}") != (
+        runs := f"linux/{engine.architecture()}"
+    ):
         raise EngineError(f"the image {name} is for {kind}, but the engine runs {runs}")
     return image["Id"], (image.get("Config") or {}).get("Env") or []
 

@@ -67,7 +67,9 @@ def obtain(engine: Engine, suite: str, mirror: str) -> str:
 
 def trusting(root: str) -> Layer:
     """Return a layer whose apt trusts what this machine does. Debian's image trusts nobody."""
-    return layers.trust(root, Path(ssl.get_default_verify_paths().cafile or certifi.where()).read_bytes())
+    return layers.trust(
+        root, Path(ssl.get_default_verify_paths().cafile or certifi.where()).read_bytes()
+    )
 
 
 def _last_line(error: EngineError) -> str:

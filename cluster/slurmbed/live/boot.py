@@ -24,11 +24,13 @@ def boot(plan: Plan, name: str, engine_url: str | None, *, keep_failed: bool) ->
     engine = discovery.connect(engine_url)
     if name in (entry.name for entry in inventory.reap(engine)):
         raise name_taken(name)
+    provision.check_engine(engine, plan)
     provision.check_room(engine, plan)
     plan = provision.settle(engine, plan)
     provision.check_fit(engine, plan)
     images = provision.ensure_images(engine, plan)
     provision.check_room(engine, plan, images[plan.sources[0]])
+    provision.check_by_trial(engine, plan, images[plan.sources[0]])
 
     labels = inventory.new_labels(name)
     cluster_id = labels[inventory.ID]

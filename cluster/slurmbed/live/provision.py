@@ -10,6 +10,7 @@ from ipaddress import IPv4Network
 from slurmbed.base.errors import EngineError, SpecError
 from slurmbed.engine import images, inventory
 from slurmbed.engine.client import Engine, SubnetTaken
+from slurmbed.live import trials
 from slurmbed.model.build import BUILT_IN, DEFAULT, Build, is_image
 from slurmbed.model.plan import fit, room
 from slurmbed.model.plan.container import Container, Ground, volumes
@@ -57,6 +58,20 @@ def chain(plan: Plan, source: str) -> list[Layer]:
 def ensure_images(engine: Engine, plan: Plan) -> dict[str, str]:
     """Return the image for each source in a settled plan, building those that are missing."""
     return {source: images.ensure(engine, chain(plan, source)) for source in plan.sources}
+
+
+def check_engine(engine: Engine, plan: Plan) -> None:
+    """Refuse what an engine cannot do, as far as that shows before any image is built."""
+    if problem := trials.obstacle(engine):
+        raise EngineError(problem)
+    if (plan.spec.mounts or plan.spec.workdir) and (problem := trials.remote(engine)):
+        raise SpecError(f"mounts and workdir cannot work here: {problem}. Use image.copy")
+
+
+def check_by_trial(engine: Engine, plan: Plan, image: str) -> None:
+    """Refuse what only a container can show. Most plans on most engines need none."""
+    trials.check_users(engine, plan, image)
+    trials.check_mounts(engine, plan, image)
 
 
 def check_fit(engine: Engine, plan: Plan) -> None:

@@ -26,7 +26,7 @@ def write(deployment: Deployment, user: str | None) -> Path:
     """Make the folder, which is removed with the cluster, and return it."""
     spec, url = deployment.plan.spec, deployment.containers.url
     if not url.startswith("unix://"):
-        raise SpecError(f"wrappers need a Docker engine on this machine, not the one at {url}")
+        raise SpecError(f"wrappers need an engine on this machine, not the one at {url}")
     known = ["root", *accounts.uids(spec)]
     if user is None:
         user = owner if (owner := _workdir_owner(deployment)) in known else USER

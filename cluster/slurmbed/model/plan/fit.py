@@ -53,24 +53,30 @@ def check_plugins(plan: Plan, build: Build) -> None:
             )
 
 
+def without_cgroups(info: Mapping[str, Any]) -> str | None:
+    """Say why an engine cannot give any node cgroups. `info` is what it says of itself."""
+    if Traits.of(info).maps_users:
+        return (
+            "the root of this engine's containers is not the machine's, who alone may set limits. "
+            "Use an engine that is neither rootless nor has userns-remap"
+        )
+    if not (info.get("MemoryLimit") and info.get("CPUSet")):
+        return (
+            "the engine's kernel lacks the memory or the cpuset controller. "
+            "Boot it with cgroup_enable=memory cgroup_enable=cpuset"
+        )
+    return None
+
+
 def check_cgroups(plan: Plan, info: Mapping[str, Any], build: Build) -> None:
-    """`info` is what the engine says of itself."""
     problem = None
     version = f"v{info.get('CgroupVersion', 1)}"
     controller = plan.hosts[plan.spec.controller]
     asked = cgroup_conf.value(
         controller.files[f"{CONF_DIR}/{cgroup_conf.NAME}"].content, "CgroupPlugin"
     )
-    if Traits.of("", info).maps_users:
-        problem = (
-            "the root of this engine's containers is not the machine's, who alone may set limits. "
-            "Use an engine that is neither rootless nor has userns-remap"
-        )
-    elif not (info.get("MemoryLimit") and info.get("CPUSet")):
-        problem = (
-            "the engine's kernel lacks the memory or the cpuset controller. "
-            "Boot it with cgroup_enable=memory cgroup_enable=cpuset"
-        )
+    if lack := without_cgroups(info):
+        problem = lack
     elif asked not in ("", "autodetect", f"cgroup/{version}"):
         problem = (
             f"cgroup.conf sets CgroupPlugin={asked}, but the engine has cgroup {version}. "

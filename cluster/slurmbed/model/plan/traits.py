@@ -24,11 +24,11 @@ class Traits:
     machine: str = ""
 
     @classmethod
-    def of(cls, kind: str, info: Mapping[str, Any]) -> Self:
+    def of(cls, info: Mapping[str, Any]) -> Self:
         """`info` is what the engine says of itself."""
         security = {each.split(",")[0] for each in info.get("SecurityOptions") or ()}
         return cls(
-            kind,
+            PODMAN if "BuildahVersion" in info else DOCKER,
             info.get("ServerVersion", ""),
             info.get("OSType", "linux"),
             rootless="name=rootless" in security or bool(info.get("Rootless")),
