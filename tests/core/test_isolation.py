@@ -57,8 +57,9 @@ def test_containers_are_unprivileged_and_publish_no_port(pair):
         container = f"slurmbed.{pair[0].name}.{host}"
         config = discovery.connect().api.inspect_container(container)["HostConfig"]
         assert not (config["Privileged"] or config["PortBindings"] or config["SecurityOpt"])
-        added = [name.removeprefix("CAP_") for name in config["CapAdd"]]
-        assert added == ["NET_ADMIN", "SYS_PTRACE", "SYS_NICE"]
+        # Docker's default set, and NET_ADMIN, SYS_PTRACE and SYS_NICE. Podman's default differs.
+        bounds = pair[0].run("grep CapBnd /proc/1/status", on=host).stdout.split()[1]
+        assert int(bounds, 16) == 0xA80425FB | 1 << 12 | 1 << 19 | 1 << 23
 
 
 def test_keys_are_made_for_each_cluster(pair):

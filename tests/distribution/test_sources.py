@@ -1,7 +1,6 @@
 """Each way in which a host comes by its files."""
 
 import random
-import re
 
 import pytest
 from lua_versions import digests, ran, script, sha, write
@@ -99,8 +98,7 @@ def test_a_submit_host_that_cannot_fetch_is_named(slurm_cluster, tmp_path):
         stale = slurm_cluster.publish(write(tmp_path, script(2))).stale
     assert list(stale) == ["by-env", "by-dns"]
     assert stale["by-env"] == "it cannot reach the controller"
-    # Docker's resolver may give up at once, or keep the question open.
-    assert re.search("DNS SRV lookup failed|cannot reach its name server", stale["by-dns"])
+    assert "resolve_ctls_from_dns_srv" in stale["by-dns"]
     assert set(digests(slurm_cluster).values()) == {NEW}
 
 

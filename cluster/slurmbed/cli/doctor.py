@@ -32,6 +32,7 @@ _TRIALS = {
     "firewall": "cut the network and drop packets",
     "delay": "delay packets",
     "fuse": "hang files",
+    "pause": "pause a host",
 }
 
 
@@ -89,6 +90,7 @@ def _engine(engine: Engine) -> Iterator[Finding]:
 
 
 def _abilities(engine: Engine, image: str | None) -> Iterator[Finding]:
+    yield _ability("build images", engine.traits.build_obstacle())
     yield _ability("enforce limits with the feature cgroups", fit.without_cgroups(engine.info()))
     mounting = "mount your folders, and take commands from wrappers"
     if not trials.remote(engine) and engine.traits.maps_users and engine.traits.kind != PODMAN:

@@ -15,7 +15,10 @@ from slurmbed.engine.client import Engine, failure
 _Event = dict[str, Any]
 
 _TROUBLE = re.compile(r"^E: |\berror\b", re.IGNORECASE)
-_BUILDERS_OWN = re.compile(r"Step \d+/\d+ : | ---> |Removing intermediate container ")
+_BUILDERS_OWN = re.compile(
+    r"Step \d+/\d+ : | ---> |Removing intermediate container "
+    r"|(\[\d+/\d+\] )?(STEP \d+/\d+: |COMMIT )|--> "
+)
 _STALE_HINT = (
     "The mirror's package lists are past their date. If it is a snapshot or an offline copy, "
     "set SLURMBED_STALE_MIRROR=1; signatures are still checked."
@@ -27,9 +30,9 @@ def dropping_leftovers(engine: Engine, events: Iterable[_Event]) -> Iterator[_Ev
     last, copied = None, False
     for event in events:
         text = event.get("stream", "")
-        if step := re.match(r"Step \d+/\d+ : (\w+)", text):
+        if step := re.match(r"(?:Step|(?:\[\d+/\d+\] )?STEP) \d+/\d+ ?: (\w+)", text):
             copied = step[1] != "FROM"
-        elif made := re.fullmatch(r" ---> ([0-9a-f]{12})\n", text):
+        elif made := re.fullmatch(r"(?: -)?--> ([0-9a-f]{11,12})\n", text):
             last = made[1] if copied else None
         if "error" in event and last:
             with contextlib.suppress(APIError):

@@ -67,9 +67,9 @@ def at(url: str) -> Context | None:
 
 
 def tls_for(url: str) -> TLSConfig | None:
-    if url == os.environ.get("DOCKER_HOST") and url.startswith(("tcp://", "https://")):
-        if tls := kwargs_from_env().get("tls"):
-            return tls
+    named = url == os.environ.get("DOCKER_HOST") and url.startswith(("tcp://", "https://"))
+    if named and (tls := kwargs_from_env().get("tls")):
+        return tls
     return context.tls() if (context := at(url)) else None
 
 

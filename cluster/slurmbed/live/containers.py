@@ -109,6 +109,9 @@ class Containers:
     def engine_version(self) -> str:
         return self._engine.version()
 
+    def engine_kind(self) -> str:
+        return self._engine.kind
+
     def learn(self, source: str, build: Build | None = None) -> None:
         """Make a further source known to this process's plan, by a look at it if need be."""
         if source not in self.plan.found and (build or is_image(source)):

@@ -4,10 +4,14 @@ import contextlib
 import errno
 import os
 from collections.abc import Collection, Sequence
+from pathlib import PurePosixPath
 
+from slurmbed.base.errors import SlurmbedError
 from slurmbed.base.text import encode
 from slurmbed.engine.ssh import Disconnected
 from slurmbed.live.deployment import Deployment
+from slurmbed.model.plan import project
+from slurmbed.model.plan.traits import PODMAN
 from slurmbed_images.protocol import Script
 
 MISSING = "there is no such file"
@@ -28,8 +32,20 @@ def read(
             names = encode("\0".join(paths))
             done = deployment.shell.run(on, [Script.READ_FILES], input=names, timeout=None)
             return dict(zip(paths, _split(done.stdout), strict=False))
-    found = deployment.containers.get_files(host or "controller", paths[0])
+    found = deployment.containers.get_files(_source(deployment, host, paths[0], hanging), paths[0])
     return {paths[0]: found.get(os.path.basename(paths[0]), MISSING)}
+
+
+def _source(deployment: Deployment, host: str | None, path: str, hanging: Collection[str]) -> str:
+    """Return the host to ask the engine about. Podman sees files as that host's programs do."""
+    plan = deployment.plan
+    host = plan.resolve(host or "controller")
+    common = any(map(PurePosixPath(path).is_relative_to, project.common_folders(plan.spec)))
+    if host not in hanging or not common or deployment.containers.engine_kind() != PODMAN:
+        return host
+    if other := next((each for each in deployment.containers.ids if each not in hanging), None):
+        return other
+    raise SlurmbedError(f"cannot read {path}: the shared folders hang on every host")
 
 
 def _split(printed: bytes) -> list[bytes | str]:

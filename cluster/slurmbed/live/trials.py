@@ -45,12 +45,15 @@ def remote(engine: Engine) -> str | None:
 
 
 def failure(engine: Engine, image: str, trial: str) -> str | None:
-    """Try `firewall`, `delay`, `fuse` or `light`, and return why it failed."""
+    """Try `firewall`, `delay`, `fuse`, `light` or `pause`, and return why it failed."""
     container = Container(image, capabilities=CAPABILITIES)
     if trial == "fuse":
         container = Container(image, capabilities=("SYS_ADMIN",), devices=("/dev/fuse",))
     try:
-        _run(engine, container, trial)
+        if trial == "pause":
+            _pause(engine, replace(container, command=("sleep", "60")))
+        else:
+            _run(engine, container, trial)
     except (CommandError, Refused) as error:
         said = error.stdout if isinstance(error, CommandError) else str(error).partition(": ")[2]
         return next((line.strip() for line in said.splitlines() if line.strip()), str(error))
@@ -105,6 +108,16 @@ def _closed(engine: Engine, plan: Plan, mount: Mount, outside: int | None, may: 
         f"{engine.traits} makes that account the uid {outside} of this machine. Let it in with "
         f"`setfacl -Rm {rules} {shlex.quote(mount.source)}`. Rootless Podman needs no such step"
     )
+
+
+def _pause(engine: Engine, container: Container) -> None:
+    name = f"slurmbed-trial.{secrets.token_hex(6)}"
+    try:
+        engine.create_container(name, container)
+        for action in ("start", "pause", "unpause", "kill"):
+            engine.control(action, name)
+    finally:
+        engine.remove_container(name)
 
 
 def _ranges(engine: Engine, container: Container) -> list[Sequence[int]]:

@@ -4,7 +4,7 @@ from slurmbed.actions.faults import ledger
 from slurmbed.actions.faults.model import Hang
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan import project
-from slurmbed_images.protocol import HOMES, Script
+from slurmbed_images.protocol import Script
 
 # To enter a host's mounts and change them. No host has SYS_ADMIN for this.
 _CAPABILITIES = ("SYS_ADMIN", "SYS_PTRACE")
@@ -12,8 +12,7 @@ _FUSE = "/dev/fuse"
 
 
 def hang(deployment: Deployment, host: str) -> None:
-    spec = deployment.plan.spec
-    paths = [HOMES, *spec.shared, *(mount.target for mount in project.mounts(spec))]
+    paths = project.common_folders(deployment.plan.spec)
     deployment.shell.act(host, Script.HANG_FILES, "hold", *paths)
     argv = [Script.HANG_FILES, "mount", *paths]
     deployment.containers.run_beside(host, argv, _CAPABILITIES, devices=(_FUSE,))

@@ -91,8 +91,8 @@ def inject(deployment: Deployment, entry: Entry) -> Fault:
         try:
             effects.apply(deployment, entry, before)
         except (CommandError, Refused):
-            # These two need what an engine's kernel may lack.
-            if isinstance(entry, Delay | Hang):
+            # These need what an engine or its kernel may lack.
+            if isinstance(entry, Delay | Hang | Pause):
                 undo(deployment, lambda each: each.id == entry.id)
             raise
     return Fault(deployment, entry)

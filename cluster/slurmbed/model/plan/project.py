@@ -27,6 +27,11 @@ def mounts(spec: Spec) -> list[Mount]:
     return list(dict.fromkeys([*spec.mounts, *filter(None, [spec.workdir])]))
 
 
+def common_folders(spec: Spec) -> list[str]:
+    """Return the paths at which users find the same files on every host."""
+    return [HOMES, *spec.shared, *(mount.target for mount in mounts(spec))]
+
+
 def add(draft: Draft) -> None:
     """See that the user's packages can be installed, and mount the folders on every host."""
     if draft.spec.image.apt:

@@ -46,6 +46,14 @@ class Traits:
         """Whether a uid in a container is another on the engine's machine."""
         return self.rootless or self.remapped
 
+    def build_obstacle(self) -> str | None:
+        if not self.remapped:
+            return None
+        return (
+            "with userns-remap, Docker keeps a build from the machine's network. Carry the images "
+            "over from another engine, with `slurmbed engine save` and `load`"
+        )
+
     def obstacle(self) -> str | None:
         """Say why no cluster at all can run on it."""
         number, oldest = re.match(r"v?(\d+)\.(\d+)", self.version), _OLDEST[self.kind]
