@@ -12,7 +12,7 @@ from slurmbed.base.errors import EngineError
 from slurmbed.engine import discovery, images, private
 from slurmbed.engine.client import Engine
 from slurmbed.engine.daemon import SEARCH_PATH
-from slurmbed.live import provision, trials
+from slurmbed.live import firewall, provision, trials
 from slurmbed.model.build import BUILT_IN
 from slurmbed.model.plan import fit
 from slurmbed.model.plan.make import make_plan
@@ -77,6 +77,9 @@ def _engine(engine: Engine) -> Iterator[Finding]:
     if traits.storage == "vfs":
         advice = "every host is a copy of the whole image, which is slow. Switch it to overlay"
         yield Finding(NOTE, f"its storage driver is vfs: {advice}")
+    if firewall.may_drop(engine):
+        advice = f"if a boot is refused for that, run {firewall.remedy(provision.address_pool())}"
+        yield Finding(NOTE, f"this machine's firewall drops forwarded packets by default: {advice}")
     built = []
     for slurm in BUILT_IN:
         plan = make_plan(Spec(slurm=slurm))

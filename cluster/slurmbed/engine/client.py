@@ -16,6 +16,7 @@ from urllib3.exceptions import HTTPError
 from slurmbed.base.errors import CommandError, EngineError
 from slurmbed.engine import contexts, tunnel
 from slurmbed.engine.exec_socket import ExecSocket
+from slurmbed.engine.private import RUN
 from slurmbed.model.plan.container import NETWORK_OPTIONS, Container
 from slurmbed.model.plan.traits import DOCKER, PODMAN, Traits
 from slurmbed_images.files import File, pack
@@ -82,6 +83,9 @@ class Engine:
         reply = client.get(f"{client.base_url}/_ping", timeout=60)
         client._version = reply.headers.get("Api-Version", _OLDEST_API)
         client.podman_version = reply.headers.get("Libpod-Api-Version")
+        if client.podman_version:
+            # It closes an idle connection after some seconds, even as a request is on its way.
+            client.headers["Connection"] = "close"
         # The library would fetch every login of the user's for each build. Ours pull nothing.
         client._set_auth_headers = lambda headers: None
         return client
@@ -122,6 +126,11 @@ class Engine:
     def architecture(self) -> str:
         with self.doing("ask about the engine"):
             return str(self.api.version()["Arch"])
+
+    def manages_firewall(self) -> bool:
+        """Say whether the engine lets its networks' packets through this machine's firewall."""
+        own = self.url.startswith(f"unix://{RUN}/")
+        return self.traits.rootless or not (own or self.kind == PODMAN)
 
     def podman_ids(self) -> int:
         """Return how many user and group ids a rootless Podman has for its containers."""

@@ -108,7 +108,9 @@ def load(engine: Engine, path: Path) -> list[str]:
     action = f"load images from {path}"
     with path.open("rb") as file, engine.doing(action):
         follow(action, events := list(engine.api.load_image(file, quiet=True)))
-    return re.findall(r"Loaded image: (\S+)", "".join(each.get("stream", "") for each in events))
+    said = "".join(each.get("stream", "") for each in events)
+    # Podman names them all on one line.
+    return [name for each in re.findall(r"Loaded image: (\S+)", said) for name in each.split(",")]
 
 
 def prune(engine: Engine, keep: Iterable[str]) -> list[str]:
@@ -184,6 +186,7 @@ def _build(engine: Engine, layer: Layer, name: str, images: dict[str, str]) -> N
             buildargs={**proxies, **layer.args, **images, **env},
             # A private engine has no bridge to the outside.
             network_mode="host",
+            rm=True,
             forcerm=True,
             decode=True,
             use_config_proxy=False,

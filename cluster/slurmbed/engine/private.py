@@ -14,6 +14,8 @@ from slurmbed.base.local_state import state_dir
 from slurmbed.engine import spare_bridge
 from slurmbed.engine.daemon import SEARCH_PATH, Daemon
 
+RUN = Path("/run/slurmbed")
+
 
 class PrivateEngine(Daemon):
     """One dockerd per folder, which keeps its images when stopped.
@@ -25,7 +27,7 @@ class PrivateEngine(Daemon):
         chosen = folder or os.environ.get("SLURMBED_ENGINE_DIR") or state_dir() / "engine"
         self._key = hashlib.sha256(os.fsencode(Path(chosen).absolute())).hexdigest()[:8]
         # A socket's path has at most 107 bytes, and containerd puts its own under this folder.
-        run = Path("/run/slurmbed", self._key)
+        run = RUN / self._key
         super().__init__("dockerd", Path(chosen).absolute(), run, "docker.sock")
         self._bridge = f"slurmb-{self._key}"
 

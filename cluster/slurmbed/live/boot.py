@@ -6,7 +6,7 @@ import re
 from slurmbed.base import parallel, progress
 from slurmbed.base.errors import BootError, SlurmbedError, SpecError
 from slurmbed.engine import discovery, inventory, watchdog
-from slurmbed.live import operator, provision, readiness
+from slurmbed.live import firewall, operator, provision, readiness
 from slurmbed.live.containers import Containers, name_taken
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan.container import prefix_length
@@ -39,6 +39,7 @@ def boot(plan: Plan, name: str, engine_url: str | None, *, keep_failed: bool) ->
         progress.phase(f"creating the network of {name!r}")
         provision.create_volumes(engine, plan.spec, labels)
         ground = provision.create_network(engine, labels, prefix_length(plan))
+        firewall.check(engine, ground, images[plan.sources[0]], labels, provision.address_pool())
         containers = Containers(engine, cluster_id, name, plan, ground)
         containers.labels = labels
         progress.phase(f"starting {len(plan.hosts)} hosts")

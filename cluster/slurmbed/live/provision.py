@@ -98,6 +98,10 @@ def _mirror() -> str:
     return os.environ.get("SLURMBED_MIRROR", "")
 
 
+def address_pool() -> str:
+    return os.environ.get("SLURMBED_ADDRESS_POOL") or _POOL
+
+
 def ground_of(cluster_id: str, subnet: str) -> Ground:
     return Ground(f"slurmbed.{cluster_id}", subnet, f"slurmbed.{cluster_id}.")
 
@@ -109,7 +113,7 @@ def create_volumes(engine: Engine, spec: Spec, labels: Mapping[str, str]) -> Non
 
 def create_network(engine: Engine, labels: Mapping[str, str], length: int = 23) -> Ground:
     """Create a cluster's network on a free subnet, whose prefix has this length."""
-    pool = os.environ.get("SLURMBED_ADDRESS_POOL") or _POOL
+    pool = address_pool()
     try:
         parts = list(IPv4Network(pool).subnets(new_prefix=length))
     except ValueError:

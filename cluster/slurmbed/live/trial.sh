@@ -32,6 +32,10 @@ fuse)
     exec 3<>/dev/fuse
     mount -i -t fuse -o fd=3,rootmode=40000,user_id=0,group_id=0 trial /tmp
     ;;
+call)
+    # A refusal is an answer. A packet that is dropped gets none.
+    timeout 10 "$BASH" -c ": <>/dev/tcp/$1/1" 2>/dev/null || (($? == 124)) || echo answered
+    ;;
 light)
     ulimit -x 1000
     "$lib/bin/ip" route add local 198.18.0.0/26 dev lo

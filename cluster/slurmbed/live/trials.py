@@ -53,7 +53,7 @@ def failure(engine: Engine, image: str, trial: str) -> str | None:
         if trial == "pause":
             _pause(engine, replace(container, command=("sleep", "60")))
         else:
-            _run(engine, container, trial)
+            run(engine, container, trial)
     except (CommandError, Refused) as error:
         said = error.stdout if isinstance(error, CommandError) else str(error).partition(": ")[2]
         return next((line.strip() for line in said.splitlines() if line.strip()), str(error))
@@ -86,7 +86,7 @@ def check_mounts(engine: Engine, plan: Plan, image: str) -> None:
         return
     container = Container(image, binds=plan.hosts[plan.spec.controller].binds, you_are=uid)
     before = [int(os.stat(each.source).st_mtime) for each in mounts]
-    lines = _run(engine, container, "mounts", str(uid), *(each.target for each in mounts))
+    lines = run(engine, container, "mounts", str(uid), *(each.target for each in mounts))
     for mount, earliest, line in zip(mounts, before, lines, strict=True):
         changed, allowed = line.split()
         if elsewhere and not earliest <= int(changed) <= os.stat(mount.source).st_mtime:
@@ -122,14 +122,14 @@ def _pause(engine: Engine, container: Container) -> None:
 
 def _ranges(engine: Engine, container: Container) -> list[Sequence[int]]:
     """Return each range of uids: its start in the container, its start outside, and its size."""
-    return [[*map(int, line.split())] for line in _run(engine, container, "ids")]
+    return [[*map(int, line.split())] for line in run(engine, container, "ids")]
 
 
 def _outside(ranges: list[Sequence[int]], uid: int) -> int | None:
     return next((out + uid - own for own, out, size in ranges if 0 <= uid - own < size), None)
 
 
-def _run(engine: Engine, container: Container, *arguments: str) -> list[str]:
+def run(engine: Engine, container: Container, *arguments: str) -> list[str]:
     script = Path(__file__).with_name("trial.sh").read_text()
     command = (f"{LIB}/bin/bash", "-c", script, "trial", *arguments)
     name = f"slurmbed-trial.{secrets.token_hex(6)}"
