@@ -16,6 +16,7 @@ from urllib3.exceptions import HTTPError
 from slurmbed.base.errors import CommandError, EngineError
 from slurmbed.engine import contexts, tunnel
 from slurmbed.engine.exec_socket import ExecSocket
+from slurmbed.engine.private import RUN
 from slurmbed.model.plan.container import NETWORK_OPTIONS, Container
 from slurmbed.model.plan.traits import DOCKER, PODMAN, Traits
 from slurmbed_images.files import File, pack
@@ -82,6 +83,9 @@ class Engine:
         reply = client.get(f"{client.base_url}/_ping", timeout=60)
         client._version = reply.headers.get("Api-Version", _OLDEST_API)
         client.podman_version = reply.headers.get("Libpod-Api-Version")
+        if client.podman_version:
+            # It closes an idle connection after some seconds, even as a request is on its way.
+            client.headers["Connection"] = "close"
         # The library would fetch every login of the user's for each build. Ours pull nothing.
         client._set_auth_headers = lambda headers: None
         return client
@@ -93,7 +97,7 @@ class Engine:
 
     @cached_property
     def traits(self) -> Traits:
-        return Traits.of(self.kind, self.info())
+        return Traits.of(self.info())
 
     @property
     def has_local_address(self) -> bool:
@@ -122,6 +126,17 @@ class Engine:
     def architecture(self) -> str:
         with self.doing("ask about the engine"):
             return str(self.api.version()["Arch"])
+
+    def manages_firewall(self) -> bool:
+        """Say whether the engine lets its networks' packets through this machine's firewall."""
+        own = self.url.startswith(f"unix://{RUN}/")
+        return self.traits.rootless or not (own or self.kind == PODMAN)
+
+    def podman_ids(self) -> int:
+        """Return how many user and group ids a rootless Podman has for its containers."""
+        with self.doing("ask about the engine"):
+            maps = self._ask_podman("GET", "info").json()["host"]["idMappings"]
+        return min(sum(each["size"] for each in maps[key] or ()) for key in ("uidmap", "gidmap"))
 
     def image(self, name: str) -> dict[str, Any] | None:
         """Return what the engine says of an image, if it has it."""
@@ -320,6 +335,8 @@ def _config(container: Container) -> dict[str, Any]:
                 for name, target in container.volumes.items()
             ],
             "Binds": container.binds,
+            # The engine's default may be one that cannot be read back.
+            "LogConfig": {"Type": "json-file"},
             "Tmpfs": dict(container.tmpfs),
             "CapAdd": container.capabilities,
             "SecurityOpt": container.unconfined,

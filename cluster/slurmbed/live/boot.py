@@ -2,15 +2,16 @@
 
 import contextlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from operator import call
 
 from slurmbed.base import parallel, progress
 from slurmbed.base.errors import BootError, SlurmbedError, SpecError
 from slurmbed.engine import discovery, inventory, watchdog
+from slurmbed.engine.client import Engine
 from slurmbed.engine.fleet import Fleet
-from slurmbed.live import operator, provision, readiness, several
+from slurmbed.live import firewall, operator, provision, readiness, several
 from slurmbed.live.containers import Containers, name_taken
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan.container import Container, prefix_length
@@ -34,12 +35,15 @@ def boot(plan: Plan, name: str, where: str | Engines | None, *, keep_failed: boo
     for entries in parallel.each_if_many(inventory.reap, fleet.engines):
         if name in (entry.name for entry in entries):
             raise name_taken(name)
-    _check_room(fleet, plan)
+    _check_each(fleet, lambda each, _: provision.check_engine(each, plan))
+    _check_each(fleet, lambda each, number: provision.check_room(each, plan, None, number))
     plan = provision.settle(engine, plan)
     provision.check_fit(engine, plan)
+    gateway = several.supply(fleet, plan) if plan.spread else None
     images = provision.ensure_images(engine, plan)
-    gateway = several.prepare(fleet, plan, images) if plan.spread else None
-    _check_room(fleet, plan, image := images[plan.sources[0]])
+    image = images[plan.sources[0]]
+    _check_each(fleet, lambda each, number: provision.check_room(each, plan, image, number))
+    _check_each(fleet, lambda each, _: provision.check_by_trial(each, plan, image))
 
     labels = inventory.new_labels(name)
     cluster_id = labels[inventory.ID]
@@ -52,6 +56,7 @@ def boot(plan: Plan, name: str, where: str | Engines | None, *, keep_failed: boo
         else:
             provision.create_volumes(engine, plan.spec, labels)
             ground = provision.create_network(engine, labels, prefix_length(plan))
+            firewall.check(engine, ground, image, labels, provision.address_pool())
         containers = Containers(fleet, cluster_id, name, plan, ground)
         containers.labels = labels
         progress.phase(f"starting {len(plan.hosts)} hosts")
@@ -75,16 +80,16 @@ def boot(plan: Plan, name: str, where: str | Engines | None, *, keep_failed: boo
     return deployment
 
 
-def _check_room(fleet: Fleet, plan: Plan, image: str | None = None) -> None:
-    def check(number: int) -> None:
+def _check_each(fleet: Fleet, check: Callable[[Engine, int], None]) -> None:
+    def named(number: int) -> None:
         try:
-            provision.check_room(fleet.engines[number], plan, image, number)
+            check(engine := fleet.engines[number], number)
         except SpecError as error:
-            raise (
-                SpecError(f"{fleet.engines[number].url}: {error}") if plan.spread else error
-            ) from None
+            if len(fleet.engines) > 1:
+                error.args = (f"{engine.url}: {error}",)
+            raise
 
-    parallel.each_if_many(check, fleet.numbers)
+    parallel.each_if_many(named, fleet.numbers)
 
 
 def _start_part(

@@ -10,6 +10,7 @@ from ipaddress import IPv4Network
 from slurmbed.base.errors import EngineError, SpecError
 from slurmbed.engine import images, inventory
 from slurmbed.engine.client import Engine, SubnetTaken
+from slurmbed.live import trials
 from slurmbed.model.build import BUILT_IN, DEFAULT, Build, is_image
 from slurmbed.model.plan import fit, room
 from slurmbed.model.plan.container import Container, Ground, volumes
@@ -63,6 +64,20 @@ def ensure_images(engine: Engine, plan: Plan) -> dict[str, str]:
     return {source: images.ensure(engine, chain(plan, source)) for source in plan.sources}
 
 
+def check_engine(engine: Engine, plan: Plan) -> None:
+    """Refuse what an engine cannot do, as far as that shows before any image is built."""
+    if problem := trials.obstacle(engine):
+        raise EngineError(problem)
+    if (plan.spec.mounts or plan.spec.workdir) and (problem := trials.remote(engine)):
+        raise SpecError(f"mounts and workdir cannot work here: {problem}. Use image.copy")
+
+
+def check_by_trial(engine: Engine, plan: Plan, image: str) -> None:
+    """Refuse what only a container can show. Most plans on most engines need none."""
+    trials.check_users(engine, plan, image)
+    trials.check_mounts(engine, plan, image)
+
+
 def check_fit(engine: Engine, plan: Plan) -> None:
     """Refuse a settled plan that this engine, or the Slurm in its images, cannot carry out."""
     cgroups = plan.spec.has("cgroups")
@@ -113,19 +128,19 @@ def create_network(engine: Engine, labels: Mapping[str, str], length: int = 23) 
 def subnets(length: int) -> list[IPv4Network]:
     """Return the pool's subnets whose prefix has this length, in any order."""
     try:
-        parts = list(IPv4Network(_pool()).subnets(new_prefix=length))
+        parts = list(IPv4Network(address_pool()).subnets(new_prefix=length))
     except ValueError:
-        raise SpecError(f"SLURMBED_ADDRESS_POOL={_pool()} is not a /{length} or larger") from None
+        raise SpecError(f"SLURMBED_ADDRESS_POOL={address_pool()} is not a /{length} or larger") from None
     random.SystemRandom().shuffle(parts)
     return [each for each in parts if not each.overlaps(COMPOSE_SUBNET)]
 
 
 def pool_is_full() -> EngineError:
     return EngineError(
-        f"the address pool {_pool()} has no free subnet. Remove clusters (`slurmbed ls`, "
+        f"the address pool {address_pool()} has no free subnet. Remove clusters (`slurmbed ls`, "
         "`slurmbed down`), or name a larger pool in SLURMBED_ADDRESS_POOL."
     )
 
 
-def _pool() -> str:
+def address_pool() -> str:
     return os.environ.get("SLURMBED_ADDRESS_POOL") or _POOL

@@ -24,11 +24,11 @@ class Traits:
     machine: str = ""
 
     @classmethod
-    def of(cls, kind: str, info: Mapping[str, Any]) -> Self:
+    def of(cls, info: Mapping[str, Any]) -> Self:
         """`info` is what the engine says of itself."""
         security = {each.split(",")[0] for each in info.get("SecurityOptions") or ()}
         return cls(
-            kind,
+            PODMAN if "BuildahVersion" in info else DOCKER,
             info.get("ServerVersion", ""),
             info.get("OSType", "linux"),
             rootless="name=rootless" in security or bool(info.get("Rootless")),
@@ -45,6 +45,14 @@ class Traits:
     def maps_users(self) -> bool:
         """Whether a uid in a container is another on the engine's machine."""
         return self.rootless or self.remapped
+
+    def build_obstacle(self) -> str | None:
+        if not self.remapped:
+            return None
+        return (
+            "with userns-remap, Docker keeps a build from the machine's network. Carry the images "
+            "over from another engine, with `slurmbed engine save` and `load`"
+        )
 
     def obstacle(self) -> str | None:
         """Say why no cluster at all can run on it."""
