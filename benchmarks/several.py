@@ -18,7 +18,10 @@ def two_engines(slurm: str, rounds: int) -> Iterator[Row]:
     with machines() as pair:
         form_swarm(*pair)
         stock(pair[0], slurm=slurm)
-        yield Row("Copying the images to an engine, once", duration(timed(lambda: stock(pair[1], slurm=slurm))))
+        yield Row(
+            "Copying the images to an engine, once",
+            duration(timed(lambda: stock(pair[1], slurm=slurm))),
+        )
         yield from compare([each.url for each in pair], slurm, rounds)
 
 

@@ -127,12 +127,17 @@ def test_a_step_spans_both_machines_under_runtime_lua(pair, cluster):
 
 def test_files_are_the_same_on_both_at_once_with_their_owners(cluster):
     assert cluster.sbatch("#!/bin/sh\nhostname", "-w", "n6").wait("COMPLETED").output == "n6\n"
-    assert cluster.run("cat given /scratch/in/large", on="n5", text=False).stdout == b"text\n" + LARGE
+    assert (
+        cluster.run("cat given /scratch/in/large", on="n5", text=False).stdout == b"text\n" + LARGE
+    )
     for number, (writer, reader) in enumerate([("n6", "n1"), ("n1", "n5")] * 3):
         assert cluster.run(f"cat new{number}", on=reader).returncode == 1
         out(cluster, f"echo {number} >new{number}; echo {number} >same", on=writer)
         assert out(cluster, f"cat new{number} same", on=reader) == f"{number}\n" * 2
-    out(cluster, "srun -N6 sh -c 'mkdir -p /scratch/a/b && umask 077 && : >/scratch/a/b/$(hostname)'")
+    out(
+        cluster,
+        "srun -N6 sh -c 'mkdir -p /scratch/a/b && umask 077 && : >/scratch/a/b/$(hostname)'",
+    )
     for host in ("n1", "n6"):
         assert out(cluster, "stat -c '%U %a' /scratch/a/b/n?", on=host) == "user1 600\n" * 6
         refused = cluster.run("cat /scratch/a/b/n1; : >~user1/x", on=host, user="user2")
@@ -299,7 +304,9 @@ def test_the_command_line_and_a_killed_owner_leave_nothing(pair, options, cli):
     await_nothing_left(pair, "kept")
 
     program = f"import os, slurmbed; slurmbed.Cluster(2, name='lost', **{options}).start()"
-    done = subprocess.run([sys.executable, "-c", f"{program}; os.kill(os.getpid(), 9)"], timeout=300)
+    done = subprocess.run(
+        [sys.executable, "-c", f"{program}; os.kill(os.getpid(), 9)"], timeout=300
+    )
     assert done.returncode == -9
     await_nothing_left(pair, "lost")
 
@@ -336,7 +343,9 @@ def test_an_engine_that_dies_takes_its_nodes_along_and_is_cleared_later(pair, cl
     assert [cluster.node(name).state for name in ("n1", "n2")] == ["IDLE", "IDLE"]
 
     cluster.stop()
-    assert [each.id.rpartition(".")[2] for each in first.engine.volumes(inventory.ID)] == ["removed"]
+    assert [each.id.rpartition(".")[2] for each in first.engine.volumes(inventory.ID)] == [
+        "removed"
+    ]
     assert first.engine.containers(inventory.ID) == []
     second.boot()
     assert containers(second, "wide")

@@ -44,7 +44,10 @@ class Machine:
         self.url = f"unix://{self.folder}/door/docker.sock"
         for part in ("door", "disk"):
             (self.folder / part).mkdir(parents=True)
-        self._network, self.pid = _hold("unshare", "--net", "sh", "-c", "echo $$ && exec cat")
+        # The cable and the disk outlast a cut of the power. Only this machine has the disk mounted.
+        line = 'mount -t tmpfs disk "$0" && echo $$ && exec cat'
+        apart = ("unshare", "--net", "--mount", "sh", "-c", line, self.folder / "disk")
+        self._hardware, self.pid = _hold(*apart)
         self._power = None
         self.ip("link", "set", "lo", "up")
 
@@ -67,8 +70,19 @@ class Machine:
         }
         (self.folder / "door/daemon.json").write_text(json.dumps(settings))
         inside = ("unshare", "--mount", "--uts", "--pid", "--fork", "--mount-proc", "--kill-child")
-        script = Path(__file__).with_suffix(".sh")
-        argv = ["nsenter", "-t", self.pid, "--net", *inside, "sh", script, self.folder, self.name]
+        script = Path(__file__).resolve().with_suffix(".sh")
+        argv = [
+            "nsenter",
+            "-t",
+            self.pid,
+            "--net",
+            "--mount",
+            *inside,
+            "sh",
+            script,
+            self.folder,
+            self.name,
+        ]
         with (self.folder / "log").open("ab") as log:
             self._power, _ = _hold(*argv, NFS, stderr=log, start_new_session=True)
 
@@ -92,7 +106,7 @@ class Machine:
 
     def scrap(self):
         self.cut_power()
-        self._network.communicate(timeout=120)
+        self._hardware.communicate(timeout=120)
         cgroups = Path("/sys/fs/cgroup")
         if left := {each.resolve() for at in ("", "*/") for each in cgroups.glob(at + self.name)}:
             as_root("find", *left, "-type", "d", "-delete")

@@ -7,7 +7,7 @@ mkdir /run/door /run/disk
 mount --bind "$1/door" /run/door
 mount --bind "$1/disk" /run/disk
 mount --bind "$1/../nfs" "$3"
-# The other machine's disk is out of sight, and the settings of this one's own engine.
+# Out of sight: the other machine's socket, and the settings of any engine that is installed.
 mount -t tmpfs hidden "$1/.."
 [ ! -d /etc/docker ] || mount -t tmpfs hidden /etc/docker
 dockerd --config-file /run/door/daemon.json </dev/null >&2 &

@@ -75,7 +75,7 @@ class Cluster:
 
     @classmethod
     def attach(cls, name: str | None = None, *, engine: str | None = None) -> Self:
-        """Take up a running cluster, through any of its engines. Leaving a `with` block leaves it running."""
+        """Take up a running cluster. Leaving a `with` block leaves it running."""
         handle = Handle.attach(name, engine)
         self = cls(name=handle.name, keep=True, engine=handle.engine)
         self._handle = handle

@@ -62,7 +62,8 @@ class Host(HostFaults):
         source = encode(input) if isinstance(input, str) else input
         line = as_line(command, env, cwd)
         transport = self._deployment.shell.connection(self.name, user)
-        process = Process(transport, self.name, line, source, stdout or out, stderr or err)
+        called = self._deployment.shell.called(self.name)
+        process = Process(transport, called, line, source, stdout or out, stderr or err)
         stuck: list[str] = []
         status = process.finish(timeout, lambda: stuck.append(self._stuck_hooks()))
         output, errors = (

@@ -4,6 +4,7 @@ import contextlib
 import io
 import resource
 import tarfile
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -68,10 +69,22 @@ class Engine:
 
     def __init__(self, url: str) -> None:
         self.url = url
+        # Until Python 3.12, all engines would wait for one's `cached_property`.
+        self._api: Any = None
+        self._connecting = threading.Lock()
 
-    @cached_property
+    @property
     def api(self) -> Any:
         """The low-level client, for this package alone. Use it inside `doing`."""
+        with self._connecting:
+            self._api = api = self._api or self._connect()
+        return api
+
+    def hang_up(self) -> None:
+        """Connect anew for the next request."""
+        self._api = None
+
+    def _connect(self) -> Any:
         tls = contexts.tls_for(self.url)
         url = tunnel.open_to(self.url) if self.url.startswith("ssh://") else self.url
         # An engine accepts only a range of API versions; its ping names the newest.

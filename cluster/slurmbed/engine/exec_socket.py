@@ -28,6 +28,14 @@ class ExecSocket:
     def settimeout(self, seconds: float | None) -> None:
         self._socket.settimeout(seconds)
 
+    def notice_silence(self, seconds: int) -> None:
+        """Have a connection to another machine break once that has been silent for so long."""
+        if self._socket.family != socket.AF_UNIX:
+            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+            wanted = {"TCP_KEEPIDLE": 5, "TCP_KEEPINTVL": 5, "TCP_USER_TIMEOUT": seconds * 1000}
+            for name in wanted.keys() & vars(socket):
+                self._socket.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), wanted[name])
+
     def send(self, data: bytes) -> int:
         return int(self._socket.send(data))
 
@@ -36,7 +44,14 @@ class ExecSocket:
 
     def recv(self, size: int) -> bytes:
         while not self._output:
-            if not (received := self._socket.recv(1 << 18)):
+            try:
+                received = self._socket.recv(1 << 18)
+            except TimeoutError as error:
+                # With a number it is the kernel's, and final.
+                if not error.errno:
+                    raise
+                received = b""
+            if not received:
                 return b""
             self._framed += received
             self._unframe()

@@ -16,6 +16,13 @@ PATIENCE, SHORT_PATIENCE, _BEFORE_PING = 15.0, 2.0, 1.0
 _silent: set[str] = set()
 
 
+class Elsewhere(Engine):
+    """An engine whose address holds only on another machine."""
+
+    def _connect(self) -> Any:
+        raise OSError("that is its address on the machine that started the cluster")
+
+
 class Fleet:
     """The first engine has the controller. The others are known by their numbers, from 1."""
 
@@ -60,7 +67,7 @@ class Fleet:
         except Unanswered as error:
             _silent.add(engine.url)
             # Its tunnel, if it has one, has ended with it.
-            vars(engine).pop("api", None)
+            engine.hang_up()
             raise Unanswered(error.problem, _ADVICE) from None
 
     def silence(self, number: int) -> Unanswered:

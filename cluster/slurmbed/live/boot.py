@@ -8,10 +8,11 @@ from operator import call
 
 from slurmbed.base import parallel, progress
 from slurmbed.base.errors import BootError, SlurmbedError, SpecError
-from slurmbed.engine import discovery, inventory, watchdog
+from slurmbed.engine import discovery, inventory, removal, watchdog
 from slurmbed.engine.client import Engine
 from slurmbed.engine.fleet import Fleet
-from slurmbed.live import firewall, operator, provision, readiness, several
+from slurmbed.engine.labels import ENGINES
+from slurmbed.live import firewall, gateways, operator, provision, readiness, several
 from slurmbed.live.containers import Containers, name_taken
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan.container import Container, prefix_length
@@ -51,21 +52,22 @@ def boot(plan: Plan, name: str, where: str | Engines | None, *, keep_failed: boo
     try:
         progress.phase(f"creating the network of {name!r}")
         if plan.spread:
-            labels[inventory.ENGINES] = " ".join(each.url for each in fleet.engines)
+            labels[ENGINES] = " ".join(each.url for each in fleet.engines)
             ground = several.lay_ground(fleet, plan, labels, image)
         else:
             provision.create_volumes(engine, plan.spec, labels)
             ground = provision.create_network(engine, labels, prefix_length(plan))
             firewall.check(engine, ground, image, labels, provision.address_pool())
         containers = Containers(fleet, cluster_id, name, plan, ground)
-        containers.labels = labels
+        containers.labels, containers.booting = labels, True
         progress.phase(f"starting {len(plan.hosts)} hosts")
-        gateways = several.gateways(plan, ground, labels, gateway) if gateway else []
+        described = gateways.describe(plan, ground, labels, gateway) if gateway else []
         parallel.each_if_many(
-            lambda number: _start_part(containers, number, images, gateways), fleet.numbers
+            lambda number: _start_part(containers, number, images, described), fleet.numbers
         )
         progress.phase("waiting for the nodes to be idle")
         readiness.wait(deployment := Deployment(containers))
+        containers.booting = False
         operator.ensure(containers)
     except BaseException as error:
         if keep_failed and isinstance(error, BootError):
@@ -74,7 +76,7 @@ def boot(plan: Plan, name: str, where: str | Engines | None, *, keep_failed: boo
         else:
             # If the engine has gone, that is the error to show. The next command cleans up.
             with contextlib.suppress(SlurmbedError):
-                inventory.remove_all(fleet, cluster_id)
+                removal.remove(fleet, cluster_id)
                 watchdog.release(cluster_id)
         raise
     return deployment
@@ -93,11 +95,12 @@ def _check_each(fleet: Fleet, check: Callable[[Engine, int], None]) -> None:
 
 
 def _start_part(
-    containers: Containers, number: int, images: Mapping[str, str], gateways: Sequence[Container]
+    containers: Containers, number: int, images: Mapping[str, str], described: Sequence[Container]
 ) -> None:
     """Start all that is on one engine."""
     machines = [host for host in containers.plan.machines.values() if host.engine == number]
-    steps = [partial(containers.start_gateway, number, gateways[number])] if gateways else []
+    engine, ground = containers.fleet.engines[number], containers.ground
+    steps = [partial(gateways.start, engine, ground, described[number])] if described else []
     steps += [partial(containers.create, host, images[host.slurm]) for host in machines]
     if number:
         steps.append(partial(containers.create_keeper, number, next(iter(images.values()))))

@@ -7,13 +7,13 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Literal, Self, TypeVar
 
-from slurmbed.base.errors import BootError, EngineError, SlurmbedError, SpecError
+from slurmbed.base.errors import SlurmbedError, SpecError
 from slurmbed.base.waiting import NotYet, wait_for
-from slurmbed.engine import images, inventory, swarm, watchdog
+from slurmbed.engine import images, inventory, removal, swarm, watchdog
 from slurmbed.engine.client import Engine, Refused, Resource
 from slurmbed.engine.exec_socket import ExecSocket
-from slurmbed.engine.fleet import Fleet
-from slurmbed.live import provision, several
+from slurmbed.engine.fleet import PATIENCE, Fleet
+from slurmbed.live import gateways, provision, several
 from slurmbed.model.build import Build, is_image
 from slurmbed.model.plan import accounts, cloud
 from slurmbed.model.plan.container import MANIFEST_VERSION, Container, Ground
@@ -39,6 +39,7 @@ class Containers:
         self.fleet, self._engine, self.url = fleet, fleet.first, fleet.first.url
         # The engines that did not answer when last asked.
         self.silent: set[int] = set()
+        self.booting = False
         self.id, self.name, self.plan, self.ground = cluster_id, name, plan, ground
         self.ids: dict[str, str] = {}
 
@@ -188,7 +189,7 @@ class Containers:
         own[inventory.SLURM] = str(host.build.release)
         if host.carries:
             own[inventory.CARRIES] = str(len(host.carries))
-        host = several.staged(self.plan, host)
+        host = gateways.staged(self.plan, host)
         if off := cloud.starts_off(host):
             # Files that came with the first start would replace those published before it.
             described = self.ground.container(self.plan, replace(host, files={}), image, {})
@@ -208,6 +209,10 @@ class Containers:
             self.control("start", host.name)
 
     def control(self, action: Action, machine: str) -> None:
+        if action == "start" and self.plan.has_gateways and not self.booting:
+            # An engine may have been restarted.
+            for number in sorted({0, self.plan.engine_of(machine)}):
+                self.fleet.ask_one(number, lambda engine: gateways.start(engine, self.ground))
         self._ask(machine, lambda engine, container: engine.control(action, container))
 
     def discard(self, machine: str) -> None:
@@ -223,6 +228,12 @@ class Containers:
         return self._ask(host, Engine.output)
 
     def execute(self, host: str, argv: Sequence[str]) -> ExecSocket:
+        stream = self._execute(host, argv)
+        if self.plan.spread:
+            stream.notice_silence(2 * int(PATIENCE))
+        return stream
+
+    def _execute(self, host: str, argv: Sequence[str]) -> ExecSocket:
         try:
             return self._ask(host, lambda engine, container: engine.exec_socket(container, argv))
         except Refused as error:
@@ -286,38 +297,11 @@ class Containers:
     def run_at_volume(self, number: int, argv: Sequence[str]) -> str:
         """Run a program that needs only an engine's shared volume, and return what it prints."""
         engine = self.fleet.engines[number]
-        (keeper, *_) = (
-            each
-            for each in self.fleet.ask_one(number, self._others)
-            if inventory.ROLE not in each.labels
-        )
+        found = self.fleet.ask_one(number, lambda _: engine.containers(f"{inventory.ID}={self.id}"))
+        # Hosts and the gateway have a role.
+        keeper = next(each for each in found if inventory.ROLE not in each.labels)
         described = replace(self._keeper(keeper.image), command=tuple(argv))
         return engine.run(f"{self._keeper_name}.{secrets.token_hex(4)}", described)
-
-    def _others(self, engine: Engine) -> list[Resource]:
-        """Return the cluster's containers that are no hosts."""
-        found = engine.containers(f"{inventory.ID}={self.id}")
-        return [each for each in found if inventory.HOST not in each.labels]
-
-    def start_gateway(self, number: int, described: Container | None = None) -> None:
-        """Start an engine's gateway, unless it runs. It stops only with its engine."""
-        engine, name = self.fleet.engines[number], several.gateway_name(self.ground)
-        try:
-            if described:
-                engine.create_container(name, described)
-            self.fleet.ask_one(number, lambda _: engine.control("start", name))
-        except Refused as error:
-            raise EngineError(
-                f"the engine at {engine.url} cannot share the homes: {error}"
-            ) from None
-
-    def check_gateways(self) -> None:
-        for number, found in self.fleet.ask(self._others).items():
-            engine = self.fleet.engines[number]
-            for each in found:
-                if each.labels.get(inventory.ROLE) == several.GATEWAY and each.state == "exited":
-                    lines = engine.output(each.id).rstrip()
-                    raise BootError(f"the engine at {engine.url} cannot share the homes:\n{lines}")
 
     def run_beside(
         self,
@@ -349,7 +333,7 @@ class Containers:
         watchdog.release(self.id)
 
     def remove(self) -> None:
-        inventory.remove_all(self.fleet, self.id)
+        removal.remove(self.fleet, self.id)
         watchdog.release(self.id)
 
     @cached_property

@@ -45,8 +45,6 @@ class Deployment:
         if carrier := self.plan.hosts[host].carrier:
             self.shell.act(carrier, Script.SWITCH, action, host)
         else:
-            if action == "start" and self.plan.has_gateways:
-                self.containers.start_gateway(self.plan.engine_of(host))
             self.containers.control(action, host)
 
     def uninstall(self, host: str) -> None:

@@ -130,7 +130,9 @@ def subnets(length: int) -> list[IPv4Network]:
     try:
         parts = list(IPv4Network(address_pool()).subnets(new_prefix=length))
     except ValueError:
-        raise SpecError(f"SLURMBED_ADDRESS_POOL={address_pool()} is not a /{length} or larger") from None
+        raise SpecError(
+            f"SLURMBED_ADDRESS_POOL={address_pool()} is not a /{length} or larger"
+        ) from None
     random.SystemRandom().shuffle(parts)
     return [each for each in parts if not each.overlaps(COMPOSE_SUBNET)]
 

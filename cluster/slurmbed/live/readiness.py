@@ -9,7 +9,7 @@ from slurmbed.base.text import decode
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine.client import DISK_FULL, failure
 from slurmbed.engine.ssh import Disconnected
-from slurmbed.live import logs
+from slurmbed.live import gateways, logs
 from slurmbed.live.containers import Containers
 from slurmbed.live.deployment import Deployment
 from slurmbed.live.slurm.records import NodeRecord
@@ -20,6 +20,7 @@ from slurmbed_images.files import File
 from slurmbed_images.protocol import OWN, Script, Service, Shared
 
 _PATROL_INTERVAL = 2.0
+_OPEN_PORTS = "The engines must reach each other at the ports 7946 (TCP and UDP) and 4789 (UDP)."
 _BROKEN = {"INVALID_REG", "DRAIN", "DOWN"}
 
 
@@ -66,7 +67,8 @@ def _await_nodes(deployment: Deployment, given_up: threading.Event) -> None:
         wait_for("the cluster to come up", probe, 120 + 2 * len(deployment.plan.hosts))
     except WaitTimeout as error:
         lines = logs.excerpt(deployment.volume, deployment.plan.spec.controller, "slurmctld")
-        raise BootError(f"{error}\nslurmctld's log says:\n{lines}") from None
+        hint = f"\n{_OPEN_PORTS}" if deployment.plan.spread else ""
+        raise BootError(f"{error}{hint}\nslurmctld's log says:\n{lines}") from None
 
 
 def _check_disk(containers: Containers) -> None:
@@ -143,7 +145,7 @@ def _wanted_so(spec: Spec) -> bool:
 
 def _check_containers(containers: Containers) -> None:
     if containers.plan.has_gateways:
-        containers.check_gateways()
+        containers.fleet.ask(lambda engine: gateways.check(engine, containers.id))
     states = containers.machine_states()
     for host, planned in containers.plan.machines.items():
         if host not in states:

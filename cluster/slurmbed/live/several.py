@@ -4,30 +4,23 @@ Each engine has a shared volume of its own, which is seeded from the first's. Th
 user's shared folders are one for all: through a gateway on each engine, or on the user's own mount.
 """
 
-import json
-import secrets
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from ipaddress import IPv4Network
 
 from slurmbed.base import parallel, progress
 from slurmbed.base.errors import CommandError, EngineError, SpecError
-from slurmbed.engine import images, inventory, swarm
+from slurmbed.engine import images, site_folder, swarm
 from slurmbed.engine.client import Engine, Refused
 from slurmbed.engine.fleet import Fleet
+from slurmbed.engine.labels import CLEARS_WITH, ID, PART
 from slurmbed.live import provision
 from slurmbed.model.plan import fit, spread
-from slurmbed.model.plan.container import Container, Ground, prefix_length, volumes
+from slurmbed.model.plan.container import Ground, folders, prefix_length
 from slurmbed.model.plan.make import make_plan
-from slurmbed.model.plan.model import HostPlan, Plan
+from slurmbed.model.plan.model import Plan
 from slurmbed.model.plan.spread import Spread
 from slurmbed.model.spec.engines import Engines
-from slurmbed_images.files import File
-from slurmbed_images.protocol import GATEWAY_SETTINGS, SHARED, STAGED, Shared
-
-_DISKS = "/disks"
-# Its name and its role.
-GATEWAY = "gateway"
+from slurmbed_images.layers import tags
 
 
 def gather(plan: Plan, engines: Engines) -> tuple[Fleet, Plan]:
@@ -42,130 +35,83 @@ def copy_images(fleet: Fleet, names: Sequence[str]) -> None:
         fleet.ask(lambda engine: swarm.copy_images(fleet.first, engine, names))
 
 
-def prepare(fleet: Fleet, plan: Plan, built: Mapping[str, str]) -> str | None:
-    """See that each engine can run its part. Return the gateways' image, if there are any."""
-    assert plan.spread
-    for engine in fleet.engines[1:] if plan.spec.has("cgroups") else ():
-        for source in {plan.hosts[name].slurm for name in plan.named("node")}:
-            build = plan.found.get(source) or provision.look(fleet.first, plan.spec, source)
-            try:
-                fit.check_cgroups(plan, engine.info(), build)
-            except SpecError as error:
-                raise SpecError(f"{engine.url}: {error}") from None
-    gateway = None if plan.spread.shared_on else images.ensure(fleet.first, provision.gateway())
-    copy_images(fleet, [*built.values(), *filter(None, [gateway])])
-    return gateway
+def supply(fleet: Fleet, plan: Plan) -> str | None:
+    """Give every engine the images, building on the first what none has. Return the gateways'."""
+    _check_cgroups(fleet, plan)
+    chains = [provision.chain(plan, source) for source in plan.sources]
+    chains += [provision.gateway()] * plan.has_gateways
+    names = [tags(chain)[-1] for chain in chains]
+    for other in fleet.engines[1:] if not all(map(fleet.first.image, names)) else ():
+        swarm.copy_images(other, fleet.first, list(filter(other.image, names)))
+    copy_images(fleet, [images.ensure(fleet.first, chain) for chain in chains])
+    return names[-1] if plan.has_gateways else None
+
+
+def _check_cgroups(fleet: Fleet, plan: Plan) -> None:
+    nodes = (plan.hosts[name] for name in plan.named("node") if plan.spec.has("cgroups"))
+    for number, source in {(host.engine, host.slurm) for host in nodes if host.engine}:
+        build = plan.found.get(source) or provision.look(fleet.first, plan.spec, source)
+        try:
+            fit.check_cgroups(plan, fleet.engines[number].info(), build)
+        except SpecError as error:
+            raise SpecError(f"{fleet.engines[number].url}: {error}") from None
 
 
 def lay_ground(fleet: Fleet, plan: Plan, labels: Mapping[str, str], image: str) -> Ground:
     """Create the volumes on every engine, and the network over them all."""
     assert plan.spread
-    cluster_id, shared_on = labels[inventory.ID], plan.spread.shared_on
-    prefix, folders = provision.ground_of(cluster_id, "").prefix, _folders(plan)
+    cluster_id, shared_on, names = labels[ID], plan.spread.shared_on, list(folders(plan.spec))
+    prefix = provision.ground_of(cluster_id, "").prefix
 
-    def create_volumes(number: int) -> list[str]:
-        engine, own = fleet.engines[number], {**labels, inventory.PART: str(number)}
+    def create_volumes(number: int) -> None:
+        engine, own = fleet.engines[number], {**labels, PART: str(number)}
         engine.create_volume(f"{prefix}shared", own)
         if shared_on:
-            site = {**own, inventory.CLEARS_WITH: image}
-            swarm.create_volume_at(engine, inventory.site_volume(cluster_id), shared_on, site)
-        for name in folders:
+            site = site_folder.volume(cluster_id)
+            swarm.create_volume_at(engine, site, shared_on, {**own, CLEARS_WITH: image})
+        for name in names:
             if shared_on:
-                path = f"{shared_on}/{inventory.site_folder(cluster_id)}/{name}"
+                path = f"{shared_on}/{site_folder.name(cluster_id)}/{name}"
                 swarm.create_volume_at(engine, prefix + name, path, own)
             else:
                 engine.create_volume(prefix + name, own)
-        return swarm.subnets(engine)
 
-    used = [
-        IPv4Network(each)
-        for found in parallel.each(create_volumes, fleet.numbers)
-        for each in found
-        if "." in each
-    ]
+    parallel.each(create_volumes, fleet.numbers)
     if shared_on:
-        _make_folders(fleet, shared_on, list(folders), labels, image)
-    for subnet in provision.subnets(prefix_length(plan)):
-        if not any(subnet.overlaps(each) for each in used):
-            ground = provision.ground_of(cluster_id, str(subnet), overlay=True)
-            pool = f"{subnet[spread.SWARMS]}/{spread.SWARMS_PREFIX}"
-            swarm.create_overlay(
-                fleet.first, ground.network, ground.subnet, pool, str(subnet[1]), labels
-            )
+        _make_folders(fleet, shared_on, names, labels, image)
+    return _create_network(fleet.first, labels, prefix_length(plan))
+
+
+def _create_network(manager: Engine, labels: Mapping[str, str], length: int) -> Ground:
+    used = [IPv4Network(each) for each in swarm.subnets(manager) if "." in each]
+    for subnet in provision.subnets(length):
+        if not any(map(subnet.overlaps, used)):
+            ground = provision.ground_of(labels[ID], str(subnet), overlay=True)
+            pool, door = f"{subnet[spread.SWARMS]}/{spread.SWARMS_PREFIX}", str(subnet[1])
+            swarm.create_overlay(manager, ground.network, ground.subnet, pool, door, labels)
             return ground
     raise provision.pool_is_full()
-
-
-def _folders(plan: Plan) -> dict[str, str]:
-    return {name: path for name, path in volumes(plan.spec).items() if path != SHARED}
 
 
 def _make_folders(
     fleet: Fleet, shared_on: str, names: Sequence[str], labels: Mapping[str, str], image: str
 ) -> None:
     """Make the cluster's folders on the user's file system, and see that all engines share it."""
-    cluster_id = labels[inventory.ID]
-    top = inventory.site_folder(cluster_id)
-    # Only root may pass, as the ids of the cluster's users mean other people out there.
-    making = 'mkdir -m 0700 "$0" && cd "$0" && mkdir "$@"'
-    owning = 'cd "$0" && chown 1:1 "$1" && chown 0:0 "$1"'
 
     def run(engine: Engine, script: str, problem: str) -> None:
+        argv = ("sh", "-c", script, site_folder.name(labels[ID]), *names)
         try:
-            inventory.run_at_site(
-                engine, cluster_id, image, ("sh", "-c", script, top, *names), labels
-            )
+            site_folder.run(engine, labels[ID], image, argv, labels)
         except (CommandError, Refused) as error:
             reason = str(error.stdout if isinstance(error, CommandError) else error).strip()
-            raise EngineError(f"shared_on: {problem.format(engine.url)}:\n{reason}") from None
+            raise EngineError(f"shared_on: at {engine.url}, {problem}:\n{reason}") from None
 
-    literal = shared_on.replace("{", "{{").replace("}", "}}")
-    run(fleet.first, making, f"the engine at {{}} cannot make a folder in {literal}")
-    unlike = f"at {{}}, {literal} is not the first engine's, or root cannot set owners in it"
+    # Only root may pass, as the ids of the cluster's users mean other people out there.
+    making = 'mkdir -m 0700 "$0" && cd "$0" && mkdir "$@"'
+    run(fleet.first, making, f"root cannot make a folder in {shared_on}")
+    owning = 'cd "$0" && chown 1:1 "$1" && chown 0:0 "$1"'
+    unlike = f"{shared_on} is not the first engine's, or root cannot set owners in it"
     parallel.each(lambda engine: run(engine, owning, unlike), fleet.engines)
-
-
-def gateways(plan: Plan, ground: Ground, labels: Mapping[str, str], image: str) -> list[Container]:
-    """Describe each engine's gateway."""
-    assert plan.spread
-    folders, server = _folders(plan), str(IPv4Network(ground.subnet)[spread.FILE_SERVER])
-    common = {"folders": list(folders.values()), "disks": _DISKS, "socket": Shared.GATEWAY}
-    common |= {"server": server, "password": secrets.token_hex(16)}
-    disks = {ground.prefix + name: f"{_DISKS}/{at}" for at, name in enumerate(folders)}
-
-    def describe(serves: bool) -> Container:
-        settings = json.dumps({**common, "serves": serves}).encode()
-        return Container(
-            image,
-            network=ground.network,
-            address=server if serves else None,
-            dns="127.0.0.1",
-            files={GATEWAY_SETTINGS: File(settings, 0o600)},
-            volumes={f"{ground.prefix}shared": SHARED, **(disks if serves else {})},
-            labels={**labels, inventory.ROLE: GATEWAY},
-            capabilities=("SYS_ADMIN",),
-            devices=("/dev/fuse",),
-        )
-
-    return [describe(not at) for at in range(len(plan.spread.memory))]
-
-
-def gateway_name(ground: Ground) -> str:
-    return ground.prefix + GATEWAY
-
-
-def staged(plan: Plan, host: HostPlan) -> HostPlan:
-    """Return a host without files in the shared folders, where the engine cannot put them.
-
-    The founder has them aside, and copies them in once it has the folders.
-    """
-    if not plan.has_gateways:
-        return host
-    folders = tuple(f"{path}/" for path in _folders(plan).values())
-    files = {path: file for path, file in host.files.items() if not path.startswith(folders)}
-    if host.name == plan.spec.controller:
-        files |= {STAGED + path: file for path, file in host.files.items() if path not in files}
-    return replace(host, files=files)
 
 
 def say_missing(fleet: Fleet, number: int, what: str) -> None:

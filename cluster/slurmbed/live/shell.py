@@ -30,7 +30,10 @@ class Shell:
         self.uses += 1
         key = (host := self._containers.resolve(host), user)
         with self._locks.setdefault(key, threading.Lock()):
-            if key not in self._connections or not self._connections[key].is_active():
+            known = self._connections.get(key)
+            if known and self._containers.plan.engine_of(host) in self._containers.silent:
+                known.close()
+            if not (known and known.is_active()):
                 try:
                     stream = self._containers.execute(host, [Script.SSH_SERVER, host])
                     self._connections[key] = ssh.connect(stream, host, user)
@@ -39,6 +42,11 @@ class Shell:
                         raise
                     raise ssh.Disconnected(f"{host} is not running: it is {state}") from None
             return self._connections[key]
+
+    def called(self, host: str) -> str:
+        """Name a host for a message about its loss, which may be that of its engine."""
+        containers = self._containers
+        return f"{host} (on {containers.url_of(host)})" if containers.plan.spread else host
 
     def disconnect(self, host: str | None = None) -> None:
         """Close the connections to one host, or to all. Do so before pausing or killing it."""
@@ -58,7 +66,9 @@ class Shell:
     ) -> CompletedProcess[bytes]:
         """Run one of slurmbed's own commands."""
         line, out, err = as_line(command), io.BytesIO(), io.BytesIO()
-        status = Process(self.connection(host, user), host, line, input, out, err).finish(timeout)
+        status = Process(
+            self.connection(host, user), self.called(host), line, input, out, err
+        ).finish(timeout)
         if status is None:
             raise CommandTimeout(line, timeout or 0, out.getvalue(), err.getvalue())
         if check and status:

@@ -17,7 +17,7 @@ from pathlib import Path
 from string import Template
 
 SETTINGS = json.loads(Path("/etc/slurmbed/gateway.json").read_text())
-FIRST_PORT = 24100
+FIRST_PORT, PATIENCE = 24100, 90
 # What one machine has written, the others must see at once.
 UNCACHED = ("--attribute-timeout=0", "--entry-timeout=0", "--fopen-keep-cache=off")
 # From the kernel's fcntl.h, mount.h and sched.h.
@@ -48,11 +48,16 @@ def end_if_broken() -> None:
 
 def await_server(number: int) -> None:
     """A client that finds no server tries again only after three seconds."""
-    while True:
+    deadline = time.monotonic() + PATIENCE
+    while time.monotonic() < deadline:
         with contextlib.suppress(OSError):
             return socket.create_connection((SETTINGS["server"], FIRST_PORT + number), 0.2).close()
         end_if_broken()
         time.sleep(0.02)
+    sys.exit(
+        "The first engine does not answer on the overlay network. The engines must reach each "
+        "other at the ports 7946 (TCP and UDP) and 4789 (UDP)."
+    )
 
 
 def mount_all() -> None:

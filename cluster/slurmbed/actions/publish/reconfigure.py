@@ -54,7 +54,7 @@ def reconfigure(deployment: Deployment, running: list[str]) -> str:
 
 
 def _mark_time(deployment: Deployment, controller: str, running: list[str]) -> None:
-    """Leave on each other engine, by its own clock, the mark that the script leaves on the first."""
+    """Leave on each other engine, by its own clock, the mark that the first gets."""
     if others := [engine for engine in deployment.plan.by_engine(running) if engine]:
         mark = File(deployment.shell.run(controller, [Script.CREDENTIAL]).stdout)
         parallel.each(lambda each: deployment.volume.write(Shared.RECONFIGURED, mark, each), others)

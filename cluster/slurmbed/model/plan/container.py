@@ -65,6 +65,11 @@ def volumes(spec: Spec) -> dict[str, str]:
     return {"shared": SHARED, "home": HOMES, **more}
 
 
+def folders(spec: Spec) -> dict[str, str]:
+    """Return those of the `volumes` that are the users', and so are one over several engines."""
+    return {name: path for name, path in volumes(spec).items() if path != SHARED}
+
+
 @dataclass(frozen=True)
 class Ground:
     """What a plan stands on: a network, and volumes whose names start with `prefix`."""

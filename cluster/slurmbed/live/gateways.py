@@ -1,0 +1,74 @@
+"""The container on each of several engines that brings its hosts the homes and shared folders."""
+
+import json
+import secrets
+from collections.abc import Mapping
+from dataclasses import replace
+from ipaddress import IPv4Network
+
+from slurmbed.base.errors import BootError, EngineError
+from slurmbed.engine import inventory
+from slurmbed.engine.client import Engine, Refused
+from slurmbed.model.plan import spread
+from slurmbed.model.plan.container import Container, Ground, folders
+from slurmbed.model.plan.model import HostPlan, Plan
+from slurmbed_images.files import File
+from slurmbed_images.protocol import GATEWAY_SETTINGS, SHARED, STAGED, Shared
+
+_DISKS, _ROLE = "/disks", "gateway"
+
+
+def describe(plan: Plan, ground: Ground, labels: Mapping[str, str], image: str) -> list[Container]:
+    """Describe each engine's gateway. The first's serves the folders."""
+    assert plan.spread
+    shared, server = folders(plan.spec), str(IPv4Network(ground.subnet)[spread.FILE_SERVER])
+    common = {"folders": list(shared.values()), "disks": _DISKS, "socket": Shared.GATEWAY}
+    common |= {"server": server, "password": secrets.token_hex(16)}
+    disks = {ground.prefix + name: f"{_DISKS}/{at}" for at, name in enumerate(shared)}
+
+    def one(serves: bool) -> Container:
+        settings = json.dumps({**common, "serves": serves}).encode()
+        return Container(
+            image,
+            network=ground.network,
+            address=server if serves else None,
+            dns="127.0.0.1",
+            files={GATEWAY_SETTINGS: File(settings, 0o600)},
+            volumes={f"{ground.prefix}shared": SHARED, **(disks if serves else {})},
+            labels={**labels, inventory.ROLE: _ROLE},
+            capabilities=("SYS_ADMIN",),
+            devices=("/dev/fuse",),
+        )
+
+    return [one(not at) for at in range(len(plan.spread.memory))]
+
+
+def start(engine: Engine, ground: Ground, new: Container | None = None) -> None:
+    """Start an engine's gateway, unless it runs. It stops only with its engine."""
+    try:
+        if new:
+            engine.create_container(ground.prefix + _ROLE, new)
+        engine.control("start", ground.prefix + _ROLE)
+    except Refused as error:
+        raise EngineError(f"the engine at {engine.url} cannot share the homes: {error}") from None
+
+
+def check(engine: Engine, cluster_id: str) -> None:
+    for each in engine.containers(f"{inventory.ID}={cluster_id}"):
+        if each.labels.get(inventory.ROLE) == _ROLE and each.state == "exited":
+            lines = engine.output(each.id).rstrip()
+            raise BootError(f"the engine at {engine.url} cannot share the homes:\n{lines}")
+
+
+def staged(plan: Plan, host: HostPlan) -> HostPlan:
+    """Return a host without files in the shared folders, where the engine cannot put them.
+
+    The founder has them aside, and copies them in once it has the folders.
+    """
+    if not plan.has_gateways:
+        return host
+    within = tuple(f"{path}/" for path in folders(plan.spec).values())
+    files = {path: file for path, file in host.files.items() if not path.startswith(within)}
+    if host.name == plan.spec.controller:
+        files |= {STAGED + path: file for path, file in host.files.items() if path not in files}
+    return replace(host, files=files)
