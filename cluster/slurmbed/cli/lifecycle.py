@@ -90,7 +90,7 @@ def ls_command(as_json: options.Json = False, engines: options.Engines = None) -
     rows = [inventory.describe(engine, entry) for entry in inventory.reap(engine)] if engine else []
     for row in rows:
         for url in row.get("silent", ()):
-            progress.say(f"the engine at {url} does not answer, so {row['name']!r} has more hosts")
+            progress.say(f"the engine at {url} does not answer, so its hosts are not counted")
     if as_json:
         print(json.dumps(rows))
         return
