@@ -22,9 +22,9 @@ def check_name(name: str) -> str:
 def boot(plan: Plan, name: str, engine_url: str | None, *, keep_failed: bool) -> Deployment:
     """Return a cluster, owned by this process, in which every node is idle or powered down."""
     engine = discovery.connect(engine_url)
+    provision.check_engine(engine, plan)
     if name in (entry.name for entry in inventory.reap(engine)):
         raise name_taken(name)
-    provision.check_engine(engine, plan)
     provision.check_room(engine, plan)
     plan = provision.settle(engine, plan)
     provision.check_fit(engine, plan)
