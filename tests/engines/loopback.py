@@ -23,6 +23,8 @@ def serve(answer, certificates=None, mutual=False):
     """Yield HOST:PORT. `answer` takes a request, and returns a status and what goes as JSON."""
 
     class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
         def do_GET(self):
             self.rfile.read(int(self.headers.get("Content-Length", 0)))
             status, reply = answer(self)

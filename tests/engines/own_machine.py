@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-HOME, UID = "/run/ada", 4321
+HOME, UID = "/var/local", 4321
 RUNTIME = f"/run/user/{UID}"
 
 

@@ -5,13 +5,14 @@ home=$1
 shift
 mount -t tmpfs -o mode=0755 run /run
 ip link set lo up
-mkdir -p /run/ada /run/etc /run/user/4321
-mount --bind "$home" /run/ada
-chown 4321:4321 /run/ada /run/user/4321
+mkdir -p /run/etc /run/user/4321
+# Not in /run, which rootless engines cover, nor in /home, which may have Python.
+mount --bind "$home" /var/local
+chown 4321:4321 /var/local /run/user/4321
 chmod 0700 /run/user/4321
 
 replace() { cat >"/run/etc/$1" && mount --bind "/run/etc/$1" "/etc/$1"; }
-{ cat /etc/passwd; echo 'ada:x:4321:4321::/run/ada:/bin/sh'; } | replace passwd
+{ cat /etc/passwd; echo 'ada:x:4321:4321::/var/local:/bin/sh'; } | replace passwd
 { cat /etc/group; echo 'ada:x:4321:'; } | replace group
 echo ada:700000:65536 | replace subuid
 echo ada:700000:65536 | replace subgid

@@ -45,6 +45,7 @@ def docker(version="26.1.5"):
     return lambda request: (200, {"ServerVersion": version})
 
 
+@pytest.mark.filterwarnings("ignore:Unverified HTTPS")
 @pytest.mark.parametrize("names", ["ca cert key", "ca", ""])
 def test_a_contexts_tls_settings_are_used(context, tmp_path, names, capsys):
     keys = loopback.certify(tmp_path / "keys")

@@ -96,7 +96,8 @@ def layer(*lines, **args):
 def test_a_build_needs_no_credential_helper(missing_helper):
     engine = Engine(discovery.connect().url)
     chain = [layers.built_in("24.11")[0], layer(f"LABEL test={secrets.token_hex()}")]
-    assert images.exists(engine, name := images.ensure(engine, chain))
+    name = images.ensure(engine, chain)
+    assert images.exists(engine, name)
     engine.api.remove_image(name)
 
 
@@ -113,7 +114,7 @@ def test_a_root_without_certificates_reads_an_https_mirror(tmp_path, monkeypatch
             fetch = f"RUN /usr/lib/apt/apt-helper download-file https://{address}/Release /tmp/got"
             first = layer(fetch, SUITE=suite, MIRROR=f"https://{address}")
             made.insert(0, images.ensure(engine, [first]))
-            made.insert(1, images._root(engine, first))
+            made.insert(1, layers.tags([root_image.trusting(engine.image(bare)["Id"])])[0])
     finally:
         for name in made:
             engine.api.remove_image(name)
