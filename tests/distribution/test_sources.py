@@ -29,6 +29,8 @@ def test_each_submit_host_has_its_own_way_and_no_other(slurm_cluster):
         assert c.run("ls -A /etc/slurm", on=host, check=True).stdout == ""
         assert (c.run("test -e /run/slurm/conf", on=host).returncode == 0) == (source == "sackd")
         assert (c.run("printenv SLURM_CONF_SERVER", on=host).returncode == 0) == (source == "env")
+    # Docker 25.0.5 to 26.1.2 would not forward the question, so it goes straight to the server.
+    assert c.host("by-dns").read("/etc/resolv.conf") == f"nameserver {c.host('dns').address}\n"
     assert f"query[SRV] _slurmctld._tcp from {c.host('by-dns').address}" in c.logs("dns")
 
 

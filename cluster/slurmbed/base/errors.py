@@ -14,7 +14,7 @@ class SpecError(SlurmbedError, ValueError):
 
 
 class EngineError(SlurmbedError):
-    """The Docker engine is missing, refused a request, or could not build an image."""
+    """The engine is missing, refused a request, or could not build an image."""
 
 
 class BootError(SlurmbedError):

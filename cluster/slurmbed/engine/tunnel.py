@@ -61,6 +61,6 @@ def _socket_of(url: str, target: list[str]) -> str:
 
 def _unreachable(url: str, reason: str) -> EngineError:
     return EngineError(
-        f"cannot reach the Docker engine at {url}: {reason.strip()}\n"
+        f"cannot reach the engine at {url}: {reason.strip()}\n"
         "ssh must be able to log in there without asking anything."
     )

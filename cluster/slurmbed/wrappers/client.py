@@ -56,7 +56,7 @@ class Host:
             connection.connect(self._path)
             connection.sendall(f"{head}Content-Length: {len(data)}\r\n\r\n".encode() + data)
         except OSError as error:
-            raise Unreachable(f"no answer from the Docker engine: {error}") from None
+            raise Unreachable(f"no answer from the engine: {error}") from None
         reply = connection.makefile("rb")
         status = reply.readline()
         while reply.readline().strip():
