@@ -46,7 +46,7 @@ class Cluster:
 
     The options are the keys of slurmbed.toml, and override those in `file`. They are checked
     here, before anything starts. With `keep`, the cluster stays up after this process, even if
-    its boot fails. `engine` is the address of a Docker engine.
+    its boot fails. `engine` is the address of an engine.
     """
 
     def __init__(

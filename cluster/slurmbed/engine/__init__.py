@@ -1,1 +1,1 @@
-"""The Docker engine. No code outside this package imports `docker`."""
+"""The engine, Docker or Podman. No code outside this package imports `docker`."""

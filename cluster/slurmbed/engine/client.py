@@ -120,8 +120,9 @@ class Engine:
             self.api.ping()
 
     def version(self) -> str:
-        with self.doing("ask for the engine's version"):
-            return str(self.api.version()["Version"])
+        """Docker's is a bare number."""
+        number = self.traits.version
+        return number if self.kind == DOCKER else f"{self.kind} {number}"
 
     def architecture(self) -> str:
         with self.doing("ask about the engine"):
