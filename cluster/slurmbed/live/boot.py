@@ -33,10 +33,10 @@ def boot(plan: Plan, name: str, where: str | Engines | None, *, keep_failed: boo
     else:
         fleet = Fleet([discovery.connect(where)])
     engine = fleet.first
+    _check_each(fleet, lambda each, _: provision.check_engine(each, plan))
     for entries in parallel.each_if_many(inventory.reap, fleet.engines):
         if name in (entry.name for entry in entries):
             raise name_taken(name)
-    _check_each(fleet, lambda each, _: provision.check_engine(each, plan))
     _check_each(fleet, lambda each, number: provision.check_room(each, plan, None, number))
     plan = provision.settle(engine, plan)
     provision.check_fit(engine, plan)
