@@ -13,7 +13,7 @@ from slurmbed.engine.client import Engine, Refused, Resource
 from slurmbed.engine.exec_socket import ExecSocket
 from slurmbed.live import provision
 from slurmbed.model.build import Build, is_image
-from slurmbed.model.plan import cloud
+from slurmbed.model.plan import accounts, cloud
 from slurmbed.model.plan.container import MANIFEST_VERSION, Container, Ground
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.plan.model import HostPlan, Plan
@@ -109,6 +109,9 @@ class Containers:
     def engine_version(self) -> str:
         return self._engine.version()
 
+    def engine_kind(self) -> str:
+        return self._engine.kind
+
     def learn(self, source: str, build: Build | None = None) -> None:
         """Make a further source known to this process's plan, by a look at it if need be."""
         if source not in self.plan.found and (build or is_image(source)):
@@ -182,6 +185,7 @@ class Containers:
             command=("sleep", "infinity"),
             volumes={f"{self.ground.prefix}shared": SHARED},
             labels=self.labels,
+            you_are=accounts.mount_owner(self.plan.spec),
         )
 
         def start() -> ExecSocket | NotYet:
@@ -217,6 +221,7 @@ class Containers:
             capabilities=capabilities,
             devices=devices,
             processes_of=own.id,
+            you_are=accounts.mount_owner(self.plan.spec),
         )
         # One that a killed process left. The caller holds the cluster's lock.
         self._engine.remove_container(name)

@@ -9,7 +9,8 @@ from ipaddress import IPv4Network
 
 from slurmbed.base.errors import EngineError, SpecError
 from slurmbed.engine import images, inventory
-from slurmbed.engine.client import Engine, Refused
+from slurmbed.engine.client import Engine, SubnetTaken
+from slurmbed.live import trials
 from slurmbed.model.build import BUILT_IN, DEFAULT, Build, is_image
 from slurmbed.model.plan import fit, room
 from slurmbed.model.plan.container import Container, Ground, volumes
@@ -59,6 +60,20 @@ def ensure_images(engine: Engine, plan: Plan) -> dict[str, str]:
     return {source: images.ensure(engine, chain(plan, source)) for source in plan.sources}
 
 
+def check_engine(engine: Engine, plan: Plan) -> None:
+    """Refuse what an engine cannot do, as far as that shows before any image is built."""
+    if problem := trials.obstacle(engine):
+        raise EngineError(problem)
+    if (plan.spec.mounts or plan.spec.workdir) and (problem := trials.remote(engine)):
+        raise SpecError(f"mounts and workdir cannot work here: {problem}. Use image.copy")
+
+
+def check_by_trial(engine: Engine, plan: Plan, image: str) -> None:
+    """Refuse what only a container can show. Most plans on most engines need none."""
+    trials.check_users(engine, plan, image)
+    trials.check_mounts(engine, plan, image)
+
+
 def check_fit(engine: Engine, plan: Plan) -> None:
     """Refuse a settled plan that this engine, or the Slurm in its images, cannot carry out."""
     cgroups = plan.spec.has("cgroups")
@@ -104,11 +119,9 @@ def create_network(engine: Engine, labels: Mapping[str, str], length: int = 23) 
     for ground in (ground_of(labels[inventory.ID], subnet) for subnet in subnets):
         try:
             engine.create_network(ground.network, ground.subnet, labels)
-        except Refused as error:
-            if "overlap" not in str(error).lower():
-                raise
-        else:
-            return ground
+        except SubnetTaken:
+            continue
+        return ground
     raise EngineError(
         f"the address pool {pool} has no free subnet. Remove clusters (`slurmbed ls`, "
         "`slurmbed down`), or name a larger pool in SLURMBED_ADDRESS_POOL."
