@@ -1,0 +1,1 @@
+"""Replay a recorded workload through a site's own slurmctld, under a clock that jumps."""

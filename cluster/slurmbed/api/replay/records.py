@@ -1,0 +1,105 @@
+"""What goes into a replay and what comes out. Times are seconds since the epoch."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+Fate = Literal["completed", "timed out", "preempted", "refused", "never started"]
+
+
+@dataclass(frozen=True)
+class Job:
+    """A job, an array's task or a het job's component, as the file has it.
+
+    It waits from `eligible`, which is never before `submit`. A text that the file lacks is empty.
+    """
+
+    id: str
+    name: str
+    user: str
+    account: str
+    partition: str
+    qos: str
+    submit: int
+    eligible: int
+    # None if the file does not say when it started.
+    start: int | None
+    duration: int
+    cpus: int
+    # Its index in its array.
+    task: int | None = None
+
+
+@dataclass(frozen=True)
+class Submission:
+    """One call of sbatch. `components` has one list of options, or one for each of a het job's.
+
+    The options are the whole request but for `--array` and `--begin`, which follow from the jobs.
+    `jobs` has one job, or an array's tasks, or a het job's components in order. They have the
+    same `user`, `submit` and `eligible`.
+    """
+
+    components: tuple[tuple[str, ...], ...]
+    jobs: tuple[Job, ...]
+
+
+@dataclass(frozen=True)
+class Workload:
+    """`submissions` are in the order of their times. `left_out` counts rows by reason, and `notes`
+    tell what the file does not say, and what was assumed in its place."""
+
+    path: str
+    submissions: tuple[Submission, ...]
+    left_out: Mapping[str, int] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [job for each in self.submissions for job in each.jobs]
+
+
+@dataclass(frozen=True)
+class Run:
+    """One time that a job had its nodes. It was `suspended` for so many seconds of that."""
+
+    start: int
+    end: int
+    cpus: int
+    nodes: int
+    suspended: int = 0
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What Slurm did with a job. One that was requeued has several runs.
+
+    `reason` is what sbatch said to a refusal, or why the job still waited at the end. The
+    partition, QOS and account are those that Slurm gave it, and empty if it was refused.
+    """
+
+    fate: Fate
+    runs: tuple[Run, ...] = ()
+    reason: str = ""
+    partition: str = ""
+    qos: str = ""
+    account: str = ""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """One side's replay, with an outcome for each job's id.
+
+    `cpus` counts those in service, in all and by partition. `interval` is the longest that the
+    site's schedulers leave between passes. `notes` tell how the replay differs from the site.
+    """
+
+    site: str
+    slurm: str
+    outcomes: Mapping[str, Outcome]
+    nodes: int
+    cpus: int
+    partition_cpus: Mapping[str, int]
+    interval: int
+    simulated_seconds: int
+    real_seconds: float
+    notes: tuple[str, ...] = ()
