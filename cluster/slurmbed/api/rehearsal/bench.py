@@ -3,7 +3,8 @@
 import contextlib
 import json
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from slurmbed.api.rehearsal.messages import Verdict, read_messages
 from slurmbed.base.errors import EngineError
 from slurmbed.engine import discovery, inventory, watchdog
 from slurmbed.engine.client import Engine
+from slurmbed.engine.exec_socket import ExecSocket
 from slurmbed.live import provision
 from slurmbed.model.plan.container import CAPABILITIES, Container
 from slurmbed.model.plan.make import make_plan
@@ -22,8 +24,10 @@ from slurmbed_images.protocol import CONF_DIR, LIB, PYTHON, TINI
 HOST = "bench"
 # Emptied before each attempt.
 SCRATCH = "/var/lib/bench"
+# For the state that daemons save again and again. No file can be sent there.
+MEMORY = "/var/lib/memory"
 
-_SCRIPT, _EXAMINE = "/attempt.sh", "/examine.py"
+_SCRIPT, _EXAMINE, _SOURCES = "/attempt.sh", "/examine.py", "/sources"
 # What runs on the bench cannot import the protocol, so it is told where slurmbed's programs are.
 _WHERE = f"BENCH_LIB={LIB}"
 
@@ -55,17 +59,41 @@ class Bench:
             raise EngineError(f"the site's files could not be examined: {errors}")
         return json.loads(output)
 
-    def drive(self, files: Mapping[str, bytes], folder: str) -> Any:
-        """Run the package `inside`, which `files` put in a folder, and return what it answers."""
-        argv = ["env", _WHERE, f"PYTHONPATH={folder}", PYTHON, "-BSm", "inside"]
-        output, errors = self._run(files, {}, _SCRIPT, argv)
-        if not output:
-            raise EngineError(f"the controller could not be driven: {errors}")
-        return json.loads(output)
+    def drive(
+        self,
+        files: Mapping[str, bytes],
+        packages: Sequence[str],
+        hear: Callable[[Any], None] | None = None,
+    ) -> Any:
+        """Run the first of some packages, which import no other of slurmbed's. Each line that it
+        prints is JSON. `hear` gets the news, and the answer, which is an object, is returned."""
+        sources = {
+            f"{_SOURCES}/{name.replace('.', '/')}/{each.name}": each.read_bytes()
+            for name in packages
+            for each in resources.files(name).iterdir()
+            if each.name.endswith(".py")
+        }
+        argv = ["env", _WHERE, f"PYTHONPATH={_SOURCES}", PYTHON, "-BSm", packages[0]]
+        with self._started({**files, **sources}, {}, _SCRIPT, argv) as stream:
+            for message in map(json.loads, _lines(stream)):
+                if isinstance(message, dict):
+                    return message
+                if hear:
+                    hear(message)
+        errors = stream.errors.decode(errors="replace")
+        raise EngineError(f"the controller could not be driven: {errors}")
 
     def _run(
         self, files: Mapping[str, bytes], modes: Mapping[str, int], ours: str, argv: list[str]
     ) -> tuple[str, str]:
+        with self._started(files, modes, ours, argv) as stream:
+            output = b"".join(_lines(stream)).decode(errors="replace")
+        return output, stream.errors.decode(errors="replace")
+
+    @contextlib.contextmanager
+    def _started(
+        self, files: Mapping[str, bytes], modes: Mapping[str, int], ours: str, argv: list[str]
+    ) -> Iterator[ExecSocket]:
         wanted = {
             name if name.startswith("/") else f"{CONF_DIR}/{name}": File(
                 content, modes.get(name, 0o600 if name == DATABASE else 0o755)
@@ -81,8 +109,19 @@ class Bench:
         stream = self._engine.exec_socket(self._container, argv)
         with contextlib.closing(stream), self._engine.doing(f"run {ours[1:]}"):
             stream.settimeout(None)
-            output = b"".join(iter(lambda: stream.recv(1 << 16), b"")).decode(errors="replace")
-        return output, stream.errors.decode(errors="replace")
+            yield stream
+
+
+def _lines(stream: ExecSocket) -> Iterator[bytes]:
+    line = bytearray()
+    while received := stream.recv(1 << 16):
+        for piece in received.splitlines(keepends=True):
+            line += piece
+            if piece.endswith(b"\n"):
+                yield bytes(line)
+                line.clear()
+    if line:
+        yield bytes(line)
 
 
 @contextlib.contextmanager
@@ -95,7 +134,7 @@ def open_bench(spec: Spec, engine_url: str | None) -> Iterator[Bench]:
     bench_id = labels[inventory.ID]
     own = {inventory.HOST: HOST, inventory.ROLE: HOST, inventory.SLURM: spec.source}
     command = (TINI, "--", "sleep", "infinity")
-    described = Container(image, HOST, command, labels=labels | own, capabilities=CAPABILITIES)
+    described = Container(image, HOST, command, labels=labels | own, capabilities=CAPABILITIES, tmpfs={MEMORY: "exec,mode=755"})
     watchdog.watch(engine, bench_id)
     try:
         # What is left after a crash is found by its volumes.

@@ -19,7 +19,7 @@ from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.reader import Site
 from slurmbed.model.spec.model import Spec
 
-_INSIDE = files(__package__) / "inside"
+INSIDE = f"{__package__}.inside"
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,9 +77,6 @@ class Controller:
                 order[stage] = [each for each in stages[stage] if each[:2] != ["add", "user"]]
             order["before"].insert(0, ["add", "cluster", site.value("clustername")])
         sent = {**contained.files, **self._editor.files, **setup.files(site)}
-        for each in _INSIDE.iterdir():
-            if each.name.endswith(".py"):
-                sent[f"{setup.HOME}/inside/{each.name}"] = each.read_bytes()
         # The first attempt starts munged.
         self._bench.attempt({}, "^$", "true")
         return read(self._step("survey", order, sent), self.side.written, site)
@@ -88,7 +85,7 @@ class Controller:
         """Make these users with their groups, run these sacctmgr commands, and take requests."""
         sent = setup.files(setup.for_requests(self._contained.site))
         for name in self.side.policies:
-            sent[name] = (_INSIDE / "watch.lua").read_bytes()
+            sent[name] = (files(INSIDE) / "watch.lua").read_bytes()
             sent[f"{setup.HOME}/lua/{name}"] = self.side.running.folder.read(name)
         self._step("open", {"users": users, "commands": commands}, sent)
 
@@ -106,7 +103,7 @@ class Controller:
 
     def _step(self, step: str, order: Mapping[str, Any], sent: Mapping[str, bytes]) -> Any:
         sent = {**sent, f"{setup.HOME}/order.json": json.dumps({"step": step, **order}).encode()}
-        reply = self._bench.drive(sent, setup.HOME)
+        reply = self._bench.drive(sent, [INSIDE])
         if "failure" in reply:
             raise Unanswered(self.side, reply["failure"])
         return reply["result"]

@@ -34,6 +34,9 @@ class Reading:
     own: dict[Key, Fields]
     inherited: dict[Key, Fields]
     users: dict[str, Fields]
+    version: str = ""
+    # The exports' settings that sacctmgr refused.
+    unloaded: tuple[str, ...] = ()
 
 
 def read(shown: Mapping[str, str], written: Site, given: Site) -> Reading:
@@ -54,6 +57,7 @@ def read(shown: Mapping[str, str], written: Site, given: Site) -> Reading:
         ours = _values(theirs.partitions[name]) if name in theirs.partitions else {}
         partitions[name] = _overlaid(partitions.get(name, {}), _values(record), ours)
     settings = dict(re.findall(r"(?m)^(\S+) += ?(.*?) *$", shown["config"]))
+    version = settings.get("SLURM_VERSION", "")
     settings = {key: _value(e) for key, e in settings.items() if not _NO_SETTING.fullmatch(key)}
     qos = {row.pop("Name"): row for row in _table(shown.get("qos", ""))}
     for row in _table(shown.get("more_qos", "")):
@@ -66,6 +70,8 @@ def read(shown: Mapping[str, str], written: Site, given: Site) -> Reading:
         _associations(shown.get("own", "")),
         _associations(shown.get("inherited", "")),
         {row.pop("User"): row for row in _table(shown.get("users", ""))},
+        version,
+        (*shown.get("unloaded", "").splitlines(),),
     )
 
 

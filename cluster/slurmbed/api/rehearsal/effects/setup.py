@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from slurmbed.api.rehearsal.audit import on_loopback, with_settings
-from slurmbed.api.rehearsal.bench import HOST
+from slurmbed.api.rehearsal.bench import HOST, MEMORY
 from slurmbed.model.site import hosts, syntax
 from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.reader import DATABASE, MAIN, Site
@@ -16,15 +16,15 @@ from slurmbed.model.site.syntax import Line, added
 
 HOME = "/var/lib/trial"
 CLIENT = "client.conf"
+STATE = f"{MEMORY}/state"
 
-_STATE = f"{HOME}/state"
 _ALWAYS = {
     "SlurmctldHost": HOST,
     "SlurmUser": "slurm",
     "SlurmctldPort": "6817",
     "SlurmctldDebug": "info",
-    "StateSaveLocation": _STATE,
-    "SlurmctldPidFile": f"{_STATE}/pid",
+    "StateSaveLocation": STATE,
+    "SlurmctldPidFile": f"{STATE}/pid",
     "MailProg": "/bin/true",
 }
 _ACCOUNTING = {"AccountingStorageHost": HOST, "AccountingStoragePort": "6819"}
@@ -38,7 +38,7 @@ _FOR_REQUESTS = {
     "TCPTimeout": "30000",
     "SlurmdTimeout": "0",
     "MinJobAge": "300",
-    "SlurmSchedLogFile": f"{_STATE}/sched.log",
+    "SlurmSchedLogFile": f"{STATE}/sched.log",
     "SlurmSchedLogLevel": "1",
     # The other plugin would charge each request to the budgets of those that follow.
     "PriorityType": "priority/basic",
@@ -63,16 +63,19 @@ _SLURMDBD = {
 
 def for_survey(contained: Site) -> Site:
     """Slurm hides some nodes for their state, so none has one."""
-    site = _common(contained)
+    site = alone(contained)
+    # Without a database, the multifactor plugin can crash the controller.
+    if not site.has_accounting:
+        site = with_settings(site, MAIN, {"PriorityType": "priority/basic"}, ())
     lines = (_in_state(line, None) for line in site.confs[MAIN] if line[0].name != "downnodes")
     return replace(site, confs={**site.confs, MAIN: tuple(lines)})
 
 
 def for_requests(contained: Site) -> Site:
-    site = _common(contained)
+    site = alone(contained)
     ours = dict(_FOR_REQUESTS)
-    ours["SchedulerParameters"] = _list(site, "schedulerparameters", _PACING, _TIMERS)
-    if kept := _list(site, "slurmctldparameters", ("rl_",)):
+    ours["SchedulerParameters"] = pruned(site, "schedulerparameters", _PACING, _TIMERS)
+    if kept := pruned(site, "slurmctldparameters", ("rl_",)):
         ours["SlurmctldParameters"] = kept
     # Requests come from this host, whichever hosts a partition admits.
     gone = [*_NOT_FOR_REQUESTS.split(), "slurmctldparameters", "allocnodes"]
@@ -91,11 +94,9 @@ def files(site: Site) -> dict[str, bytes]:
     return made
 
 
-def _common(site: Site) -> Site:
+def alone(site: Site) -> Site:
+    """Return the site with its controller, database and nodes all on the bench."""
     ours = _ALWAYS | (_ACCOUNTING if site.has_accounting else {})
-    # Without a database, the multifactor plugin can crash the controller.
-    if not site.has_accounting:
-        ours["PriorityType"] = "priority/basic"
     site = with_settings(site, MAIN, ours, [*hosts.KEYS, *_NEVER.split()])
     # Only a slurmd can detect devices.
     detectors = (
@@ -117,6 +118,7 @@ def _in_state(line: Line, state: str | None) -> Line:
     return (*kept, *(added("State", state) if state else ()))
 
 
-def _list(site: Site, key: str, without: Iterable[str], *more: str) -> str:
+def pruned(site: Site, key: str, without: Iterable[str], *more: str) -> str:
+    """Return a list's value without the items that start in these ways, and with `more`."""
     items = pair.items if (pair := site.setting(key)) else []
     return ",".join([*(each for each in items if not each.lower().startswith((*without,))), *more])

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 HOME = Path("/var/lib/trial")
-STATE = HOME / "state"
+STATE = Path("/var/lib/memory/state")
 NOTES = HOME / "notes"
 OURS = os.environ["BENCH_LIB"]
 ENV = {
@@ -56,23 +56,23 @@ def survey(order: Mapping[str, Any]) -> dict[str, str]:
     NOTES.chmod(0o666)
     if "before" in order:
         _start_database()
-        _manage(order["before"])
-    controller = _start_controller({})
+        manage(order["before"])
+    controller = start_controller({})
     shown = {"config": run("scontrol", "show", "config")}
     shown |= {kind: run("scontrol", "-ao", "show", kind) for kind in ("nodes", "partitions")}
     controller.terminate()
     controller.wait()
     if "before" in order:
-        _manage(order["after"])
+        shown["unloaded"] = "\n".join(manage(order["after"]))
         shown |= {name: run("sacctmgr", "-P", "show", *words) for name, words in _TABLES.items()}
     return shown
 
 
 def open_for_requests(order: Mapping[str, Any]) -> None:
     enrol(order["users"])
-    _manage(order["commands"])
+    manage(order["commands"])
     NOTES.write_text("")
-    _start_controller(_FAST)
+    start_controller(_FAST)
 
 
 def enrol(users: Mapping[str, Sequence[str]]) -> None:
@@ -114,14 +114,19 @@ def wait(what: str, holds: Callable[[], object], pause: float = 0.02) -> None:
         time.sleep(pause)
 
 
-def _manage(commands: Sequence[Sequence[str]]) -> None:
+def manage(commands: Sequence[Sequence[str]]) -> list[str]:
+    """Run sacctmgr, and return the settings of QOS that it did not take."""
+    unloaded = []
     for command in commands:
         if list(command[:2]) != ["modify", "qos"]:
             run("sacctmgr", "-i", *command, harmless=("Nothing new added", "lready exist"))
         elif not _succeeds(["sacctmgr", "-i", *command]):
-            # The model has reported the columns that do not load.
             for setting in command[4:]:
-                _succeeds(["sacctmgr", "-i", *command[:4], setting])
+                try:
+                    run("sacctmgr", "-i", *command[:4], setting, harmless=("Nothing modified",))
+                except Failure:
+                    unloaded.append(f"{setting} of {command[2]}")
+    return unloaded
 
 
 def _start_database() -> None:
@@ -135,16 +140,18 @@ def _start_database() -> None:
     _start(["slurmdbd", "-D"], {}, lambda: _listens(6819))
 
 
-def _start_controller(env: Mapping[str, str]) -> "subprocess.Popen[bytes]":
+def start_controller(
+    env: Mapping[str, str], stdin: int = subprocess.DEVNULL
+) -> "subprocess.Popen[bytes]":
     shutil.rmtree(STATE, ignore_errors=True)
     STATE.mkdir()
     shutil.chown(STATE, "slurm", "slurm")
     ask = ["scontrol", "show", "partitions"]
-    return _start(["slurmctld", "-D"], env, lambda: _listens(6817) and _succeeds(ask))
+    return _start(["slurmctld", "-D"], env, lambda: _listens(6817) and _succeeds(ask), stdin)
 
 
 def _start(
-    argv: Sequence[str], env: Mapping[str, str], answers: Callable[[], bool]
+    argv: Sequence[str], env: Mapping[str, str], answers: Callable[[], bool], stdin: int = subprocess.DEVNULL
 ) -> "subprocess.Popen[bytes]":
     name = os.path.basename(argv[0])
     log = HOME / f"{name}.out"
@@ -152,7 +159,7 @@ def _start(
         process = subprocess.Popen(
             argv,
             env={**ENV, "SLURM_CONF": "/etc/slurm/slurm.conf", **env},
-            stdin=subprocess.DEVNULL,
+            stdin=stdin,
             stdout=output,
             stderr=output,
             user="slurm",

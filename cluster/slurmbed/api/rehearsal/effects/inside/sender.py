@@ -16,7 +16,7 @@ _PASS = b"Running job scheduler"
 _SUBMITTED = re.compile(r"(?m)^(?:Submitted batch job |(?=\d+(?:;\S+)?$))(\d+)")
 _ALLOCATED = re.compile(rb"_slurm_rpc_allocate_resources:? JobId=(\d+)")
 _STATES = re.compile(r"JobState=(\S+) Reason=(\S+)")
-_UNHEARD = re.compile(
+UNHEARD = re.compile(
     "Unable to contact slurm|Zero Bytes were|Socket timed out|Resource temporarily unavailable"
 )
 _MOST_TRIES = _MOST_ENDLESS = 3
@@ -41,7 +41,7 @@ def send(order: Mapping[str, Any]) -> dict[str, Any]:
 def _answer(request: Mapping[str, Any]) -> dict[str, Any]:
     """`shown` is empty if the request was refused. A lost connection is no refusal."""
     for _ in range(_MOST_TRIES):
-        if not _UNHEARD.search((answer := _try(request))["said"]):
+        if not UNHEARD.search((answer := _try(request))["said"]):
             return answer
         run("scancel", "--quiet", f"--user={request['user']}")
     last = (HOME / "slurmctld.out").read_text(errors="replace").splitlines()[-2:]
@@ -97,7 +97,7 @@ def _await_pass() -> None:
 
 
 def _command(user: str, argv: Sequence[str], script: str = "") -> tuple[int, str]:
-    process = _start(user, argv, subprocess.PIPE)
+    process = start_as(user, argv, subprocess.PIPE)
     try:
         said, _ = process.communicate(script.encode(errors="surrogateescape"), PATIENCE)
     except subprocess.TimeoutExpired:
@@ -111,7 +111,7 @@ def _interactive(user: str, argv: Sequence[str]) -> Iterator[tuple[str | None, s
     with (HOME / "slurmctld.out").open("rb") as log, tempfile.TemporaryFile() as output:
         log.seek(0, os.SEEK_END)
         read = bytearray()
-        process = _start(user, argv, output)
+        process = start_as(user, argv, output)
 
         def decided() -> bool:
             read.extend(log.read())
@@ -129,7 +129,7 @@ def _interactive(user: str, argv: Sequence[str]) -> Iterator[tuple[str | None, s
             process.communicate()
 
 
-def _start(user: str, argv: Sequence[str], output: int | IO[bytes]) -> "subprocess.Popen[bytes]":
+def start_as(user: str, argv: Sequence[str], output: int | IO[bytes]) -> "subprocess.Popen[bytes]":
     uid, gid, groups = _identity(user)
     return subprocess.Popen(
         argv,

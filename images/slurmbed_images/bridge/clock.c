@@ -1,0 +1,157 @@
+/*
+ * The time that slurmctld reads, and the thread that moves it for the program that drives a replay.
+ *
+ * CLOCK_START has the first second. Standard input is a socket, on which the driver sends a time.
+ * The clock runs to it, or to the first launch of a job, and stops with the controller at rest. It
+ * answers with the time and the number of launches so far. Each has 64 bits; times are nanoseconds.
+ */
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/time.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "clock.h"
+
+#define REQUEST_BATCH_JOB_LAUNCH 4005
+
+_Atomic int64_t now;
+
+static _Atomic int64_t launches;
+/* slurmctld's set of the nodes on which a job is ending, and Slurm's way to find a member. */
+static void **completing;
+static int64_t (*first_member)(void *);
+
+int clock_gettime(clockid_t clock, struct timespec *time)
+{
+	int64_t moment = now;
+
+	if (clock != CLOCK_REALTIME && clock != CLOCK_REALTIME_COARSE && clock != CLOCK_TAI)
+		return REAL(clock_gettime)(clock, time);
+	*time = (struct timespec) { moment / SECOND, moment % SECOND };
+	return 0;
+}
+
+int gettimeofday(struct timeval *time, void *zone)
+{
+	int64_t moment = now;
+
+	(void) zone;
+	*time = (struct timeval) { moment / SECOND, moment % SECOND / 1000 };
+	return 0;
+}
+
+time_t time(time_t *copy)
+{
+	time_t second = now / SECOND;
+
+	return copy ? *copy = second : second;
+}
+
+/* Only the timeouts of connections use such a timer, and no time passes during a request. */
+int timer_settime(timer_t timer, int flags, const struct itimerspec *new, struct itimerspec *old)
+{
+	(void) new;
+	return REAL(timer_settime)(timer, flags, &(struct itimerspec) { 0 }, old);
+}
+
+/* slurmctld frees the order to launch a batch job once a node has it. Releases differ in the call. */
+void slurm_free_job_launch_msg(void *message)
+{
+	launches += message != NULL;
+	REAL(slurm_free_job_launch_msg)(message);
+}
+
+int slurm_free_msg_data(uint16_t type, void *message)
+{
+	if (type != REQUEST_BATCH_JOB_LAUNCH)
+		return REAL(slurm_free_msg_data)(type, message);
+	slurm_free_job_launch_msg(message);
+	return 0;
+}
+
+static bool has_input(void)
+{
+	nfds_t count = 0;
+
+	for (struct waiter *each = waiters; each; each = each->next)
+		count += each->file_count;
+
+	struct pollfd files[count + 1], *end = files;
+
+	for (struct waiter *each = waiters; each; each = each->next) {
+		if (each->file_count)
+			end = mempcpy(end, each->files, each->file_count * sizeof(*end));
+	}
+	return poll(files, count, 0) != 0;
+}
+
+static void await_rest(void)
+{
+	await_idle(false);
+	while (has_input() || (*completing && first_member(*completing) >= 0))
+		await_idle(true);
+}
+
+static bool is_before(const struct waiter *one, const struct waiter *other)
+{
+	int order;
+
+	if (one->deadline != other->deadline)
+		return one->deadline < other->deadline;
+	return (order = strcmp(one->name, other->name)) ? order < 0 : one->serial < other->serial;
+}
+
+static void run_until(int64_t end, int64_t known_launches)
+{
+	pthread_mutex_lock(&clock_lock);
+	for (await_rest(); launches == known_launches; await_rest()) {
+		struct waiter *first = waiters;
+
+		for (struct waiter *each = waiters; each; each = each->next)
+			first = is_before(each, first) ? each : first;
+		if (first->deadline > end) {
+			now = end > now ? end : now;
+			break;
+		}
+		now = first->deadline > now ? first->deadline : now;
+		release(first);
+	}
+	pthread_mutex_unlock(&clock_lock);
+}
+
+static void *serve(void *nothing)
+{
+	int64_t end, answer[2] = { 0, 0 };
+	sigset_t all;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, NULL);
+	while (read(STDIN_FILENO, &end, sizeof(end)) == sizeof(end)) {
+		run_until(end, answer[1]);
+		answer[0] = now;
+		answer[1] = launches;
+		if (write(STDIN_FILENO, answer, sizeof(answer)) != sizeof(answer))
+			break;
+	}
+	_exit(1);
+	return nothing;
+}
+
+__attribute__((constructor)) static void start(void)
+{
+	pthread_t keeper;
+
+	now = atoll(getenv("CLOCK_START")) * SECOND;
+	/* The programs that slurmctld starts keep the machine's time. */
+	unsetenv("LD_PRELOAD");
+	completing = dlsym(RTLD_DEFAULT, "cg_node_bitmap");
+	first_member = dlsym(RTLD_DEFAULT, "slurm_bit_ffs");
+	if (!completing || !first_member || !REAL(slurm_free_job_launch_msg)) {
+		fputs("fatal: a replay needs a Slurm that was built with its shared library\n", stderr);
+		_exit(1);
+	}
+	REAL(pthread_create)(&keeper, NULL, serve, NULL);
+}

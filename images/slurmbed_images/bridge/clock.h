@@ -1,0 +1,44 @@
+/*
+ * A clock for slurmctld that stands still while any thread has work, and then jumps to the next
+ * timer. waits.c notes what each thread waits for, and clock.c moves the time.
+ */
+#include <dlfcn.h>
+#include <poll.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define HIDDEN __attribute__((visibility("hidden")))
+#define SECOND 1000000000LL
+#define NEVER INT64_MAX
+
+/* The C library's or Slurm's own version of a function that is replaced here. */
+#define REAL(name) ({ \
+	static __typeof__(&name) real; \
+	real ? real : (real = dlsym(RTLD_NEXT, #name)); \
+})
+
+/* An idle thread. It waits for a `key` to be signalled, for its `deadline`, or for its `files`. */
+struct waiter {
+	struct waiter *next;
+	const void *key;
+	int64_t deadline;
+	const struct pollfd *files;
+	nfds_t file_count;
+	bool signalled;
+	/* Timers that fall together fire in the order of these, which is the same in every run. */
+	char name[16];
+	unsigned serial;
+	sem_t woken;
+};
+
+/* All that follows is under this lock, but `now` may be read without it. */
+extern HIDDEN pthread_mutex_t clock_lock;
+extern HIDDEN struct waiter *waiters;
+extern HIDDEN _Atomic int64_t now;
+
+/* Count a waiter's thread as busy again, and let it run. */
+HIDDEN void release(struct waiter *waiter);
+/* Return, with the lock held again, once all threads are idle. With `anew`, one must first work. */
+HIDDEN void await_idle(bool anew);
