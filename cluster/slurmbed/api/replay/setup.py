@@ -59,6 +59,8 @@ _WITHOUT = {
     "SlurmctldParameters": ("rl_", "enable_rpc_queue", "enable_stepmgr", "cloud_", "conmgr_"),
     "TopologyParam": ("route",),
 }
+# Requests come one at a time, and each idle thread slows the clock.
+_THREADS = "conmgr_threads=2"
 _FROM_SITE = ("clustername", "selecttype", "selecttypeparameters", "grestypes", "slurmuser")
 _HARDWARE = (
     "cpus boards sockets socketsperboard corespersocket threadspercore realmemory tmpdisk gres "
@@ -110,6 +112,7 @@ def interval(site: Site) -> int:
 def _for_controller(written: Site, site: Site, addresses: Mapping[str, str]) -> Site:
     ours = _SHARED | _OF_CONTROLLER
     ours |= {key: setup.pruned(site, key.lower(), items) for key, items in _WITHOUT.items()}
+    ours["SlurmctldParameters"] = f"{ours['SlurmctldParameters']},{_THREADS}".lstrip(",")
     # A requeued job waits for this long.
     ours["AuthInfo"] = "".join(re.findall(r"(?i)cred_expire=\d+", written.value("authinfo"))[:1])
     if site.has_accounting:

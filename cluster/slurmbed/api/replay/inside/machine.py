@@ -38,7 +38,7 @@ class Machine:
         self._clock.settimeout(1)
         env = {"LD_PRELOAD": f"{OURS}/libslurmbed-clock.so", "CLOCK_START": str(order["boot"])}
         with theirs:
-            controller = daemons.start_controller({**env, "TZ": "UTC0"}, theirs.fileno())
+            controller = daemons.start_controller(env, theirs.fileno())
         self._daemons = {HOME / "slurmctld.out": controller}
         self._pin(controller.pid)
         for device in map(Path, order["devices"]):

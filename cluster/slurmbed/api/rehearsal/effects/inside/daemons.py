@@ -19,6 +19,7 @@ ENV = {
     "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
     # It has no nodes, which every command would take long to read.
     "SLURM_CONF": "/etc/slurm/client.conf",
+    "TZ": "UTC0",
     "MYSQL_UNIX_PORT": "/run/mysqld/mysqld.sock",
 }
 PATIENCE = 120

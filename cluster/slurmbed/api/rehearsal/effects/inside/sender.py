@@ -130,18 +130,24 @@ def _interactive(user: str, argv: Sequence[str]) -> Iterator[tuple[str | None, s
 
 
 def start_as(user: str, argv: Sequence[str], output: int | IO[bytes]) -> "subprocess.Popen[bytes]":
+    """This process is the user for a moment. If Popen changed the user, it would copy the whole
+    process first, which takes the longer the more this one holds."""
     uid, gid, groups = _identity(user)
-    return subprocess.Popen(
-        argv,
-        env={**ENV, "USER": user, "LOGNAME": user, "HOME": "/tmp", "SHELL": "/bin/sh"},
-        cwd="/tmp",
-        user=uid,
-        group=gid,
-        extra_groups=groups,
-        stdin=subprocess.PIPE,
-        stdout=output,
-        stderr=subprocess.STDOUT,
-    )
+    os.setgroups(groups)
+    os.setresgid(gid, gid, 0)
+    os.setresuid(uid, uid, 0)
+    try:
+        return subprocess.Popen(
+            argv,
+            env={**ENV, "USER": user, "LOGNAME": user, "HOME": "/tmp", "SHELL": "/bin/sh"},
+            cwd="/tmp",
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+        )
+    finally:
+        os.setresuid(0, 0, 0)
+        os.setresgid(0, 0, 0)
 
 
 @cache
