@@ -28,6 +28,10 @@ class Job:
     cpus: int
     # Its index in its array.
     task: int | None = None
+    # If it was requeued, `start` and `duration` are of its last run, and it ran so long before.
+    ran_before: int = 0
+    # For so long of its last run, beyond `duration`.
+    suspended: int = 0
 
 
 @dataclass(frozen=True)
