@@ -1,0 +1,66 @@
+"""The figures of a replay, under the names that the JSON and the gates use, and their units."""
+
+import math
+import statistics
+from collections.abc import Callable, Sequence
+
+# A figure is None where there is no job, or no CPU, to take it from.
+Figures = dict[str, float | None]
+
+STATISTICS: dict[str, Callable[[Sequence[float]], float]] = {
+    "median": statistics.median,
+    "p95": lambda ordered: ordered[-(-95 * len(ordered) // 100) - 1],
+    "max": lambda ordered: ordered[-1],
+    "mean": statistics.fmean,
+}
+MEASURES = ("wait", "slowdown")
+COUNTS = ("refused", "never_started", "preempted", "timed_out")
+NAMES = (*(f"{m}.{each}" for m in MEASURES for each in STATISTICS), "utilisation", *COUNTS)
+
+GROUPINGS = ("partition", "qos", "account", "size", "user")
+# The most CPUs of a job in each size.
+SIZES = {"1": 1, "2-8": 8, "9-64": 64, "65-512": 512, "513-4096": 4096, "4097+": math.inf}
+
+
+def summary(measure: str, values: list[float]) -> Figures:
+    ordered = sorted(values)
+    return {f"{measure}.{name}": of(ordered) if ordered else None for name, of in STATISTICS.items()}
+
+
+def size(cpus: int) -> str:
+    return next(name for name, most in SIZES.items() if cpus <= most)
+
+
+def duration(seconds: float) -> str:
+    """Return the two largest units, such as 2h05m."""
+    whole = round(seconds)
+    if whole < 60:
+        return f"{whole}s"
+    if whole < 3600:
+        return f"{whole // 60}m{whole % 60:02}s"
+    if (minutes := round(whole / 60)) < 1440:
+        return f"{minutes // 60}h{minutes % 60:02}m"
+    hours = round(whole / 3600)
+    return f"{hours // 24}d{hours % 24:02}h"
+
+
+def shown(figure: str, value: float | None) -> str:
+    if value is None:
+        return "-"
+    if value == math.inf:
+        return "endless"
+    if figure.startswith("wait"):
+        return duration(value)
+    if figure == "utilisation":
+        return f"{value:.1%}"
+    return f"{value:,.0f}" if figure in COUNTS or value >= 100 else f"{value:.2f}"
+
+
+def signed(figure: str, change: float | None) -> str:
+    if not change:
+        return shown(figure, change)
+    return ("+" if change > 0 else "-") + shown(figure, abs(change))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
