@@ -24,7 +24,9 @@ SIZES = {"1": 1, "2-8": 8, "9-64": 64, "65-512": 512, "513-4096": 4096, "4097+":
 
 def summary(measure: str, values: list[float]) -> Figures:
     ordered = sorted(values)
-    return {f"{measure}.{name}": of(ordered) if ordered else None for name, of in STATISTICS.items()}
+    return {
+        f"{measure}.{name}": of(ordered) if ordered else None for name, of in STATISTICS.items()
+    }
 
 
 def size(cpus: int) -> str:
@@ -52,8 +54,13 @@ def shown(figure: str, value: float | None) -> str:
     if figure.startswith("wait"):
         return duration(value)
     if figure == "utilisation":
-        return f"{value:.1%}"
-    return f"{value:,.0f}" if figure in COUNTS or value >= 100 else f"{value:.2f}"
+        return f"{_decimal(100 * value, 1)}%"
+    return f"{value:,.0f}" if figure in COUNTS or value >= 100 else _decimal(value, 2)
+
+
+def _decimal(value: float, places: int) -> str:
+    """A change that is more than noise must not read as zero."""
+    return f"{value:.{places if round(value, places) or not value else places + 2}f}"
 
 
 def signed(figure: str, change: float | None) -> str:

@@ -54,4 +54,6 @@ def _result(job: Job, outcome: Outcome, ran_before: int = 0) -> Result:
         wait = max(start - job.eligible - ran_before, 0)
         slowdown = max((end - job.eligible) / length(last), 1.0)
     names = outcome.partition, outcome.qos, outcome.account
-    return Result(outcome.fate, outcome.reason, wait, slowdown, start, end, len(outcome.runs), *names)
+    return Result(
+        outcome.fate, outcome.reason, wait, slowdown, start, end, len(outcome.runs), *names
+    )

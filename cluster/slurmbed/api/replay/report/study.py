@@ -71,7 +71,9 @@ class Study:
         if self.old and before and self._controls:
             draws = [before, *map(figures, self._controls)]
             floors = self._floors(self.old, before, compared)
-            bounds = {n: noise.bound([each[n] for each in draws], floors.get(n) or 0) for n in NAMES}
+            bounds = {
+                n: noise.bound([each[n] for each in draws], floors.get(n) or 0) for n in NAMES
+            }
         recorded = figures(self.recorded) if self.recorded else None
         return Group(*key, len(members), len(compared), figures(self.new), before, recorded, bounds)
 
@@ -104,7 +106,11 @@ class Study:
 
     def _keys_of(self, at: int) -> tuple[Key, ...]:
         job = self.jobs[at]
-        sources: list[Job | Result] = [job, (self.old or self.new).results[at], self.new.results[at]]
+        sources: list[Job | Result] = [
+            job,
+            (self.old or self.new).results[at],
+            self.new.results[at],
+        ]
         names = (
             _key(by, next(filter(None, (getattr(each, by) for each in sources)), _NAMELESS))
             for by in ("partition", "qos", "account")

@@ -42,5 +42,5 @@ def _with_endless_waits(gate: Gate, study: Study) -> tuple[float | None, float |
         return summary(measure, values)[gate.figure]
 
     lost = sum(each.wait is None for each in after)
-    remark = f", with an endless wait for {counted(lost, 'job')} that did not start" if lost else ""
+    remark = f" ({counted(lost, 'job')} did not start, which is an endless wait)" if lost else ""
     return figure(after), figure(before), remark

@@ -39,7 +39,7 @@ def warnings(report: Results) -> Iterator[str]:
             f"{figures['refused']:,} refused and {figures['never_started']:,} never started"
             + f" on the {name} side" * bool(report.against)
             for name, figures in sides.items()
-            if figures
+            if figures and (figures["refused"] or figures["never_started"])
         )
         yield (
             f"Waits and slowdowns leave out {missing:,} of {counted(all_jobs.jobs, 'job')}: "
@@ -57,7 +57,9 @@ def warnings(report: Results) -> Iterator[str]:
 
 def outcome(report: Results) -> str:
     jobs, started = report.overall.jobs, report.overall.compared
-    said = f"{started:,} of {counted(jobs, 'job')} started{' on both sides' * bool(report.against)}."
+    said = (
+        f"{started:,} of {counted(jobs, 'job')} started{' on both sides' * bool(report.against)}."
+    )
     if failed := sum(not each.passed for each in report.gates):
         return f"{said} {failed} of {counted(len(report.gates), 'gate')} FAILED."
     return f"{said} {counted(len(report.gates), 'gate')} passed." if report.gates else said
@@ -85,9 +87,7 @@ def definitions(report: Results) -> Iterator[str]:
         f"job's end, over its run time or {SHORTEST} s if that is more."
     )
     first, last = map(moment, report.window)
-    yield (
-        f"Utilisation is of the site's CPUs, or a partition's own, from {first} to {last} UTC."
-    )
+    yield (f"Utilisation is of the site's CPUs, or a partition's own, from {first} to {last} UTC.")
     if report.controls:
         yield (
             f"~ marks a change that is noise, going by {counted(report.controls, 'more replay')} "

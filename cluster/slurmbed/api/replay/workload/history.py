@@ -1,5 +1,6 @@
 """Make one job of the rows that share an id."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -7,7 +8,7 @@ from slurmbed.api.replay.workload.reading import REPEATED, Reading
 from slurmbed.api.replay.workload.rows import Row
 
 _GOES_ON = ("REQUEUED", "PREEMPTED", "NODE_FAIL", "RESIZING")
-_REUSED = "had the id of an earlier job. The report adds @ and the Submit time to it"
+_REUSED = "had the id of an earlier job. The report tells them apart as 12 and 12@2"
 # Slurm gives a requeued job a new Submit time: that at which its run ended.
 _SLACK = 2
 
@@ -21,10 +22,11 @@ def jobs(rows: list[Row], reading: Reading) -> Iterator[Row]:
             reading.left_out[REPEATED] += 1
         latest[key] = row
     current, *others = (latest[key] for key in sorted(latest))
+    uses = itertools.count(2)
     for row in others:
         if not _goes_on(current, row):
             yield current
-            renamed = replace(row.job, id=f"{row.job.id}@{row.job.submit}")
+            renamed = replace(row.job, id=f"{row.job.id}@{next(uses)}")
             current = replace(row, job=renamed, remarks=(*row.remarks, _REUSED))
         elif current.state == "RESIZING":
             reading.left_out["a later size of a resized job"] += 1

@@ -66,10 +66,15 @@ def row(cells: Cells) -> Row | str:
             raise Unreadable("End is before Start, as when the clocks go back. Export Elapsed too")
         duration = max(end - start - suspended, 0)
 
-    # Before Slurm 22.05, a job that was cancelled in the queue started when it ended.
+    # In older releases, a job that was cancelled in the queue started when it ended.
     no_nodes = cells.get("NodeList") == "None assigned" or cells.get("AllocTRES") == ""
     idle = not duration and (state in _UNSTARTED or no_nodes or not (state or start))
-    if parts["range"] or state in ("PENDING", "REVOKED") or idle or ("Start" in cells and not start):
+    if (
+        parts["range"]
+        or state in ("PENDING", "REVOKED")
+        or idle
+        or ("Start" in cells and not start)
+    ):
         return _UNSTARTED.get(state, "never started")
     running = state in ("RUNNING", "SUSPENDED") or ("End" in cells and not (end or state))
     if duration is None and not (running and start):

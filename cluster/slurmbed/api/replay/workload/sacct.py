@@ -107,7 +107,7 @@ def _call(each: Row) -> object:
     if job.task is not None:
         return job.id.partition("_")[0], job.user, job.submit, job.eligible, _options(each)
     if "+" in job.id:
-        return job.id.partition("+")[0], job.user, "@" in job.id and job.submit
+        return job.id.partition("+")[0], job.user, job.id.partition("@")[2]
     return job.id, job.user
 
 

@@ -10,7 +10,7 @@ _UNKNOWN = {"", "unknown", "none", "n/a", "(null)"}
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d\S*")
 _SPAN = re.compile(r"(?:(?:(\d{1,4})-)?(\d{1,5}):)?([0-5]?\d):([0-5]\d)(?:\.\d+)?")
 _AMOUNT = re.compile(r"(\d{1,18}(?:\.\d+)?)([KMGTP]?)", re.IGNORECASE)
-_UNITS = {unit: 1024**power for power, unit in enumerate(["", *"KMGTP"])}
+_UNITS: dict[str, int] = {unit: 1024**power for power, unit in enumerate(["", *"KMGTP"])}
 _YEAR_2100 = 4_102_444_800
 _TEN_YEARS = 3650 * 86400
 # Backfill writes this on a job without a limit when it starts it.
