@@ -88,7 +88,7 @@ def some_of_each_kind(groups: Sequence[Group], most: int) -> list[Group]:
 
 
 def who_waits(report: Results, most: int) -> Iterator[Table]:
-    heads = ("", "Jobs", "Old mean", "New mean", "Change", "Noise", "Median", "95th pct")
+    heads = ("", "Jobs", "Old mean", "New mean", "Change", "Noise", "In median", "In 95th pct")
     for title, sign in (("Who waits longer", 1), ("Who waits less", -1)):
         groups = movers(report, sign)
         blocks = [[_mover(each)] for each in some_of_each_kind(groups, most)]

@@ -14,14 +14,15 @@ COMMAND = (
 Cells = dict[str, str]
 
 _TIME = r"\d{4}-\d\d-\d\d.*|\d+|Unknown|None|"
-_SPAN = r"[\d:.-]*|UNLIMITED|Partition_Limit|INVALID"
+_NO_SPAN = "|UNLIMITED|Partition_Limit|INVALID|"
 _COUNT = r"[\d.]*[KMGTP]?[nc?]?"
 _TRES = r"(\S+=\S+)?"
 # The columns that are read. Where a row has a | too many, their shapes tell which text it is in.
 _SHAPES = {
     **dict.fromkeys(["JobID", "JobIDRaw"], r"\d\S*"),
     **dict.fromkeys(["Submit", "Eligible", "Start", "End"], _TIME),
-    **dict.fromkeys(["Elapsed", "ElapsedRaw", "Suspended", "Timelimit", "TimelimitRaw"], _SPAN),
+    **dict.fromkeys(["Elapsed", "Suspended", "Timelimit"], rf"[\d:-]+:\d\d(\.\d+)?{_NO_SPAN}"),
+    **dict.fromkeys(["ElapsedRaw", "TimelimitRaw"], rf"\d+{_NO_SPAN}"),
     **dict.fromkeys(["ReqCPUS", "AllocCPUS", "NCPUS", "ReqMem"], _COUNT),
     **dict.fromkeys(["ReqNodes", "AllocNodes", "NNodes", "UID"], _COUNT),
     **dict.fromkeys(["ReqTRES", "AllocTRES"], _TRES),
@@ -29,10 +30,8 @@ _SHAPES = {
     **dict.fromkeys(["JobName", "Constraints", "Licenses", "NodeList"], ".*"),
     "State": r"[A-Z_]+( by \d+)?\+?",
 }
-_FREE_TEXT = (
-    *("JobName", "Constraints", "Licenses", "SubmitLine", "WorkDir"),
-    *("Comment", "AdminComment", "SystemComment", "Extra"),
-)
+_PROSE = ("JobName", "SubmitLine", "WorkDir", "Comment", "AdminComment", "SystemComment", "Extra")
+_FREE_TEXT = (*_PROSE, "Constraints", "Licenses")
 _SPELLING = {name.lower(): name for name in (*_SHAPES, *_FREE_TEXT)}
 _MOST_BARS = 200
 _MOST_COLUMNS = 200
@@ -89,7 +88,12 @@ class Header:
     def continues(self, line: str, following: str) -> bool:
         """Whether a row breaks off in a text that has a line break, and `following` has more."""
         bars, last = line.count("|"), len(self._names) - 1
-        return bars < last and self._names[bars] in _FREE_TEXT and following.count("|") < last
+        if bars > last or self._names[bars] not in _PROSE:
+            return False
+        if bars < last:
+            return following.count("|") < last
+        # The row may be whole, and the next one cut short after its first cell.
+        return "|" not in following and not re.fullmatch(r"\d\S*|sacct: .*", following)
 
     def cells(self, line: str) -> Cells:
         parts = line.split("|")

@@ -20,6 +20,8 @@ _ANY_NODES = (
 )
 # These are measured, and cannot be requested.
 _USAGE = ("gpumem", "gpuutil")
+# Slurm's default for tasks on a core, but for CR_ONE_TASK_PER_CORE, which would double the CPUs.
+_ANY_NUMBER = 65535
 
 Amounts = dict[str, int]
 
@@ -94,14 +96,16 @@ def _amounts(cells: dict[str, str], tres: str, **others: tuple[str, ...]) -> Amo
 
 
 def _tasks(shape: _Shape, cpus: int) -> list[str]:
-    # Where a task gets a whole core, one task for each thread would get twice the CPUs.
     if shape.nodes == 1:
-        tasks = 1
-    elif cpus == 2 * shape.asked.get("cpu", 0) and cpus // 2 >= shape.got.get("node", 1):
-        tasks = cpus // 2
-    else:
-        tasks = cpus
-    return [f"--ntasks={tasks}", *[f"--cpus-per-task={cpus // tasks}"] * (tasks != cpus)]
+        return ["--ntasks=1", *[f"--cpus-per-task={cpus}"] * (cpus > 1)]
+    # Whole cores of several threads are an even number of CPUs on each node.
+    each, rest = divmod(cpus, shape.got.get("node", 1))
+    if cpus % 2 or each < 2 or (each % 2 and not rest):
+        return [f"--ntasks={cpus}"]
+    # It was rounded up. Tasks of one thread could end on half a core, and be rounded up again.
+    if cpus > shape.asked.get("cpu", cpus):
+        return [f"--ntasks={cpus // 2}", "--cpus-per-task=2"]
+    return [f"--ntasks={cpus}", f"--ntasks-per-core={_ANY_NUMBER}"]
 
 
 def _memory(shape: _Shape, cpus: int, text: str) -> list[str]:
