@@ -11,6 +11,8 @@ from .api.cluster import Cluster as Cluster
 from .api.host import Host as Host
 from .api.rehearsal.report import Rehearsal as Rehearsal
 from .api.rehearsal.run import rehearse as rehearse
+from .api.replay.report import Replay as Replay
+from .api.replay.run import replay as replay
 from .base.errors import BootError as BootError
 from .base.errors import CommandError as CommandError
 from .base.errors import CommandTimeout as CommandTimeout

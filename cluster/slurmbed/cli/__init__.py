@@ -35,6 +35,7 @@ _COMMANDS = {
     "fault": "faults",
     "heal": "faults",
     "rehearse": "rehearse",
+    "replay": "replay",
     "build": "setup",
     "compose": "setup",
     "doctor": "setup",

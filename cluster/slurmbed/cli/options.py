@@ -31,6 +31,17 @@ Conf = Annotated[
     list[str] | None,
     Option("--conf", metavar="KEY=VALUE", help="A slurm.conf setting. Repeatable."),
 ]
+Debs = Annotated[Path | None, Option(metavar="DIR", help="The site's own packages.")]
+Rpms = Annotated[Path | None, Option(metavar="DIR", help="The same, as rpms.")]
+Html = Annotated[Path | None, Option("--html", metavar="FILE", help="Write a page too.")]
+Accounts = Annotated[Path | None, Option(metavar="FILE", help="From `sacctmgr dump`.")]
+Qos = Annotated[Path | None, Option(metavar="FILE", help="From `sacctmgr -P show qos`.")]
+OldAccounts = Annotated[
+    Path | None, Option(metavar="FILE", help="The old side's --accounts, if it has its own.")
+]
+OldQos = Annotated[
+    Path | None, Option(metavar="FILE", help="The old side's --qos, if it has its own.")
+]
 # The arguments of `Cluster` that flags gave.
 Chosen = dict[str, Any]
 

@@ -7,7 +7,18 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from slurmbed.api.rehearsal.report import Rehearsal
-from slurmbed.cli.options import Base, Json, Slurm
+from slurmbed.cli.options import (
+    Accounts,
+    Base,
+    Debs,
+    Html,
+    Json,
+    OldAccounts,
+    OldQos,
+    Qos,
+    Rpms,
+    Slurm,
+)
 from slurmbed.model.build import DEFAULT
 from slurmbed.model.site.notes import UnusableSite
 from slurmbed.model.spec.site import DEFAULT_BUDGET
@@ -19,7 +30,7 @@ def rehearse_command(
     base: Base = None,
     as_json: Json = False,
     junit: Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML too.")] = None,
-    html: Annotated[Path | None, Option("--html", metavar="FILE", help="Write a page too.")] = None,
+    html: Html = None,
     strict: Annotated[bool, Option("--strict", help="Fail if anything went unrehearsed.")] = False,
     requests: Annotated[
         Path | None, Option(metavar="FILE", help="Requests, each with the fate it must have.")
@@ -33,14 +44,14 @@ def rehearse_command(
     node: Annotated[
         list[str] | None, Option(metavar="RANGE", help="Nodes that must run. Repeatable.")
     ] = None,
-    accounts: Annotated[Path | None, Option(metavar="FILE", help="From `sacctmgr dump`.")] = None,
-    qos: Annotated[Path | None, Option(metavar="FILE", help="From `sacctmgr -P show qos`.")] = None,
+    accounts: Accounts = None,
+    qos: Qos = None,
     assume: Annotated[
         list[str] | None,
         Option(metavar="PATH", help="A script or plugin to take on trust. Repeatable."),
     ] = None,
-    debs: Annotated[Path | None, Option(metavar="DIR", help="The site's own packages.")] = None,
-    rpms: Annotated[Path | None, Option(metavar="DIR", help="The same, as rpms.")] = None,
+    debs: Debs = None,
+    rpms: Rpms = None,
     job: Annotated[
         list[Path] | None, Option(metavar="FILE", help="A batch script to run too. Repeatable.")
     ] = None,
@@ -51,12 +62,8 @@ def rehearse_command(
     against: Annotated[
         Path | None, Option(metavar="OLD_DIR", help="Show what changes from this folder.")
     ] = None,
-    old_accounts: Annotated[
-        Path | None, Option(metavar="FILE", help="The old side's --accounts, if it has its own.")
-    ] = None,
-    old_qos: Annotated[
-        Path | None, Option(metavar="FILE", help="The old side's --qos, if it has its own.")
-    ] = None,
+    old_accounts: OldAccounts = None,
+    old_qos: OldQos = None,
     upgrade: Annotated[
         str | None, Option(metavar="OLD:NEW", help="Rehearse a rolling upgrade, as in 24.11:26.05.")
     ] = None,

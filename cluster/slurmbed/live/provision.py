@@ -75,8 +75,12 @@ def check_room(engine: Engine, plan: Plan, image: str | None = None) -> None:
         return
     if image is None:
         return room.check(plan, room.Room(engine.info()["MemTotal"], {}))
+    room.check(plan, free_room(engine, image))
+
+
+def free_room(engine: Engine, image: str) -> room.Room:
     probe = Container(image, command=("cat", *room.FILES))
-    room.check(plan, room.read(engine.run(f"slurmbed-room.{secrets.token_hex(6)}", probe)))
+    return room.read(engine.run(f"slurmbed-room.{secrets.token_hex(6)}", probe))
 
 
 def _mirror() -> str:

@@ -134,7 +134,14 @@ def open_bench(spec: Spec, engine_url: str | None) -> Iterator[Bench]:
     bench_id = labels[inventory.ID]
     own = {inventory.HOST: HOST, inventory.ROLE: HOST, inventory.SLURM: spec.source}
     command = (TINI, "--", "sleep", "infinity")
-    described = Container(image, HOST, command, labels=labels | own, capabilities=CAPABILITIES, tmpfs={MEMORY: "exec,mode=755"})
+    described = Container(
+        image,
+        HOST,
+        command,
+        labels=labels | own,
+        capabilities=CAPABILITIES,
+        tmpfs={MEMORY: "exec,mode=755"},
+    )
     watchdog.watch(engine, bench_id)
     try:
         # What is left after a crash is found by its volumes.

@@ -40,7 +40,9 @@ def enrol(jobs: Sequence[Job], reading: Reading, *, qos_known: bool) -> Enrolmen
     commands = [["add", "qos", each] for each in _lists(qos)]
     commands += [["add", "account", each] for each in _lists(accounts)]
     for account, members in users.items():
-        commands += [["add", "user", e, f"account={account}", f"qos+={held}"] for e in _lists(members)]
+        commands += [
+            ["add", "user", e, f"account={account}", f"qos+={held}"] for e in _lists(members)
+        ]
     made = {"users": {e for each in users.values() for e in each}, "accounts": accounts, "QOS": qos}
     notes = [_note(kind, names) for kind, names in made.items() if names]
     return Enrolment(commands, notes)

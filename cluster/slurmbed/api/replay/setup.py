@@ -92,7 +92,11 @@ def make(written: Site, contained: Site, reading: Reading) -> Setup:
         pairs = layout.nodes[name].pairs
         hardware = " ".join(pairs[key].raw for key in _HARDWARE.split() if key in pairs)
         line = f"NodeName={name} NodeAddr={addresses[name]} {hardware}"
-        nodes[name] = {"address": addresses[name], "line": line, "shape": _shape(reading.nodes[name])}
+        nodes[name] = {
+            "address": addresses[name],
+            "line": line,
+            "shape": _shape(reading.nodes[name]),
+        }
     order = {
         "nodes": nodes,
         "node_conf": "\n".join([*kept, *ours, ""]),

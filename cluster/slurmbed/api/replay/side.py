@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
@@ -20,10 +21,17 @@ from slurmbed.model.site.layout import Layout
 _HEAD_START = 600
 
 
-def run(
-    side: Side, bench: Bench, workload: Workload, tell: Callable[[int], None], phase: int = 0
-) -> Schedule:
-    """`tell` hears how many jobs are done. The controller's timers are `phase` seconds early."""
+@dataclass(frozen=True)
+class Turn:
+    """The controller's timers are `phase` seconds early. Replays at consecutive `seat`s get
+    different CPUs. `tell` hears how many jobs are done."""
+
+    phase: int
+    seat: int
+    tell: Callable[[int], None]
+
+
+def run(side: Side, bench: Bench, workload: Workload, turn: Turn) -> Schedule:
     site, options, jobs = side.written, side.wishes.site, workload.jobs
     controller = Controller(side, bench)
     groups = [*filter(people.is_name, controller.groups)]
@@ -36,17 +44,19 @@ def run(
         **made.order,
         "users": {spell(job.user): groups for job in jobs},
         "commands": enrolled.commands,
-        "boot": jobs[0].submit - _HEAD_START - phase,
+        "boot": jobs[0].submit - _HEAD_START - turn.phase,
+        "seat": turn.seat,
         "last_eligible": max(job.eligible for job in jobs),
         "submissions": [_order(each, spell) for each in workload.submissions],
     }
     sent = {**made.files, f"{HOME}/order.json": json.dumps(order).encode()}
-    reply = bench.drive(sent, [f"{__package__}.inside", INSIDE], lambda news: tell(news[0]))
+    reply = bench.drive(sent, [f"{__package__}.inside", INSIDE], turn.tell)
     if "failure" in reply:
         raise SlurmbedError(f"the replay on {options.path} failed: {reply['failure']}")
+    turn.tell(len(jobs))
     result, layout = reply["result"], Layout(site)
     cpus = {name: int(reading.nodes[name]["CPUTot"]) for name in made.order["in_service"]}
-    members = {name: nodes for name, nodes in layout.members.items()}
+    members = layout.members
     return Schedule(
         str(options.path),
         reading.version,
@@ -85,7 +95,9 @@ def _order(submission: Submission, spell: Callable[[str], str]) -> dict[str, Any
         "user": spell(jobs[0].user),
         "options": [*_options(submission)],
         "jobs": [
-            (job.id, index, longest, index == 0) if het else (job.id, job.task or 0, job.duration, True)
+            (job.id, index, longest, index == 0)
+            if het
+            else (job.id, job.task or 0, job.duration, True)
             for index, job in enumerate(jobs)
         ],
     }

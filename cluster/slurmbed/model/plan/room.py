@@ -43,14 +43,18 @@ def check(plan: Plan, room: Room) -> None:
     count, containers = len(awake), len(plan.machines)
     memory = count * (_NODE + _EACH_OTHER * len(plan.nodes)) + containers * _CONTAINER
     threads = count * _THREADS + containers * _THREADS_OF_CONTAINER
+    demand(f"{count:,} idle nodes", memory, threads, room)
+
+
+def demand(what: str, memory: int, threads: int, room: Room) -> None:
     if memory > room.memory:
         raise SpecError(
-            f"{count:,} idle nodes need about {memory / 1e9:.1f} GB of memory, and the engine's "
+            f"{what} need about {memory / 1e9:.1f} GB of memory, and the engine's "
             f"machine has {room.memory / 1e9:.1f} GB to give"
         )
     for name, free in room.threads.items():
         if threads > free:
             raise SpecError(
-                f"{count:,} idle nodes need about {threads:,} threads, and {name} leaves room for "
+                f"{what} need about {threads:,} threads, and {name} leaves room for "
                 f"{free:,}. Raise it with sysctl on the engine's machine"
             )

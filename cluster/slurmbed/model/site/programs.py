@@ -27,6 +27,8 @@ LUA_PLUGINS = {
     "jobcomptype": "jobcomp.lua",
     "defruntimeplugin": "runtime.lua",
 }
+# The plugins that see each request.
+POLICIES = ("jobsubmitplugins", "clifilterplugins")
 # The keys of other files that name a script.
 _ELSEWHERE = {
     DATABASE: "archivescript storagepassscript",
@@ -52,8 +54,7 @@ def adapt(editor: Editor, assume: Collection[str]) -> None:
 
 def policies(site: Site) -> list[str]:
     """Return the names of the Lua scripts that see each request."""
-    keys = ("jobsubmitplugins", "clifilterplugins")
-    named = ((site.setting(key), LUA_PLUGINS[key]) for key in keys)
+    named = ((site.setting(key), LUA_PLUGINS[key]) for key in POLICIES)
     return [name for p, name in named if p and p.has_plugin("lua") and site.folder.has(name)]
 
 

@@ -5,7 +5,6 @@ The clock stands still for all that happens here, and one thing happens at a tim
 
 import contextlib
 import heapq
-import json
 import os
 import re
 import signal
@@ -156,7 +155,9 @@ class Driver:
     def _left(self, job: _Job, start: Start) -> int:
         """Return the seconds that a job has still to run, as it may have been suspended."""
         shown = run("squeue", "--all", "--noheader", f"--jobs={start.job}", "--format=%A %T %M")
-        state, used = next(e.split()[1:] for e in shown.splitlines() if e.startswith(f"{start.job} "))
+        state, used = next(
+            e.split()[1:] for e in shown.splitlines() if e.startswith(f"{start.job} ")
+        )
         parts = reversed(re.split("[-:]", used))
         seconds = sum(int(part) * unit for part, unit in zip(parts, (1, 60, 3600, 86400)))
         return max(job.duration - seconds, state == "SUSPENDED")
@@ -223,10 +224,10 @@ class Driver:
     def _report(self) -> None:
         if (now := time.monotonic()) > self._reported + 0.2:
             self._reported = now
-            print(json.dumps([self._settled, self._now]), flush=True)
+            print(self._settled, flush=True)
 
 
 _WAITING = ",".join(
     f"{name}:|"
-    for name in "ArrayJobID ArrayTaskID HetJobID HetJobOffset Partition QOS Account Reason".split()
+    for name in ["ArrayJobID", "ArrayTaskID", "HetJobID", "HetJobOffset", "Partition", "QOS", "Account", "Reason"]
 )

@@ -1,5 +1,6 @@
 """The controller under its clock, and a slurmd for each node."""
 
+import contextlib
 import os
 import resource
 import socket
@@ -20,6 +21,7 @@ SECOND = 10**9
 PATIENCE = 900
 
 _AT_ONCE = 16
+_RLIMIT_LOCKS = 10
 _NAMES = Path("/etc/slurmbed/names")
 _ANSWER = struct.Struct("qq")
 _OF_NODES = {
@@ -40,7 +42,7 @@ class Machine:
         with theirs:
             controller = daemons.start_controller(env, theirs.fileno())
         self._daemons = {HOME / "slurmctld.out": controller}
-        self._pin(controller.pid)
+        _pin(controller.pid, order["seat"])
         for device in map(Path, order["devices"]):
             if not device.exists():
                 device.parent.mkdir(parents=True, exist_ok=True)
@@ -74,14 +76,6 @@ class Machine:
 
     def last_words(self) -> str:
         return _tail(HOME / "slurmctld.out")
-
-    def _pin(self, pid: int) -> None:
-        """Its threads take turns several times a second, which is far quicker on one CPU."""
-        if os.environ.get("NOPIN"):
-            return
-        cpu = int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[36])
-        for thread in os.listdir(f"/proc/{pid}/task"):
-            os.sched_setaffinity(int(thread), {cpu})
 
     def _start_node(self, name: str, shared: str, address: str, line: str, shape: str) -> None:
         folder, number = NODES / name, int(IPv4Address(address))
@@ -133,7 +127,12 @@ class Machine:
                 raise Failure(f"the node {name} is {found[0]}: {found[1]}")
 
 
-_RLIMIT_LOCKS = 10
+def _pin(pid: int, seat: int) -> None:
+    """slurmctld's threads take turns many times a second, which is far quicker on one CPU."""
+    cpus = sorted(os.sched_getaffinity(0))
+    for thread in os.listdir(f"/proc/{pid}/task"):
+        with contextlib.suppress(ProcessLookupError):
+            os.sched_setaffinity(int(thread), {cpus[seat % len(cpus)]})
 
 
 def _tail(log: Path) -> str:

@@ -152,7 +152,10 @@ def start_controller(
 
 
 def _start(
-    argv: Sequence[str], env: Mapping[str, str], answers: Callable[[], bool], stdin: int = subprocess.DEVNULL
+    argv: Sequence[str],
+    env: Mapping[str, str],
+    answers: Callable[[], bool],
+    stdin: int = subprocess.DEVNULL,
 ) -> "subprocess.Popen[bytes]":
     name = os.path.basename(argv[0])
     log = HOME / f"{name}.out"

@@ -1,0 +1,110 @@
+"""`replay`: read the sites and the workload, replay each side, and make the report."""
+
+import contextlib
+import random
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, wait
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from slurmbed.api.options import ImageOptions, Table, Version
+from slurmbed.api.rehearsal.bench import open_bench
+from slurmbed.api.rehearsal.effects.controller import Side
+from slurmbed.api.rehearsal.sides import old_options
+from slurmbed.api.rehearsal.staging import Wishes
+from slurmbed.api.replay import demands, side
+from slurmbed.api.replay.gates import parse_gate
+from slurmbed.api.replay.records import Schedule, Workload
+from slurmbed.api.replay.report import Replay, make_report
+from slurmbed.api.replay.workload import read_workload
+from slurmbed.base import parallel
+from slurmbed.base.errors import SpecError
+from slurmbed.model.site import model, programs
+from slurmbed.model.site.notes import UnusableSite
+from slurmbed.model.site.reader import read_site
+from slurmbed.model.spec import site as site_options
+from slurmbed.model.spec.model import Spec
+from slurmbed.model.spec.options import PathLike, make_spec, resolve
+
+# The old side runs again with its timers so many seconds early, which shows what chance does.
+_CONTROLS = (17, 43)
+
+
+def replay(
+    site: PathLike,
+    workload: PathLike,
+    *,
+    against: PathLike | None = None,
+    accounts: PathLike | None = None,
+    qos: PathLike | None = None,
+    old_accounts: PathLike | None = None,
+    old_qos: PathLike | None = None,
+    fail_if: str | Sequence[str] = (),
+    slurm: Version | None = None,
+    image: ImageOptions | Table | None = None,
+    engine: str | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Replay:
+    """Run the jobs in `workload` through the site whose /etc/slurm is copied in `site`.
+
+    `accounts` and `qos` are the site's exports. The old side, `against`, has `old_accounts` and
+    `old_qos` where they are given. `fail_if` has conditions, such as "wait.p95 > 2h", that decide
+    `passed`. `progress` is called with the share that is done. The others are `Cluster`'s.
+    Raises SpecError if the input cannot be used, and SlurmbedError if a replay does not finish.
+    """
+    if against is None and (old_accounts or old_qos):
+        raise SpecError("the old side's accounts and QOS need against, which names its folder")
+    conditions = [fail_if] if isinstance(fail_if, str) else fail_if
+    gates = [parse_gate(each, against=against is not None) for each in conditions]
+    spec = make_spec(resolve({"slurm": slurm, "image": image}, Path()))
+    options = site_options.parse({"path": site, "accounts": accounts, "qos": qos}, Path())
+    runs = [(_read(Wishes(options, {}, engine), spec), 0)]
+    if against is not None:
+        wishes = replace(
+            runs[0][0].wishes, site=old_options(options, against, old_accounts, old_qos)
+        )
+        old = _read(wishes, spec)
+        runs += [(old, phase) for phase in (0, *_CONTROLS)]
+    jobs = read_workload(Path(workload))
+    new, *others = _run_all(runs, jobs, progress or (lambda _: None))
+    return make_report(jobs, new, next(iter(others), None), others[1:], gates)
+
+
+def _read(wishes: Wishes, slurm: Spec) -> Side:
+    site = read_site(wishes.site.path).masked()
+    model.check_options(site, wishes.site, {})
+    # A rehearsal goes on without a policy that is missing. Waits without it would mislead.
+    named = {(pair.file, pair.line) for key in programs.POLICIES if (pair := site.setting(key))}
+    findings = model.contain(site, wishes.site).findings
+    if missing := [each for each in findings if (each.file, each.line) in named]:
+        raise UnusableSite(*missing)
+    return Side(site, site, wishes, slurm)
+
+
+def _run_all(
+    runs: Sequence[tuple[Side, int]], workload: Workload, progress: Callable[[float], None]
+) -> list[Schedule]:
+    """Run as many at once as the engine's machine has room for."""
+    width = demands.at_once([each for each, _ in runs], workload)
+    done, total = [0] * len(runs), len(workload.jobs) * len(runs)
+    # Other replays may be running on the same machine.
+    first_seat = random.randrange(1 << 16)
+
+    def tell(index: int, jobs: int) -> None:
+        done[index] = jobs
+        progress(sum(done) / total)
+
+    schedules: list[Schedule] = []
+    for start in range(0, len(runs), width):
+        # The benches are this thread's, so that Ctrl-C removes them all.
+        with contextlib.ExitStack() as stack:
+            futures = []
+            for index, (each, phase) in enumerate(runs[start : start + width], start):
+                bench = stack.enter_context(open_bench(each.spec, each.wishes.engine))
+                turn = side.Turn(phase, first_seat + index, partial(tell, index))
+                futures.append(parallel.aside(partial(side.run, each, bench, workload, turn)))
+            for future in wait(futures, return_when=FIRST_EXCEPTION).done:
+                future.result()
+            schedules += [future.result() for future in futures]
+    return schedules

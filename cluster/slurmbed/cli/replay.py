@@ -1,0 +1,105 @@
+"""`slurmbed replay`."""
+
+import contextlib
+import json
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option, progressbar
+
+from slurmbed.base import progress
+from slurmbed.base.errors import SpecError
+from slurmbed.cli.options import (
+    Accounts,
+    Base,
+    Debs,
+    Html,
+    Json,
+    OldAccounts,
+    OldQos,
+    Qos,
+    Rpms,
+    Slurm,
+)
+
+_STEPS = 1000
+
+
+def replay_command(
+    site: Annotated[Path, Argument(metavar="DIR", help="A copy of the site's /etc/slurm.")],
+    workload: Annotated[
+        Path, Option(metavar="FILE", help="From `sacct -P`, or in the Standard Workload Format.")
+    ],
+    against: Annotated[
+        Path | None, Option(metavar="OLD_DIR", help="Replay on this folder too, and compare.")
+    ] = None,
+    fail_if: Annotated[
+        list[str] | None, Option(metavar="CONDITION", help="Such as 'wait.p95 > 2h'. Repeatable.")
+    ] = None,
+    as_json: Json = False,
+    html: Html = None,
+    accounts: Accounts = None,
+    qos: Qos = None,
+    old_accounts: OldAccounts = None,
+    old_qos: OldQos = None,
+    slurm: Slurm = None,
+    base: Base = None,
+    debs: Debs = None,
+    rpms: Rpms = None,
+) -> None:
+    """Run recorded jobs through a site's slurmctld under a fast clock, and report their waits.
+
+    Exits with 0, with 1 if a --fail-if holds or the replay fails, and with 2 if the input cannot
+    be used.
+    """
+    from slurmbed.api.replay.run import replay
+
+    # A replay can take hours, and this would be found only after it.
+    if html and (html.is_dir() or not html.parent.is_dir()):
+        raise SpecError(f"--html {html}: that is a folder, or lies in none")
+    given = {"base": base, "debs": debs, "rpms": rpms}
+    with _bar() as advance:
+        report = replay(
+            site,
+            workload,
+            against=against,
+            accounts=accounts,
+            qos=qos,
+            old_accounts=old_accounts,
+            old_qos=old_qos,
+            fail_if=fail_if or (),
+            slurm=slurm,
+            image={key: each for key, each in given.items() if each is not None} or None,
+            progress=advance,
+        )
+    print(json.dumps(report.to_json(), indent=2) if as_json else report)
+    if html:
+        html.write_text(report.to_html(), encoding="utf-8")
+    raise Exit(0 if report.passed else 1)
+
+
+@contextlib.contextmanager
+def _bar() -> Iterator[Callable[[float], None]]:
+    """A terminal gets a bar from the first news on, and a log gets a line for each tenth."""
+    bar = progressbar(length=_STEPS, label="replaying", file=sys.stderr, show_eta=True)
+    lock, shown = threading.Lock(), 0
+
+    def advance(share: float) -> None:
+        nonlocal shown
+        with lock:
+            steps = max(int(share * _STEPS), shown)
+            if sys.stderr.isatty():
+                bar.update(steps - shown)
+                bar.render_progress()
+            elif steps * 10 // _STEPS > shown * 10 // _STEPS:
+                progress.say(f"replayed {share:.0%}")
+            shown = steps
+
+    try:
+        yield advance
+    finally:
+        if sys.stderr.isatty():
+            bar.render_finish()
