@@ -19,7 +19,7 @@ class Database:
 
     def __init__(self, editor: Editor, layout: Layout, options: SiteOptions) -> None:
         self._editor, self._layout = editor, layout
-        cluster = editor.site.value("clustername").lower()
+        self._cluster = cluster = editor.site.value("clustername").lower()
         self._dump = dumps.read_dump(options.accounts, cluster) if options.accounts else None
         self._qos = dict(self._dump.defined_qos) if self._dump else {}
         self._qos |= dumps.read_qos(options.qos) if options.qos else {}
@@ -85,6 +85,9 @@ class Database:
         ]
         if self._dump:
             self._editor.files[DUMP] = encode(self._tracked(self._dump.text))
+            # Of the cluster's own QOS, a load keeps only those that it did not have before.
+            if {*(held := dumps.qos_names(self._dump.inherited("root", "qos")))} - {"normal"}:
+                after.append(["modify", "cluster", self._cluster, "set", f"qos={','.join(held)}"])
             after.append(["load", f"file={DUMP}"])
         else:
             own = [name for name in dict.fromkeys(self._accounts) if name != "root"]

@@ -67,7 +67,9 @@ def for_survey(contained: Site) -> Site:
     # Without a database, the multifactor plugin can crash the controller.
     if not site.has_accounting:
         site = with_settings(site, MAIN, {"PriorityType": "priority/basic"}, ())
-    lines = (_in_state(line, None) for line in site.confs[MAIN] if line[0].name != "downnodes")
+    lines = (
+        _in_state(line, None) for line in site.confs[MAIN] if line and line[0].name != "downnodes"
+    )
     return replace(site, confs={**site.confs, MAIN: tuple(lines)})
 
 

@@ -27,6 +27,10 @@ _HALF = SECOND // 2
 _STRIDE = 60
 # With nothing running or to come, jobs that wait for this long are taken never to start.
 _HOPELESS = 3 * 3600
+_WAITING = (
+    "ArrayJobID:|,ArrayTaskID:|,HetJobID:|,HetJobOffset:|,Partition:|,QOS:|,Account:|,Reason:|"
+)
+_REMOVED = "Slurm took it out of the queue, as it can never run"
 _FATES = {
     "COMPLETED": "completed",
     "TIMEOUT": "timed out",
@@ -111,7 +115,7 @@ class Driver:
                 self._outcomes[name] = {"fate": "refused", "reason": text, "runs": []}
                 self._settled += 1
             else:
-                self._outcomes[name] = {"fate": "never started", "runs": []}
+                self._outcomes[name] = {"fate": "never started", "reason": _REMOVED, "runs": []}
                 self._jobs[int(ids[-1]), index] = _Job(duration, leads, self._outcomes[name])
         self._last_change = self._now
 
@@ -159,20 +163,22 @@ class Driver:
             e.split()[1:] for e in shown.splitlines() if e.startswith(f"{start.job} ")
         )
         parts = reversed(re.split("[-:]", used))
-        seconds = sum(int(part) * unit for part, unit in zip(parts, (1, 60, 3600, 86400)))
+        seconds = sum(
+            int(part) * unit for part, unit in zip(parts, (1, 60, 3600, 86400), strict=False)
+        )
         return max(job.duration - seconds, state == "SUSPENDED")
 
     def _close(self, end: End, fresh: dict[Key, Start]) -> None:
-        job, fields, state = self._jobs[end.key], end.fields, end.fields["JobState"]
+        fields, state = end.fields, end.fields["JobState"]
+        # Slurm also keeps a record of some requests that it refuses.
+        if fields["NodeList"] in ("", "(null)"):
+            return
+        job = self._jobs[end.key]
         job.outcome |= {
             "partition": fields["Partition"],
             "qos": fields["QOS"].replace("unknown", ""),
             "account": fields["Account"].replace("unknown", ""),
         }
-        if fields["NodeList"] in ("", "(null)"):
-            job.outcome["reason"] = state
-            self._settled += 1
-            return
         first, last = end.time("StartTime"), end.time("EndTime")
         leader = self._jobs[end.key[0], 0] if not job.leads else job
         # Anything else is the bench's doing, such as a want of memory, and not the site's.
@@ -183,7 +189,7 @@ class Driver:
             raise Failure(f"a job started {job.started - first} s after Slurm gave it its nodes")
         suspended = last - first - leader.duration if state == "COMPLETED" else 0
         self._settled += not job.outcome["runs"]
-        job.outcome["fate"] = _FATES[state]
+        job.outcome |= {"fate": _FATES[state], "reason": ""}
         size = int(fields["ProcCnt"]), int(fields["NodeCnt"])
         job.outcome["runs"].append([first, last, *size, suspended])
         if job.live:
@@ -225,9 +231,3 @@ class Driver:
         if (now := time.monotonic()) > self._reported + 0.2:
             self._reported = now
             print(self._settled, flush=True)
-
-
-_WAITING = ",".join(
-    f"{name}:|"
-    for name in ["ArrayJobID", "ArrayTaskID", "HetJobID", "HetJobOffset", "Partition", "QOS", "Account", "Reason"]
-)

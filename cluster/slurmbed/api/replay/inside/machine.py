@@ -35,7 +35,7 @@ class Machine:
     """`now` is in nanoseconds. `launches` counts the batch jobs that were sent to their nodes."""
 
     def __init__(self, order: Mapping[str, Any]) -> None:
-        self.now, self.launches = order["boot"] * SECOND, 0
+        self.now, self.launches = int(order["boot"]) * SECOND, 0
         self._clock, theirs = socket.socketpair()
         self._clock.settimeout(1)
         env = {"LD_PRELOAD": f"{OURS}/libslurmbed-clock.so", "CLOCK_START": str(order["boot"])}
