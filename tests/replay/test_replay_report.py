@@ -173,11 +173,11 @@ def test_without_controls_nothing_is_called_noise():
     assert "Noise was not measured" in str(replay)
 
 
-def test_about_one_chance_difference_in_twenty_passes_the_bound():
+def test_under_one_chance_difference_in_twenty_passes_the_bound():
     draw = random.Random(1).gauss
     trials = [[draw() for _ in range(4)] for _ in range(10_000)]
     beyond = sum(abs(new - olds[0]) > noise.bound(olds, 0) for new, *olds in trials)
-    assert 400 < beyond < 600
+    assert 250 < beyond < 500
 
 
 GATED = [job(1, cpus=8, account="a.b"), job(2, partition="gpu"), job(3), job(4, at=200)]

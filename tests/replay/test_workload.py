@@ -68,7 +68,11 @@ SAVED = {
         *(row | {"JobIDRaw": row.get("JobID", 1), "ElapsedRaw": 60} for row in TWO),
         columns=["JobIDRaw", *(each.replace("Elapsed", "ElapsedRaw") for each in COLUMNS[1:])],
     ),
-    "more texts": export(TWO[0] | {"Flags": "", "SubmitLine": "srun a | b"}, columns=[*COLUMNS[::-1], "Flags", "SubmitLine"]) + export(TWO[1]),
+    "more texts": export(
+        TWO[0] | {"Flags": "", "SubmitLine": "srun a | b"},
+        columns=[*COLUMNS[::-1], "Flags", "SubmitLine"],
+    )
+    + export(TWO[1]),
 }
 
 
