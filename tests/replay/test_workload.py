@@ -147,6 +147,7 @@ def test_a_request_gets_what_the_job_had(read, typed, asked, got, options):
         ({"AllocCPUS": 3, "ReqMem": "500Mc"}, "--ntasks=3 --mem-per-cpu=500M"),
         ({"NCPUS": 3, "NNodes": 3, "ReqMem": "6G"}, "--nodes=3 --ntasks=3 --mem=2048M"),
         ({"ReqCPUS": "1.50K", "NNodes": "1.50K", "ReqMem": "0n"}, "--nodes=1536 --ntasks=1536"),
+        ({"ReqCPUS": 3, "ReqNodes": 3, "NCPUS": 4}, "--nodes=3 --ntasks=4"),
         ({"ReqCPUS": 99, "ReqNodes": 1, "ReqMem": "0?"}, "--ntasks=99"),
         (
             {"AllocTRES": "cpu=1,gres/gpu:a100=1,gres/gpu=1,node=1"},

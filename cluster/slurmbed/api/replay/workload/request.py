@@ -99,7 +99,7 @@ def _tasks(shape: _Shape, cpus: int) -> list[str]:
     if shape.nodes == 1:
         return ["--ntasks=1", *[f"--cpus-per-task={cpus}"] * (cpus > 1)]
     # Whole cores of several threads are an even number of CPUs on each node.
-    each, rest = divmod(cpus, shape.got.get("node", 1))
+    each, rest = divmod(cpus, shape.nodes or shape.got.get("node", 1))
     if cpus % 2 or each < 2 or (each % 2 and not rest):
         return [f"--ntasks={cpus}"]
     # It was rounded up. Tasks of one thread could end on half a core, and be rounded up again.
