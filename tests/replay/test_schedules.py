@@ -38,7 +38,7 @@ PartitionName=queue Nodes=queue[1-2]
 PartitionName=humble Nodes=rank PriorityJobFactor=1
 PartitionName=proud Nodes=rank PriorityJobFactor=10
 PartitionName=requeue Nodes=requeue PreemptMode=REQUEUE
-PartitionName=cancel Nodes=cancel PreemptMode=CANCEL GraceTime=200
+PartitionName=cancel Nodes=cancel PreemptMode=CANCEL
 PartitionName=suspend Nodes=suspend PreemptMode=SUSPEND
 PartitionName=urgent1 Nodes=requeue PriorityTier=2
 PartitionName=urgent2 Nodes=cancel PriorityTier=2
@@ -151,8 +151,8 @@ def test_a_preempted_job_is_requeued_and_runs_whole(busy):
     assert (victim.fate, victim.runs, victim.end - victim.start) == ("completed", 2, 1000)
 
 
-def test_a_preempted_job_is_cancelled_after_its_grace(busy):
-    assert late(busy, {22: 0, 23: 500}) == {}
+def test_a_preempted_job_is_cancelled(busy):
+    assert late(busy, {22: 0, 23: 300}) == {}
     assert find(busy, 22).fate == "preempted"
 
 
@@ -239,7 +239,13 @@ PartitionName=capped Nodes=capped[1-4]
                 Parent - 'single'
                 User - 'user3':DefaultAccount='single'
             """,
-            "qos": "Name|Priority|Preempt|MaxJobsPU\nhigh|10||\nspare|||\nboss||spare|\npair|||2",
+            "qos": """
+                Name|Priority|Preempt|MaxJobsPU|GraceTime
+                high|10|||
+                spare||||00:03:20
+                boss||spare||
+                pair|||2|
+            """,
         },
     )
     rows = [
@@ -262,7 +268,9 @@ PartitionName=capped Nodes=capped[1-4]
     report = slurmbed.replay(site, write(tmp_path / "jobs", rows), slurm=slurm, **exports)
     assert late(report, {1: 0, 3: 3000, 2: 3500}) == {}
     assert late(report, {10: 0, 11: 400, 12: 0, 13: 0, 14: 400}) == {}
-    assert late(report, {20: 0, 22: 1000, 21: 1500, 31: 300, 30: 700}) == {}
+    assert late(report, {20: 0, 22: 1000, 21: 1500, }) == {}
+    # It has 200 seconds of grace.
+    assert late(report, {31: 500, 30: 900}) == {}
     assert (find(report, 23).fate, find(report, 3).account) == ("refused", "light")
     made = [note.rpartition(": ")[2] for note in report.notes if "no export gives" in note]
     assert made == ["user4", "new"]

@@ -109,7 +109,8 @@ def _options(submission: Submission) -> Iterator[str]:
         yield f"--array={_ranges([job.task or 0 for job in submission.jobs])}"
     for index, options in enumerate(submission.components):
         yield from [":"] * bool(index)
-        yield from options
+        # Slurm's records have a job on each line.
+        yield from (each.replace("\n", " ") for each in options)
         if first.eligible > first.submit:
             yield f"--begin={datetime.fromtimestamp(first.eligible, UTC):%Y-%m-%dT%H:%M:%S}"
 

@@ -18,7 +18,7 @@ from typing import Any
 from slurmbed.api.rehearsal.effects.inside.daemons import HOME, Failure, run
 from slurmbed.api.rehearsal.effects.inside.sender import UNHEARD, start_as
 from slurmbed.api.replay.inside.machine import PATIENCE, SECOND, Machine
-from slurmbed.api.replay.inside.signs import SCRIPT, End, Key, Signs, Start
+from slurmbed.api.replay.inside.signs import SCRIPT, End, Key, Signs, Start, fields_of, seconds
 
 _SCRIPT = HOME / "job"
 _OURS = ("--parsable", "--output=/dev/null")
@@ -158,15 +158,15 @@ class Driver:
 
     def _left(self, job: _Job, start: Start) -> int:
         """Return the seconds that a job has still to run, as it may have been suspended."""
-        shown = run("squeue", "--all", "--noheader", f"--jobs={start.job}", "--format=%A %T %M")
-        state, used = next(
-            e.split()[1:] for e in shown.splitlines() if e.startswith(f"{start.job} ")
-        )
-        parts = reversed(re.split("[-:]", used))
-        seconds = sum(
-            int(part) * unit for part, unit in zip(parts, (1, 60, 3600, 86400), strict=False)
-        )
-        return max(job.duration - seconds, state == "SUSPENDED")
+        shown = run("scontrol", "--all", "--oneliner", "show", "job", str(start.job)).split("\n")
+        fields = fields_of(next(e for e in shown if e.startswith(f"JobId={start.job} ")))
+        if fields["SuspendTime"] == "None":
+            return 0
+        left = job.duration - int(fields["SecsPreSuspend"])
+        if fields["JobState"] == "SUSPENDED":
+            return max(left, 1)
+        # For a job that runs, this is when it was resumed.
+        return max(left - (self._now - seconds(fields["SuspendTime"])), 0)
 
     def _close(self, end: End, fresh: dict[Key, Start]) -> None:
         fields, state = end.fields, end.fields["JobState"]
@@ -179,7 +179,7 @@ class Driver:
             "qos": fields["QOS"].replace("unknown", ""),
             "account": fields["Account"].replace("unknown", ""),
         }
-        first, last = end.time("StartTime"), end.time("EndTime")
+        first, last = seconds(fields["StartTime"]), seconds(fields["EndTime"])
         leader = self._jobs[end.key[0], 0] if not job.leads else job
         # Anything else is the bench's doing, such as a want of memory, and not the site's.
         if state not in _FATES or (state == "COMPLETED" and not leader.told):

@@ -20,7 +20,7 @@ echo ${{SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}} ${{SLURM_ARRAY_TASK_ID:-0}} $SLURM_J
 read -r _ <>{_NEVER}
 """
 # A job's name comes before these, and can hold anything.
-_RECORD = re.compile(r"JobId=(\d+) .* (JobState=\S+ Partition=.*)")
+_RECORD = re.compile(r"JobId=(\d+) .* (JobState=\S+ Partition=.*)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,14 @@ class End:
     key: Key
     fields: dict[str, str]
 
-    def time(self, name: str) -> int:
-        return int(datetime.fromisoformat(self.fields[name]).replace(tzinfo=UTC).timestamp())
+
+def fields_of(line: str) -> dict[str, str]:
+    """A job's name can hold anything, so of fields with the same name the last counts."""
+    return dict(re.findall(r"(\w+)=(\S*)", line))
+
+
+def seconds(time: str) -> int:
+    return int(datetime.fromisoformat(time).replace(tzinfo=UTC).timestamp())
 
 
 class Signs:
@@ -48,10 +54,10 @@ class Signs:
         self._ended = os.open(STATE / "ended", os.O_RDONLY)
         self._unread = {self._started: b"", self._ended: b""}
 
-    def starts(self, seconds: float = 0) -> Iterator[Start]:
+    def starts(self, patience: float = 0) -> Iterator[Start]:
         """Yield those that have come, or that come first within some seconds."""
-        while select.select([self._started], [], [], seconds)[0]:
-            seconds = 0
+        while select.select([self._started], [], [], patience)[0]:
+            patience = 0
             for line in self._lines(self._started) or ():
                 base, index, job, pid = map(int, line.split())
                 yield Start((base, index), job, pid)
@@ -59,7 +65,7 @@ class Signs:
     def ends(self) -> Iterator[End]:
         while (lines := self._lines(self._ended)) is not None:
             for match in filter(None, map(_RECORD.match, lines)):
-                fields = dict(re.findall(r"(\w+)=(\S*)", match[2]))
+                fields = fields_of(match[2])
                 base = fields.get("ArrayJobId") or fields.get("HetJobId") or match[1]
                 index = fields.get("ArrayTaskId") or fields.get("HetJobOffset") or 0
                 yield End((int(base), int(index)), fields)
