@@ -94,8 +94,12 @@ def check_room(engine: Engine, plan: Plan, image: str | None = None, number: int
         return
     if image is None:
         return room.check(plan, room.Room(engine.info()["MemTotal"], {}), number)
+    room.check(plan, free_room(engine, image), number)
+
+
+def free_room(engine: Engine, image: str) -> room.Room:
     probe = Container(image, command=("cat", *room.FILES))
-    room.check(plan, room.read(engine.run(f"slurmbed-room.{secrets.token_hex(6)}", probe)), number)
+    return room.read(engine.run(f"slurmbed-room.{secrets.token_hex(6)}", probe))
 
 
 def _mirror() -> str:
