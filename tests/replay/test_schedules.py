@@ -268,7 +268,17 @@ PartitionName=capped Nodes=capped[1-4]
     report = slurmbed.replay(site, write(tmp_path / "jobs", rows), slurm=slurm, **exports)
     assert late(report, {1: 0, 3: 3000, 2: 3500}) == {}
     assert late(report, {10: 0, 11: 400, 12: 0, 13: 0, 14: 400}) == {}
-    assert late(report, {20: 0, 22: 1000, 21: 1500, }) == {}
+    assert (
+        late(
+            report,
+            {
+                20: 0,
+                22: 1000,
+                21: 1500,
+            },
+        )
+        == {}
+    )
     # It has 200 seconds of grace.
     assert late(report, {31: 500, 30: 900}) == {}
     assert (find(report, 23).fate, find(report, 3).account) == ("refused", "light")
