@@ -73,9 +73,12 @@ def steps(slurm: str, rounds: int) -> Iterator[Row]:
 
 
 def megabytes(cluster: Cluster, machine: str) -> float:
+    return container_megabytes(f"slurmbed.{cluster.name}.{machine}")
+
+
+def container_megabytes(container: str) -> float:
     """The figure of `docker stats`: the container's charge, less inactive file cache."""
-    api = discovery.connect().api
-    stats = api.stats(f"slurmbed.{cluster.name}.{machine}", stream=False)["memory_stats"]
+    stats = discovery.connect().api.stats(container, stream=False)["memory_stats"]
     return float(stats["usage"] - stats["stats"]["inactive_file"]) / 1e6
 
 

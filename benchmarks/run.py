@@ -10,6 +10,7 @@ import first_use
 import light
 import live
 import rehearsal
+import replays
 import several
 import timelines
 from slurmbed.model.build import BUILT_IN
@@ -33,6 +34,7 @@ BENCHMARKS = {
     "cgroups": boots.cgroups,
     "base": boots.from_a_base,
     "rehearsal": rehearsal.change,
+    "replay": replays.month,
     "suite": first_use.suite,
     "image": first_use.image,
 }

@@ -227,7 +227,7 @@ PartitionName=capped Nodes=capped[1-4]
 """,
         {
             "accounts": """
-                Cluster - 'site':QOS='normal,high,spare,boss,pair'
+                Cluster - 'site':QOS='normal,high,spare,graced,boss,pair'
                 Parent - 'root'
                 Account - 'heavy':Fairshare=1
                 Account - 'light':Fairshare=1
@@ -240,11 +240,12 @@ PartitionName=capped Nodes=capped[1-4]
                 User - 'user3':DefaultAccount='single'
             """,
             "qos": """
-                Name|Priority|Preempt|MaxJobsPU|GraceTime
-                high|10|||
-                spare||||00:03:20
-                boss||spare||
-                pair|||2|
+                Name|Priority|Preempt|MaxJobsPU|GraceTime|PreemptMode
+                high|10||||
+                spare|||||
+                graced||||00:03:20|cancel
+                boss||spare,graced|||
+                pair|||2||
             """,
         },
     )
@@ -263,24 +264,17 @@ PartitionName=capped Nodes=capped[1-4]
         job(23, 200, 500, partition="rank", qos="withdrawn"),
         job(30, 0, 1000, partition="victim", qos="spare"),
         job(31, 300, 400, partition="victim", qos="boss"),
+        job(32, 2000, 1000, partition="victim", qos="graced"),
+        job(33, 2300, 400, partition="victim", qos="boss"),
     ]
     exports = {"accounts": site / "accounts", "qos": site / "qos"}
     report = slurmbed.replay(site, write(tmp_path / "jobs", rows), slurm=slurm, **exports)
     assert late(report, {1: 0, 3: 3000, 2: 3500}) == {}
     assert late(report, {10: 0, 11: 400, 12: 0, 13: 0, 14: 400}) == {}
-    assert (
-        late(
-            report,
-            {
-                20: 0,
-                22: 1000,
-                21: 1500,
-            },
-        )
-        == {}
-    )
-    # It has 200 seconds of grace.
-    assert late(report, {31: 500, 30: 900}) == {}
+    assert late(report, {20: 0, 22: 1000, 21: 1500}) == {}
+    assert late(report, {31: 300, 30: 700}) == {}
+    # Its victim has 200 seconds of grace.
+    assert late(report, {33: 2500}) == {}
     assert (find(report, 23).fate, find(report, 3).account) == ("refused", "light")
     made = [note.rpartition(": ")[2] for note in report.notes if "no export gives" in note]
     assert made == ["user4", "new"]

@@ -9,6 +9,8 @@ from typing import Any
 from slurmbed.api.rehearsal.audit import with_settings
 from slurmbed.api.rehearsal.effects import setup
 from slurmbed.api.rehearsal.effects.reading import Fields, Reading
+from slurmbed.model.plan import cgroup_conf
+from slurmbed.model.release import Release
 from slurmbed.model.site import gres, ranges, syntax
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.layout import Layout
@@ -104,7 +106,9 @@ def make(written: Site, contained: Site, reading: Reading) -> Setup:
         "devices": sorted({path for paths in devices.values() for path in paths}),
         "suspends": "GANG" in reading.settings.get("PreemptMode", "").upper(),
     }
-    return Setup(setup.files(site), order, (*_notes(written, layout),))
+    plugin = cgroup_conf.idle_plugin(Release.parse(reading.version))
+    files = setup.files(site) | {cgroup_conf.NAME: f"CgroupPlugin={plugin}\n".encode()}
+    return Setup(files, order, (*_notes(written, layout),))
 
 
 def interval(site: Site) -> int:

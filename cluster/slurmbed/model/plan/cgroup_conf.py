@@ -4,6 +4,7 @@ import re
 
 from slurmbed.base.errors import SpecError
 from slurmbed.model.plan.draft import Draft
+from slurmbed.model.release import Release
 
 NAME = "cgroup.conf"
 HINT = 'features=["cgroups"]'
@@ -14,9 +15,7 @@ _TOP = "/sys/fs/cgroup"
 def settle(draft: Draft, text: bytes) -> bytes:
     plugin = value(text, "CgroupPlugin")
     if not draft.spec.has("cgroups"):
-        # Left to choose, slurmd may take cgroup/v2, which needs systemd. cgroup/v1 touches nothing
-        # until another plugin uses it, whichever version the machine has.
-        ours = "disabled" if draft.release.can_disable_cgroups else "cgroup/v1"
+        ours = idle_plugin(draft.release)
         if plugin not in ("", "disabled", ours):
             raise SpecError(f"{NAME} sets CgroupPlugin={plugin}, which needs {HINT}")
         return _with(text, "CgroupPlugin", ours)
@@ -28,6 +27,12 @@ def settle(draft: Draft, text: bytes) -> bytes:
     # cgroup deeper at each start, and dies of that in its second reconfigure.
     text = _with(text, "IgnoreSystemd", "no") if value(text, "IgnoreSystemd") else text
     return _with(text, "IgnoreSystemdOnFailure", "yes")
+
+
+def idle_plugin(release: Release) -> str:
+    """Left to choose, slurmd may take cgroup/v2, which needs systemd. cgroup/v1 touches nothing
+    until another plugin uses it, whichever version the machine has."""
+    return "disabled" if release.can_disable_cgroups else "cgroup/v1"
 
 
 def value(text: bytes, key: str) -> str:

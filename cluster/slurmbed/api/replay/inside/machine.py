@@ -83,8 +83,8 @@ class Machine:
         (_NAMES / str(number)).write_text(name)
         own = f"SlurmdSpoolDir={folder}\nSlurmdPidFile={folder}/pid\n{line}\n"
         (folder / "slurm.conf").write_text(shared + own)
-        for conf in Path("/etc/slurm").glob("[cg]*.conf"):
-            (folder / conf.name).symlink_to(conf)
+        for conf in ("cgroup.conf", "gres.conf"):
+            (folder / conf).symlink_to(f"/etc/slurm/{conf}")
         # bridge/light.h tells a node's processes by this limit.
         limit = (number, resource.RLIM_INFINITY)
         with (log := folder / f"{name}'s slurmd.out").open("wb") as output:
