@@ -14,6 +14,8 @@
 #include "clock.h"
 
 #define BRIEFLY_MICROSECONDS 300
+/* In newer releases, the thread that listens to slurmscriptd looks up after so long, for nothing. */
+#define IDLE_POLL_MILLISECONDS 60000
 
 struct thread {
 	struct thread *next;
@@ -186,7 +188,7 @@ int poll(struct pollfd *files, nfds_t count, int milliseconds)
 	struct waiter self = { .deadline = NEVER, .files = files, .file_count = count };
 	int ready;
 
-	if (milliseconds >= 0)
+	if (milliseconds >= 0 && milliseconds != IDLE_POLL_MILLISECONDS)
 		return REAL(poll)(files, count, milliseconds);
 	pthread_mutex_lock(&clock_lock);
 	enlist(&self);
