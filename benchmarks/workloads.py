@@ -11,14 +11,15 @@ _HEADER = "JobID|User|Account|State|Submit|Elapsed|Timelimit|ReqTRES"
 _LONGEST = 2 * DAY
 
 
-def generate(jobs: int, days: float, nodes: int, cpus: int, load: float) -> str:
-    """Return jobs that need the share `load` of all CPUs. Half of them take whole nodes, and twice
-    as many arrive at noon as at midnight. Each asks for up to four times what it takes."""
+def generate(jobs: int, days: float, nodes: int, cpus: int, load: float, tide: float = 0) -> str:
+    """Return jobs that need the share `load` of all CPUs. Half of them take whole nodes, and each
+    asks for up to four times the time that it takes. They arrive at random, and more often by the
+    share `tide` at noon."""
     chance = random.Random(jobs)
     times: list[int] = []
     while len(times) < jobs:
         time = chance.randrange(round(days * DAY))
-        if chance.uniform(0, 4) < 3 - math.cos(time / DAY * math.tau):
+        if chance.uniform(0, 1 + tide) < 1 - tide * math.cos(time / DAY * math.tau):
             times.append(time)
     widest = int(math.log2(nodes / 4))
     sizes = [
