@@ -1,5 +1,8 @@
 import functools
 import itertools
+import os
+import shlex
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -82,6 +85,20 @@ def cli():
         return done
 
     return run
+
+
+@pytest.fixture
+def ssh_into(cli, tmp_path, monkeypatch):
+    """Have the `ssh` program take names for those of a cluster's hosts."""
+
+    def configure(cluster):
+        (config := tmp_path / "config").write_text(cli("ssh-config", "--name", cluster.name).stdout)
+        ssh = shlex.join([shutil.which("ssh"), "-F", str(config)])
+        (tmp_path / "ssh").write_text(f'#!/bin/sh\nexec {ssh} "$@"\n')
+        (tmp_path / "ssh").chmod(0o755)
+        monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+
+    return configure
 
 
 @pytest.fixture

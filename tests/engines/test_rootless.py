@@ -40,6 +40,7 @@ def test_podmans_service_starts_and_stops_and_doctor_names_it(podman):
     report = podman.run("slurmbed doctor").stdout
     assert f"ok      rootless Podman {version} answers at {SERVICE}\n" in report
     assert "cannot  enforce limits with the feature cgroups: the root" in report
+    assert "cannot  be one of several engines of a cluster: rootless Podman" in report
     assert "stopped Podman's service" in podman.run("slurmbed engine stop").stderr
     assert podman.run("slurmbed engine status", check=False).returncode == 1
     assert podman.run("slurmbed engine env").stdout == f"export DOCKER_HOST={SERVICE}\n"
@@ -64,6 +65,7 @@ inventory.reap(engine)
     assert "has no free subnet" in printed[2]
 
 
+@pytest.mark.slow
 def test_on_podman_a_job_writes_to_a_mount_and_a_killed_owners_cluster_goes(loaded, slurm):
     loaded.run("mkdir -m 0700 work")
     program = f"""

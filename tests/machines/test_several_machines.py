@@ -10,7 +10,7 @@ import tarfile
 import pytest
 from two_machines import NFS, machines, stock
 
-from slurmbed import BootError, Cluster, EngineError, SlurmbedError
+from slurmbed import BootError, Cluster, EngineError, SlurmbedError, SpecError
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine import inventory
 from slurmbed.model.build import BUILT_IN, DEFAULT
@@ -112,6 +112,17 @@ def test_a_worker_cannot_come_first(pair):
         Cluster(engines=[each.url for each in reversed(pair)]).start()
 
 
+def test_a_subnet_that_only_the_second_has_given_out_is_taken(pair, options, monkeypatch):
+    monkeypatch.setenv("SLURMBED_ADDRESS_POOL", subnet := "198.18.0.0/23")
+    pair[1].engine.create_network("another", subnet, {})
+    try:
+        with pytest.raises(EngineError, match="has no free subnet"):
+            Cluster(2, name="crowded", **options).start()
+    finally:
+        pair[1].engine.remove_network("another")
+    await_nothing_left(pair, "crowded")
+
+
 def test_a_step_spans_both_machines_under_runtime_lua(pair, cluster):
     assert [set(containers(each, "wide")) for each in pair] == [
         {"controller", "submit", "n1", "slurmbed-carrier1"},
@@ -174,7 +185,9 @@ def test_a_network_fault_cuts_neither_commands_nor_files(cluster):
         out(cluster, "echo here >cut", on="n6")
         assert out(cluster, "cat cut") == "here\n"
     assert cluster.run(reaches[2:], on="n6").returncode == 0
+    job = cluster.sbatch("#!/bin/sh\nhostname", "-w", "n5", "-o", "/scratch/out").wait("COMPLETED")
     with cluster.host("n5").kill():
+        assert job.output == "n5\n"
         with pytest.raises(SlurmbedError, match="n5 is not running: it is exited"):
             cluster.run("true", on="n5")
         assert "slurmd version" in cluster.logs("n5")
@@ -316,7 +329,7 @@ def test_an_engine_that_refuses_nothing_and_says_nothing_is_named(pair, cluster)
     pair[1].signal_engine("STOP")
     try:
         assert cluster.publish(files={"oci.conf": "#\n"}).stale == dict.fromkeys(
-            ["n4", "n5", "n6"], "it is not running"
+            ["n4", "n5", "n6"], f"its engine at {pair[1].url} does not answer"
         )
         with pytest.raises(EngineError, match=f"{pair[1].url} does not answer"):
             cluster.logs("n6")
@@ -331,9 +344,11 @@ def test_an_engine_that_dies_takes_its_nodes_along_and_is_cleared_later(pair, cl
     first, second = pair
     cluster.keep()
     second.cut_power()
-    for ask in (lambda: cluster.run("true", on="n6"), lambda: cluster.logs("n5"), cluster.reset):
+    n6 = cluster.host("n6")
+    for ask in (lambda: n6.run("true"), lambda: cluster.logs("n5"), n6.cut_off, cluster.reset):
         with pytest.raises(EngineError, match=f"{second.url} does not answer"):
             ask()
+    assert cluster.faults() == []
     job, given = out(cluster, "srun -w n1 sh -c 'echo $SLURM_JOB_ID; cat given'").split()
     assert given == "text"
     assert [call.host for call in cluster.calls(job=job, hook="setup")] == ["n1"]
@@ -351,6 +366,48 @@ def test_an_engine_that_dies_takes_its_nodes_along_and_is_cleared_later(pair, cl
     assert containers(second, "wide")
     assert json.loads(cli("ls", "--json", **on(second)).stdout) == []
     await_nothing_left(pair, "wide")
+
+
+@pytest.mark.slow
+def test_a_cloud_node_on_a_dead_engine_holds_back_no_other(pair, options):
+    with Cluster(2, name="halved", features=["power"], **options) as own:
+        pair[1].cut_power()
+        try:
+            out(own, "scontrol update NodeName=n[1-2] State=POWER_UP", user="root")
+            assert out(own, "srun -w n1 hostname", timeout=180) == "n1\n"
+            powered = own.trace(kind="power")
+            assert [each.host for each in powered if "powered up" in each.message] == ["n1"]
+        finally:
+            pair[1].boot()
+    await_nothing_left(pair, "halved")
+
+
+@pytest.mark.slow
+def test_over_ssh_a_machine_dies_and_returns(pair, options, cli, ssh_into):
+    """The machines' ssh servers are the nodes of another cluster, which have their sockets."""
+    mounts = [{"source": pair[0].folder.parent, "target": "/mnt"}]
+    urls = [f"ssh://root@n{number}/mnt/{number}/door/docker.sock" for number in (1, 2)]
+    with Cluster(2, slurm=options["slurm"], mounts=mounts) as servers:
+        ssh_into(servers)
+        with Cluster(2, name="far", slurm=options["slurm"], engines=urls) as own:
+            assert sorted(out(own, "srun -N2 hostname").split()) == ["n1", "n2"]
+            with pytest.raises(SpecError, match="wrappers need an engine on this machine"):
+                own.wrappers()
+            # A tunnel that ends unnoticed does not make its engine a silent one.
+            servers.host("n2").reboot()
+            assert "slurmd version" in own.logs("n2")
+            outage = servers.host("n2").kill()
+            pair[1].cut_power()
+            with pytest.raises(EngineError, match=f"{urls[1]} does not answer"):
+                own.run("true", on="n2")
+            assert out(own, "srun -w n1 hostname") == "n1\n"
+            (row,) = json.loads(cli("ls", "--json", "--engines", ",".join(urls[::-1])).stdout)
+            assert row["silent"] == urls[1:]
+        assert pair[0].engine.containers(f"{inventory.NAME}=far") == []
+        pair[1].boot()
+        outage.undo()
+        assert json.loads(cli("ls", "--json", "--engines", urls[0]).stdout) == []
+    await_nothing_left(pair, "far")
 
 
 @pytest.mark.slow

@@ -1,10 +1,11 @@
 """Where a cluster's hosts go, and which engines are refused. No engine is needed."""
 
+import re
 from collections import Counter
 
 import pytest
 
-from slurmbed import Cluster, SpecError
+from slurmbed import Cluster, EngineError, SpecError
 from slurmbed.actions.publish.growth import grown, shrunk
 from slurmbed.engine.swarm import obstacle
 from slurmbed.model.plan import room
@@ -81,12 +82,13 @@ def test_what_cannot_work_is_refused_before_any_engine_is_asked(options, complai
         Cluster(**options)
 
 
-def info(node="", manager="a", state=None, architecture="aarch64"):
+def info(node="", manager="a", state=None, architecture="aarch64", name="one"):
     swarm = {"NodeID": node, "LocalNodeState": state or ("active" if node else "inactive")}
     if node:
         swarm |= {"NodeAddr": "192.0.2.1", "ControlAvailable": node == manager}
         swarm |= {"RemoteManagers": [{"NodeID": manager, "Addr": "192.0.2.1:2400"}]}
-    return {"Architecture": architecture, "Swarm": swarm}
+    own = {"ID": "cloned", "Name": name, "DockerRootDir": "/var/lib/docker"}
+    return {"Architecture": architecture, "Swarm": swarm, **own}
 
 
 @pytest.mark.parametrize(
@@ -102,12 +104,28 @@ def test_engines_that_cannot_have_one_cluster_get_the_cause(second, complaint):
     assert complaint in obstacle(dict(zip(TWO, [info("a"), second], strict=True)))
 
 
+def test_one_engine_at_two_addresses_is_not_told_to_join_itself():
+    assert obstacle(dict.fromkeys(TWO, info())).endswith("are the same engine")
+
+
+@pytest.mark.parametrize("url", ["tcp://one.invalid:http", "ssh://[one.invalid"])
+def test_an_address_that_cannot_be_read_is_named(url):
+    with pytest.raises(SpecError, match=f"{re.escape(url)} is no address of an engine"):
+        Cluster(engines=[url, TWO[1]]).start()
+
+
+def test_an_engine_that_is_not_there_at_the_boot_is_named(tmp_path):
+    urls = [f"unix://{tmp_path}/{name}" for name in "ab"]
+    with pytest.raises(EngineError, match=f"{urls[0]} does not answer.*take it out of engines"):
+        Cluster(engines=urls).start()
+
+
 def test_only_the_commands_that_are_missing_are_given():
     assert obstacle(dict(zip(TWO, [info("a"), info("b")], strict=True))) is None
     assert obstacle(dict(zip(TWO, [info("a"), info()], strict=True))).splitlines()[1:] == [
         "  docker -H ssh://two.invalid swarm join --token "
         '"$(docker -H ssh://one.invalid swarm join-token -q worker)" 192.0.2.1:2400'
     ]
-    by_number = obstacle({"ssh://me@192.0.2.7": info(), TWO[1]: info()})
+    by_number = obstacle({"ssh://me@192.0.2.7": info(), TWO[1]: info(name="two")})
     assert "init --advertise-addr 192.0.2.7\n" in by_number
     assert by_number.endswith(" 192.0.2.7:2377")

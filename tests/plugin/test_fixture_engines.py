@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shlex
 import shutil
 import socket
 import socketserver
@@ -82,24 +81,13 @@ def test_workers_are_spread_over_the_engines(project, second, over_tcp):
     assert not project.remains()
 
 
-@pytest.fixture
-def first_on_path(tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
-    return tmp_path
-
-
-def test_an_engine_is_reached_through_openssh(project, second, slurm, cli, first_on_path):
+def test_an_engine_is_reached_through_openssh(project, second, slurm, ssh_into):
     """The other machine is a cluster's host, with the second engine's socket mounted."""
     project.engines.append(second)
     project.pytester.makepyfile(f"ENGINES = {[each.url for each in project.engines]}{WHERE}")
     folder, name = os.path.split(second.url.removeprefix("unix://"))
     with Cluster(1, slurm=slurm, mounts=[{"source": folder, "target": "/mnt"}]) as remote:
-        (config := first_on_path / "config").write_text(
-            cli("ssh-config", "--name", remote.name).stdout
-        )
-        ssh = shlex.join([shutil.which("ssh"), "-F", str(config)])
-        (first_on_path / "ssh").write_text(f'#!/bin/sh\nexec {ssh} "$@"\n')
-        (first_on_path / "ssh").chmod(0o755)
+        ssh_into(remote)
         engines = f"--slurmbed-engines=ssh://root@submit/mnt/{name}"
         project.run("-n1", engines).assert_outcomes(passed=2)
         with pytest.raises(EngineError, match=r"(?s)ssh://stranger@submit.*Permission denied"):

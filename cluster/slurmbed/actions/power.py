@@ -88,6 +88,9 @@ def _serve(deployment: Deployment) -> None:
     # Slurm waits for a new boot time even from a node that it finds running.
     lifecycle.suspend(deployment, wishes)
     failing = {entry.host for entry in ledger.read(deployment) if isinstance(entry, NoResume)}
+    # Nor can those on a silent engine start, which must not hold back the others.
+    silent = deployment.containers.silent
+    failing |= {host for host in wishes if deployment.plan.engine_of(host) in silent}
     waking = {host for host, wish in wishes.items() if wish == "on"} - failing
     lifecycle.undo(deployment, lambda entry: isinstance(entry, Asleep) and entry.host in waking)
 

@@ -44,14 +44,10 @@ from slurmbed.model.spec.options import PathLike
 class Cluster:
     """A real Slurm cluster in containers. It boots on `with`, `start()` or first use.
 
-        The options are the keys of slurmbed.toml, and override those in `file`. They are checked
-        here, before anything starts. With `keep`, the cluster stays up after this process, even if
-    <<<<<<< HEAD
-        its boot fails. `engine` is the address of a Docker engine. With `engines`, the cluster spans
-        several, and its homes lie in the folder `shared_on` if that is given.
-    =======
-        its boot fails. `engine` is the address of an engine.
-    >>>>>>> engines
+    The options are the keys of slurmbed.toml, and override those in `file`. They are checked
+    here, before anything starts. With `keep`, the cluster stays up after this process, even if
+    its boot fails. `engine` is the address of an engine. With `engines`, the cluster spans
+    several, and its homes lie in the folder `shared_on` if that is given.
     """
 
     def __init__(

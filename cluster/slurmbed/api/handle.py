@@ -67,10 +67,8 @@ class Handle:
     @classmethod
     def attach(cls, name: str | None, engine: str | None) -> Self:
         deployment = Deployment.attach(name, engine)
-        plan, urls = (
-            deployment.plan,
-            tuple(each.url for each in deployment.containers.fleet.engines),
-        )
+        plan = deployment.plan
+        urls = tuple(each.url for each in deployment.containers.fleet.engines)
         engines = Engines(urls, plan.spread.shared_on) if plan.spread else None
         self = cls(plan, deployment.name, True, urls[0], engines)
         self._running = deployment, Trace(deployment)

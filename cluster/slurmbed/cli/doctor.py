@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from slurmbed.base import parallel
-from slurmbed.base.errors import EngineError
+from slurmbed.base.errors import EngineError, SpecError
 from slurmbed.engine import discovery, images, private
 from slurmbed.engine.client import Engine
 from slurmbed.engine.daemon import SEARCH_PATH
@@ -47,7 +47,7 @@ def examine() -> list[Finding]:
     try:
         engine = discovery.find()
         findings += _engine(engine) if engine else _no_engine()
-    except EngineError as error:
+    except (EngineError, SpecError) as error:
         findings.append(Finding(MISSING, str(error).partition(" `slurmbed doctor`")[0]))
     for program, use in _OPTIONAL.items():
         if shutil.which(program, path=SEARCH_PATH):
@@ -100,7 +100,7 @@ def _abilities(engine: Engine, image: str | None) -> Iterator[Finding]:
         yield Finding(CAN, f"{mounting}, once an ACL lets user1 in: a boot gives the command")
     else:
         yield _ability(mounting, trials.remote(engine))
-    yield Finding(CAN, 'give a host source="dns"')
+    yield _ability("be one of several engines of a cluster", engine.traits.swarm_obstacle())
     if image is None:
         yield Finding(UNTRIED, f"{', '.join(_TRIALS.values())}: a trial needs `slurmbed build`")
         return

@@ -9,12 +9,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
+from urllib.parse import urlsplit
 
 import docker
 from docker.errors import APIError, DockerException, NotFound
 from urllib3.exceptions import HTTPError
 
-from slurmbed.base.errors import CommandError, EngineError
+from slurmbed.base.errors import CommandError, EngineError, SpecError
 from slurmbed.engine import contexts, tunnel
 from slurmbed.engine.exec_socket import ExecSocket
 from slurmbed.engine.private import RUN
@@ -68,25 +69,34 @@ class Engine:
     """One engine, Docker or Podman. Safe to share between threads."""
 
     def __init__(self, url: str) -> None:
+        try:
+            _ = urlsplit(url).port
+        except ValueError as error:
+            raise SpecError(f"{url} is no address of an engine: {error}") from None
         self.url = url
         # Until Python 3.12, all engines would wait for one's `cached_property`.
         self._api: Any = None
+        self._reached: str | None = None
         self._connecting = threading.Lock()
 
     @property
     def api(self) -> Any:
         """The low-level client, for this package alone. Use it inside `doing`."""
         with self._connecting:
-            self._api = api = self._api or self._connect()
-        return api
+            # A tunnel that has ended is opened anew, at another address.
+            if (address := self._address()) != self._reached:
+                self._api, self._reached = self._connect(address), address
+            return self._api
 
     def hang_up(self) -> None:
         """Connect anew for the next request."""
-        self._api = None
+        self._reached = None
 
-    def _connect(self) -> Any:
+    def _address(self) -> str:
+        return tunnel.open_to(self.url) if self.url.startswith("ssh://") else self.url
+
+    def _connect(self, url: str) -> Any:
         tls = contexts.tls_for(self.url)
-        url = tunnel.open_to(self.url) if self.url.startswith("ssh://") else self.url
         # An engine accepts only a range of API versions; its ping names the newest.
         client: Any = docker.APIClient(
             url, version=_OLDEST_API, timeout=300, tls=tls or False, max_pool_size=32

@@ -19,7 +19,7 @@ _silent: set[str] = set()
 class Elsewhere(Engine):
     """An engine whose address holds only on another machine."""
 
-    def _connect(self) -> Any:
+    def _address(self) -> str:
         raise OSError("that is its address on the machine that started the cluster")
 
 
@@ -66,7 +66,7 @@ class Fleet:
             return answer.result()
         except Unanswered as error:
             _silent.add(engine.url)
-            # Its tunnel, if it has one, has ended with it.
+            # A machine that has lost power leaves connections that look open.
             engine.hang_up()
             raise Unanswered(error.problem, _ADVICE) from None
 

@@ -11,9 +11,9 @@ from urllib.parse import urlsplit
 from slurmbed.base import parallel, progress
 from slurmbed.base.errors import EngineError
 from slurmbed.engine.build_events import follow
-from slurmbed.engine.client import Engine
+from slurmbed.engine.client import Engine, Unanswered
 from slurmbed.engine.fleet import Fleet
-from slurmbed.model.plan.traits import PODMAN
+from slurmbed.model.plan.traits import Traits
 
 # Beyond this many seconds, the trace would show effects before their causes.
 _SKEW = 1.0
@@ -25,15 +25,15 @@ def survey(fleet: Fleet) -> list[int]:
     def look(engine: Engine) -> tuple[dict[str, Any], float, float]:
         engine.ping()
         before, info = time.time(), engine.info()
-        if engine.kind == PODMAN or engine.traits.rootless:
-            raise EngineError(
-                f"the engine at {engine.url} is {'Podman' if engine.kind == PODMAN else 'rootless'}"
-                ", which has no overlay network. Several engines must be Dockers that root runs."
-            )
+        if problem := Traits.of(info).swarm_obstacle():
+            raise EngineError(f"the engine at {engine.url} cannot be one of several: {problem}")
         clock = datetime.fromisoformat(info["SystemTime"]).timestamp()
         return info, clock - time.time(), clock - before
 
-    looks = parallel.each(lambda number: fleet.ask_one(number, look), fleet.numbers)
+    try:
+        looks = parallel.each(lambda number: fleet.ask_one(number, look), fleet.numbers)
+    except Unanswered as error:
+        raise Unanswered(error.problem, "Start it, or take it out of engines.") from None
     urls, infos = [each.url for each in fleet.engines], [info for info, _, _ in looks]
     if problem := obstacle(dict(zip(urls, infos, strict=True))):
         raise EngineError(problem)
@@ -60,7 +60,9 @@ def obstacle(infos: Mapping[str, Mapping[str, Any]]) -> str | None:
         if state not in ("active", "inactive"):
             reason = swarms[url].get("Error") or "see `docker info` there"
             return f"the swarm of the engine at {url} is {state}: {reason}"
-        if node and nodes.setdefault(node, url) != url:
+        # Machines that were cloned from one disk can have the same ID.
+        node = node or f"{info['ID']} {info['Name']} {info['DockerRootDir']}"
+        if nodes.setdefault(node, url) != url:
             return f"{nodes[node]} and {url} are the same engine"
     if swarms[first].get("NodeID") and not swarms[first].get("ControlAvailable"):
         return (

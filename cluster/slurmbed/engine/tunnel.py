@@ -7,25 +7,32 @@ connections have no such limit, and the `ssh` program obeys all of the user's co
 import os
 import subprocess
 import tempfile
+import threading
 from pathlib import Path
 from urllib.parse import urlsplit
-
-from slurmbed.base.errors import EngineError
 
 _USUAL_SOCKET = "/var/run/docker.sock"
 _ASK_SOCKET = "docker context inspect --format '{{.Endpoints.docker.Host}}' 2>/dev/null || true"
 _READY = "slurmbed-is-connected"
 
 # Each tunnel lasts until its standard input closes, which is when this process ends.
-_tunnels: list["subprocess.Popen[str]"] = []
+_tunnels: dict[str, tuple["subprocess.Popen[str]", str]] = {}
+_opening: dict[str, threading.Lock] = {}
 
 
 def open_to(url: str) -> str:
     """Return a local address for the engine at `ssh://[USER@]HOST[:PORT][/SOCKET]`."""
+    with _opening.setdefault(url, threading.Lock()):
+        if url not in _tunnels or _tunnels[url][0].poll() is not None:
+            _tunnels[url] = _open(url)
+        return _tunnels[url][1]
+
+
+def _open(url: str) -> tuple["subprocess.Popen[str]", str]:
     parts = urlsplit(url)
     target = ["-T", "-S", "none", "-oBatchMode=yes", "-oConnectTimeout=30"]
     target += ["-oServerAliveInterval=15", "--", f"ssh://{parts.netloc}"]
-    remote = parts.path.rstrip("/") or _socket_of(url, target)
+    remote = parts.path.rstrip("/") or _socket_of(target)
     folder = tempfile.mkdtemp(prefix="slurmbed-")
     forward = ["-oExitOnForwardFailure=yes", "-L", f"{folder}/socket:{remote}"]
     script = Path(__file__).with_suffix(".sh")
@@ -44,23 +51,20 @@ def open_to(url: str) -> str:
         if not any(_READY in line for line in tunnel.stdout):
             tunnel.communicate()
             errors.seek(0)
-            raise _unreachable(url, errors.read())
-    _tunnels.append(tunnel)
-    return f"unix://{folder}/socket"
+            raise _unreachable(errors.read())
+    return tunnel, f"unix://{folder}/socket"
 
 
-def _socket_of(url: str, target: list[str]) -> str:
+def _socket_of(target: list[str]) -> str:
     """Return the socket that `docker` uses on the other machine, which may be a rootless one."""
     argv = ["ssh", *target, _ASK_SOCKET]
     done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, errors="replace")
     if done.returncode:
-        raise _unreachable(url, done.stderr)
+        raise _unreachable(done.stderr)
     found = [word for word in done.stdout.split() if word.startswith("unix://")]
     return found[-1].removeprefix("unix://") if found else _USUAL_SOCKET
 
 
-def _unreachable(url: str, reason: str) -> EngineError:
-    return EngineError(
-        f"cannot reach the engine at {url}: {reason.strip()}\n"
-        "ssh must be able to log in there without asking anything."
-    )
+def _unreachable(reason: str) -> ConnectionError:
+    said = " ".join(reason.split()).removesuffix(".")
+    return ConnectionError(f"{said}; ssh must be able to log in there without asking anything")

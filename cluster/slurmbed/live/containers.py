@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Literal, Self, TypeVar
@@ -94,6 +94,17 @@ class Containers:
         return {
             each.name: self.url_of(each.name) for each in machines if each.engine in self.silent
         }
+
+    def require_engines(self, hosts: Iterable[str]) -> None:
+        """Raise if one of these hosts is on an engine that did not answer when last asked."""
+        if self.silent and (missing := self.silent & self.plan.by_engine(hosts).keys()):
+            raise self.fleet.silence(min(missing))
+
+    def absence(self, host: str) -> str:
+        """Say why a host that is not known to run is left out."""
+        if self.plan.engine_of(host) in self.silent:
+            return f"its engine at {self.url_of(host)} does not answer"
+        return "it is not running"
 
     def url_of(self, host: str) -> str:
         return self.fleet.engines[self.plan.engine_of(self.resolve(host))].url

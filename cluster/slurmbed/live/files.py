@@ -41,6 +41,9 @@ def _source(deployment: Deployment, host: str | None, path: str, hanging: Collec
     plan = deployment.plan
     host = plan.resolve(host or "controller")
     common = any(map(PurePosixPath(path).is_relative_to, project.common_folders(plan.spec)))
+    if common and plan.has_gateways:
+        # Only the first engine has them in a volume, which is where an engine looks.
+        return plan.spec.controller
     if host not in hanging or not common or deployment.containers.engine_kind() != PODMAN:
         return host
     if other := next((each for each in deployment.containers.ids if each not in hanging), None):

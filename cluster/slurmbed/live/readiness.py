@@ -150,7 +150,6 @@ def _check_containers(containers: Containers) -> None:
     for host, planned in containers.plan.machines.items():
         if host not in states:
             raise BootError(f"{host} was removed while it started")
-        if planned.engine in containers.silent:
-            raise containers.fleet.silence(planned.engine)
+        containers.require_engines([host])
         if states[host] != "running" and not cloud.starts_off(planned):
             raise BootError(f"{host} stopped while it started:\n{containers.output(host).rstrip()}")

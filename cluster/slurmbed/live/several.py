@@ -79,16 +79,17 @@ def lay_ground(fleet: Fleet, plan: Plan, labels: Mapping[str, str], image: str) 
     parallel.each(create_volumes, fleet.numbers)
     if shared_on:
         _make_folders(fleet, shared_on, names, labels, image)
-    return _create_network(fleet.first, labels, prefix_length(plan))
+    return _create_network(fleet, labels, prefix_length(plan))
 
 
-def _create_network(manager: Engine, labels: Mapping[str, str], length: int) -> Ground:
-    used = [IPv4Network(each) for each in swarm.subnets(manager) if "." in each]
+def _create_network(fleet: Fleet, labels: Mapping[str, str], length: int) -> Ground:
+    found = parallel.each(swarm.subnets, fleet.engines)
+    used = [IPv4Network(each, strict=False) for own in found for each in own if "." in each]
     for subnet in provision.subnets(length):
         if not any(map(subnet.overlaps, used)):
             ground = provision.ground_of(labels[ID], str(subnet), overlay=True)
             pool, door = f"{subnet[spread.SWARMS]}/{spread.SWARMS_PREFIX}", str(subnet[1])
-            swarm.create_overlay(manager, ground.network, ground.subnet, pool, door, labels)
+            swarm.create_overlay(fleet.first, ground.network, ground.subnet, pool, door, labels)
             return ground
     raise provision.pool_is_full()
 

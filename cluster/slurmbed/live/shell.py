@@ -116,8 +116,7 @@ class Shell:
         """Run a command as the host's start-up would: with its environment, outside any login."""
         reply = self.everywhere(argv, [host], ssh.PATIENCE).get(host)
         if reply is None:
-            if (engine := self._containers.plan.engine_of(host)) in self._containers.silent:
-                raise self._containers.fleet.silence(engine)
+            self._containers.require_engines([host])
             raise ssh.Disconnected(f"{host} did not finish `{' '.join(argv)}`")
         if reply.status:
             raise CommandError(reply.status, f"{' '.join(argv)} on {host}", reply.output)

@@ -39,9 +39,7 @@ def wish_of(request: pytest.FixtureRequest, settings: Settings, version: str | N
     if not isinstance(parameter := getattr(request, "param", {}), Mapping):
         raise SpecError(f"its parameter is a dict of Cluster's arguments, not {parameter!r}")
 
-    options: dict[str, Any] = {
-        "file": settings.file,
-    }
+    options: dict[str, Any] = {"file": settings.file}
     for layer in (*layers, parameter):
         options = overlay(options, resolve(layer, settings.root))
     file, several = options.pop("file"), options.pop("engines", None)

@@ -81,6 +81,7 @@ def inject(deployment: Deployment, entry: Entry) -> Fault:
         for other in before:
             if model.same(other, entry):
                 return Fault(deployment, other)
+        deployment.containers.require_engines(entry.hosts)
         if not isinstance(entry, Kill | Outside):
             _require_running(deployment, entry.host)
         if rival := model.rival(entry, before):
@@ -222,6 +223,7 @@ def _mend_hosts(
 
 def _require_running(deployment: Deployment, host: str) -> None:
     if (state := deployment.containers.states()[host]) != "running":
+        deployment.containers.require_engines([host])
         resume = f"Give it a job, or `scontrol update NodeName={host} State=POWER_UP`."
         advice = resume if host in ledger.asleep(deployment) else "Heal it first."
         raise SpecError(f"{host} is not running: it is {state}. {advice}")

@@ -33,7 +33,8 @@ def which(deployment: Deployment, name: str, timeout: float = 60) -> dict[str, C
     for host in hosts:
         if (reply := replies.get(host)) is None:
             off = host in ledger.asleep(deployment)
-            copies[host] = Copy(None, None, "it is powered down" if off else "it is not running")
+            why = "it is powered down" if off else deployment.containers.absence(host)
+            copies[host] = Copy(None, None, why)
         elif reply.status == _TIMED_OUT:
             copies[host] = Copy(None, None, f"its fetch took more than {timeout:g} s")
         elif reply.status:

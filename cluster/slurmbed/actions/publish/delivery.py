@@ -19,9 +19,8 @@ def deliver(deployment: Deployment, changes: Changes) -> None:
     running = deployment.containers.up()
     live = {host: files for host, files in wanted.items() if host in running}
     ways_in = deployment.plan.by_engine(running)
-    for engine in deployment.containers.silent & deployment.plan.by_engine(wanted).keys():
-        # Its hosts would come back with the old files, and nothing would say so.
-        raise deployment.containers.fleet.silence(engine)
+    # A silent engine's hosts would come back with the old files, and nothing would say so.
+    deployment.containers.require_engines(wanted)
     for engine, hosts in deployment.plan.by_engine(live).items():
         argv, parcel = [Script.DELIVER, *hosts], _parcel({host: live[host] for host in hosts})
         done = deployment.shell.run(ways_in[engine][0], argv, input=parcel, timeout=None)

@@ -68,7 +68,7 @@ def confirm(
     hosts = deployment.plan.named("submit", "node")
     # A node that is powered down starts with the files that are then in force.
     asleep, awake = set(ledger.asleep(deployment)), set(running)
-    stale = dict.fromkeys(set(hosts) - awake - asleep, "it is not running")
+    stale = {host: deployment.containers.absence(host) for host in set(hosts) - awake - asleep}
     pending = [host for host in hosts if host in awake]
     died: dict[str, str] = {}
     patience = 1

@@ -54,6 +54,11 @@ class Traits:
             "over from another engine, with `slurmbed engine save` and `load`"
         )
 
+    def swarm_obstacle(self) -> str | None:
+        if self.kind == DOCKER and not self.rootless:
+            return None
+        return f"{self} has no overlay network. It takes a Docker that root runs"
+
     def obstacle(self) -> str | None:
         """Say why no cluster at all can run on it."""
         number, oldest = re.match(r"v?(\d+)\.(\d+)", self.version), _OLDEST[self.kind]
