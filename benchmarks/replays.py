@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from docker.errors import NotFound
+
 from live import container_megabytes
 from measure import Row, duration
 from slurmbed.engine import discovery, labels, owner
@@ -35,7 +36,9 @@ def month(slurm: str, rounds: int) -> Iterator[Row]:
     speed = DAYS * DAY / whole.seconds
     name = f"`replay`: {JOBS:,} jobs on {NODES} nodes, {whole.utilisation:.0%} busy"
     compared = f"{speed:,.0f} x as fast"
-    yield Row(name, duration(whole.seconds), f"{DAYS} days", compared, f"{SPEED:,} x", speed >= SPEED)
+    yield Row(
+        name, duration(whole.seconds), f"{DAYS} days", compared, f"{SPEED:,} x", speed >= SPEED
+    )
     for what, large, small, shown in (
         ("time", whole.seconds, tenth.seconds, duration),
         ("memory", whole.megabytes, tenth.megabytes, "{:.0f} MB".format),

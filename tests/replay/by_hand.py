@@ -1,5 +1,11 @@
 """Workloads small enough that their schedule follows by hand."""
 
+HEAD = """
+ClusterName=site
+SlurmctldHost=head.example.org
+SelectType=select/cons_tres
+SelectTypeParameters=CR_Core
+"""
 START = 1_700_000_000
 COLUMNS = (
     "JobID|JobName|User|Account|Partition|QOS|State|Submit|Eligible|Start|End|Timelimit|ReqTRES"
@@ -14,6 +20,16 @@ def job(id, at, seconds, *, limit=None, nodes=1, eligible=None, more="", **names
     cells = [id, *names.values(), "COMPLETED", START + at, start, start, start + seconds]
     cells += [f"{hours:02}:{minutes:02}:00", f"cpu={nodes},node={nodes}{more}"]
     return "|".join(map(str, cells))
+
+
+QUEUE = [
+    job(1, 0, 1000, partition="queue"),
+    job(2, 100, 1000, nodes=2, partition="queue"),
+    # It ends before the first does, so it could use the idle node.
+    job(3, 200, 300, partition="queue"),
+    # It would keep the second waiting.
+    job(4, 600, 1000, partition="queue"),
+]
 
 
 def write(path, rows):

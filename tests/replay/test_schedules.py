@@ -1,24 +1,10 @@
 """Each start is within the site's scheduling interval of the time that follows by hand."""
 
 import pytest
-from by_hand import START, job, late, write
+from by_hand import HEAD, QUEUE, START, job, late, write
 
 import slurmbed
 
-HEAD = """
-ClusterName=site
-SlurmctldHost=head.example.org
-SelectType=select/cons_tres
-SelectTypeParameters=CR_Core
-"""
-QUEUE = [
-    job(1, 0, 1000, partition="queue"),
-    job(2, 100, 1000, nodes=2, partition="queue"),
-    # It ends before the first does, so it could use the idle node.
-    job(3, 200, 300, partition="queue"),
-    # It would keep the second waiting.
-    job(4, 600, 1000, partition="queue"),
-]
 # Each partition has its own nodes, and so tells its own story.
 BUSY = f"""{HEAD}
 PriorityType=priority/multifactor

@@ -11,7 +11,7 @@ from slurmbed.model.plan import room
 from slurmbed.model.site.layout import Layout
 
 # Measured: bytes and threads of the controller with its database, of a slurmd, and of a job.
-_CONTROLLER, _NODE, _JOB = (200_000_000, 100), (2_200_000, 13), (3_000_000, 7)
+_CONTROLLER, _NODE, _JOB = (200_000_000, 100), (1_500_000, 12), (1_000_000, 7)
 
 
 def at_once(sides: Sequence[Side], workload: Workload) -> int:

@@ -1,0 +1,91 @@
+import json
+import signal
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import pytest
+from by_hand import HEAD, QUEUE, job, write
+
+from slurmbed.engine import discovery, labels, owner
+
+EXAMPLE = Path(__file__).parents[2] / "examples/replay"
+SITE = f"{HEAD}NodeName=n[1-2] CPUs=1\nPartitionName=queue Nodes=ALL Default=YES\n"
+
+
+def test_backfill_against_first_in_first_out(cli, make_site, tmp_path, slurm):
+    new, old = make_site(SITE), make_site(f"{SITE}SchedulerType=sched/builtin")
+    rows = [*QUEUE[:2], job(3, 200, 300, user="small"), QUEUE[3], "3.batch" + "|" * 12]
+    done = cli(
+        *("replay", new, "--against", old, "--workload", write(tmp_path / "jobs", rows)),
+        *("--slurm", slurm, "--json", "--html", tmp_path / "page.html"),
+        *("--fail-if", "change.wait.mean > 1m", "--fail-if", "wait.max > 20m"),
+    )
+    report = json.loads(done.stdout)
+    assert [each["passed"] for each in report["gates"]] == [True, False]
+    assert done.returncode == 1 and "replayed 100%" in done.stderr
+    waits = {e["id"]: (e["old"]["wait"], e["wait"], e["recorded_wait"]) for e in report["jobs"]}
+    assert waits == {
+        id: (pytest.approx(before + 30, abs=30), pytest.approx(after + 30, abs=30), 0)
+        for id, before, after in (("1", 0, 0), ("2", 900, 900), ("3", 1800, 0), ("4", 1400, 1400))
+    }
+    users = [each for each in report["groups"] if each["by"] == "user"]
+    assert {e["name"]: e["is_noise"]["wait.mean"] for e in users} == {"user1": True, "small": False}
+    assert (report["controls"], report["left_out"]) == (2, {"a job's step": 1})
+    assert "user small" in (tmp_path / "page.html").read_text().partition("Who waits less")[2]
+
+
+def test_ctrl_c_leaves_nothing(make_site, tmp_path, slurm):
+    engine = discovery.connect()
+    jobs = write(
+        tmp_path / "jobs", [job(n, n * 100, 50) for n in range(1, 51)] + [job(99, 10**8, 1)]
+    )
+    argv = ["replay", make_site(SITE), "--workload", jobs, "--slurm", slurm]
+
+    def remains():
+        found = [*engine.containers(labels.OWNER), *engine.volumes(labels.OWNER)]
+        return [each for each in found if owner.pid(each.labels[labels.OWNER]) == run.pid]
+
+    with subprocess.Popen(
+        [sys.executable, "-m", "slurmbed", *argv],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell leaves SIGINT ignored in a run that it puts in the background.
+        preexec_fn=partial(signal.signal, signal.SIGINT, signal.SIG_DFL),
+    ) as run:
+        try:
+            assert any("replayed" in line for line in run.stderr) and remains()
+        finally:
+            run.send_signal(signal.SIGINT)
+        report, errors = run.communicate(timeout=300)
+    assert (run.returncode, report, remains()) == (130, "", [])
+    assert "Traceback" not in errors
+
+
+@pytest.mark.parametrize(
+    ("conf", "options", "cause"),
+    [
+        ("JobSubmitPlugins=lua", [], "job_submit.lua"),
+        ("", ["--fail-if", "change.wait.p95 > 1h"], "a change needs an old side"),
+        ("", ["--html", "nowhere/page.html"], "--html nowhere/page.html"),
+        ("", ["--old-qos", "qos.txt"], "need against"),
+    ],
+)
+def test_unusable_input_is_refused_before_an_engine_is_needed(
+    cli, make_site, tmp_path, monkeypatch, conf, options, cause
+):
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no.sock")
+    jobs = write(tmp_path / "jobs", QUEUE)
+    done = cli("replay", make_site(SITE + conf), "--workload", jobs, *options, cwd=tmp_path)
+    assert done.returncode == 2 and cause in done.stderr, done.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.needs("accounting")
+def test_the_example(cli, slurm):
+    sides = [EXAMPLE / "tomorrow", "--against", EXAMPLE / "today"]
+    done = cli("replay", *sides, "--workload", EXAMPLE / "jobs.txt", "--slurm", slurm)
+    assert done.returncode == 0 and "Who waits less" in done.stdout
+    assert done.stdout.endswith("300 of 300 jobs started on both sides.\n")
