@@ -71,6 +71,6 @@ def _megabytes_of_containers(pid: int) -> float:
     engine = discovery.connect()
     own = (e for e in engine.containers(labels.OWNER) if owner.pid(e.labels[labels.OWNER]) == pid)
     # One may be starting or ending.
-    with contextlib.suppress(KeyError, NotFound):
+    with contextlib.suppress(KeyError, ValueError, NotFound):
         return sum(container_megabytes(each.id) for each in own)
     return 0

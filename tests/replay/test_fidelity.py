@@ -52,7 +52,7 @@ def test_a_run_in_real_time_has_the_same_order_of_starts(tmp_path, slurm):
     ]
     options = {"conf": CONF, "partitions": partitions, "features": ["accounting"]}
     with slurmbed.Cluster(3, defaults=False, slurm=slurm, **options) as cluster:
-        cluster.get("/etc/slurm", site := tmp_path / "site", on="controller")
+        cluster.host("controller").get("/etc/slurm", site := tmp_path / "site")
         lines = (f"sleep {gap}; sbatch --exclusive {more} --wrap 'sleep {runs}'" for gap, runs, more in LIVE)
         cluster.run("\n".join(["set -e", *lines]), timeout=600, check=True)
         for each in cluster.jobs():

@@ -64,9 +64,10 @@ def _decimal(value: float, places: int) -> str:
 
 
 def signed(figure: str, change: float | None) -> str:
-    if not change:
-        return shown(figure, change)
-    return ("+" if change > 0 else "-") + shown(figure, abs(change))
+    amount = shown(figure, change and abs(change))
+    if not change or not amount.strip("0.s%"):
+        return amount
+    return ("+" if change > 0 else "-") + amount
 
 
 def counted(number: int, noun: str) -> str:
