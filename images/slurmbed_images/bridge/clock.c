@@ -1,5 +1,5 @@
 /*
- * The time that slurmctld reads, and the thread that moves it for the program that drives a replay.
+ * The time that slurmctld reads, and how it moves for the program that drives a replay.
  *
  * CLOCK_START has the first second. Standard input is a socket, on which the driver sends a time.
  * The clock runs to it, or to the first launch of a job, and stops with the controller at rest. It
@@ -18,8 +18,10 @@
 #define REQUEST_BATCH_JOB_LAUNCH 4005
 
 _Atomic int64_t now;
+int64_t goal;
 
 static _Atomic int64_t launches;
+static int64_t known_launches;
 /* slurmctld's set of the nodes on which a job is ending, and Slurm's way to find a member. */
 static void **completing;
 static int64_t (*first_member)(void *);
@@ -85,14 +87,7 @@ static bool has_input(void)
 		if (each->file_count)
 			end = mempcpy(end, each->files, each->file_count * sizeof(*end));
 	}
-	return poll(files, count, 0) != 0;
-}
-
-static void await_rest(void)
-{
-	await_idle(false);
-	while (has_input() || (*completing && first_member(*completing) >= 0))
-		await_idle(true);
+	return poll(files, count, 0) > 0;
 }
 
 static bool is_before(const struct waiter *one, const struct waiter *other)
@@ -104,37 +99,42 @@ static bool is_before(const struct waiter *one, const struct waiter *other)
 	return (order = strcmp(one->name, other->name)) ? order < 0 : one->serial < other->serial;
 }
 
-static void run_until(int64_t end, int64_t known_launches)
+struct waiter *next_timer(void)
 {
-	pthread_mutex_lock(&clock_lock);
-	for (await_rest(); launches == known_launches; await_rest()) {
-		struct waiter *first = waiters;
+	struct waiter *first = waiters;
 
+	if (!goal || has_input() || (*completing && first_member(*completing) >= 0))
+		return NULL;
+	if (launches == known_launches) {
 		for (struct waiter *each = waiters; each; each = each->next)
 			first = is_before(each, first) ? each : first;
-		if (first->deadline > end) {
-			now = end > now ? end : now;
-			break;
-		}
-		now = first->deadline > now ? first->deadline : now;
-		release(first);
+
+		int64_t next = first->deadline < goal ? first->deadline : goal;
+
+		now = next > now ? next : now;
+		if (first->deadline <= goal)
+			return first;
 	}
-	pthread_mutex_unlock(&clock_lock);
+
+	int64_t answer[2] = { now, known_launches = launches };
+
+	goal = 0;
+	if (write(STDIN_FILENO, answer, sizeof(answer)) != sizeof(answer))
+		_exit(1);
+	return NULL;
 }
 
 static void *serve(void *nothing)
 {
-	int64_t end, answer[2] = { 0, 0 };
+	int64_t asked;
 	sigset_t all;
 
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, NULL);
-	while (read(STDIN_FILENO, &end, sizeof(end)) == sizeof(end)) {
-		run_until(end, answer[1]);
-		answer[0] = now;
-		answer[1] = launches;
-		if (write(STDIN_FILENO, answer, sizeof(answer)) != sizeof(answer))
-			break;
+	while (read(STDIN_FILENO, &asked, sizeof(asked)) == sizeof(asked)) {
+		pthread_mutex_lock(&clock_lock);
+		goal = asked;
+		pass_on();
 	}
 	_exit(1);
 	return nothing;

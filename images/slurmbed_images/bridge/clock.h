@@ -37,8 +37,13 @@ struct waiter {
 extern HIDDEN pthread_mutex_t clock_lock;
 extern HIDDEN struct waiter *waiters;
 extern HIDDEN _Atomic int64_t now;
+/* The time to which the clock may run, or 0 while it must stand. */
+extern HIDDEN int64_t goal;
 
-/* Count a waiter's thread as busy again, and let it run. */
-HIDDEN void release(struct waiter *waiter);
-/* Return, with the lock held again, once all threads are idle. With `anew`, one must first work. */
-HIDDEN void await_idle(bool anew);
+/* With all threads idle: move the time to the next timer and return its waiter, if one is due. */
+HIDDEN struct waiter *next_timer(void);
+/*
+ * Give up the lock, and fire the next timer if all threads are idle. The last thread to fall idle
+ * does so itself, as switches between threads are most of what a replay costs.
+ */
+HIDDEN void pass_on(void);

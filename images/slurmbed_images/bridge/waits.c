@@ -31,39 +31,6 @@ struct waiter *waiters;
 static struct thread *threads;
 static __thread unsigned serial;
 static int busy = 1;
-static bool idle_awaited;
-static sem_t idle;
-
-static void rest(void)
-{
-	if (!--busy && idle_awaited) {
-		idle_awaited = false;
-		pthread_mutex_unlock(&clock_lock);
-		sem_post(&idle);
-	} else {
-		pthread_mutex_unlock(&clock_lock);
-	}
-}
-
-void await_idle(bool anew)
-{
-	for (; busy || anew; anew = false) {
-		idle_awaited = true;
-		pthread_mutex_unlock(&clock_lock);
-		while (sem_wait(&idle))
-			;
-		pthread_mutex_lock(&clock_lock);
-	}
-}
-
-/* This takes the lock held, and gives it up. */
-static void enlist(struct waiter *waiter)
-{
-	waiter->serial = serial;
-	waiter->next = waiters;
-	waiters = waiter;
-	rest();
-}
 
 static void delist(struct waiter *waiter)
 {
@@ -75,10 +42,25 @@ static void delist(struct waiter *waiter)
 	busy++;
 }
 
-void release(struct waiter *waiter)
+void pass_on(void)
 {
-	delist(waiter);
-	sem_post(&waiter->woken);
+	struct waiter *due = busy ? NULL : next_timer();
+
+	if (due)
+		delist(due);
+	pthread_mutex_unlock(&clock_lock);
+	if (due)
+		sem_post(&due->woken);
+}
+
+/* This takes the lock held, and gives it up. */
+static void enlist(struct waiter *waiter)
+{
+	waiter->serial = serial;
+	waiter->next = waiters;
+	waiters = waiter;
+	busy--;
+	pass_on();
 }
 
 /* Like `enlist`. Return whether the key was signalled before the deadline. */
@@ -87,6 +69,9 @@ static bool await(const void *key, int64_t deadline)
 	struct waiter self = { .key = key, .deadline = deadline };
 
 	prctl(PR_GET_NAME, self.name);
+	/* Five threads look every two seconds for the work of a federation, and there is none. */
+	if (!strncmp(self.name, "fed_", 4))
+		self.deadline = NEVER;
 	sem_init(&self.woken, 0, 0);
 	enlist(&self);
 	while (sem_wait(&self.woken))
@@ -105,10 +90,12 @@ static void signal_key(const void *key, bool all)
 		 * The main scheduler waits its turn as a timer does. Else it would see some of the nodes
 		 * that come free at one moment, and which ones would depend on the machine's load.
 		 */
-		if (strcmp(each->name, "sched_agent"))
-			release(each);
-		else
+		if (strcmp(each->name, "sched_agent")) {
+			delist(each);
+			sem_post(&each->woken);
+		} else {
 			each->deadline = now;
+		}
 		if (!all)
 			break;
 	}
@@ -238,7 +225,8 @@ static void end_thread(void *ended)
 	*link = (*link)->next;
 	signal_key(ended, true);
 	free(ended);
-	rest();
+	busy--;
+	pass_on();
 }
 
 static void *run_thread(void *given)
@@ -293,11 +281,10 @@ static void forget_others(void)
 {
 	pthread_mutex_init(&clock_lock, NULL);
 	waiters = NULL;
-	idle_awaited = false;
+	goal = 0;
 }
 
 __attribute__((constructor)) static void prepare(void)
 {
-	sem_init(&idle, 0, 0);
 	pthread_atfork(NULL, NULL, forget_others);
 }

@@ -128,11 +128,13 @@ class Machine:
 
 
 def _pin(pid: int, seat: int) -> None:
-    """slurmctld's threads take turns many times a second, which is far quicker on one CPU."""
+    """slurmctld's threads take turns many times a second, which is far quicker on one CPU, and
+    if none cuts in on the one that wakes it."""
     cpus = sorted(os.sched_getaffinity(0))
     for thread in os.listdir(f"/proc/{pid}/task"):
         with contextlib.suppress(ProcessLookupError):
             os.sched_setaffinity(int(thread), {cpus[seat % len(cpus)]})
+            os.sched_setscheduler(int(thread), os.SCHED_BATCH, os.sched_param(0))
 
 
 def _tail(log: Path) -> str:
