@@ -69,9 +69,9 @@ static bool await(const void *key, int64_t deadline)
 	struct waiter self = { .key = key, .deadline = deadline };
 
 	prctl(PR_GET_NAME, self.name);
-	/* Five threads look every two seconds for the work of a federation, and there is none. */
-	if (!strncmp(self.name, "fed_", 4))
-		self.deadline = NEVER;
+	/* These threads serve a federation and a restart, and a replay has neither. */
+	if (!strncmp(self.name, "fed_", 4) || !strcmp(self.name, "sstate"))
+		self = (struct waiter) { .deadline = NEVER };
 	sem_init(&self.woken, 0, 0);
 	enlist(&self);
 	while (sem_wait(&self.woken))

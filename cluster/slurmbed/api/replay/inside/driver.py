@@ -15,12 +15,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from slurmbed.api.rehearsal.effects.inside.daemons import HOME, Failure, run
+from slurmbed.api.rehearsal.effects.inside.daemons import Failure, run
 from slurmbed.api.rehearsal.effects.inside.sender import UNHEARD, start_as
 from slurmbed.api.replay.inside.machine import PATIENCE, SECOND, Machine
 from slurmbed.api.replay.inside.signs import SCRIPT, End, Key, Signs, Start, fields_of, seconds
 
-_SCRIPT = HOME / "job"
 _OURS = ("--parsable", "--output=/dev/null")
 # Slurm's timers fire on the second, and users come between them.
 _HALF = SECOND // 2
@@ -59,6 +58,11 @@ class _Due:
     start: Start = field(compare=False)
 
 
+def _prepare(submission: Mapping[str, Any]) -> "subprocess.Popen[bytes]":
+    """sbatch loads while the clock runs, and submits once it gets its script."""
+    return start_as(submission["user"], ["sbatch", *_OURS, *submission["options"]], subprocess.PIPE)
+
+
 class Driver:
     def __init__(self, machine: Machine, order: Mapping[str, Any]) -> None:
         self._machine, self._signs = machine, Signs()
@@ -69,7 +73,7 @@ class Driver:
         self._due: list[_Due] = []
         self._launches = self._running = self._settled = self._last_change = 0
         self._reported = 0.0
-        _SCRIPT.write_text(SCRIPT)
+        self._sbatch = _prepare(self._coming[0])
 
     @property
     def _now(self) -> int:
@@ -96,15 +100,19 @@ class Driver:
         }
 
     def _submit(self, submission: Mapping[str, Any]) -> None:
-        argv = ["sbatch", *_OURS, *submission["options"], str(_SCRIPT)]
         said = []
-        with start_as(submission["user"], argv, subprocess.PIPE) as process:
-            assert process.stdout
+        with self._sbatch as process:
+            assert process.stdin and process.stdout
+            # It has ended already if it does not take an option.
+            with contextlib.suppress(BrokenPipeError), process.stdin:
+                process.stdin.write(SCRIPT.encode())
             for line in process.stdout:
                 said.append(line.decode(errors="replace").strip())
                 # It would try again for two minutes, in which no time passes here.
                 if b"retrying" in line:
                     process.kill()
+        if self._coming:
+            self._sbatch = _prepare(self._coming[0])
         text = " ".join(re.sub(r"^sbatch: (error: )?", "", line) for line in said)
         if process.returncode and UNHEARD.search(text):
             self._machine.check()
