@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from by_hand import HEAD, QUEUE, job, write
 
+from slurmbed.api.replay.workload import COMMAND
 from slurmbed.engine import discovery, labels, owner
 
 EXAMPLE = Path(__file__).parents[2] / "examples/replay"
@@ -80,6 +81,10 @@ def test_unusable_input_is_refused_before_an_engine_is_needed(
     jobs = write(tmp_path / "jobs", QUEUE)
     done = cli("replay", make_site(SITE + conf), "--workload", jobs, *options, cwd=tmp_path)
     assert done.returncode == 2 and cause in done.stderr, done.stderr
+
+
+def test_the_manual_has_the_command_that_errors_give():
+    assert f"{COMMAND} > jobs.txt" in (EXAMPLE.parents[1] / "docs/replay.md").read_text()
 
 
 @pytest.mark.slow
