@@ -24,6 +24,11 @@ _AT_ONCE = 16
 _RLIMIT_LOCKS = 10
 _NAMES = Path("/etc/slurmbed/names")
 _ANSWER = struct.Struct("qq")
+_OF_CONTROLLER = {
+    "LD_PRELOAD": f"{OURS}/libslurmbed-clock.so",
+    # For each job that it tries, backfill makes and frees small records for every node.
+    "GLIBC_TUNABLES": "glibc.malloc.tcache_count=4096",
+}
 _OF_NODES = {
     "LD_PRELOAD": f"{OURS}/libslurmbed-light.so {OURS}/libslurmbed-hurry.so",
     "GLIBC_TUNABLES": "glibc.malloc.arena_max=1:glibc.malloc.tcache_count=0",
@@ -38,7 +43,7 @@ class Machine:
         self.now, self.launches = int(order["boot"]) * SECOND, 0
         self._clock, theirs = socket.socketpair()
         self._clock.settimeout(1)
-        env = {"LD_PRELOAD": f"{OURS}/libslurmbed-clock.so", "CLOCK_START": str(order["boot"])}
+        env = {**_OF_CONTROLLER, "CLOCK_START": str(order["boot"])}
         with theirs:
             controller = daemons.start_controller(env, theirs.fileno())
         self._daemons = {HOME / "slurmctld.out": controller}
