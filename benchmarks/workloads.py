@@ -1,4 +1,7 @@
-"""Made-up workloads, as sacct would print them. The same arguments give the same file."""
+"""Made-up workloads, as sacct would print them. The same arguments give the same file.
+
+That of examples/replay is `generate(300, 3, 16, 32, 0.8, 1 / 3)`.
+"""
 
 import math
 import random

@@ -1,4 +1,4 @@
-"""Limits that Slurm's own cgroup plugins enforce. scripts/vm runs this file on cgroup v2."""
+"""Limits that Slurm's own cgroup plugins enforce. scripts/matrix runs some on cgroup v2."""
 
 import json
 

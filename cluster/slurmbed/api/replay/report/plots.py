@@ -12,7 +12,7 @@ from slurmbed.base.markup import add
 from slurmbed.base.text import cut
 
 _WIDTH, _HEIGHT = 540, 250
-_LEFT, _RIGHT, _TOP, _BOTTOM = 52, 520, 26, 226
+_LEFT, _RIGHT, _TOP, _BOTTOM = 52, 504, 26, 226
 _WAITS = {"0": 0, "10s": 10, "1m": 60, "10m": 600, "1h": 3600, "6h": 21600, "1d": 86400}
 _WAITS |= {"7d": 7 * 86400, "30d": 30 * 86400, "365d": 365 * 86400}
 _POINTS = 200
