@@ -40,7 +40,7 @@ def _hold(*argv, **options):
 class Machine:
     def __init__(self, folder, number):
         self.folder, self.name = folder / str(number), f"{folder.name}-{number}"
-        self.address = f"192.0.2.{number}"
+        self.address = f"198.51.100.{number}"
         self.url = f"unix://{self.folder}/door/docker.sock"
         for part in ("door", "disk"):
             (self.folder / part).mkdir(parents=True)
