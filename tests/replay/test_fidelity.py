@@ -53,7 +53,8 @@ def test_a_run_in_real_time_has_the_same_order_of_starts(tmp_path, slurm):
     options = {"conf": CONF, "partitions": partitions, "features": ["accounting"]}
     with slurmbed.Cluster(3, defaults=False, slurm=slurm, **options) as cluster:
         cluster.host("controller").get("/etc/slurm", site := tmp_path / "site")
-        lines = (f"sleep {gap}; sbatch --exclusive {more} --wrap 'sleep {runs}'" for gap, runs, more in LIVE)
+        line = "sleep {0}; sbatch --exclusive {2} --wrap 'sleep {1}'"
+        lines = (line.format(*each) for each in LIVE)
         cluster.run("\n".join(["set -e", *lines]), timeout=600, check=True)
         for each in cluster.jobs():
             each.wait("COMPLETED", timeout=600)
