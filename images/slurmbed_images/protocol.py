@@ -13,7 +13,7 @@ TEMPORARY = "/run/tmp"
 HOMES = "/home"
 LIB = "/usr/lib/slurmbed"
 BRIDGE, NOTIFIER = f"{LIB}/libslurmbed.so", f"{LIB}/slurm_notifier.so"
-TINI, PYTHON = f"{LIB}/bin/tini", f"{LIB}/bin/python3"
+TINI, PYTHON, BASH = f"{LIB}/bin/tini", f"{LIB}/bin/python3", f"{LIB}/bin/bash"
 # What the image's build found out about its Slurm.
 FACTS = f"{LIB}/build.json"
 SHARED = "/var/lib/slurmbed"

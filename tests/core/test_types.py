@@ -22,7 +22,7 @@ from slurmbed.model.spec.site import SiteOptions
 ROOT = Path(__file__).parents[2]
 # slurmbed works these out itself.
 DERIVED = {Image: {"stamp"}, Mount: {"owner"}, NodeGroup: {"gap"}}
-NOT_IN_THE_SPEC = {"file", "name", "keep", "engine", "site"}
+NOT_IN_THE_SPEC = {"file", "name", "keep", "engine", "engines", "shared_on", "site"}
 
 
 def keys(annotation):
@@ -65,7 +65,7 @@ def test_the_options_have_the_keys_of_the_spec_at_every_depth():
 def test_each_function_has_the_keywords_of_what_it_hands_them_to():
     everything = get_type_hints(options.ClusterOptions)
     assert keywords(Cluster.__init__) == everything
-    assert everything.keys() - keywords(rehearse).keys() == {"name", "keep"}
+    assert everything.keys() - keywords(rehearse).keys() == {"name", "keep", "engines", "shared_on"}
     assert keywords(Cluster.run) == keywords(Host.run) | {"on": str}
     assert keywords(Cluster.follow) == keywords(Cluster.trace)
     assert keywords(Cluster.stage).keys() == {"path", *edits.FIELDS}

@@ -112,6 +112,7 @@ def test_a_worker_cannot_come_first(pair):
         Cluster(engines=[each.url for each in reversed(pair)]).start()
 
 
+@pytest.mark.slow
 def test_a_subnet_that_only_the_second_has_given_out_is_taken(pair, options, monkeypatch):
     monkeypatch.setenv("SLURMBED_ADDRESS_POOL", subnet := "198.18.0.0/23")
     pair[1].engine.create_network("another", subnet, {})

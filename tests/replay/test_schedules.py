@@ -110,7 +110,10 @@ def test_first_in_first_out(make_site, tmp_path, slurm):
     assert shares == sorted(shares) and shares[-1] == 1
 
 
-@pytest.fixture(scope="module", params=["tested", "22.05", "26.05"])
+OTHERS = [pytest.param(each, marks=pytest.mark.slow) for each in ("22.05", "26.05")]
+
+
+@pytest.fixture(scope="module", params=["tested", *OTHERS])
 def busy(request, tmp_path_factory, slurm):
     folder = tmp_path_factory.mktemp("busy")
     for name, text in {"slurm.conf": BUSY, **FILES}.items():

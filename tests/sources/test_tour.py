@@ -8,7 +8,7 @@ from pathlib import Path
 import bases
 import pytest
 
-from slurmbed import Cluster, rehearse
+from slurmbed import Cluster, rehearse, replay
 from slurmbed.engine import discovery
 from slurmbed.live import provision
 from slurmbed.model.build import BUILT_IN
@@ -114,6 +114,16 @@ def test_a_site_is_rehearsed(slurm, build, tmp_path):
     assert report.ready and {check.outcome for check in report.checks} <= {"passed", "skipped"}
     assert (report.slurm, report.build) == (str(build.release), str(build))
     assert str(build) in str(report) and str(build) in report.to_junit()
+
+
+def test_a_workload_is_replayed(slurm, tmp_path):
+    (tmp_path / "slurm.conf").write_text(SITE.replace("01-40", "1-2"))
+    # In the Standard Workload Format: two jobs of an hour, which each need all CPUs.
+    rows = (f"{id} {id} -1 3600 8 -1 -1 8 7200 -1 1 1 1 -1 -1 -1 -1 -1\n" for id in (1, 2))
+    (tmp_path / "jobs.swf").write_text("".join(rows))
+    first, second = replay(tmp_path, tmp_path / "jobs.swf", slurm=slurm).jobs
+    assert [each.end - each.start for each in (first, second)] == [3600, 3600]
+    assert 0 <= second.start - first.end <= 60
 
 
 def test_light_nodes(slurm):

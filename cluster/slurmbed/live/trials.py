@@ -15,7 +15,7 @@ from slurmbed.model.plan.container import CAPABILITIES, Container
 from slurmbed.model.plan.model import SLURM_UID, Plan
 from slurmbed.model.plan.traits import PODMAN
 from slurmbed.model.spec.project import Mount
-from slurmbed_images.protocol import LIB
+from slurmbed_images.protocol import BASH
 
 # The ids that every usual range of subordinate ids has room for. The last is nobody's.
 _USUAL_IDS = 65535
@@ -103,8 +103,9 @@ def _closed(engine: Engine, plan: Plan, mount: Mount, outside: int | None, may: 
     owner = accounts.mount_owner(plan.spec)
     name = next(name for name, uid in accounts.uids(plan.spec).items() if uid == owner)
     rules = f"u:{outside}:{may}X,d:u:{outside}:{may}X,d:u:{os.getuid()}:rwX"
+    problem = "could not write to" if "w" in may else "could not read"
     return SpecError(
-        f"{name} could not {'write to' if 'w' in may else 'read'} {mount.source}: "
+        f"{name} {problem} {mount.source}: "
         f"{engine.traits} makes that account the uid {outside} of this machine. Let it in with "
         f"`setfacl -Rm {rules} {shlex.quote(mount.source)}`. Rootless Podman needs no such step"
     )
@@ -131,6 +132,6 @@ def _outside(ranges: list[Sequence[int]], uid: int) -> int | None:
 
 def run(engine: Engine, container: Container, *arguments: str) -> list[str]:
     script = Path(__file__).with_name("trial.sh").read_text()
-    command = (f"{LIB}/bin/bash", "-c", script, "trial", *arguments)
+    command = (BASH, "-c", script, "trial", *arguments)
     name = f"slurmbed-trial.{secrets.token_hex(6)}"
     return engine.run(name, replace(container, command=command)).splitlines()

@@ -36,7 +36,10 @@ int clock_gettime(clockid_t clock, struct timespec *time)
 	return 0;
 }
 
-int gettimeofday(struct timeval *time, void *zone)
+/* Under another name, as releases of glibc give `zone` different types. */
+int time_of_day(struct timeval *time, void *zone) __asm__("gettimeofday");
+
+int time_of_day(struct timeval *time, void *zone)
 {
 	int64_t moment = now;
 
