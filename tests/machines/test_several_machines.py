@@ -377,7 +377,7 @@ def test_a_cloud_node_on_a_dead_engine_holds_back_no_other(pair, options):
             out(own, "scontrol update NodeName=n[1-2] State=POWER_UP", user="root")
             assert out(own, "srun -w n1 hostname", timeout=180) == "n1\n"
             powered = own.trace(kind="power")
-            assert [each.host for each in powered if "powered up" in each.message] == ["n1"]
+            assert [each["host"] for each in powered if "powered up" in each["message"]] == ["n1"]
         finally:
             pair[1].boot()
     await_nothing_left(pair, "halved")
