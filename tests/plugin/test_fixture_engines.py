@@ -81,6 +81,7 @@ def test_workers_are_spread_over_the_engines(project, second, over_tcp):
     assert not project.remains()
 
 
+@pytest.mark.slow
 def test_an_engine_is_reached_through_openssh(project, second, slurm, ssh_into):
     """The other machine is a cluster's host, with the second engine's socket mounted."""
     project.engines.append(second)

@@ -75,6 +75,7 @@ def test_a_stripped_base_gets_what_it_lacks_and_keeps_what_is_its_own():
         assert Cluster.attach(c.name).versions["n2"] == "24.11"
 
 
+@pytest.mark.slow
 def test_without_headers_all_works_but_the_bridge(tmp_path):
     base = bases.made(bases.with_slurm(), "RUN rm -r /usr/include/slurm /usr/lib/slurmbed")
     with pytest.raises(SpecError, match=r"runtime\.lua needs slurmbed's bridge.* headers"):
@@ -100,7 +101,11 @@ def emptied(*paths):
     ("make", "cause"),
     [
         (lambda: emptied(f"/lib/ld-musl-{os.uname().machine}.so.1"), "has musl for its C library"),
-        (lambda: bases.made(bases.debian("trixie"), "RUN rm /usr/bin/apt*"), "has no Slurm"),
+        pytest.param(
+            lambda: bases.made(bases.debian("trixie"), "RUN rm /usr/bin/apt*"),
+            "has no Slurm",
+            marks=pytest.mark.slow,
+        ),
     ],
     ids=["musl", "no Slurm"],
 )
