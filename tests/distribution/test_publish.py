@@ -94,6 +94,20 @@ def test_files_that_cannot_be_used_are_taken_back(slurm_cluster, tmp_path, files
     assert ran(slurm_cluster) == dict.fromkeys(USERS, sha(script(1)))
 
 
+def test_a_controllers_death_is_seen_though_its_connections_close_first(slurm_cluster):
+    hold_back_the_news = """
+        pid=$(cat /var/lib/slurmbed/hosts/controller/slurmctld.pid)
+        read -r _ _ _ watcher _ </proc/$pid/stat
+        kill -STOP $watcher
+        (until grep -q zombie /proc/$pid/status; do sleep 0.05; done
+        sleep 0.5; kill -CONT $watcher) </dev/null &>/dev/null &
+    """
+    slurm_cluster.run(hold_back_the_news, on="controller", user="root", check=True)
+    with pytest.raises(PublishError, match=r"(?s)slurmctld on controller exited.*files are back"):
+        slurm_cluster.publish(files={"job_submit.lua": "not lua"})
+    assert slurm_cluster.run("srun -w n1 hostname").stdout == "n1\n"
+
+
 def test_a_broken_script_fails_steps_until_a_good_one_follows(slurm_cluster, tmp_path):
     assert not slurm_cluster.publish(write(tmp_path, b"\nfunction (\n")).stale
     done = slurm_cluster.run("srun -N2 echo ran")
