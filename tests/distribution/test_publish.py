@@ -6,6 +6,7 @@ from lua_versions import digests, ran, script, sha, write
 from slurmbed import Cluster, PublishError, SpecError
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed_configless.envelope import SIZE_LIMIT
+from slurmbed_images.protocol import daemon_file
 
 pytestmark = pytest.mark.slurm_cluster(nodes=2)
 
@@ -95,8 +96,8 @@ def test_files_that_cannot_be_used_are_taken_back(slurm_cluster, tmp_path, files
 
 
 def test_a_controllers_death_is_seen_though_its_connections_close_first(slurm_cluster):
-    hold_back_the_news = """
-        pid=$(cat /var/lib/slurmbed/hosts/controller/slurmctld.pid)
+    hold_back_the_news = f"""
+        pid=$(cat {daemon_file("controller", "slurmctld", "pid")})
         read -r _ _ _ watcher _ </proc/$pid/stat
         kill -STOP $watcher
         (until grep -q zombie /proc/$pid/status; do sleep 0.05; done
