@@ -1,4 +1,4 @@
-"""A machine in namespaces, with no network and no engine running, and a user who is not root."""
+"""A machine in namespaces, with no engine running, and a user who is not root."""
 
 import contextlib
 import os
@@ -10,6 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 HOME, UID = "/var/local", 4321
 RUNTIME = f"/run/user/{UID}"
+FOR_BUILDS = ("SLURMBED_MIRROR", "SLURMBED_STALE_MIRROR", "http_proxy", "https_proxy", "no_proxy")
 
 
 class Machine:
@@ -20,7 +21,7 @@ class Machine:
         path = f"{Path(sys.executable).parent}:/usr/bin:/bin:/usr/sbin:/sbin"
         env = {"HOME": HOME, "USER": "ada", "XDG_RUNTIME_DIR": RUNTIME, "PATH": path}
         env |= {"PYTHONPATH": os.environ.get("PYTHONPATH", ""), "PYTHONDONTWRITEBYTECODE": "1"}
-        env |= {"SLURMBED_MIRROR": os.environ.get("SLURMBED_MIRROR", "")}
+        env |= {name: os.environ[name] for name in FOR_BUILDS if name in os.environ}
         user = [] if root else ["setpriv", "--reuid=ada", "--regid=ada", "--clear-groups"]
         enter = ["nsenter", f"--target={self._pid}", "--mount", "--net", "--pid", *user]
         variables = [f"{name}={value}" for name, value in env.items()]
@@ -37,10 +38,11 @@ class Machine:
 
 
 @contextlib.contextmanager
-def start(home):
-    """When it ends, so does every process on it."""
+def start(home, online=False):
+    """When it ends, so does every process on it. Only one that is online reaches a mirror."""
     needed = sorted({os.path.realpath(each) for each in (sys.base_prefix, sys.prefix, ROOT)})
-    argv = ["unshare", "--mount", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
+    argv = ["unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
+    argv += [] if online else ["--net"]
     argv += ["bash", Path(__file__).with_suffix(".sh"), home, *needed]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     try:

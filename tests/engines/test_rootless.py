@@ -22,10 +22,14 @@ def load_image(machine, cli, slurm):
     (machine.home / "images.tar").unlink()
 
 
+def use_overlay(machine):
+    machine.run("mkdir -p .config/containers; cat >.config/containers/storage.conf", STORAGE)
+
+
 @pytest.fixture(scope="module")
 def podman(tmp_path_factory):
     with own_machine.start(tmp_path_factory.mktemp("ada")) as machine:
-        machine.run("mkdir -p .config/containers; cat >.config/containers/storage.conf", STORAGE)
+        use_overlay(machine)
         yield machine
 
 
@@ -87,9 +91,11 @@ os.kill(os.getpid(), 9)
 
 
 @pytest.mark.slow
-def test_on_podman_the_readmes_command_works_with_few_open_files(loaded, slurm):
-    line = f"slurmbed run --slurm {slurm} -- srun -N3 hostname"
-    done = loaded.run(f"slurmbed engine stop; ulimit -n 4096; {line}")
+def test_on_podman_the_readmes_command_works_from_nothing_with_few_open_files(tmp_path, slurm):
+    with own_machine.start(tmp_path, online=True) as machine:
+        use_overlay(machine)
+        done = machine.run(f"ulimit -n 4096; slurmbed run --slurm {slurm} -- srun -N3 hostname")
+    assert "with mmdebstrap" in done.stderr and "mmdebstrap failed" not in done.stderr
     assert sorted(done.stdout.split()) == ["n1", "n2", "n3"]
 
 
