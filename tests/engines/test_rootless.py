@@ -117,6 +117,26 @@ with Cluster(1, slurm={slurm!r}, workdir="project") as c:
 
 
 @pytest.mark.slow
+def test_podman_maps_every_id_of_containers_that_are_made_at_once(loaded):
+    printed = loaded.python("""
+import threading
+from slurmbed.base import parallel
+from slurmbed.engine import discovery
+from slurmbed.model.plan.container import Container
+engine, together = discovery.connect(), threading.Barrier(4)
+image = max(engine.api.images(), key=lambda each: each["Created"])["Id"]
+def ranges(number):
+    together.wait(120)
+    made = engine.create_container(f"c{number}", Container(image, you_are=1000))
+    maps = engine._ask_podman("GET", f"containers/{made}/json").json()["HostConfig"]["IDMappings"]
+    engine.remove_container(made)
+    return len(maps["UidMap"] + maps["GidMap"])
+print({found for _ in range(100) for found in parallel.each(ranges, range(4))})
+""")
+    assert printed == "{6}\n"
+
+
+@pytest.mark.slow
 def test_a_uid_beyond_the_users_range_is_refused(loaded, slurm):
     program = f"""
 from slurmbed import Cluster

@@ -17,7 +17,7 @@ _Event = dict[str, Any]
 _TROUBLE = re.compile(r"^E: |\berror\b", re.IGNORECASE)
 _BUILDERS_OWN = re.compile(
     r"Step \d+/\d+ : | ---> |Removing intermediate container "
-    r"|(\[\d+/\d+\] )?(STEP \d+/\d+: |COMMIT )|--> "
+    r"|(\[\d+/\d+\] )?(STEP \d+/\d+: |COMMIT )|--> |\[Warning\] [Oo]ne or more build.args "
 )
 _STALE_HINT = (
     "The mirror's package lists are past their date. If it is a snapshot or an offline copy, "

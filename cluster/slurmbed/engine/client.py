@@ -16,7 +16,7 @@ from docker.errors import APIError, DockerException, NotFound
 from urllib3.exceptions import HTTPError
 
 from slurmbed.base.errors import CommandError, EngineError, SpecError
-from slurmbed.engine import contexts, tunnel
+from slurmbed.engine import contexts, settings, tunnel
 from slurmbed.engine.exec_socket import ExecSocket
 from slurmbed.engine.private import RUN
 from slurmbed.model.plan.container import NETWORK_OPTIONS, Container
@@ -26,10 +26,7 @@ from slurmbed_images.files import File, pack
 DISK_FULL = "no space left on device"
 
 _OLDEST_API = "1.41"
-_OWN_CGROUPS = "slurmbed.cgroups"
 _CONFLICT = 409
-# Those that every container has under Docker, and not under every Podman. sshd needs the last two.
-_DOCKERS_OWN = ("MKNOD", "NET_RAW", "AUDIT_WRITE", "SYS_CHROOT")
 _SUBNET_TAKEN = ("overlap", "is already used on the host or by another config")
 
 
@@ -158,9 +155,13 @@ class Engine:
 
     def podman_ids(self) -> int:
         """Return how many user and group ids a rootless Podman has for its containers."""
-        with self.doing("ask about the engine"):
-            maps = self._ask_podman("GET", "info").json()["host"]["idMappings"]
+        maps = self._podman_host["idMappings"]
         return min(sum(each["size"] for each in maps[key] or ()) for key in ("uidmap", "gidmap"))
+
+    @cached_property
+    def _podman_host(self) -> dict[str, Any]:
+        with self.doing("ask about the engine"):
+            return dict(self._ask_podman("GET", "info").json()["host"])
 
     def image(self, name: str) -> dict[str, Any] | None:
         """Return what the engine says of an image, if it has it."""
@@ -227,7 +228,7 @@ class Engine:
         """Create a container with its files in it, and return its id."""
         config = self._fitted(container)
         try:
-            with self.doing(f"create the container {name}"):
+            with settings.turn_to_create(config), self.doing(f"create the container {name}"):
                 created = str(self.api.create_container_from_config(config, name)["Id"])
         except Refused as error:
             # Podman calls that an error of its own.
@@ -238,25 +239,17 @@ class Engine:
         return created
 
     def _fitted(self, container: Container) -> dict[str, Any]:
-        """Return a container's settings, such that it comes out the same on this engine."""
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         if 0 < most < container.open_files and self.has_local_address and self.traits.rootless:
             # Only root can raise a limit.
             container = replace(container, open_files=most)
-        config = _config(container)
-        host = config["HostConfig"]
+        config = settings.for_docker(container)
         if (container.binds or container.unconfined) and self.traits.selinux:
             # The other way would be to relabel the user's files.
-            host["SecurityOpt"].append("label=disable")
+            config["HostConfig"]["SecurityOpt"].append("label=disable")
         if self.kind == PODMAN:
-            volumes = [f"{name}:{target}:nocopy" for name, target in container.volumes.items()]
-            host |= {"Mounts": [], "Binds": [*volumes, *container.binds], "PidsLimit": -1}
-            host["CapAdd"] = [*container.capabilities, *_DOCKERS_OWN]
-            if container.you_are is not None and self.traits.rootless:
-                own = f"keep-id:uid={container.you_are},gid={container.you_are}"
-                beside = container.processes_of
-                host["UsernsMode"] = f"container:{beside}" if beside else own
-                config["User"] = "0:0"
+            controllers = self._podman_host["cgroupControllers"] or ()
+            settings.fit_to_podman(config, container, self.traits.rootless, controllers)
         return config
 
     def control(self, action: str, container: str) -> None:
@@ -268,7 +261,7 @@ class Engine:
     def _stopped_itself(self, container: str) -> bool:
         """Let a container with cgroups kill its own processes, as it must thaw the frozen ones."""
         found = self.api.inspect_container(container)
-        if asked := _OWN_CGROUPS in found["Config"]["Labels"] and found["State"]["Running"]:
+        if asked := settings.OWN_CGROUPS in found["Config"]["Labels"] and found["State"]["Running"]:
             self.api.stop(container, timeout=10)
         return bool(asked)
 
@@ -339,42 +332,6 @@ class Engine:
         with self.doing("start a program in a container"):
             created = self.api.exec_create(container, list(argv), stdin=True)
             return ExecSocket(self.api.exec_start(created["Id"], socket=True))
-
-
-def _config(container: Container) -> dict[str, Any]:
-    # Should a volume have been removed meanwhile, its successor can be found and removed too.
-    options = {"NoCopy": True, "Labels": dict(container.labels)}
-    limit = container.open_files
-    endpoint = {container.network: {"IPAMConfig": {"IPv4Address": container.address}}}
-    return {
-        "Image": container.image,
-        "Hostname": container.hostname,
-        "Cmd": container.command or None,
-        "Env": [f"{key}={value}" for key, value in container.env.items()],
-        "Labels": {**container.labels, **({_OWN_CGROUPS: "1"} if container.own_cgroups else {})},
-        "HostConfig": {
-            "NetworkMode": container.network,
-            "Mounts": [
-                {"Type": "volume", "Source": name, "Target": target, "VolumeOptions": options}
-                for name, target in container.volumes.items()
-            ],
-            "Binds": container.binds,
-            # The engine's default may be one that cannot be read back.
-            "LogConfig": {"Type": "json-file"},
-            "Tmpfs": dict(container.tmpfs),
-            "CapAdd": container.capabilities,
-            "SecurityOpt": container.unconfined,
-            "Devices": [
-                {"PathOnHost": path, "PathInContainer": path, "CgroupPermissions": "rw"}
-                for path in container.devices
-            ],
-            "PidMode": f"container:{container.processes_of}" if container.processes_of else "",
-            "CgroupnsMode": "private" if container.own_cgroups else "",
-            "Ulimits": [{"Name": "nofile", "Soft": limit, "Hard": limit}],
-            **({"Dns": [container.dns], "DnsSearch": ["."]} if container.dns else {}),
-        },
-        "NetworkingConfig": {"EndpointsConfig": endpoint if container.address else {}},
-    }
 
 
 def failure(action: str, reason: str) -> str:
