@@ -197,9 +197,9 @@ def test_what_would_hit_the_others_is_refused(cluster, fault, arguments):
 
 def test_a_reset_clears_each_node(c, build):
     out(c, "touch /tmp/left; setsid sleep 601 >/dev/null 2>&1 &", on="n3")
+    out(c, "srun -N6 sh -c 'mkdir /run/tmp/$SLURMD_NODENAME/step'")
     changes = "echo >>n2/conf-cache/slurm.conf; touch n1/left; rm -r n3/conf-cache"
     out(c, changes, on="n1", user="root", cwd="/var/spool/slurmd")
-    out(c, "srun -N6 sh -c 'mkdir /run/tmp/$SLURMD_NODENAME/step'")
     out(c, "rm -r /run/tmp/n2", on="n2", user="root")
     if build.release.restarts_to_reconfigure:
         out(c, "scontrol setdebug debug3 nodes=gpu1", user="root")
