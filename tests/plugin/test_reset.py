@@ -200,7 +200,7 @@ def edited(path):
     [
         ("n2", "pkill -STOP -x slurmd", "pkill -CONT -x slurmd", "slurmd does not run"),
         ("n2", "ip link set eth0 mtu 1400", "ip link set eth0 mtu 1500", "mtu 1400"),
-        ("n2", "chmod 600 /dev/zero", "REBOOT", "/dev/zero was changed"),
+        ("n2", "chown -h 1 /dev/stdin", "REBOOT", "/dev/stdin was changed"),
         ("n2", *moved(DEEP), f"{DEEP} was removed"),
         ("submit", *edited(DEEP), f"{DEEP} was changed"),
         ("submit", *edited("/etc/group"), "/etc/group was changed"),
