@@ -6,7 +6,7 @@ import resource
 import socket
 import struct
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from ipaddress import IPv4Address
 from pathlib import Path
@@ -44,7 +44,7 @@ class Machine:
         self._clock, theirs = socket.socketpair()
         self._clock.settimeout(1)
         env = {**_OF_CONTROLLER, "CLOCK_START": str(order["boot"])}
-        with theirs:
+        with theirs, _patient():
             controller = daemons.start_controller(env, theirs.fileno())
         self._daemons = {HOME / "slurmctld.out": controller}
         _pin(controller.pid, order["seat"])
@@ -132,14 +132,22 @@ class Machine:
                 raise Failure(f"the node {name} is {found[0]}: {found[1]}")
 
 
+@contextlib.contextmanager
+def _patient() -> Iterator[None]:
+    """Start programs in which no thread cuts in on the one that wakes it. On a rootless engine,
+    that cannot be set for another user's process."""
+    policy = os.sched_getscheduler(0)
+    os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    yield
+    os.sched_setscheduler(0, policy, os.sched_param(0))
+
+
 def _pin(pid: int, seat: int) -> None:
-    """slurmctld's threads take turns many times a second, which is far quicker on one CPU, and
-    if none cuts in on the one that wakes it."""
+    """slurmctld's threads take turns many times a second, which is far quicker on one CPU."""
     cpus = sorted(os.sched_getaffinity(0))
     for thread in os.listdir(f"/proc/{pid}/task"):
         with contextlib.suppress(ProcessLookupError):
             os.sched_setaffinity(int(thread), {cpus[seat % len(cpus)]})
-            os.sched_setscheduler(int(thread), os.SCHED_BATCH, os.sched_param(0))
 
 
 def _tail(log: Path) -> str:
