@@ -20,10 +20,10 @@ class File:
         return cls(content, 0o755 if content.startswith(b"#!") else 0o644)
 
 
-def pack(files: Mapping[str, File], *, dated: bool = True, after: bytes = b"") -> bytes:
-    """Return a tar archive, or add to one. Unless `dated`, equal files give equal archives."""
-    buffer = io.BytesIO(after)
-    with tarfile.open(fileobj=buffer, mode="a" if after else "w") as archive:
+def pack(files: Mapping[str, File], *, dated: bool = True) -> bytes:
+    """Return a tar archive. Unless `dated`, equal files give equal archives."""
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
         for path, file in files.items():
             info = tarfile.TarInfo(path.lstrip("/"))
             info.size, info.mode, info.mtime = (

@@ -22,8 +22,8 @@ OWN = "/etc/slurmbed"
 MANIFEST = f"{OWN}/cluster.json"
 # What slurmd is to find on its host: see bridge/hardware.c.
 HARDWARE = f"{OWN}/hardware"
-# Over several engines: where the founder has the shared folders' files.
-STAGED = f"{OWN}/staged"
+# Over several engines: what a gateway reads, and where the founder has the shared folders' files.
+GATEWAY_SETTINGS, STAGED = f"{OWN}/gateway.json", f"{OWN}/staged"
 
 
 class Variable(StrEnum):

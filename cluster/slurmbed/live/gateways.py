@@ -12,7 +12,8 @@ from slurmbed.engine.client import Engine, Refused
 from slurmbed.model.plan import spread
 from slurmbed.model.plan.container import Container, Ground, folders
 from slurmbed.model.plan.model import HostPlan, Plan
-from slurmbed_images.protocol import SHARED, STAGED, Shared
+from slurmbed_images.files import File
+from slurmbed_images.protocol import GATEWAY_SETTINGS, SHARED, STAGED, Shared
 
 _DISKS, _ROLE = "/disks", "gateway"
 
@@ -26,12 +27,13 @@ def describe(plan: Plan, ground: Ground, labels: Mapping[str, str], image: str) 
     disks = {ground.prefix + name: f"{_DISKS}/{at}" for at, name in enumerate(shared)}
 
     def one(serves: bool) -> Container:
+        settings = json.dumps({**common, "serves": serves}).encode()
         return Container(
             image,
             network=ground.network,
             address=server if serves else None,
             dns="127.0.0.1",
-            env={"SETTINGS": json.dumps({**common, "serves": serves})},
+            files={GATEWAY_SETTINGS: File(settings, 0o600)},
             volumes={f"{ground.prefix}shared": SHARED, **(disks if serves else {})},
             labels={**labels, inventory.ROLE: _ROLE},
             capabilities=("SYS_ADMIN",),

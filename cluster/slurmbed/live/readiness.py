@@ -16,8 +16,8 @@ from slurmbed.live.slurm.records import NodeRecord
 from slurmbed.model.plan import cloud
 from slurmbed.model.plan.model import USER
 from slurmbed.model.spec.model import Spec
-from slurmbed_images.files import File, pack
-from slurmbed_images.protocol import OWN, SHARED, Script, Service, Shared
+from slurmbed_images.files import File
+from slurmbed_images.protocol import OWN, Script, Service, Shared
 
 _PATROL_INTERVAL = 2.0
 _OPEN_PORTS = "The engines must reach each other at the ports 7946 (TCP and UDP) and 4789 (UDP)."
@@ -49,11 +49,14 @@ def _seed(deployment: Deployment) -> None:
     """Once slurmctld listens, give the other engines' volumes what their hosts are waiting for."""
     containers, plan = deployment.containers, deployment.plan
     argv = [Script.SEED, "ssh" * plan.spec.has("ssh"), *plan.machines]
-    seed = deployment.shell.run("controller", argv, timeout=None).stdout
+    archive = deployment.shell.run("controller", argv, timeout=None).stdout
     markers = (Service.LOGINS, Service.SLURMCTLD, Service.CLUSTER)
-    up = Shared.UP.removeprefix(SHARED)
-    archive = pack({f"{up}/{name}": File(b"") for name in markers}, after=seed)
-    parallel.each(lambda at: containers.seed_volume(at, archive), containers.fleet.numbers[1:])
+
+    def plant(engine: int) -> None:
+        containers.seed_volume(engine, archive)
+        containers.write_volume(engine, {f"{Shared.UP}/{name}": File(b"") for name in markers})
+
+    parallel.each(plant, containers.fleet.numbers[1:])
 
 
 def _await_nodes(deployment: Deployment, given_up: threading.Event) -> None:

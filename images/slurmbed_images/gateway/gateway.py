@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 from string import Template
 
-SETTINGS = json.loads(os.environ["SETTINGS"])
+SETTINGS = json.loads(Path("/etc/slurmbed/gateway.json").read_text())
 FIRST_PORT, PATIENCE = 24100, 90
 # What one machine has written, the others must see at once.
 UNCACHED = ("--attribute-timeout=0", "--entry-timeout=0", "--fopen-keep-cache=off")
