@@ -54,6 +54,7 @@ def _seed(deployment: Deployment) -> None:
 
     def plant(engine: int) -> None:
         containers.seed_volume(engine, archive)
+        # With these in the same archive, a reset can find the seeded folders changed.
         containers.write_volume(engine, {f"{Shared.UP}/{name}": File(b"") for name in markers})
 
     parallel.each(plant, containers.fleet.numbers[1:])
