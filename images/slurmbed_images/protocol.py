@@ -42,6 +42,7 @@ class Variable(StrEnum):
     DYNAMIC = "SLURMBED_DYNAMIC"  # What a dynamic node says of itself, as on a NodeName line.
     DEVICES = "SLURMBED_DEVICES"  # The device files to make up.
     CGROUPS = "SLURMBED_CGROUPS"  # Set if the host manages its own cgroups.
+    MOUNTS = "SLURMBED_MOUNTS"  # The arguments of `give-mounts`, for which each start waits.
     SLURM_KEY = "SLURMBED_SLURM_KEY"  # Set if the cluster's key is for auth/slurm.
     FOLDERS = "SLURMBED_FOLDERS"  # The shared folders that the founder opens to all users.
     GATEWAY = "SLURMBED_GATEWAY"  # Set if the shared folders come from the engine's gateway.
@@ -110,6 +111,7 @@ class Script(StrEnum):
     READ_FILES = f"{LIB}/read-files"
     ADD_TO_TRACE = f"{LIB}/add-to-trace"
     PREP = f"{LIB}/prep"
+    GIVE_MOUNTS = f"{LIB}/give-mounts"
 
     DELIVER = f"{LIB}/deliver"
     RECONFIGURE = f"{LIB}/reconfigure"

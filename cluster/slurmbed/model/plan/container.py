@@ -46,6 +46,8 @@ class Container:
     capabilities: tuple[str, ...] = ()
     devices: tuple[str, ...] = ()
     processes_of: str | None = None
+    # Another container, whose network it has in place of `network`.
+    network_of: str | None = None
     you_are: int | None = None
     # Whether the top of /sys/fs/cgroup is the container's own cgroup on cgroup v1, as on v2.
     own_cgroups: bool = False
