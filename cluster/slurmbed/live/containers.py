@@ -14,6 +14,7 @@ from slurmbed.engine.client import Engine, Refused, Resource
 from slurmbed.engine.exec_socket import ExecSocket
 from slurmbed.engine.fleet import PATIENCE, Fleet
 from slurmbed.live import gateways, provision, several
+from slurmbed.live.beside import Beside
 from slurmbed.model.build import Build, is_image
 from slurmbed.model.plan import accounts, cloud
 from slurmbed.model.plan.container import MANIFEST_VERSION, Container, Ground
@@ -22,7 +23,7 @@ from slurmbed.model.plan.model import HostPlan, Plan
 from slurmbed.model.plan.spread import Spread
 from slurmbed.model.spec.model import Spec
 from slurmbed_images.files import File
-from slurmbed_images.protocol import FACTS, MANIFEST, SHARED
+from slurmbed_images.protocol import FACTS, MANIFEST, SHARED, Variable
 
 T = TypeVar("T")
 Action = Literal["start", "kill", "pause", "unpause"]
@@ -217,14 +218,22 @@ class Containers:
             raise (name_taken(self.name) if error.status == _CONFLICT else error) from None
         self.ids[host.name] = created
         if not off if start is None else start:
-            self.control("start", host.name)
+            self._start(host)
 
     def control(self, action: Action, machine: str) -> None:
-        if action == "start" and self.plan.has_gateways and not self.booting:
+        if action == "start":
+            self._start(self.plan.machines[self.plan.machine_of(self.resolve(machine))])
+        else:
+            self._ask(machine, lambda engine, container: engine.control(action, container))
+
+    def _start(self, host: HostPlan) -> None:
+        if self.plan.has_gateways and not self.booting:
             # An engine may have been restarted.
-            for number in sorted({0, self.plan.engine_of(machine)}):
+            for number in sorted({0, host.engine}):
                 self.fleet.ask_one(number, lambda engine: gateways.start(engine, self.ground))
-        self._ask(machine, lambda engine, container: engine.control(action, container))
+        self._ask(host.name, lambda engine, container: engine.control("start", container))
+        if Variable.MOUNTS in host.env:
+            self._beside(host.name).give_mounts(host)
 
     def discard(self, machine: str) -> None:
         self._ask(machine, Engine.remove_container)
@@ -322,21 +331,13 @@ class Containers:
         devices: tuple[str, ...] = (),
     ) -> None:
         """Run a program that may do more than a host, in a container that sees its processes."""
-        engine = self.fleet.engines[number := self.plan.engine_of(host)]
-        own = self.fleet.ask_one(number, lambda _: inventory.hosts_of(engine, self.id))[host]
-        name = f"{self.ground.prefix}beside.{host}"
-        described = Container(
-            own.image,
-            command=tuple(argv),
-            labels=self.labels,
-            capabilities=capabilities,
-            devices=devices,
-            processes_of=own.id,
-            you_are=accounts.mount_owner(self.plan.spec),
-        )
-        # One that a killed process left. The caller holds the cluster's lock.
-        engine.remove_container(name)
-        engine.run(name, described)
+        self._beside(host).run(argv, capabilities, devices)
+
+    def _beside(self, machine: str) -> Beside:
+        engine = self.fleet.engines[number := self.plan.engine_of(machine)]
+        own = self.fleet.ask_one(number, lambda _: inventory.hosts_of(engine, self.id))[machine]
+        name, owner = f"{self.ground.prefix}beside.{machine}", accounts.mount_owner(self.plan.spec)
+        return Beside(engine, name, own.id, own.image, self.labels, owner)
 
     def keep(self) -> None:
         """Let the cluster run on after this process."""
