@@ -6,6 +6,7 @@ import yaml
 
 from slurmbed.base.errors import SpecError
 from slurmbed.live import provision
+from slurmbed.model.plan import mounter
 from slurmbed.model.plan.container import NETWORK_OPTIONS, Ground, prefix_length, volumes
 from slurmbed.model.plan.model import HostPlan, Plan
 from slurmbed_images.layers import tags
@@ -41,8 +42,9 @@ def render(plan: Plan) -> str:
         "driver_opts": dict(NETWORK_OPTIONS),
         "ipam": {"config": [{"subnet": ground.subnet}]},
     }
+    services = {name: _service(plan, ground, host) for name, host in plan.machines.items()}
     document = {
-        "services": {name: _service(plan, ground, host) for name, host in plan.machines.items()},
+        "services": services | _mounters(plan),
         "networks": {ground.network: network},
         "volumes": {name: {} for name in volumes(plan.spec)},
     }
@@ -72,6 +74,21 @@ def _service(plan: Plan, ground: Ground, host: HostPlan) -> dict[str, Any]:
         "environment": {str(key): text.replace("$", "$$") for key, text in container.env.items()},
     }
     return {key: value for key, value in service.items() if value}
+
+
+def _mounters(plan: Plan) -> dict[str, Any]:
+    """Return a service that runs once for each host that waits for mounts."""
+    return {
+        f"{name}.mounter": {
+            "image": container.image,
+            "command": list(map(str, container.command)),
+            "network_mode": f"service:{container.network_of}",
+            "cap_add": list(container.capabilities),
+            "security_opt": container.unconfined,
+        }
+        for name, host in plan.machines.items()
+        if (container := mounter.describe(host, image_name(plan, host.slurm), name))
+    }
 
 
 class _Dumper(yaml.SafeDumper):
