@@ -1,8 +1,10 @@
+import faulthandler
 import functools
 import itertools
 import os
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 import textwrap
@@ -18,6 +20,7 @@ from slurmbed.model.spec.model import Spec
 CORE = """test_tour test_boot test_slurm_client test_job_api test_accounting test_publish test_reset
 test_fault_symptoms test_trace_cluster test_bundle test_runtime_calls test_runtime_selection
 test_light"""
+TIME_LIMIT = pytest.StashKey()
 
 
 def pytest_addoption(parser):
@@ -45,6 +48,33 @@ def pytest_collection_modifyitems(config, items):
 
     config.hook.pytest_deselected(items=[item for item in items if not wanted(item)])
     items[:] = filter(wanted, items)
+    for item in items:
+        if item.get_closest_marker("slow") and not config.getoption("timeout"):
+            item.add_marker(pytest.mark.timeout(3600))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_timeout_set_timer(item, settings):
+    """Show the stacks under xdist too, and ring again, as the cleaning up may hang as well."""
+    item.stash[TIME_LIMIT] = settings
+    result = yield
+    if callable(fail := signal.getsignal(signal.SIGALRM)):
+
+        def ring(*arguments):
+            faulthandler.dump_traceback(sys.__stderr__)
+            fail(*arguments)
+
+        signal.signal(signal.SIGALRM, ring)
+        signal.setitimer(signal.ITIMER_REAL, settings.timeout, min(settings.timeout, 60))
+    return result
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item):
+    """pytest-timeout takes its limit off a test that has failed."""
+    if TIME_LIMIT in item.stash and not signal.getitimer(signal.ITIMER_REAL)[0]:
+        item.ihook.pytest_timeout_set_timer(item=item, settings=item.stash[TIME_LIMIT])
+    return (yield)
 
 
 def pytest_runtest_setup(item):

@@ -5,6 +5,11 @@ import pytest
 from testbench import Testbench
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        item.add_marker(pytest.mark.timeout(7200))
+
+
 @pytest.fixture(scope="session")
 def bench(tmp_path_factory):
     folder = tmp_path_factory.mktemp("engine")
