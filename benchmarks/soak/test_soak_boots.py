@@ -77,7 +77,7 @@ def test_the_engine_dies(bench, moment):
     os.kill(bench.private.pid(), signal.SIGKILL)
     done = bench.finish(process)
     print(done.stderr)
-    assert done.returncode == 1 and "does not answer" in done.stderr
+    assert done.returncode == 3 and "does not answer" in done.stderr
     bench.step()
     bench.assert_clean()
 
@@ -86,7 +86,7 @@ def test_the_address_pool_runs_out(bench, monkeypatch):
     monkeypatch.setitem(bench.env, "SLURMBED_ADDRESS_POOL", "198.19.252.0/23")
     assert bench.finish(bench.start("up")).returncode == 0
     done = bench.finish(bench.start("run", "true"))
-    assert done.returncode == 1 and "has no free subnet" in done.stderr
+    assert done.returncode == 3 and "has no free subnet" in done.stderr
     assert bench.finish(bench.start("down")).returncode == 0
     bench.step()
     bench.assert_clean()

@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from slurmbed.base import progress
-from slurmbed.base.errors import SlurmbedError, SpecError
+from slurmbed.base.errors import EngineError, SlurmbedError, SpecError
 
 # A command is the function or `typer.Typer` named after it, with `_command` added, in its module.
 _COMMANDS = {
@@ -43,7 +43,7 @@ _COMMANDS = {
     "demo": "demo",
 }
 
-UNUSABLE_INPUT, FAILED = 2, 1
+FAILED, UNUSABLE_INPUT, COULD_NOT_TELL = 1, 2, 3
 
 
 def main() -> NoReturn:
@@ -66,13 +66,19 @@ def main() -> NoReturn:
         sys.exit(128 + 13)
     except (SlurmbedError, OSError) as error:
         progress.say(f"error: {error}")
-        sys.exit(UNUSABLE_INPUT if isinstance(error, SpecError) else FAILED)
+        sys.exit(_status_of(error))
     except Exception as error:
         if os.environ.get("SLURMBED_TRACEBACK"):
             raise
         progress.say(f"internal error: {error!r}. SLURMBED_TRACEBACK=1 shows where, for a report.")
-        sys.exit(FAILED)
+        sys.exit(COULD_NOT_TELL)
     sys.exit(0)
+
+
+def _status_of(error: Exception) -> int:
+    if isinstance(error, EngineError):
+        return COULD_NOT_TELL
+    return UNUSABLE_INPUT if isinstance(error, SpecError) else FAILED
 
 
 def make_app(wanted: str = "") -> typer.Typer:

@@ -12,6 +12,7 @@ from slurmbed.base.errors import EngineError, SpecError
 from slurmbed.engine import discovery, images, private
 from slurmbed.engine.client import Engine
 from slurmbed.engine.daemon import SEARCH_PATH
+from slurmbed.engine.errors import Wedged
 from slurmbed.live import firewall, provision, trials
 from slurmbed.model.build import BUILT_IN
 from slurmbed.model.plan import fit
@@ -47,6 +48,8 @@ def examine() -> list[Finding]:
     try:
         engine = discovery.find()
         findings += _engine(engine) if engine else _no_engine()
+    except Wedged:
+        raise
     except (EngineError, SpecError) as error:
         findings.append(Finding(MISSING, str(error).partition(" `slurmbed doctor`")[0]))
     for program, use in _OPTIONAL.items():
@@ -65,6 +68,7 @@ def _no_engine() -> Iterator[Finding]:
 
 
 def _engine(engine: Engine) -> Iterator[Finding]:
+    engine.require_working()
     traits = engine.traits
     if problem := trials.obstacle(engine):
         yield Finding(MISSING, problem)

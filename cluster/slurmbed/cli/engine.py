@@ -7,9 +7,10 @@ from typing import Annotated
 import typer
 
 from slurmbed.base import progress
-from slurmbed.base.errors import EngineError, SpecError
+from slurmbed.base.errors import SlurmbedError, SpecError
 from slurmbed.cli import options
 from slurmbed.engine import contexts, discovery, images
+from slurmbed.engine.errors import Unanswered, Wedged
 from slurmbed.engine.podman_service import PodmanService
 from slurmbed.engine.private import PrivateEngine
 from slurmbed.live import provision
@@ -26,9 +27,15 @@ engine_command = typer.Typer(
 
 @engine_command.command()
 def status() -> None:
-    """Say which engine answers. Exits with 1 if none does."""
-    if (engine := discovery.answering()) is None:
-        raise EngineError("no engine answers")
+    """Say which engine answers. Exits with 1 if none does, and with 3 if it is wedged."""
+    try:
+        if (engine := discovery.answering()) is None:
+            raise SlurmbedError("no engine answers")
+        engine.require_working()
+    except Wedged:
+        raise
+    except Unanswered as error:
+        raise SlurmbedError(str(error)) from None
     private = PrivateEngine()
     own = f" (private, in {private.folder})" if engine.url == private.url else ""
     print(f"{engine.traits} at {engine.url}{own}")

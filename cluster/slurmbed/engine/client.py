@@ -11,13 +11,17 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
-import docker
 from docker.errors import APIError, DockerException, NotFound
 from urllib3.exceptions import HTTPError
 
-from slurmbed.base.errors import CommandError, EngineError, SpecError
-from slurmbed.engine import contexts, settings, tunnel
+from slurmbed.base.errors import CommandError, SpecError
+from slurmbed.engine import connection, network_turns, settings, tunnel
+from slurmbed.engine.errors import Refused as Refused
+from slurmbed.engine.errors import SubnetTaken as SubnetTaken
+from slurmbed.engine.errors import Unanswered as Unanswered
 from slurmbed.engine.exec_socket import ExecSocket
+from slurmbed.engine.health import Health
+from slurmbed.engine.labels import ENGINES, ID
 from slurmbed.engine.private import RUN
 from slurmbed.model.plan.container import NETWORK_OPTIONS, Container
 from slurmbed.model.plan.traits import DOCKER, PODMAN, Traits
@@ -25,31 +29,8 @@ from slurmbed_images.files import File, pack
 
 DISK_FULL = "no space left on device"
 
-_OLDEST_API = "1.41"
 _CONFLICT = 409
 _SUBNET_TAKEN = ("overlap", "is already used on the host or by another config")
-
-
-class Refused(EngineError):
-    """The engine answered, and said no."""
-
-    def __init__(self, message: str, status: int | None = None) -> None:
-        super().__init__(message)
-        self.status = status
-
-
-class SubnetTaken(Refused):
-    """Another network has some of the addresses."""
-
-
-class Unanswered(EngineError):
-    """The engine cannot be reached."""
-
-    def __init__(
-        self, problem: str, advice: str = "`slurmbed doctor` says what is missing."
-    ) -> None:
-        super().__init__(f"{problem} {advice}")
-        self.problem = problem
 
 
 @dataclass(frozen=True)
@@ -75,6 +56,7 @@ class Engine:
         self._api: Any = None
         self._reached: str | None = None
         self._connecting = threading.Lock()
+        self.health = Health(url, lambda: connection.probe(url, self._address()))
 
     @property
     def api(self) -> Any:
@@ -82,7 +64,8 @@ class Engine:
         with self._connecting:
             # A tunnel that has ended is opened anew, at another address.
             if (address := self._address()) != self._reached:
-                self._api, self._reached = self._connect(address), address
+                self._api = connection.connect(self.url, address, self.health)
+                self._reached = address
             return self._api
 
     def hang_up(self) -> None:
@@ -92,28 +75,15 @@ class Engine:
     def _address(self) -> str:
         return tunnel.open_to(self.url) if self.url.startswith("ssh://") else self.url
 
-    def _connect(self, url: str) -> Any:
-        tls = contexts.tls_for(self.url)
-        # An engine accepts only a range of API versions; its ping names the newest.
-        client: Any = docker.APIClient(
-            url, version=_OLDEST_API, timeout=300, tls=tls or False, max_pool_size=32
-        )
-        # A proxy is for the internet, and looking for one costs more than a local request.
-        client.trust_env = False
-        reply = client.get(f"{client.base_url}/_ping", timeout=60)
-        client._version = reply.headers.get("Api-Version", _OLDEST_API)
-        client.podman_version = reply.headers.get("Libpod-Api-Version")
-        if client.podman_version:
-            # It closes an idle connection after some seconds, even as a request is on its way.
-            client.headers["Connection"] = "close"
-        # The library would fetch every login of the user's for each build. Ours pull nothing.
-        client._set_auth_headers = lambda headers: None
-        return client
-
     @cached_property
     def kind(self) -> str:
         with self.doing("reach the engine"):
             return PODMAN if self.api.podman_version else DOCKER
+
+    @property
+    def can_deadlock(self) -> bool:
+        """Say whether this is Docker 20.10, which `network_turns` tells of."""
+        return self.kind == DOCKER and self.api.api_version == "1.41"
 
     @cached_property
     def traits(self) -> Traits:
@@ -138,6 +108,11 @@ class Engine:
     def ping(self) -> None:
         with self.doing("reach the engine"):
             self.api.ping()
+
+    def require_working(self) -> None:
+        """Raise `Wedged` if the engine is, which a ping does not tell."""
+        self.networks(ID)
+        self.architecture()
 
     def version(self) -> str:
         """Docker's is a bare number."""
@@ -244,6 +219,9 @@ class Engine:
             # Only root can raise a limit.
             container = replace(container, open_files=most)
         config = settings.for_docker(container)
+        if container.network == "none" and self.can_deadlock:
+            # It gets a loopback all the same, but nothing in /etc/hosts.
+            config["NetworkDisabled"] = True
         if (container.binds or container.unconfined) and self.traits.selinux:
             # The other way would be to relabel the user's files.
             config["HostConfig"]["SecurityOpt"].append("label=disable")
@@ -255,23 +233,33 @@ class Engine:
     def control(self, action: str, container: str) -> None:
         """Apply `start`, `kill`, `pause` or `unpause` to a container."""
         with self.doing(f"{action} a container"):
-            if action != "kill" or not self._stopped_itself(container):
+            if action != "kill":
                 getattr(self.api, action)(container)
+                return
+            found = self.api.inspect_container(container)
+            with self._turn_to_leave(found):
+                if not self._stopped_itself(found):
+                    self.api.kill(container)
 
-    def _stopped_itself(self, container: str) -> bool:
+    def _turn_to_leave(self, found: Mapping[str, Any]) -> contextlib.AbstractContextManager[None]:
+        if not _own_network(found):
+            return contextlib.nullcontext()
+        return network_turns.turn(found["Config"]["Labels"][ID], self.health)
+
+    def _stopped_itself(self, found: Mapping[str, Any]) -> bool:
         """Let a container with cgroups kill its own processes, as it must thaw the frozen ones."""
-        found = self.api.inspect_container(container)
         if asked := settings.OWN_CGROUPS in found["Config"]["Labels"] and found["State"]["Running"]:
-            self.api.stop(container, timeout=10)
+            self.api.stop(found["Id"], timeout=10)
         return bool(asked)
-
-    def disconnect(self, container: str, network: str) -> None:
-        with self.doing("disconnect a container"):
-            self.api.disconnect_container_from_network(container, network, force=True)
 
     def remove_container(self, container: str) -> None:
         with self.doing("remove a container"), contextlib.suppress(NotFound):
-            self._stopped_itself(container)
+            found = self.api.inspect_container(container)
+            if network := _own_network(found):
+                # The removal is slow, and needs no turn once this is done.
+                with self._turn_to_leave(found), contextlib.suppress(APIError):
+                    self.api.disconnect_container_from_network(container, network, force=True)
+            self._stopped_itself(found)
             self.api.remove_container(container, force=True)
 
     def remove_network(self, network: str) -> None:
@@ -331,7 +319,16 @@ class Engine:
         """Start a program as root, and return its standard input and output."""
         with self.doing("start a program in a container"):
             created = self.api.exec_create(container, list(argv), stdin=True)
-            return ExecSocket(self.api.exec_start(created["Id"], socket=True))
+            return ExecSocket(self.api.exec_start(created["Id"], socket=True), self.health)
+
+
+def _own_network(found: Mapping[str, Any]) -> str | None:
+    """Return the cluster's network that a container is on, unless it is Swarm's to look after."""
+    labels = found["Config"]["Labels"] or {}
+    if ID not in labels or ENGINES in labels:
+        return None
+    networks = found["NetworkSettings"]["Networks"] or ()
+    return next((name for name in networks if name not in ("none", "host")), None)
 
 
 def failure(action: str, reason: str) -> str:

@@ -14,7 +14,7 @@ import paramiko
 
 from slurmbed.base.errors import SpecError
 from slurmbed.base.text import encode
-from slurmbed.engine.ssh import PATIENCE, Disconnected
+from slurmbed.engine.ssh import PATIENCE, Disconnected, loss
 from slurmbed_images.protocol import Script
 
 Command = str | Sequence[str | os.PathLike[str]]
@@ -103,7 +103,7 @@ class Process:
             self._channel.close()
         status = self._channel.recv_exit_status()
         if status < 0 and not self._transport.is_active():
-            raise Disconnected(f"{self._host} went away while a command ran")
+            raise loss(self._transport, f"{self._host} went away while a command ran")
         # Only SIGKILL ends the shell that would have reported the status.
         return 128 + 9 if status < 0 else status
 

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 
-from slurmbed.base.errors import EngineError
+from slurmbed.base.errors import EngineError, WaitTimeout
 from slurmbed.base.local_state import file_lock
 from slurmbed.base.waiting import NotYet, wait_for
 
@@ -49,10 +49,19 @@ class Daemon(ABC):
         """Return whether it was running."""
         if (pid := self.pid()) is None:
             return False
-        os.kill(pid, signal.SIGTERM)
-        awaited = f"{self.program} to stop"
-        wait_for(awaited, lambda: NotYet(f"pid {pid}") if self._is_own(pid) else None, 120)
+        try:
+            self._end(pid, signal.SIGTERM)
+        except WaitTimeout:
+            # One that is wedged may not even end. Its next start clears up after it.
+            self._end(pid, signal.SIGKILL)
         return True
+
+    def _end(self, pid: int, number: signal.Signals) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, number)
+            os.kill(pid, signal.SIGCONT)
+        awaited = f"{self.program} to stop"
+        wait_for(awaited, lambda: NotYet(f"pid {pid}") if self._is_own(pid) else None, 45)
 
     def _detach(self, *arguments: str | Path) -> "subprocess.Popen[bytes]":
         argv: Sequence[str | Path] = [self.program, *arguments]

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from slurmbed.base.errors import EngineError
 from slurmbed.engine import contexts, podman_service, private
-from slurmbed.engine.client import Engine, Unanswered
+from slurmbed.engine.client import Engine
+from slurmbed.engine.errors import Unanswered, Wedged
 from slurmbed.engine.podman_service import PodmanService
 from slurmbed.engine.private import PrivateEngine
 
@@ -39,6 +40,8 @@ def answering(url: str | None = None) -> Engine | None:
     if named := (url, "") if url else _named():
         try:
             (engine := _at(named[0])).ping()
+        except Wedged:
+            raise
         except Unanswered as error:
             raise Unanswered(error.problem, named[1]) if named[1] else error from None
         return engine
@@ -47,6 +50,9 @@ def answering(url: str | None = None) -> Engine | None:
             continue
         try:
             (engine := _at(candidate)).ping()
+        except Wedged:
+            # It may have the user's clusters, so no other stands in for it.
+            raise
         except EngineError:
             continue
         return engine

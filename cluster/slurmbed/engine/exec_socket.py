@@ -4,16 +4,24 @@ import contextlib
 import os
 import socket
 import struct
+import time
 from typing import Any
+
+from slurmbed.engine.errors import Wedged
+from slurmbed.engine.health import SLICE, Health
 
 _HEADER = struct.Struct(">BxxxI")
 _STDOUT = 1
 
 
 class ExecSocket:
-    """Unframes the engine's stream. Standard error is set aside in `errors`."""
+    """Unframes the engine's stream. Standard error is set aside in `errors`.
 
-    def __init__(self, stream: Any) -> None:
+    It waits for as long as the engine works, unless it has a timeout. `wedged` is the error that
+    ended such a wait, for those who did not read it themselves.
+    """
+
+    def __init__(self, stream: Any, health: Health) -> None:
         # The stream owns the HTTP response, whose collection would close the socket.
         self._stream = stream
         # From Python 3.13, a response that is collected after its stream has closed says so aloud.
@@ -23,10 +31,15 @@ class ExecSocket:
         self._framed = bytearray()
         self._output = bytearray()
         self._closed = False
+        self._health, self._heard = health, time.monotonic()
         self.errors = bytearray()
+        self.wedged: Wedged | None = None
+        self.settimeout(None)
+        self.notice_silence(30)
 
     def settimeout(self, seconds: float | None) -> None:
-        self._socket.settimeout(seconds)
+        self._timeout = seconds
+        self._socket.settimeout(SLICE if seconds is None else min(seconds, SLICE))
 
     def notice_silence(self, seconds: int) -> None:
         """Have a connection to another machine break once that has been silent for so long."""
@@ -37,20 +50,15 @@ class ExecSocket:
                 self._socket.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), wanted[name])
 
     def send(self, data: bytes) -> int:
-        return int(self._socket.send(data))
+        return int(self._health.persist(lambda: self._socket.send(data), self._timeout))
 
     def sendall(self, data: bytes) -> None:
-        self._socket.sendall(data)
+        while data:
+            data = data[self.send(data) :]
 
     def recv(self, size: int) -> bytes:
         while not self._output:
-            try:
-                received = self._socket.recv(1 << 18)
-            except TimeoutError as error:
-                # With a number it is the kernel's, and final.
-                if not error.errno:
-                    raise
-                received = b""
+            received = self._receive()
             if not received:
                 return b""
             self._framed += received
@@ -58,6 +66,22 @@ class ExecSocket:
         data = bytes(self._output[:size])
         del self._output[:size]
         return data
+
+    def _receive(self) -> bytes:
+        try:
+            received: bytes = self._health.persist(
+                lambda: self._socket.recv(1 << 18), self._timeout, self._heard
+            )
+        except Wedged as error:
+            self.wedged = error
+            raise
+        except TimeoutError as error:
+            # With a number it is the kernel's, and final.
+            if not error.errno:
+                raise
+            return b""
+        self._heard = time.monotonic()
+        return received
 
     def close(self) -> None:
         self._closed = True

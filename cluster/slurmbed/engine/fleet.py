@@ -5,7 +5,8 @@ from concurrent import futures
 from typing import Any, TypeVar
 
 from slurmbed.base import parallel
-from slurmbed.engine.client import Engine, Unanswered
+from slurmbed.engine.client import Engine
+from slurmbed.engine.errors import Unanswered, Wedged
 
 T = TypeVar("T")
 
@@ -68,6 +69,8 @@ class Fleet:
             _silent.add(engine.url)
             # A machine that has lost power leaves connections that look open.
             engine.hang_up()
+            if isinstance(error, Wedged):
+                raise
             raise Unanswered(error.problem, _ADVICE) from None
 
     def silence(self, number: int) -> Unanswered:

@@ -16,6 +16,7 @@ from slurmbed.base.local_state import file_lock, state_dir
 from slurmbed.engine import registry, root_image, scripted
 from slurmbed.engine.build_events import dropping_leftovers, follow
 from slurmbed.engine.client import Engine
+from slurmbed.engine.health import SLICE
 from slurmbed.model.plan.container import Container
 from slurmbed_images.layers import Layer, tags
 
@@ -36,7 +37,8 @@ def ensure(engine: Engine, chain: Sequence[Layer]) -> str:
                 spare = below if lower and not lower[-1].useful_alone else None
                 with _removing_on_failure(engine, spare):
                     beside = {key: ensure(engine, side) for key, side in layer.beside.items()}
-                    _build(engine, layer, name, {**beside, "BASE": below})
+                    with _turn_to_build(engine):
+                        _build(engine, layer, name, {**beside, "BASE": below})
     return name
 
 
@@ -149,11 +151,16 @@ def _lock(engine: Engine, name: str) -> Iterator[None]:
         lock.acquire(timeout=2)
     except TimeoutError:
         progress.say(f"waiting for another process to build {name}")
-        lock.acquire()
+        engine.health.persist(lambda: lock.acquire(timeout=SLICE), None)
     try:
         yield
     finally:
         lock.release()
+
+
+def _turn_to_build(engine: Engine) -> contextlib.AbstractContextManager[None]:
+    """Two builds at once could deadlock some engines: see `network_turns`."""
+    return _lock(engine, "its image") if engine.can_deadlock else contextlib.nullcontext()
 
 
 @contextlib.contextmanager

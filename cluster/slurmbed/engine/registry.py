@@ -9,6 +9,7 @@ from slurmbed.base import progress
 from slurmbed.base.errors import EngineError
 from slurmbed.engine.build_events import follow
 from slurmbed.engine.client import Engine
+from slurmbed.engine.errors import Wedged
 
 
 def pull(engine: Engine, name: str, action: str) -> None:
@@ -24,5 +25,7 @@ def pull(engine: Engine, name: str, action: str) -> None:
     try:
         with engine.doing(action):
             follow(action, engine.api.pull(name, stream=True, decode=True, auth_config=login))
+    except Wedged:
+        raise
     except EngineError as error:
         raise EngineError(f"{error}{note}") from None

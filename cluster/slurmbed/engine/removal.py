@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import shutil
-import threading
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,8 +10,8 @@ from slurmbed.base import parallel, progress
 from slurmbed.base.errors import WaitTimeout
 from slurmbed.base.local_state import state_dir
 from slurmbed.base.waiting import NotYet, wait_for
-from slurmbed.engine import site_folder
-from slurmbed.engine.client import Engine, Refused, Resource
+from slurmbed.engine import network_turns, site_folder
+from slurmbed.engine.client import Engine, Refused
 from slurmbed.engine.fleet import PATIENCE, Fleet
 from slurmbed.engine.labels import ENGINES, ID, NAME, PART, REMOVED
 
@@ -29,6 +28,7 @@ def remove(fleet: Fleet, cluster_id: str, patience: float = PATIENCE) -> None:
         _remove_from(fleet.first, cluster_id)
     else:
         _remove_spread(fleet, cluster_id, patience)
+    network_turns.forget(cluster_id)
     shutil.rmtree(local_folder(cluster_id), ignore_errors=True)
 
 
@@ -37,7 +37,7 @@ def _remove_spread(fleet: Fleet, cluster_id: str, patience: float) -> None:
     label, mark = f"{ID}={cluster_id}", f"slurmbed.{cluster_id}.removed"
 
     def remove_containers(engine: Engine) -> None:
-        _insist(lambda: _remove_containers(engine, engine.containers(label), []))
+        _insist(lambda: _remove_containers(engine, label))
 
     silent = set(fleet.numbers) - fleet.ask(remove_containers, patience).keys()
     rest = Fleet(
@@ -86,27 +86,17 @@ def _remove_from(engine: Engine, cluster_id: str) -> None:
     label = f"{ID}={cluster_id}"
 
     def attempt() -> None:
-        networks = [each.id for each in engine.networks(label)]
-        _remove_containers(engine, engine.containers(label), networks)
-        for network in networks:
-            _remove_network(engine, network, label)
+        _remove_containers(engine, label)
+        for network in engine.networks(label):
+            _remove_network(engine, network.id, label)
         for volume in engine.volumes(label):
             engine.remove_volume(volume.id)
 
     _insist(attempt)
 
 
-def _remove_containers(engine: Engine, containers: list[Resource], networks: list[str]) -> None:
-    # Docker can miscount a network's endpoints when several go at once (moby issue 42119).
-    one_at_a_time = threading.Lock()
-
-    def remove_one(container: Resource) -> None:
-        for network in networks:
-            with one_at_a_time, contextlib.suppress(Refused):
-                engine.disconnect(container.id, network)
-        engine.remove_container(container.id)
-
-    parallel.each(remove_one, containers)
+def _remove_containers(engine: Engine, label: str) -> None:
+    parallel.each(engine.remove_container, [found.id for found in engine.containers(label)])
 
 
 def _remove_network(engine: Engine, network: str, label: str) -> None:

@@ -17,6 +17,7 @@ from slurmbed.engine import registry
 from slurmbed.engine.build_events import follow
 from slurmbed.engine.client import Engine
 from slurmbed.engine.daemon import SEARCH_PATH
+from slurmbed.engine.errors import Unanswered
 from slurmbed_images import layers
 from slurmbed_images.layers import Layer
 
@@ -51,6 +52,8 @@ def obtain(engine: Engine, suite: str, mirror: str) -> str:
     if mmdebstrap := shutil.which("mmdebstrap", path=SEARCH_PATH):
         try:
             _bootstrap(engine, [mmdebstrap, *_arguments(suite, mirror, architecture)], suite, own)
+        except Unanswered:
+            raise
         except EngineError as error:
             failure = f"Before that: {error}"
             progress.say(f"mmdebstrap failed, so Debian's own image is used: {_last_line(error)}")

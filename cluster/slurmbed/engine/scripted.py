@@ -52,7 +52,7 @@ def _run(engine: Engine, container: str, name: str) -> Iterator[dict[str, Any]]:
     engine.control("start", container)
     for output in engine.api.logs(container, stream=True, follow=True):
         yield {"stream": output.decode(errors="replace")}
-    if status := engine.api.wait(container, timeout=None)["StatusCode"]:
+    if status := engine.api.wait(container)["StatusCode"]:
         yield {"error": f"its script exited with status {status}"}
     else:
         engine.api.commit(container, *name.split(":"))

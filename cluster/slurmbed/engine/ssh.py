@@ -72,6 +72,11 @@ def connect(stream: ExecSocket, host: str, user: str) -> paramiko.Transport:
     return transport
 
 
+def loss(transport: paramiko.Transport, message: str) -> SlurmbedError:
+    """Return the error for a connection that has ended, which may be the engine's fault."""
+    return cast(ExecSocket, transport.sock).wedged or Disconnected(message)
+
+
 def keys(stream: ExecSocket, host: str) -> tuple[str, str]:
     """Return what the ssh server says first: the key that logs in, and the hosts' public key."""
     with _closing_on_failure(stream, stream, host):
@@ -88,7 +93,7 @@ def _closing_on_failure(
         resource.close()
         if isinstance(error, paramiko.SSHException | OSError | EOFError):
             reason = stream.errors.decode(errors="replace").strip() or error
-            raise Disconnected(f"cannot log in to {host}: {reason}") from None
+            raise stream.wedged or Disconnected(f"cannot log in to {host}: {reason}") from None
         raise
 
 

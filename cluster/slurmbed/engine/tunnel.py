@@ -5,6 +5,7 @@ connections have no such limit, and the `ssh` program obeys all of the user's co
 """
 
 import os
+import signal
 import subprocess
 import tempfile
 import threading
@@ -14,6 +15,8 @@ from urllib.parse import urlsplit
 _USUAL_SOCKET = "/var/run/docker.sock"
 _ASK_SOCKET = "docker context inspect --format '{{.Endpoints.docker.Host}}' 2>/dev/null || true"
 _READY = "slurmbed-is-connected"
+_PATIENCE = 45
+_NO_ANSWER = f"the login did not finish in {_PATIENCE} s"
 
 # Each tunnel lasts until its standard input closes, which is when this process ends.
 _tunnels: dict[str, tuple["subprocess.Popen[str]", str]] = {}
@@ -48,17 +51,27 @@ def _open(url: str) -> tuple["subprocess.Popen[str]", str]:
             start_new_session=True,
         )
         assert tunnel.stdout is not None
-        if not any(_READY in line for line in tunnel.stdout):
+        (timer := threading.Timer(_PATIENCE, os.killpg, (tunnel.pid, signal.SIGTERM))).start()
+        try:
+            ready = any(_READY in line for line in tunnel.stdout)
+        finally:
+            timer.cancel()
+        if not ready:
             tunnel.communicate()
             errors.seek(0)
-            raise _unreachable(errors.read())
+            raise _unreachable(errors.read() or _NO_ANSWER)
     return tunnel, f"unix://{folder}/socket"
 
 
 def _socket_of(target: list[str]) -> str:
     """Return the socket that `docker` uses on the other machine, which may be a rootless one."""
     argv = ["ssh", *target, _ASK_SOCKET]
-    done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, errors="replace")
+    try:
+        done = subprocess.run(
+            argv, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=_PATIENCE
+        )
+    except subprocess.TimeoutExpired:
+        raise _unreachable(_NO_ANSWER) from None
     if done.returncode:
         raise _unreachable(done.stderr)
     found = [word for word in done.stdout.split() if word.startswith("unix://")]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from slurmbed.base.errors import SpecError, unknown
 from slurmbed.base.text import decode
-from slurmbed.engine import inventory
+from slurmbed.engine import health, inventory
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan import accounts, project
 from slurmbed.model.plan.model import USER
@@ -36,6 +36,7 @@ def write(deployment: Deployment, user: str | None) -> Path:
         "version": VERSION,
         "cluster": deployment.name,
         "socket": url.removeprefix("unix://"),
+        "if_wedged": f"{health.wedged(url)} {health.remedy(url)}",
         "container": deployment.containers.id_of("submit"),
         "program": Script.WRAPPED,
         "user": user,

@@ -11,6 +11,7 @@ import os
 import signal
 import socket
 import sys
+import time
 
 # What describes this machine, and would mislead a job.
 _LOCAL_NAMES = {
@@ -22,6 +23,8 @@ _LOCAL_PREFIXES = ("BASH_", "CONDA_", "DOCKER_", "DYLD_", "LC_", "LD_", "SSH_", 
 _FORWARDED = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2")
 # The others would take input that is meant for whatever runs next.
 _READERS = ("sacctmgr", "salloc", "sattach", "sbatch", "scrontab", "srun")
+# As in slurmbed.engine.health.
+_INTERVAL, _PATIENCE, _COULD_NOT_TELL = 10, 35, 3
 
 
 class Unreachable(Exception):
@@ -47,11 +50,12 @@ class Host:
         self.start(Cmd=["kill", "-s", signal.Signals(number).name, str(pid)])[2].read()
 
     def request(
-        self, method: str, path: str, body: object = None
+        self, method: str, path: str, body: object = None, timeout: float | None = None
     ) -> tuple[socket.socket, io.BufferedReader]:
         data = b"" if body is None else json.dumps(body).encode()
         head = f"{method} {path} HTTP/1.0\r\nContent-Type: application/json\r\n"
         connection = socket.socket(socket.AF_UNIX)
+        connection.settimeout(timeout)
         try:
             connection.connect(self._path)
             connection.sendall(f"{head}Content-Length: {len(data)}\r\n\r\n".encode() + data)
@@ -152,9 +156,23 @@ def forward_signals(host: Host, pid: int) -> None:
         signal.signal(signal.Signals[name], lambda number, _: host.kill(pid, number))
 
 
+def watch(host: Host, complaint: str) -> None:
+    """End the program once the engine is wedged, as a command may be silent for any time."""
+    while True:
+        time.sleep(_INTERVAL)
+        try:
+            host.request("GET", "/networks", timeout=_PATIENCE)
+        except TimeoutError:
+            print(complaint, file=sys.stderr, flush=True)
+            os._exit(_COULD_NOT_TELL)
+        except (Unreachable, OSError):
+            pass
+
+
 def main() -> int:
     settings, argv = json.loads(sys.argv[1]), sys.argv[2:]
     host = Host(settings["socket"], settings["container"], settings["user"])
+    _thread.start_new_thread(watch, (host, f"{argv[0]}: error: {settings['if_wedged']}"))
     try:
         return run(host, settings["program"], argv, settings["shared"], settings["fallback"])
     except KeyboardInterrupt:

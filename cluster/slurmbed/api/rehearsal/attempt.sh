@@ -8,7 +8,7 @@ shift
 if [[ ! -S /run/munge/munge.socket.2 ]]; then
     # With 127.0.0.1 alone, the C library takes the host for one without IPv4.
     "$bin/ip" address add 127.0.0.2/8 dev lo
-    echo "127.0.0.1 $HOSTNAME" >>/etc/hosts
+    printf '127.0.0.1 %s\n' localhost "$HOSTNAME" >>/etc/hosts
     # Under auth/slurm, slurmctld must own the folder of its socket, and here it is root.
     chown root /run/slurmctld
     head -c 128 /dev/urandom >/etc/munge/munge.key
