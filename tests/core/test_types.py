@@ -21,7 +21,7 @@ from slurmbed.model.spec.site import SiteOptions
 
 ROOT = Path(__file__).parents[2]
 # slurmbed works these out itself.
-DERIVED = {Image: {"stamp"}, Mount: {"owner"}, NodeGroup: {"gap"}}
+DERIVED = {Image: {"stamp"}, Mount: {"owner"}, NodeGroup: {"gap"}, Spec: {"private"}}
 NOT_IN_THE_SPEC = {"file", "name", "keep", "engine", "engines", "shared_on", "site"}
 
 
@@ -68,7 +68,7 @@ def test_each_function_has_the_keywords_of_what_it_hands_them_to():
     assert everything.keys() - keywords(rehearse).keys() == {"name", "keep", "engines", "shared_on"}
     assert keywords(Cluster.run) == keywords(Host.run) | {"on": str}
     assert keywords(Cluster.follow) == keywords(Cluster.trace)
-    assert keywords(Cluster.stage).keys() == {"path", *edits.FIELDS}
+    assert keywords(Cluster.stage).keys() == {"path", *edits.OPTIONS}
     assert keywords(Cluster.add_node).keys() == {"name", "partitions", *growth.SHAPE}
 
 

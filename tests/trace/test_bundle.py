@@ -155,7 +155,7 @@ def test_only_the_reader_can_give_a_bundles_nodes_cgroups(tmp_path, capsys, feat
 
 
 def test_every_option_is_known_to_stay_inside_or_not():
-    assert set(Spec.model_fields) - set(CONFINED) == {"image", "mounts", "workdir"}
+    assert set(Spec.model_fields) - set(CONFINED) == {"image", "mounts", "workdir", "private"}
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,8 @@ from slurmbed.model.spec.options import PathLike, make_spec, overlay, resolve
 from slurmbed_configless.envelope import SIZE_LIMIT
 from slurmbed_images.files import File
 
-FIELDS = ("runtime", "plugins", "files", "conf")
+OPTIONS = ("runtime", "plugins", "files", "conf")
+FIELDS = (*OPTIONS, "private")
 # By host and then by path. None removes the file.
 Changes = dict[str, dict[str, File | None]]
 
@@ -22,8 +23,8 @@ _SLURMS_SCRIPTS = ("job_submit.lua", "cli_filter.lua", "scrun.lua", "burst_buffe
 
 def read(path: PathLike | None, **options: Any) -> dict[str, Any]:
     """Return the arguments of `Cluster.publish` as resolved options."""
-    if wrong := [name for name in options if name not in FIELDS]:
-        raise SpecError(unknown("option", wrong[0], FIELDS))
+    if wrong := [name for name in options if name not in OPTIONS]:
+        raise SpecError(unknown("option", wrong[0], OPTIONS))
     given = resolve(options, Path())
     if path is None:
         return given

@@ -78,6 +78,8 @@ class Spec(Model):
     conf: Annotated[dict[Key, _Lines], BeforeValidator(switches)] = Field(default_factory=dict)
     files: dict[FileName, bytes] = Field(default_factory=dict, repr=False)
     modes: dict[FileName, Annotated[int, Field(ge=0, le=0o777)]] = Field(default_factory=dict)
+    # No option: the digests of the contents that came from files that others cannot read.
+    private: tuple[str, ...] = Field(default=(), repr=False)
     features: Words = ()
     users: Users = ()
     groups: Groups = ()

@@ -8,6 +8,7 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
+from slurmbed.base import private
 from slurmbed.base.errors import SpecError, unknown
 from slurmbed.model.spec import project
 from slurmbed.model.spec import site as site
@@ -19,11 +20,20 @@ PathLike = str | os.PathLike[str]
 def make_spec(options: Mapping[str, Any], source: str = "") -> Spec:
     """Validate options whose files have been read already, as `resolve` and `read_toml` do."""
     try:
-        return Spec.model_validate(options)
+        return Spec.model_validate({**options, **_private(options)})
     except ValidationError as error:
         prefix = f"{source}: " if source else ""
         problems = (_describe(each["type"], each["loc"], each["msg"]) for each in _causes(error))
         raise SpecError("\n".join(prefix + problem for problem in problems)) from None
+
+
+def _private(options: Mapping[str, Any]) -> dict[str, list[str]]:
+    """Note which contents are private, as their type does not last in a stored spec."""
+    tables = (options.get("files"), options.get("plugins"))
+    contents = [options.get("runtime")]
+    contents += [each for table in tables if isinstance(table, Mapping) for each in table.values()]
+    found = {private.digest(each) for each in contents if isinstance(each, private.Private)}
+    return {"private": sorted({*found, *options.get("private", ())})} if found else {}
 
 
 def overlay(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
@@ -44,14 +54,18 @@ def overlay(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]
 
 def read_toml(path: PathLike) -> dict[str, Any]:
     """Return the resolved options in a slurmbed.toml. Its paths are relative to the file."""
+    content = read_file(path, "the cluster's file")
     try:
-        options = tomllib.loads(read_file(path, "the cluster's file").decode("utf-8-sig"))
+        options = tomllib.loads(content.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         raise SpecError(f"{path} is not UTF-8 text (byte {error.start})") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise SpecError(f"{path} is not valid TOML: {error}") from None
     if (version := options.get("version", VERSION)) != VERSION:
         raise SpecError(f"{path} has version = {version!r}; this slurmbed reads version {VERSION}")
+    if isinstance(content, private.Private) and isinstance(files := options.get("files"), dict):
+        inline = {name: text for name, text in files.items() if isinstance(text, str)}
+        files |= {name: private.Private(text.encode()) for name, text in inline.items()}
     return resolve(options, Path(path).parent)
 
 
@@ -71,7 +85,8 @@ def resolve(options: Mapping[str, Any], base: Path) -> dict[str, Any]:
 
 def read_file(path: PathLike, what: str) -> bytes:
     try:
-        return Path(path).read_bytes()
+        with Path(path).open("rb") as file:
+            return private.read(file)
     except (OSError, ValueError) as error:
         reason = error.strerror if isinstance(error, OSError) else error
         raise SpecError(f"cannot read {what} {os.fspath(path)!r}: {reason}") from None
@@ -127,7 +142,8 @@ def _keys(location: list[int | str]) -> list[str]:
     for step in location:
         if isinstance(step, str) and step in model.model_fields:
             model = _model_in(model.model_fields[step].annotation) or model
-    return [*model.model_fields, *([] if location else ["site"])]
+    keys = [key for key in model.model_fields if key != "private"]
+    return keys if location else [*keys, "site"]
 
 
 def _model_in(annotation: Any) -> type[BaseModel] | None:
