@@ -20,6 +20,8 @@ SHARED = "/var/lib/slurmbed"
 # Each host's own files of slurmbed's. A controller has the spec there.
 OWN = "/etc/slurmbed"
 MANIFEST = f"{OWN}/cluster.json"
+# The founder's is the whole cluster's, and moves to `Shared.ARCHIVE`. A later host has its own.
+ARCHIVE = f"{OWN}/files.tar"
 # What slurmd is to find on its host: see bridge/hardware.c.
 HARDWARE = f"{OWN}/hardware"
 # Over several engines: what a gateway reads, and where the founder has the shared folders' files.
@@ -30,7 +32,8 @@ class Variable(StrEnum):
     """A host's part of the plan, in its container's environment. Lists are separated by spaces."""
 
     DAEMONS = "SLURMBED_DAEMONS"  # The scripts in daemons/ that start with the host.
-    FILE = "SLURMBED_FILE_"  # With a number: "MODE UID PATH", a newline, and the file's text.
+    PARTS = "SLURMBED_PARTS"  # The folders of the archive that hold the host's files.
+    FILE = "SLURMBED_FILE_"  # Only for `pack-files`. With a number: "MODE UID NAME", then the text.
     FOUNDER = "SLURMBED_FOUNDER"  # All hosts. The one that has this makes the keys and pipes.
     PORT = "SLURMBED_PORT"  # That of the host's slurmctld or slurmdbd.
     SLURMCTLD_AFTER = "SLURMBED_SLURMCTLD_AFTER"  # The services that slurmctld waits for.
@@ -62,6 +65,7 @@ class Shared(StrEnum):
     HOSTS = f"{SHARED}/hosts"  # A folder for each host: see `daemon_file`.
     REQUESTS = f"{SHARED}/requests"  # A pipe for each host, which `everywhere` writes to.
     ETC = f"{SHARED}/etc"  # passwd, group, hosts and authorized_keys, for every host.
+    ARCHIVE = f"{SHARED}/files.tar"  # The files that the hosts boot with. Only root can read it.
     KEYS = f"{SHARED}/keys"
     SSH = f"{SHARED}/ssh"  # With the feature ssh: known_hosts, and a key for each account.
     STATE = f"{SHARED}/state"  # Slurm's StateSaveLocation.
@@ -102,6 +106,7 @@ class Script(StrEnum):
     """The scripts that Python or Slurm starts. Each says at its top what it takes and prints."""
 
     BOOT_STATUS = f"{LIB}/boot-status"
+    PACK_FILES = f"{LIB}/pack-files"
     SEED = f"{LIB}/seed"
     SSH_SERVER = f"{LIB}/ssh-server"
     SESSION = f"{LIB}/session"

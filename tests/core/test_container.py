@@ -3,6 +3,7 @@
 import yaml
 
 from slurmbed.live import compose
+from slurmbed.model.plan.archive import Archive
 from slurmbed.model.plan.container import Ground
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.spec.options import make_spec
@@ -14,18 +15,21 @@ def plan_of(**options):
     return make_plan(make_spec(options))
 
 
-def test_small_text_rides_in_the_environment_and_the_rest_is_copied():
-    plan = plan_of(files={"/opt/small": b"text", "/opt/binary": b"\0", "/opt/large": b"x" * 99_999})
-    container = GROUND.container(plan, plan.hosts["n1"], "image", {})
-    assert set(container.files) == {"/opt/binary", "/opt/large"}
-    assert "644 0 /opt/small\ntext" in container.env.values()
-    assert container.volumes == {"x.shared": "/var/lib/slurmbed", "x.home": "/home"}
+def test_an_archive_gives_each_host_its_files_and_holds_a_common_one_once():
+    plan = plan_of(files={"/opt/small": b"text", "/opt/binary": b"\0"}, features=["accounting"])
+    archive = Archive.of({name: host.files for name, host in plan.hosts.items()})
+    members = [(*name.split("/", 1), file) for name, file in archive.members.items()]
+    for name, host in plan.hosts.items():
+        own = {f"/{path}": file for part, path, file in members if part in archive.parts[name]}
+        assert own == host.files
+    assert [path for _, path, _ in members].count("opt/small") == 1
 
 
 def test_compose_renders_the_same_description():
     plan = plan_of(nodes=1)
-    container = GROUND.container(plan, plan.hosts["n1"], "image", {})
+    container = GROUND.container(plan, plan.hosts["n1"], "image", ["1"])
     service = yaml.safe_load(compose.render(plan))["services"]["n1"]
+    assert container.volumes == {"x.shared": "/var/lib/slurmbed", "x.home": "/home"}
     assert service["environment"] == container.env
     assert tuple(service["cap_add"]) == container.capabilities
     assert service["ulimits"] == {"nofile": container.open_files}

@@ -1,15 +1,26 @@
 """A plan as a compose.yaml."""
 
+import os
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import yaml
 
+from slurmbed.base import private, progress
 from slurmbed.base.errors import SpecError
+from slurmbed.base.local_state import state_dir
+from slurmbed.base.secrets import holds_secret
 from slurmbed.live import provision
 from slurmbed.model.plan import mounter
+from slurmbed.model.plan.archive import Archive
 from slurmbed.model.plan.container import NETWORK_OPTIONS, Ground, prefix_length, volumes
 from slurmbed.model.plan.model import HostPlan, Plan
+from slurmbed.model.spec.scripts import private_contents
+from slurmbed_configless import envelope
+from slurmbed_images.files import File, pack
 from slurmbed_images.layers import tags
+from slurmbed_images.protocol import CONF_DIR, SHARED, Script, Variable
 
 _HEADER = """\
 # Written by `slurmbed compose`. Build the image with `slurmbed build`, and then:
@@ -17,6 +28,11 @@ _HEADER = """\
 #   docker compose exec submit as-user srun -N{nodes} hostname
 #   docker compose down -v
 """
+# The service that packs the hosts' files. No host's name can start like this.
+_PACKER = "_files"
+_SECRET = "files"
+# Linux limits the size of a variable, and of all together.
+_LARGEST_FILE, _ROOM = 100 << 10, 512 << 10
 
 
 def image_name(plan: Plan, source: str) -> str:
@@ -29,6 +45,7 @@ def image_name(plan: Plan, source: str) -> str:
 
 
 def render(plan: Plan) -> str:
+    """Return the text. Files that cannot be in it are saved in an archive, which it names."""
     if "power" in plan.spec.features:
         raise SpecError(
             "Compose cannot have the feature power, as nothing would start and stop the nodes' "
@@ -42,22 +59,96 @@ def render(plan: Plan) -> str:
         "driver_opts": dict(NETWORK_OPTIONS),
         "ipam": {"config": [{"subnet": ground.subnet}]},
     }
-    services = {name: _service(plan, ground, host) for name, host in plan.machines.items()}
-    document = {
+    files = {name: host.files for name, host in plan.machines.items()}
+    founder = plan.spec.controller
+    # It has no manifest: that is for `Cluster.attach`, and this cluster is Compose's to manage.
+    archive = Archive.of(files | {founder: {**files[founder], **ground.hosts_file(plan)}})
+    inline, aside = _divide(plan, archive.members)
+    services = {
+        name: _service(plan, ground, host, archive.parts[name])
+        for name, host in plan.machines.items()
+    }
+    services[founder]["depends_on"] = {_PACKER: {"condition": "service_completed_successfully"}}
+    services[_PACKER] = _packer(services[founder]["image"], inline, has_secret=bool(aside))
+    document: dict[str, Any] = {
         "services": services | _mounters(plan),
         "networks": {ground.network: network},
         "volumes": {name: {} for name in volumes(plan.spec)},
     }
+    if aside:
+        document["secrets"] = {_SECRET: {"file": _escape(str(_save(aside)))}}
     text = yaml.dump(document, Dumper=_Dumper, sort_keys=False, width=100)
     return _HEADER.format(nodes=len(plan.nodes)) + text
 
 
-def _service(plan: Plan, ground: Ground, host: HostPlan) -> dict[str, Any]:
-    # It has no manifest: that is for `Cluster.attach`, and this cluster is Compose's to manage.
-    image = image_name(plan, host.slurm)
-    container = ground.container(plan, host, image, ground.hosts_file(plan))
-    if too_large := container.files:
-        raise SpecError(f"Compose can carry only small ASCII files, not {', '.join(too_large)}")
+def _divide(plan: Plan, members: Mapping[str, File]) -> tuple[dict[str, File], dict[str, File]]:
+    """Return the small text files that anyone may read, and the rest."""
+    closed = _private_paths(plan)
+    inline, aside, room = {}, {}, _ROOM
+    for name, file in members.items():
+        content = file.content
+        fits = len(content) <= min(room, _LARGEST_FILE) and content.isascii() and 0 not in content
+        # slurmbed's own slurmdbd.conf has that mode for Slurm's sake, and seldom a password.
+        secret = private.is_private(file.mode) and holds_secret("", content)
+        if fits and not secret and _path(name) not in closed:
+            inline[name] = file
+            room -= len(content)
+        else:
+            aside[name] = file
+    return inline, aside
+
+
+def _private_paths(plan: Plan) -> set[str]:
+    """Return where the hosts have the user's private files, by themselves or in the envelope."""
+    names = private_contents(plan.spec).keys()
+    packed = names & {"runtime.lua", *(f"{name}.py" for name in plan.spec.plugins)}
+    paths = {str(PurePosixPath(CONF_DIR, name)) for name in names}
+    return paths | {f"{CONF_DIR}/{envelope.NAME}"} if packed else paths
+
+
+def _path(member: str) -> str:
+    return "/" + member.partition("/")[2]
+
+
+def _save(members: Mapping[str, File]) -> Path:
+    """Write an archive that only this user can read, and say where."""
+    content = pack(members, dated=False)
+    path = state_dir() / "compose" / f"{private.digest(content)[:16]}.tar"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(content)
+    except OSError as error:
+        raise SpecError(f"cannot write {path}: {error.strerror}") from None
+    names = ", ".join(dict.fromkeys(map(_path, members)))
+    progress.say(
+        f"these files are private, large or binary, so Compose reads them from {path}: {names}"
+    )
+    return path
+
+
+def _packer(image: str, files: Mapping[str, File], *, has_secret: bool) -> dict[str, Any]:
+    service: dict[str, Any] = {
+        "image": image,
+        "command": [str(Script.PACK_FILES)],
+        "network_mode": "none",
+        "volumes": [f"shared:{SHARED}:nocopy"],
+    }
+    if has_secret:
+        service["command"].append(f"/run/secrets/{_SECRET}")
+        service["secrets"] = [_SECRET]
+    texts = (f"{f.mode:o} {f.uid} {name}\n{f.content.decode()}" for name, f in files.items())
+    variables = {f"{Variable.FILE}{number}": _escape(text) for number, text in enumerate(texts)}
+    return service | {"environment": variables}
+
+
+def _escape(text: str) -> str:
+    """Keep Compose from putting a variable's value in."""
+    return text.replace("$", "$$")
+
+
+def _service(plan: Plan, ground: Ground, host: HostPlan, parts: list[str]) -> dict[str, Any]:
+    container = ground.container(plan, host, image_name(plan, host.slurm), parts)
     mounts = [f"{name}:{target}:nocopy" for name, target in container.volumes.items()]
     service = {
         "image": container.image,
@@ -71,7 +162,7 @@ def _service(plan: Plan, ground: Ground, host: HostPlan) -> dict[str, Any]:
         "ulimits": {"nofile": container.open_files},
         "volumes": [*mounts, *container.binds],
         "tmpfs": [f"{path}:{settings}" for path, settings in container.tmpfs.items()],
-        "environment": {str(key): text.replace("$", "$$") for key, text in container.env.items()},
+        "environment": {str(key): _escape(text) for key, text in container.env.items()},
     }
     return {key: value for key, value in service.items() if value}
 

@@ -17,13 +17,14 @@ from slurmbed.live import gateways, provision, several
 from slurmbed.live.beside import Beside
 from slurmbed.model.build import Build, is_image
 from slurmbed.model.plan import accounts, cloud
+from slurmbed.model.plan.archive import Archive
 from slurmbed.model.plan.container import MANIFEST_VERSION, Container, Ground
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.plan.model import HostPlan, Plan
 from slurmbed.model.plan.spread import Spread
 from slurmbed.model.spec.model import Spec
 from slurmbed_images.files import File
-from slurmbed_images.protocol import FACTS, MANIFEST, SHARED, Variable
+from slurmbed_images.protocol import ARCHIVE, FACTS, MANIFEST, SHARED, Variable
 
 T = TypeVar("T")
 Action = Literal["start", "kill", "pause", "unpause"]
@@ -196,19 +197,11 @@ class Containers:
 
     def create(self, host: HostPlan, image: str, *, start: bool | None = None) -> None:
         """Create a machine's container, and by default start it unless it starts powered down."""
-        founding = self.ground.founding_files(self.plan) if host.role == "controller" else {}
         own = {inventory.HOST: host.name, inventory.ROLE: host.role}
         own[inventory.SLURM] = str(host.build.release)
         if host.carries:
             own[inventory.CARRIES] = str(len(host.carries))
-        host = gateways.staged(self.plan, host)
-        if off := cloud.starts_off(host):
-            # Files that came with the first start would replace those published before it.
-            described = self.ground.container(self.plan, replace(host, files={}), image, {})
-            described = replace(described, files=host.files)
-        else:
-            described = self.ground.container(self.plan, host, image, founding)
-        described = replace(described, labels=self.labels | own)
+        described = replace(self._describe(host, image), labels=self.labels | own)
         try:
             created = self.fleet.ask_one(
                 host.engine,
@@ -217,8 +210,32 @@ class Containers:
         except Refused as error:
             raise (name_taken(self.name) if error.status == _CONFLICT else error) from None
         self.ids[host.name] = created
-        if not off if start is None else start:
+        if not cloud.starts_off(host) if start is None else start:
             self._start(host)
+
+    def _describe(self, host: HostPlan, image: str) -> Container:
+        """Describe a machine with its files. At the boot, the founder brings those of all."""
+        if cloud.starts_off(host):
+            # Files that came with the first start would replace those published before it.
+            described = self.ground.container(self.plan, host, image, ())
+            return replace(described, files=gateways.staged(self.plan, host).files)
+        archive = self._boot_archive if self.booting else self._archive([host])
+        described = self.ground.container(self.plan, host, image, archive.parts[host.name])
+        if self.booting and host.name != self.plan.spec.controller:
+            return described
+        return replace(described, files={ARCHIVE: archive.file()})
+
+    @cached_property
+    def _boot_archive(self) -> Archive:
+        return self._archive(
+            host for host in self.plan.machines.values() if not cloud.starts_off(host)
+        )
+
+    def _archive(self, hosts: Iterable[HostPlan]) -> Archive:
+        files = {host.name: gateways.staged(self.plan, host).files for host in hosts}
+        if (founder := self.plan.spec.controller) in files:
+            files[founder] = {**files[founder], **self.ground.founding_files(self.plan)}
+        return Archive.of(files)
 
     def control(self, action: Action, machine: str) -> None:
         if action == "start":

@@ -1,7 +1,7 @@
 """The one description of a container, which the engine and Compose each render."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from ipaddress import IPv4Network
@@ -19,8 +19,6 @@ NETWORK_OPTIONS = {"com.docker.network.bridge.inhibit_ipv4": "true"}
 # Faults change a host's firewall. Slurm's daemons read the /proc entries of users' processes to
 # account for them, and set their CPU affinity and priority.
 CAPABILITIES = ("NET_ADMIN", "SYS_PTRACE", "SYS_NICE")
-
-_ENVIRONMENT_ROOM = 48 * 1024
 
 
 @dataclass(frozen=True)
@@ -101,12 +99,8 @@ class Ground:
             manifest["spread"] = asdict(plan.spread)
         return self.hosts_file(plan) | {MANIFEST: File(json.dumps(manifest).encode(), 0o600)}
 
-    def container(
-        self, plan: Plan, host: HostPlan, image: str, founding: Mapping[str, File]
-    ) -> Container:
-        """Describe a host. The first controller brings the `founding` files as well."""
-        files = {**host.files, **(founding if host.name == plan.spec.controller else {})}
-        riding, rest = _riding(files)
+    def container(self, plan: Plan, host: HostPlan, image: str, parts: Sequence[str]) -> Container:
+        """Describe a host, whose files are these `parts` of an `Archive`."""
         cgroups = Variable.CGROUPS in host.env
         server = self.address(plan.hosts[host.dns]) if host.dns else None
         return Container(
@@ -122,9 +116,8 @@ class Ground:
                 **({Variable.NAME_SERVER: server} if server else {}),
                 **self._light(plan, host),
                 **({Variable.GATEWAY: "1"} if plan.has_gateways else {}),
-                **riding,
+                **({Variable.PARTS: " ".join(parts)} if parts else {}),
             },
-            files=rest,
             volumes={self.prefix + name: target for name, target in volumes(plan.spec).items()},
             binds=host.binds,
             tmpfs=host.tmpfs,
@@ -154,16 +147,3 @@ def prefix_length(plan: Plan) -> int:
 
 def _prefix(addresses: int) -> int:
     return 32 - (addresses - 1).bit_length()
-
-
-def _riding(files: Mapping[str, File]) -> tuple[dict[str, str], dict[str, File]]:
-    """Return small text files as variables, and the rest. Copying one in costs a process."""
-    env, rest, room = {}, {}, _ENVIRONMENT_ROOM
-    for number, (path, file) in enumerate(files.items()):
-        if len(file.content) <= room and file.content.isascii() and b"\0" not in file.content:
-            room -= len(file.content)
-            text = file.content.decode()
-            env[f"{Variable.FILE}{number}"] = f"{file.mode:o} {file.uid} {path}\n{text}"
-        else:
-            rest[path] = file
-    return env, rest
