@@ -185,7 +185,6 @@ SOUND = {
     "asserted command": ok("assert(os.execute('mkdir /x'))"),
     "wait for a file": ok("while not io.open('/ready') do os.execute('sleep 1') end"),
     "other module": ok("for f in lfs.dir('/') do break end", top="local lfs = require 'lfs'"),
-    "shared library": "dofile('/etc/slurm/hooks.lua')",
     "state in a file": top(
         "function slurm_runtime_setup(id) io.open('/run/' .. id, 'w'):close() return 0 end"
         "\nfunction slurm_runtime_cleanup(id) assert(os.remove('/run/' .. id)) return 0 end"
@@ -236,10 +235,19 @@ def test_what_depends_on_the_host_is_a_note():
     ]
 
 
-def test_hooks_that_cannot_be_called_are_not_passed_in_silence():
-    report = Script.from_source(SOUND["shared library"]).check()
-    assert report.calls == 0
-    assert "no hook could be called" in str(report)
+def test_hooks_that_cannot_be_called_are_not_passed(cli, tmp_path):
+    (file := tmp_path / "runtime.lua").write_text("dofile('/etc/slurm/hooks.lua')")
+    report = Script(file).check()
+    assert (report.calls, report.findings, report.ok) == (0, (), False)
+    done = cli("check", file)
+    assert done.returncode == 3
+    assert "no hook could be called" in done.stdout and "could not tell" in done.stdout
+
+
+def test_a_script_too_slow_for_every_call_is_not_passed(monkeypatch):
+    monkeypatch.setattr(survey, "_BUDGET", 1)
+    report = Script.from_source(ok("")).check()
+    assert (report.findings, report.ok) == ((), False)
 
 
 def test_each_hook_gets_each_form_of_id():

@@ -91,8 +91,13 @@ class Report:
     script: str = "runtime.lua"
 
     @property
+    def complete(self) -> bool:
+        """Whether every hook that Slurm needs got every call."""
+        return not any(note.rule in ("partial", "missing-hook") for note in self.notes)
+
+    @property
     def ok(self) -> bool:
-        return not self.findings
+        return self.complete and not self.findings
 
     def __str__(self) -> str:
         count = len(self.findings)
@@ -100,6 +105,8 @@ class Report:
         summary = f"{self.file}: {verdict} in {self.calls} calls on Lua {', '.join(LUA_VERSIONS)}"
         if self.script != "runtime.lua":
             summary += f", as {self.script}"
+        if not (self.complete or self.findings):
+            summary += "; could not tell, as not all of it was tried"
         effects = (
             f"{self.file}:{each.line}: not carried out: {each} in {each.hook or 'the top level'}"
             for each in self.effects

@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from slurmbed.check import Script
-from slurmbed.cli import options
+from slurmbed.cli import COULD_NOT_TELL, FAILED, options
 
 _JSON_VERSION = 1
 
@@ -21,7 +21,8 @@ def check_command(
 ) -> NoReturn:
     """Check a runtime.lua, job_submit.lua or cli_filter.lua, without a cluster.
 
-    Exits 0 if it is clean, 1 with findings, and 2 if the file cannot be used.
+    Exits 0 if it is clean, 1 with findings, 2 if the file cannot be used, and 3 if not all its
+    hooks could be tried.
     """
     report = Script(file).check()
     if as_json:
@@ -31,7 +32,7 @@ def check_command(
         encoding = sys.stdout.encoding
         text = str(report).encode(encoding, "backslashreplace").decode(encoding)
     print(text, flush=True)
-    sys.exit(0 if report.ok else 1)
+    sys.exit(0 if report.ok else FAILED if report.findings else COULD_NOT_TELL)
 
 
 def shortcut(argv: Sequence[str]) -> None:
