@@ -4,21 +4,19 @@ import contextlib
 import io
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from subprocess import CompletedProcess
 from typing import IO, Any
-
-from paramiko import SFTPClient
 
 from slurmbed.actions.trace import Trace
 from slurmbed.api.host_faults import HostFaults
 from slurmbed.base.errors import CommandError, CommandTimeout, SlurmbedError, SpecError
 from slurmbed.base.text import decode, encode
-from slurmbed.engine import transfer
+from slurmbed.engine import sftp, transfer
 from slurmbed.engine.command import Command, Process, as_line
 from slurmbed.engine.terminal import Terminal, open_pty
 from slurmbed.live import logs
 from slurmbed.live.deployment import Deployment
+from slurmbed.model.plan import project
 from slurmbed.model.plan.model import USER
 
 
@@ -85,34 +83,33 @@ class Host(HostFaults):
 
     def read(self, path: str, *, user: str = USER) -> str:
         """Return a file's text."""
-        with self._sftp(user) as sftp, transfer.naming(path), sftp.open(path) as file:
-            file.prefetch()
-            return decode(file.read())
+        with self._sftp(user) as disk:
+            return decode(transfer.read(disk, path))
 
     def write(self, path: str, content: str | bytes, *, user: str = USER) -> None:
         """Create or replace a file. One that starts with `#!` is made executable."""
-        data = encode(content)
-        with self._sftp(user) as sftp, transfer.naming(path):
-            transfer.write(sftp, io.BytesIO(data), path)
-            if data.startswith(b"#!"):
-                sftp.chmod(path, 0o755)
+        with self._sftp(user) as disk:
+            transfer.write(disk, path, encode(content))
 
     def put(self, local: str | os.PathLike[str], remote: str = ".", *, user: str = USER) -> None:
         """Copy a file or folder to the host."""
-        with self._sftp(user) as sftp:
-            transfer.put(sftp, Path(local), remote)
+        with self._sftp(user) as disk:
+            transfer.put(disk, os.fspath(local), remote)
 
     def get(self, remote: str, local: str | os.PathLike[str] = ".", *, user: str = USER) -> None:
         """Copy a file or folder from the host."""
-        with self._sftp(user) as sftp:
-            transfer.get(sftp, remote, Path(local))
+        with self._sftp(user) as disk:
+            transfer.get(disk, remote, os.fspath(local))
 
     def logs(self, daemon: str | None = None) -> str:
         """Return the log of one daemon, or of all. It can be read after the host has died."""
         return logs.read(self._deployment.containers, self.name, daemon)
 
-    def _sftp(self, user: str) -> contextlib.AbstractContextManager[SFTPClient]:
-        return transfer.session(self._deployment.shell.connection(self.name, user), self.name)
+    def _sftp(self, user: str) -> contextlib.AbstractContextManager[sftp.HostDisk]:
+        mounts = {
+            mount.target: mount.source for mount in project.mounts(self._deployment.plan.spec)
+        }
+        return sftp.session(self._deployment.shell.connection(self.name, user), self.name, mounts)
 
     def _stuck_hooks(self) -> str:
         try:
