@@ -5,12 +5,12 @@ import gzip
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, replace
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Any
 
 from slurmbed.actions.publish import copies, state
 from slurmbed.actions.trace import Trace, jobs, page, text
-from slurmbed.base import parallel
+from slurmbed.base import parallel, writing
 from slurmbed.base.errors import SpecError
 from slurmbed.base.secrets import Censor
 from slurmbed.base.text import encode
@@ -55,7 +55,7 @@ def write(deployment: Deployment, trace: Trace, path: PathLike) -> None:
     members |= {name: encode(censor.text(content)) for name, content in texts.items()}
     members |= _trace(deployment, trace, censor)
     archive = pack({f"{FORMAT}/{name}": File(content) for name, content in members.items()})
-    Path(path).write_bytes(gzip.compress(archive, 6))
+    writing.save(path, gzip.compress(archive, 6))
 
 
 def censor_for(spec: Spec, config: Mapping[str, bytes]) -> Censor:

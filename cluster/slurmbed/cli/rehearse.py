@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from slurmbed.api.rehearsal.report import Rehearsal
+from slurmbed.base import writing
 from slurmbed.cli.options import (
     Accounts,
     Base,
@@ -81,9 +82,9 @@ def rehearse_command(
         if as_json or text:
             print(json.dumps(report.to_json(), indent=2) if as_json else report)
         if junit:
-            junit.write_text(report.to_junit(), encoding="utf-8")
+            writing.save(junit, report.to_junit())
         if html:
-            html.write_text(report.to_html(), encoding="utf-8")
+            writing.save(html, report.to_html())
 
     given = {"base": base, "debs": debs, "rpms": rpms}
     try:

@@ -10,7 +10,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, progressbar
 
-from slurmbed.base import progress
+from slurmbed.base import progress, writing
 from slurmbed.base.errors import SpecError
 from slurmbed.cli.options import (
     Accounts,
@@ -77,7 +77,7 @@ def replay_command(
         )
     print(json.dumps(report.to_json(), indent=2) if as_json else report)
     if html:
-        html.write_text(report.to_html(), encoding="utf-8")
+        writing.save(html, report.to_html())
     raise Exit(0 if report.passed else 1)
 
 

@@ -1,9 +1,8 @@
 """Save a running cluster's timeline as a page."""
 
-from pathlib import Path
-
 from slurmbed.actions.trace import Trace, jobs, page
 from slurmbed.actions.trace.filters import Filter
+from slurmbed.base import writing
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.spec.options import PathLike
 
@@ -15,4 +14,4 @@ def save(deployment: Deployment, trace: Trace, wanted: Filter, path: PathLike) -
         rows = [row for row in rows if owners.has_job(row.id)]
     hosts = [host for host in deployment.plan.hosts if wanted.has_host(host)]
     document = page.render(deployment.name, deployment.builds(), hosts, events, rows)
-    Path(path).write_text(document, encoding="utf-8")
+    writing.save(path, document)
