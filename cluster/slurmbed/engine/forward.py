@@ -8,12 +8,14 @@ from typing import Self
 
 import paramiko
 
+from slurmbed.base import progress
 from slurmbed.base.errors import SlurmbedError
+from slurmbed.engine import peer
 from slurmbed.engine.ssh import PATIENCE
 
 
 class Forward:
-    """Listens on `host`:`port` until it or its cluster is closed."""
+    """Listens on `host`:`port` until it or its cluster is closed. It serves only this user."""
 
     host = "127.0.0.1"
 
@@ -21,6 +23,8 @@ class Forward:
         self, connect: Callable[[], paramiko.Transport], target: tuple[str, int], local_port: int
     ) -> None:
         self._connect, self._target = connect, target
+        self._has_refused = False
+        peer.check(self.host)
         self._listener = socket.create_server((self.host, local_port))
         self.port: int = self._listener.getsockname()[1]
         self.url = f"http://{self.host}:{self.port}"
@@ -46,8 +50,16 @@ class Forward:
     def _serve(self, client: socket.socket) -> None:
         # The client learns of a refusal in the cluster as a closed connection.
         refusals = (OSError, EOFError, paramiko.SSHException, SlurmbedError)
-        with client, contextlib.suppress(*refusals), self._open(client.getpeername()) as channel:
-            _relay(client, channel)
+        with client, contextlib.suppress(*refusals):
+            if peer.is_ours(origin := client.getpeername(), client.getsockname()):
+                with self._open(origin) as channel:
+                    _relay(client, channel)
+            elif not self._has_refused:
+                self._has_refused = True
+                progress.say(
+                    f"port {self.port} serves only the user who forwarded it, and refused a "
+                    "connection that was another's, or was closed before it could be told whose"
+                )
 
     def _open(self, origin: tuple[str, int]) -> paramiko.Channel:
         """Try the host's own address, then its loopback: a service may listen on either."""
