@@ -13,7 +13,7 @@ from slurmbed.base.errors import SpecError
 Name = Annotated[
     str | None, Option("--name", metavar="NAME", help="The cluster, if several are running.")
 ]
-On = Annotated[str, Option("--on", metavar="HOST", help="The host.")]
+On = Annotated[str | None, Option("--on", metavar="HOST", help="The host. [default: submit]")]
 User = Annotated[str, Option("--user", metavar="USER", help="The account.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Argv = Annotated[
