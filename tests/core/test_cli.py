@@ -68,6 +68,27 @@ def test_ssh_gives_a_shell_on_a_terminal(name):
     os.close(ours)
 
 
+@pytest.mark.parametrize(
+    ("line", "shown"),
+    [
+        ("ssh --name NAME n1 --user root", "root@n1:42"),
+        ("ssh n2 --name NAME -- WHO -x", "user1@n2:-x"),
+        (
+            "exec --user user2 controller --name NAME WHO --user root",
+            "user2@controller:--user root",
+        ),
+        ("exec --name NAME WHO n1 --name other", "user1@submit:n1 --name other"),
+        ("exec --name NAME -- n1", "n1: command not found"),
+    ],
+)
+def test_a_host_may_come_before_the_options_and_the_command(cli, name, line, shown):
+    who = 'echo "$(id -un)@$(hostname):$*"'
+    words = {"NAME": [name], "WHO": ["sh", "-c", who, "sh"]}
+    argv = [each for word in line.split() for each in words.get(word, [word])]
+    done = cli(*argv, input="echo $(id -un)@$(hostname):$((6 * 7)); exit\n")
+    assert shown in done.stdout + done.stderr
+
+
 def test_ssh_config_lets_in_ssh_scp_and_rsync(cli, name, tmp_path):
     (tmp_path / "config").write_text(cli("ssh-config", "--name", name).stdout)
     (tmp_path / "out").write_text("there and back")

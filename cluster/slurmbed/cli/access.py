@@ -7,10 +7,10 @@ from typing import Annotated
 import typer
 
 from slurmbed import ssh_config
-from slurmbed.api.cluster import Cluster
+from slurmbed.api.cluster import Cluster, over
 from slurmbed.base.errors import CommandTimeout, SpecError
 from slurmbed.base.progress import say
-from slurmbed.cli import foreground, options
+from slurmbed.cli import foreground, host_word, options
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan.model import USER
 
@@ -20,37 +20,43 @@ _TIMED_OUT = 124
 
 @options.takes_a_command
 def exec_command(
-    argv: options.Argv,
+    context: typer.Context,
+    argv: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="[HOST] COMMAND...", help="A program and its arguments, or a line of bash."
+        ),
+    ],
     name: options.Name = None,
-    on: options.On = "submit",
+    on: options.On = None,
     user: options.User = USER,
     timeout: Annotated[
         float | None, typer.Option(metavar="SECONDS", min=0, help="End it, and exit with 124.")
     ] = None,
 ) -> None:
     """Run a command on a host, and exit as it did."""
-    with Cluster.attach(name) as cluster:
-        try:
-            status = foreground.run(cluster.host(on), argv, user, timeout)
-        except CommandTimeout as error:
-            say(f"error: {error}")
-            status = _TIMED_OUT
+    host_word.follow(context)
+    cluster = over(host_word.attach(context, name))
+    try:
+        status = foreground.run(cluster.host(on or "submit"), argv, user, timeout)
+    except CommandTimeout as error:
+        say(f"error: {error}")
+        status = _TIMED_OUT
     raise typer.Exit(status)
 
 
 @options.takes_a_command
 def ssh_command(
-    argv: Annotated[list[str] | None, typer.Argument(metavar="[COMMAND...]")] = None,
+    context: typer.Context,
+    argv: Annotated[list[str] | None, typer.Argument(metavar="[HOST] [COMMAND...]")] = None,
     name: options.Name = None,
-    on: options.On = "submit",
+    on: options.On = None,
     user: options.User = USER,
 ) -> None:
     """Log in to a host, or run a command there, on a terminal."""
-    with closing(Deployment.attach(name)) as deployment:
-        if argv and len(argv) == 1 and argv[0] in deployment.plan.hosts:
-            on, argv = argv[0], None
-        status = foreground.login(deployment.shell.connection(on, user), on, argv or [])
-    raise typer.Exit(status)
+    host_word.follow(context)
+    host, shell = on or "submit", host_word.attach(context, name).deployment.shell
+    raise typer.Exit(foreground.login(shell.connection(host, user), host, argv or []))
 
 
 def ssh_config_command(name: options.Name = None) -> None:
