@@ -11,16 +11,21 @@ from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.project import PROJECT, Image, Mount
 from slurmbed_images import layers
 from slurmbed_images.layers import Layer, own_files
-from slurmbed_images.protocol import CONF_DIR, HOMES, LIB, MANIFEST, SHARED, SPOOL, Variable
+from slurmbed_images.protocol import CONF_DIR, HOMES, LIB, MANIFEST, OWN, SHARED, SPOOL, Variable
 
 # A mount there, or above, would hide what a host runs on, or let it overwrite the user's files.
 _NEEDED = (
     *(CONF_DIR, LIB, MANIFEST, SHARED, SPOOL, HOMES),
     *("/bin", "/dev", "/lib", "/proc", "/run", "/sbin", "/sys", "/usr/bin", "/usr/sbin"),
     *("/etc/group", "/etc/hosts", "/etc/munge", "/etc/passwd", "/var/log/slurm"),
+    *("/etc/hostname", "/etc/resolv.conf", f"{CONF_DIR}/slurm.key", "/run/sshd", "/run/user"),
 )
 # Nor may one lie within these.
-_OWN = ("/dev", "/proc", "/sys", LIB, SHARED)
+_OWN = (
+    *("/dev", "/proc", "/sys", LIB, OWN, SHARED, SPOOL, "/etc/munge", "/var/lib/munge"),
+    *("/run/munge", "/run/mysqld", "/run/slurm", "/run/slurmbed", "/run/slurmctld"),
+    *("/run/slurmdbd", "/run/tmp", "/var/log/slurm", "/var/spool/slurm-jobs"),
+)
 
 
 def mounts(spec: Spec) -> list[Mount]:
@@ -73,10 +78,11 @@ def _share(draft: Draft, mounted: Iterable[str]) -> None:
 
 
 def _check_target(target: str, kind: str) -> None:
+    real = target.removeprefix("/var") if f"{target}/".startswith("/var/run/") else target
     for needed in map(PurePosixPath, _NEEDED):
-        if needed.is_relative_to(target):
+        if needed.is_relative_to(real):
             raise SpecError(f"a {kind} at {target} would hide {needed}, which hosts need")
-    if own := next(filter(PurePosixPath(target).is_relative_to, _OWN), None):
+    if own := next(filter(PurePosixPath(real).is_relative_to, _OWN), None):
         raise SpecError(f"a {kind} cannot lie at {target}: {own} belongs to the host")
 
 
