@@ -1,9 +1,10 @@
 """The files beside slurm.conf: ours merged with the user's."""
 
 import re
+from pathlib import PurePosixPath
 
 from slurmbed.base.errors import SpecError
-from slurmbed.model.plan import cgroup_conf
+from slurmbed.model.plan import cgroup_conf, project
 from slurmbed.model.plan.draft import Draft
 from slurmbed.model.plan.model import SLURM_UID
 from slurmbed_configless import envelope
@@ -69,6 +70,24 @@ def finish(draft: Draft) -> None:
     files[envelope.NAME] = File(packed.encode())
     conf.append(f"Include {envelope.NAME}")
     files["slurm.conf"] = File(conf.render().encode())
+    _check_mounts(draft)
+
+
+def in_mount(path: str, mount: str) -> SpecError:
+    return SpecError(
+        f"cannot put a file at {path}: that would change your own files, which the hosts mount "
+        f"at {mount}. Give the file or the mount another path"
+    )
+
+
+def _check_mounts(draft: Draft) -> None:
+    """Refuse a file in a mount. `live.mounts` finds those that get there through a link."""
+    for mount in project.mounts(draft.spec):
+        beside_conf = (f"{CONF_DIR}/{name}" for name in draft.conf_files)
+        own = (path for host in draft.hosts.values() for path in host.files)
+        for path in dict.fromkeys([*draft.common_files, *beside_conf, *own]):
+            if PurePosixPath(path).is_relative_to(mount.target):
+                raise in_mount(path, mount.target)
 
 
 def _check_scripts(draft: Draft) -> None:
