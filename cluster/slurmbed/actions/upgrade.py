@@ -14,6 +14,7 @@ from slurmbed.actions.publish.growth import adopt
 from slurmbed.base.errors import SpecError
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine.ssh import PATIENCE
+from slurmbed.live import mounts
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.build import built_in, is_image, source_name
 from slurmbed.model.plan import light
@@ -84,6 +85,7 @@ def upgrade(deployment: Deployment, host: str, to: str) -> None:
         spec = deployment.plan.spec
         spec = spec.model_copy(update={"versions": spec.versions | dict.fromkeys(hosts, to)})
         before, plans = deployment.plan.hosts, _plans(deployment, spec)
+        mounts.check_hosts(spec, deployment.shell.everywhere, {spec.controller: plans[host].files})
         asleep = ledger.asleep(deployment)
         # As after adding a node, only a new boot brings the old hosts back.
         state.mark(deployment, nodes=True)

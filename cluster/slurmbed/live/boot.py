@@ -12,7 +12,7 @@ from slurmbed.engine import discovery, inventory, removal, watchdog
 from slurmbed.engine.client import Engine
 from slurmbed.engine.fleet import Fleet
 from slurmbed.engine.labels import ENGINES
-from slurmbed.live import firewall, gateways, operator, provision, readiness, several
+from slurmbed.live import firewall, gateways, mounts, operator, provision, readiness, several
 from slurmbed.live.containers import Containers, name_taken
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan.container import Container, prefix_length
@@ -45,6 +45,8 @@ def boot(plan: Plan, name: str, where: str | Engines | None, *, keep_failed: boo
     image = images[plan.sources[0]]
     _check_each(fleet, lambda each, number: provision.check_room(each, plan, image, number))
     _check_each(fleet, lambda each, _: provision.check_by_trial(each, plan, image))
+    for built in images.values():
+        mounts.check_image(engine, plan, built)
 
     labels = inventory.new_labels(name)
     cluster_id = labels[inventory.ID]

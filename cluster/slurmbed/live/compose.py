@@ -12,6 +12,7 @@ from slurmbed.base.errors import SpecError
 from slurmbed.base.local_state import state_dir
 from slurmbed.base.secrets import holds_secret
 from slurmbed.live import provision
+from slurmbed.live.mounts import check_points
 from slurmbed.model.plan import mounter
 from slurmbed.model.plan.archive import Archive
 from slurmbed.model.plan.container import NETWORK_OPTIONS, Ground, prefix_length, volumes
@@ -51,6 +52,7 @@ def render(plan: Plan) -> str:
             "Compose cannot have the feature power, as nothing would start and stop the nodes' "
             "containers; use `slurmbed up`"
         )
+    check_points(plan.spec)
     # Hosts have fixed addresses, so one such cluster runs on an engine at a time.
     subnet = provision.COMPOSE_SUBNET.supernet(new_prefix=prefix_length(plan))
     ground = Ground("cluster", str(subnet))

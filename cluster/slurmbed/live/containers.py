@@ -13,7 +13,7 @@ from slurmbed.engine import images, inventory, removal, swarm, watchdog
 from slurmbed.engine.client import Engine, Refused, Resource
 from slurmbed.engine.exec_socket import ExecSocket
 from slurmbed.engine.fleet import PATIENCE, Fleet
-from slurmbed.live import gateways, provision, several
+from slurmbed.live import gateways, mounts, provision, several
 from slurmbed.live.beside import Beside
 from slurmbed.model.build import Build, is_image
 from slurmbed.model.plan import accounts, cloud
@@ -180,6 +180,7 @@ class Containers:
         """Return the image for one of a plan's sources, which the first use builds."""
         settled = provision.settle(self._engine, plan)
         image = images.ensure(self._engine, provision.chain(settled, source))
+        mounts.check_image(self._engine, settled, image)
         several.copy_images(self.fleet, [image])
         return image
 

@@ -10,7 +10,7 @@ from ipaddress import IPv4Network
 from slurmbed.base.errors import EngineError, SpecError
 from slurmbed.engine import images, inventory
 from slurmbed.engine.client import Engine, SubnetTaken
-from slurmbed.live import trials
+from slurmbed.live import mounts, trials
 from slurmbed.model.build import BUILT_IN, DEFAULT, Build, is_image
 from slurmbed.model.plan import fit, room
 from slurmbed.model.plan.container import Container, Ground, volumes
@@ -70,6 +70,7 @@ def check_engine(engine: Engine, plan: Plan) -> None:
         raise EngineError(problem)
     if (plan.spec.mounts or plan.spec.workdir) and (problem := trials.remote(engine)):
         raise SpecError(f"mounts and workdir cannot work here: {problem}. Use image.copy")
+    mounts.check_points(plan.spec)
 
 
 def check_by_trial(engine: Engine, plan: Plan, image: str) -> None:

@@ -5,6 +5,7 @@ from urllib.parse import quote
 from slurmbed.actions.publish.edits import Changes
 from slurmbed.actions.publish.reconfigure import Rejected
 from slurmbed.base.text import decode, encode
+from slurmbed.live import mounts
 from slurmbed.live.deployment import Deployment
 from slurmbed_images.files import File, pack
 from slurmbed_images.protocol import OWN, Reply, Script, read_replies
@@ -12,6 +13,7 @@ from slurmbed_images.protocol import OWN, Reply, Script, read_replies
 
 def deliver(deployment: Deployment, changes: Changes) -> None:
     """Change files on all hosts at once. One that does not run has them when it does again."""
+    mounts.check_hosts(deployment.plan.spec, deployment.shell.everywhere, changes)
     wanted: Changes = {}
     for host, files in changes.items():
         if files:

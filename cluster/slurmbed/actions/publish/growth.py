@@ -13,7 +13,7 @@ from slurmbed.actions.publish import edits, state, switch
 from slurmbed.actions.publish.delivery import deliver
 from slurmbed.base.errors import BootError, SpecError, unknown
 from slurmbed.base.waiting import NotYet, wait_for
-from slurmbed.live import logs
+from slurmbed.live import logs, mounts
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan import cloud
 from slurmbed.model.plan.make import replan
@@ -45,6 +45,7 @@ def add_node(
         for engine in containers.silent:
             raise containers.fleet.silence(engine)
         image = containers.image(plan, host.slurm)
+        mounts.check_hosts(spec, deployment.shell.everywhere, {spec.controller: host.files})
 
         state.mark(deployment, nodes=True)
         admit = [Script.ADMIT_HOST, host.name, containers.ground.address(host)]
