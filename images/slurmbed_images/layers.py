@@ -28,6 +28,7 @@ class Layer:
 
     It can copy from the images of the chains `beside` it, whose names it gets as arguments.
     A layer that is not `useful_alone` is removed again if the next one fails.
+    `hint` is added to the error if its own build fails, and is no part of its name.
     """
 
     name: str
@@ -35,6 +36,7 @@ class Layer:
     args: Mapping[str, str] = field(default_factory=dict)
     beside: Mapping[str, Sequence["Layer"]] = field(default_factory=dict)
     useful_alone: bool = True
+    hint: str = ""
 
     def context(self) -> bytes:
         return pack({name: File.of(content) for name, content in self.files.items()}, dated=False)

@@ -40,7 +40,7 @@ def dropping_leftovers(engine: Engine, events: Iterable[_Event]) -> Iterator[_Ev
         yield event
 
 
-def follow(action: str, events: Iterable[_Event]) -> None:
+def follow(action: str, events: Iterable[_Event], hint: str = "") -> None:
     """Show a line of a long job's output now and then, and raise with its end if it fails."""
     lines: list[str] = []
     shown = time.monotonic()
@@ -53,8 +53,8 @@ def follow(action: str, events: Iterable[_Event]) -> None:
             # A script's last word is the cause, and what came before it the evidence.
             cause = said.pop()[3:] if said and said[-1].startswith("E: ") else event["error"]
             reason = "\n".join([cause, *[*filter(_TROUBLE.search, said[:-20])][-10:], *said[-20:]])
-            hint = f"\n{_STALE_HINT}" if "is expired" in reason else ""
-            raise EngineError(failure(action, reason) + hint)
+            hint = _STALE_HINT if "is expired" in reason else hint
+            raise EngineError(failure(action, reason) + (f"\n{hint}" if hint else ""))
         if lines and time.monotonic() - shown > 5 and not _BUILDERS_OWN.match(lines[-1]):
             shown = time.monotonic()
             progress.say(f"  {lines[-1][:100]}")

@@ -180,7 +180,7 @@ def _build(engine: Engine, layer: Layer, name: str, images: dict[str, str]) -> N
     action = f"build the {layer.name} layer"
     if scripted.SCRIPT in layer.files:
         with engine.doing(action), scripted.build(engine, layer, name, images["BASE"], env) as out:
-            follow(action, out)
+            follow(action, out, layer.hint)
         return
     # Podman would look for some names in a registry, though it has the image.
     images = {key: _id(engine, image) for key, image in images.items()}
