@@ -21,9 +21,11 @@ def test_history_caches_and_environments_stay_and_links_that_leave_are_followed(
         (root / name).touch()
     for name, target in {"near": "a.py", "far": "../data", "up": "..", "lost": "absent"}.items():
         (root / name).symlink_to(target)
+    (tmp_path / "data/back").symlink_to(root)
     files = packed(root)
     assert {name for name, each in files.items() if each.isfile()} == {"p/a.py", "p/far/b.txt"}
-    assert {name for name, each in files.items() if each.issym()} == {"p/near", "p/up", "p/lost"}
+    links = {name for name, each in files.items() if each.issym()}
+    assert links == {"p/near", "p/up", "p/lost", "p/far/back"}
 
 
 def test_a_huge_folder_is_refused(tmp_path):

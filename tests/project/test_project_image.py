@@ -67,6 +67,10 @@ def cluster(slurm, index, tmp_path_factory):
     (project / "greet.c").write_text(SPANK)
     (project / "big.log").write_text("left out")
     (project / ".git").mkdir()
+    (project / ".gitignore").write_text(".env")
+    (project / ".env").write_text("left out")
+    (project / "private").write_text("mine")
+    (project / "private").chmod(0o600)
     (project / "link").symlink_to("greet.c")
     cluster = Cluster(
         nodes=2,
@@ -97,7 +101,14 @@ def test_a_users_spank_plugin_is_compiled_and_loaded(cluster):
 def test_the_project_is_on_every_host(cluster):
     for host in cluster.hosts:
         listed = cluster.run("ls -A /project; readlink /project/link", on=host, check=True)
-        assert listed.stdout.split() == ["greet.c", "greet.so", "link", "greet.c"]
+        names = [".gitignore", "greet.c", "greet.so", "link", "private"]
+        assert listed.stdout.split() == [*names, "greet.c"]
+
+
+def test_a_private_file_can_be_read_by_the_first_user_alone(cluster):
+    assert cluster.run("srun cat /project/private", check=True).stdout == "mine"
+    assert "Permission denied" in cluster.run("cat /project/private", user="user2").stderr
+    cluster.run("cat /project/greet.c", user="user2", check=True)
 
 
 def test_pip_uses_the_users_index_and_keeps_no_password(cluster, index):
@@ -113,9 +124,13 @@ def test_hosts_still_resolve_no_outside_name(cluster):
     assert cluster.run("grep ^hosts: /etc/nsswitch.conf").stdout.split() == ["hosts:", "files"]
 
 
-def test_a_failed_build_names_the_command(slurm):
-    with pytest.raises(EngineError, match=r"(?s)status 3: echo.*\nno compiler"):
-        Cluster(slurm=slurm, image={"run": ["true", "echo no compiler; exit 3"]}).start()
+def test_a_failed_build_names_the_command_and_what_was_left_out(slurm, tmp_path):
+    (tmp_path / ".gitignore").write_text("*.h")
+    (tmp_path / "config.h").touch()
+    image = {"copy": tmp_path, "run": ["true", "echo no compiler; exit 3"]}
+    with pytest.raises(EngineError, match=r"(?s)status 3: echo.*\nno compiler") as failure:
+        Cluster(slurm=slurm, image=image).start()
+    assert f"left out:\n  {tmp_path}/config.h (git ignores it)" in str(failure.value)
 
 
 def test_an_edit_rebuilds_only_the_layers_above_it(tmp_path):

@@ -1,7 +1,6 @@
 import pytest
 
 from slurmbed import Cluster, SpecError
-from slurmbed.base import project_tree
 from slurmbed.engine import pip_settings
 from slurmbed.model import loading
 from slurmbed.model.plan.accounts import uids
@@ -54,16 +53,6 @@ def test_accounts_take_the_ids_that_own_what_is_mounted():
     assert uids(Spec(workdir=mount("me", 1001))) == {"user1": 1002, "user2": 1003, "me": 1001}
     assert uids(Spec(workdir=mount("me@corp", 501)))["user1"] == 501
     assert uids(Spec(workdir=mount("root", 0))) == {"user1": 1001, "user2": 1002}
-
-
-def test_links_out_of_a_project_are_followed_without_looping(tmp_path):
-    for name in ("project", "other", "project/env"):
-        (tmp_path / name).mkdir()
-    (tmp_path / "project/env/pyvenv.cfg").touch()
-    (tmp_path / "project/out").symlink_to(tmp_path / "other")
-    (tmp_path / "other/back").symlink_to(tmp_path / "project")
-    names = [name for _, name in project_tree.walk(tmp_path / "project", "p")]
-    assert names == ["p", "p/out", "p/out/back"]
 
 
 def test_pips_own_configuration_is_read(tmp_path, monkeypatch):

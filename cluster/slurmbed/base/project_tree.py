@@ -1,77 +1,154 @@
-"""The files of a user's project, without what is of use only on the user's machine."""
+"""The files of a user's project that go into an image, which is cached and may be passed on."""
 
+import contextlib
 import hashlib
 import io
 import os
+import stat
 import tarfile
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path, PurePosixPath
 
 from slurmbed.base.errors import SpecError
+from slurmbed.base.ignored import DockerIgnore, GitIgnore
 
-_LEFT_OUT = {
-    *(".git", ".hg", ".nox", ".tox"),
+_HISTORY = (".git", ".hg")
+_CACHES = {
+    *(".nox", ".tox"),
     *(".hypothesis", ".mypy_cache", ".pytest_cache", ".ruff_cache", "__pycache__"),
 }
+# Where pyproject.toml names the module that setuptools-scm or hatch-vcs writes the version to.
+_VERSION_FILE_KEYS = (
+    "tool.setuptools_scm.version_file",
+    "tool.setuptools_scm.write_to",
+    "tool.hatch.build.hooks.vcs.version-file",
+)
 _LARGEST = 1 << 30
 # The same for every file, so that equal trees give equal archives. Wheels need 1980 or later.
 _TIME = 946684800
 
 
-def walk(path: Path, name: str, exclude: Sequence[str] = ()) -> Iterator[tuple[Path, str]]:
-    """List files with their names in an archive. A link that leaves the tree is followed."""
-    root = path.resolve()
+class Tree:
+    """A file or folder that the user named.
 
-    def visit(path: Path, name: str, above: tuple[Path, ...]) -> Iterator[tuple[Path, str]]:
-        if path.is_symlink() and path.exists():
-            target = path.resolve()
-            stays = target.is_relative_to(root) and not path.readlink().is_absolute()
-            if not stays and not any(each.is_relative_to(target) for each in above):
-                path = target
-        if path.is_symlink() or path.is_file():
-            yield path, name
-        elif path.is_dir():
-            yield path, name
-            for child in sorted(path.iterdir()):
-                if not _is_left_out(child) and not any(map(child.match, exclude)):
-                    yield from visit(child, f"{name}/{child.name}", (*above, path))
+    `files` has what is copied, the root first. `left_out` has the reason for what is not.
+    """
 
-    return visit(root, name, ())
+    def __init__(self, path: Path, exclude: Sequence[str] = ()) -> None:
+        self.root = path.resolve()
+        self.files = [self.root]
+        self.left_out: dict[Path, str] = {}
+        if self.root.is_dir():
+            self._exclude = exclude
+            self._docker = DockerIgnore.for_named(self.root)
+            self._version_files = _version_files(self.root)
+            self.files += self._select(self.root, GitIgnore.for_named(self.root))
+
+    def link_target(self, link: Path) -> str:
+        """Return what a link holds in the copy, where the tree has another path."""
+        text, target = os.readlink(link), Path(os.path.realpath(link))
+        if target.is_relative_to(self.root) and self._leaves(link):
+            return os.path.relpath(target, link.parent)
+        return text
+
+    def _leaves(self, link: Path) -> bool:
+        text = os.readlink(link)
+        path = os.path.normpath(link.parent.relative_to(self.root) / text)
+        return os.path.isabs(text) or path.split("/")[0] == ".."
+
+    def _select(self, folder: Path, git: GitIgnore) -> list[Path]:
+        files: list[Path] = []
+        for path in sorted(folder.iterdir()):
+            is_folder = path.is_dir() and not path.is_symlink()
+            if is_local_only(path):
+                if path.name in _HISTORY:
+                    self.left_out[path] = "history"
+            elif any(map(path.match, self._exclude)):
+                self.left_out[path] = "image.exclude"
+            elif git.ignores(path) and path not in self._version_files:
+                self.left_out[path] = "git ignores it"
+            elif self._docker.ignores(path):
+                look = is_folder and self._docker.has_exceptions and os.access(path, os.R_OK)
+                known = dict(self.left_out)
+                if look and (below := self._select(path, git.enter(path))):
+                    files += [path, *below]
+                else:
+                    self.left_out = known | {path: ".dockerignore"}
+            elif is_folder:
+                files += [path, *self._select(path, git.enter(path))]
+            elif path.is_symlink():
+                files.append(path)
+                if not Path(os.path.realpath(path)).is_relative_to(self.root):
+                    self.left_out[path] = "a link out of the folder, which is not followed"
+            elif path.is_file():
+                files.append(path)
+        return files
+
+
+def is_local_only(path: Path) -> bool:
+    """Say whether a path is history, a cache, or an environment for another machine's Python."""
+    marks = (path / "pyvenv.cfg", path / "conda-meta")
+    return path.name in _HISTORY or path.name in _CACHES or any(map(os.path.exists, marks))
 
 
 def stamp(paths: Sequence[Path], exclude: Sequence[str] = ()) -> str:
-    """Return a digest that changes when a file does, without reading any."""
+    """Return a digest that changes when a copied file does, without reading any."""
     digest = hashlib.sha256()
-    for path in paths:
-        for file, name in walk(path, "", exclude):
+    for tree in (Tree(path, exclude) for path in paths):
+        for file in tree.files:
             facts = file.lstat()
-            if not file.is_dir():
-                digest.update(repr((name, facts.st_size, facts.st_mtime_ns)).encode())
+            digest.update(repr((str(file.relative_to(tree.root)), facts.st_mode)).encode())
+            if not stat.S_ISDIR(facts.st_mode):
+                digest.update(repr((facts.st_size, facts.st_mtime_ns)).encode())
     return digest.hexdigest()[:16]
 
 
-def archive(trees: dict[str, Path], exclude: Sequence[str] = ()) -> bytes:
-    """Return a tar archive with each tree at its absolute path, readable by all."""
-    files = [each for name, path in trees.items() for each in walk(path, name, exclude)]
-    if sum(file.lstat().st_size for file, _ in files) > _LARGEST:
+def archive(trees: Mapping[str, Tree], uid: int) -> bytes:
+    """Return a tar archive with each tree at its absolute path, and the files' own modes.
+
+    What others cannot read belongs to `uid`, so that one user still can. The rest is root's.
+    """
+    if sum(file.lstat().st_size for tree in trees.values() for file in tree.files) > _LARGEST:
         raise SpecError(
             "image.copy holds more than 1 GiB. Leave some out with image.exclude, or mount it."
         )
+    targets = [PurePosixPath(target) for target in trees]
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as tar:
-        for file, name in files:
-            tar.add(file, name, recursive=False, filter=_plain)
+        for target, tree in trees.items():
+            for file in tree.files:
+                name = PurePosixPath(target, file.relative_to(tree.root))
+                # What is named outright takes the place of a link, and does not go through it.
+                if not (file.is_symlink() and any(t.is_relative_to(name) for t in targets)):
+                    _add(tar, tree, file, name, uid)
     return buffer.getvalue()
 
 
-def _plain(info: tarfile.TarInfo) -> tarfile.TarInfo:
-    mode = 0o755 if info.isdir() or info.mode & 0o100 else 0o644
-    info.mode, info.mtime = mode, _TIME
-    info.uid, info.gid, info.uname, info.gname = 0, 0, "", ""
-    return info
+def _add(tar: tarfile.TarFile, tree: Tree, file: Path, name: PurePosixPath, uid: int) -> None:
+    def settle(info: tarfile.TarInfo) -> tarfile.TarInfo:
+        info.mode &= 0o777
+        if info.issym():
+            info.linkname, info.mode = tree.link_target(file), 0o777
+        elif info.isdir() and file == tree.root:
+            # A temporary folder is private whatever it holds.
+            info.mode = 0o755
+        needed = stat.S_IROTH | (stat.S_IXOTH if info.mode & stat.S_IXUSR else 0)
+        info.uid = info.gid = 0 if info.mode & needed == needed else uid
+        info.mtime, info.uname, info.gname = _TIME, "", ""
+        return info
+
+    tar.add(file, str(name), recursive=False, filter=settle)
 
 
-def _is_left_out(folder: Path) -> bool:
-    """Say whether a folder is history, a cache, or an environment for another machine's Python."""
-    marks = (folder / "pyvenv.cfg", folder / "conda-meta")
-    return folder.name in _LEFT_OUT or any(map(os.path.exists, marks))
+def _version_files(root: Path) -> list[Path]:
+    """Return the generated modules with the project's version, which the image cannot make."""
+    files = []
+    for key in _VERSION_FILE_KEYS:
+        # A pyproject.toml that is missing or broken is for the project's own build to report.
+        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+            value = tomllib.loads((root / "pyproject.toml").read_text("utf-8-sig"))
+            for part in key.split("."):
+                value = value[part]
+            files.append(root / str(value))
+    return files

@@ -17,14 +17,12 @@ from pathlib import Path, PurePosixPath
 from slurmbed.api.host import Host
 from slurmbed.base import progress
 from slurmbed.cli.on_nodes import luggage
+from slurmbed.cli.on_nodes.fetch import Fetch
 from slurmbed.cli.on_nodes.project import Project
 from slurmbed.engine.command import as_line
 from slurmbed.model.plan.model import USER
 
 _PASSED_ON = ("CI", "FORCE_COLOR", "NO_COLOR", "PY_COLORS", "PYTEST_ADDOPTS", "PYTHONWARNINGS")
-_GLOB = """import glob, os, sys
-for name in glob.glob(sys.argv[1], recursive=True):
-    os.path.exists(name) and sys.stdout.buffer.write(os.fsencode(name) + bytes(1))"""
 
 
 class Suite:
@@ -48,7 +46,7 @@ class Suite:
         major, minor = re.findall(r"\d+", host.run("python3 -V", check=True).stdout)[:2]
         with tempfile.TemporaryFile() as archive:
             name = str(project.copy.relative_to(self.folder))
-            luggage.pack(project.root, name, archive, (int(major), int(minor)))
+            sent = luggage.pack(project.root, name, archive, (int(major), int(minor)))
             archive.seek(0)
             unpack = f"mkdir {self.folder} && tar -x -C {self.folder}"
             host.run(unpack, input=archive, check=True, timeout=None)
@@ -60,8 +58,7 @@ class Suite:
                 line = f"echo $$ >{self.folder}/pid && exec {shlex.join(argv)}"
                 yield as_line(line, self._environment(), cwd)
         finally:
-            self._fetch_matches(host)
-            self._fetch_reports(host)
+            self._fetch(host, sent)
 
     @contextlib.contextmanager
     def _passing_ctrl_c(self, host: Host) -> Iterator[None]:
@@ -98,29 +95,16 @@ class Suite:
             "SLURMBED_PYTEST": json.dumps(run),
         }
 
-    def _fetch_reports(self, host: Host) -> None:
-        # There may be no cache, or the project may be read-only.
-        with contextlib.suppress(OSError):
-            host.get(str(self._project.copy / luggage.CACHE), self._project.root)
+    def _fetch(self, host: Host, sent: dict[str, str]) -> None:
         try:
             reports = json.loads(host.read(f"{self.folder}/reports.json"))
         except FileNotFoundError:
-            return
-        for remote, local in reports.items():
-            with contextlib.suppress(FileNotFoundError):
-                _bring(host, remote, Path(local))
-
-    def _fetch_matches(self, host: Host) -> None:
-        project = self._project
-        for given, pattern in self._globs.items():
-            done = host.run(["python3", "-c", _GLOB, pattern], cwd=str(project.copy), check=True)
-            if not (names := done.stdout.split("\0")[:-1]):
-                progress.say(f"warning: nothing matches --fetch {given!r}")
-            for name in names:
-                _bring(host, str(project.copy / name), project.root / name)
-
-
-def _bring(host: Host, remote: str, local: Path) -> None:
-    """Copy to exactly that path, also where it is a folder already."""
-    local.parent.mkdir(parents=True, exist_ok=True)
-    host.get(f"{remote}/." if local.is_dir() else remote, local)
+            reports = {}
+        fetch = Fetch(self._project, sent, self._globs, reports)
+        argv = ["python3", "-IS", f"{self.folder}/{luggage.TOOLS}/{luggage.CHANGES}"]
+        with tempfile.TemporaryFile() as archive:
+            done = host.run(argv, input=fetch.request(), stdout=archive, check=True, timeout=None)
+            for warning in done.stderr.splitlines():
+                progress.say(warning)
+            archive.seek(0)
+            fetch.unpack(archive)

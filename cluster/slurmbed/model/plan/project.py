@@ -1,12 +1,15 @@
 """A user's project on the hosts: its mounts, its shared folders and its image layers."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Collection, Iterable
 from pathlib import Path, PurePosixPath
 
 from slurmbed.base import project_tree
 from slurmbed.base.errors import SpecError
+from slurmbed.model.plan.accounts import uids
 from slurmbed.model.plan.container import volumes
 from slurmbed.model.plan.draft import Draft
+from slurmbed.model.plan.model import USER
 from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.project import PROJECT, Image, Mount
 from slurmbed_images import layers
@@ -26,6 +29,7 @@ _OWN = (
     *("/run/munge", "/run/mysqld", "/run/slurm", "/run/slurmbed", "/run/slurmctld"),
     *("/run/slurmdbd", "/run/tmp", "/var/log/slurm", "/var/spool/slurm-jobs"),
 )
+_MOST_LISTED = 20
 
 
 def mounts(spec: Spec) -> list[Mount]:
@@ -97,7 +101,7 @@ def layers_of(spec: Spec, mirror: str) -> list[Layer]:
         listed = "".join(f"{line}\n" for line in image.pip).encode()
         chain.append(Layer("project", {**own_files("project"), "requirements.txt": listed}))
     if image.copy or image.run:
-        chain.append(Layer("project", {**own_files("project"), **_build_files(image)}))
+        chain.append(_code_layer(image, uids(spec)[USER]))
     return chain
 
 
@@ -105,13 +109,31 @@ def _pips(image: Image) -> bool:
     return bool(image.pip) or any("pip" in command for command in image.run)
 
 
-def _build_files(image: Image) -> dict[str, bytes]:
+def _code_layer(image: Image, uid: int) -> Layer:
     files = {f"run/{number:04}": command.encode() for number, command in enumerate(image.run)}
-    trees = {target: Path(source) for target, source in image.copy.items()}
     try:
-        files["copy.tar"] = project_tree.archive(trees, image.exclude)
+        trees = {
+            target: project_tree.Tree(Path(source), image.exclude)
+            for target, source in image.copy.items()
+        }
+        files["copy.tar"] = project_tree.archive(trees, uid)
     except OSError as error:
         raise SpecError(f"image.copy: {error}") from None
-    folders = [target for target, source in trees.items() if source.is_dir()]
+    folders = [target for target, tree in trees.items() if tree.root.is_dir()]
     files["cwd"] = next(iter(folders), "/").encode()
-    return files
+    return Layer("project", {**own_files("project"), **files}, hint=_left_out(trees.values()))
+
+
+def _left_out(trees: Collection[project_tree.Tree]) -> str:
+    """Say what `copy` left out, the paths nearest the top first."""
+    reasons = {path: reason for tree in trees for path, reason in tree.left_out.items()}
+    named = {tree.root for tree in trees}
+    paths = [path for path in reasons if Path(os.path.realpath(path)) not in named]
+    if not paths:
+        return ""
+    paths.sort(key=lambda path: len(path.parts))
+    lines = [f"  {path} ({reasons[path]})" for path in paths[:_MOST_LISTED]]
+    if len(paths) > _MOST_LISTED:
+        lines.append(f"  and {len(paths) - _MOST_LISTED} more")
+    advice = 'If the build needs one, name it too: copy = {"/project" = ".", "/project/x" = "x"}'
+    return "\n".join(["image.copy left out:", *lines, advice])
