@@ -29,7 +29,7 @@ import mine
 def test_where(each, record_property):
     assert mine.VALUE == 42
     record_property("host", socket.gethostname())
-    record_property("step", os.environ["SLURM_JOB_ID"] + "." + os.environ["SLURM_STEP_ID"])
+    record_property("step", os.environ["SLURMBED_JOB_ID"] + ".0")
 
 def test_steps_and_jobs_have_room(tmp_path):
     subprocess.run(["srun", "-N3", "touch", tmp_path / "seen"], check=True)
@@ -105,12 +105,12 @@ def test_workers_are_tasks_on_every_node_and_results_come_back(cli, cluster, tmp
 
 
 def test_it_boots_from_the_projects_file_and_finds_tests_from_elsewhere(cli, slurm, tmp_path):
-    suite = "import os\ndef test_it(): assert os.environ['SLURM_NTASKS'] == '3' == os.environ['X']"
+    suite = "import os\ndef test_it(): assert os.environ['SLURM_X'] == '3' == os.environ['X']"
     files = {"slurmbed.toml": 'nodes = [{names = "gpu1", cpus = 2}]', "test_it.py": suite}
     write(tmp_path / "project", files)
     (cwd := tmp_path / "elsewhere").mkdir()
     arguments = ["-n3", "../project/test_it.py::test_it", "--junitxml", "out.xml"]
-    done = cli("pytest", "--slurm", slurm, "--srun=--export=ALL,X=3", *arguments, cwd=cwd)
+    done = cli("pytest", "--slurm", slurm, "--srun=--export=ALL,X=3,SLURM_X=3", *arguments, cwd=cwd)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "gpu1: test_it.py::test_it" in done.stdout
     assert 'value="gpu1"' in (cwd / "out.xml").read_text()
@@ -124,6 +124,7 @@ def test_it(each):
     pathlib.Path("out/deep").mkdir(parents=True, exist_ok=True)
     pathlib.Path(f"out/deep/{each}.png").write_text(getattr(mine, each)())
     pathlib.Path("out/unwanted").touch()
+    pathlib.Path("out/closed.png").touch(0)
 """
     mine = "".join(f"def {each}():\n    return '{each}'\n" for each in "abcd")
     files = {
@@ -143,6 +144,7 @@ def test_it(each):
 
     assert done.returncode == 0, done.stdout + done.stderr
     assert f"written to file {root}/coverage.xml" in done.stdout
+    assert "closed.png: Permission denied" in done.stderr
     assert "nothing matches --fetch 'none*'" in done.stderr
     assert sorted(path.name for path in root.glob("out/**/*")) == ["a.png", "b.png", "deep"]
     report = json.loads((tmp_path / "new/c.json").read_text())
@@ -155,6 +157,64 @@ def test_it(each):
     local = [sys.executable, "-m", "coverage", "report", "--show-missing"]
     table = subprocess.check_output(local, text=True, **where)
     assert table.splitlines()[2].split() == ["src/mine.py", "8", "1", "88%", "8"]
+
+
+OWN_JOBS = """
+import json, os, subprocess
+
+def run(line):
+    return subprocess.check_output(line, shell=True, text=True)
+
+def test_it(tmp_path):
+    os.chdir(tmp_path)
+    seen = {"env": sorted(name for name in os.environ if not name.startswith("PYTEST_XDIST"))}
+    run("sbatch --wait -o out --wrap 'srun echo ran'")
+    seen["sbatch"] = run("cat out")
+    seen["srun"] = run("srun printenv SLURM_JOB_NAME SLURM_JOB_NUM_NODES SLURM_STEP_ID")
+    seen["salloc"] = run("salloc -N2 srun printenv SLURM_NTASKS")
+    seen["whole nodes"] = run("srun -N3 --exclusive --mem=0 echo ran")
+    print("SEEN", json.dumps(seen))
+"""
+
+
+def test_a_test_sees_the_same_on_a_node_as_on_the_submit_host(cli, cluster, tmp_path):
+    def seen(workers):
+        done = cli("pytest", "--name", cluster.name, "-rP", "-n", workers, cwd=tmp_path)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return json.loads(done.stdout.partition("SEEN ")[2].splitlines()[0])
+
+    write(tmp_path, {"test_it.py": OWN_JOBS})
+    on_submit, on_node = seen("0"), seen("auto")
+    on_node["env"].remove("SLURMBED_JOB_ID")
+    assert on_node == on_submit
+    assert (on_node["sbatch"], on_node["srun"]) == ("ran\n", "printenv\n1\n0\n")
+    assert cluster.run("pgrep -u user1 python", on="n1").stdout == ""
+
+
+@pytest.mark.slow
+def test_a_test_that_cancels_all_its_jobs_keeps_its_worker(cli, cluster, tmp_path):
+    suite = """
+import subprocess
+def test_it():
+    line = "scancel --me && until [ -z $(squeue -ho %i) ]; do sleep 0.1; done"
+    subprocess.run(line, shell=True, check=True)
+"""
+    done = cli("pytest", "--name", cluster.name, cwd=write(tmp_path, {"test_it.py": suite}))
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.slow
+def test_a_test_can_fill_every_cpu_with_jobs(cli, cluster, tmp_path):
+    suite = """
+import subprocess
+def test_it():
+    line = '''cpus=$(sinfo -ho %C | cut -d/ -f4)
+    for _ in $(seq $cpus); do sbatch --wrap 'sleep infinity'; done
+    until [ $(squeue -h -tR -n wrap | wc -l) = $cpus ]; do sleep 0.5; done'''
+    subprocess.run(line, shell=True, check=True)
+"""
+    done = cli("pytest", "--name", cluster.name, cwd=write(tmp_path, {"test_it.py": suite}))
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_a_runtime_that_refuses_the_step_is_reported(cli, cluster, tmp_path):

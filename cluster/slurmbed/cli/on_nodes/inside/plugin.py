@@ -7,6 +7,7 @@ import os
 import socket
 from collections import defaultdict
 from collections.abc import Generator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -14,7 +15,8 @@ import pytest
 
 from ....pytest_plugin import settings
 from .reports import Reports
-from .step import Step, usable_nodes
+from .step import NotStarted, usable_nodes
+from .workers import NO_NODE, Workers
 
 RUN = json.loads(os.environ["SLURMBED_PYTEST"])
 FOLDER = Path(RUN["folder"])
@@ -68,25 +70,48 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "slurm_cluster: has no effect under `slurmbed pytest`")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    if reason := getattr(item.config, "workerinput", {}).get(NO_NODE):
+        pytest.fail(f"not run, as every worker was lost and {reason}", pytrace=False)
+
+
 class Controller:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
-        self._step: Step | None = None
+        self._workers = Workers(FOLDER / "tasks", RUN["srun"])
         self._tests: dict[str, dict[str, None]] = defaultdict(dict)
         self._reports = Reports(config, RUN)
 
     def pytest_xdist_auto_num_workers(self) -> int:
-        return usable_nodes(RUN["srun"])
+        # With none, srun is the one to say why.
+        return len(usable_nodes(RUN["srun"])) or 1
 
     def pytest_xdist_setupnodes(self, specs: Sequence[Any]) -> None:
-        self._step = Step(len(specs), FOLDER / "tasks", RUN["srun"])
-        for spec, (node, python) in zip(specs, self._step.workers()):
-            spec.python, spec.slurm_node = python, node
+        try:
+            self._workers.start(len(specs))
+        except NotStarted as error:
+            pytest.exit(f"the workers did not start: {error}", pytest.ExitCode.INTERNAL_ERROR)
+        # xdist has no hook for a worker that fails to start, as one does whose node has just died.
+        manager = self._config.pluginmanager.getplugin("dsession").nodemanager  # type: ignore[union-attr]
+        manager.setup_node = partial(self._workers.set_up, manager.setup_node, manager.group)
+
+    def pytest_configure_node(self, node: Any) -> None:
+        if not node.gateway.spec.task:
+            node.workerinput[NO_NODE] = self._workers.why_no_node
+
+    def pytest_testnodedown(self, node: Any) -> None:
+        if task := node.gateway.spec.task:
+            task.workers.discard(node.gateway.id)
+
+    def pytest_handlecrashitem(self, report: Any) -> None:
+        if (task := report.node.gateway.spec.task) and task.lost:
+            report.longrepr = f"{report.longrepr}: {task.lost}"
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if worker := getattr(report, "node", None):
-            node = worker.gateway.spec.slurm_node
+        if (worker := getattr(report, "node", None)) and worker.gateway.spec.task:
+            node = worker.gateway.spec.task.node
             self._tests[node][report.nodeid] = None
             report.user_properties = [*report.user_properties, ("slurm_node", node)]
             if report.failed:
@@ -111,10 +136,9 @@ class Controller:
                 terminalreporter.line(f"{node}: {len(self._tests[node])} tests (-v lists them)")
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
-        if self._step and excinfo.type is KeyboardInterrupt:
-            self._step.interrupt()
+        if excinfo.type is KeyboardInterrupt:
+            self._workers.interrupt()
 
     def pytest_unconfigure(self) -> None:
-        if self._step:
-            self._step.end()
+        self._workers.end()
         self._reports.finish()

@@ -1,0 +1,85 @@
+"""Keep the workers' job from standing in the way of the jobs that tests submit."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+import threading
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from .step import Step, ask_slurm
+
+# Why a job may wait for what the workers' job holds, or counts towards.
+_WANTS_ROOM = re.compile(r"Resources|Licenses|(Assoc|QOS)(Grp|MaxJobs|Max.*PerUser).*")
+# For how many looks, a second apart, the queue must stand still: with no job running, or with some.
+_ALONE, _BESIDE_OTHERS = 2, 10
+
+
+class Job(NamedTuple):
+    id: str
+    uid: str
+    state: str
+    submitted_on: str
+    reason: str
+
+
+def starved(queue: Sequence[Job], looks: int) -> list[Job]:
+    """Return the jobs that seem to wait for the workers' job, which is not in `queue`."""
+    needed = _ALONE if _all_wait(queue) else _BESIDE_OTHERS
+    waiting = [job for job in queue if job.state == "PENDING" and _WANTS_ROOM.fullmatch(job.reason)]
+    return waiting if looks >= needed else []
+
+
+def _all_wait(queue: Sequence[Job]) -> bool:
+    return all(job.state == "PENDING" for job in queue)
+
+
+class Room:
+    """Watches the queue in a thread, for the last of `steps`."""
+
+    def __init__(self, steps: Sequence[Step]) -> None:
+        self._steps = steps
+        self._stopped = threading.Event()
+
+    def start(self) -> None:
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def _watch(self) -> None:
+        last: list[Job] = []
+        looks = 0
+        while not self._stopped.wait(1):
+            if (step := self._steps[-1]).has_job:
+                queue = [job for job in _queue() if job.id != step.tasks[0].job]
+                last, looks = queue, looks + 1 if queue == last else 1
+                if jobs := starved(queue, looks):
+                    _make_room(step, jobs, _all_wait(queue))
+
+
+def _queue() -> list[Job]:
+    fields = "JobID:|,UserID:|,State:|,AllocNodes:|,Reason:"
+    rows = ask_slurm("squeue", "--all", "--noheader", f"--Format={fields}").splitlines()
+    return [Job(*row.split("|", 4)) for row in rows]
+
+
+def _make_room(step: Step, jobs: Collection[Job], for_ever: bool) -> None:
+    if not re.search(r"(?m)^ProctrackType\b.*cgroup", ask_slurm("scontrol", "show", "config")):
+        step.end_job()
+    elif for_ever:
+        # The end of the job would kill every worker. This fails one test, which would else hang.
+        nodes = {task.node for task in step.tasks}
+        for job in jobs:
+            if (job.reason, job.uid) == (
+                "Resources",
+                str(os.getuid()),
+            ) and job.submitted_on in nodes:
+                ask_slurm("scancel", job.id)
+                print(
+                    f"slurmbed: cancelled job {job.id}, which needs what the workers hold. With "
+                    "proctrack/cgroup they cannot give it up: run that test with -n 0.",
+                    file=sys.stderr,
+                )
