@@ -3,48 +3,60 @@
 import contextlib
 import gzip
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import PurePosixPath
 from typing import Any
 
-from slurmbed.actions.publish import copies, state
-from slurmbed.actions.trace import Trace, jobs, page, text
-from slurmbed.base import parallel, writing
+from slurmbed.actions import censoring
+from slurmbed.actions.publish import copies
+from slurmbed.actions.trace import Trace, jobs, page, saving, text
+from slurmbed.base import parallel, private, progress, writing
 from slurmbed.base.errors import SpecError
-from slurmbed.base.secrets import Censor
-from slurmbed.base.text import encode
+from slurmbed.base.private import Private
+from slurmbed.base.secrets import MASK, Censor
+from slurmbed.base.text import decode, encode, plain
 from slurmbed.base.waiting import NoAnswer
 from slurmbed.live import logs
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.build import is_image
-from slurmbed.model.bundle import FORMAT, INDEX, SIZE_LIMIT, VERSION
+from slurmbed.model.bundle import FORMAT, INDEX, SIZE_LIMIT, VERSION, is_made_anew, masked_parts
 from slurmbed.model.plan.model import Plan
 from slurmbed.model.plan.runtime import SCRIPT
 from slurmbed.model.plan.sources import builds_of
+from slurmbed.model.spec import privacy
 from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.options import PathLike
 from slurmbed_configless import envelope
 from slurmbed_images.files import File, pack
 from slurmbed_images.protocol import CONF_DIR
 
-_CONTENTS = {"runtime", "plugins", "files"}
 _FETCH_PATIENCE = 10
 
 
 def write(deployment: Deployment, trace: Trace, path: PathLike) -> None:
-    spec = _by_release(deployment.plan, state.current(deployment).live)
-    config = _configuration(deployment)
-    censor = censor_for(spec, config)
+    specs = censoring.specs(deployment)
+    spec, config = _by_release(deployment.plan, specs[0]), _configuration(deployment, specs)
+    censor = privacy.censor_for(*specs, more=_unplanned(deployment.plan, config))
+    closed = {
+        f"config/{name}": private.digest(content)
+        for name, content in config.items()
+        if _is_withheld(censor, name, content)
+    }
 
     index = {"format": FORMAT, "version": VERSION, **_versions(deployment)}
-    index |= stored_spec(spec, censor)
+    index |= (stored := stored_spec(spec, censor))
+    index["digests"] = stored["digests"] | closed
     members = {INDEX: json.dumps(index, indent=1).encode()}
     if len(members[INDEX]) > SIZE_LIMIT * 0.99:
         raise SpecError(f"the cluster's files are too large for a bundle: {SIZE_LIMIT} bytes")
     for name, content in config.items():
-        if not censor.is_key(name, content):
-            members[f"config/{name}"] = censor.file(name, content)
+        if f"config/{name}" not in closed:
+            # slurm.conf may have settings from a site's private file.
+            shown = (
+                encode(censor.text(decode(content))) if name.endswith("/slurm.conf") else content
+            )
+            members[f"config/{name}"] = censor.file(name, shown)
     texts = {
         f"logs/{host}/{daemon}.log": log
         for (host, daemon), log in logs.collect(deployment.containers).items()
@@ -56,34 +68,60 @@ def write(deployment: Deployment, trace: Trace, path: PathLike) -> None:
     members |= _trace(deployment, trace, censor)
     archive = pack({f"{FORMAT}/{name}": File(content) for name, content in members.items()})
     writing.save(path, gzip.compress(archive, 6))
-
-
-def censor_for(spec: Spec, config: Mapping[str, bytes]) -> Censor:
-    plugins = {f"{name}.py": source for name, source in spec.plugins.items()}
-    own = {**spec.files, **plugins, SCRIPT: spec.runtime or b""}
-    return Censor(_settings(spec), [*own.items(), *config.items()])
+    _say_withheld(path, stored, closed)
 
 
 def stored_spec(spec: Spec, censor: Censor) -> dict[str, Any]:
-    """Return the index's `spec` and `withheld`."""
-    withheld = [name for name, content in spec.files.items() if censor.is_key(name, content)]
+    """Return the index's `spec`, and the names and `digests` of what is `withheld` from it."""
+    files = privacy.contents(spec)
+    withheld = {name: data for name, data in files.items() if _is_withheld(censor, name, data)}
+    kept = {name: censor.file(name, data) for name, data in files.items() if name not in withheld}
     contents = {
-        "runtime": spec.runtime and censor.file(SCRIPT, spec.runtime),
-        "plugins": {name: censor.file(".py", source) for name, source in spec.plugins.items()},
-        "files": {
-            name: censor.file(name, content)
-            for name, content in spec.files.items()
-            if name not in withheld
-        },
+        "runtime": spec.runtime and kept.get(SCRIPT),
+        "plugins": {name: kept[f"{name}.py"] for name in spec.plugins if f"{name}.py" in kept},
+        "files": {name: kept[name] for name in spec.files if name in kept},
     }
-    stored = spec.model_copy(update=contents).model_dump(mode="json", include=_CONTENTS)
-    return {"withheld": withheld, "spec": censor.data(_settings(spec), names_too=False) | stored}
-
-
-def _settings(spec: Spec) -> dict[str, Any]:
+    stored = spec.model_copy(update=contents).model_dump(mode="json", include=privacy.CONTENTS)
+    withheld |= {f"conf.{key}": lines for key, lines in privacy.private_settings(spec).items()}
     # A later slurmbed may have other defaults.
     pinned = spec.model_dump(mode="json", include={"nodes"}) | {"slurm": spec.slurm or spec.source}
-    return spec.model_dump(mode="json", exclude_defaults=True, exclude=_CONTENTS) | pinned
+    return {
+        "withheld": list(withheld),
+        "digests": {name: private.digest(content) for name, content in withheld.items()},
+        "spec": censor.data(privacy.public_settings(spec) | pinned, names_too=False) | stored,
+    }
+
+
+def _is_withheld(censor: Censor, name: str, content: bytes) -> bool:
+    return isinstance(content, Private) or censor.is_key(name, content)
+
+
+def _unplanned(plan: Plan, config: Mapping[str, bytes]) -> list[tuple[str, bytes]]:
+    """Return the hosts' files that were made or changed by hand."""
+    planned = {file.content for host in plan.machines.values() for file in host.files.values()}
+    return [
+        (name.partition("/")[2], content)
+        for name, content in config.items()
+        # This one would make the site's private settings pass for public.
+        if content not in planned and not name.endswith("/slurm.conf")
+    ]
+
+
+def _say_withheld(path: PathLike, stored: Mapping[str, Any], closed: Mapping[str, str]) -> None:
+    lines, digests = [], stored["digests"]
+    for name, digest in digests.items():
+        fate = "makes a new one" if is_made_anew(name) else "will lack it"
+        lines.append(f"{name} (sha256:{digest[:12]}): a boot from the bundle {fate}")
+    # Most are the hosts' copies of those above.
+    others = {name.split("/", 2)[2]: digest for name, digest in closed.items()}
+    for name, digest in others.items():
+        if not {name, f"{CONF_DIR}/{name}"} & digests.keys():
+            lines.append(f"{CONF_DIR}/{name} (sha256:{digest[:12]}): it is no part of the spec")
+    if lines:
+        listed = "".join(f"\n  {plain(line)}" for line in lines)
+        progress.say(f"{path} leaves out keys, and files that others cannot read:{listed}")
+    if masked := plain(", ".join(masked_parts(stored["spec"]))):
+        progress.say(f"{path} has {MASK} for secrets, as will a boot from it, in: {masked}")
 
 
 def _by_release(plan: Plan, spec: Spec) -> Spec:
@@ -111,8 +149,17 @@ def _versions(deployment: Deployment) -> dict[str, Any]:
     return {"versions": versions, "hosts": hosts}
 
 
-def _configuration(deployment: Deployment) -> dict[str, bytes]:
-    """Return what lies in each host's or carrier's own folder, as `HOST/NAME`."""
+def _configuration(deployment: Deployment, specs: Sequence[Spec]) -> dict[str, bytes]:
+    """Return what lies in each host's or carrier's own folder, as `HOST/NAME`.
+
+    A file is `Private` if it is so there, or was where it came from.
+    """
+    paths = {path for spec in specs for path in privacy.private_paths(spec)}
+    digests = {digest for spec in specs for digest in spec.private}
+
+    def marked(name: str, content: bytes) -> bytes:
+        came_so = f"{CONF_DIR}/{name}" in paths or private.digest(content) in digests
+        return Private(content) if came_so else content
 
     def read(host: str) -> dict[str, bytes]:
         found = deployment.containers.get_files(host, CONF_DIR)
@@ -124,17 +171,14 @@ def _configuration(deployment: Deployment) -> dict[str, bytes]:
                 files |= {PurePosixPath(name).name: inside.read(name) for name in inside.digests}
             except envelope.EnvelopeError as error:
                 files[f"{envelope.NAME}.error"] = encode(str(error))
-        return {f"{host}/{name}": content for name, content in files.items()}
+        return {f"{host}/{name}": marked(name, content) for name, content in files.items()}
 
     hosts = [name for name in deployment.plan.machines if deployment.containers.can_read(name)]
     return {name: data for files in parallel.each(read, hosts) for name, data in files.items()}
 
 
 def _trace(deployment: Deployment, trace: Trace, censor: Censor) -> dict[str, bytes]:
-    events = [
-        censor.data(event) | {key: event[key] for key in ("kind", "host")}
-        for event in trace.events()
-    ]
+    events = saving.censored(trace.events(), censor)
     rows = jobs.fetch(deployment)
     rows = rows and [replace(row, name=censor.text(row.name)) for row in rows]
     hosts = list(deployment.plan.hosts)

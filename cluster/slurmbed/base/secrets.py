@@ -1,68 +1,36 @@
-"""Keep passwords and keys out of a bundle, and out of a rehearsal's model and report."""
+"""Keep passwords, keys and private files out of bundles, reports and a rehearsal's model."""
 
+import contextlib
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import PurePosixPath
 from typing import Any
 
+from slurmbed.base.errors import EngineError, SlurmbedError
+from slurmbed.base.passwords import LOOSE_NAME, PATTERNS, QUOTED
+from slurmbed.base.private import Private
+from slurmbed.base.quotations import Quotations
 from slurmbed.base.text import decode, encode
 
 MASK = "REDACTED"
 
-_NAME = (
-    r"(?:(?<!by)(?<!com)pass|passw(?:or)?d|passphrase|_pwd?|secret|token"
-    r"|(?:api|access|secret|private)[_-]?key)"
-)
-# These often name no secret, so a script that must still run keeps their values.
-_LOOSE_NAME = rf"(?:{_NAME}|pass|_key)"
-_QUOTED = r""""(?:[^"\\\n]|\\.)+"|'(?:[^'\\\n]|\\.)+'"""
-_LEAD = rf"""(?i){_NAME}["'\]]{{0,2}}[ \t]*"""
-# In each of these, the one group is the secret.
-_ANYWHERE = (
-    rf"{_LEAD}[=:][ \t]*({_QUOTED})",
-    r"""://[^/\s:@"']*:([^/\s"']+)@""",
-    r"""https?://([^/\s:@"']+)@""",
-    r"(?i)\bAuthorization: *(?:Bearer|Basic|Token) +([\w.~+/=-]{8,})",
-    r"\b(eyJ[\w-]{8,}\.[\w-]+\.[\w-]+)",
-    r"\bMUNGE:([\w+/=]{16,}):",
-    r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(.*?)(?:-----END|\Z)",
-)
-_WORD = rf"""{_LEAD}=[ \t]*([^\s"']\S*)"""
-# Slurm's `jwt_key` and its like are paths.
-_KEY = r"""(?i)_key[ \t]*=[ \t]*("[^"/\n][^"\n]*"|[^\s"'/]\S*)"""
-_PATTERNS = {
-    # In Lua and Python, an unquoted value is an expression.
-    "code": _ANYWHERE,
-    "shell": (
-        *_ANYWHERE,
-        rf"""(?i)(?:{_NAME}=|--password +|\b(?:mysql|mariadb)\b[^\n]{{0,200}} -p)([^\s"'`$;)]+)""",
-    ),
-    "settings": (
-        rf"""(?im)^[\w #.-]{{0,64}}{_NAME}[ \t]*[=:][ \t]*([^\s"'].*)""",
-        *_ANYWHERE,
-        _WORD,
-        _KEY,
-    ),
-    "text": (*_ANYWHERE, _WORD, _KEY),
-    "site": (
-        *_ANYWHERE,
-        _WORD,
-        rf"""(?i){_LOOSE_NAME}\s*=\s*("[^"]*"|[^\s"]+)""",
-        r"://([^/\s]+)@",
-    ),
-}
 # A variable, or munge's socket, which is what Slurm's own `...Pass` settings often name.
-_HARMLESS = re.compile(rf"""{MASK}|\$[({{A-Z_].*|/\S*munge\S*""")
+_HARMLESS = re.compile(rf"""{MASK}|\$[({{A-Z_].*|\$\w+|%s|\{{\w*\}}|/\S*munge\S*""")
 _KEY_FILE = re.compile(
     r"(?i).*\.(key|pem|p12|pfx|keytab)(\.\w+)?|.*jwks.*|id_\w+"
     r"|g?shadow|\.(netrc|pgpass|htpasswd)"
 )
 _PASSWORD_FILE = re.compile(r"(?i)(.*[._-])?(pass|password|secret|token|credential)s?(\.txt)?")
 _SHORTEST_SOUGHT = 6
+# To mask such a password wherever it recurs would spoil the text, and so give it away.
+_COMMON = re.compile(r"slurm[a-z]*|password|secret|localhost")
 
 
 class Censor:
-    """Masks what looks like a secret, and whatever it has seen to be one, wherever that recurs."""
+    """Masks what looks like a secret, and whatever it has seen to be one, wherever that recurs.
+
+    Of the `files` that are `Private`, it also withholds what a text quotes.
+    """
 
     def __init__(self, settings: Any, files: Iterable[tuple[str, bytes]]) -> None:
         self._known: set[str] = set()
@@ -70,12 +38,20 @@ class Censor:
         self._key_files = {
             PurePosixPath(path).name for path in re.findall(r"(?i)key=([\w./-]+)", str(settings))
         }
-        self.data(settings)
+        self.data(settings, names_too=False)
+        closed, public = [], [str(settings)]
         for name, content in files:
             if self.is_key(name, content) and len(content) < 1024:
                 self._known.add(decode(content).strip())
             self.file(name, content)
-        sought = sorted((each for each in self._known if len(each) >= _SHORTEST_SOUGHT), key=len)
+            public += [name, PurePosixPath(name).name]
+            if isinstance(content, Private):
+                closed.append((name, content))
+            elif b"\0" not in content:
+                public.append(decode(content))
+        self._quotations = Quotations(closed, public)
+        known = (each for each in self._known if not _COMMON.fullmatch(each))
+        sought = sorted((each for each in known if len(each) >= _SHORTEST_SOUGHT), key=len)
         self._sought = re.compile("|".join(map(re.escape, reversed(sought)))) if sought else None
 
     def is_key(self, name: str, content: bytes) -> bool:
@@ -93,11 +69,20 @@ class Censor:
             return content
         else:
             kind = "shell" if content.startswith(b"#!") or name.endswith(".sh") else "settings"
-        return encode(self.text(decode(content), kind))
+        return encode(self.mask(decode(content), kind))
 
-    def text(self, text: str, kind: str = "text") -> str:
+    def mask(self, text: str, kind: str = "text") -> str:
+        """Mask the secrets in text that is not from a private file."""
         text = _hide_likely(text, kind, self._mask)
         return self._sought.sub(MASK, text) if self._sought else text
+
+    def text(self, text: str) -> str:
+        """Censor a message, a log or a program's output."""
+        return self.mask(self._quotations.withhold(text))
+
+    def value(self, value: str) -> str:
+        """Censor the value of a setting or a field."""
+        return self.text(f"={value}")[1:]
 
     def data(self, value: Any, *, names_too: bool = True, secret: bool = False) -> Any:
         """Censor each string in JSON data. A name that equals a password needs `names_too`."""
@@ -115,12 +100,25 @@ class Censor:
         return self.text(value) if names_too else _hide_likely(value, "text", self._mask)
 
     def _mask(self, value: str) -> str:
-        quote = value[0] if re.fullmatch(_QUOTED, value) else ""
+        quote = value[0] if re.fullmatch(QUOTED, value) else ""
         bare = value[1:-1] if quote else value.strip()
         if not bare or _HARMLESS.fullmatch(bare):
             return value
         self._known |= {bare, re.split(r"\s+#", bare)[0]}
         return f"{quote}{MASK}{quote}"
+
+
+@contextlib.contextmanager
+def censoring_errors(make_censor: Callable[[], Censor]) -> Iterator[None]:
+    """Censor the message of an error that leaves the block. The engine's quote no file."""
+    try:
+        yield
+    except EngineError:
+        raise
+    except SlurmbedError as error:
+        censor = make_censor()
+        error.args = tuple(censor.text(e) if isinstance(e, str) else e for e in error.args)
+        raise
 
 
 def redact(text: str) -> str:
@@ -130,7 +128,7 @@ def redact(text: str) -> str:
 
 def is_secret(name: str) -> bool:
     """Say whether a setting's name is that of a password or a key."""
-    return bool(re.search(rf"(?i){_LOOSE_NAME}$", name))
+    return bool(re.search(rf"(?i){LOOSE_NAME}$", name))
 
 
 def holds_secret(name: str, content: bytes) -> bool:
@@ -149,6 +147,6 @@ def _hide_likely(text: str, kind: str, mask: Callable[[str], str]) -> str:
         whole, (start, end) = match.string, match.span(1)
         return whole[match.start() : start] + mask(match[1]) + whole[end : match.end()]
 
-    for pattern in _PATTERNS[kind]:
+    for pattern in PATTERNS[kind]:
         text = re.sub(pattern, hide, text)
     return text

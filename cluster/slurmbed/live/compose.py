@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -17,7 +17,8 @@ from slurmbed.model.plan import mounter
 from slurmbed.model.plan.archive import Archive
 from slurmbed.model.plan.container import NETWORK_OPTIONS, Ground, prefix_length, volumes
 from slurmbed.model.plan.model import HostPlan, Plan
-from slurmbed.model.spec.scripts import private_contents
+from slurmbed.model.plan.runtime import SCRIPT
+from slurmbed.model.spec import privacy
 from slurmbed_configless import envelope
 from slurmbed_images.files import File, pack
 from slurmbed_images.layers import tags
@@ -102,10 +103,13 @@ def _divide(plan: Plan, members: Mapping[str, File]) -> tuple[dict[str, File], d
 
 def _private_paths(plan: Plan) -> set[str]:
     """Return where the hosts have the user's private files, by themselves or in the envelope."""
-    names = private_contents(plan.spec).keys()
-    packed = names & {"runtime.lua", *(f"{name}.py" for name in plan.spec.plugins)}
-    paths = {str(PurePosixPath(CONF_DIR, name)) for name in names}
-    return paths | {f"{CONF_DIR}/{envelope.NAME}"} if packed else paths
+    paths = privacy.private_paths(spec := plan.spec)
+    packed = {f"{CONF_DIR}/{name}" for name in (SCRIPT, *(f"{each}.py" for each in spec.plugins))}
+    if paths & packed:
+        paths.add(f"{CONF_DIR}/{envelope.NAME}")
+    if privacy.private_settings(spec):
+        paths.add(f"{CONF_DIR}/slurm.conf")
+    return paths
 
 
 def _path(member: str) -> str:

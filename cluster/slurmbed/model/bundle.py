@@ -14,8 +14,10 @@ from pydantic import ValidationError
 
 from slurmbed.base import progress
 from slurmbed.base.errors import SpecError
-from slurmbed.base.text import plain
+from slurmbed.base.secrets import MASK
+from slurmbed.base.text import cut, plain
 from slurmbed.model.build import is_image
+from slurmbed.model.spec import privacy, scripts
 from slurmbed.model.spec.base import words
 from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.options import PathLike
@@ -72,23 +74,38 @@ def read(path: PathLike) -> dict[str, Any]:
         ) from None
     if images := list(filter(is_image, (spec.source, *spec.versions.values()))):
         raise SpecError(f"{path} names the image {images[0]}; a bundle may name only releases")
-    # Any key will do where Slurm only needs all its hosts to share it.
-    fresh = {
-        name: secrets.token_hex(64).encode() for name in map(str, withheld) if name.endswith(".key")
-    }
-    for names, fate in (
+    names, digests = list(map(str, withheld)), index.get("digests")
+    fresh = {name: secrets.token_hex(64).encode() for name in filter(is_made_anew, names)}
+    known = digests if isinstance(digests, dict) else {}
+    missing = [
+        f"{name} (sha256:{str(known[name])[:12]})" if name in known else name
+        for name in names
+        if name not in fresh
+    ]
+    for parts, fate in (
         (left_out, "could reach outside the cluster, and are left out"),
-        (
-            [name for name in map(str, withheld) if name not in fresh],
-            "were secret, and are missing",
-        ),
+        (missing, "were secret, and are missing unless you give them"),
         (list(fresh), "were secret, and are made anew"),
+        (masked_parts(kept), f"have {MASK} in place of a secret"),
     ):
-        if names:
-            progress.say(f"these parts of {path} {fate}: {plain(', '.join(names))[:500]}")
+        if parts:
+            progress.say(f"these parts of {path} {fate}: {cut(plain(', '.join(parts)), 2000)}")
     options = {name: getattr(spec, name) for name in spec.model_fields_set}
     options["image"] = spec.image.model_dump(exclude_defaults=True)
     return options | {"files": {**spec.files, **fresh}}
+
+
+def is_made_anew(name: str) -> bool:
+    """Say whether a withheld file is a key. Any will do where all hosts only need to share it."""
+    return name.endswith(".key")
+
+
+def masked_parts(stored: dict[str, Any]) -> list[str]:
+    """Return the files and the options of a stored spec in which a secret is masked."""
+    own = {key: value for key, value in stored.items() if key in privacy.CONTENTS}
+    files = scripts.contents(Spec.model_validate_json(json.dumps(own)))
+    names = [name for name, content in files.items() if MASK.encode() in content]
+    return names + [key for key, value in stored.items() if key not in own and MASK in str(value)]
 
 
 def _confine(stored: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:

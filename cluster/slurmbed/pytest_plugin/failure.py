@@ -9,16 +9,19 @@ from pathlib import Path
 import hostlist
 import pytest
 
+from slurmbed.actions import censoring
 from slurmbed.actions.jobs.history import all_records
 from slurmbed.actions.jobs.outlook import last_words
 from slurmbed.actions.trace import text
 from slurmbed.api.cluster import over
 from slurmbed.api.handle import Handle
 from slurmbed.base.errors import SlurmbedError
+from slurmbed.base.secrets import Censor
 from slurmbed.base.table import align
 from slurmbed.base.text import plain
 from slurmbed.live import logs
 from slurmbed.live.slurm.records import FINAL
+from slurmbed.model.spec import privacy
 from slurmbed.pytest_plugin.pool import Lease
 
 _PACKAGE = Path(__file__).parent.parent
@@ -50,6 +53,8 @@ def attach(report: pytest.TestReport, lease: Lease, whose: str) -> None:
         "Slurm trace": _attempt(_trace, handle),
         "Slurm logs": _attempt(partial(_logs, earlier=lease.boot_logs), handle),
     }
+    censor = _censor(handle)
+    sections = {title: censor.text(body) for title, body in sections.items()}
     if lease.keepable:
         lease.kept = True
         note = sections["Slurm cluster"] = _attempt(_keep, handle)
@@ -58,6 +63,14 @@ def attach(report: pytest.TestReport, lease: Lease, whose: str) -> None:
     add = getattr(report.longrepr, "addsection", lambda *each: report.sections.append(each))
     for title, body in sections.items():
         add(title + whose, body.encode(errors="backslashreplace").decode())
+
+
+def _censor(handle: Handle) -> Censor:
+    try:
+        return censoring.censor_of(handle.deployment)
+    # As in `_attempt`. What the cluster booted with is known without asking it.
+    except Exception:
+        return privacy.censor_for(handle.deployment.plan.spec)
 
 
 def _attempt(describe: Callable[[Handle], str], handle: Handle) -> str:

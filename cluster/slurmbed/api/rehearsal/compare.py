@@ -35,8 +35,9 @@ def _only_in(findings: Sequence[Finding], others: Sequence[Finding]) -> Iterator
 
 def _identity(finding: Finding) -> tuple[str, str]:
     """A finding stays the same when its line moves, even to another file."""
+    message = re.sub(r"sha256:\w+", "", finding.message)
     return finding.severity, re.sub(
-        r"(?i)(job ?(id=)?|\.lua:|reached lines? )\d+(-\d+)?", r"\1", finding.message
+        r"(?i)(job ?(id=)?|\.lua:|reached lines? )\d+(-\d+)?", r"\1", message
     )
 
 

@@ -37,6 +37,8 @@ class Difference:
     def __str__(self) -> str:
         if not self.key and self.kind != "setting":
             what = "added" if self.old is None else "removed" if self.new is None else "changed"
+            if self.kind in ("script", "file") and not self.diff:
+                what += f" ({' -> '.join(filter(None, (self.old, self.new)))})"
             return f"{self.subject}: {what}"
         return f"{self.subject}: {_arrow(self.old, self.new)}"
 

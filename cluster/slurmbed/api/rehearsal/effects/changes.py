@@ -3,16 +3,16 @@
 import difflib
 import hashlib
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from slurmbed.api.rehearsal.differences import Difference
 from slurmbed.api.rehearsal.effects.controller import Side
 from slurmbed.api.rehearsal.effects.reading import Fields, Key, Reading
-from slurmbed.base import secrets
+from slurmbed.base import private, secrets
 from slurmbed.base.text import cut, encode
-from slurmbed.model.site import ranges
+from slurmbed.model.site import privacy, ranges
 from slurmbed.model.site.layout import Layout, Record
 from slurmbed.model.site.reader import MAIN, Site
 from slurmbed.model.site.syntax import Pair
@@ -25,16 +25,19 @@ _DERIVED = ("TRES", "NodeIndices")
 
 @dataclass(frozen=True)
 class _File:
-    """`text` is None where it must not be shown."""
+    """`text` is None where it must not be shown.
+
+    A configuration file is compared by the `digest` of its settings. If it is private, it is
+    `named` by that of the file itself.
+    """
 
     digest: str
-    text: bytes | None
+    text: bytes | None = field(compare=False)
     executable: bool = False
-    secret: bool = False
+    named: str = field(default="", compare=False)
 
     def __str__(self) -> str:
-        named = "secret" if self.secret else f"sha256:{self.digest[:12]}"
-        return named + ", executable" * self.executable
+        return (self.named or f"sha256:{self.digest[:12]}") + ", executable" * self.executable
 
 
 def of_readings(
@@ -146,15 +149,24 @@ def _files(site: Site, exports: Collection[Path]) -> dict[str, _File]:
             start = file.read(_MOST_DIFFED)
             file.seek(0)
             digest = hashlib.file_digest(file, "sha256").hexdigest()
-        secret = secrets.holds_secret(name, start)
-        shown = len(start) < _MOST_DIFFED and b"\0" not in start and not secret
+        closed, secret = privacy.is_private(site, name), secrets.holds_secret(name, start)
+        shown = len(start) < _MOST_DIFFED and b"\0" not in start and not (closed or secret)
         text = start if shown and not folder.leads_outside(name) else None
-        found[name] = _File(digest, text, bool(folder.mode(name) & 0o111), secret)
+        named = _private(digest) if closed else "secret" * secret
+        found[name] = _File(digest, text, bool(folder.mode(name) & 0o111), named)
     for name, lines in site.confs.items():
         settings = (" ".join(" ".join(pair.raw for pair in line).split()) for line in lines)
         text = encode("".join(f"{each}\n" for each in settings))
-        found[name] = _File(hashlib.sha256(text).hexdigest(), text)
+        found[name] = _File(private.digest(text), text)
+        sources = sorted(filter(folder.has, privacy.sources(site, name)))
+        if any(privacy.is_private(site, each) for each in sources):
+            named = _private(private.digest(b"".join(map(folder.read, sources))))
+            found[name] = replace(found[name], text=None, named=named)
     return found
+
+
+def _private(digest: str) -> str:
+    return f"sha256:{digest[:12]}, private"
 
 
 def _diff(name: str, old: bytes | None, new: bytes | None) -> str:
@@ -162,5 +174,5 @@ def _diff(name: str, old: bytes | None, new: bytes | None) -> str:
         return ""
     # A secret may span lines, so each text is masked whole.
     before, after = (secrets.redact(e.decode(errors="replace")).splitlines() for e in (old, new))
-    lines = difflib.unified_diff(before, after, f"old/{name}", f"new/{name}", lineterm="", n=2)
+    lines = difflib.unified_diff(before, after, f"old/{name}", f"new/{name}", lineterm="", n=0)
     return "\n".join(cut(line, 300) for line in lines)

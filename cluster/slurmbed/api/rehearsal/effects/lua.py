@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from slurmbed.api.rehearsal.effects.conditions import functions
 from slurmbed.api.rehearsal.effects.requests import Answer, Request
 from slurmbed.api.rehearsal.report import UNREACHED
+from slurmbed.base import private
 from slurmbed.base.text import cut
 from slurmbed.check.source import Source
 from slurmbed.model.site.folder import Folder
@@ -57,11 +58,13 @@ def unreached(folder: Folder, policies: Sequence[str], notes: Sequence[str]) -> 
         if kind in ("line", "called") and (name := _name(folder, rest[0])):
             seen.setdefault(name, []).append(rest[1:])
     for name, rows in seen.items():
-        source = Source(folder.read(name))
+        source, mode = Source(content := folder.read(name)), folder.mode(name)
         ran = {int(row[0]) for row in rows if len(row) == 1}
         for first, last in _runs(source, ran, [row for row in rows if len(row) > 1]):
             lines = f"line {first}" if first == last else f"lines {first}-{last}"
             text = cut(source.text.split("\n")[first - 1].strip(), 80)
+            if private.is_private(mode):
+                text = private.stand_in(name, content)
             fix = "Add a request that gets there to the file of --requests."
             yield Finding("warning", name, first, f"{UNREACHED} {lines}: {text}", fix)
 
