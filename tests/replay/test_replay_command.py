@@ -37,6 +37,19 @@ def test_backfill_against_first_in_first_out(cli, make_site, tmp_path, slurm):
     assert "user small" in (tmp_path / "page.html").read_text().partition("Who waits less")[2]
 
 
+@pytest.mark.slow
+def test_a_refusal_does_not_quote_a_private_script(cli, make_site, tmp_path, slurm):
+    policy = """
+    function slurm_job_submit() slurm.log_user("ask for %s", "sword-fish") return slurm.ERROR end
+    function slurm_job_modify() return slurm.SUCCESS end
+    """
+    site = make_site(f"{SITE}JobSubmitPlugins=lua", {"job_submit.lua": policy})
+    (site / "job_submit.lua").chmod(0o600)
+    jobs = write(tmp_path / "jobs", QUEUE[:1])
+    printed = cli("replay", site, "--workload", jobs, "--slurm", slurm, "--json").stdout
+    assert "ask for [withheld: job_submit.lua" in printed and "sword-fish" not in printed
+
+
 def test_ctrl_c_leaves_nothing(make_site, tmp_path, slurm):
     engine = discovery.connect()
     jobs = write(

@@ -1,5 +1,6 @@
 import base64
 import gzip
+import hashlib
 import io
 import json
 import tarfile
@@ -15,6 +16,8 @@ from slurmbed.base.secrets import Censor
 from slurmbed.model import loading
 from slurmbed.model.build import is_image
 from slurmbed.model.bundle import CONFINED, SIZE_LIMIT
+from slurmbed.model.site.database import DUMP
+from slurmbed.model.spec import privacy
 from slurmbed.model.spec.model import Spec
 
 SAMPLE = Path(__file__).with_name("bundle-1.tar.gz")
@@ -123,9 +126,44 @@ def test_every_feature_comes_back_from_a_bundle(tmp_path):
         return loading.load({**options, "accounting": accounting})
 
     spec = with_password("swordfish")
-    stored = bundle.stored_spec(spec, bundle.censor_for(spec, {}))
+    stored = bundle.stored_spec(spec, privacy.censor_for(spec))
     path = pack(tmp_path / "b", index_of() | stored)
     assert loading.load({}, path).model_dump() == with_password("REDACTED").model_dump()
+
+
+def test_what_came_from_a_sites_private_files_is_withheld(make_site, tmp_path, capsys):
+    conf = "ClusterName=c\nSlurmctldHost=head\nInclude mail.conf\nKillWait=7\n"
+    conf += "NodeName=n1\nPartitionName=p Nodes=n1\n"
+    files = {"mail.conf": "MailDomain=swordfish\n", "mpi.conf": "PMIxEnv=swordfish\n"}
+    folder = make_site(conf, files | {"notes": "swordfish\n"})
+    for name in (*files, "notes"):
+        (folder / name).chmod(0o640)
+    spec = loading.load({"site": folder})
+    censor = privacy.censor_for(spec)
+    stored = bundle.stored_spec(spec, censor)
+    assert sorted(stored["withheld"]) == ["conf.MailDomain", "mpi.conf", "notes"]
+    assert "swordfish" not in censor.text("KillWait=7\nMailDomain=swordfish")
+    again = loading.load({}, pack(tmp_path / "b", index_of() | stored))
+    assert "swordfish" not in repr((again, again.files)) and again.conf["KillWait"] == ("7",)
+    digest = hashlib.sha256(b"swordfish\n").hexdigest()[:12]
+    assert f"notes (sha256:{digest})" in capsys.readouterr().err
+
+
+def test_a_private_dump_of_accounts_is_withheld(make_site, tmp_path):
+    conf = "ClusterName=c\nSlurmctldHost=head\nAccountingStorageType=accounting_storage/slurmdbd\n"
+    folder = make_site(conf + "NodeName=n1\nPartitionName=p Nodes=n1\n")
+    (dump := tmp_path / "dump").write_text("Cluster - 'c'\nParent - 'root'\nAccount - 'a'\n")
+    dump.chmod(0o600)
+    spec = loading.load({"site": {"path": folder, "accounts": dump}})
+    assert bundle.stored_spec(spec, privacy.censor_for(spec))["withheld"] == [DUMP]
+
+
+def test_the_text_in_a_private_slurmbed_toml_is_withheld(tmp_path):
+    (file := tmp_path / "slurmbed.toml").write_text('[files]\nbmc = "admin swordfish"\n')
+    for mode, withheld in ((0o644, []), (0o600, ["bmc"])):
+        file.chmod(mode)
+        spec = loading.load({}, file)
+        assert bundle.stored_spec(spec, privacy.censor_for(spec))["withheld"] == withheld
 
 
 def test_a_version_1_bundle_still_opens():

@@ -6,7 +6,7 @@ from subprocess import CompletedProcess
 from typing import Any, Self, Unpack
 
 from slurmbed import wrappers
-from slurmbed.actions import bundle, faults, jobs, publish, upgrade
+from slurmbed.actions import bundle, censoring, faults, jobs, publish, upgrade
 from slurmbed.actions.faults import Fault
 from slurmbed.actions.jobs import Job
 from slurmbed.actions.node import Node
@@ -196,7 +196,8 @@ class Cluster:
         The result names the hosts that do not. With no arguments, it sends what is there again.
         """
         edit = edits.read(path, files=files, plugins=plugins, conf=conf)
-        return publish.publish(self._deployment, edit, timeout)
+        with censoring.publishing(self._deployment, edit):
+            return publish.publish(self._deployment, edit, timeout)
 
     def stage(self, path: PathLike | None = None, **changes: Unpack[Edit]) -> None:
         """Make `publish`'s edit on the controller, without reconfiguring."""
@@ -251,7 +252,8 @@ class Cluster:
 
     def save_timeline(self, path: PathLike, **filters: Unpack[TraceFilters]) -> None:
         """Write the trace as one HTML page with a lane for each host."""
-        saving.save(self._deployment, self._trace, self._trace.filter(**filters), path)
+        wanted, censor = self._trace.filter(**filters), censoring.censor_of(self._deployment)
+        saving.save(self._deployment, self._trace, wanted, censor, path)
 
     def subscriber(self, host: str | None = None, port: int | None = None) -> Subscriber:
         """Return the notifier's built-in subscriber. If it has several, say which."""

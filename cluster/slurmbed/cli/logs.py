@@ -27,6 +27,6 @@ def logs_command(
     with Cluster.attach(name) as cluster:
         if bundle:
             cluster.save_bundle(bundle)
-            progress.say(f"wrote {bundle}; `slurmbed up --file {bundle}` boots the same cluster")
+            progress.say(f"wrote {bundle}; `slurmbed up --file {bundle}` boots a cluster from it")
         else:
             sys.stdout.write(cluster.logs(on, daemon))

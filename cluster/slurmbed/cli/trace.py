@@ -7,9 +7,11 @@ from typing import Annotated
 
 from typer import Option
 
-from slurmbed.actions.trace import text
+from slurmbed.actions import censoring
+from slurmbed.actions.trace import saving, text
 from slurmbed.actions.trace.filters import KINDS
-from slurmbed.api.cluster import Cluster
+from slurmbed.api.cluster import over
+from slurmbed.api.handle import Handle
 from slurmbed.base import progress
 from slurmbed.base.errors import SpecError
 from slurmbed.cli import options
@@ -34,13 +36,17 @@ def trace_command(
         raise SpecError(f"give --html or {'--follow' if follow else '--json'}, not both")
     given = {"job": job, "host": host, "kind": kind, "hook": hook}
     filters = {key: ",".join(values) for key, values in given.items() if values}
-    with Cluster.attach(name) as cluster:
+    with over(handle := Handle.attach(name, None)) as cluster:
         if html:
             cluster.save_timeline(html, **filters)
             progress.say(f"wrote {html}")
             return
+        censor = censoring.censor_of(handle.deployment)
         width = max(map(len, cluster.hosts))
         for event in (cluster.follow if follow else cluster.trace)(**filters):
+            if follow and event["kind"] == "publish":
+                censor = censoring.censor_of(handle.deployment)
+            [event] = saving.censored([event], censor)
             sys.stdout.write(f"{json.dumps(event)}\n" if as_json else text.render([event], width))
             if follow:
                 sys.stdout.flush()

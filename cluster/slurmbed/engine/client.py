@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 from docker.errors import APIError, DockerException, NotFound
 from urllib3.exceptions import HTTPError
 
+from slurmbed.base import private
 from slurmbed.base.errors import CommandError, SpecError
 from slurmbed.engine import connection, network_turns, settings, tunnel
 from slurmbed.engine.errors import Refused as Refused
@@ -296,7 +297,8 @@ class Engine:
     def get_files(self, container: str, path: str) -> dict[str, bytes]:
         """Read a file or folder from a container, running or not. A missing one gives nothing.
 
-        The names are relative to the folder that holds `path`.
+        The names are relative to the folder that holds `path`. What others cannot read there is
+        `Private`.
         """
         with self.doing("copy files out of a container"):
             try:
@@ -304,8 +306,8 @@ class Engine:
             except NotFound:
                 return {}
         with tarfile.open(fileobj=io.BytesIO(data)) as archive:
-            files = {each.name: archive.extractfile(each) for each in archive if each.isfile()}
-            return {name: file.read() for name, file in files.items() if file}
+            files = {each: archive.extractfile(each) for each in archive if each.isfile()}
+            return {e.name: private.marked(f.read(), e.mode) for e, f in files.items() if f}
 
     def save_images(self, names: Sequence[str]) -> Iterator[bytes]:
         """Yield one archive of several images, with each layer once."""

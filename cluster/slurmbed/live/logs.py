@@ -90,4 +90,4 @@ def excerpt(volume: Volume, host: str, daemon: str, since: str | None = None) ->
     marks = [at + 1 for at, line in enumerate(lines[:-1]) if since and since in line]
     lines = [line for line in lines[max(marks, default=0) :] if not is_harmless(line)]
     chosen = [line for line in lines if _TROUBLE.search(line)] or lines or ["(nothing)"]
-    return "\n".join(f"  {line}" for line in chosen[-20:])
+    return volume.censor().text("\n".join(f"  {line}" for line in chosen[-20:]))

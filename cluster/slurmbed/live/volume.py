@@ -8,9 +8,11 @@ import json
 from typing import Any
 
 from slurmbed.base.errors import SlurmbedError
+from slurmbed.base.secrets import Censor
 from slurmbed.engine.ssh import Disconnected
 from slurmbed.live.containers import Containers
 from slurmbed.live.shell import Shell
+from slurmbed.model.spec import privacy
 from slurmbed_images.files import File
 from slurmbed_images.protocol import Script, Shared
 
@@ -20,6 +22,10 @@ _RECORD_VERSION = 1
 class Volume:
     def __init__(self, containers: Containers, shell: Shell) -> None:
         self._containers, self._shell = containers, shell
+
+    def censor(self) -> Censor:
+        """Return one that knows the secrets that the cluster booted with."""
+        return privacy.censor_for(self._containers.plan.spec)
 
     def read(self, path: str, offset: int = 0, engine: int | None = None) -> bytes:
         """Return a file's content. A missing one is empty."""

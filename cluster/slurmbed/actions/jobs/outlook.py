@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 
+from slurmbed.actions.censoring import censor_of
 from slurmbed.actions.jobs.output import Output
 from slurmbed.base.errors import SlurmbedError, SpecError, WaitError, unknown
 from slurmbed.base.waiting import NotYet
@@ -69,7 +70,7 @@ class Outlook:
 
     def _last_output(self, records: Sequence[Record]) -> str:
         said = last_words(self._deployment, representative(records), errors=True, count=10)
-        return f"\nIts output ends:\n{said}" if said else ""
+        return f"\nIts output ends:\n{censor_of(self._deployment).text(said)}" if said else ""
 
 
 def last_words(deployment: Deployment, record: Record, *, errors: bool, count: int) -> str:

@@ -23,6 +23,7 @@ from slurmbed.api.rehearsal.report import Check, Rehearsal, unrehearsed
 from slurmbed.api.rehearsal.sides import old_options, sides
 from slurmbed.api.rehearsal.staging import Stage, Wishes, available
 from slurmbed.api.rehearsal.transition import left_out, rehearse_transition
+from slurmbed.api.rehearsal.withholding import withhold
 from slurmbed.base import parallel, progress, secrets
 from slurmbed.base.errors import SpecError
 from slurmbed.check import Script
@@ -141,7 +142,7 @@ def rehearse(
         missed = "\n".join(report.unrehearsed)
         check = Check("strict", "failed" if missed else "passed", missed or "all was rehearsed")
         report = _extended(report, [check], [])
-    return report
+    return withhold(report, (new, wishes), (old, today))
 
 
 def _side_by_side(

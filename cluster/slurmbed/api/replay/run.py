@@ -5,7 +5,7 @@ import random
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, wait
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from slurmbed.api.options import ImageOptions, Table, Version
@@ -20,7 +20,8 @@ from slurmbed.api.replay.report import Replay, make_report
 from slurmbed.api.replay.workload import read_workload
 from slurmbed.base import parallel
 from slurmbed.base.errors import SpecError
-from slurmbed.model.site import model, programs
+from slurmbed.base.secrets import Censor, censoring_errors
+from slurmbed.model.site import model, privacy, programs
 from slurmbed.model.site.notes import UnusableSite
 from slurmbed.model.site.reader import read_site
 from slurmbed.model.spec import site as site_options
@@ -67,8 +68,18 @@ def replay(
         old = _read(wishes, spec)
         runs += [(old, phase) for phase in (0, *_CONTROLS)]
     jobs = read_workload(Path(workload))
-    new, *others = _run_all(runs, jobs, progress or (lambda _: None))
+    censor = privacy.censor_for((each.written, each.wishes.site) for each, _ in runs[:2])
+    with censoring_errors(lambda: censor):
+        schedules = _run_all(runs, jobs, progress or (lambda _: None))
+    new, *others = (_censored(each, censor) for each in schedules)
     return make_report(jobs, new, next(iter(others), None), others[1:], gates)
+
+
+def _censored(schedule: Schedule, censor: Censor) -> Schedule:
+    """The reason for a refusal may be an error in the site's Lua, which quotes that."""
+    text = cache(censor.text)
+    outcomes = {job: replace(e, reason=text(e.reason)) for job, e in schedule.outcomes.items()}
+    return replace(schedule, outcomes=outcomes, notes=tuple(map(text, schedule.notes)))
 
 
 def _read(wishes: Wishes, slurm: Spec) -> Side:

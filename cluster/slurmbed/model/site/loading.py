@@ -1,9 +1,10 @@
 """`Cluster(site=...)`: a site's folder as the options of a cluster."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from slurmbed.model.site import model, scaling
+from slurmbed.model.site import model, privacy, scaling
 from slurmbed.model.site.notes import Finding, UnusableSite
 from slurmbed.model.site.reader import MAIN, Site, read_site
 from slurmbed.model.site.syntax import Pair
@@ -28,8 +29,10 @@ def expand(options: Mapping[str, Any]) -> dict[str, Any]:
         Finding.at(pair, "error", f"Slurm cannot read {pair.raw!r}", fix) for pair in _stray(site)
     ]
     if hidden:
-        raise UnusableSite(*hidden)
-    return model.scale(contained, wishes, power="power" in features).with_options(own)
+        text = privacy.censor_for([(site, wishes)]).text
+        raise UnusableSite(*(replace(each, message=text(each.message)) for each in hidden))
+    scaled = model.scale(contained, wishes, power="power" in features)
+    return privacy.with_privacy(site, wishes, scaled.with_options(own))
 
 
 def _stray(site: Site) -> list[Pair]:

@@ -60,7 +60,7 @@ def censor_for(
     sides: Iterable[tuple[Site, SiteOptions]], more: Iterable[tuple[str, bytes]] = ()
 ) -> Censor:
     """Return a censor that knows the secrets of these sites' folders, and of `more` files."""
-    files, nodes = [*more], []
+    files, nodes = [*more], list[str]()
     for site, options in sides:
         files += _read(site, options)
         nodes += Layout(site).nodes

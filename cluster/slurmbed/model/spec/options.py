@@ -72,6 +72,8 @@ def read_toml(path: PathLike) -> dict[str, Any]:
 def resolve(options: Mapping[str, Any], base: Path) -> dict[str, Any]:
     """Replace each path among `options`, taken relative to `base`, with what it holds."""
     resolved = {key: value for key, value in options.items() if value is not None}
+    if "private" in resolved:
+        raise SpecError(unknown("option", "private", _keys([])))
     if not isinstance(runtime := resolved.get("runtime", b""), bytes):
         resolved["runtime"] = read_file(_path(base, runtime, "runtime"), "runtime")
     if not isinstance(plugins := resolved.get("plugins", {}), Mapping):

@@ -4,7 +4,6 @@ import codecs
 import re
 from collections.abc import Mapping
 
-from slurmbed.base import private
 from slurmbed.model.spec.model import Spec
 
 _UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
@@ -15,16 +14,6 @@ def contents(spec: Spec) -> dict[str, bytes]:
     """Return every file that a spec holds, by name."""
     script = {} if spec.runtime is None else {"runtime.lua": spec.runtime}
     return {**script, **{f"{name}.py": each for name, each in spec.plugins.items()}, **spec.files}
-
-
-def private_contents(spec: Spec) -> dict[str, bytes]:
-    """Return those that others cannot read: where they came from, or by their `modes`."""
-    return {
-        name: content
-        for name, content in contents(spec).items()
-        if private.is_private(spec.modes.get(name, 0o644))
-        or (spec.private and private.digest(content) in spec.private)
-    }
 
 
 def warnings(files: Mapping[str, bytes]) -> list[str]:
