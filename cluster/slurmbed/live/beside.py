@@ -11,6 +11,10 @@ from slurmbed.model.plan.container import Container
 from slurmbed.model.plan.model import HostPlan
 
 
+class NoMounts(BootError):
+    """A host's mounter failed, which is no fault of the cluster's configuration."""
+
+
 @dataclass(frozen=True)
 class Beside:
     """The place beside one host. `container` is the host's, and `name` is for the other."""
@@ -50,7 +54,7 @@ class Beside:
             else:
                 # A host that has stopped has no network to share, and may have said why.
                 reason = f"{error}\n{self.engine.output(self.container)}"
-            raise BootError(f"{host.name} did not get its mounts: {reason.strip()}") from None
+            raise NoMounts(f"{host.name} did not get its mounts: {reason.strip()}") from None
 
     def _run(self, described: Container) -> None:
         # One that a killed process left. The caller boots the cluster, or holds its lock.
