@@ -81,7 +81,7 @@ def check_by_trial(engine: Engine, plan: Plan, image: str) -> None:
 
 def check_fit(engine: Engine, plan: Plan) -> None:
     """Refuse a settled plan that this engine, or the Slurm in its images, cannot carry out."""
-    cgroups = plan.spec.has("cgroups")
+    cgroups = plan.spec.cgroup_feature
     for source in plan.sources if cgroups or fit.named_plugins(plan) else ():
         build = plan.found.get(source) or look(engine, plan.spec, source)
         fit.check_plugins(plan, build)

@@ -48,7 +48,7 @@ def supply(fleet: Fleet, plan: Plan) -> str | None:
 
 
 def _check_cgroups(fleet: Fleet, plan: Plan) -> None:
-    nodes = (plan.hosts[name] for name in plan.named("node") if plan.spec.has("cgroups"))
+    nodes = (plan.hosts[name] for name in plan.named("node") if plan.spec.cgroup_feature)
     for number, source in {(host.engine, host.slurm) for host in nodes if host.engine}:
         build = plan.found.get(source) or provision.look(fleet.first, plan.spec, source)
         try:

@@ -8,19 +8,23 @@ from slurmbed.model.release import Release
 
 NAME = "cgroup.conf"
 HINT = 'features=["cgroups"]'
+# The values that Slurm reads as true.
+TRUE = ("yes", "true", "up", "1")
 
 _TOP = "/sys/fs/cgroup"
 
 
 def settle(draft: Draft, text: bytes) -> bytes:
     plugin = value(text, "CgroupPlugin")
-    if not draft.spec.has("cgroups"):
+    if not (feature := draft.spec.cgroup_feature):
         ours = idle_plugin(draft.release)
         if plugin not in ("", "disabled", ours):
             raise SpecError(f"{NAME} sets CgroupPlugin={plugin}, which needs {HINT}")
         return _with(text, "CgroupPlugin", ours)
     if plugin == "disabled":
-        raise SpecError(f"{NAME} sets CgroupPlugin=disabled, but the cluster has {HINT}")
+        raise SpecError(f"{NAME} sets CgroupPlugin=disabled, but the cluster has {feature!r}")
+    if feature != "cgroups" and (devices := value(text, "ConstrainDevices")) in TRUE:
+        raise SpecError(f"{NAME} sets ConstrainDevices={devices}, which needs {HINT}")
     if (top := value(text, "CgroupMountpoint")).rstrip("/") not in ("", _TOP):
         raise SpecError(f"{NAME} sets CgroupMountpoint={top}, but nodes have theirs at {_TOP}")
     # Hosts have no systemd. Told to ignore it in a container, slurmd moves every process one

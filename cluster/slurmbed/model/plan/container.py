@@ -55,7 +55,8 @@ class Container:
     @property
     def unconfined(self) -> list[str]:
         """The filters that are lifted: AppArmor's forbids a mount, and seccomp's a container."""
-        lifted = {"apparmor": "SYS_ADMIN" in self.capabilities, "seccomp": self.own_cgroups}
+        admin = "SYS_ADMIN" in self.capabilities
+        lifted = {"apparmor": admin, "seccomp": admin and self.own_cgroups}
         return [f"{name}=unconfined" for name, lift in lifted.items() if lift]
 
 
@@ -102,6 +103,7 @@ class Ground:
     def container(self, plan: Plan, host: HostPlan, image: str, parts: Sequence[str]) -> Container:
         """Describe a host, whose files are these `parts` of an `Archive`."""
         cgroups = Variable.CGROUPS in host.env
+        admin = cgroups and plan.spec.has("cgroups")
         server = self.address(plan.hosts[host.dns]) if host.dns else None
         return Container(
             image,
@@ -121,7 +123,7 @@ class Ground:
             volumes={self.prefix + name: target for name, target in volumes(plan.spec).items()},
             binds=host.binds,
             tmpfs=host.tmpfs,
-            capabilities=(*CAPABILITIES, "SYS_ADMIN") if cgroups else CAPABILITIES,
+            capabilities=(*CAPABILITIES, "SYS_ADMIN") if admin else CAPABILITIES,
             own_cgroups=cgroups,
             you_are=accounts.mount_owner(plan.spec),
         )

@@ -87,5 +87,10 @@ def check_cgroups(plan: Plan, info: Mapping[str, Any], build: Build) -> None:
             f"the engine has cgroup {version}, and Slurm {build} has no plugin for that. Use "
             "a build that has it (cgroup/v2 needs the headers of dbus and eBPF), or another engine"
         )
+    elif Traits.of(info).selinux and not plan.spec.has("cgroups"):
+        problem = (
+            "SELinux keeps a container from managing cgroups. The feature cgroups lifts that, "
+            "and so does `rehearse --trust`"
+        )
     if problem:
-        raise SpecError(f"the feature cgroups cannot work here: {problem}")
+        raise SpecError(f"the feature {plan.spec.cgroup_feature} cannot work here: {problem}")

@@ -38,7 +38,7 @@ from slurmbed_images.protocol import Service, Variable
 # Nodes have a block of addresses to themselves, so that adding one moves no other host.
 _FIRST_SERVICE, _FIRST_NODE = 2, 64
 # These features work on the hosts of the others, or replace their defaults.
-_LATE = ("cgroups", "notifier", "ssh")
+_LATE = ("cgroups", "limits", "notifier", "ssh")
 
 
 def make_plan(

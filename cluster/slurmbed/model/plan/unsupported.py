@@ -9,7 +9,7 @@ from slurmbed.model.plan.draft import Draft
 from slurmbed.model.spec.nodes import expand, name_nodes
 
 _HARDWARE = "it reads hardware that a container does not have"
-# For some keys, the items that are refused: always, or without a feature.
+# For some keys, the items that are refused: always, or without one of some features.
 _ALWAYS = [
     ("AcctGatherEnergyType", "gpu|ibmaem|ipmi|pm_counters|rapl|xcc", _HARDWARE),
     ("AcctGatherFilesystemType", "lustre", _HARDWARE),
@@ -22,9 +22,9 @@ _ALWAYS = [
     ("AuthInfo", r"socket=(?!(/var)?/run/munge/munge\.socket\.2$).*", "munged is at its default"),
 ]
 _WITHOUT = [
-    ("ProctrackType TaskPlugin JobAcctGatherType", "cgroup", "cgroups"),
+    ("ProctrackType TaskPlugin JobAcctGatherType", "cgroup", "cgroups limits"),
     ("JobContainerType NamespaceType", "tmpfs|linux", "cgroups"),
-    ("TaskPluginParam", "oomkillstep", "cgroups"),
+    ("TaskPluginParam", "oomkillstep", "cgroups limits"),
     ("AccountingStorageType", "slurmdbd", "accounting"),
 ]
 # Slurm waits a minute for one of these files, or boots and then fails every command.
@@ -43,9 +43,10 @@ def check(draft: Draft) -> None:
     for keys, items, reason in _ALWAYS:
         for setting in _given(draft, keys, items):
             raise SpecError(f"conf sets {setting}, which cannot work in a cluster: {reason}")
-    for keys, items, feature in _WITHOUT:
-        for setting in () if spec.has(feature) else _given(draft, keys, items):
-            raise SpecError(f'conf sets {setting}, which needs features=["{feature}"]')
+    for keys, items, features in _WITHOUT:
+        for setting in () if any(map(spec.has, features.split())) else _given(draft, keys, items):
+            either = " or ".join(f'["{feature}"]' for feature in features.split())
+            raise SpecError(f"conf sets {setting}, which needs features={either}")
     if any(_given(draft, "ProctrackType", "linuxproc")):
         for setting in _given(draft, "PrologFlags", "x11"):
             raise SpecError(f"conf sets {setting}, which needs {cgroup_conf.HINT}")

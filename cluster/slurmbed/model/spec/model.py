@@ -104,6 +104,11 @@ class Spec(Model):
         """Where Slurm comes from for the hosts that `versions` does not name."""
         return self.image.base or self.slurm or DEFAULT
 
+    @property
+    def cgroup_feature(self) -> str | None:
+        """The feature that gives the nodes cgroups, if one does."""
+        return next(filter(self.has, ("cgroups", "limits")), None)
+
     def has(self, feature: str) -> bool:
         """Say whether a feature is named, or its settings are given."""
         settings = {"accounting": self.accounting, "notifier": self.notifier}
