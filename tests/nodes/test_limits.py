@@ -1,0 +1,130 @@
+"""The feature limits, and the mounter that it stands on. scripts/matrix runs some on cgroup v2."""
+
+import os
+import secrets
+import subprocess
+
+import pytest
+import yaml
+
+from slurmbed import BootError, Cluster, SpecError
+from slurmbed.engine import discovery
+from slurmbed.live import compose
+from slurmbed.model.build import Build
+from slurmbed.model.plan import fit
+from slurmbed.model.plan.features import limits
+from slurmbed.model.plan.make import make_plan
+from slurmbed.model.spec.options import make_spec
+
+GREEDY = "srun --mem=100 python3 -c 'bytearray(400 << 20)'"
+WRITABLE = "awk '$3 ~ /^cgroup/ && $4 ~ /^rw/ {print $2}' /proc/mounts"
+
+
+@pytest.fixture(scope="module")
+def cluster(slurm):
+    with Cluster(1, slurm=slurm, features=["limits"]) as cluster:
+        yield cluster
+
+
+def plan_of(**options):
+    return make_plan(make_spec({"nodes": 1, "features": "limits", **options}))
+
+
+def kills_for_memory(cluster, node):
+    greedy = GREEDY.replace("srun", f"srun -w {node}")
+    return "Out Of Memory" in cluster.run(greedy, timeout=300).stderr
+
+
+def test_a_node_is_as_confined_as_any_host_and_its_mounter_is_gone(cluster):
+    engine = discovery.connect()
+    node, submit = (
+        engine.api.inspect_container(f"slurmbed.{cluster.name}.{host}") for host in ("n1", "submit")
+    )
+    for key in ("CapAdd", "SecurityOpt", "Devices", "Privileged"):
+        assert node["HostConfig"][key] == submit["HostConfig"][key]
+    own = engine.containers(f"slurmbed.name={cluster.name}")
+    assert sorted(each.labels["slurmbed.host"] for each in own) == sorted(cluster.hosts)
+
+
+def test_only_the_hierarchies_that_slurm_needs_are_writable(cluster):
+    needed = {
+        "1": [f"/sys/fs/cgroup/{name}" for name in ("cpuacct", "cpuset", "freezer", "memory")],
+        "2": ["/sys/fs/cgroup"],
+    }[discovery.connect().info()["CgroupVersion"]]
+    real = cluster.run(["realpath", *needed], on="n1", check=True).stdout.split()
+    assert set(cluster.run(WRITABLE, on="n1", check=True).stdout.split()) == set(real)
+    assert cluster.run(WRITABLE, on="submit", check=True).stdout == ""
+    agents = cluster.run("find /sys/fs/cgroup -name release_agent", on="n1", user="root")
+    assert (agents.returncode, agents.stdout) == (0, "")
+
+
+def test_limits_hold_after_a_reset_and_a_reboot_with_the_images_mounter(cluster, reset_in_place):
+    assert kills_for_memory(cluster, "n1")
+    reset_in_place(cluster)
+    ours = "/usr/lib/slurmbed/give-mounts /usr/lib/slurmbed/python/slurmbed_mounts"
+    cluster.run(f"rm -r {ours}", on="n1", user="root", check=True)
+    cluster.host("n1").reboot()
+    assert kills_for_memory(cluster, "n1")
+
+
+@pytest.mark.slow
+def test_a_node_that_is_added_or_powered_up_has_limits(cluster, slurm):
+    assert kills_for_memory(cluster, cluster.add_node().name)
+    with Cluster(1, slurm=slurm, features=["limits", "power"]) as cloud:
+        assert kills_for_memory(cloud, "n1")
+
+
+def test_a_mount_that_fails_ends_the_boot_with_its_cause(slurm, monkeypatch):
+    monkeypatch.setattr(limits, "_CONTROLLERS", ("absent",))
+    with pytest.raises(BootError, match=r"n1 did not get its mounts: .*absent: No such file"):
+        Cluster(1, slurm=slurm, features=["limits"]).start()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"files": {"cgroup.conf": b"constraindevices = True\r\n"}}, "ConstrainDevices=true"),
+        ({"conf": {"JobContainerType": "job_container/tmpfs"}}, "JobContainerType"),
+    ],
+)
+def test_what_takes_sys_admin_is_refused(options, message):
+    with pytest.raises(SpecError, match=rf'{message}.* needs features=\["cgroups"\]$'):
+        plan_of(**options)
+    both = plan_of(**options, features="limits,cgroups")
+    assert list(yaml.safe_load(compose.render(both))["services"]) == ["controller", "submit", "n1"]
+
+
+def test_selinux_is_not_lifted_unasked():
+    info = {"MemoryLimit": True, "CPUSet": True, "SecurityOptions": ["name=selinux"]}
+    build = Build("24.11.5", "Debian", plugins=("cgroup_v1",))
+    with pytest.raises(SpecError, match="the feature limits cannot work here: SELinux"):
+        fit.check_cgroups(plan_of(), info, build)
+    fit.check_cgroups(plan_of(features="cgroups"), info, build)
+
+
+def test_compose_gives_sys_admin_to_a_mounter_that_shares_only_the_network():
+    services = yaml.safe_load(compose.render(plan_of()))["services"]
+    node, mounter = services["n1"], services["n1.mounter"]
+    assert "SYS_ADMIN" not in node["cap_add"] and "security_opt" not in node
+    assert (mounter["cap_add"], mounter["network_mode"]) == (["SYS_ADMIN"], "service:n1")
+    assert not {"pid", "volumes", "environment"} & set(mounter)
+
+
+@pytest.mark.slow
+def test_limits_hold_under_compose(cli, tmp_path):
+    cli("build", cwd=tmp_path)
+    plugin = subprocess.run("docker compose version", shell=True, capture_output=True)
+    program = ["docker-compose"] if plugin.returncode else ["docker", "compose"]
+    (file := tmp_path / "compose.yaml").write_text(compose.render(plan_of()))
+    project = [*program, "-f", file, "-p", f"t{secrets.token_hex(4)}"]
+    env = {**os.environ, "DOCKER_HOST": discovery.connect().url}
+
+    def run(*argv):
+        pipes = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
+        return subprocess.run([*project, *argv], env=env, timeout=300, **pipes)
+
+    try:
+        assert (up := run("up", "-d")).returncode == 0, up.stderr
+        assert "Out Of Memory" in run("exec", "-T", "submit", "as-user", "sh", "-c", GREEDY).stderr
+    finally:
+        run("down", "-v")
