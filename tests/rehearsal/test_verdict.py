@@ -180,6 +180,6 @@ def test_an_unknown_key_that_only_the_nodes_read_gets_its_fix(make_site):
         "ProctrackType=proctrack/cgroup\nNodeName=n1\nPartitionName=p Nodes=n1 Default=YES",
         {"job_container.conf": "BasePath=/scratch\nInitScript=/bin/true\nColour=red"},
     )
-    init, colour = rehearse(folder, slurm="24.11").findings
+    init, colour = rehearse(folder, slurm="24.11", trust=True).findings
     assert (init.line, init.effect) == (2, "dies") and "BasePath" in init.fix
     assert (colour.line, colour.effect) == (3, "dies") and "no Colour" in colour.fix

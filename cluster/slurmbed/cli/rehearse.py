@@ -49,8 +49,16 @@ def rehearse_command(
     qos: Qos = None,
     assume: Annotated[
         list[str] | None,
-        Option(metavar="PATH", help="A script or plugin to take on trust. Repeatable."),
+        Option(metavar="PATH", help="A script or plugin not to run. Repeatable."),
     ] = None,
+    trust: Annotated[
+        bool,
+        Option(
+            "--trust",
+            help="Give the site's scripts SYS_ADMIN, for device limits and job_container. "
+            "That is root on the engine's machine.",
+        ),
+    ] = False,
     debs: Debs = None,
     rpms: Rpms = None,
     job: Annotated[
@@ -105,6 +113,7 @@ def rehearse_command(
             requests=requests,
             strict=strict,
             full_size=full_size,
+            trust=trust,
             upgrade=upgrade,
             file=file,
             image={key: each for key, each in given.items() if each is not None} or None,

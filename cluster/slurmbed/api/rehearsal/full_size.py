@@ -32,7 +32,8 @@ def check_room(site: Site, wishes: Wishes, build: Build) -> None:
 def widened(wishes: Wishes, site: Site) -> Wishes:
     """Return the wishes for every node. They are light if the scale model has fewer."""
     nodes, cluster = _in_service(site), dict(wishes.cluster)
-    cluster["features"] = [e for e in words(cluster.get("features", ())) if e != means.CGROUPS]
+    features = words(cluster.get("features", ()))
+    cluster["features"] = [name for name in features if name not in means.CGROUP_FEATURES]
     cluster["light"] = len(nodes) > wishes.site.max_nodes
     everyone = wishes.site.model_copy(update={"include": (*wishes.site.include, *nodes)})
     return replace(wishes, site=everyone, cluster=cluster, every_node=True)

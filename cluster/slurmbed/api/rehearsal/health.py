@@ -85,6 +85,8 @@ def script_finding(site: Site, pair: Pair, message: str) -> Finding:
     if finding := blame.in_script(site, message):
         return finding
     fix = "Make the script succeed. If only the real hosts can run it, name it with --assume."
+    if pair.name in ("prolog", "epilog"):
+        fix += " If it mounts, it needs --trust."
     if (count := len(site.lines(pair.name))) > 1:
         fix = f"Any of the {count} {pair.key} lines may be at fault. {fix}"
     return Finding.at(pair, "error", f"{pair.raw}: {message}", fix)

@@ -66,6 +66,7 @@ def rehearse(
     requests: PathLike | None = None,
     strict: bool = False,
     full_size: bool = False,
+    trust: bool = False,
     upgrade: str | None = None,
     file: PathLike | None = None,
     engine: str | None = None,
@@ -77,11 +78,14 @@ def rehearse(
     run as well, `job_options` go to every job, and `timeout` is in seconds for each. The old
     side, `against`, has `old_accounts` and `old_qos` where they are given. `requests` is a file of
     requests with their fates. With `strict`, a site is not ready if anything went unrehearsed.
-    With `full_size`, every node runs once the model has. Any others are `Cluster`'s. Raises
-    SpecError if the input cannot be used.
+    With `full_size`, every node runs once the model has. With `trust`, the site's scripts have
+    SYS_ADMIN on the nodes, which is root on the engine's machine. Any others are `Cluster`'s.
+    Raises SpecError if the input cannot be used.
     """
     if not timeout > 0:
         raise SpecError(f"timeout must be a positive number of seconds, not {timeout!r}")
+    if not isinstance(trust, bool):
+        raise SpecError(f"trust must be True or False, not {trust!r}")
     if upgrade is not None and slurm:
         raise SpecError("upgrade names both versions, and so excludes slurm")
     if against is None and (old_accounts or old_qos):
@@ -99,7 +103,10 @@ def rehearse(
         {os.fspath(path): read_limited(Path(path), os.fspath(path)) for path in _listed(jobs)},
         _listed(job_options),
         timeout,
+        trust=trust,
     )
+    if trust and means.CGROUPS in wishes.site.assume:
+        raise SpecError("trust gives the nodes cgroups, and assume turns them off: give only one")
     today = wishes
     if upgrade is not None:
         today, wishes = (replace(wishes, cluster=each) for each in sides(upgrade, own))

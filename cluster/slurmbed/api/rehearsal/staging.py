@@ -13,8 +13,9 @@ from slurmbed.api.rehearsal.inquiry import Inquiry
 from slurmbed.api.rehearsal.messages import Message, Verdict, read_messages
 from slurmbed.api.rehearsal.report import Check
 from slurmbed.api.rehearsal.workload import Entry, Workload
-from slurmbed.base.errors import BootError, SpecError, WaitTimeout
+from slurmbed.base.errors import BootError, EngineError, SpecError, WaitTimeout
 from slurmbed.engine import discovery
+from slurmbed.live.beside import NoMounts
 from slurmbed.model.build import Build
 from slurmbed.model.plan import fit
 from slurmbed.model.plan.make import make_plan
@@ -39,6 +40,7 @@ class Wishes:
     job_options: Sequence[str] = ()
     timeout: float = 120
     every_node: bool = False
+    trust: bool = False
 
 
 class Stage:
@@ -87,7 +89,9 @@ class Stage:
         return checks
 
     def _real(self, site: Site) -> set[str]:
-        asked = {means.CGROUPS} & {*words(self._wishes.cluster.get("features", ()))}
+        asked = means.given_by(words(self._wishes.cluster.get("features", ())))
+        if self._wishes.trust and means.CGROUPS in self._possible:
+            asked |= {means.CGROUPS, means.TRUST}
         return means.used(site) & {*self._possible} | asked
 
     def _load_qos(self) -> None:
@@ -101,10 +105,12 @@ class Stage:
         try:
             self.model = model.scale(self.contained(site), wishes.site, power=means.POWER in real)
             options = self.model.without_qos_limits()[0].with_options(wishes.cluster)
-            options["features"] = [*dict.fromkeys([*options["features"], *real - {means.AUTH}])]
+            options["features"] = [*dict.fromkeys(options["features"] + means.features_for(real))]
             self.handle = Handle.of({**options, "engine": wishes.engine}).start()
         except UnusableSite:
             raise
+        except NoMounts as error:
+            raise EngineError(f"{error}\n`--assume cgroups` rehearses without them.") from None
         except (BootError, SpecError) as error:
             # A search for the cause would take minutes a try, or look among the wrong files.
             if isinstance(error.__context__, WaitTimeout) or _refused_export(error, wishes.site):
@@ -194,16 +200,18 @@ def available(wishes: Wishes, site: Site, build: Build) -> tuple[set[str], list[
         possible.discard(means.AUTH)
     if means.CGROUPS not in possible:
         return possible, []
-    info = discovery.connect(wishes.engine).info()
+    info, used = discovery.connect(wishes.engine).info(), means.CGROUPS in means.used(site)
+    features = ["cgroups" if wishes.trust else "limits", *words(wishes.cluster.get("features", ()))]
+    wanted = [name for name in features if name in means.CGROUP_FEATURES]
     try:
-        fit.check_cgroups(make_plan(make_spec({"features": ["cgroups"]})), info, build)
+        fit.check_cgroups(make_plan(make_spec({"features": wanted})), info, build)
     except SpecError as error:
         change = Change(MAIN, None, str(error), "cgroups")
-        return possible - {means.CGROUPS}, [change] * (means.CGROUPS in means.used(site))
+        return possible - {means.CGROUPS}, [change] if wishes.trust or used else []
     ours = f"cgroup/v{info.get('CgroupVersion', 1)}"
     plugin = find((p for line in site.confs.get("cgroup.conf", ()) for p in line), "cgroupplugin")
     if plugin and plugin.value in {"cgroup/v1", "cgroup/v2"} - {ours}:
         message = f"the engine has {ours}, which runs in place of {plugin.value}"
         change = Change(plugin.file, plugin.line, message, plugin.value)
-        return possible, [change] * (means.CGROUPS in means.used(site))
+        return possible, [change] if used else []
     return possible, []

@@ -21,7 +21,7 @@ def expand(options: Mapping[str, Any]) -> dict[str, Any]:
     site = read_site(wishes.path).masked()
     model.check_options(site, wishes, own)
     features = words(own.get("features", ()))
-    contained = model.contain(site, wishes, cgroups="cgroups" in features)
+    contained = model.contain(site, wishes, features=features)
     # The model would leave these out, and tests would pass on a site that cannot start.
     hidden = [finding for finding in contained.findings if finding.severity == "error"]
     fix = "`slurmbed rehearse` says more."

@@ -10,6 +10,10 @@ from slurmbed.model.site.reader import MAIN, Site
 from slurmbed.model.site.syntax import added
 
 CGROUPS, POWER, AUTH = "cgroups", "power", "auth"
+# With cgroups: the nodes have SYS_ADMIN. Only the user can ask for this, and never the site.
+TRUST = "trust"
+# What each feature of a cluster runs for real. The one that gives more comes first.
+CGROUP_FEATURES = {"cgroups": {CGROUPS, TRUST}, "limits": {CGROUPS}}
 
 # The feature would fill these in, where Slurm's own default is none.
 _UNSET = {"TaskPlugin": "task/none", "JobAcctGatherType": "jobacct_gather/none"}
@@ -24,6 +28,17 @@ def used(site: Site) -> set[str]:
     pairs = [*filter(None, map(site.setting, keys))]
     plugins = any(pair.has_plugin("cgroup") or pair.has_plugin("tmpfs") for pair in pairs)
     return {AUTH, *[CGROUPS] * plugins, *[POWER] * _saves_power(site)}
+
+
+def given_by(features: Collection[str]) -> set[str]:
+    """Return the means that a user asks for by naming a feature with cgroups."""
+    return {mean for name in features for mean in CGROUP_FEATURES.get(name, ())}
+
+
+def features_for(real: Collection[str]) -> list[str]:
+    """Return the features that a cluster needs to run these means."""
+    fitting = [name for name, given in CGROUP_FEATURES.items() if given <= {*real}]
+    return [*fitting[:1], *({POWER} & {*real})]
 
 
 def steady(editor: Editor, real: Collection[str]) -> None:

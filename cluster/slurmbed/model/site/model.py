@@ -113,15 +113,15 @@ def contain(
     site: Site,
     options: SiteOptions,
     *,
-    cgroups: bool = False,
+    features: Collection[str] = (),
     real: Collection[str] | None = None,
 ) -> Contained:
-    """With `cgroups`, the site's cgroup plugins and constraints stay.
+    """The site's cgroup plugins and constraints stay, as far as the `features` can run them.
 
     A rehearsal gives `real`, the `means` that it will run as the site has them.
     """
     editor = Editor(site)
-    settings.adapt(editor, {*(real or ()), *[means.CGROUPS] * cgroups})
+    settings.adapt(editor, {*(real or ()), *means.given_by(features)})
     if real is not None:
         means.steady(editor, real)
     programs.adapt(editor, options.assume)

@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection
 
 from slurmbed.base import secrets
+from slurmbed.model.plan import cgroup_conf
 from slurmbed.model.site import means
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.reader import CONTAINERS
@@ -18,6 +19,7 @@ QUIET = ("quiet", "fatal", "0", "1")
 _CGROUPS = "the model has no cgroups"
 _HARDWARE = "it needs the site's hardware"
 _SERVICE = "it needs a service outside the cluster"
+_UNTRUSTED = "it needs SYS_ADMIN, which --trust gives"
 _MOUNTS = "the model's nodes cannot mount"
 _CERTIFICATES = "the model has no certificates"
 _LOGS = "/var/log/slurm"
@@ -51,6 +53,7 @@ _ITEMS_OF_CGROUPS = [
     ("prologflags", "x11", _CGROUPS, "X11 forwarding"),
     ("jobcontainertype namespacetype", "tmpfs", _MOUNTS, "jobs' private folders"),
 ]
+_ITEMS_OF_TRUST = [("jobcontainertype namespacetype", "tmpfs", _UNTRUSTED, "jobs' private folders")]
 _ITEMS_OF_AUTH = [
     ("authtype credtype", "slurm", "the model uses munge", "the site's authentication"),
     ("authalttypes", "jwt", "the model has none of the site's keys", "tokens"),
@@ -100,6 +103,8 @@ def adapt(editor: Editor, real: Collection[str]) -> None:
         for pair in editor.settings(*names.split()):
             editor.drop(pair, why, unrehearsed)
     lists = _ITEMS_OF_CGROUPS * (not cgroups) + _ITEMS_OF_AUTH * (not auth) + _ITEMS
+    if cgroups and means.TRUST not in real:
+        lists += _ITEMS_OF_TRUST
     for names, items, why, unrehearsed in lists:
         prefixes = ["", *(f"{kind}/" for kind in _TYPES.split())]
         spellings = {prefix + item for prefix in prefixes for item in items.split()}
@@ -122,7 +127,10 @@ def adapt(editor: Editor, real: Collection[str]) -> None:
     if cgroups:
         for pair in editor.settings("cgroupplugin", "cgroupmountpoint", conf="cgroup.conf"):
             editor.drop(pair, "the model has its engine's cgroups")
-        _adapt_private_folders(editor)
+        if means.TRUST in real:
+            _adapt_private_folders(editor)
+        else:
+            _do_without_trust(editor)
     else:
         _disable_cgroups(editor)
     for line in editor.site.confs["slurm.conf"]:
@@ -187,6 +195,17 @@ def _adapt_private_folders(editor: Editor) -> None:
     for pair in editor.settings("dirs", conf=CONTAINERS):
         odd = {item.lower() for item in pair.items} - {"/tmp", "/var/tmp", "/dev/shm"}
         editor.drop_items(pair, odd, "the model has its own paths", "those folders")
+
+
+def _do_without_trust(editor: Editor) -> None:
+    """Turn off the limits on devices, and note that no OCI container can start."""
+    site = editor.site
+    enforced = (tasks := site.setting("taskplugin")) is not None and tasks.has_plugin("cgroup")
+    for pair in editor.settings("constraindevices", conf="cgroup.conf"):
+        if pair.value.lower() in cgroup_conf.TRUE:
+            editor.replace(pair, "no", _UNTRUSTED, "device limits" if enforced else "")
+    if first := next((pair for line in site.confs.get("oci.conf", ()) for pair in line), None):
+        editor.note(first, f"no job can run a container: {_UNTRUSTED}", "OCI containers")
 
 
 def _adapt_logs(editor: Editor) -> None:
