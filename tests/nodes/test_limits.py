@@ -1,8 +1,11 @@
 """The feature limits, and the mounter that it stands on. scripts/matrix runs some on cgroup v2."""
 
+import importlib
 import os
 import secrets
 import subprocess
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import yaml
@@ -11,10 +14,10 @@ from slurmbed import BootError, Cluster, SpecError
 from slurmbed.engine import discovery
 from slurmbed.live import compose
 from slurmbed.model.build import Build
-from slurmbed.model.plan import fit
-from slurmbed.model.plan.features import limits
+from slurmbed.model.plan import fit, mounter
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.spec.options import make_spec
+from slurmbed_images import protocol
 
 GREEDY = "srun --mem=100 python3 -c 'bytearray(400 << 20)'"
 WRITABLE = "awk '$3 ~ /^cgroup/ && $4 ~ /^rw/ {print $2}' /proc/mounts"
@@ -75,9 +78,24 @@ def test_a_node_that_is_added_or_powered_up_has_limits(cluster, slurm):
 
 
 def test_a_mount_that_fails_ends_the_boot_with_its_cause(slurm, monkeypatch):
-    monkeypatch.setattr(limits, "_CONTROLLERS", ("absent",))
-    with pytest.raises(BootError, match=r"n1 did not get its mounts: .*absent: No such file"):
+    def unprivileged(*arguments, describe=mounter.describe):
+        return replace(describe(*arguments), capabilities=())
+
+    monkeypatch.setattr(mounter, "describe", unprivileged)
+    with pytest.raises(
+        BootError, match=r"n1 did not get its mounts: cannot enter .* not permitted"
+    ):
         Cluster(1, slurm=slurm, features=["limits"]).start()
+
+
+def test_the_mounter_takes_no_link_or_folder_for_a_hierarchy(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(Path(protocol.__file__).parent / "top/host/python")
+    hierarchy = importlib.import_module("slurmbed_mounts.cgroups").hierarchy
+    (tmp_path / "cpuacct").symlink_to("/proc")
+    (tmp_path / "cpu,cpuacct").mkdir()
+    with pytest.raises(OSError, match="has not mounted the cgroup controller cpuacct"):
+        hierarchy(str(tmp_path), "cpuacct")
+    assert hierarchy("/", "proc") == "/proc"
 
 
 @pytest.mark.parametrize(
@@ -104,10 +122,10 @@ def test_selinux_is_not_lifted_unasked():
 
 def test_compose_gives_sys_admin_to_a_mounter_that_shares_only_the_network():
     services = yaml.safe_load(compose.render(plan_of()))["services"]
-    node, mounter = services["n1"], services["n1.mounter"]
+    node, beside = services["n1"], services["n1.mounter"]
     assert "SYS_ADMIN" not in node["cap_add"] and "security_opt" not in node
-    assert (mounter["cap_add"], mounter["network_mode"]) == (["SYS_ADMIN"], "service:n1")
-    assert not {"pid", "volumes", "environment"} & set(mounter)
+    assert (beside["cap_add"], beside["network_mode"]) == (["SYS_ADMIN"], "service:n1")
+    assert not {"pid", "volumes", "environment"} & set(beside)
 
 
 @pytest.mark.slow
