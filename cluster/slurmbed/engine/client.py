@@ -220,7 +220,7 @@ class Engine:
             # Only root can raise a limit.
             container = replace(container, open_files=most)
         config = settings.for_docker(container)
-        if container.network == "none" and self.can_deadlock:
+        if config["HostConfig"]["NetworkMode"] == "none" and self.can_deadlock:
             # It gets a loopback all the same, but nothing in /etc/hosts.
             config["NetworkDisabled"] = True
         if (container.binds or container.unconfined) and self.traits.selinux:
