@@ -109,7 +109,8 @@ def test_what_takes_sys_admin_is_refused(options, message):
     with pytest.raises(SpecError, match=rf'{message}.* needs features=\["cgroups"\]$'):
         plan_of(**options)
     both = plan_of(**options, features="limits,cgroups")
-    assert list(yaml.safe_load(compose.render(both))["services"]) == ["controller", "submit", "n1"]
+    services = yaml.safe_load(compose.render(both))["services"]
+    assert "SYS_ADMIN" in services["n1"]["cap_add"] and "n1.mounter" not in services
 
 
 def test_selinux_is_not_lifted_unasked():
@@ -133,7 +134,11 @@ def test_limits_hold_under_compose(cli, tmp_path):
     cli("build", cwd=tmp_path)
     plugin = subprocess.run("docker compose version", shell=True, capture_output=True)
     program = ["docker-compose"] if plugin.returncode else ["docker", "compose"]
-    (file := tmp_path / "compose.yaml").write_text(compose.render(plan_of()))
+    text = compose.render(plan_of())
+    if plugin.returncode:
+        # Compose 1 has no such key.
+        text = text.replace("    cgroup: private\n", "")
+    (file := tmp_path / "compose.yaml").write_text(text)
     project = [*program, "-f", file, "-p", f"t{secrets.token_hex(4)}"]
     env = {**os.environ, "DOCKER_HOST": discovery.connect().url}
 

@@ -134,7 +134,8 @@ def test_no_other_part_of_a_rehearsal_runs_the_site_with_privilege(make_site, cr
 def test_a_sites_cluster_has_privilege_only_by_name(make_site, features, privileged):
     plan = make_plan(loading.load({"site": make_site(CONF, FILES), "features": features}))
     services = yaml.safe_load(compose.render(plan))["services"]
-    assert [name for name, each in services.items() if "SYS_ADMIN" in each["cap_add"]] == privileged
+    admins = [name for name, each in services.items() if "SYS_ADMIN" in each.get("cap_add", ())]
+    assert admins == privileged
 
 
 @pytest.mark.parametrize(
