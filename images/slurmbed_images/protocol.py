@@ -126,6 +126,7 @@ class Script(StrEnum):
     REVIVE = f"{LIB}/revive"
     WHICH_FILE = f"{LIB}/which-file"
     ADMIT_HOST = f"{LIB}/admit-host"
+    CHECK_PLUGINS = f"{LIB}/check-plugins"
 
     SWITCH = f"{LIB}/light/switch"
     RESUME = f"{LIB}/power/resume"
@@ -147,6 +148,7 @@ class Script(StrEnum):
     NODE_WORK = f"{LIB}/faults/node-work"
     SPOOL = f"{LIB}/faults/spool"
     UID = f"{LIB}/faults/uid"
+    WAKE = f"{LIB}/faults/wake"
 
 
 class Reconfigured(IntEnum):
@@ -167,6 +169,11 @@ def daemon_file(host: str, daemon: str, kind: Literal["pid", "exit", "out", "log
 
 def firewall_file(host: str) -> str:
     return f"{Shared.HOSTS}/{host}/firewall.nft"
+
+
+def stale_file(host: str) -> str:
+    """Return the file that is as old as the last publish that a host missed."""
+    return f"{Shared.HOSTS}/{host}/stale"
 
 
 class Reply(NamedTuple):
