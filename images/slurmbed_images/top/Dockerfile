@@ -1,7 +1,9 @@
 ARG BASE
 FROM ${BASE}
 COPY root /
+# libfaketime would look for ~/.faketimerc in every program, and wait for ever where the homes hang.
 RUN sed -i 's/^hosts:.*/hosts: files/' /etc/nsswitch.conf && \
+    LC_ALL=C sed -i 's|%s/\.faketimerc|/dev/null/none|' /usr/lib/slurmbed/libfaketimeMT.so.1 && \
     mkfifo -m 0600 /usr/lib/slurmbed/never && \
     mkdir -p /usr/local/bin && ln -s /usr/lib/slurmbed/as-user /usr/local/bin/ && \
     /usr/lib/slurmbed/bin/python3 -Im compileall -q --invalidation-mode unchecked-hash /usr/lib/slurmbed/python && \
