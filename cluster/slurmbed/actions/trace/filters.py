@@ -12,6 +12,7 @@ KINDS = (
     "log",
     "fault",
     "heal",
+    "repair",
     "stage",
     "publish",
     "add-node",

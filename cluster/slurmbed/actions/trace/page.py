@@ -152,7 +152,7 @@ def _lane(track: Element, lane: lanes.Lane, axis: Axis, table: rows.Table) -> No
     for number, event in reversed(points.values()):
         place = f"left:{axis.place(event['time']):.4%}"
         link = _link(track, "point" + " failed" * text.failed(event), table, number, place)
-        if event["kind"] in ("publish", "stage", "add-node", "remove-node", "power"):
+        if event["kind"] in ("publish", "stage", "add-node", "remove-node", "power", "repair"):
             add(link, "span", words=event["kind"])
 
 
