@@ -141,7 +141,9 @@ class _Upgrade:
                 node.resume()
                 resumed.append(node)
         for node in resumed:
-            node.wait("IDLE", self._timeout)
+            # One that Slurm has powered down stays so until it gets a job.
+            if "POWER" not in node.state:
+                node.wait("IDLE", self._timeout)
         return f"{', '.join(hosts)} now on Slurm {cluster.versions[hosts[0]]}"
 
     def _finish_long_job(self) -> str:
