@@ -46,8 +46,7 @@ def order(c, nodes, state):
 def power_up(c, name):
     """A job that resumes its node would wait up to 30 s for slurmctld to notice."""
     order(c, name, "POWER_UP")
-    node = c.node(name)
-    wait_for(name, lambda: (now := node.state) == "IDLE+CLOUD" or NotYet(now), 120)
+    assert c.node(name).wait("IDLE", timeout=120).state == "IDLE+CLOUD"
 
 
 def operators(cluster_id):

@@ -9,14 +9,15 @@ from slurmbed.live.deployment import Deployment
 from slurmbed.live.slurm.records import NodeRecord
 
 _IN_SERVICE = {"IDLE", "MIXED", "ALLOCATED"}
-_TROUBLE = {"DRAIN", "FAIL", "NOT_RESPONDING", "INVALID_REG", "COMPLETING"}
-_STATES = {
-    *_IN_SERVICE,
-    *_TROUBLE,
-    *("DOWN", "DRAINED", "DRAINING", "UNKNOWN", "FUTURE", "RESERVED", "MAINTENANCE", "PLANNED"),
-    *("REBOOT_REQUESTED", "REBOOT_ISSUED", "POWER_DOWN", "POWERING_DOWN", "POWERED_DOWN"),
-    *("POWER_UP", "POWERING_UP", "CLOUD", "DYNAMIC_NORM"),
+# A node has exactly one of these.
+_BASE = {*_IN_SERVICE, "DOWN", "UNKNOWN", "FUTURE"}
+# With one of these a node is not ready for a job, whatever its base state.
+_UNREADY = {
+    *("DRAIN", "DRAINED", "DRAINING", "FAIL", "NOT_RESPONDING", "INVALID_REG", "COMPLETING"),
+    *("REBOOT_REQUESTED", "REBOOT_ISSUED"),
+    *("POWER_DOWN", "POWERING_DOWN", "POWERED_DOWN", "POWER_UP", "POWERING_UP"),
 }
+_STATES = {*_BASE, *_UNREADY, "RESERVED", "MAINTENANCE", "PLANNED", "CLOUD", "DYNAMIC_NORM"}
 
 
 class Node:
@@ -26,6 +27,7 @@ class Node:
         if name not in (nodes := deployment.plan.nodes):
             raise SpecError(unknown("node", name, nodes))
         self._deployment, self.name = deployment, name
+        self._host = nodes[name].host
 
     def __repr__(self) -> str:
         return f"<Node {self.name} of {self._deployment.name}>"
@@ -53,33 +55,29 @@ class Node:
     def wait(self, state: str, timeout: float | None = 60) -> Self:
         """Wait for a state or flag, or several joined by `+`. Raise WaitError if it cannot come.
 
-        `IDLE`, `MIXED` and `ALLOCATED` alone mean that the node also responds and is not drained.
+        `IDLE`, `MIXED` and `ALLOCATED` mean that the node is also on, responds, and is neither
+        drained nor about to reboot or power down, unless the state names such a flag.
         """
         wanted = set(str(state).upper().split("+"))
         for word in sorted(wanted - _STATES):
             raise SpecError(unknown("node state", word, sorted(_STATES)))
+        if len(bases := sorted(wanted & _BASE)) > 1:
+            raise SpecError(f"a node is never {' and '.join(bases)} at once")
 
         def probe() -> NotYet | None:
             node = self._deployment.slurm.node(self.name)
-            if matches(node.flags, wanted):
-                return None
             seen = node.state + (f" ({node.reason})" if node.reason else "")
-            if wanted <= _IN_SERVICE and (obstacle := self._obstacle(node)):
-                raise WaitError(f"{self.name} will not be {state} {obstacle}: it is {seen}")
-            return NotYet(seen)
+            if _means_ready(wanted):
+                # Slurm takes a while to notice that a host has gone.
+                host = self._deployment.containers.states()[self._host]
+                if obstacle := _obstacle(node, host):
+                    raise WaitError(f"{self.name} will not be {state} {obstacle}: it is {seen}")
+                if host != "running":
+                    return NotYet(f"{seen}, and its host is {host}")
+            return None if matches(node.flags, wanted) else NotYet(seen)
 
         wait_for(f"{self.name} to be {state}", probe, timeout)
         return self
-
-    def _obstacle(self, node: NodeRecord) -> str | None:
-        if node.resumes or any(flag.startswith("REBOOT") for flag in node.flags):
-            return None
-        if node.flags & {"DRAIN", "FAIL"} or {"DOWN", "POWERED_DOWN"} <= node.flags:
-            return "until it is resumed"
-        host = self._deployment.plan.nodes[self.name].host
-        if self._deployment.containers.states()[host] == "exited":
-            return "until its host is started again"
-        return None
 
     def _record(self) -> NodeRecord:
         slurm = self._deployment.slurm
@@ -91,4 +89,17 @@ def matches(state: set[str], wanted: set[str]) -> bool:
     if "DRAIN" in state:
         busy = state & {"MIXED", "ALLOCATED", "COMPLETING"}
         state = state | {"DRAINING" if busy else "DRAINED"}
-    return wanted <= state and not (wanted <= _IN_SERVICE and state & _TROUBLE)
+    return wanted <= state and not (_means_ready(wanted) and state & _UNREADY)
+
+
+def _means_ready(wanted: set[str]) -> bool:
+    return bool(wanted & _IN_SERVICE) and not wanted & _UNREADY
+
+
+def _obstacle(node: NodeRecord, host_state: str) -> str | None:
+    """Say what has to be done before a node can be ready, if waiting will not do."""
+    if node.resumes or any(flag.startswith("REBOOT") for flag in node.flags):
+        return None
+    if node.flags & {"DRAIN", "FAIL"} or {"DOWN", "POWERED_DOWN"} <= node.flags:
+        return "until it is resumed"
+    return "until its host is started again" if host_state == "exited" else None
