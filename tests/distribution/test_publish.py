@@ -85,6 +85,7 @@ def test_slurms_own_scripts_and_plugins_are_replaced_and_reset(slurm_cluster, bu
     [
         ({"job_submit.lua": "not lua"}, r"(?s)slurmctld on controller exited.*job_submit.lua:1"),
         ({"plugstack.conf": "required /absent.so\n"}, r"(?s)slurmd on n\d exited.*/absent.so"),
+        ({"cli_filter.lua": "not lua"}, r"(?s)cli_filter.lua does not load.*cli_filter.lua:1"),
         ({"/opt": ""}, r"(?s)cannot install files on .*/opt"),
     ],
 )
@@ -149,20 +150,55 @@ def test_hosts_out_of_reach_stay_stale_are_named_and_catch_up(slurm_cluster, tmp
         assert "n2 is stale" in capsys.readouterr().err
         assert digests(c) == {"controller": new, "submit": old, "n1": new, "n2": old}
     assert c.trace(kind="publish")[-1]["stale"] == ["submit", "n2"]
-    assert c.publish().stale == {}
     assert ran(c) == dict.fromkeys(USERS, new)
+    repairs = [event["message"] for event in c.trace(kind="repair")]
+    assert repairs == ["slurmd on n2 is restarted, as it had missed a publish"]
 
 
 def test_a_node_that_is_cut_off_is_named(slurm_cluster, tmp_path):
     with slurm_cluster.host("n2").cut_off():
         stale = slurm_cluster.publish(write(tmp_path, script(1))).stale
     assert stale == {"n2": "the controller cannot reach it"}
+    assert set(digests(slurm_cluster).values()) == {sha(script(1))}
+
+
+@pytest.mark.slow
+def test_hosts_catch_up_with_what_was_published_while_no_controller_ran(slurm_cluster, tmp_path):
+    c = slurm_cluster
+    with c.host("controller").stop_daemon(), pytest.raises(PublishError, match="not in force"):
+        c.publish(write(tmp_path, script(1)))
+    assert ran(c) == dict.fromkeys(USERS, sha(script(1)))
+
+
+@pytest.mark.slow
+def test_a_paused_host_loses_the_files_that_were_withdrawn(slurm_cluster):
+    c = slurm_cluster
+    c.publish(files={"/opt/motd": "hello"})
+    with c.host("n2").pause():
+        assert list(c.publish(files={"/opt/motd": None}).stale) == ["n2"]
+    assert set(digests(c, "/opt/motd").values()) == {None}
+
+
+def test_a_python_plugin_that_does_not_load_changes_nothing(slurm_cluster):
+    c = slurm_cluster
+    two = f"{PLUGIN % 1}\nclass Other(Runtime): pass".encode()
+    for arguments, cause in [
+        ({"plugins": {"mark": b"\nclass ("}}, r"mark: .*SyntaxError.*line 2"),
+        ({"plugins": {"mark": two}}, "must define one runtime, but has Mark and Other"),
+        ({"plugins": {"p": b"\nimport oss"}, "conf": {"PrEpPlugins": "p"}}, "prep/p: p.py:2: Mod"),
+        ({"plugins": {"p": b""}, "conf": {"PrEpPlugins": "p"}}, "one subclass of PrEp"),
+    ]:
+        with pytest.raises(PublishError, match=f"(?s){cause}.*Nothing was changed"):
+            c.publish(**arguments)
+    assert c.trace() == []
+    assert c.run("srun -w n1 hostname").stdout == "n1\n"
 
 
 def test_a_host_with_another_munge_key_is_named(slurm_cluster, tmp_path):
     with slurm_cluster.host("n1").change_munge_key():
         stale = slurm_cluster.publish(write(tmp_path, script(1))).stale
     assert list(stale) == ["n1"] and "munge refuses" in stale["n1"]
+    assert set(digests(slurm_cluster).values()) == {sha(script(1))}
 
 
 def test_a_dead_host_is_named_and_boots_with_the_new_files(slurm_cluster, tmp_path):
@@ -207,7 +243,7 @@ def test_the_command_line_stages_publishes_and_shows_versions(slurm_cluster, bui
     (tmp_path / "job_submit.lua").write_text(SUBMIT_PLUGIN % 7)
     with slurm_cluster.host("n2").stop_daemon():
         done = cli("publish", *name, tmp_path / "job_submit.lua")
-        assert done.returncode == 0 and "n2 is stale: slurmd is not running" in done.stderr
+        assert done.returncode == 1 and "n2 is stale: slurmd is not running" in done.stderr
     assert "policy 7" in slurm_cluster.run("srun true", check=True).stderr
     copies = json.loads(cli("which", *name, "--json").stdout)
     assert copies["n1"] == {"digest": new, "source": "slurmd", "problem": None}

@@ -52,6 +52,8 @@ def test_a_killed_host_is_silent_and_comes_back_with_its_disk_but_not_its_memory
         peer.expect("got 142")
     with pytest.raises(SlurmbedError, match="n2 is not running"):
         n2.run("true")
+    with pytest.raises(WaitError, match="until its host is started again"):
+        c.node("n2").wait("IDLE")
     fault.undo()
     assert n2.run("cat /var/tmp/file /dev/shm/file").stdout == "kept\n"
 
@@ -185,6 +187,8 @@ def test_another_munge_key_fails_a_launch_and_the_heal_frees_the_node(c):
         assert "failed on node n2" in c.run("srun -w n2 true").stderr
         c.node("n2").wait("COMPLETING")
     assert c.node("n2").state == "IDLE"
+    repairs = [event["message"] for event in c.trace(kind="repair", host="n2")]
+    assert "n2 is set down and resumed, as it had missed the end of a job" in repairs
 
 
 def test_a_delay_holds_packets_back_and_outlasts_a_reboot(c, cli):
@@ -201,6 +205,35 @@ def test_a_delay_holds_packets_back_and_outlasts_a_reboot(c, cli):
     assert c.run("nft list tables; pgrep -f faults/dela[y]", on="n2", user="root").stdout == (
         c.run("nft list tables", on="n1", user="root").stdout
     )
+
+
+def test_a_delay_leaves_a_connection_its_whole_window(c):
+    serve = "import socket; s = socket.create_server(('', 7001)); print('up'); p = s.accept()[0]"
+    # The kernel's count of segments that are sent and not yet acknowledged. A sender whose packets
+    # wait within its own host never has more than its first ten.
+    unacknowledged = "int.from_bytes(p.getsockopt(6, socket.TCP_INFO, 28)[24:], sys.byteorder)"
+    send = f"max(p.sendall(bytes(1 << 14)) or {unacknowledged} for _ in range(512)) > 100"
+    with c.host("n2").delay(50):
+        server = c.terminal(["python3", "-c", f"import sys; {serve}; print({send})"], on="n2")
+        server.expect("up")
+        assert c.run("wc -c </dev/tcp/n2/7001", on="n1").stdout == f"{8 << 20}\n"
+        server.expect("True")
+
+
+def test_an_undo_leaves_alone_what_its_fault_did_not_break(c, capsys):
+    n1, earlier = c.host("n1"), len(c.trace(kind="repair"))
+    n1.run("pkill -KILL -x slurmd; while pgrep -x slurmd; do sleep 0.01; done", user="root")
+    untouched = pid(c, "n2", "slurmd")
+    with pytest.raises(SpecError, match="slurmd on n1 does not run, though no fault"):
+        n1.stop_daemon()
+    for fault in (c.host("controller").stop_daemon, n1.pause, lambda: n1.skew_clock(5)):
+        fault().undo()
+        assert "slurmd on n1 does not run, and no fault" in capsys.readouterr().err
+        assert (pid(c, "n1", "slurmd"), pid(c, "n2", "slurmd")) == ("", untouched)
+    repairs = [event["message"] for event in c.trace(kind="repair")[earlier:]]
+    assert repairs == ["munged on n1 restarted, to undo skew-clock"]
+    n1.restart_daemon()
+    c.node("n1").wait("IDLE")
 
 
 def test_another_uid_makes_the_user_a_stranger(c):

@@ -77,6 +77,16 @@ def test_a_held_task_still_gets_its_signals_and_its_output_can_be_read(c):
     assert job.wait().state == "CANCELLED"
 
 
+def test_slurmbeds_own_work_does_not_wait_for_the_folders(c):
+    n1 = c.host("n1")
+    with n1.hang_files():
+        with n1.skew_clock(100):
+            assert n1.run("hostname").stdout == "n1\n"
+        assert c.publish(files={"/scratch/note": "new"}).stale == {}
+        assert c.which("/scratch/note")["n1"].problem == "its shared folders hang"
+    assert n1.read("/scratch/note") == "new"
+
+
 def test_a_reboot_and_a_reset_end_the_hang(c):
     for end in (c.host("n1").reboot, c.reset):
         c.host("n1").hang_files()

@@ -7,17 +7,19 @@ from typing import Annotated, Any
 
 import typer
 
+from slurmbed.actions.publish import edits
 from slurmbed.api.cluster import Cluster
 from slurmbed.base import progress
-from slurmbed.base.errors import SpecError
+from slurmbed.base.errors import PublishError, SpecError
 from slurmbed.base.table import align
 from slurmbed.cli import options
+from slurmbed.model.spec.options import read_file
 
 
 def publish_command(
     file: Annotated[
         Path | None,
-        typer.Argument(help="A runtime.lua, job_submit.lua, cli_filter.lua or Python plugin."),
+        typer.Argument(help="A runtime.lua, a Python plugin, or any file for /etc/slurm."),
     ] = None,
     name: options.Name = None,
     target: Annotated[
@@ -29,19 +31,22 @@ def publish_command(
         bool, typer.Option("--stage", help="Edit the controller's copy, and do not reconfigure.")
     ] = False,
 ) -> None:
-    """Install a new file, reconfigure, and confirm it on every reachable host."""
+    """Install a new file, reconfigure, and confirm it on every host."""
     if target is not None and file is None:
         raise SpecError("--as needs a file to install")
     changes: dict[str, Any] = {"conf": options.conf_table(conf)}
     changes |= {"path": file} if target is None else {"files": {target: file}}
+    if file and target is None:
+        target = edits.installed_name(file.name, read_file(file.expanduser(), "file"))
     with Cluster.attach(name) as cluster:
         if stage:
             cluster.stage(**changes)
             progress.say("staged on the controller; `slurmbed publish` puts it in force")
+        elif stale := cluster.publish(**changes).stale:
+            raise PublishError(f"the new files are in force, but not on {', '.join(stale)}")
         else:
-            stale = cluster.publish(**changes).stale
-            others = f", but not {', '.join(stale)}" if stale else ""
-            progress.say(f"every reachable host has {file or 'the new files'}{others}")
+            done = f"{file} is published as {target}" if file else None
+            progress.say(done or "every reachable host has the new files")
 
 
 def which_command(

@@ -1,6 +1,8 @@
 """Stop, start and await the daemons of a host that runs."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from slurmbed.base.errors import WaitError
 from slurmbed.base.waiting import NotYet, wait_for
@@ -10,6 +12,12 @@ from slurmbed.live.deployment import Deployment
 from slurmbed_images.protocol import Script
 
 GRACE = 30
+
+
+class Finding(NamedTuple):
+    host: str
+    daemon: str
+    trouble: str
 
 
 def stop(deployment: Deployment, host: str, names: Sequence[str], grace: int = GRACE) -> None:
@@ -32,6 +40,29 @@ def restart(
 ) -> None:
     stop(deployment, host, names)
     start(deployment, host, names, env)
+
+
+def dead(deployment: Deployment, hosts: Iterable[str]) -> list[Finding]:
+    """Return the daemons that have exited, or that a signal has stopped."""
+    return _find(deployment, hosts, "dead")
+
+
+def behind(deployment: Deployment, hosts: Iterable[str]) -> list[Finding]:
+    """Return each slurmd or sackd that lacks the controller's files.
+
+    It is `starting`, has `failed` to start, or is `stale`: it has not started since a publish
+    that it missed.
+    """
+    return _find(deployment, hosts, "behind")
+
+
+def _find(deployment: Deployment, hosts: Iterable[str], question: str) -> list[Finding]:
+    replies = deployment.shell.everywhere([Script.DAEMON, question], hosts, PATIENCE)
+    return [
+        Finding(host, *found)
+        for host, reply in replies.items()
+        for found in re.findall(r"(?m)^(\w+) (\w+)$", reply.output)
+    ]
 
 
 def wait(deployment: Deployment, host: str, names: Sequence[str]) -> None:

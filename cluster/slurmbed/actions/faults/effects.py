@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from slurmbed.actions.faults import daemons, files, model, network, recovery
+from slurmbed.actions.faults import daemons, files, model, network, recovery, repairs
 from slurmbed.actions.faults.model import (
     Clock,
     Daemon,
@@ -25,6 +25,7 @@ from slurmbed_images.protocol import SPOOL, Script, firewall_file
 
 # Read the offset at every call, and share no memory between processes of different users.
 _FAKETIME = {"FAKETIME_NO_CACHE": "1", "FAKETIME_DISABLE_SHM": "1"}
+_UNDO_ORDER = (Hang, Spool, Key, Clock, Uid, Daemon)
 
 
 def apply(deployment: Deployment, entry: Entry, others: Sequence[Entry]) -> None:
@@ -61,23 +62,39 @@ def apply(deployment: Deployment, entry: Entry, others: Sequence[Entry]) -> None
             load_firewalls(deployment, entry.hosts, [*others, entry])
 
 
-def revert(deployment: Deployment, entry: Entry, others: Sequence[Entry]) -> None:
-    """Take a fault off a host that runs. Power and the network have their own ways back."""
+def revert(deployment: Deployment, entries: Sequence[Entry], others: Sequence[Entry]) -> None:
+    """Take faults off a host that runs. Power and the network have their own ways back."""
+    stopped = [entry for entry in entries if isinstance(entry, Daemon)]
+    for entry in sorted(entries, key=_turn):
+        if names := _revert(deployment, entry, [*others, *stopped]):
+            message = f"{' and '.join(names)} on {entry.host} restarted, to undo {entry.kind}"
+            repairs.note(deployment, entry.host, message)
+
+
+def _turn(entry: Entry) -> int:
+    """Return when a fault is taken off: so that no daemon starts under one that is ending."""
+    return next((at for at, kind in enumerate(_UNDO_ORDER) if isinstance(entry, kind)), 0)
+
+
+def _revert(deployment: Deployment, entry: Entry, others: Sequence[Entry]) -> list[str]:
+    """Return the daemons that had to restart for it."""
     host = entry.host
     match entry:
         case Daemon():
             daemons.start(deployment, host, [entry.daemon])
         case Clock():
             deployment.shell.act(host, Script.CLOCK, "true")
-            daemons.restart(deployment, host, _not_stopped(deployment, host, others))
+            daemons.restart(deployment, host, names := _not_stopped(deployment, host, others))
+            return names
         case Key():
-            _set_key(deployment, host, "shared", others)
+            return _set_key(deployment, host, "shared", others)
         case Uid():
-            _set_uid(deployment, entry, entry.usual, others)
+            return _set_uid(deployment, entry, entry.usual, others)
         case Hang():
             files.release(deployment, host)
         case Spool():
             deployment.shell.act(host, Script.SPOOL, "empty", SPOOL)
+    return []
 
 
 def power_off(deployment: Deployment, host: str) -> None:
@@ -100,7 +117,7 @@ def power_on(deployment: Deployment, host: str) -> None:
     match deployment.containers.states()[host]:
         case "paused":
             deployment.control("unpause", host)
-            deployment.shell.act(host, Script.FIREWALL)
+            deployment.shell.act(host, Script.WAKE)
         case "removed":
             raise SlurmbedError(f"the container of {host} was removed, so it cannot start again")
         case state if state != "running":
@@ -131,14 +148,17 @@ def _not_stopped(deployment: Deployment, host: str, entries: Sequence[Entry]) ->
     return [name for name in deployment.plan.hosts[host].daemons if name not in stopped]
 
 
-def _set_key(deployment: Deployment, host: str, which: str, entries: Sequence[Entry]) -> None:
+def _set_key(deployment: Deployment, host: str, which: str, entries: Sequence[Entry]) -> list[str]:
+    """Return the daemons that were restarted."""
     deployment.shell.act(host, Script.MUNGE_KEY, which)
-    if "munged" in _not_stopped(deployment, host, entries):
-        daemons.restart(deployment, host, ["munged"])
-        daemons.wait(deployment, host, ["munged"])
+    if names := [name for name in _not_stopped(deployment, host, entries) if name == "munged"]:
+        daemons.restart(deployment, host, names)
+        daemons.wait(deployment, host, names)
+    return names
 
 
-def _set_uid(deployment: Deployment, entry: Uid, uid: int, others: Sequence[Entry]) -> None:
+def _set_uid(deployment: Deployment, entry: Uid, uid: int, others: Sequence[Entry]) -> list[str]:
+    """Return the daemons that were restarted."""
     # A daemon looks its accounts up as it starts.
     names = _not_stopped(deployment, entry.host, others) if entry.system else []
     daemons.stop(deployment, entry.host, names)
@@ -146,3 +166,4 @@ def _set_uid(deployment: Deployment, entry: Uid, uid: int, others: Sequence[Entr
     daemons.start(deployment, entry.host, names)
     # A login keeps the uid that it began with.
     deployment.shell.disconnect(entry.host)
+    return names

@@ -1,5 +1,7 @@
 """Make a host's shared folders hang, and answer again."""
 
+from pathlib import PurePosixPath
+
 from slurmbed.actions.faults import ledger
 from slurmbed.actions.faults.model import Hang
 from slurmbed.live.deployment import Deployment
@@ -20,6 +22,12 @@ def hang(deployment: Deployment, host: str) -> None:
 
 def hanging(deployment: Deployment) -> set[str]:
     return {entry.host for entry in ledger.read(deployment) if isinstance(entry, Hang)}
+
+
+def covers(deployment: Deployment, path: str) -> bool:
+    """Say whether a path lies in the folders that the fault makes hang."""
+    folders = project.common_folders(deployment.plan.spec)
+    return any(map(PurePosixPath(path).is_relative_to, folders))
 
 
 def release(deployment: Deployment, host: str) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from slurmbed.actions.faults import daemons, effects
+from slurmbed.actions.faults import daemons, effects, repairs
 from slurmbed.actions.faults.model import Daemon, Entry, Kill, Pause
 from slurmbed.live.deployment import Deployment
 from slurmbed_images.protocol import Shared
@@ -32,9 +32,14 @@ def prepare(deployment: Deployment, ending: Sequence[Entry], lasting: Sequence[E
     # A primary that was only paused never learns of the takeover.
     if deposed := all(isinstance(entry, Pause) for entry in returns):
         effects.power_on(deployment, primary)
+        if any(each.daemon == "slurmctld" for each in daemons.dead(deployment, [primary])):
+            return
+        message = f"slurmctld on {primary} is restarted, as it had missed the takeover"
+        repairs.note(deployment, primary, message)
         daemons.stop(deployment, primary, _SLURMCTLD, grace=0)
     for host in backups:
         if not any(_silences(entry, host) for entry in [*ending, *lasting]):
+            repairs.note(deployment, host, f"{host} saves its state, for {primary} to take up")
             deployment.slurm.on(host).attempt([_SAVE_NODES])
     if deposed:
         daemons.start(deployment, primary, _SLURMCTLD)

@@ -4,13 +4,15 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Self
 
 from slurmbed.actions import trace
-from slurmbed.actions.faults import daemons, effects, handover, ledger, model, recovery
+from slurmbed.actions.faults import daemons, effects, handover, ledger, model, recovery, repairs
 from slurmbed.actions.faults.model import (
     Asleep,
+    Clock,
     Daemon,
     Delay,
     Entry,
     Hang,
+    Key,
     Kill,
     Network,
     Off,
@@ -19,8 +21,9 @@ from slurmbed.actions.faults.model import (
     Power,
     Restart,
     Spool,
+    Uid,
 )
-from slurmbed.base import parallel
+from slurmbed.base import parallel, progress
 from slurmbed.base.errors import CommandError, SlurmbedError, SpecError
 from slurmbed.engine.client import Refused
 from slurmbed.live.deployment import Deployment
@@ -86,11 +89,20 @@ def inject(deployment: Deployment, entry: Entry) -> Fault:
             _require_running(deployment, entry.host)
         if rival := model.rival(entry, before):
             raise SpecError(f"{rival} already; undo that first")
+        dead = []
+        if isinstance(entry, Daemon | Clock | Key | Uid):
+            hosts = {entry.host, *deployment.plan.named("controller")}
+            dead = repairs.dead(deployment, hosts, before)
+        if isinstance(entry, Daemon) and entry.daemon in model.stopped(entry.host, dead):
+            raise SpecError(
+                f"{entry.daemon} on {entry.host} does not run, though no fault has stopped it. "
+                "restart_daemon starts it."
+            )
         # Recorded first, so that a heal mends what an interrupted process left half done.
         ledger.write(deployment, [*before, entry])
         _trace(deployment, "fault", entry)
         try:
-            effects.apply(deployment, entry, before)
+            effects.apply(deployment, entry, [*before, *dead])
         except (CommandError, Refused):
             # These need what an engine or its kernel may lack.
             if isinstance(entry, Delay | Hang | Pause):
@@ -110,15 +122,17 @@ def undo(deployment: Deployment, chosen: Callable[[Entry], bool]) -> list[Fault]
         lasting = [entry for entry in after if not entry.over]
         rewired = {host for entry in ending if isinstance(entry, Network) for host in entry.hosts}
         effects.load_firewalls(deployment, rewired, lasting)
-        failures = _mend_hosts(deployment, ending, after)
+        dead = _dead_nearby(deployment, ending, lasting)
+        failures = _mend_hosts(deployment, ending, after, dead)
         ledger.write(deployment, after)
         ended = [entry for entry in ending if not entry.over]
         for entry in ended:
             _trace(deployment, "heal", entry)
+        for each in dead:
+            progress.say(f"{each.daemon} on {each.host} does not run, and no fault had stopped it")
         if failures:
             raise failures[0]
-        relieved = recovery.relieved(deployment.plan, ending, lasting)
-        recovery.await_service(deployment, relieved, lasting)
+        recovery.await_service(deployment, ending, [*lasting, *dead])
     return [Fault(deployment, entry) for entry in ended]
 
 
@@ -188,10 +202,22 @@ def _ending(
     return ending, after
 
 
+def _dead_nearby(
+    deployment: Deployment, ending: Sequence[Entry], lasting: Sequence[Entry]
+) -> list[Daemon]:
+    """Return the daemons that no fault stopped, on the running hosts that an undo would touch."""
+    hosts = {*deployment.plan.named("controller"), *(entry.host for entry in ending)}
+    hosts.update(recovery.relieved(deployment.plan, ending, lasting))
+    return repairs.dead(deployment, hosts, [*ending, *lasting])
+
+
 def _mend_hosts(
-    deployment: Deployment, ending: Sequence[Entry], after: Sequence[Entry]
+    deployment: Deployment, ending: Sequence[Entry], after: Sequence[Entry], dead: list[Daemon]
 ) -> list[SlurmbedError]:
-    """Take faults off their hosts. Return the errors of daemons that did not come back."""
+    """Take faults off their hosts. Return the errors of daemons that did not come back.
+
+    The daemons in `dead` stay so. Those that are found on a host that was paused are added.
+    """
     plan, down = deployment.plan, model.down(after)
     lasting = [entry for entry in after if not entry.over]
     failures = []
@@ -199,11 +225,16 @@ def _mend_hosts(
     def mend(host: str) -> None:
         effects.power_on(deployment, host)
         own = [entry for entry in ending if entry.host == host]
-        for entry in reversed(own):
-            effects.revert(deployment, entry, lasting)
+        power = {type(entry) for entry in own if isinstance(entry, Power)}
+        if power == {Pause}:
+            dead.extend(repairs.dead(deployment, [host], [*ending, *lasting]))
+        held = [*lasting, *dead]
+        effects.revert(deployment, own, held)
         try:
-            recovery.await_daemons(deployment, host, lasting)
-            if host == deployment.plan.spec.controller and host in recovery.sound(plan, lasting):
+            if power <= {Pause} and host in recovery.relieved(plan, own, held):
+                repairs.start_failed(deployment, host)
+            recovery.await_daemons(deployment, host, held)
+            if host == deployment.plan.spec.controller and host in recovery.sound(plan, held):
                 recovery.await_answer(deployment, host)
         except SlurmbedError as error:
             failures.append(error)
@@ -213,7 +244,7 @@ def _mend_hosts(
     clients = {host for host in hosts if plan.hosts[host].role in ("node", "submit")}
     controllers = hosts & set(plan.named("controller"))
     parallel.each(mend, hosts - clients - controllers)
-    handover.prepare(deployment, ending, lasting)
+    handover.prepare(deployment, ending, [*lasting, *dead])
     for controller in plan.named("controller"):
         if controller in controllers:
             mend(controller)

@@ -188,6 +188,16 @@ def rival(new: Entry, entries: Sequence[Entry]) -> Entry | None:
     return next((entry for entry in entries if subject(entry) == subject(new)), None)
 
 
+def hinders(entry: Entry) -> bool:
+    """Say whether a fault can get in the way of a host's work with the controller."""
+    match entry:
+        case Uid():
+            return entry.system
+        case Daemon():
+            return entry.daemon not in ("sshd", "slurmrestd", "subscriber")
+    return not isinstance(entry, NoResume)
+
+
 def down(entries: Iterable[Entry]) -> set[str]:
     """Return the hosts on which nothing can be run."""
     return {entry.host for entry in entries if isinstance(entry, Power)}

@@ -3,13 +3,14 @@
 import contextlib
 from collections.abc import Collection, Sequence
 
-from slurmbed.actions.faults import daemons, model, network
-from slurmbed.actions.faults.model import Entry, Hang, Outside, Uid
+from slurmbed.actions.faults import daemons, model, network, repairs
+from slurmbed.actions.faults.model import Daemon, Entry, Hang, Network, Off
 from slurmbed.base import parallel
 from slurmbed.base.errors import WaitTimeout
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine.ssh import PATIENCE
 from slurmbed.live.deployment import Deployment
+from slurmbed.live.slurm.records import NodeRecord
 from slurmbed.model.plan import cloud
 from slurmbed.model.plan.model import Plan
 from slurmbed_images.protocol import Script, Variable
@@ -28,7 +29,7 @@ def sound(plan: Plan, entries: Sequence[Entry]) -> list[str]:
     broken = {
         entry.host
         for entry in entries
-        if (entry.system if isinstance(entry, Uid) else not isinstance(entry, Outside | Hang))
+        if model.hinders(entry) and not isinstance(entry, Network | Hang)
     }
     # A backup stands by for as long as the primary writes its heartbeat, reachable or not.
     leader = next((host for host in plan.named("controller") if host not in broken), None)
@@ -41,7 +42,7 @@ def sound(plan: Plan, entries: Sequence[Entry]) -> list[str]:
 
 def relieved(plan: Plan, ending: Sequence[Entry], lasting: Sequence[Entry]) -> list[str]:
     """Return the hosts that can serve again, now that some faults end."""
-    named = {host for entry in ending for host in entry.hosts}
+    named = {host for entry in ending if model.hinders(entry) for host in entry.hosts}
     before = set(() if named & set(plan.named("controller")) else sound(plan, [*ending, *lasting]))
     return [host for host in sound(plan, lasting) if host in named or host not in before]
 
@@ -91,32 +92,51 @@ def await_roll_call(deployment: Deployment, entries: Sequence[Entry]) -> None:
     wait_for("the nodes to register", probe, 2 * PATIENCE)
 
 
-def await_service(deployment: Deployment, hosts: Sequence[str], entries: Sequence[Entry]) -> None:
-    """Wait until these hosts serve, and the controller knows that they do."""
-    if not hosts or not (leader := _leader(deployment, entries)):
+def await_service(
+    deployment: Deployment, ending: Sequence[Entry], lasting: Sequence[Entry]
+) -> None:
+    """Wait until the hosts that these faults held back serve, and the controller knows it."""
+    plan = deployment.plan
+    if not (hosts := relieved(plan, ending, lasting)):
+        return
+    if not (leader := _leader(deployment, lasting)):
         return
     running = set(deployment.containers.running()) & set(hosts)
-    nodes = deployment.plan.nodes_on(running)
-    others = [host for host in running if deployment.plan.hosts[host].role != "node"]
-    parallel.each(lambda host: await_daemons(deployment, host, entries), others)
-    if nodes:
-        states = _await_response(deployment, leader, nodes)
-        hanging = deployment.plan.nodes_on({e.host for e in entries if isinstance(e, Hang)})
-        if stuck := [
-            n for n, state in states.items() if "COMPLETING" in state and n not in hanging
-        ]:
-            _finish_jobs(deployment, leader, stuck)
-            _await_response(deployment, leader, nodes)
+    restarted = repairs.catch_up(deployment, running)
+    others = [host for host in running if plan.hosts[host].role != "node"]
+    parallel.each(lambda host: await_daemons(deployment, host, lasting), others)
+    if not (nodes := plan.nodes_on(running)):
+        return
+    states = _await_response(deployment, leader, nodes, plan.nodes_on(restarted))
+    # A slurmctld that starts anew repeats its orders by itself.
+    missed = relieved(plan, [each for each in ending if not _ends_slurmctld(plan, each)], lasting)
+    hanging = {entry.host for entry in lasting if isinstance(entry, Hang)}
+    freed = set(plan.nodes_on(set(missed) - hanging))
+    if stuck := [n for n, state in states.items() if "COMPLETING" in state and n in freed]:
+        _finish_jobs(deployment, leader, stuck)
+        _await_response(deployment, leader, stuck)
 
 
-def _await_response(deployment: Deployment, leader: str, nodes: Sequence[str]) -> States:
-    told: set[str] = set()
+def _ends_slurmctld(plan: Plan, entry: Entry) -> bool:
+    ends = isinstance(entry, Off) or (isinstance(entry, Daemon) and entry.daemon == "slurmctld")
+    return ends and entry.host == plan.spec.controller
+
+
+def _await_response(
+    deployment: Deployment, leader: str, nodes: Sequence[str], restarted: Collection[str] = ()
+) -> States:
+    """Return the states of the nodes that respond, once all do that can."""
+    awaited, told = set(nodes), set(restarted)
+
+    def register(node: str) -> None:
+        if not repairs.register(deployment, node, "was not responding"):
+            awaited.remove(node)
 
     def probe() -> States | NotYet:
-        states = _states(deployment, leader, nodes)
+        states = _states(deployment, leader, awaited)
         # slurmctld asks after a down node only once in twenty pings.
         silent = {node for node, state in states.items() if "NOT_RESPONDING" in state}
-        parallel.each(lambda node: _register(deployment, node), silent - told)
+        parallel.each(register, silent - told)
         told.update(silent)
         late = [f"{n} is {'+'.join(s)}" for n, s in states.items() if n in silent or "UNKNOWN" in s]
         return NotYet(", ".join(late[:5])) if late else states
@@ -141,19 +161,11 @@ def _finish_jobs(deployment: Deployment, leader: str, nodes: Sequence[str]) -> N
         work = deployment.shell.act(deployment.plan.nodes[node].host, Script.NODE_WORK).strip()
         if work == "steps":
             # slurmctld repeats the order to a node that reports the job's steps.
-            _register(deployment, node)
+            repairs.register(deployment, node, "had missed the end of a job")
         elif work == "none" and stuck[node] - _HARMLESS == {"IDLE", "COMPLETING"}:
-            deployment.slurm.on(leader).update_node(node, "State=DOWN", "Reason=slurmbed heal")
-            deployment.slurm.on(leader).update_node(node, "State=RESUME")
+            repairs.release(deployment, leader, node)
 
     parallel.each(free, list(stuck))
-
-
-def _register(deployment: Deployment, node: str) -> None:
-    """Make a node register, as a new slurmd does. Its jobs run on."""
-    host = deployment.plan.nodes[node].host
-    daemons.restart(deployment, host, ["slurmd"])
-    daemons.wait(deployment, host, ["slurmd"])
 
 
 def _leader(deployment: Deployment, entries: Sequence[Entry]) -> str | None:
@@ -170,4 +182,10 @@ def _leader(deployment: Deployment, entries: Sequence[Entry]) -> str | None:
 
 def _states(deployment: Deployment, leader: str, wanted: Collection[str]) -> States:
     nodes, names = deployment.slurm.on(leader).nodes().values(), set(wanted)
-    return {n.name: n.flags for n in nodes if n.name in names and not n.flags & _DORMANT}
+    return {n.name: n.flags for n in nodes if n.name in names and _should_respond(n)}
+
+
+def _should_respond(node: NodeRecord) -> bool:
+    """One that someone has set down is left alone, as registering could return it to service."""
+    set_down = node.flags & {"DOWN", "DRAIN"} == {"DOWN"} and "Not responding" not in node.reason
+    return not (set_down or node.flags & _DORMANT)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from slurmbed.actions import trace
-from slurmbed.actions.publish import edits, state, switch
+from slurmbed.actions.publish import edits, plugins, state, switch
 from slurmbed.actions.publish.state import State
 from slurmbed.base import progress
 from slurmbed.base.errors import PublishError
@@ -33,6 +33,7 @@ def stage(deployment: Deployment, edit: Mapping[str, Any]) -> None:
     """Edit the controllers' files, and tell no daemon."""
     with deployment.lock:
         old, spec = _begin(deployment, edit)
+        state.mark(deployment, files=True)
         switch.install(deployment, old, State(old.live, spec), deployment.containers.running())
         trace.append(deployment, "stage", spec.controller, **_summary(old.staged, spec))
 
@@ -41,6 +42,8 @@ def publish(deployment: Deployment, edit: Mapping[str, Any], timeout: float) -> 
     """Install an edit and all that is staged, reconfigure, and wait for each reachable host."""
     with deployment.lock:
         old, spec = _begin(deployment, edit)
+        plugins.check_python(deployment, old.live, spec)
+        state.mark(deployment, files=True)
         stale = switch.switch(deployment, old, spec, timeout)
         summary = _summary(old.live, spec)
         trace.append(deployment, "publish", spec.controller, **summary, stale=list(stale))
@@ -66,16 +69,13 @@ def restore(deployment: Deployment) -> bool:
 
 
 def _begin(deployment: Deployment, edit: Mapping[str, Any]) -> tuple[State, Spec]:
-    """Return the state and the edited spec. An edit that is refused leaves no mark."""
-    found = state.read(deployment)
-    old = found or State(deployment.plan.spec, deployment.plan.spec)
+    """Return the state and the edited spec, or refuse the edit."""
+    old = state.current(deployment)
     spec = edits.apply(old.staged, edit)
     files = edits.new_files(old.staged, spec)
     edits.check_same_hosts(deployment.plan, replan(deployment.plan, spec))
     for warning in scripts.warnings(files):
         progress.say(warning)
-    if found is None:
-        state.mark(deployment, files=True)
     return old, spec
 
 

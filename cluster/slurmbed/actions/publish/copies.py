@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from slurmbed.actions.faults import ledger
+from slurmbed.actions.faults import files, ledger
 from slurmbed.base.errors import SpecError
 from slurmbed.live.deployment import Deployment
 from slurmbed_images.protocol import Script
@@ -28,10 +28,13 @@ def which(deployment: Deployment, name: str, timeout: float = 60) -> dict[str, C
         raise SpecError(f"{name!r} is not the name of a file")
     hosts = deployment.plan.named("controller", "submit", "node")
     argv = ["timeout", f"{timeout:g}", Script.WHICH_FILE, name]
-    replies = deployment.shell.everywhere(argv, hosts, timeout + 30)
+    hanging = files.hanging(deployment) if files.covers(deployment, name) else set()
+    replies = deployment.shell.everywhere(argv, set(hosts) - hanging, timeout + 30)
     copies = {}
     for host in hosts:
-        if (reply := replies.get(host)) is None:
+        if host in hanging:
+            copies[host] = Copy(None, None, "its shared folders hang")
+        elif (reply := replies.get(host)) is None:
             off = host in ledger.asleep(deployment)
             why = "it is powered down" if off else deployment.containers.absence(host)
             copies[host] = Copy(None, None, why)

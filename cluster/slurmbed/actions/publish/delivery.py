@@ -2,8 +2,10 @@
 
 from urllib.parse import quote
 
+from slurmbed.actions.faults import files as hang
 from slurmbed.actions.publish.edits import Changes
 from slurmbed.actions.publish.reconfigure import Rejected
+from slurmbed.base.errors import SpecError
 from slurmbed.base.text import decode, encode
 from slurmbed.live import mounts
 from slurmbed.live.deployment import Deployment
@@ -15,7 +17,7 @@ def deliver(deployment: Deployment, changes: Changes) -> None:
     """Change files on all hosts at once. One that does not run has them when it does again."""
     mounts.check_hosts(deployment.plan.spec, deployment.shell.everywhere, changes)
     wanted: Changes = {}
-    for host, files in changes.items():
+    for host, files in _past_hanging(deployment, changes).items():
         if files:
             wanted.setdefault(deployment.plan.machine_of(host), {}).update(files)
     running = deployment.containers.up()
@@ -34,10 +36,25 @@ def deliver(deployment: Deployment, changes: Changes) -> None:
     for host in wanted.keys() - live.keys():
         # The engine can add to a container that does not run, but not remove from it.
         added = {path: file for path, file in wanted[host].items() if file is not None}
-        # `faults/power-on` removes what these name.
+        # `faults/wake` removes what these name.
         for path, file in wanted[host].items():
             added[f"{OWN}/withdrawn/{quote(path, safe='')}"] = File(b"" if file else encode(path))
         deployment.containers.put_files(host, added)
+
+
+def _past_hanging(deployment: Deployment, changes: Changes) -> Changes:
+    """Leave the files in shared folders to the hosts on which those do not hang."""
+    paths = {path for files in changes.values() for path in files}
+    shared = {path for path in paths if hang.covers(deployment, path)}
+    if not shared or not (hanging := hang.hanging(deployment)):
+        return changes
+    able = set(deployment.containers.running()) - hanging
+    if lost := shared - {path for host in able for path in changes.get(host, ())}:
+        raise SpecError(f"cannot write {min(lost)}: the shared folders hang on {min(hanging)}")
+    return {
+        host: {path: file for path, file in files.items() if host in able or path not in shared}
+        for host, files in changes.items()
+    }
 
 
 def _parcel(changes: Changes) -> bytes:

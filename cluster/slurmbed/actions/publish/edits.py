@@ -1,5 +1,7 @@
 """What a publication changes: in the spec, and then in each host's files. All of it is pure."""
 
+import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,16 +11,24 @@ from slurmbed.model.plan.model import Plan
 from slurmbed.model.plan.runtime import SCRIPT
 from slurmbed.model.spec import scripts
 from slurmbed.model.spec.model import Spec
-from slurmbed.model.spec.options import PathLike, make_spec, overlay, resolve
+from slurmbed.model.spec.options import PathLike, make_spec, overlay, read_file, resolve
 from slurmbed_configless.envelope import SIZE_LIMIT
 from slurmbed_images.files import File
+from slurmbed_images.protocol import CONF_DIR
 
 OPTIONS = ("runtime", "plugins", "files", "conf")
 FIELDS = (*OPTIONS, "private")
 # By host and then by path. None removes the file.
 Changes = dict[str, dict[str, File | None]]
 
-_SLURMS_SCRIPTS = ("job_submit.lua", "cli_filter.lua", "scrun.lua", "burst_buffer.lua")
+# Slurm's Lua scripts, and how the names of their hooks start.
+_HOOKS = {
+    SCRIPT: b"slurm_runtime_",
+    "job_submit.lua": b"slurm_job_",
+    "cli_filter.lua": b"slurm_cli_",
+    "scrun.lua": b"slurm_scrun_",
+    "burst_buffer.lua": b"slurm_bb_",
+}
 
 
 def read(path: PathLike | None, **options: Any) -> dict[str, Any]:
@@ -28,16 +38,46 @@ def read(path: PathLike | None, **options: Any) -> dict[str, Any]:
     given = resolve(options, Path())
     if path is None:
         return given
-    script = resolve({"runtime": path}, Path())["runtime"]
-    if (name := Path(path).name) in _SLURMS_SCRIPTS:
-        return overlay(given, {"files": {name: script}})
-    if name.endswith(".py"):
-        return overlay(given, {"plugins": {name.removesuffix(".py"): script}})
-    return {**given, "runtime": script}
+    if not isinstance(path, str | os.PathLike) or "\n" in os.fspath(path):
+        raise SpecError("publish takes the path of a file; give a file's text in files=")
+    content = read_file(Path(path).expanduser(), "file")
+    if (name := installed_name(Path(path).name, content)) == SCRIPT:
+        return {**given, "runtime": content}
+    is_program = content.startswith(b"#!") and b"slurmbed_runtime" not in content
+    if name.endswith(".py") and not is_program:
+        return overlay(given, {"plugins": {name.removesuffix(".py"): content}})
+    return overlay(given, {"files": {name: content}})
+
+
+def installed_name(name: str, content: bytes) -> str:
+    """Return a file's own name, or runtime.lua for a version of that. Refuse any other Lua."""
+    if name in _HOOKS or not name.endswith(".lua"):
+        return name
+    hooked = [script for script, prefix in _HOOKS.items() if prefix in content]
+    # What does not compile cannot be told by its hooks, and may be broken on purpose.
+    if SCRIPT in hooked or not (hooked or _compiles(content)):
+        return SCRIPT
+    target = hooked[0] if hooked else f"{CONF_DIR}/{name}"
+    raise SpecError(
+        f"{name} is no {SCRIPT}, and Slurm would not load it under that name. Say where it goes, "
+        f"as in `--as {target}` or files={{{target!r}: ...}}"
+    )
+
+
+def _compiles(source: bytes) -> bool:
+    from lupa.lua54 import LuaRuntime, LuaSyntaxError  # Few publishes need it.
+
+    try:
+        LuaRuntime(encoding=None).compile(re.sub(rb"\A(\xef\xbb\xbf)?(#.*)?", b"", source))
+    except LuaSyntaxError:
+        return False
+    return True
 
 
 def apply(spec: Spec, edit: Mapping[str, Any]) -> Spec:
     """Return the spec after an edit, in which a file or a setting that is None is taken out."""
+    if isinstance(given := edit.get("files"), Mapping):
+        edit = {**edit, "files": {_spelling(spec, name): each for name, each in given.items()}}
     merged = overlay({name: getattr(spec, name) for name in FIELDS}, edit)
     tables = [merged[name] for name in ("files", "plugins", "conf")]
     if all(isinstance(table, Mapping) for table in tables):
@@ -47,11 +87,18 @@ def apply(spec: Spec, edit: Mapping[str, Any]) -> Spec:
         elif "runtime" not in edit and spec.runtime is not None and SCRIPT in files:
             merged["runtime"] = files.pop(SCRIPT)
         for name in plugins:
-            plugins[name] = files.pop(f"{name}.py", plugins[name])
+            if f"{name}.py" in edit.get("files", ()):
+                plugins[name] = files.pop(f"{name}.py")
         for name, table in (("files", files), ("plugins", plugins), ("conf", conf)):
             merged[name] = {key: value for key, value in table.items() if value is not None}
     checked = make_spec(merged)
     return spec.model_copy(update={name: getattr(checked, name) for name in FIELDS})
+
+
+def _spelling(spec: Spec, name: str) -> str:
+    """Return a file's name as the spec has it: with Slurm's folder before it, or without."""
+    bare = str(name).removeprefix(f"{CONF_DIR}/")
+    return next((each for each in (name, bare, f"{CONF_DIR}/{bare}") if each in spec.files), name)
 
 
 def new_files(old: Spec, new: Spec) -> dict[str, bytes]:

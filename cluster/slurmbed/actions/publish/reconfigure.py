@@ -1,8 +1,10 @@
 """Reconfigure Slurm, and see which hosts that reaches."""
 
 import textwrap
+import time
+from collections.abc import Collection
 
-from slurmbed.actions.faults import ledger, recovery
+from slurmbed.actions.faults import ledger, model, recovery
 from slurmbed.base import parallel
 from slurmbed.base.errors import PublishError, WaitTimeout
 from slurmbed.base.text import decode
@@ -13,9 +15,11 @@ from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan.model import Plan
 from slurmbed_configless import envelope
 from slurmbed_images.files import File
-from slurmbed_images.protocol import CONF_DIR, Reconfigured, Script, Shared, Variable
+from slurmbed_images.protocol import CONF_DIR, Reconfigured, Script, Shared, Variable, stale_file
 
 _LATE = ("waiting", "fetching")
+# The share of a publish's timeout after which a fault is held to be why a host is late.
+_FAULT_SHARE = 0.25
 _RESTART_SACKD = f"{Script.DAEMON} stop 5 sackd && {Script.DAEMON} start sackd"
 _REASONS = {
     "stopped": "{} is not running",
@@ -46,11 +50,24 @@ def reconfigure(deployment: Deployment, running: list[str]) -> str:
     if "Unable to process configuration file" in output:
         raise Rejected(f"Slurm refuses the new slurm.conf:\n{textwrap.indent(output, '  ')}")
     if status:
+        _mark_stale(deployment, deployment.plan.named("submit", "node"))
         reason = "slurmctld is not running" if status == Reconfigured.NO_CONTROLLER else output
         raise PublishError(
             f"cannot reconfigure: {reason}. The files are on disk, but not in force."
         )
     return controllers[0]
+
+
+def _mark_stale(deployment: Deployment, hosts: Collection[str]) -> None:
+    """Leave a mark for the undo that frees each of these hosts, which then brings it up to date."""
+    if not hosts:
+        return
+    awake = set(hosts) - set(ledger.asleep(deployment))
+    for engine, own in deployment.plan.by_engine(awake).items():
+        if engine not in deployment.containers.silent:
+            for batch in batches(own):
+                line = f"for host; do : >{stale_file('$host')}; done"
+                deployment.shell.at_volume(engine, ["sh", "-c", line, "sh", *batch])
 
 
 def _mark_time(deployment: Deployment, controller: str, running: list[str]) -> None:
@@ -71,7 +88,7 @@ def confirm(
     stale = {host: deployment.containers.absence(host) for host in set(hosts) - awake - asleep}
     pending = [host for host in hosts if host in awake]
     died: dict[str, str] = {}
-    patience = 1
+    patience, overdue = 1, time.monotonic() + timeout * _FAULT_SHARE
     lossy = any(host.build.release.may_lose_push_to_sackd for host in plan.hosts.values())
 
     def probe() -> NotYet | None:
@@ -88,6 +105,8 @@ def confirm(
         for host in recovery.suspended(deployment, late):
             del late[host]
         stale.update(_cut_off(deployment, controller, late))
+        if late and time.monotonic() > overdue:
+            stale.update(_held_back(deployment, late.keys() - stale.keys()))
         pending, patience = [host for host in late if host not in stale], min(patience * 2, 8)
         missed = [host for host in pending if answers[host] == ("waiting", "sackd")]
         if lossy and missed:
@@ -97,10 +116,16 @@ def confirm(
     try:
         wait_for("the hosts", probe, timeout)
     except WaitTimeout:
+        _mark_stale(deployment, [*stale, *pending])
         raise PublishError(
             f"the new files did not reach {', '.join(pending)} in {timeout:g} s, though the "
             f"network does. `slurmbed logs --on {pending[0]}` may say why."
         ) from None
+    # A slurmd cannot take any files into a full spool, so its death says nothing about these.
+    for entry in ledger.read(deployment) if died else ():
+        if isinstance(entry, model.Spool) and died.pop(entry.host, None):
+            stale[entry.host] = str(entry)
+    _mark_stale(deployment, stale)
     if died:
         raise deaths(deployment, died)
     return {host: stale[host] for host in hosts if host in stale}
@@ -110,6 +135,21 @@ def deaths(deployment: Deployment, died: dict[str, str]) -> Rejected:
     host, daemon = next(iter(died.items()))
     lines = logs.excerpt(deployment.volume, host, daemon, since="reconfigure")
     return Rejected(f"{daemon} on {host} exited on reading the new files:\n{lines}", died)
+
+
+def _held_back(deployment: Deployment, late: Collection[str]) -> dict[str, str]:
+    """Return those of the late hosts that a fault of their own, or of a controller, hinders."""
+    faults = [entry for entry in ledger.read(deployment) if model.hinders(entry) and not entry.over]
+    controllers = deployment.plan.named("controller")
+    sound = recovery.sound(deployment.plan, faults)
+    found = {}
+    for host in late:
+        causes = [entry for entry in faults if host in entry.hosts]
+        if not causes and host not in sound:
+            causes = [entry for entry in faults if {*entry.hosts} & {*controllers}]
+        if causes:
+            found[host] = ", and ".join(map(str, causes))
+    return found
 
 
 def _cut_off(deployment: Deployment, controller: str, late: dict[str, str]) -> dict[str, str]:

@@ -51,4 +51,5 @@ def current(deployment: Deployment) -> State:
 def mark(deployment: Deployment, **changed: bool) -> None:
     """Note in the cluster's record that there is something to undo."""
     section = deployment.volume.record().get("published") or {}
-    deployment.volume.note(published={**section, **changed})
+    if not changed.items() <= section.items():
+        deployment.volume.note(published={**section, **changed})

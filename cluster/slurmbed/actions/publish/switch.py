@@ -1,6 +1,6 @@
 """Take a cluster from one set of files to another, and back if that kills a daemon."""
 
-from slurmbed.actions.publish import edits, restart
+from slurmbed.actions.publish import edits, plugins, restart
 from slurmbed.actions.publish.delivery import deliver
 from slurmbed.actions.publish.reconfigure import Rejected, confirm, reconfigure
 from slurmbed.actions.publish.state import State
@@ -22,6 +22,7 @@ def switch(
     running = deployment.containers.running()
     try:
         plan = install(deployment, old, State(spec, spec), running)
+        plugins.check_installed(deployment, old.live, plan, running)
         stale = _enforce(deployment, old.live, plan, running, timeout)
     except Rejected as error:
         try:

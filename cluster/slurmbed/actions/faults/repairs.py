@@ -1,0 +1,75 @@
+"""What an undo does where Slurm would take minutes, or never recover. The trace shows each."""
+
+from collections.abc import Iterable, Sequence
+
+from slurmbed.actions import trace
+from slurmbed.actions.faults import daemons, model
+from slurmbed.actions.faults.model import Daemon, Entry
+from slurmbed.base import parallel, progress
+from slurmbed.live.deployment import Deployment
+from slurmbed_images.protocol import Script
+
+_WHY = {
+    "failed": "could not start",
+    "starting": "was still trying to start",
+    "stale": "had missed a publish",
+}
+
+
+def note(deployment: Deployment, host: str, message: str) -> None:
+    trace.append(deployment, "repair", host, message=message)
+
+
+def dead(deployment: Deployment, hosts: Iterable[str], entries: Sequence[Entry]) -> list[Daemon]:
+    """Return an entry for each daemon that does not run, though none of these faults stopped it.
+
+    Counted among the faults that last, they keep such a daemon from being started or awaited.
+    """
+    return [
+        Daemon(kind="kill-daemon", host=host, daemon=name)
+        for host, name, _ in daemons.dead(deployment, hosts)
+        if name not in model.stopped(host, entries)
+    ]
+
+
+def start_failed(deployment: Deployment, host: str) -> None:
+    """Start a daemon that gave up as it started, while a fault held its host back."""
+    for each in daemons.behind(deployment, [host]):
+        if each.trouble == "failed":
+            _restart(deployment, host, each.daemon, _WHY[each.trouble])
+
+
+def catch_up(deployment: Deployment, hosts: Iterable[str]) -> list[str]:
+    """Have the hosts that lack the controller's files fetch them, and return those hosts."""
+    found = daemons.behind(deployment, hosts)
+    parallel.each(
+        lambda each: _restart(deployment, each.host, each.daemon, _WHY[each.trouble]), found
+    )
+    return [each.host for each in found]
+
+
+def register(deployment: Deployment, node: str, why: str) -> bool:
+    """Make a node register, as a new slurmd does. Its jobs run on.
+
+    Return False, and do nothing, if slurmd does not even answer its own host.
+    """
+    host = deployment.plan.nodes[node].host
+    if deployment.shell.act(host, Script.DAEMON, "wedged"):
+        progress.say(f"slurmd on {host} does not answer its own host, and is left as it is")
+        return False
+    _restart(deployment, host, "slurmd", why)
+    return True
+
+
+def release(deployment: Deployment, leader: str, node: str) -> None:
+    """End the jobs that Slurm holds to be completing on a node where nothing runs."""
+    host = deployment.plan.nodes[node].host
+    note(deployment, host, f"{node} is set down and resumed, as it had missed the end of a job")
+    deployment.slurm.on(leader).update_node(node, "State=DOWN", "Reason=slurmbed heal")
+    deployment.slurm.on(leader).update_node(node, "State=RESUME")
+
+
+def _restart(deployment: Deployment, host: str, name: str, why: str) -> None:
+    note(deployment, host, f"{name} on {host} is restarted, as it {why}")
+    daemons.restart(deployment, host, [name])
+    daemons.wait(deployment, host, [name])
