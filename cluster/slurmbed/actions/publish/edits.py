@@ -67,6 +67,8 @@ def installed_name(name: str, content: bytes) -> str:
 def _compiles(source: bytes) -> bool:
     from lupa.lua54 import LuaRuntime, LuaSyntaxError  # Few publishes need it.
 
+    if len(source) > SIZE_LIMIT:
+        return False
     try:
         LuaRuntime(encoding=None).compile(re.sub(rb"\A(\xef\xbb\xbf)?(#.*)?", b"", source))
     except LuaSyntaxError:
