@@ -11,8 +11,8 @@ pytestmark = pytest.mark.slow
 # What gets in the way of slurmbed's own work comes first, and what does the most work on the host
 # comes later.
 FAULTS = {
-    "hang_files": lambda c, host: host.hang_files(),
     "fill_spool": lambda c, host: host.fill_spool(),
+    "hang_files": lambda c, host: host.hang_files(),
     "cut_off": lambda c, host: host.cut_off(),
     "split": lambda c, host: c.split([host.name, "submit"]),
     "block_incoming": lambda c, host: host.block_incoming(),
@@ -53,9 +53,12 @@ def c(cluster):
         cluster.reset()
 
 
-def heal_and_run_a_job(c):
+def heal_and_run_a_job(c, first):
     c.heal()
     assert c.faults() == []
+    if first == "fill_spool":
+        # A slurmd that cannot save its state drains its node, and an undo leaves that.
+        c.run("scontrol update NodeName=n1 State=UNDRAIN", user="root")
     job = c.sbatch("#!/bin/sh\nsrun id -un", "--nodelist=n1", "--no-requeue").wait("COMPLETED")
     assert job.output == "user1\n"
 
@@ -69,7 +72,7 @@ def test_two_faults(c, first, second):
             FAULTS[second](c, n1)
     else:
         FAULTS[second](c, n1)
-    heal_and_run_a_job(c)
+    heal_and_run_a_job(c, first)
 
 
 @pytest.mark.parametrize("first", ["pause", "kill"])
@@ -85,7 +88,7 @@ def test_a_host_that_does_not_run_takes_only_the_faults_around_it(c, first):
     for name in around:
         FAULTS[name](c, n1)
     assert len(c.faults()) == len(around) + 1
-    heal_and_run_a_job(c)
+    heal_and_run_a_job(c, first)
 
 
 @pytest.mark.parametrize(
@@ -96,4 +99,4 @@ def test_a_node_has_what_was_published_during_a_fault_once_it_is_healed(c, name)
         c.publish(conf={"Licenses": f"{name}:1"})
     copies = c.which("slurm.conf")
     assert copies["n1"].digest == copies["submit"].digest == copies["controller"].digest
-    heal_and_run_a_job(c)
+    heal_and_run_a_job(c, name)

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from slurmbed import Cluster, EngineError, SpecError
+from slurmbed import Cluster, CommandError, EngineError, SpecError
 from slurmbed.actions.faults import files
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine import discovery, inventory
@@ -101,6 +101,14 @@ def test_an_engine_without_fuse_says_so_and_nothing_stays(c, monkeypatch):
     with pytest.raises(EngineError, match="/dev/no-fuse"):
         c.host("n1").hang_files()
     assert (c.faults(), c.run("pwd", on="n1").stdout) == ([], "/home/user1\n")
+
+
+@pytest.mark.slow
+def test_a_folder_in_the_path_cannot_hang(slurm):
+    with Cluster(nodes=1, slurm=slurm, shared=["/usr/local/sbin"]) as c:
+        with pytest.raises(CommandError, match="/usr/local/sbin is in PATH"):
+            c.host("n1").hang_files()
+        assert (c.faults(), c.run("srun hostname").stdout) == ([], "n1\n")
 
 
 @pytest.mark.slow
