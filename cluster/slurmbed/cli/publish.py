@@ -13,7 +13,6 @@ from slurmbed.base import progress
 from slurmbed.base.errors import PublishError, SpecError
 from slurmbed.base.table import align
 from slurmbed.cli import options
-from slurmbed.model.spec.options import read_file
 
 
 def publish_command(
@@ -36,17 +35,16 @@ def publish_command(
         raise SpecError("--as needs a file to install")
     changes: dict[str, Any] = {"conf": options.conf_table(conf)}
     changes |= {"path": file} if target is None else {"files": {target: file}}
-    if file and target is None:
-        target = edits.installed_name(file.name, read_file(file.expanduser(), "file"))
     with Cluster.attach(name) as cluster:
         if stage:
             cluster.stage(**changes)
             progress.say("staged on the controller; `slurmbed publish` puts it in force")
         elif stale := cluster.publish(**changes).stale:
             raise PublishError(f"the new files are in force, but not on {', '.join(stale)}")
+        elif file:
+            progress.say(f"{file} is published as {target or edits.installed_name(file)}")
         else:
-            done = f"{file} is published as {target}" if file else None
-            progress.say(done or "every reachable host has the new files")
+            progress.say("every reachable host has the new files")
 
 
 def which_command(

@@ -43,7 +43,10 @@ def restart(
 
 
 def dead(deployment: Deployment, hosts: Iterable[str]) -> list[Finding]:
-    """Return the daemons that have exited, or that a signal has stopped."""
+    """Return the daemons that have exited, or that a signal has stopped.
+
+    Each is `dead`, or `fatal` if it exited over an error.
+    """
     return _find(deployment, hosts, "dead")
 
 

@@ -43,7 +43,7 @@ def apply(deployment: Deployment, entry: Entry, others: Sequence[Entry]) -> None
             # A daemon must start under libfaketime to obey it. The clock jumps only once they are
             # up, since with a wrong one they could not fetch their configuration.
             deployment.shell.act(host, Script.CLOCK, "+0")
-            daemons.restart(deployment, host, _not_stopped(deployment, host, others), _FAKETIME)
+            daemons.restart(deployment, host, entry.restarted, _FAKETIME)
             recovery.await_daemons(deployment, host, others)
             deployment.shell.act(host, Script.CLOCK, f"{entry.seconds:+d}")
         case Key():
@@ -84,7 +84,7 @@ def _revert(deployment: Deployment, entry: Entry, others: Sequence[Entry]) -> li
             daemons.start(deployment, host, [entry.daemon])
         case Clock():
             deployment.shell.act(host, Script.CLOCK, "true")
-            daemons.restart(deployment, host, names := _not_stopped(deployment, host, others))
+            daemons.restart(deployment, host, names := not_stopped(deployment, host, others))
             return names
         case Key():
             return _set_key(deployment, host, "shared", others)
@@ -143,7 +143,7 @@ def load_firewalls(
     parallel.each(load, hosts)
 
 
-def _not_stopped(deployment: Deployment, host: str, entries: Sequence[Entry]) -> list[str]:
+def not_stopped(deployment: Deployment, host: str, entries: Sequence[Entry]) -> list[str]:
     stopped = model.stopped(host, entries)
     return [name for name in deployment.plan.hosts[host].daemons if name not in stopped]
 
@@ -151,7 +151,7 @@ def _not_stopped(deployment: Deployment, host: str, entries: Sequence[Entry]) ->
 def _set_key(deployment: Deployment, host: str, which: str, entries: Sequence[Entry]) -> list[str]:
     """Return the daemons that were restarted."""
     deployment.shell.act(host, Script.MUNGE_KEY, which)
-    if names := [name for name in _not_stopped(deployment, host, entries) if name == "munged"]:
+    if names := [name for name in not_stopped(deployment, host, entries) if name == "munged"]:
         daemons.restart(deployment, host, names)
         daemons.wait(deployment, host, names)
     return names
@@ -160,7 +160,7 @@ def _set_key(deployment: Deployment, host: str, which: str, entries: Sequence[En
 def _set_uid(deployment: Deployment, entry: Uid, uid: int, others: Sequence[Entry]) -> list[str]:
     """Return the daemons that were restarted."""
     # A daemon looks its accounts up as it starts.
-    names = _not_stopped(deployment, entry.host, others) if entry.system else []
+    names = not_stopped(deployment, entry.host, others) if entry.system else []
     daemons.stop(deployment, entry.host, names)
     deployment.shell.act(entry.host, Script.UID, entry.user, str(uid), "own-files" * entry.system)
     daemons.start(deployment, entry.host, names)

@@ -98,6 +98,9 @@ def inject(deployment: Deployment, entry: Entry) -> Fault:
                 f"{entry.daemon} on {entry.host} does not run, though no fault has stopped it. "
                 "restart_daemon starts it."
             )
+        if isinstance(entry, Clock) or (isinstance(entry, Uid) and entry.system):
+            names = effects.not_stopped(deployment, entry.host, [*before, *dead])
+            entry = entry.model_copy(update={"restarted": tuple(names)})
         # Recorded first, so that a heal mends what an interrupted process left half done.
         ledger.write(deployment, [*before, entry])
         _trace(deployment, "fault", entry)

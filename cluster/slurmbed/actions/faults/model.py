@@ -116,6 +116,7 @@ class Hang(_Entry):
 class Clock(_Entry):
     kind: Literal["skew-clock"] = "skew-clock"
     seconds: int
+    restarted: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         way = "ahead" if self.seconds > 0 else "behind"
@@ -136,6 +137,7 @@ class Uid(_Entry):
     usual: int
     # Daemons run as such an account, or trust it.
     system: bool = False
+    restarted: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         return f"{self.user} has uid {self.uid} on {self.host}"
@@ -169,7 +171,8 @@ ENTRIES = TypeAdapter(list[Annotated[Entry, Field(discriminator="kind")]])
 
 
 def same(one: Entry, other: Entry) -> bool:
-    return one == other.model_copy(update={"id": one.id})
+    ignored = {"id", "restarted"}
+    return one.model_dump(exclude=ignored) == other.model_dump(exclude=ignored)
 
 
 def rival(new: Entry, entries: Sequence[Entry]) -> Entry | None:

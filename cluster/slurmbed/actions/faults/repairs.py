@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from slurmbed.actions import trace
 from slurmbed.actions.faults import daemons, model
-from slurmbed.actions.faults.model import Daemon, Entry
+from slurmbed.actions.faults.model import Clock, Daemon, Entry, Uid
 from slurmbed.base import parallel, progress
 from slurmbed.live.deployment import Deployment
 from slurmbed_images.protocol import Script
@@ -25,10 +25,17 @@ def dead(deployment: Deployment, hosts: Iterable[str], entries: Sequence[Entry])
 
     Counted among the faults that last, they keep such a daemon from being started or awaited.
     """
+    # A daemon may refuse to run under the fault for which it was restarted.
+    restarted = {
+        (entry.host, name, "fatal")
+        for entry in entries
+        if isinstance(entry, Clock | Uid)
+        for name in entry.restarted
+    }
     return [
-        Daemon(kind="kill-daemon", host=host, daemon=name)
-        for host, name, _ in daemons.dead(deployment, hosts)
-        if name not in model.stopped(host, entries)
+        Daemon(kind="kill-daemon", host=each.host, daemon=each.daemon)
+        for each in daemons.dead(deployment, hosts)
+        if each not in restarted and each.daemon not in model.stopped(each.host, entries)
     ]
 
 

@@ -41,7 +41,8 @@ def read(path: PathLike | None, **options: Any) -> dict[str, Any]:
     if not isinstance(path, str | os.PathLike) or "\n" in os.fspath(path):
         raise SpecError("publish takes the path of a file; give a file's text in files=")
     content = read_file(Path(path).expanduser(), "file")
-    if (name := installed_name(Path(path).name, content)) == SCRIPT:
+    if (name := installed_name(path)) == SCRIPT:
+        _check_is_runtime(Path(path).name, content)
         return {**given, "runtime": content}
     is_program = content.startswith(b"#!") and b"slurmbed_runtime" not in content
     if name.endswith(".py") and not is_program:
@@ -49,14 +50,17 @@ def read(path: PathLike | None, **options: Any) -> dict[str, Any]:
     return overlay(given, {"files": {name: content}})
 
 
-def installed_name(name: str, content: bytes) -> str:
-    """Return a file's own name, or runtime.lua for a version of that. Refuse any other Lua."""
-    if name in _HOOKS or not name.endswith(".lua"):
-        return name
+def installed_name(path: PathLike) -> str:
+    """Return a file's own name. Lua that has none of Slurm's is a version of runtime.lua."""
+    name = Path(path).name
+    return SCRIPT if name.endswith(".lua") and name not in _HOOKS else name
+
+
+def _check_is_runtime(name: str, content: bytes) -> None:
     hooked = [script for script, prefix in _HOOKS.items() if prefix in content]
     # What does not compile cannot be told by its hooks, and may be broken on purpose.
-    if SCRIPT in hooked or not (hooked or _compiles(content)):
-        return SCRIPT
+    if SCRIPT in (name, *hooked) or not (hooked or _compiles(content)):
+        return
     target = hooked[0] if hooked else f"{CONF_DIR}/{name}"
     raise SpecError(
         f"{name} is no {SCRIPT}, and Slurm would not load it under that name. Say where it goes, "
