@@ -35,9 +35,10 @@ def changes(slurm: str, rounds: int) -> Iterator[Row]:
             edited.write_text(f"{SCRIPT.read_text()}-- edit {next(edits)}\n")
             return timed(lambda: scripted.publish(edited))
 
-        timers = _reset_timer(used), publish, _boot_timer(slurm)
-        resets, publishes, boots = medians(2 * rounds, *timers)
+        timers = _reset_timer(used), _first_reset_timer(slurm), publish, _boot_timer(slurm)
+        resets, firsts, publishes, boots = medians(2 * rounds, *timers)
     yield ratio("`reset()` with a job running", resets, boots, "boot", 0.25)
+    yield ratio("A cluster's first `reset()`, with a job running", firsts, boots, "boot", 0.25)
     yield ratio("`publish()`, confirmed on 3 nodes and submit", publishes, boots, "boot", 0.3)
 
     with Cluster(slurm=slurm, features=["accounting"]) as used:
@@ -125,6 +126,14 @@ def _reset_timer(cluster: Cluster) -> Timer:
         cluster.run("srun -N3 touch file", check=True)
         cluster.sbatch("#!/bin/sh\nsleep 600", "-N2").wait("RUNNING")
         return timed(cluster.reset)
+
+    return timer
+
+
+def _first_reset_timer(slurm: str) -> Timer:
+    def timer() -> float:
+        with Cluster(slurm=slurm) as cluster:
+            return _reset_timer(cluster)()
 
     return timer
 

@@ -254,6 +254,20 @@ def test_nodes_join_on_either_engine(pair, options):
 
 
 @pytest.mark.slow
+def test_a_reset_boots_anew_on_both_also_after_an_engines_restart(pair, options):
+    with Cluster(2, name="again", **options) as own:
+        own.add_node("n3")
+        out(own, "touch left", on="n2")
+        own.reset()
+        assert sorted(out(own, "srun -N2 hostname; ls", on="n2").split()) == own.nodes
+        pair[1].cut_power()
+        pair[1].boot()
+        own.reset()
+        assert out(own, "echo far >note; srun -w n1 cat note", on="n2") == "far\n"
+    await_nothing_left(pair, "again")
+
+
+@pytest.mark.slow
 def test_cloud_nodes_power_up_on_an_engine_where_none_runs(pair, options):
     with Cluster(2, name="cloudy", features=["power"], **options) as own:
         before = containers(pair[0], "cloudy")["controller"]

@@ -187,6 +187,56 @@ def test_pythons_bytecode_is_no_damage(cluster):
     assert out(cluster, f"find {folder} -name '*.opt-2.pyc'") == ""
 
 
+# The last thread, as each has settings of its own.
+THREAD = "$(ls /proc/$pid/task | tail -n 1)"
+SETTINGS = """
+cd /proc/$(pgrep -xo slurmd); cat limits oom_score_adj coredump_filter
+cat task/*/stat | cut -d' ' -f19,41 | sort -u; grep -h Cpus_allowed: task/*/status | sort -u
+grep -c '^State:.T' status; nice
+"""
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "prlimit --nofile=999:999 -p $pid",
+        f"renice -n 15 -p {THREAD}",
+        "renice -n 15 -p $(pgrep sshd)",
+        f"chrt --idle -p 0 {THREAD}",
+        "echo 900 >/proc/$pid/oom_score_adj",
+        "kill -STOP $pid",
+    ],
+)
+def test_a_daemons_settings_are_put_back(cluster, change):
+    before = out(cluster, SETTINGS, on="n1", user="root")
+    out(cluster, f"pid=$(pgrep -xo slurmd); {change}", on="n1", user="root")
+    assert out(cluster, SETTINGS, on="n1", user="root") != before
+    reset_in_place(cluster)
+    assert out(cluster, SETTINGS, on="n1", user="root") == before
+
+
+def test_daemons_that_died_under_a_job_are_started_again(cluster):
+    cluster.sbatch("#!/bin/sh\ntouch began\nsleep 1000", "-w", "n1")
+    out(cluster, "until [ -e began ]; do sleep 0.05; done")
+    out(cluster, "pkill -KILL -x slurmd", on="n1", user="root")
+    out(cluster, "pkill -KILL -x munged", on="n2", user="root")
+    reset_in_place(cluster)
+    assert sorted(out(cluster, "srun -N2 hostname").split()) == ["n1", "n2"]
+
+
+def test_a_files_time_and_capabilities_are_put_back(cluster):
+    python = "/usr/lib/slurmbed/bin/python3 -Bc"
+    look = f"""{python} 'import os; print(os.listxattr("{DEEP}"))'; stat -c %Y {DEEP}"""
+    net_raw = 'bytes.fromhex("0100000200200000" + 24 * "0")'
+    grant = f"""{python} 'import os; os.setxattr("{DEEP}", "security.capability", {net_raw})'"""
+    attributes, seconds = out(cluster, look).splitlines()
+    out(cluster, f"{grant} && touch -d 2001-01-01 {DEEP}", user="root")
+    assert "security.capability" in out(cluster, look)
+    reset_in_place(cluster)
+    now = out(cluster, look).splitlines()
+    assert (now[0], int(now[1])) == (attributes, pytest.approx(int(seconds), abs=1))
+
+
 def moved(path):
     return f"mv {path} /home/aside", f"mv /home/aside {path}"
 
@@ -195,10 +245,24 @@ def edited(path):
     return f"cp -p {path} /home/aside && echo '#' >>{path}", f"cp -p /home/aside {path}"
 
 
+def overwritten(path):
+    """Keep the size and the times."""
+    change = f"printf XX 1<>{path} && touch -r /home/aside {path}"
+    return f"cp -p {path} /home/aside && {change}", f"cp -p /home/aside {path}"
+
+
+def softly_limited(name):
+    owner = "slurm" if name == "slurmctld" else "root"
+    limit = f"setpriv --reuid {owner} --regid {owner} --clear-groups prlimit -p $(pgrep -xo {name})"
+    return f"{limit} --nofile=999:", f"{limit} --nofile=$(ulimit -Hn):"
+
+
 @pytest.mark.parametrize(
     ("host", "change", "repair", "reason"),
     [
-        ("n2", "pkill -STOP -x slurmd", "pkill -CONT -x slurmd", "slurmd does not run"),
+        ("controller", *softly_limited("slurmctld"), "slurmctld has another limit on open files"),
+        ("n2", *softly_limited("start-host"), "start-up has another limit on open files"),
+        ("submit", *overwritten(DEEP), f"{DEEP} was changed"),
         ("n2", "ip link set eth0 mtu 1400", "ip link set eth0 mtu 1500", "mtu 1400"),
         ("n2", "chown -h 1 /dev/stdin", "REBOOT", "/dev/stdin was changed"),
         ("n2", *moved(DEEP), f"{DEEP} was removed"),
@@ -219,11 +283,16 @@ def test_what_cannot_be_undone_is_found(cluster, host, change, repair, reason):
     reset_in_place(cluster)
 
 
-def test_what_cannot_be_undone_gives_a_new_cluster(cluster):
+def test_what_cannot_be_undone_gives_a_new_boot(cluster):
     out(cluster, "echo >>/var/lib/slurmbed/etc/authorized_keys", user="root")
     assert "authorized_keys was changed" in undo(cluster)
-    cluster.reset()
-    assert out(cluster, "srun printenv SLURM_JOB_ID") == "1\n"
+    with Cluster.attach(cluster.name) as other:
+        out(other, "srun true")
+        assert other.calls()
+        cluster.reset()
+        assert other.calls() == []
+        assert out(other, "srun printenv SLURM_JOB_ID") == "1\n"
+        assert [call.hook for call in other.calls()].count("setup") == 1
 
 
 def test_mounted_folders_are_never_emptied(slurm, tmp_path):
@@ -238,6 +307,12 @@ def test_mounted_folders_are_never_emptied(slurm, tmp_path):
         assert out(cluster, "ls /home/user1/deep /tmp", user="root").split() == [
             *("/home/user1/deep:", "my", "work", "/tmp:", "a")
         ]
+        # A reset empties every log, and would follow the link.
+        log = "/var/lib/slurmbed/hosts/n1/mine.log"
+        out(cluster, f"ln -s /opt/work/sub/precious {log}", user="root")
+        assert "/opt/work/sub/precious, which is mounted" in undo(cluster)
+        cluster.reset()
+        assert out(cluster, "cat /home/user2/sub/precious", user="root") == "data"
     assert (tmp_path / "sub/precious").read_text() == "data"
     assert tmp_path.stat().st_mode == mode
 

@@ -30,7 +30,6 @@ from slurmbed.api.options import (
     TraceFilters,
     Version,
 )
-from slurmbed.base import progress
 from slurmbed.engine.command import Command
 from slurmbed.engine.forward import Forward
 from slurmbed.engine.terminal import Terminal
@@ -105,10 +104,7 @@ class Cluster:
 
     def reset(self) -> None:
         """Make the cluster as good as new. If something cannot be undone, this boots anew."""
-        if reason := self._handle.undo():
-            progress.say(f"booting {self.name!r} anew: {reason}")
-            self.stop()
-            self.start()
+        self._handle.reset()
 
     @property
     def slurm(self) -> str:
@@ -118,17 +114,18 @@ class Cluster:
     @property
     def versions(self) -> dict[str, str]:
         """The Slurm release of each host."""
-        return {name: str(host.build.release) for name, host in self._deployment.plan.hosts.items()}
+        hosts = self._handle.current_plan().hosts
+        return {name: str(host.build.release) for name, host in hosts.items()}
 
     @property
     def hosts(self) -> list[str]:
         """The names of all hosts."""
-        return list(self._deployment.plan.hosts)
+        return list(self._handle.current_plan().hosts)
 
     @property
     def nodes(self) -> list[str]:
         """The names of the compute nodes."""
-        return list(self._deployment.plan.nodes)
+        return list(self._handle.current_plan().nodes)
 
     def host(self, name: str) -> Host:
         return Host(self._deployment, self._trace, name)

@@ -70,7 +70,7 @@ class Handle:
         plan = deployment.plan
         urls = tuple(each.url for each in deployment.containers.fleet.engines)
         engines = Engines(urls, plan.spread.shared_on) if plan.spread else None
-        self = cls(plan, deployment.name, True, urls[0], engines)
+        self = cls(plan.first or plan, deployment.name, True, urls[0], engines)
         self._running = deployment, Trace(deployment)
         return self
 
@@ -90,6 +90,11 @@ class Handle:
         if plan.unseen:
             plan = provision.settle(discovery.connect(self.engine), plan)
         return builds_of(plan.spec, plan.found)[0][plan.spec.source].release
+
+    def current_plan(self) -> Plan:
+        """Return the running cluster's plan, which another process may just have changed."""
+        self.deployment.containers.refresh()
+        return self.deployment.plan
 
     @property
     def trace(self) -> Trace:
@@ -129,6 +134,18 @@ class Handle:
         self._close_all()
         return reset(self.deployment)
 
+    def reset(self) -> None:
+        """Reset the cluster, or else boot it anew. Either way it keeps its owner."""
+        if not (reason := self.undo()):
+            return
+        deployment = self.deployment
+        judged = dict(deployment.containers.ids)
+        with deployment.lock:
+            # Another reset may have replaced the hosts while this one waited.
+            if deployment.containers.ids == judged or (reason := self.undo()):
+                progress.say(f"booting {self.name!r} anew: {reason}")
+                boot.again(deployment)
+
     def hold(self, resource: T) -> T:
         """Close a forward or a feed at the next reset or hang-up."""
         self._open.append(resource)
@@ -140,8 +157,9 @@ class Handle:
             self.deployment.close()
 
     def _close_all(self) -> None:
-        while self._open:
-            self._open.pop().close()
+        resources, self._open = self._open, []
+        for resource in reversed(resources):
+            resource.close()
 
     def _started(self) -> tuple[Deployment, Trace]:
         if self._stopped:

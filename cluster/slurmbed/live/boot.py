@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import secrets
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from operator import call
@@ -15,9 +16,11 @@ from slurmbed.engine.labels import ENGINES
 from slurmbed.live import firewall, gateways, mounts, operator, provision, readiness, several
 from slurmbed.live.containers import Containers, name_taken
 from slurmbed.live.deployment import Deployment
-from slurmbed.model.plan.container import Container, prefix_length
+from slurmbed.model.plan import accounts
+from slurmbed.model.plan.container import Container, prefix_length, volumes
 from slurmbed.model.plan.model import Plan
 from slurmbed.model.spec.engines import Engines
+from slurmbed_images.protocol import SHARED, Script, Shared
 
 
 def check_name(name: str) -> str:
@@ -61,16 +64,8 @@ def boot(plan: Plan, name: str, where: str | Engines | None, *, keep_failed: boo
             ground = provision.create_network(engine, labels, prefix_length(plan))
             firewall.check(engine, ground, image, labels, provision.address_pool())
         containers = Containers(fleet, cluster_id, name, plan, ground)
-        containers.labels, containers.booting = labels, True
-        progress.phase(f"starting {len(plan.hosts)} hosts")
-        described = gateways.describe(plan, ground, labels, gateway) if gateway else []
-        parallel.each_if_many(
-            lambda number: _start_part(containers, number, images, described), fleet.numbers
-        )
-        progress.phase("waiting for the nodes to be idle")
-        readiness.wait(deployment := Deployment(containers))
-        containers.booting = False
-        operator.ensure(containers)
+        containers.labels = labels
+        _start(deployment := Deployment(containers), images, gateway, keepers=True)
     except BaseException as error:
         if keep_failed and isinstance(error, BootError):
             containers.keep()
@@ -82,6 +77,82 @@ def boot(plan: Plan, name: str, where: str | Engines | None, *, keep_failed: boo
                 watchdog.release(cluster_id)
         raise
     return deployment
+
+
+def again(deployment: Deployment) -> None:
+    """Boot a cluster as at first, on new hosts and empty volumes. The caller holds its lock.
+
+    Its id, owner, network and keepers stay. If this fails or is interrupted, it can be repeated.
+    """
+    old, plan = deployment.containers, deployment.plan.first or deployment.plan
+    fleet = old.fleet
+    gateway = several.supply(fleet, plan) if plan.spread else None
+    images = provision.ensure_images(fleet.first, plan)
+    new = Containers(fleet, old.id, old.name, plan, old.ground)
+    new.labels = old.labels
+    try:
+        old.lodge_manifest(plan)
+        deployment.shell.disconnect()
+        _clear(new, images[plan.sources[0]])
+        with contextlib.closing(Deployment(new)) as booting:
+            _start(booting, images, gateway, keepers=False)
+            # By this, a reader of the trace knows that it is another file.
+            booting.volume.note(boot=secrets.token_hex(8))
+        old.lodge_manifest(None)
+    except SlurmbedError:
+        if old.has_keeper():
+            raise
+        # Whoever removed the cluster has not seen what this made since.
+        removal.remove(fleet, old.id)
+        raise SlurmbedError(f"the cluster {old.name!r} has been removed") from None
+    old.plan, old.ids = plan, new.ids
+
+
+def _clear(containers: Containers, image: str) -> None:
+    """Remove the hosts and gateways, and then all that the volumes hold but the lock."""
+    fleet, prefix, spec = containers.fleet, containers.ground.prefix, containers.plan.spec
+
+    def remove_hosts(engine: Engine) -> None:
+        found = engine.containers(f"{inventory.ID}={containers.id}")
+        parallel.each(engine.remove_container, [c.id for c in found if inventory.ROLE in c.labels])
+
+    def empty_volumes(engine: Engine) -> None:
+        # The users' folders are the first engine's. No mount of the user's is in this container.
+        own = {
+            prefix + name: path
+            for name, path in volumes(spec).items()
+            if engine is fleet.first or path == SHARED
+        }
+        described = Container(
+            image,
+            command=(Script.SWEEP, "wipe", Shared.LOCK, *own.values()),
+            volumes=own,
+            labels=containers.labels,
+            you_are=accounts.mount_owner(spec),
+        )
+        engine.run(f"{prefix}wipe.{secrets.token_hex(4)}", described)
+
+    for step in (remove_hosts, empty_volumes):
+        parallel.each_if_many(partial(fleet.ask_one, question=step), fleet.numbers)
+
+
+def _start(
+    deployment: Deployment, images: Mapping[str, str], gateway: str | None, *, keepers: bool
+) -> None:
+    """Start the hosts, and wait for the nodes. With `keepers`, each further engine gets one."""
+    containers, plan = deployment.containers, deployment.plan
+    containers.booting = True
+    progress.phase(f"starting {len(plan.hosts)} hosts")
+    ground, labels = containers.ground, containers.labels
+    described = gateways.describe(plan, ground, labels, gateway) if gateway else []
+    parallel.each_if_many(
+        lambda number: _start_part(containers, number, images, described, keepers),
+        containers.fleet.numbers,
+    )
+    progress.phase("waiting for the nodes to be idle")
+    readiness.wait(deployment)
+    containers.booting = False
+    operator.ensure(containers)
 
 
 def _check_each(fleet: Fleet, check: Callable[[Engine, int], None]) -> None:
@@ -97,13 +168,17 @@ def _check_each(fleet: Fleet, check: Callable[[Engine, int], None]) -> None:
 
 
 def _start_part(
-    containers: Containers, number: int, images: Mapping[str, str], described: Sequence[Container]
+    containers: Containers,
+    number: int,
+    images: Mapping[str, str],
+    described: Sequence[Container],
+    keepers: bool,
 ) -> None:
     """Start all that is on one engine."""
     machines = [host for host in containers.plan.machines.values() if host.engine == number]
     engine, ground = containers.fleet.engines[number], containers.ground
     steps = [partial(gateways.start, engine, ground, described[number])] if described else []
     steps += [partial(containers.create, host, images[host.slurm]) for host in machines]
-    if number:
+    if number and keepers:
         steps.append(partial(containers.create_keeper, number, next(iter(images.values()))))
     parallel.each(call, steps)

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Literal, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 from slurmbed.base.errors import SlurmbedError, SpecError
 from slurmbed.base.waiting import NotYet, wait_for
@@ -32,6 +32,10 @@ Action = Literal["start", "kill", "pause", "unpause"]
 _NOT_FOUND, _CONFLICT = 404, 409
 
 
+class _NoManifest(SlurmbedError):
+    """No container has the cluster's plan."""
+
+
 class Containers:
     """`plan` is the one that the hosts were made from, and `ids` has each machine's container."""
 
@@ -53,34 +57,34 @@ class Containers:
     @classmethod
     def _attach(cls, fleet: Fleet, cluster_id: str, name: str) -> Self:
         (found, silent), engine = _find(fleet, cluster_id), fleet.first
-        manifests = (
-            content
-            for each in found.values()
-            if each.labels[inventory.ROLE] == "controller"
-            for content in engine.get_files(each.id, MANIFEST).values()
-        )
-        if not (content := next(manifests, None)):
-            raise SlurmbedError(
+        holders = [c.id for c in found.values() if c.labels[inventory.ROLE] == "controller"]
+        # The keeper has it while a reset replaces the hosts.
+        holders.append(_keeper_name(cluster_id))
+        if not (content := next(filter(None, (_manifest(engine, each) for each in holders)), None)):
+            raise _NoManifest(
                 f"the cluster {name!r} has no controller; if it is not still starting, "
                 f"remove it with `slurmbed down --name {name}`"
             )
         manifest = json.loads(content)
         if manifest["version"] != MANIFEST_VERSION:
             raise SlurmbedError(f"the cluster {name!r} was made by a newer slurmbed")
-        builds = {source: Build(**each) for source, each in manifest.get("found", {}).items()}
-        spread = Spread(**manifest["spread"]) if "spread" in manifest else None
-        plan = make_plan(Spec.model_validate_json(json.dumps(manifest["spec"])), builds, spread)
-        ground = provision.ground_of(cluster_id, manifest["subnet"], overlay=bool(spread))
+        plan = _plan_of(manifest)
+        ground = provision.ground_of(cluster_id, manifest["subnet"], overlay=bool(plan.spread))
         self = cls(fleet, cluster_id, name, plan, ground)
         self.silent = silent
         self.ids = self._ids(found)
         return self
 
-    def refresh(self) -> None:
-        """Learn of the hosts that other processes have added or installed anew."""
-        if self._ids(self._found()) != self.ids:
+    def refresh(self) -> bool:
+        """Learn of the hosts that others have added or installed anew. Say if there were any."""
+        if self.booting or self._ids(self._found()) == self.ids:
+            return False
+        try:
             now = self._attach(self.fleet, self.id, self.name)
-            self.plan, self.ids = now.plan, now.ids
+        except _NoManifest:
+            return False
+        self.plan, self.ids = now.plan, now.ids
+        return True
 
     def _ids(self, found: Mapping[str, Resource]) -> dict[str, str]:
         """A name does for an id that a silent engine cannot be asked for."""
@@ -114,11 +118,25 @@ class Containers:
     def _ask(self, host: str, question: Callable[[Engine, str], T]) -> T:
         """Put a question to a host's engine, about its container."""
         number, container = self.plan.engine_of(self.resolve(host)), self.id_of(host)
-        return self.fleet.ask_one(number, lambda engine: question(engine, container))
+        try:
+            return self.fleet.ask_one(number, lambda engine: question(engine, container))
+        except Refused as error:
+            if error.status != _NOT_FOUND or not self._is_replaced(host, container):
+                raise
+        return self._ask(host, question)
+
+    def _is_replaced(self, host: str, container: str) -> bool:
+        """Say whether another process has installed a host anew."""
+        self.refresh()
+        return self.id_of(host) != container
 
     def id_of(self, host: str) -> str:
         """Return the container of a host or a carrier. That of a light node is its carrier's."""
-        return self.ids[self.plan.machine_of(self.resolve(host))]
+        if self.plan.machine_of(self.resolve(host)) not in self.ids:
+            self.refresh()
+        if not (container := self.ids.get(self.plan.machine_of(self.resolve(host)))):
+            raise Refused(f"{host} has no container", _NOT_FOUND)
+        return container
 
     def resolve(self, host: str) -> str:
         return host if host in self.plan.carriers else self.plan.resolve(host)
@@ -162,7 +180,7 @@ class Containers:
 
     def is_gone(self) -> bool:
         """Say whether the cluster has been removed, by any process."""
-        return not self._found()
+        return not (self._found() or _manifest(self._engine, self._keeper_name))
 
     def engine_version(self) -> str:
         return self._engine.version()
@@ -260,40 +278,33 @@ class Containers:
         self._ask(host, lambda engine, container: engine.put_files(container, files))
 
     def get_files(self, host: str, path: str) -> dict[str, bytes]:
-        return self._ask(host, lambda engine, container: engine.get_files(container, path))
+        known = self.id_of(host)
+        files = self._ask(host, lambda engine, container: engine.get_files(container, path))
+        return self.get_files(host, path) if not files and self._is_replaced(host, known) else files
 
     def output(self, host: str) -> str:
         return self._ask(host, Engine.output)
 
     def execute(self, host: str, argv: Sequence[str]) -> ExecSocket:
-        stream = self._execute(host, argv)
+        stream = self._ask(host, lambda engine, container: engine.exec_socket(container, argv))
         if self.plan.spread:
             stream.notice_silence(2 * int(PATIENCE))
         return stream
 
-    def _execute(self, host: str, argv: Sequence[str]) -> ExecSocket:
-        try:
-            return self._ask(host, lambda engine, container: engine.exec_socket(container, argv))
-        except Refused as error:
-            # Another process may have installed the host anew.
-            if error.status != _NOT_FOUND or not (now := self._found().get(host)):
-                raise
-            return self.fleet.engines[self.plan.engine_of(host)].exec_socket(now.id, argv)
-
     def execute_aside(self, argv: Sequence[str]) -> ExecSocket:
         """Start a program that no fault or reset can end: in the keeper, which is no host."""
-        if not (hosts := list(self._found().values())):
+        name, hosts = self._keeper_name, list(self._found().values())
+        if not hosts and self.is_gone():
             raise SlurmbedError(f"the cluster {self.name!r} has been removed")
-        name, keeper = self._keeper_name, self._keeper(hosts[0].image)
 
         def start() -> ExecSocket | NotYet:
             try:
                 self._engine.control("start", name)
             except Refused as error:
-                if error.status != _NOT_FOUND:
+                if error.status != _NOT_FOUND or not hosts:
                     raise
                 try:
-                    self._engine.create_container(name, keeper)
+                    self._engine.create_container(name, self._keeper(hosts[0].image))
                 except Refused as second:
                     # Unless another process is creating it.
                     if second.status != _CONFLICT:
@@ -303,9 +314,20 @@ class Containers:
 
         return wait_for("the keeper of the cluster's lock", start, 120)
 
+    def has_keeper(self) -> bool:
+        """Say whether the first engine has one. Until it has, no host was stopped or replaced."""
+        label = f"{inventory.ID}={self.id}"
+        found = self.fleet.ask_one(0, lambda engine: engine.containers(label))
+        return any(inventory.ROLE not in each.labels for each in found)
+
+    def lodge_manifest(self, plan: Plan | None) -> None:
+        """Leave a plan with the keeper for as long as there may be no controller, or end that."""
+        manifest = self.ground.founding_files(plan)[MANIFEST] if plan else File(b"")
+        self._engine.put_files(self._keeper_name, {MANIFEST: manifest})
+
     @property
     def _keeper_name(self) -> str:
-        return f"{self.ground.prefix}keeper"
+        return _keeper_name(self.id)
 
     def _keeper(self, image: str) -> Container:
         return Container(
@@ -322,8 +344,9 @@ class Containers:
 
     def read_volume(self, number: int, path: str) -> dict[str, bytes]:
         """Read from an engine's shared volume, with no need of a host that runs."""
-        holder = self._keeper_name if number else self.id_of("controller")
-        return self.fleet.ask_one(number, lambda engine: engine.get_files(holder, path))
+        if not number:
+            return self.get_files("controller", path)
+        return self.fleet.ask_one(number, lambda engine: engine.get_files(self._keeper_name, path))
 
     def write_volume(self, number: int, files: Mapping[str, File]) -> None:
         holder = self._keeper_name if number else self.id_of("controller")
@@ -378,6 +401,24 @@ class Containers:
     def _found(self) -> dict[str, Resource]:
         found, self.silent = _find(self.fleet, self.id)
         return found
+
+
+def _keeper_name(cluster_id: str) -> str:
+    return f"{provision.ground_of(cluster_id, '').prefix}keeper"
+
+
+def _manifest(engine: Engine, container: str) -> bytes:
+    try:
+        return b"".join(engine.get_files(container, MANIFEST).values())
+    except Refused:
+        return b""  # The container is being removed.
+
+
+def _plan_of(stored: Mapping[str, Any]) -> Plan:
+    builds = {source: Build(**each) for source, each in stored.get("found", {}).items()}
+    spread = Spread(**stored["spread"]) if "spread" in stored else None
+    plan = make_plan(Spec.model_validate_json(json.dumps(stored["spec"])), builds, spread)
+    return replace(plan, first=_plan_of(stored["first"])) if "first" in stored else plan
 
 
 def _find(fleet: Fleet, cluster_id: str) -> tuple[dict[str, Resource], set[int]]:

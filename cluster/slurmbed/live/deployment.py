@@ -19,7 +19,7 @@ class Deployment:
         self.shell = Shell(containers)
         self.volume = Volume(containers, self.shell)
         self.slurm = Slurm(containers, self.shell, self.volume)
-        self.lock = Lock(containers)
+        self.lock = Lock(containers, self.shell)
 
     @classmethod
     def attach(cls, name: str | None = None, engine_url: str | None = None) -> Self:

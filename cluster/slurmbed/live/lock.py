@@ -4,12 +4,19 @@ import contextlib
 import os
 import threading
 import weakref
+from collections.abc import Iterator
 from pathlib import Path
+
+import paramiko
 
 from slurmbed.base import progress
 from slurmbed.base.errors import EngineError
+from slurmbed.engine import ssh
+from slurmbed.engine.client import Refused
+from slurmbed.engine.command import as_line, talking_to
 from slurmbed.engine.exec_socket import ExecSocket
 from slurmbed.live.containers import Containers
+from slurmbed.live.shell import Shell
 from slurmbed_images.protocol import Shared
 
 _QUIET_WAIT = 3.0
@@ -20,8 +27,8 @@ _locks: "weakref.WeakSet[Lock]" = weakref.WeakSet()
 class Lock:
     """A context in which no other thread, process or machine changes the cluster. It nests."""
 
-    def __init__(self, containers: Containers) -> None:
-        self._containers = containers
+    def __init__(self, containers: Containers, shell: Shell) -> None:
+        self._containers, self._shell = containers, shell
         self._threads, self._depth = threading.RLock(), 0
         # It stays open between changes, as starting a program costs more than most of them.
         self._stream: ExecSocket | None = None
@@ -48,6 +55,45 @@ class Lock:
                 stream.sendall(b"\n")
         self._threads.release()
 
+    @contextlib.contextmanager
+    def sparing_controller(self) -> Iterator[None]:
+        """Hold the lock for a change that leaves the controller's container running.
+
+        Starting the keeper takes as long as a reset. So until another change has done that, the
+        lock's shell runs on the controller, where it locks the same file.
+        """
+        with self._threads:
+            if self._depth or self._stream or not (channel := self._take_on_controller()):
+                with self:
+                    yield
+                return
+            self._depth += 1
+            try:
+                yield
+            finally:
+                self._depth -= 1
+                with contextlib.suppress(OSError, EOFError):
+                    channel.close()
+
+    def _take_on_controller(self) -> paramiko.Channel | None:
+        """Return the channel that holds the lock. It never waits there, as a holder may kill it."""
+        if self._containers.has_keeper():
+            return None
+        with (
+            contextlib.suppress(ssh.Disconnected, Refused, OSError),
+            talking_to("controller"),
+            contextlib.ExitStack() as release,
+        ):
+            connection = self._shell.connection("controller", "root")
+            channel = release.enter_context(connection.open_session(timeout=ssh.PATIENCE))
+            channel.settimeout(ssh.PATIENCE)
+            channel.exec_command(f"exec {as_line(_command('-n'))}")
+            channel.sendall(b"\n")
+            if channel.recv(1) == b"\n" and not self._containers.has_keeper():
+                release.pop_all()
+                return channel
+        return None
+
     def close(self) -> None:
         stream, self._stream = self._stream, None
         if stream:
@@ -55,8 +101,7 @@ class Lock:
 
     def _take(self) -> bool:
         if not (stream := self._stream):
-            argv = ["bash", "-c", Path(__file__).with_suffix(".sh").read_text(), "", Shared.LOCK]
-            stream = self._stream = self._containers.execute_aside(argv)
+            stream = self._stream = self._containers.execute_aside(_command())
         with contextlib.suppress(OSError):
             stream.settimeout(_QUIET_WAIT)
             stream.sendall(b"\n")
@@ -75,7 +120,12 @@ class Lock:
         """Keep a forked child from sharing its parent's turn, or holding it after its death."""
         if self._stream:
             self._stream.forget()
+        self._shell.leave_to_parent()
         self._stream, self._threads, self._depth = None, threading.RLock(), 0
+
+
+def _command(*options: str) -> list[str]:
+    return ["bash", "-c", Path(__file__).with_suffix(".sh").read_text(), "", Shared.LOCK, *options]
 
 
 def _after_fork() -> None:

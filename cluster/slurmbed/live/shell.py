@@ -4,6 +4,7 @@ import io
 import threading
 from collections.abc import Iterable, Sequence
 from subprocess import CompletedProcess
+from typing import cast
 
 import paramiko
 
@@ -13,6 +14,7 @@ from slurmbed.base.text import decode, encode
 from slurmbed.engine import ssh
 from slurmbed.engine.client import Refused
 from slurmbed.engine.command import Command, Process, as_line, batches
+from slurmbed.engine.exec_socket import ExecSocket
 from slurmbed.live.containers import Containers
 from slurmbed_images.protocol import Reply, Script, read_replies
 
@@ -53,6 +55,13 @@ class Shell:
         for key in list(self._connections):
             if host in (None, key[0]):
                 self._connections.pop(key).close()
+
+    def leave_to_parent(self) -> None:
+        """Close a forked child's copies of the connections, which must end when its parent does."""
+        for connection in self._connections.values():
+            if connection.is_active():
+                cast(ExecSocket, connection.sock).forget()
+        self._connections, self._locks = {}, {}
 
     def run(
         self,

@@ -5,6 +5,7 @@ Over several engines, a host's folder is on its own engine's, and all else on th
 
 import contextlib
 import json
+from collections.abc import Mapping
 from typing import Any
 
 from slurmbed.base.errors import SlurmbedError
@@ -64,5 +65,9 @@ class Volume:
 
     def note(self, **sections: object) -> None:
         """Replace some sections of the record. The caller holds the cluster's lock."""
-        content = json.dumps({"version": _RECORD_VERSION, **self.record(), **sections})
+        self.store({**self.record(), **sections})
+
+    def store(self, record: Mapping[str, object]) -> None:
+        """Replace the whole record. The caller has held the cluster's lock since reading it."""
+        content = json.dumps({"version": _RECORD_VERSION, **record})
         self.write(Shared.RECORD, File(content.encode(), 0o600))

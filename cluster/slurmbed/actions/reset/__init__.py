@@ -4,6 +4,7 @@ import time
 
 from slurmbed.actions import faults, power, publish
 from slurmbed.actions.reset import accounting, changes, hosts
+from slurmbed.base import parallel
 from slurmbed.base.errors import EngineError, SlurmbedError
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.live.deployment import Deployment
@@ -19,7 +20,7 @@ _GRACE = 1.0
 def reset(deployment: Deployment) -> str | None:
     """Undo all that was done to a cluster. Return None, or else why it must be replaced."""
     try:
-        with deployment.lock:
+        with deployment.lock.sparing_controller():
             _undo(deployment)
     except EngineError:
         raise
@@ -31,18 +32,21 @@ def reset(deployment: Deployment) -> str | None:
 def _undo(deployment: Deployment) -> None:
     for engine in deployment.containers.silent:
         raise deployment.containers.fleet.silence(engine)
+    for machine in sorted(deployment.plan.machines.keys() - deployment.containers.ids.keys()):
+        raise SlurmbedError(f"{machine} is removed")
     sections = deployment.volume.record()
-    if sections.get("faults") or sections.get("published"):
+    if is_changed := sections.get("faults") or sections.get("published"):
         faults.heal_quickly(deployment)
         if not publish.restore(deployment):
             raise SlurmbedError("added nodes or published files cannot be taken back")
 
     ending, boot = deployment.slurm.on("controller").survey(at_boot=True, after=Script.END_JOBS)
-    hosts.check_running(deployment, but=power.power_down(deployment))
+    hosts.check_running(deployment, but=(off := power.power_down(deployment)))
+    record = deployment.volume.record() if off or is_changed else sections
     settling = _Settling(deployment, boot, bool(ending))
     marks = wait_for("Slurm to settle", settling.probe, PATIENCE + len(deployment.plan.nodes) / 50)
     hosts.refill_volumes(deployment)
-    deployment.volume.note(**marks)
+    deployment.volume.store(record | marks)
 
 
 class _Settling:
@@ -68,19 +72,17 @@ class _Settling:
         self._swept = not self._has_jobs
         # After the sweep, no process is left that could write to a home or change Slurm.
         slurm = deployment.slurm.on("controller")
-        trace_size, state = slurm.survey(after=hosts.clearing_volumes(deployment.plan))
-        other_sizes = hosts.clear_other_volumes(deployment)
-        for printed in (trace_size, *other_sizes):
-            if printed.startswith("damage "):
-                raise SlurmbedError(printed.removeprefix("damage ").strip())
+        surveying = parallel.aside(lambda: slurm.survey(after="true")[1])
+        trace_size, *other_sizes = hosts.clear_volumes(deployment)
+        state = surveying.result()
         self._has_jobs = bool(state.jobs)
         if not (found := changes.between(self._boot, state, self._misfits)):
             if not self._swept:
                 return NotYet("the hosts have not been cleared")
             if not accounting.forget(deployment, state.next_job, PATIENCE):
                 return NotYet("the database was changed")
-            others = {"other_trace_starts": list(map(int, other_sizes))} if other_sizes else {}
-            return {"trace_start": int(trace_size), "first_job": state.next_job, **others}
+            others = {"other_trace_starts": other_sizes} if other_sizes else {}
+            return {"trace_start": trace_size, "first_job": state.next_job, **others}
         commands = changes.next_remedies(found, self._tried)
         if not commands and (lasting := [each.what for each in found if not each.passing]):
             raise SlurmbedError(", ".join(lasting))

@@ -3,7 +3,7 @@
 import shlex
 import zlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
 import hostlist
@@ -12,10 +12,11 @@ from slurmbed.actions.faults import daemons
 from slurmbed.actions.publish.delivery import deliver
 from slurmbed.base import parallel
 from slurmbed.base.errors import SlurmbedError
+from slurmbed.base.text import decode
 from slurmbed.live.deployment import Deployment
-from slurmbed.model.plan import cloud
+from slurmbed.model.plan import cloud, project
 from slurmbed.model.plan.model import Plan
-from slurmbed_images.protocol import HOMES, Script, Shared
+from slurmbed_images.protocol import HOMES, Reply, Script, Shared
 
 _OWN_NAMES = " ".join(PurePosixPath(path).name for path in Shared)
 _LEVELS = ("quiet", "fatal", "error", "info", "verbose", "debug", *(f"debug{n}" for n in "2345"))
@@ -28,7 +29,9 @@ def check_running(deployment: Deployment, but: Sequence[str]) -> None:
 
 
 def kill_tasks(deployment: Deployment) -> None:
-    deployment.shell.everywhere([Script.SWEEP, "tasks"], deployment.plan.machines)
+    """Kill the jobs' tasks, and bring back any daemon without which the jobs could not end."""
+    replies = deployment.shell.everywhere([Script.SWEEP, "tasks"], deployment.plan.machines)
+    _do_chores(deployment, replies)
 
 
 def kill_light_steps(deployment: Deployment) -> None:
@@ -40,8 +43,15 @@ def sweep(deployment: Deployment, slurmd_debug: str) -> None:
     """Clear every host, and raise if one has changed in a way that stays."""
     plan = deployment.plan
     level = _LEVELS.index(slurmd_debug if slurmd_debug in _LEVELS else "info")
-    line = f"{Script.SWEEP} host {level} <<<{shlex.quote(_describe_files(plan))}"
-    replies = deployment.shell.everywhere(line, plan.machines)
+    command = shlex.join([Script.SWEEP, "host", _mounts(plan), str(level)])
+    line = f"{command} <<<{shlex.quote(_describe_files(plan))}"
+    _do_chores(deployment, deployment.shell.everywhere(line, plan.machines))
+    _set_level(deployment, level)
+
+
+def _do_chores(deployment: Deployment, replies: Mapping[str, Reply]) -> None:
+    """Do what the hosts' sweeps ask for, or raise if one has found damage."""
+    plan = deployment.plan
     chores: dict[str, dict[str, list[str]]] = {}
     for name in (name for name, host in plan.machines.items() if not cloud.starts_off(host)):
         if (reply := replies.get(name)) is None or reply.status:
@@ -65,7 +75,6 @@ def sweep(deployment: Deployment, slurmd_debug: str) -> None:
     first = [*plan.named("controller"), *plan.carriers]
     parallel.each(finish, chores.keys() & first)
     parallel.each(finish, chores.keys() - first)
-    _set_level(deployment, level)
 
 
 def _set_level(deployment: Deployment, level: int) -> None:
@@ -80,15 +89,25 @@ def _set_level(deployment: Deployment, level: int) -> None:
         deployment.slurm.attempt([("scontrol", "setdebug", str(level), f"nodes={names}")])
 
 
-def clearing_volumes(plan: Plan) -> str:
-    """Return the command that clears what all hosts share, and prints the size of the trace."""
-    return shlex.join([Script.SWEEP, "shared", _OWN_NAMES, *plan.spec.shared])
+def clear_volumes(deployment: Deployment) -> list[int]:
+    """Clear what all hosts share, and return the size of each engine's trace."""
+    plan, shell = deployment.plan, deployment.shell
+
+    def clear(engine: int) -> int:
+        if engine:
+            printed = shell.at_volume(engine, [Script.SWEEP, "own", _OWN_NAMES])
+        else:
+            argv = [Script.SWEEP, "shared", _mounts(plan), _OWN_NAMES, *plan.spec.shared]
+            printed = decode(shell.run("controller", argv).stdout)
+        if printed.startswith("damage "):
+            raise SlurmbedError(printed.removeprefix("damage ").strip())
+        return int(printed)
+
+    return parallel.each_if_many(clear, deployment.containers.fleet.numbers)
 
 
-def clear_other_volumes(deployment: Deployment) -> list[str]:
-    """Clear the shared volume of each engine but the first, and return what that printed."""
-    argv, others = [Script.SWEEP, "own", _OWN_NAMES], deployment.containers.fleet.numbers[1:]
-    return parallel.each_if_many(lambda engine: deployment.shell.at_volume(engine, argv), others)
+def _mounts(plan: Plan) -> str:
+    return ":".join(mount.target for mount in project.mounts(plan.spec))
 
 
 def refill_volumes(deployment: Deployment) -> None:

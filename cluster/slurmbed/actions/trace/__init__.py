@@ -1,5 +1,6 @@
 """The trace of a running cluster: on each engine, a file of JSON lines that its hosts append to."""
 
+import contextlib
 import json
 import threading
 import time
@@ -34,6 +35,7 @@ class Trace:
         self._lock = threading.Lock()
         self._starts = [0 for _ in deployment.containers.fleet.numbers]
         self._offsets = [*self._starts]
+        self._boot: str | None = None
         self._missed: set[int] = set()
         self._timeline = Timeline()
 
@@ -90,16 +92,22 @@ class Trace:
                 held[id(event)] = event, now + _RESULT_PATIENCE * running
             if due := [key for key, (_, at) in held.items() if at <= now]:
                 return [held.pop(key)[0] for key in due]
-            return [] if self._deployment.containers.is_gone() else NotYet("nothing new")
+            if self._deployment.containers.is_gone():
+                return []
+            with contextlib.suppress(Disconnected, Refused):
+                if self._deployment.volume.record().get("boot") != reader._boot:
+                    reader._skip_to_start()
+            return NotYet("nothing new")
 
         while events := wait_for("events", news, None):
             yield from wanted.select(in_order(events))
 
     def _skip_to_start(self) -> None:
         record = self._deployment.volume.record()
-        others = record.get("other_trace_starts", self._starts[1:])
-        if (starts := [record.get("trace_start", 0), *others]) != self._starts:
-            self._starts, self._offsets = starts, [*starts]
+        others = record.get("other_trace_starts", [0 for _ in self._starts[1:]])
+        starts, boot = [record.get("trace_start", 0), *others], record.get("boot")
+        if (starts, boot) != (self._starts, self._boot):
+            self._starts, self._offsets, self._boot = starts, [*starts], boot
             self._timeline = Timeline()
 
     def _fetch(self) -> list[Event]:

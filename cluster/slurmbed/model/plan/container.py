@@ -93,11 +93,7 @@ class Ground:
 
     def founding_files(self, plan: Plan) -> dict[str, File]:
         """Return the hosts' addresses, and the manifest from which any process can attach."""
-        spec = plan.spec.model_dump(mode="json", exclude_defaults=True)
-        manifest = {"version": MANIFEST_VERSION, "subnet": self.subnet, "spec": spec}
-        manifest["found"] = {source: asdict(build) for source, build in plan.found.items()}
-        if plan.spread:
-            manifest["spread"] = asdict(plan.spread)
+        manifest = {"version": MANIFEST_VERSION, "subnet": self.subnet, **_stored(plan)}
         return self.hosts_file(plan) | {MANIFEST: File(json.dumps(manifest).encode(), 0o600)}
 
     def container(self, plan: Plan, host: HostPlan, image: str, parts: Sequence[str]) -> Container:
@@ -139,6 +135,17 @@ class Ground:
                 [str(int(self._addresses[host.number])), *host.carries]
             )
         return env
+
+
+def _stored(plan: Plan) -> dict[str, object]:
+    """Return all that a plan is made from."""
+    stored: dict[str, object] = {"spec": plan.spec.model_dump(mode="json", exclude_defaults=True)}
+    stored["found"] = {source: asdict(build) for source, build in plan.found.items()}
+    if plan.spread:
+        stored["spread"] = asdict(plan.spread)
+    if plan.first:
+        stored["first"] = _stored(plan.first)
+    return stored
 
 
 def prefix_length(plan: Plan) -> int:

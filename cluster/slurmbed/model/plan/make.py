@@ -3,6 +3,7 @@
 import importlib
 import pkgutil
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 from slurmbed.base.errors import SpecError, unknown
 from slurmbed.model.build import Build
@@ -77,7 +78,7 @@ def make_plan(
 
 def replan(plan: Plan, spec: Spec) -> Plan:
     """Return the plan of a changed spec, with the same builds of Slurm and the same engines."""
-    return make_plan(spec, plan.found, plan.spread)
+    return replace(make_plan(spec, plan.found, plan.spread), first=plan.first or plan)
 
 
 def image_layers(plan: Plan, source: str, mirror: str = "") -> list[Layer]:

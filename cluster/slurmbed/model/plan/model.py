@@ -59,7 +59,7 @@ class Plan:
 
     `found` has the builds that were looked at, and `packages` what apt must add, both by source.
     The sources that are `unseen` have yet to be looked at, and their builds are guesses. Only a
-    cluster over several engines has a `spread`.
+    cluster over several engines has a `spread`. A plan that was changed has the `first` one.
     """
 
     spec: Spec
@@ -71,6 +71,7 @@ class Plan:
     unseen: tuple[str, ...]
     carriers: Mapping[str, HostPlan]
     spread: Spread | None = None
+    first: "Plan | None" = field(default=None, repr=False)
 
     @cached_property
     def machines(self) -> dict[str, HostPlan]:

@@ -3,21 +3,62 @@
 import os
 import stat
 
-from . import layout, processes
+from . import layout, processes, settings
 from .system import CARRIED, DAEMONS, SHARED, Damage, hosts_of, listing, read, run
 
 # Below this level slurmd does not log that it was given other flags.
 _INFO = 3
+# These hold the cluster's state, and the others take as long to notice their restart as to boot.
+_CENTRAL = ("mariadbd", "slurmctld", "slurmdbd")
+
+_restarting: set[tuple[str, str]] = set()
+
+
+def check_running() -> dict[int, processes.Process]:
+    """Have the daemons restarted that died or were stopped. Return the host's processes."""
+    running = processes.table()
+    for name, host, pid in _daemons():
+        if pid not in running or running[pid].is_stopped:
+            _restart(name, host, "does not run")
+            if pid in running:
+                # It would sit out the time that SIGTERM gives it.
+                os.kill(running.pop(pid).pid, processes.SIGKILL)
+    return running
+
+
+def check_processes() -> None:
+    """Also have those restarted whose limits or scheduling were changed."""
+    if changed := settings.of_start_up():
+        raise Damage(f"the host's start-up has another {changed}")
+    running = check_running()
+    for name, host, pid in (daemon for daemon in _daemons() if daemon[2] in running):
+        helpers = [p.pid for p in running.values() if (p.parent, p.name) == (pid, "slurmscriptd")]
+        for member in (pid, *helpers):
+            if changed := settings.of_daemon(name, member):
+                _restart(name, host, f"has another {changed}")
+    for process in running.values():
+        if process.is_stopped:
+            raise Damage(f"{process.name} was stopped")
+        # Later commands come through the logins that are open now.
+        if process.name.startswith("sshd") and process.nice != os.nice(0):
+            os.setpriority(os.PRIO_PROCESS, process.pid, os.nice(0))
+
+
+def _daemons() -> list[tuple[str, str, int]]:
+    """Return the name, host and last pid of each daemon that should be running here."""
+    found = ((name, host) for name in DAEMONS for host in hosts_of(name))
+    return [(n, host, int(read(f"{SHARED}/hosts/{host}/{n}.pid") or 0)) for n, host in found]
+
+
+def _restart(name: str, host: str, why: str) -> None:
+    if name in _CENTRAL:
+        raise Damage(f"{name} {why}")
+    _restarting.add((name, host))
+    print("restart", name, host)
 
 
 def check(level: str) -> None:
-    running = processes.table()
-    for pid, name in processes.daemon_pids().items():
-        if pid not in running or running[pid].state == "T":
-            raise Damage(f"{name} does not run")
-        # Each thread has a priority of its own. Their group covers them all.
-        if os.getpriority(os.PRIO_PROCESS, pid) != os.nice(0):
-            os.setpriority(os.PRIO_PGRP, running[pid].group, os.nice(0))
+    """Have the daemons restarted that lack their sockets or devices, or log in another way."""
     for name in DAEMONS:
         for host in hosts_of(name):
             for path in layout.offered(name, host):
@@ -26,7 +67,10 @@ def check(level: str) -> None:
                     if os.path.lexists(path):
                         os.unlink(path)
     for host in hosts_of("slurmd"):
-        if not _logs_as_configured(host, level):
+        # To ask one that does not run, or that has no munged, would take seconds.
+        if {("slurmd", host), ("munged", host)} & _restarting or not _logs_as_configured(
+            host, level
+        ):
             print("restart slurmd", host)
 
 

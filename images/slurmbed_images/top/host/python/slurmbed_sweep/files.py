@@ -148,11 +148,12 @@ class _Walk:
             return
         if same_type and was.has_content_of(path, status):
             self._set_access(path, was)
-        elif same_type and stat.S_ISREG(was.mode) and _is_grown_log(path, status, was):
+            _set_time(path, was)
+        elif same_type and stat.S_ISREG(was.mode) and _is_grown_log(path, was):
             # A login with a terminal adds to some of these.
             os.truncate(path, was.size)
-            os.utime(path, (was.seconds, was.seconds))
             self._set_access(path, was)
+            _set_time(path, was)
         else:
             self._make(path, was, "changed")
 
@@ -169,14 +170,21 @@ class _Walk:
             os.mkdir(path)
             self.tidy(path, in_image=True)
         elif kind == stat.S_IFLNK:
-            os.symlink(was.target, path)
+            os.symlink(was.content, path)
         else:
             os.mknod(path, was.mode)
         self._set_access(path, was)
+        _set_time(path, was)
 
 
-def _is_grown_log(path: str, status: os.stat_result, was: Entry) -> bool:
-    return path.startswith("/var/log/") and status.st_size >= was.size
+def _set_time(path: str, was: Entry) -> None:
+    """A layer keeps whole seconds, and may round them."""
+    if stat.S_ISREG(was.mode) and abs(os.stat(path).st_mtime - was.seconds) >= 2:
+        os.utime(path, (was.seconds, was.seconds))
+
+
+def _is_grown_log(path: str, was: Entry) -> bool:
+    return path.startswith("/var/log/") and was.starts(path)
 
 
 def _undo_planned(file: Planned) -> None:

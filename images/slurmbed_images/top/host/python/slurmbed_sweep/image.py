@@ -1,33 +1,41 @@
 """The index of an image's files: what each folder holds, with every entry's attributes.
 
 It is a list with a NUL before each item. An item is a folder's path, or else one of the entries
-of the folder before it, as "NAME/MODE/UID/GID/SIZE/SECONDS/TARGET".
+of the folder before it, as "NAME/MODE/UID/GID/SIZE/SECONDS/CONTENT". The content is a link's
+target, or a file's checksum.
 """
 
 import mmap
 import os
 import stat
+import zlib
 
-from . import kernel
+from . import kernel, tree
 from .system import LIB
 
 INDEX = f"{LIB}/index"
+# Every change to a project's files builds the index again, so it does not read the large ones.
+_LARGEST_SUMMED = 1 << 18
 
 
 class Entry:
     """`mode` includes the type."""
 
     def __init__(self, text: str) -> None:
-        *numbers, self.target = text.split("/", 5)
+        *numbers, self.content = text.split("/", 5)
         self.mode, self.uid, self.gid, self.size, self.seconds = map(int, numbers)
 
     def has_content_of(self, path: str, status: os.stat_result) -> bool:
         if stat.S_ISLNK(self.mode):
-            return os.readlink(path) == self.target
+            return os.readlink(path) == self.content
         if stat.S_ISDIR(self.mode) or status.st_size == self.size == 0:
             return True
-        # A layer keeps whole seconds.
-        return status.st_size == self.size and abs(status.st_mtime - self.seconds) < 2
+        # Without a checksum, nothing shows that a file is the same. Its times can be set.
+        return status.st_size == self.size and self.starts(path)
+
+    def starts(self, path: str) -> bool:
+        """Say whether a file is known to begin with all that this one held."""
+        return not self.size or (bool(self.content) and _checksum(path, self.size) == self.content)
 
 
 class Index:
@@ -43,6 +51,19 @@ class Index:
         return {name: text for name, _, text in (item.partition("/") for item in items[1:])}
 
 
+def _checksum(path: str, size: int) -> str:
+    with open(path, "rb", buffering=0) as file:
+        return f"{zlib.crc32(file.read(size)):x}"
+
+
+def _content(path: str, status: os.stat_result) -> str:
+    """A file with extended attributes gets no checksum, as a sweep could not bring those back."""
+    if stat.S_ISLNK(status.st_mode):
+        return os.readlink(path)
+    is_small = stat.S_ISREG(status.st_mode) and status.st_size <= _LARGEST_SUMMED
+    return _checksum(path, status.st_size) if is_small and not tree.attributes(path) else ""
+
+
 def write_index() -> None:
     """The folders near the top come first, as a sweep searches for those most often."""
     mounts, folders, items = kernel.mount_points(), ["/"], [""]
@@ -52,8 +73,8 @@ def write_index() -> None:
             if entry.path not in mounts:
                 status = entry.stat(follow_symlinks=False)
                 numbers = status.st_mode, status.st_uid, status.st_gid, status.st_size
-                target = os.readlink(entry) if entry.is_symlink() else ""
-                items.append("/".join(map(str, (entry.name, *numbers, status[8], target))))
+                content = _content(entry.path, status)
+                items.append("/".join(map(str, (entry.name, *numbers, status[8], content))))
                 if stat.S_ISDIR(status.st_mode):
                     folders.append(entry.path)
     with open(INDEX, "wb") as file:

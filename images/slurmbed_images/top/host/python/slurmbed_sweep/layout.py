@@ -15,7 +15,7 @@ CGROUPS = "SLURMBED_CGROUPS" in os.environ
 FETCHED = "/run/slurm/conf"
 _DEVICES = os.environ.get("SLURMBED_DEVICES", "").split()
 _SLURM_KEY = "SLURMBED_SLURM_KEY" in os.environ
-_SLURM = 64030
+SLURM = 64030
 _SPOOLED = ("conf-cache", "hwloc_topo_whole.xml", "cred_state", "cred_state.new", "cred_state.old")
 
 
@@ -89,9 +89,9 @@ def access() -> dict[str, tuple[int, int, int]]:
     given = {spool(host): (0o755, 0, 0) for host in CARRIED or [NAME]}
     given |= dict.fromkeys(temporary(), (0o1777, 0, 0))
     if _SLURM_KEY:
-        given[f"{CONF_DIR}/slurm.key"] = 0o600, _SLURM, _SLURM
-        given["/run/slurmdbd"] = 0o755, _SLURM, _SLURM
-        given["/run/slurm"] = 0o755, 0 if "slurmd" in DAEMONS else _SLURM, _SLURM
+        given[f"{CONF_DIR}/slurm.key"] = 0o600, SLURM, SLURM
+        given["/run/slurmdbd"] = 0o755, SLURM, SLURM
+        given["/run/slurm"] = 0o755, 0 if "slurmd" in DAEMONS else SLURM, SLURM
     if CGROUPS:
         given |= {"/run/slurmbed": (0o700, 0, 0), "/run/user": (0o1777, 0, 0)}
     return given

@@ -9,7 +9,7 @@ from .system import AWAKE, LIB, NAME, SHARED, Damage, listing, read
 _SLURM = ("slurmstepd", "srun", "salloc")
 # The stages of a login through the engine.
 _LOGINS = ("runc:", "ssh-server", "sshd")
-_SIGKILL = 9
+SIGKILL = 9
 
 
 class Process:
@@ -18,6 +18,8 @@ class Process:
         fields = rest.split()
         self.pid, self.name, self.state = pid, name, fields[0]
         self.parent, self.group, self.session = map(int, fields[1:4])
+        # By a signal, or by a debugger.
+        self.is_stopped, self.nice = self.state in "Tt", int(fields[16])
 
     def runs(self, words: str) -> bool:
         return words in read(f"/proc/{self.pid}/cmdline")
@@ -54,7 +56,7 @@ def _kill(sparing_slurm: bool) -> None:
             return
         for each in doomed:
             try:  # noqa: SIM105
-                os.kill(each.pid, _SIGKILL)
+                os.kill(each.pid, SIGKILL)
             except ProcessLookupError:
                 pass
         time.sleep(0.002)
@@ -69,6 +71,7 @@ def _strays(processes: dict[int, Process]) -> list[Process]:
         for each in processes.values()
         if (not each.parent and each.name.startswith(_LOGINS))
         or (each.name == "everywhere" and each.runs(f"{LIB}/everywhere"))
+        or (each.name == "bash" and _holds_lock(each))
         # With cgroup v2 this one holds the steps' cgroup.
         or (each.name == "slurmstepd" and each.runs("\0infinity"))
     }
@@ -86,6 +89,14 @@ def _strays(processes: dict[int, Process]) -> list[Process]:
         for each in processes.values()
         if each.pid != 1 and each.session not in sessions and not serves(each)
     ]
+
+
+def _holds_lock(process: Process) -> bool:
+    """A reset may hold the cluster's lock in a shell on the controller, at this descriptor."""
+    try:
+        return os.readlink(f"/proc/{process.pid}/fd/9") == f"{SHARED}/lock" and _is_roots(process)
+    except OSError:
+        return False
 
 
 def _is_roots(process: Process) -> bool:

@@ -2,8 +2,8 @@
 
 import os
 
-from . import kernel, tree
-from .system import NAME, SHARED, Damage, listing, read
+from . import kernel, layout, tree
+from .system import NAME, SHARED, Damage, listing, read, run
 
 _MODES = {"": 0o755, "etc": 0o755, "hosts": 0o755, "up": 0o755, "requests": 0o700}
 
@@ -26,12 +26,28 @@ def undo_own(names: str) -> None:
     print(os.stat(f"{SHARED}/trace.jsonl").st_size)
 
 
+def wipe(lock: str, *folders: str) -> None:
+    """Make volumes as new. This runs in a container that has no other mount."""
+    for folder in folders:
+        for path in set(listing(folder)) - {lock}:
+            if os.path.isdir(path):
+                # It copes with any depth.
+                run("rm", "-rf", "--", path)
+            else:
+                os.unlink(path)
+        if left := set(listing(folder)) - {lock}:
+            raise SystemExit(f"cannot remove {left.pop()}")
+        tree.set_access(folder, 0o755)
+
+
 def _undo_own(names: list[str], mounts: set[str]) -> None:
     for path in listing(SHARED):
         if os.path.basename(path) not in names:
             tree.remove(path, mounts)
     for name, mode in _MODES.items():
         tree.set_access(f"{SHARED}/{name}", mode)
+    if os.path.exists(f"{SHARED}/state"):
+        tree.set_access(f"{SHARED}/state", 0o700, layout.SLURM, layout.SLURM)
     # Each of these folders is complete before a marker is made.
     for name, marker in (("etc", "logins"), ("keys", "logins"), ("ssh", f"sshd.{NAME}")):
         if os.path.exists(f"{SHARED}/up/{marker}"):

@@ -3,7 +3,8 @@
 import os
 import stat
 
-_USERS_ATTRIBUTES = ("user.", "system.posix_acl_")
+# The others belong to the engine's machine, such as SELinux's label.
+_USERS_ATTRIBUTES = ("user.", "trusted.", "security.capability", "system.posix_acl_")
 
 
 def above(paths: set[str]) -> set[str]:
@@ -28,18 +29,22 @@ def empty(folder: str, mounts: set[str]) -> list[str]:
     return os.listdir(folder)
 
 
+def attributes(path: str) -> list[str]:
+    """Return the names of a path's extended attributes, as far as a host can set them."""
+    try:
+        return [name for name in os.listxattr(path) if name.startswith(_USERS_ATTRIBUTES)]
+    except OSError:
+        return []  # The file system has none.
+
+
 def set_access(path: str, mode: int, uid: int = 0, gid: int = 0) -> None:
-    """Give a path this mode and owner, and no access list. What is right already is not touched."""
+    """Give a path this mode and owner, and no extended attribute. What is right stays as it is."""
     status = os.lstat(path)
     if moved := (status.st_uid, status.st_gid) != (uid, gid):
         os.lchown(path, uid, gid)
     if stat.S_ISLNK(status.st_mode):
         return
-    try:
-        listed = [name for name in os.listxattr(path) if name.startswith(_USERS_ATTRIBUTES)]
-    except OSError:
-        listed = []  # The file system has none.
-    for name in listed:
+    for name in (listed := attributes(path)):
         os.removexattr(path, name)
     if moved or listed or stat.S_IMODE(status.st_mode) != stat.S_IMODE(mode):
         os.chmod(path, stat.S_IMODE(mode))
