@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 
 CONF_DIR = "/etc/slurm"
 SPOOL = "/var/spool/slurmd"
-# In a cluster with light nodes, each node's TmpFS is a folder in this one.
-TEMPORARY = "/run/tmp"
+# On a carrier, each light node's root is a folder in this one.
+ROOTS = "/slurmbed-nodes"
 HOMES = "/home"
 LIB = "/usr/lib/slurmbed"
 BRIDGE, NOTIFIER = f"{LIB}/libslurmbed.so", f"{LIB}/slurm_notifier.so"
@@ -52,6 +52,7 @@ class Variable(StrEnum):
     BLOCKS = "SLURMBED_BLOCKS"  # CARRIER=SUBNET for each carrier, which has its first address.
     CARRIES = "SLURMBED_CARRIES"  # A carrier's address as a number, and then its light nodes.
     CARRIER = "SLURMBED_CARRIER"  # The carrier sets this, to its name, for a light node's scripts.
+    TMPFS = "SLURMBED_TMPFS"  # Slurm's TmpFS, of which each of a carrier's nodes gets its own.
     REST_PORT = "SLURMBED_REST_PORT"
     REST_PLUGINS = "SLURMBED_REST_PLUGINS"
     JWT_KEY = "SLURMBED_JWT_KEY"  # Where the founder is to make one.

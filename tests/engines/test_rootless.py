@@ -179,3 +179,17 @@ with Cluster(1, slurm={slurm!r}, mounts=["my work"]) as c:
         machine.python(program)
         assert machine.run("cat 'my work/who' && rm 'my work/who'").stdout == "user1\n"
     dockerd.wait()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("workdir", [None, "."])
+def test_on_podman_each_light_node_has_its_own_folders(loaded, slurm, workdir):
+    printed = loaded.python(f"""
+from slurmbed import Cluster
+with Cluster(2, light=True, slurm={slurm!r}, workdir={workdir!r}) as c:
+    c.run("srun -N2 sh -c 'hostname | tee /tmp/mine /dev/shm/mine'", check=True)
+    print(c.run("cat /tmp/mine /dev/shm/mine /etc/hostname", on="n1").stdout)
+    c.reset()
+    print(c.run("find /tmp /dev/shm -name mine", on="n2", check=True).stdout)
+""")
+    assert printed.split() == ["n1"] * 3

@@ -63,8 +63,9 @@ def reach(c, on, *hosts):
     return [(host, attempt(host, expected)) for host, expected in hosts] == list(hosts)
 
 
-def state(c, pid, on="n1"):
-    return c.run(f"ps -o state= {pid}", on=on).stdout.strip()
+def state(c, pid):
+    """ps would not show a neighbour's process, but its number still leads to it."""
+    return c.run(f"cut -d' ' -f3 /proc/{pid}/stat", on="n1").stdout.strip()
 
 
 def test_six_nodes_take_three_containers(c, cli):
@@ -95,9 +96,7 @@ def test_steps_het_jobs_and_gpus_go_through_runtime_lua_on_each_node(c):
 
 def test_neighbours_can_be_sent_the_same_file(c):
     out(c, "head -c 3M /dev/urandom >big")
-    sums = out(
-        c, "salloc -N6 sh -c 'sbcast --force --size=1M big /tmp/big && srun md5sum /tmp/big'"
-    )
+    sums = out(c, "salloc -N6 sh -c 'sbcast --size=1M big /tmp/big && srun md5sum /tmp/big'")
     assert sums.split()[::2] == out(c, "md5sum big").split()[:1] * 6
 
 
@@ -197,16 +196,15 @@ def test_what_would_hit_the_others_is_refused(cluster, fault, arguments):
 
 def test_a_reset_clears_each_node(c, build):
     out(c, "touch /tmp/left; setsid sleep 601 >/dev/null 2>&1 &", on="n3")
-    out(c, "srun -N6 sh -c 'mkdir /run/tmp/$SLURMD_NODENAME/step'")
+    out(c, "srun -N6 mkdir /tmp/step")
     changes = "echo >>n2/conf-cache/slurm.conf; touch n1/left; rm -r n3/conf-cache"
     out(c, changes, on="n1", user="root", cwd="/var/spool/slurmd")
-    out(c, "rm -r /run/tmp/n2", on="n2", user="root")
+    out(c, "rm -r /tmp", on="n2", user="root")
     if build.release.restarts_to_reconfigure:
         out(c, "scontrol setdebug debug3 nodes=gpu1", user="root")
     c.reset()
     assert out(c, "find /tmp /var/spool/slurmd -name left; pgrep -x sleep || :", on="n3") == ""
-    assert "= /run/tmp/%n\n" in out(c, "scontrol show config | grep TmpFS")
-    out(c, "srun -N6 sh -c 'mkdir /run/tmp/$SLURMD_NODENAME/step'")
+    out(c, "srun -N6 mkdir /tmp/step")
     assert len(set(out(c, "srun -N6 sh -c 'md5sum <$SLURM_CONF'").splitlines())) == 1
     assert out(c, "scontrol show slurmd | grep Debug", on="gpu1").split()[-1] == "3"
 

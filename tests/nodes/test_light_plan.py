@@ -124,7 +124,9 @@ def test_a_cluster_that_the_machine_cannot_hold_is_refused_with_the_figures():
 
 def test_compose_has_the_carriers_as_its_services():
     document = yaml.safe_load(compose.render(plan_of(nodes=70, light=True)))
-    assert list(document["services"]) == ["controller", "submit"] + [
-        f"slurmbed-carrier{number}" for number in (1, 2)
-    ]
+    carriers, services = [f"slurmbed-carrier{number}" for number in (1, 2)], document["services"]
+    hosts = [name for name, service in services.items() if "hostname" in service]
+    assert hosts == ["controller", "submit", *carriers]
+    mounters = [name for name, each in services.items() if "SYS_ADMIN" in each.get("cap_add", ())]
+    assert mounters == [f"{name}.mounter" for name in carriers]
     assert document["networks"]["cluster"]["ipam"]["config"][0]["subnet"].endswith("/22")

@@ -268,8 +268,12 @@ class Containers:
             for number in sorted({0, host.engine}):
                 self.fleet.ask_one(number, lambda engine: gateways.start(engine, self.ground))
         self._ask(host.name, lambda engine, container: engine.control("start", container))
-        if Variable.MOUNTS in host.env:
-            self._beside(host.name).give_mounts(host)
+        # A carrier asks for them only once it has its files, which `readiness` may have to send.
+        if Variable.MOUNTS in host.env and not host.carries:
+            self.give_mounts(host)
+
+    def give_mounts(self, host: HostPlan) -> None:
+        self._beside(host.name).give_mounts(host)
 
     def discard(self, machine: str) -> None:
         self._ask(machine, Engine.remove_container)

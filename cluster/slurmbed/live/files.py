@@ -12,7 +12,7 @@ from slurmbed.engine.ssh import Disconnected
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan import project
 from slurmbed.model.plan.traits import PODMAN
-from slurmbed_images.protocol import Script
+from slurmbed_images.protocol import ROOTS, Script
 
 MISSING = "there is no such file"
 
@@ -30,7 +30,8 @@ def read(
     if on := next((each for each in running if machine == each or not (host or hanging)), None):
         with contextlib.suppress(Disconnected):
             names = encode("\0".join(paths))
-            done = deployment.shell.run(on, [Script.READ_FILES], input=names, timeout=None)
+            root = [f"{ROOTS}/{host}"] if machine != host else []
+            done = deployment.shell.run(on, [Script.READ_FILES, *root], input=names, timeout=None)
             return dict(zip(paths, _split(done.stdout), strict=False))
     found = deployment.containers.get_files(_source(deployment, host, paths[0], hanging), paths[0])
     return {paths[0]: found.get(os.path.basename(paths[0]), MISSING)}

@@ -2,6 +2,7 @@
 
 import threading
 from concurrent import futures
+from functools import partial
 
 from slurmbed.base import parallel
 from slurmbed.base.errors import BootError, EngineError, WaitTimeout
@@ -27,9 +28,11 @@ _BROKEN = {"INVALID_REG", "DRAIN", "DOWN"}
 def wait(deployment: Deployment) -> None:
     """The wait runs in a thread, as it can block on a host that waits for a dead one."""
     given_up = threading.Event()
+    give, carriers = deployment.containers.give_mounts, deployment.plan.carriers.values()
+    mounters = [parallel.aside(partial(give, carrier)) for carrier in carriers]
     try:
         future = parallel.aside(lambda: _await_nodes(deployment, given_up))
-        steps = [future]
+        steps = [future, *mounters]
         if deployment.plan.spread:
             steps.append(parallel.aside(lambda: _seed(deployment)))
         while not futures.wait([future], _PATROL_INTERVAL).done:
@@ -37,9 +40,13 @@ def wait(deployment: Deployment) -> None:
             _check_disk(deployment.containers)
             for step in filter(futures.Future.done, steps):
                 step.result()
-        future.result()
+        for step in (future, *mounters):
+            step.result()
     except BootError:
         _check_disk(deployment.containers)
+        # A mounter that failed has stopped its carrier, and knows why.
+        for step in futures.wait(mounters, _PATROL_INTERVAL).done:
+            step.result()
         raise
     finally:
         given_up.set()

@@ -18,7 +18,7 @@ from slurmbed.model.spec.base import words
 from slurmbed.model.spec.nodes import MAX_NODES
 from slurmbed.model.spec.options import make_spec
 
-_SHARING = "on light nodes, which share files and processes"
+_SHARING = "on light nodes, which share /etc, /var/lib and other system folders"
 
 
 def check_room(site: Site, wishes: Wishes, build: Build) -> None:
@@ -53,7 +53,7 @@ def merged(few: Sequence[Check], whole: Sequence[Check], wishes: Wishes) -> list
 def left_out(site: Site, wishes: Wishes, confined: Sequence[str]) -> Iterator[Change]:
     """Say what even this run lacks. The `confined` nodes had cgroups in the scale model."""
     if wishes.cluster["light"]:
-        message = "at full size the nodes are light: up to 63 share their files and processes"
+        message = "at full size the nodes are light: up to 63 share their system folders"
         yield Change(MAIN, None, message, "a script's work on a node of its own", inherent=True)
     if 0 < len(confined) < len(_in_service(site)):
         message = f"only the scale model had cgroups: {ranges.brief(confined)}"

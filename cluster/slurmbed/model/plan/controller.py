@@ -24,7 +24,6 @@ def add(draft: Draft) -> None:
     conf.require("SlurmdSpoolDir", light.OWN_SPOOL if draft.light else SPOOL, because=_LAYOUT)
     if draft.light:
         conf.require("SlurmdPidFile", f"{light.OWN_SPOOL}/slurmd.pid", because=_LAYOUT)
-        conf.default("TmpFS", light.OWN_TEMPORARY)
     conf.require("SlurmctldPidFile", "/run/slurmctld/slurmctld.pid", because=_LAYOUT)
     conf.require("SlurmctldLogFile", "/var/log/slurm/slurmctld.log", because=_LAYOUT)
     conf.require("SlurmdLogFile", daemon_file("%n", "slurmd", "log"), because=_LAYOUT)

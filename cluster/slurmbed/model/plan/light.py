@@ -9,15 +9,13 @@ from slurmbed.model.plan.draft import Draft, HostDraft
 from slurmbed.model.plan.model import HostPlan
 from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.nodes import MAX_CONTAINERS, name_nodes
-from slurmbed_images.protocol import SPOOL, TEMPORARY
+from slurmbed_images.protocol import SPOOL, Variable
 
 # A carrier has the first address of a block, and its nodes the others. Larger ones would boot
 # sooner, but proctrack/linuxproc reads all of a container's /proc for each task.
 BLOCK, _FIRST_BLOCK = 64, 512
 # Each node's slurmd finds its own folder and pid file by its name.
 OWN_SPOOL = f"{SPOOL}/%n"
-# PMIx makes a folder there for each step, under the same name on all its nodes.
-OWN_TEMPORARY = f"{TEMPORARY}/%n"
 FULL = "For a node with a container of its own, put it in a node group with light=False"
 
 
@@ -40,6 +38,8 @@ def add(draft: Draft) -> None:
     alike: dict[Hashable, list[HostDraft]] = defaultdict(list)
     for host in draft.with_role("node"):
         if host.name in draft.light:
+            if folder := draft.conf.get("TmpFS"):
+                host.env[Variable.TMPFS] = folder
             own = (host.daemons, host.env.items(), host.files.items(), host.binds)
             alike[draft.engine_of(host), draft.source_of(host), *map(tuple, own)].append(host)
     for hosts in alike.values():
@@ -72,6 +72,7 @@ def carry(name: str, hosts: list[HostPlan]) -> tuple[HostPlan, list[HostPlan]]:
         name=name,
         role="carrier",
         number=hosts[0].number - 1,
+        env={**hosts[0].env, Variable.MOUNTS: "roots"},
         tmpfs={SPOOL: "exec,mode=0755,size=4g"},
         carries=tuple(host.name for host in hosts),
     )

@@ -7,7 +7,6 @@ BIN=$LIB/bin
 SHARED=/var/lib/slurmbed
 HERE=$SHARED/hosts/$HOSTNAME
 SPOOL=/var/spool/slurmd${SLURMBED_BLOCKS:+/$HOSTNAME}
-TEMPORARY=/run/tmp
 # Where this host keeps what a reboot wipes.
 RUN=/run
 [[ ! ${SLURMBED_CARRIER-} ]] || RUN=$SPOOL

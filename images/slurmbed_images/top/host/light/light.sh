@@ -11,6 +11,7 @@ enter() {
     [[ ! ${SLURMBED_CONF_SERVER-} ]] || export SLURM_CONF=$SPOOL/conf-cache/slurm.conf
     read -r _ ADDRESS <"$HERE/place"
     ulimit -S -x "$ADDRESS"
+    chroot "$ROOTS/$1"
 }
 
 # start_node NODE
@@ -45,3 +46,6 @@ END
 }
 
 CARRIER=$HOSTNAME
+ROOTS=/slurmbed-nodes
+# See bridge/light_chroot.c.
+enable -f "$LIB/libslurmbed-light.so" chroot

@@ -3,7 +3,7 @@
 import os
 import stat
 
-from . import layout, processes, settings
+from . import layout, processes, roots, settings
 from .system import CARRIED, DAEMONS, SHARED, Damage, hosts_of, listing, read, run
 
 # Below this level slurmd does not log that it was given other flags.
@@ -81,7 +81,7 @@ def held_files() -> set[str]:
         for descriptor in listing(f"/proc/{pid}/fd"):
             try:
                 if os.lstat(descriptor).st_mode & stat.S_IWUSR:
-                    held.add(os.readlink(descriptor))
+                    held.add(roots.as_seen_within(os.readlink(descriptor)))
             except FileNotFoundError:
                 pass
     return {path for path in held if path.startswith("/") and not path.startswith("/dev/")}

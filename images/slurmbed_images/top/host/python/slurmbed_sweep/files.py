@@ -9,7 +9,7 @@ import os
 import stat
 import zlib
 
-from . import daemons, kernel, layout, tree
+from . import daemons, kernel, layout, roots, tree
 from .image import INDEX, Entry, Index
 from .layout import CONF_DIR
 from .system import AT_START, DAEMONS, NAME, OWN, Damage, hosts_of, listing, read
@@ -48,8 +48,6 @@ def undo(plan: str) -> None:
     # A path that the plan gives may lead through a link of the image's, such as /bin.
     places = {os.path.join(os.path.realpath(up), name) for up, name in map(os.path.split, own)}
     kept = {*mounts, *layout.daemons_files(), *daemons.held_files(), *links, *written, INDEX}
-    for folder in layout.temporary():
-        os.makedirs(folder, exist_ok=True)
     walk = _Walk(kept | places, tree.above(mounts | places), mounts)
     walk.tidy("/", in_image=True)
     tree.set_access("/", 0o755)
@@ -68,6 +66,7 @@ def undo(plan: str) -> None:
             raise Damage(f"{path} was changed")
     for each in own.values():
         _undo_planned(each)
+    roots.undo(mounts, kept)
     _check_fetched(planned)
     if "SLURMBED_FOUNDER" in os.environ and not os.path.exists(_MANIFEST):
         raise Damage(f"{_MANIFEST} was removed")

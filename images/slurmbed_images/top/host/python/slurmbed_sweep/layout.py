@@ -23,12 +23,6 @@ def spool(host: str) -> str:
     return f"{SPOOL}/{host}" if "SLURMBED_BLOCKS" in os.environ else SPOOL
 
 
-def temporary() -> list[str]:
-    """Return the nodes' own TmpFS."""
-    own = "SLURMBED_BLOCKS" in os.environ and "slurmd" in DAEMONS
-    return [f"/run/tmp/{host}" for host in CARRIED or [NAME]] if own else []
-
-
 def offered(daemon: str, host: str) -> list[str]:
     """Return what a daemon makes for all users as it starts."""
     sack = [f"{spool(host) if CARRIED else '/run/slurm'}/sack.socket"] if _SLURM_KEY else []
@@ -87,7 +81,6 @@ def written() -> dict[str, str]:
 def access() -> dict[str, tuple[int, int, int]]:
     """Return the mode, owner and group of what the start-up gave others than the image has."""
     given = {spool(host): (0o755, 0, 0) for host in CARRIED or [NAME]}
-    given |= dict.fromkeys(temporary(), (0o1777, 0, 0))
     if _SLURM_KEY:
         given[f"{CONF_DIR}/slurm.key"] = 0o600, SLURM, SLURM
         given["/run/slurmdbd"] = 0o755, SLURM, SLURM

@@ -9,6 +9,8 @@ DAEMONS = os.environ.get("SLURMBED_DAEMONS", "").split()
 # The light nodes of a carrier, whose sweep is theirs too, and those of them that have power.
 CARRIED = os.environ.get("SLURMBED_CARRIES", "").split()[1:]
 AWAKE = [name for name in CARRIED if not os.path.exists(f"{SHARED}/halted/{name}")]
+# Each of them has its root in this folder.
+ROOTS = "/slurmbed-nodes"
 # With a suffix, each of the files that note-start writes.
 AT_START = f"{OWN}/at-start"
 
