@@ -2,7 +2,7 @@
 
 import pytest
 
-from slurmbed.check import LUA_VERSIONS, Script
+from slurmbed.check import LUA_VERSIONS, Script, survey
 
 STUBS = " ".join(
     f"function slurm_runtime_{hook}() return 0 end"

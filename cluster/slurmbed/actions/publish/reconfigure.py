@@ -123,7 +123,8 @@ def confirm(
         ) from None
     # A slurmd cannot take any files into a full spool, so its death says nothing about these.
     for entry in ledger.read(deployment) if died else ():
-        if isinstance(entry, model.Spool) and died.pop(entry.host, None):
+        if isinstance(entry, model.Spool) and entry.host in died:
+            del died[entry.host]
             stale[entry.host] = str(entry)
     _mark_stale(deployment, stale)
     if died:

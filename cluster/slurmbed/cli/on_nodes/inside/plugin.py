@@ -93,7 +93,7 @@ class Controller:
         except NotStarted as error:
             pytest.exit(f"the workers did not start: {error}", pytest.ExitCode.INTERNAL_ERROR)
         # xdist has no hook for a worker that fails to start, as one does whose node has just died.
-        manager = self._config.pluginmanager.getplugin("dsession").nodemanager  # type: ignore[union-attr]
+        manager = self._config.pluginmanager.getplugin("dsession").nodemanager
         manager.setup_node = partial(self._workers.set_up, manager.setup_node, manager.group)
 
     def pytest_configure_node(self, node: Any) -> None:
