@@ -4,6 +4,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
 import pytest
 
@@ -11,6 +12,7 @@ from slurmbed import Cluster
 from slurmbed.actions.reset import reset
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine import discovery, inventory
+from slurmbed.live import keeper
 from slurmbed.live.deployment import Deployment
 
 RESET = "import sys, slurmbed; slurmbed.Cluster.attach(sys.argv[1]).reset()"
@@ -97,7 +99,7 @@ def test_a_first_reset_starts_no_container_and_yet_has_the_lock(slurm):
         closing(Deployment.attach(cluster.name)) as deployment,
         ThreadPoolExecutor(1) as pool,
     ):
-        has_keeper = deployment.containers.has_keeper
+        has_keeper = partial(keeper.exists, deployment.containers)
         with deployment.lock.sparing_controller():
             assert reset(deployment) is None
             assert not has_keeper()

@@ -12,6 +12,7 @@ from slurmbed.base.errors import SlurmbedError
 from slurmbed.base.text import decode
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine import discovery, inventory
+from slurmbed.live import keeper
 from slurmbed.live.containers import Containers
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan import cloud
@@ -97,8 +98,7 @@ def _serve(deployment: Deployment) -> None:
 
 def _operate(deployment: Deployment) -> None:
     """Serve Slurm until the keeper, which sees its requests, goes with the cluster."""
-    stream = deployment.containers.execute_aside([Script.POWER_REQUESTS, "watch"])
-    stream.settimeout(None)
+    stream = keeper.execute(deployment.containers, [Script.POWER_REQUESTS, "watch"])
     while not deployment.containers.is_gone():
         stream.sendall(b"\n")
         if not stream.recv(1):

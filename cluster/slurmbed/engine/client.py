@@ -17,9 +17,7 @@ from urllib3.exceptions import HTTPError
 from slurmbed.base import private
 from slurmbed.base.errors import CommandError, SpecError
 from slurmbed.engine import connection, network_turns, settings, tunnel
-from slurmbed.engine.errors import Refused as Refused
-from slurmbed.engine.errors import SubnetTaken as SubnetTaken
-from slurmbed.engine.errors import Unanswered as Unanswered
+from slurmbed.engine.errors import Refused, SubnetTaken, Unanswered
 from slurmbed.engine.exec_socket import ExecSocket
 from slurmbed.engine.health import Health
 from slurmbed.engine.labels import ENGINES, ID

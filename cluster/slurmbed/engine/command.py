@@ -14,7 +14,7 @@ import paramiko
 
 from slurmbed.base.errors import SpecError
 from slurmbed.base.text import encode
-from slurmbed.engine.ssh import PATIENCE, Disconnected, loss
+from slurmbed.engine.ssh import PATIENCE, loss
 from slurmbed_images.protocol import Script
 
 Command = str | Sequence[str | os.PathLike[str]]
@@ -46,11 +46,12 @@ def as_line(command: Command, env: Mapping[str, str] | None = None, cwd: str | N
 
 
 @contextlib.contextmanager
-def talking_to(host: str) -> Iterator[None]:
+def talking_to(transport: paramiko.Transport, host: str) -> Iterator[None]:
     try:
         yield
     except (paramiko.SSHException, EOFError, ConnectionError) as error:
-        raise Disconnected(f"lost the connection to {host}: {str(error) or 'it closed'}") from None
+        reason = str(error) or "it closed"
+        raise loss(transport, f"lost the connection to {host}: {reason}") from None
 
 
 class Process:
@@ -71,7 +72,7 @@ class Process:
         request = encode(f". {Script.SESSION} {shlex.quote(line)}")
         if len(request) > _LONGEST_LINE:
             raise SpecError(f"a command has at most {_LONGEST_LINE} bytes; pass data as input")
-        with talking_to(host):
+        with talking_to(transport, host):
             self._channel = transport.open_session(timeout=PATIENCE)
             self._channel.exec_command(request)
         if stdin is None:

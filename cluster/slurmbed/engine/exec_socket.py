@@ -35,17 +35,17 @@ class ExecSocket:
         self.errors = bytearray()
         self.wedged: Wedged | None = None
         self.settimeout(None)
-        self.notice_silence(30)
+        self._notice_silence()
 
     def settimeout(self, seconds: float | None) -> None:
         self._timeout = seconds
         self._socket.settimeout(SLICE if seconds is None else min(seconds, SLICE))
 
-    def notice_silence(self, seconds: int) -> None:
-        """Have a connection to another machine break once that has been silent for so long."""
+    def _notice_silence(self) -> None:
+        """Have a connection to another machine break once that has been silent for 30 s."""
         if self._socket.family != socket.AF_UNIX:
             self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-            wanted = {"TCP_KEEPIDLE": 5, "TCP_KEEPINTVL": 5, "TCP_USER_TIMEOUT": seconds * 1000}
+            wanted = {"TCP_KEEPIDLE": 5, "TCP_KEEPINTVL": 5, "TCP_USER_TIMEOUT": 30_000}
             for name in wanted.keys() & vars(socket):
                 self._socket.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), wanted[name])
 

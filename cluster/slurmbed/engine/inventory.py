@@ -8,7 +8,8 @@ from typing import Any
 
 from slurmbed.base.errors import SpecError, unknown
 from slurmbed.engine import owner, removal
-from slurmbed.engine.client import Engine, Refused, Resource
+from slurmbed.engine.client import Engine, Resource
+from slurmbed.engine.errors import Refused
 from slurmbed.engine.fleet import SHORT_PATIENCE, Elsewhere, Fleet
 from slurmbed.engine.labels import CARRIES as CARRIES
 from slurmbed.engine.labels import ENGINES, KEPT, PART, REMOVED

@@ -11,7 +11,8 @@ from slurmbed.base.errors import WaitTimeout
 from slurmbed.base.local_state import state_dir
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine import network_turns, site_folder
-from slurmbed.engine.client import Engine, Refused
+from slurmbed.engine.client import Engine
+from slurmbed.engine.errors import Refused
 from slurmbed.engine.fleet import PATIENCE, Fleet
 from slurmbed.engine.labels import ENGINES, ID, NAME, PART, REMOVED
 

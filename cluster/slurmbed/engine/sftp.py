@@ -189,7 +189,7 @@ class HostDisk:
 def session(
     transport: paramiko.Transport, host: str, mounts: Mapping[str, str]
 ) -> Iterator[HostDisk]:
-    with talking_to(host):
+    with talking_to(transport, host):
         client = _Client.from_transport(transport)
         assert client is not None
         with client:

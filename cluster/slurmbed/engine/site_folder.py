@@ -5,7 +5,8 @@ from collections.abc import Mapping
 
 from slurmbed.base import progress
 from slurmbed.base.errors import CommandError
-from slurmbed.engine.client import Engine, Refused
+from slurmbed.engine.client import Engine
+from slurmbed.engine.errors import Refused
 from slurmbed.engine.labels import CLEARS_WITH, ID
 from slurmbed.model.plan.container import Container
 

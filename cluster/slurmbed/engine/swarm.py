@@ -11,7 +11,8 @@ from urllib.parse import urlsplit
 from slurmbed.base import parallel, progress
 from slurmbed.base.errors import EngineError
 from slurmbed.engine.build_events import follow
-from slurmbed.engine.client import Engine, Unanswered
+from slurmbed.engine.client import Engine
+from slurmbed.engine.errors import Unanswered
 from slurmbed.engine.fleet import Fleet
 from slurmbed.model.plan.traits import Traits
 

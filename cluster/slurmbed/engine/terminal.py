@@ -18,7 +18,7 @@ def open_pty(
     transport: paramiko.Transport, host: str, line: str | None, term: str, size: tuple[int, int]
 ) -> paramiko.Channel:
     """Start a command line, or else a login shell, on a pty of `size` columns and rows."""
-    with talking_to(host):
+    with talking_to(transport, host):
         channel = transport.open_session(timeout=PATIENCE)
         channel.get_pty(term, *size)
         if line is None:

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from slurmbed.base.errors import BootError, CommandError
-from slurmbed.engine.client import Engine, Refused
+from slurmbed.engine.client import Engine
+from slurmbed.engine.errors import Refused
 from slurmbed.model.plan import mounter
 from slurmbed.model.plan.container import Container
 from slurmbed.model.plan.model import HostPlan

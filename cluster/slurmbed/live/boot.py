@@ -13,7 +13,16 @@ from slurmbed.engine import discovery, inventory, removal, watchdog
 from slurmbed.engine.client import Engine
 from slurmbed.engine.fleet import Fleet
 from slurmbed.engine.labels import ENGINES
-from slurmbed.live import firewall, gateways, mounts, operator, provision, readiness, several
+from slurmbed.live import (
+    firewall,
+    gateways,
+    keeper,
+    mounts,
+    operator,
+    provision,
+    readiness,
+    several,
+)
 from slurmbed.live.containers import Containers, name_taken
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan import accounts
@@ -91,16 +100,16 @@ def again(deployment: Deployment) -> None:
     new = Containers(fleet, old.id, old.name, plan, old.ground)
     new.labels = old.labels
     try:
-        old.lodge_manifest(plan)
+        keeper.lodge_manifest(old, plan)
         deployment.shell.disconnect()
         _clear(new, images[plan.sources[0]])
         with contextlib.closing(Deployment(new)) as booting:
             _start(booting, images, gateway, keepers=False)
             # By this, a reader of the trace knows that it is another file.
             booting.volume.note(boot=secrets.token_hex(8))
-        old.lodge_manifest(None)
+        keeper.lodge_manifest(old, None)
     except SlurmbedError:
-        if old.has_keeper():
+        if keeper.exists(old):
             raise
         # Whoever removed the cluster has not seen what this made since.
         removal.remove(fleet, old.id)
@@ -180,5 +189,5 @@ def _start_part(
     steps = [partial(gateways.start, engine, ground, described[number])] if described else []
     steps += [partial(containers.create, host, images[host.slurm]) for host in machines]
     if number and keepers:
-        steps.append(partial(containers.create_keeper, number, next(iter(images.values()))))
+        steps.append(partial(keeper.create, containers, number, next(iter(images.values()))))
     parallel.each(call, steps)

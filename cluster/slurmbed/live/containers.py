@@ -1,39 +1,31 @@
-"""A cluster's containers. Whatever is asked of the engine about a running cluster goes here."""
+"""A cluster's containers. Whatever is asked of the engine about its hosts goes here."""
 
 import json
-import secrets
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Literal, Self, TypeVar
+from typing import Literal, Self, TypeVar
 
 from slurmbed.base.errors import SlurmbedError, SpecError
-from slurmbed.base.waiting import NotYet, wait_for
-from slurmbed.engine import images, inventory, removal, swarm, watchdog
-from slurmbed.engine.client import Engine, Refused, Resource
+from slurmbed.engine import images, inventory, removal, watchdog
+from slurmbed.engine.client import Engine, Resource
+from slurmbed.engine.errors import Refused
 from slurmbed.engine.exec_socket import ExecSocket
-from slurmbed.engine.fleet import PATIENCE, Fleet
-from slurmbed.live import gateways, mounts, provision, several
+from slurmbed.engine.fleet import Fleet
+from slurmbed.live import gateways, manifest, mounts, provision, several
 from slurmbed.live.beside import Beside
 from slurmbed.model.build import Build, is_image
 from slurmbed.model.plan import accounts, cloud
 from slurmbed.model.plan.archive import Archive
-from slurmbed.model.plan.container import MANIFEST_VERSION, Container, Ground
-from slurmbed.model.plan.make import make_plan
+from slurmbed.model.plan.container import Container, Ground
 from slurmbed.model.plan.model import HostPlan, Plan
-from slurmbed.model.plan.spread import Spread
-from slurmbed.model.spec.model import Spec
 from slurmbed_images.files import File
-from slurmbed_images.protocol import ARCHIVE, FACTS, MANIFEST, SHARED, Variable
+from slurmbed_images.protocol import ARCHIVE, FACTS, Variable
 
 T = TypeVar("T")
 Action = Literal["start", "kill", "pause", "unpause"]
 
 _NOT_FOUND, _CONFLICT = 404, 409
-
-
-class _NoManifest(SlurmbedError):
-    """No container has the cluster's plan."""
 
 
 class Containers:
@@ -56,20 +48,12 @@ class Containers:
 
     @classmethod
     def _attach(cls, fleet: Fleet, cluster_id: str, name: str) -> Self:
-        (found, silent), engine = _find(fleet, cluster_id), fleet.first
+        found, silent = _find(fleet, cluster_id)
         holders = [c.id for c in found.values() if c.labels[inventory.ROLE] == "controller"]
         # The keeper has it while a reset replaces the hosts.
-        holders.append(_keeper_name(cluster_id))
-        if not (content := next(filter(None, (_manifest(engine, each) for each in holders)), None)):
-            raise _NoManifest(
-                f"the cluster {name!r} has no controller; if it is not still starting, "
-                f"remove it with `slurmbed down --name {name}`"
-            )
-        manifest = json.loads(content)
-        if manifest["version"] != MANIFEST_VERSION:
-            raise SlurmbedError(f"the cluster {name!r} was made by a newer slurmbed")
-        plan = _plan_of(manifest)
-        ground = provision.ground_of(cluster_id, manifest["subnet"], overlay=bool(plan.spread))
+        holders.append(provision.ground_of(cluster_id, "").keeper)
+        plan, subnet = manifest.load(fleet.first, holders, name)
+        ground = provision.ground_of(cluster_id, subnet, overlay=bool(plan.spread))
         self = cls(fleet, cluster_id, name, plan, ground)
         self.silent = silent
         self.ids = self._ids(found)
@@ -77,11 +61,11 @@ class Containers:
 
     def refresh(self) -> bool:
         """Learn of the hosts that others have added or installed anew. Say if there were any."""
-        if self.booting or self._ids(self._found()) == self.ids:
+        if self.booting or self._ids(self.found()) == self.ids:
             return False
         try:
             now = self._attach(self.fleet, self.id, self.name)
-        except _NoManifest:
+        except manifest.Missing:
             return False
         self.plan, self.ids = now.plan, now.ids
         return True
@@ -160,7 +144,7 @@ class Containers:
 
     def machine_states(self) -> dict[str, str]:
         """Return the state of each container that is left, as the engine names it."""
-        found = {name: each.state for name, each in self._found().items()}
+        found = {name: each.state for name, each in self.found().items()}
         for name, url in self._out_of_reach().items():
             found[name] = f"on the engine at {url}, which does not answer"
         return found
@@ -171,7 +155,7 @@ class Containers:
     def up(self, engine: int | None = None) -> list[str]:
         """Return the machines that run, the controller first. This is quicker than `running`."""
         if engine is None:
-            found = self._found()
+            found = self.found()
         else:
             found = self.fleet.ask_one(engine, lambda each: inventory.hosts_of(each, self.id))
         return [
@@ -180,7 +164,7 @@ class Containers:
 
     def is_gone(self) -> bool:
         """Say whether the cluster has been removed, by any process."""
-        return not (self._found() or _manifest(self._engine, self._keeper_name))
+        return not (self.found() or manifest.read(self._engine, self.ground.keeper))
 
     def engine_version(self) -> str:
         return self._engine.version()
@@ -290,83 +274,7 @@ class Containers:
         return self._ask(host, Engine.output)
 
     def execute(self, host: str, argv: Sequence[str]) -> ExecSocket:
-        stream = self._ask(host, lambda engine, container: engine.exec_socket(container, argv))
-        if self.plan.spread:
-            stream.notice_silence(2 * int(PATIENCE))
-        return stream
-
-    def execute_aside(self, argv: Sequence[str]) -> ExecSocket:
-        """Start a program that no fault or reset can end: in the keeper, which is no host."""
-        name, hosts = self._keeper_name, list(self._found().values())
-        if not hosts and self.is_gone():
-            raise SlurmbedError(f"the cluster {self.name!r} has been removed")
-
-        def start() -> ExecSocket | NotYet:
-            try:
-                self._engine.control("start", name)
-            except Refused as error:
-                if error.status != _NOT_FOUND or not hosts:
-                    raise
-                try:
-                    self._engine.create_container(name, self._keeper(hosts[0].image))
-                except Refused as second:
-                    # Unless another process is creating it.
-                    if second.status != _CONFLICT:
-                        raise
-                return NotYet(str(error))
-            return self._engine.exec_socket(name, argv)
-
-        return wait_for("the keeper of the cluster's lock", start, 120)
-
-    def has_keeper(self) -> bool:
-        """Say whether the first engine has one. Until it has, no host was stopped or replaced."""
-        label = f"{inventory.ID}={self.id}"
-        found = self.fleet.ask_one(0, lambda engine: engine.containers(label))
-        return any(inventory.ROLE not in each.labels for each in found)
-
-    def lodge_manifest(self, plan: Plan | None) -> None:
-        """Leave a plan with the keeper for as long as there may be no controller, or end that."""
-        manifest = self.ground.founding_files(plan)[MANIFEST] if plan else File(b"")
-        self._engine.put_files(self._keeper_name, {MANIFEST: manifest})
-
-    @property
-    def _keeper_name(self) -> str:
-        return _keeper_name(self.id)
-
-    def _keeper(self, image: str) -> Container:
-        return Container(
-            image,
-            command=("sleep", "infinity"),
-            volumes={f"{self.ground.prefix}shared": SHARED},
-            labels=self.labels,
-            you_are=accounts.mount_owner(self.plan.spec),
-        )
-
-    def create_keeper(self, number: int, image: str) -> None:
-        """Give a further engine a container through which its volume can always be reached."""
-        self.fleet.engines[number].create_container(self._keeper_name, self._keeper(image))
-
-    def read_volume(self, number: int, path: str) -> dict[str, bytes]:
-        """Read from an engine's shared volume, with no need of a host that runs."""
-        if not number:
-            return self.get_files("controller", path)
-        return self.fleet.ask_one(number, lambda engine: engine.get_files(self._keeper_name, path))
-
-    def write_volume(self, number: int, files: Mapping[str, File]) -> None:
-        holder = self._keeper_name if number else self.id_of("controller")
-        self.fleet.ask_one(number, lambda engine: engine.put_files(holder, files))
-
-    def seed_volume(self, number: int, archive: bytes) -> None:
-        swarm.unpack(self.fleet.engines[number], self._keeper_name, SHARED, archive)
-
-    def run_at_volume(self, number: int, argv: Sequence[str]) -> str:
-        """Run a program that needs only an engine's shared volume, and return what it prints."""
-        engine = self.fleet.engines[number]
-        found = self.fleet.ask_one(number, lambda _: engine.containers(f"{inventory.ID}={self.id}"))
-        # Hosts and the gateway have a role.
-        keeper = next(each for each in found if inventory.ROLE not in each.labels)
-        described = replace(self._keeper(keeper.image), command=tuple(argv))
-        return engine.run(f"{self._keeper_name}.{secrets.token_hex(4)}", described)
+        return self._ask(host, lambda engine, container: engine.exec_socket(container, argv))
 
     def run_beside(
         self,
@@ -402,27 +310,10 @@ class Containers:
             }
         raise SlurmbedError(f"the cluster {self.name!r} has been removed")
 
-    def _found(self) -> dict[str, Resource]:
+    def found(self) -> dict[str, Resource]:
+        """Ask the engines for the machines' containers, and note which engines are silent."""
         found, self.silent = _find(self.fleet, self.id)
         return found
-
-
-def _keeper_name(cluster_id: str) -> str:
-    return f"{provision.ground_of(cluster_id, '').prefix}keeper"
-
-
-def _manifest(engine: Engine, container: str) -> bytes:
-    try:
-        return b"".join(engine.get_files(container, MANIFEST).values())
-    except Refused:
-        return b""  # The container is being removed.
-
-
-def _plan_of(stored: Mapping[str, Any]) -> Plan:
-    builds = {source: Build(**each) for source, each in stored.get("found", {}).items()}
-    spread = Spread(**stored["spread"]) if "spread" in stored else None
-    plan = make_plan(Spec.model_validate_json(json.dumps(stored["spec"])), builds, spread)
-    return replace(plan, first=_plan_of(stored["first"])) if "first" in stored else plan
 
 
 def _find(fleet: Fleet, cluster_id: str) -> tuple[dict[str, Resource], set[int]]:

@@ -8,7 +8,8 @@ from ipaddress import IPv4Network
 
 from slurmbed.base.errors import BootError, EngineError
 from slurmbed.engine import inventory
-from slurmbed.engine.client import Engine, Refused
+from slurmbed.engine.client import Engine
+from slurmbed.engine.errors import Refused
 from slurmbed.model.plan import spread
 from slurmbed.model.plan.container import Container, Ground, folders
 from slurmbed.model.plan.model import HostPlan, Plan

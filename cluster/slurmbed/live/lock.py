@@ -12,9 +12,10 @@ import paramiko
 from slurmbed.base import progress
 from slurmbed.base.errors import EngineError
 from slurmbed.engine import ssh
-from slurmbed.engine.client import Refused
-from slurmbed.engine.command import as_line, talking_to
+from slurmbed.engine.command import as_line
+from slurmbed.engine.errors import Refused
 from slurmbed.engine.exec_socket import ExecSocket
+from slurmbed.live import keeper
 from slurmbed.live.containers import Containers
 from slurmbed.live.shell import Shell
 from slurmbed_images.protocol import Shared
@@ -77,11 +78,12 @@ class Lock:
 
     def _take_on_controller(self) -> paramiko.Channel | None:
         """Return the channel that holds the lock. It never waits there, as a holder may kill it."""
-        if self._containers.has_keeper():
+        if keeper.exists(self._containers):
             return None
         with (
-            contextlib.suppress(ssh.Disconnected, Refused, OSError),
-            talking_to("controller"),
+            contextlib.suppress(
+                ssh.Disconnected, Refused, OSError, paramiko.SSHException, EOFError
+            ),
             contextlib.ExitStack() as release,
         ):
             connection = self._shell.connection("controller", "root")
@@ -89,7 +91,7 @@ class Lock:
             channel.settimeout(ssh.PATIENCE)
             channel.exec_command(f"exec {as_line(_command('-n'))}")
             channel.sendall(b"\n")
-            if channel.recv(1) == b"\n" and not self._containers.has_keeper():
+            if channel.recv(1) == b"\n" and not keeper.exists(self._containers):
                 release.pop_all()
                 return channel
         return None
@@ -101,7 +103,7 @@ class Lock:
 
     def _take(self) -> bool:
         if not (stream := self._stream):
-            stream = self._stream = self._containers.execute_aside(_command())
+            stream = self._stream = keeper.execute(self._containers, _command())
         with contextlib.suppress(OSError):
             stream.settimeout(_QUIET_WAIT)
             stream.sendall(b"\n")

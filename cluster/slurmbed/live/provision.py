@@ -9,7 +9,8 @@ from ipaddress import IPv4Network
 
 from slurmbed.base.errors import EngineError, SpecError
 from slurmbed.engine import images, inventory
-from slurmbed.engine.client import Engine, SubnetTaken
+from slurmbed.engine.client import Engine
+from slurmbed.engine.errors import SubnetTaken
 from slurmbed.live import mounts, trials
 from slurmbed.model.build import BUILT_IN, DEFAULT, Build, is_image
 from slurmbed.model.plan import fit, room

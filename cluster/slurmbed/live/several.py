@@ -10,7 +10,8 @@ from ipaddress import IPv4Network
 from slurmbed.base import parallel, progress
 from slurmbed.base.errors import CommandError, EngineError, SpecError
 from slurmbed.engine import images, site_folder, swarm
-from slurmbed.engine.client import Engine, Refused
+from slurmbed.engine.client import Engine
+from slurmbed.engine.errors import Refused
 from slurmbed.engine.fleet import Fleet
 from slurmbed.engine.labels import CLEARS_WITH, ID, PART
 from slurmbed.live import provision

@@ -12,9 +12,10 @@ from slurmbed.base import parallel
 from slurmbed.base.errors import CommandError, CommandTimeout
 from slurmbed.base.text import decode, encode
 from slurmbed.engine import ssh
-from slurmbed.engine.client import Refused
 from slurmbed.engine.command import Command, Process, as_line, batches
+from slurmbed.engine.errors import Refused
 from slurmbed.engine.exec_socket import ExecSocket
+from slurmbed.live import keeper
 from slurmbed.live.containers import Containers
 from slurmbed_images.protocol import Reply, Script, read_replies
 
@@ -93,7 +94,7 @@ class Shell:
     def at_volume(self, engine: int, argv: Sequence[str]) -> str:
         """Run a command as root where it sees one engine's shared volume, and return its output."""
         if engine and not self._containers.up(engine):
-            return self._containers.run_at_volume(engine, argv)
+            return keeper.run_at_volume(self._containers, engine, argv)
         return decode(self.run(self.live_host(engine), argv).stdout)
 
     def everywhere(

@@ -9,7 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from slurmbed.base.errors import CommandError, SpecError
-from slurmbed.engine.client import Engine, Refused
+from slurmbed.engine.client import Engine
+from slurmbed.engine.errors import Refused
 from slurmbed.model.plan import accounts, project
 from slurmbed.model.plan.container import CAPABILITIES, Container
 from slurmbed.model.plan.model import SLURM_UID, Plan

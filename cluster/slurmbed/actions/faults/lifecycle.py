@@ -25,7 +25,7 @@ from slurmbed.actions.faults.model import (
 )
 from slurmbed.base import parallel, progress
 from slurmbed.base.errors import CommandError, SlurmbedError, SpecError
-from slurmbed.engine.client import Refused
+from slurmbed.engine.errors import Refused
 from slurmbed.live.deployment import Deployment
 
 

@@ -15,7 +15,7 @@ from slurmbed.actions.trace.timeline import Event as Event
 from slurmbed.base import parallel
 from slurmbed.base.errors import WaitTimeout
 from slurmbed.base.waiting import NotYet, wait_for
-from slurmbed.engine.client import Refused, Unanswered
+from slurmbed.engine.errors import Refused, Unanswered
 from slurmbed.engine.ssh import Disconnected
 from slurmbed.live import several
 from slurmbed.live.deployment import Deployment

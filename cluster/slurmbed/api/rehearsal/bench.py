@@ -108,7 +108,6 @@ class Bench:
             self._files |= changed
         stream = self._engine.exec_socket(self._container, argv)
         with contextlib.closing(stream), self._engine.doing(f"run {ours[1:]}"):
-            stream.settimeout(None)
             yield stream
 
 

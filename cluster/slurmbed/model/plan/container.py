@@ -79,6 +79,11 @@ class Ground:
     subnet: str
     prefix: str = ""
 
+    @property
+    def keeper(self) -> str:
+        """The name of the container that reaches the shared volume and is no host."""
+        return f"{self.prefix}keeper"
+
     def address(self, host: HostPlan) -> str:
         return str(self._addresses[host.number])
 
