@@ -2,7 +2,7 @@
 
 import pytest
 
-from slurmbed.check import LUA_VERSIONS, Script, survey
+from slurmbed.check import LUA_VERSIONS, Script
 
 STUBS = " ".join(
     f"function slurm_runtime_{hook}() return 0 end"
@@ -244,9 +244,9 @@ def test_hooks_that_cannot_be_called_are_not_passed(cli, tmp_path):
     assert "no hook could be called" in done.stdout and "could not tell" in done.stdout
 
 
-def test_a_script_too_slow_for_every_call_is_not_passed(monkeypatch):
-    monkeypatch.setattr(survey, "_BUDGET", 1)
-    report = Script.from_source(ok("")).check()
+def test_a_script_too_slow_for_every_call_is_not_passed():
+    report = Script.from_source(ok("for i = 1, 3000000 do end")).check()
+    assert [note.rule for note in report.notes] == ["partial"]
     assert (report.findings, report.ok) == ((), False)
 
 

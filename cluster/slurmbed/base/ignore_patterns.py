@@ -1,4 +1,8 @@
-"""The patterns of .gitignore and .dockerignore, which look alike and match differently."""
+"""The patterns of .gitignore and .dockerignore, which look alike and match differently.
+
+pathspec will not do: it misreads classes such as `[[:digit:]]`, and cannot tell a path's own match
+from its folder's, which decides whether `!` brings a file back.
+"""
 
 import os
 import posixpath
