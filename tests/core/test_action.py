@@ -64,7 +64,7 @@ def test_bad_archives_are_named(cli, tmp_path):
     (junk := tmp_path / "junk.tar").write_text("junk")
     for arguments, status, cause in [
         (["load", tmp_path / "absent.tar"], 2, "there is no file"),
-        (["load", junk], 1, f"cannot load images from {junk}"),
+        (["load", junk], 2, f"{junk} is no archive of images"),
         (["save", tmp_path / "absent/images.tar"], 2, "in a folder that exists"),
     ]:
         done = cli("engine", *arguments)

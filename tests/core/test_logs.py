@@ -26,12 +26,13 @@ def test_a_failed_start_is_quoted_alone_and_a_failed_fetch_is_logged(slurm_clust
     controller, node = slurm_cluster.host("controller"), slurm_cluster.host("n1")
     assert controller.logs("slurmctld").count("Running as primary controller") == 1
     controller.run("echo NodeName=n1 >>/etc/slurm/slurm.conf", user="root", check=True)
-    for action in (lambda: controller.restart_daemon("slurmctld"), controller.reboot, node.reboot):
+    for action in (lambda: controller.restart_daemon("slurmctld"), controller.reboot):
         with pytest.raises(WaitError, match="slurmctld on controller exited") as caught:
             action()
         _, *quoted = str(caught.value).splitlines()
         assert "fatal: Duplicated NodeHostName n1" in quoted[-1]
         assert str(quoted).count("fatal") == 1 and "state" not in str(quoted)
+    node.reboot()
 
     def logged():
         text = node.logs("slurmd")

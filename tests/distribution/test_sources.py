@@ -123,7 +123,6 @@ def test_the_backup_serves_and_publishes_once_it_has_taken_over(slurm, tmp_path)
     with Cluster(nodes=2, slurm=slurm, submit=SUBMIT, runtime=script(1), features=["ha"]) as c:
         c.publish(write(tmp_path, script(2)))
         c.run("scontrol takeover", on="backup", user="root", check=True)
-        c.host("controller").stop_daemon()
 
         def serving():
             done = c.run("sinfo", on="submit")

@@ -3,7 +3,7 @@
 import pytest
 
 from slurmbed import Cluster
-from slurmbed.engine import discovery, inventory
+from slurmbed.engine import discovery
 
 NODES = ["n1", "n2", "n3"]
 TMPFS = "/var/spool/local"
@@ -49,17 +49,10 @@ def cluster(slurm, mounted):
 
 
 @pytest.fixture
-def c(cluster):
+def c(cluster, reset_in_place):
     """Each test is also one of a reset, which must not need new containers."""
-    first = containers(cluster)
     yield cluster
-    cluster.reset()
-    assert containers(cluster) == first
-
-
-def containers(c):
-    found = discovery.connect().containers(f"{inventory.NAME}={c.name}")
-    return {each.id for each in found if inventory.HOST in each.labels}
+    reset_in_place(cluster)
 
 
 def out(c, command, **options):

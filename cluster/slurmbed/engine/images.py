@@ -5,14 +5,17 @@ import hashlib
 import io
 import os
 import re
+import tarfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from docker.errors import APIError
 
 from slurmbed.base import progress
-from slurmbed.base.errors import EngineError
+from slurmbed.base.disk import LOCAL
+from slurmbed.base.errors import EngineError, SpecError
 from slurmbed.base.local_state import file_lock, state_dir
+from slurmbed.base.writing import Writer
 from slurmbed.engine import registry, root_image, scripted
 from slurmbed.engine.build_events import dropping_leftovers, follow
 from slurmbed.engine.client import Engine
@@ -95,18 +98,14 @@ def save(engine: Engine, chains: Iterable[Sequence[Layer]], path: Path) -> list[
     with engine.doing("look at an image"):
         below = [step["Tags"] or [] for name in wanted for step in engine.api.history(name)]
     names = sorted(wanted | {name for each in below for name in _ours(each)})
-    part = path.with_name(f"{path.name}.part")
-    try:
-        with part.open("wb") as file:
-            file.writelines(engine.save_images(names))
-        part.replace(path)
-    finally:
-        part.unlink(missing_ok=True)
+    Writer(LOCAL).write(str(path), engine.save_images(names), 0o666)
     return names
 
 
 def load(engine: Engine, path: Path) -> list[str]:
     """Read what `save` wrote, and return the images' names."""
+    if not tarfile.is_tarfile(path):
+        raise SpecError(f"{path} is no archive of images; `slurmbed engine save` makes one")
     action = f"load images from {path}"
     with path.open("rb") as file, engine.doing(action):
         follow(action, events := list(engine.api.load_image(file, quiet=True)))
