@@ -10,6 +10,7 @@ from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan.runtime import SCRIPT
 from slurmbed.model.spec import privacy
 from slurmbed.model.spec.model import Spec
+from slurmbed_configless.envelope import SIZE_LIMIT
 
 
 def specs(deployment: Deployment) -> list[Spec]:
@@ -30,7 +31,12 @@ def publishing(deployment: Deployment, edit: Mapping[str, Any]) -> AbstractConte
         for option, suffix in (("plugins", ".py"), ("files", "")):
             if isinstance(table := edit.get(option), Mapping):
                 given |= {f"{name}{suffix}": each for name, each in table.items()}
-        files = ((name, each) for name, each in given.items() if isinstance(each, bytes))
+        # A larger file is refused unread.
+        files = (
+            (name, content)
+            for name, content in given.items()
+            if isinstance(content, bytes) and len(content) <= SIZE_LIMIT
+        )
         return privacy.censor_for(*specs(deployment), more=files)
 
     return censoring_errors(make_censor)

@@ -30,7 +30,7 @@ _OPTIONS = {
 _COMMANDS = (
     *(rf"\b(?:{commands})\b{_LATER}{option}{_ARGUMENT}" for option, commands in _OPTIONS.items()),
     rf"\bsshpass[ \t]+-p[ \t]*{_ARGUMENT}",
-    rf"(?i)--[\w-]{{0,30}}{NAME}(?:=|[ \t](?![ \t])){_NOT_A_PATH}{_ARGUMENT}",
+    rf"(?i)(?<![\w-])--[\w-]{{0,30}}{NAME}(?:=|[ \t](?![ \t])){_NOT_A_PATH}{_ARGUMENT}",
     # A user and a password in one word.
     rf"""\b(?:curl|lftp|smbclient|rpcclient|https?)\b{_LATER}(?:-[a-zA-Z]*[uUa]|--(?:proxy-)?user"""
     rf"""|--auth)[ \t=]*["']?[^\s"':,%]+[:,%]({_BARE})""",
