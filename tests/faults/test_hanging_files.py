@@ -84,6 +84,7 @@ def test_slurmbeds_own_work_does_not_wait_for_the_folders(c):
             assert n1.run("hostname").stdout == "n1\n"
         assert c.publish(files={"/scratch/note": "new"}).stale == {}
         assert c.which("/scratch/note")["n1"].problem == "its shared folders hang"
+        assert n1.run(["pgrep", "-af", "/scratch/[n]ote"]).stdout == ""
     assert n1.read("/scratch/note") == "new"
 
 

@@ -15,9 +15,10 @@ from slurmbed_images.protocol import OWN, Reply, Script, read_replies
 
 def deliver(deployment: Deployment, changes: Changes) -> None:
     """Change files on all hosts at once. One that does not run has them when it does again."""
+    changes = _past_hanging(deployment, changes)
     mounts.check_hosts(deployment.plan.spec, deployment.shell.everywhere, changes)
     wanted: Changes = {}
-    for host, files in _past_hanging(deployment, changes).items():
+    for host, files in changes.items():
         if files:
             wanted.setdefault(deployment.plan.machine_of(host), {}).update(files)
     running = deployment.containers.up()
