@@ -121,12 +121,13 @@ def test_selinux_is_not_lifted_unasked():
     fit.check_cgroups(plan_of(features="cgroups"), info, build)
 
 
-def test_compose_gives_sys_admin_to_a_mounter_that_shares_only_the_network():
+def test_compose_gives_sys_admin_to_a_mounter_that_shares_only_a_volume():
     services = yaml.safe_load(compose.render(plan_of()))["services"]
     node, beside = services["n1"], services["n1.mounter"]
     assert "SYS_ADMIN" not in node["cap_add"] and "security_opt" not in node
-    assert (beside["cap_add"], beside["network_mode"]) == (["SYS_ADMIN"], "service:n1")
-    assert not {"pid", "volumes", "environment"} & set(beside)
+    assert (beside["cap_add"], beside["network_mode"]) == (["SYS_ADMIN"], "none")
+    assert beside["volumes"] == [f"shared:{protocol.SHARED}:nocopy"]
+    assert not {"pid", "environment"} & set(beside)
 
 
 @pytest.mark.slow

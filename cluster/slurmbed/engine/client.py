@@ -218,7 +218,7 @@ class Engine:
             # Only root can raise a limit.
             container = replace(container, open_files=most)
         config = settings.for_docker(container)
-        if config["HostConfig"]["NetworkMode"] == "none" and self.can_deadlock:
+        if container.network == "none" and self.can_deadlock:
             # It gets a loopback all the same, but nothing in /etc/hosts.
             config["NetworkDisabled"] = True
         if (container.binds or container.unconfined) and self.traits.selinux:
@@ -271,8 +271,20 @@ class Engine:
 
     def run(self, name: str, container: Container) -> str:
         """Run a container to its end, remove it, and return the last lines that it printed."""
+        self.launch(name, container)
+        return self.finish(name, container)
+
+    def launch(self, name: str, container: Container) -> None:
+        """Do the first half of `run`: create the container and start it."""
         try:
             self.control("start", self.create_container(name, container))
+        except BaseException:
+            self.remove_container(name)
+            raise
+
+    def finish(self, name: str, container: Container) -> str:
+        """Do the rest of `run`."""
+        try:
             with self.doing("wait for a container"):
                 status = self.api.wait(name, timeout=300)["StatusCode"]
             printed = self.output(name, lines=100)

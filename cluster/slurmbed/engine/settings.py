@@ -15,7 +15,7 @@ _DOCKERS_OWN = ("MKNOD", "NET_RAW", "AUDIT_WRITE", "SYS_CHROOT")
 def for_docker(container: Container) -> dict[str, Any]:
     # Should a volume have been removed meanwhile, its successor can be found and removed too.
     options = {"NoCopy": True, "Labels": dict(container.labels)}
-    limit, joined = container.open_files, container.network_of
+    limit = container.open_files
     endpoint = {container.network: {"IPAMConfig": {"IPv4Address": container.address}}}
     return {
         "Image": container.image,
@@ -24,7 +24,7 @@ def for_docker(container: Container) -> dict[str, Any]:
         "Env": [f"{key}={value}" for key, value in container.env.items()],
         "Labels": {**container.labels, **({OWN_CGROUPS: "1"} if container.own_cgroups else {})},
         "HostConfig": {
-            "NetworkMode": f"container:{joined}" if joined else container.network,
+            "NetworkMode": container.network,
             "Mounts": [
                 {"Type": "volume", "Source": name, "Target": target, "VolumeOptions": options}
                 for name, target in container.volumes.items()
@@ -59,7 +59,7 @@ def fit_to_podman(
     host["CapAdd"] = [*container.capabilities, *_DOCKERS_OWN]
     if container.you_are is not None and rootless:
         own = f"keep-id:uid={container.you_are},gid={container.you_are}"
-        beside = container.processes_of or container.network_of
+        beside = container.processes_of or container.users_of
         host["UsernsMode"] = f"container:{beside}" if beside else own
         config["User"] = "0:0"
 

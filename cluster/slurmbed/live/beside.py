@@ -1,14 +1,17 @@
 """Short-lived containers beside a host, which may do more than the host itself."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from operator import call
 
+from slurmbed.base import parallel
 from slurmbed.base.errors import BootError, CommandError
 from slurmbed.engine.client import Engine
 from slurmbed.engine.errors import Refused
 from slurmbed.model.plan import mounter
-from slurmbed.model.plan.container import Container
+from slurmbed.model.plan.container import Container, Ground
 from slurmbed.model.plan.model import HostPlan
 
 
@@ -31,33 +34,49 @@ class Beside:
         self, argv: Sequence[str], capabilities: tuple[str, ...], devices: tuple[str, ...]
     ) -> None:
         """Run a program that sees the host's processes. Root on the host can trace it."""
-        self._run(
-            Container(
-                self.image,
-                command=tuple(argv),
-                capabilities=capabilities,
-                devices=devices,
-                processes_of=self.container,
-            )
+        described = Container(
+            self.image,
+            command=tuple(argv),
+            capabilities=capabilities,
+            devices=devices,
+            processes_of=self.container,
         )
+        self._launch(described)
+        self.engine.finish(self.name, described)
 
-    def give_mounts(self, host: HostPlan) -> None:
-        """Give a host that has just started the mounts that it waits for, or else stop it."""
-        if not (described := mounter.describe(host, self.image, self.container)):
-            return
+    def start_with_mounter(self, host: HostPlan, ground: Ground) -> None:
+        """Start a host and its mounter, which `await_mounts` then waits for."""
+
+        def start_mounter() -> None:
+            with self._stopping_host(host):
+                described = mounter.describe(host, ground, self.image)
+                self._launch(replace(described, users_of=self.container))
+
+        start_host = partial(self.engine.control, "start", self.container)
+        steps: list[Callable[[], None]] = [start_host, start_mounter]
+        if self.engine.traits.rootless:
+            # The mounter may have to join the host's user namespace.
+            for step in steps:
+                step()
+        else:
+            parallel.each(call, steps)
+
+    def await_mounts(self, host: HostPlan, ground: Ground) -> None:
+        """Return once a host has its mounts, or else stop it."""
+        with self._stopping_host(host):
+            self.engine.finish(self.name, mounter.describe(host, ground, self.image))
+
+    @contextlib.contextmanager
+    def _stopping_host(self, host: HostPlan) -> Iterator[None]:
         try:
-            self._run(described)
+            yield
         except (CommandError, Refused) as error:
             with contextlib.suppress(Refused):
                 self.engine.control("kill", self.container)
-            if isinstance(error, CommandError):
-                reason = error.output
-            else:
-                # A host that has stopped has no network to share, and may have said why.
-                reason = f"{error}\n{self.engine.output(self.container)}"
+            reason = error.output if isinstance(error, CommandError) else str(error)
             raise NoMounts(f"{host.name} did not get its mounts: {reason.strip()}") from None
 
-    def _run(self, described: Container) -> None:
+    def _launch(self, described: Container) -> None:
         # One that a killed process left. The caller boots the cluster, or holds its lock.
         self.engine.remove_container(self.name)
-        self.engine.run(self.name, replace(described, labels=self.labels, you_are=self.you_are))
+        self.engine.launch(self.name, replace(described, labels=self.labels, you_are=self.you_are))

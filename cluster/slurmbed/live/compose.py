@@ -74,7 +74,12 @@ def render(plan: Plan) -> str:
     services[founder]["depends_on"] = {_PACKER: {"condition": "service_completed_successfully"}}
     services[_PACKER] = _packer(services[founder]["image"], inline, has_secret=bool(aside))
     document: dict[str, Any] = {
-        "services": services | _mounters(plan),
+        "services": services
+        | {
+            f"{name}.mounter": _mounter(plan, ground, host)
+            for name, host in plan.machines.items()
+            if Variable.MOUNTS in host.env
+        },
         "networks": {ground.network: network},
         "volumes": {name: {} for name in volumes(plan.spec)},
     }
@@ -173,18 +178,16 @@ def _service(plan: Plan, ground: Ground, host: HostPlan, parts: list[str]) -> di
     return {key: value for key, value in service.items() if value}
 
 
-def _mounters(plan: Plan) -> dict[str, Any]:
-    """Return a service that runs once for each host that waits for mounts."""
+def _mounter(plan: Plan, ground: Ground, host: HostPlan) -> dict[str, Any]:
+    """Return the service that runs once for a host that waits for mounts."""
+    container = mounter.describe(host, ground, image_name(plan, host.slurm))
     return {
-        f"{name}.mounter": {
-            "image": container.image,
-            "command": list(map(str, container.command)),
-            "network_mode": f"service:{container.network_of}",
-            "cap_add": list(container.capabilities),
-            "security_opt": container.unconfined,
-        }
-        for name, host in plan.machines.items()
-        if (container := mounter.describe(host, image_name(plan, host.slurm), name))
+        "image": container.image,
+        "command": list(map(str, container.command)),
+        "network_mode": container.network,
+        "volumes": [f"{name}:{target}:nocopy" for name, target in container.volumes.items()],
+        "cap_add": list(container.capabilities),
+        "security_opt": container.unconfined,
     }
 
 

@@ -251,13 +251,16 @@ class Containers:
             # An engine may have been restarted.
             for number in sorted({0, host.engine}):
                 self.fleet.ask_one(number, lambda engine: gateways.start(engine, self.ground))
-        self._ask(host.name, lambda engine, container: engine.control("start", container))
+        if Variable.MOUNTS not in host.env:
+            self._ask(host.name, lambda engine, container: engine.control("start", container))
+            return
+        self._beside(host.name).start_with_mounter(host, self.ground)
         # A carrier asks for them only once it has its files, which `readiness` may have to send.
-        if Variable.MOUNTS in host.env and not host.carries:
-            self.give_mounts(host)
+        if not host.carries:
+            self.await_mounts(host)
 
-    def give_mounts(self, host: HostPlan) -> None:
-        self._beside(host.name).give_mounts(host)
+    def await_mounts(self, host: HostPlan) -> None:
+        self._beside(host.name).await_mounts(host, self.ground)
 
     def discard(self, machine: str) -> None:
         self._ask(machine, Engine.remove_container)

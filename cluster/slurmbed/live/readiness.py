@@ -28,8 +28,8 @@ _BROKEN = {"INVALID_REG", "DRAIN", "DOWN"}
 def wait(deployment: Deployment) -> None:
     """The wait runs in a thread, as it can block on a host that waits for a dead one."""
     given_up = threading.Event()
-    give, carriers = deployment.containers.give_mounts, deployment.plan.carriers.values()
-    mounters = [parallel.aside(partial(give, carrier)) for carrier in carriers]
+    await_mounts, carriers = deployment.containers.await_mounts, deployment.plan.carriers.values()
+    mounters = [parallel.aside(partial(await_mounts, carrier)) for carrier in carriers]
     try:
         future = parallel.aside(lambda: _await_nodes(deployment, given_up))
         steps = [future, *mounters]

@@ -44,8 +44,8 @@ class Container:
     capabilities: tuple[str, ...] = ()
     devices: tuple[str, ...] = ()
     processes_of: str | None = None
-    # Another container, whose network it has in place of `network`.
-    network_of: str | None = None
+    # Another container, whose user namespace it joins if `you_are` gives that one its own.
+    users_of: str | None = None
     you_are: int | None = None
     # Whether the top of /sys/fs/cgroup is the container's own cgroup on cgroup v1, as on v2.
     own_cgroups: bool = False

@@ -1,17 +1,15 @@
 """The mounter: a container that gives a starting host the mounts which it may not make itself."""
 
-from slurmbed.model.plan.container import Container
+from slurmbed.model.plan.container import Container, Ground
 from slurmbed.model.plan.model import HostPlan
-from slurmbed_images.protocol import Script, Variable
+from slurmbed_images.protocol import SHARED, Script, Variable
 
 
-def describe(host: HostPlan, image: str, container: str) -> Container | None:
-    """Return the mounter of a host that needs one. `container` names the host's."""
-    if Variable.MOUNTS not in host.env:
-        return None
+def describe(host: HostPlan, ground: Ground, image: str) -> Container:
+    """Return the mounter of a host that has the variable `MOUNTS`."""
     return Container(
         image,
-        command=(Script.GIVE_MOUNTS, *host.env[Variable.MOUNTS].split()),
+        command=(Script.GIVE_MOUNTS, host.name, *host.env[Variable.MOUNTS].split()),
+        volumes={f"{ground.prefix}shared": SHARED},
         capabilities=("SYS_ADMIN",),
-        network_of=container,
     )
