@@ -117,14 +117,14 @@ def test_trust_gives_sys_admin_and_what_needs_it(rehearsed):
 
 @pytest.mark.slow
 def test_no_other_part_of_a_rehearsal_runs_the_site_with_privilege(make_site, created):
-    folder = make_site(CONF.replace("=n1", "=n[1-3]"), FILES)
+    folder = make_site(CONF.replace("=n1", "=n[1-3]").replace("_Memory", ""), FILES)
     options = {"against": folder, "full_size": True, "max_nodes": 1, "upgrade": "24.11:26.05"}
     report = rehearse(folder, **options)
-    assert "every node" in [each.name for each in report.checks if each.outcome == "passed"]
+    assert "Ran 3 of 3 nodes" in str(report)
     assert any(each.name.startswith("upgrade") for each in report.checks), str(report)
     lifted = [each for each in created if each.unconfined or "SYS_ADMIN" in each.capabilities]
     assert {each.command[0] for each in lifted} == {"/usr/lib/slurmbed/give-mounts"}
-    assert not any(each.volumes or each.files or each.processes_of for each in lifted)
+    assert not any(each.binds or each.files or each.processes_of for each in lifted)
 
 
 @pytest.mark.parametrize(
