@@ -16,6 +16,8 @@ from slurmbed.model.plan.make import make_plan
 from slurmbed.model.spec.model import Spec
 from slurmbed_images.layers import tags
 
+_DOCKERS = ("bridge", "host", "none")
+
 
 class Testbench:
     __test__ = False
@@ -67,7 +69,7 @@ class Testbench:
         api = self.engine.api
         return [
             *(f"container {each['Names']}" for each in api.containers(all=True)),
-            *(f"network {each['Name']}" for each in api.networks() if each["Driver"] == "bridge"),
+            *(f"network {each['Name']}" for each in api.networks() if each["Name"] not in _DOCKERS),
             *(f"volume {each['Name']}" for each in api.volumes()["Volumes"] or ()),
             *self._processes(),
         ]
