@@ -80,6 +80,7 @@ class Shared(StrEnum):
     PUBLISHED = f"{SHARED}/published.json"
     LOCK = f"{SHARED}/lock"
     GATEWAY = f"{SHARED}/gateway"  # The socket at which a host asks for the shared folders.
+    MOUNTS = f"{SHARED}/mounts"  # With "-HOST", the socket at which that awaits its mounter.
 
 
 class Service(StrEnum):

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
@@ -176,5 +177,6 @@ def test_many_commands_that_ignore_their_input_share_one_connection(cluster):
 
 
 def test_a_connection_that_ends_without_a_word_is_still_explained():
-    with pytest.raises(SlurmbedError, match="connection to n1: it closed"), talking_to("n1"):
+    transport = SimpleNamespace(sock=SimpleNamespace(wedged=None))
+    with pytest.raises(SlurmbedError, match="to n1: it closed"), talking_to(transport, "n1"):
         raise EOFError

@@ -97,15 +97,12 @@ def emptied(*paths):
     return bases.made(bases.with_slurm(), lines, empty=b"")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
         (lambda: emptied(f"/lib/ld-musl-{os.uname().machine}.so.1"), "has musl for its C library"),
-        pytest.param(
-            lambda: bases.made(bases.debian("trixie"), "RUN rm /usr/bin/apt*"),
-            "has no Slurm",
-            marks=pytest.mark.slow,
-        ),
+        (lambda: bases.made(bases.debian("trixie"), "RUN rm /usr/bin/apt*"), "has no Slurm"),
     ],
     ids=["musl", "no Slurm"],
 )

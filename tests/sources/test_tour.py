@@ -25,7 +25,8 @@ PartitionName=all Nodes=ALL Default=YES
 
 def pytest_generate_tests(metafunc):
     option = metafunc.config.option
-    others = [*(name for name in BUILT_IN if name != option.slurm), "stripped"]
+    others = [name for name in BUILT_IN if name != option.slurm]
+    others.append(pytest.param("stripped", marks=pytest.mark.slow))
     names = option.slurmbed_versions if option.base or option.core else others
     metafunc.parametrize("slurm", names, indirect=True, scope="module")
 
