@@ -8,7 +8,7 @@ from slurmbed.base import parallel
 
 def boot(_: int) -> Cluster:
     cluster = Cluster(1).start()
-    # Any change starts the keeper, which is on no network of the cluster's.
+    # Any change starts the sidecar, which is on no network of the cluster's.
     cluster.heal()
     return cluster
 

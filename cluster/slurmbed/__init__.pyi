@@ -9,10 +9,6 @@ from .actions.subscriber import Subscriber as Subscriber
 from .actions.trace import Call as Call
 from .api.cluster import Cluster as Cluster
 from .api.host import Host as Host
-from .api.rehearsal.report import Rehearsal as Rehearsal
-from .api.rehearsal.run import rehearse as rehearse
-from .api.replay.report import Replay as Replay
-from .api.replay.run import replay as replay
 from .base.errors import BootError as BootError
 from .base.errors import CommandError as CommandError
 from .base.errors import CommandTimeout as CommandTimeout
@@ -26,3 +22,7 @@ from .engine.forward import Forward as Forward
 from .engine.terminal import Terminal as Terminal
 from .feed import Feed as Feed
 from .live.slurm.records import Step as Step
+from .sites.rehearse.report import Rehearsal as Rehearsal
+from .sites.rehearse.run import rehearse as rehearse
+from .sites.replay.report import Replay as Replay
+from .sites.replay.run import replay as replay

@@ -77,7 +77,7 @@ def test_a_network_that_outlived_its_cluster_holds_no_name_and_is_reaped(name):
 def test_an_exhausted_address_pool_is_explained(slurm, name, monkeypatch):
     with Cluster(1, slurm=slurm) as first:
         monkeypatch.setenv(
-            "SLURMBED_ADDRESS_POOL", Deployment.attach(first.name).containers.ground.subnet
+            "SLURMBED_ADDRESS_POOL", Deployment.attach(first.name).containers.network.subnet
         )
         with pytest.raises(EngineError, match="has no free subnet"):
             Cluster(1, slurm=slurm, name=name).start()

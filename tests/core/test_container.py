@@ -4,11 +4,11 @@ import yaml
 
 from slurmbed.live import compose
 from slurmbed.model.plan.archive import Archive
-from slurmbed.model.plan.container import Ground
+from slurmbed.model.plan.container import Network
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.spec.options import make_spec
 
-GROUND = Ground("net", "198.18.2.0/23", "x.")
+NETWORK = Network("net", "198.18.2.0/23", "x.")
 
 
 def plan_of(**options):
@@ -27,7 +27,7 @@ def test_an_archive_gives_each_host_its_files_and_holds_a_common_one_once():
 
 def test_compose_renders_the_same_description():
     plan = plan_of(nodes=1)
-    container = GROUND.container(plan, plan.hosts["n1"], "image", ["1"])
+    container = NETWORK.container(plan, plan.hosts["n1"], "image", ["1"])
     service = yaml.safe_load(compose.render(plan))["services"]["n1"]
     assert container.volumes == {"x.shared": "/var/lib/slurmbed", "x.home": "/home"}
     assert service["environment"] == container.env
@@ -46,7 +46,7 @@ def test_a_node_has_a_host_and_a_port():
 
 def test_another_node_moves_no_address():
     before, after = (
-        {name: GROUND.address(host) for name, host in plan_of(nodes=count).hosts.items()}
+        {name: NETWORK.address(host) for name, host in plan_of(nodes=count).hosts.items()}
         for count in (2, 3)
     )
     assert before.items() < after.items()

@@ -17,7 +17,7 @@ def pair(slurm):
 
 
 def subnet(cluster):
-    return Deployment.attach(cluster.name).containers.ground.subnet
+    return Deployment.attach(cluster.name).containers.network.subnet
 
 
 def connects(cluster, address, port):

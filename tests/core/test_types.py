@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 import slurmbed
 from slurmbed import Cluster, Host, check, feed, rehearse
-from slurmbed.actions.publish import edits, growth
+from slurmbed.actions.publish import add_node, edits
 from slurmbed.api import options
 from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.nodes import NodeGroup
@@ -69,7 +69,7 @@ def test_each_function_has_the_keywords_of_what_it_hands_them_to():
     assert keywords(Cluster.run) == keywords(Host.run) | {"on": str}
     assert keywords(Cluster.follow) == keywords(Cluster.trace)
     assert keywords(Cluster.stage).keys() == {"path", *edits.OPTIONS}
-    assert keywords(Cluster.add_node).keys() == {"name", "partitions", *growth.SHAPE}
+    assert keywords(Cluster.add_node).keys() == {"name", "partitions", *add_node.SHAPE}
 
 
 @pytest.mark.parametrize("module", [slurmbed, check, feed], ids=lambda module: module.__name__)

@@ -38,10 +38,10 @@ def test_the_very_next_step_runs_each_new_script(slurm_cluster, build, tmp_path)
         assert slurm_cluster.trace(kind="log")[-1]["message"].endswith(f"version {version}")
 
     found = "find /etc /home /usr/lib/slurmbed /var/lib -name slurm.conf -o -name runtime.lua"
-    keepers = ["controller"] if build.has("sackd") else ["controller", "submit"]
+    sidecars = ["controller"] if build.has("sackd") else ["controller", "submit"]
     for host in ("controller", *USERS):
         copies = slurm_cluster.run(found, on=host, user="root", check=True).stdout
-        assert copies == "/etc/slurm/slurm.conf\n" * (host in keepers)
+        assert copies == "/etc/slurm/slurm.conf\n" * (host in sidecars)
 
 
 def test_a_default_that_the_user_set_stays(slurm_cluster, tmp_path):

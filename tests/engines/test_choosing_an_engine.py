@@ -16,8 +16,8 @@ from slurmbed.engine.client import Engine
 from slurmbed.engine.podman_service import PodmanService
 from slurmbed.live import provision
 from slurmbed.model import loading
+from slurmbed.model.plan.engine_info import EngineInfo
 from slurmbed.model.plan.make import make_plan
-from slurmbed.model.plan.traits import Traits
 
 
 @pytest.fixture
@@ -54,7 +54,7 @@ def test_a_contexts_tls_settings_are_used(context, tmp_path, names, capsys):
         folder = context(url := f"tcp://{address}", files, skip=not names)
         assert discovery.connect().url == url
         # The watchdog has only the address.
-        assert str(Engine(url).traits) == "Docker 26.1.5"
+        assert str(Engine(url).info) == "Docker 26.1.5"
         commands.env()
     assert f"DOCKER_HOST={url} DOCKER_CERT_PATH={folder} DOCKER_TLS" in capsys.readouterr().out
 
@@ -95,7 +95,7 @@ def test_podmans_socket_is_not_kept_where_others_can_write(tmp_path, monkeypatch
     ],
 )
 def test_each_kind_has_its_own_oldest_version(kind, version, problem):
-    assert Traits(kind, version).obstacle() == problem
+    assert EngineInfo(kind, version).obstacle() == problem
 
 
 def test_an_engine_that_is_too_old_is_refused():
@@ -111,7 +111,7 @@ def test_a_remote_engine_takes_no_folder(tmp_path, option):
 
 def test_a_socket_to_another_machine_takes_only_the_folders_that_it_shares(tmp_path, slurm):
     engine = Engine(discovery.connect().url)
-    engine.traits = replace(engine.traits, machine="afar")
+    engine.info = replace(engine.info, machine="afar")
     for name in ("ours", "theirs"):
         (tmp_path / name).mkdir(0o777)
         (tmp_path / name).chmod(0o777)
@@ -129,6 +129,6 @@ def test_a_socket_to_another_machine_takes_only_the_folders_that_it_shares(tmp_p
 def test_doctor_tries_what_the_engine_can_do(cli, tmp_path):
     assert cli("build", cwd=tmp_path).returncode == 0
     lines = cli("doctor").stdout.splitlines()
-    assert lines[0].startswith(f"ok      {discovery.connect().traits} answers at ")
+    assert lines[0].startswith(f"ok      {discovery.connect().info} answers at ")
     assert {"can     run light nodes", "can     cut the network and drop packets"} <= {*lines}
     assert {"can     delay packets", "can     hang files"} <= {*lines}

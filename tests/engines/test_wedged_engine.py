@@ -129,9 +129,9 @@ def test_hosts_leave_their_network_one_at_a_time_whoever_removes_them(relay, slu
         cluster.publish(conf={"MaxArraySize": 5})
         engine = discovery.connect()
         found = engine.containers(f"{inventory.NAME}={cluster.name}")
-        (keeper,) = (each.id for each in found if inventory.HOST not in each.labels)
+        (sidecar,) = (each.id for each in found if inventory.HOST not in each.labels)
         joined = engine.api.inspect_network("none")["Containers"]
-        assert (keeper in joined) != engine.can_deadlock
+        assert (sidecar in joined) != engine.can_deadlock
 
         relay.log.clear()
         with ThreadPoolExecutor() as pool:

@@ -49,7 +49,7 @@ def power_up(c, name):
     assert c.node(name).wait("IDLE", timeout=120).state == "IDLE+CLOUD"
 
 
-def operators(cluster_id):
+def power_daemons(cluster_id):
     def runs(process):
         try:
             return {b"slurmbed.actions.power", cluster_id.encode()} <= {
@@ -118,7 +118,9 @@ def c(slurm):
     with Cluster(slurm=slurm, features=["power"], conf=conf, files=files) as c:
         cluster_id = entry_of(c.name).id
         yield c
-    wait_for("the operator to end", lambda: not operators(cluster_id) or NotYet("it runs"), 60)
+    wait_for(
+        "the power daemon to end", lambda: not power_daemons(cluster_id) or NotYet("it runs"), 60
+    )
     assert not discovery.connect().containers(f"{inventory.ID}={cluster_id}")
 
 
@@ -153,7 +155,7 @@ def test_slurm_starts_and_stops_a_node(c, tmp_path):
     assert job.nodes == ["n3"]
 
 
-def test_a_reset_powers_down_and_a_new_operator_serves(c):
+def test_a_reset_powers_down_and_a_new_power_daemon_serves(c):
     cluster_id = entry_of(c.name).id
     power_up(c, "n2")
     c.run("srun -w n2 touch /tmp/left", check=True)
@@ -161,13 +163,13 @@ def test_a_reset_powers_down_and_a_new_operator_serves(c):
     assert entry_of(c.name).id == cluster_id
     assert (running(c), c.node("n2").state) == (["n1"], OFF)
 
-    (first,) = operators(cluster_id)
+    (first,) = power_daemons(cluster_id)
     os.kill(first, signal.SIGKILL)
-    wait_for("its end", lambda: not operators(cluster_id) or NotYet("it runs"), 60)
+    wait_for("its end", lambda: not power_daemons(cluster_id) or NotYet("it runs"), 60)
     with Cluster.attach(c.name), Cluster.attach(c.name):
         power_up(c, "n2")
         assert c.run("srun -w n2 sh -c 'cat /opt/[ab]; ! ls /tmp/left'", check=True).stdout == "ab"
-    assert len(operators(cluster_id)) == 1
+    assert len(power_daemons(cluster_id)) == 1
 
 
 def test_dynamic_nodes_join_and_are_deleted(c, cli):

@@ -45,7 +45,7 @@ def apart():
 def refusal(apart):
     with pytest.raises(EngineError) as caught:
         Cluster(engines=[each.url for each in apart]).start()
-    return str(caught.value), [each.engine.info()["Swarm"]["LocalNodeState"] for each in apart]
+    return str(caught.value), [each.engine.raw_info()["Swarm"]["LocalNodeState"] for each in apart]
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from slurmbed import Cluster, EngineError, SpecError
-from slurmbed.actions.publish.growth import grown, shrunk
+from slurmbed.actions.publish.add_node import grown, shrunk
 from slurmbed.engine.swarm import obstacle
 from slurmbed.model.plan import room
 from slurmbed.model.plan.make import make_plan, replan

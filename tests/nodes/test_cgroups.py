@@ -149,7 +149,7 @@ def cgroups_of(engine, image, container):
 
 
 def test_the_other_version_is_refused_before_the_boot(slurm):
-    has = discovery.connect().info()["CgroupVersion"]
+    has = discovery.connect().raw_info()["CgroupVersion"]
     files = {"cgroup.conf": f"CgroupPlugin=cgroup/v{3 - int(has)}"}
     with pytest.raises(SpecError, match=f"the engine has cgroup v{has}. Leave that line out"):
         Cluster(slurm=slurm, features=["cgroups"], files=files).start()

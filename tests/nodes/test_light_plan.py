@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from slurmbed import Cluster, SpecError
-from slurmbed.actions.publish.growth import grown
+from slurmbed.actions.publish.add_node import grown
 from slurmbed.live import compose
 from slurmbed.model.plan import room
-from slurmbed.model.plan.container import Ground, prefix_length
+from slurmbed.model.plan.container import Network, prefix_length
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.spec.options import make_spec, read_toml
 
@@ -80,8 +80,8 @@ def test_the_subnet_grows_with_the_cluster(count):
 
 def check_addresses(plan):
     subnet = IPv4Network(f"10.0.0.0/{prefix_length(plan)}")
-    ground = Ground("", str(subnet))
-    addresses = [ground.address(host) for host in (plan.hosts | plan.carriers).values()]
+    network = Network("", str(subnet))
+    addresses = [network.address(host) for host in (plan.hosts | plan.carriers).values()]
     assert len({*addresses, "10.0.0.1", str(subnet.broadcast_address)}) == len(addresses) + 2
     for carrier in plan.carriers.values():
         numbers = [plan.hosts[name].number - carrier.number for name in carrier.carries]

@@ -53,7 +53,7 @@ def test_only_the_hierarchies_that_slurm_needs_are_writable(cluster):
     needed = {
         "1": [f"/sys/fs/cgroup/{name}" for name in ("cpuacct", "cpuset", "freezer", "memory")],
         "2": ["/sys/fs/cgroup"],
-    }[discovery.connect().info()["CgroupVersion"]]
+    }[discovery.connect().raw_info()["CgroupVersion"]]
     real = cluster.run(["realpath", *needed], on="n1", check=True).stdout.split()
     assert set(cluster.run(WRITABLE, on="n1", check=True).stdout.split()) == set(real)
     assert cluster.run(WRITABLE, on="submit", check=True).stdout == ""

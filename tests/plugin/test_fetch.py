@@ -9,10 +9,10 @@ from pathlib import PurePosixPath
 import pytest
 
 from slurmbed import SlurmbedError
-from slurmbed.cli.on_nodes import luggage, tools
-from slurmbed.cli.on_nodes.fetch import Fetch
-from slurmbed.cli.on_nodes.inside import changes
-from slurmbed.cli.on_nodes.project import Project
+from slurmbed.on_nodes import archive, tools
+from slurmbed.on_nodes.fetch import Fetch
+from slurmbed.on_nodes.inside import changes
+from slurmbed.on_nodes.project import Project
 
 
 class Run:
@@ -22,11 +22,11 @@ class Run:
 
     def send(self, files):
         write(self.root, files)
-        self._sent = luggage.pack(self.root, "p", packed := io.BytesIO(), (3, 13))
+        self._sent = archive.pack(self.root, "p", packed := io.BytesIO(), (3, 13))
         packed.seek(0)
-        with tarfile.open(fileobj=packed) as archive:
-            archive.extraction_filter = lambda member, _: member
-            archive.extractall(self.copy.parent)
+        with tarfile.open(fileobj=packed) as tar:
+            tar.extraction_filter = lambda member, _: member
+            tar.extractall(self.copy.parent)
 
     def fetch(self, *globs, reports=()):
         project = Project(self.root, self.root, PurePosixPath(self.copy))

@@ -24,7 +24,7 @@ from slurmbed.engine import discovery, inventory
 def test_where(slurm_cluster, each):
     assert slurm_cluster.run("srun hostname").stdout == "n1\\n"
     (folder,) = (
-        engine.info()["DockerRootDir"]
+        engine.raw_info()["DockerRootDir"]
         for engine in map(discovery.connect, ENGINES)
         if slurm_cluster.name in [entry.name for entry in inventory.clusters(engine)]
     )
@@ -76,7 +76,7 @@ def test_workers_are_spread_over_the_engines(project, second, over_tcp):
     project.pytester.makepyfile(f"ENGINES = {[each.url for each in project.engines]}{WHERE}")
     engines = f"--slurmbed-engines={project.engines[0].url},{over_tcp}"
     project.run("-n2", "--dist=each", engines).assert_outcomes(passed=4)
-    folders = [engine.info()["DockerRootDir"] for engine in project.engines]
+    folders = [engine.raw_info()["DockerRootDir"] for engine in project.engines]
     assert set(project.lines("where")) == {f"gw0 {folders[0]}", f"gw1 {folders[1]}"}
     assert not project.remains()
 
@@ -93,5 +93,5 @@ def test_an_engine_is_reached_through_openssh(project, second, slurm, ssh_into):
         project.run("-n1", engines).assert_outcomes(passed=2)
         with pytest.raises(EngineError, match=r"(?s)ssh://stranger@submit.*Permission denied"):
             discovery.connect("ssh://stranger@submit")
-    assert set(project.lines("where")) == {f"gw0 {second.info()['DockerRootDir']}"}
+    assert set(project.lines("where")) == {f"gw0 {second.raw_info()['DockerRootDir']}"}
     assert not project.remains()

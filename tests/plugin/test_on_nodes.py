@@ -12,7 +12,7 @@ import pytest
 
 from slurmbed import Cluster
 from slurmbed.base.waiting import NotYet, wait_for
-from slurmbed.cli.on_nodes.project import Project, find_root
+from slurmbed.on_nodes.project import Project, find_root
 
 RUNTIME = """
 local function ok() return slurm.SUCCESS end

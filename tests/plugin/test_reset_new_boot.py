@@ -12,7 +12,7 @@ from slurmbed import Cluster
 from slurmbed.actions.reset import reset
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine import discovery, inventory
-from slurmbed.live import keeper
+from slurmbed.live import sidecar
 from slurmbed.live.deployment import Deployment
 
 RESET = "import sys, slurmbed; slurmbed.Cluster.attach(sys.argv[1]).reset()"
@@ -99,12 +99,12 @@ def test_a_first_reset_starts_no_container_and_yet_has_the_lock(slurm):
         closing(Deployment.attach(cluster.name)) as deployment,
         ThreadPoolExecutor(1) as pool,
     ):
-        has_keeper = partial(keeper.exists, deployment.containers)
+        has_sidecar = partial(sidecar.exists, deployment.containers)
         with deployment.lock.sparing_controller():
             assert reset(deployment) is None
-            assert not has_keeper()
+            assert not has_sidecar()
             fault = pool.submit(cluster.host("n1").block_incoming, port=9000)
-            wait_for("the keeper", lambda: has_keeper() or NotYet("none"), 300)
+            wait_for("the sidecar", lambda: has_sidecar() or NotYet("none"), 300)
             with pytest.raises(TimeoutError):
                 fault.result(1.5)
         assert fault.result(300).host == "n1"

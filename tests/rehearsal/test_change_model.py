@@ -5,19 +5,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from slurmbed import SpecError, rehearse
-from slurmbed.api.rehearsal.differences import Fate
-from slurmbed.api.rehearsal.effects import changes, lua, policy
-from slurmbed.api.rehearsal.effects.behaviour import differing
-from slurmbed.api.rehearsal.effects.controller import Side
-from slurmbed.api.rehearsal.effects.expectations import read_expectations
-from slurmbed.api.rehearsal.effects.limits import Limit, of_database
-from slurmbed.api.rehearsal.staging import Wishes
 from slurmbed.check.source import Source
 from slurmbed.model.site import model
 from slurmbed.model.site.folder import Folder
 from slurmbed.model.site.reader import read_site
 from slurmbed.model.spec.options import make_spec
 from slurmbed.model.spec.site import SiteOptions
+from slurmbed.sites.controller.client import Side
+from slurmbed.sites.controller.sides import RunOptions
+from slurmbed.sites.rehearse.differences import Fate
+from slurmbed.sites.rehearse.requests import changes, lua, policy
+from slurmbed.sites.rehearse.requests.behaviour import differing
+from slurmbed.sites.rehearse.requests.expectations import read_expectations
+from slurmbed.sites.rehearse.requests.limits import Limit, of_database
 
 CONF = "ClusterName=c\nSlurmctldHost=ctl\nNodeName=n1\nPartitionName=p Nodes=n1\n"
 REQUEST = 'version = 1\n\n[[request]]\ncommand = "sbatch -t 5"\nfate = "accepted"\n'
@@ -119,7 +119,7 @@ def test_changed_files_are_shown_without_their_secrets(make_site):
         folder = make_site(CONF, files)
         (folder / "x").chmod(mode)
         site = read_site(folder).masked()
-        return Side(site, site, Wishes(SiteOptions(path=folder), {}), make_spec({}))
+        return Side(site, site, RunOptions(SiteOptions(path=folder), {}), make_spec({}))
 
     found = [*changes.of_files(side("hunter2", 0o755), side("sesame12", 0o644), main=False)]
     assert [each.name for each in found] == ["p.sh", "slurm.key", "slurmdbd.conf", "x"]

@@ -4,13 +4,13 @@ import hashlib
 import json
 
 from slurmbed import rehearse
-from slurmbed.api.rehearsal.effects import changes
-from slurmbed.api.rehearsal.effects.controller import Side
-from slurmbed.api.rehearsal.staging import Wishes
 from slurmbed.model.site import privacy
 from slurmbed.model.site.reader import read_site
 from slurmbed.model.spec.options import make_spec
 from slurmbed.model.spec.site import SiteOptions
+from slurmbed.sites.controller.client import Side
+from slurmbed.sites.controller.sides import RunOptions
+from slurmbed.sites.rehearse.requests import changes
 
 CONF = """
 ClusterName=example
@@ -40,7 +40,7 @@ def close(folder, *names):
 
 def side(folder):
     site = read_site(folder).masked()
-    return Side(site, site, Wishes(SiteOptions(path=folder), {}), make_spec({}))
+    return Side(site, site, RunOptions(SiteOptions(path=folder), {}), make_spec({}))
 
 
 def test_no_form_of_the_report_shows_a_private_file(make_site, slurm):

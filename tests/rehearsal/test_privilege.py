@@ -12,7 +12,7 @@ from slurmbed.engine.client import Engine
 from slurmbed.live import compose
 from slurmbed.model import loading
 from slurmbed.model.plan.make import make_plan
-from slurmbed.model.site import means, model
+from slurmbed.model.site import model, real_features
 from slurmbed.model.site.reader import read_site
 from slurmbed.model.spec import site as site_options
 
@@ -95,7 +95,7 @@ def created(monkeypatch):
 
 
 def profile(name):
-    return name if "name=apparmor" in discovery.connect().info()["SecurityOptions"] else ""
+    return name if "name=apparmor" in discovery.connect().raw_info()["SecurityOptions"] else ""
 
 
 def test_by_default_a_prolog_is_confined_and_memory_and_cores_are_enforced(rehearsed):
@@ -149,7 +149,7 @@ def test_a_sites_cluster_has_privilege_only_by_name(make_site, features, privile
 def test_device_limits_are_turned_off_but_a_typing_error_stays(make_site, line, kept):
     folder = make_site(CONF, {"cgroup.conf": line})
     options = site_options.parse(folder, Path())
-    site = model.contain(read_site(folder), options, real=[means.CGROUPS]).site
+    site = model.contain(read_site(folder), options, real=[real_features.CGROUPS]).site
     assert {pair.value for each in site.confs["cgroup.conf"] for pair in each} == {kept}
 
 

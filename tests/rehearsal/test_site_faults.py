@@ -6,15 +6,15 @@ from pathlib import Path
 
 import pytest
 
-from slurmbed.api.rehearsal import refusals, remedies
-from slurmbed.api.rehearsal.inquiry import Inquiry
-from slurmbed.api.rehearsal.messages import Message, Verdict
 from slurmbed.model import loading
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.release import Release
-from slurmbed.model.site import gres, hidden, model
+from slurmbed.model.site import gres, model
 from slurmbed.model.site.reader import read_site
 from slurmbed.model.spec import site as site_options
+from slurmbed.sites.controller.startup import Message, Verdict
+from slurmbed.sites.rehearse import refusals, remedies, static_checks
+from slurmbed.sites.rehearse.diagnosis import Diagnosis
 
 HEAD = "ClusterName=c\nSlurmctldHost=ctl\n"
 TAIL = "NodeName=n[1-3]\nPartitionName=p Nodes=ALL Default=YES\n"
@@ -23,27 +23,27 @@ GPUS = HEAD + "GresTypes=gpu\nNodeName=a Gres=gpu:1 Features=old\nNodeName=b Gre
 VALID = "KillWait=5\nMinJobAge=9\nWaitTime=0\nTreeWidth=8\n"
 
 
-def gres_conf(folder, **wishes):
-    wishes = site_options.parse({"path": folder, **wishes}, Path())
-    scaled = model.scale(model.contain(read_site(folder), wishes), wishes)
+def gres_conf(folder, **run_options):
+    run_options = site_options.parse({"path": folder, **run_options}, Path())
+    scaled = model.scale(model.contain(read_site(folder), run_options), run_options)
     return [*filter(None, scaled.options["files"]["gres.conf"].decode().splitlines())]
 
 
 @pytest.mark.parametrize("fails", [(1, 1, 0), (1, 1, 0, 1), (1, 1, 0, 0, 0, 0), (1, 0)])
 def test_a_failure_that_comes_and_goes_is_laid_on_no_setting(make_site, fails):
-    inquiry, turns = Inquiry(read_site(make_site(HEAD + VALID + TAIL))), itertools.cycle(fails)
+    diagnosis, turns = Diagnosis(read_site(make_site(HEAD + VALID + TAIL))), itertools.cycle(fails)
     crash = Verdict(False, (Message("fatal", "slurmctld crashed with SIGSEGV"),))
-    inquiry.settle(lambda site: crash if next(turns) else Verdict(True, ()), ["slurm.conf"])
-    assert [(each.severity, each.line) for each in inquiry.findings] == [("error", None)]
+    diagnosis.settle(lambda site: crash if next(turns) else Verdict(True, ()), ["slurm.conf"])
+    assert [(each.severity, each.line) for each in diagnosis.findings] == [("error", None)]
 
 
 def test_a_setting_that_a_message_only_happens_to_name_is_not_blamed(make_site):
-    inquiry = Inquiry(read_site(make_site(HEAD + VALID + TAIL)))
+    diagnosis = Diagnosis(read_site(make_site(HEAD + VALID + TAIL)))
     refusal = Verdict(False, (Message("fatal", "no good, whatever KillWait is"),))
-    inquiry.settle(
+    diagnosis.settle(
         lambda s: refusal if s.setting("waittime") else Verdict(True, ()), ["slurm.conf"]
     )
-    assert [each.line for each in inquiry.findings] == [5]
+    assert [each.line for each in diagnosis.findings] == [5]
 
 
 @pytest.mark.parametrize(
@@ -75,13 +75,13 @@ def test_a_setting_that_a_message_only_happens_to_name_is_not_blamed(make_site):
     ],
 )
 def test_a_fault_in_what_the_model_replaces_is_found(make_site, lines, files, expected):
-    (finding,) = hidden.find(read_site(make_site(f"{HEAD}{lines}\n{TAIL}", files)), ())
+    (finding,) = static_checks.find(read_site(make_site(f"{HEAD}{lines}\n{TAIL}", files)), ())
     assert re.match(expected, f"{finding.severity} {finding}")
 
 
 def test_a_site_on_one_machine_may_use_localhost(make_site):
     conf = f"ClusterName=c\nSlurmctldHost=box(127.0.0.1)\n{DBD}NodeName=box\n"
-    assert hidden.find(read_site(make_site(conf)), ()) == []
+    assert static_checks.find(read_site(make_site(conf)), ()) == []
 
 
 def test_every_host_gets_every_file_with_its_mode(make_site):
@@ -151,13 +151,13 @@ def test_a_correction_that_slurm_refuses_is_withdrawn(make_site):
         bad = [Message("fatal", f"Bad LaunchParameter: {e}") for e in items if e != "test_exec"]
         return Verdict(not bad, (*bad,))
 
-    inquiry = Inquiry(read_site(make_site(f"{HEAD}LaunchParameters=test_exe\n{TAIL}")))
-    inquiry.vocabulary = remedies.Vocabulary(["test_exe_", "test_exez", "test_exec"])
-    assert inquiry.settle(trial, ["slurm.conf"]) and inquiry.stops == 1
-    assert [each.fix for each in inquiry.findings] == [
+    diagnosis = Diagnosis(read_site(make_site(f"{HEAD}LaunchParameters=test_exe\n{TAIL}")))
+    diagnosis.vocabulary = remedies.Vocabulary(["test_exe_", "test_exez", "test_exec"])
+    assert diagnosis.settle(trial, ["slurm.conf"]) and diagnosis.stops == 1
+    assert [each.fix for each in diagnosis.findings] == [
         "In LaunchParameters, write test_exec for test_exe."
     ]
-    assert len(inquiry.changes) == 1
+    assert len(diagnosis.changes) == 1
 
 
 @pytest.mark.parametrize(
@@ -182,9 +182,9 @@ def test_a_partitions_value_is_not_laid_on_the_clusters(make_site, cause, line):
         return Verdict(True, (Message("error", "PreemptMode=GANG ignored"),) * (cause in values))
 
     own = "PartitionName=q PreemptMode=OFF\nPartitionName=r PreemptMode=GANG\n"
-    inquiry = Inquiry(read_site(make_site(f"{HEAD}PreemptMode=SUSPEND,GANG\n{TAIL}{own}")))
-    inquiry.settle(trial, ["slurm.conf"])
-    assert [each.line for each in inquiry.findings] == [line]
+    diagnosis = Diagnosis(read_site(make_site(f"{HEAD}PreemptMode=SUSPEND,GANG\n{TAIL}{own}")))
+    diagnosis.settle(trial, ["slurm.conf"])
+    assert [each.line for each in diagnosis.findings] == [line]
 
 
 def test_a_complaint_that_slurm_survives_is_not_taken_for_why_it_stopped(make_site):
@@ -193,9 +193,9 @@ def test_a_complaint_that_slurm_survives_is_not_taken_for_why_it_stopped(make_si
         messages = (Message("error", text) for key, text in said.items() if site.setting(key))
         return Verdict(not site.setting("killwait"), (*messages,))
 
-    inquiry = Inquiry(read_site(make_site(HEAD + VALID + TAIL)))
-    assert inquiry.settle(trial, ["slurm.conf"]) and inquiry.stops == 1
-    assert {each.line: (each.severity, each.effect) for each in inquiry.findings} == {
+    diagnosis = Diagnosis(read_site(make_site(HEAD + VALID + TAIL)))
+    assert diagnosis.settle(trial, ["slurm.conf"]) and diagnosis.stops == 1
+    assert {each.line: (each.severity, each.effect) for each in diagnosis.findings} == {
         3: ("error", "dies"),
         4: ("warning", "ignores"),
     }

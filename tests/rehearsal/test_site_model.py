@@ -15,10 +15,10 @@ TAIL = "NodeName=n[1-9]\nPartitionName=p Nodes=ALL Default=YES\n"
 ACCOUNTING = HEAD + "AccountingStorageType=accounting_storage/slurmdbd\n"
 
 
-def build(folder, **wishes):
-    wishes = site_options.parse({"path": folder, **wishes}, Path())
-    contained = model.contain(read_site(folder).masked(), wishes)
-    return contained, model.scale(contained, wishes)
+def build(folder, **run_options):
+    run_options = site_options.parse({"path": folder, **run_options}, Path())
+    contained = model.contain(read_site(folder).masked(), run_options)
+    return contained, model.scale(contained, run_options)
 
 
 def slurm_conf(folder, **more):

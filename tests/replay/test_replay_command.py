@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from by_hand import HEAD, QUEUE, job, write
 
-from slurmbed.api.replay.workload import COMMAND
 from slurmbed.engine import discovery, labels, owner
+from slurmbed.sites.replay.workload import COMMAND
 
 EXAMPLE = Path(__file__).parents[2] / "examples/replay"
 SITE = f"{HEAD}NodeName=n[1-2] CPUs=1\nPartitionName=queue Nodes=ALL Default=YES\n"

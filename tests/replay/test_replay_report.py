@@ -9,9 +9,9 @@ from html.parser import HTMLParser
 import pytest
 
 from slurmbed import SpecError
-from slurmbed.api.replay.gates import parse_gate
-from slurmbed.api.replay.records import Job, Outcome, Run, Schedule, Submission, Workload
-from slurmbed.api.replay.report import make_report, noise
+from slurmbed.sites.replay.gates import parse_gate
+from slurmbed.sites.replay.records import Job, Outcome, Run, Schedule, Submission, Workload
+from slurmbed.sites.replay.report import make_report, noise
 
 T = 1_767_225_600
 REFUSED = Outcome("refused", reason="Invalid qos specification")

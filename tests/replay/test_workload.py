@@ -5,9 +5,9 @@ import gzip
 import pytest
 
 from slurmbed import SpecError
-from slurmbed.api.replay import workload
-from slurmbed.api.replay.records import Job
-from slurmbed.api.replay.workload import COMMAND, read_workload
+from slurmbed.sites.replay import workload
+from slurmbed.sites.replay.records import Job
+from slurmbed.sites.replay.workload import COMMAND, read_workload
 
 T = 1_767_225_600
 COLUMNS = COMMAND.split()[-1].split(",")

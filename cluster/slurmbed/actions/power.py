@@ -1,4 +1,4 @@
-"""Switch nodes on and off as Slurm asks. Run as a program, this is a cluster's operator."""
+"""Switch nodes on and off as Slurm asks. Run as a program, this is a cluster's power daemon."""
 
 import contextlib
 import sys
@@ -12,7 +12,7 @@ from slurmbed.base.errors import SlurmbedError
 from slurmbed.base.text import decode
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine import discovery, inventory
-from slurmbed.live import keeper
+from slurmbed.live import sidecar
 from slurmbed.live.containers import Containers
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan import cloud
@@ -97,8 +97,8 @@ def _serve(deployment: Deployment) -> None:
 
 
 def _operate(deployment: Deployment) -> None:
-    """Serve Slurm until the keeper, which sees its requests, goes with the cluster."""
-    stream = keeper.execute(deployment.containers, [Script.POWER_REQUESTS, "watch"])
+    """Serve Slurm until the sidecar, which sees its requests, goes with the cluster."""
+    stream = sidecar.execute(deployment.containers, [Script.POWER_REQUESTS, "watch"])
     while not deployment.containers.is_gone():
         stream.sendall(b"\n")
         if not stream.recv(1):
@@ -118,7 +118,7 @@ def _main(url: str, cluster_id: str, name: str) -> None:
     try:
         _operate(Deployment(Containers.attach(engine, cluster_id, name)))
     finally:
-        # A keeper that this started during the cluster's removal would be left behind.
+        # A sidecar that this started during the cluster's removal would be left behind.
         if not inventory.hosts_of(engine, cluster_id):
             inventory.remove(engine, cluster_id)
 

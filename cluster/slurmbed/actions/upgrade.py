@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from slurmbed.actions import faults, trace
 from slurmbed.actions.faults import daemons, ledger, recovery
 from slurmbed.actions.publish import state
-from slurmbed.actions.publish.growth import adopt
+from slurmbed.actions.publish.add_node import adopt
 from slurmbed.base.errors import SpecError
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine.ssh import PATIENCE

@@ -5,12 +5,11 @@ from pathlib import Path
 from subprocess import CompletedProcess
 from typing import Any, Self, Unpack
 
-from slurmbed import wrappers
-from slurmbed.actions import bundle, censoring, faults, jobs, publish, upgrade
+from slurmbed.actions import bundle, censoring, faults, jobs, publish, upgrade, wrappers
 from slurmbed.actions.faults import Fault
 from slurmbed.actions.jobs import Job
 from slurmbed.actions.node import Node
-from slurmbed.actions.publish import Published, copies, edits, growth, switch
+from slurmbed.actions.publish import Published, add_node, copies, edits, switch
 from slurmbed.actions.subscriber import Subscriber
 from slurmbed.actions.trace import Call, Event, Trace, saving
 from slurmbed.actions.trace.filters import Jobs, Names
@@ -224,11 +223,11 @@ class Cluster:
         self, name: str | None = None, *, partitions: Sequence[str] = (), **shape: Unpack[NodeShape]
     ) -> Host:
         """Add a node like the last one, but for the keys of a node group in `shape`."""
-        return self.host(growth.add_node(self._deployment, name, partitions, shape))
+        return self.host(add_node.add_node(self._deployment, name, partitions, shape))
 
     def remove_node(self, name: str) -> None:
         """Delete a dynamic node from Slurm, and remove its host."""
-        growth.remove_node(self._deployment, name)
+        add_node.remove_node(self._deployment, name)
 
     def calls(self, *, job: Jobs = None, host: Names = None, hook: Names = None) -> list[Call]:
         """Return the hook calls on every host, in order. The filters are those of `trace`."""

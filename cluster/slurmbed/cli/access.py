@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from slurmbed import ssh_config
+from slurmbed.actions import ssh_config
 from slurmbed.api.cluster import Cluster, over
 from slurmbed.base.errors import CommandTimeout, SpecError
 from slurmbed.base.progress import say

@@ -16,8 +16,8 @@ from slurmbed.engine.errors import Wedged
 from slurmbed.live import firewall, provision, trials
 from slurmbed.model.build import BUILT_IN
 from slurmbed.model.plan import fit
+from slurmbed.model.plan.engine_info import PODMAN
 from slurmbed.model.plan.make import make_plan
-from slurmbed.model.plan.traits import PODMAN
 from slurmbed.model.spec.model import Spec
 from slurmbed_images.layers import tags
 
@@ -69,16 +69,16 @@ def _no_engine() -> Iterator[Finding]:
 
 def _engine(engine: Engine) -> Iterator[Finding]:
     engine.require_working()
-    traits = engine.traits
+    info = engine.info
     if problem := trials.obstacle(engine):
         yield Finding(MISSING, problem)
         return
-    yield Finding(OK, f"{traits} answers at {engine.url}{'' if traits.rootless else ', as root'}")
+    yield Finding(OK, f"{info} answers at {engine.url}{'' if info.rootless else ', as root'}")
     own = private.PrivateEngine()
     if engine.url == own.url and (free := shutil.disk_usage(own.folder).free) < _ROOM_FOR_A_BUILD:
         advice = "free some, or set SLURMBED_ENGINE_DIR to a folder on a larger disk"
         yield Finding(NOTE, f"{own.folder} has {free >> 20} MB free: {advice}")
-    if traits.storage == "vfs":
+    if info.storage == "vfs":
         advice = "every host is a copy of the whole image, which is slow. Switch it to overlay"
         yield Finding(NOTE, f"its storage driver is vfs: {advice}")
     if firewall.may_drop(engine):
@@ -97,14 +97,16 @@ def _engine(engine: Engine) -> Iterator[Finding]:
 
 
 def _abilities(engine: Engine, image: str | None) -> Iterator[Finding]:
-    yield _ability("build images", engine.traits.build_obstacle())
-    yield _ability("enforce limits with the feature cgroups", fit.without_cgroups(engine.info()))
+    yield _ability("build images", engine.info.build_obstacle())
+    yield _ability(
+        "enforce limits with the feature cgroups", fit.without_cgroups(engine.raw_info())
+    )
     mounting = "mount your folders, and take commands from wrappers"
-    if not trials.remote(engine) and engine.traits.maps_users and engine.traits.kind != PODMAN:
+    if not trials.remote(engine) and engine.info.maps_users and engine.info.kind != PODMAN:
         yield Finding(CAN, f"{mounting}, once an ACL lets user1 in: a boot gives the command")
     else:
         yield _ability(mounting, trials.remote(engine))
-    yield _ability("be one of several engines of a cluster", engine.traits.swarm_obstacle())
+    yield _ability("be one of several engines of a cluster", engine.info.swarm_obstacle())
     if image is None:
         yield Finding(UNTRIED, f"{', '.join(_TRIALS.values())}: a trial needs `slurmbed build`")
         return

@@ -38,7 +38,7 @@ def status() -> None:
         raise SlurmbedError(str(error)) from None
     private = PrivateEngine()
     own = f" (private, in {private.folder})" if engine.url == private.url else ""
-    print(f"{engine.traits} at {engine.url}{own}")
+    print(f"{engine.info} at {engine.url}{own}")
 
 
 @engine_command.command()

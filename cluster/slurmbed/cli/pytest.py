@@ -10,9 +10,9 @@ from slurmbed.api.cluster import Cluster
 from slurmbed.base import progress
 from slurmbed.base.errors import SpecError
 from slurmbed.cli import foreground, options
-from slurmbed.cli.on_nodes import Suite
-from slurmbed.cli.on_nodes.project import find_root
 from slurmbed.model.plan.model import USER
+from slurmbed.on_nodes import Suite
+from slurmbed.on_nodes.project import find_root
 
 
 # With -h among our options, the h of pytest's `-k hello` written as `-khello` would be one.

@@ -6,7 +6,6 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from slurmbed.api.rehearsal.report import Rehearsal
 from slurmbed.base import writing
 from slurmbed.cli.options import (
     Accounts,
@@ -23,6 +22,7 @@ from slurmbed.cli.options import (
 from slurmbed.model.build import DEFAULT
 from slurmbed.model.site.notes import UnusableSite
 from slurmbed.model.spec.site import DEFAULT_BUDGET
+from slurmbed.sites.rehearse.report import Rehearsal
 
 
 def rehearse_command(
@@ -84,7 +84,7 @@ def rehearse_command(
 
     Exits with 0 if the site is ready, 1 if it is not, and 2 if the input cannot be used.
     """
-    from slurmbed.api.rehearsal.run import rehearse
+    from slurmbed.sites.rehearse.run import rehearse
 
     def deliver(report: Rehearsal, *, text: bool) -> None:
         if as_json or text:

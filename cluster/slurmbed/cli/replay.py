@@ -55,7 +55,7 @@ def replay_command(
     Exits with 0, with 1 if a --fail-if holds or the replay fails, and with 2 if the input cannot
     be used.
     """
-    from slurmbed.api.replay.run import replay
+    from slurmbed.sites.replay.run import replay
 
     # A replay can take hours, and this would be found only after it.
     if html and (html.is_dir() or not html.parent.is_dir()):

@@ -23,7 +23,7 @@ from slurmbed.engine.health import Health
 from slurmbed.engine.labels import ENGINES, ID
 from slurmbed.engine.private import RUN
 from slurmbed.model.plan.container import NETWORK_OPTIONS, Container
-from slurmbed.model.plan.traits import DOCKER, PODMAN, Traits
+from slurmbed.model.plan.engine_info import DOCKER, PODMAN, EngineInfo
 from slurmbed_images.files import File, pack
 
 DISK_FULL = "no space left on device"
@@ -85,8 +85,8 @@ class Engine:
         return self.kind == DOCKER and self.api.api_version == "1.41"
 
     @cached_property
-    def traits(self) -> Traits:
-        return Traits.of(self.info())
+    def info(self) -> EngineInfo:
+        return EngineInfo.of(self.raw_info())
 
     @property
     def has_local_address(self) -> bool:
@@ -115,7 +115,7 @@ class Engine:
 
     def version(self) -> str:
         """Docker's is a bare number."""
-        number = self.traits.version
+        number = self.info.version
         return number if self.kind == DOCKER else f"{self.kind} {number}"
 
     def architecture(self) -> str:
@@ -125,7 +125,7 @@ class Engine:
     def manages_firewall(self) -> bool:
         """Say whether the engine lets its networks' packets through this machine's firewall."""
         own = self.url.startswith(f"unix://{RUN}/")
-        return self.traits.rootless or not (own or self.kind == PODMAN)
+        return self.info.rootless or not (own or self.kind == PODMAN)
 
     def podman_ids(self) -> int:
         """Return how many user and group ids a rootless Podman has for its containers."""
@@ -143,7 +143,7 @@ class Engine:
             return dict(self.api.inspect_image(name))
         return None
 
-    def info(self) -> dict[str, Any]:
+    def raw_info(self) -> dict[str, Any]:
         with self.doing("ask about the engine"):
             return dict(self.api.info())
 
@@ -214,19 +214,19 @@ class Engine:
 
     def _fitted(self, container: Container) -> dict[str, Any]:
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-        if 0 < most < container.open_files and self.has_local_address and self.traits.rootless:
+        if 0 < most < container.open_files and self.has_local_address and self.info.rootless:
             # Only root can raise a limit.
             container = replace(container, open_files=most)
         config = settings.for_docker(container)
         if container.network == "none" and self.can_deadlock:
             # It gets a loopback all the same, but nothing in /etc/hosts.
             config["NetworkDisabled"] = True
-        if (container.binds or container.unconfined) and self.traits.selinux:
+        if (container.binds or container.unconfined) and self.info.selinux:
             # The other way would be to relabel the user's files.
             config["HostConfig"]["SecurityOpt"].append("label=disable")
         if self.kind == PODMAN:
             controllers = self._podman_host["cgroupControllers"] or ()
-            settings.fit_to_podman(config, container, self.traits.rootless, controllers)
+            settings.fit_to_podman(config, container, self.info.rootless, controllers)
         return config
 
     def control(self, action: str, container: str) -> None:

@@ -14,7 +14,7 @@ from slurmbed.engine.build_events import follow
 from slurmbed.engine.client import Engine
 from slurmbed.engine.errors import Unanswered
 from slurmbed.engine.fleet import Fleet
-from slurmbed.model.plan.traits import Traits
+from slurmbed.model.plan.engine_info import EngineInfo
 
 # Beyond this many seconds, the trace would show effects before their causes.
 _SKEW = 1.0
@@ -25,8 +25,8 @@ def survey(fleet: Fleet) -> list[int]:
 
     def look(engine: Engine) -> tuple[dict[str, Any], float, float]:
         engine.ping()
-        before, info = time.time(), engine.info()
-        if problem := Traits.of(info).swarm_obstacle():
+        before, info = time.time(), engine.raw_info()
+        if problem := EngineInfo.of(info).swarm_obstacle():
             raise EngineError(f"the engine at {engine.url} cannot be one of several: {problem}")
         clock = datetime.fromisoformat(info["SystemTime"]).timestamp()
         return info, clock - time.time(), clock - before

@@ -11,7 +11,7 @@ from slurmbed.base.errors import BootError, CommandError
 from slurmbed.engine.client import Engine
 from slurmbed.engine.errors import Refused
 from slurmbed.model.plan import mounter
-from slurmbed.model.plan.container import Container, Ground
+from slurmbed.model.plan.container import Container, Network
 from slurmbed.model.plan.model import HostPlan
 
 
@@ -44,27 +44,27 @@ class Beside:
         self._launch(described)
         self.engine.finish(self.name, described)
 
-    def start_with_mounter(self, host: HostPlan, ground: Ground) -> None:
+    def start_with_mounter(self, host: HostPlan, network: Network) -> None:
         """Start a host and its mounter, which `await_mounts` then waits for."""
 
         def start_mounter() -> None:
             with self._stopping_host(host):
-                described = mounter.describe(host, ground, self.image)
+                described = mounter.describe(host, network, self.image)
                 self._launch(replace(described, users_of=self.container))
 
         start_host = partial(self.engine.control, "start", self.container)
         steps: list[Callable[[], None]] = [start_host, start_mounter]
-        if self.engine.traits.rootless:
+        if self.engine.info.rootless:
             # The mounter may have to join the host's user namespace.
             for step in steps:
                 step()
         else:
             parallel.each(call, steps)
 
-    def await_mounts(self, host: HostPlan, ground: Ground) -> None:
+    def await_mounts(self, host: HostPlan, network: Network) -> None:
         """Return once a host has its mounts, or else stop it."""
         with self._stopping_host(host):
-            self.engine.finish(self.name, mounter.describe(host, ground, self.image))
+            self.engine.finish(self.name, mounter.describe(host, network, self.image))
 
     @contextlib.contextmanager
     def _stopping_host(self, host: HostPlan) -> Iterator[None]:

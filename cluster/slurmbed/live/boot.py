@@ -16,12 +16,12 @@ from slurmbed.engine.labels import ENGINES
 from slurmbed.live import (
     firewall,
     gateways,
-    keeper,
     mounts,
-    operator,
+    power_daemon,
     provision,
     readiness,
     several,
+    sidecar,
 )
 from slurmbed.live.containers import Containers, name_taken
 from slurmbed.live.deployment import Deployment
@@ -67,14 +67,14 @@ def boot(plan: Plan, name: str, where: str | Engines | None, *, keep_failed: boo
         progress.phase(f"creating the network of {name!r}")
         if plan.spread:
             labels[ENGINES] = " ".join(each.url for each in fleet.engines)
-            ground = several.lay_ground(fleet, plan, labels, image)
+            network = several.lay_network(fleet, plan, labels, image)
         else:
             provision.create_volumes(engine, plan.spec, labels)
-            ground = provision.create_network(engine, labels, prefix_length(plan))
-            firewall.check(engine, ground, image, labels, provision.address_pool())
-        containers = Containers(fleet, cluster_id, name, plan, ground)
+            network = provision.create_network(engine, labels, prefix_length(plan))
+            firewall.check(engine, network, image, labels, provision.address_pool())
+        containers = Containers(fleet, cluster_id, name, plan, network)
         containers.labels = labels
-        _start(deployment := Deployment(containers), images, gateway, keepers=True)
+        _start(deployment := Deployment(containers), images, gateway, sidecars=True)
     except BaseException as error:
         if keep_failed and isinstance(error, BootError):
             containers.keep()
@@ -91,25 +91,25 @@ def boot(plan: Plan, name: str, where: str | Engines | None, *, keep_failed: boo
 def again(deployment: Deployment) -> None:
     """Boot a cluster as at first, on new hosts and empty volumes. The caller holds its lock.
 
-    Its id, owner, network and keepers stay. If this fails or is interrupted, it can be repeated.
+    Its id, owner, network and sidecars stay. If this fails or is interrupted, it can be repeated.
     """
     old, plan = deployment.containers, deployment.plan.first or deployment.plan
     fleet = old.fleet
     gateway = several.supply(fleet, plan) if plan.spread else None
     images = provision.ensure_images(fleet.first, plan)
-    new = Containers(fleet, old.id, old.name, plan, old.ground)
+    new = Containers(fleet, old.id, old.name, plan, old.network)
     new.labels = old.labels
     try:
-        keeper.lodge_manifest(old, plan)
+        sidecar.lodge_manifest(old, plan)
         deployment.shell.disconnect()
         _clear(new, images[plan.sources[0]])
         with contextlib.closing(Deployment(new)) as booting:
-            _start(booting, images, gateway, keepers=False)
+            _start(booting, images, gateway, sidecars=False)
             # By this, a reader of the trace knows that it is another file.
             booting.volume.note(boot=secrets.token_hex(8))
-        keeper.lodge_manifest(old, None)
+        sidecar.lodge_manifest(old, None)
     except SlurmbedError:
-        if keeper.exists(old):
+        if sidecar.exists(old):
             raise
         # Whoever removed the cluster has not seen what this made since.
         removal.remove(fleet, old.id)
@@ -119,7 +119,7 @@ def again(deployment: Deployment) -> None:
 
 def _clear(containers: Containers, image: str) -> None:
     """Remove the hosts and gateways, and then all that the volumes hold but the lock."""
-    fleet, prefix, spec = containers.fleet, containers.ground.prefix, containers.plan.spec
+    fleet, prefix, spec = containers.fleet, containers.network.prefix, containers.plan.spec
 
     def remove_hosts(engine: Engine) -> None:
         found = engine.containers(f"{inventory.ID}={containers.id}")
@@ -146,22 +146,22 @@ def _clear(containers: Containers, image: str) -> None:
 
 
 def _start(
-    deployment: Deployment, images: Mapping[str, str], gateway: str | None, *, keepers: bool
+    deployment: Deployment, images: Mapping[str, str], gateway: str | None, *, sidecars: bool
 ) -> None:
-    """Start the hosts, and wait for the nodes. With `keepers`, each further engine gets one."""
+    """Start the hosts, and wait for the nodes. With `sidecars`, each further engine gets one."""
     containers, plan = deployment.containers, deployment.plan
     containers.booting = True
     progress.phase(f"starting {len(plan.hosts)} hosts")
-    ground, labels = containers.ground, containers.labels
-    described = gateways.describe(plan, ground, labels, gateway) if gateway else []
+    network, labels = containers.network, containers.labels
+    described = gateways.describe(plan, network, labels, gateway) if gateway else []
     parallel.each_if_many(
-        lambda number: _start_part(containers, number, images, described, keepers),
+        lambda number: _start_part(containers, number, images, described, sidecars),
         containers.fleet.numbers,
     )
     progress.phase("waiting for the nodes to be idle")
     readiness.wait(deployment)
     containers.booting = False
-    operator.ensure(containers)
+    power_daemon.ensure(containers)
 
 
 def _check_each(fleet: Fleet, check: Callable[[Engine, int], None]) -> None:
@@ -181,13 +181,13 @@ def _start_part(
     number: int,
     images: Mapping[str, str],
     described: Sequence[Container],
-    keepers: bool,
+    sidecars: bool,
 ) -> None:
     """Start all that is on one engine."""
     machines = [host for host in containers.plan.machines.values() if host.engine == number]
-    engine, ground = containers.fleet.engines[number], containers.ground
-    steps = [partial(gateways.start, engine, ground, described[number])] if described else []
+    engine, network = containers.fleet.engines[number], containers.network
+    steps = [partial(gateways.start, engine, network, described[number])] if described else []
     steps += [partial(containers.create, host, images[host.slurm]) for host in machines]
-    if number and keepers:
-        steps.append(partial(keeper.create, containers, number, next(iter(images.values()))))
+    if number and sidecars:
+        steps.append(partial(sidecar.create, containers, number, next(iter(images.values()))))
     parallel.each(call, steps)

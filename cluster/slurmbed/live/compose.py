@@ -15,7 +15,7 @@ from slurmbed.live import provision
 from slurmbed.live.mounts import check_points
 from slurmbed.model.plan import mounter
 from slurmbed.model.plan.archive import Archive
-from slurmbed.model.plan.container import NETWORK_OPTIONS, Ground, prefix_length, volumes
+from slurmbed.model.plan.container import NETWORK_OPTIONS, Network, prefix_length, volumes
 from slurmbed.model.plan.model import HostPlan, Plan
 from slurmbed.model.plan.runtime import SCRIPT
 from slurmbed.model.spec import privacy
@@ -56,19 +56,19 @@ def render(plan: Plan) -> str:
     check_points(plan.spec)
     # Hosts have fixed addresses, so one such cluster runs on an engine at a time.
     subnet = provision.COMPOSE_SUBNET.supernet(new_prefix=prefix_length(plan))
-    ground = Ground("cluster", str(subnet))
-    network = {
+    network = Network("cluster", str(subnet))
+    settings = {
         "internal": True,
         "driver_opts": dict(NETWORK_OPTIONS),
-        "ipam": {"config": [{"subnet": ground.subnet}]},
+        "ipam": {"config": [{"subnet": network.subnet}]},
     }
     files = {name: host.files for name, host in plan.machines.items()}
     founder = plan.spec.controller
     # It has no manifest: that is for `Cluster.attach`, and this cluster is Compose's to manage.
-    archive = Archive.of(files | {founder: {**files[founder], **ground.hosts_file(plan)}})
+    archive = Archive.of(files | {founder: {**files[founder], **network.hosts_file(plan)}})
     inline, aside = _divide(plan, archive.members)
     services = {
-        name: _service(plan, ground, host, archive.parts[name])
+        name: _service(plan, network, host, archive.parts[name])
         for name, host in plan.machines.items()
     }
     services[founder]["depends_on"] = {_PACKER: {"condition": "service_completed_successfully"}}
@@ -76,11 +76,11 @@ def render(plan: Plan) -> str:
     document: dict[str, Any] = {
         "services": services
         | {
-            f"{name}.mounter": _mounter(plan, ground, host)
+            f"{name}.mounter": _mounter(plan, network, host)
             for name, host in plan.machines.items()
             if Variable.MOUNTS in host.env
         },
-        "networks": {ground.network: network},
+        "networks": {network.name: settings},
         "volumes": {name: {} for name in volumes(plan.spec)},
     }
     if aside:
@@ -158,8 +158,8 @@ def _escape(text: str) -> str:
     return text.replace("$", "$$")
 
 
-def _service(plan: Plan, ground: Ground, host: HostPlan, parts: list[str]) -> dict[str, Any]:
-    container = ground.container(plan, host, image_name(plan, host.slurm), parts)
+def _service(plan: Plan, network: Network, host: HostPlan, parts: list[str]) -> dict[str, Any]:
+    container = network.container(plan, host, image_name(plan, host.slurm), parts)
     mounts = [f"{name}:{target}:nocopy" for name, target in container.volumes.items()]
     service = {
         "image": container.image,
@@ -178,9 +178,9 @@ def _service(plan: Plan, ground: Ground, host: HostPlan, parts: list[str]) -> di
     return {key: value for key, value in service.items() if value}
 
 
-def _mounter(plan: Plan, ground: Ground, host: HostPlan) -> dict[str, Any]:
+def _mounter(plan: Plan, network: Network, host: HostPlan) -> dict[str, Any]:
     """Return the service that runs once for a host that waits for mounts."""
-    container = mounter.describe(host, ground, image_name(plan, host.slurm))
+    container = mounter.describe(host, network, image_name(plan, host.slurm))
     return {
         "image": container.image,
         "command": list(map(str, container.command)),

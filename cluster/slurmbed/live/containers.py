@@ -17,7 +17,7 @@ from slurmbed.live.beside import Beside
 from slurmbed.model.build import Build, is_image
 from slurmbed.model.plan import accounts, cloud
 from slurmbed.model.plan.archive import Archive
-from slurmbed.model.plan.container import Container, Ground
+from slurmbed.model.plan.container import Container, Network
 from slurmbed.model.plan.model import HostPlan, Plan
 from slurmbed_images.files import File
 from slurmbed_images.protocol import ARCHIVE, FACTS, Variable
@@ -32,13 +32,13 @@ class Containers:
     """`plan` is the one that the hosts were made from, and `ids` has each machine's container."""
 
     def __init__(
-        self, fleet: Fleet, cluster_id: str, name: str, plan: Plan, ground: Ground
+        self, fleet: Fleet, cluster_id: str, name: str, plan: Plan, network: Network
     ) -> None:
         self.fleet, self._engine, self.url = fleet, fleet.first, fleet.first.url
         # The engines that did not answer when last asked.
         self.silent: set[int] = set()
         self.booting = False
-        self.id, self.name, self.plan, self.ground = cluster_id, name, plan, ground
+        self.id, self.name, self.plan, self.network = cluster_id, name, plan, network
         self.ids: dict[str, str] = {}
 
     @classmethod
@@ -50,11 +50,11 @@ class Containers:
     def _attach(cls, fleet: Fleet, cluster_id: str, name: str) -> Self:
         found, silent = _find(fleet, cluster_id)
         holders = [c.id for c in found.values() if c.labels[inventory.ROLE] == "controller"]
-        # The keeper has it while a reset replaces the hosts.
-        holders.append(provision.ground_of(cluster_id, "").keeper)
+        # The sidecar has it while a reset replaces the hosts.
+        holders.append(provision.network_of(cluster_id, "").sidecar)
         plan, subnet = manifest.load(fleet.first, holders, name)
-        ground = provision.ground_of(cluster_id, subnet, overlay=bool(plan.spread))
-        self = cls(fleet, cluster_id, name, plan, ground)
+        network = provision.network_of(cluster_id, subnet, overlay=bool(plan.spread))
+        self = cls(fleet, cluster_id, name, plan, network)
         self.silent = silent
         self.ids = self._ids(found)
         return self
@@ -126,7 +126,7 @@ class Containers:
         return host if host in self.plan.carriers else self.plan.resolve(host)
 
     def address(self, host: str) -> str:
-        return self.ground.address(self.plan.hosts[host])
+        return self.network.address(self.plan.hosts[host])
 
     def states(self) -> dict[str, str]:
         """Return each host's state, such as `running`, `paused`, `exited` or `powered down`."""
@@ -164,7 +164,7 @@ class Containers:
 
     def is_gone(self) -> bool:
         """Say whether the cluster has been removed, by any process."""
-        return not (self.found() or manifest.read(self._engine, self.ground.keeper))
+        return not (self.found() or manifest.read(self._engine, self.network.sidecar))
 
     def engine_version(self) -> str:
         return self._engine.version()
@@ -220,10 +220,10 @@ class Containers:
         """Describe a machine with its files. At the boot, the founder brings those of all."""
         if cloud.starts_off(host):
             # Files that came with the first start would replace those published before it.
-            described = self.ground.container(self.plan, host, image, ())
+            described = self.network.container(self.plan, host, image, ())
             return replace(described, files=gateways.staged(self.plan, host).files)
         archive = self._boot_archive if self.booting else self._archive([host])
-        described = self.ground.container(self.plan, host, image, archive.parts[host.name])
+        described = self.network.container(self.plan, host, image, archive.parts[host.name])
         if self.booting and host.name != self.plan.spec.controller:
             return described
         return replace(described, files={ARCHIVE: archive.file()})
@@ -237,7 +237,7 @@ class Containers:
     def _archive(self, hosts: Iterable[HostPlan]) -> Archive:
         files = {host.name: gateways.staged(self.plan, host).files for host in hosts}
         if (founder := self.plan.spec.controller) in files:
-            files[founder] = {**files[founder], **self.ground.founding_files(self.plan)}
+            files[founder] = {**files[founder], **self.network.founding_files(self.plan)}
         return Archive.of(files)
 
     def control(self, action: Action, machine: str) -> None:
@@ -250,17 +250,17 @@ class Containers:
         if self.plan.has_gateways and not self.booting:
             # An engine may have been restarted.
             for number in sorted({0, host.engine}):
-                self.fleet.ask_one(number, lambda engine: gateways.start(engine, self.ground))
+                self.fleet.ask_one(number, lambda engine: gateways.start(engine, self.network))
         if Variable.MOUNTS not in host.env:
             self._ask(host.name, lambda engine, container: engine.control("start", container))
             return
-        self._beside(host.name).start_with_mounter(host, self.ground)
+        self._beside(host.name).start_with_mounter(host, self.network)
         # A carrier asks for them only once it has its files, which `readiness` may have to send.
         if not host.carries:
             self.await_mounts(host)
 
     def await_mounts(self, host: HostPlan) -> None:
-        self._beside(host.name).await_mounts(host, self.ground)
+        self._beside(host.name).await_mounts(host, self.network)
 
     def discard(self, machine: str) -> None:
         self._ask(machine, Engine.remove_container)
@@ -292,7 +292,7 @@ class Containers:
     def _beside(self, machine: str) -> Beside:
         engine = self.fleet.engines[number := self.plan.engine_of(machine)]
         own = self.fleet.ask_one(number, lambda _: inventory.hosts_of(engine, self.id))[machine]
-        name, owner = f"{self.ground.prefix}beside.{machine}", accounts.mount_owner(self.plan.spec)
+        name, owner = f"{self.network.prefix}beside.{machine}", accounts.mount_owner(self.plan.spec)
         return Beside(engine, name, own.id, own.image, self.labels, owner)
 
     def keep(self) -> None:

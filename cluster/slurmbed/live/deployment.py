@@ -3,7 +3,7 @@
 from typing import Self
 
 from slurmbed.engine import discovery, inventory
-from slurmbed.live import operator
+from slurmbed.live import power_daemon
 from slurmbed.live.containers import Action, Containers
 from slurmbed.live.lock import Lock
 from slurmbed.live.shell import Shell
@@ -28,7 +28,7 @@ class Deployment:
         entry = inventory.choose(engine, name)
         assert engine is not None
         containers = Containers.attach(engine, entry.id, entry.name)
-        operator.ensure(containers)
+        power_daemon.ensure(containers)
         return cls(containers)
 
     @property

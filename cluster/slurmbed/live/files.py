@@ -11,7 +11,7 @@ from slurmbed.base.text import encode
 from slurmbed.engine.ssh import Disconnected
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan import project
-from slurmbed.model.plan.traits import PODMAN
+from slurmbed.model.plan.engine_info import PODMAN
 from slurmbed_images.protocol import ROOTS, Script
 
 MISSING = "there is no such file"

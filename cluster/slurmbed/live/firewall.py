@@ -16,7 +16,7 @@ from slurmbed.base.errors import EngineError
 from slurmbed.engine.client import Engine
 from slurmbed.engine.daemon import SEARCH_PATH
 from slurmbed.live import trials
-from slurmbed.model.plan.container import Container, Ground
+from slurmbed.model.plan.container import Container, Network
 
 _FILTERS_BRIDGES = Path("/proc/sys/net/bridge/bridge-nf-call-iptables")
 
@@ -36,13 +36,15 @@ def remedy(pool: str) -> str:
     return f"`iptables -I FORWARD -s {pool} -d {pool} -j ACCEPT`"
 
 
-def check(engine: Engine, ground: Ground, image: str, labels: Mapping[str, str], pool: str) -> None:
+def check(
+    engine: Engine, network: Network, image: str, labels: Mapping[str, str], pool: str
+) -> None:
     """Refuse a network, before it has any host, on which two containers get no answer."""
     if not may_drop(engine):
         return
-    one, other = (str(IPv4Network(ground.subnet)[number]) for number in (-2, -3))
-    caller = Container(image, network=ground.network, address=one, labels=labels)
-    name = f"{ground.prefix}called"
+    one, other = (str(IPv4Network(network.subnet)[number]) for number in (-2, -3))
+    caller = Container(image, network=network.name, address=one, labels=labels)
+    name = f"{network.prefix}called"
     try:
         engine.create_container(name, replace(caller, address=other, command=("sleep", "300")))
         engine.control("start", name)

@@ -11,7 +11,7 @@ from slurmbed.engine import inventory
 from slurmbed.engine.client import Engine
 from slurmbed.engine.errors import Refused
 from slurmbed.model.plan import spread
-from slurmbed.model.plan.container import Container, Ground, folders
+from slurmbed.model.plan.container import Container, Network, folders
 from slurmbed.model.plan.model import HostPlan, Plan
 from slurmbed_images.files import File
 from slurmbed_images.protocol import GATEWAY_SETTINGS, SHARED, STAGED, Shared
@@ -19,23 +19,25 @@ from slurmbed_images.protocol import GATEWAY_SETTINGS, SHARED, STAGED, Shared
 _DISKS, _ROLE = "/disks", "gateway"
 
 
-def describe(plan: Plan, ground: Ground, labels: Mapping[str, str], image: str) -> list[Container]:
+def describe(
+    plan: Plan, network: Network, labels: Mapping[str, str], image: str
+) -> list[Container]:
     """Describe each engine's gateway. The first's serves the folders."""
     assert plan.spread
-    shared, server = folders(plan.spec), str(IPv4Network(ground.subnet)[spread.FILE_SERVER])
+    shared, server = folders(plan.spec), str(IPv4Network(network.subnet)[spread.FILE_SERVER])
     common = {"folders": list(shared.values()), "disks": _DISKS, "socket": Shared.GATEWAY}
     common |= {"server": server, "password": secrets.token_hex(16)}
-    disks = {ground.prefix + name: f"{_DISKS}/{at}" for at, name in enumerate(shared)}
+    disks = {network.prefix + name: f"{_DISKS}/{at}" for at, name in enumerate(shared)}
 
     def one(serves: bool) -> Container:
         settings = json.dumps({**common, "serves": serves}).encode()
         return Container(
             image,
-            network=ground.network,
+            network=network.name,
             address=server if serves else None,
             dns="127.0.0.1",
             files={GATEWAY_SETTINGS: File(settings, 0o600)},
-            volumes={f"{ground.prefix}shared": SHARED, **(disks if serves else {})},
+            volumes={f"{network.prefix}shared": SHARED, **(disks if serves else {})},
             labels={**labels, inventory.ROLE: _ROLE},
             capabilities=("SYS_ADMIN",),
             devices=("/dev/fuse",),
@@ -44,12 +46,12 @@ def describe(plan: Plan, ground: Ground, labels: Mapping[str, str], image: str) 
     return [one(not at) for at in range(len(plan.spread.memory))]
 
 
-def start(engine: Engine, ground: Ground, new: Container | None = None) -> None:
+def start(engine: Engine, network: Network, new: Container | None = None) -> None:
     """Start an engine's gateway, unless it runs. It stops only with its engine."""
     try:
         if new:
-            engine.create_container(ground.prefix + _ROLE, new)
-        engine.control("start", ground.prefix + _ROLE)
+            engine.create_container(network.prefix + _ROLE, new)
+        engine.control("start", network.prefix + _ROLE)
     except Refused as error:
         raise EngineError(f"the engine at {engine.url} cannot share the homes: {error}") from None
 

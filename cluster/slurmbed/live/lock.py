@@ -15,7 +15,7 @@ from slurmbed.engine import ssh
 from slurmbed.engine.command import as_line
 from slurmbed.engine.errors import Refused
 from slurmbed.engine.exec_socket import ExecSocket
-from slurmbed.live import keeper
+from slurmbed.live import sidecar
 from slurmbed.live.containers import Containers
 from slurmbed.live.shell import Shell
 from slurmbed_images.protocol import Shared
@@ -60,7 +60,7 @@ class Lock:
     def sparing_controller(self) -> Iterator[None]:
         """Hold the lock for a change that leaves the controller's container running.
 
-        Starting the keeper takes as long as a reset. So until another change has done that, the
+        Starting the sidecar takes as long as a reset. So until another change has done that, the
         lock's shell runs on the controller, where it locks the same file.
         """
         with self._threads:
@@ -78,7 +78,7 @@ class Lock:
 
     def _take_on_controller(self) -> paramiko.Channel | None:
         """Return the channel that holds the lock. It never waits there, as a holder may kill it."""
-        if keeper.exists(self._containers):
+        if sidecar.exists(self._containers):
             return None
         with (
             contextlib.suppress(
@@ -91,7 +91,7 @@ class Lock:
             channel.settimeout(ssh.PATIENCE)
             channel.exec_command(f"exec {as_line(_command('-n'))}")
             channel.sendall(b"\n")
-            if channel.recv(1) == b"\n" and not keeper.exists(self._containers):
+            if channel.recv(1) == b"\n" and not sidecar.exists(self._containers):
                 release.pop_all()
                 return channel
         return None
@@ -103,7 +103,7 @@ class Lock:
 
     def _take(self) -> bool:
         if not (stream := self._stream):
-            stream = self._stream = keeper.execute(self._containers, _command())
+            stream = self._stream = sidecar.execute(self._containers, _command())
         with contextlib.suppress(OSError):
             stream.settimeout(_QUIET_WAIT)
             stream.sendall(b"\n")

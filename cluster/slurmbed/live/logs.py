@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from slurmbed.base.errors import SpecError, unknown
 from slurmbed.engine.errors import Unanswered
-from slurmbed.live import keeper, several
+from slurmbed.live import several, sidecar
 from slurmbed.live.containers import Containers
 from slurmbed.live.volume import Volume
 from slurmbed_images.protocol import NEW_START, Shared, daemon_file
@@ -27,7 +27,7 @@ def collect(containers: Containers, engine: int | None = None) -> dict[tuple[str
     files: dict[str, bytes] = {}
     for number in containers.fleet.numbers if engine is None else [engine]:
         try:
-            files |= keeper.read_volume(containers, number, Shared.HOSTS)
+            files |= sidecar.read_volume(containers, number, Shared.HOSTS)
         except Unanswered:
             if engine is not None or not containers.plan.spread:
                 raise

@@ -14,7 +14,7 @@ from slurmbed.engine.errors import SubnetTaken
 from slurmbed.live import mounts, trials
 from slurmbed.model.build import BUILT_IN, DEFAULT, Build, is_image
 from slurmbed.model.plan import fit, room
-from slurmbed.model.plan.container import Container, Ground, volumes
+from slurmbed.model.plan.container import Container, Network, volumes
 from slurmbed.model.plan.make import image_layers, make_plan
 from slurmbed.model.plan.model import Plan
 from slurmbed.model.plan.sources import own_packages
@@ -87,7 +87,7 @@ def check_fit(engine: Engine, plan: Plan) -> None:
         build = plan.found.get(source) or look(engine, plan.spec, source)
         fit.check_plugins(plan, build)
         if cgroups and source in {plan.hosts[name].slurm for name in plan.named("node")}:
-            fit.check_cgroups(plan, engine.info(), build)
+            fit.check_cgroups(plan, engine.raw_info(), build)
 
 
 def check_room(engine: Engine, plan: Plan, image: str | None = None, number: int = 0) -> None:
@@ -95,7 +95,7 @@ def check_room(engine: Engine, plan: Plan, image: str | None = None, number: int
     if len(plan.nodes) < room.WORTH_A_LOOK:
         return
     if image is None:
-        return room.check(plan, room.Room(engine.info()["MemTotal"], {}), number)
+        return room.check(plan, room.Room(engine.raw_info()["MemTotal"], {}), number)
     room.check(plan, free_room(engine, image), number)
 
 
@@ -108,26 +108,26 @@ def _mirror() -> str:
     return os.environ.get("SLURMBED_MIRROR", "")
 
 
-def ground_of(cluster_id: str, subnet: str, overlay: bool = False) -> Ground:
+def network_of(cluster_id: str, subnet: str, overlay: bool = False) -> Network:
     # Swarm takes no dot in a name.
-    return Ground(
+    return Network(
         f"slurmbed{'-' if overlay else '.'}{cluster_id}", subnet, f"slurmbed.{cluster_id}."
     )
 
 
 def create_volumes(engine: Engine, spec: Spec, labels: Mapping[str, str]) -> None:
     for name in volumes(spec):
-        engine.create_volume(ground_of(labels[inventory.ID], "").prefix + name, labels)
+        engine.create_volume(network_of(labels[inventory.ID], "").prefix + name, labels)
 
 
-def create_network(engine: Engine, labels: Mapping[str, str], length: int = 23) -> Ground:
+def create_network(engine: Engine, labels: Mapping[str, str], length: int = 23) -> Network:
     """Create a cluster's network on a free subnet, whose prefix has this length."""
-    for ground in (ground_of(labels[inventory.ID], str(each)) for each in subnets(length)):
+    for network in (network_of(labels[inventory.ID], str(each)) for each in subnets(length)):
         try:
-            engine.create_network(ground.network, ground.subnet, labels)
+            engine.create_network(network.name, network.subnet, labels)
         except SubnetTaken:
             continue
-        return ground
+        return network
     raise pool_is_full()
 
 

@@ -10,7 +10,7 @@ from slurmbed.base.text import decode
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine.client import DISK_FULL, failure
 from slurmbed.engine.ssh import Disconnected
-from slurmbed.live import gateways, keeper, logs
+from slurmbed.live import gateways, logs, sidecar
 from slurmbed.live.containers import Containers
 from slurmbed.live.deployment import Deployment
 from slurmbed.live.slurm.records import NodeRecord
@@ -60,9 +60,9 @@ def _seed(deployment: Deployment) -> None:
     markers = (Service.LOGINS, Service.SLURMCTLD, Service.CLUSTER)
 
     def plant(engine: int) -> None:
-        keeper.seed_volume(containers, engine, archive)
+        sidecar.seed_volume(containers, engine, archive)
         # With these in the same archive, a reset can find the seeded folders changed.
-        keeper.write_volume(
+        sidecar.write_volume(
             containers, engine, {f"{Shared.UP}/{name}": File(b"") for name in markers}
         )
 

@@ -16,7 +16,7 @@ from slurmbed.engine.fleet import Fleet
 from slurmbed.engine.labels import CLEARS_WITH, ID, PART
 from slurmbed.live import provision
 from slurmbed.model.plan import fit, spread
-from slurmbed.model.plan.container import Ground, folders, prefix_length
+from slurmbed.model.plan.container import Network, folders, prefix_length
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.plan.model import Plan
 from slurmbed.model.plan.spread import Spread
@@ -53,16 +53,16 @@ def _check_cgroups(fleet: Fleet, plan: Plan) -> None:
     for number, source in {(host.engine, host.slurm) for host in nodes if host.engine}:
         build = plan.found.get(source) or provision.look(fleet.first, plan.spec, source)
         try:
-            fit.check_cgroups(plan, fleet.engines[number].info(), build)
+            fit.check_cgroups(plan, fleet.engines[number].raw_info(), build)
         except SpecError as error:
             raise SpecError(f"{fleet.engines[number].url}: {error}") from None
 
 
-def lay_ground(fleet: Fleet, plan: Plan, labels: Mapping[str, str], image: str) -> Ground:
+def lay_network(fleet: Fleet, plan: Plan, labels: Mapping[str, str], image: str) -> Network:
     """Create the volumes on every engine, and the network over them all."""
     assert plan.spread
     cluster_id, shared_on, names = labels[ID], plan.spread.shared_on, list(folders(plan.spec))
-    prefix = provision.ground_of(cluster_id, "").prefix
+    prefix = provision.network_of(cluster_id, "").prefix
 
     def create_volumes(number: int) -> None:
         engine, own = fleet.engines[number], {**labels, PART: str(number)}
@@ -83,15 +83,15 @@ def lay_ground(fleet: Fleet, plan: Plan, labels: Mapping[str, str], image: str) 
     return _create_network(fleet, labels, prefix_length(plan))
 
 
-def _create_network(fleet: Fleet, labels: Mapping[str, str], length: int) -> Ground:
+def _create_network(fleet: Fleet, labels: Mapping[str, str], length: int) -> Network:
     found = parallel.each(swarm.subnets, fleet.engines)
     used = [IPv4Network(each, strict=False) for own in found for each in own if "." in each]
     for subnet in provision.subnets(length):
         if not any(map(subnet.overlaps, used)):
-            ground = provision.ground_of(labels[ID], str(subnet), overlay=True)
+            network = provision.network_of(labels[ID], str(subnet), overlay=True)
             pool, door = f"{subnet[spread.SWARMS]}/{spread.SWARMS_PREFIX}", str(subnet[1])
-            swarm.create_overlay(fleet.first, ground.network, ground.subnet, pool, door, labels)
-            return ground
+            swarm.create_overlay(fleet.first, network.name, network.subnet, pool, door, labels)
+            return network
     raise provision.pool_is_full()
 
 

@@ -15,7 +15,7 @@ from slurmbed.engine import ssh
 from slurmbed.engine.command import Command, Process, as_line, batches
 from slurmbed.engine.errors import Refused
 from slurmbed.engine.exec_socket import ExecSocket
-from slurmbed.live import keeper
+from slurmbed.live import sidecar
 from slurmbed.live.containers import Containers
 from slurmbed_images.protocol import Reply, Script, read_replies
 
@@ -94,7 +94,7 @@ class Shell:
     def at_volume(self, engine: int, argv: Sequence[str]) -> str:
         """Run a command as root where it sees one engine's shared volume, and return its output."""
         if engine and not self._containers.up(engine):
-            return keeper.run_at_volume(self._containers, engine, argv)
+            return sidecar.run_at_volume(self._containers, engine, argv)
         return decode(self.run(self.live_host(engine), argv).stdout)
 
     def everywhere(

@@ -13,8 +13,8 @@ from slurmbed.engine.client import Engine
 from slurmbed.engine.errors import Refused
 from slurmbed.model.plan import accounts, project
 from slurmbed.model.plan.container import CAPABILITIES, Container
+from slurmbed.model.plan.engine_info import PODMAN
 from slurmbed.model.plan.model import SLURM_UID, Plan
-from slurmbed.model.plan.traits import PODMAN
 from slurmbed.model.spec.project import Mount
 from slurmbed_images.protocol import BASH
 
@@ -24,12 +24,12 @@ _USUAL_IDS = 65535
 
 def obstacle(engine: Engine) -> str | None:
     """Say why no cluster can run on an engine. This needs no image."""
-    traits = engine.traits
-    if problem := traits.obstacle():
+    info = engine.info
+    if problem := info.obstacle():
         return problem
-    if traits.kind == PODMAN and traits.rootless and (ids := engine.podman_ids()) < _USUAL_IDS:
+    if info.kind == PODMAN and info.rootless and (ids := engine.podman_ids()) < _USUAL_IDS:
         return (
-            f"{traits} can use only {ids} of the 65536 user ids that a cluster needs, as Slurm's "
+            f"{info} can use only {ids} of the 65536 user ids that a cluster needs, as Slurm's "
             f"own is {SLURM_UID}. Have root install newuidmap (Debian's package is uidmap), and "
             "give you a range in /etc/subuid and /etc/subgid. Then run `podman system migrate`"
         )
@@ -64,13 +64,13 @@ def failure(engine: Engine, image: str, trial: str) -> str | None:
 def check_users(engine: Engine, plan: Plan, image: str) -> None:
     """Refuse a user whose uid does not exist in this engine's containers."""
     high = {name: uid for name, uid in accounts.uids(plan.spec).items() if uid >= _USUAL_IDS}
-    if not high or not engine.traits.maps_users:
+    if not high or not engine.info.maps_users:
         return
     ranges = _ranges(engine, Container(image, you_are=accounts.mount_owner(plan.spec)))
     for name, uid in high.items():
         if _outside(ranges, uid) is None:
             raise SpecError(
-                f"the user {name!r} has the uid {uid}, but {engine.traits} has only "
+                f"the user {name!r} has the uid {uid}, but {engine.info} has only "
                 f"{sum(size for _, _, size in ranges)} ids. Give that user a lower uid in `users`, "
                 "or have the range in /etc/subuid and /etc/subgid made larger"
             )
@@ -80,10 +80,10 @@ def check_mounts(engine: Engine, plan: Plan, image: str) -> None:
     """Refuse a mount that would be another machine's folder, or closed to its account."""
     if (uid := accounts.mount_owner(plan.spec)) is None:
         return
-    traits, mounts = engine.traits, project.mounts(plan.spec)
+    info, mounts = engine.info, project.mounts(plan.spec)
     # A socket may be forwarded, or lead out of the container that this process is in.
-    elsewhere = traits.machine != socket.gethostname()
-    if not elsewhere and (traits.kind == PODMAN or not traits.maps_users):
+    elsewhere = info.machine != socket.gethostname()
+    if not elsewhere and (info.kind == PODMAN or not info.maps_users):
         return
     container = Container(image, binds=plan.hosts[plan.spec.controller].binds, you_are=uid)
     before = [int(os.stat(each.source).st_mtime) for each in mounts]
@@ -92,11 +92,11 @@ def check_mounts(engine: Engine, plan: Plan, image: str) -> None:
         changed, allowed = line.split()
         if elsewhere and not earliest <= int(changed) <= os.stat(mount.source).st_mtime:
             raise SpecError(
-                f"cannot mount {mount.source}: the engine runs on {traits.machine}, which has "
+                f"cannot mount {mount.source}: the engine runs on {info.machine}, which has "
                 "other files at that path. Use an engine on this machine, or image.copy"
             )
         wanted = "r" if mount.readonly or not os.access(mount.source, os.W_OK) else "rw"
-        if traits.maps_users and mount.owner[1] == os.getuid() and not {*wanted} <= {*allowed}:
+        if info.maps_users and mount.owner[1] == os.getuid() and not {*wanted} <= {*allowed}:
             raise _closed(engine, plan, mount, _outside(_ranges(engine, container), uid), wanted)
 
 
@@ -107,7 +107,7 @@ def _closed(engine: Engine, plan: Plan, mount: Mount, outside: int | None, may: 
     problem = "could not write to" if "w" in may else "could not read"
     return SpecError(
         f"{name} {problem} {mount.source}: "
-        f"{engine.traits} makes that account the uid {outside} of this machine. Let it in with "
+        f"{engine.info} makes that account the uid {outside} of this machine. Let it in with "
         f"`setfacl -Rm {rules} {shlex.quote(mount.source)}`. Rootless Podman needs no such step"
     )
 

@@ -11,7 +11,7 @@ from typing import Any
 from slurmbed.base.errors import SlurmbedError
 from slurmbed.base.secrets import Censor
 from slurmbed.engine.ssh import Disconnected
-from slurmbed.live import keeper
+from slurmbed.live import sidecar
 from slurmbed.live.containers import Containers
 from slurmbed.live.shell import Shell
 from slurmbed.model.spec import privacy
@@ -37,7 +37,7 @@ class Volume:
             return self._shell.run(
                 self._shell.live_host(engine), argv, check=False, timeout=None
             ).stdout
-        return b"".join(keeper.read_volume(self._containers, engine, path).values())[offset:]
+        return b"".join(sidecar.read_volume(self._containers, engine, path).values())[offset:]
 
     def write(self, path: str, file: File, engine: int | None = None) -> None:
         engine = self._engine_of(path) if engine is None else engine
@@ -46,7 +46,7 @@ class Volume:
                 running[0], [Script.REPLACE, path, f"{file.mode:o}"], input=file.content
             )
         else:
-            keeper.write_volume(self._containers, engine, {path: file})
+            sidecar.write_volume(self._containers, engine, {path: file})
 
     def _engine_of(self, path: str) -> int:
         plan, host = self._containers.plan, path.removeprefix(f"{Shared.HOSTS}/").partition("/")[0]

@@ -11,7 +11,7 @@ import pytest
 
 from slurmbed.actions import censoring
 from slurmbed.actions.jobs.history import all_records
-from slurmbed.actions.jobs.outlook import last_words
+from slurmbed.actions.jobs.prognosis import last_words
 from slurmbed.actions.trace import text
 from slurmbed.api.cluster import over
 from slurmbed.api.handle import Handle

@@ -10,7 +10,7 @@ import hostlist
 
 from slurmbed.actions.jobs.burst import Burst
 from slurmbed.actions.jobs.history import History, all_records
-from slurmbed.actions.jobs.outlook import Outlook, check_state, reached, representative, summary
+from slurmbed.actions.jobs.prognosis import Prognosis, check_state, reached, representative, summary
 from slurmbed.base.errors import CommandError, SlurmbedError, SpecError
 from slurmbed.base.text import decode, encode
 from slurmbed.base.waiting import NoAnswer, NotYet, wait_for
@@ -119,12 +119,12 @@ class Job:
             state, timeout = None, state
         wanted = None if state is None else check_state(state)
         goal = "end" if wanted is None else f"be {wanted}"
-        outlook = Outlook(self._deployment, f"job {self.id}", goal)
+        prognosis = Prognosis(self._deployment, f"job {self.id}", goal)
 
         def probe() -> NotYet | None:
-            # An outline has one flag at most.
+            # A brief record has one flag at most.
             records = self._probe(detail=True if wanted in FLAGS else None)
-            return None if reached(records, wanted) else outlook.judge(records)
+            return None if reached(records, wanted) else prognosis.judge(records)
 
         wait_for(f"job {self.id} to {goal}", probe, timeout)
         return self
@@ -132,14 +132,14 @@ class Job:
     def wait_step(self, step: int | str = 0, timeout: float | None = 60) -> Step:
         """Wait until a step runs, given by its id or its name."""
         goal = f"run step {step}"
-        outlook = Outlook(self._deployment, f"job {self.id}", goal)
+        prognosis = Prognosis(self._deployment, f"job {self.id}", goal)
 
         def probe() -> Step | NotYet:
             records = self._probe()
             for each in self._deployment.slurm.steps(records):
                 if str(step) in (each.id, each.name) and each.state == "RUNNING":
                     return each
-            return outlook.judge(records)
+            return prognosis.judge(records)
 
         return wait_for(f"job {self.id} to {goal}", probe, timeout)
 

@@ -12,7 +12,7 @@ from slurmbed.live.slurm.records import Record
 
 def all_records(slurm: Slurm) -> list[Record]:
     """Return every job, array task and het component since the last reset, in order."""
-    live, first = slurm.patiently(slurm.outlines), slurm.first_job()
+    live, first = slurm.patiently(slurm.brief_jobs), slurm.first_job()
     held = {each.raw_id for each in live}
     purged = [each for each in slurm.completed() if each.job >= first and each.raw_id not in held]
     return sorted(live + purged, key=lambda each: each.key)
@@ -35,7 +35,7 @@ class History:
         if detail is None:
             detail = any(each.task is None for each in islice(self._parts.values(), 1))
         slurm, key = self.deployment.slurm, (self.job, task or 0, 0)
-        ask = slurm.job if detail else slurm.outline
+        ask = slurm.job if detail else slurm.brief_job
         if task is not None:
             known = self._parts[key]
             self._note(live := ask(self.job, known))

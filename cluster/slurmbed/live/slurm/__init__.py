@@ -13,7 +13,7 @@ from slurmbed.base.waiting import NoAnswer, wait_for
 from slurmbed.engine.ssh import Disconnected
 from slurmbed.live.containers import Containers
 from slurmbed.live.shell import Shell
-from slurmbed.live.slurm import as_json, as_text, completions, outline
+from slurmbed.live.slurm import as_json, as_text, brief_query, completions
 from slurmbed.live.slurm.question import Dialect, Question
 from slurmbed.live.slurm.records import FINAL, NodeRecord, Record, Step, Tables
 from slurmbed.live.slurm.survey import Survey, parse
@@ -74,14 +74,14 @@ class Slurm:
         found = self.answer(self._dialect.jobs(_shortest(job, task)))
         return self._parts(job, task, found or self.answer(self._dialect.jobs()))
 
-    def outlines(self) -> list[Record]:
-        """As `jobs`, but much quicker, and with only what `outline` has."""
-        found = self._since(self.first_job(), self._outlines())
+    def brief_jobs(self) -> list[Record]:
+        """As `jobs`, but much quicker, and with only what `brief_query` has."""
+        found = self._since(self.first_job(), self._briefs())
         return found or self.jobs()
 
-    def outline(self, job: int, task: Record | None = None) -> list[Record]:
+    def brief_job(self, job: int, task: Record | None = None) -> list[Record]:
         """As `job`, with only the state, the names, the nodes and the files."""
-        found = self._parts(job, task, self._outlines(_shortest(job, task)))
+        found = self._parts(job, task, self._briefs(_shortest(job, task)))
         # Of a whole job, squeue's silence does not say whether a controller has answered.
         return found if found or task else self.job(job)
 
@@ -167,10 +167,10 @@ class Slurm:
     def answer(self, question: Question[T]) -> list[T]:
         return question.read(*self._ask(*question.commands))
 
-    def _outlines(self, *ids: str) -> list[Record]:
+    def _briefs(self, *ids: str) -> list[Record]:
         hosts = self._containers.plan.hosts.values()
         sluids = all(host.build.release.has_new_file_patterns for host in hosts)
-        found = self.answer(outline.jobs(*ids, sluids=sluids))
+        found = self.answer(brief_query.jobs(*ids, sluids=sluids))
         # These flags can go with any state.
         if not (unsure := [each for each in found if each.flags & _ENDING]):
             return found

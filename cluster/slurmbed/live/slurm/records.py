@@ -50,7 +50,7 @@ class Record:
     restarts: int = 0
     raw_id: int = 0
     batch_host: str = ""
-    # Only an outline has these two.
+    # Only a brief record has these two.
     files: Files | None = None
     sluid: str = ""
     description: str = ""
@@ -89,8 +89,8 @@ class Record:
     def over_limit(self) -> bool:
         return self.state == "PENDING" and bool(_OVER_LIMIT.fullmatch(self.reason))
 
-    def with_files_of(self, outline: "Record") -> "Record":
-        return replace(self, files=outline.files, sluid=outline.sluid)
+    def with_files_of(self, brief: "Record") -> "Record":
+        return replace(self, files=brief.files, sluid=brief.sluid)
 
     def __str__(self) -> str:
         described = "" if self.ended else self.description

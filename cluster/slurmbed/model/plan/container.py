@@ -72,17 +72,17 @@ def folders(spec: Spec) -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class Ground:
-    """What a plan stands on: a network, and volumes whose names start with `prefix`."""
+class Network:
+    """A cluster's network. The names of its volumes start with `prefix`."""
 
-    network: str
+    name: str
     subnet: str
     prefix: str = ""
 
     @property
-    def keeper(self) -> str:
+    def sidecar(self) -> str:
         """The name of the container that reaches the shared volume and is no host."""
-        return f"{self.prefix}keeper"
+        return f"{self.prefix}sidecar"
 
     def address(self, host: HostPlan) -> str:
         return str(self._addresses[host.number])
@@ -109,7 +109,7 @@ class Ground:
         return Container(
             image,
             hostname=host.name,
-            network=self.network,
+            network=self.name,
             address=self.address(host),
             # Nothing answers on loopback, so a name from outside fails at once and goes nowhere.
             dns=server or "127.0.0.1",

@@ -6,8 +6,8 @@ from typing import Any
 from slurmbed.base.errors import SpecError
 from slurmbed.model.build import Build
 from slurmbed.model.plan import cgroup_conf
+from slurmbed.model.plan.engine_info import EngineInfo
 from slurmbed.model.plan.model import Plan
-from slurmbed.model.plan.traits import Traits
 from slurmbed_images.protocol import CONF_DIR
 
 # The kinds of plugin that a build may lack, by the keys that choose them.
@@ -55,7 +55,7 @@ def check_plugins(plan: Plan, build: Build) -> None:
 
 def without_cgroups(info: Mapping[str, Any]) -> str | None:
     """Say why an engine cannot give any node cgroups. `info` is what it says of itself."""
-    if Traits.of(info).maps_users:
+    if EngineInfo.of(info).maps_users:
         return (
             "the root of this engine's containers is not the machine's, who alone may set limits. "
             "Use an engine that is neither rootless nor has userns-remap"
@@ -87,7 +87,7 @@ def check_cgroups(plan: Plan, info: Mapping[str, Any], build: Build) -> None:
             f"the engine has cgroup {version}, and Slurm {build} has no plugin for that. Use "
             "a build that has it (cgroup/v2 needs the headers of dbus and eBPF), or another engine"
         )
-    elif Traits.of(info).selinux and not plan.spec.has("cgroups"):
+    elif EngineInfo.of(info).selinux and not plan.spec.has("cgroups"):
         problem = (
             "SELinux keeps a container from managing cgroups. The feature cgroups lifts that, "
             "and so does `rehearse --trust`"

@@ -1,15 +1,15 @@
 """The mounter: a container that gives a starting host the mounts which it may not make itself."""
 
-from slurmbed.model.plan.container import Container, Ground
+from slurmbed.model.plan.container import Container, Network
 from slurmbed.model.plan.model import HostPlan
 from slurmbed_images.protocol import SHARED, Script, Variable
 
 
-def describe(host: HostPlan, ground: Ground, image: str) -> Container:
+def describe(host: HostPlan, network: Network, image: str) -> Container:
     """Return the mounter of a host that has the variable `MOUNTS`."""
     return Container(
         image,
         command=(Script.GIVE_MOUNTS, host.name, *host.env[Variable.MOUNTS].split()),
-        volumes={f"{ground.prefix}shared": SHARED},
+        volumes={f"{network.prefix}shared": SHARED},
         capabilities=("SYS_ADMIN",),
     )

@@ -9,10 +9,10 @@ from slurmbed.model.site.database import Database
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.hosts import Hosts
 from slurmbed.model.site.layout import Layout, Record
-from slurmbed.model.site.notes import Finding, Severity
 from slurmbed.model.site.ranges import expand
 from slurmbed.model.site.syntax import Pair
 from slurmbed.model.spec.accounts import ACCOUNT_NAME, SYSTEM_USERS
+from slurmbed.report.finding import Finding, Severity
 
 _CLOSED = ("down", "drain", "inactive")
 _SYSTEM_GROUPS = ("root", "slurm", "munge")

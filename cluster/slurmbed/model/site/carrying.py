@@ -5,8 +5,9 @@ import re
 from slurmbed.base import secrets
 from slurmbed.base.text import decode
 from slurmbed.model.site.editor import Editor
-from slurmbed.model.site.notes import Change, Finding, UnusableSite
+from slurmbed.model.site.notes import Change, UnusableSite
 from slurmbed.model.site.reader import DATABASE, PLUGSTACK
+from slurmbed.report.finding import Finding
 from slurmbed_configless import envelope
 
 MAX_CARRIED_BYTES = 64 << 20

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from slurmbed.model.site.folder import as_text, read_limited
-from slurmbed.model.site.notes import Finding, UnusableSite
+from slurmbed.model.site.notes import UnusableSite
 from slurmbed.model.site.syntax import BOM
+from slurmbed.report.finding import Finding
 
 Limits = dict[str, str]
 

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 
 from slurmbed.base.text import cut
-from slurmbed.model.site.notes import Change, Finding, Severity
+from slurmbed.model.site.notes import Change
 from slurmbed.model.site.reader import MAIN, Site
 from slurmbed.model.site.syntax import Line, Pair
+from slurmbed.report.finding import Finding, Severity
 
 # What no model can try.
 _INHERENT = (

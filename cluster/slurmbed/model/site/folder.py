@@ -6,7 +6,8 @@ import posixpath
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from slurmbed.model.site.notes import Finding, UnusableSite
+from slurmbed.model.site.notes import UnusableSite
+from slurmbed.report.finding import Finding
 
 MAX_FILES = 10_000
 MAX_FILE_BYTES = 16 << 20

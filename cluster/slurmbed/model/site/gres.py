@@ -7,11 +7,12 @@ from slurmbed.model.release import Release
 from slurmbed.model.site import own_gres
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.layout import Layout, Record
-from slurmbed.model.site.notes import Change, Finding
+from slurmbed.model.site.notes import Change
 from slurmbed.model.site.ranges import expand
 from slurmbed.model.site.reader import Site
 from slurmbed.model.site.syntax import Line, added, find
 from slurmbed.model.spec.nodes import DEVICE
+from slurmbed.report.finding import Finding
 
 CONF = own_gres.CONF
 

@@ -5,11 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from slurmbed.model.site import model, privacy, scaling
-from slurmbed.model.site.notes import Finding, UnusableSite
+from slurmbed.model.site.notes import UnusableSite
 from slurmbed.model.site.reader import MAIN, Site, read_site
 from slurmbed.model.site.syntax import Pair
 from slurmbed.model.spec.base import words
 from slurmbed.model.spec.site import SiteOptions
+from slurmbed.report.finding import Finding
 
 
 def expand(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,9 +10,9 @@ from slurmbed.model.site import (
     access,
     gres,
     hosts,
-    means,
     programs,
     ranges,
+    real_features,
     sample,
     scaling,
     settings,
@@ -23,13 +23,14 @@ from slurmbed.model.site.database import MODIFY_QOS, Database
 from slurmbed.model.site.dumps import Limits
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.layout import Layout
-from slurmbed.model.site.notes import Change, Finding, UnusableSite
+from slurmbed.model.site.notes import Change, UnusableSite
 from slurmbed.model.site.reader import MAIN, PLUGSTACK, SENT, Site
 from slurmbed.model.site.syntax import Pair
 from slurmbed.model.spec.base import WORD
 from slurmbed.model.spec.nodes import MAX_NODES
 from slurmbed.model.spec.options import overlay
 from slurmbed.model.spec.site import SiteOptions
+from slurmbed.report.finding import Finding
 
 
 @dataclass(frozen=True)
@@ -121,9 +122,9 @@ def contain(
     A rehearsal gives `real`, the `means` that it will run as the site has them.
     """
     editor = Editor(site)
-    settings.adapt(editor, {*(real or ()), *means.given_by(features)})
+    settings.adapt(editor, {*(real or ()), *real_features.given_by(features)})
     if real is not None:
-        means.steady(editor, real)
+        real_features.steady(editor, real)
     programs.adapt(editor, options.assume)
     for conf in site.confs:
         for pair in editor.settings("nodename", "nodes", conf=conf):
@@ -190,7 +191,7 @@ def scale(contained: Contained, options: SiteOptions, *, power: bool = False) ->
         first = next(iter(layout.partitions.values())).head
         findings.append(Finding.at(first, "warning", message, "Give one Default=YES."))
     findings += gres.undeclared(site, layout)
-    findings += means.never_resumed(site, layout)
+    findings += real_features.never_resumed(site, layout)
     findings += _shapes_left_out(layout, shapes, nodes)
     declared = "gpu" in site.value("grestypes").lower().split(",")
     with_gpus = [name for name in nodes if declared and gres.has_gpus(layout.nodes[name])]

@@ -7,9 +7,9 @@ from collections.abc import Collection
 from slurmbed.model.site.carrying import carry, carry_the_rest
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.folder import is_pattern
-from slurmbed.model.site.notes import Finding
 from slurmbed.model.site.reader import CONTAINERS, DATABASE, PLUGSTACK, Site
 from slurmbed.model.site.syntax import Pair
+from slurmbed.report.finding import Finding
 from slurmbed_images.protocol import CONF_DIR
 
 # What every job runs.

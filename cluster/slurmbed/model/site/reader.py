@@ -8,10 +8,11 @@ from pathlib import Path
 from slurmbed.base.secrets import MASK, is_secret, redact
 from slurmbed.model.site import own_gres, syntax
 from slurmbed.model.site.folder import Folder, as_text
-from slurmbed.model.site.notes import Finding, UnusableSite
+from slurmbed.model.site.notes import UnusableSite
 from slurmbed.model.site.ranges import MAX_NODES
 from slurmbed.model.site.syntax import BOM, Line, Pair
 from slurmbed.model.spec.nodes import count_hosts
+from slurmbed.report.finding import Finding
 
 MAIN, PLUGSTACK, DATABASE = "slurm.conf", "plugstack.conf", "slurmdbd.conf"
 MAX_TEXT_BYTES = 4 << 20

@@ -8,7 +8,7 @@ from collections.abc import Collection
 
 from slurmbed.base import secrets
 from slurmbed.model.plan import cgroup_conf
-from slurmbed.model.site import means
+from slurmbed.model.site import real_features
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.reader import CONTAINERS
 from slurmbed.model.site.syntax import Pair, added
@@ -96,14 +96,14 @@ _SWAPPED = {
 
 
 def adapt(editor: Editor, real: Collection[str]) -> None:
-    cgroups, auth = means.CGROUPS in real, means.AUTH in real
+    cgroups, auth = real_features.CGROUPS in real, real_features.AUTH in real
     _judge_paths(editor)
     _judge_spaces(editor)
     for names, (why, unrehearsed) in _DROPPED.items():
         for pair in editor.settings(*names.split()):
             editor.drop(pair, why, unrehearsed)
     lists = _ITEMS_OF_CGROUPS * (not cgroups) + _ITEMS_OF_AUTH * (not auth) + _ITEMS
-    if cgroups and means.TRUST not in real:
+    if cgroups and real_features.TRUST not in real:
         lists += _ITEMS_OF_TRUST
     for names, items, why, unrehearsed in lists:
         prefixes = ["", *(f"{kind}/" for kind in _TYPES.split())]
@@ -127,7 +127,7 @@ def adapt(editor: Editor, real: Collection[str]) -> None:
     if cgroups:
         for pair in editor.settings("cgroupplugin", "cgroupmountpoint", conf="cgroup.conf"):
             editor.drop(pair, "the model has its engine's cgroups")
-        if means.TRUST in real:
+        if real_features.TRUST in real:
             _adapt_private_folders(editor)
         else:
             _do_without_trust(editor)

@@ -1,0 +1,174 @@
+"""Add a node to a running cluster, as an administrator would: edit, reconfigure, boot it.
+
+A dynamic node joins by itself, and can be removed again.
+"""
+
+from collections.abc import Mapping, Sequence
+from itertools import count
+from typing import Any
+
+from slurmbed.actions import trace
+from slurmbed.actions.faults import ledger
+from slurmbed.actions.publish import edits, state, switch
+from slurmbed.actions.publish.delivery import deliver
+from slurmbed.base.errors import BootError, SpecError, unknown
+from slurmbed.base.waiting import NotYet, wait_for
+from slurmbed.live import logs, mounts
+from slurmbed.live.deployment import Deployment
+from slurmbed.model.plan import cloud
+from slurmbed.model.plan.make import replan
+from slurmbed.model.plan.model import NodePlan, Plan
+from slurmbed.model.spec.model import Spec
+from slurmbed.model.spec.nodes import NodeGroup, name_nodes
+from slurmbed.model.spec.options import make_spec
+from slurmbed_images.protocol import Script, daemon_file
+
+SHAPE = ("cpus", "memory", "features", "gpus", "gpu_type", "conf", "dynamic")
+
+
+def add_node(
+    deployment: Deployment, name: str | None, partitions: Sequence[str], shape: Mapping[str, Any]
+) -> str:
+    """Return the new node's name, once it is idle or, as a cloud node, powered down."""
+    containers = deployment.containers
+    with deployment.lock:
+        layout = grown(deployment.plan.spec, name, partitions, shape)
+        plan = replan(deployment.plan, deployment.plan.spec.model_copy(update=layout))
+        old = state.current(deployment)
+        spec = old.staged.model_copy(update=layout)
+        *_, node = plan.nodes.values()
+        host = replan(plan, spec).hosts[node.host]
+        if paused := [each for each, now in containers.states().items() if now == "paused"]:
+            raise SpecError(
+                f"{paused[0]} is paused, and would not learn the node's name; resume it"
+            )
+        for engine in containers.silent:
+            raise containers.fleet.silence(engine)
+        image = containers.image(plan, host.slurm)
+        mounts.check_hosts(spec, deployment.shell.everywhere, {spec.controller: host.files})
+
+        state.mark(deployment, nodes=True)
+        admit = [Script.ADMIT_HOST, host.name, containers.network.address(host)]
+        deployment.shell.everywhere(admit, deployment.plan.machines)
+        if host.engine and not containers.up(host.engine):
+            deployment.shell.at_volume(host.engine, admit)
+        _edit(deployment, old, spec)
+        adopt(deployment, plan)
+        containers.create(host, image)
+        if not cloud.starts_off(host):
+            wait_for(f"{node.name} to register", lambda: _registered(deployment, node), 120)
+        trace.append(deployment, "add-node", host.name)
+    return node.name
+
+
+def remove_node(deployment: Deployment, name: str) -> None:
+    with deployment.lock:
+        layout = {"nodes": shrunk(deployment.plan.spec, name)}
+        host, old = deployment.plan.nodes[name].host, state.current(deployment)
+        for fault in ledger.read(deployment):
+            if host in (*fault.hosts, getattr(fault, "peer", None)) and fault.kind != "power":
+                raise SpecError(f"heal {host} before it is removed: {fault}")
+        # The user may have deleted it with scontrol.
+        if node := deployment.slurm.nodes().get(name):
+            if node.flags & {"ALLOCATED", "MIXED", "COMPLETING"}:
+                raise SpecError(f"{name} has a job, so Slurm would not delete it")
+            deployment.slurm.do("scontrol", "delete", f"NodeName={name}")
+        state.mark(deployment, nodes=True)
+        deployment.uninstall(host)
+        plan = replan(deployment.plan, deployment.plan.spec.model_copy(update=layout))
+        adopt(deployment, plan)
+        switched = deployment.volume.record().get("power", {})
+        deployment.volume.note(power={each: on for each, on in switched.items() if each != host})
+        _edit(deployment, old, old.staged.model_copy(update=layout))
+        trace.append(deployment, "remove-node", host, message="left the cluster")
+
+
+def _edit(deployment: Deployment, old: state.State, spec: Spec) -> None:
+    """Put the files for other nodes in force. A dynamic node without GPUs is in none of them."""
+    before, after = (replan(deployment.plan, each) for each in (old.live, spec))
+    if any(edits.difference(before, after).values()):
+        switch.switch(deployment, old, spec)
+
+
+def adopt(deployment: Deployment, plan: Plan) -> None:
+    """Make `plan` the one that the cluster was booted from, also for whoever attaches later."""
+    containers = deployment.containers
+    files = containers.network.founding_files(plan)
+    deliver(deployment, {plan.spec.controller: {**files}})
+    for engine in containers.fleet.numbers[1:]:
+        for path, file in containers.network.hosts_file(plan).items():
+            deployment.volume.write(path, file, engine)
+    containers.plan = plan
+
+
+def grown(
+    spec: Spec, name: str | None, partitions: Sequence[str], shape: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Return the nodes and partitions with one more node, by default like the last."""
+    if wrong := [key for key in shape if key not in SHAPE]:
+        raise SpecError(unknown("option", wrong[0], SHAPE))
+    last = spec.nodes[-1]
+    if name is None:
+        taken = {each for names in name_nodes(spec.nodes) for each in names}
+        name = next(each for n in count(1) if (each := f"{last.prefix}{n}") not in taken)
+    group = {key: getattr(last, key) for key in ("prefix", *SHAPE)}
+    group |= {"dynamic": False, **shape, "names": name, "light": False}
+    nodes = make_spec({"nodes": [*spec.nodes, group]}).nodes
+    if name_nodes(nodes)[-1] != [name]:
+        raise SpecError(f"{name!r} is not the name of one host")
+
+    joined = [partitions] if isinstance(partitions, str) else partitions
+    known = [partition.name for partition in spec.partitions] or ["debug"]
+    if wrong := [each for each in joined if each not in known]:
+        raise SpecError(unknown("partition", wrong[0], known))
+    if joined and nodes[-1].dynamic:
+        raise SpecError(
+            "slurm.conf cannot name a dynamic node. It joins the partitions that have Nodes=ALL, "
+            "or a NodeSet with one of its features"
+        )
+    widened = tuple(
+        each.model_copy(update={"nodes": f"{each.nodes},{name}".lstrip(",")})
+        if each.name in joined and each.nodes.upper() != "ALL"
+        else each
+        for each in spec.partitions
+    )
+    return {"nodes": nodes, "partitions": widened}
+
+
+def shrunk(spec: Spec, name: str) -> tuple[NodeGroup, ...]:
+    """Return the groups without a dynamic node. The others keep their names and addresses."""
+    named = list(zip(spec.nodes, name_nodes(spec.nodes), strict=True))
+    if name not in (known := [each for _, names in named for each in names]):
+        raise SpecError(unknown("node", name, known))
+    groups, gap = [], 0
+
+    def keep(group: NodeGroup, names: list[str]) -> None:
+        nonlocal gap
+        if names:
+            groups.append(
+                group.model_copy(update={"names": ",".join(names), "count": 1, "gap": gap})
+            )
+            gap = 0
+
+    for group, names in named:
+        gap += group.gap
+        if name in names:
+            if not group.dynamic:
+                raise SpecError(f"{name} is in slurm.conf; only a dynamic node can be removed")
+            keep(group, names[: names.index(name)])
+            gap, names = gap + 1, names[names.index(name) + 1 :]
+        keep(group, names)
+    if not groups:
+        raise SpecError(f"{name} is the cluster's last node")
+    return tuple(groups)
+
+
+def _registered(deployment: Deployment, planned: NodePlan) -> NotYet | None:
+    if deployment.volume.read(daemon_file(planned.host, "slurmd", "exit")):
+        lines = logs.excerpt(deployment.volume, planned.host, "slurmd")
+        raise BootError(f"slurmd on {planned.host} exited:\n{lines}")
+    if not (node := deployment.slurm.nodes().get(planned.name)):
+        return NotYet("Slurm has no such node")
+    if "INVALID_REG" in node.flags:
+        raise BootError(f"node {node}: {node.reason}")
+    return None if node.registered else NotYet(node.state)

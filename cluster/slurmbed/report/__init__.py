@@ -1,0 +1,1 @@
+"""What slurmbed tells a person: findings, sections and tables, as text, HTML or JUnit XML."""

@@ -1,0 +1,1 @@
+"""The tools for a site: programs that take its configuration, and are clients of `Cluster`."""

@@ -1,0 +1,1 @@
+"""A site's slurmctld alone in a container, for a rehearsal or a replay."""

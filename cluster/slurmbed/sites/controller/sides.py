@@ -1,0 +1,62 @@
+"""The two sides of a change or an upgrade: which options are the old one's, and which the new."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from slurmbed.actions.upgrade import parse
+from slurmbed.base.errors import SpecError
+from slurmbed.model.site.reader import read_site
+from slurmbed.model.spec.options import PathLike, make_spec
+from slurmbed.model.spec.project import package_files
+from slurmbed.model.spec.site import SiteOptions
+
+Options = Mapping[str, Any]
+
+_OF_SLURM = ("base", "debs", "rpms")
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """The options of a rehearsal or a replay. `cluster` holds resolved options of `Cluster`."""
+
+    site: SiteOptions
+    cluster: Mapping[str, Any]
+    engine: str | None = None
+    jobs: Mapping[str, bytes] = field(default_factory=dict)
+    job_options: Sequence[str] = ()
+    timeout: float = 120
+    every_node: bool = False
+    trust: bool = False
+
+
+def old_options(
+    new: SiteOptions, folder: PathLike, accounts: PathLike | None, qos: PathLike | None
+) -> SiteOptions:
+    """The old side has the new one's exports unless it is given its own, or has no database."""
+    own: dict[str, Any] = {"path": Path(folder), "include": ()}
+    shares = read_site(own["path"]).has_accounting
+    for name, given in (("accounts", accounts), ("qos", qos)):
+        own[name] = Path(given) if given else getattr(new, name) if shares else None
+    if new.accounts is None and accounts and read_site(new.path).has_accounting:
+        raise SpecError("the old side has accounts, so the new side needs its own too")
+    return new.model_copy(update=own)
+
+
+def sides(upgrade: str, own: Options) -> tuple[Options, Options]:
+    """The user's base and packages are the new side's, unless those are of the old release."""
+    old, new = parse(upgrade)
+    image = make_spec(own).image
+    given = image.model_dump(exclude_defaults=True)
+    images = [{key: value for key, value in given.items() if key not in _OF_SLURM}, given]
+    kind, folder = ("rpms", image.rpms) if image.rpms else ("debs", image.debs)
+    names = " ".join(each.name for each in package_files(Path(folder), kind)) if folder else ""
+    if old != new and re.search(rf"[_-]{re.escape(old)}\.", names):
+        images.reverse()
+    before = {**own, "slurm": old, "image": images[0]}
+    after = {**own, "slurm": new, "image": images[1]}
+    if before == after:
+        raise SpecError(f"{upgrade} is no upgrade; both sides are the same Slurm")
+    return before, after

@@ -1,0 +1,131 @@
+"""Find the setting that one of Slurm's messages is about. Most name no file or line."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from slurmbed.model.site.ranges import expand
+from slurmbed.model.site.reader import Site
+from slurmbed.model.site.syntax import Line, Pair
+from slurmbed.report.finding import Finding
+
+PARSE_ERROR = re.compile(r'(?:Parse error|"Include" failed) in file (\S+) line (\d+)(?:: "(.*))?')
+UNKNOWN_KEY = re.compile(r"unrecognized key: (\S+)")
+STRONG = 4
+
+_IN_SCRIPT = re.compile(r"([\w./-]+\.lua):(\d+):")
+
+# The keys that a message is about, where it does not spell them.
+_HINTS = {
+    r"node names in partition|invalid node specified|lookup failure": "nodes suspendexcnodes",
+    r"Invalid hostnames in": "nodes",
+    r"Duplicated Node|NodeName list": "nodename",
+    r"duplicate entry for partition": "partitionname",
+    r"topology\.(conf|yaml)|lack access|TOPOLOGY|No (switches|blocks) configured": "topologyplugin",
+    r"invalid child": "switches",
+    r"^switch \S+ has": "switchname",
+    r"auth/jwt: ": "authaltparameters",
+    r"auth/slurm: ": "authtype",
+    r"power_save module disabled": "suspendtime",
+    r"but not stored|not to be stored": "jobacctgathertype",
+    r"job_submit": "jobsubmitplugins",
+    r"cli_filter": "clifilterplugins",
+    r"burst_buffer": "burstbuffertype",
+    r"run with TRES|TRES type|TRES .*slurmdbd": "accountingstoragetres",
+    r"association for account": "allowaccounts denyaccounts",
+    r"add cluster|cluster name": "clustername",
+    r"group_members|configured group": "allowgroups",
+    r"Invalid GRES|gres\.conf record|GRES record": "name",
+}
+_PLAIN_WORDS = {
+    *("name", "type", "file", "files", "count", "nodes", "state", "default", "port", "flags"),
+    *("reason", "priority", "gres", "qos", "cpus", "cores", "link", "required", "optional"),
+    *("none", "yes", "no", "all", "up", "on", "off", "slurm", "root", "error", "info", "debug"),
+}
+_RANGES = ("nodename", "nodes", "downnodes", "switches", "suspendexcnodes")
+
+
+def suspects(text: str, site: Site, confs: Sequence[str], least: int = 2) -> list[Pair]:
+    """Return the pairs that fit a message best, if any scores `least`."""
+    if match := PARSE_ERROR.search(text):
+        return _at_line(site, match)
+    lines = [line for conf in confs for line in site.confs.get(conf, ()) if line]
+    if match := UNKNOWN_KEY.search(text):
+        return [line[0] for line in lines if line[0].key == match[1]]
+    words = _words(text)
+    for pattern, keys in _HINTS.items():
+        if re.search(pattern, text):
+            words |= {f"={key}" for key in keys.split()}
+    scored = (each for line in lines for each in _scores(line, text.lower(), words, least))
+    scores = dict(scored)
+    best = max([least, *scores.values()])
+    found = [pair for pair, score in scores.items() if score == best]
+    if all(pair.name in words for pair in found):
+        # Of two keys, a message is about the one that it names first. Callers take the last.
+        found.sort(key=lambda pair: -text.lower().find(pair.name))
+    return found
+
+
+def in_script(site: Site, text: str) -> Finding | None:
+    """Return a Lua error as a finding in the script that it names."""
+    if not (match := _IN_SCRIPT.search(text)):
+        return None
+    name = next(iter(site.folder.locate(match[1])), match[1])
+    line = next(line for line in text.splitlines() if match[0] in line)
+    return Finding("error", name, int(match[2]), line, "Correct the script.")
+
+
+def named_items(text: str, pair: Pair) -> list[str]:
+    """Return those items of a list that a message names."""
+    words = _words(text)
+    return [item for item in pair.items if _stem(item) in words]
+
+
+def _at_line(site: Site, match: re.Match[str]) -> list[Pair]:
+    lines, index = site.confs.get(match[1].rpartition("/")[2], ()), int(match[2]) - 1
+    line = lines[index] if index < len(lines) else ()
+    rest = (match[3] or "").removesuffix('"').split()
+    # Slurm quotes what is left of the line from the word that it could not take.
+    for start in range(len(line)):
+        if " ".join(pair.raw for pair in line[start:]).split() == rest:
+            return [line[start]]
+    return list(line[-1:])
+
+
+def _scores(line: Line, text: str, words: set[str], least: int) -> Iterator[tuple[Pair, int]]:
+    in_record = 2 * (len(line) > 1 and _value_score(line[0], text, words) > 0)
+    for index, pair in enumerate(line):
+        key, value = 0, _value_score(pair, text, words)
+        if f"={pair.name}" in words:
+            key = 3 if value or in_record or not index else 1
+        elif pair.name and (pair.name in words or pair.name.removesuffix("s") in words):
+            key = 1 if pair.name in _PLAIN_WORDS else 2
+        if key and value == 1:
+            value = 2
+        # A node's name is in most messages about it, and may be its address too.
+        if key or value >= least:
+            yield pair, key + value + (in_record if index else 0)
+
+
+def _value_score(pair: Pair, text: str, words: set[str]) -> int:
+    value = pair.value.lower()
+    if pair.name in ("required", "optional"):
+        return STRONG * (value.partition(" ")[0] in words)
+    if value.startswith("/") and value in words:
+        return STRONG
+    hits = words.intersection([value, *map(_stem, pair.items)])
+    if pair.name in _RANGES and not hits:
+        hits = {value} if "[" in value and value in text else words.intersection(expand(value))
+    return max((1 if _is_vague(hit) else 2 for hit in hits), default=0)
+
+
+def _is_vague(word: str) -> bool:
+    return word in _PLAIN_WORDS or word.isdigit() or (word.isalpha() and len(word) < 3)
+
+
+def _stem(item: str) -> str:
+    return re.split("[=:]", item.lower())[0]
+
+
+def _words(text: str) -> set[str]:
+    found = {word.strip(".:") for word in re.findall(r"[^\s,;\"'`()=]+", text.lower())}
+    return found | {part for word in found for part in re.split("[:/]", word) if word[:1] != "/"}

@@ -1,0 +1,226 @@
+"""Boot the scale model and run the workload on it, setting aside whatever is in the way."""
+
+import re
+from collections.abc import Collection
+from signal import Signals
+
+from slurmbed.api.cluster import over
+from slurmbed.api.handle import Handle
+from slurmbed.base.errors import BootError, EngineError, SpecError, WaitTimeout
+from slurmbed.engine import discovery
+from slurmbed.live.beside import NoMounts
+from slurmbed.model.build import Build
+from slurmbed.model.plan import fit
+from slurmbed.model.plan.make import make_plan
+from slurmbed.model.site import model, real_features
+from slurmbed.model.site.model import Contained, ScaleModel
+from slurmbed.model.site.notes import Change, UnusableSite
+from slurmbed.model.site.reader import DATABASE, MAIN, Site
+from slurmbed.model.site.syntax import Pair, find
+from slurmbed.model.spec.base import words
+from slurmbed.model.spec.options import make_spec
+from slurmbed.model.spec.site import SiteOptions
+from slurmbed.report.finding import Finding
+from slurmbed.sites.controller.sides import RunOptions
+from slurmbed.sites.controller.startup import Message, Verdict, read_messages
+from slurmbed.sites.rehearse import blame, health, power, qos, refusals
+from slurmbed.sites.rehearse.checks import Check
+from slurmbed.sites.rehearse.diagnosis import Diagnosis
+from slurmbed.sites.rehearse.probes import Entry, Workload
+
+
+class ModelCluster:
+    """A context in which at most one cluster is up. It runs for real the `possible` means."""
+
+    def __init__(
+        self, diagnosis: Diagnosis, run_options: RunOptions, possible: Collection[str] = ()
+    ) -> None:
+        self._diagnosis, self._run_options, self._possible = diagnosis, run_options, possible
+        self.handle: Handle | None = None
+        self.model: ScaleModel | None = None
+        self.entries: list[Entry] = []
+
+    def close(self) -> None:
+        if self.handle:
+            self.handle.stop()
+        self.handle = None
+
+    def contained(self, site: Site) -> Contained:
+        return model.contain(site, self._run_options.site, real=self._real(site))
+
+    @property
+    def has_cgroups(self) -> bool:
+        return real_features.CGROUPS in self._real(self._diagnosis.site)
+
+    def boot(self) -> bool:
+        confs = [name for name in self._diagnosis.site.confs if name != DATABASE]
+        try:
+            if booted := self._diagnosis.settle(self._try_boot, confs):
+                self._load_qos()
+            return booted
+        except UnusableSite as error:
+            self._diagnosis.add(*error.findings)
+            return False
+        except BootError as error:
+            file = _refused_export(error, self._run_options.site) or MAIN
+            self._diagnosis.add(Finding("error", file, None, f"the model did not come up: {error}"))
+            return False
+
+    def perform(self) -> list[Check]:
+        """Return the checks of the first run. A script that fails every job hides other faults,
+        so the workload runs again without it."""
+        checks, culprits = self._run_workload()
+        while culprits:
+            for pair in culprits:
+                self._diagnosis.set_aside(pair)
+            culprits = self._run_workload()[1] if self.boot() else []
+        return checks
+
+    def _real(self, site: Site) -> set[str]:
+        asked = real_features.given_by(words(self._run_options.cluster.get("features", ())))
+        if self._run_options.trust and real_features.CGROUPS in self._possible:
+            asked |= {real_features.CGROUPS, real_features.TRUST}
+        return real_features.used(site) & {*self._possible} | asked
+
+    def _load_qos(self) -> None:
+        assert self.handle and self.model
+        site, limits = self._run_options.site, self.model.without_qos_limits()[1]
+        self._diagnosis.add(*qos.load(over(self.handle), limits, str(site.qos or site.accounts)))
+
+    def _try_boot(self, site: Site) -> Verdict:
+        self.close()
+        run_options, real = self._run_options, self._real(site)
+        try:
+            self.model = model.scale(
+                self.contained(site), run_options.site, power=real_features.POWER in real
+            )
+            options = self.model.without_qos_limits()[0].with_options(run_options.cluster)
+            options["features"] = [
+                *dict.fromkeys(options["features"] + real_features.features_for(real))
+            ]
+            self.handle = Handle.of({**options, "engine": run_options.engine}).start()
+        except UnusableSite:
+            raise
+        except NoMounts as error:
+            raise EngineError(f"{error}\n`--assume cgroups` rehearses without them.") from None
+        except (BootError, SpecError) as error:
+            # A search for the cause would take minutes a try, or look among the wrong files.
+            if isinstance(error.__context__, WaitTimeout) or _refused_export(
+                error, run_options.site
+            ):
+                raise
+            return Verdict(False, _why_not(str(error)))
+        return Verdict(True, ())
+
+    def _run_workload(self) -> tuple[list[Check], list[Pair]]:
+        handle, scaled, diagnosis, run_options = (
+            self.handle,
+            self.model,
+            self._diagnosis,
+            self._run_options,
+        )
+        assert handle and scaled
+        site, cluster, slurm = diagnosis.site, over(handle), handle.deployment.slurm
+        workload = Workload(handle, site, scaled, run_options.job_options, run_options.timeout)
+        real = self._real(site)
+        # A program that is broken, or not in the folder, has a stand-in.
+        up, down = map(self.contained(site).site.value, ("resumeprogram", "suspendprogram"))
+        waking, woken = (
+            power.resume(slurm, up, run_options.timeout)
+            if real_features.POWER in real
+            else (None, [])
+        )
+        results = list(workload.checks())
+        limits = (pair for line in site.confs.get("cgroup.conf", ()) for pair in line)
+        if real_features.CGROUPS in real and find(limits, "constrainramspace"):
+            results.append(workload.memory_check())
+        if run_options.every_node:
+            results.append(workload.every_node())
+        scripts = {name: workload.script(name, text) for name, text in run_options.jobs.items()}
+        self.entries = workload.entries
+
+        health.await_epilogs(slurm, run_options.timeout)
+        out, logged = health.out_of_service(slurm), health.logged(cluster)
+        diagnosis.add(*health.node_findings(site, scaled.layout, out))
+        failed = [(check, way) for check, way in results if check.outcome == "failed" and way]
+        culprits = {health.failed_script(site, why) for why in out.values()} - {None}
+        for text in (*(check.detail for check, _ in failed), *(each.text for each in logged)):
+            if (script := health.failed_script(site, text)) and script not in culprits:
+                diagnosis.add(health.script_finding(site, script, text))
+                culprits.add(script)
+        others = [each for each in logged if not health.failed_script(site, each.text)]
+        diagnosis.hear(others, [*site.confs], blame.STRONG)
+        # What still fails once those scripts are set aside is explained by the next run.
+        unexplained = [each for each in failed if not any(node in out for node in each[1].nodes)]
+        diagnosis.add(*refusals.explain(site, scaled.layout, [] if culprits else unexplained))
+        for check, way in results:
+            if way and check.detail.startswith(refusals.POLICY):
+                message = f"{check.name} was not tried, as {check.detail}"
+                fix = "Give what the policy asks for with --job-option."
+                diagnosis.add(Finding.at(way.partition.head, "warning", message, fix))
+        for name, check in scripts.items():
+            if check.outcome == "failed":
+                message, fix = f"the job failed: {check.detail}", "Correct the job, or the site."
+                diagnosis.add(Finding("error", name, None, message, fix))
+        detail = "; ".join(f"{name} is {why}" for name, why in out.items())
+        nodes = Check(
+            "nodes", "failed" if out else "passed", detail or f"{len(scaled.nodes)} in service"
+        )
+        checks = [nodes, *(check for check, _ in results), *scripts.values()]
+        if waking:
+            diagnosis.add(*power.judge_program(site, logged))
+            checks = [waking, *checks, power.suspend(slurm, down, woken, run_options.timeout)]
+        keys = {pair.name for pair in culprits if pair}
+        return checks, [line[0] for key in sorted(keys) for line in site.lines(key)]
+
+
+def _why_not(error: str) -> tuple[Message, ...]:
+    """A daemon that crashes says nothing, and what it said before that is beside the point."""
+    if (match := re.match(r"(\w+) on \S+ exited with status (\d+)", error)) and int(match[2]) > 128:
+        return (Message("fatal", f"{match[1]} crashed with {Signals(int(match[2]) - 128).name}"),)
+    return read_messages(error) or (Message("fatal", error),)
+
+
+def _refused_export(error: Exception, options: SiteOptions) -> str | None:
+    """Return the export that sacctmgr would not take, if that is why a boot failed."""
+    exports = {
+        "load": options.accounts,
+        # sacctmgr can give up on a dump and still succeed, which shows when a user is added.
+        "add user": options.accounts,
+    }
+    for command, path in exports.items():
+        if path and f"sacctmgr {command} " in str(error):
+            return str(path)
+    return None
+
+
+def available(run_options: RunOptions, site: Site, build: Build) -> tuple[set[str], list[Change]]:
+    """Return the means that can run for real, and why cgroups cannot if the site has them."""
+    possible = {real_features.CGROUPS, real_features.POWER, real_features.AUTH} - {
+        *run_options.site.assume
+    }
+    if run_options.cluster.get("auth"):
+        possible.discard(real_features.AUTH)
+    if real_features.CGROUPS not in possible:
+        return possible, []
+    info, used = (
+        discovery.connect(run_options.engine).raw_info(),
+        real_features.CGROUPS in real_features.used(site),
+    )
+    features = [
+        "cgroups" if run_options.trust else "limits",
+        *words(run_options.cluster.get("features", ())),
+    ]
+    wanted = [name for name in features if name in real_features.CGROUP_FEATURES]
+    try:
+        fit.check_cgroups(make_plan(make_spec({"features": wanted})), info, build)
+    except SpecError as error:
+        change = Change(MAIN, None, str(error), "cgroups")
+        return possible - {real_features.CGROUPS}, [change] if run_options.trust or used else []
+    ours = f"cgroup/v{info.get('CgroupVersion', 1)}"
+    plugin = find((p for line in site.confs.get("cgroup.conf", ()) for p in line), "cgroupplugin")
+    if plugin and plugin.value in {"cgroup/v1", "cgroup/v2"} - {ours}:
+        message = f"the engine has {ours}, which runs in place of {plugin.value}"
+        change = Change(plugin.file, plugin.line, message, plugin.value)
+        return possible, [change] if used else []
+    return possible, []

@@ -1,0 +1,71 @@
+"""The requests whose fate differs between two sides."""
+
+import re
+from collections.abc import Collection, Mapping
+
+from slurmbed.sites.rehearse.differences import Behaviour, Fate, grouped
+from slurmbed.sites.rehearse.requests.requests import Answer, Request
+
+MESSAGE = "message"
+
+_ORDER = ("accepted", "held", "refused")
+
+
+def compare(
+    old: Mapping[Request, Answer], new: Mapping[Request, Answer], unsteady: Collection[str] = ()
+) -> dict[Request, Behaviour]:
+    """Return the rows by groups, the worst for users first. The `unsteady` fields do not count."""
+    rows = {}
+    for request in (each for each in new if each in old):
+        before, after = old[request].fate, new[request].fate
+        keys = [key for key in differing(before, after) if key not in unsteady]
+        if MESSAGE in unsteady and _wording(before) != _wording(after):
+            keys.append(MESSAGE)
+        if keys or (before.outcome, before.reason) != (after.outcome, after.reason):
+            rewritten = tuple(key for key in keys if key != MESSAGE)
+            summary = "modification " * bool(request.update) + _summary(before, after, rewritten)
+            rows[request] = Behaviour(summary, request.user, str(request), before, after, rewritten)
+    sizes = {summary: len(group) for summary, group in grouped(rows.values()).items()}
+
+    def rank(item: tuple[Request, Behaviour]) -> tuple[object, ...]:
+        row = item[1]
+        worse = _ORDER.index(row.new.outcome) - _ORDER.index(row.old.outcome)
+        words = [(len(word), word) for word in item[0].argv]
+        return worse <= 0, worse == 0, -worse, -sizes[row.summary], row.summary, len(words), words
+
+    return dict(sorted(rows.items(), key=rank))
+
+
+def differing(one: Fate, other: Fate) -> list[str]:
+    """Return the job's fields that differ, and MESSAGE if that does."""
+    keys = [*dict.fromkeys([*one.job, *other.job])] if one.job and other.job else []
+    if ("Exclusive" in one.job) != ("Exclusive" in other.job) and _sharing(one) == _sharing(other):
+        keys = [key for key in keys if key not in ("OverSubscribe", "Exclusive")]
+    if one.outcome != other.outcome:
+        # Slurm works these out as a job starts.
+        keys = [key for key in keys if key not in ("NumNodes", "NumCPUs", "NumTasks", "Billing")]
+    found = [key for key in keys if one.job.get(key) != other.job.get(key)]
+    return found + [MESSAGE] * (one.message != other.message)
+
+
+def _sharing(fate: Fate) -> str | None:
+    """Some releases show in two fields what the others show in OverSubscribe alone."""
+    shared, whole = fate.job.get("OverSubscribe"), fate.job.get("Exclusive")
+    if whole == "NO":
+        return "YES" if shared == "YES" else "OK"
+    return "NO" if whole == "NODE" else whole or shared
+
+
+def _wording(fate: Fate) -> str:
+    return re.sub(r"\d+", "N", fate.message)
+
+
+def _summary(old: Fate, new: Fate, rewritten: Collection[str]) -> str:
+    before, after = (
+        re.sub(r"(?<![A-Za-z\d])\d+(?![A-Za-z\d])", "N", str(each)) for each in (old, new)
+    )
+    if before != after:
+        return f"was {before}, now {after}"
+    if rewritten:
+        return f"rewritten, with another {', '.join(rewritten)}"
+    return f"{after}, with another message"

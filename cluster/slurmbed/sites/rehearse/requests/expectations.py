@@ -1,0 +1,147 @@
+"""The file of `--requests`: a site's own requests, each with the fate that it must have."""
+
+import re
+import shlex
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import ValidationError
+
+from slurmbed.base.errors import unknown
+from slurmbed.base.text import decode
+from slurmbed.model.site.folder import as_text, read_limited
+from slurmbed.model.site.notes import UnusableSite
+from slurmbed.model.site.syntax import BOM
+from slurmbed.model.spec.accounts import AccountName
+from slurmbed.model.spec.base import Model
+from slurmbed.report.finding import Finding
+from slurmbed.sites.rehearse.differences import Outcome
+from slurmbed.sites.rehearse.requests.requests import JOB_FIELDS, SCRIPT, Answer, Request
+
+MOST_REQUESTS = 1000
+
+# The command gave up by itself, so the site's policy had no say.
+_MISSPELT = re.compile(
+    "unrecognized option|invalid option|is ambiguous|requires an argument|Unable to open file"
+    "|does not look like a batch|Invalid (--|numeric value)|Update of this parameter is not"
+    "|Invalid input|No command given"
+)
+
+
+class _Entry(Model):
+    name: str = ""
+    user: AccountName | None = None
+    command: str
+    script: Path | None = None
+    update: str = ""
+    fate: Literal["accepted", "held", "refused"]
+    reason: str = ""
+    message: str = ""
+    job: Mapping[str, str | int] = {}
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """The request's user is empty where any ordinary user will do."""
+
+    name: str
+    line: int | None
+    request: Request
+    outcome: Outcome
+    reason: str
+    message: str
+    job: Mapping[str, str]
+
+    def objection(self, answer: Answer) -> str:
+        """Say how an answer falls short, if it does."""
+        fate = answer.fate
+        if fate.outcome == "refused" and _MISSPELT.search(fate.message):
+            return f"the command is wrong: {fate.message}"
+        if self.request.update and not answer.updated:
+            return f"there was no job to update: it was {fate}"
+        if fate.outcome != self.outcome or self.reason.lower() not in ("", fate.reason.lower()):
+            reason = f" ({self.reason})" if self.reason else ""
+            return f"it was {fate}, and should be {self.outcome}{reason}"
+        if self.message not in fate.message:
+            return f"its user was told {fate.message!r}, and not {self.message!r}"
+        wrong = (key for key, value in self.job.items() if fate.job.get(key, "") != value)
+        return "; ".join(f"{k} is {fate.job.get(k, '')!r}, not {self.job[k]!r}" for k in wrong)
+
+
+@dataclass(frozen=True)
+class Expectations:
+    """`groups` has the Unix groups of the users that the file gives any."""
+
+    file: str
+    all: tuple[Expectation, ...]
+    groups: Mapping[str, list[str]]
+
+
+class _File(Model):
+    version: Literal[1]
+    groups: Mapping[AccountName, list[AccountName]] = {}
+    request: list[dict[str, Any]]
+
+
+def read_expectations(path: Path) -> Expectations:
+    text = as_text(read_limited(path, str(path)), str(path)).removeprefix(BOM)
+    try:
+        file = _validated(_File, tomllib.loads(text))
+        if not 0 < len(file.request) <= MOST_REQUESTS:
+            raise ValueError(f"it needs from 1 to {MOST_REQUESTS} of [[request]]")
+    except ValueError as error:
+        raise _refusal(path, None, error) from None
+    heads = [n for n, e in enumerate(text.split("\n"), 1) if re.match(r"\s*\[\[\s*request\s*]]", e)]
+    lines = heads if len(heads) == len(file.request) else [None] * len(file.request)
+    found = []
+    for line, table in zip(lines, file.request, strict=True):
+        try:
+            found.append(_expectation(_validated(_Entry, table), path, line))
+        except ValueError as error:
+            raise _refusal(path, line, error) from None
+    groups: dict[str, list[str]] = {}
+    for group, users in file.groups.items():
+        for user in users:
+            groups.setdefault(user, []).append(group)
+    return Expectations(str(path), (*found,), groups)
+
+
+def _expectation(entry: _Entry, path: Path, line: int | None) -> Expectation:
+    argv = shlex.split(entry.command)
+    if argv[:1] not in (["sbatch"], ["salloc"], ["srun"]):
+        raise ValueError("command must start with sbatch, salloc or srun")
+    if "\0" in entry.command + entry.update:
+        raise ValueError("a command cannot hold a NUL")
+    if unusable := {"--wait", "-W", "--test-only", "--quiet", "-Q"}.intersection(argv):
+        raise ValueError(f"with {min(unusable)}, the command does not tell what became of the job")
+    if entry.reason and entry.fate != "held":
+        raise ValueError('only a request with fate = "held" has a reason')
+    if entry.job and entry.fate == "refused":
+        raise ValueError("a refused request has no job")
+    spelt = {key.lower(): key for key in JOB_FIELDS}
+    if strange := [key for key in entry.job if key.lower() not in spelt]:
+        raise ValueError(unknown("field of a job", strange[0], JOB_FIELDS))
+    script = SCRIPT
+    if entry.script:
+        script = decode(read_limited(path.parent / entry.script, str(entry.script)))
+    request = Request(entry.user or "", (*argv,), (*shlex.split(entry.update),), script)
+    job = {spelt[key.lower()]: str(value) for key, value in entry.job.items()}
+    name = entry.name or str(request)
+    return Expectation(name, line, request, entry.fate, entry.reason, entry.message, job)
+
+
+def _validated(model: Any, table: Mapping[str, Any]) -> Any:
+    if strange := [key for key in table if key not in model.model_fields]:
+        raise ValueError(unknown("key", strange[0], model.model_fields))
+    try:
+        return model.model_validate(table)
+    except ValidationError as error:
+        problems = (f"{each['loc'][0]}: {each['msg']}" for each in error.errors())
+        raise ValueError("; ".join(problems)) from None
+
+
+def _refusal(path: Path, line: int | None, error: Exception) -> UnusableSite:
+    return UnusableSite(Finding("error", str(path), line, str(error)))

@@ -1,0 +1,120 @@
+"""The options that lie at a limit, and on both sides of it."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from slurmbed.model.site import ranges
+from slurmbed.sites.controller.state import Fields, Reading, amounts, minutes
+from slurmbed.sites.rehearse.requests.policy import Options
+
+# An array stands for many jobs. Its tasks start one by one, and must each be scheduled.
+MOST_RUNNING = 1000
+
+_HOUR = 60
+_OF_PARTITIONS = {
+    "MaxNodes": "node",
+    "MinNodes": "node",
+    "TotalNodes": "node",
+    "TotalCPUs": "cpu",
+    "MaxCPUsPerNode": "cpu each",
+    "MaxCPUsPerSocket": "cpu each",
+    "MaxMemPerNode": "mem each",
+    "MaxMemPerCPU": "mem per cpu",
+}
+
+
+@dataclass(frozen=True, order=True)
+class Limit:
+    """`of` is `time`, `jobs`, `queued`, `index`, or a TRES with perhaps `each` or `minutes`."""
+
+    of: str
+    value: int
+
+    @property
+    def resource(self) -> str:
+        return self.of.partition(" ")[0]
+
+    def probes(self, node_memory: int) -> Iterator[Options]:
+        if self.of == "jobs" and self.value > MOST_RUNNING:
+            return
+        value = self.value // _HOUR if self.of.endswith(" minutes") else self.value
+        for number in (value - 1, value, value + 1):
+            if number > 0:
+                yield self._asking(number, node_memory)
+
+    def _asking(self, number: int, node_memory: int) -> Options:
+        resource, _, scope = self.of.partition(" ")
+        kind, _, name = resource.partition("/")
+        options: dict[str, str | None] = {"time": str(_HOUR)} if scope == "minutes" else {}
+        options |= {"nodes": "1"} if scope == "each" else {}
+        if self.of == "mem per cpu":
+            return {"mem-per-cpu": str(number), "mem": None}
+        if resource == "mem" and scope != "each" and number > node_memory > 0:
+            nodes = math.ceil((self.value + 1) / node_memory)
+            share = number // nodes + (number > self.value) - (number < self.value)
+            return options | {"nodes": str(nodes), "mem": str(share)}
+        if re.fullmatch(r"gres/gpu(:.*)?", resource) and scope != "each":
+            return options | {"gpus": f"{name}:{number}".removeprefix("gpu:"), "gres": None}
+        if name:
+            return options | {"licenses" if kind == "license" else "gres": f"{name}:{number}"}
+        if resource in ("jobs", "queued", "index"):
+            array = str(number) if resource == "index" else f"0-{number - 1}"
+            return {"array": array, **({} if resource == "jobs" else {"hold": ""})}
+        option = {"time": "time", "node": "nodes", "mem": "mem", "tmp": "tmp"}.get(resource)
+        return options | {option or "ntasks": str(number)}
+
+
+def of_database(record: Fields) -> set[Limit]:
+    """Return the limits of a QOS or an association."""
+    found = set()
+    for key, text in record.items():
+        if "Wall" in key and (limit := minutes(text)) is not None:
+            found.add(Limit("time", limit))
+        elif "TRES" in key:
+            scope = " each" if "PerNode" in key else " minutes" if "Mins" in key else ""
+            found |= {Limit(name + scope, amount) for name, amount in amounts(text).items()}
+        elif text.isdecimal() and "Accrue" not in key and ("Jobs" in key or "Submit" in key):
+            found.add(Limit("queued" if "Submit" in key else "jobs", int(text)))
+    return found
+
+
+def of_cluster(reading: Reading) -> set[Limit]:
+    settings = reading.settings
+    own = {"MaxArraySize": "index", "MaxTasksPerNode": "cpu each"}
+    found = {
+        Limit(of, int(n)) for key, of in own.items() if (n := settings.get(key, "")).isdecimal()
+    }
+    for name, count in re.findall(r"([^,:]+)(?::(\d+))?", settings.get("Licenses", "")):
+        found.add(Limit(f"license/{name}", int(count or 1)))
+    return found
+
+
+def of_partition(reading: Reading, name: str) -> set[Limit]:
+    """Return a partition's own limits, its QOS's, and those of each shape of its nodes."""
+    if not (partition := reading.partitions.get(name)):
+        return set()
+    memory = {key: e for key, e in reading.settings.items() if key.startswith("MaxMemPer")}
+    found = of_database(reading.qos.get(partition.get("QoS", ""), {}))
+    for fields in (memory, partition):
+        given = ((of, fields.get(key, "")) for key, of in _OF_PARTITIONS.items())
+        found |= {Limit(of, int(text)) for of, text in given if text.isdecimal() and int(text)}
+    if (limit := minutes(partition.get("MaxTime", ""))) is not None:
+        found.add(Limit("time", limit))
+    for node in shapes(reading, name):
+        sizes = {"cpu each": node["CPUTot"], "tmp": node.get("TmpDisk", "0")}
+        found |= {Limit(of, int(text)) for of, text in sizes.items() if int(text)}
+        found.add(Limit("mem each", int(node["RealMemory"]) - int(node.get("MemSpecLimit", 0))))
+        for item in re.sub(r"\(.*?\)|:no_consume", "", node.get("Gres", "")).split(","):
+            counted = amounts(re.sub(r":(?=\d+[KMGTP]?$)", "=", item)) or {item: 1}
+            found |= {Limit(f"gres/{kind} each", n) for kind, n in counted.items() if kind}
+    return found
+
+
+def shapes(reading: Reading, partition: str) -> Sequence[Fields]:
+    """Return one node of each shape in a partition."""
+    names = ranges.expand(reading.partitions.get(partition, {}).get("Nodes", ""))
+    keys = ("CPUTot", "RealMemory", "MemSpecLimit", "TmpDisk", "Gres", "AvailableFeatures")
+    nodes = (reading.nodes[name] for name in names if name in reading.nodes)
+    return [*{(*map(node.get, keys),): node for node in nodes}.values()]

@@ -1,0 +1,99 @@
+"""A request to a controller, and the fate in what Slurm's commands print about it."""
+
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from slurmbed.sites.rehearse.differences import Fate
+
+SCRIPT = "#!/bin/sh\ntrue\n"
+
+# What a submission sets, or a policy may. The rest of `scontrol show job` tells of the moment.
+_JOB_WORDS = (
+    "Partition Account QOS TimeLimit TimeMin NumNodes NumCPUs NumTasks CPUs/Task MinCPUsNode "
+    "MinMemoryNode MinMemoryCPU MinTmpDiskNode NtasksPerN:B:S:C ReqB:S:C:T TresPerJob TresPerNode "
+    "TresPerSocket TresPerTask CpusPerTres MemPerTres Features Prefer Licenses Reservation "
+    "ReqNodeList ExcNodeList OverSubscribe Exclusive Contiguous CoreSpec Network Switches Nice "
+    "Requeue Reboot Dependency ArrayTaskThrottle JobName Comment AdminComment Extra WCKey "
+    "MCS_label MailUser MailType WorkDir StdOut StdErr Billing"
+)
+JOB_FIELDS = _JOB_WORDS.split()
+
+_UNSET = ("", "(null)", "N/A", "*")
+_FREE_TEXT = re.compile(r"(?m)^ +(\w*Comment|Extra|WorkDir|Std\w+|Command|SubmitLine)=(.*)\n")
+_PREFIX = re.compile(
+    r"^((sbatch|salloc|srun|scontrol): )?(error: )?(lua: )?"
+    r"(Batch job submission failed: |Job submit/allocate failed: |Unable to allocate resources: )?"
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    """`argv` submits a job. With `update`, the request is to change that job while it waits."""
+
+    user: str
+    argv: tuple[str, ...]
+    update: tuple[str, ...] = ()
+    script: str = field(default=SCRIPT, repr=False)
+
+    def order(self) -> dict[str, Any]:
+        held = ["--hold"] if self.update else []
+        argv = [self.argv[0], *held, *self.argv[1:]]
+        return {"user": self.user, "argv": argv, "update": self.update, "script": self.script}
+
+    def __str__(self) -> str:
+        then = f"; scontrol update job {shlex.join(self.update)}" if self.update else ""
+        return shlex.join(self.argv) + then
+
+
+@dataclass(frozen=True)
+class Answer:
+    """`errors` are watch.lua's notes. `updated` says that there was a job to update."""
+
+    fate: Fate
+    errors: tuple[str, ...] = ()
+    updated: bool = False
+
+
+def read_answer(raw: Mapping[str, Any]) -> Answer:
+    job = raw["job"]
+    lines = (_PREFIX.sub("", line).strip() for line in raw["said"].splitlines())
+    # A script's error is reported by itself, and has the path of the script's stand-in.
+    said = "; ".join(dict.fromkeys(e for e in lines if e and not re.search(r"\.lua:\d+:", e)))
+    said = re.sub(rf"(?i)( for)? \bjob(id=| ){job}\b", "", said) if job else said
+    fate = Fate("refused", message=said)
+    if raw["shown"]:
+        records = [_fields(each) for each in re.split(r"(?m)^(?=JobId=\d)", raw["shown"]) if each]
+        # An array is held if any of its tasks is.
+        shown = next((each for each in records if each["JobState"] == "PENDING"), records[0])
+        reason = shown["Reason"].partition(",")[0] if shown["JobState"] == "PENDING" else "None"
+        if reason == "None" or (raw["updated"] and reason == "JobHeldUser"):
+            reason = ""
+        fate = Fate("held" if reason else "accepted", reason, said, _job(shown, job))
+    return Answer(fate, tuple(raw["errors"]), raw["updated"])
+
+
+def _fields(record: str) -> dict[str, str]:
+    found = {key: value.strip() for key, value in _FREE_TEXT.findall(record)}
+    head, _, rest = _FREE_TEXT.sub("", record).partition("\n")
+    head, _, found["JobName"] = head.partition(" JobName=")
+    for pair in re.split(r"\s+(?=[A-Z][\w/:]*=)", f"{head} {rest}".strip()):
+        key, _, value = pair.partition("=")
+        found.setdefault(key, value)
+    return found
+
+
+def _job(shown: dict[str, str], job: str) -> dict[str, str]:
+    """Return the job's fields, in words that are the same for every job id and release."""
+    if billed := re.search(r"billing=(\d+)", shown.get("AllocTRES") or shown.get("TRES", "")):
+        shown["Billing"] = billed[1]
+    for key in ("StdOut", "StdErr"):
+        ids = "|".join([job, shown["JobId"]])
+        shown[key] = re.sub(rf"(?<!\d)0*({ids})(?!\d)", "%j", shown.get(key, ""))
+        if re.fullmatch(r"/tmp/slurm-%\w(_\S+)?\.out", shown[key]):
+            del shown[key]
+    shown["NumNodes"] = re.sub(r"^(\d+)-\1$", r"\1", shown["NumNodes"])
+    kept = {key: shown[key] for key in JOB_FIELDS if shown.get(key, "") not in _UNSET}
+    return {key: value.replace("gres:", "gres/") for key, value in kept.items()}

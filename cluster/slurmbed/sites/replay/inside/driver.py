@@ -1,0 +1,241 @@
+"""Submit each job at its time, and end it when it has run for its duration. Slurm does the rest.
+
+The clock stands still for all that happens here, and one thing happens at a time.
+"""
+
+import contextlib
+import heapq
+import os
+import re
+import signal
+import subprocess
+import time
+from collections import deque
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from slurmbed.sites.controller.agent.daemons import Failure, run
+from slurmbed.sites.controller.agent.sender import UNHEARD, start_as
+from slurmbed.sites.replay.inside.machine import PATIENCE, SECOND, Machine
+from slurmbed.sites.replay.inside.signs import SCRIPT, End, Key, Signs, Start, fields_of, seconds
+
+_OURS = ("--parsable", "--output=/dev/null")
+# Slurm's timers fire on the second, and users come between them.
+_HALF = SECOND // 2
+_STRIDE = 60
+# With nothing running or to come, jobs that wait for this long are taken never to start.
+_HOPELESS = 3 * 3600
+_WAITING = (
+    "ArrayJobID:|,ArrayTaskID:|,HetJobID:|,HetJobOffset:|,Partition:|,QOS:|,Account:|,Reason:|"
+)
+_REMOVED = "Slurm took it out of the queue, as it can never run"
+_FATES = {
+    "COMPLETED": "completed",
+    "TIMEOUT": "timed out",
+    "DEADLINE": "timed out",
+    "PREEMPTED": "preempted",
+    "REQUEUED": "preempted",
+}
+
+
+@dataclass
+class _Job:
+    """`outcome` has the fields of an Outcome. A het job's first component ends the others."""
+
+    duration: int
+    leads: bool
+    outcome: dict[str, Any]
+    live: Start | None = None
+    started: int = 0
+    told: bool = False
+
+
+@dataclass(order=True)
+class _Due:
+    time: int
+    key: Key
+    start: Start = field(compare=False)
+
+
+def _prepare(submission: Mapping[str, Any]) -> "subprocess.Popen[bytes]":
+    """sbatch loads while the clock runs, and submits once it gets its script."""
+    return start_as(submission["user"], ["sbatch", *_OURS, *submission["options"]], subprocess.PIPE)
+
+
+class Driver:
+    def __init__(self, machine: Machine, order: Mapping[str, Any]) -> None:
+        self._machine, self._signs = machine, Signs()
+        self._coming = deque(order["submissions"])
+        self._last_eligible, self._suspends = order["last_eligible"], order["suspends"]
+        self._outcomes: dict[str, dict[str, Any]] = {}
+        self._jobs: dict[Key, _Job] = {}
+        self._due: list[_Due] = []
+        self._launches = self._running = self._settled = self._last_change = 0
+        self._reported = 0.0
+        self._sbatch = _prepare(self._coming[0])
+
+    @property
+    def _now(self) -> int:
+        return self._machine.now // SECOND
+
+    def run(self) -> dict[str, Any]:
+        began, first = time.monotonic(), self._coming[0]["at"]
+        while self._coming or self._running or not self._is_over():
+            times = [self._now + _STRIDE, *(due.time for due in self._due[:1])]
+            times += [self._coming[0]["at"]] if self._coming else []
+            end = min(times) * SECOND + _HALF
+            self._machine.run_until(end)
+            self._catch_up()
+            if self._machine.now == end:
+                while self._due and self._due[0].time <= self._now:
+                    self._end(heapq.heappop(self._due))
+                while self._coming and self._coming[0]["at"] <= self._now:
+                    self._submit(self._coming.popleft())
+            self._report()
+        return {
+            "outcomes": self._outcomes,
+            "simulated_seconds": max(self._last_change - first, 0),
+            "real_seconds": time.monotonic() - began,
+        }
+
+    def _submit(self, submission: Mapping[str, Any]) -> None:
+        said = []
+        with self._sbatch as process:
+            assert process.stdin and process.stdout
+            # It has ended already if it does not take an option.
+            with contextlib.suppress(BrokenPipeError), process.stdin:
+                process.stdin.write(SCRIPT.encode())
+            for line in process.stdout:
+                said.append(line.decode(errors="replace").strip())
+                # It would try again for two minutes, in which no time passes here.
+                if b"retrying" in line:
+                    process.kill()
+        if self._coming:
+            self._sbatch = _prepare(self._coming[0])
+        text = " ".join(re.sub(r"^sbatch: (error: )?", "", line) for line in said)
+        if process.returncode and UNHEARD.search(text):
+            self._machine.check()
+            raise Failure(f"slurmctld did not answer sbatch: {text}")
+        ids = [match[1] for line in said if (match := re.fullmatch(r"(\d+)(;\S+)?", line))]
+        for name, index, duration, leads in submission["jobs"]:
+            if process.returncode:
+                self._outcomes[name] = {"fate": "refused", "reason": text, "runs": []}
+                self._settled += 1
+            else:
+                self._outcomes[name] = {"fate": "never started", "reason": _REMOVED, "runs": []}
+                self._jobs[int(ids[-1]), index] = _Job(duration, leads, self._outcomes[name])
+        self._last_change = self._now
+
+    def _catch_up(self) -> None:
+        """Take note of each job that Slurm has ended, and wait for each that it has launched."""
+        fresh = {start.key: start for start in self._signs.starts()}
+        for end in self._signs.ends():
+            self._close(end, fresh)
+
+        def launched() -> bool:
+            if self._launches + len(fresh) < self._machine.launches:
+                fresh.update((start.key, start) for start in self._signs.starts(0.1))
+            return self._launches + len(fresh) >= self._machine.launches
+
+        self._await("a job to start on its node", launched, 0)
+        for key, start in fresh.items():
+            job = self._jobs[key]
+            job.live, job.started, job.told = start, self._now, False
+            heapq.heappush(self._due, _Due(self._now + job.duration, key, start))
+            self._launches += 1
+            self._running += 1
+            self._last_change = self._now
+
+    def _end(self, due: _Due) -> None:
+        job = self._jobs[due.key]
+        if job.live is not due.start:
+            return
+        if self._suspends and (left := self._left(job, due.start)):
+            heapq.heappush(self._due, _Due(self._now + left, due.key, due.start))
+            return
+        job.told = True
+        os.kill(due.start.pid, signal.SIGUSR1)
+
+        def ended() -> bool:
+            for end in self._signs.ends():
+                self._close(end, {})
+            return job.live is None
+
+        self._await(f"the job {due.start.job} to end", ended, 0.0005)
+
+    def _left(self, job: _Job, start: Start) -> int:
+        """Return the seconds that a job has still to run, as it may have been suspended."""
+        shown = run("scontrol", "--all", "--oneliner", "show", "job", str(start.job)).split("\n")
+        fields = fields_of(next(e for e in shown if e.startswith(f"JobId={start.job} ")))
+        if fields["SuspendTime"] == "None":
+            return 0
+        left = job.duration - int(fields["SecsPreSuspend"])
+        if fields["JobState"] == "SUSPENDED":
+            return max(left, 1)
+        # For a job that runs, this is when it was resumed.
+        return max(left - (self._now - seconds(fields["SuspendTime"])), 0)
+
+    def _close(self, end: End, fresh: dict[Key, Start]) -> None:
+        fields, state = end.fields, end.fields["JobState"]
+        # Slurm also keeps a record of some requests that it refuses.
+        if fields["NodeList"] in ("", "(null)"):
+            return
+        job = self._jobs[end.key]
+        job.outcome |= {
+            "partition": fields["Partition"],
+            "qos": fields["QOS"].replace("unknown", ""),
+            "account": fields["Account"].replace("unknown", ""),
+        }
+        first, last = seconds(fields["StartTime"]), seconds(fields["EndTime"])
+        leader = self._jobs[end.key[0], 0] if not job.leads else job
+        # Anything else is the bench's doing, such as a want of memory, and not the site's.
+        if state not in _FATES or (state == "COMPLETED" and not leader.told):
+            self._machine.check()
+            raise Failure(f"a job became {state} by itself: {self._machine.last_words()}")
+        if job.live and first != job.started:
+            raise Failure(f"a job started {job.started - first} s after Slurm gave it its nodes")
+        suspended = last - first - leader.duration if state == "COMPLETED" else 0
+        self._settled += not job.outcome["runs"]
+        job.outcome |= {"fate": _FATES[state], "reason": ""}
+        size = int(fields["ProcCnt"]), int(fields["NodeCnt"])
+        job.outcome["runs"].append([first, last, *size, suspended])
+        if job.live:
+            job.live = None
+            self._running -= 1
+        elif job.leads:
+            # It was preempted as soon as it was launched.
+            fresh.pop(end.key, None)
+            self._launches += 1
+        self._last_change = max(self._last_change, last)
+
+    def _is_over(self) -> bool:
+        """With nothing running or to come, say whether anything can start yet."""
+        shown = run("squeue", "--all", "--array", "--noheader", f"--Format={_WAITING}")
+        if shown and self._now < max(self._last_change, self._last_eligible) + _HOPELESS:
+            return False
+        for line in shown.splitlines():
+            base, index, leader, offset, partition, qos, account, reason = line.split("|")[:8]
+            key = (leader, offset) if offset.isdigit() else (base, index if index.isdigit() else 0)
+            outcome = self._jobs[int(key[0]), int(key[1])].outcome
+            named = {"partition": partition, "qos": qos, "account": account, "reason": reason}
+            outcome |= {key: each.replace("(null)", "") for key, each in named.items()}
+        return True
+
+    def _await(self, what: str, holds: Callable[[], bool], pause: float) -> None:
+        looked = began = time.monotonic()
+        while not holds():
+            time.sleep(pause)
+            if (now := time.monotonic()) > looked + 0.2:
+                looked = now
+                self._machine.check()
+                # A suspended job is stopped. Its script does nothing, so it may as well go on.
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(-1, signal.SIGCONT)
+                if now > began + PATIENCE:
+                    raise Failure(f"waited {PATIENCE} s for {what}: {self._machine.last_words()}")
+
+    def _report(self) -> None:
+        if (now := time.monotonic()) > self._reported + 0.2:
+            self._reported = now
+            print(self._settled, flush=True)

@@ -1,0 +1,77 @@
+"""What tells the driver of jobs: a word from each script as it starts, and Slurm's record of its
+end."""
+
+import os
+import re
+import select
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from slurmbed.sites.controller.agent.daemons import HOME, STATE
+
+# The id that sbatch printed, and the index of an array's task or a het job's component.
+Key = tuple[int, int]
+
+_STARTED, _NEVER = HOME / "started", HOME / "never"
+SCRIPT = f"""#!/bin/sh
+trap 'exit 0' USR1
+echo ${{SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}} ${{SLURM_ARRAY_TASK_ID:-0}} $SLURM_JOB_ID $$ >{_STARTED}
+read -r _ <>{_NEVER}
+"""
+# A job's name comes before these, and can hold anything.
+_RECORD = re.compile(r"JobId=(\d+) .* (JobState=\S+ Partition=.*)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Start:
+    key: Key
+    job: int
+    pid: int
+
+
+@dataclass(frozen=True)
+class End:
+    key: Key
+    fields: dict[str, str]
+
+
+def fields_of(line: str) -> dict[str, str]:
+    """A job's name can hold anything, so of fields with the same name the last counts."""
+    return dict(re.findall(r"(\w+)=(\S*)", line))
+
+
+def seconds(time: str) -> int:
+    return int(datetime.fromisoformat(time).replace(tzinfo=UTC).timestamp())
+
+
+class Signs:
+    def __init__(self) -> None:
+        for pipe in (_STARTED, _NEVER):
+            os.mkfifo(pipe)
+            pipe.chmod(0o666)
+        self._started = os.open(_STARTED, os.O_RDWR)
+        self._ended = os.open(STATE / "ended", os.O_RDONLY)
+        self._unread = {self._started: b"", self._ended: b""}
+
+    def starts(self, patience: float = 0) -> Iterator[Start]:
+        """Yield those that have come, or that come first within some seconds."""
+        while select.select([self._started], [], [], patience)[0]:
+            patience = 0
+            for line in self._lines(self._started) or ():
+                base, index, job, pid = map(int, line.split())
+                yield Start((base, index), job, pid)
+
+    def ends(self) -> Iterator[End]:
+        while (lines := self._lines(self._ended)) is not None:
+            for match in filter(None, map(_RECORD.match, lines)):
+                fields = fields_of(match[2])
+                base = fields.get("ArrayJobId") or fields.get("HetJobId") or match[1]
+                index = fields.get("ArrayTaskId") or fields.get("HetJobOffset") or 0
+                yield End((int(base), int(index)), fields)
+
+    def _lines(self, file: int) -> list[str] | None:
+        if not (read := os.read(file, 1 << 16)):
+            return None
+        *lines, self._unread[file] = (self._unread[file] + read).split(b"\n")
+        return [line.decode(errors="replace") for line in lines]

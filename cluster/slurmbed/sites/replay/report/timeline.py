@@ -1,0 +1,50 @@
+"""The CPUs in use and the length of the queue, over time."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
+
+from slurmbed.sites.replay.records import Job
+from slurmbed.sites.replay.report.results import Timeline
+from slurmbed.sites.replay.report.sides import Side
+from slurmbed.sites.replay.report.study import Study, cpus_held
+
+_STEPS = 240
+
+# From, to, and how much.
+Stretch = tuple[int, int, float]
+
+
+def timeline(study: Study) -> Timeline:
+    sides = study.named_sides()
+    start = study.window[0]
+    ends = (run.end for side in sides.values() for runs in side.runs for run in runs)
+    end = max(study.window[1], max(ends, default=0))
+    busy = {name: _means(_busy(side), start, end) for name, side in sides.items()}
+    waiting = {
+        name: _means(_waiting(study.jobs, side, end), start, end) for name, side in sides.items()
+    }
+    return Timeline(start, end, busy, waiting)
+
+
+def _busy(side: Side) -> Iterator[Stretch]:
+    return ((run.start, run.end, cpus_held(run)) for runs in side.runs for run in runs)
+
+
+def _waiting(jobs: Sequence[Job], side: Side, end: int) -> Iterator[Stretch]:
+    for job, result, runs in zip(jobs, side.results, side.runs, strict=True):
+        since = job.eligible
+        for run in runs:
+            yield since, run.start, 1
+            since = run.end
+        if result.fate == "never started":
+            yield since, end, 1
+
+
+def _means(stretches: Iterable[Stretch], start: int, end: int) -> tuple[float, ...]:
+    changes = [0.0] * (_STEPS + 2)
+    for first, last, amount in stretches:
+        for moment, change in ((first, amount), (last, -amount)) if last > first else ():
+            step, part = divmod(max(moment - start, 0) * _STEPS / (end - start), 1)
+            changes[int(step)] += change * (1 - part)
+            changes[int(step) + 1] += change * part
+    return tuple(max(round(each, 3), 0.0) for each in accumulate(changes[:_STEPS]))

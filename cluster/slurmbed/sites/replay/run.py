@@ -1,0 +1,120 @@
+"""`replay`: read the sites and the workload, replay each side, and make the report."""
+
+import contextlib
+import random
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, wait
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+
+from slurmbed.api.options import ImageOptions, Table, Version
+from slurmbed.base import parallel
+from slurmbed.base.errors import SpecError
+from slurmbed.base.secrets import Censor, censoring_errors
+from slurmbed.model.site import model, privacy, programs
+from slurmbed.model.site.notes import UnusableSite
+from slurmbed.model.site.reader import read_site
+from slurmbed.model.spec import site as site_options
+from slurmbed.model.spec.model import Spec
+from slurmbed.model.spec.options import PathLike, make_spec, resolve
+from slurmbed.sites.controller.client import Side
+from slurmbed.sites.controller.container import lone_controller
+from slurmbed.sites.controller.sides import RunOptions, old_options
+from slurmbed.sites.replay import demands, side
+from slurmbed.sites.replay.gates import parse_gate
+from slurmbed.sites.replay.records import Schedule, Workload
+from slurmbed.sites.replay.report import Replay, make_report
+from slurmbed.sites.replay.workload import read_workload
+
+# The old side runs again with its timers so many seconds early, which shows what chance does.
+_CONTROLS = (17, 43)
+
+
+def replay(
+    site: PathLike,
+    workload: PathLike,
+    *,
+    against: PathLike | None = None,
+    accounts: PathLike | None = None,
+    qos: PathLike | None = None,
+    old_accounts: PathLike | None = None,
+    old_qos: PathLike | None = None,
+    fail_if: str | Sequence[str] = (),
+    slurm: Version | None = None,
+    image: ImageOptions | Table | None = None,
+    engine: str | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Replay:
+    """Run the jobs in `workload` through the site whose /etc/slurm is copied in `site`.
+
+    `accounts` and `qos` are the site's exports. The old side, `against`, has `old_accounts` and
+    `old_qos` where they are given. `fail_if` has conditions, such as "wait.p95 > 2h", that decide
+    `passed`. `progress` is called with the share that is done. The others are `Cluster`'s.
+    Raises SpecError if the input cannot be used, and SlurmbedError if a replay does not finish.
+    """
+    if against is None and (old_accounts or old_qos):
+        raise SpecError("the old side's accounts and QOS need against, which names its folder")
+    conditions = [fail_if] if isinstance(fail_if, str) else fail_if
+    gates = [parse_gate(each, against=against is not None) for each in conditions]
+    spec = make_spec(resolve({"slurm": slurm, "image": image}, Path()))
+    options = site_options.parse({"path": site, "accounts": accounts, "qos": qos}, Path())
+    runs = [(_read(RunOptions(options, {}, engine), spec), 0)]
+    if against is not None:
+        run_options = replace(
+            runs[0][0].run_options, site=old_options(options, against, old_accounts, old_qos)
+        )
+        old = _read(run_options, spec)
+        runs += [(old, phase) for phase in (0, *_CONTROLS)]
+    jobs = read_workload(Path(workload))
+    censor = privacy.censor_for((each.written, each.run_options.site) for each, _ in runs[:2])
+    with censoring_errors(lambda: censor):
+        schedules = _run_all(runs, jobs, progress or (lambda _: None))
+    new, *others = (_censored(each, censor) for each in schedules)
+    return make_report(jobs, new, next(iter(others), None), others[1:], gates)
+
+
+def _censored(schedule: Schedule, censor: Censor) -> Schedule:
+    """The reason for a refusal may be an error in the site's Lua, which quotes that."""
+    text = cache(censor.text)
+    outcomes = {job: replace(e, reason=text(e.reason)) for job, e in schedule.outcomes.items()}
+    return replace(schedule, outcomes=outcomes, notes=tuple(map(text, schedule.notes)))
+
+
+def _read(run_options: RunOptions, slurm: Spec) -> Side:
+    site = read_site(run_options.site.path).masked()
+    model.check_options(site, run_options.site, {})
+    # A rehearsal goes on without a policy that is missing. Waits without it would mislead.
+    named = {(pair.file, pair.line) for key in programs.POLICIES if (pair := site.setting(key))}
+    findings = model.contain(site, run_options.site).findings
+    if missing := [each for each in findings if (each.file, each.line) in named]:
+        raise UnusableSite(*missing)
+    return Side(site, site, run_options, slurm)
+
+
+def _run_all(
+    runs: Sequence[tuple[Side, int]], workload: Workload, progress: Callable[[float], None]
+) -> list[Schedule]:
+    """Run as many at once as the engine's machine has room for."""
+    width = demands.at_once([each for each, _ in runs], workload)
+    done, total = [0] * len(runs), len(workload.jobs) * len(runs)
+    # Other replays may be running on the same machine.
+    first_seat = random.randrange(1 << 16)
+
+    def tell(index: int, jobs: int) -> None:
+        done[index] = jobs
+        progress(sum(done) / total)
+
+    schedules: list[Schedule] = []
+    for start in range(0, len(runs), width):
+        # The benches are this thread's, so that Ctrl-C removes them all.
+        with contextlib.ExitStack() as stack:
+            futures = []
+            for index, (each, phase) in enumerate(runs[start : start + width], start):
+                bench = stack.enter_context(lone_controller(each.spec, each.run_options.engine))
+                turn = side.Turn(phase, first_seat + index, partial(tell, index))
+                futures.append(parallel.aside(partial(side.run, each, bench, workload, turn)))
+            for future in wait(futures, return_when=FIRST_EXCEPTION).done:
+                future.result()
+            schedules += [future.result() for future in futures]
+    return schedules
