@@ -37,9 +37,9 @@ runs:
 
     - id: restore
       if: inputs.cache == 'true'
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v5
       with:
-        path: ${{ runner.temp }}/slurmbed-images.tar
+        path: ${{ runner.temp }}/${{ steps.install.outputs.key }}.tar
         key: ${{ steps.install.outputs.key }}
 
     - name: Load or build the images
@@ -48,21 +48,22 @@ runs:
         OPTIONS: ${{ inputs.options }}
         FILE: ${{ inputs.file }}
         CACHE: ${{ inputs.cache }}
+        # Named by the key, as one job can use the action for several clusters.
+        ARCHIVE: ${{ runner.temp }}/${{ steps.install.outputs.key }}.tar
       run: |
         read -r -d '' -a options <<<"$OPTIONS" || :
         options+=(${FILE:+--file "$FILE"})
-        archive=$RUNNER_TEMP/slurmbed-images.tar
-        if [[ -e $archive ]]; then
-          python -m slurmbed engine load "$archive"
+        if [[ -e $ARCHIVE ]]; then
+          python -m slurmbed engine load "$ARCHIVE"
         elif [[ $CACHE == true ]]; then
-          python -m slurmbed engine save "$archive" "${options[@]}"
+          python -m slurmbed engine save "$ARCHIVE" "${options[@]}"
         fi
         python -m slurmbed build "${options[@]}"
 
     - if: inputs.cache == 'true' && steps.restore.outputs.cache-hit != 'true'
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@v5
       with:
-        path: ${{ runner.temp }}/slurmbed-images.tar
+        path: ${{ runner.temp }}/${{ steps.install.outputs.key }}.tar
         key: ${{ steps.install.outputs.key }}
 
     - name: Boot the cluster
