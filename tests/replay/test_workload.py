@@ -277,7 +277,7 @@ AMBIGUOUS = {"JobName": "a|b", "Constraints": "ib"}
 REFUSED = {
     "is empty": "\n",
     "not UTF-8 text": gzip.compress(CLEAN.encode()),
-    "jobs.txt is not UTF-8": CLEAN.encode("utf-16"),
+    "the file is not UTF-8": CLEAN.encode("utf-16"),
     ":1: there is no column Submit. Write the file with: SLURM": export({}, without=["Submit"]),
     ":1: there is no column Elapsed": export({}, without=["Elapsed", "End"]),
     ":1: there is no column ReqTRES": export({}, without=["ReqTRES", "AllocTRES"]),

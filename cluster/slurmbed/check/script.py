@@ -3,11 +3,10 @@
 import os
 import time
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Self
 
 from slurmbed.base.errors import SpecError, unknown
-from slurmbed.base.text import encode
+from slurmbed.base.text import encode, read_bytes
 from slurmbed.check import plugins, sandbox, verdict
 from slurmbed.check.protocol import Call, Request, Run, World
 from slurmbed.check.results import LUA_VERSIONS, HookResult, Report
@@ -27,8 +26,7 @@ class Script:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         try:
-            with Path(path).open("rb") as file:
-                source = file.read(_LARGEST + 1)
+            source = read_bytes(path, _LARGEST)
         except OSError as error:
             raise SpecError(f"cannot read {path}: {error.strerror}") from None
         self._take(source, os.fspath(path))

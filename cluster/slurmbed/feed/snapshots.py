@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from types import MappingProxyType
 
-from slurmbed.live.slurm.records import FINAL, Record, Tables
 from slurmbed.live.slurm.records import PartitionSnapshot as PartitionSnapshot
+from slurmbed.live.slurm.records import Record, Tables
+from slurmbed.slurm_text.states import FINAL
 
 
 @dataclass(frozen=True)

@@ -17,12 +17,12 @@ from slurmbed.live.slurm.records import NodeRecord
 from slurmbed.model.plan import cloud
 from slurmbed.model.plan.model import USER
 from slurmbed.model.spec.model import Spec
+from slurmbed.slurm_text.states import NODE_FAULTS
 from slurmbed_images.files import File
 from slurmbed_images.protocol import OWN, Script, Service, Shared
 
 _PATROL_INTERVAL = 2.0
 _OPEN_PORTS = "The engines must reach each other at the ports 7946 (TCP and UDP) and 4789 (UDP)."
-_BROKEN = {"INVALID_REG", "DRAIN", "DOWN"}
 
 
 def wait(deployment: Deployment) -> None:
@@ -135,7 +135,7 @@ def _judge_nodes(deployment: Deployment, nodes: dict[str, NodeRecord]) -> NotYet
         elif cloud.starts_off(deployment.plan.hosts[planned.host]):
             continue
         elif (
-            node.flags & _BROKEN
+            node.flags & NODE_FAULTS
             and "NOT_RESPONDING" not in node.flags
             and not (planned.may_differ or _wanted_so(deployment.plan.spec))
         ):

@@ -20,9 +20,9 @@ from slurmbed.base.secrets import Censor
 from slurmbed.base.table import align
 from slurmbed.base.text import plain
 from slurmbed.live import logs
-from slurmbed.live.slurm.records import FINAL
 from slurmbed.model.spec import privacy
 from slurmbed.pytest_plugin.pool import Lease
+from slurmbed.slurm_text.states import FINAL
 
 _PACKAGE = Path(__file__).parent.parent
 _LINES, _LINES_OF_A_LOG, _OUTPUTS = 100, 30, 5

@@ -15,7 +15,8 @@ from slurmbed.base.errors import CommandError, SlurmbedError, SpecError
 from slurmbed.base.text import decode, encode
 from slurmbed.base.waiting import NoAnswer, NotYet, wait_for
 from slurmbed.live.deployment import Deployment
-from slurmbed.live.slurm.records import FINAL, FLAGS, Record, Step, spell
+from slurmbed.live.slurm.records import Record, Step, spell
+from slurmbed.slurm_text.states import FINAL, FLAGS
 
 
 class Job:

@@ -8,7 +8,8 @@ from slurmbed.actions.jobs.output import Output
 from slurmbed.base.errors import SlurmbedError, SpecError, WaitError, unknown
 from slurmbed.base.waiting import NotYet
 from slurmbed.live.deployment import Deployment
-from slurmbed.live.slurm.records import ACTIVE, FINAL, FLAGS, Record
+from slurmbed.live.slurm.records import Record
+from slurmbed.slurm_text.states import ACTIVE, FINAL, FLAGS
 
 # A job's reason outlasts the limit that caused it until the scheduler's next pass.
 _SCHEDULER_PASS = 3.0

@@ -6,7 +6,7 @@ import hostlist
 
 from slurmbed.base.waiting import NoAnswer
 from slurmbed.live.deployment import Deployment
-from slurmbed.live.slurm.records import FINAL
+from slurmbed.slurm_text.states import FINAL
 
 
 @dataclass(frozen=True)

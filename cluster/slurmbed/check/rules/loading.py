@@ -1,9 +1,9 @@
 """Whether Slurm can load the script, finds its hooks, and does so quickly."""
 
-import codecs
 import unicodedata
 from collections.abc import Iterator
 
+from slurmbed.base.text import flaw
 from slurmbed.check.plugins import RUNTIME, Plugin
 from slurmbed.check.protocol import Run
 from slurmbed.check.rules import Remark, nearest
@@ -32,10 +32,8 @@ def remarks(plugin: Plugin, source: Source, loads: list[Trial]) -> Iterator[Rema
 
 
 def _syntax(source: Source, run: Run) -> tuple[int | None, str]:
-    if source.raw[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) or b"\0" in source.raw[:2]:
-        return 1, "the file is UTF-16 or binary, which Lua cannot read; save it as UTF-8"
-    if source.raw.startswith(codecs.BOM_UTF8) and run.line == 1:
-        return 1, "the file starts with a byte order mark; save it as UTF-8 without one"
+    if run.line == 1 and (problem := flaw(source.raw)):
+        return 1, f"the file {problem}, which Lua cannot read; save it as plain UTF-8"
     for word in source.words(run.line):
         if len(word) == 1 and not (word.isascii() and word.isprintable()):
             name = unicodedata.name(word, "a control character").lower()

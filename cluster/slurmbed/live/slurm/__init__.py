@@ -15,10 +15,11 @@ from slurmbed.live.containers import Containers
 from slurmbed.live.shell import Shell
 from slurmbed.live.slurm import as_json, as_text, brief_query, completions
 from slurmbed.live.slurm.question import Dialect, Question
-from slurmbed.live.slurm.records import FINAL, NodeRecord, Record, Step, Tables
+from slurmbed.live.slurm.records import NodeRecord, Record, Step, Tables
 from slurmbed.live.slurm.survey import Survey, parse
 from slurmbed.live.volume import Volume
 from slurmbed.model.plan.jobs import COMPLETION_LOG
+from slurmbed.slurm_text.states import FINAL
 from slurmbed_images.protocol import Script, Shared, daemon_file
 
 T = TypeVar("T")

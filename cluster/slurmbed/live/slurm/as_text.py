@@ -16,7 +16,10 @@ import hostlist
 from slurmbed.base.waiting import NoAnswer
 from slurmbed.live.slurm import patterns
 from slurmbed.live.slurm.question import Question
-from slurmbed.live.slurm.records import FINAL, NodeRecord, PartitionSnapshot, Record, Step
+from slurmbed.live.slurm.records import NodeRecord, PartitionSnapshot, Record, Step
+from slurmbed.slurm_text import records
+from slurmbed.slurm_text.states import FINAL, job_state
+from slurmbed.slurm_text.times import minutes
 
 Fields = Mapping[str, str]
 
@@ -27,19 +30,7 @@ JOB_FIELDS = """JobID ArrayJobID ArrayTaskID HetJobID HetJobOffset Name UserName
 exit_code NodeList RestartCnt BatchFlag BatchHost PriorityLong Partition
 Comment NumCPUs TimeLimit TimeUsed SubmitTime StartTime EndTime"""
 _STEP_FIELDS = "StepID StepName StepState Nodes"
-# Each of these takes the rest of its line.
-_FREE_TEXT = re.compile(
-    r"(?m)(?:^ +| (?=JobName=))(JobName|\w*Comment|Extra|Command|SubmitLine|WorkDir|Std\w+|OS"
-    r"|Reason)=(.*(?:\n {10}.*)*)"
-)
-# Slurm prints a flag in place of the state that it goes with.
-_UNDER = {
-    **dict.fromkeys(("REQUEUED", "REQUEUE_FED", "REQUEUE_HOLD", "SPECIAL_EXIT"), "PENDING"),
-    **dict.fromkeys(("RESV_DEL_HOLD", "REVOKED", "EXPEDITING"), "PENDING"),
-    **dict.fromkeys(("CONFIGURING", "RESIZING", "SIGNALING", "STOPPED"), "RUNNING"),
-    **dict.fromkeys(("COMPLETING", "STAGE_OUT"), "RUNNING"),
-}
-# It also prints a description in place of the reason.
+# Slurm prints a description in place of the reason.
 _DESCRIBED = {"ReqNodeNotAvail": "ReqNodeNotAvail", "Nodes required for job": "Resources"}
 
 
@@ -55,7 +46,7 @@ def steps() -> Question[tuple[str, Step]]:
 
 def nodes(*names: str) -> Question[NodeRecord]:
     def read(printed: str) -> list[NodeRecord]:
-        if not (found := _blocks(printed, "NodeName")) and not names:
+        if not (found := records.blocks(printed, "NodeName")) and not names:
             raise NoAnswer("no answer from slurmctld: no table of nodes")
         return [*map(_node, found)]
 
@@ -64,7 +55,8 @@ def nodes(*names: str) -> Question[NodeRecord]:
 
 def partitions() -> Question[PartitionSnapshot]:
     return Question(
-        (f"{_SHOW} partition",), lambda text: [*map(_partition, _blocks(text, "PartitionName"))]
+        (f"{_SHOW} partition",),
+        lambda text: [*map(_partition, records.blocks(text, "PartitionName"))],
     )
 
 
@@ -94,10 +86,6 @@ def garbled(printed: str) -> NoAnswer:
     return NoAnswer(f"no answer from slurmctld: {printed.strip()[-500:]}")
 
 
-def state_under(word: str) -> str:
-    return _UNDER.get(word, word)
-
-
 def reason_fields(printed: str) -> dict[str, Any]:
     text = "" if printed == "None" else printed
     reason = next((code for start, code in _DESCRIBED.items() if text.startswith(start)), text)
@@ -116,21 +104,8 @@ def _rows(printed: str, fields: str) -> list[Fields]:
     return [dict(zip(names, [row[0].strip(), *row[1:]], strict=True)) for row in rows]
 
 
-def _blocks(printed: str, first: str) -> list[Fields]:
-    """Return the fields of each record that `scontrol show` printed."""
-    found: list[Fields] = []
-    for block in re.split(rf"(?:\A|\n\n+)(?={first}=)", printed)[1:]:
-        fields: dict[str, str] = {}
-        for pair in re.split(r"\s+(?=[A-Z][\w/:]*=)", _FREE_TEXT.sub("", block).strip()):
-            fields.setdefault(*pair.partition("=")[::2])
-        for key, value in _FREE_TEXT.findall(block):
-            fields.setdefault(key, value.replace("\n" + " " * 10, "\n"))
-        found.append(fields)
-    return found
-
-
 def _read_jobs(listed: str, shown: str = "") -> list[Record]:
-    details = {each["JobId"]: each for each in reversed(_blocks(shown, "JobId"))}
+    details = {each["JobId"]: each for each in reversed(records.blocks(shown, "JobId"))}
     return [_job(row, details.get(row["JobID"], {})) for row in _rows(listed, JOB_FIELDS)]
 
 
@@ -138,11 +113,11 @@ def _job(row: Fields, shown: Fields) -> Record:
     task, het, raw_id = _number(row["ArrayTaskID"]), _number(row["HetJobID"]), int(row["JobID"])
     restarts, word = int(row["RestartCnt"]), row["State"]
     started, ended = _number(row["StartTime"]), _number(row["EndTime"])
-    state = state_under(word)
+    state = job_state(word)
     # One that was requeued has used no time, and has the times that are expected of its next run.
     if word == "COMPLETING" and restarts and row["TimeUsed"] == "0:00" and ended != (started or 0):
         state = "PENDING"
-    comment = row["Comment"] if "Comment" in shown else _text(row["Comment"])
+    comment = row["Comment"] if "Comment" in shown else records.value(row["Comment"])
     batch_host = row["BatchHost"] if row["BatchFlag"] != "0" else shown.get("BatchHost", "")
     return Record(
         job=het or int(row["ArrayJobID"]),
@@ -153,17 +128,17 @@ def _job(row: Fields, shown: Fields) -> Record:
         state=state,
         flags=frozenset({word} - {state}),
         **reason_fields(row["Reason"]),
-        status=exit_status(row["exit_code"]),
+        status=records.exit_status(row["exit_code"]),
         nodes=row["NodeList"],
         restarts=restarts,
         raw_id=raw_id,
-        batch_host=_text(batch_host).replace("n/a", ""),
+        batch_host=records.value(batch_host).replace("n/a", ""),
         held=row["PriorityLong"] == "0",
         shares_record=_shares_record(row, shown),
         partition=row["Partition"],
         comment=comment,
         cpus=int(row["NumCPUs"]),
-        time_limit=_minutes(row["TimeLimit"]),
+        time_limit=minutes(row["TimeLimit"]) or None,
         submit_time=_number(row["SubmitTime"]) or 0,
         start_time=started,
         suspend_time=_number(shown.get("SuspendTime", "")),
@@ -181,7 +156,9 @@ def _shares_record(row: Fields, shown: Fields) -> bool:
 
 
 def _read_steps(listed: str, shown: str) -> list[tuple[str, Step]]:
-    tasks = {each["StepId"]: each.get("Tasks", "") for each in reversed(_blocks(shown, "StepId"))}
+    tasks = {
+        each["StepId"]: each.get("Tasks", "") for each in reversed(records.blocks(shown, "StepId"))
+    }
     found = []
     for row in _rows(listed, _STEP_FIELDS):
         # One that has ended between the two commands runs no more.
@@ -198,7 +175,7 @@ def _node(shown: Fields) -> NodeRecord:
         state=shown.get("State", ""),
         # Slurm adds who gave the reason, and when.
         reason=re.sub(r"(?m) \[[^\s@]+@\d+\]$", "", shown.get("Reason", ""), count=1),
-        version=_text(shown.get("Version", "")),
+        version=records.value(shown.get("Version", "")),
         features=_items(shown.get("ActiveFeatures", "")),
         partitions=_items(shown.get("Partitions", "")),
         resumes=bool(_number(shown.get("ResumeAfterTime", ""))),
@@ -210,37 +187,15 @@ def _partition(shown: Fields) -> PartitionSnapshot:
     return PartitionSnapshot(
         name=shown["PartitionName"],
         state=shown["State"],
-        nodes=_text(shown["Nodes"]),
-        time_limit=_minutes(shown["MaxTime"]),
+        nodes=records.value(shown["Nodes"]),
+        time_limit=minutes(shown["MaxTime"]) or None,
         priority_tier=int(shown["PriorityTier"]),
     )
-
-
-def exit_status(text: str) -> int:
-    """Read `STATUS:SIGNAL`, or the wait status that older releases print."""
-    if ":" in text:
-        status, signal = map(int, text.split(":"))
-    elif 0 <= (raw := int(text or 0)) <= 0xFFFF:
-        status, signal = raw >> 8, raw & 0x7F
-    else:
-        return 0
-    return 128 + signal if signal else status
-
-
-def _minutes(text: str) -> int | None:
-    if not (match := re.fullmatch(r"(?:(\d+)-)?(?:(\d+):)?(\d+):\d+", text)):
-        return None
-    days, hours, minutes = (int(each or 0) for each in match.groups())
-    return (days * 24 + hours) * 60 + minutes or None
 
 
 def _number(text: str) -> int | None:
     return int(text) if text.isdecimal() else None
 
 
-def _text(text: str) -> str:
-    return "" if text == "(null)" else text
-
-
 def _items(text: str) -> tuple[str, ...]:
-    return tuple(filter(None, _text(text).split(",")))
+    return tuple(filter(None, records.value(text).split(",")))

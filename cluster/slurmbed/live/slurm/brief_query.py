@@ -9,6 +9,8 @@ import shlex
 from slurmbed.live.slurm import as_text
 from slurmbed.live.slurm.question import Question
 from slurmbed.live.slurm.records import Files, Record
+from slurmbed.slurm_text.records import exit_status
+from slurmbed.slurm_text.states import job_state
 
 # Those that differ from task to task come first. No user chooses any of these.
 _PLAIN = """JobID ArrayTaskID ArrayJobID HetJobID HetJobOffset State exit_code RestartCnt NodeList
@@ -52,7 +54,7 @@ def _shared(
 ) -> Record:
     """Read what many of an array's tasks have in common."""
     array, het, offset, word, status, restarts, nodes, batch, host, user = head.split("|", 9)
-    state = as_text.state_under(word)
+    state = job_state(word)
     if out == f"{folder}/slurm-{'%A_%a' if is_task else '%j'}.out":
         out = ""
     out, err = ("" if each == "(null)" else each for each in (out, err))
@@ -65,7 +67,7 @@ def _shared(
         state=state,
         flags=frozenset({word} - {state}),
         **as_text.reason_fields(reason),
-        status=as_text.exit_status(status),
+        status=exit_status(status),
         nodes=nodes,
         restarts=int(restarts),
         batch_host="" if host in ("n/a", "(null)") else host,

@@ -5,16 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-ACTIVE = ("RUNNING", "SUSPENDED", "PENDING")
-FINAL = (
-    *("COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL"),
-    *("PREEMPTED", "BOOT_FAIL", "DEADLINE", "OUT_OF_MEMORY"),
-)
-FLAGS = (
-    *("COMPLETING", "CONFIGURING", "EXPEDITING", "LAUNCH_FAILED", "POWER_UP_NODE", "RECONFIG_FAIL"),
-    *("REQUEUED", "REQUEUE_FED", "REQUEUE_HOLD", "RESIZING", "RESV_DEL_HOLD", "REVOKED"),
-    *("SIGNALING", "SPECIAL_EXIT", "STAGE_OUT", "STOPPED"),
-)
+from slurmbed.slurm_text.states import FINAL
 
 # Slurm has given up on the job.
 NEVER = re.compile(r"DependencyNeverSatisfied|BadConstraints|.*requeued[ _]held|JobHoldMaxRequeue")

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from slurmbed.base.errors import SlurmbedError
+from slurmbed.slurm_text import records
 
 Fields = Mapping[str, str]
 
@@ -30,29 +31,16 @@ def parse(text: str) -> Survey:
     parts = re.split(r"(?m)^== (\w+)\n", text)
     sections = dict(zip(parts[1::2], parts[2::2], strict=True))
     shown = sections["scontrol"]
-    config = dict(re.findall(r"(?m)^([^\s=]+) += (.*)$", shown))
+    config = records.config(shown)
     if "NEXT_JOB_ID" not in config:
         raise SlurmbedError("slurmctld does not answer")
     return Survey(
         next_job=int(config["NEXT_JOB_ID"]),
         config={key: value for key, value in config.items() if key not in _VOLATILE},
         jobs=frozenset(re.findall(r"(?m)^(\d+) (\S+)$", sections["jobs"])),
-        nodes=_records(shown, "NodeName"),
-        partitions=_records(shown, "PartitionName"),
-        reservations=_records(shown, "ReservationName"),
+        nodes=records.by_name(shown, "NodeName"),
+        partitions=records.by_name(shown, "PartitionName"),
+        reservations=records.by_name(shown, "ReservationName"),
         triggers=frozenset(re.findall(r"(?m)^ *(\d+) ", sections["triggers"])),
         crontabs=frozenset(re.findall(r"(?m)^\d+$", sections["crontabs"])),
     )
-
-
-def _records(text: str, key: str) -> dict[str, Fields]:
-    records: dict[str, Fields] = {}
-    for line in text.splitlines():
-        if line.startswith(f"{key}="):
-            fields: dict[str, str] = {}
-            for pair in re.split(r" +(?=[A-Z]\w*=)", line.strip()):
-                name, _, value = pair.partition("=")
-                # Free text, such as a reason, comes last and may look like a field.
-                fields.setdefault(name, value)
-            records[fields.pop(key)] = fields
-    return records

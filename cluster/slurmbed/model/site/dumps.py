@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from slurmbed.model.site.folder import as_text, read_limited
+from slurmbed.base.text import of_file
+from slurmbed.model.site.folder import read_limited
 from slurmbed.model.site.notes import UnusableSite
-from slurmbed.model.site.syntax import BOM
 from slurmbed.report.finding import Finding
+from slurmbed.slurm_text import times
 
 Limits = dict[str, str]
 
@@ -114,9 +115,8 @@ def qos_names(text: str) -> list[str]:
 def _settable(limits: Limits) -> Limits:
     """Return what differs from a new QOS, in the form that sacctmgr takes."""
     # It prints this one as a time, and skips in silence what is not a number of seconds.
-    if match := re.fullmatch(r"(?:(\d+)-)?(\d+):(\d+):(\d+)", limits.get("gracetime", "")):
-        days, hours, minutes, seconds = map(int, match.groups("0"))
-        limits = {**limits, "gracetime": str(((days * 24 + hours) * 60 + minutes) * 60 + seconds)}
+    if (grace := times.seconds(limits.get("gracetime", ""))) is not None:
+        limits = {**limits, "gracetime": str(grace)}
     return {
         key: value
         for key, value in limits.items()
@@ -125,9 +125,9 @@ def _settable(limits: Limits) -> Limits:
 
 
 def _lines(path: Path) -> list[str]:
-    text = as_text(read_limited(path, str(path)), str(path))
-    return [line.rstrip("\r") for line in text.removeprefix(BOM).split("\n")]
+    return of_file(read_limited(path, str(path))).split("\n")
 
 
 def _refusal(path: Path, line: int | None, message: str, command: str) -> UnusableSite:
-    return UnusableSite(Finding("error", str(path), line, message, f"Make it with `{command}`."))
+    fix = f"Make it with `{command}`, and keep it as UTF-8."
+    return UnusableSite(Finding("error", str(path), line, message, fix))

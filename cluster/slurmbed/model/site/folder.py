@@ -6,6 +6,7 @@ import posixpath
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+from slurmbed.base import text
 from slurmbed.model.site.notes import UnusableSite
 from slurmbed.report.finding import Finding
 
@@ -101,26 +102,19 @@ def read_limited(path: Path, name: str) -> bytes:
     try:
         if path.exists() and not path.is_file():
             raise OSError(0, "not a regular file")
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
+        return text.read_bytes(path, MAX_FILE_BYTES)
     except OSError as error:
         message = f"cannot read it: {error.strerror}"
         raise UnusableSite(Finding("error", name, None, message)) from None
-    if len(content) > MAX_FILE_BYTES:
-        message = f"the file is larger than {MAX_FILE_BYTES >> 20} MiB"
-        raise UnusableSite(Finding("error", name, None, message))
-    return content
 
 
 def as_text(content: bytes, name: str) -> str:
-    """Return a configuration file's text. Bytes that are not UTF-8 survive, as Slurm takes any."""
-    if content[:2] in (b"\xff\xfe", b"\xfe\xff"):
-        message = "the file is UTF-16, which Slurm cannot read"
-        raise UnusableSite(Finding("error", name, 1, message, "Save it as UTF-8."))
+    """Return the text of a file as Slurm reads it. Raise if Slurm cannot."""
     if (offset := content.find(b"\0")) >= 0:
         line = content.count(b"\n", 0, offset) + 1
-        raise UnusableSite(Finding("error", name, line, "this is a binary file, not text"))
+        message = "this is a binary file or UTF-16, which Slurm cannot read"
+        raise UnusableSite(Finding("error", name, line, message, "Save it as UTF-8."))
     if b"\r" in content.rstrip() and b"\n" not in content:
         message = "its lines end in CR alone, and so are read as one"
         raise UnusableSite(Finding("error", name, 1, message, "Save it with LF line ends."))
-    return content.decode(errors="surrogateescape")
+    return text.decode(content)

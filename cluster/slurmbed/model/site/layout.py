@@ -8,9 +8,9 @@ from typing import Protocol
 
 from slurmbed.model.site.ranges import expand
 from slurmbed.model.site.syntax import Line, Pair, find
+from slurmbed.slurm_text.states import CONFIGURED_OUT
 
 _ALIASES = {"feature": "features", "procs": "cpus"}
-_OUT_OF_SERVICE = ("down", "drain", "drained", "fail", "failing", "future")
 # A line that sets one of these does not inherit the other.
 _RIVALS = (
     ("sockets", "socketsperboard"),
@@ -85,9 +85,9 @@ class Layout:
     def unusable(self) -> set[str]:
         """The nodes that the site itself keeps out of service."""
         states = ((name, node.value("state").lower()) for name, node in self.nodes.items())
-        names = {name for name, state in states if state in _OUT_OF_SERVICE}
+        names = {name for name, state in states if state in CONFIGURED_OUT}
         for line in self._site.lines("downnodes"):
-            if not (state := find(line, "state")) or state.value.lower() in _OUT_OF_SERVICE:
+            if not (state := find(line, "state")) or state.value.lower() in CONFIGURED_OUT:
                 names.update(self.resolve(line[0].value))
         return names
 

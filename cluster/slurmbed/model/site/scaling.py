@@ -9,13 +9,14 @@ from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.layout import Layout, Record
 from slurmbed.model.site.reader import MAIN, Site
 from slurmbed.model.site.syntax import Pair, added
+from slurmbed.slurm_text.states import CONFIGURED_OUT
 
 ADDRESSES = ("nodeaddr", "nodehostname", "bcastaddr")
 RECORDS = ("nodename", "partitionname", "nodeset", "downnodes", "frontendname", "poweraction")
 
 _REPEATED = ("prolog", "epilog", "prologslurmctld", "epilogslurmctld")
 _CPUS = ("cpus", "boards", "sockets", "socketsperboard", "corespersocket", "threadspercore")
-_HELD_BACK = ("cloud", "future", "down", "drain", "drained", "fail", "failing")
+_HELD_BACK = ("cloud", *CONFIGURED_OUT)
 _TIMERS = {"bf_interval": "1", "sched_interval": "1", "batch_sched_delay": "0"}
 
 

@@ -10,8 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from slurmbed.base import private
 from slurmbed.base.errors import SpecError, unknown
-from slurmbed.model.spec import project
-from slurmbed.model.spec import site as site
+from slurmbed.model.spec import project, site
 from slurmbed.model.spec.model import VERSION, Spec
 
 PathLike = str | os.PathLike[str]

@@ -1,13 +1,10 @@
 """What editors and Windows do to a file that keeps Linux, Lua or Slurm from using it."""
 
-import codecs
 import re
 from collections.abc import Mapping
 
+from slurmbed.base.text import flaw
 from slurmbed.model.spec.model import Spec
-
-_UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-_READ_AS_TEXT = (".lua", ".py", ".sh", ".conf")
 
 
 def contents(spec: Spec) -> dict[str, bytes]:
@@ -18,22 +15,19 @@ def contents(spec: Spec) -> dict[str, bytes]:
 
 def warnings(files: Mapping[str, bytes]) -> list[str]:
     """No file is refused for this, as a test may want to see what a broken one does."""
-    return [
-        f"warning: {name} {flaw}" for name, data in files.items() if (flaw := _flaw(name, data))
-    ]
+    problems = {name: _problem(name, content) for name, content in files.items()}
+    return [f"warning: {name} {problem}" for name, problem in problems.items() if problem]
 
 
-def _flaw(name: str, content: bytes) -> str | None:
-    start = content[:4096]
-    text = start.removeprefix(codecs.BOM_UTF8)
+def _problem(name: str, content: bytes) -> str | None:
+    text = content[:4096]
     # Lua skips a #! line, and takes any line ends.
-    is_program = text.lstrip().startswith(b"#!") and not name.endswith(".lua")
-    wide = start.startswith(_UTF16) or b"\0" in start[:2]
-    if wide and (name.endswith(_READ_AS_TEXT) or b"#!" in start[:8].replace(b"\0", b"")):
-        return "cannot be read: it is UTF-16 or binary. Save it as UTF-8."
-    if text != start and (is_program or name.endswith((".lua", ".conf"))):
-        harm = ", which Lua 5.1 cannot read" if name.endswith(".lua") else ", and will not work"
-        return f"starts with a byte order mark{harm}. Save it as UTF-8 without one."
+    is_program = bool(re.match(rb"[\s\0\x80-\xff]*#\0?!", text)) and not name.endswith(".lua")
+    # Python skips a byte order mark.
+    is_wide_script = name.endswith((".py", ".sh")) and b"\0" in text
+    if (is_program or is_wide_script or name.endswith((".lua", ".conf"))) and flaw(text):
+        harm = "which Lua 5.1 cannot read" if name.endswith(".lua") else "and will not work"
+        return f"{flaw(text)}, {harm}. Save it as plain UTF-8."
     if is_program and not text.startswith(b"#!"):
         return "cannot be run: it does not start with #!. Make that its very first bytes."
     if is_program and b"\r" in (first := text.partition(b"\n")[0]):

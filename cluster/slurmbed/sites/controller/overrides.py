@@ -12,6 +12,7 @@ from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.reader import DATABASE, MAIN, Site
 from slurmbed.model.site.syntax import Line, Pair, added
 from slurmbed.sites.controller.container import HOST, MEMORY
+from slurmbed.slurm_text.states import CONFIGURED_OUT
 
 HOME = "/var/lib/trial"
 CLIENT = "client.conf"
@@ -109,7 +110,7 @@ def alone(site: Site) -> Site:
 
 
 def _state(written: str) -> str:
-    return written if written.lower().startswith(("down", "drain", "fail", "future")) else "CLOUD"
+    return written if written.lower().startswith(CONFIGURED_OUT) else "CLOUD"
 
 
 def _in_state(line: Line, state: str | None) -> Line:

@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from slurmbed.model.spec.accounts import ACCOUNT_NAME
-from slurmbed.sites.controller.state import Fields, Key, Reading
+from slurmbed.sites.controller.state import Key, Reading
+from slurmbed.slurm_text.records import Fields
 
 ORDINARY, OUTSIDER, STRANGER = "someone", "in-no-group", "without-account"
 

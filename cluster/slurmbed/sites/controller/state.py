@@ -1,18 +1,18 @@
 """A configuration as Slurm's own commands show it."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from slurmbed.model.site.layout import Layout, Record
 from slurmbed.model.site.reader import MAIN, Site
 from slurmbed.model.site.scaling import RECORDS
+from slurmbed.slurm_text import records
+from slurmbed.slurm_text.records import Fields
 
-Fields = dict[str, str]
 # An account, a user and a partition. An account's own association has neither of the last two.
 Key = tuple[str, str, str]
 
-_UNSET = ("(null)", "N/A")
 _NODE_WORDS = (
     "CPUTot Boards Sockets CoresPerSocket ThreadsPerCore CoreSpecCount CPUSpecList RealMemory "
     "MemSpecLimit TmpDisk Weight AvailableFeatures Gres"
@@ -56,11 +56,13 @@ def read(shown: Mapping[str, str], written: Site, given: Site) -> Reading:
     for name, record in layout.partitions.items():
         ours = _values(theirs.partitions[name]) if name in theirs.partitions else {}
         partitions[name] = _overlaid(partitions.get(name, {}), _values(record), ours)
-    settings = dict(re.findall(r"(?m)^(\S+) += ?(.*?) *$", shown["config"]))
+    settings = records.config(shown["config"])
     version = settings.get("SLURM_VERSION", "")
-    settings = {key: _value(e) for key, e in settings.items() if not _NO_SETTING.fullmatch(key)}
-    qos = {row.pop("Name"): row for row in _table(shown.get("qos", ""))}
-    for row in _table(shown.get("more_qos", "")):
+    settings = {
+        key: records.value(e) for key, e in settings.items() if not _NO_SETTING.fullmatch(key)
+    }
+    qos = {row.pop("Name"): row for row in records.table(shown.get("qos", ""))}
+    for row in records.table(shown.get("more_qos", "")):
         qos[row.pop("Name")].update(row)
     return Reading(
         _overlaid(settings, _settings(written), _settings(given)),
@@ -69,26 +71,10 @@ def read(shown: Mapping[str, str], written: Site, given: Site) -> Reading:
         qos,
         _associations(shown.get("own", "")),
         _associations(shown.get("inherited", "")),
-        {row.pop("User"): row for row in _table(shown.get("users", ""))},
+        {row.pop("User"): row for row in records.table(shown.get("users", ""))},
         version,
         (*shown.get("unloaded", "").splitlines(),),
     )
-
-
-def minutes(text: str) -> int | None:
-    """Read a time as Slurm prints it."""
-    if match := re.fullmatch(r"(?:(\d+)-)?(\d+):(\d+):\d+", text):
-        return int(match[1] or 0) * 1440 + int(match[2]) * 60 + int(match[3])
-    return None
-
-
-def amounts(text: str) -> dict[str, int]:
-    """Read a list such as `cpu=4,mem=2G`. Memory is in megabytes."""
-    found = {}
-    for name, number, unit in re.findall(r"([^,=]+)=([\d.]+)([KMGTP]?)", text):
-        power = " KMGTP".index(unit or " ") - 2 * (name == "mem" and bool(unit))
-        found[name] = int(float(number) * 1024**power)
-    return found
 
 
 def _overlaid(shown: Fields, written: Fields, given: Fields) -> Fields:
@@ -117,22 +103,9 @@ def _values(record: Record) -> Fields:
 
 
 def _records(text: str, key: str) -> dict[str, Fields]:
-    records = {}
-    for line in text.splitlines():
-        pairs = (pair.partition("=") for pair in re.split(r" +(?=[A-Z]\w*=)", line.strip()))
-        if key in (fields := {name: _value(value) for name, _, value in pairs}):
-            records[fields.pop(key)] = fields
-    return records
+    found = records.by_name(text, key).items()
+    return {name: {k: records.value(v) for k, v in fields.items()} for name, fields in found}
 
 
 def _associations(text: str) -> dict[Key, Fields]:
-    return {(e.pop("Account"), e.pop("User"), e.pop("Partition")): e for e in _table(text)}
-
-
-def _table(text: str) -> Iterable[Fields]:
-    header, *rows = (line.split("|") for line in text.splitlines() or [""])
-    return (dict(zip(header, row, strict=False)) for row in rows)
-
-
-def _value(text: str) -> str:
-    return "" if text in _UNSET else text
+    return {(e.pop("Account"), e.pop("User"), e.pop("Partition")): e for e in records.table(text)}

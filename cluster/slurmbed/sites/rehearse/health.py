@@ -15,12 +15,12 @@ from slurmbed.model.site.syntax import Pair
 from slurmbed.report.finding import Finding
 from slurmbed.sites.controller.startup import Message, read_messages
 from slurmbed.sites.rehearse import blame
+from slurmbed.slurm_text.states import NODE_FAULTS
 
 _FIXES = {
     "gres": "Make Gres= and gres.conf agree on these nodes, or copy theirs in as gres.conf.NODE.",
     "nodename": "Correct what the reason names.",
 }
-_OUT = {"INVALID_REG", "DRAIN", "DOWN", "FAIL"}
 # The setting behind a failure, by Slurm's words for it.
 _SCRIPTS = {
     r"(?i)Task_? ?Prolog": "taskprolog",
@@ -43,9 +43,9 @@ _SCALED = re.compile(
 def out_of_service(slurm: Slurm) -> dict[str, str]:
     """Return the state and reason of each node that takes no jobs."""
     return {
-        name: f"{'+'.join(s for s in node.state.split('+') if s in _OUT)}: {node.reason}"
+        name: f"{'+'.join(s for s in node.state.split('+') if s in NODE_FAULTS)}: {node.reason}"
         for name, node in slurm.nodes().items()
-        if _OUT & node.flags
+        if NODE_FAULTS & node.flags
     }
 
 

@@ -13,6 +13,7 @@ from slurmbed.model.plan.model import USER
 from slurmbed.report.finding import Finding
 from slurmbed.sites.rehearse.checks import Check
 from slurmbed.sites.rehearse.probes import Skip, attempt
+from slurmbed.slurm_text.states import in_service
 
 _LONG_JOB = (files(__package__) / "upgrade.sh").read_text()
 _SHORT_JOB = "#!/bin/sh\nsrun printenv SLURMD_NODENAME"
@@ -112,7 +113,7 @@ class _Upgrade:
         usable = [
             name
             for name in self._plan.nodes
-            if partition in nodes[name].partitions and _in_service(nodes[name].state)
+            if partition in nodes[name].partitions and in_service(nodes[name].state)
         ]
         if len(pair := usable[:2]) < 2:
             return []
@@ -129,7 +130,7 @@ class _Upgrade:
         for host in hosts:
             node = cluster.node(host) if host in cluster.nodes else None
             # A node that the site itself took out of service stays out.
-            ours = node is not None and _in_service(node.state)
+            ours = node is not None and in_service(node.state)
             if node and ours:
                 node.drain("upgrade")
                 node.wait("DRAINED", self._timeout)
@@ -224,10 +225,6 @@ class _Upgrade:
 
     def _finish(self, job: Job) -> str:
         return ",".join(job.wait("COMPLETED", self._timeout).nodes)
-
-
-def _in_service(state: str) -> bool:
-    return not {"DOWN", "DRAIN", "FAIL", "FUTURE", "INVALID_REG"} & set(state.split("+"))
 
 
 def _spanning(nodes: Sequence[str]) -> list[str]:

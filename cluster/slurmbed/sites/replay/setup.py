@@ -16,7 +16,8 @@ from slurmbed.model.site.scaling import ADDRESSES
 from slurmbed.model.site.syntax import Line, added
 from slurmbed.sites.controller import overrides
 from slurmbed.sites.controller.overrides import with_settings
-from slurmbed.sites.controller.state import Fields, Reading
+from slurmbed.sites.controller.state import Reading
+from slurmbed.slurm_text.records import Fields
 
 _FIRST_ADDRESS = IPv4Address("127.1.0.1")
 # For slurmctld and each slurmd. Waits for an answer are in real time, which must never run out.

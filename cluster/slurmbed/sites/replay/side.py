@@ -50,7 +50,7 @@ def run(side: Side, bench: LoneController, workload: Workload, turn: Turn) -> Sc
         "submissions": [_order(each, spell) for each in workload.submissions],
     }
     sent = {**made.files, f"{HOME}/order.json": json.dumps(order).encode()}
-    reply = bench.drive(sent, [f"{__package__}.inside", INSIDE], turn.tell)
+    reply = bench.drive(sent, [f"{__package__}.inside", INSIDE, "slurmbed.slurm_text"], turn.tell)
     if "failure" in reply:
         raise SlurmbedError(f"the replay on {options.path} failed: {reply['failure']}")
     turn.tell(len(jobs))

@@ -14,8 +14,9 @@ from slurmbed.model.site.layout import Layout, Record
 from slurmbed.model.site.reader import MAIN, Site
 from slurmbed.model.site.syntax import Pair
 from slurmbed.sites.controller.client import Side
-from slurmbed.sites.controller.state import Fields, Key, Reading
+from slurmbed.sites.controller.state import Key, Reading
 from slurmbed.sites.rehearse.differences import Difference
+from slurmbed.slurm_text.records import Fields
 
 _MOST_DIFFED = 256 << 10
 _WRITTEN_AS = {"cputot": "cpus", "availablefeatures": "features", "totalnodes": "nodes"}

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from slurmbed.sites.controller.people import STRANGER, People, Person, listed
-from slurmbed.sites.controller.state import Fields, Reading
+from slurmbed.sites.controller.state import Reading
 from slurmbed.sites.rehearse.requests import limits
 from slurmbed.sites.rehearse.requests.limits import Limit
 from slurmbed.sites.rehearse.requests.policy import COMMAND, TEXT, UPDATES, USER, Case, Options
 from slurmbed.sites.rehearse.requests.requests import SCRIPT, Request
+from slurmbed.slurm_text.records import Fields
 
 # Sends requests to every side, and says for each request which sides would start it.
 Trial = Callable[[Sequence[Request]], list[tuple[bool, ...]]]

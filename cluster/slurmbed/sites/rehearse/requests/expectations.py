@@ -11,10 +11,9 @@ from typing import Any, Literal
 from pydantic import ValidationError
 
 from slurmbed.base.errors import unknown
-from slurmbed.base.text import decode
-from slurmbed.model.site.folder import as_text, read_limited
+from slurmbed.base.text import decode, of_file
+from slurmbed.model.site.folder import read_limited
 from slurmbed.model.site.notes import UnusableSite
-from slurmbed.model.site.syntax import BOM
 from slurmbed.model.spec.accounts import AccountName
 from slurmbed.model.spec.base import Model
 from slurmbed.report.finding import Finding
@@ -87,8 +86,9 @@ class _File(Model):
 
 
 def read_expectations(path: Path) -> Expectations:
-    text = as_text(read_limited(path, str(path)), str(path)).removeprefix(BOM)
+    content = read_limited(path, str(path))
     try:
+        text = of_file(content, "strict")
         file = _validated(_File, tomllib.loads(text))
         if not 0 < len(file.request) <= MOST_REQUESTS:
             raise ValueError(f"it needs from 1 to {MOST_REQUESTS} of [[request]]")

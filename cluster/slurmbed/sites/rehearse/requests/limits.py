@@ -6,8 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from slurmbed.model.site import ranges
-from slurmbed.sites.controller.state import Fields, Reading, amounts, minutes
+from slurmbed.sites.controller.state import Reading
 from slurmbed.sites.rehearse.requests.policy import Options
+from slurmbed.slurm_text.records import Fields
+from slurmbed.slurm_text.times import minutes
+from slurmbed.slurm_text.tres import amounts
 
 # An array stands for many jobs. Its tasks start one by one, and must each be scheduled.
 MOST_RUNNING = 1000

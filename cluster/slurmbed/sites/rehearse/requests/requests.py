@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from slurmbed.sites.rehearse.differences import Fate
+from slurmbed.slurm_text import records, tres
 
 SCRIPT = "#!/bin/sh\ntrue\n"
 
@@ -22,7 +23,6 @@ _JOB_WORDS = (
 JOB_FIELDS = _JOB_WORDS.split()
 
 _UNSET = ("", "(null)", "N/A", "*")
-_FREE_TEXT = re.compile(r"(?m)^ +(\w*Comment|Extra|WorkDir|Std\w+|Command|SubmitLine)=(.*)\n")
 _PREFIX = re.compile(
     r"^((sbatch|salloc|srun|scontrol): )?(error: )?(lua: )?"
     r"(Batch job submission failed: |Job submit/allocate failed: |Unable to allocate resources: )?"
@@ -65,9 +65,9 @@ def read_answer(raw: Mapping[str, Any]) -> Answer:
     said = re.sub(rf"(?i)( for)? \bjob(id=| ){job}\b", "", said) if job else said
     fate = Fate("refused", message=said)
     if raw["shown"]:
-        records = [_fields(each) for each in re.split(r"(?m)^(?=JobId=\d)", raw["shown"]) if each]
+        jobs = records.blocks(raw["shown"], "JobId")
         # An array is held if any of its tasks is.
-        shown = next((each for each in records if each["JobState"] == "PENDING"), records[0])
+        shown = next((task for task in jobs if task["JobState"] == "PENDING"), jobs[0])
         reason = shown["Reason"].partition(",")[0] if shown["JobState"] == "PENDING" else "None"
         if reason == "None" or (raw["updated"] and reason == "JobHeldUser"):
             reason = ""
@@ -75,20 +75,11 @@ def read_answer(raw: Mapping[str, Any]) -> Answer:
     return Answer(fate, tuple(raw["errors"]), raw["updated"])
 
 
-def _fields(record: str) -> dict[str, str]:
-    found = {key: value.strip() for key, value in _FREE_TEXT.findall(record)}
-    head, _, rest = _FREE_TEXT.sub("", record).partition("\n")
-    head, _, found["JobName"] = head.partition(" JobName=")
-    for pair in re.split(r"\s+(?=[A-Z][\w/:]*=)", f"{head} {rest}".strip()):
-        key, _, value = pair.partition("=")
-        found.setdefault(key, value)
-    return found
-
-
 def _job(shown: dict[str, str], job: str) -> dict[str, str]:
     """Return the job's fields, in words that are the same for every job id and release."""
-    if billed := re.search(r"billing=(\d+)", shown.get("AllocTRES") or shown.get("TRES", "")):
-        shown["Billing"] = billed[1]
+    shown = {key: value.strip() for key, value in shown.items()}
+    if billed := dict(tres.items(shown.get("AllocTRES") or shown.get("TRES", ""))).get("billing"):
+        shown["Billing"] = billed
     for key in ("StdOut", "StdErr"):
         ids = "|".join([job, shown["JobId"]])
         shown[key] = re.sub(rf"(?<!\d)0*({ids})(?!\d)", "%j", shown.get(key, ""))

@@ -18,7 +18,9 @@ from typing import Any
 from slurmbed.sites.controller.agent.daemons import Failure, run
 from slurmbed.sites.controller.agent.sender import UNHEARD, start_as
 from slurmbed.sites.replay.inside.machine import PATIENCE, SECOND, Machine
-from slurmbed.sites.replay.inside.signs import SCRIPT, End, Key, Signs, Start, fields_of, seconds
+from slurmbed.sites.replay.inside.signs import SCRIPT, End, Key, Signs, Start
+from slurmbed.slurm_text import records
+from slurmbed.slurm_text.times import timestamp
 
 _OURS = ("--parsable", "--output=/dev/null")
 # Slurm's timers fire on the second, and users come between them.
@@ -166,15 +168,15 @@ class Driver:
 
     def _left(self, job: _Job, start: Start) -> int:
         """Return the seconds that a job has still to run, as it may have been suspended."""
-        shown = run("scontrol", "--all", "--oneliner", "show", "job", str(start.job)).split("\n")
-        fields = fields_of(next(e for e in shown if e.startswith(f"JobId={start.job} ")))
+        shown = run("scontrol", "--all", "show", "job", str(start.job))
+        fields = next(e for e in records.blocks(shown, "JobId") if e["JobId"] == str(start.job))
         if fields["SuspendTime"] == "None":
             return 0
         left = job.duration - int(fields["SecsPreSuspend"])
         if fields["JobState"] == "SUSPENDED":
             return max(left, 1)
         # For a job that runs, this is when it was resumed.
-        return max(left - (self._now - seconds(fields["SuspendTime"])), 0)
+        return max(left - (self._now - timestamp(fields["SuspendTime"])), 0)
 
     def _close(self, end: End, fresh: dict[Key, Start]) -> None:
         fields, state = end.fields, end.fields["JobState"]
@@ -187,7 +189,7 @@ class Driver:
             "qos": fields["QOS"].replace("unknown", ""),
             "account": fields["Account"].replace("unknown", ""),
         }
-        first, last = seconds(fields["StartTime"]), seconds(fields["EndTime"])
+        first, last = timestamp(fields["StartTime"]), timestamp(fields["EndTime"])
         leader = self._jobs[end.key[0], 0] if not job.leads else job
         # Anything else is the bench's doing, such as a want of memory, and not the site's.
         if state not in _FATES or (state == "COMPLETED" and not leader.told):

@@ -2,13 +2,12 @@
 end."""
 
 import os
-import re
 import select
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 from slurmbed.sites.controller.agent.daemons import HOME, STATE
+from slurmbed.slurm_text import records
 
 # The id that sbatch printed, and the index of an array's task or a het job's component.
 Key = tuple[int, int]
@@ -19,8 +18,6 @@ trap 'exit 0' USR1
 echo ${{SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}} ${{SLURM_ARRAY_TASK_ID:-0}} $SLURM_JOB_ID $$ >{_STARTED}
 read -r _ <>{_NEVER}
 """
-# A job's name comes before these, and can hold anything.
-_RECORD = re.compile(r"JobId=(\d+) .* (JobState=\S+ Partition=.*)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -34,15 +31,6 @@ class Start:
 class End:
     key: Key
     fields: dict[str, str]
-
-
-def fields_of(line: str) -> dict[str, str]:
-    """A job's name can hold anything, so of fields with the same name the last counts."""
-    return dict(re.findall(r"(\w+)=(\S*)", line))
-
-
-def seconds(time: str) -> int:
-    return int(datetime.fromisoformat(time).replace(tzinfo=UTC).timestamp())
 
 
 class Signs:
@@ -64,9 +52,8 @@ class Signs:
 
     def ends(self) -> Iterator[End]:
         while (lines := self._lines(self._ended)) is not None:
-            for match in filter(None, map(_RECORD.match, lines)):
-                fields = fields_of(match[2])
-                base = fields.get("ArrayJobId") or fields.get("HetJobId") or match[1]
+            for fields in filter(None, map(records.completion, lines)):
+                base = fields.get("ArrayJobId") or fields.get("HetJobId") or fields["JobId"]
                 index = fields.get("ArrayTaskId") or fields.get("HetJobOffset") or 0
                 yield End((int(base), int(index)), fields)
 

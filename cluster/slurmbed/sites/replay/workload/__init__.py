@@ -1,7 +1,9 @@
 """Read a recorded workload: sacct's output, or the Standard Workload Format."""
 
+import errno
 from pathlib import Path
 
+from slurmbed.base import text
 from slurmbed.base.errors import SpecError
 from slurmbed.sites.replay.records import Workload
 from slurmbed.sites.replay.workload import sacct, swf
@@ -26,18 +28,13 @@ def read_workload(path: Path) -> Workload:
 
 
 def _lines(path: Path) -> list[str]:
+    shorter = "Export a shorter time, and no steps (sacct -X)"
     try:
-        with path.open("rb") as file:
-            content = file.read(MOST_BYTES + 1)
+        content = text.read_bytes(path, MOST_BYTES)
     except OSError as error:
-        raise SpecError(f"cannot read the workload {path}: {error.strerror}") from None
-    if len(content) > MOST_BYTES or content.count(b"\n") > MOST_LINES:
-        raise SpecError(
-            f"{path} is too large: a workload has at most {MOST_LINES:,} lines and "
-            f"{MOST_BYTES // 2**20} MB. Export a shorter time, and no steps (sacct -X)"
-        )
-    if b"\0" in content:
-        raise SpecError(f"{path} is not UTF-8 text. If it is compressed or UTF-16, convert it")
-    text = content.decode(errors="replace").removeprefix("\ufeff")
+        advice = f". {shorter}" if error.errno == errno.EFBIG else ""
+        raise SpecError(f"cannot read the workload {path}: {error.strerror}{advice}") from None
+    if content.count(b"\n") > MOST_LINES:
+        raise SpecError(f"{path} is too large: at most {MOST_LINES:,} lines fit. {shorter}")
     # Exports that were joined can each have a byte order mark.
-    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n").split("\n")
+    return text.of_file(content, "replace").replace("\n\ufeff", "\n").split("\n")

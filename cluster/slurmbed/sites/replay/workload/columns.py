@@ -55,7 +55,7 @@ def why_no_header(line: str) -> str:
     else:
         cause = (
             f"{quoted(line)} is not sacct's header, which must come first (leave out -n), "
-            "nor in the Standard Workload Format"
+            "nor in the Standard Workload Format; or the file is not UTF-8 text"
         )
     return f"{cause}. Write the file with: {COMMAND}"
 

@@ -1,16 +1,14 @@
 """The values in sacct's columns. Each function returns None for one that sacct did not know."""
 
 import re
-from datetime import UTC, datetime
 
 from slurmbed.sites.replay.workload.reading import Unreadable, quoted
+from slurmbed.slurm_text import times
+from slurmbed.slurm_text.tres import amount, items
 
 UNLIMITED = -1
 _UNKNOWN = {"", "unknown", "none", "n/a", "(null)"}
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d\S*")
-_SPAN = re.compile(r"(?:(?:(\d{1,4})-)?(\d{1,5}):)?([0-5]?\d):([0-5]\d)(?:\.\d+)?")
-_AMOUNT = re.compile(r"(\d{1,18}(?:\.\d+)?)([KMGTP]?)", re.IGNORECASE)
-_UNITS: dict[str, int] = {unit: 1024**power for power, unit in enumerate(["", *"KMGTP"])}
 _YEAR_2100 = 4_102_444_800
 _TEN_YEARS = 3650 * 86400
 # Backfill writes this on a job without a limit when it starts it.
@@ -26,11 +24,7 @@ def moment(text: str, column: str) -> int | None:
     if not known(text) or text == "0":
         return None
     try:
-        if _MOMENT.fullmatch(text):
-            time = datetime.fromisoformat(text)
-            seconds = int(time.replace(tzinfo=time.tzinfo or UTC).timestamp())
-        else:
-            seconds = int(text)
+        seconds = times.timestamp(text) if _MOMENT.fullmatch(text) else int(text)
     except ValueError:
         seconds = -1
     if not 0 <= seconds < _YEAR_2100:
@@ -49,9 +43,8 @@ def span(text: str, column: str) -> int | None:
         if not re.fullmatch(r"\d{1,10}", text):
             raise Unreadable(f"{column} is {quoted(text)}, which is not a whole number")
         total = int(text)
-    elif match := _SPAN.fullmatch(text):
-        days, hours, minutes, seconds = map(int, match.groups("0"))
-        total = ((days * 24 + hours) * 60 + minutes) * 60 + seconds
+    elif (length := times.seconds(text)) is not None:
+        total = length
     else:
         raise Unreadable(f"{column} is {quoted(text)}, which is not of the form [D-]HH:MM:SS")
     if total > _TEN_YEARS:
@@ -71,34 +64,25 @@ def limit(text: str, column: str) -> int | None:
     return UNLIMITED if minutes == _A_YEAR_OF_MINUTES else minutes
 
 
-def count(text: str, column: str) -> int | None:
-    """sacct writes 1536 as 1.50K."""
-    return round(_amount(text, column, "")) or None
+def count(text: str, column: str, resource: str = "") -> int | None:
+    if not known(text):
+        return None
+    if (number := amount(resource, text)) is None:
+        raise Unreadable(f"{column} is {quoted(text)}, which is not a number such as 12 or 1.50G")
+    return number or None
 
 
 def megabytes(text: str, column: str) -> int | None:
-    return round(_amount(text, column, "M") / _UNITS["M"]) or None
+    return count(text, column, "mem")
 
 
 def tres(text: str, column: str) -> dict[str, int]:
     """Return the amounts by name, with memory in megabytes."""
     amounts = {}
-    for item in text.split(",") if known(text) else ():
-        name, equals, value = item.strip().partition("=")
-        if not equals or not re.fullmatch(r"[\w/:.@+-]+", name):
+    for name, value in items(text) if known(text) else ():
+        if not value or not re.fullmatch(r"[\w/:.@+-]+", name):
             raise Unreadable(f"{column} is {quoted(text)}, which is not like cpu=4,mem=8G,node=1")
-        kind, slash, rest = name.partition("/")
-        name = kind.lower() + slash + rest
-        if name in ("cpu", "mem", "node") or name.startswith(("gres/", "license/")):
-            read = megabytes if name == "mem" else count
-            if amount := read(value, f"{name} in {column}"):
-                amounts[name] = amount
+        is_used = name in ("cpu", "mem", "node") or name.startswith(("gres/", "license/"))
+        if is_used and (number := count(value, f"{name} in {column}", name)):
+            amounts[name] = number
     return amounts
-
-
-def _amount(text: str, column: str, unit: str) -> float:
-    if not known(text):
-        return 0
-    if not (match := _AMOUNT.fullmatch(text)):
-        raise Unreadable(f"{column} is {quoted(text)}, which is not a number such as 12 or 1.50G")
-    return float(match[1]) * _UNITS[match[2].upper() or unit]
