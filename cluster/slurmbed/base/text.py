@@ -20,7 +20,7 @@ def read_bytes(path: str | os.PathLike[str], limit: int) -> bytes:
     with open(path, "rb") as file:
         content = file.read(limit + 1)
     if len(content) > limit:
-        raise OSError(errno.EFBIG, f"it is larger than {limit >> 20} MB")
+        raise OSError(errno.EFBIG, f"too large, as the limit is {limit >> 20} MB")
     return content
 
 
