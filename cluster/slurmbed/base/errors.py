@@ -2,7 +2,8 @@
 
 import difflib
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 
 class SlurmbedError(Exception):
@@ -18,7 +19,11 @@ class EngineError(SlurmbedError):
 
 
 class BootError(SlurmbedError):
-    """A cluster did not come up."""
+    """A cluster did not come up. If a daemon exited, `daemon`, `status` and `log` tell of it."""
+
+    daemon = ""
+    status: int | None = None
+    log = ""
 
 
 class PublishError(SlurmbedError):
@@ -26,11 +31,15 @@ class PublishError(SlurmbedError):
 
 
 class WaitError(SlurmbedError):
-    """What was awaited can no longer happen."""
+    """What was awaited can no longer happen. For a job, `jobs` has its parts as last seen."""
+
+    jobs: Sequence[Any] = ()
 
 
 class WaitTimeout(WaitError, TimeoutError):
-    """What was awaited did not happen in time."""
+    """What was awaited did not happen in time. `seen` says what was there instead."""
+
+    seen = ""
 
 
 class CommandError(SlurmbedError, subprocess.CalledProcessError):
@@ -50,11 +59,18 @@ class CommandTimeout(SlurmbedError, subprocess.TimeoutExpired, TimeoutError):
         return f"`{self.cmd}` did not finish in {self.timeout:g} s{self.detail}{output}"
 
 
+def nearest(name: str, valid: Iterable[str], likeness: float = 0.6) -> str | None:
+    """Return the valid name that is most like `name`, whatever its case."""
+    spellings = {choice.lower(): choice for choice in valid}
+    found = difflib.get_close_matches(name.lower(), spellings, 1, likeness)
+    return spellings[found[0]] if found else None
+
+
 def unknown(kind: str, name: str, valid: Iterable[str]) -> str:
     """Say that `name` is not a valid `kind`, and what the user may have meant."""
     choices = list(valid)
-    if near := difflib.get_close_matches(name, choices, n=1):
-        return f"unknown {kind} {name!r}; did you mean {near[0]!r}?"
+    if near := nearest(name, choices):
+        return f"unknown {kind} {name!r}; did you mean {near!r}?"
     listed = ", ".join(choices[:25]) + (", ..." if len(choices) > 25 else "")
     return f"unknown {kind} {name!r}; choose from {listed or 'none'}"
 

@@ -38,5 +38,9 @@ def wait_for(
         waited = time.monotonic() - start
         if timeout is not None and waited >= timeout:
             advice = f"\n{hint}" if hint else ""
-            raise WaitTimeout(f"waited {timeout:g} s for {what}; last seen: {answer.seen}{advice}")
+            error = WaitTimeout(
+                f"waited {timeout:g} s for {what}; last seen: {answer.seen}{advice}"
+            )
+            error.seen = answer.seen
+            raise error
         time.sleep(min(0.01 + waited / 10, 0.2))

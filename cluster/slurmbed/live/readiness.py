@@ -121,7 +121,9 @@ def _services(deployment: Deployment, engine: int, on: str, user: str) -> NotYet
         match line.split():
             case ["exited", host, daemon, code]:
                 lines = logs.excerpt(deployment.volume, host, daemon)
-                raise BootError(f"{daemon} on {host} exited with status {code}:\n{lines}")
+                death = BootError(f"{daemon} on {host} exited with status {code}:\n{lines}")
+                death.daemon, death.status, death.log = daemon, int(code), lines
+                raise death
     if done.stdout or done.returncode:
         return NotYet(decode(done.stdout + done.stderr).strip())
     return None

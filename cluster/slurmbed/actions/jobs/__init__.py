@@ -127,7 +127,7 @@ class Job:
             records = self._probe(detail=True if wanted in FLAGS else None)
             return None if reached(records, wanted) else prognosis.judge(records)
 
-        wait_for(f"job {self.id} to {goal}", probe, timeout)
+        prognosis.wait(probe, timeout)
         return self
 
     def wait_step(self, step: int | str = 0, timeout: float | None = 60) -> Step:
@@ -142,7 +142,7 @@ class Job:
                     return each
             return prognosis.judge(records)
 
-        return wait_for(f"job {self.id} to {goal}", probe, timeout)
+        return prognosis.wait(probe, timeout)
 
     def cancel(self, *, step: int | str | None = None, user: str | None = None) -> None:
         """Cancel the job, or one step. Like the other verbs, it acts as the owner or as `user`."""

@@ -1,15 +1,18 @@
 """Decide where a job stands, and whether it can still get where it is awaited."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from slurmbed.actions.censoring import censor_of
 from slurmbed.actions.jobs.output import Output
 from slurmbed.base.errors import SlurmbedError, SpecError, WaitError, unknown
-from slurmbed.base.waiting import NotYet
+from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.live.deployment import Deployment
 from slurmbed.live.slurm.records import Record
 from slurmbed.slurm_text.states import ACTIVE, FINAL, FLAGS
+
+T = TypeVar("T")
 
 # A job's reason outlasts the limit that caused it until the scheduler's next pass.
 _SCHEDULER_PASS = 3.0
@@ -49,13 +52,25 @@ def summary(records: Sequence[Record]) -> str:
 
 
 class Prognosis:
+    """One wait for a job to reach a `goal`, such as "end"."""
+
     def __init__(self, deployment: Deployment, job: str, goal: str) -> None:
         self._deployment = deployment
+        self._awaited, self._seen = f"{job} to {goal}", list[Record]()
         self._verdict = f"{job} will never {goal}"
         self._over_limit_since: float | None = None
 
+    def wait(self, probe: Callable[[], T | NotYet], timeout: float | None) -> T:
+        """As `wait_for`, with a probe that calls `judge`."""
+        try:
+            return wait_for(self._awaited, probe, timeout)
+        except WaitError as error:
+            error.jobs = self._seen
+            raise
+
     def judge(self, records: Sequence[Record]) -> NotYet:
         """Return what is seen of a job that is not there yet, or raise if it never will be."""
+        self._seen = list(records)
         left = [record for record in records if not record.ended]
         if not left:
             raise WaitError(f"{self._verdict}: {summary(records)}{self._last_output(records)}")
