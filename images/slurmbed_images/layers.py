@@ -48,7 +48,7 @@ class Layer:
 def built_in(slurm: str, mirror: str = "", own: Mapping[str, bytes] | None = None) -> list[Layer]:
     """Return the layers up to the bridge for Debian's Slurm, or for `own` packages in its place."""
     # The plan of a built-in release counts on the bridge without a look.
-    bridge = Layer("bridge", own_files("bridge"), {"NEEDED": "" if own else "1"})
+    bridge = replace(_bridge("bridge", "Dockerfile"), args={"NEEDED": "" if own else "1"})
     return [_debian(slurm, mirror), _slurm(own), bridge]
 
 
@@ -64,8 +64,8 @@ def adopted(
     files = {**own_files("adopted"), "env.json": json.dumps(list(env)).encode()}
     below = [Layer("adopted", files, {"BASE": image}, {"KIT": kit}, False), _slurm(own)]
     # The base need have no compiler, so the kit's makes the bridge.
-    compiled = [*kit, _bridge("compiled", SLURM=below)]
-    return [*below, _bridge("bridge", COMPILED=compiled)]
+    compiled = [*kit, _bridge("compiled", "Dockerfile.compiled", SLURM=below)]
+    return [*below, _bridge("bridge", "Dockerfile.bridge", COMPILED=compiled)]
 
 
 def trust(root: str, authorities: bytes) -> Layer:
@@ -123,9 +123,13 @@ def _conda(prefixes: Mapping[str, Sequence[str]]) -> Layer:
     return Layer("conda", {**own_files("conda"), "wanted.json": json.dumps(prefixes).encode()})
 
 
-def _bridge(name: str, **beside: Sequence[Layer]) -> Layer:
-    files = own_files("bridge")
-    return Layer(name, {**files, "Dockerfile": files[f"Dockerfile.{name}"]}, beside=beside)
+def _bridge(name: str, dockerfile: str, **beside: Sequence[Layer]) -> Layer:
+    files = {
+        f"{folder}/{file}": content
+        for folder in ("bridge", "notifier", "preload")
+        for file, content in own_files(folder).items()
+    }
+    return Layer(name, {**files, "Dockerfile": files[f"bridge/{dockerfile}"]}, beside=beside)
 
 
 @cache

@@ -22,7 +22,7 @@ OWN = "/etc/slurmbed"
 MANIFEST = f"{OWN}/cluster.json"
 # The founder's is the whole cluster's, and moves to `Shared.ARCHIVE`. A later host has its own.
 ARCHIVE = f"{OWN}/files.tar"
-# What slurmd is to find on its host: see bridge/hardware.c.
+# What slurmd is to find on its host: see preload/hardware.c.
 HARDWARE = f"{OWN}/hardware"
 # Over several engines: what a gateway reads, and where the founder has the shared folders' files.
 GATEWAY_SETTINGS, STAGED = f"{OWN}/gateway.json", f"{OWN}/staged"

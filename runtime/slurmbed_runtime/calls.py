@@ -38,11 +38,11 @@ class Calls:
         self.raised = False
         """Whether the last call ended in an exception that the plugin did not mean."""
 
-    def log(self, level: str, message: str, call: str | None = None) -> None:
+    def log(self, level: str, message: str) -> None:
         if level not in LEVELS:
             raise ValueError(f"{level!r} is not one of the log levels: {', '.join(LEVELS)}")
         self._sink(level, message)
-        call = call or self._current.get(get_ident())
+        call = self._current.get(get_ident())
         self._trace.write("log", level=level, message=message, **({"call": call} if call else {}))
 
     def invoke(
@@ -55,11 +55,7 @@ class Calls:
     ) -> int:
         """Run `action` as one traced call of `hook`."""
         runtime._prepare()
-        return self.conclude(runtime, hook, action, self._enter(runtime, hook, id, task_id))
-
-    def conclude(self, runtime: Runtime, hook: str, action: Callable[[], object], call: str) -> int:
-        """Run `action` as the rest of a call whose start is in the trace."""
-        self._current[get_ident()] = call
+        call = self._current[get_ident()] = self._enter(runtime, hook, id, task_id)
         try:
             code, error = self._attempt(runtime, hook, action)
         except Undefined:

@@ -32,43 +32,36 @@ class LuaRuntime(Runtime):
 
     def init(self) -> int:
         self._prepare()
-        return self.call(None)
+        return self._call(None)
 
     def setup(self, step: Step) -> int:
-        return self.call("setup", step.id)
+        return self._call("setup", step.id)
 
     def cleanup(self, step: Step) -> int:
-        return self.call("cleanup", step.id)
+        return self._call("cleanup", step.id)
 
     def task_init(self, step: Step, task: Task) -> int:
-        return self.call("task_init", step.id, task.id)
+        return self._call("task_init", step.id, task.id)
 
     def run(self, step: Step, task: Task) -> int:
-        return self.call("run", step.id, task.id)
+        return self._call("run", step.id, task.id)
 
     def apply_job_desc(self, job: object, component: object) -> int:
-        return self.call("apply_job_desc")
+        return self._call("apply_job_desc")
 
     def apply_step_req(self, request: StepRequest, component: object) -> int:
-        return self.call("apply_step_req", request.id)
+        return self._call("apply_step_req", request.id)
 
     def apply_launch_params(self, launch: object, component: object) -> int:
-        return self.call("apply_launch_params")
+        return self._call("apply_launch_params")
 
     def apply_env(self, env: object, component: object) -> int:
-        return self.call("apply_env")
+        return self._call("apply_env")
 
     def apply_interactive_step(self, step: object, component: object) -> int:
-        return self.call("apply_interactive_step")
+        return self._call("apply_interactive_step")
 
-    def call(
-        self,
-        hook: str | None,
-        id: str | None = None,
-        task_id: int | None = None,
-        outcome: bytes | None = None,
-    ) -> int:
-        """Call a hook, or only load the script. With an `outcome`, that has been done already."""
+    def _call(self, hook: str | None, id: str | None = None, task_id: int | None = None) -> int:
         problems = []
 
         def log(level: str, message: str) -> None:
@@ -78,12 +71,10 @@ class LuaRuntime(Runtime):
                 problems.append(message)
 
         code: int | None = errors.ERROR
-        script = Script(self._source or b"", FILE, log=log, cluster_name=self._cluster_name)
-        if outcome is not None:
-            code = script.judge(hook, outcome)
-        elif self._source is None:
+        if self._source is None:
             log("error", f"{self.name}: Unable to stat {FILE}: No such file or directory")
         else:
+            script = Script(self._source, FILE, log=log, cluster_name=self._cluster_name)
             code = script.load() if hook is None else script.call(hook, id, task_id)
         if code is None:
             raise Undefined

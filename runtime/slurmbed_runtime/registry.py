@@ -86,7 +86,7 @@ class Registry:
                 if code:
                     for owners in self.arguments.values():
                         owners.pop(name, None)
-                    raise self.init_failed(name, code)
+                    raise self._init_failed(name, code)
                 self.loaded[name] = runtime
             return self.loaded[name]
 
@@ -120,11 +120,11 @@ class Registry:
 
     def _create(self, name: str) -> Runtime:
         if name in (NONE, OCI) or self.is_slurms(name):
-            return self.adopt(Runtime(), name, None)
+            return self._adopt(Runtime(), name, None)
         if name == LUA:
             from slurmbed_runtime.lua_runtime import LuaRuntime
 
-            return self.adopt(LuaRuntime(self.envelope, self.cluster_name), name, None)
+            return self._adopt(LuaRuntime(self.envelope, self.cluster_name), name, None)
 
         envelope, file = self.envelope(), _file(name)
         created: list[Runtime] = []
@@ -137,19 +137,19 @@ class Registry:
             created.extend(one() for one in classes)
 
         if file in envelope.digests:
-            stand_in = self.adopt(Runtime(), name, envelope.digests[file])
+            stand_in = self._adopt(Runtime(), name, envelope.digests[file])
             if code := self.calls.invoke_quietly(stand_in, "init", execute):
-                raise self.init_failed(name, code)
+                raise self._init_failed(name, code)
         if not created:
             raise NotFound(f"cannot create runtime context for {name}")
-        return self.adopt(created[0], name, envelope.digests[file])
+        return self._adopt(created[0], name, envelope.digests[file])
 
-    def adopt(self, runtime: Runtime, name: str, digest: str | None) -> Runtime:
+    def _adopt(self, runtime: Runtime, name: str, digest: str | None) -> Runtime:
         runtime.name, runtime.index, runtime.context = name, len(self.loaded) + 1, self.context
         runtime._registry, runtime._digest = self, digest
         return runtime
 
-    def init_failed(self, name: str, code: int) -> InitFailed:
+    def _init_failed(self, name: str, code: int) -> InitFailed:
         return InitFailed(f"_load_runtime: {name} init() failed: {errors.strerror(code)}")
 
 

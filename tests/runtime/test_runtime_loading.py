@@ -35,17 +35,34 @@ def test_slurmstepd_needs_no_python_for(case, runtime):
         assert case.output(f"sbatch -w n1 --runtime={runtime} -o out --wrap 'echo ran'") == "ran"
 
 
-def test_slurmstepd_starts_python_for_lua_only_to_word_a_failure(case):
-    case.lua("function slurm_runtime_run(id) slurm.log_info('%s', id) return 13 end")
+@pytest.mark.parametrize("runtime", ["lua", "scripted"])
+def test_a_node_without_python_fails_the_step(case, runtime):
     with without_python(case.cluster, "n1"):
-        assert case.run("srun -w n1 true").returncode == 13
-        assert case.hooks(host="n1") == ["setup", "task_init", "run", "cleanup"]
-        case.lua("function slurm_runtime_setup() error('boom') end")
-        for runtime in ("lua", "scripted"):
-            done = case.run(f"srun -w n1 --runtime={runtime} echo ran")
-            assert done.returncode and not done.stdout
-    assert case.calls(host="n1")[-1]["error"] == "cannot start Python"
+        done = case.run(f"srun -w n1 --runtime={runtime} echo ran")
+    assert done.returncode and not done.stdout and case.calls(host="n1") == []
     assert "cannot start Python" in case.cluster.logs("n1", "slurmd")
+
+
+def test_slurmstepd_calls_each_lua_hook_through_the_python_runtime(case):
+    """A wrapper in one node's copy of the package sees each hook, and its answer counts."""
+    package = f"{LIB}/python/slurmbed_runtime"
+    module = f"{package}/lua_runtime.py"
+    wrapper = """
+def _call(self, hook, *args, call=LuaRuntime._call):
+    self.log(f"wrapped {hook}", "debug")
+    return call(self, hook, *args) + (hook == "run")
+LuaRuntime._call = _call
+"""
+    case.lua("function slurm_runtime_run(id) slurm.log_info('%s', id) return 13 end")
+    assert case.run("srun -w n1 true").returncode == 13
+    assert case.hooks(host="n1") == ["setup", "task_init", "run", "cleanup"]
+    with hidden(case.cluster, "n1", module), hidden(case.cluster, "n1", f"{package}/__pycache__"):
+        case.run(
+            f"cat {module}.hidden - >{module}", on="n1", user="root", input=wrapper, check=True
+        )
+        assert case.run("srun -w n1 true").returncode == 14
+        seen = case.logged("runtime/lua: wrapped ")
+    assert seen == ["None", "setup", "task_init", "run", "cleanup"]
 
 
 @pytest.mark.parametrize(

@@ -14,18 +14,27 @@ from slurmbed_runtime.registry import InitFailed, NotFound, Registry
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 numbers = st.integers(0, 0xFFFFFFF0)
+pairs = st.none() | st.tuples(numbers, numbers)
 texts = st.text(st.characters(exclude_characters="\0"), min_size=1)
 
-ID = re.compile(r"(\d+)(?:\.(\d+|batch|extern|interactive)(?:\+(\d+))?)?")
+ID = re.compile(r"(\d+)(?:_(\d+)|\+(\d+))?(?:\.(\d+|batch|extern|interactive)(?:\+(\d+))?)?")
 SPECIAL = {0xFFFFFFFA: "interactive", 0xFFFFFFFB: "batch", 0xFFFFFFFC: "extern"}
 
 
 @seeded
-@given(numbers, st.none() | numbers | st.sampled_from(list(SPECIAL)), st.none() | numbers)
-def test_an_id_reads_back_as_its_parts(job, step, het_step):
-    text = step_id.format_id(job, step, het_step=het_step)
+@given(
+    numbers, st.none() | numbers | st.sampled_from(list(SPECIAL)), pairs, pairs, st.none() | numbers
+)
+def test_an_id_reads_back_as_its_parts(job, step, array, het_job, het_step):
+    text = step_id.format_id(job, step, array=array, het_job=het_job, het_step=het_step)
     parts = [int(part) if part and part.isdigit() else part for part in ID.fullmatch(text).groups()]
-    assert parts == [job, SPECIAL.get(step, step), None if step is None else het_step]
+    if array:
+        assert parts[:3] == [*array, None]
+    elif het_job:
+        assert parts[:3] == [het_job[0], None, het_job[1]]
+    else:
+        assert parts[:3] == [job, None, None]
+    assert parts[3:] == [SPECIAL.get(step, step), None if step is None else het_step]
 
 
 class NoTrace:

@@ -8,7 +8,6 @@
 #ifndef SLURMBED_BRIDGE_H
 #define SLURMBED_BRIDGE_H
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -20,10 +19,8 @@
 #include <slurm/slurm.h>
 #include <slurm/spank.h>
 
+#include "../preload/real.h"
 #include "releases.h"
-
-/* The definition that an interposed function hides. */
-#define SB_REAL(name) ((__typeof__(&name)) dlsym(RTLD_NEXT, #name))
 
 /* A pointer, as the "K" of sb_call's format. */
 #define SB_ADDRESS(pointer) ((unsigned long long) (uintptr_t) (pointer))
@@ -33,7 +30,6 @@
 /* Its value for a step whose launch a client hook has refused. */
 #define SB_REFUSED "!"
 #define SB_NAME_SIZE 512
-#define SB_ID_SIZE 64
 
 #define SB_OPTIONS "slurmbed_runtime.bridge.options"
 #define SB_OBSERVER "slurmbed_runtime.bridge.observer"
@@ -45,28 +41,7 @@
  */
 int sb_call(const char *module, const char *function, const char *format, ...);
 
-/* Bytes that may hold a NUL. */
-typedef struct {
-	char *data;
-	size_t size;
-} sb_text_t;
-
-/* runtime.lua's hooks in slurmstepd, which start Python only for what is not plain. */
-typedef struct {
-	/* Whether the envelope has the script. */
-	bool (*ready)(void);
-	/* Returns what Python's function of that name would; "init" loads. `task` may be -1. */
-	int (*call)(const char *hook, const char *id, int task);
-	/* Tells the trace that the running hook is replacing the process. */
-	void (*execs)(void);
-} sb_direct_t;
-
-/* Loads that library, and returns whether it is to serve this runtime. */
-bool sb_direct_serves(const char *runtime);
-int sb_direct_call(const char *hook, const char *id, int task);
-void sb_direct_execs(void);
-
-/* Whether this thread is inside sb_call or sb_direct_call. */
+/* Whether this thread is inside sb_call. */
 bool sb_calling(void);
 
 /* The Slurm program that this process runs, such as "srun", or "" for any other. */
@@ -96,15 +71,6 @@ double sb_now(void);
 
 /* Appends to an existing file with one write(). */
 void sb_append(const char *path, const char *data, size_t size);
-
-/* Appends a record to the trace, as trace.py does. `format` gives its own fields, as JSON. */
-void sb_trace(const char *kind, const char *format, ...) __attribute__((format(printf, 2, 3)));
-
-/* Writes a name, unique in the cluster, that joins the records of one call. */
-void sb_new_call(char call[SB_NAME_SIZE]);
-
-/* ASCII text as it stands between JSON's quotes. The caller frees it. */
-char *sb_escape(const char *text);
 
 /* Clients. Loads the default runtime once, and tells whether Python takes part so far. */
 bool sb_client_awake(void);
@@ -145,8 +111,8 @@ typedef struct {
 	char **env;
 } sb_exec_t;
 
-/* Writes the id that a step's hooks get, and takes what srun sent for it out of the environment. */
-void sb_step_id(spank_t spank, char id[SB_ID_SIZE]);
+/* The id of the het job that a job belongs to, or 0. Asks the controller. */
+uint32_t sb_het_job_id(uint32_t job_id);
 
 /* Exported by libslurmfull, but in no installed header. */
 extern slurm_conf_t slurm_conf;

@@ -1,14 +1,12 @@
-/* Python and Lua are libraries of their own, so that a process which never calls pays nothing. */
+/* Python is a library of its own, so that a process which never calls pays nothing. */
 #include <pthread.h>
 #include <stdarg.h>
 
 #include "bridge.h"
 
 #define INTERPRETER "/usr/lib/slurmbed/libslurmbed-python.so"
-#define DIRECT "/usr/lib/slurmbed/libslurmbed-direct.so"
 
 static int (*call)(const char *, const char *, const char *, va_list);
-static const sb_direct_t *direct;
 static char problem[512];
 static __thread int depth;
 
@@ -42,33 +40,6 @@ int sb_call(const char *module, const char *function, const char *format, ...)
 	depth--;
 	va_end(arguments);
 	return result;
-}
-
-bool sb_direct_serves(const char *runtime)
-{
-	void *library;
-
-	if (strcmp(sb_short_name(runtime), "lua") || !sb_envelope_carries(runtime))
-		return false;
-	/* Global, because C modules such as lua-posix do not link to Lua. */
-	library = dlopen(DIRECT, RTLD_LAZY | RTLD_GLOBAL);
-	direct = library ? dlsym(library, "sb_direct") : NULL;
-	return direct && direct->ready();
-}
-
-int sb_direct_call(const char *hook, const char *id, int task)
-{
-	int result;
-
-	depth++;
-	result = direct->call(hook, id, task);
-	depth--;
-	return result;
-}
-
-void sb_direct_execs(void)
-{
-	direct->execs();
 }
 
 bool sb_calling(void)

@@ -1,4 +1,4 @@
-/* A fresh state of the Lua that Slurm links, for lua.c and direct.c. One thread at a time. */
+/* A fresh state of the Lua that Slurm links. One thread at a time. */
 #include <lauxlib.h>
 #include <lua.h>
 #include <lualib.h>

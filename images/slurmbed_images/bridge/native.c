@@ -20,7 +20,7 @@ void *plugin_context_create(const char *kind, const char *name, void *pointers[]
 		if (sb_envelope_carries(name))
 			name = "runtime/oci";
 	}
-	return SB_REAL(plugin_context_create)(kind, name, pointers, symbols, size);
+	return REAL(plugin_context_create)(kind, name, pointers, symbols, size);
 }
 
 #define RUNTIME_OF(structure) (&(structure)->runtime)

@@ -81,7 +81,7 @@ bool sb_client_awake(void)
 /* slurmrestd refuses to start if the default runtime does not load. */
 void slurm_init(const char *conf)
 {
-	SB_REAL(slurm_init)(conf);
+	REAL(slurm_init)(conf);
 	if (sb_program_is("slurmrestd"))
 		sb_client_awake();
 }
@@ -92,7 +92,7 @@ int slurm_conf_init(const char *conf);
 /* That slurmrestd calls this in the place of slurm_init. */
 int slurm_conf_init(const char *conf)
 {
-	int result = SB_REAL(slurm_conf_init)(conf);
+	int result = REAL(slurm_conf_init)(conf);
 
 	if (!result && sb_program_is("slurmrestd"))
 		sb_client_awake();
@@ -102,7 +102,7 @@ int slurm_conf_init(const char *conf)
 
 struct option *slurm_option_table_create(void *opt, char **short_options)
 {
-	struct option *options = SB_REAL(slurm_option_table_create)(opt, short_options);
+	struct option *options = REAL(slurm_option_table_create)(opt, short_options);
 
 	slurm_table = options;
 	return options;
@@ -111,14 +111,14 @@ struct option *slurm_option_table_create(void *opt, char **short_options)
 void slurm_option_table_destroy(struct option *options)
 {
 	slurm_table = NULL;
-	SB_REAL(slurm_option_table_destroy)(options);
+	REAL(slurm_option_table_destroy)(options);
 }
 
 void slurm_reset_all_options(void *opt, bool first_pass)
 {
 	if (sb_client_awake() && sb_call(SB_OPTIONS, "reset", "()"))
 		exit(1);
-	SB_REAL(slurm_reset_all_options)(opt, first_pass);
+	REAL(slurm_reset_all_options)(opt, first_pass);
 }
 
 /* Every command but scrun calls this when it has parsed one component. */
@@ -133,7 +133,7 @@ int cli_filter_g_pre_submit(void *opt, int het_offset)
 			return SLURM_ERROR;
 		exit(BAD_OPTION);
 	}
-	return SB_REAL(cli_filter_g_pre_submit)(opt, het_offset);
+	return REAL(cli_filter_g_pre_submit)(opt, het_offset);
 }
 
 static void append(const char *name, int has_arg)
@@ -174,7 +174,7 @@ static void begin_pass(int argc, char *const argv[], const char *short_options)
 	sb_client_awake();
 	opterr = 0;
 	while (index = -1,
-	       (value = SB_REAL(getopt_long)(argc, argv, short_options, table, &index)) != -1) {
+	       (value = REAL(getopt_long)(argc, argv, short_options, table, &index)) != -1) {
 		if (is(index, "runtime")) {
 			wake();
 			value = sb_call(SB_OPTIONS, "preload", "(y)", optarg);
@@ -202,12 +202,12 @@ int getopt_long(int argc, char *const argv[], const char *short_options,
 	int index, value, answer;
 
 	if (!options || options != slurm_table)
-		return SB_REAL(getopt_long)(argc, argv, short_options, options, found);
+		return REAL(getopt_long)(argc, argv, short_options, options, found);
 	if (optind == 0)
 		begin_pass(argc, argv, short_options);
 	do {
 		index = -1;
-		value = SB_REAL(getopt_long)(argc, argv, short_options, table, &index);
+		value = REAL(getopt_long)(argc, argv, short_options, table, &index);
 		answer = 0;
 		if (awake && index >= 0 && value != '?')
 			answer = sb_call(SB_OPTIONS, "option", "(yyii)", table[index].name, optarg,

@@ -14,10 +14,7 @@ static bool in_plugin_stack;
 static pid_t stepd_pid;
 static pid_t task_pid;
 static bool run_is_due;
-static bool direct;
-static char id[SB_ID_SIZE];
 static uint32_t tasks_left;
-static int task_id;
 
 static __typeof__(&execve) real_execve;
 static __typeof__(&execvp) real_execvp;
@@ -25,8 +22,21 @@ static __typeof__(&execvp) real_execvp;
 /* dlsym is not safe after vfork. */
 __attribute__((constructor)) static void find_exec(void)
 {
-	real_execve = SB_REAL(execve);
-	real_execvp = SB_REAL(execvp);
+	real_execve = REAL(execve);
+	real_execvp = REAL(execvp);
+}
+
+uint32_t sb_het_job_id(uint32_t job_id)
+{
+	job_info_msg_t *jobs = NULL;
+	uint32_t leader = 0;
+
+	if (slurm_load_job(&jobs, SB_JOB(job_id), SHOW_ALL) == SLURM_SUCCESS) {
+		if (jobs->record_count)
+			leader = jobs->job_array[0].het_job_id;
+		slurm_free_job_info_msg(jobs);
+	}
+	return leader;
 }
 
 /* A batch step whose SPANK init fails drains its node, so that one is stopped at task_init. */
@@ -74,14 +84,10 @@ int slurm_spank_init(spank_t spank, int, char **)
 	if (!sb_needs_python(runtime))
 		return SLURM_SUCCESS;
 	stepd_pid = getpid();
-	sb_step_id(spank, id);
 	spank_get_item(spank, S_JOB_LOCAL_TASK_COUNT, &tasks_left);
 	if (sb_stand_by())
 		return take_over(spank);
-	if ((direct = sb_direct_serves(runtime)))
-		state = sb_direct_call("init", id, -1) || sb_direct_call("setup", id, -1) ? FAILED : SET_UP;
-	else
-		state = sb_call(STEPD, "setup", "(Kyy)", SB_ADDRESS(spank), runtime, id);
+	state = sb_call(STEPD, "setup", "(Ky)", SB_ADDRESS(spank), runtime);
 	sb_stand_down();
 	return state == FAILED ? fail_step(spank) : SLURM_SUCCESS;
 }
@@ -89,7 +95,7 @@ int slurm_spank_init(spank_t spank, int, char **)
 /* Slurm takes a plugstack.conf that it cannot find for an empty one, and would skip every hook. */
 int spank_init(void *step)
 {
-	int result = SB_REAL(spank_init)(step);
+	int result = REAL(spank_init)(step);
 
 	if (result || !step || in_plugin_stack || !sb_envelope().has_files)
 		return result;
@@ -103,25 +109,21 @@ int slurm_spank_task_init(spank_t spank, int, char **)
 		return state == FAILED ? SLURM_ERROR : SLURM_SUCCESS;
 	task_pid = getpid();
 	run_is_due = true;
-	spank_get_item(spank, S_TASK_ID, &task_id);
-	if (direct)
-		return sb_direct_call("task_init", id, task_id) ? SLURM_ERROR : SLURM_SUCCESS;
 	return sb_call(STEPD, "task_init", "(K)", SB_ADDRESS(spank)) ? SLURM_ERROR : SLURM_SUCCESS;
 }
 
-/* Tells the trace's readers that a cleanup follows: srun can return before it. */
 static void announce_end(void)
 {
 	static bool announced;
 
 	if ((state == SET_UP || state == OBSERVED) && !announced)
-		sb_trace("ending", "\"id\":\"%s\"", id);
+		sb_call(STEPD, "ending", "()");
 	announced = true;
 }
 
 int slurm_spank_task_exit(spank_t, int, char **)
 {
-	/* With contain_spank this is a clone, which counts for nothing. */
+	/* With contain_spank this is a clone on a borrowed stack, where Python cannot run. */
 	if (getpid() == stepd_pid && --tasks_left == 0)
 		announce_end();
 	return SLURM_SUCCESS;
@@ -144,23 +146,16 @@ void run_command_shutdown(void)
 			sb_call(STEPD, "ended_by", "(si)", "cleanup", stepd_pid);
 			_exit(1);
 		}
-		if (direct)
-			sb_direct_call("cleanup", id, -1);
-		else
-			sb_call(STEPD, "cleanup", "()");
+		sb_call(STEPD, "cleanup", "()");
 		sb_stand_down();
 	}
-	SB_REAL(run_command_shutdown)();
+	REAL(run_command_shutdown)();
 }
 
 static void note_exec_by_hook(void)
 {
-	if (task_pid == getpid() && sb_calling()) {
-		if (direct)
-			sb_direct_execs();
-		else
-			sb_call(STEPD, "hook_execs", "()");
-	}
+	if (task_pid == getpid() && sb_calling())
+		sb_call(STEPD, "hook_execs", "()");
 	if (sb_observed_pid == getpid())
 		sb_call(SB_OBSERVER, "execs", "()");
 }
@@ -172,10 +167,7 @@ int execve(const char *path, char *const argv[], char *const env[])
 
 	if (run_is_due && task_pid == getpid() && !sb_calling()) {
 		run_is_due = false;
-		errno = direct ? sb_direct_call("run", id, task_id) :
-				 sb_call(STEPD, "run", "(K)", SB_ADDRESS(&task));
-		if (errno == ESLURM_NOT_SUPPORTED)
-			errno = 0;
+		errno = sb_call(STEPD, "run", "(K)", SB_ADDRESS(&task));
 		/* slurmstepd exits with errno, of which only the low byte would survive. */
 		if (errno < 0 || errno > 255) {
 			slurm_error("execve(): %s: %m", path);

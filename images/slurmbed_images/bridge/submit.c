@@ -21,24 +21,24 @@ int slurm_submit_batch_job(job_desc_msg_t *job, submit_response_msg_t **response
 {
 	if (refuses("submit", job, NULL))
 		return SLURM_ERROR;
-	return SB_REAL(slurm_submit_batch_job)(job, response);
+	return REAL(slurm_submit_batch_job)(job, response);
 }
 
 int slurm_submit_batch_het_job(list_t *jobs, submit_response_msg_t **response)
 {
 	if (refuses("submit", NULL, jobs))
 		return SLURM_ERROR;
-	return SB_REAL(slurm_submit_batch_het_job)(jobs, response);
+	return REAL(slurm_submit_batch_het_job)(jobs, response);
 }
 
 int slurm_job_will_run(job_desc_msg_t *job)
 {
-	return refuses("test", job, NULL) ? SLURM_ERROR : SB_REAL(slurm_job_will_run)(job);
+	return refuses("test", job, NULL) ? SLURM_ERROR : REAL(slurm_job_will_run)(job);
 }
 
 int slurm_het_job_will_run(list_t *jobs)
 {
-	return refuses("test", NULL, jobs) ? SLURM_ERROR : SB_REAL(slurm_het_job_will_run)(jobs);
+	return refuses("test", NULL, jobs) ? SLURM_ERROR : REAL(slurm_het_job_will_run)(jobs);
 }
 
 resource_allocation_response_msg_t *slurm_allocate_resources_blocking(const job_desc_msg_t *job,
@@ -48,7 +48,7 @@ resource_allocation_response_msg_t *slurm_allocate_resources_blocking(const job_
 
 	if (refuses("submit", job, NULL))
 		return NULL;
-	granted = SB_REAL(slurm_allocate_resources_blocking)(job, SB_WAITING_ARGUMENTS);
+	granted = REAL(slurm_allocate_resources_blocking)(job, SB_WAITING_ARGUMENTS);
 	if (granted && sb_program_is("scrun") && sb_client_awake())
 		sb_call(JOBS, "granted_to_scrun", "(K)", SB_ADDRESS(granted));
 	return granted;
@@ -58,7 +58,7 @@ list_t *slurm_allocate_het_job_blocking(list_t *jobs, SB_WAITING)
 {
 	if (refuses("submit", NULL, jobs))
 		return NULL;
-	return SB_REAL(slurm_allocate_het_job_blocking)(jobs, SB_WAITING_ARGUMENTS);
+	return REAL(slurm_allocate_het_job_blocking)(jobs, SB_WAITING_ARGUMENTS);
 }
 
 crontab_update_response_msg_t *slurm_update_crontab(uid_t uid, gid_t gid, char *crontab,
@@ -68,7 +68,7 @@ crontab_update_response_msg_t *slurm_update_crontab(uid_t uid, gid_t gid, char *
 	int code;
 
 	if (!refuses("submit", NULL, jobs))
-		return SB_REAL(slurm_update_crontab)(uid, gid, crontab, jobs);
+		return REAL(slurm_update_crontab)(uid, gid, crontab, jobs);
 	/* scrontab reads the reply without looking for NULL. */
 	code = errno;
 	refusal = sb_allocate(sizeof(*refusal));
@@ -84,7 +84,7 @@ int slurm_job_step_create(void *request, void **response)
 		errno = SLURM_ERROR;
 		return SLURM_ERROR;
 	}
-	return SB_REAL(slurm_job_step_create)(request, response);
+	return REAL(slurm_job_step_create)(request, response);
 }
 
 /*
@@ -101,12 +101,12 @@ int slurm_step_launch(slurm_step_ctx_t *step, const slurm_step_launch_params_t *
 		      const slurm_step_launch_callbacks_t *callbacks)
 {
 	apply_launch(parameters);
-	return SB_REAL(slurm_step_launch)(step, parameters, sb_watch_launch(callbacks));
+	return REAL(slurm_step_launch)(step, parameters, sb_watch_launch(callbacks));
 }
 
 int slurm_step_launch_add(slurm_step_ctx_t *step, slurm_step_ctx_t *first,
 			  const slurm_step_launch_params_t *parameters, char *nodes)
 {
 	apply_launch(parameters);
-	return SB_REAL(slurm_step_launch_add)(step, first, parameters, nodes);
+	return REAL(slurm_step_launch_add)(step, first, parameters, nodes);
 }

@@ -45,7 +45,7 @@ void sb_catch_usage(void)
 
 void spank_print_options(FILE *out, int left_pad, int width)
 {
-	SB_REAL(spank_print_options)(out, left_pad, width);
+	REAL(spank_print_options)(out, left_pad, width);
 	if (!SB_SLURM_HAS_RUNTIMES)
 		fprintf(out, "\nRuntime options:\n%*s%-*s%s\n", left_pad, "", width - left_pad,
 			"--runtime=name", "runtime plugin to use, or \"list\"");

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
     from slurmbed_runtime.plugin import Runtime
 
-# What `setup` tells the C: that it has nothing more to do, calls every hook, or only traces.
+# What `setup` tells the C: that it has nothing more to call, every hook, or only `ending`.
 _NO_RUNTIME, _SET_UP, _OBSERVED = range(3)
 
 _runtime: Runtime
@@ -28,7 +28,7 @@ _step: Step
 _task: Task
 
 
-def setup(handle: int, name: bytes, id: bytes) -> int:
+def setup(handle: int, name: bytes) -> int:
     global _runtime, _step
     try:
         _runtime = registry.load(slurm.decode(name) or registry.default_name())
@@ -36,17 +36,14 @@ def setup(handle: int, name: bytes, id: bytes) -> int:
         calls.log("error", str(failure))
         return errors.ERROR
     spank = Spank(handle)
-    _step = _read_step(spank, id.decode())
+    _step = _read_step(spank)
     if registry.is_slurms(_runtime.name):
         return _OBSERVED if _runtime.name == LUA else _NO_RUNTIME
     action = _changing_environment(spank, lambda: _runtime.setup(_step))
-    return after_setup(calls.invoke(_runtime, "setup", action, _step.id)) or _SET_UP
-
-
-def after_setup(code: int) -> int:
+    code = calls.invoke(_runtime, "setup", action, _step.id)
     if code:
         calls.log("error", f"_step_setup: runtime setup failed: {errors.strerror(code)}")
-    return errors.ERROR if code else errors.SUCCESS
+    return errors.ERROR if code else _SET_UP
 
 
 def ended_by(hook: str, pid: int) -> None:
@@ -71,7 +68,7 @@ def task_init(handle: int) -> int:
 
 
 def run(address: int) -> int:
-    """Returns 0 or NOT_SUPPORTED to have the task executed, or the errno of a failed exec."""
+    """Returns 0 to have the task executed, or the errno of the exec that did not happen."""
     target = ffi.cast("sb_exec_t *", address)
     argv: list[str] = []
     env: dict[str, str] = {}
@@ -93,11 +90,17 @@ def run(address: int) -> int:
                 target.path = lib.slurm_xstrdup(slurm.encode(_search(_task.argv[0], _step.env)))
         return result
 
-    return calls.invoke(_runtime, "run", action, _step.id, _task.id)
+    code = calls.invoke(_runtime, "run", action, _step.id, _task.id)
+    return errors.SUCCESS if code == errors.ESLURM_NOT_SUPPORTED else code
 
 
 def hook_execs() -> None:
     calls.execs()
+
+
+def ending() -> None:
+    """Tell the trace's readers that a cleanup follows: srun can return before it."""
+    trace.write("ending", id=_step.id)
 
 
 def cleanup() -> None:
@@ -127,11 +130,26 @@ def _changing_environment(spank: Spank, hook: Callable[[], object]) -> Callable[
     return action if _sees_records() else hook
 
 
-def _read_step(spank: Spank, id: str) -> Step:
+def _read_step(spank: Spank) -> Step:
+    env = spank.environment()
+    het = env.pop(slurm.HET_VARIABLE, "")
+    spank.update_environment({slurm.HET_VARIABLE: het}, {})
+    job, step = spank.number("S_JOB_ID"), spank.number("S_JOB_STEPID")
+    if step == step_id.EXTERN and (leader := lib.sb_het_job_id(job)):
+        het = f"{leader}+0"
+    first, _, second = het.partition("+")
+    offset = int(second) if second.isdecimal() else None
+    array = spank.number("S_JOB_ARRAY_ID"), spank.number("S_JOB_ARRAY_TASK_ID")
     return Step(
-        id=id,
-        kind=step_id.NAMES.get(spank.number("S_JOB_STEPID"), "srun"),
-        job_id=spank.number("S_JOB_ID"),
+        id=step_id.format_id(
+            job,
+            step,
+            array=None if array[1] == step_id.NO_VAL else array,
+            het_job=(int(first), offset) if first.isdecimal() and offset is not None else None,
+            het_step=None if first else offset,
+        ),
+        kind=step_id.NAMES.get(step, "srun"),
+        job_id=job,
         uid=spank.number("S_JOB_UID"),
         gid=spank.number("S_JOB_GID"),
         nodes=spank.number("S_JOB_NNODES"),
@@ -140,7 +158,7 @@ def _read_step(spank: Spank, id: str) -> Step:
         local_tasks=spank.number("S_JOB_LOCAL_TASK_COUNT"),
         cpus_per_task=spank.number("S_STEP_CPUS_PER_TASK"),
         argv=tuple(spank.argv()),
-        env=spank.environment(),
+        env=env,
     )
 
 

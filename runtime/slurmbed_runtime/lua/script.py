@@ -29,16 +29,13 @@ class Script:
 
     def load(self) -> int:
         """Run the top level and look for the required functions, as plugin init does."""
-        return self.judge(None, self._run(None, None, None)) or errors.SUCCESS
+        kind, detail = self._run(None, None, None)
+        return errors.SUCCESS if kind == "result" else self._load_failed(kind, detail)
 
     def call(self, hook: str, id: str | None, task_id: int | None) -> int | None:
         """The hook's result, or Slurm's code for its failure. None if the hook is undefined."""
-        return self.judge(hook, self._run(hooks.PREFIX + hook, id, task_id))
-
-    def judge(self, hook: str | None, outcome: bytes) -> int | None:
-        """Turn what call.lua returned into the result of `call`, and log any failure."""
-        function = f"{hooks.PREFIX}{hook}"
-        kind, _, detail = host.text(outcome).partition(" ")
+        function = hooks.PREFIX + hook
+        kind, detail = self._run(function, id, task_id)
         if kind == "result":
             return int(detail)
         if kind == "undefined":
@@ -56,14 +53,15 @@ class Script:
             return errors.ESLURM_LUA_FUNC_FAILED_ENOMEM
         return errors.ESLURM_LUA_FUNC_FAILED_RUNTIME_ERROR
 
-    def _run(self, function: str | None, id: str | None, task_id: int | None) -> bytes:
+    def _run(self, function: str | None, id: str | None, task_id: int | None) -> tuple[str, str]:
         texts = (self._path, self._cluster_name, function, id)
         path, cluster, name, step = (
             None if text is None else text.encode(errors="surrogateescape") for text in texts
         )
         args = (self._chunk, path, cluster, _REQUIRED, name, step, task_id)
-        outcome: bytes = interpreter.run(host.module(b"call"), self._serve, *args)
-        return outcome
+        outcome = interpreter.run(host.module(b"call"), self._serve, *args)
+        kind, _, detail = host.text(outcome).partition(" ")
+        return kind, detail
 
     def _serve(self, request: bytes, *args: bytes) -> bytes | None:
         if request == b"script":

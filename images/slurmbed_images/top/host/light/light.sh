@@ -1,4 +1,4 @@
-# What a carrier does with its light nodes. bridge/light.h says how a process is known as a node's.
+# What a carrier does with its light nodes. preload/light.h says how a process is known as a node's.
 # shellcheck shell=bash
 
 # enter NODE: make this shell, and all that it starts, the node's.
@@ -47,5 +47,5 @@ END
 
 CARRIER=$HOSTNAME
 ROOTS=/slurmbed-nodes
-# See bridge/light_chroot.c.
+# See preload/light_chroot.c.
 enable -f "$LIB/libslurmbed-light.so" chroot

@@ -1,5 +1,5 @@
 /* slurm_notifier.so, a SPANK plugin of its own: it is loaded only where plugstack.conf names it. */
-#include "bridge.h"
+#include "../bridge/bridge.h"
 
 #define NOTIFIER "slurmbed_runtime.bridge.notifier"
 

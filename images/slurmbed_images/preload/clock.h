@@ -2,22 +2,17 @@
  * A clock for slurmctld that stands still while any thread has work, and then jumps to the next
  * timer. waits.c notes what each thread waits for, and clock.c moves the time.
  */
-#include <dlfcn.h>
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "real.h"
+
 #define HIDDEN __attribute__((visibility("hidden")))
 #define SECOND 1000000000LL
 #define NEVER INT64_MAX
-
-/* The C library's or Slurm's own version of a function that is replaced here. */
-#define REAL(name) ({ \
-	static __typeof__(&name) real; \
-	real ? real : (real = dlsym(RTLD_NEXT, #name)); \
-})
 
 /* An idle thread. It waits for a `key` to be signalled, for its `deadline`, or for its `files`. */
 struct waiter {

@@ -3,7 +3,6 @@
  * Slurm lays tasks out on those CPUs, and the kernel gets each as one of the machine's, in turn.
  * This goes in the library of slurmd.c.
  */
-#include <dlfcn.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <limits.h>
@@ -13,6 +12,8 @@
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "real.h"
 
 static long sockets, cores, threads, megabytes;
 /* How many CPUs to tell a Slurm that was built without hwloc, which asks the system itself. */
@@ -65,15 +66,11 @@ FILE *slurmbed_cpuinfo(void)
 
 long sysconf(int name)
 {
-	static __typeof__(&sysconf) real;
-
-	if (!real)
-		real = dlsym(RTLD_NEXT, "sysconf");
 	if (name == _SC_PHYS_PAGES && megabytes)
-		return megabytes * (1048576 / real(_SC_PAGESIZE));
+		return megabytes * (1048576 / REAL(sysconf)(_SC_PAGESIZE));
 	if ((name == _SC_NPROCESSORS_ONLN || name == _SC_NPROCESSORS_CONF) && counted)
 		return counted;
-	return real(name);
+	return REAL(sysconf)(name);
 }
 
 /* A CPU that the machine has stays itself, as Slurm also passes on lists that the kernel gave it. */
@@ -126,17 +123,15 @@ static char *fold_list(char *list)
 
 ssize_t write(int descriptor, const void *data, size_t size)
 {
-	static __typeof__(&write) real;
+	__typeof__(&write) real_write = REAL(write);
 	const char *text = data;
 	char *list, *folded;
 	ssize_t written;
 
-	if (!real)
-		real = dlsym(RTLD_NEXT, "write");
 	if (!real_count || !size || *text < '0' || *text > '9' || !is_cpuset(descriptor))
-		return real(descriptor, data, size);
+		return real_write(descriptor, data, size);
 	folded = (list = strndup(text, size)) ? fold_list(list) : NULL;
-	written = folded ? real(descriptor, folded, strlen(folded)) : -1;
+	written = folded ? real_write(descriptor, folded, strlen(folded)) : -1;
 	free(list);
 	free(folded);
 	return written < 0 ? written : (ssize_t) size;

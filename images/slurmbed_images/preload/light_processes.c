@@ -4,7 +4,6 @@
  */
 #include <ctype.h>
 #include <dirent.h>
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -21,6 +20,7 @@
 #include <unistd.h>
 
 #include "light.h"
+#include "real.h"
 
 #define LIMIT "Max file locks"
 /* A carrier's nodes have their addresses from one block of this size. */
@@ -65,15 +65,13 @@ static bool is_hidden(DIR *folder, const char *name, unsigned char type)
 #define WITHOUT_NEIGHBOURS(function, entry_type)                                                   \
 	struct entry_type *function(DIR *folder)                                                   \
 	{                                                                                          \
-		static __typeof__(&function) real;                                                 \
 		struct entry_type *entry;                                                          \
 		int earlier = errno;                                                               \
                                                                                                    \
-		if (!real)                                                                         \
-			real = dlsym(RTLD_NEXT, #function);                                        \
 		do                                                                                 \
 			errno = earlier;                                                           \
-		while ((entry = real(folder)) && is_hidden(folder, entry->d_name, entry->d_type)); \
+		while ((entry = REAL(function)(folder)) &&                                         \
+		       is_hidden(folder, entry->d_name, entry->d_type));                           \
 		if (entry)                                                                         \
 			errno = earlier;                                                           \
 		return entry;                                                                      \

@@ -3,15 +3,15 @@
  * namespaces, and dies if it may not. It forks instead where the kernel's limit on them reads 0.
  * This is a library of its own, as it needs none of Slurm's headers.
  */
-#include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
+
+#include "real.h"
 
 FILE *slurmbed_cpuinfo(void);
 
 FILE *fopen(const char *path, const char *mode)
 {
-	static __typeof__(&fopen) real;
 	static char zero[] = "0\n";
 	FILE *made_up;
 
@@ -19,7 +19,5 @@ FILE *fopen(const char *path, const char *mode)
 		return made_up;
 	if (!strcmp(path, "/proc/sys/user/max_pid_namespaces"))
 		return fmemopen(zero, strlen(zero), "r");
-	if (!real)
-		real = dlsym(RTLD_NEXT, "fopen");
-	return real(path, mode);
+	return REAL(fopen)(path, mode);
 }
