@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from slurmbed.report.finding import Effect, Severity
@@ -29,6 +30,8 @@ _ADVICE = re.compile(r"ignored, since|Ignoring \w+ since|^Both |more than once|^
 class Message:
     level: str
     text: str
+    # It tells of a crash, in slurmbed's words.
+    crash: bool = False
 
     @property
     def severity(self) -> Severity:
@@ -45,9 +48,26 @@ class Message:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Startup:
+    """How one start of a program ended. `crashed` is the name of the signal that killed it."""
+
     accepted: bool
-    messages: tuple[Message, ...]
+    messages: tuple[Message, ...] = ()
+    crashed: str = ""
+    hung: bool = False
+
+    @classmethod
+    def crash(cls, program: str, signal: str, said: Sequence[Message] = ()) -> "Startup":
+        last = Message("fatal", f"{program} crashed with {signal}", crash=True)
+        return cls(False, (*said, last), crashed=signal)
+
+    @classmethod
+    def hang(cls, program: str, said: Sequence[Message] = ()) -> "Startup":
+        last = Message("fatal", f"{program} did not finish starting in two minutes")
+        return cls(False, (*said, last), hung=True)
+
+
+Verdict = Startup
 
 
 def read_messages(output: str) -> tuple[Message, ...]:

@@ -15,15 +15,25 @@ _UNTRIED = re.compile(
 )
 
 Outcome = Literal["passed", "failed", "skipped"]
+Kind = Literal["partition", "memory", ""]
+Cause = Literal["refused", "limit", "policy", "ended", "out of memory", ""]
 
 
 @dataclass(frozen=True)
 class Check:
-    """One thing that was tried on the model. `detail` says what happened, or why it was not."""
+    """One thing that was tried on the model. `detail` says what happened, or why it was not.
+
+    `name` and `detail` are for people. Decisions use the other fields, which no report shows.
+    """
 
     name: str
     outcome: Outcome
     detail: str = ""
+    kind: Kind = ""
+    # It was skipped though the site has something for it to try, which `strict` counts.
+    untried: bool = False
+    # Why its job did not complete. Where a command `refused` it, `detail` is Slurm's own words.
+    cause: Cause = ""
 
 
 def unrehearsed(
@@ -31,9 +41,11 @@ def unrehearsed(
 ) -> tuple[str, ...]:
     """Return what was not tried, but for that which no model can try."""
     changes = (each for each in adapted if each.unrehearsed and not each.inherent)
-    skipped = (e for e in checks if e.outcome == "skipped" and _UNTRIED.match(e.detail))
+    skipped = (
+        e for e in checks if e.untried or (e.outcome == "skipped" and _UNTRIED.match(e.detail))
+    )
     return (
         *(f"{place(e.file, e.line)}: {e.unrehearsed} ({e.message})" for e in changes),
         *(f"{each.name}: {each.detail}" for each in skipped),
-        *(str(each) for each in findings if each.message.startswith(UNREACHED)),
+        *(str(each) for each in findings if each.untried or each.message.startswith(UNREACHED)),
     )

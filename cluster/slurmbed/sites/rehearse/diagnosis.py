@@ -79,6 +79,10 @@ class Diagnosis:
             else:
                 self._findings.setdefault(note, note)
 
+    def learn_names(self, words: Sequence[str], plugins: Sequence[str]) -> None:
+        """Take the names in this Slurm's library and its plugins as candidates for corrections."""
+        self.vocabulary = remedies.Vocabulary(words, plugins)
+
     def amend(self, finding: Finding, effect: Effect, severity: Severity = "error") -> None:
         for key in [key for key, each in self._findings.items() if each == finding]:
             self._findings[key] = replace(finding, effect=effect, severity=severity)
@@ -105,7 +109,9 @@ class Diagnosis:
                 self.hear(verdict.messages, confs, least, trial)
                 return True
             # To search for the cause of a hang would take minutes a try.
-            hung = any("did not finish starting" in each.text for each in verdict.messages)
+            hung = verdict.hung or any(
+                "did not finish starting" in each.text for each in verdict.messages
+            )
             if hung or not self._get_past(verdict, ask, confs):
                 break
         said = "; ".join(message.text for message in verdict.messages[-3:]) or "it gave no reason"
