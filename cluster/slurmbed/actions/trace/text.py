@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from slurmbed.actions.trace.timeline import Event
 from slurmbed.base.text import plain
+from slurmbed.report import units
 
 _ESLURM_NOT_SUPPORTED = 2036
 _COMMON = ("time", "kind", "host", "program", "uid", "pid", "call", "id")
@@ -80,9 +81,7 @@ def _call(call: Event) -> str:
 
 
 def duration(seconds: float) -> str:
-    if seconds < 1:
-        return f"{seconds * 1000:.{1 if seconds < 0.1 else 0}f} ms"
-    return f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
+    return units.duration(seconds, precise=True)
 
 
 def _short(digest: object) -> str:

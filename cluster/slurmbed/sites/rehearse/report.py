@@ -1,17 +1,18 @@
 """The result of a rehearsal, as data, as text for a person, and as JUnit XML."""
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 from xml.etree import ElementTree
 
 from slurmbed.model.site import ranges
 from slurmbed.model.site.notes import Change
 from slurmbed.report.finding import Finding, place
+from slurmbed.report.units import counted
 from slurmbed.sites.rehearse import differences
 from slurmbed.sites.rehearse.checks import Check
-from slurmbed.sites.rehearse.differences import Behaviour, Difference, grouped
+from slurmbed.sites.rehearse.differences import Behaviour, Difference, Fate, grouped
 from slurmbed.sites.rehearse.page import Page
 
 VERSION = 1
@@ -46,13 +47,7 @@ class Rehearsal:
 
     def to_json(self) -> dict[str, Any]:
         """Return what `slurmbed rehearse --json` prints."""
-        fields = asdict(self).items()
-        lists = {key: list(value) if isinstance(value, tuple) else value for key, value in fields}
-        for row in (*lists["findings"], *lists["resolved"]):
-            del row["rule"], row["lua"], row["untried"]
-        for row in lists["behaviour"]:
-            row["rewritten"] = list(row["rewritten"])
-        return {"version": VERSION, **lists}
+        return {"version": VERSION, **_as_json(self)}
 
     def to_html(self) -> str:
         """Return one page that needs no other file."""
@@ -133,6 +128,27 @@ class Rehearsal:
         return "\n\n".join([*filter(None, blocks), _verdict(self)])
 
 
+# The keys of this version of the JSON. Any other field stays out of it.
+_KEYS: dict[type, str] = {
+    Rehearsal: "site slurm ready findings adapted checks nodes site_nodes against resolved "
+    "unchanged build upgraded_from changes behaviour requests unrehearsed",
+    Finding: "severity file line message fix effect",
+    Change: "file line message unrehearsed inherent",
+    Check: "name outcome detail",
+    Difference: "kind name key old new file line diff",
+    Behaviour: "summary user request old new rewritten",
+    Fate: "outcome reason message job",
+}
+
+
+def _as_json(value: object) -> Any:
+    if keys := _KEYS.get(type(value)):
+        return {key: _as_json(getattr(value, key)) for key in keys.split()}
+    if isinstance(value, tuple):
+        return [*map(_as_json, value)]
+    return dict(value) if isinstance(value, Mapping) else value
+
+
 def _block(title: str, lines: Iterable[str]) -> str:
     body = ["  " + line.replace("\n", "\n      ") for line in lines]
     return "\n".join([f"{title}:", *body]) if body else ""
@@ -154,21 +170,17 @@ def _verdict(report: Rehearsal) -> str:
     severities = [finding.severity for finding in report.findings]
     outcomes = [check.outcome for check in report.checks]
     new = "" if report.against is None else "new "
-    counts = [_count(severities.count(each), f"{new}{each}") for each in ("error", "warning")]
+    counts = [counted(severities.count(each), f"{new}{each}") for each in ("error", "warning")]
     if report.against is None:
-        counts.append(f"{outcomes.count('passed')} of {_count(len(outcomes), 'check')} passed")
+        counts.append(f"{outcomes.count('passed')} of {counted(len(outcomes), 'check')} passed")
     else:
-        counts.append(f"{_count(report.unchanged, 'finding')} as in {report.against}")
+        counts.append(f"{counted(report.unchanged, 'finding')} as in {report.against}")
     if report.against is not None or report.upgraded_from:
-        counts.append(_count(len(report.changes), "change"))
-        sent = _count(report.requests, "request")
+        counts.append(counted(len(report.changes), "change"))
+        sent = counted(report.requests, "request")
         counts.append(f"{len(report.behaviour)} of {sent} with another fate")
     counts.append(f"{len(report.unrehearsed)} unrehearsed")
     verdict = "is ready" if report.ready else "is NOT ready"
     ran = f" Ran {len(report.nodes)} of {report.site_nodes} nodes: {ranges.brief(report.nodes)}."
     summary = f"{report.site} {verdict} for Slurm {report.slurm}: {', '.join(counts)}."
     return summary + (ran if report.nodes else "")
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -4,6 +4,8 @@ import math
 import statistics
 from collections.abc import Callable, Sequence
 
+from slurmbed.report.units import duration
+
 # A figure is None where there is no job, or no CPU, to take it from.
 Figures = dict[str, float | None]
 
@@ -33,19 +35,6 @@ def size(cpus: int) -> str:
     return next(name for name, most in SIZES.items() if cpus <= most)
 
 
-def duration(seconds: float) -> str:
-    """Return the two largest units, such as 2h05m."""
-    whole = round(seconds)
-    if whole < 60:
-        return f"{whole}s"
-    if whole < 3600:
-        return f"{whole // 60}m{whole % 60:02}s"
-    if (minutes := round(whole / 60)) < 1440:
-        return f"{minutes // 60}h{minutes % 60:02}m"
-    hours = round(whole / 3600)
-    return f"{hours // 24}d{hours % 24:02}h"
-
-
 def shown(figure: str, value: float | None) -> str:
     if value is None:
         return "-"
@@ -68,7 +57,3 @@ def signed(figure: str, change: float | None) -> str:
     if not change or not amount.strip("0.s%"):
         return amount
     return ("+" if change > 0 else "-") + amount
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from slurmbed.base.errors import SpecError, unknown
 from slurmbed.base.text import cut
+from slurmbed.report.units import read_duration
 from slurmbed.sites.replay.figures import COUNTS, GROUPINGS, NAMES, SIZES, shown, signed
 
 _COMPARISONS: dict[str, Callable[[float, float], bool]] = {
@@ -18,7 +19,6 @@ _COMPARISONS: dict[str, Callable[[float, float], bool]] = {
 }
 _CONDITION = re.compile(r"([^<>=]+)(>=|<=|>|<)([^<>=]+)")
 _NUMBER = r"\d{1,12}(?:\.\d{1,12})?"
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _LONGEST = 300
 
 
@@ -101,9 +101,9 @@ def _limit(text: str, figure: str, change: bool) -> tuple[float, bool]:
         if change != (figure in COUNTS):
             return share, True
     if figure.startswith("wait"):
-        if text == "0" or re.fullmatch(f"(?:{_NUMBER}[smhd])+", text):
-            parts = re.findall(f"({_NUMBER})([smhd])", text)
-            return sign * sum(float(number) * _SECONDS[unit] for number, unit in parts), False
+        # A number without a unit could be meant as minutes, as in Slurm's time limits.
+        if re.fullmatch(r"0|\d.*[smhd]", text) and (seconds := read_duration(text)) is not None:
+            return sign * seconds, False
         wanted = "a time in s, m, h or d, such as 90s or 1h30m" + ", or a percentage" * change
     elif figure == "utilisation":
         wanted = "a percentage, such as 70%"

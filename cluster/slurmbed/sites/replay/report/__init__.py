@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
-from slurmbed.sites.replay.figures import NAMES, counted
+from slurmbed.report.units import counted
+from slurmbed.sites.replay.figures import NAMES
 from slurmbed.sites.replay.gates import Gate
 from slurmbed.sites.replay.records import Job, Schedule, Workload
 from slurmbed.sites.replay.report import page, text

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from slurmbed.base.text import cut
-from slurmbed.sites.replay.figures import COUNTS, NAMES, Figures, counted, shown, signed
+from slurmbed.report.units import counted
+from slurmbed.sites.replay.figures import COUNTS, NAMES, Figures, shown, signed
 from slurmbed.sites.replay.report.results import Group, Results
 
 MOVED_BY = "wait.mean"

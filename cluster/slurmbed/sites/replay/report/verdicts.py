@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 
 from slurmbed.base.errors import unknown
-from slurmbed.sites.replay.figures import MEASURES, counted, shown, summary
+from slurmbed.report.units import counted
+from slurmbed.sites.replay.figures import MEASURES, shown, summary
 from slurmbed.sites.replay.gates import Gate, Verdict, judge
 from slurmbed.sites.replay.report.results import Group, Result
 from slurmbed.sites.replay.report.study import Study

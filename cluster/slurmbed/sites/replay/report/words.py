@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from slurmbed.sites.replay.figures import counted, duration
+from slurmbed.report.units import counted, duration
 from slurmbed.sites.replay.report.results import Results, Site
 from slurmbed.sites.replay.report.sides import SHORTEST
 
