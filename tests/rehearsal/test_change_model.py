@@ -11,8 +11,7 @@ from slurmbed.model.site.folder import Folder
 from slurmbed.model.site.reader import read_site
 from slurmbed.model.spec.options import make_spec
 from slurmbed.model.spec.site import SiteOptions
-from slurmbed.sites.controller.client import Side
-from slurmbed.sites.controller.sides import RunOptions
+from slurmbed.sites.controller.sides import SiteRunOptions, SiteUnderTest
 from slurmbed.sites.rehearse.differences import Fate
 from slurmbed.sites.rehearse.requests import changes, lua, policy
 from slurmbed.sites.rehearse.requests.behaviour import differing
@@ -119,7 +118,9 @@ def test_changed_files_are_shown_without_their_secrets(make_site):
         folder = make_site(CONF, files)
         (folder / "x").chmod(mode)
         site = read_site(folder).masked()
-        return Side(site, site, RunOptions(SiteOptions(path=folder), {}), make_spec({}))
+        return SiteUnderTest(
+            site, site, SiteRunOptions(SiteOptions(path=folder), {}), make_spec({})
+        )
 
     found = [*changes.of_files(side("hunter2", 0o755), side("sesame12", 0o644), main=False)]
     assert [each.name for each in found] == ["p.sh", "slurm.key", "slurmdbd.conf", "x"]

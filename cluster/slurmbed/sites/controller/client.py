@@ -2,57 +2,33 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
 
 from slurmbed.base.errors import SlurmbedError
-from slurmbed.model.site import model, programs
+from slurmbed.model.site import model
 from slurmbed.model.site.database import Database
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.layout import Layout
-from slurmbed.model.site.reader import Site
-from slurmbed.model.spec.model import Spec
 from slurmbed.sites.controller import overrides
 from slurmbed.sites.controller.container import LoneController
-from slurmbed.sites.controller.sides import RunOptions
-from slurmbed.sites.controller.state import Reading, read
-from slurmbed.sites.rehearse.requests.requests import Answer, Request, read_answer
+from slurmbed.sites.controller.sides import SiteUnderTest
+from slurmbed.sites.controller.state import SlurmState, read
+from slurmbed.sites.rehearse.requests.requests import Answer, JobRequest, read_answer
 
 INSIDE = f"{__package__}.agent"
-
-
-@dataclass(frozen=True, eq=False)
-class Side:
-    """`written` is a site as its folder has it, and `running` is what Slurm starts with, if it
-    `starts`. `slurm` has the options that choose its Slurm."""
-
-    written: Site
-    running: Site
-    run_options: RunOptions
-    slurm: Spec
-    starts: bool = True
-
-    @property
-    def policies(self) -> list[str]:
-        return programs.policies(self.running)
-
-    @property
-    def spec(self) -> Spec:
-        features = ("accounting",) * self.running.has_accounting
-        return self.slurm.model_copy(update={"features": features})
 
 
 class Unanswered(SlurmbedError):
     """A side's controller did not start, or stopped answering."""
 
-    def __init__(self, side: Side, why: str) -> None:
+    def __init__(self, side: SiteUnderTest, why: str) -> None:
         super().__init__(why)
         self.side = side
 
 
 class Controller:
-    def __init__(self, side: Side, bench: LoneController) -> None:
+    def __init__(self, side: SiteUnderTest, bench: LoneController) -> None:
         self.side, self._bench = side, bench
         self._contained = model.contain(side.running, side.run_options.site)
         self._editor = Editor(site := self._contained.site)
@@ -62,11 +38,11 @@ class Controller:
         )
         self.users = self._database.users if self._database else []
         self.groups = [g for each in layout.partitions.values() for g in each.items("allowgroups")]
-        self.answers: dict[Request, Answer] = {}
+        self.answers: dict[JobRequest, Answer] = {}
         # What the site's Lua has noted: see watch.lua.
         self.notes: list[str] = []
 
-    def survey(self, users: Sequence[str], groups: Sequence[str]) -> Reading:
+    def survey(self, users: Sequence[str], groups: Sequence[str]) -> SlurmState:
         """Make these Unix accounts, load the site's exports, and return how Slurm reads it all."""
         site, contained = overrides.for_survey(self._contained.site), self._contained
         order: dict[str, Any] = {"users": {"nobody": groups, **dict.fromkeys(users, ())}}
@@ -89,7 +65,7 @@ class Controller:
             sent[f"{overrides.HOME}/lua/{name}"] = self.side.running.folder.read(name)
         self._step("open", {"users": users, "commands": commands}, sent)
 
-    def send(self, requests: Sequence[Request]) -> list[Answer]:
+    def send(self, requests: Sequence[JobRequest]) -> list[Answer]:
         """Return the answers, and keep the first that each request got."""
         result = self._step("send", {"requests": [each.order() for each in requests]}, {})
         answers = [read_answer(each) for each in result["answers"]]
@@ -110,3 +86,6 @@ class Controller:
         if "failure" in reply:
             raise Unanswered(self.side, reply["failure"])
         return reply["result"]
+
+
+Side = SiteUnderTest

@@ -8,7 +8,9 @@ from typing import Any
 
 from slurmbed.actions.upgrade import parse
 from slurmbed.base.errors import SpecError
-from slurmbed.model.site.reader import read_site
+from slurmbed.model.site import programs
+from slurmbed.model.site.reader import Site, read_site
+from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.options import PathLike, make_spec
 from slurmbed.model.spec.project import package_files
 from slurmbed.model.spec.site import SiteOptions
@@ -19,7 +21,7 @@ _OF_SLURM = ("base", "debs", "rpms")
 
 
 @dataclass(frozen=True)
-class RunOptions:
+class SiteRunOptions:
     """The options of a rehearsal or a replay. `cluster` holds resolved options of `Cluster`."""
 
     site: SiteOptions
@@ -32,10 +34,33 @@ class RunOptions:
     trust: bool = False
 
 
+@dataclass(frozen=True, eq=False)
+class SiteUnderTest:
+    """One side of a change: a site, and the Slurm that is to run it."""
+
+    # As its folder has it.
+    written: Site
+    # Without the settings that had to be set aside for Slurm to start.
+    running: Site
+    run_options: SiteRunOptions
+    # The options that choose the release and the image.
+    slurm: Spec
+    starts: bool = True
+
+    @property
+    def policies(self) -> list[str]:
+        return programs.policies(self.running)
+
+    @property
+    def spec(self) -> Spec:
+        features = ("accounting",) if self.running.has_accounting else ()
+        return self.slurm.model_copy(update={"features": features})
+
+
 def old_options(
     new: SiteOptions, folder: PathLike, accounts: PathLike | None, qos: PathLike | None
 ) -> SiteOptions:
-    """The old side has the new one's exports unless it is given its own, or has no database."""
+    """Return the old side's options. If it has a database, its exports default to the new one's."""
     own: dict[str, Any] = {"path": Path(folder), "include": ()}
     shares = read_site(own["path"]).has_accounting
     for name, given in (("accounts", accounts), ("qos", qos)):
@@ -46,13 +71,16 @@ def old_options(
 
 
 def sides(upgrade: str, own: Options) -> tuple[Options, Options]:
-    """The user's base and packages are the new side's, unless those are of the old release."""
+    """Return the cluster's options before and after an upgrade.
+
+    The user's base and packages go to the new side, unless the packages are of the old release.
+    """
     old, new = parse(upgrade)
     image = make_spec(own).image
     given = image.model_dump(exclude_defaults=True)
     images = [{key: value for key, value in given.items() if key not in _OF_SLURM}, given]
     kind, folder = ("rpms", image.rpms) if image.rpms else ("debs", image.debs)
-    names = " ".join(each.name for each in package_files(Path(folder), kind)) if folder else ""
+    names = " ".join(file.name for file in package_files(Path(folder), kind)) if folder else ""
     if old != new and re.search(rf"[_-]{re.escape(old)}\.", names):
         images.reverse()
     before = {**own, "slurm": old, "image": images[0]}
@@ -60,3 +88,6 @@ def sides(upgrade: str, own: Options) -> tuple[Options, Options]:
     if before == after:
         raise SpecError(f"{upgrade} is no upgrade; both sides are the same Slurm")
     return before, after
+
+
+RunOptions = SiteRunOptions

@@ -24,7 +24,7 @@ _NO_SETTING = re.compile(r"BOOT_TIME|HASH_VAL|NEXT_JOB_ID|SLURM_CONF|SLURM_VERSI
 
 
 @dataclass(frozen=True)
-class Reading:
+class SlurmState:
     """`own` has the limits set on each association, and `inherited` those in force there."""
 
     settings: Fields
@@ -39,7 +39,7 @@ class Reading:
     unloaded: tuple[str, ...] = ()
 
 
-def read(shown: Mapping[str, str], written: Site, given: Site) -> Reading:
+def read(shown: Mapping[str, str], written: Site, given: Site) -> SlurmState:
     """Where Slurm was `given` something else than was `written`, the written value counts."""
     layout, theirs = Layout(written), Layout(given)
     nodes = {}
@@ -64,7 +64,7 @@ def read(shown: Mapping[str, str], written: Site, given: Site) -> Reading:
     qos = {row.pop("Name"): row for row in records.table(shown.get("qos", ""))}
     for row in records.table(shown.get("more_qos", "")):
         qos[row.pop("Name")].update(row)
-    return Reading(
+    return SlurmState(
         _overlaid(settings, _settings(written), _settings(given)),
         nodes,
         partitions,
@@ -109,3 +109,6 @@ def _records(text: str, key: str) -> dict[str, Fields]:
 
 def _associations(text: str) -> dict[Key, Fields]:
     return {(e.pop("Account"), e.pop("User"), e.pop("Partition")): e for e in records.table(text)}
+
+
+Reading = SlurmState

@@ -15,13 +15,13 @@ from slurmbed.model.site.reader import MAIN, Site
 from slurmbed.model.spec.base import words
 from slurmbed.model.spec.nodes import MAX_NODES
 from slurmbed.model.spec.options import make_spec
-from slurmbed.sites.controller.sides import RunOptions
+from slurmbed.sites.controller.sides import SiteRunOptions
 from slurmbed.sites.rehearse.checks import Check
 
 _SHARING = "on light nodes, which share /etc, /var/lib and other system folders"
 
 
-def check_room(site: Site, run_options: RunOptions, build: Build) -> None:
+def check_room(site: Site, run_options: SiteRunOptions, build: Build) -> None:
     """A machine that is too small is no fault of the site's, so it is refused beforehand."""
     if (count := len(_in_service(site))) > MAX_NODES:
         raise SpecError(f"full_size runs at most {MAX_NODES:,} nodes, and the site has {count:,}")
@@ -29,7 +29,7 @@ def check_room(site: Site, run_options: RunOptions, build: Build) -> None:
     provision.check_room(discovery.connect(run_options.engine), plan, build.image)
 
 
-def widened(run_options: RunOptions, site: Site) -> RunOptions:
+def widened(run_options: SiteRunOptions, site: Site) -> SiteRunOptions:
     """Return the run_options for every node. They are light if the scale model has fewer."""
     nodes, cluster = _in_service(site), dict(run_options.cluster)
     features = words(cluster.get("features", ()))
@@ -39,7 +39,9 @@ def widened(run_options: RunOptions, site: Site) -> RunOptions:
     return replace(run_options, site=everyone, cluster=cluster, every_node=True)
 
 
-def merged(few: Sequence[Check], whole: Sequence[Check], run_options: RunOptions) -> list[Check]:
+def merged(
+    few: Sequence[Check], whole: Sequence[Check], run_options: SiteRunOptions
+) -> list[Check]:
     """A check of the scale model stays if it failed, or if the whole site does not have it."""
     checks = {check.name: check for check in few}
     for check in whole:
@@ -50,7 +52,7 @@ def merged(few: Sequence[Check], whole: Sequence[Check], run_options: RunOptions
     return [*checks.values()]
 
 
-def left_out(site: Site, run_options: RunOptions, confined: Sequence[str]) -> Iterator[Change]:
+def left_out(site: Site, run_options: SiteRunOptions, confined: Sequence[str]) -> Iterator[Change]:
     """Say what even this run lacks. The `confined` nodes had cgroups in the scale model."""
     if run_options.cluster["light"]:
         message = "at full size the nodes are light: up to 63 share their system folders"

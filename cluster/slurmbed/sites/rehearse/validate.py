@@ -41,7 +41,9 @@ _ABSENT = "find the specified plugin"
 _MISSES_IT = re.compile("slurmdbd|accounting|database", re.IGNORECASE)
 
 
-def audit(diagnosis: Diagnosis, bench: LoneController, options: SiteOptions, build: Build) -> bool:
+def validate(
+    diagnosis: Diagnosis, bench: LoneController, options: SiteOptions, build: Build
+) -> bool:
     """Return whether what is left of the site is worth booting."""
     diagnosis.vocabulary = Vocabulary(bench.examine({}, "words"), build.plugins)
     scripts.check(diagnosis, bench, model.contain(diagnosis.site, options))
@@ -160,3 +162,6 @@ def _slurmdbd(bench: LoneController, site: Site) -> Verdict:
         )
     }
     return bench.attempt(files, "mysql_real_connect failed", "slurmdbd", "-D")
+
+
+audit = validate

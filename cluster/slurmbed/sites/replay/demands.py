@@ -7,14 +7,14 @@ from slurmbed.engine import discovery
 from slurmbed.live import provision
 from slurmbed.model.plan import room
 from slurmbed.model.site.layout import Layout
-from slurmbed.sites.controller.client import Side
+from slurmbed.sites.controller.sides import SiteUnderTest
 from slurmbed.sites.replay.records import Workload
 
 # Measured: bytes and threads of the controller with its database, of a slurmd, and of a job.
 _CONTROLLER, _NODE, _JOB = (200_000_000, 100), (1_500_000, 12), (1_000_000, 7)
 
 
-def at_once(sides: Sequence[Side], workload: Workload) -> int:
+def at_once(sides: Sequence[SiteUnderTest], workload: Workload) -> int:
     """Return how many replays can run side by side, or raise if not even one fits."""
     engine, spec = discovery.connect(sides[0].run_options.engine), sides[0].slurm
     cpus = int(engine.raw_info()["NCPU"])

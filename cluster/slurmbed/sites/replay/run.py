@@ -18,9 +18,8 @@ from slurmbed.model.site.reader import read_site
 from slurmbed.model.spec import site as site_options
 from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.options import PathLike, make_spec, resolve
-from slurmbed.sites.controller.client import Side
 from slurmbed.sites.controller.container import lone_controller
-from slurmbed.sites.controller.sides import RunOptions, old_options
+from slurmbed.sites.controller.sides import SiteRunOptions, SiteUnderTest, old_options
 from slurmbed.sites.replay import demands, side
 from slurmbed.sites.replay.gates import parse_gate
 from slurmbed.sites.replay.records import Schedule, Workload
@@ -59,7 +58,7 @@ def replay(
     gates = [parse_gate(each, against=against is not None) for each in conditions]
     spec = make_spec(resolve({"slurm": slurm, "image": image}, Path()))
     options = site_options.parse({"path": site, "accounts": accounts, "qos": qos}, Path())
-    runs = [(_read(RunOptions(options, {}, engine), spec), 0)]
+    runs = [(_read(SiteRunOptions(options, {}, engine), spec), 0)]
     if against is not None:
         run_options = replace(
             runs[0][0].run_options, site=old_options(options, against, old_accounts, old_qos)
@@ -81,7 +80,7 @@ def _censored(schedule: Schedule, censor: Censor) -> Schedule:
     return replace(schedule, outcomes=outcomes, notes=tuple(map(text, schedule.notes)))
 
 
-def _read(run_options: RunOptions, slurm: Spec) -> Side:
+def _read(run_options: SiteRunOptions, slurm: Spec) -> SiteUnderTest:
     site = read_site(run_options.site.path).masked()
     model.check_options(site, run_options.site, {})
     # A rehearsal goes on without a policy that is missing. Waits without it would mislead.
@@ -89,11 +88,11 @@ def _read(run_options: RunOptions, slurm: Spec) -> Side:
     findings = model.contain(site, run_options.site).findings
     if missing := [each for each in findings if (each.file, each.line) in named]:
         raise UnusableSite(*missing)
-    return Side(site, site, run_options, slurm)
+    return SiteUnderTest(site, site, run_options, slurm)
 
 
 def _run_all(
-    runs: Sequence[tuple[Side, int]], workload: Workload, progress: Callable[[float], None]
+    runs: Sequence[tuple[SiteUnderTest, int]], workload: Workload, progress: Callable[[float], None]
 ) -> list[Schedule]:
     """Run as many at once as the engine's machine has room for."""
     width = demands.at_once([each for each, _ in runs], workload)

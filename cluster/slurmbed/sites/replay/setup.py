@@ -16,7 +16,7 @@ from slurmbed.model.site.scaling import ADDRESSES
 from slurmbed.model.site.syntax import Line, added
 from slurmbed.sites.controller import overrides
 from slurmbed.sites.controller.overrides import with_settings
-from slurmbed.sites.controller.state import Reading
+from slurmbed.sites.controller.state import SlurmState
 from slurmbed.slurm_text.records import Fields
 
 _FIRST_ADDRESS = IPv4Address("127.1.0.1")
@@ -80,7 +80,7 @@ class Setup:
     notes: tuple[str, ...]
 
 
-def make(written: Site, contained: Site, reading: Reading) -> Setup:
+def make(written: Site, contained: Site, reading: SlurmState) -> Setup:
     """`contained` is the `written` site as it runs in a container, and Slurm has read that."""
     editor, layout = Editor(contained), Layout(contained)
     running = [name for name, e in layout.nodes.items() if e.value("state").lower() != "future"]

@@ -10,10 +10,11 @@ from slurmbed.base.errors import SlurmbedError, SpecError
 from slurmbed.model.site import model
 from slurmbed.model.site.layout import Layout
 from slurmbed.sites.controller import people
-from slurmbed.sites.controller.client import INSIDE, Controller, Side, Unanswered
+from slurmbed.sites.controller.client import INSIDE, Controller, Unanswered
 from slurmbed.sites.controller.container import LoneController
 from slurmbed.sites.controller.overrides import HOME
-from slurmbed.sites.controller.state import Reading
+from slurmbed.sites.controller.sides import SiteUnderTest
+from slurmbed.sites.controller.state import SlurmState
 from slurmbed.sites.replay import accounts, setup
 from slurmbed.sites.replay.records import Outcome, Run, Schedule, Submission, Workload
 
@@ -31,7 +32,7 @@ class Turn:
     tell: Callable[[int], None]
 
 
-def run(side: Side, bench: LoneController, workload: Workload, turn: Turn) -> Schedule:
+def run(side: SiteUnderTest, bench: LoneController, workload: Workload, turn: Turn) -> Schedule:
     site, options, jobs = side.written, side.run_options.site, workload.jobs
     controller = Controller(side, bench)
     groups = [*filter(people.is_name, controller.groups)]
@@ -74,7 +75,7 @@ def run(side: Side, bench: LoneController, workload: Workload, turn: Turn) -> Sc
     )
 
 
-def _survey(controller: Controller, groups: list[str]) -> Reading:
+def _survey(controller: Controller, groups: list[str]) -> SlurmState:
     options = controller.side.run_options.site
     try:
         reading = controller.survey([user for user in controller.users if ":" not in user], groups)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 
 from slurmbed.sites.rehearse.differences import Behaviour, Fate, grouped
-from slurmbed.sites.rehearse.requests.requests import Answer, Request
+from slurmbed.sites.rehearse.requests.requests import Answer, JobRequest
 
 MESSAGE = "message"
 
@@ -12,8 +12,10 @@ _ORDER = ("accepted", "held", "refused")
 
 
 def compare(
-    old: Mapping[Request, Answer], new: Mapping[Request, Answer], unsteady: Collection[str] = ()
-) -> dict[Request, Behaviour]:
+    old: Mapping[JobRequest, Answer],
+    new: Mapping[JobRequest, Answer],
+    unsteady: Collection[str] = (),
+) -> dict[JobRequest, Behaviour]:
     """Return the rows by groups, the worst for users first. The `unsteady` fields do not count."""
     rows = {}
     for request in (each for each in new if each in old):
@@ -27,7 +29,7 @@ def compare(
             rows[request] = Behaviour(summary, request.user, str(request), before, after, rewritten)
     sizes = {summary: len(group) for summary, group in grouped(rows.values()).items()}
 
-    def rank(item: tuple[Request, Behaviour]) -> tuple[object, ...]:
+    def rank(item: tuple[JobRequest, Behaviour]) -> tuple[object, ...]:
         row = item[1]
         worse = _ORDER.index(row.new.outcome) - _ORDER.index(row.old.outcome)
         words = [(len(word), word) for word in item[0].argv]

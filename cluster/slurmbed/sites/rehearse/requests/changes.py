@@ -13,8 +13,8 @@ from slurmbed.model.site import privacy, ranges
 from slurmbed.model.site.layout import Layout, Record
 from slurmbed.model.site.reader import MAIN, Site
 from slurmbed.model.site.syntax import Pair
-from slurmbed.sites.controller.client import Side
-from slurmbed.sites.controller.state import Key, Reading
+from slurmbed.sites.controller.sides import SiteUnderTest
+from slurmbed.sites.controller.state import Key, SlurmState
 from slurmbed.sites.rehearse.differences import Difference
 from slurmbed.slurm_text.records import Fields
 
@@ -42,7 +42,7 @@ class _File:
 
 
 def of_readings(
-    old: Reading, new: Reading, site: Site, accounts: bool, qos: bool
+    old: SlurmState, new: SlurmState, site: Site, accounts: bool, qos: bool
 ) -> list[Difference]:
     """`accounts` and `qos` say whether those are the site's own, and not made up."""
     layout, found = Layout(site), []
@@ -61,7 +61,7 @@ def of_readings(
     return found
 
 
-def of_files(old: Side, new: Side, *, main: bool) -> Iterator[Difference]:
+def of_files(old: SiteUnderTest, new: SiteUnderTest, *, main: bool) -> Iterator[Difference]:
     """Compare the configuration files that no command shows, and all the other files.
 
     With `main`, slurm.conf is among them.

@@ -18,7 +18,7 @@ from slurmbed.model.spec.accounts import AccountName
 from slurmbed.model.spec.base import Model
 from slurmbed.report.finding import Finding
 from slurmbed.sites.rehearse.differences import Outcome
-from slurmbed.sites.rehearse.requests.requests import JOB_FIELDS, SCRIPT, Answer, Request
+from slurmbed.sites.rehearse.requests.requests import JOB_FIELDS, SCRIPT, Answer, JobRequest
 
 MOST_REQUESTS = 1000
 
@@ -48,7 +48,7 @@ class Expectation:
 
     name: str
     line: int | None
-    request: Request
+    request: JobRequest
     outcome: Outcome
     reason: str
     message: str
@@ -127,7 +127,7 @@ def _expectation(entry: _Entry, path: Path, line: int | None) -> Expectation:
     script = SCRIPT
     if entry.script:
         script = decode(read_limited(path.parent / entry.script, str(entry.script)))
-    request = Request(entry.user or "", (*argv,), (*shlex.split(entry.update),), script)
+    request = JobRequest(entry.user or "", (*argv,), (*shlex.split(entry.update),), script)
     job = {spelt[key.lower()]: str(value) for key, value in entry.job.items()}
     name = entry.name or str(request)
     return Expectation(name, line, request, entry.fate, entry.reason, entry.message, job)

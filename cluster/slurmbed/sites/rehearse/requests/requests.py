@@ -30,7 +30,7 @@ _PREFIX = re.compile(
 
 
 @dataclass(frozen=True)
-class Request:
+class JobRequest:
     """`argv` submits a job. With `update`, the request is to change that job while it waits."""
 
     user: str
@@ -88,3 +88,6 @@ def _job(shown: dict[str, str], job: str) -> dict[str, str]:
     shown["NumNodes"] = re.sub(r"^(\d+)-\1$", r"\1", shown["NumNodes"])
     kept = {key: shown[key] for key in JOB_FIELDS if shown.get(key, "") not in _UNSET}
     return {key: value.replace("gres:", "gres/") for key, value in kept.items()}
+
+
+Request = JobRequest

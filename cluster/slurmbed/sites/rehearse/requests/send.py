@@ -10,16 +10,17 @@ from slurmbed.model.site.notes import Change
 from slurmbed.model.site.reader import MAIN
 from slurmbed.report.finding import Finding
 from slurmbed.sites.controller import people
-from slurmbed.sites.controller.client import Controller, Side, Unanswered
+from slurmbed.sites.controller.client import Controller, Unanswered
 from slurmbed.sites.controller.container import lone_controller
-from slurmbed.sites.controller.state import Reading
+from slurmbed.sites.controller.sides import SiteUnderTest
+from slurmbed.sites.controller.state import SlurmState
 from slurmbed.sites.rehearse.checks import Check, Outcome
 from slurmbed.sites.rehearse.differences import Behaviour, Difference
 from slurmbed.sites.rehearse.requests import behaviour, changes, lua, policy
 from slurmbed.sites.rehearse.requests.derive import Deriver
 from slurmbed.sites.rehearse.requests.expectations import Expectations
 from slurmbed.sites.rehearse.requests.policy import Case
-from slurmbed.sites.rehearse.requests.requests import Request
+from slurmbed.sites.rehearse.requests.requests import JobRequest
 
 MOST_REQUESTS = 5000
 
@@ -28,10 +29,10 @@ _BATCH = 200
 
 
 @dataclass
-class Study:
+class RequestResults:
     """`of_scripts` has each side's findings in its Lua. The other findings are the new side's."""
 
-    of_scripts: dict[Side, list[Finding]] = field(default_factory=dict)
+    of_scripts: dict[SiteUnderTest, list[Finding]] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
     unrehearsed: list[Change] = field(default_factory=list)
@@ -44,9 +45,11 @@ class Study:
         self.unrehearsed.append(Change(MAIN, None, why, what))
 
 
-def study(new: Side, old: Side | None, expected: Expectations | None) -> Study:
+def send_requests(
+    new: SiteUnderTest, old: SiteUnderTest | None, expected: Expectations | None
+) -> RequestResults:
     """A side that Slurm does not run is left out. Only the new one is at fault for that."""
-    result, why = Study(), "Slurm does not start"
+    result, why = RequestResults(), "Slurm does not start"
     if old and old.starts and new.starts:
         try:
             _run([old, new], expected, result)
@@ -54,7 +57,7 @@ def study(new: Side, old: Side | None, expected: Expectations | None) -> Study:
             why = str(error)
             if error.side is new:
                 return _with_files(_failed(result, error), old, new)
-            result = Study({old: result.of_scripts[old]}, changes=result.changes)
+            result = RequestResults({old: result.of_scripts[old]}, changes=result.changes)
         else:
             return _with_files(result, old, new)
     if old:
@@ -71,7 +74,9 @@ def study(new: Side, old: Side | None, expected: Expectations | None) -> Study:
     return _with_files(result, old, new) if old else result
 
 
-def _run(sides: Sequence[Side], expected: Expectations | None, result: Study) -> None:
+def _run(
+    sides: Sequence[SiteUnderTest], expected: Expectations | None, result: RequestResults
+) -> None:
     with contextlib.ExitStack() as stack:
         controllers = [
             Controller(
@@ -89,13 +94,13 @@ def _run(sides: Sequence[Side], expected: Expectations | None, result: Study) ->
                     found += lua.errors(each.side.running.folder, each.answers, script)
 
 
-def _failed(result: Study, error: Unanswered) -> Study:
+def _failed(result: RequestResults, error: Unanswered) -> RequestResults:
     message = f"what the site does to requests is not known: {error}"
     result.findings.append(Finding("error", MAIN, None, message))
     return result
 
 
-def _with_files(result: Study, old: Side, new: Side) -> Study:
+def _with_files(result: RequestResults, old: SiteUnderTest, new: SiteUnderTest) -> RequestResults:
     files = changes.of_files(old, new, main=result.changes is None)
     result.changes = [*(result.changes or ()), *files]
     return result
@@ -103,7 +108,10 @@ def _with_files(result: Study, old: Side, new: Side) -> Study:
 
 class _Inquest:
     def __init__(
-        self, controllers: Sequence[Controller], expected: Expectations | None, result: Study
+        self,
+        controllers: Sequence[Controller],
+        expected: Expectations | None,
+        result: RequestResults,
     ) -> None:
         self._controllers, self._result = controllers, result
         self._sides = [each.side for each in controllers]
@@ -142,7 +150,7 @@ class _Inquest:
                 yield from policy.cases(source)
 
     def _open(
-        self, readings: Sequence[Reading], cases: Sequence[Case], dumped: bool
+        self, readings: Sequence[SlurmState], cases: Sequence[Case], dumped: bool
     ) -> people.People:
         def named(option: str) -> list[str]:
             return [value for case in cases if (value := case.options.get(option))]
@@ -171,7 +179,7 @@ class _Inquest:
             outcome: Outcome = "failed" if objection else "passed"
             result.checks.append(Check(name, outcome, objection or str(answer.fate)))
 
-    def _send(self, requests: Sequence[Request]) -> list[tuple[bool, ...]]:
+    def _send(self, requests: Sequence[JobRequest]) -> list[tuple[bool, ...]]:
         """Send those that are new, and say for each request which sides would start it."""
         controllers = self._controllers
         fresh = [each for each in dict.fromkeys(requests) if each not in controllers[0].answers]
@@ -196,3 +204,7 @@ class _Inquest:
         for key in sorted(unsteady):
             self._result.miss(f"a job's {key} varies when a request is repeated", "a change in it")
         return [*behaviour.compare(old, new, unsteady).values()]
+
+
+Study = RequestResults
+study = send_requests
