@@ -10,7 +10,7 @@ import pytest
 
 from slurmbed import SpecError
 from slurmbed.sites.replay.gates import parse_gate
-from slurmbed.sites.replay.records import Job, Outcome, Run, Schedule, Submission, Workload
+from slurmbed.sites.replay.records import Outcome, RecordedJob, Run, Schedule, Submission, Workload
 from slurmbed.sites.replay.report import make_report, noise
 
 T = 1_767_225_600
@@ -19,7 +19,9 @@ STARVED = Outcome("never started", reason="PartitionNodeLimit", partition="cpu")
 
 
 def job(number, at=0, **fields):
-    plain = Job(str(number), "j", "ann", "lab", "cpu", "normal", T + at, T + at, T + at, 100, 1)
+    plain = RecordedJob(
+        str(number), "j", "ann", "lab", "cpu", "normal", T + at, T + at, T + at, 100, 1
+    )
     return replace(plain, **fields)
 
 

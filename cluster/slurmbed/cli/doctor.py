@@ -38,81 +38,86 @@ _TRIALS = {
 
 
 @dataclass(frozen=True)
-class Finding:
+class Observation:
     verdict: str
     text: str
 
 
-def examine() -> list[Finding]:
-    findings: list[Finding] = []
+def check_machine() -> list[Observation]:
+    observations: list[Observation] = []
     try:
         engine = discovery.find()
-        findings += _engine(engine) if engine else _no_engine()
+        observations += _engine(engine) if engine else _no_engine()
     except Wedged:
         raise
     except (EngineError, SpecError) as error:
-        findings.append(Finding(MISSING, str(error).partition(" `slurmbed doctor`")[0]))
+        observations.append(Observation(MISSING, str(error).partition(" `slurmbed doctor`")[0]))
     for program, use in _OPTIONAL.items():
         if shutil.which(program, path=SEARCH_PATH):
-            findings.append(Finding(OK, f"{program} is installed"))
+            observations.append(Observation(OK, f"{program} is installed"))
         else:
-            findings.append(Finding(NOTE, f"{program} is not installed: {use}"))
-    return findings
+            observations.append(Observation(NOTE, f"{program} is not installed: {use}"))
+    return observations
 
 
-def _no_engine() -> Iterator[Finding]:
+def _no_engine() -> Iterator[Observation]:
     if problem := private.obstacle():
-        yield Finding(MISSING, f"no engine answers, and {problem}")
+        yield Observation(MISSING, f"no engine answers, and {problem}")
     else:
-        yield Finding(OK, "no engine answers; a private Docker engine will start on first use")
+        yield Observation(OK, "no engine answers; a private Docker engine will start on first use")
 
 
-def _engine(engine: Engine) -> Iterator[Finding]:
+def _engine(engine: Engine) -> Iterator[Observation]:
     engine.require_working()
     info = engine.info
     if problem := trials.obstacle(engine):
-        yield Finding(MISSING, problem)
+        yield Observation(MISSING, problem)
         return
-    yield Finding(OK, f"{info} answers at {engine.url}{'' if info.rootless else ', as root'}")
+    yield Observation(OK, f"{info} answers at {engine.url}{'' if info.rootless else ', as root'}")
     own = private.PrivateEngine()
     if engine.url == own.url and (free := shutil.disk_usage(own.folder).free) < _ROOM_FOR_A_BUILD:
         advice = "free some, or set SLURMBED_ENGINE_DIR to a folder on a larger disk"
-        yield Finding(NOTE, f"{own.folder} has {free >> 20} MB free: {advice}")
+        yield Observation(NOTE, f"{own.folder} has {free >> 20} MB free: {advice}")
     if info.storage == "vfs":
         advice = "every host is a copy of the whole image, which is slow. Switch it to overlay"
-        yield Finding(NOTE, f"its storage driver is vfs: {advice}")
+        yield Observation(NOTE, f"its storage driver is vfs: {advice}")
     if firewall.may_drop(engine):
         advice = f"if a boot is refused for that, run {firewall.remedy(provision.address_pool())}"
-        yield Finding(NOTE, f"this machine's firewall drops forwarded packets by default: {advice}")
+        yield Observation(
+            NOTE, f"this machine's firewall drops forwarded packets by default: {advice}"
+        )
     built = []
     for slurm in BUILT_IN:
         plan = make_plan(Spec(slurm=slurm))
         if images.exists(engine, image := tags(provision.chain(plan, slurm))[-1]):
             built.append(image)
-            yield Finding(OK, f"the image for Slurm {slurm} is built")
+            yield Observation(OK, f"the image for Slurm {slurm} is built")
         else:
             advice = f"it builds on first use, or with `slurmbed build --slurm {slurm}`"
-            yield Finding(NOTE, f"the image for Slurm {slurm} is not built: {advice}")
+            yield Observation(NOTE, f"the image for Slurm {slurm} is not built: {advice}")
     yield from _abilities(engine, built[-1] if built else None)
 
 
-def _abilities(engine: Engine, image: str | None) -> Iterator[Finding]:
+def _abilities(engine: Engine, image: str | None) -> Iterator[Observation]:
     yield _ability("build images", engine.info.build_obstacle())
     yield _ability(
         "enforce limits with the feature cgroups", fit.without_cgroups(engine.raw_info())
     )
     mounting = "mount your folders, and take commands from wrappers"
     if not trials.remote(engine) and engine.info.maps_users and engine.info.kind != PODMAN:
-        yield Finding(CAN, f"{mounting}, once an ACL lets user1 in: a boot gives the command")
+        yield Observation(CAN, f"{mounting}, once an ACL lets user1 in: a boot gives the command")
     else:
         yield _ability(mounting, trials.remote(engine))
     yield _ability("be one of several engines of a cluster", engine.info.swarm_obstacle())
     if image is None:
-        yield Finding(UNTRIED, f"{', '.join(_TRIALS.values())}: a trial needs `slurmbed build`")
+        yield Observation(UNTRIED, f"{', '.join(_TRIALS.values())}: a trial needs `slurmbed build`")
         return
     failures = parallel.each(lambda trial: trials.failure(engine, image, trial), _TRIALS)
     yield from map(_ability, _TRIALS.values(), failures)
 
 
-def _ability(text: str, problem: str | None) -> Finding:
-    return Finding(CANNOT, f"{text}: {problem}") if problem else Finding(CAN, text)
+def _ability(text: str, problem: str | None) -> Observation:
+    return Observation(CANNOT, f"{text}: {problem}") if problem else Observation(CAN, text)
+
+
+examine = check_machine

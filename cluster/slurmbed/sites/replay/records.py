@@ -8,7 +8,7 @@ Fate = Literal["completed", "timed out", "preempted", "refused", "never started"
 
 
 @dataclass(frozen=True)
-class Job:
+class RecordedJob:
     """A job, an array's task or a het job's component, as the file has it.
 
     It waits from `eligible`, which is never before `submit`. A text that the file lacks is empty.
@@ -44,7 +44,7 @@ class Submission:
     """
 
     components: tuple[tuple[str, ...], ...]
-    jobs: tuple[Job, ...]
+    jobs: tuple[RecordedJob, ...]
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Workload:
     notes: tuple[str, ...] = ()
 
     @property
-    def jobs(self) -> list[Job]:
+    def jobs(self) -> list[RecordedJob]:
         return [job for each in self.submissions for job in each.jobs]
 
 
@@ -107,3 +107,6 @@ class Schedule:
     simulated_seconds: int
     real_seconds: float
     notes: tuple[str, ...] = ()
+
+
+Job = RecordedJob

@@ -8,7 +8,7 @@ from typing import Any
 from slurmbed.report.units import counted
 from slurmbed.sites.replay.figures import NAMES
 from slurmbed.sites.replay.gates import Gate
-from slurmbed.sites.replay.records import Job, Schedule, Workload
+from slurmbed.sites.replay.records import RecordedJob, Schedule, Workload
 from slurmbed.sites.replay.report import page, text
 from slurmbed.sites.replay.report.results import (
     Group,
@@ -97,7 +97,7 @@ def _site(side: Schedule) -> Site:
     return Site(side.site, side.slurm, side.nodes, side.cpus, side.interval, *seconds)
 
 
-def _job(study: Study, at: int, job: Job) -> ReplayedJob:
+def _job(study: Study, at: int, job: RecordedJob) -> ReplayedJob:
     return ReplayedJob(
         **_pick(study.new.results[at], _RESULT),
         **_pick(job, ("id", "name", "user", "cpus", "submit", "eligible")),

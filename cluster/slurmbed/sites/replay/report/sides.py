@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from slurmbed.sites.replay.records import Job, Outcome, Run, Schedule
+from slurmbed.sites.replay.records import Outcome, RecordedJob, Run, Schedule
 from slurmbed.sites.replay.report.results import Result
 
 # A shorter job counts as this long, or a job of one second would outweigh all others.
@@ -19,13 +19,13 @@ class Side:
     partition_cpus: Mapping[str, int]
 
 
-def replayed(jobs: Sequence[Job], schedule: Schedule) -> Side:
+def replayed(jobs: Sequence[RecordedJob], schedule: Schedule) -> Side:
     outcomes = [schedule.outcomes[job.id] for job in jobs]
     results = [_result(job, outcome) for job, outcome in zip(jobs, outcomes, strict=True)]
     return Side(results, [each.runs for each in outcomes], schedule.cpus, schedule.partition_cpus)
 
 
-def recorded(jobs: Sequence[Job], site: Schedule) -> Side:
+def recorded(jobs: Sequence[RecordedJob], site: Schedule) -> Side:
     """The file does not say how many CPUs there were, so those of `site` stand in."""
     results, runs = [], []
     for job in jobs:
@@ -44,7 +44,7 @@ def length(run: Run) -> int:
     return max(run.end - run.start - run.suspended, SHORTEST)
 
 
-def _result(job: Job, outcome: Outcome, ran_before: int = 0) -> Result:
+def _result(job: RecordedJob, outcome: Outcome, ran_before: int = 0) -> Result:
     wait = slowdown = start = end = None
     # A job that was requeued and never started again has runs, but no end to its wait.
     if outcome.runs and outcome.fate not in UNSTARTED:

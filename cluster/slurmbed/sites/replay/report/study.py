@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from slurmbed.sites.replay.figures import COUNTS, GROUPINGS, NAMES, SIZES, Figures, size, summary
-from slurmbed.sites.replay.records import Job, Run, Schedule
+from slurmbed.sites.replay.records import RecordedJob, Run, Schedule
 from slurmbed.sites.replay.report import noise, sides
 from slurmbed.sites.replay.report.results import Group, Result
 from slurmbed.sites.replay.report.sides import Side
@@ -20,7 +20,11 @@ class Study:
     CPUs count where it ran on that side, or a partition could be more than full."""
 
     def __init__(
-        self, jobs: Sequence[Job], new: Schedule, old: Schedule | None, controls: Sequence[Schedule]
+        self,
+        jobs: Sequence[RecordedJob],
+        new: Schedule,
+        old: Schedule | None,
+        controls: Sequence[Schedule],
     ) -> None:
         self.jobs = jobs
         self.new = sides.replayed(jobs, new)
@@ -106,7 +110,7 @@ class Study:
 
     def _keys_of(self, at: int) -> tuple[Key, ...]:
         job = self.jobs[at]
-        sources: list[Job | Result] = [
+        sources: list[RecordedJob | Result] = [
             job,
             (self.old or self.new).results[at],
             self.new.results[at],

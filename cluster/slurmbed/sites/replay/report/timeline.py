@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 
-from slurmbed.sites.replay.records import Job
+from slurmbed.sites.replay.records import RecordedJob
 from slurmbed.sites.replay.report.results import Timeline
 from slurmbed.sites.replay.report.sides import Side
 from slurmbed.sites.replay.report.study import Study, cpus_held
@@ -30,7 +30,7 @@ def _busy(side: Side) -> Iterator[Stretch]:
     return ((run.start, run.end, cpus_held(run)) for runs in side.runs for run in runs)
 
 
-def _waiting(jobs: Sequence[Job], side: Side, end: int) -> Iterator[Stretch]:
+def _waiting(jobs: Sequence[RecordedJob], side: Side, end: int) -> Iterator[Stretch]:
     for job, result, runs in zip(jobs, side.results, side.runs, strict=True):
         since = job.eligible
         for run in runs:
