@@ -138,14 +138,17 @@ def _versions(deployment: Deployment) -> dict[str, Any]:
 
     scripts = copies.which(deployment, SCRIPT, _FETCH_PATIENCE)
     samples = {host.slurm: name for name, host in deployment.plan.hosts.items()}
-    builds = {source: deployment.containers.build_of(name) for source, name in samples.items()}
+    builds = {source: deployment.build_of(name) for source, name in samples.items()}
     hosts: dict[str, dict[str, Any]] = {}
     for name, now in deployment.containers.states().items():
         build = builds[(host := deployment.plan.hosts[name]).slurm]
         hosts[name] = {"role": host.role, "state": now, "slurm": build.version, "build": str(build)}
         if name in scripts:
             hosts[name][SCRIPT] = asdict(scripts[name])
-    versions = {"slurmbed": version("slurmbed"), "docker": deployment.containers.engine_version()}
+    versions = {
+        "slurmbed": version("slurmbed"),
+        "docker": deployment.containers.fleet.first.version(),
+    }
     return {"versions": versions, "hosts": hosts}
 
 

@@ -12,7 +12,7 @@ from slurmbed.base.errors import SlurmbedError
 from slurmbed.base.text import decode
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine import discovery, inventory
-from slurmbed.live import sidecar
+from slurmbed.live import creation, sidecar
 from slurmbed.live.containers import Containers
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan import cloud
@@ -36,7 +36,7 @@ def power_down(deployment: Deployment) -> list[str]:
     # A host is in the record from its first start.
     switched = deployment.volume.record().get("power", {})
     if used := [host for host in hosts if host in switched]:
-        images = {source: containers.image(plan, source) for source in plan.sources}
+        images = {source: creation.image_for(containers, plan, source) for source in plan.sources}
 
         def renew(host: str) -> None:
             if plan.hosts[host].carrier:
@@ -44,7 +44,7 @@ def power_down(deployment: Deployment) -> list[str]:
                 effects.power_off(deployment, host)
             else:
                 deployment.uninstall(host)
-                containers.create(plan.hosts[host], images[plan.hosts[host].slurm])
+                creation.create(containers, plan.hosts[host], images[plan.hosts[host].slurm])
 
         parallel.each(renew, used)
         deployment.volume.note(power={h: on for h, on in switched.items() if h not in used})

@@ -14,7 +14,7 @@ from slurmbed.actions.publish.add_node import adopt
 from slurmbed.base.errors import SpecError
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine.ssh import PATIENCE
-from slurmbed.live import mounts
+from slurmbed.live import creation, mounts
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.build import built_in, is_image, source_name
 from slurmbed.model.plan import light
@@ -69,7 +69,7 @@ def prepare(deployment: Deployment, to: str) -> str:
     deployment.containers.learn(to)
     plan = deployment.plan
     moved = plan.spec.model_copy(update={"versions": dict.fromkeys(plan.hosts, to)})
-    return deployment.containers.image(replan(plan, moved), to)
+    return creation.image_for(deployment.containers, replan(plan, moved), to)
 
 
 def upgrade(deployment: Deployment, host: str, to: str) -> None:
@@ -97,7 +97,7 @@ def upgrade(deployment: Deployment, host: str, to: str) -> None:
                 daemons.stop(deployment, name, before[name].daemons)
         for name in hosts:
             deployment.uninstall(name)
-            deployment.containers.create(plans[name], image, start=name not in asleep)
+            creation.create(deployment.containers, plans[name], image, running=name not in asleep)
             if name not in asleep:
                 daemons.wait(deployment, name, plans[name].daemons)
             if name == spec.controller:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from subprocess import CompletedProcess
-from typing import Any, Self, Unpack
+from typing import Any, Self, TypeVar, Unpack
 
 from slurmbed.actions import bundle, censoring, faults, jobs, publish, upgrade, wrappers
 from slurmbed.actions.faults import Fault
@@ -24,7 +24,7 @@ from slurmbed.api.options import (
     Nodes,
     NodeShape,
     Plugins,
-    RunOptions,
+    RunKeywords,
     Texts,
     TraceFilters,
     Version,
@@ -37,6 +37,8 @@ from slurmbed.live import logs
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan.model import USER
 from slurmbed.model.spec.options import PathLike
+
+C = TypeVar("C", bound="Cluster")
 
 
 class Cluster:
@@ -74,10 +76,7 @@ class Cluster:
     @classmethod
     def attach(cls, name: str | None = None, *, engine: str | None = None) -> Self:
         """Take up a running cluster. Leaving a `with` block leaves it running."""
-        handle = Handle.attach(name, engine)
-        self = cls(name=handle.name, keep=True, engine=handle.engine)
-        self._handle = handle
-        return self
+        return _over(cls, Handle.attach(name, engine))
 
     def __repr__(self) -> str:
         return f"<Cluster {self.name}>"
@@ -130,7 +129,7 @@ class Cluster:
         return Host(self._deployment, self._trace, name)
 
     def run(
-        self, command: Command, *, on: str = "submit", **options: Unpack[RunOptions]
+        self, command: Command, *, on: str = "submit", **options: Unpack[RunKeywords]
     ) -> CompletedProcess[Any]:
         """Run a command on a host. The options are those of `Host.run`."""
         return self.host(on).run(command, **options)
@@ -272,11 +271,12 @@ class Cluster:
         return self._handle.trace
 
 
-class _Face(Cluster):
-    def __init__(self, handle: Handle) -> None:
-        self._handle, self.name = handle, handle.name
-
-
 def over(handle: Handle) -> Cluster:
-    """Return the public face of a handle."""
-    return _Face(handle)
+    """Return the `Cluster` that users see of a handle."""
+    return _over(Cluster, handle)
+
+
+def _over(kind: type[C], handle: Handle) -> C:
+    cluster = kind.__new__(kind)
+    cluster._handle, cluster.name = handle, handle.name  # noqa: SLF001
+    return cluster

@@ -173,7 +173,7 @@ class ClusterOptions(ClusterKeywords, RehearsalKeywords, total=False):
     shared_on: PathLike | None
 
 
-class RunOptions(TypedDict, total=False):
+class RunKeywords(TypedDict, total=False):
     """The keywords of `Host.run`."""
 
     user: str

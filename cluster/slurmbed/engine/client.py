@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from http import HTTPStatus
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -28,7 +29,6 @@ from slurmbed_images.files import File, pack
 
 DISK_FULL = "no space left on device"
 
-_CONFLICT = 409
 _SUBNET_TAKEN = ("overlap", "is already used on the host or by another config")
 
 
@@ -206,7 +206,9 @@ class Engine:
                 created = str(self.api.create_container_from_config(config, name)["Id"])
         except Refused as error:
             # Podman calls that an error of its own.
-            error.status = _CONFLICT if "is already in use" in str(error) else error.status
+            error.status = (
+                HTTPStatus.CONFLICT if "is already in use" in str(error) else error.status
+            )
             raise
         if container.files:
             self.put_files(created, container.files)

@@ -5,12 +5,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import call
+from typing import Self
 
 from slurmbed.base import parallel
 from slurmbed.base.errors import BootError, CommandError
+from slurmbed.engine import inventory
 from slurmbed.engine.client import Engine
 from slurmbed.engine.errors import Refused
-from slurmbed.model.plan import mounter
+from slurmbed.live.containers import Containers
+from slurmbed.model.plan import accounts, mounter
 from slurmbed.model.plan.container import Container, Network
 from slurmbed.model.plan.model import HostPlan
 
@@ -30,8 +33,18 @@ class Beside:
     labels: Mapping[str, str]
     you_are: int | None
 
+    @classmethod
+    def of(cls, containers: Containers, machine: str) -> Self:
+        fleet, plan = containers.fleet, containers.plan
+        engine = fleet.engines[number := plan.engine_of(machine)]
+        own = fleet.ask_one(number, lambda _: inventory.hosts_of(engine, containers.id))[machine]
+        name = f"{containers.network.prefix}beside.{machine}"
+        return cls(
+            engine, name, own.id, own.image, containers.labels, accounts.mount_owner(plan.spec)
+        )
+
     def run(
-        self, argv: Sequence[str], capabilities: tuple[str, ...], devices: tuple[str, ...]
+        self, argv: Sequence[str], capabilities: tuple[str, ...], devices: tuple[str, ...] = ()
     ) -> None:
         """Run a program that sees the host's processes. Root on the host can trace it."""
         described = Container(

@@ -14,6 +14,7 @@ from slurmbed.engine.client import Engine
 from slurmbed.engine.fleet import Fleet
 from slurmbed.engine.labels import ENGINES
 from slurmbed.live import (
+    creation,
     firewall,
     gateways,
     mounts,
@@ -23,9 +24,10 @@ from slurmbed.live import (
     several,
     sidecar,
 )
-from slurmbed.live.containers import Containers, name_taken
+from slurmbed.live.containers import Containers
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan import accounts
+from slurmbed.model.plan.archive import Archive
 from slurmbed.model.plan.container import Container, prefix_length, volumes
 from slurmbed.model.plan.model import Plan
 from slurmbed.model.spec.engines import Engines
@@ -48,7 +50,7 @@ def boot(plan: Plan, name: str, where: str | Engines | None, *, keep_failed: boo
     _check_each(fleet, lambda each, _: provision.check_engine(each, plan))
     for entries in parallel.each_if_many(inventory.reap, fleet.engines):
         if name in (entry.name for entry in entries):
-            raise name_taken(name)
+            raise creation.name_taken(name)
     _check_each(fleet, lambda each, number: provision.check_room(each, plan, None, number))
     plan = provision.settle(engine, plan)
     provision.check_fit(engine, plan)
@@ -154,8 +156,9 @@ def _start(
     progress.phase(f"starting {len(plan.hosts)} hosts")
     network, labels = containers.network, containers.labels
     described = gateways.describe(plan, network, labels, gateway) if gateway else []
+    archive = creation.pack(containers, plan.machines.values())
     parallel.each_if_many(
-        lambda number: _start_part(containers, number, images, described, sidecars),
+        lambda number: _start_part(containers, number, images, archive, described, sidecars),
         containers.fleet.numbers,
     )
     progress.phase("waiting for the nodes to be idle")
@@ -180,6 +183,7 @@ def _start_part(
     containers: Containers,
     number: int,
     images: Mapping[str, str],
+    archive: Archive,
     described: Sequence[Container],
     sidecars: bool,
 ) -> None:
@@ -187,7 +191,8 @@ def _start_part(
     machines = [host for host in containers.plan.machines.values() if host.engine == number]
     engine, network = containers.fleet.engines[number], containers.network
     steps = [partial(gateways.start, engine, network, described[number])] if described else []
-    steps += [partial(containers.create, host, images[host.slurm]) for host in machines]
+    create = partial(creation.create, containers, shared=archive)
+    steps += [partial(create, host, images[host.slurm]) for host in machines]
     if number and sidecars:
         steps.append(partial(sidecar.create, containers, number, next(iter(images.values()))))
     parallel.each(call, steps)

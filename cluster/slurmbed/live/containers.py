@@ -1,31 +1,27 @@
-"""A cluster's containers. Whatever is asked of the engine about its hosts goes here."""
+"""Find a cluster's containers on its engines, and put requests to them."""
 
-import json
+import contextlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from http import HTTPStatus
 from typing import Literal, Self, TypeVar
 
-from slurmbed.base.errors import SlurmbedError, SpecError
-from slurmbed.engine import images, inventory, removal, watchdog
+from slurmbed.base.errors import SlurmbedError
+from slurmbed.engine import inventory, removal, watchdog
 from slurmbed.engine.client import Engine, Resource
 from slurmbed.engine.errors import Refused
 from slurmbed.engine.exec_socket import ExecSocket
 from slurmbed.engine.fleet import Fleet
-from slurmbed.live import gateways, manifest, mounts, provision, several
-from slurmbed.live.beside import Beside
+from slurmbed.live import manifest, provision
 from slurmbed.model.build import Build, is_image
-from slurmbed.model.plan import accounts, cloud
-from slurmbed.model.plan.archive import Archive
-from slurmbed.model.plan.container import Container, Network
-from slurmbed.model.plan.model import HostPlan, Plan
+from slurmbed.model.plan import cloud
+from slurmbed.model.plan.container import Network
+from slurmbed.model.plan.model import Plan
 from slurmbed_images.files import File
-from slurmbed_images.protocol import ARCHIVE, FACTS, Variable
 
 T = TypeVar("T")
 Action = Literal["start", "kill", "pause", "unpause"]
-
-_NOT_FOUND, _CONFLICT = 404, 409
 
 
 class Containers:
@@ -59,23 +55,19 @@ class Containers:
         self.ids = self._ids(found)
         return self
 
-    def refresh(self) -> bool:
-        """Learn of the hosts that others have added or installed anew. Say if there were any."""
-        if self.booting or self._ids(self.found()) == self.ids:
-            return False
-        try:
-            now = self._attach(self.fleet, self.id, self.name)
-        except manifest.Missing:
-            return False
-        self.plan, self.ids = now.plan, now.ids
-        return True
+    def refresh(self) -> None:
+        """Learn of the hosts that others have added or installed anew."""
+        if not self.booting and self._ids(self.found()) != self.ids:
+            with contextlib.suppress(manifest.Missing):
+                now = self._attach(self.fleet, self.id, self.name)
+                self.plan, self.ids = now.plan, now.ids
 
     def _ids(self, found: Mapping[str, Resource]) -> dict[str, str]:
         """A name does for an id that a silent engine cannot be asked for."""
-        named = {machine: self._name_of(machine) for machine in self._out_of_reach()}
+        named = {machine: self.name_of(machine) for machine in self._out_of_reach()}
         return named | {host: each.id for host, each in found.items()}
 
-    def _name_of(self, machine: str) -> str:
+    def name_of(self, machine: str) -> str:
         return f"slurmbed.{self.name}.{machine}"
 
     def _out_of_reach(self) -> dict[str, str]:
@@ -105,7 +97,7 @@ class Containers:
         try:
             return self.fleet.ask_one(number, lambda engine: question(engine, container))
         except Refused as error:
-            if error.status != _NOT_FOUND or not self._is_replaced(host, container):
+            if error.status != HTTPStatus.NOT_FOUND or not self._is_replaced(host, container):
                 raise
         return self._ask(host, question)
 
@@ -119,7 +111,7 @@ class Containers:
         if self.plan.machine_of(self.resolve(host)) not in self.ids:
             self.refresh()
         if not (container := self.ids.get(self.plan.machine_of(self.resolve(host)))):
-            raise Refused(f"{host} has no container", _NOT_FOUND)
+            raise Refused(f"{host} has no container", HTTPStatus.NOT_FOUND)
         return container
 
     def resolve(self, host: str) -> str:
@@ -166,31 +158,11 @@ class Containers:
         """Say whether the cluster has been removed, by any process."""
         return not (self.found() or manifest.read(self._engine, self.network.sidecar))
 
-    def engine_version(self) -> str:
-        return self._engine.version()
-
-    def engine_kind(self) -> str:
-        return self._engine.kind
-
     def learn(self, source: str, build: Build | None = None) -> None:
         """Make a further source known to this process's plan, by a look at it if need be."""
         if source not in self.plan.found and (build or is_image(source)):
             build = build or provision.look(self._engine, self.plan.spec, source)
             self.plan = replace(self.plan, found={**self.plan.found, source: build})
-
-    def image(self, plan: Plan, source: str) -> str:
-        """Return the image for one of a plan's sources, which the first use builds."""
-        settled = provision.settle(self._engine, plan)
-        image = images.ensure(self._engine, provision.chain(settled, source))
-        mounts.check_image(self._engine, settled, image)
-        several.copy_images(self.fleet, [image])
-        return image
-
-    def build_of(self, host: str) -> Build:
-        """Return exactly the Slurm that a host has, whether it runs or not."""
-        planned = self.plan.hosts[host].build
-        facts = self.get_files(host, FACTS) if self.can_read(host) else {}
-        return replace(planned, **json.loads(next(iter(facts.values()), b"{}")))
 
     def can_read(self, host: str) -> bool:
         """Say whether a host has a container, on an engine that answered when last asked."""
@@ -198,69 +170,9 @@ class Containers:
             self.plan.machine_of(host) in self.ids and self.plan.engine_of(host) not in self.silent
         )
 
-    def create(self, host: HostPlan, image: str, *, start: bool | None = None) -> None:
-        """Create a machine's container, and by default start it unless it starts powered down."""
-        own = {inventory.HOST: host.name, inventory.ROLE: host.role}
-        own[inventory.SLURM] = str(host.build.release)
-        if host.carries:
-            own[inventory.CARRIES] = str(len(host.carries))
-        described = replace(self._describe(host, image), labels=self.labels | own)
-        try:
-            created = self.fleet.ask_one(
-                host.engine,
-                lambda engine: engine.create_container(self._name_of(host.name), described),
-            )
-        except Refused as error:
-            raise (name_taken(self.name) if error.status == _CONFLICT else error) from None
-        self.ids[host.name] = created
-        if not cloud.starts_off(host) if start is None else start:
-            self._start(host)
-
-    def _describe(self, host: HostPlan, image: str) -> Container:
-        """Describe a machine with its files. At the boot, the founder brings those of all."""
-        if cloud.starts_off(host):
-            # Files that came with the first start would replace those published before it.
-            described = self.network.container(self.plan, host, image, ())
-            return replace(described, files=gateways.staged(self.plan, host).files)
-        archive = self._boot_archive if self.booting else self._archive([host])
-        described = self.network.container(self.plan, host, image, archive.parts[host.name])
-        if self.booting and host.name != self.plan.spec.controller:
-            return described
-        return replace(described, files={ARCHIVE: archive.file()})
-
-    @cached_property
-    def _boot_archive(self) -> Archive:
-        return self._archive(
-            host for host in self.plan.machines.values() if not cloud.starts_off(host)
-        )
-
-    def _archive(self, hosts: Iterable[HostPlan]) -> Archive:
-        files = {host.name: gateways.staged(self.plan, host).files for host in hosts}
-        if (founder := self.plan.spec.controller) in files:
-            files[founder] = {**files[founder], **self.network.founding_files(self.plan)}
-        return Archive.of(files)
-
     def control(self, action: Action, machine: str) -> None:
-        if action == "start":
-            self._start(self.plan.machines[self.plan.machine_of(self.resolve(machine))])
-        else:
-            self._ask(machine, lambda engine, container: engine.control(action, container))
-
-    def _start(self, host: HostPlan) -> None:
-        if self.plan.has_gateways and not self.booting:
-            # An engine may have been restarted.
-            for number in sorted({0, host.engine}):
-                self.fleet.ask_one(number, lambda engine: gateways.start(engine, self.network))
-        if Variable.MOUNTS not in host.env:
-            self._ask(host.name, lambda engine, container: engine.control("start", container))
-            return
-        self._beside(host.name).start_with_mounter(host, self.network)
-        # A carrier asks for them only once it has its files, which `readiness` may have to send.
-        if not host.carries:
-            self.await_mounts(host)
-
-    def await_mounts(self, host: HostPlan) -> None:
-        self._beside(host.name).await_mounts(host, self.network)
+        """Switch a container. `creation.start` also gives a host what it needs to start."""
+        self._ask(machine, lambda engine, container: engine.control(action, container))
 
     def discard(self, machine: str) -> None:
         self._ask(machine, Engine.remove_container)
@@ -278,22 +190,6 @@ class Containers:
 
     def execute(self, host: str, argv: Sequence[str]) -> ExecSocket:
         return self._ask(host, lambda engine, container: engine.exec_socket(container, argv))
-
-    def run_beside(
-        self,
-        host: str,
-        argv: Sequence[str],
-        capabilities: tuple[str, ...],
-        devices: tuple[str, ...] = (),
-    ) -> None:
-        """Run a program that may do more than a host, in a container that sees its processes."""
-        self._beside(host).run(argv, capabilities, devices)
-
-    def _beside(self, machine: str) -> Beside:
-        engine = self.fleet.engines[number := self.plan.engine_of(machine)]
-        own = self.fleet.ask_one(number, lambda _: inventory.hosts_of(engine, self.id))[machine]
-        name, owner = f"{self.network.prefix}beside.{machine}", accounts.mount_owner(self.plan.spec)
-        return Beside(engine, name, own.id, own.image, self.labels, owner)
 
     def keep(self) -> None:
         """Let the cluster run on after this process."""
@@ -326,10 +222,3 @@ def _find(fleet: Fleet, cluster_id: str) -> tuple[dict[str, Resource], set[int]]
         raise fleet.silence(0)
     found = {name: each for hosts in answers.values() for name, each in hosts.items()}
     return found, set(fleet.numbers) - answers.keys()
-
-
-def name_taken(name: str) -> SpecError:
-    return SpecError(
-        f"a cluster named {name!r} exists. Choose another name, or remove it with "
-        f"`slurmbed down --name {name}`."
-    )

@@ -1,16 +1,19 @@
 """A running cluster, as the parts that each do one job on it."""
 
+import json
+from dataclasses import replace
 from typing import Self
 
 from slurmbed.engine import discovery, inventory
-from slurmbed.live import power_daemon
+from slurmbed.live import creation, power_daemon
 from slurmbed.live.containers import Action, Containers
 from slurmbed.live.lock import Lock
 from slurmbed.live.shell import Shell
 from slurmbed.live.slurm import Slurm
 from slurmbed.live.volume import Volume
+from slurmbed.model.build import Build
 from slurmbed.model.plan.model import Plan
-from slurmbed_images.protocol import Script, daemon_file
+from slurmbed_images.protocol import FACTS, Script, daemon_file
 
 
 class Deployment:
@@ -38,12 +41,19 @@ class Deployment:
     def builds(self) -> str:
         """Name each build of Slurm that the hosts run."""
         samples = {host.slurm: name for name, host in self.plan.hosts.items()}
-        return " and ".join(str(self.containers.build_of(name)) for name in samples.values())
+        return " and ".join(str(self.build_of(name)) for name in samples.values())
+
+    def build_of(self, host: str) -> Build:
+        """Return exactly the Slurm that a host has, whether it runs or not."""
+        facts = self.containers.get_files(host, FACTS) if self.containers.can_read(host) else {}
+        return replace(self.plan.hosts[host].build, **json.loads(next(iter(facts.values()), b"{}")))
 
     def control(self, action: Action, host: str) -> None:
         """Switch a host: the engine does it to a container, and a carrier to a light node."""
         if carrier := self.plan.hosts[host].carrier:
             self.shell.act(carrier, Script.SWITCH, action, host)
+        elif action == "start":
+            creation.start(self.containers, self.plan.hosts[host])
         else:
             self.containers.control(action, host)
 

@@ -45,7 +45,7 @@ def _source(deployment: Deployment, host: str | None, path: str, hanging: Collec
     if common and plan.has_gateways:
         # Only the first engine has them in a volume, which is where an engine looks.
         return plan.spec.controller
-    if host not in hanging or not common or deployment.containers.engine_kind() != PODMAN:
+    if host not in hanging or not common or deployment.containers.fleet.first.kind != PODMAN:
         return host
     if other := next((each for each in deployment.containers.ids if each not in hanging), None):
         return other

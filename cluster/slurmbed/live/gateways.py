@@ -37,7 +37,7 @@ def describe(
             address=server if serves else None,
             dns="127.0.0.1",
             files={GATEWAY_SETTINGS: File(settings, 0o600)},
-            volumes={f"{network.prefix}shared": SHARED, **(disks if serves else {})},
+            volumes={network.shared_volume: SHARED, **(disks if serves else {})},
             labels={**labels, inventory.ROLE: _ROLE},
             capabilities=("SYS_ADMIN",),
             devices=("/dev/fuse",),

@@ -43,7 +43,7 @@ def read(engine: Engine, container: str) -> bytes:
 
 
 def _plan_of(stored: Mapping[str, Any]) -> Plan:
-    builds = {source: Build(**facts) for source, facts in stored.get("found", {}).items()}
+    builds = {source: Build(**facts) for source, facts in stored["found"].items()}
     spread = Spread(**stored["spread"]) if "spread" in stored else None
     plan = make_plan(Spec.model_validate_json(json.dumps(stored["spec"])), builds, spread)
     return replace(plan, first=_plan_of(stored["first"])) if "first" in stored else plan

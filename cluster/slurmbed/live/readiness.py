@@ -11,11 +11,12 @@ from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine.client import DISK_FULL, failure
 from slurmbed.engine.ssh import Disconnected
 from slurmbed.live import gateways, logs, sidecar
+from slurmbed.live.beside import Beside
 from slurmbed.live.containers import Containers
 from slurmbed.live.deployment import Deployment
 from slurmbed.live.slurm.records import NodeRecord
 from slurmbed.model.plan import cloud
-from slurmbed.model.plan.model import USER
+from slurmbed.model.plan.model import USER, HostPlan
 from slurmbed.model.spec.model import Spec
 from slurmbed.slurm_text.states import NODE_FAULTS
 from slurmbed_images.files import File
@@ -28,7 +29,12 @@ _OPEN_PORTS = "The engines must reach each other at the ports 7946 (TCP and UDP)
 def wait(deployment: Deployment) -> None:
     """The wait runs in a thread, as it can block on a host that waits for a dead one."""
     given_up = threading.Event()
-    await_mounts, carriers = deployment.containers.await_mounts, deployment.plan.carriers.values()
+    containers = deployment.containers
+
+    def await_mounts(carrier: HostPlan) -> None:
+        Beside.of(containers, carrier.name).await_mounts(carrier, containers.network)
+
+    carriers = deployment.plan.carriers.values()
     mounters = [parallel.aside(partial(await_mounts, carrier)) for carrier in carriers]
     try:
         future = parallel.aside(lambda: _await_nodes(deployment, given_up))
@@ -55,7 +61,7 @@ def wait(deployment: Deployment) -> None:
 def _seed(deployment: Deployment) -> None:
     """Once slurmctld listens, give the other engines' volumes what their hosts are waiting for."""
     containers, plan = deployment.containers, deployment.plan
-    argv = [Script.SEED, "ssh" * plan.spec.has("ssh"), *plan.machines]
+    argv = [Script.SEED, "ssh" if plan.spec.has("ssh") else "", *plan.machines]
     archive = deployment.shell.run("controller", argv, timeout=None).stdout
     markers = (Service.LOGINS, Service.SLURMCTLD, Service.CLUSTER)
 

@@ -40,7 +40,8 @@ def supply(fleet: Fleet, plan: Plan) -> str | None:
     """Give every engine the images, building on the first what none has. Return the gateways'."""
     _check_cgroups(fleet, plan)
     chains = [provision.chain(plan, source) for source in plan.sources]
-    chains += [provision.gateway()] * plan.has_gateways
+    if plan.has_gateways:
+        chains.append(provision.gateway())
     names = [tags(chain)[-1] for chain in chains]
     for other in fleet.engines[1:] if not all(map(fleet.first.image, names)) else ():
         swarm.copy_images(other, fleet.first, list(filter(other.image, names)))

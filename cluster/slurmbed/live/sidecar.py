@@ -6,6 +6,7 @@ The first engine gets one with the cluster's first change, and each further engi
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from http import HTTPStatus
 
 from slurmbed.base.errors import SlurmbedError
 from slurmbed.base.waiting import NotYet, wait_for
@@ -19,8 +20,6 @@ from slurmbed.model.plan.container import Container
 from slurmbed.model.plan.model import Plan
 from slurmbed_images.files import File
 from slurmbed_images.protocol import MANIFEST, SHARED
-
-_NOT_FOUND, _CONFLICT = 404, 409
 
 
 def create(containers: Containers, number: int, image: str) -> None:
@@ -45,13 +44,13 @@ def execute(containers: Containers, argv: Sequence[str]) -> ExecSocket:
         try:
             engine.control("start", name)
         except Refused as error:
-            if error.status != _NOT_FOUND or not hosts:
+            if error.status != HTTPStatus.NOT_FOUND or not hosts:
                 raise
             try:
                 create(containers, 0, hosts[0].image)
             except Refused as second:
                 # Unless another process is creating it.
-                if second.status != _CONFLICT:
+                if second.status != HTTPStatus.CONFLICT:
                     raise
             return NotYet(str(error))
         return engine.exec_socket(name, argv)
@@ -102,7 +101,7 @@ def _describe(containers: Containers, image: str) -> Container:
     return Container(
         image,
         command=("sleep", "infinity"),
-        volumes={f"{containers.network.prefix}shared": SHARED},
+        volumes={containers.network.shared_volume: SHARED},
         labels=containers.labels,
         you_are=accounts.mount_owner(containers.plan.spec),
     )

@@ -162,7 +162,8 @@ def _set_uid(deployment: Deployment, entry: Uid, uid: int, others: Sequence[Entr
     # A daemon looks its accounts up as it starts.
     names = not_stopped(deployment, entry.host, others) if entry.system else []
     daemons.stop(deployment, entry.host, names)
-    deployment.shell.act(entry.host, Script.UID, entry.user, str(uid), "own-files" * entry.system)
+    scope = "own-files" if entry.system else ""
+    deployment.shell.act(entry.host, Script.UID, entry.user, str(uid), scope)
     daemons.start(deployment, entry.host, names)
     # A login keeps the uid that it began with.
     deployment.shell.disconnect(entry.host)

@@ -4,6 +4,7 @@ from pathlib import PurePosixPath
 
 from slurmbed.actions.faults import ledger
 from slurmbed.actions.faults.model import Hang
+from slurmbed.live.beside import Beside
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan import project
 from slurmbed_images.protocol import Script
@@ -17,7 +18,7 @@ def hang(deployment: Deployment, host: str) -> None:
     paths = project.common_folders(deployment.plan.spec)
     deployment.shell.act(host, Script.HANG_FILES, "hold", *paths)
     argv = [Script.HANG_FILES, "mount", *paths]
-    deployment.containers.run_beside(host, argv, _CAPABILITIES, devices=(_FUSE,))
+    Beside.of(deployment.containers, host).run(argv, _CAPABILITIES, devices=(_FUSE,))
 
 
 def hanging(deployment: Deployment) -> set[str]:
@@ -31,4 +32,4 @@ def covers(deployment: Deployment, path: str) -> bool:
 
 
 def release(deployment: Deployment, host: str) -> None:
-    deployment.containers.run_beside(host, [Script.HANG_FILES, "unmount"], _CAPABILITIES)
+    Beside.of(deployment.containers, host).run([Script.HANG_FILES, "unmount"], _CAPABILITIES)

@@ -13,7 +13,7 @@ from slurmbed.actions.publish import edits, state, switch
 from slurmbed.actions.publish.delivery import deliver
 from slurmbed.base.errors import BootError, SpecError, unknown
 from slurmbed.base.waiting import NotYet, wait_for
-from slurmbed.live import logs, mounts
+from slurmbed.live import creation, logs, mounts
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan import cloud
 from slurmbed.model.plan.make import replan
@@ -44,7 +44,7 @@ def add_node(
             )
         for engine in containers.silent:
             raise containers.fleet.silence(engine)
-        image = containers.image(plan, host.slurm)
+        image = creation.image_for(containers, plan, host.slurm)
         mounts.check_hosts(spec, deployment.shell.everywhere, {spec.controller: host.files})
 
         state.mark(deployment, nodes=True)
@@ -54,7 +54,7 @@ def add_node(
             deployment.shell.at_volume(host.engine, admit)
         _edit(deployment, old, spec)
         adopt(deployment, plan)
-        containers.create(host, image)
+        creation.create(containers, host, image)
         if not cloud.starts_off(host):
             wait_for(f"{node.name} to register", lambda: _registered(deployment, node), 120)
         trace.append(deployment, "add-node", host.name)

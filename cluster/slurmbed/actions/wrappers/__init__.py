@@ -19,7 +19,6 @@ COMMANDS = (
     *("scrontab", "sdiag", "sinfo", "sprio", "squeue", "sreport", "srun", "sshare", "sstat"),
     "strigger",
 )
-VERSION = 1
 
 
 def write(deployment: Deployment, user: str | None) -> Path:
@@ -33,7 +32,6 @@ def write(deployment: Deployment, user: str | None) -> Path:
     elif user not in known:
         raise SpecError(unknown("user", user, known))
     settings = {
-        "version": VERSION,
         "cluster": deployment.name,
         "socket": url.removeprefix("unix://"),
         "if_wedged": f"{health.wedged(url)} {health.remedy(url)}",

@@ -20,7 +20,8 @@ _FREE = "UserName Name Reason WorkDir StdOut StdErr"
 
 def jobs(*ids: str, sluids: bool) -> Question[Record]:
     """Each record is right unless it has a flag, which squeue prints in place of the state."""
-    fields = [f"{name}:0|" for name in ["SLUID"] * sluids + _PLAIN.split()]
+    names = ["SLUID", *_PLAIN.split()] if sluids else _PLAIN.split()
+    fields = [f"{name}:0|" for name in names]
     fields += [f"{name}:0{as_text.MARK}" for name in _FREE.split()]
     only = "".join(f" --jobs={shlex.quote(each)}" for each in ids)
     command = as_text.squeue(f"--array --states=all --sort=i{only}", fields)

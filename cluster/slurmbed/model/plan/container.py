@@ -84,6 +84,10 @@ class Network:
         """The name of the container that reaches the shared volume and is no host."""
         return f"{self.prefix}sidecar"
 
+    @property
+    def shared_volume(self) -> str:
+        return f"{self.prefix}shared"
+
     def address(self, host: HostPlan) -> str:
         return str(self._addresses[host.number])
 

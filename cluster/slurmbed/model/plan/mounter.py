@@ -10,6 +10,6 @@ def describe(host: HostPlan, network: Network, image: str) -> Container:
     return Container(
         image,
         command=(Script.GIVE_MOUNTS, host.name, *host.env[Variable.MOUNTS].split()),
-        volumes={f"{network.prefix}shared": SHARED},
+        volumes={network.shared_volume: SHARED},
         capabilities=("SYS_ADMIN",),
     )
