@@ -6,14 +6,13 @@ from subprocess import CompletedProcess
 from typing import Any, Self, TypeVar, Unpack
 
 from slurmbed.actions import bundle, censoring, faults, jobs, publish, upgrade, wrappers
-from slurmbed.actions.faults import Fault
+from slurmbed.actions.faults import Fault, on_host
 from slurmbed.actions.jobs import Job
 from slurmbed.actions.node import Node
 from slurmbed.actions.publish import Published, add_node, copies, edits, switch
 from slurmbed.actions.subscriber import Subscriber
 from slurmbed.actions.trace import Call, Event, Trace, saving
 from slurmbed.actions.trace.filters import Jobs, Names
-from slurmbed.api import host_faults
 from slurmbed.api.handle import Handle
 from slurmbed.api.host import Host
 from slurmbed.api.options import (
@@ -204,7 +203,7 @@ class Cluster:
 
     def split(self, *sides: str | Sequence[str]) -> Fault:
         """Split the network: each side reaches only itself, as do the hosts on no side."""
-        return host_faults.split(self._deployment, sides)
+        return on_host.split(self._deployment, sides)
 
     def faults(self) -> list[Fault]:
         """Return the faults in force, oldest first, whichever process caused them."""

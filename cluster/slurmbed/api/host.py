@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from subprocess import CompletedProcess
 from typing import IO, Any
 
+from slurmbed.actions.faults.on_host import HostFaults
 from slurmbed.actions.trace import Trace
-from slurmbed.api.host_faults import HostFaults
 from slurmbed.base.errors import CommandError, CommandTimeout, SlurmbedError, SpecError
 from slurmbed.base.text import decode, encode
 from slurmbed.engine import sftp, transfer

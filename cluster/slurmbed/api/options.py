@@ -109,7 +109,7 @@ class NotifierOptions(TypedDict, total=False):
     external: Texts
 
 
-class SiteOptions(TypedDict, total=False):
+class SiteKeywords(TypedDict, total=False):
     path: Required[PathLike]
     max_nodes: int | None
     include: Texts | None
@@ -150,7 +150,7 @@ class _Common(TypedDict, total=False):
 
 
 class ClusterKeywords(_Common, total=False):
-    site: PathLike | SiteOptions | Table | None
+    site: PathLike | SiteKeywords | Table | None
 
 
 class RehearsalKeywords(_Common, total=False):

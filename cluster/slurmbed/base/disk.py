@@ -53,7 +53,7 @@ class Disk(Protocol):
     def remove(self, path: str) -> None: ...
 
 
-class LocalFile:
+class DiskFile:
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
 
@@ -97,10 +97,10 @@ class LocalDisk:
         return path
 
     @contextlib.contextmanager
-    def open(self, path: str, flags: int, mode: int = 0) -> Iterator[LocalFile]:
+    def open(self, path: str, flags: int, mode: int = 0) -> Iterator[DiskFile]:
         descriptor = os.open(path, flags, mode)
         try:
-            yield LocalFile(descriptor)
+            yield DiskFile(descriptor)
         finally:
             os.close(descriptor)
 

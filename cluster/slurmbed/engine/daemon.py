@@ -16,7 +16,7 @@ from slurmbed.base.waiting import NotYet, wait_for
 SEARCH_PATH = os.pathsep.join([os.environ.get("PATH", os.defpath), "/usr/sbin", "/sbin"])
 
 
-class Daemon(ABC):
+class EngineDaemon(ABC):
     """`folder` has its log, and `run` its socket. Its command line names something in `run`."""
 
     def __init__(self, program: str, folder: Path, run: Path, socket_name: str) -> None:

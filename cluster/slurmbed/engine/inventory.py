@@ -26,7 +26,7 @@ DEFAULT_NAME = "default"
 
 
 @dataclass(frozen=True)
-class Entry:
+class ListedCluster:
     """A cluster, or what is left of one. A kept cluster has no owner.
 
     One that is `spread` has other engines too. It may be `removed` from all but a silent one.
@@ -39,13 +39,13 @@ class Entry:
     removed: bool = False
 
 
-def clusters(engine: Engine) -> list[Entry]:
+def clusters(engine: Engine) -> list[ListedCluster]:
     # A volume is the first part of a cluster to be made, and the last to be removed.
     labels = [each.labels for each in engine.volumes(ID)]
     kept = {each[ID] for each in labels if KEPT in each}
     spread, removed = ({each[ID] for each in labels if key in each} for key in (ENGINES, REMOVED))
     entries = {
-        each[ID]: Entry(
+        each[ID]: ListedCluster(
             each[ID],
             each[NAME],
             None if each[ID] in kept else each.get(OWNER),
@@ -57,7 +57,7 @@ def clusters(engine: Engine) -> list[Entry]:
     return sorted(entries.values(), key=lambda entry: entry.name)
 
 
-def choose(engine: Engine | None, name: str | None) -> Entry:
+def choose(engine: Engine | None, name: str | None) -> ListedCluster:
     """Return the cluster with a name; without one, the default or the only cluster."""
     entries = {entry.name: entry for entry in reap(engine)} if engine else {}
     if not entries:
@@ -110,7 +110,7 @@ def keep(engine: Engine, cluster_id: str, name: str) -> None:
     engine.create_volume(f"slurmbed.{cluster_id}.kept", {ID: cluster_id, NAME: name, KEPT: "1"})
 
 
-def reap(engine: Engine) -> list[Entry]:
+def reap(engine: Engine) -> list[ListedCluster]:
     """Remove the clusters whose owner has died, and return the others."""
     networks, entries = engine.networks(ID), clusters(engine)
     for network in networks:
@@ -129,7 +129,7 @@ def reap(engine: Engine) -> list[Entry]:
     return alive
 
 
-def _reap_spread(engine: Engine, entry: Entry) -> list[Entry]:
+def _reap_spread(engine: Engine, entry: ListedCluster) -> list[ListedCluster]:
     """Return a cluster over several engines, unless it is to go. This engine may have been away."""
     orphaned = bool(entry.owner and owner.is_gone(entry.owner))
     states = (each.state for each in engine.containers(f"{ID}={entry.id}"))
@@ -150,7 +150,7 @@ def remove(engine: Engine, cluster_id: str) -> None:
     removal.remove(fleet_of(engine, cluster_id), cluster_id)
 
 
-def describe(engine: Engine, entry: Entry) -> dict[str, Any]:
+def describe(engine: Engine, entry: ListedCluster) -> dict[str, Any]:
     """Return a cluster's line in `slurmbed ls`. It cannot count the hosts of a silent engine."""
 
     def count(engine: Engine) -> tuple[list[Resource], int]:

@@ -23,7 +23,7 @@ _SECTIONS = ("global", "install", ":env:")
 
 
 @dataclass
-class Access:
+class PipAccess:
     """Variables, the files that some of them name, and local folders that hold packages."""
 
     env: dict[str, str] = field(default_factory=dict, repr=False)
@@ -52,9 +52,9 @@ def read() -> dict[str, str]:
     return {key.lower().replace("_", "-"): value for key, value in named}
 
 
-def access(settings: Mapping[str, str], environ: Mapping[str, str], into: str) -> Access:
+def access(settings: Mapping[str, str], environ: Mapping[str, str], into: str) -> PipAccess:
     """Translate the settings for a container, in which the files will lie in the folder `into`."""
-    result = Access({key: value for key, value in environ.items() if _PROXY.fullmatch(key)})
+    result = PipAccess({key: value for key, value in environ.items() if _PROXY.fullmatch(key)})
 
     def carry(content: bytes, name: str, *variables: str) -> None:
         if content:

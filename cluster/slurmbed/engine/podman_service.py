@@ -12,10 +12,10 @@ from pathlib import Path
 
 from slurmbed.base import progress
 from slurmbed.base.errors import EngineError
-from slurmbed.engine.daemon import SEARCH_PATH, Daemon
+from slurmbed.engine.daemon import SEARCH_PATH, EngineDaemon
 
 
-class PodmanService(Daemon):
+class PodmanService(EngineDaemon):
     """One for each user. Images and containers are the user's own Podman's, and outlive it."""
 
     def __init__(self) -> None:

@@ -12,12 +12,12 @@ from slurmbed.base import progress
 from slurmbed.base.errors import EngineError
 from slurmbed.base.local_state import state_dir
 from slurmbed.engine import spare_bridge
-from slurmbed.engine.daemon import SEARCH_PATH, Daemon
+from slurmbed.engine.daemon import SEARCH_PATH, EngineDaemon
 
 RUN = Path("/run/slurmbed")
 
 
-class PrivateEngine(Daemon):
+class PrivateEngine(EngineDaemon):
     """One dockerd per folder, which keeps its images when stopped.
 
     It touches no firewall rule, and nothing of another engine's network.

@@ -69,10 +69,10 @@ class Shelf:
         finally:
             self._lock.release()
 
-    def _entries(self, engine: Engine, prefix: str) -> list[inventory.Entry]:
+    def _entries(self, engine: Engine, prefix: str) -> list[inventory.ListedCluster]:
         return [entry for entry in inventory.reap(engine) if entry.name.startswith(prefix)]
 
-    def _revive(self, engine: Engine, entry: inventory.Entry) -> Handle | None:
+    def _revive(self, engine: Engine, entry: inventory.ListedCluster) -> Handle | None:
         # One that this run has had already was kept after a failure.
         if entry.name in self._seen:
             return None
@@ -101,5 +101,5 @@ def _stamp(cluster_id: str) -> Path:
     return inventory.local_folder(cluster_id) / "used"
 
 
-def _last_used(entry: inventory.Entry) -> float:
+def _last_used(entry: inventory.ListedCluster) -> float:
     return stamp.stat().st_mtime if (stamp := _stamp(entry.id)).exists() else 0

@@ -14,7 +14,7 @@ from slurmbed_images.protocol import Script
 GRACE = 30
 
 
-class Finding(NamedTuple):
+class DaemonTrouble(NamedTuple):
     host: str
     daemon: str
     trouble: str
@@ -42,7 +42,7 @@ def restart(
     start(deployment, host, names, env)
 
 
-def dead(deployment: Deployment, hosts: Iterable[str]) -> list[Finding]:
+def dead(deployment: Deployment, hosts: Iterable[str]) -> list[DaemonTrouble]:
     """Return the daemons that have exited, or that a signal has stopped.
 
     Each is `dead`, or `fatal` if it exited over an error.
@@ -50,7 +50,7 @@ def dead(deployment: Deployment, hosts: Iterable[str]) -> list[Finding]:
     return _find(deployment, hosts, "dead")
 
 
-def behind(deployment: Deployment, hosts: Iterable[str]) -> list[Finding]:
+def behind(deployment: Deployment, hosts: Iterable[str]) -> list[DaemonTrouble]:
     """Return each slurmd or sackd that lacks the controller's files.
 
     It is `starting`, has `failed` to start, or is `stale`: it has not started since a publish
@@ -59,10 +59,10 @@ def behind(deployment: Deployment, hosts: Iterable[str]) -> list[Finding]:
     return _find(deployment, hosts, "behind")
 
 
-def _find(deployment: Deployment, hosts: Iterable[str], question: str) -> list[Finding]:
+def _find(deployment: Deployment, hosts: Iterable[str], question: str) -> list[DaemonTrouble]:
     replies = deployment.shell.everywhere([Script.DAEMON, question], hosts, PATIENCE)
     return [
-        Finding(host, *found)
+        DaemonTrouble(host, *found)
         for host, reply in replies.items()
         for found in re.findall(r"(?m)^(\w+) (\w+)$", reply.output)
     ]

@@ -8,7 +8,7 @@ from slurmbed.base import parallel
 from slurmbed.base.errors import EngineError, SlurmbedError
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.live.deployment import Deployment
-from slurmbed.live.slurm.survey import Survey
+from slurmbed.live.slurm.survey import SlurmState
 from slurmbed_images.protocol import Script
 
 # How long an epilog or a silent node is waited for, before a new cluster is the quicker way.
@@ -52,7 +52,7 @@ def _undo(deployment: Deployment) -> None:
 class _Settling:
     """Applies remedies until a survey shows Slurm as it was at the boot."""
 
-    def __init__(self, deployment: Deployment, boot: Survey, has_jobs: bool) -> None:
+    def __init__(self, deployment: Deployment, boot: SlurmState, has_jobs: bool) -> None:
         self._deployment, self._boot = deployment, boot
         self._has_jobs, self._swept = has_jobs, False
         self._misfits = {name for name, node in deployment.plan.nodes.items() if node.may_differ}

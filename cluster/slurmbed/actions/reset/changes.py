@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
-from slurmbed.live.slurm.survey import Fields, Survey
+from slurmbed.live.slurm.survey import Fields, SlurmState
 
 Argv = tuple[str, ...]
 
@@ -22,7 +22,7 @@ _DERIVED = {"TotalCPUs", "TotalNodes", "TRES"}
 
 
 @dataclass(frozen=True)
-class Change:
+class Drift:
     """`remedies` are tried one after another. A `passing` change is waited out."""
 
     what: str
@@ -30,7 +30,7 @@ class Change:
     passing: bool = False
 
 
-def between(boot: Survey, now: Survey, misfits: Container[str]) -> list[Change]:
+def between(boot: SlurmState, now: SlurmState, misfits: Container[str]) -> list[Drift]:
     """Return the changes in the order to undo them: a job holds its reservation, and so on.
 
     `misfits` are the nodes that may have less hardware than slurm.conf says.
@@ -38,23 +38,23 @@ def between(boot: Survey, now: Survey, misfits: Container[str]) -> list[Change]:
     changes = []
     # First, since ending a job or resuming a node can fire a trigger.
     for trigger in sorted(now.triggers - boot.triggers):
-        changes.append(Change(f"trigger {trigger}", [("strigger", "--clear", f"--id={trigger}")]))
+        changes.append(Drift(f"trigger {trigger}", [("strigger", "--clear", f"--id={trigger}")]))
     for uid in sorted(now.crontabs):
-        changes.append(Change(f"the crontab of user {uid}", [("scrontab", "-r", "-u", uid)]))
+        changes.append(Drift(f"the crontab of user {uid}", [("scrontab", "-r", "-u", uid)]))
     if now.jobs:
         listed = ", ".join(f"job {job} is {state}" for job, state in sorted(now.jobs)[:5])
         live = sorted({job for job, state in now.jobs if state != "COMPLETING"})
         cancel = [("scancel", "--quiet", *live)] if live else []
-        return [*changes, Change(listed, cancel, passing=True)]
+        return [*changes, Drift(listed, cancel, passing=True)]
     for name in now.reservations:
-        changes.append(Change(f"reservation {name}", [_delete("ReservationName", name)]))
+        changes.append(Drift(f"reservation {name}", [_delete("ReservationName", name)]))
     changes += [*_partitions(boot, now), *_nodes(boot, now, misfits)]
     if keys := _differing(boot.config, now.config, [*boot.config, *now.config]):
-        changes.append(Change(f"{', '.join(keys)} changed", [RECONFIGURE]))
+        changes.append(Drift(f"{', '.join(keys)} changed", [RECONFIGURE]))
     return changes or list(_stale_reasons(boot, now))
 
 
-def next_remedies(changes: Sequence[Change], tried: Container[Argv]) -> list[Argv]:
+def next_remedies(changes: Sequence[Drift], tried: Container[Argv]) -> list[Argv]:
     """Return each change's first remedy that has not been tried. A job can be requeued, so the
     remedy of a passing change is never spent.
     """
@@ -62,33 +62,33 @@ def next_remedies(changes: Sequence[Change], tried: Container[Argv]) -> list[Arg
     return list(dict.fromkeys(remedies[0] for remedies in untried if remedies))
 
 
-def _partitions(boot: Survey, now: Survey) -> Iterator[Change]:
+def _partitions(boot: SlurmState, now: SlurmState) -> Iterator[Drift]:
     for name in now.partitions.keys() - boot.partitions.keys():
-        yield Change(f"partition {name} was added", [_delete("PartitionName", name)])
+        yield Drift(f"partition {name} was added", [_delete("PartitionName", name)])
     for name, before in boot.partitions.items():
         if (after := now.partitions.get(name)) is None:
-            yield Change(f"partition {name} was deleted", [RECONFIGURE])
+            yield Drift(f"partition {name} was deleted", [RECONFIGURE])
         elif keys := _differing(before, after, [k for k in (*before, *after) if k not in _DERIVED]):
             update = _update("PartitionName", name, before, keys)
-            yield Change(f"partition {name} has another {', '.join(keys)}", [update, RECONFIGURE])
+            yield Drift(f"partition {name} has another {', '.join(keys)}", [update, RECONFIGURE])
 
 
-def _nodes(boot: Survey, now: Survey, misfits: Container[str]) -> Iterator[Change]:
+def _nodes(boot: SlurmState, now: SlurmState, misfits: Container[str]) -> Iterator[Drift]:
     for name in now.nodes.keys() - boot.nodes.keys():
-        yield Change(f"node {name} was added", [_delete("NodeName", name)])
+        yield Drift(f"node {name} was added", [_delete("NodeName", name)])
     for name, before in boot.nodes.items():
         if (after := now.nodes.get(name)) is None:
-            yield Change(f"node {name} was deleted", [RECONFIGURE])
+            yield Drift(f"node {name} was deleted", [RECONFIGURE])
             continue
         if keys := _differing(before, after, _NODE_SETTINGS.split()):
             update = _update("NodeName", name, before, keys)
-            yield Change(f"node {name} has another {', '.join(keys)}", [update, RECONFIGURE])
+            yield Drift(f"node {name} has another {', '.join(keys)}", [update, RECONFIGURE])
         # Slurm refused such a node at the boot too, if only after the survey.
         if not (name in misfits and "INVALID_REG" in _flags(after)):
             yield from _node_state(name, before, after)
 
 
-def _node_state(name: str, before: Fields, after: Fields) -> Iterator[Change]:
+def _node_state(name: str, before: Fields, after: Fields) -> Iterator[Drift]:
     # The boot's survey is older than the node's registration.
     wanted = _flags(before) - _PASSING
     flags, what = _flags(after), f"node {name} is {after['State']}"
@@ -96,17 +96,17 @@ def _node_state(name: str, before: Fields, after: Fields) -> Iterator[Change]:
     reason = f"Reason={_reason(before) or 'slurm.conf'}"
     if flags - _PASSING - _FROM_RESERVATIONS - wanted:
         # After RESUME a node counts as silent until the next ping, a second away.
-        yield Change(what, [(*update, "State=IDLE"), (*update, "State=RESUME")])
+        yield Drift(what, [(*update, "State=IDLE"), (*update, "State=RESUME")])
     elif missing := sorted(wanted - flags):
-        yield Change(what, [(*update, f"State={each}", reason) for each in missing])
+        yield Drift(what, [(*update, f"State={each}", reason) for each in missing])
     elif wanted and _reason(before) and _reason(before) != _reason(after):
-        yield Change(f"node {name} has another reason", [(*update, reason)])
+        yield Drift(f"node {name} has another reason", [(*update, reason)])
     # A node that boots in any other state may never answer.
     elif flags - wanted and wanted <= {"DRAIN", "FAIL"}:
-        yield Change(what, passing=True)
+        yield Drift(what, passing=True)
 
 
-def _stale_reasons(boot: Survey, now: Survey) -> Iterator[Change]:
+def _stale_reasons(boot: SlurmState, now: SlurmState) -> Iterator[Drift]:
     """Without accounting, Slurm 24.11 clears the reason of a node only as it gives it a job."""
     by_partition = defaultdict(list)
     for name, node in now.nodes.items():
@@ -117,7 +117,7 @@ def _stale_reasons(boot: Survey, now: Survey) -> Iterator[Change]:
         # A variable, as a Slurm without the bridge would refuse the option.
         salloc = ("env", "SALLOC_RUNTIME=none", "salloc")
         allocate = (*salloc, "--immediate=5", "--job-name=reset", *where, "true")
-        yield Change(f"node {names[0]} keeps its reason", [allocate])
+        yield Drift(f"node {names[0]} keeps its reason", [allocate])
 
 
 def _reason(node: Fields) -> str:

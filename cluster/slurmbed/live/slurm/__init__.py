@@ -16,7 +16,7 @@ from slurmbed.live.shell import Shell
 from slurmbed.live.slurm import as_json, as_text, brief_query, completions
 from slurmbed.live.slurm.question import Dialect, Question
 from slurmbed.live.slurm.records import NodeRecord, Record, Step, Tables
-from slurmbed.live.slurm.survey import Survey, parse
+from slurmbed.live.slurm.survey import SlurmState, parse
 from slurmbed.live.volume import Volume
 from slurmbed.model.plan.jobs import COMPLETION_LOG
 from slurmbed.slurm_text.states import FINAL
@@ -132,7 +132,7 @@ class Slurm:
             raise NoAnswer("slurmctld did not give its MinJobAge")
         return int(age[1])
 
-    def survey(self, *, at_boot: bool = False, after: str) -> tuple[str, Survey]:
+    def survey(self, *, at_boot: bool = False, after: str) -> tuple[str, SlurmState]:
         """Return the output of the command `after`, and all that can be changed in Slurm."""
         try:
             _, output, printed = self._ask(

@@ -14,7 +14,7 @@ _VOLATILE = ("BOOT_TIME", "HASH_VAL", "NEXT_JOB_ID")
 
 
 @dataclass(frozen=True)
-class Survey:
+class SlurmState:
     """`jobs` has an id and a state for each job that has not ended. `crontabs` has user ids."""
 
     next_job: int
@@ -27,14 +27,14 @@ class Survey:
     crontabs: frozenset[str]
 
 
-def parse(text: str) -> Survey:
+def parse(text: str) -> SlurmState:
     parts = re.split(r"(?m)^== (\w+)\n", text)
     sections = dict(zip(parts[1::2], parts[2::2], strict=True))
     shown = sections["scontrol"]
     config = records.config(shown)
     if "NEXT_JOB_ID" not in config:
         raise SlurmbedError("slurmctld does not answer")
-    return Survey(
+    return SlurmState(
         next_job=int(config["NEXT_JOB_ID"]),
         config={key: value for key, value in config.items() if key not in _VOLATILE},
         jobs=frozenset(re.findall(r"(?m)^(\d+) (\S+)$", sections["jobs"])),

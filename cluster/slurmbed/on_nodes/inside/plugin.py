@@ -57,7 +57,7 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object
         _default_to_one_worker(option)
         # In the shared home, so that a job sees a test's tmp_path.
         option.basetemp = str(FOLDER / "tmp")
-        config.pluginmanager.register(Controller(config))
+        config.pluginmanager.register(XdistController(config))
     return (yield)
 
 
@@ -76,7 +76,7 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
         pytest.fail(f"not run, as every worker was lost and {reason}", pytrace=False)
 
 
-class Controller:
+class XdistController:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._workers = Workers(FOLDER / "tasks", RUN["srun"])

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from .step import Step, ask_slurm
+from .step import WorkerStep, ask_slurm
 
 # Why a job may wait for what the workers' job holds, or counts towards.
 _WANTS_ROOM = re.compile(r"Resources|Licenses|(Assoc|QOS)(Grp|MaxJobs|Max.*PerUser).*")
@@ -17,7 +17,7 @@ _WANTS_ROOM = re.compile(r"Resources|Licenses|(Assoc|QOS)(Grp|MaxJobs|Max.*PerUs
 _ALONE, _BESIDE_OTHERS = 2, 10
 
 
-class Job(NamedTuple):
+class QueuedJob(NamedTuple):
     id: str
     uid: str
     state: str
@@ -25,21 +25,21 @@ class Job(NamedTuple):
     reason: str
 
 
-def starved(queue: Sequence[Job], looks: int) -> list[Job]:
+def starved(queue: Sequence[QueuedJob], looks: int) -> list[QueuedJob]:
     """Return the jobs that seem to wait for the workers' job, which is not in `queue`."""
     needed = _ALONE if _all_wait(queue) else _BESIDE_OTHERS
     waiting = [job for job in queue if job.state == "PENDING" and _WANTS_ROOM.fullmatch(job.reason)]
     return waiting if looks >= needed else []
 
 
-def _all_wait(queue: Sequence[Job]) -> bool:
+def _all_wait(queue: Sequence[QueuedJob]) -> bool:
     return all(job.state == "PENDING" for job in queue)
 
 
-class Room:
+class QueueWatcher:
     """Watches the queue in a thread, for the last of `steps`."""
 
-    def __init__(self, steps: Sequence[Step]) -> None:
+    def __init__(self, steps: Sequence[WorkerStep]) -> None:
         self._steps = steps
         self._stopped = threading.Event()
 
@@ -50,7 +50,7 @@ class Room:
         self._stopped.set()
 
     def _watch(self) -> None:
-        last: list[Job] = []
+        last: list[QueuedJob] = []
         looks = 0
         while not self._stopped.wait(1):
             if (step := self._steps[-1]).has_job:
@@ -60,13 +60,13 @@ class Room:
                     _make_room(step, jobs, _all_wait(queue))
 
 
-def _queue() -> list[Job]:
+def _queue() -> list[QueuedJob]:
     fields = "JobID:|,UserID:|,State:|,AllocNodes:|,Reason:"
     rows = ask_slurm("squeue", "--all", "--noheader", f"--Format={fields}").splitlines()
-    return [Job(*row.split("|", 4)) for row in rows]
+    return [QueuedJob(*row.split("|", 4)) for row in rows]
 
 
-def _make_room(step: Step, jobs: Collection[Job], for_ever: bool) -> None:
+def _make_room(step: WorkerStep, jobs: Collection[QueuedJob], for_ever: bool) -> None:
     if not re.search(r"(?m)^ProctrackType\b.*cgroup", ask_slurm("scontrol", "show", "config")):
         step.end_job()
     elif for_ever:

@@ -55,7 +55,7 @@ def _parse(options: Sequence[str]) -> argparse.Namespace:
     return parser.parse_known_args(options)[0]
 
 
-class Task:
+class TaskConnection:
     """The controller's connection to one task's server.
 
     `workers` has the ids of those that run there, and `lost` says why none can any more.
@@ -110,13 +110,13 @@ class Task:
         self.lose(f"the workers' task on {self.node} has ended")
 
 
-class Step:
+class WorkerStep:
     """`tasks` is filled by `wait`. None of them goes to a node in `avoid`."""
 
     def __init__(
         self, count: int, folder: Path, options: Sequence[str], avoid: Collection[str] = ()
     ) -> None:
-        self.tasks: list[Task] = []
+        self.tasks: list[TaskConnection] = []
         self._places = [folder / str(task) for task in range(count)]
         given = _parse(options)
         exported = (item.partition("=") for item in given.export.split(",") if "=" in item)
@@ -159,7 +159,7 @@ class Step:
             while not place.exists():
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     raise NotStarted(f"srun exited with {self._srun.wait(0.02)}")
-            self.tasks.append(Task(place, self._env, patience))
+            self.tasks.append(TaskConnection(place, self._env, patience))
 
     def end_job(self) -> None:
         """Give the job's resources back. The servers go on, unless Slurm can kill them."""

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from .room import Room
-from .step import NotStarted, Step, Task, usable_nodes
+from .room import QueueWatcher
+from .step import NotStarted, TaskConnection, WorkerStep, usable_nodes
 
 # A key in the input of a worker that runs on the submit host, only to report the tests as not run.
 NO_NODE = "slurmbed_no_node"
@@ -20,8 +20,8 @@ class Workers:
         self.why_no_node = ""
         self._folder, self._options = folder, options
         self._count = 0
-        self._steps: list[Step] = []
-        self._room = Room(self._steps)
+        self._steps: list[WorkerStep] = []
+        self._room = QueueWatcher(self._steps)
 
     def start(self, count: int) -> None:
         self._count = count
@@ -55,10 +55,10 @@ class Workers:
         for step in self._steps:
             step.end()
 
-    def _tasks(self) -> list[Task]:
+    def _tasks(self) -> list[TaskConnection]:
         return [task for step in self._steps for task in step.tasks]
 
-    def _choose(self, may_add_step: bool) -> Task | None:
+    def _choose(self, may_add_step: bool) -> TaskConnection | None:
         if all(task.lost for task in self._tasks()) and not self.why_no_node:
             self.why_no_node = self._replace_step() if may_add_step else self._tasks()[-1].lost
         left = [task for task in self._tasks() if not task.lost]
@@ -81,7 +81,7 @@ class Workers:
 
     def _add_step(self) -> None:
         folder = self._folder / str(len(self._steps))
-        step = Step(self._count, folder, self._options, sorted(self._silent_nodes()))
+        step = WorkerStep(self._count, folder, self._options, sorted(self._silent_nodes()))
         self._steps.append(step)
         try:
             step.wait()

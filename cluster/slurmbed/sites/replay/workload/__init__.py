@@ -8,7 +8,7 @@ from slurmbed.base.errors import SpecError
 from slurmbed.sites.replay.records import Workload
 from slurmbed.sites.replay.workload import sacct, swf
 from slurmbed.sites.replay.workload.columns import COMMAND
-from slurmbed.sites.replay.workload.reading import Reading
+from slurmbed.sites.replay.workload.reading import Tally
 
 __all__ = ["COMMAND", "read_workload"]
 
@@ -22,9 +22,9 @@ def read_workload(path: Path) -> Workload:
     first = next((line.strip() for line in lines if line.strip()), "")
     if not first:
         raise SpecError(f"{path} is empty. Write it with: {COMMAND}")
-    reading = Reading(str(path))
+    tally = Tally(str(path))
     reader = swf if swf.begins(first) else sacct
-    return reading.workload(reader.read(lines, reading))
+    return tally.workload(reader.read(lines, tally))
 
 
 def _lines(path: Path) -> list[str]:

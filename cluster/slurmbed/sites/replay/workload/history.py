@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 
-from slurmbed.sites.replay.workload.reading import REPEATED, Reading
-from slurmbed.sites.replay.workload.rows import Row
+from slurmbed.sites.replay.workload.reading import REPEATED, Tally
+from slurmbed.sites.replay.workload.rows import JobRow
 
 _GOES_ON = ("REQUEUED", "PREEMPTED", "NODE_FAIL", "RESIZING")
 _REUSED = "had the id of an earlier job. The report tells them apart as 12 and 12@2"
@@ -13,13 +13,13 @@ _REUSED = "had the id of an earlier job. The report tells them apart as 12 and 1
 _SLACK = 2
 
 
-def jobs(rows: list[Row], reading: Reading) -> Iterator[Row]:
+def jobs(rows: list[JobRow], tally: Tally) -> Iterator[JobRow]:
     """Exports overlap, `sacct -D` has a row for each run of a job, and ids wrap around."""
-    latest: dict[tuple[int, str], Row] = {}
+    latest: dict[tuple[int, str], JobRow] = {}
     for row in sorted(rows, key=lambda each: (not each.running, each.job.duration)):
         key = (row.job.submit, row.job.user)
         if key in latest:
-            reading.left_out[REPEATED] += 1
+            tally.left_out[REPEATED] += 1
         latest[key] = row
     current, *others = (latest[key] for key in sorted(latest))
     uses = itertools.count(2)
@@ -29,11 +29,11 @@ def jobs(rows: list[Row], reading: Reading) -> Iterator[Row]:
             renamed = replace(row.job, id=f"{row.job.id}@{next(uses)}")
             current = replace(row, job=renamed, remarks=(*row.remarks, _REUSED))
         elif current.state == "RESIZING":
-            reading.left_out["a later size of a resized job"] += 1
+            tally.left_out["a later size of a resized job"] += 1
             longer = replace(current.job, duration=current.job.duration + row.job.duration)
             current = replace(current, job=longer, state=row.state, running=row.running)
         else:
-            reading.left_out["an earlier run of a requeued job"] += 1
+            tally.left_out["an earlier run of a requeued job"] += 1
             first = current.job
             job = replace(
                 row.job,
@@ -46,7 +46,7 @@ def jobs(rows: list[Row], reading: Reading) -> Iterator[Row]:
     yield current
 
 
-def _goes_on(before: Row, after: Row) -> bool:
+def _goes_on(before: JobRow, after: JobRow) -> bool:
     job = before.job
     if job.user != after.job.user:
         return False

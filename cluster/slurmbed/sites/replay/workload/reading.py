@@ -19,7 +19,7 @@ def quoted(value: str) -> str:
     return f"'{cut(plain(value), 60)}'"
 
 
-class Reading:
+class Tally:
     def __init__(self, path: str) -> None:
         self._path = path
         self.left_out: Counter[str] = Counter()

@@ -27,7 +27,7 @@ Amounts = dict[str, int]
 
 
 @dataclass(frozen=True)
-class Request:
+class Resources:
     options: tuple[str, ...]
     cpus: int
     remarks: tuple[str, ...]
@@ -50,7 +50,7 @@ class _Shape:
 
 
 @lru_cache(maxsize=4096)
-def request(texts: tuple[str, ...]) -> Request:
+def request(texts: tuple[str, ...]) -> Resources:
     """`texts` has a row's cell for each of COLUMNS."""
     cells = dict(zip(COLUMNS, texts, strict=True))
     asked = _amounts(cells, "ReqTRES", cpu=("ReqCPUS",), node=("ReqNodes",))
@@ -83,7 +83,7 @@ def request(texts: tuple[str, ...]) -> Request:
     }
     options += [f"--{name}={value}" for name, value in rest.items() if value]
     remarks = {_GOT_MORE: cpus > asked.get("cpu", cpus), _ANY_NODES: not nodes and not had}
-    return Request(tuple(options), cpus, tuple(text for text, holds in remarks.items() if holds))
+    return Resources(tuple(options), cpus, tuple(text for text, holds in remarks.items() if holds))
 
 
 def _amounts(cells: dict[str, str], tres: str, **others: tuple[str, ...]) -> Amounts:

@@ -30,7 +30,7 @@ _LONGEST_NAME = 1024
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class JobRow:
     """A job that is `running` has no end yet. If `open`, the row does not say how long it ran."""
 
     job: Job
@@ -41,7 +41,7 @@ class Row:
     remarks: tuple[str, ...]
 
 
-def row(cells: Cells) -> Row | str:
+def row(cells: Cells) -> JobRow | str:
     """Return a row whose user is still as the file has it, or why it is left out."""
     name = cells.get("JobID") or cells.get("JobIDRaw", "")
     if _STEP.fullmatch(name):
@@ -100,7 +100,7 @@ def row(cells: Cells) -> Row | str:
         task=int(parts["task"]) if parts["task"] else None,
         suspended=suspended,
     )
-    return Row(job, wanted.options, intern(state), running, duration is None, remarks)
+    return JobRow(job, wanted.options, intern(state), running, duration is None, remarks)
 
 
 def _refuse_cut_values(cells: Cells) -> None:

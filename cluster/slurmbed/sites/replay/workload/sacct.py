@@ -8,8 +8,8 @@ from dataclasses import replace
 from slurmbed.sites.replay.records import Job, Submission
 from slurmbed.sites.replay.workload import history
 from slurmbed.sites.replay.workload.columns import Header, is_header, why_no_header
-from slurmbed.sites.replay.workload.reading import Reading, Unreadable, quoted
-from slurmbed.sites.replay.workload.rows import Row, row
+from slurmbed.sites.replay.workload.reading import Tally, Unreadable, quoted
+from slurmbed.sites.replay.workload.rows import JobRow, row
 from slurmbed.sites.replay.workload.users import stand_ins
 
 # What it means for the replay if a file has none of these columns.
@@ -30,24 +30,24 @@ _NO_ZONE = re.compile(r"[\d-]+[T ][\d:.]+")
 _MOST_LINES_OF_A_ROW = 100
 
 
-def read(lines: list[str], reading: Reading) -> Iterator[Submission]:
-    by_id: dict[str, list[Row]] = defaultdict(list)
-    for each in _rows(lines, reading):
+def read(lines: list[str], tally: Tally) -> Iterator[Submission]:
+    by_id: dict[str, list[JobRow]] = defaultdict(list)
+    for each in _rows(lines, tally):
         by_id[each.job.id].append(each)
-    rows = [each for same in by_id.values() for each in history.jobs(same, reading)]
+    rows = [each for same in by_id.values() for each in history.jobs(same, tally)]
     users = stand_ins(each.job.user for each in rows)
     if renamed := [f"{quoted(old)} is {new}" for old, new in users.items() if old]:
         more = f", and {len(renamed) - 5:,} more" if len(renamed) > 5 else ""
-        reading.notes.append(f"Not every user has a Unix name: {', '.join(renamed[:5])}{more}")
+        tally.notes.append(f"Not every user has a Unix name: {', '.join(renamed[:5])}{more}")
     # The file is at least as late as everything in it.
     now = max(((e.job.start or e.job.submit) + e.job.duration for e in rows), default=0)
 
-    together: dict[object, list[Row]] = defaultdict(list)
+    together: dict[object, list[JobRow]] = defaultdict(list)
     for each in rows:
         job = each.job
-        reading.remarks.update(each.remarks + (_RUNNING,) * each.running)
+        tally.remarks.update(each.remarks + (_RUNNING,) * each.running)
         if not job.user:
-            reading.remarks[f"had no user, and went to {users['']}"] += 1
+            tally.remarks[f"had no user, and went to {users['']}"] += 1
         if each.open:
             job = replace(job, duration=max(now - (job.start or now) - job.suspended, 0))
         if job.user in users:
@@ -59,7 +59,7 @@ def read(lines: list[str], reading: Reading) -> Iterator[Submission]:
     return map(_submission, sorted(groups, key=lambda group: _numbers(group[0])))
 
 
-def _rows(lines: list[str], reading: Reading) -> Iterator[Row]:
+def _rows(lines: list[str], tally: Tally) -> Iterator[JobRow]:
     header, at = None, 0
     clusters: set[str] = set()
     notes: dict[str, None] = {}
@@ -87,21 +87,21 @@ def _rows(lines: list[str], reading: Reading) -> Iterator[Row]:
                 raise Unreadable(f"the file has jobs of the clusters {both}. Choose with sacct -M")
             found = row(cells)
         except Unreadable as cause:
-            raise reading.refusal(number, cause) from None
+            raise tally.refusal(number, cause) from None
         if isinstance(found, str):
-            reading.left_out[found] += 1
+            tally.left_out[found] += 1
             continue
         if _NO_ZONE.fullmatch(cells["Submit"]):
             notes["The file's times have no zone, and are read as UTC"] = None
         yield found
-    reading.notes.extend(notes)
+    tally.notes.extend(notes)
 
 
-def _numbers(each: Row) -> list[int]:
+def _numbers(each: JobRow) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", each.job.id)]
 
 
-def _call(each: Row) -> object:
+def _call(each: JobRow) -> object:
     """Return what the rows of one call of sbatch have in common."""
     job = each.job
     if job.task is not None:
@@ -111,14 +111,14 @@ def _call(each: Row) -> object:
     return job.id, job.user
 
 
-def _options(each: Row) -> tuple[str, ...]:
+def _options(each: JobRow) -> tuple[str, ...]:
     job = each.job
     names = {"job-name": job.name, "partition": job.partition, "account": job.account}
     names["qos"] = job.qos
     return (*(f"--{option}={name}" for option, name in names.items() if name), *each.options)
 
 
-def _submission(rows: list[Row]) -> Submission:
+def _submission(rows: list[JobRow]) -> Submission:
     jobs = tuple(each.job for each in rows)
     if len(jobs) == 1 or jobs[0].task is not None:
         return Submission((_options(rows[0]),), jobs)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from slurmbed.sites.replay.records import Job, Submission
-from slurmbed.sites.replay.workload.reading import CANCELLED, REPEATED, Reading, Unreadable, quoted
+from slurmbed.sites.replay.workload.reading import CANCELLED, REPEATED, Tally, Unreadable, quoted
 
 _FIELDS = 18
 _NUMBER = re.compile(r"-?\d{1,10}(?:\.\d*)?")
@@ -21,30 +21,30 @@ def begins(line: str) -> bool:
     return line.startswith(";") or all(map(_NUMBER.fullmatch, line.split()))
 
 
-def read(lines: list[str], reading: Reading) -> Iterator[Submission]:
-    reading.notes.append(
+def read(lines: list[str], tally: Tally) -> Iterator[Submission]:
+    tally.notes.append(
         "The Standard Workload Format names no partition, QOS or account, so jobs get the site's "
         "defaults. User 7 is u7"
     )
     origin = next((int(match[1]) for match in map(_START.fullmatch, lines) if match), 0)
     if not origin:
-        reading.notes.append("The file has no UnixStartTime, so it begins on 2024-01-01")
+        tally.notes.append("The file has no UnixStartTime, so it begins on 2024-01-01")
     seen: dict[str, Submission] = {}
     for number, line in enumerate(lines, 1):
         if not (words := line.partition(";")[0].split()):
             continue
         try:
-            found = _submission(_numbers(words), origin or _DEFAULT_START, reading)
+            found = _submission(_numbers(words), origin or _DEFAULT_START, tally)
         except Unreadable as cause:
-            raise reading.refusal(number, cause) from None
+            raise tally.refusal(number, cause) from None
         if isinstance(found, str):
-            reading.left_out[found] += 1
+            tally.left_out[found] += 1
         elif (first := seen.setdefault(found.jobs[0].id, found)) is found:
             yield found
         elif first == found:
-            reading.left_out[REPEATED] += 1
+            tally.left_out[REPEATED] += 1
         else:
-            raise reading.refusal(number, f"an earlier job has the number {words[0]} too")
+            raise tally.refusal(number, f"an earlier job has the number {words[0]} too")
 
 
 def _numbers(words: list[str]) -> list[int]:
@@ -58,7 +58,7 @@ def _numbers(words: list[str]) -> list[int]:
     return [round(float(word)) for word in words]
 
 
-def _submission(fields: list[int], origin: int, reading: Reading) -> Submission | str:
+def _submission(fields: list[int], origin: int, tally: Tally) -> Submission | str:
     """-1 stands for what is unknown."""
     number, submit, wait, duration, got, _, _, asked, limit, kilobytes, status, user = fields[:12]
     cpus = got if got > 0 else asked
@@ -75,9 +75,9 @@ def _submission(fields: list[int], origin: int, reading: Reading) -> Submission 
     if limit > 0:
         options.append(f"--time={math.ceil(limit / 60)}")
     else:
-        reading.remarks["had no requested time, and got the partition's limit"] += 1
+        tally.remarks["had no requested time, and got the partition's limit"] += 1
     if fields[16] > 0:
-        reading.remarks["followed another job. The replay keeps the recorded submit time"] += 1
+        tally.remarks["followed another job. The replay keeps the recorded submit time"] += 1
     submit += origin
     job = Job(
         id=str(number),
