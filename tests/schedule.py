@@ -1,0 +1,74 @@
+"""A plugin for `--dist loadgroup --no-loadscope-reorder`: which worker runs a file, and when.
+
+On an empty engine, building images takes most of a run's time, and Docker 20.10 builds one layer
+at a time. So the files that build start first, in a few lanes, and no other worker waits for them.
+"""
+
+import pytest
+
+# One worker runs each lane's files, in this order. Each starts on the default image, so that
+# nothing is built ahead of that, and the database's layer comes next, as many other files need it.
+LANES = [
+    [
+        "tests/project/test_accounting.py",
+        "tests/project/test_users_software.py",
+        "tests/distribution/test_sources.py",
+    ],
+    [
+        "tests/core/test_images.py",
+        "tests/plugin/test_fixture.py",
+        "tests/faults/test_upgrade.py",
+        "tests/sources/test_tour.py",
+    ],
+    [
+        "tests/project/test_project_image.py",
+        "tests/machines/test_several_machines.py",
+        "tests/sources/test_bases.py",
+    ],
+]
+# What takes over a minute starts early, so that the run ends on short files. A folder goes to one
+# worker, as its files share clusters. Those that need the database come last.
+LONG = [
+    "tests/runtime",
+    "tests/plugin/test_reset.py",
+    "tests/faults/test_fault_symptoms.py",
+    "examples/bugs",
+    "tests/nodes/test_light.py",
+    "tests/plugin/test_on_nodes.py",
+    "tests/distribution/test_publish.py",
+    "tests/distribution/test_turns.py",
+    "tests/plugin/test_fixture_leaks.py",
+    "tests/rehearsal/test_rehearsal.py",
+    "tests/test_docs.py",
+]
+# A test in a lane may wait for the other lanes' builds as well as for its own.
+LANE_TIMEOUT = 1800
+
+
+def place(path, boots):
+    """Return a file's key in the order of the run, and the name of its group."""
+    for number, lane in enumerate(LANES):
+        if path in lane:
+            return (0, number, lane.index(path)), lane[0]
+    for number, name in enumerate(LONG):
+        if f"{path}/".startswith(f"{name}/"):
+            return (2, number), name
+    # Files that boot nothing fill the time of the first build.
+    return (3 if boots else 1,), path
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    paths = {item: item.nodeid.partition("::")[0] for item in items}
+    booting = {paths[item] for item in items if _boots(item)}
+    places = {item: place(path, path in booting) for item, path in paths.items()}
+    items.sort(key=lambda item: places[item][0])
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(places[item][1]))
+        in_lane = any(paths[item] in lane for lane in LANES)
+        if in_lane and not (item.get_closest_marker("slow") or config.getoption("timeout")):
+            item.add_marker(pytest.mark.timeout(LANE_TIMEOUT))
+
+
+def _boots(item):
+    return any(name.startswith("slurm") for name in item.fixturenames)
