@@ -91,14 +91,15 @@ def test_a_two_node_job_on_two_subscribers_by_workflow(slurm_cluster):
 
 
 @pytest.mark.parametrize(
-    ("timeout", "conf"),
+    ("timeout", "conf", "step_waits"),
     [
-        (1.5, {}),
+        # A step skips the client for as long as it has waited, which is far longer than it lasts.
+        (20, {}, 20),
         # So long that Slurm would give up on the prolog, and drain the node.
-        pytest.param(600, {"PrologEpilogTimeout": 20}, marks=pytest.mark.slow),
+        pytest.param(600, {"PrologEpilogTimeout": 20}, 30, marks=pytest.mark.slow),
     ],
 )
-def test_dead_and_silent_subscribers_fail_no_job(slurm, timeout, conf):
+def test_dead_and_silent_subscribers_fail_no_job(slurm, timeout, conf, step_waits):
     silent, dead = "sock:submit:10000:munge", "sock:submit:10002:none"
     notifier = {"client": [silent, dead], "external": dead, "timeout": timeout}
     with Cluster(1, slurm=slurm, notifier=notifier, conf=conf) as cluster:
@@ -108,13 +109,19 @@ def test_dead_and_silent_subscribers_fail_no_job(slurm, timeout, conf):
         assert (job.state, job.output) == ("COMPLETED", "ran\nran\n")
         assert "DRAIN" not in cluster.node("n1").state
 
-        calls = cluster.calls()
-        assert len(calls) == 8
-        for call in calls:
-            assert call.result == 0
-            assert f"{dead}: Connection refused" in call.error
-            assert f"{silent}: timed out" in call.error or f"{silent}: skipped" in call.error
-        assert f"timed out after {min(timeout, 5)} s" in calls[0].error
+        # The prolog, the step and the epilog are a process each, whose first event waits.
+        skipped = "skipped, as it has just timed out"
+        expected = [
+            ("init", "timed out after 5 s"),
+            ("step_init", f"timed out after {step_waits} s"),
+            *[("task_init_priv", skipped)] * 2,
+            *[("task_exit", skipped)] * 2,
+            ("step_exit", skipped),
+            ("exit", "timed out after 5 s"),
+        ]
+        refused = f"{dead}: Connection refused"
+        seen = [(call.hook, call.result, set(call.error.splitlines())) for call in cluster.calls()]
+        assert seen == [(hook, 0, {refused, f"{silent}: {reason}"}) for hook, reason in expected]
 
 
 @pytest.mark.slurm_cluster(
