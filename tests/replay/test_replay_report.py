@@ -11,7 +11,8 @@ import pytest
 from slurmbed import SpecError
 from slurmbed.sites.replay.gates import parse_gate
 from slurmbed.sites.replay.records import Outcome, RecordedJob, Run, Schedule, Submission, Workload
-from slurmbed.sites.replay.report import make_report, noise
+from slurmbed.sites.replay.report import make_report
+from slurmbed.sites.replay.report.comparison import noise_bound
 
 T = 1_767_225_600
 REFUSED = Outcome("refused", reason="Invalid qos specification")
@@ -178,7 +179,7 @@ def test_without_controls_nothing_is_called_noise():
 def test_under_one_chance_difference_in_twenty_passes_the_bound():
     draw = random.Random(1).gauss
     trials = [[draw() for _ in range(4)] for _ in range(10_000)]
-    beyond = sum(abs(new - olds[0]) > noise.bound(olds, 0) for new, *olds in trials)
+    beyond = sum(abs(new - olds[0]) > noise_bound(olds, 0) for new, *olds in trials)
     assert 250 < beyond < 500
 
 

@@ -34,15 +34,15 @@ def steps(hosts, count, fails=lambda job, host: False, error=None):
 class Page:
     def __init__(self, hosts, events, jobs=()):
         self.text = page.render("c", "24.11", hosts, sorted(events, key=lambda e: e["time"]), jobs)
-        body = re.search(r"(?s)<body>.*</body>", self.text)[0]
-        # HTML allows two things that XML does not: an open <input>, and < in an attribute.
-        body = re.sub(r'title="[^"]*"', lambda title: title[0].replace("<", "&lt;"), body)
+        body = re.search(r"(?s)<body.*</body>", self.text)[0]
+        # HTML allows two things that XML does not: an open <input>, and a bare attribute.
+        body = body.replace(" checked>", ">")
         self.body = ElementTree.fromstring(re.sub(r"(<input[^>]*)>", r"\1/>", body))
         self.notice = self.body.findtext("p[@class='folded']")
         lanes = self.body.findall(".//div[@class='lane']")
         self.lanes = {lane[0].text: lane[1] for lane in lanes}
-        lines = self.body.findall(".//tr[@id]")
-        self.rows = {line.get("id"): [cell.text or "" for cell in line] for line in lines}
+        lines = self.body.findall(".//tbody[@id]")
+        self.rows = {line.get("id"): [cell.text or "" for cell in line[0]] for line in lines}
         assert {link.get("href")[1:] for link in self.body.iter("a")} <= self.rows.keys()
 
     def said(self, lane, classes):

@@ -5,7 +5,7 @@ Looking builds nothing and leaves no container. Of engines it starts only Podman
 
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from slurmbed.base import parallel
 from slurmbed.base.errors import EngineError, SpecError
@@ -37,87 +37,84 @@ _TRIALS = {
 }
 
 
-@dataclass(frozen=True)
-class Observation:
+class Remark(NamedTuple):
     verdict: str
     text: str
 
 
-def check_machine() -> list[Observation]:
-    observations: list[Observation] = []
+def check_machine() -> list[Remark]:
+    remarks: list[Remark] = []
     try:
         engine = discovery.find()
-        observations += _engine(engine) if engine else _no_engine()
+        remarks += _engine(engine) if engine else _no_engine()
     except Wedged:
         raise
     except (EngineError, SpecError) as error:
-        observations.append(Observation(MISSING, str(error).partition(" `slurmbed doctor`")[0]))
+        remarks.append(Remark(MISSING, str(error).partition(" `slurmbed doctor`")[0]))
     for program, use in _OPTIONAL.items():
         if shutil.which(program, path=SEARCH_PATH):
-            observations.append(Observation(OK, f"{program} is installed"))
+            remarks.append(Remark(OK, f"{program} is installed"))
         else:
-            observations.append(Observation(NOTE, f"{program} is not installed: {use}"))
-    return observations
+            remarks.append(Remark(NOTE, f"{program} is not installed: {use}"))
+    return remarks
 
 
-def _no_engine() -> Iterator[Observation]:
+def _no_engine() -> Iterator[Remark]:
     if problem := private.obstacle():
-        yield Observation(MISSING, f"no engine answers, and {problem}")
+        yield Remark(MISSING, f"no engine answers, and {problem}")
     else:
-        yield Observation(OK, "no engine answers; a private Docker engine will start on first use")
+        yield Remark(OK, "no engine answers; a private Docker engine will start on first use")
 
 
-def _engine(engine: Engine) -> Iterator[Observation]:
+def _engine(engine: Engine) -> Iterator[Remark]:
     engine.require_working()
     info = engine.info
     if problem := trials.obstacle(engine):
-        yield Observation(MISSING, problem)
+        yield Remark(MISSING, problem)
         return
-    yield Observation(OK, f"{info} answers at {engine.url}{'' if info.rootless else ', as root'}")
+    yield Remark(OK, f"{info} answers at {engine.url}{'' if info.rootless else ', as root'}")
     own = private.PrivateEngine()
     if engine.url == own.url and (free := shutil.disk_usage(own.folder).free) < _ROOM_FOR_A_BUILD:
         advice = "free some, or set SLURMBED_ENGINE_DIR to a folder on a larger disk"
-        yield Observation(NOTE, f"{own.folder} has {free >> 20} MB free: {advice}")
+        yield Remark(NOTE, f"{own.folder} has {free >> 20} MB free: {advice}")
     if info.storage == "vfs":
         advice = "every host is a copy of the whole image, which is slow. Switch it to overlay"
-        yield Observation(NOTE, f"its storage driver is vfs: {advice}")
+        yield Remark(NOTE, f"its storage driver is vfs: {advice}")
     if firewall.may_drop(engine):
         advice = f"if a boot is refused for that, run {firewall.remedy(provision.address_pool())}"
-        yield Observation(
-            NOTE, f"this machine's firewall drops forwarded packets by default: {advice}"
-        )
+        yield Remark(NOTE, f"this machine's firewall drops forwarded packets by default: {advice}")
     built = []
     for slurm in BUILT_IN:
         plan = make_plan(Spec(slurm=slurm))
         if images.exists(engine, image := tags(provision.chain(plan, slurm))[-1]):
             built.append(image)
-            yield Observation(OK, f"the image for Slurm {slurm} is built")
+            yield Remark(OK, f"the image for Slurm {slurm} is built")
         else:
             advice = f"it builds on first use, or with `slurmbed build --slurm {slurm}`"
-            yield Observation(NOTE, f"the image for Slurm {slurm} is not built: {advice}")
+            yield Remark(NOTE, f"the image for Slurm {slurm} is not built: {advice}")
     yield from _abilities(engine, built[-1] if built else None)
 
 
-def _abilities(engine: Engine, image: str | None) -> Iterator[Observation]:
+def _abilities(engine: Engine, image: str | None) -> Iterator[Remark]:
     yield _ability("build images", engine.info.build_obstacle())
     yield _ability(
         "enforce limits with the feature cgroups", fit.without_cgroups(engine.raw_info())
     )
     mounting = "mount your folders, and take commands from wrappers"
     if not trials.remote(engine) and engine.info.maps_users and engine.info.kind != PODMAN:
-        yield Observation(CAN, f"{mounting}, once an ACL lets user1 in: a boot gives the command")
+        yield Remark(CAN, f"{mounting}, once an ACL lets user1 in: a boot gives the command")
     else:
         yield _ability(mounting, trials.remote(engine))
     yield _ability("be one of several engines of a cluster", engine.info.swarm_obstacle())
     if image is None:
-        yield Observation(UNTRIED, f"{', '.join(_TRIALS.values())}: a trial needs `slurmbed build`")
+        yield Remark(UNTRIED, f"{', '.join(_TRIALS.values())}: a trial needs `slurmbed build`")
         return
     failures = parallel.each(lambda trial: trials.failure(engine, image, trial), _TRIALS)
     yield from map(_ability, _TRIALS.values(), failures)
 
 
-def _ability(text: str, problem: str | None) -> Observation:
-    return Observation(CANNOT, f"{text}: {problem}") if problem else Observation(CAN, text)
+def _ability(text: str, problem: str | None) -> Remark:
+    return Remark(CANNOT, f"{text}: {problem}") if problem else Remark(CAN, text)
 
 
 examine = check_machine

@@ -22,7 +22,6 @@ from slurmbed.cli.options import (
 from slurmbed.model.build import DEFAULT
 from slurmbed.model.site.notes import UnusableSite
 from slurmbed.model.spec.site import DEFAULT_BUDGET
-from slurmbed.sites.rehearse.report import Rehearsal
 
 
 def rehearse_command(
@@ -84,6 +83,7 @@ def rehearse_command(
 
     Exits with 0 if the site is ready, 1 if it is not, and 2 if the input cannot be used.
     """
+    from slurmbed.sites.rehearse.report import Rehearsal
     from slurmbed.sites.rehearse.run import rehearse
 
     def deliver(report: Rehearsal, *, text: bool) -> None:
@@ -116,7 +116,7 @@ def rehearse_command(
             trust=trust,
             upgrade=upgrade,
             file=file,
-            image={key: each for key, each in given.items() if each is not None} or None,
+            image={key: value for key, value in given.items() if value is not None} or None,
         )
     except UnusableSite as error:
         deliver(Rehearsal(str(site), base or slurm or DEFAULT, False, error.findings), text=False)

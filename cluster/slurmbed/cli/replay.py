@@ -72,7 +72,7 @@ def replay_command(
             old_qos=old_qos,
             fail_if=fail_if or (),
             slurm=slurm,
-            image={key: each for key, each in given.items() if each is not None} or None,
+            image={key: value for key, value in given.items() if value is not None} or None,
             progress=advance,
         )
     print(json.dumps(report.to_json(), indent=2) if as_json else report)
@@ -83,7 +83,7 @@ def replay_command(
 
 @contextlib.contextmanager
 def _bar() -> Iterator[Callable[[float], None]]:
-    """A terminal gets a bar from the first news on, and a log gets a line for each tenth."""
+    """Give a function that shows progress: a bar on a terminal, else a line for each tenth."""
     bar = progressbar(length=_STEPS, label="replaying", file=sys.stderr, show_eta=True)
     lock, shown = threading.Lock(), 0
 

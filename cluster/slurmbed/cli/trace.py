@@ -1,4 +1,4 @@
-"""trace."""
+"""`slurmbed trace`."""
 
 import json
 import sys

@@ -43,7 +43,7 @@ class Trace:
         self, job: Jobs = None, host: Names = None, kind: Names = None, hook: Names = None
     ) -> Filter:
         return Filter(
-            job, [self._deployment.plan.resolve(each) for each in listed(host)], kind, hook
+            job, [self._deployment.plan.resolve(name) for name in listed(host)], kind, hook
         )
 
     def events(self, wanted: Filter | None = None) -> list[Event]:
@@ -89,7 +89,7 @@ class Trace:
                 fetched = []
             for event in fetched:
                 running = event["kind"] == "call" and event["call"] in unfinished
-                held[id(event)] = event, now + _RESULT_PATIENCE * running
+                held[id(event)] = event, now + _RESULT_PATIENCE if running else now
             if due := [key for key, (_, at) in held.items() if at <= now]:
                 return [held.pop(key)[0] for key in due]
             if self._deployment.containers.is_gone():

@@ -21,7 +21,7 @@ class Axis:
         self.lulls = [(start, end) for start, end in spans if end - start > _LULL]
         widths = [end - start if end - start <= _LULL else _LULL / 2 for start, end in spans]
         total = sum(widths)
-        self._places = [each / total for each in accumulate(widths, initial=0.0)]
+        self._places = [width / total for width in accumulate(widths, initial=0.0)]
 
     def place(self, time: float) -> float:
         return _interpolate(time, self._times, self._places)

@@ -44,12 +44,12 @@ class Filter:
     def __init__(
         self, job: Jobs = None, host: Names = None, kind: Names = None, hook: Names = None
     ) -> None:
-        self.jobs = [_job_id(each) for each in listed(job)]
+        self.jobs = [*map(_job_id, listed(job))]
         self._fields = {"host": listed(host), "kind": listed(kind), "hook": listed(hook)}
         self._processes: set[str] = set()
-        for each in self._fields["kind"]:
-            if each not in KINDS:
-                raise SpecError(unknown("kind of event", str(each), KINDS))
+        for name in self._fields["kind"]:
+            if name not in KINDS:
+                raise SpecError(unknown("kind of event", str(name), KINDS))
 
     def select(self, events: Sequence[Event]) -> list[Event]:
         """Return the events that match. Call it again with later ones, to follow a trace."""

@@ -11,6 +11,7 @@ from dataclasses import replace
 from slurmbed.actions.trace import lanes, rows
 from slurmbed.actions.trace.axis import Axis
 from slurmbed.actions.trace.lanes import Bar, Lane
+from slurmbed.report.units import counted
 
 MOST_HOSTS = 40
 # For the hosts with a fault, for those with other trouble, and for the rest.
@@ -114,6 +115,6 @@ def _by_stretch(bars: Sequence[Bar], axis: Axis) -> Iterator[Bar]:
             end = max(end, bar.end)
             bar.row, bar.room, bar.end, bar.hosts = row, room, min(end, room), group[0].hosts
             if len(group) > 1:
-                bar.label, bar.hosts = f"{len(group):,} {bar.style}s", 1
+                bar.label, bar.hosts = counted(len(group), bar.style), 1
                 bar.calls = [call for call in bar.calls if rows.is_trouble(call[1])]
             yield bar

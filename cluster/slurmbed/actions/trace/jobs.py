@@ -30,13 +30,13 @@ def fetch(deployment: Deployment) -> list[JobRow] | None:
         return None
     return [
         JobRow(
-            id=each.id,
-            name=each.name,
-            user=each.user,
-            state=each.state,
-            nodes=tuple(hostlist.expand_hostlist(each.nodes)),
-            start=each.start_time if each.nodes else None,
-            end=each.end_time if each.state in FINAL else None,
+            id=job.id,
+            name=job.name,
+            user=job.user,
+            state=job.state,
+            nodes=tuple(hostlist.expand_hostlist(job.nodes)),
+            start=job.start_time if job.nodes else None,
+            end=job.end_time if job.state in FINAL else None,
         )
-        for each in records
+        for job in records
     ]

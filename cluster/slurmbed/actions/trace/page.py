@@ -1,36 +1,35 @@
-"""The timeline as one page. It is built as a tree and holds no script, so text stays text."""
+"""The timeline as one page: what the template `timeline.html` shows."""
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from pathlib import Path
-from xml.etree.ElementTree import Element
+from typing import NamedTuple
 
 from slurmbed.actions.trace import folding, lanes, rows, text
 from slurmbed.actions.trace.axis import Axis
 from slurmbed.actions.trace.jobs import JobRow
 from slurmbed.actions.trace.timeline import Event
-from slurmbed.base.markup import add, new_page, written
+from slurmbed.report import page
+from slurmbed.report.model import Item, Section, Styled
+from slurmbed.report.units import counted, duration
 
-_ZOOMS = (1, 4, 16, 64)
-_TICKS = 8
 _SLIVER = 0.03
 _MOST_LULLS, _MOST_JOBS = 200, 500
 _FINE = ("PENDING", "RUNNING", "SUSPENDED", "COMPLETED")
 _NODE_HOOKS = ("setup", "task_init", "run", "cleanup")
-_LEGEND = {
-    **{hook: hook for hook in _NODE_HOOKS},
-    "other": "other hooks",
-    "failed": "failure",
-    "fault": "fault",
-    "lull": "time skipped",
-}
+_LABELLED = ("publish", "stage", "add-node", "remove-node", "power", "repair")
 _FATES = {"lost": "lost with its host", "running": "still running"}
-_ADVICE = (
-    "Failures are never folded with successes. "
-    "To unfold a part, give slurmbed trace --job or --host."
-)
+
+
+class Mark(NamedTuple):
+    """A shape in a lane, whose `place` is CSS. It links to the row of its `event`, if any."""
+
+    style: str
+    place: str
+    label: str = ""
+    event: int | None = None
+    title: str = ""
 
 
 def render(
@@ -41,134 +40,88 @@ def render(
     jobs: Sequence[JobRow] | None,
 ) -> str:
     """`jobs` is None if Slurm could not be asked."""
-    page, body = new_page(f"{title}: slurmbed timeline", Path(__file__).with_suffix(".css"))
-    _header(body, title, slurm, events, jobs)
-    notice = add(body, "p", "folded")
     table = rows.tabulate(events)
-    folded = [
-        *_chart(body, events, table, lanes.arrange(events, hosts, jobs or ())),
-        *_jobs(body, jobs),
-        *_events(body, table),
-    ]
-    if folded:
-        notice.text = f"Folded: {'; '.join(folded)}. {_ADVICE}"
-    else:
-        body.remove(notice)
-    return written(page)
-
-
-def _header(
-    body: Element, title: str, slurm: str, events: Sequence[Event], jobs: Sequence[JobRow] | None
-) -> None:
-    header = add(body, "header")
-    add(header, "h1", words=title)
-    since = events and datetime.fromtimestamp(events[0]["time"], UTC)
-    add(
-        header, "p", "quiet", f"Slurm {slurm}" + (f" · {since:%Y-%m-%d %H:%M} UTC" if since else "")
+    by_host = lanes.arrange(events, hosts, jobs or ())
+    times = [time for event in events for time in (event["time"], lanes.end_of(event))]
+    bars = [bar for lane in by_host.values() for bar in lane.bars]
+    axis = Axis([*times, *(time for bar in bars for time in (bar.start, bar.end))])
+    by_name = folding.fold_hosts(by_host)
+    crowded = folding.fold_bars(by_name, axis)
+    drawn = by_name | crowded
+    lulls = heapq.nlargest(_MOST_LULLS, axis.lulls, key=lambda lull: lull[1] - lull[0])
+    states = [job.state for job in jobs or ()]
+    unlisted = Counter(state for state in states if state in _FINE and len(states) > _MOST_JOBS)
+    folds = {
+        f"{len(by_host):,} hosts share {len(by_name)} lanes": len(by_name) < len(by_host),
+        f"in {len(crowded)} of the lanes, a bar stands for all that began close together": crowded,
+        f"only the {len(lulls)} longest of {len(axis.lulls):,} skipped times are shaded": (
+            len(lulls) < len(axis.lulls)
+        ),
+        f"{unlisted.total():,} jobs that did not fail are only counted": unlisted,
+        f"{len(events):,} events share {len(table.rows):,} rows": len(table.rows) < len(events),
+    }
+    subtitle = f"Slurm {slurm}"
+    if events:
+        subtitle += f" · {datetime.fromtimestamp(events[0]['time'], UTC):%Y-%m-%d %H:%M} UTC"
+    return page.render(
+        "timeline.html",
+        title=title,
+        subtitle=subtitle,
+        counts=_counts(events, len(states)),
+        folded=[words for words, holds in folds.items() if holds],
+        axis=axis,
+        lulls=[(_extent(axis, *lull), duration(lull[1] - lull[0], precise=True)) for lull in lulls],
+        lanes=[(name, lane, _marks(lane, axis, table)) for name, lane in drawn.items()],
+        hooks=_NODE_HOOKS,
+        table=table,
+        sections=[_jobs(jobs, unlisted), _events(table)],
     )
+
+
+def _counts(events: Sequence[Event], jobs: int) -> list[Styled]:
     calls = [event for event in events if event["kind"] == "call"]
-    for count, noun, style in (
-        (len(jobs or ()), "job", ""),
+    counts = (
+        (jobs, "job", ""),
         (len(calls), "hook call", ""),
         (sum(map(text.failed, calls)), "failure", "failed"),
         (sum(event["kind"] == "fault" for event in events), "fault", "fault"),
-    ):
-        if count:
-            add(header, "span", f"count {style}", f"{count:,} {noun}{'s' * (count != 1)}")
-
-
-def _chart(
-    body: Element, events: Sequence[Event], table: rows.Table, by_host: dict[str, lanes.Lane]
-) -> list[str]:
-    """Return what was folded, as do `_jobs` and `_events`."""
-    bars = [bar for lane in by_host.values() for bar in lane.bars]
-    axis = Axis(
-        [
-            *(time for event in events for time in (event["time"], lanes.end_of(event))),
-            *(time for bar in bars for time in (bar.start, bar.end)),
-        ]
     )
-    figure = add(body, "figure")
-    chart = add(add(figure, "div", "scroll"), "div", "chart")
-    ruler = _track(chart, "", "ruler")
-    for zoom in _ZOOMS:
-        for step in range(_TICKS * zoom):
-            place = (step + 0.5) / (_TICKS * zoom)
-            label = f"{axis.time(place) - axis.start:.{2 + (zoom > 4)}f} s"
-            add(ruler, "span", f"tick x{zoom}", label, style=f"left:{place:.4%}")
-    behind = add(chart, "div", "behind")
-    for start, end in heapq.nlargest(_MOST_LULLS, axis.lulls, key=lambda lull: lull[1] - lull[0]):
-        lull = add(behind, "div", "lull", style=_extent(axis, start, end))
-        add(lull, "span", words=text.duration(end - start))
-    by_name = folding.fold_hosts(by_host)
-    crowded = folding.fold_bars(by_name, axis)
-    for name, lane in (by_name | crowded).items():
-        track = _track(chart, name, "lane", lane.hosts, style=f"--rows:{lane.rows}")
-        _lane(track, lane, axis, table)
-    _caption(figure)
-
-    folded = {
-        f"{len(by_host):,} hosts share {len(by_name)} lanes": len(by_name) < len(by_host),
-        f"in {len(crowded)} of the lanes, a bar stands for all that began close together": crowded,
-        f"only the {_MOST_LULLS} longest of {len(axis.lulls):,} skipped times are shaded": (
-            len(axis.lulls) > _MOST_LULLS
-        ),
-    }
-    return [words for words, holds in folded.items() if holds]
+    return [Styled(counted(count, noun), style) for count, noun, style in counts if count]
 
 
-def _caption(figure: Element) -> None:
-    caption = add(figure, "figcaption")
-    for style, label in _LEGEND.items():
-        add(caption, "span", f"key {style}", label)
-    zooms = add(caption, "span", "zoom")
-    for zoom in _ZOOMS:
-        checked = {"checked": ""} if zoom == 1 else {}
-        add(zooms, "input", "", None, type="radio", name="zoom", id=f"x{zoom}", **checked)
-        add(zooms, "label", words=f"{zoom}\N{MULTIPLICATION SIGN}").set("for", f"x{zoom}")
-
-
-def _track(chart: Element, name: str, kind: str, hosts: int = 1, **attributes: str) -> Element:
-    row = add(chart, "div", kind, None, **attributes)
-    heading = add(row, "div", "host", name, title=name)
-    if hosts > 1:
-        add(heading, "small", words=f"{hosts:,} hosts")
-    return add(row, "div", "track")
-
-
-def _lane(track: Element, lane: lanes.Lane, axis: Axis, table: rows.Table) -> None:
+def _marks(lane: lanes.Lane, axis: Axis, table: rows.EventTable) -> Iterator[Mark]:
     for span in lane.faults:
-        extent = _extent(axis, span.event["time"], span.end)
-        link = _link(track, "fault", table, span.number, extent)
-        where = f" {span.event['host']}" * (lane.hosts > 1)
-        add(link, "span", words=f"{span.event.get('fault', 'fault')}{where}")
+        where = f" {span.event['host']}" if lane.hosts > 1 else ""
+        label = f"{span.event.get('fault', 'fault')}{where}"
+        yield Mark("fault", _extent(axis, span.event["time"], span.end), label, span.number)
     for bar in lane.bars:
-        _bar(track, bar, lane.hosts, axis, table)
+        yield from _bar(bar, lane.hosts, axis, table)
     # The events of one row have one mark in each stretch of time.
     points = {
         (table.numbers[number], int(axis.place(event["time"]) * folding.STRETCHES)): (number, event)
         for number, event in reversed(lane.points)
     }
     for number, event in reversed(points.values()):
-        place = f"left:{axis.place(event['time']):.4%}"
-        link = _link(track, "point" + " failed" * text.failed(event), table, number, place)
-        if event["kind"] in ("publish", "stage", "add-node", "remove-node", "power", "repair"):
-            add(link, "span", words=event["kind"])
+        style = "point failed" if text.failed(event) else "point"
+        label = event["kind"] if event["kind"] in _LABELLED else ""
+        yield Mark(style, f"left:{axis.place(event['time']):.4%}", label, number)
 
 
-def _bar(track: Element, bar: lanes.Bar, hosts: int, axis: Axis, table: rows.Table) -> None:
+def _bar(bar: lanes.Bar, hosts: int, axis: Axis, table: rows.EventTable) -> Iterator[Mark]:
+    """Yield the bar, its label and its hooks."""
     row = f";--row:{bar.row}"
     failures = [f"{call['hook']} failed" for _, call in bar.calls if text.failed(call)]
-    share = f" on {bar.hosts:,} of {hosts:,}" * (1 < bar.hosts < hosts)
+    share = f" on {bar.hosts:,} of {hosts:,}" if 1 < bar.hosts < hosts else ""
     label = ": ".join([bar.label.strip() + share, *failures[:1]])
-    summary = filter(None, [label, text.duration(bar.end - bar.start), _FATES.get(bar.fate)])
-    extent = _extent(axis, bar.start, bar.end)
-    add(track, "div", f"bar {bar.style} {bar.fate}", style=extent + row, title=", ".join(summary))
+    length = duration(bar.end - bar.start, precise=True)
+    title = ", ".join(filter(None, [label, length, _FATES.get(bar.fate)]))
+    yield Mark(f"bar {bar.style} {bar.fate}", _extent(axis, bar.start, bar.end) + row, title=title)
     # A label may run on as far as the next bar, and follows a bar that is only a sliver.
     left, right, limit = map(axis.place, (bar.start, bar.end, bar.room))
-    sliver = right - left < min(_SLIVER, limit - right)
-    room = _extent(axis, bar.end if sliver else bar.start, bar.room)
-    add(track, "div", f"label {'beside' * sliver}", label, style=room + row)
+    if right - left < min(_SLIVER, limit - right):
+        yield Mark("label beside", _extent(axis, bar.end, bar.room) + row, label)
+    else:
+        yield Mark("label", _extent(axis, bar.start, bar.room) + row, label)
     alike: dict[int, list[lanes.Numbered]] = defaultdict(list)
     for number, call in bar.calls:
         alike[table.numbers[number]].append((number, call))
@@ -176,65 +129,33 @@ def _bar(track: Element, bar: lanes.Bar, hosts: int, axis: Axis, table: rows.Tab
         number, first = calls[0]
         hook = first["hook"] if first["hook"] in _NODE_HOOKS else "other"
         start = min(call["time"] for _, call in calls)
-        extent = _extent(axis, start, max(lanes.end_of(call) for _, call in calls))
-        _link(
-            track, f"hook {'failed' if text.failed(first) else hook}", table, number, extent + row
-        )
+        place = _extent(axis, start, max(lanes.end_of(call) for _, call in calls)) + row
+        yield Mark(f"hook {'failed' if text.failed(first) else hook}", place, event=number)
 
 
-def _jobs(body: Element, jobs: Sequence[JobRow] | None) -> list[str]:
+def _jobs(jobs: Sequence[JobRow] | None, unlisted: Counter[str]) -> Section:
+    """Jobs in the `unlisted` states are only counted."""
     if jobs is None:
-        add(body, "p", "quiet", "No controller answered, so jobs and their names are missing.")
-    if not jobs:
-        return []
-    lines = _table(body, "Jobs", "Id", "Name", "User", "State", "Nodes")
-    counted = Counter(job.state for job in jobs if job.state in _FINE and len(jobs) > _MOST_JOBS)
-    for state, count in counted.items():
-        _line(lines, "", ("", f"{count:,} job{'s' * (count > 1)}", "", state, ""))
+        return Section(paragraphs=["No controller answered, so jobs and their names are missing."])
+    items = [Item([("", counted(unlisted[state], "job"), "", state, "")]) for state in unlisted]
     for job in jobs:
-        if job.state not in counted:
+        if job.state not in unlisted:
             cells = (job.id, job.name, job.user, job.state, rows.name_hosts(job.nodes))
-            _line(lines, "" if job.state in _FINE else "failed", cells)
-    return [f"{counted.total():,} jobs that did not fail are only counted"] if counted else []
+            items.append(Item([cells], style="" if job.state in _FINE else "failed"))
+    return Section("Jobs", items, ("Id", "Name", "User", "State", "Nodes"))
 
 
-def _events(body: Element, table: rows.Table) -> list[str]:
+def _events(table: rows.EventTable) -> Section:
     if not table.rows:
-        add(body, "p", "quiet", "The trace has no events.")
-        return []
-    lines = _table(body, "Events", "Time", "Host", "Kind", "Id", "What happened")
+        return Section(paragraphs=["The trace has no events."])
+    items = []
     for number, row in enumerate(table.rows):
         kind = row.first["kind"]
-        style = "failed" if text.failed(row.first) else "fault" * (kind == "fault")
-        cells = (text.clock(row.first["time"]), row.hosts, kind, row.id, row.words)
-        line = _line(lines, style, cells)
-        line.set("id", f"e{number}")
-        if row.count > 1:
-            line[1].set("class", "many")
-    events, shown = len(table.numbers), len(table.rows)
-    return [f"{events:,} events share {shown:,} rows"] * (shown < events)
-
-
-def _line(lines: Element, style: str, cells: Sequence[str]) -> Element:
-    line = add(lines, "tr", style)
-    for cell in cells:
-        add(line, "td", words=cell)
-    return line
-
-
-def _table(body: Element, heading: str, *columns: str) -> Element:
-    add(body, "h2", words=heading)
-    table = add(body, "table")
-    row = add(add(table, "thead"), "tr")
-    for column in columns:
-        add(row, "th", words=column)
-    return add(table, "tbody")
-
-
-def _link(track: Element, classes: str, table: rows.Table, event: int, style: str) -> Element:
-    row = table.rows[number := table.numbers[event]]
-    title = f"{text.clock(row.first['time'])} {row.words}"
-    return add(track, "a", classes, href=f"#e{number}", title=title, style=style)
+        style = "failed" if text.failed(row.first) else "fault" if kind == "fault" else ""
+        hosts = Styled(row.hosts, "many") if row.count > 1 else row.hosts
+        cells = (text.clock(row.first["time"]), hosts, kind, row.id, row.words)
+        items.append(Item([cells], style=style, anchor=f"e{number}"))
+    return Section("Events", items, ("Time", "Host", "Kind", "Id", "What happened"))
 
 
 def _extent(axis: Axis, start: float, end: float) -> str:

@@ -10,6 +10,7 @@ import hostlist
 
 from slurmbed.actions.trace import text
 from slurmbed.actions.trace.timeline import Event
+from slurmbed.report.units import duration
 
 MOST_EVENTS = 2000
 # Of one kind that is neither a call nor a log line.
@@ -24,7 +25,7 @@ _NAME = re.compile(r"[\w.-]{1,253}", re.ASCII)
 
 
 @dataclass(frozen=True)
-class Row:
+class EventRow:
     """`first` is the earliest of the row's `count` events."""
 
     first: Event
@@ -33,15 +34,18 @@ class Row:
     id: str
     words: str
 
+    def __str__(self) -> str:
+        return f"{text.clock(self.first['time'])} {self.words}"
+
 
 @dataclass(frozen=True)
-class Table:
-    rows: list[Row]
+class EventTable:
+    rows: list[EventRow]
     # For each event, its row.
     numbers: list[int]
 
 
-def tabulate(events: Sequence[Event]) -> Table:
+def tabulate(events: Sequence[Event]) -> EventTable:
     kinds = Counter(event["kind"] for event in events)
     places: dict[Hashable, int] = {}
     groups: list[list[Event]] = []
@@ -56,7 +60,7 @@ def tabulate(events: Sequence[Event]) -> Table:
         if place == len(groups):
             groups.append([])
         groups[place].append(event)
-    return Table([_row(group) for group in groups], numbers)
+    return EventTable([_row(group) for group in groups], numbers)
 
 
 def is_trouble(event: Event) -> bool:
@@ -92,10 +96,10 @@ def _trouble(event: Event) -> str:
     return _ADDRESS.sub("", repr([event.get(name) for name in fields]))
 
 
-def _row(group: list[Event]) -> Row:
+def _row(group: list[Event]) -> EventRow:
     first, count = group[0], len(group)
     if count == 1:
-        return Row(first, 1, first["host"], str(first.get("id") or ""), text.describe(first))
+        return EventRow(first, 1, first["host"], str(first.get("id") or ""), text.describe(first))
     ids = {str(event["id"]) for event in group if event.get("id")}
     until = f"until {text.clock(group[-1]['time'])}"
     if first["kind"] == "call" and not is_trouble(first):
@@ -104,7 +108,8 @@ def _row(group: list[Event]) -> Row:
             slowest = max(timed, key=lambda event: event["duration"])
             median = statistics.median(event["duration"] for event in timed)
             words += (
-                f" (median {text.duration(median)}, longest {text.duration(slowest['duration'])}"
+                f" (median {duration(median, precise=True)},"
+                f" longest {duration(slowest['duration'], precise=True)}"
                 f" on {slowest['host']} at {text.clock(slowest['time'])})"
             )
     elif is_trouble(first) and len(set(map(_trouble, group))) == 1:
@@ -112,4 +117,5 @@ def _row(group: list[Event]) -> Row:
     else:
         words = f"{count:,} events {until}, the first: {text.describe(first)}"
     hosts = name_hosts(event["host"] for event in group)
-    return Row(first, count, hosts, f"{len(ids):,} ids" if len(ids) > 1 else "".join(ids), words)
+    id = f"{len(ids):,} ids" if len(ids) > 1 else "".join(ids)
+    return EventRow(first, count, hosts, id, words)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from slurmbed.actions.trace.timeline import Event
 from slurmbed.base.text import plain
-from slurmbed.report import units
+from slurmbed.report.units import duration
 
 _ESLURM_NOT_SUPPORTED = 2036
 _COMMON = ("time", "kind", "host", "program", "uid", "pid", "call", "id")
@@ -55,7 +55,7 @@ def describe(event: Event) -> str:
         case {"kind": "received", "event": {"event": name}, "port": port}:
             return f"{name}, by the subscriber on port {port}"
         case {"kind": "feed", "event": name, "state": state, "inferred": inferred}:
-            return f"{name}{' (inferred)' * bool(inferred)}" + (f": {state}" if state else "")
+            return f"{name}{' (inferred)' if inferred else ''}" + (f": {state}" if state else "")
         case {"kind": "add-node"}:
             return "joined the cluster"
         case {"message": message}:
@@ -75,13 +75,9 @@ def _call(call: Event) -> str:
     version = f" {_short(call['digest'])}" if call["digest"] else ""
     details = [f"{call['runtime']}{version}", f"{call['program']} as uid {call['uid']}"]
     if "duration" in call:
-        details.append(duration(call["duration"]))
+        details.append(duration(call["duration"], precise=True))
     error = f"\n{call['error']}" if call["error"] else ""
     return f"{call['hook']}{task}: {outcome} ({', '.join(details)}){error}"
-
-
-def duration(seconds: float) -> str:
-    return units.duration(seconds, precise=True)
 
 
 def _short(digest: object) -> str:

@@ -36,7 +36,7 @@ class Call:
     error: str | None = field(repr=False)
 
 
-CALL_FIELDS = tuple(each.name for each in fields(Call))
+CALL_FIELDS = tuple(member.name for member in fields(Call))
 
 
 class Timeline:
@@ -142,4 +142,4 @@ def _is_shallow(value: object, depth: int) -> bool:
     if not isinstance(value, dict | list):
         return True
     items = value.values() if isinstance(value, dict) else value
-    return depth > 0 and all(_is_shallow(each, depth - 1) for each in items)
+    return depth > 0 and all(_is_shallow(item, depth - 1) for item in items)

@@ -1,21 +1,17 @@
 """How two configurations differ: in what they say, and in what becomes of requests."""
 
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from slurmbed.base.text import cut, plain
-from slurmbed.report.finding import place
-
-_MOST_LINES, _MOST_ROWS = 30, 4
+from slurmbed.base.text import cut
 
 Outcome = Literal["accepted", "held", "refused"]
 
 
 @dataclass(frozen=True)
 class Difference:
-    """One thing that the two sides have otherwise. A side that lacks it has None.
+    """One thing in which the two sides differ. A side that lacks it has None.
 
     `file` and `line` say where the new side sets it, if it does.
     """
@@ -88,25 +84,6 @@ def grouped(rows: Iterable[Behaviour]) -> dict[str, list[Behaviour]]:
     for row in rows:
         groups.setdefault(row.summary, []).append(row)
     return groups
-
-
-def describe_changes(changes: Iterable[Difference]) -> Iterator[str]:
-    for change in changes:
-        where = f"  ({place(change.file, change.line)})" if change.file and change.line else ""
-        diff = change.diff.split("\n")[2:]
-        more = [f"... {len(diff) - _MOST_LINES} more lines"] if diff[_MOST_LINES:] else []
-        yield "\n".join(map(plain, [f"{change}{where}", *diff[:_MOST_LINES], *more]))
-
-
-def describe_behaviour(rows: Iterable[Behaviour]) -> Iterator[str]:
-    """Yield each group with its first requests, and the partitions of the others."""
-    for summary, group in grouped(rows).items():
-        lines = [f"{summary}:", *map(str, group[:_MOST_ROWS])]
-        if rest := group[_MOST_ROWS:]:
-            named = re.findall(r"--partition=(\S*[^\s;])", " ".join(row.request for row in rest))
-            where = f", as in {cut(', '.join(dict.fromkeys(named)), 200)}" if named else ""
-            lines.append(f"and {len(rest)} more{where}")
-        yield "\n".join(map(plain, lines))
 
 
 def _arrow(old: str | None, new: str | None) -> str:

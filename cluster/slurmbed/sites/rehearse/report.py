@@ -1,22 +1,25 @@
-"""The result of a rehearsal, as data, as text for a person, and as JUnit XML."""
+"""The result of a rehearsal, and the report that is made of it."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
-from xml.etree import ElementTree
 
+from slurmbed.base.text import cut
 from slurmbed.model.site import ranges
 from slurmbed.model.site.notes import Change
+from slurmbed.report import page, text
+from slurmbed.report.data import as_json
 from slurmbed.report.finding import Finding, place
+from slurmbed.report.model import Case, Item, Report, Section, Styled, findings_table, listing
 from slurmbed.report.units import counted
-from slurmbed.sites.rehearse import differences
 from slurmbed.sites.rehearse.checks import Check
 from slurmbed.sites.rehearse.differences import Behaviour, Difference, Fate, grouped
-from slurmbed.sites.rehearse.page import Page
 
 VERSION = 1
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+# The text shows so many lines of a diff, and so many requests of a group.
+_MOST_LINES, _MOST_REQUESTS = 30, 4
+_REQUEST_HEADS = ("User", "Request", "What else differs")
 
 
 @dataclass(frozen=True)
@@ -47,88 +50,23 @@ class Rehearsal:
 
     def to_json(self) -> dict[str, Any]:
         """Return what `slurmbed rehearse --json` prints."""
-        return {"version": VERSION, **_as_json(self)}
+        return {"version": VERSION, **as_json(self, _KEYS)}
 
     def to_html(self) -> str:
         """Return one page that needs no other file."""
-        sides = [f"Slurm {self.build or self.slurm}"]
-        sides += [f"upgraded from {self.upgraded_from}"] if self.upgraded_from else []
-        sides += [f"compared with {self.against}"] if self.against else []
-        made = Page(f"Rehearsal of {self.site}", ", ".join(sides), _verdict(self), self.ready)
-        compared = self.against is not None
-        made.findings("New findings" if compared else "Findings", self.findings)
-        made.behaviour(self.behaviour)
-        made.changes(self.changes)
-        made.findings(f"No longer found (lines of {self.against})", self.resolved)
-        checks = [(each.outcome, each.name, each.detail) for each in self.checks]
-        made.table("Checks", ("Outcome", "Check", "Detail"), checks)
-        made.table("Unrehearsed", (), [(each,) for each in self.unrehearsed])
-        made.table("Changed for the model", (), [(each,) for each in _changes(self)])
-        return str(made)
+        return page.render("report.html", report=_describe(self))
 
     def to_junit(self) -> str:
         """Return JUnit XML, with a test case for each check and each finding."""
-        suite = ElementTree.Element("testsuite", name=f"slurmbed rehearse {self.site}")
+        from slurmbed.report import junit
 
-        properties = ElementTree.SubElement(suite, "properties")
-        for name, value in {"build": self.build, "upgraded_from": self.upgraded_from}.items():
-            if value:
-                ElementTree.SubElement(properties, "property", name=name, value=value)
-
-        def case(group: str, name: str, tag: str | None, message: str) -> ElementTree.Element:
-            element = ElementTree.SubElement(suite, "testcase", classname=group, name=name)
-            if tag:
-                attributes = {} if tag == "system-out" else {"message": message.partition("\n")[0]}
-                ElementTree.SubElement(element, tag, attributes).text = message
-            return element
-
-        for check in self.checks:
-            tag = {"failed": "failure", "skipped": "skipped"}.get(check.outcome)
-            case("checks", check.name, tag, check.detail)
-        for finding in self.findings:
-            tag = "failure" if finding.severity == "error" else "system-out"
-            element = case("findings", str(finding), tag, f"{finding.message}\n{finding.fix}")
-            element.set("file", finding.file)
-            if finding.line is not None:
-                element.set("line", str(finding.line))
-        for change in self.changes:
-            case("changes", change.subject, "system-out", f"{change}\n{change.diff}")
-        for summary, rows in grouped(self.behaviour).items():
-            case("behaviour", summary, "system-out", "\n".join(map(str, rows)))
-        case("verdict", "ready", None if self.ready else "failure", _verdict(self))
-        for attribute, path in (
-            ("tests", "testcase"),
-            ("failures", "*/failure"),
-            ("skipped", "*/skipped"),
-        ):
-            suite.set(attribute, str(len(suite.findall(path))))
-        root = ElementTree.Element("testsuites")
-        root.append(suite)
-        ElementTree.indent(root)
-        document = ElementTree.tostring(root, encoding="unicode")
-        return f'<?xml version="1.0" encoding="utf-8"?>\n{_NOT_IN_XML.sub("?", document)}\n'
+        properties = {"build": self.build, "upgraded_from": self.upgraded_from}
+        return junit.render(_describe(self), f"slurmbed rehearse {self.site}", properties)
 
     def __str__(self) -> str:
-        compared = self.against is not None
-        width = max((len(check.name) for check in self.checks), default=0)
-        checks = (f"{c.outcome:<8}{c.name:<{width}}  {c.detail}".rstrip() for c in self.checks)
-        earlier = self.upgraded_from and f"upgraded from {self.upgraded_from}"
-        sections = {
-            "Slurm": filter(None, [self.build, earlier]),
-            "Changed for the model": _changes(self),
-            # A comparison leaves out the changes and checks that would tell of these.
-            "Unrehearsed": self.unrehearsed if compared else (),
-            "Changes": differences.describe_changes(self.changes),
-            "Requests with another fate": differences.describe_behaviour(self.behaviour),
-            "Checks that are new or have another outcome" if compared else "Checks": checks,
-            f"No longer found (lines of {self.against})": map(str, self.resolved),
-            "New findings" if compared else "Findings": _findings(self.findings),
-        }
-        blocks = [_block(title, lines) for title, lines in sections.items()]
-        return "\n\n".join([*filter(None, blocks), _verdict(self)])
+        return text.render(_describe(self, brief=True))
 
 
-# The keys of this version of the JSON. Any other field stays out of it.
 _KEYS: dict[type, str] = {
     Rehearsal: "site slurm ready findings adapted checks nodes site_nodes against resolved "
     "unchanged build upgraded_from changes behaviour requests unrehearsed",
@@ -141,36 +79,74 @@ _KEYS: dict[type, str] = {
 }
 
 
-def _as_json(value: object) -> Any:
-    if keys := _KEYS.get(type(value)):
-        return {key: _as_json(getattr(value, key)) for key in keys.split()}
-    if isinstance(value, tuple):
-        return [*map(_as_json, value)]
-    return dict(value) if isinstance(value, Mapping) else value
+def _describe(report: Rehearsal, *, brief: bool = False) -> Report:
+    """A `brief` report lists what went unrehearsed only where no other section tells of it."""
+    compared = report.against is not None
+    sides = [f"Slurm {report.build or report.slurm}"]
+    if report.upgraded_from:
+        sides.append(f"upgraded from {report.upgraded_from}")
+    if compared:
+        sides.append(f"compared with {report.against}")
+    gone = f"No longer found (lines of {report.against})"
+    checks = "Checks that are new or have another outcome" if compared else "Checks"
+    fates = [_requests(*group) for group in grouped(report.behaviour).items()]
+    changes = [*map(_change, report.changes)]
+    sections = [
+        findings_table("New findings" if compared else "Findings", report.findings),
+        findings_table(gone, report.resolved, resolved=True),
+        Section(checks, [*_checks(report.checks)], ("Outcome", "Check", "Detail")),
+        Section("Requests with another fate", fates, _REQUEST_HEADS, "requests"),
+        Section("Changes", changes, ("What", "Old", "New", "Where"), "changes"),
+        listing("Unrehearsed", report.unrehearsed if compared or not brief else ()),
+        listing("Changed for the model", map(_adaptation, report.adapted)),
+    ]
+    verdict = Styled(_verdict(report), "passed" if report.ready else "failed")
+    parts = [[section.with_total()] for section in sections]
+    return Report(f"Rehearsal of {report.site}", [", ".join(sides)], verdict, parts)
 
 
-def _block(title: str, lines: Iterable[str]) -> str:
-    body = ["  " + line.replace("\n", "\n      ") for line in lines]
-    return "\n".join([f"{title}:", *body]) if body else ""
+def _checks(checks: Sequence[Check]) -> Iterator[Item]:
+    width = max((len(check.name) for check in checks), default=0)
+    for check in checks:
+        name, outcome, detail = check.name, check.outcome, check.detail
+        lines = f"{outcome:<8}{name:<{width}}  {detail}".rstrip().split("\n")
+        case = Case("checks", name, outcome, "" if outcome == "passed" else detail)
+        yield Item([(Styled(outcome, outcome), name, detail)], lines, case)
 
 
-def _changes(report: Rehearsal) -> Iterator[str]:
-    for change in report.adapted:
-        untested = f" [unrehearsed: {change.unrehearsed}]" if change.unrehearsed else ""
-        yield f"{place(change.file, change.line)}: {change.message}{untested}"
+def _requests(summary: str, group: Sequence[Behaviour]) -> Item:
+    """The text has the first requests of the group, and the partitions of the others."""
+    lines = [f"{summary}:", *map(str, group[:_MOST_REQUESTS])]
+    if rest := group[_MOST_REQUESTS:]:
+        named = re.findall(r"--partition=(\S*[^\s;])", " ".join(row.request for row in rest))
+        where = f", as in {cut(', '.join(dict.fromkeys(named)), 200)}" if named else ""
+        lines.append(f"and {len(rest)} more{where}")
+    rows = [(row.user, row.request, row.detail) for row in group]
+    case = Case("behaviour", summary, "passed", "\n".join(map(str, group)))
+    return Item(rows, lines, case, caption=summary, style=group[0].new.outcome)
 
 
-def _findings(findings: Iterable[Finding]) -> Iterator[str]:
-    for finding in findings:
-        fix = f"\nfix: {finding.fix}" if finding.fix else ""
-        yield f"{place(finding.file, finding.line)}: {finding.label}: {finding.message}{fix}"
+def _change(change: Difference) -> Item:
+    where = place(change.file, change.line) if change.file else ""
+    diff = change.diff.split("\n")[2:]
+    lines = [f"{change}  ({where})" if where and change.line else str(change), *diff[:_MOST_LINES]]
+    if rest := diff[_MOST_LINES:]:
+        lines.append(f"... {counted(len(rest), 'more line')}")
+    case = Case("changes", change.subject, "passed", f"{change}\n{change.diff}")
+    rows = [(change.subject, change.old or "", change.new or "", where)]
+    return Item(rows, lines, case, diff=diff)
+
+
+def _adaptation(change: Change) -> str:
+    untested = f" [unrehearsed: {change.unrehearsed}]" if change.unrehearsed else ""
+    return f"{place(change.file, change.line)}: {change.message}{untested}"
 
 
 def _verdict(report: Rehearsal) -> str:
     severities = [finding.severity for finding in report.findings]
     outcomes = [check.outcome for check in report.checks]
     new = "" if report.against is None else "new "
-    counts = [counted(severities.count(each), f"{new}{each}") for each in ("error", "warning")]
+    counts = [counted(severities.count(kind), new + kind) for kind in ("error", "warning")]
     if report.against is None:
         counts.append(f"{outcomes.count('passed')} of {counted(len(outcomes), 'check')} passed")
     else:

@@ -3,6 +3,7 @@
 import math
 import statistics
 from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
 
 from slurmbed.report.units import duration
 
@@ -17,7 +18,7 @@ STATISTICS: dict[str, Callable[[Sequence[float]], float]] = {
 }
 MEASURES = ("wait", "slowdown")
 COUNTS = ("refused", "never_started", "preempted", "timed_out")
-NAMES = (*(f"{m}.{each}" for m in MEASURES for each in STATISTICS), "utilisation", *COUNTS)
+NAMES = (*(f"{of}.{name}" for of in MEASURES for name in STATISTICS), "utilisation", *COUNTS)
 
 GROUPINGS = ("partition", "qos", "account", "size", "user")
 # The most CPUs of a job in each size.
@@ -48,7 +49,7 @@ def shown(figure: str, value: float | None) -> str:
 
 
 def _decimal(value: float, places: int) -> str:
-    """A change that is more than noise must not read as zero."""
+    """Round to `places`, or to two more where that would read as zero."""
     return f"{value:.{places if round(value, places) or not value else places + 2}f}"
 
 
@@ -57,3 +58,7 @@ def signed(figure: str, change: float | None) -> str:
     if not change or not amount.strip("0.s%"):
         return amount
     return ("+" if change > 0 else "-") + amount
+
+
+def moment(seconds: float, form: str = "%Y-%m-%d %H:%M:%S") -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime(form)

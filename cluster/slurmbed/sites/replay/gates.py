@@ -1,6 +1,5 @@
 """The conditions of `--fail-if`, such as `partition.gpu.wait.p95 > 2h`."""
 
-import math
 import operator
 import re
 from collections.abc import Callable
@@ -9,7 +8,7 @@ from dataclasses import dataclass
 from slurmbed.base.errors import SpecError, unknown
 from slurmbed.base.text import cut
 from slurmbed.report.units import read_duration
-from slurmbed.sites.replay.figures import COUNTS, GROUPINGS, NAMES, SIZES, shown, signed
+from slurmbed.sites.replay.figures import COUNTS, GROUPINGS, NAMES, SIZES
 
 _COMPARISONS: dict[str, Callable[[float, float], bool]] = {
     ">=": operator.ge,
@@ -34,16 +33,9 @@ class Gate:
     by: str
     group: str
     figure: str
-    comparison: str
+    compare: Callable[[float, float], bool]
     limit: float
     relative: bool
-
-
-@dataclass(frozen=True)
-class Verdict:
-    gate: str
-    passed: bool
-    detail: str
 
 
 def parse_gate(text: str, *, against: bool) -> Gate:
@@ -67,7 +59,7 @@ def _parse(text: str, against: bool) -> Gate:
             raise SpecError("a change needs an old side to compare with (--against)")
     by, group, figure = _subject(path)
     limit, relative = _limit(match[3].replace(" ", "").lower(), figure, change)
-    return Gate(text, change, by, group, figure, match[2], limit, relative)
+    return Gate(text, change, by, group, figure, _COMPARISONS[match[2]], limit, relative)
 
 
 def _subject(path: list[str]) -> tuple[str, str, str]:
@@ -93,38 +85,24 @@ def _limit(text: str, figure: str, change: bool) -> tuple[float, bool]:
     if sign < 0 and not change:
         raise SpecError("only a change can be negative")
     text = text[1:] if text.startswith(("+", "-")) else text
+    # A wait's change is a share of the old wait, and a count is a share of the jobs.
+    may_be_relative = change != (figure in COUNTS)
     if re.fullmatch(f"{_NUMBER}%", text):
         share = sign * float(text[:-1]) / 100
         if figure == "utilisation":
             return share, False
-        # A wait's change is a share of the old wait, and a count is a share of the jobs.
-        if change != (figure in COUNTS):
+        if may_be_relative:
             return share, True
     if figure.startswith("wait"):
         # A number without a unit could be meant as minutes, as in Slurm's time limits.
         if re.fullmatch(r"0|\d.*[smhd]", text) and (seconds := read_duration(text)) is not None:
             return sign * seconds, False
-        wanted = "a time in s, m, h or d, such as 90s or 1h30m" + ", or a percentage" * change
+        wanted = "a time in s, m, h or d, such as 90s or 1h30m"
+        wanted += ", or a percentage" if change else ""
     elif figure == "utilisation":
         wanted = "a percentage, such as 70%"
     elif re.fullmatch(_NUMBER, text):
         return sign * float(text), False
     else:
-        wanted = "a number" + " or a percentage" * (change != (figure in COUNTS))
-    raise SpecError(f"{'a change of ' * change}{figure} is compared with {wanted}")
-
-
-def judge(gate: Gate, new: float, old: float, jobs: int, remark: str = "") -> Verdict:
-    """`old` counts only for a change. `jobs` is the number in the gate's group."""
-    value, whole = (new - old, old) if gate.change else (new, jobs)
-    detail = f"it is {shown(gate.figure, new)}"
-    if gate.change:
-        detail = f"it went from {shown(gate.figure, old)} to {shown(gate.figure, new)}"
-        detail += f" ({signed(gate.figure, value)})" if value < math.inf else ""
-    if gate.relative:
-        value = value / whole if whole else math.inf if value else 0
-        if value < math.inf:
-            detail += f", {value:+.1%}" if gate.change else f", {value:.1%} of the jobs"
-    # 0.7 - 0.6 is less than 0.1 in floating point.
-    holds = _COMPARISONS[gate.comparison](round(value, 9), round(gate.limit, 9))
-    return Verdict(gate.text, not holds, detail + remark)
+        wanted = "a number or a percentage" if may_be_relative else "a number"
+    raise SpecError(f"{'a change of ' if change else ''}{figure} is compared with {wanted}")

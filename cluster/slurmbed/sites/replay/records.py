@@ -59,7 +59,7 @@ class Workload:
 
     @property
     def jobs(self) -> list[RecordedJob]:
-        return [job for each in self.submissions for job in each.jobs]
+        return [job for submission in self.submissions for job in submission.jobs]
 
 
 @dataclass(frozen=True)

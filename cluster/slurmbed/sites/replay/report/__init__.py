@@ -2,33 +2,32 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
+from slurmbed.report import page, text
+from slurmbed.report.data import as_json
 from slurmbed.report.units import counted
 from slurmbed.sites.replay.figures import NAMES
 from slurmbed.sites.replay.gates import Gate
 from slurmbed.sites.replay.records import RecordedJob, Schedule, Workload
-from slurmbed.sites.replay.report import page, text
+from slurmbed.sites.replay.report.comparison import UNSTARTED, Comparison
+from slurmbed.sites.replay.report.describe import describe
 from slurmbed.sites.replay.report.results import (
+    GateResult,
     Group,
     ReplayedJob,
+    ReplayedSite,
     Result,
     Results,
-    Site,
     Unstarted,
 )
-from slurmbed.sites.replay.report.sides import UNSTARTED
-from slurmbed.sites.replay.report.study import Study
-from slurmbed.sites.replay.report.timeline import timeline
-from slurmbed.sites.replay.report.verdicts import verdict
-
-__all__ = ["Replay", "make_report"]
+from slurmbed.sites.replay.report.usage import over_time
+from slurmbed.sites.replay.report.verdicts import judge
 
 VERSION = 1
 _EXAMPLES = 3
-_RESULT = [each.name for each in fields(Result)]
-_JOB = [each.name for each in fields(ReplayedJob) if each.name not in (*_RESULT, "old")]
+_RESULT = "fate reason wait slowdown start end runs partition qos account"
 
 
 @dataclass(frozen=True)
@@ -37,32 +36,31 @@ class Replay(Results):
 
     def to_json(self) -> dict[str, Any]:
         """Return what `slurmbed replay --json` prints."""
-        return {
-            "version": VERSION,
-            "passed": self.passed,
-            "gates": [asdict(each) for each in self.gates],
-            "workload": self.workload,
-            "site": asdict(self.site),
-            "against": self.against and asdict(self.against),
-            "controls": self.controls,
-            "window": list(self.window),
-            "overall": _group_as_json(self.overall),
-            "groups": [_group_as_json(each) for each in self.groups],
-            "not_started": [asdict(e) | {"examples": list(e.examples)} for e in self.not_started],
-            "left_out": dict(self.left_out),
-            "notes": list(self.notes),
-            "jobs": [
-                _pick(job, _JOB + _RESULT) | {"old": job.old and _pick(job.old, _RESULT)}
-                for job in self.jobs
-            ],
-        }
+        data = {"version": VERSION, **as_json(self, _KEYS)}
+        rows = zip((self.overall, *self.groups), (data["overall"], *data["groups"]), strict=True)
+        for group, row in rows:
+            for key, of in (("change", group.change), ("is_noise", group.is_noise)):
+                row[key] = {name: of(name) for name in NAMES} if group.old else None
+        return data
 
     def to_html(self) -> str:
         """Return one page that needs no other file."""
-        return page.write(self)
+        return page.render("report.html", report=describe(self))
 
     def __str__(self) -> str:
-        return text.write(self)
+        return text.render(describe(self, brief=True))
+
+
+_KEYS: dict[type, str] = {
+    Replay: "passed gates workload site against controls window overall groups not_started "
+    "left_out notes jobs",
+    GateResult: "gate passed detail",
+    ReplayedSite: "path slurm nodes cpus interval simulated_seconds real_seconds",
+    Group: "by name jobs compared new old recorded noise",
+    Unstarted: "side fate reason jobs examples",
+    ReplayedJob: f"id name user cpus submit eligible recorded_wait {_RESULT} old",
+    Result: _RESULT,
+}
 
 
 def make_report(
@@ -73,43 +71,46 @@ def make_report(
     gates: Sequence[Gate] = (),
 ) -> Replay:
     """`controls` are replays of `old` that differ only in the phase of the controller's timers."""
-    study = Study(workload.jobs, new, old, controls)
-    groups = tuple(study.groups())
+    comparison = Comparison(workload.jobs, new, old, controls)
+    groups = tuple(comparison.groups())
     return Replay(
         workload=workload.path,
         site=_site(new),
         against=_site(old) if old else None,
         controls=len(controls) if old else 0,
-        window=study.window,
+        window=comparison.window,
         overall=groups[0],
         groups=groups[1:],
-        jobs=tuple(_job(study, at, job) for at, job in enumerate(study.jobs)),
-        timeline=timeline(study),
-        not_started=tuple(_not_started(study)),
+        jobs=tuple(_job(comparison, at, job) for at, job in enumerate(comparison.jobs)),
+        timeline=over_time(comparison),
+        not_started=tuple(_not_started(comparison)),
         left_out=dict(workload.left_out),
-        notes=(*workload.notes, *_sites_notes(new, old), *_own_notes(study)),
-        gates=tuple(verdict(gate, study, groups) for gate in gates),
+        notes=(*workload.notes, *_sites_notes(new, old), *_own_notes(comparison)),
+        gates=tuple(judge(gate, comparison, groups) for gate in gates),
     )
 
 
-def _site(side: Schedule) -> Site:
+def _site(side: Schedule) -> ReplayedSite:
     seconds = side.simulated_seconds, side.real_seconds
-    return Site(side.site, side.slurm, side.nodes, side.cpus, side.interval, *seconds)
+    return ReplayedSite(side.site, side.slurm, side.nodes, side.cpus, side.interval, *seconds)
 
 
-def _job(study: Study, at: int, job: RecordedJob) -> ReplayedJob:
+def _job(comparison: Comparison, at: int, job: RecordedJob) -> ReplayedJob:
     return ReplayedJob(
-        **_pick(study.new.results[at], _RESULT),
-        **_pick(job, ("id", "name", "user", "cpus", "submit", "eligible")),
-        recorded_wait=study.recorded.results[at].wait if study.recorded else None,
-        old=study.old.results[at] if study.old else None,
+        **{name: getattr(comparison.new.results[at], name) for name in _RESULT.split()},
+        **{
+            name: getattr(job, name)
+            for name in ("id", "name", "user", "cpus", "submit", "eligible")
+        },
+        recorded_wait=comparison.recorded.results[at].wait if comparison.recorded else None,
+        old=comparison.old.results[at] if comparison.old else None,
     )
 
 
-def _not_started(study: Study) -> Iterator[Unstarted]:
-    for name, side in reversed(study.named_sides().items()):
+def _not_started(comparison: Comparison) -> Iterator[Unstarted]:
+    for name, side in reversed(comparison.sides.items()):
         ids = defaultdict(list)
-        for job, result in zip(study.jobs, side.results, strict=True):
+        for job, result in zip(comparison.jobs, side.results, strict=True):
             if result.fate in UNSTARTED:
                 ids[result.fate, result.reason].append(job.id)
         for (fate, reason), some in sorted(ids.items(), key=lambda item: -len(item[1])):
@@ -121,10 +122,10 @@ def _sites_notes(new: Schedule, old: Schedule | None) -> Iterator[str]:
     yield from (f"Old side: {note}" for note in (old.notes if old else ()) if note not in new.notes)
 
 
-def _own_notes(study: Study) -> Iterator[str]:
-    for name, side in study.named_sides().items():
-        pairs = list(zip(study.jobs, side.results, side.runs, strict=True))
-        where = f"{name.capitalize()} side: " if study.old else ""
+def _own_notes(comparison: Comparison) -> Iterator[str]:
+    for name, side in comparison.sides.items():
+        pairs = list(zip(comparison.jobs, side.results, side.runs, strict=True))
+        where = f"{name.capitalize()} side: " if comparison.old else ""
         if name == "recorded":
             if lacking := sum(not runs for _, _, runs in pairs):
                 yield f"The recorded figures lack {counted(lacking, 'job')} with no recorded start"
@@ -140,15 +141,3 @@ def _own_notes(study: Study) -> Iterator[str]:
                 f"{where}{counted(moved, 'job')} ran in another partition than the file's. "
                 "Waits count for the file's partition, and CPUs for the one that was used"
             )
-
-
-def _group_as_json(group: Group) -> dict[str, Any]:
-    compared = group.old is not None
-    return asdict(group) | {
-        "change": {name: group.change(name) for name in NAMES} if compared else None,
-        "is_noise": {name: group.is_noise(name) for name in NAMES} if compared else None,
-    }
-
-
-def _pick(record: object, names: Sequence[str]) -> dict[str, Any]:
-    return {name: getattr(record, name) for name in names}

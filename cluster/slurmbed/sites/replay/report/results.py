@@ -3,8 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from slurmbed.sites.replay.figures import Figures
-from slurmbed.sites.replay.gates import Verdict
+from slurmbed.base.text import cut
+from slurmbed.sites.replay.figures import GROUPINGS, Figures
+
+# The figure by which a group waits longer or less.
+MOVED_BY = "wait.mean"
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +58,17 @@ class Group:
     recorded: Figures | None
     noise: Figures | None
 
+    @property
+    def label(self) -> str:
+        if self.by == "size":
+            return "1 CPU" if self.name == "1" else f"{self.name} CPUs"
+        return f"{self.by} {cut(self.name, 40)}"
+
+    @property
+    def sides(self) -> dict[str, Figures]:
+        sides = {"recorded": self.recorded, "old": self.old, "new": self.new}
+        return {side: figures for side, figures in sides.items() if figures}
+
     def change(self, figure: str) -> float | None:
         old, new = (self.old or {}).get(figure), self.new[figure]
         return None if old is None or new is None else new - old
@@ -77,7 +91,7 @@ class Unstarted:
 
 
 @dataclass(frozen=True)
-class Site:
+class ReplayedSite:
     path: str
     slurm: str
     nodes: int
@@ -88,7 +102,7 @@ class Site:
 
 
 @dataclass(frozen=True)
-class Timeline:
+class Usage:
     """By side, the mean for each of the equal steps from `start` to `end`."""
 
     start: int
@@ -98,10 +112,17 @@ class Timeline:
 
 
 @dataclass(frozen=True)
+class GateResult:
+    gate: str
+    passed: bool
+    detail: str
+
+
+@dataclass(frozen=True)
 class Results:
     workload: str
-    site: Site
-    against: Site | None
+    site: ReplayedSite
+    against: ReplayedSite | None
     # How many more replays of the old side measured the noise.
     controls: int
     # The time over which utilisation is taken.
@@ -109,13 +130,31 @@ class Results:
     overall: Group
     groups: tuple[Group, ...] = field(repr=False)
     jobs: tuple[ReplayedJob, ...] = field(repr=False)
-    timeline: Timeline = field(repr=False)
+    timeline: Usage = field(repr=False)
     not_started: tuple[Unstarted, ...]
     left_out: Mapping[str, int]
     notes: tuple[str, ...]
-    gates: tuple[Verdict, ...]
+    gates: tuple[GateResult, ...]
 
     @property
     def passed(self) -> bool:
         """Whether no gate failed."""
-        return all(each.passed for each in self.gates)
+        return all(gate.passed for gate in self.gates)
+
+    def side_name(self, side: str) -> str:
+        return "replayed" if side == "new" and not self.against else side
+
+    def movers(self, sign: int, most: int | None = None) -> list[Group]:
+        """Return the groups whose mean wait rose, or for -1 fell, beyond noise.
+
+        Each kind of group has its `most` furthest, or a site's many users would fill the list.
+        """
+
+        def moved(group: Group) -> float:
+            return 0 if group.is_noise(MOVED_BY) else sign * (group.change(MOVED_BY) or 0)
+
+        ranked = sorted(
+            (group for group in self.groups if moved(group) > 0), key=moved, reverse=True
+        )
+        kinds = ([group for group in ranked if group.by == by] for by in GROUPINGS)
+        return [group for kind in kinds for group in kind[:most]]

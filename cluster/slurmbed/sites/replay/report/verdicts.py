@@ -5,43 +5,64 @@ from collections.abc import Sequence
 
 from slurmbed.base.errors import unknown
 from slurmbed.report.units import counted
-from slurmbed.sites.replay.figures import MEASURES, shown, summary
-from slurmbed.sites.replay.gates import Gate, Verdict, judge
-from slurmbed.sites.replay.report.results import Group, Result
-from slurmbed.sites.replay.report.study import Study
+from slurmbed.sites.replay.figures import MEASURES, shown, signed, summary
+from slurmbed.sites.replay.gates import Gate
+from slurmbed.sites.replay.report.comparison import Comparison
+from slurmbed.sites.replay.report.results import GateResult, Group, Result
 
 
-def verdict(gate: Gate, study: Study, groups: Sequence[Group]) -> Verdict:
-    named = {each.name: each for each in groups if each.by == gate.by}
+def judge(gate: Gate, comparison: Comparison, groups: Sequence[Group]) -> GateResult:
+    named = {group.name: group for group in groups if group.by == gate.by}
     if not (group := named.get(gate.group)):
-        return Verdict(gate.text, False, f"it has no job: {unknown(gate.by, gate.group, named)}")
-    if gate.change and not study.old:
-        return Verdict(gate.text, False, "there is no old side to compare with")
+        return GateResult(gate.text, False, f"it has no job: {unknown(gate.by, gate.group, named)}")
+    if gate.change and not comparison.old:
+        return GateResult(gate.text, False, "there is no old side to compare with")
     new, old, remark = group.new[gate.figure], (group.old or {}).get(gate.figure), ""
     if gate.figure.startswith(MEASURES):
-        new, old, remark = _with_endless_waits(gate, study)
+        new, old, remark = _with_endless_waits(gate, comparison)
     if new is None or (gate.change and old is None):
         cause = "a side has no such partition" if gate.figure == "utilisation" else "no job started"
-        return Verdict(gate.text, False, f"there is no such figure, as {cause}")
+        return GateResult(gate.text, False, f"there is no such figure, as {cause}")
     if gate.change and not remark and group.change(gate.figure) and group.is_noise(gate.figure):
         remark = f", within the noise of {shown(gate.figure, (group.noise or {})[gate.figure])}"
-    return judge(gate, new, old or 0, group.jobs, remark)
+    holds, detail = _evaluate(gate, new, old or 0, group.jobs)
+    return GateResult(gate.text, not holds, detail + remark)
 
 
-def _with_endless_waits(gate: Gate, study: Study) -> tuple[float | None, float | None, str]:
-    """A side must not pass by refusing or starving the jobs that would have waited longest."""
-    members = study.members.get((gate.by, gate.group), [])
+def _evaluate(gate: Gate, new: float, old: float, jobs: int) -> tuple[bool, str]:
+    """Return whether the condition holds, and the figures in words. `jobs` are the group's."""
+    value, whole = (new - old, old) if gate.change else (new, jobs)
+    detail = f"it is {shown(gate.figure, new)}"
+    if gate.change:
+        detail = f"it went from {shown(gate.figure, old)} to {shown(gate.figure, new)}"
+        detail += f" ({signed(gate.figure, value)})" if value < math.inf else ""
+    if gate.relative:
+        value = value / whole if whole else math.inf if value else 0
+        if value < math.inf:
+            detail += f", {value:+.1%}" if gate.change else f", {value:.1%} of the jobs"
+    # 0.7 - 0.6 is less than 0.1 in floating point.
+    return gate.compare(round(value, 9), round(gate.limit, 9)), detail
+
+
+def _with_endless_waits(
+    gate: Gate, comparison: Comparison
+) -> tuple[float | None, float | None, str]:
+    """Return the new and the old figure and a remark, counting an unstarted job's wait as endless.
+
+    Otherwise a side could pass by refusing or starving the jobs that would have waited longest.
+    """
+    members = comparison.members.get((gate.by, gate.group), [])
     before: list[Result] = []
-    if gate.change and study.old:
-        members = [at for at in members if study.old.results[at].wait is not None]
-        before = [study.old.results[at] for at in members]
-    after = [study.new.results[at] for at in members]
+    if gate.change and comparison.old:
+        members = [at for at in members if comparison.old.results[at].wait is not None]
+        before = [comparison.old.results[at] for at in members]
+    after = [comparison.new.results[at] for at in members]
     measure = gate.figure.partition(".")[0]
 
     def figure(results: list[Result]) -> float | None:
-        values = [math.inf if e.wait is None else getattr(e, measure) for e in results]
+        values = [math.inf if job.wait is None else getattr(job, measure) for job in results]
         return summary(measure, values)[gate.figure]
 
-    lost = sum(each.wait is None for each in after)
+    lost = sum(job.wait is None for job in after)
     remark = f" ({counted(lost, 'job')} did not start, which is an endless wait)" if lost else ""
     return figure(after), figure(before), remark

@@ -4,9 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 
 from slurmbed.sites.replay.records import RecordedJob
-from slurmbed.sites.replay.report.results import Timeline
-from slurmbed.sites.replay.report.sides import Side
-from slurmbed.sites.replay.report.study import Study, cpus_held
+from slurmbed.sites.replay.report.comparison import Comparison, Outcomes, cpus_held
+from slurmbed.sites.replay.report.results import Usage
 
 _STEPS = 240
 
@@ -14,23 +13,20 @@ _STEPS = 240
 Stretch = tuple[int, int, float]
 
 
-def timeline(study: Study) -> Timeline:
-    sides = study.named_sides()
-    start = study.window[0]
+def over_time(comparison: Comparison) -> Usage:
+    jobs, sides, start = comparison.jobs, comparison.sides, comparison.window[0]
     ends = (run.end for side in sides.values() for runs in side.runs for run in runs)
-    end = max(study.window[1], max(ends, default=0))
+    end = max(comparison.window[1], max(ends, default=0))
     busy = {name: _means(_busy(side), start, end) for name, side in sides.items()}
-    waiting = {
-        name: _means(_waiting(study.jobs, side, end), start, end) for name, side in sides.items()
-    }
-    return Timeline(start, end, busy, waiting)
+    waiting = {name: _means(_waiting(jobs, side, end), start, end) for name, side in sides.items()}
+    return Usage(start, end, busy, waiting)
 
 
-def _busy(side: Side) -> Iterator[Stretch]:
+def _busy(side: Outcomes) -> Iterator[Stretch]:
     return ((run.start, run.end, cpus_held(run)) for runs in side.runs for run in runs)
 
 
-def _waiting(jobs: Sequence[RecordedJob], side: Side, end: int) -> Iterator[Stretch]:
+def _waiting(jobs: Sequence[RecordedJob], side: Outcomes, end: int) -> Iterator[Stretch]:
     for job, result, runs in zip(jobs, side.results, side.runs, strict=True):
         since = job.eligible
         for run in runs:
@@ -47,4 +43,4 @@ def _means(stretches: Iterable[Stretch], start: int, end: int) -> tuple[float, .
             step, part = divmod(max(moment - start, 0) * _STEPS / (end - start), 1)
             changes[int(step)] += change * (1 - part)
             changes[int(step) + 1] += change * part
-    return tuple(max(round(each, 3), 0.0) for each in accumulate(changes[:_STEPS]))
+    return tuple(max(round(mean, 3), 0.0) for mean in accumulate(changes[:_STEPS]))

@@ -1,0 +1,201 @@
+"""What the report of a replay says. Its size does not depend on the number of jobs."""
+
+from collections.abc import Iterator
+
+from slurmbed.base.text import cut
+from slurmbed.report.model import Cells, Item, Report, Section, Styled, listing
+from slurmbed.report.units import counted, duration
+from slurmbed.sites.replay.figures import COUNTS, NAMES, moment, shown, signed
+from slurmbed.sites.replay.report import plots
+from slurmbed.sites.replay.report.comparison import SHORTEST
+from slurmbed.sites.replay.report.results import MOVED_BY, Group, Results
+
+_COLUMNS = {
+    "wait.median": "Median wait",
+    "wait.p95": "95th pct",
+    "wait.max": "Worst",
+    "slowdown.mean": "Mean slowdown",
+    "utilisation": "Utilisation",
+}
+_STATISTICS = {"p95": "95th percentile", "max": "worst"}
+_GROUPINGS = {"partition": "partition", "qos": "QOS", "account": "account", "size": "size in CPUs"}
+_ENDED_EARLY = ("preempted", "timed out")
+# A replayed wait is near the recorded one if it is within either of these.
+_NEAR_SECONDS, _NEAR_SHARE = 300, 0.25
+
+
+def describe(replay: Results, *, brief: bool = False) -> Report:
+    """A `brief` report has fewer rows and no plots, and its definitions are among the notes."""
+    most_rows, most_movers = (8, 3) if brief else (30, 8)
+    title = f"Replay of {replay.workload} on {replay.site.path}"
+    sites = {"": replay.site}
+    if replay.against:
+        title += f", against {replay.against.path}"
+        sites = {"New: ": replay.site, "Old: ": replay.against}
+    subtitles = [
+        f"{side}Slurm {site.slurm}, {counted(site.nodes, 'node')}, {counted(site.cpus, 'CPU')}. "
+        f"{duration(site.simulated_seconds)} replayed in {duration(site.real_seconds)}."
+        for side, site in sites.items()
+    ]
+    overall, notes = [_overall(replay)], [*replay.notes]
+    if brief:
+        notes += _definitions(replay)
+    else:
+        definitions = Styled(" ".join(_definitions(replay)), "quiet")
+        overall.append(Section(paragraphs=[definitions], plots=[*plots.of(replay)]))
+    left_out = [Item([(counted(count, "row"), why)]) for why, count in replay.left_out.items()]
+    parts = [
+        [Section("Gates", [*_gates(replay)], ("Verdict", "Fail if", "Because"))],
+        overall,
+        [*_who_waits(replay, most_movers)],
+        [*_not_started(replay, most_rows)],
+        [*_by_group(replay, most_rows)],
+        [Section("Left out of the workload", left_out), listing("Notes", notes)],
+    ]
+    return Report(title, subtitles, _verdict(replay), parts, [*_warnings(replay)])
+
+
+def _gates(replay: Results) -> Iterator[Item]:
+    for gate in replay.gates:
+        outcome = "passed" if gate.passed else "failed"
+        yield Item([(Styled(outcome, outcome), gate.gate, gate.detail)])
+
+
+def _overall(replay: Results) -> Section:
+    group, items = replay.overall, []
+    for figure in NAMES:
+        values = [figures[figure] for figures in group.sides.values()]
+        if figure in COUNTS and not any(values):
+            continue
+        measure, _, statistic = figure.replace("_", " ").capitalize().partition(".")
+        name = ", ".join(filter(None, [measure, _STATISTICS.get(statistic, statistic)]))
+        change = (_change(group, figure), _noise(group, figure)) if replay.against else ()
+        items.append(Item([(name, *(shown(figure, value) for value in values), *change)]))
+    heads = ["", *(replay.side_name(side).capitalize() for side in group.sides)]
+    if replay.against:
+        heads += ["Change", "Noise"]
+    return Section("All jobs", items, heads, "figures", paragraphs=[_fidelity(replay)])
+
+
+def _who_waits(replay: Results, most: int) -> Iterator[Section]:
+    if replay.against and not replay.movers(1) and not replay.movers(-1):
+        beyond = " by more than noise" if replay.controls else ""
+        said = f"No user, account, partition, QOS or size has a mean wait that changed{beyond}."
+        yield Section(paragraphs=[said])
+    heads = ("", "Jobs", "Old mean", "New mean", "Change", "Noise", "In median", "In 95th pct")
+    for title, sign in (("Who waits longer", 1), ("Who waits less", -1)):
+        items = [Item([_mover(group)]) for group in replay.movers(sign, most)]
+        yield Section(title, items, heads, "figures", len(replay.movers(sign)) - len(items))
+
+
+def _mover(group: Group) -> Cells:
+    jobs = f"{group.compared:,}" + (f" of {group.jobs:,}" if group.compared < group.jobs else "")
+    means = (shown(MOVED_BY, side[MOVED_BY]) for side in (group.old or {}, group.new))
+    others = (_change(group, figure) for figure in ("wait.median", "wait.p95"))
+    return (group.label, jobs, *means, _change(group, MOVED_BY), _noise(group, MOVED_BY), *others)
+
+
+def _not_started(replay: Results, most: int) -> Iterator[Section]:
+    for side in ("new", "old"):
+        causes, items = [cause for cause in replay.not_started if cause.side == side], []
+        for cause in causes[:most]:
+            reason = cut(" ".join(cause.reason.split()), 300)
+            items.append(Item([(f"{cause.jobs:,}", cause.fate, reason, ", ".join(cause.examples))]))
+        title = f"Not started on the {side} side" if replay.against else "Not started"
+        yield Section(title, items, ("Jobs", "Fate", "Reason", "Such as"), more=len(causes[most:]))
+
+
+def _by_group(replay: Results, most: int) -> Iterator[Section]:
+    heads = ("", "Jobs", "Side", *_COLUMNS.values(), "Not started")
+    for by, name in _GROUPINGS.items():
+        groups = [group for group in replay.groups if group.by == by]
+        items = [_group(replay, group) for group in groups[:most]]
+        yield Section(f"By {name}", items, heads, "figures groups", len(groups[most:]))
+
+
+def _group(replay: Results, group: Group) -> Item:
+    rows: list[Cells] = []
+    for side, figures in group.sides.items():
+        first = ("", "") if rows else (cut(group.name, 40), f"{group.jobs:,}")
+        lost = (figures["refused"] or 0) + (figures["never_started"] or 0)
+        cells = (shown(figure, figures[figure]) for figure in _COLUMNS)
+        rows.append([*first, replay.side_name(side), *cells, f"{lost:,}" if lost else ""])
+    if replay.against:
+        rows.append(["", "", "change", *(_change(group, figure) for figure in _COLUMNS), ""])
+    return Item(rows)
+
+
+def _change(group: Group, figure: str) -> Styled:
+    change = group.change(figure)
+    if group.is_noise(figure):
+        return Styled(f"~{signed(figure, change)}", "quiet")
+    return Styled(signed(figure, change), "moved" if change else "")
+
+
+def _noise(group: Group, figure: str) -> str:
+    return shown(figure, (group.noise or {}).get(figure))
+
+
+def _verdict(replay: Results) -> Styled:
+    said = f"{replay.overall.compared:,} of {counted(replay.overall.jobs, 'job')} started"
+    said += " on both sides." if replay.against else "."
+    gates = counted(len(replay.gates), "gate")
+    if failed := sum(not gate.passed for gate in replay.gates):
+        return Styled(f"{said} {failed} of {gates} FAILED.", "failed")
+    return Styled(f"{said} {gates} passed.", "passed") if replay.gates else Styled(said, "")
+
+
+def _warnings(replay: Results) -> Iterator[str]:
+    """Yield what a reader must know before believing a wait."""
+    all_jobs = replay.overall
+    if missing := all_jobs.jobs - all_jobs.compared:
+        counts = (
+            f"{figures['refused']:,} refused and {figures['never_started']:,} never started"
+            + (f" on the {side} side" if replay.against else "")
+            for side, figures in reversed(all_jobs.sides.items())
+            if figures["refused"] or figures["never_started"]
+        )
+        yield (
+            f"Waits and slowdowns leave out {missing:,} of {counted(all_jobs.jobs, 'job')}: "
+            f"{'; '.join(counts)}. A job that does not run leaves more room for the others."
+        )
+    new = sum(job.fate in _ENDED_EARLY for job in replay.jobs)
+    old = sum(job.old.fate in _ENDED_EARLY for job in replay.jobs if job.old)
+    if replay.against and new != old:
+        yield (
+            f"Preemption or a time limit ended {counted(new, 'job')} on the new side, "
+            f"and {old:,} on the old. A job that ends early leaves more room too."
+        )
+
+
+def _fidelity(replay: Results) -> str:
+    """Say how many of the replayed waits are near the recorded ones."""
+    pairs = [(job.recorded_wait, (job.old or job).wait) for job in replay.jobs]
+    near = [
+        now is not None and abs(now - then) <= max(_NEAR_SECONDS, _NEAR_SHARE * then)
+        for then, now in pairs
+        if then is not None
+    ]
+    if not near:
+        return "The file has no waits to hold the replay against."
+    return (
+        f"{'On the old side' if replay.against else 'In the replay'}, {sum(near):,} of "
+        f"{counted(len(near), 'job')} started within {_NEAR_SECONDS // 60} minutes or "
+        f"{_NEAR_SHARE:.0%} of the recorded wait."
+    )
+
+
+def _definitions(replay: Results) -> Iterator[str]:
+    yield (
+        "A wait is the time in the queue while eligible. Slowdown is the time from then to the "
+        f"job's end, over its run time or {SHORTEST} s if that is more."
+    )
+    first, last = map(moment, replay.window)
+    yield f"Utilisation is of the site's CPUs, or a partition's own, from {first} to {last} UTC."
+    if replay.controls:
+        yield (
+            f"~ marks a change that is noise, going by {counted(replay.controls, 'more replay')} "
+            "of the old side with shifted timers. Up to one in twenty passes that bound by chance."
+        )
+    elif replay.against:
+        yield "Noise was not measured, so any change may be chance."
