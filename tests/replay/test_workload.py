@@ -6,7 +6,7 @@ import pytest
 
 from slurmbed import SpecError
 from slurmbed.sites.replay import workload
-from slurmbed.sites.replay.records import Job
+from slurmbed.sites.replay.records import RecordedJob
 from slurmbed.sites.replay.workload import COMMAND, read_workload
 
 T = 1_767_225_600
@@ -40,7 +40,9 @@ def read(tmp_path):
 
 def test_a_row_is_a_job_and_a_request(read):
     found = read(export({"Eligible": T + 2}))
-    assert found.jobs == [Job("1", "a", "ann", "lab", "cpu", "normal", T, T + 2, T + 5, 60, 1)]
+    assert found.jobs == [
+        RecordedJob("1", "a", "ann", "lab", "cpu", "normal", T, T + 2, T + 5, 60, 1)
+    ]
     assert " ".join(*found.submissions[0].components) == (
         "--job-name=a --partition=cpu --account=lab --qos=normal "
         "--nodes=1 --ntasks=1 --mem=500M --time=60"
@@ -338,8 +340,8 @@ def test_the_standard_workload_format(read):
         """
     )
     assert found.jobs == [
-        Job("1", "", "u7", "", "", "", T, T, T + 5, 100, 4),
-        Job("2", "", "u_unknown", "", "", "", T + 10, T + 10, None, 50, 8),
+        RecordedJob("1", "", "u7", "", "", "", T, T, T + 5, 100, 4),
+        RecordedJob("2", "", "u_unknown", "", "", "", T + 10, T + 10, None, 50, 8),
     ]
     assert [each.components for each in found.submissions] == [
         (("--ntasks=4", "--mem-per-cpu=3M", "--time=2"),),

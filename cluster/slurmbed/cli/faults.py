@@ -1,7 +1,6 @@
 """fault and heal."""
 
 import json
-import re
 from collections.abc import Callable
 from contextlib import closing
 from typing import Annotated
@@ -16,6 +15,7 @@ from slurmbed.base.errors import SpecError
 from slurmbed.cli import options
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan.model import USER
+from slurmbed.report.units import read_duration
 
 fault_command = typer.Typer(
     help="Break something, until `slurmbed heal`.", no_args_is_help=True, rich_markup_mode=None
@@ -26,8 +26,6 @@ DaemonName = Annotated[
     str | None, typer.Argument(metavar="[DAEMON]", help="[default: the host's own, such as slurmd]")
 ]
 Port = Annotated[int | None, typer.Option("--port", metavar="PORT", help="Only to this port.")]
-
-_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 def _cause(name: str | None, cause: Callable[[Cluster], Fault]) -> None:
@@ -146,10 +144,9 @@ def skew_clock(
     name: options.Name = None,
 ) -> None:
     """Move a host's clock."""
-    if not (match := re.fullmatch(r"([+-]?\d{1,12})([smhd]?)", offset)):
+    if (seconds := read_duration(offset)) is None or seconds % 1:
         raise SpecError(f"{offset!r} is not an offset, such as 600, +10m or -2h")
-    seconds = int(match[1]) * _UNITS[match[2]]
-    _cause(name, lambda cluster: cluster.host(host).skew_clock(seconds))
+    _cause(name, lambda cluster: cluster.host(host).skew_clock(int(seconds)))
 
 
 _of_host(Host.change_munge_key, "Give a host a munge key that no other has.")

@@ -29,7 +29,7 @@ def compose_command(chosen: options.Chosen) -> None:
 
 def doctor_command() -> None:
     """Name each missing prerequisite and its fix. Exits with 1 if no cluster can boot."""
-    findings = doctor.examine()
+    findings = doctor.check_machine()
     for finding in findings:
         print(f"{finding.verdict:8}{finding.text}")
     raise typer.Exit(any(finding.verdict == doctor.MISSING for finding in findings))

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from slurmbed.base.errors import SpecError
 from slurmbed.base.text import cut, plain
+from slurmbed.report.units import counted
 from slurmbed.sites.replay.records import Submission, Workload
 
 REPEATED = "repeats another row"
@@ -37,7 +38,5 @@ class Tally:
             why = "; ".join(f"{reason} ({count:,})" for reason, count in left_out.items())
             rest = f". Rows left out: {why}" if why else ""
             raise SpecError(f"{self._path} has no job that ran{rest}")
-        remarks = (
-            f"{count:,} job{'s' * (count != 1)} {remark}" for remark, count in self.remarks.items()
-        )
+        remarks = (f"{counted(count, 'job')} {remark}" for remark, count in self.remarks.items())
         return Workload(self._path, tuple(ordered), left_out, (*self.notes, *remarks))

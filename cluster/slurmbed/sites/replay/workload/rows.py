@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from sys import intern
 
-from slurmbed.sites.replay.records import Job
+from slurmbed.sites.replay.records import RecordedJob
 from slurmbed.sites.replay.workload import values
 from slurmbed.sites.replay.workload.columns import COMMAND, Cells
 from slurmbed.sites.replay.workload.reading import CANCELLED, Unreadable, quoted
@@ -33,7 +33,7 @@ _LONGEST_NAME = 1024
 class JobRow:
     """A job that is `running` has no end yet. If `open`, the row does not say how long it ran."""
 
-    job: Job
+    job: RecordedJob
     options: tuple[str, ...]
     state: str
     running: bool
@@ -85,7 +85,7 @@ def row(cells: Cells) -> JobRow | str:
     if start is not None and start < submit:
         start, remarks = None, (*remarks, _BACKWARDS)
     eligible = max(submit, eligible or submit)
-    job = Job(
+    job = RecordedJob(
         id=name,
         name=intern(cells.get("JobName", "")[:_LONGEST_NAME]),
         user=intern(cells.get("User") or cells.get("UID", "")),

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from slurmbed.sites.replay.records import Job, Submission
+from slurmbed.sites.replay.records import RecordedJob, Submission
 from slurmbed.sites.replay.workload import history
 from slurmbed.sites.replay.workload.columns import Header, is_header, why_no_header
 from slurmbed.sites.replay.workload.reading import Tally, Unreadable, quoted
@@ -125,7 +125,7 @@ def _submission(rows: list[JobRow]) -> Submission:
     return Submission(tuple(map(_options, rows)), _at_once(jobs))
 
 
-def _at_once(components: tuple[Job, ...]) -> tuple[Job, ...]:
+def _at_once(components: tuple[RecordedJob, ...]) -> tuple[RecordedJob, ...]:
     """Slurm makes a het job's records one by one, so their times can differ."""
     submit = min(job.submit for job in components)
     starts = [job.start for job in components if job.start]

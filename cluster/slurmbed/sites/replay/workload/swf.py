@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 
-from slurmbed.sites.replay.records import Job, Submission
+from slurmbed.sites.replay.records import RecordedJob, Submission
 from slurmbed.sites.replay.workload.reading import CANCELLED, REPEATED, Tally, Unreadable, quoted
 
 _FIELDS = 18
@@ -79,7 +79,7 @@ def _submission(fields: list[int], origin: int, tally: Tally) -> Submission | st
     if fields[16] > 0:
         tally.remarks["followed another job. The replay keeps the recorded submit time"] += 1
     submit += origin
-    job = Job(
+    job = RecordedJob(
         id=str(number),
         name="",
         user=f"u{user}" if user >= 0 else "u_unknown",
