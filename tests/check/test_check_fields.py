@@ -6,9 +6,9 @@ import pytest
 
 from slurmbed import Cluster
 from slurmbed.check import plugins, sandbox
-from slurmbed.check.protocol import Request, World
-from slurmbed.check.source import Source
+from slurmbed.check.protocol import WorkOrder, World
 from slurmbed.check.submit import fields, options, requests
+from slurmbed.lua import Chunk
 
 # The release whose values the checker gives.
 RELEASE = "24.11"
@@ -69,9 +69,9 @@ def seen(text):
 
 def pretended(plugin, source):
     """Yield each command of an ordinary user that the checker tries, and what the script saw."""
-    for life in requests.lives(plugin, Source(b"")):
+    for life in requests.sequences(plugin, Chunk(b"")):
         if life[0].request.startswith("`"):
-            runs = sandbox.run(Request(source, "5.1", World(0), life, plugin=plugin)).runs
+            runs = sandbox.run(WorkOrder(source, "5.1", World(0), life, plugin=plugin)).runs
             logs = "\n".join(line.text for run in runs for line in run.logs)
             yield life[0].request.strip("`"), seen(logs)
 

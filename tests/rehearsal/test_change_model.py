@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from slurmbed import SpecError, rehearse
-from slurmbed.check.source import Source
+from slurmbed.lua import Chunk
 from slurmbed.model.site import model
 from slurmbed.model.site.folder import Folder
 from slurmbed.model.site.reader import read_site
@@ -59,14 +59,14 @@ def submit(body, before=""):
     ],
 )
 def test_requests_lie_on_both_sides_of_what_a_script_compares(script, wanted):
-    found = [case.options for case in policy.cases(Source(script.encode())) if not case.update]
+    found = [case.options for case in policy.cases(Chunk(script.encode())) if not case.update]
     assert [each for each in wanted if each not in found] == []
 
 
 def test_a_modification_starts_from_the_job_that_the_script_asks_about():
     script = b"""function slurm_job_modify(new, job)
         if job.partition == "gpu" and new.time_limit > 60 then end end"""
-    assert policy.Case({"partition": "gpu"}, {"time": "61"}) in policy.cases(Source(script))
+    assert policy.Case({"partition": "gpu"}, {"time": "61"}) in policy.cases(Chunk(script))
 
 
 WORDS = (
@@ -79,7 +79,7 @@ WORDS = (
     st.lists(st.sampled_from([*WORDS.split(), "return", "in", "and", "f", "'\\0'"]), max_size=30)
 )
 def test_any_text_gives_options_that_a_command_line_can_hold(words):
-    for case in policy.cases(Source(" ".join(words).encode())):
+    for case in policy.cases(Chunk(" ".join(words).encode())):
         assert all(value.isprintable() for value in case.options.values() if value)
 
 

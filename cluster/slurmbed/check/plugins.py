@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from slurmbed.check.source import Source
+from slurmbed.lua import Chunk
 from slurmbed_runtime.lua import hooks
 
 
@@ -26,7 +26,7 @@ CLI_FILTER = Plugin("cli_filter.lua", "slurm_cli_", ("setup_defaults", "pre_subm
 _ALL = (RUNTIME, JOB_SUBMIT, CLI_FILTER)
 
 
-def recognise(name: str, source: Source) -> Plugin:
+def recognise(name: str, source: Chunk) -> Plugin:
     """Go by Slurm's own name for the file, else by the hooks in it, else by a name like it."""
     file = PurePath(name).name
     letters = re.sub(r"[^a-z]", "", file.lower())
@@ -36,5 +36,5 @@ def recognise(name: str, source: Source) -> Plugin:
         stem = plugin.file.removesuffix(".lua").replace("_", "")
         return file == plugin.file, named, stem in letters
 
-    words = {token.text.strip("\"'") for token in source.tokens}
+    words = {node.text for node in source.nodes}
     return max(_ALL, key=evidence)

@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from slurmbed.check.plugins import RUNTIME, Plugin
-from slurmbed.check.results import Effect, LogLine, Outcome
+from slurmbed.check.results import Effect, Ending, LogLine
 
 # What a field of a hook's argument holds.
 Value = str | float | bool | tuple[str, ...] | None
 
 
-class Call(NamedTuple):
+class HookCall(NamedTuple):
     hook: str
     id: str | None = None
     task_id: int | None = None
@@ -52,24 +52,24 @@ class World:
 
 
 @dataclass(frozen=True)
-class Request:
+class WorkOrder:
     """Load `source` in one new state, look up the dotted `names`, then make each call in it."""
 
     source: bytes
     lua: str
     world: World
-    calls: tuple[Call, ...] = ()
+    calls: tuple[HookCall, ...] = ()
     names: tuple[str, ...] = ()
     watch_state: bool = False
     plugin: Plugin = RUNTIME
 
 
 @dataclass
-class Run:
+class Execution:
     """What the top level (`call` is None) or one call did."""
 
-    call: Call | None
-    outcome: Outcome = "endless"
+    call: HookCall | None
+    outcome: Ending = "endless"
     line: int | None = None
     error: str = ""
     compiled: bool = True
@@ -100,6 +100,10 @@ class Run:
     functions: list[str] = field(default_factory=list)
     undefined: list[str] = field(default_factory=list)
     slurm_names: list[str] = field(default_factory=list)
+    # Where it ran; and for a hook that failed with a nil id, whether it gets further with one.
+    lua: str = ""
+    world: str = ""
+    needs_id: bool = False
 
     @property
     def code(self) -> int | None:
@@ -110,9 +114,9 @@ class Run:
 
 
 @dataclass
-class Reply:
+class WorkResult:
     """The top level's run, then the calls'. Calls are not made if the load failed."""
 
-    runs: list[Run]
+    runs: list[Execution]
     world: World
     worker_exits: bool = False

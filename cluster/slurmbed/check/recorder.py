@@ -7,9 +7,9 @@ from dataclasses import replace
 from typing import Any, cast
 
 from slurmbed.base.text import decode, encode
-from slurmbed.check.protocol import Call, Reply, Run, World
-from slurmbed.check.results import Effect, LogLine, Outcome
-from slurmbed.check.submit.records import Records
+from slurmbed.check.protocol import Execution, HookCall, WorkResult, World
+from slurmbed.check.results import Effect, Ending, LogLine
+from slurmbed.check.submit.records import HookArguments
 from slurmbed_runtime.lua import hooks, host
 
 MAX_EVENTS = 10_000
@@ -31,16 +31,16 @@ class Recorder:
         self._world = world
         self._files = dict(world.files)
         self._env = dict(world.env)
-        self._runs: list[Run] = []
-        self._run = Run(None)
+        self._runs: list[Execution] = []
+        self._run = Execution(None)
         self._started: float | None = None
         self._bytes = 0
-        records = self._records = Records(self._on_invent)
+        records = self._records = HookArguments(self._on_invent)
         self._on_get, self._on_set = records.get, records.set
         self._on_partitions, self._on_as_json = records.partitions, records.as_json
 
-    def begin(self, call: Call | None) -> Run:
-        self._run = Run(call)
+    def begin(self, call: HookCall | None) -> Execution:
+        self._run = Execution(call)
         self._runs.append(self._run)
         self._bytes = 0
         if call and call.request:
@@ -66,7 +66,7 @@ class Recorder:
         """Close the current run. `detail` is the error message, or the result's type."""
         run = self._run
         run.cpu_seconds, self._started = self.cpu_seconds(), None
-        run.outcome = cast(Outcome, outcome.decode())
+        run.outcome = cast(Ending, outcome.decode())
         run.line, run.number, run.instructions = line, number, instructions
         run.busy_line = busy_line
         text = host.text(detail or b"")
@@ -78,10 +78,10 @@ class Recorder:
                 text = text[position.end() :]
             run.error = text
 
-    def reply(self) -> Reply:
-        return Reply(self._runs, replace(self._world, files=self._files, env=self._env))
+    def reply(self) -> WorkResult:
+        return WorkResult(self._runs, replace(self._world, files=self._files, env=self._env))
 
-    def abandon(self) -> Reply:
+    def abandon(self) -> WorkResult:
         """The reply for a script that is stuck where Lua cannot stop it."""
         self.end(b"endless", self._run.lines[-1] if self._run.lines else None, None)
         return replace(self.reply(), worker_exits=True)

@@ -4,28 +4,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from slurmbed.base.text import cut
+from slurmbed.report.finding import LUA_VERSIONS, Finding
+from slurmbed.report.units import counted
 
-LUA_VERSIONS = ("5.1", "5.3", "5.4")
-
-Severity = Literal["error", "warning", "note"]
-Outcome = Literal["returned", "undefined", "error", "exec", "exit", "endless", "memory"]
-
-
-@dataclass(frozen=True)
-class Finding:
-    """One thing wrong with a script. `lua` lists the versions it concerns."""
-
-    severity: Severity
-    rule: str
-    file: str
-    line: int | None
-    message: str
-    lua: tuple[str, ...] = LUA_VERSIONS
-
-    def __str__(self) -> str:
-        place = self.file if self.line is None else f"{self.file}:{self.line}"
-        versions = "" if self.lua == LUA_VERSIONS else f" (Lua {', '.join(self.lua)})"
-        return f"{place}: {self.severity}: {self.message}{versions} [{self.rule}]"
+Ending = Literal["returned", "undefined", "error", "exec", "exit", "endless", "memory"]
 
 
 @dataclass(frozen=True)
@@ -65,7 +47,7 @@ class HookResult:
     the call left them, ready to pass to the next.
     """
 
-    outcome: Outcome
+    outcome: Ending
     result: int | None
     error: str | None
     line: int | None
@@ -100,16 +82,16 @@ class Report:
         return self.complete and not self.findings
 
     def __str__(self) -> str:
-        count = len(self.findings)
-        verdict = f"{count or 'no'} finding{'' if count == 1 else 's'}"
+        verdict = counted(len(self.findings), "finding") if self.findings else "no findings"
         summary = f"{self.file}: {verdict} in {self.calls} calls on Lua {', '.join(LUA_VERSIONS)}"
         if self.script != "runtime.lua":
             summary += f", as {self.script}"
         if not (self.complete or self.findings):
             summary += "; could not tell, as not all of it was tried"
         effects = (
-            f"{self.file}:{each.line}: not carried out: {each} in {each.hook or 'the top level'}"
-            for each in self.effects
-            if each.kind not in ("read", "require")
+            f"{self.file}:{effect.line}: not carried out: {effect} "
+            f"in {effect.hook or 'the top level'}"
+            for effect in self.effects
+            if effect.kind not in ("read", "require")
         )
         return "\n".join([*effects, *map(str, self.notes + self.findings), summary])

@@ -12,7 +12,7 @@ import sys
 import threading
 
 from slurmbed.base.errors import SlurmbedError
-from slurmbed.check.protocol import Reply, Request
+from slurmbed.check.protocol import WorkOrder, WorkResult
 
 
 class _Sandbox:
@@ -22,17 +22,17 @@ class _Sandbox:
         self._owner = 0
         atexit.register(self._stop)
 
-    def run(self, request: Request) -> Reply:
+    def run(self, order: WorkOrder) -> WorkResult:
         with self._lock:
             worker = self._running()
             assert worker.stdin and worker.stdout
             try:
-                pickle.dump(request, worker.stdin)
+                pickle.dump(order, worker.stdin)
                 worker.stdin.flush()
-                reply: Reply = pickle.load(worker.stdout)
+                reply: WorkResult = pickle.load(worker.stdout)
             except (EOFError, OSError, pickle.UnpicklingError):
                 reason = self._stop() or "it crashed"
-                raise SlurmbedError(f"Lua {request.lua} gave no answer: {reason}") from None
+                raise SlurmbedError(f"Lua {order.lua} gave no answer: {reason}") from None
             except BaseException:
                 self._stop()
                 raise
@@ -54,7 +54,7 @@ class _Sandbox:
         return self._worker
 
     def _stop(self) -> str:
-        """End the worker, unless it is the one of a process we were forked from; its last words."""
+        """End the worker, unless a fork's parent owns it. Return the last line of its errors."""
         worker, self._worker = self._worker, None
         if worker is None or self._owner != os.getpid():
             return ""

@@ -8,10 +8,11 @@ from typing import Self
 from slurmbed.base.errors import SpecError, unknown
 from slurmbed.base.text import encode, read_bytes
 from slurmbed.check import plugins, sandbox, verdict
-from slurmbed.check.protocol import Call, Request, Run, World
-from slurmbed.check.results import LUA_VERSIONS, HookResult, Report
+from slurmbed.check.protocol import Execution, HookCall, WorkOrder, World
+from slurmbed.check.results import HookResult, Report
 from slurmbed.check.rules.calls import RUNAWAY
-from slurmbed.check.source import Source
+from slurmbed.lua import Chunk
+from slurmbed.report.finding import LUA_VERSIONS
 from slurmbed_runtime import errors
 from slurmbed_runtime.lua import hooks, host
 
@@ -43,7 +44,7 @@ class Script:
             raise SpecError(f"{name or 'the script'} is larger than {_LARGEST >> 20} MB")
         if host.chunk(source, skips_bom=True).startswith(b"\x1b"):
             raise SpecError(f"{name or 'the script'} is precompiled; check its source")
-        self._source = Source(source)
+        self._source = Chunk(source)
         self._plugin = plugins.recognise(name or "", self._source)
         self._name = name or self._plugin.file
 
@@ -71,8 +72,8 @@ class Script:
         """
         if self._plugin != plugins.RUNTIME:
             raise SpecError(f"{self._name} is a {self._plugin.file}; call() is for a runtime.lua")
-        if hook not in hooks.REQUIRED + hooks.OPTIONAL:
-            raise SpecError(unknown("hook", hook, hooks.REQUIRED + hooks.OPTIONAL))
+        if hook not in self._plugin.hooks:
+            raise SpecError(unknown("hook", hook, self._plugin.hooks))
         if lua not in LUA_VERSIONS:
             raise SpecError(f"lua is one of {', '.join(map(repr, LUA_VERSIONS))}, not {lua!r}")
         if not isinstance(id, str | None) or not isinstance(task_id, int | None):
@@ -87,7 +88,7 @@ class Script:
             },
             cluster_name=cluster_name,
         )
-        reply = sandbox.run(Request(self._source.raw, lua, world, (Call(hook, id, task_id),)))
+        reply = sandbox.run(WorkOrder(self._source.raw, lua, world, (HookCall(hook, id, task_id),)))
         top, last = reply.runs[0], reply.runs[-1]
         if refusal := _refusal(top):
             reply.runs[1:], last = [], top
@@ -104,8 +105,8 @@ class Script:
         )
 
 
-def _refusal(top: Run) -> str | None:
-    """Why Slurm would refuse a script whose top level ran to its end."""
+def _refusal(top: Execution) -> str | None:
+    """Return why Slurm would refuse a script whose top level ran to its end."""
     if top.outcome != "returned":
         return None
     if top.code:
@@ -114,8 +115,8 @@ def _refusal(top: Run) -> str | None:
     return f"missing required function {hooks.PREFIX}{missing[0]}" if missing else None
 
 
-def _result(run: Run) -> tuple[int | None, str | None]:
-    """The code that Slurm gets, and what went wrong."""
+def _result(run: Execution) -> tuple[int | None, str | None]:
+    """Return the code that Slurm gets, and what went wrong."""
     match run.outcome:
         case "returned" if run.code is None:
             return errors.ERROR, f"returned a non-numeric value ({run.type})"

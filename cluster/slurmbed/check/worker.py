@@ -1,4 +1,4 @@
-"""The process in which the checker runs Lua: pickled requests in, pickled replies out."""
+"""The process in which the checker runs Lua: pickled orders in, pickled results out."""
 
 import importlib
 import os
@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from typing import Any, NoReturn
 
-from slurmbed.check.protocol import Reply, Request
+from slurmbed.check.protocol import WorkOrder, WorkResult
 from slurmbed.check.recorder import Recorder
 from slurmbed_runtime.lua import host
 
@@ -51,11 +51,11 @@ class Worker:
                     _send(recorder.abandon())
                     os._exit(0)
 
-    def _answer(self, request: Request) -> Reply:
-        if b"_yaml" in request.source:
+    def _answer(self, order: WorkOrder) -> WorkResult:
+        if b"_yaml" in order.source:
             # Imported now, so that the script is not charged for it.
             importlib.import_module("yaml")
-        state = importlib.import_module("lupa.lua" + request.lua.replace(".", "")).LuaRuntime(
+        state = importlib.import_module("lupa.lua" + order.lua.replace(".", "")).LuaRuntime(
             encoding=None,
             register_eval=False,
             register_builtins=False,
@@ -63,19 +63,19 @@ class Worker:
             unpack_returned_tuples=True,
             max_memory=MEMORY_BYTES,
         )
-        recorder = Recorder(request.world)
+        recorder = Recorder(order.world)
         driver = state.execute(
-            self._drivers.get(request.lua, _DRIVER),
+            self._drivers.get(order.lua, _DRIVER),
             recorder.serve,
-            request.world.cluster_name.encode(),
+            order.world.cluster_name.encode(),
             INSTRUCTIONS,
-            request.plugin.file.encode(),
+            order.plugin.file.encode(),
             name=b"=slurmbed/driver",
         )
-        if request.lua not in self._drivers:
-            self._drivers[request.lua] = driver[b"bytecode"]()
+        if order.lua not in self._drivers:
+            self._drivers[order.lua] = driver[b"bytecode"]()
         top = recorder.begin(None)
-        if problem := self._compile(driver, request):
+        if problem := self._compile(driver, order):
             top.compiled = False
             recorder.end(b"error", None, problem)
             return recorder.reply()
@@ -83,40 +83,40 @@ class Worker:
         recorder.start_clock()
         self._recorder = recorder
         self._busy.set()
-        recorder.end(*driver[b"load"](not request.calls))
-        top.undefined = [name for name in request.names if not driver[b"exists"](name.encode())]
-        if not request.calls:
+        recorder.end(*driver[b"load"](not order.calls))
+        top.undefined = [name for name in order.names if not driver[b"exists"](name.encode())]
+        if not order.calls:
             top.slurm_names = driver[b"slurm_names"]().decode(errors="replace").split()
         if top.outcome == "returned":
             driver[b"list_functions"]()
-            if request.watch_state:
+            if order.watch_state:
                 driver[b"watch_state"]()
-            for call in request.calls:
+            for call in order.calls:
                 recorder.begin(call)
                 recorder.start_clock()
                 step = None if call.id is None else call.id.encode()
-                function = (request.plugin.prefix + call.hook).encode()
+                function = (order.plugin.prefix + call.hook).encode()
                 first = dict(call.given).get("user_id", step)
                 recorder.end(*driver[b"call"](function, first, call.task_id))
         return recorder.reply()
 
-    def _compile(self, driver: Any, request: Request) -> bytes | None:
-        """Give the driver the script; the syntax error, if there is one."""
-        key = request.lua, request.plugin.file
+    def _compile(self, driver: Any, order: WorkOrder) -> bytes | None:
+        """Give the driver the script. Return the syntax error, if there is one."""
+        key = order.lua, order.plugin.file
         source, bytecode = self._scripts.get(key, (None, None))
-        if source == request.source:
+        if source == order.source:
             driver[b"compile"](bytecode)
             return None
-        chunk = host.chunk(request.source, skips_bom=request.lua != "5.1")
+        chunk = host.chunk(order.source, skips_bom=order.lua != "5.1")
         if chunk.startswith(b"\x1b"):
             return b"a precompiled chunk cannot be checked"
         problem: bytes | None = driver[b"compile"](chunk)
         if not problem:
-            self._scripts[key] = request.source, driver[b"script_bytecode"]()
+            self._scripts[key] = order.source, driver[b"script_bytecode"]()
         return problem
 
 
-def _send(reply: Reply) -> None:
+def _send(reply: WorkResult) -> None:
     pickle.dump(reply, sys.stdout.buffer)
     sys.stdout.buffer.flush()
 

@@ -1,4 +1,4 @@
-"""check."""
+"""The command `check`."""
 
 import json
 import sys
@@ -13,6 +13,7 @@ from slurmbed.check import Script
 from slurmbed.cli import COULD_NOT_TELL, FAILED, options
 
 _JSON_VERSION = 1
+_FINDING_KEYS = ("severity", "rule", "file", "line", "message", "lua")
 
 
 def check_command(
@@ -26,12 +27,14 @@ def check_command(
     """
     report = Script(file).check()
     if as_json:
-        text = json.dumps({"version": _JSON_VERSION, "ok": report.ok, **asdict(report)}, indent=2)
+        data = {"version": _JSON_VERSION, "ok": report.ok, **asdict(report)}
+        for kind in ("findings", "notes"):
+            data[kind] = [{key: found[key] for key in _FINDING_KEYS} for found in data[kind]]
+        print(json.dumps(data, indent=2), flush=True)
     else:
         # A script's strings can hold any byte, and not every terminal's encoding has them.
-        encoding = sys.stdout.encoding
-        text = str(report).encode(encoding, "backslashreplace").decode(encoding)
-    print(text, flush=True)
+        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+        print(report, flush=True)
     sys.exit(0 if report.ok else FAILED if report.findings else COULD_NOT_TELL)
 
 

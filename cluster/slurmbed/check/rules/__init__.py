@@ -1,10 +1,8 @@
-"""The rules: pure functions from a script's tokens and runs to what is wrong with it."""
+"""The rules: pure functions from a script's text and runs to what is wrong with it."""
 
-import difflib
-from collections.abc import Iterable
 from typing import NamedTuple
 
-from slurmbed.check.results import Severity
+from slurmbed.report.finding import Severity
 
 
 class Remark(NamedTuple):
@@ -15,9 +13,3 @@ class Remark(NamedTuple):
     line: int | None
     message: str
     lua: str | None = None
-
-
-def nearest(name: str, valid: Iterable[str], cutoff: float = 0.7) -> str | None:
-    choices = {each.lower(): each for each in valid}
-    near = difflib.get_close_matches(name.lower(), choices, n=1, cutoff=cutoff)
-    return choices[near[0]] if near else None

@@ -8,11 +8,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from slurmbed.check.plugins import CLI_FILTER
-from slurmbed.check.protocol import Call, Run
-from slurmbed.check.results import Severity
+from slurmbed.check.protocol import Execution, HookCall
 from slurmbed.check.rules import Remark, names
-from slurmbed.check.source import Source
-from slurmbed.check.survey import JOB_IDS, Survey, Trial
+from slurmbed.check.runner import JOB_IDS, Runner
+from slurmbed.lua import Chunk
+from slurmbed.report.finding import Severity
 from slurmbed_runtime.lua.hooks import REQUIRED
 
 RUNAWAY = {
@@ -29,22 +29,20 @@ _GUESSED = "on a partition, account or other name that the checker made up"
 _MADE_UP = re.compile(r"\b(nil|no value|table)\b")
 
 
-def remarks(source: Source, survey: Survey) -> Iterator[Remark]:
-    trials = [each for each in survey.loads + survey.calls if each.run.compiled]
-    known = [name for each in survey.loads for name in each.run.slurm_names]
-    twins: dict[tuple[str, Call | None], list[Run]] = defaultdict(list)
-    for trial in trials:
-        twins[trial.lua, trial.run.call].append(trial.run)
-    for trial in trials:
-        run = trial.run
-        if not (remark := _fault(trial)):
+def remarks(source: Chunk, runner: Runner) -> Iterator[Remark]:
+    runs = [run for run in runner.loads + runner.calls if run.compiled]
+    twins: dict[tuple[str, HookCall | None], list[Execution]] = defaultdict(list)
+    for run in runs:
+        twins[run.lua, run.call].append(run)
+    for run in runs:
+        if not (remark := _fault(run)):
             continue
         if fields := [name for name, line in run.unknown_names.items() if line == run.line]:
-            yield names.unknown_field(fields[-1], run.line, known)
+            yield names.unknown_field(fields[-1], run.line, runner.loads)
         elif run.guessed and run.outcome == "error" and _MADE_UP.search(run.error):
             yield remark._replace(severity="note", message=f"{_GUESSED}, {remark.message}")
-        elif not _certain(source, trial, twins[trial.lua, run.call]):
-            message = f"{_WHEN[trial.world]}, {remark.message}"
+        elif not _certain(source, run, twins[run.lua, run.call]):
+            message = f"{_WHEN[run.world]}, {remark.message}"
             yield remark._replace(severity="note", message=message)
         elif run.call and run.call.hook in REQUIRED and run.call.id in JOB_IDS:
             yield remark._replace(severity="warning")
@@ -52,15 +50,16 @@ def remarks(source: Source, survey: Survey) -> Iterator[Remark]:
             yield remark
 
 
-def _fault(trial: Trial) -> Remark | None:
-    run, hook = trial.run, trial.run.call and trial.run.call.hook
+def _fault(run: Execution) -> Remark | None:
+    hook = run.call and run.call.hook
     who = str(run.call or "the top level")
+    value = "nothing" if run.type == "nil" else f"a {run.type}"
 
     def remark(rule: str, text: str, severity: Severity = "error") -> Remark:
-        return Remark(severity, rule, run.line, f"{who} {text}", trial.lua)
+        return Remark(severity, rule, run.line, f"{who} {text}", run.lua)
 
     match run.outcome:
-        case "error" if trial.needs_id:
+        case "error" if run.needs_id:
             return remark(
                 "nil-id", f"fails, as its id is always nil; use tostring(id): {run.error}"
             )
@@ -75,15 +74,11 @@ def _fault(trial: Trial) -> Remark | None:
         case "returned" if hook is None or run.type == "unknown":
             return None
         case "returned" if run.number is None and run.call and run.call.request:
-            value = "nothing" if run.type == "nil" else f"a {run.type}"
             text = f"returns {value}, which Slurm logs and takes as success; return a code"
             return remark("bad-return", text, "warning" if run.type == "nil" else "error")
         case "returned" if run.number is None:
-            value = "nothing" if run.type == "nil" else f"a {run.type}"
-            text = (
-                f"returns {value}, which Slurm takes as a failure; return slurm.SUCCESS or a code"
-            )
-            return remark("bad-return", text)
+            text = "which Slurm takes as a failure; return slurm.SUCCESS or a code"
+            return remark("bad-return", f"returns {value}, {text}")
         case "returned" if run.number != run.code:
             text = f"returns {run.number:g}, which Slurm reads as {run.code}"
             return remark("bad-return", text, "warning")
@@ -98,22 +93,21 @@ def _is_status(number: float) -> bool:
     return -1 <= number <= 255 or number >= 1000
 
 
-def _certain(source: Source, trial: Trial, twins: list[Run]) -> bool:
+def _certain(source: Chunk, run: Execution, twins: list[Execution]) -> bool:
     """Whether the fault is the script's own. `twins` are the runs of its call in each world."""
-    run = trial.run
-    if not run.asked or trial.needs_id or run.outcome in ("exec", "exit"):
+    if not run.asked or run.needs_id or run.outcome in ("exec", "exit"):
         return True
-    words = source.words(run.line)
+    words = source.tokens[run.line or 0]
     if run.outcome == "returned":
         # Unless the value is computed, no data can make this line return a better one.
         return "return" not in words or words[-1] == "return" or run.type != "nil" or not run.misled
     always = len(twins) > 1 and all(
-        (each.outcome, each.error) == (run.outcome, run.error)
-        and (each.line == run.line or run.outcome != "error")
-        for each in twins
+        (twin.outcome, twin.error) == (run.outcome, run.error)
+        and (twin.line == run.line or run.outcome != "error")
+        for twin in twins
     )
     if run.outcome != "error" or {"error", "assert"} & set(words):
-        return always and not any(each.misled for each in twins)
-    if always and not (_MADE_UP.search(run.error) and all(each.misled for each in twins)):
+        return always and not any(twin.misled for twin in twins)
+    if always and not (_MADE_UP.search(run.error) and all(twin.misled for twin in twins)):
         return True
-    return trial.world != "bare" and not run.misled
+    return run.world != "bare" and not run.misled

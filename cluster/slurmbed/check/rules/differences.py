@@ -3,25 +3,25 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from slurmbed.check.protocol import Call, Run
+from slurmbed.check.protocol import Execution, HookCall
 from slurmbed.check.results import Effect
 from slurmbed.check.rules import Remark
-from slurmbed.check.source import Source
-from slurmbed.check.survey import Replay, Trial
+from slurmbed.check.runner import KeptState
+from slurmbed.lua import Chunk
 
-_DEEDS = ("command", "exec", "open", "remove", "rename")
+_CHANGING = ("command", "exec", "open", "remove", "rename")
 _FORGOTTEN = "but Slurm starts every call in a fresh state"
 
 
-def between_versions(calls: list[Trial]) -> Iterator[Remark]:
-    groups: dict[tuple[str, Call | None], list[Trial]] = defaultdict(list)
-    for trial in calls:
+def between_versions(calls: list[Execution]) -> Iterator[Remark]:
+    groups: dict[tuple[str, HookCall | None], list[Execution]] = defaultdict(list)
+    for run in calls:
         # Whatever else a call did is a finding already.
-        if trial.run.code is not None or trial.run.outcome in ("exec", "exit"):
-            groups[trial.world, trial.run.call].append(trial)
+        if run.code is not None or run.outcome in ("exec", "exit"):
+            groups[run.world, run.call].append(run)
     for (world, call), (first, *others) in groups.items():
         for other in others:
-            if difference := _difference(first.run, other.run):
+            if difference := _difference(first, other):
                 line, one, two = difference
                 when = "if its commands fail, " if world == "failing" else ""
                 message = f"{when}{call} {one} on Lua {first.lua}, but {two} on Lua {other.lua}"
@@ -29,19 +29,19 @@ def between_versions(calls: list[Trial]) -> Iterator[Remark]:
                 break
 
 
-def _difference(one: Run, two: Run) -> tuple[int | None, str, str] | None:
+def _difference(one: Execution, two: Execution) -> tuple[int | None, str, str] | None:
     if (one.outcome, one.code) != (two.outcome, two.code):
         return _fork(one, two), _ending(one), _ending(two)
-    deeds = [[each for each in run.effects if each.kind in _DEEDS] for run in (one, two)]
+    changes = [[effect for effect in run.effects if effect.kind in _CHANGING] for run in (one, two)]
     # `pairs` has no fixed order, so neither have the effects, nor the parts of one.
-    if sorted("".join(map(_text, deeds[0]))) == sorted("".join(map(_text, deeds[1]))):
+    if sorted("".join(map(_text, changes[0]))) == sorted("".join(map(_text, changes[1]))):
         return None
     only = [
-        next((each for each in mine if each not in theirs), None)
-        for mine, theirs in (deeds, deeds[::-1])
+        next((effect for effect in mine if effect not in theirs), None)
+        for mine, theirs in (changes, changes[::-1])
     ]
-    line = next((each.line for each in only if each), one.line)
-    first, second = (f"asks for {each}" if each else "does not" for each in only)
+    line = next((effect.line for effect in only if effect), one.line)
+    first, second = (f"asks for {effect}" if effect else "does not" for effect in only)
     return line, first, second
 
 
@@ -49,12 +49,12 @@ def _text(effect: Effect) -> str:
     return effect.target + "".join(effect.args)
 
 
-def _ending(run: Run) -> str:
+def _ending(run: Execution) -> str:
     return f"returns {run.code}" if run.outcome == "returned" else f"calls {run.outcome}"
 
 
-def _fork(one: Run, two: Run) -> int | None:
-    """The last line that both runs reached before they parted."""
+def _fork(one: Execution, two: Execution) -> int | None:
+    """Return the last line that both runs reached before they parted."""
     shared = None
     for mine, theirs in zip(one.lines, two.lines, strict=False):
         if mine != theirs:
@@ -63,8 +63,8 @@ def _fork(one: Run, two: Run) -> int | None:
     return shared or one.line
 
 
-def between_states(source: Source, replay: Replay) -> Iterator[Remark]:
-    fresh, kept = replay
+def between_states(source: Chunk, states: KeptState) -> Iterator[Remark]:
+    fresh, kept = states
     for before, run, alone in zip(kept, kept[1:], fresh[1:], strict=False):
         if before.changed and _gains(run, alone):
             lines = [alone.line] if alone.outcome == "error" else []
@@ -86,18 +86,18 @@ def between_states(source: Source, replay: Replay) -> Iterator[Remark]:
             yield Remark("warning", "kept-state", use[1], message)
 
 
-def _gains(kept: Run, fresh: Run) -> bool:
+def _gains(kept: Execution, fresh: Execution) -> bool:
     """Whether a kept state changes what a call does. One that only saves work is a cache."""
     return (
         (kept.outcome, kept.code) != (fresh.outcome, fresh.code)
         or not set(kept.logs) <= set(fresh.logs)
-        or not {each for each in kept.effects if each.kind != "read"} <= set(fresh.effects)
+        or not {effect for effect in kept.effects if effect.kind != "read"} <= set(fresh.effects)
     ) and (kept.outcome != "error" or fresh.outcome == "returned")
 
 
-def _use(source: Source, names: list[str], lines: list[int | None]) -> tuple[str, int] | None:
-    """The first of these lines that reads one of the variables, and which."""
+def _use(source: Chunk, names: list[str], lines: list[int | None]) -> tuple[str, int] | None:
+    """Return the variable that is read first on these lines, and its line."""
     reads = {
-        each.line: each.root for each in source.mentions if each.root in names and not each.assigned
+        use.line: use.root for use in source.mentions if use.root in names and not use.assigned
     }
     return next(((reads[line], line) for line in lines if line is not None and line in reads), None)

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
+from slurmbed.base.errors import nearest
 from slurmbed.check.plugins import Plugin
 from slurmbed.check.protocol import Use
-from slurmbed.check.rules import Remark, nearest
-from slurmbed.check.source import Source
+from slurmbed.check.rules import Remark
+from slurmbed.check.runner import Runner
 from slurmbed.check.submit import fields
 from slurmbed.check.submit.records import KNOWN
-from slurmbed.check.survey import Survey
+from slurmbed.lua import Chunk
 
 _RECORDS = {
     "submit": ("job_desc",),
@@ -18,17 +19,17 @@ _RECORDS = {
 }
 
 
-def remarks(plugin: Plugin, source: Source, survey: Survey) -> Iterator[Remark]:
-    seen = (use for trial in survey.calls for use in trial.run.uses)
+def remarks(plugin: Plugin, source: Chunk, runner: Runner) -> Iterator[Remark]:
+    seen = (use for run in runner.calls for use in run.uses)
     uses = dict.fromkeys([*_written_out(plugin, source), *seen])
     yield from filter(None, map(_misuse, uses))
 
     names = {f"{use.record}.{use.name}": use.line for use in reversed(uses)}
-    names |= {each.name: each.line for each in reversed(source.mentions) if each.root == "slurm"}
+    names |= {use.name: use.line for use in reversed(source.mentions) if use.root == "slurm"}
     if "job_desc.assoc_qos" in names:
         message = "reading job_desc.assoc_qos crashes slurmctld 24.11 if the job has no association"
         yield Remark("note", "slurm-version", names["job_desc.assoc_qos"], message)
-    known = {f"slurm.{name}" for trial in survey.loads for name in trial.run.slurm_names}
+    known = {f"slurm.{name}" for run in runner.loads for name in run.slurm_names}
     for release, lacking in fields.LACKING.items():
         missing = names.keys() & lacking
         if release == "22.05":
@@ -40,20 +41,30 @@ def remarks(plugin: Plugin, source: Source, survey: Survey) -> Iterator[Remark]:
             yield Remark("note", "slurm-version", line, message)
 
 
-def _written_out(plugin: Plugin, source: Source) -> Iterator[Use]:
+def _written_out(plugin: Plugin, source: Chunk) -> Iterator[Use]:
     """Yield the fields that the text names on the hooks' parameters."""
-    for hook in plugin.hooks:
-        parameters, body = source.function(plugin.prefix + hook)
-        for parameter, record in zip(parameters, _RECORDS.get(hook, ()), strict=False):
+    for hook, records in _RECORDS.items():
+        name = plugin.prefix + hook
+        function = next((node for node in source.functions if node.text == name), None)
+        if not (function and source.counts[name]):
+            continue
+        for parameter, record in zip(function.items("parameters"), records, strict=False):
             # Under Slurm's own name, it is the same thing in the script's other functions too.
-            scope = range(len(source.tokens)) if parameter == "job_desc" else body
-            for name, line, assigned in source.fields_of(parameter, scope):
-                yield Use(record, name, assigned, line)
+            scope = range(len(source.code)) if parameter.text == "job_desc" else function.span
+            uses = [node for node in source.nodes if node.kind == "identifier"]
+            uses = [use for use in uses if use.text == parameter.text and use.span.start in scope]
+            # A variable that is given a value may be something else.
+            if any(use.is_target for use in uses):
+                continue
+            for use in uses:
+                key = use.parent.child("field") if use.role == "table" else None
+                if key and key.kind in ("key", "string"):
+                    yield Use(record, key.text, use.parent.is_target, use.lines.start)
 
 
 def _misuse(use: Use) -> Remark | None:
     known, name = KNOWN[use.record], f"{use.record}.{use.name}"
-    near = use.name not in known and nearest(use.name, known)
+    near = use.name not in known and nearest(use.name, known, 0.7)
     advice = f"; did you mean {near}?" if near else ""
     if use.sets and use.record in ("job_rec", "partition"):
         message = f"setting {name} changes nothing in Slurm; only job_desc can be changed"

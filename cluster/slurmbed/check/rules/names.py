@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from slurmbed.check.rules import Remark, nearest
-from slurmbed.check.source import Mention, Source
-from slurmbed.check.survey import Trial
+from slurmbed.base.errors import nearest
+from slurmbed.check.protocol import Execution
+from slurmbed.check.rules import Remark
+from slurmbed.lua import Chunk, Mention
 
 _LIBRARIES = ("coroutine", "debug", "io", "math", "os", "string", "table", "utf8")
 _FORMATS = re.compile(r"slurm\.log_(error|info|verbose|debug[234]?|user)|string\.format")
@@ -14,40 +15,41 @@ _CONVERSION = re.compile(r"%(?:%|[-+ #0]*\d*(?:\.\d*)?([aAcdeEfgGiopqsuxX])|(.?)
 _DYNAMIC = {"_G", "_ENV", "setfenv", "module", "dofile", "loadfile", "load", "loadstring"}
 
 
-def needed(source: Source) -> dict[str, list[Mention]]:
-    """The global names, with their first field if they are libraries, that have to exist."""
-    own = {each.name for each in source.mentions if each.assigned or each.tested}
+def needed(source: Chunk) -> dict[str, list[Mention]]:
+    """Return the global names that have to exist, a library's with its first field."""
+    own = {use.name for use in source.mentions if use.assigned or use.tested}
     # A bare name may be a parameter, a loop variable or one of several locals.
-    bare = {each.name for each in source.mentions if not each.called} - {"slurm"}
+    bare = {use.name for use in source.mentions if not use.called} - {"slurm"}
     found: dict[str, list[Mention]] = {}
-    for each in source.mentions:
-        if each.root in own or each.root in bare:
+    for use in source.mentions:
+        if use.root in own or use.root in bare:
             continue
-        fields = 2 if each.root == "slurm" or each.root in _LIBRARIES else 1
-        name = ".".join(each.name.split(".")[:fields])
-        if name not in own and (each.called or each.root == "slurm"):
-            found.setdefault(name, []).append(each)
+        fields = 2 if use.root == "slurm" or use.root in _LIBRARIES else 1
+        name = ".".join(use.name.split(".")[:fields])
+        if name not in own and (use.called or use.root == "slurm"):
+            found.setdefault(name, []).append(use)
     return found
 
 
-def remarks(source: Source, loads: list[Trial]) -> Iterator[Remark]:
+def remarks(source: Chunk, loads: list[Execution]) -> Iterator[Remark]:
     yield from _formats(source)
     wanted = needed(source)
-    known = [name for trial in loads for name in trial.run.slurm_names]
-    if not source.counts["slurm.user_msg"] and "user_msg" not in known:
-        for each in wanted.get("slurm.log_user", []):
-            yield unknown_field("user_msg", each.line, [])
+    if not source.counts["slurm.user_msg"] and not any(
+        "user_msg" in run.slurm_names for run in loads
+    ):
+        for use in wanted.get("slurm.log_user", []):
+            yield unknown_field("user_msg", use.line, [])
 
     # A name exists on a version if any of its loads defined it.
     lacking: dict[str, set[str]] = {}
-    for trial in loads:
-        if trial.run.compiled:
-            lacking[trial.lua] = lacking.get(trial.lua, set(wanted)) & set(trial.run.undefined)
+    for run in loads:
+        if run.compiled:
+            lacking[run.lua] = lacking.get(run.lua, set(wanted)) & set(run.undefined)
     for name, mentions in wanted.items():
         versions = [lua for lua in lacking if name in lacking[lua]]
         everywhere = len(versions) == len(lacking)
         if versions and name.startswith("slurm."):
-            yield from (unknown_field(name[6:], each.line, known) for each in mentions)
+            yield from (unknown_field(name[6:], use.line, loads) for use in mentions)
         elif versions and everywhere and not _may_define_globals(source):
             yield Remark("error", "unknown-name", mentions[0].line, f"{name} is not defined")
         elif not everywhere and not _picks_by_version(source, mentions[0].line):
@@ -56,43 +58,40 @@ def remarks(source: Source, loads: list[Trial]) -> Iterator[Remark]:
                 yield Remark("error", "lua-version", mentions[0].line, message, lua)
 
 
-def unknown_field(field: str, line: int | None, known: list[str]) -> Remark:
+def unknown_field(field: str, line: int | None, loads: list[Execution]) -> Remark:
     if field == "user_msg":
         message = "slurm.log_user and user_msg work only in job_submit.lua; use slurm.log_error"
         return Remark("error", "unknown-name", line, message)
-    near = nearest(field, known)
+    near = nearest(field, (name for run in loads for name in run.slurm_names), 0.7)
     advice = f"; did you mean slurm.{near}?" if near else ""
     return Remark("error", "unknown-name", line, f"slurm.{field} does not exist{advice}")
 
 
-def _may_define_globals(source: Source) -> bool:
-    return any(
-        each.root in _DYNAMIC or (each.name == "require" and "posix" not in "".join(each.after))
-        for each in source.mentions
-    )
+def _may_define_globals(source: Chunk) -> bool:
+    modules = (use.arguments[:1] for use in source.mentions if use.name == "require")
+    only_posix = all(module and "posix" in module[0].text for module in modules)
+    return not only_posix or any(use.root in _DYNAMIC for use in source.mentions)
 
 
-def _picks_by_version(source: Source, line: int) -> bool:
+def _picks_by_version(source: Chunk, line: int) -> bool:
     """Whether a test earlier in the text may keep this line from the wrong Lua."""
     return any(
-        each.line <= line
-        and (each.name == "_VERSION" or (each.tested and each.name in ("setfenv", "loadstring")))
-        for each in source.mentions
+        use.line <= line
+        and (use.name == "_VERSION" or (use.tested and use.name in ("setfenv", "loadstring")))
+        for use in source.mentions
     )
 
 
-def _formats(source: Source) -> Iterator[Remark]:
+def _formats(source: Chunk) -> Iterator[Remark]:
     for call in source.mentions:
-        if not (call.called and call.after[0] == "(" and _FORMATS.fullmatch(call.name)):
+        first, *rest = call.arguments or [call.node]
+        if first.kind != "string" or not _FORMATS.fullmatch(call.name):
             continue
-        first, *rest = [*source.arguments(call)] or [[]]
-        if len(first) != 1 or first[0].kind != "string":
-            continue
-        conversions = [*_CONVERSION.finditer(first[0].text[1:-1])]
-        count = sum(1 for each in conversions if each[1])
+        conversions = [*_CONVERSION.finditer(first.text)]
+        count = sum(1 for match in conversions if match[1])
         # A call or `...` in the last place can give any number of values.
-        open_ended = rest and rest[-1] and rest[-1][-1].text in (")", "...")
-        if any(each[2] is not None for each in conversions):
+        open_ended = rest and rest[-1].kind in ("function_call", "vararg_expression")
+        if any(match[2] is not None for match in conversions):
             message = f"the format of {call.name} has a stray %; write %% for a percent sign"
             yield Remark("error", "format", call.line, message)
         elif count > len(rest) and not open_ended:

@@ -13,11 +13,11 @@ NO_VAL16, NO_VAL, NO_VAL64, INFINITE = 2**16 - 2, 2**32 - 2, 2.0**64, 2**32 - 1
 MEM_PER_CPU = 2.0**63
 
 
-def each(value: Value, names: str) -> dict[str, Value]:
+def fill(value: Value, names: str) -> dict[str, Value]:
     return dict.fromkeys(names.split(), value)
 
 
-JOB_DESC_TEXTS = each(
+JOB_DESC_TEXTS = fill(
     None,
     """
     account acctg_freq admin_comment alloc_node array_inx assoc_comment assoc_qos batch_features
@@ -30,7 +30,7 @@ JOB_DESC_TEXTS = each(
 )
 JOB_DESC: Fields = {
     **JOB_DESC_TEXTS,
-    **each(
+    **fill(
         NO_VAL16,
         """
     contiguous core_spec cores_per_socket cpus_per_task mail_type ntasks_per_core ntasks_per_gpu
@@ -38,24 +38,24 @@ JOB_DESC: Fields = {
     segment_size shared sockets_per_node thread_spec threads_per_core
     """,
     ),
-    **each(
+    **fill(
         NO_VAL,
         """
     cpu_freq_gov cpu_freq_max cpu_freq_min delay_boot max_cpus max_nodes min_cpus min_nodes nice
     num_tasks pn_min_tmp_disk priority req_switch site_factor time_limit time_min wait4switch
     """,
     ),
-    **each(
+    **fill(
         0,
         """
     argc begin_time bitflags boards_per_node end_time het_job_offset immediate ntasks_per_board
     pack_job_offset power_flags sockets_per_board spank_job_env_size
     """,
     ),
-    **each(None, "argv environment min_mem_per_cpu min_mem_per_node spank_job_env"),
+    **fill(None, "argv environment min_mem_per_cpu min_mem_per_node spank_job_env"),
     **{"cron_job": False, "group_id": 99, "user_id": 99, "pn_min_memory": NO_VAL64},
 }
-READ_ONLY = each(
+READ_ONLY = fill(
     None,
     """
     alloc_node argc argv assoc_comment assoc_qos boards_per_node cron_job default_account
@@ -65,7 +65,7 @@ READ_ONLY = each(
     """,
 )
 JOB_REC: Fields = {
-    **each(
+    **fill(
         None,
         """
     account admin_comment alloc_node array_task_cnt batch_features batch_host burst_buffer
@@ -77,7 +77,7 @@ JOB_REC: Fields = {
     tres_per_node tres_per_socket tres_per_task tres_req_str user_name wckey work_dir
     """,
     ),
-    **each(
+    **fill(
         0,
         """
     array_job_id delay_boot derived_ec direct_set_prio end_time exit_code group_id het_job_id
@@ -86,21 +86,21 @@ JOB_REC: Fields = {
     time_min total_cpus total_nodes user_id wait4switch wait4switch_start
     """,
     ),
-    **each(1, "best_switch min_cpus min_nodes pn_min_cpus priority"),
+    **fill(1, "best_switch min_cpus min_nodes pn_min_cpus priority"),
     **{"array_task_id": NO_VAL, "max_cpus": NO_VAL, "time_limit": INFINITE, "nice": 2**31},
     **{"argv": (), "site_factor": 0},
 }
 PARTITION: Fields = {
-    **each(
+    **fill(
         None,
         """
     allow_accounts allow_alloc_nodes allow_groups allow_qos alternate billing_weights_str
     def_mem_per_cpu deny_accounts deny_qos max_mem_per_cpu name nodes qos
     """,
     ),
-    **each(INFINITE, "max_cpus_per_node max_cpus_per_socket max_nodes max_nodes_orig max_time"),
-    **each(0, "def_mem_per_node max_mem_per_node min_nodes min_nodes_orig flag_default flags"),
-    **each(1, "max_oversubscribe max_share priority_job_factor priority_tier"),
+    **fill(INFINITE, "max_cpus_per_node max_cpus_per_socket max_nodes max_nodes_orig max_time"),
+    **fill(0, "def_mem_per_node max_mem_per_node min_nodes min_nodes_orig flag_default flags"),
+    **fill(1, "max_oversubscribe max_share priority_job_factor priority_tier"),
     **{"default_time": NO_VAL, "state_up": 3, "total_cpus": 256, "total_nodes": 4},
 }
 
@@ -129,12 +129,12 @@ _GONE_IN_26 = """
     """
 # By release, the names that another one has.
 LACKING = {
-    "22.05": each(None, _NEW_IN_24 + _NEW_IN_26),
-    "24.11": each(None, _NEW_IN_26 + _GONE_IN_24),
-    "26.05": each(None, "options.runtime" + _GONE_IN_24 + _GONE_IN_26),
+    "22.05": fill(None, _NEW_IN_24 + _NEW_IN_26),
+    "24.11": fill(None, _NEW_IN_26 + _GONE_IN_24),
+    "26.05": fill(None, "options.runtime" + _GONE_IN_24 + _GONE_IN_26),
 }
 # The only ones that 22.05 has. Later releases have the whole table.
-OLD_CODES = each(
+OLD_CODES = fill(
     None,
     """
     ESLURM_ACCESS_DENIED ESLURM_ACCOUNTING_POLICY ESLURM_INVALID_ACCOUNT ESLURM_INVALID_LICENSES

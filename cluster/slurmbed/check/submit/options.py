@@ -3,10 +3,10 @@
 The values are those of 24.11. A test holds them to a real cluster's.
 """
 
-from slurmbed.check.submit.fields import Fields, each
+from slurmbed.check.submit.fields import Fields, fill
 
 _COMMON = {
-    **each(
+    **fill(
         None,
         """
     account acctg-freq argv async autocomplete bb bbf chdir cluster cluster-constraint clusters
@@ -19,7 +19,7 @@ _COMMON = {
     tmp tres-bind tres-per-task type usage version wait-for-children wckey
     """,
     ),
-    **each(
+    **fill(
         "unset",
         """
     consolidate-segments contiguous core-spec exclusive extra-node-info gres-flags hold
@@ -27,33 +27,33 @@ _COMMON = {
     resv-ports segment spread-job spread-segments stepmgr switches thread-spec use-min-nodes x11
     """,
     ),
-    **each(
+    **fill(
         "-2",
         """
     cores-per-socket nice ntasks-per-core ntasks-per-gpu ntasks-per-node ntasks-per-socket
     ntasks-per-tres sockets-per-node tasks-per-node threads-per-core
     """,
     ),
-    **each("0", "cpus-per-gpu cpus-per-task immediate priority quiet verbose"),
+    **fill("0", "cpus-per-gpu cpus-per-task immediate priority quiet verbose"),
     **{"begin": "Unknown", "deadline": "Unknown", "gid": "99", "uid": "99", "mail-type": "NONE"},
     **{"mincpus": "-1", "nodes": "1-0", "ntasks": "1", "profile": "NotSet", "signal": "0@0"},
     **{"argv": (), "spank_job_env": ()},
 }
 _OWN: dict[str, Fields] = {
     "sbatch": {
-        **each(None, "array batch export-file wrap export propagate"),
-        **each("unset", "ignore-pbs no-requeue parsable requeue wait test-only"),
+        **fill(None, "array batch export-file wrap export propagate"),
+        **fill("unset", "ignore-pbs no-requeue parsable requeue wait test-only"),
         "wait-all-nodes": "65534",
     },
     "srun": {
-        **each(
+        **fill(
             None,
             """
     accel-bind bcast cpu-bind cpu_bind epilog export het-group mpi pack-group prolog propagate
     pty send-libs task-epilog task-prolog
     """,
         ),
-        **each(
+        **fill(
             "unset",
             """
     debugger-test disable-status exact external-launcher interactive jobid label multi-prog
@@ -65,7 +65,7 @@ _OWN: dict[str, Fields] = {
         **{"threads": "60", "treewidth": "0", "kill-on-bad-exit": "-2"},
     },
     "salloc": {
-        **each("bell-after-delay", "bell no-bell"),
+        **fill("bell-after-delay", "bell no-bell"),
         **{"no-shell": "unset", "kill-command": "0", "wait-all-nodes": "65534"},
     },
 }

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 
 from slurmbed.base.text import decode, encode
-from slurmbed.check.protocol import Call, Run, Use, Value
+from slurmbed.check.protocol import Execution, HookCall, Use, Value
 from slurmbed.check.submit import fields, options, requests
 from slurmbed.check.submit.fields import Fields
 from slurmbed_runtime.lua.convert import literal
@@ -26,17 +26,17 @@ _SITE_NAMES = ("partition", "account", "qos", "features", "constraint")
 _MADE_UP = "1"
 
 
-class Records:
+class HookArguments:
     """The arguments of the calls in one state. `invent` says whether the host has everything."""
 
     def __init__(self, invent: Callable[[], bool]) -> None:
         self._invent = invent
-        self._run = Run(None)
+        self._run = Execution(None)
         self._given: Fields = {}
         self._values: dict[str, dict[str, Value]] = {}
         self._defaults: dict[str, Value] = {}
 
-    def begin(self, run: Run, call: Call) -> None:
+    def begin(self, run: Execution, call: HookCall) -> None:
         self._run, given = run, dict(call.given)
         self._given = given
         if "type" in given:

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from slurmbed.check.plugins import JOB_SUBMIT, Plugin
-from slurmbed.check.protocol import Call, Value
-from slurmbed.check.source import Source
+from slurmbed.check.protocol import HookCall, Value
 from slurmbed.check.submit import fields, options
 from slurmbed.check.submit.fields import MEM_PER_CPU, NO_VAL, Fields
+from slurmbed.lua import EXISTING, Chunk, conditions
 
-Life = tuple[Call, ...]
+Calls = tuple[HookCall, ...]
 
-_MOST_DERIVED = 60
+_MOST_DERIVED = 120
 _SCRIPT = "/home/user1/job.sh"
 _USER: Fields = {"user_id": 1001, "user_name": "user1", "alloc_node": "submit"}
 _ROOT: Fields = {"user_id": 0, "group_id": 0, "user_name": "root"}
@@ -31,7 +31,7 @@ PENDING: Fields = {
     "user_name": None,
     **{"job_id": 1234, "het_job_offset": 0, "pack_job_offset": 0, "submit_time": 1_799_999_000},
     **{"partition": "batch", "min_mem_per_cpu": 2048, "pn_min_memory": MEM_PER_CPU + 2048},
-    **fields.each("cpu=1,mem=2G,node=1,billing=1", "gres_req tres_fmt_req_str"),
+    **fields.fill("cpu=1,mem=2G,node=1,billing=1", "gres_req tres_fmt_req_str"),
     "tres_req_str": "1=1,2=2048,4=1,5=1",
 }
 
@@ -52,7 +52,7 @@ _USUAL: dict[str, tuple[Fields, Fields]] = {
             **{
                 "time": "01:30:00",
                 "mem": "4G",
-                **fields.each("exclusive", "exclusive oversubscribe"),
+                **fields.fill("exclusive", "exclusive oversubscribe"),
             },
         },
     ),
@@ -61,7 +61,7 @@ _USUAL: dict[str, tuple[Fields, Fields]] = {
             **_BATCH,
             **{"min_nodes": 16, "max_nodes": 16, "min_cpus": 16, "time_limit": 10080},
             **{"array_inx": "0-99", "min_mem_per_cpu": 2048, "pn_min_memory": MEM_PER_CPU + 2048},
-            **fields.each("gres/gpu:2", "gres tres_per_node"),
+            **fields.fill("gres/gpu:2", "gres tres_per_node"),
         },
         {
             **{"argv": (_SCRIPT,), "nodes": "16", "time": "7-00:00:00", "array": "0-99"},
@@ -88,10 +88,11 @@ _UPDATES: dict[str, Fields] = {
 # The bits of job_desc.bitflags that follow from other fields.
 _BIT_IF_GIVEN = {"num_tasks": 14, "cpus_per_task": 15}
 _BIT_IF_UNSET = {"account": 25, "partition": 26, "qos": 27, "wckey": 28}
+_NOT_VARIED = {"argv", "type", "environment", "spank", "spank_job_env"}
 _WHERE: Fields = {"chdir": "/home/user1"}
 
 
-def lives(plugin: Plugin, source: Source) -> Iterator[Life]:
+def sequences(plugin: Plugin, source: Chunk) -> Iterator[Calls]:
     """Yield the calls that Slurm makes for each request."""
     if plugin != JOB_SUBMIT:
         for command, (_, given) in _USUAL.items():
@@ -114,15 +115,15 @@ def lives(plugin: Plugin, source: Source) -> Iterator[Life]:
                 yield (_call("modify", f"an update to {name}={value}", {**_USER, name: value}),)
 
 
-def _call(hook: str, request: str, given: Fields) -> Call:
+def _call(hook: str, request: str, given: Fields) -> HookCall:
     if "user_id" in given:
         flags = [bit for name, bit in _BIT_IF_GIVEN.items() if name in given]
         flags += [bit for name, bit in _BIT_IF_UNSET.items() if name not in given]
         given = {"bitflags": sum(1 << bit for bit in flags), **given}
-    return Call(hook, request=request, given=tuple(given.items()))
+    return HookCall(hook, request=request, given=tuple(given.items()))
 
 
-def _filter(request: str, command: str, given: Fields) -> Life:
+def _filter(request: str, command: str, given: Fields) -> Calls:
     before: Fields = {"type": command, **({} if command == "salloc" else _WHERE)}
     return (
         _call("setup_defaults", request, before),
@@ -131,23 +132,25 @@ def _filter(request: str, command: str, given: Fields) -> Life:
     )
 
 
-def _compared(source: Source, known: Fields) -> list[tuple[str, str | int]]:
+def _compared(source: Chunk, known: Fields) -> list[tuple[str, str | int]]:
     """Return the texts that each field is compared with, and the numbers with their neighbours."""
     found: dict[tuple[str, str | int], None] = {}
-    for name, literal in source.comparisons():
-        if name not in known or name in ("argv", "type", "environment", "spank", "spank_job_env"):
-            continue
-        if literal.isdecimal():
-            near = range(max(int(literal[:12]) - 1, 1), int(literal[:12]) + 2)
-            found |= dict.fromkeys((name, number) for number in near if number < NO_VAL)
-        elif literal[0] in "\"'" and literal[1:-1] and "\\" not in literal:
-            found[name, literal[1:-1]] = None
+    tests = (condition.test for condition in conditions(source, known.keys() - _NOT_VARIED))
+    # A test of one value comes before one of a whole table.
+    for test in sorted(tests, key=lambda test: len(test.compared)):
+        for field, value in test.compared:
+            name = field.removeprefix(EXISTING)
+            if isinstance(value, int):
+                near = range(max(value - 1, 1), min(value + 2, NO_VAL))
+                found |= dict.fromkeys((name, number) for number in near)
+            elif value.isprintable():
+                found[name, value] = None
     return [*found][:_MOST_DERIVED]
 
 
 def _as_option(name: str, value: str | int) -> Value:
     """Return a value as Slurm words it."""
     if isinstance(value, int) and name.startswith("time"):
-        days = f"{value // 1440}-" * (value >= 1440)
+        days = f"{value // 1440}-" if value >= 1440 else ""
         return f"{days}{value // 60 % 24:02}:{value % 60:02}:00"
-    return f"{value}{'M' * (isinstance(value, int) and name.startswith('mem'))}"
+    return f"{value}M" if isinstance(value, int) and name.startswith("mem") else str(value)

@@ -4,9 +4,10 @@ import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 
-from slurmbed.check.source import Source
-from slurmbed.sites.rehearse.requests.conditions import EXISTING, Condition, Test, conditions
+from slurmbed.lua import EXISTING, Chunk, Condition, Predicate, conditions
 
 # Long options without their dashes. None leaves one out, and "" gives it without a value.
 Options = Mapping[str, str | None]
@@ -97,7 +98,8 @@ class Case:
     update: Options
 
 
-def cases(source: Source) -> Iterator[Case]:
+def cases(source: Chunk) -> Iterator[Case]:
+    """Yield the submissions and modifications that take each of a script's tests both ways."""
     for condition in conditions(source, {*_OPTION_OF, *_SWITCHES}):
         for chosen in _choices(condition):
             existing = {k.removeprefix(EXISTING): v for k, v in chosen.items() if EXISTING in k}
@@ -113,46 +115,47 @@ def cases(source: Source) -> Iterator[Case]:
 def _choices(condition: Condition) -> Iterator[Options]:
     given: dict[str, str | None] = {}
     for test in condition.given:
-        for name in test.facts.fields:
-            given |= _qualified(name, _witness(name.removeprefix(EXISTING), test))
+        for name in test.fields:
+            given |= _qualified(name, _satisfying(name.removeprefix(EXISTING), test))
     test = condition.test
     ranges = [
-        [_qualified(name, each) for each in _around(name.removeprefix(EXISTING), test)]
-        for name in test.facts.fields
+        [_qualified(name, options) for options in _around(name.removeprefix(EXISTING), test)]
+        for name in test.fields
     ]
-    singly = (each for options in ranges for each in options)
-    jointly = ({k: v for e in each for k, v in e.items()} for each in itertools.product(*ranges))
+    singly = itertools.chain(*ranges)
+    jointly = (reduce(or_, parts) for parts in itertools.product(*ranges))
     yield given
     for chosen in itertools.chain(singly, itertools.islice(jointly, _MOST_CASES)):
         yield {**given, **chosen}
 
 
-def _qualified(name: str, options: Options) -> Options:
-    return {EXISTING * name.startswith(EXISTING) + key: value for key, value in options.items()}
+def _qualified(name: str, options: Options) -> dict[str, str | None]:
+    prefix = EXISTING if name.startswith(EXISTING) else ""
+    return {prefix + key: value for key, value in options.items()}
 
 
-def _around(name: str, test: Test) -> Sequence[Options]:
+def _around(name: str, test: Predicate) -> Sequence[Options]:
     """Return the settings of a field that may each take a test another way."""
     if name in _SWITCHES:
         return [{}, *_SWITCHES[name]]
-    option, numbers = _OPTION_OF[name], test.facts.numbers
+    option, numbers = _OPTION_OF[name], test.numbers
     # As in `time_limit / 60 > 24`.
     numbers = [*numbers, numbers[0] * numbers[1]] if len(numbers) == 2 else numbers
-    values = [_number(option, each + step) for each in numbers for step in (-1, 0, 1)]
-    values += [_word(option, each) for each in test.facts.strings]
+    values = [_number(option, number + step) for number in numbers for step in (-1, 0, 1)]
+    values += [_word(option, text) for text in test.strings]
     found = [{option: value} for value in dict.fromkeys([*values, _TABLE[option][1], None])]
     return [*found, {COMMAND: "salloc"}] if option == TEXT else found
 
 
-def _witness(name: str, test: Test) -> Options:
+def _satisfying(name: str, test: Predicate) -> Options:
     """Return a setting of a field under which a test is likely to hold."""
-    relation, facts = test.relation, test.facts
+    relation = test.relation
     if name in _SWITCHES:
-        return _SWITCHES[name][0] if relation == "==" and facts.numbers == [0] else {}
+        return _SWITCHES[name][0] if relation == "==" and test.numbers == [0] else {}
     option = _OPTION_OF[name]
     step = {">": 1, "": 1, "~=": 1, "<": -1}.get(relation, 0)
-    values = [_number(option, each + step) for each in facts.numbers[-1:]]
-    values += [_word(option, each) for each in facts.strings]
+    values = [_number(option, number + step) for number in test.numbers[-1:]]
+    values += [_word(option, text) for text in test.strings]
     if value := next(filter(None, values), None):
         return {} if relation in ("not", "~=") and option in _WORDS else {option: value}
     if relation in ("==", "not"):
