@@ -89,7 +89,7 @@ class _Flows:
         self._existing = [self._variables.get(job) for job in self._takes("slurm_job_modify")[1:2]]
         for uid in self._takes("slurm_job_submit")[2:] + self._takes("slurm_job_modify")[3:]:
             self._assign(uid, Flow.of([JobField("user_id")]))
-        children_first = sorted(source.nodes[::-1], key=lambda node: node.span.stop)
+        children_first = sorted(source.nodes, key=lambda node: -node.span.stop)[::-1]
         # A function is defined before the calls that give its parameters their values.
         for node in children_first * _PASSES:
             self._flows[node] = self._evaluate(node)
@@ -171,9 +171,10 @@ class _Flows:
             case "binary_expression" if node.operator in (*OPERATORS, ".."):
                 left, right = flows[node.child("left")], flows[node.child("right")]
                 result = Flow.of(calculate(node.operator, left, right))
-                if result.values and not whole.fields:
-                    return result
-                return Flow(result.values, whole.inputs)
+                # A text that grows in a loop has endless values, and its parts say more.
+                is_growing = node.operator == ".." and len(result.values) > 1
+                is_constant = result.values and not (whole.fields or is_growing)
+                return result if is_constant else Flow(result.values, whole.inputs)
             case "unary_expression" | "binary_expression":
                 return Flow(inputs=whole.inputs)
         return Flow()
@@ -196,11 +197,14 @@ class _Flows:
         prefix = EXISTING if self._variables.get(owner, "") in self._existing else ""
         is_literal = key.kind in ("key", "string")
         names = [name for name in keys.values if isinstance(name, str) and name in self._fields]
-        fields = Flow.of(JobField(prefix + name) for name in names if is_literal or not table.keys)
+        fields = Flow.of(JobField(prefix + name) for name in names)
+        if names and not table.keys:
+            return fields
         if not is_literal:
-            return merge(fields, table, Flow(inputs=keys.inputs))
-        entry = self._known[key.text] if table.keys or not names else Flow()
-        return merge(fields, entry, Flow(inputs=table.inputs))
+            chosen_by = keys.inputs + table.keys if keys.fields else ()
+            return merge(table, Flow(inputs=keys.inputs, chosen_by=chosen_by))
+        inputs = table.chosen_by if key.text in table.keys else table.inputs
+        return merge(fields, self._known[key.text], Flow((), inputs, (), table.chosen_by))
 
     def _needs(self, node: AstNode) -> list[Predicate]:
         operands = node.children[:1] if node.operator == "or" else node.children

@@ -32,12 +32,14 @@ Atom = JobField | float | str
 class Flow(NamedTuple):
     """The `values` that an expression may have, and all the `inputs` that have gone into it.
 
-    A table that the script made has `keys`, and its values are those of its entries.
+    A table that the script made has `keys`, and its values are those of its entries. An entry that
+    a job's field has picked is `chosen_by` that field and those keys.
     """
 
     values: tuple[Atom, ...] = ()
     inputs: tuple[Atom, ...] = ()
     keys: tuple[Atom, ...] = ()
+    chosen_by: tuple[Atom, ...] = ()
 
     @classmethod
     def of(cls, atoms: Iterable[Atom]) -> "Flow":
