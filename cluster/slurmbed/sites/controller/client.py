@@ -1,91 +1,71 @@
-"""One side's real slurmctld, with its database, in a container that has no network."""
+"""Load a site and its exports into a lone controller, and ask how Slurm reads them."""
 
 import json
 from collections.abc import Mapping, Sequence
-from importlib.resources import files
-from typing import Any
 
-from slurmbed.base.errors import SlurmbedError
 from slurmbed.model.site import model
+from slurmbed.model.site.accounts import Loss
 from slurmbed.model.site.database import Database
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.layout import Layout
-from slurmbed.sites.controller import overrides
-from slurmbed.sites.controller.container import LoneController
+from slurmbed.sites.controller import overrides, people, state
+from slurmbed.sites.controller.agent import daemons, system
+from slurmbed.sites.controller.agent.processes import run
+from slurmbed.sites.controller.container import LoneController, StepFailed
 from slurmbed.sites.controller.sides import SiteUnderTest
-from slurmbed.sites.controller.state import SlurmState, read
-from slurmbed.sites.rehearse.requests.requests import Answer, JobRequest, read_answer
-
-INSIDE = f"{__package__}.agent"
+from slurmbed_images.protocol import LIB
 
 
-class Unanswered(SlurmbedError):
-    """A side's controller did not start, or stopped answering."""
+class SiteController:
+    """One side's controller. `site` is its site without what cannot work in a container."""
 
-    def __init__(self, side: SiteUnderTest, why: str) -> None:
-        super().__init__(why)
-        self.side = side
+    def __init__(self, side: SiteUnderTest, lone: LoneController) -> None:
+        self.side, self.lone = side, lone
+        options = side.run_options.site
+        contained = model.contain(side.running, options)
+        self.site = site = contained.site
+        editor, layout = Editor(site), Layout(site)
+        database = Database(editor, layout, options) if site.has_accounting else None
+        self._accounts = database.accounts() if database else None
+        self._files = {**contained.files, **editor.files}
+        # The dump's users and the partitions' groups, as far as Unix can have them.
+        self.users = [user for user in database.users if ":" not in user] if database else []
+        named = (name for part in layout.partitions.values() for name in part.items("allowgroups"))
+        self.groups = list(filter(people.is_name, named))
+        # The limits that sacctmgr did not take.
+        self.losses: list[Loss] = []
 
+    def read_state(self, users: Sequence[str], groups: Sequence[str]) -> state.SlurmState:
+        """Make these Unix accounts, load the site's exports, and return how Slurm reads it all.
 
-class Controller:
-    def __init__(self, side: SiteUnderTest, bench: LoneController) -> None:
-        self.side, self._bench = side, bench
-        self._contained = model.contain(side.running, side.run_options.site)
-        self._editor = Editor(site := self._contained.site)
-        layout = Layout(site)
-        self._database = (
-            Database(self._editor, layout, side.run_options.site) if site.has_accounting else None
-        )
-        self.users = self._database.users if self._database else []
-        self.groups = [g for each in layout.partitions.values() for g in each.items("allowgroups")]
-        self.answers: dict[JobRequest, Answer] = {}
-        # What the site's Lua has noted: see watch.lua.
-        self.notes: list[str] = []
+        The database then keeps running, and slurmctld does not.
+        """
+        lone, site = self.lone, overrides.for_state(self.site)
+        lone.write(self._files | overrides.files(site))
+        lone.call(system.add_users, {"nobody": groups, **dict.fromkeys(users, ())})
+        if self._accounts:
+            lone.call(daemons.start_database)
+            self._load([["add", "cluster", site.value("clustername")], *self._accounts.before()])
+        shown = lone.call(daemons.ask_controller, state.OF_CONTROLLER)
+        if self._accounts:
+            self._load(self._accounts.after())
+            shown |= {name: lone.call(run, *argv) for name, argv in state.OF_DATABASE.items()}
+        return state.read(shown, self.side.written, site)
 
-    def survey(self, users: Sequence[str], groups: Sequence[str]) -> SlurmState:
-        """Make these Unix accounts, load the site's exports, and return how Slurm reads it all."""
-        site, contained = overrides.for_survey(self._contained.site), self._contained
-        order: dict[str, Any] = {"users": {"nobody": groups, **dict.fromkeys(users, ())}}
-        if self._database:
-            stages = self._database.options("", [])
-            # The model's own users would pass for the site's.
-            for stage in ("before", "after"):
-                order[stage] = [each for each in stages[stage] if each[:2] != ["add", "user"]]
-            order["before"].insert(0, ["add", "cluster", site.value("clustername")])
-        sent = {**contained.files, **self._editor.files, **overrides.files(site)}
-        # The first attempt starts munged.
-        self._bench.attempt({}, "^$", "true")
-        return read(self._step("survey", order, sent), self.side.written, site)
+    def add_users(
+        self, users: Mapping[str, Sequence[str]], commands: Sequence[Sequence[str]]
+    ) -> None:
+        """Make these Unix users with their groups, and run these sacctmgr commands."""
+        self.lone.call(system.add_users, users)
+        if commands:
+            self._load(commands)
 
-    def open(self, users: Mapping[str, Sequence[str]], commands: Sequence[Sequence[str]]) -> None:
-        """Make these users with their groups, run these sacctmgr commands, and take requests."""
-        sent = overrides.files(overrides.for_requests(self._contained.site))
-        for name in self.side.policies:
-            sent[name] = (files(INSIDE) / "watch.lua").read_bytes()
-            sent[f"{overrides.HOME}/lua/{name}"] = self.side.running.folder.read(name)
-        self._step("open", {"users": users, "commands": commands}, sent)
-
-    def send(self, requests: Sequence[JobRequest]) -> list[Answer]:
-        """Return the answers, and keep the first that each request got."""
-        result = self._step("send", {"requests": [each.order() for each in requests]}, {})
-        answers = [read_answer(each) for each in result["answers"]]
-        self.answers = dict(zip(requests, answers, strict=False)) | self.answers
-        self.notes = result["notes"]
-        if len(answers) < len(requests):
-            raise Unanswered(
-                self.side, "the site's Lua does not end, so no more requests were sent"
-            )
-        return answers
-
-    def _step(self, step: str, order: Mapping[str, Any], sent: Mapping[str, bytes]) -> Any:
-        sent = {
-            **sent,
-            f"{overrides.HOME}/order.json": json.dumps({"step": step, **order}).encode(),
-        }
-        reply = self._bench.drive(sent, [INSIDE])
-        if "failure" in reply:
-            raise Unanswered(self.side, reply["failure"])
-        return reply["result"]
+    def _load(self, commands: Sequence[Sequence[str]]) -> None:
+        printed = self.lone.call(run, f"{LIB}/load-accounts", stdin=json.dumps(commands))
+        for fields in json.loads(printed):
+            if not (loss := Loss(**fields)).key:
+                raise StepFailed(self.lone, str(loss))
+            self.losses.append(loss)
 
 
 Side = SiteUnderTest

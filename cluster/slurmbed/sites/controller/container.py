@@ -1,15 +1,22 @@
-"""A lone container with no network, in which Slurm's programs read a site at its full size."""
+"""A container with no network, in which Slurm's programs read a site at its full size.
 
+One agent runs in it from start to end. Each call is a line of JSON on the agent's input, and each
+reply a line on its output.
+"""
+
+import base64
 import contextlib
 import json
 import secrets
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from importlib import resources
-from pathlib import Path
-from typing import Any
+from pathlib import PurePosixPath
+from types import ModuleType
+from typing import Any, ParamSpec, TypeVar, cast
 
-from slurmbed.base.errors import EngineError
-from slurmbed.engine import discovery, inventory, watchdog
+from slurmbed import slurm_text
+from slurmbed.base.errors import EngineError, SlurmbedError
+from slurmbed.engine import discovery, inventory, labels, watchdog
 from slurmbed.engine.client import Engine
 from slurmbed.engine.exec_socket import ExecSocket
 from slurmbed.live import provision
@@ -17,137 +24,124 @@ from slurmbed.model.plan.container import CAPABILITIES, Container
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.site.reader import DATABASE
 from slurmbed.model.spec.model import Spec
-from slurmbed.sites.controller.startup import Verdict, read_messages
+from slurmbed.sites.controller import agent
+from slurmbed.sites.controller.agent import daemons, system
+from slurmbed.sites.controller.agent.places import HOST, MEMORY
+from slurmbed.sites.controller.startup import Startup, read_messages
 from slurmbed_images.files import File
-from slurmbed_images.protocol import CONF_DIR, LIB, PYTHON, TINI
+from slurmbed_images.protocol import CONF_DIR, PYTHON, TINI
 
-HOST = "bench"
-# Emptied before each attempt.
-SCRATCH = "/var/lib/bench"
-# For the state that daemons save again and again. No file can be sent there.
-MEMORY = "/var/lib/memory"
+P = ParamSpec("P")
+R = TypeVar("R")
 
-_SCRIPT, _EXAMINE, _SOURCES = "/attempt.sh", "/examine.py", "/sources"
-# What runs on the bench cannot import the protocol, so it is told where slurmbed's programs are.
-_WHERE = f"BENCH_LIB={LIB}"
+_SOURCES = "/sources"
+_ROLE = "lone-controller"
+_CHUNK = 1 << 16
+
+
+class StepFailed(SlurmbedError):
+    """A daemon in a lone controller did not start, refused a command, or stopped answering."""
+
+    def __init__(self, controller: "LoneController", why: str) -> None:
+        super().__init__(why)
+        self.controller = controller
 
 
 class LoneController:
-    def __init__(self, engine: Engine, container: str) -> None:
-        self._engine, self._container = engine, container
-        self._files: dict[str, File] = {}
+    """`on_progress` gets what a step reports while it runs."""
 
-    def attempt(
-        self,
-        files: Mapping[str, bytes],
-        accepted: str,
-        *argv: str,
-        modes: Mapping[str, int] | None = None,
-    ) -> Verdict:
-        """Run a program until it ends, or prints a line that matches `accepted`."""
-        output, errors = self._run(files, modes or {}, _SCRIPT, [_SCRIPT, accepted, *argv])
-        said, _, verdict = output.rstrip().rpartition("\n")
-        if verdict not in ("accepted", "refused"):
-            raise EngineError(f"{argv[0]} could not be tried: {errors}{output}")
-        return Verdict(verdict == "accepted", read_messages(said))
+    def __init__(self, engine: Engine, stream: ExecSocket) -> None:
+        self._engine, self._stream = engine, stream
+        self._files: dict[str, tuple[bytes, int]] = {}
+        self.on_progress: Callable[[int], None] = lambda _: None
 
-    def examine(self, files: Mapping[str, bytes], *question: str) -> Any:
-        """Return what examine.py answers."""
-        argv = ["env", _WHERE, PYTHON, "-I", _EXAMINE, *question]
-        output, errors = self._run(files, {}, _EXAMINE, argv)
-        if not output:
-            raise EngineError(f"the site's files could not be examined: {errors}")
-        return json.loads(output)
+    def call(self, step: Callable[P, R], *arguments: P.args, **keywords: P.kwargs) -> R:
+        """Run a function in the container. Its arguments and its result travel as JSON."""
+        name = f"{step.__module__}:{step.__name__}"
+        request = f"{json.dumps([name, arguments, keywords])}\n".encode()
+        with self._engine.doing(f"run {step.__name__} in a lone controller"):
+            for start in range(0, len(request), _CHUNK):
+                self._stream.sendall(request[start : start + _CHUNK])
+            for reply in self._replies():
+                if "result" in reply:
+                    return cast(R, reply["result"])
+                if "failure" in reply:
+                    raise StepFailed(self, reply["failure"])
+                self.on_progress(reply["progress"])
+        errors = self._stream.errors.decode(errors="replace")
+        raise EngineError(f"a lone controller's agent ended in {step.__name__}: {errors}")
 
-    def drive(
-        self,
-        files: Mapping[str, bytes],
-        packages: Sequence[str],
-        hear: Callable[[Any], None] | None = None,
-    ) -> Any:
-        """Run the first of some packages, which import no other of slurmbed's. Each line that it
-        prints is JSON. `hear` gets the news, and the answer, which is an object, is returned."""
-        sources = {
-            f"{_SOURCES}/{name.replace('.', '/')}/{each.name}": each.read_bytes()
-            for name in packages
-            for each in resources.files(name).iterdir()
-            if each.name.endswith(".py")
-        }
-        argv = ["env", _WHERE, f"PYTHONPATH={_SOURCES}", PYTHON, "-BSm", packages[0]]
-        with self._started({**files, **sources}, {}, _SCRIPT, argv) as stream:
-            for message in map(json.loads, _lines(stream)):
-                if isinstance(message, dict):
-                    return message
-                if hear:
-                    hear(message)
-        errors = stream.errors.decode(errors="replace")
-        raise EngineError(f"the controller could not be driven: {errors}")
+    def write(self, files: Mapping[str, bytes], modes: Mapping[str, int] | None = None) -> None:
+        """Write the files that have changed. A relative name is in Slurm's folder."""
+        modes, changed = {DATABASE: 0o600, **(modes or {})}, {}
+        for name, content in files.items():
+            path, mode = str(PurePosixPath(CONF_DIR, name)), modes.get(name, 0o755)
+            if self._files.get(path) != (content, mode):
+                self._files[path] = content, mode
+                changed[path] = base64.b64encode(content).decode(), mode
+        self.call(system.write_files, changed)
 
-    def _run(
-        self, files: Mapping[str, bytes], modes: Mapping[str, int], ours: str, argv: list[str]
-    ) -> tuple[str, str]:
-        with self._started(files, modes, ours, argv) as stream:
-            output = b"".join(_lines(stream)).decode(errors="replace")
-        return output, stream.errors.decode(errors="replace")
+    def try_start(self, success: str, *argv: str) -> Startup:
+        """Run a program until it ends, or prints a line that matches `success`."""
+        result = self.call(daemons.try_start, argv, success)
+        messages = read_messages(result["output"])
+        if result.get("hung"):
+            return Startup.hang(argv[0], messages)
+        if signal := result.get("crashed"):
+            return Startup.crash(argv[0], signal, messages)
+        return Startup(result["accepted"], messages)
 
-    @contextlib.contextmanager
-    def _started(
-        self, files: Mapping[str, bytes], modes: Mapping[str, int], ours: str, argv: list[str]
-    ) -> Iterator[ExecSocket]:
-        wanted = {
-            name if name.startswith("/") else f"{CONF_DIR}/{name}": File(
-                content, modes.get(name, 0o600 if name == DATABASE else 0o755)
-            )
-            for name, content in files.items()
-        }
-        wanted[ours] = File(Path(__file__).with_name(ours[1:]).read_bytes(), 0o755)
-        if changed := {
-            path: file for path, file in wanted.items() if self._files.get(path) != file
-        }:
-            self._engine.put_files(self._container, changed)
-            self._files |= changed
-        stream = self._engine.exec_socket(self._container, argv)
-        with contextlib.closing(stream), self._engine.doing(f"run {ours[1:]}"):
-            yield stream
-
-
-def _lines(stream: ExecSocket) -> Iterator[bytes]:
-    line = bytearray()
-    while received := stream.recv(1 << 16):
-        for piece in received.splitlines(keepends=True):
-            line += piece
-            if piece.endswith(b"\n"):
-                yield bytes(line)
-                line.clear()
-    if line:
-        yield bytes(line)
+    def _replies(self) -> Iterator[dict[str, Any]]:
+        unread = bytearray()
+        while received := self._stream.recv(_CHUNK):
+            unread += received
+            if b"\n" in received:
+                *lines, unread = unread.split(b"\n")
+                yield from map(json.loads, lines)
 
 
 @contextlib.contextmanager
-def lone_controller(spec: Spec, engine_url: str | None) -> Iterator[LoneController]:
-    """Start a container of the image that `spec` has for its release."""
+def lone_controller(
+    spec: Spec, engine_url: str | None, *packages: ModuleType
+) -> Iterator[LoneController]:
+    """Start a container of `spec`'s image, whose steps are the agent's and those of `packages`."""
     engine = discovery.connect(engine_url)
     plan = provision.settle(engine, make_plan(spec))
-    image = provision.ensure_images(engine, plan)[spec.source]
-    labels = inventory.new_labels(name := f"bench-{secrets.token_hex(6)}")
-    bench_id = labels[inventory.ID]
-    own = {inventory.HOST: HOST, inventory.ROLE: HOST, inventory.SLURM: spec.source}
-    command = (TINI, "--", "sleep", "infinity")
+    owned = inventory.new_labels(name := f"{_ROLE}-{secrets.token_hex(6)}")
+    cluster_id = owned[labels.ID]
     described = Container(
-        image,
+        provision.ensure_images(engine, plan)[spec.source],
         HOST,
-        command,
-        labels=labels | own,
+        (TINI, "--", "sleep", "infinity"),
+        files=_sources(agent, slurm_text, *packages),
+        labels=owned | {labels.HOST: HOST, labels.ROLE: _ROLE, labels.SLURM: spec.source},
         capabilities=CAPABILITIES,
-        tmpfs={MEMORY: "exec,mode=755"},
+        tmpfs={str(MEMORY): "exec,mode=755"},
     )
-    watchdog.watch(engine, bench_id)
+    watchdog.watch(engine, cluster_id)
     try:
         # What is left after a crash is found by its volumes.
-        engine.create_volume(f"slurmbed.{bench_id}.bench", labels)
-        container = engine.create_container(f"slurmbed.{name}.{HOST}", described)
+        engine.create_volume(f"slurmbed.{cluster_id}.{_ROLE}", owned)
+        container = engine.create_container(f"slurmbed.{name}", described)
         engine.control("start", container)
-        yield LoneController(engine, container)
+        stream = engine.exec_socket(container, [PYTHON, "-BIS", _SOURCES])
+        with contextlib.closing(stream):
+            controller = LoneController(engine, stream)
+            controller.call(daemons.boot)
+            yield controller
     finally:
-        inventory.remove(engine, bench_id)
-        watchdog.release(bench_id)
+        inventory.remove(engine, cluster_id)
+        watchdog.release(cluster_id)
+
+
+def _sources(*packages: ModuleType) -> dict[str, File]:
+    """Return a folder that Python runs as the agent."""
+    found = {
+        f"{package.__name__.replace('.', '/')}/{file.name}": file
+        for package in packages
+        for file in resources.files(package).iterdir()
+        if file.name.endswith(".py")
+    }
+    found["__main__.py"] = resources.files(agent) / "__main__.py"
+    found["slurmbed_images/protocol.py"] = resources.files("slurmbed_images") / "protocol.py"
+    return {f"{_SOURCES}/{name}": File(file.read_bytes()) for name, file in found.items()}

@@ -1,150 +1,238 @@
-"""The files of a controller that has a site's every node and no slurmd.
+"""How a lone controller's settings differ from the site's, for each purpose that it serves."""
 
-It starts twice. The first time it has the site's settings, to show how it reads them. The second
-time its nodes are cloud nodes that never come up, so it gives them to jobs and runs nothing.
-"""
-
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from slurmbed.model.site import hosts, ranges, syntax
 from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.reader import DATABASE, MAIN, Site
-from slurmbed.model.site.syntax import Line, Pair, added
-from slurmbed.sites.controller.container import HOST, MEMORY
+from slurmbed.model.site.scaling import ADDRESSES
+from slurmbed.model.site.settings import QUIET
+from slurmbed.model.site.syntax import Line, added
+from slurmbed.sites.controller.agent import places
+from slurmbed.sites.controller.agent.places import HOST, STATE
 from slurmbed.slurm_text.states import CONFIGURED_OUT
 
-HOME = "/var/lib/trial"
-CLIENT = "client.conf"
-STATE = f"{MEMORY}/state"
-
-_ALWAYS = {
-    "SlurmctldHost": HOST,
-    "SlurmUser": "slurm",
-    "SlurmctldPort": "6817",
-    "SlurmctldDebug": "info",
-    "StateSaveLocation": STATE,
-    "SlurmctldPidFile": f"{STATE}/pid",
-    "MailProg": "/bin/true",
+# In a row, `Key=value` sets a key and a bare `Key` removes it. Of a list, `Key-=a,b` removes the
+# items that start with a or b, and `Key+=c` adds one.
+_TABLE = {
+    # A command that only reads slurm.conf. slurmbed carries DefRuntimePlugin past the releases
+    # that do not have it.
+    "parse": ["SlurmUser=root SlurmdUser=root PluginDir DefRuntimePlugin"],
+    "any slurmctld": [
+        f"{' '.join(hosts.KEYS)} SlurmctldHost={HOST} SlurmctldDebug=info DefRuntimePlugin",
+        f"StateSaveLocation={STATE} SlurmctldPidFile={STATE}/pid",
+    ],
+    # The multifactor plugin's thread can then crash slurmctld as it starts.
+    "no database": ["PriorityType=priority/basic"],
+    # The daemon is killed as soon as it has taken or refused its files.
+    "validate": ["SlurmUser=root AllowGroups"],
+    # These are judged in the model, which has a database.
+    "validate, with accounting": [
+        "AccountingStorageType AccountingStorageEnforce AccountingStorageTRES AccountingStoreFlags",
+        "QOS AllowQos DenyQos AllowAccounts DenyAccounts TRESBillingWeights PriorityWeightTRES",
+    ],
+    "validate slurmdbd": [
+        f"SlurmUser=root AuthType=auth/munge StorageHost=localhost PidFile={STATE}/pid",
+        "LogFile PluginDir AuthInfo AuthAltTypes AuthAltParameters TLSType TLSParameters DbdAddr",
+        "DbdBackupHost StorageBackupHost StoragePassScript ArchiveDir ArchiveScript",
+    ],
+    # slurmctld keeps running, to show its state. Requests and replays add their rows to these.
+    "run": [
+        f"SlurmUser=slurm SlurmctldPort={places.CONTROLLER_PORT} MailProg=/bin/true",
+        "SlurmctldPrimaryOnProg SlurmctldPrimaryOffProg HealthCheckProgram",
+        "SuspendProgram ResumeProgram ResumeFailProgram SuspendTime",
+    ],
+    "run, with accounting": [
+        f"AccountingStorageHost={HOST} AccountingStoragePort={places.DATABASE_PORT}"
+    ],
+    # The whole of slurmdbd.conf.
+    "run slurmdbd": [
+        f"DbdHost={HOST} SlurmUser=slurm PidFile={places.DATABASE_RUN}/slurmdbd.pid",
+        "StorageType=accounting_storage/mysql StorageHost=localhost MessageTimeout=120",
+    ],
+    "requests": [
+        # The controller's clock runs a hundred times as fast as the commands'.
+        "MessageTimeout=30000 TCPTimeout=30000 SlurmdTimeout=0 MinJobAge=300",
+        f"SlurmSchedLogFile={places.SCHEDULER_LOG} SlurmSchedLogLevel=1",
+        # The other plugin would charge each request to the budgets of those that follow.
+        "PriorityType=priority/basic PriorityFlags",
+        # Requests come from this host, whichever hosts a partition admits.
+        "AllocNodes SlurmctldParameters-=rl_",
+        "PrologSlurmctld EpilogSlurmctld JobCompType JobCompLoc CompleteWait InactiveLimit",
+        "SchedulerParameters-=defer,max_rpc_cnt,sched_,batch_sched,max_sched,bf_,partition_job",
+        "SchedulerParameters+=bf_interval=-1,sched_interval=1,batch_sched_delay=0",
+        "SchedulerParameters+=sched_min_interval=0,max_sched_time=9000 DebugFlags",
+    ],
+    # For slurmctld and each slurmd.
+    "replay": [
+        # Waits for an answer are in real time, which must never run out.
+        "MessageTimeout=900 TCPTimeout=900",
+        "SlurmdPort=6818 SlurmdParameters=config_overrides DebugFlags=NO_CONF_HASH",
+        "ProctrackType=proctrack/pgid TaskPlugin=task/none JobAcctGatherType=jobacct_gather/none",
+        f"PlugStackConfig={STATE}/no-plugstack.conf MpiDefault=none",
+        # No slurmd knows of another, so none may pass a message on.
+        "TreeWidth=65533",
+    ],
+    "replay slurmctld": [
+        "SlurmdTimeout=0 ReturnToService=0 InactiveLimit RequeueExit RequeueExitHold AllocNodes",
+        f"JobCompType=jobcomp/filetxt JobCompLoc={places.COMPLETIONS}",
+        "Prolog Epilog PrologSlurmctld EpilogSlurmctld PrologFlags TaskProlog TaskEpilog",
+        "PrEpPlugins TaskPluginParam JobContainerType NamespaceType BurstBufferType",
+        "SlurmSchedLogFile SlurmSchedLogLevel AcctGatherNodeFreq JobAcctGatherParams",
+        "FederationParameters CommunicationParameters LaunchParameters",
+        # What depends on how busy the controller is, or has nodes pass messages on.
+        "SchedulerParameters-=max_rpc_cnt,bf_yield_rpc_cnt TopologyParam-=route RoutePlugin",
+        "SlurmctldParameters-=rl_,enable_rpc_queue,enable_stepmgr,cloud_,conmgr_",
+        # Requests come one at a time, and each idle thread slows the clock.
+        "SlurmctldParameters+=conmgr_threads=2",
+    ],
+    "replay, with accounting": ["AccountingStorageEnforce-=none AccountingStorageEnforce+=nojobs"],
+    "replay slurmd": [
+        # With an epilog, each node reports a job's end in the same way. With no plugin, none runs.
+        'Epilog=/bin/true PrEpPlugins=""',
+        # Nodes keep the machine's time, for which a credential from the replay's is years old.
+        "AuthInfo=cred_expire=2147483647 SlurmdDebug=error",
+    ],
 }
-_ACCOUNTING = {"AccountingStorageHost": HOST, "AccountingStoragePort": "6819"}
-_NEVER = (
-    "defruntimeplugin slurmctldprimaryonprog slurmctldprimaryoffprog healthcheckprogram "
-    "suspendprogram resumeprogram resumefailprogram suspendtime"
-)
-# The controller's clock runs a hundred times as fast as the commands'.
-_FOR_REQUESTS = {
-    "MessageTimeout": "30000",
-    "TCPTimeout": "30000",
-    "SlurmdTimeout": "0",
-    "MinJobAge": "300",
-    "SlurmSchedLogFile": f"{STATE}/sched.log",
-    "SlurmSchedLogLevel": "1",
-    # The other plugin would charge each request to the budgets of those that follow.
-    "PriorityType": "priority/basic",
-}
-_NOT_FOR_REQUESTS = (
-    "prologslurmctld epilogslurmctld jobcomptype jobcomploc completewait inactivelimit debugflags "
-    "priorityflags"
-)
-_TIMERS = (
-    "bf_interval=-1,sched_interval=1,batch_sched_delay=0,sched_min_interval=0,max_sched_time=9000"
-)
-_PACING = ("defer", "max_rpc_cnt", "sched_", "batch_sched", "max_sched", "bf_", "partition_job")
-_SLURMDBD = {
-    "DbdHost": HOST,
-    "SlurmUser": "slurm",
-    "PidFile": "/run/mysqld/slurmdbd.pid",
-    "StorageType": "accounting_storage/mysql",
-    "StorageHost": "localhost",
-    "MessageTimeout": "120",
-}
+# All that a replay's slurmd gets of the controller's settings.
+_SLURMD_KEEPS = "clustername selecttype selecttypeparameters grestypes slurmuser slurmctldhost"
 
 
-def for_survey(contained: Site) -> Site:
-    """Slurm hides some nodes for their state, so none has one."""
-    site = alone(contained)
-    # Without a database, the multifactor plugin can crash the controller.
-    if not site.has_accounting:
-        site = with_settings(site, MAIN, {"PriorityType": "priority/basic"}, ())
-    lines = (
-        _in_state(line, None) for line in site.confs[MAIN] if line and line[0].name != "downnodes"
-    )
-    return replace(site, confs={**site.confs, MAIN: tuple(lines)})
+def for_parsing(site: Site) -> Site:
+    return _apply(site, "parse")
 
 
-def for_requests(contained: Site) -> Site:
-    site = alone(contained)
-    ours = dict(_FOR_REQUESTS)
-    ours["SchedulerParameters"] = pruned(site, "schedulerparameters", _PACING, _TIMERS)
-    if kept := pruned(site, "slurmctldparameters", ("rl_",)):
-        ours["SlurmctldParameters"] = kept
-    # Requests come from this host, whichever hosts a partition admits.
-    gone = [*_NOT_FOR_REQUESTS.split(), "slurmctldparameters", "allocnodes"]
-    site = with_settings(site, MAIN, ours, gone)
+def for_validation(site: Site, jwt_key: str) -> Site:
+    multifactor = site.value("prioritytype") in ("", "multifactor", "priority/multifactor")
+    if site.has_accounting and multifactor:
+        site = _apply(site, "no database")
+    site = _apply(site, "any slurmctld", "validate", AuthAltParameters=f"jwt_key={jwt_key}")
+    return _with_nodes(site, _on_loopback)
+
+
+def for_validation_of_slurmdbd(site: Site) -> Site:
+    given = {pair.name: pair.value.lower() for line in site.confs[DATABASE] for pair in line}
+    more = {"DbdHost": HOST} if "dbdhost" in given else {}
+    if given.get("debuglevel") in QUIET:
+        # What shows that it took the file is an error message.
+        more["DebugLevel"] = "error"
+    return _apply(site, "validate slurmdbd", conf=DATABASE, **more)
+
+
+def for_state(site: Site) -> Site:
+    site = _running(site if site.has_accounting else _apply(site, "no database"))
+    # Slurm hides some nodes for their state, so none has one.
+    site = site.edited(dict.fromkeys(pair for line in site.lines("downnodes") for pair in line))
+    return _with_nodes(site, lambda line: _without(line, "state"))
+
+
+def for_requests(site: Site) -> Site:
+    """Return the site with cloud nodes that never come up, so jobs get them and nothing runs."""
+    site = _apply(_running(site), "requests")
     layout = Layout(site)
-    out = {each.head: each.value("state") for each in {layout.nodes[n] for n in layout.unusable}}
-    lines = (_in_state(line, _state(out.get(line[0], ""))) for line in site.confs[MAIN] if line)
-    return replace(site, confs={**site.confs, MAIN: tuple(lines)})
+    unusable = {layout.nodes[name] for name in layout.unusable}
+    states = {record.head: record.value("state") for record in unusable}
+
+    def in_cloud(line: Line) -> Line:
+        state = states.get(line[0], "")
+        state = state if state.lower().startswith(CONFIGURED_OUT) else "CLOUD"
+        return (*_without(line, "state"), *added("State", state))
+
+    return _with_nodes(site, in_cloud)
+
+
+def for_replay(site: Site, written: Site, addresses: Mapping[str, str]) -> Site:
+    """Return the site with its nodes at `addresses`. Those in the cloud are always on."""
+
+    def at_address(line: Line) -> Line:
+        if (state := syntax.find(line, "state")) and state.value.lower() == "cloud":
+            line = _without(line, "state")
+        line = _without(line, *ADDRESSES, "port")
+        if line[0].value.upper() == "DEFAULT":
+            return line
+        own = ",".join(addresses[name] for name in ranges.expand(line[0].value))
+        return (*line, *added("NodeAddr", own))
+
+    # A requeued job waits for this long.
+    expiry = re.search(r"(?i)cred_expire=\d+", written.value("authinfo"))
+    site = _apply(
+        _running(site), "replay", "replay slurmctld", AuthInfo=expiry[0] if expiry else ""
+    )
+    return _with_nodes(site, at_address)
+
+
+def replay_node_conf(site: Site) -> str:
+    """Return the lines that the slurm.conf of every slurmd has, given that of `for_replay`."""
+    kept = [pair.raw for key in _SLURMD_KEEPS.split() if (pair := site.setting(key))]
+    return "\n".join([*kept, *_words("replay", "replay slurmd"), ""])
 
 
 def files(site: Site) -> dict[str, bytes]:
+    """Return the configuration files of a slurmctld that keeps running."""
     made = {name: syntax.render(lines) for name, lines in site.confs.items()}
     of_nodes = ("nodename", "nodeset", "downnodes", "partitionname")
-    made[CLIENT] = syntax.render(e for e in site.confs[MAIN] if e and e[0].name not in of_nodes)
-    made[DATABASE] = syntax.render(added(key, value) for key, value in _SLURMDBD.items())
+    general = (line for line in site.confs[MAIN] if line and line[0].name not in of_nodes)
+    made[places.CLIENT_CONF.name] = syntax.render(general)
+    made[DATABASE] = "\n".join([*_words("run slurmdbd"), ""]).encode()
     return made
 
 
-def alone(site: Site) -> Site:
-    """Return the site with its controller, database and nodes all on the bench."""
-    ours = _ALWAYS | (_ACCOUNTING if site.has_accounting else {})
-    site = with_settings(site, MAIN, ours, [*hosts.KEYS, *_NEVER.split()])
-    # Only a slurmd can detect devices.
-    detectors = (
-        p for line in site.confs.get("gres.conf", ()) for p in line if p.name == "autodetect"
-    )
-    site = site.edited({pair: pair.with_value("off") for pair in detectors})
-    lines = (on_loopback(line) for line in site.confs[MAIN] if line)
-    return replace(site, confs={**site.confs, MAIN: tuple(lines)})
+def _words(*purposes: str) -> list[str]:
+    return [word for purpose in purposes for row in _TABLE[purpose] for word in row.split()]
 
 
-def _state(written: str) -> str:
-    return written if written.lower().startswith(CONFIGURED_OUT) else "CLOUD"
-
-
-def _in_state(line: Line, state: str | None) -> Line:
-    if line[0].name != "nodename":
-        return line
-    kept = (pair for pair in line if pair.name != "state")
-    return (*kept, *(added("State", state) if state else ()))
-
-
-def pruned(site: Site, key: str, without: Iterable[str], *more: str) -> str:
-    """Return a list's value without the items that start in these ways, and with `more`."""
-    items = pair.items if (pair := site.setting(key)) else []
-    return ",".join([*(each for each in items if not each.lower().startswith((*without,))), *more])
-
-
-def with_settings(site: Site, conf: str, settings: dict[str, str], without: Iterable[str]) -> Site:
-    gone = _pairs(site, conf, {*map(str.lower, settings), *without})
-    lines = (added(key, value, conf) for key, value in settings.items())
+def _apply(site: Site, *purposes: str, conf: str = MAIN, **more: str) -> Site:
+    """Return the site with the rows of these purposes, and `more` settings. Empty ones go."""
+    words = _words(*purposes)
+    if site.has_accounting:
+        words += _words(*_TABLE.keys() & {f"{purpose}, with accounting" for purpose in purposes})
+    ours: dict[str, str] = {}
+    for word in words:
+        key, _, value = word.partition("=")
+        if (operation := key[-1]) in "+-":
+            key = key[:-1]
+            written = ",".join(pair.items) if (pair := site.setting(key.lower())) else ""
+            items = [item for item in ours.get(key, written).split(",") if item]
+            if operation == "+":
+                value = ",".join([*items, value])
+            else:
+                starts = tuple(value.split(","))
+                value = ",".join(item for item in items if not item.lower().startswith(starts))
+        ours[key] = value
+    ours |= more
+    keys = {key.lower() for key in ours}
+    gone = [pair for line in site.confs[conf] for pair in line if pair.name in keys]
+    lines = (added(key, value, conf) for key, value in ours.items() if value)
     return site.edited(dict.fromkeys(gone)).extended(conf, *lines)
 
 
-def _pairs(site: Site, conf: str, names: Iterable[str]) -> list[Pair]:
-    wanted = {*names}
-    return [pair for line in site.confs[conf] for pair in line if pair.name in wanted]
+def _running(site: Site) -> Site:
+    site = _apply(site, "any slurmctld", "run")
+    # Only a slurmd can detect devices.
+    pairs = (pair for line in site.confs.get("gres.conf", ()) for pair in line)
+    off = {pair: pair.with_value("off") for pair in pairs if pair.name == "autodetect"}
+    return _with_nodes(site.edited(off), _on_loopback)
 
 
-def on_loopback(line: Line) -> Line:
+def _with_nodes(site: Site, change: Callable[[Line], Line]) -> Site:
+    lines = (change(ln) if ln and ln[0].name == "nodename" else ln for ln in site.confs[MAIN])
+    return replace(site, confs={**site.confs, MAIN: tuple(lines)})
+
+
+def _without(line: Line, *keys: str) -> Line:
+    return tuple(pair for pair in line if pair.name not in keys)
+
+
+def _on_loopback(line: Line) -> Line:
     """Give nodes addresses that need no lookup: as many as the site gave, which Slurm checks."""
-    if not line or line[0].name != "nodename" or line[0].value.upper() == "DEFAULT":
+    if line[0].value.upper() == "DEFAULT":
         return line
 
-    def addresses(like: Pair) -> str:
-        return ",".join(["127.0.0.1"] * len(ranges.expand(like.value))) or like.value
+    def addresses(like: str) -> str:
+        return ",".join("127.0.0.1" for _ in ranges.expand(like)) or like
 
-    missing = () if syntax.find(line, "nodeaddr") else added("NodeAddr", addresses(line[0]))
-    own = (p.with_value(addresses(p)) if p.name in ("nodeaddr", "bcastaddr") else p for p in line)
-    return (*own, *missing)
+    missing = () if syntax.find(line, "nodeaddr") else added("NodeAddr", addresses(line[0].value))
+    keys = ("nodeaddr", "bcastaddr")
+    return (*(p.with_value(addresses(p.value)) if p.name in keys else p for p in line), *missing)

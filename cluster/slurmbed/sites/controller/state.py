@@ -13,6 +13,29 @@ from slurmbed.slurm_text.records import Fields
 # An account, a user and a partition. An account's own association has neither of the last two.
 Key = tuple[str, str, str]
 
+_MORE_OF_QOS = (
+    "format=Name,GrpJobsAccrue,MaxJobsAccruePU,MaxJobsAccruePA,MinPrioThreshold,LimitFactor"
+)
+_OF_ASSOCIATIONS = (
+    "format=Account,User,Partition,ParentName,Share,Priority,GrpJobs,GrpJobsAccrue,GrpTRES,"
+    "GrpSubmit,GrpWall,GrpTRESMins,GrpTRESRunMins,MaxJobs,MaxJobsAccrue,MaxTRES,MaxTRESPerNode,"
+    "MaxSubmit,MaxWall,MaxTRESMins,MinPrioThreshold,QOS,DefaultQOS"
+)
+_SHOW = "sacctmgr", "-P", "show"
+# The commands whose output `read` takes.
+OF_CONTROLLER = {
+    "config": ("scontrol", "show", "config"),
+    "nodes": ("scontrol", "-ao", "show", "nodes"),
+    "partitions": ("scontrol", "-ao", "show", "partitions"),
+}
+OF_DATABASE = {
+    "qos": (*_SHOW, "qos"),
+    "more_qos": (*_SHOW, "qos", _MORE_OF_QOS),
+    "own": (*_SHOW, "associations", "woplimits", _OF_ASSOCIATIONS),
+    "inherited": (*_SHOW, "associations", _OF_ASSOCIATIONS),
+    "users": (*_SHOW, "users", "withcoord", "format=User,DefaultAccount,AdminLevel,Coordinators"),
+}
+
 _NODE_WORDS = (
     "CPUTot Boards Sockets CoresPerSocket ThreadsPerCore CoreSpecCount CPUSpecList RealMemory "
     "MemSpecLimit TmpDisk Weight AvailableFeatures Gres"
@@ -35,12 +58,13 @@ class SlurmState:
     inherited: dict[Key, Fields]
     users: dict[str, Fields]
     version: str = ""
-    # The exports' settings that sacctmgr refused.
-    unloaded: tuple[str, ...] = ()
 
 
 def read(shown: Mapping[str, str], written: Site, given: Site) -> SlurmState:
-    """Where Slurm was `given` something else than was `written`, the written value counts."""
+    """Read what the commands printed about the `given` site, which has slurmbed's overrides.
+
+    Where those changed a setting, the result has the value of the `written` site.
+    """
     layout, theirs = Layout(written), Layout(given)
     nodes = {}
     for name, fields in _records(shown["nodes"], "NodeName").items():
@@ -59,7 +83,7 @@ def read(shown: Mapping[str, str], written: Site, given: Site) -> SlurmState:
     settings = records.config(shown["config"])
     version = settings.get("SLURM_VERSION", "")
     settings = {
-        key: records.value(e) for key, e in settings.items() if not _NO_SETTING.fullmatch(key)
+        key: records.value(v) for key, v in settings.items() if not _NO_SETTING.fullmatch(key)
     }
     qos = {row.pop("Name"): row for row in records.table(shown.get("qos", ""))}
     for row in records.table(shown.get("more_qos", "")):
@@ -73,14 +97,13 @@ def read(shown: Mapping[str, str], written: Site, given: Site) -> SlurmState:
         _associations(shown.get("inherited", "")),
         {row.pop("User"): row for row in records.table(shown.get("users", ""))},
         version,
-        (*shown.get("unloaded", "").splitlines(),),
     )
 
 
 def _overlaid(shown: Fields, written: Fields, given: Fields) -> Fields:
-    """Also keep what the site wrote and Slurm does not show."""
+    """Return the shown fields, with the written value of those that are overridden or not shown."""
     spelt = {key.lower(): key for key in (*written, *shown)}
-    theirs, ours = ({key.lower(): e for key, e in each.items()} for each in (written, given))
+    theirs, ours = ({key.lower(): v for key, v in fields.items()} for fields in (written, given))
     result = dict(shown)
     for name in {*theirs, *ours}:
         key = spelt.get(name, name)
@@ -93,7 +116,7 @@ def _settings(site: Site) -> Fields:
     found: dict[str, list[str]] = {}
     for head, *_ in filter(None, site.confs[MAIN]):
         if head.key and head.name not in RECORDS:
-            key = next((each for each in found if each.lower() == head.name), head.key)
+            key = next((spelt for spelt in found if spelt.lower() == head.name), head.key)
             found.setdefault(key, []).append(head.value)
     return {key: ",".join(values) for key, values in found.items()}
 
@@ -108,7 +131,7 @@ def _records(text: str, key: str) -> dict[str, Fields]:
 
 
 def _associations(text: str) -> dict[Key, Fields]:
-    return {(e.pop("Account"), e.pop("User"), e.pop("Partition")): e for e in records.table(text)}
+    return {(r.pop("Account"), r.pop("User"), r.pop("Partition")): r for r in records.table(text)}
 
 
 Reading = SlurmState

@@ -22,7 +22,7 @@ _SHARING = "on light nodes, which share /etc, /var/lib and other system folders"
 
 
 def check_room(site: Site, run_options: SiteRunOptions, build: Build) -> None:
-    """A machine that is too small is no fault of the site's, so it is refused beforehand."""
+    """Raise if the machine cannot run every node, which would later look like the site's fault."""
     if (count := len(_in_service(site))) > MAX_NODES:
         raise SpecError(f"full_size runs at most {MAX_NODES:,} nodes, and the site has {count:,}")
     plan = make_plan(make_spec({"nodes": max(count, 1), "light": True}))
@@ -30,7 +30,7 @@ def check_room(site: Site, run_options: SiteRunOptions, build: Build) -> None:
 
 
 def widened(run_options: SiteRunOptions, site: Site) -> SiteRunOptions:
-    """Return the run_options for every node. They are light if the scale model has fewer."""
+    """Return the options for every node. They are light if the scale model has fewer."""
     nodes, cluster = _in_service(site), dict(run_options.cluster)
     features = words(cluster.get("features", ()))
     cluster["features"] = [name for name in features if name not in real_features.CGROUP_FEATURES]
@@ -42,7 +42,7 @@ def widened(run_options: SiteRunOptions, site: Site) -> SiteRunOptions:
 def merged(
     few: Sequence[Check], whole: Sequence[Check], run_options: SiteRunOptions
 ) -> list[Check]:
-    """A check of the scale model stays if it failed, or if the whole site does not have it."""
+    """Return the whole site's checks, and those of the model that failed or that it lacks."""
     checks = {check.name: check for check in few}
     for check in whole:
         if check.outcome == "failed" and run_options.cluster["light"]:
@@ -53,7 +53,7 @@ def merged(
 
 
 def left_out(site: Site, run_options: SiteRunOptions, confined: Sequence[str]) -> Iterator[Change]:
-    """Say what even this run lacks. The `confined` nodes had cgroups in the scale model."""
+    """Yield what even this run lacks. The `confined` nodes had cgroups in the scale model."""
     if run_options.cluster["light"]:
         message = "at full size the nodes are light: up to 63 share their system folders"
         yield Change(MAIN, None, message, "a script's work on a node of its own", inherent=True)

@@ -4,164 +4,114 @@ import re
 from dataclasses import replace
 
 from slurmbed.model.build import Build
-from slurmbed.model.site import gres, hosts, model, real_features, syntax
+from slurmbed.model.site import gres, model, real_features, syntax
 from slurmbed.model.site.reader import DATABASE, MAIN, PLUGSTACK, Site
-from slurmbed.model.site.settings import QUIET
 from slurmbed.model.site.syntax import Line
 from slurmbed.model.spec.site import SiteOptions
 from slurmbed.report.finding import Finding
-from slurmbed.sites.controller.container import HOST, SCRATCH, LoneController
-from slurmbed.sites.controller.overrides import on_loopback, with_settings
-from slurmbed.sites.controller.startup import Verdict
+from slurmbed.sites.controller import overrides
+from slurmbed.sites.controller.agent import programs
+from slurmbed.sites.controller.container import LoneController
+from slurmbed.sites.controller.startup import Startup
 from slurmbed.sites.rehearse import scripts, static_checks
 from slurmbed.sites.rehearse.diagnosis import Diagnosis
-from slurmbed.sites.rehearse.remedies import Vocabulary
+from slurmbed.slurm_text.messages import Phrase
 from slurmbed_images.protocol import CONF_DIR
 
 # It reads gres.conf for cloud nodes, which cannot report their own.
 _CONTROLLER_READS = (MAIN, "gres.conf", "topology.conf", "cgroup.conf", "mpi.conf")
-# slurmbed carries this key past the releases that do not have it.
-_OURS = ("defruntimeplugin",)
-# These are judged in the model, which has a database.
-_NEED_DATABASE = [
-    "accountingstoragetype",
-    "accountingstorageenforce",
-    "accountingstoragetres",
-    "accountingstoreflags",
-    "qos",
-    "allowqos",
-    "denyqos",
-    "allowaccounts",
-    "denyaccounts",
-    "tresbillingweights",
-    "priorityweighttres",
-]
-_LOADED = re.compile("(plugins|type|program|slurmctld)$")
-_ABSENT = "find the specified plugin"
-_MISSES_IT = re.compile("slurmdbd|accounting|database", re.IGNORECASE)
+_LOADED = ("plugins", "type", "program", "slurmctld")
 
 
 def validate(
-    diagnosis: Diagnosis, bench: LoneController, options: SiteOptions, build: Build
+    diagnosis: Diagnosis, lone: LoneController, options: SiteOptions, build: Build
 ) -> bool:
-    """Return whether what is left of the site is worth booting."""
-    diagnosis.vocabulary = Vocabulary(bench.examine({}, "words"), build.plugins)
-    scripts.check(diagnosis, bench, model.contain(diagnosis.site, options))
-    if not diagnosis.settle(lambda site: _as_written(bench, site), [MAIN]):
+    """Add what Slurm objects to, and return whether what is left of the site is worth booting."""
+    diagnosis.learn_names(lone.call(programs.library_words), build.plugins)
+    scripts.check(diagnosis, lone, model.contain(diagnosis.site, options))
+    if not diagnosis.settle(lambda site: _parse(lone, site), [MAIN]):
         return False
     if DATABASE in diagnosis.site.confs:
         if DATABASE not in options.assume:
-            diagnosis.add(*_judge_mode(bench, diagnosis.site))
-        diagnosis.settle(lambda site: _slurmdbd(bench, site), [DATABASE])
-    readable = diagnosis.settle(lambda site: _slurmctld(bench, site, options), _CONTROLLER_READS)
+            diagnosis.add(*_check_mode(lone, diagnosis.site))
+        diagnosis.settle(lambda site: _slurmdbd(lone, site), [DATABASE])
+    readable = diagnosis.settle(lambda site: _slurmctld(lone, site, options), _CONTROLLER_READS)
     diagnosis.add(*static_checks.find(diagnosis.site, options.assume))
     diagnosis.add(*gres.unknown_detectors(diagnosis.site, build.release))
     if readable:
-        _witness(diagnosis, bench, options)
+        _mark_fatal(diagnosis, lone, options)
     return readable
 
 
-def _witness(diagnosis: Diagnosis, bench: LoneController, options: SiteOptions) -> None:
-    """Put each faulty plugin or program that the model leaves out back in, to see Slurm's fate."""
+def _mark_fatal(diagnosis: Diagnosis, lone: LoneController, options: SiteOptions) -> None:
+    """Find which of the faulty plugins and programs would stop slurmctld, and amend those findings.
+
+    The model leaves them out, so slurmctld is started once with each.
+    """
     pairs = {(line[0].file, line[0].line): line[0] for line in diagnosis.site.confs[MAIN] if line}
     for finding in diagnosis.findings:
         pair = pairs.get((finding.file, finding.line))
-        if (
-            pair
-            and _LOADED.search(pair.name)
-            and (finding.severity, finding.effect) == ("error", "")
-        ):
-            verdict = _slurmctld(bench, diagnosis.site, options, (pair,))
+        undecided = finding.severity == "error" and not finding.effect
+        if pair and pair.name.endswith(_LOADED) and undecided:
+            startup = _slurmctld(lone, diagnosis.site, options, (pair,))
             # That this build lacks a plugin says nothing of the site's.
-            if not verdict.accepted and not any(_ABSENT in each.text for each in verdict.messages):
+            absent = any(Phrase.NO_SUCH_PLUGIN.search(said.text) for said in startup.messages)
+            if not startup.accepted and not absent:
                 diagnosis.amend(finding, "dies")
 
 
-def _as_written(bench: LoneController, site: Site) -> Verdict:
-    """Judge the site's own values. This command reads slurm.conf and talks to nobody."""
-    site = with_settings(
-        site, MAIN, {"SlurmUser": "root", "SlurmdUser": "root"}, [*_OURS, "plugindir"]
-    )
-    files = {MAIN: syntax.render(site.confs[MAIN])}
-    return bench.attempt(files, "^accepted$", "scontrol", "show", "hostnames", "accepted")
+def _parse(lone: LoneController, site: Site) -> Startup:
+    """Try the site's own values, on a command that reads slurm.conf and talks to nobody."""
+    lone.write({MAIN: syntax.render(overrides.for_parsing(site).confs[MAIN])})
+    return lone.try_start("^accepted$", "scontrol", "show", "hostnames", "accepted")
 
 
-def _slurmctld(bench: LoneController, site: Site, options: SiteOptions, *restored: Line) -> Verdict:
-    keys, modes, parameters = _keys(site, options)
+def _slurmctld(lone: LoneController, site: Site, options: SiteOptions, *restored: Line) -> Startup:
+    modes, jwt_key = _keys(site, options)
     contained = model.contain(site, options, real=[real_features.AUTH])
     site = contained.site.extended(MAIN, *restored)
-    ours = {
-        "SlurmctldHost": HOST,
-        "SlurmUser": "root",
-        "SlurmctldDebug": "info",
-        "StateSaveLocation": SCRATCH,
-        "SlurmctldPidFile": f"{SCRATCH}/pid",
-        "AuthAltParameters": parameters,
-    }
-    accounting = site.has_accounting
-    if accounting and site.value("prioritytype") in ("", "multifactor", "priority/multifactor"):
-        # With no database, that plugin's thread can crash slurmctld as it starts.
-        ours["PriorityType"] = "priority/basic"
-    site = with_settings(
-        site, MAIN, ours, [*_OURS, *hosts.KEYS, "allowgroups", *_NEED_DATABASE * accounting]
-    )
-    site = replace(site, confs={**site.confs, MAIN: tuple(map(on_loopback, site.confs[MAIN]))})
-    confs = [name for name in _CONTROLLER_READS if name in site.confs]
-    files = {**contained.files, **keys, PLUGSTACK: b""}
-    files |= {name: syntax.render(site.confs[name]) for name in confs}
-    verdict = bench.attempt(files, "Running as .* controller", "slurmctld", "-D", modes=modes)
-    kept = (each for each in verdict.messages if not (accounting and _MISSES_IT.search(each.text)))
-    return replace(verdict, messages=tuple(kept))
+    confs = overrides.for_validation(site, jwt_key).confs
+    rendered = {name: syntax.render(confs[name]) for name in _CONTROLLER_READS if name in confs}
+    keys = dict.fromkeys(modes, b"k" * 64)
+    lone.write({**contained.files, **keys, PLUGSTACK: b"", **rendered}, modes)
+    startup = lone.try_start(Phrase.CONTROLLER_RUNS.value, "slurmctld", "-D")
+    if not site.has_accounting:
+        return startup
+    kept = (said for said in startup.messages if not Phrase.MISSES_DATABASE.search(said.text))
+    return replace(startup, messages=tuple(kept))
 
 
-def _keys(site: Site, options: SiteOptions) -> tuple[dict[str, bytes], dict[str, int], str]:
-    """Return stand-ins for the site's keys, their modes, and the AuthAltParameters to use them.
+def _keys(site: Site, options: SiteOptions) -> tuple[dict[str, int], str]:
+    """Return the mode of each key that needs a stand-in, and the path of the JWT key.
 
-    A key that belongs in the folder has one only if it is there, so that Slurm misses it.
+    A key that belongs in the folder gets one only if it is there, so that Slurm misses it.
     """
     folder, ours = site.folder, "/jwt.key"
     named = re.search(r"jwt_key=([^,]+)", site.value("authaltparameters"))
-    name = folder.inside(named[1]) if named else None
-    if not named or not name or {name, named[1]} & {*options.assume}:
-        name = ours
-    present = ["slurm.key", *[name] * (name == ours or folder.has(name))]
-    judged = [each for each in present if each != ours and each not in options.assume]
-    modes = dict.fromkeys(present, 0o600)
-    modes |= {each: folder.mode(each) for each in judged if folder.has(each)}
-    path = name if name == ours else f"{CONF_DIR}/{name}"
-    return dict.fromkeys(present, b"k" * 64), modes, f"jwt_key={path}"
+    jwt = folder.inside(named[1]) if named else None
+    if not named or not jwt or {jwt, named[1]} & {*options.assume}:
+        jwt = ours
+    modes = {"slurm.key": 0o600, ours: 0o600}
+    for name in ("slurm.key", jwt):
+        if name != ours and name not in options.assume and folder.has(name):
+            modes[name] = folder.mode(name)
+    return modes, jwt if jwt == ours else f"{CONF_DIR}/{jwt}"
 
 
-def _judge_mode(bench: LoneController, site: Site) -> list[Finding]:
+def _check_mode(lone: LoneController, site: Site) -> list[Finding]:
     if (mode := site.folder.mode(DATABASE)) == 0o600:
         return []
-    verdict = bench.attempt(
-        {DATABASE: b""}, "mysql_real_connect", "slurmdbd", "-D", modes={DATABASE: mode}
-    )
+    lone.write({DATABASE: b""}, {DATABASE: mode})
+    startup = lone.try_start(Phrase.NO_DATABASE_SERVER.value, "slurmdbd", "-D")
     fix = f"chmod 600 {DATABASE}. If only this copy has that mode, give --assume {DATABASE}."
-    said = (each.text for each in verdict.messages if "should be 600" in each.text)
-    return [Finding("error", DATABASE, None, text, fix, "dies") for text in said]
+    texts = (said.text for said in startup.messages if Phrase.WRONG_MODE.search(said.text))
+    return [Finding("error", DATABASE, None, text, fix, "dies") for text in texts]
 
 
-def _slurmdbd(bench: LoneController, site: Site) -> Verdict:
-    given = {pair.name: pair.value.lower() for line in site.confs[DATABASE] for pair in line}
-    ours = {
-        "SlurmUser": "root",
-        "AuthType": "auth/munge",
-        "StorageHost": "localhost",
-        "PidFile": f"{SCRATCH}/pid",
-    }
-    ours |= {"DbdHost": HOST} if "dbdhost" in given else {}
-    # What shows that it took the file is an error message.
-    ours |= {"DebugLevel": "error"} if given.get("debuglevel") in QUIET else {}
-    outside = "logfile plugindir authinfo authalttypes authaltparameters dbdaddr dbdbackuphost"
-    outside += " storagebackuphost storagepassscript tlstype tlsparameters archivedir archivescript"
-    files = {
-        DATABASE: syntax.render(
-            with_settings(site, DATABASE, ours, outside.split()).confs[DATABASE]
-        )
-    }
-    return bench.attempt(files, "mysql_real_connect failed", "slurmdbd", "-D")
+def _slurmdbd(lone: LoneController, site: Site) -> Startup:
+    lines = overrides.for_validation_of_slurmdbd(site).confs[DATABASE]
+    lone.write({DATABASE: syntax.render(lines)})
+    return lone.try_start(Phrase.NO_DATABASE_SERVER.value, "slurmdbd", "-D")
 
 
 audit = validate

@@ -18,14 +18,14 @@ def at_once(sides: Sequence[SiteUnderTest], workload: Workload) -> int:
     """Return how many replays can run side by side, or raise if not even one fits."""
     engine, spec = discovery.connect(sides[0].run_options.engine), sides[0].slurm
     cpus = int(engine.raw_info()["NCPU"])
-    nodes, jobs = max(len(Layout(each.written).nodes) for each in sides), _busiest(workload)
+    nodes, jobs = max(len(Layout(side.written).nodes) for side in sides), _busiest(workload)
     if nodes + jobs < room.WORTH_A_LOOK:
         return cpus
     free = provision.free_room(engine, provision.look(engine, spec, spec.source).image)
     memory, threads = (_CONTROLLER[at] + nodes * _NODE[at] + jobs * _JOB[at] for at in (0, 1))
     room.demand(f"{nodes:,} nodes with {jobs:,} jobs at once", memory, threads, free)
     # The new side may run more jobs at once than were recorded.
-    fit = [free.memory // memory, *(each // threads for each in free.threads.values())]
+    fit = [free.memory // memory, *(left // threads for left in free.threads.values())]
     return max(min(cpus, min(fit) * 2 // 3), 1)
 
 

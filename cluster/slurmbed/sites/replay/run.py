@@ -20,7 +20,7 @@ from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.options import PathLike, make_spec, resolve
 from slurmbed.sites.controller.container import lone_controller
 from slurmbed.sites.controller.sides import SiteRunOptions, SiteUnderTest, old_options
-from slurmbed.sites.replay import demands, side
+from slurmbed.sites.replay import demands, inside, side
 from slurmbed.sites.replay.gates import parse_gate
 from slurmbed.sites.replay.records import Schedule, Workload
 from slurmbed.sites.replay.report import Replay, make_report
@@ -55,7 +55,7 @@ def replay(
     if against is None and (old_accounts or old_qos):
         raise SpecError("the old side's accounts and QOS need against, which names its folder")
     conditions = [fail_if] if isinstance(fail_if, str) else fail_if
-    gates = [parse_gate(each, against=against is not None) for each in conditions]
+    gates = [parse_gate(text, against=against is not None) for text in conditions]
     spec = make_spec(resolve({"slurm": slurm, "image": image}, Path()))
     options = site_options.parse({"path": site, "accounts": accounts, "qos": qos}, Path())
     runs = [(_read(SiteRunOptions(options, {}, engine), spec), 0)]
@@ -66,15 +66,15 @@ def replay(
         old = _read(run_options, spec)
         runs += [(old, phase) for phase in (0, *_CONTROLS)]
     jobs = read_workload(Path(workload))
-    censor = privacy.censor_for((each.written, each.run_options.site) for each, _ in runs[:2])
+    censor = privacy.censor_for((run.written, run.run_options.site) for run, _ in runs[:2])
     with censoring_errors(lambda: censor):
         schedules = _run_all(runs, jobs, progress or (lambda _: None))
-    new, *others = (_censored(each, censor) for each in schedules)
+    new, *others = (_censored(schedule, censor) for schedule in schedules)
     return make_report(jobs, new, next(iter(others), None), others[1:], gates)
 
 
 def _censored(schedule: Schedule, censor: Censor) -> Schedule:
-    """The reason for a refusal may be an error in the site's Lua, which quotes that."""
+    """Remove private text from a schedule: a refusal may quote the site's Lua."""
     text = cache(censor.text)
     outcomes = {job: replace(e, reason=text(e.reason)) for job, e in schedule.outcomes.items()}
     return replace(schedule, outcomes=outcomes, notes=tuple(map(text, schedule.notes)))
@@ -86,7 +86,7 @@ def _read(run_options: SiteRunOptions, slurm: Spec) -> SiteUnderTest:
     # A rehearsal goes on without a policy that is missing. Waits without it would mislead.
     named = {(pair.file, pair.line) for key in programs.POLICIES if (pair := site.setting(key))}
     findings = model.contain(site, run_options.site).findings
-    if missing := [each for each in findings if (each.file, each.line) in named]:
+    if missing := [found for found in findings if (found.file, found.line) in named]:
         raise UnusableSite(*missing)
     return SiteUnderTest(site, site, run_options, slurm)
 
@@ -94,11 +94,11 @@ def _read(run_options: SiteRunOptions, slurm: Spec) -> SiteUnderTest:
 def _run_all(
     runs: Sequence[tuple[SiteUnderTest, int]], workload: Workload, progress: Callable[[float], None]
 ) -> list[Schedule]:
-    """Run as many at once as the engine's machine has room for."""
-    width = demands.at_once([each for each, _ in runs], workload)
+    """Return the schedule of each site and phase, running as many at once as there is room for."""
+    width = demands.at_once([site for site, _ in runs], workload)
     done, total = [0] * len(runs), len(workload.jobs) * len(runs)
     # Other replays may be running on the same machine.
-    first_seat = random.randrange(1 << 16)
+    first_cpu = random.randrange(1 << 16)
 
     def tell(index: int, jobs: int) -> None:
         done[index] = jobs
@@ -106,13 +106,16 @@ def _run_all(
 
     schedules: list[Schedule] = []
     for start in range(0, len(runs), width):
-        # The benches are this thread's, so that Ctrl-C removes them all.
+        # The containers are this thread's, so that Ctrl-C removes them all.
         with contextlib.ExitStack() as stack:
             futures = []
-            for index, (each, phase) in enumerate(runs[start : start + width], start):
-                bench = stack.enter_context(lone_controller(each.spec, each.run_options.engine))
-                turn = side.Turn(phase, first_seat + index, partial(tell, index))
-                futures.append(parallel.aside(partial(side.run, each, bench, workload, turn)))
+            for index, (site, phase) in enumerate(runs[start : start + width], start):
+                lone = stack.enter_context(
+                    lone_controller(site.spec, site.run_options.engine, inside)
+                )
+                lone.on_progress = partial(tell, index)
+                run = partial(side.run, site, lone, workload, phase, first_cpu + index)
+                futures.append(parallel.aside(run))
             for future in wait(futures, return_when=FIRST_EXCEPTION).done:
                 future.result()
             schedules += [future.result() for future in futures]

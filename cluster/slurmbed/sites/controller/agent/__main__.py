@@ -1,14 +1,14 @@
-"""Carry out the step in order.json, and print its result or its failure as JSON."""
+"""Call the function that each line of input names, and print its result or failure as JSON."""
 
 import json
+import pkgutil
+import sys
 
-from . import daemons, sender
-
-_STEPS = {"survey": daemons.survey, "open": daemons.open_for_requests, "send": sender.send}
+from slurmbed.sites.controller.agent.processes import Failure, reply
 
 if __name__ == "__main__":
-    order = json.loads((daemons.HOME / "order.json").read_text())
-    try:
-        print(json.dumps({"result": _STEPS[order["step"]](order)}))
-    except daemons.Failure as failure:
-        print(json.dumps({"failure": str(failure)}))
+    for step, arguments, keywords in map(json.loads, sys.stdin.buffer):
+        try:
+            reply(result=pkgutil.resolve_name(step)(*arguments, **keywords))
+        except Failure as failure:
+            reply(failure=str(failure))

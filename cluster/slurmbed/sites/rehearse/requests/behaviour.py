@@ -18,14 +18,15 @@ def compare(
 ) -> dict[JobRequest, Behaviour]:
     """Return the rows by groups, the worst for users first. The `unsteady` fields do not count."""
     rows = {}
-    for request in (each for each in new if each in old):
+    for request in (request for request in new if request in old):
         before, after = old[request].fate, new[request].fate
         keys = [key for key in differing(before, after) if key not in unsteady]
         if MESSAGE in unsteady and _wording(before) != _wording(after):
             keys.append(MESSAGE)
         if keys or (before.outcome, before.reason) != (after.outcome, after.reason):
             rewritten = tuple(key for key in keys if key != MESSAGE)
-            summary = "modification " * bool(request.update) + _summary(before, after, rewritten)
+            kind = "modification " if request.update else ""
+            summary = kind + _summary(before, after, rewritten)
             rows[request] = Behaviour(summary, request.user, str(request), before, after, rewritten)
     sizes = {summary: len(group) for summary, group in grouped(rows.values()).items()}
 
@@ -47,11 +48,11 @@ def differing(one: Fate, other: Fate) -> list[str]:
         # Slurm works these out as a job starts.
         keys = [key for key in keys if key not in ("NumNodes", "NumCPUs", "NumTasks", "Billing")]
     found = [key for key in keys if one.job.get(key) != other.job.get(key)]
-    return found + [MESSAGE] * (one.message != other.message)
+    return found if one.message == other.message else [*found, MESSAGE]
 
 
 def _sharing(fate: Fate) -> str | None:
-    """Some releases show in two fields what the others show in OverSubscribe alone."""
+    """Return OverSubscribe as the releases show it that have no field Exclusive."""
     shared, whole = fate.job.get("OverSubscribe"), fate.job.get("Exclusive")
     if whole == "NO":
         return "YES" if shared == "YES" else "OK"
@@ -64,7 +65,7 @@ def _wording(fate: Fate) -> str:
 
 def _summary(old: Fate, new: Fate, rewritten: Collection[str]) -> str:
     before, after = (
-        re.sub(r"(?<![A-Za-z\d])\d+(?![A-Za-z\d])", "N", str(each)) for each in (old, new)
+        re.sub(r"(?<![A-Za-z\d])\d+(?![A-Za-z\d])", "N", str(fate)) for fate in (old, new)
     )
     if before != after:
         return f"was {before}, now {after}"

@@ -1,4 +1,4 @@
-"""All that two sides have otherwise: in Slurm's reading of them, and in their other files."""
+"""The differences between two sides: in how Slurm reads them, and in their other files."""
 
 import difflib
 import hashlib
@@ -25,37 +25,36 @@ _DERIVED = ("TRES", "NodeIndices")
 
 
 @dataclass(frozen=True)
-class _File:
-    """`text` is None where it must not be shown.
-
-    A configuration file is compared by the `digest` of its settings. If it is private, it is
-    `named` by that of the file itself.
-    """
+class _Fingerprint:
+    """What a file is compared by. A configuration file's `digest` is that of its settings."""
 
     digest: str
+    # None where it must not be shown.
     text: bytes | None = field(compare=False)
     executable: bool = False
+    # What a report shows in place of the digest.
     named: str = field(default="", compare=False)
 
     def __str__(self) -> str:
-        return (self.named or f"sha256:{self.digest[:12]}") + ", executable" * self.executable
+        name = self.named or f"sha256:{self.digest[:12]}"
+        return f"{name}, executable" if self.executable else name
 
 
-def of_readings(
+def of_states(
     old: SlurmState, new: SlurmState, site: Site, accounts: bool, qos: bool
 ) -> list[Difference]:
-    """`accounts` and `qos` say whether those are the site's own, and not made up."""
+    """Compare two states. Accounts and QOS count only if those flags say they are not made up."""
     layout, found = Layout(site), []
     for key, before, after in _fields(old.settings, new.settings):
         difference = Difference("setting", key, "", before, after)
         found.append(_placed(difference, site.setting(key.lower())))
     found += _records("node", old.nodes, new.nodes, ranges.collect, layout.nodes)
     partitions = _records("partition", old.partitions, new.partitions, ",".join, layout.partitions)
-    found += (each for each in partitions if each.key not in _DERIVED)
+    found += (row for row in partitions if row.key not in _DERIVED)
     if qos:
         found += _records("qos", old.qos, new.qos, ",".join, {})
     if accounts:
-        own = ({_name(key): fields for key, fields in each.own.items()} for each in (old, new))
+        own = ({_name(key): fields for key, fields in side.own.items()} for side in (old, new))
         found += _records("association", next(own), next(own), ", ".join, {})
         found += _records("user", old.users, new.users, ",".join, {})
     return found
@@ -66,45 +65,32 @@ def of_files(old: SiteUnderTest, new: SiteUnderTest, *, main: bool) -> Iterator[
 
     With `main`, slurm.conf is among them.
     """
-    exports = [
-        path
-        for each in (old, new)
-        for path in (each.run_options.site.accounts, each.run_options.site.qos)
-    ]
-    before, after = (
-        _files(each.written, {e.resolve() for e in exports if e}) for each in (old, new)
-    )
+    options = old.run_options.site, new.run_options.site
+    exports = {path.resolve() for site in options for path in (site.accounts, site.qos) if path}
+    before, after = _files(old.written, exports), _files(new.written, exports)
     for name in sorted({*before, *after} - ({MAIN} if not main else set())):
         was, now = before.get(name), after.get(name)
         if was == now:
             continue
-        texts = [each.text if each else b"" for each in (was, now)]
-        is_script = name.endswith(".lua") or any(e and e.executable for e in (was, now))
-        is_script = is_script or any(e and e.startswith(b"#!") for e in texts)
+        texts = [file.text if file else b"" for file in (was, now)]
+        is_script = name.endswith(".lua") or any(file and file.executable for file in (was, now))
+        is_script = is_script or any(text and text.startswith(b"#!") for text in texts)
         kind: Literal["script", "file"] = "script" if is_script else "file"
-        described = (str(each) if each else None for each in (was, now))
-        yield Difference(
-            kind,
-            name,
-            "",
-            next(described),
-            next(described),
-            name if now else None,
-            None,
-            _diff(name, *texts),
-        )
+        first, second = (str(file) if file else None for file in (was, now))
+        place = name if now else None
+        yield Difference(kind, name, "", first, second, place, None, _diff(name, *texts))
 
 
 def _fields(old: Fields, new: Fields) -> Iterator[tuple[str, str | None, str | None]]:
     spelt = {key.lower(): key for key in (*old, *new)}
-    before, after = ({key.lower(): e for key, e in each.items()} for each in (old, new))
+    before, after = ({key.lower(): v for key, v in fields.items()} for fields in (old, new))
     for name, key in sorted(spelt.items()):
         if _plain(before.get(name, "")) != _plain(after.get(name, "")):
             yield key, before.get(name) or None, after.get(name) or None
 
 
 def _plain(value: str) -> list[str]:
-    """Releases differ in the case of their words, and a list of flags has no order."""
+    """Normalise a value: releases differ in the case of words, and flags have no order."""
     if value.lower() in ("yes", "no", "none", "unlimited"):
         return [value.lower()]
     return [value] if "/" in value or "lua" in value else sorted(value.split(","))
@@ -117,7 +103,7 @@ def _records(
     join: Callable[[list[str]], str],
     written: Mapping[str, Record],
 ) -> Iterator[Difference]:
-    """Records that change alike share a row."""
+    """Yield the differences of nodes, partitions or the like, a row for all that change alike."""
     alike: dict[tuple[str, str | None, str | None], list[str]] = {}
     for name in dict.fromkeys([*new, *old]):
         if name not in old or name not in new:
@@ -139,10 +125,11 @@ def _placed(difference: Difference, pair: Pair | None) -> Difference:
 
 def _name(key: Key) -> str:
     account, user, partition = key
-    return f"{user}@" * bool(user) + account + f"/{partition}" * bool(partition)
+    name = f"{user}@{account}" if user else account
+    return f"{name}/{partition}" if partition else name
 
 
-def _files(site: Site, exports: Collection[Path]) -> dict[str, _File]:
+def _files(site: Site, exports: Collection[Path]) -> dict[str, _Fingerprint]:
     folder, found = site.folder, {}
     for name in folder.names:
         path = folder.path / name
@@ -155,14 +142,14 @@ def _files(site: Site, exports: Collection[Path]) -> dict[str, _File]:
         closed, secret = privacy.is_private(site, name), secrets.holds_secret(name, start)
         shown = len(start) < _MOST_DIFFED and b"\0" not in start and not (closed or secret)
         text = start if shown and not folder.leads_outside(name) else None
-        named = _private(digest) if closed else "secret" * secret
-        found[name] = _File(digest, text, bool(folder.mode(name) & 0o111), named)
+        named = _private(digest) if closed else "secret" if secret else ""
+        found[name] = _Fingerprint(digest, text, bool(folder.mode(name) & 0o111), named)
     for name, lines in site.confs.items():
         settings = (" ".join(" ".join(pair.raw for pair in line).split()) for line in lines)
-        text = encode("".join(f"{each}\n" for each in settings))
-        found[name] = _File(private.digest(text), text)
+        text = encode("".join(f"{setting}\n" for setting in settings))
+        found[name] = _Fingerprint(private.digest(text), text)
         sources = sorted(filter(folder.has, privacy.sources(site, name)))
-        if any(privacy.is_private(site, each) for each in sources):
+        if any(privacy.is_private(site, source) for source in sources):
             named = _private(private.digest(b"".join(map(folder.read, sources))))
             found[name] = replace(found[name], text=None, named=named)
     return found

@@ -19,18 +19,12 @@ from slurmbed.model.spec.base import Model
 from slurmbed.report.finding import Finding
 from slurmbed.sites.rehearse.differences import Outcome
 from slurmbed.sites.rehearse.requests.requests import JOB_FIELDS, SCRIPT, Answer, JobRequest
+from slurmbed.slurm_text.messages import Phrase
 
 MOST_REQUESTS = 1000
 
-# The command gave up by itself, so the site's policy had no say.
-_MISSPELT = re.compile(
-    "unrecognized option|invalid option|is ambiguous|requires an argument|Unable to open file"
-    "|does not look like a batch|Invalid (--|numeric value)|Update of this parameter is not"
-    "|Invalid input|No command given"
-)
 
-
-class _Entry(Model):
+class _RequestTable(Model):
     name: str = ""
     user: AccountName | None = None
     command: str
@@ -55,9 +49,10 @@ class Expectation:
     job: Mapping[str, str]
 
     def objection(self, answer: Answer) -> str:
-        """Say how an answer falls short, if it does."""
+        """Return how an answer falls short, or nothing if it does not."""
         fate = answer.fate
-        if fate.outcome == "refused" and _MISSPELT.search(fate.message):
+        # If the command gave up by itself, the site's policy had no say.
+        if fate.outcome == "refused" and Phrase.BAD_USAGE.search(fate.message):
             return f"the command is wrong: {fate.message}"
         if self.request.update and not answer.updated:
             return f"there was no job to update: it was {fate}"
@@ -79,7 +74,7 @@ class Expectations:
     groups: Mapping[str, list[str]]
 
 
-class _File(Model):
+class _RequestFile(Model):
     version: Literal[1]
     groups: Mapping[AccountName, list[AccountName]] = {}
     request: list[dict[str, Any]]
@@ -89,7 +84,7 @@ def read_expectations(path: Path) -> Expectations:
     content = read_limited(path, str(path))
     try:
         text = of_file(content, "strict")
-        file = _validated(_File, tomllib.loads(text))
+        file = _validated(_RequestFile, tomllib.loads(text))
         if not 0 < len(file.request) <= MOST_REQUESTS:
             raise ValueError(f"it needs from 1 to {MOST_REQUESTS} of [[request]]")
     except ValueError as error:
@@ -99,7 +94,7 @@ def read_expectations(path: Path) -> Expectations:
     found = []
     for line, table in zip(lines, file.request, strict=True):
         try:
-            found.append(_expectation(_validated(_Entry, table), path, line))
+            found.append(_expectation(_validated(_RequestTable, table), path, line))
         except ValueError as error:
             raise _refusal(path, line, error) from None
     groups: dict[str, list[str]] = {}
@@ -109,7 +104,7 @@ def read_expectations(path: Path) -> Expectations:
     return Expectations(str(path), (*found,), groups)
 
 
-def _expectation(entry: _Entry, path: Path, line: int | None) -> Expectation:
+def _expectation(entry: _RequestTable, path: Path, line: int | None) -> Expectation:
     argv = shlex.split(entry.command)
     if argv[:1] not in (["sbatch"], ["salloc"], ["srun"]):
         raise ValueError("command must start with sbatch, salloc or srun")
@@ -139,7 +134,7 @@ def _validated(model: Any, table: Mapping[str, Any]) -> Any:
     try:
         return model.model_validate(table)
     except ValidationError as error:
-        problems = (f"{each['loc'][0]}: {each['msg']}" for each in error.errors())
+        problems = (f"{problem['loc'][0]}: {problem['msg']}" for problem in error.errors())
         raise ValueError("; ".join(problems)) from None
 
 

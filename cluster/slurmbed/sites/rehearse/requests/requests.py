@@ -8,6 +8,7 @@ from typing import Any
 
 from slurmbed.sites.rehearse.differences import Fate
 from slurmbed.slurm_text import records, tres
+from slurmbed.slurm_text.messages import Phrase
 
 SCRIPT = "#!/bin/sh\ntrue\n"
 
@@ -23,10 +24,6 @@ _JOB_WORDS = (
 JOB_FIELDS = _JOB_WORDS.split()
 
 _UNSET = ("", "(null)", "N/A", "*")
-_PREFIX = re.compile(
-    r"^((sbatch|salloc|srun|scontrol): )?(error: )?(lua: )?"
-    r"(Batch job submission failed: |Job submit/allocate failed: |Unable to allocate resources: )?"
-)
 
 
 @dataclass(frozen=True)
@@ -38,7 +35,7 @@ class JobRequest:
     update: tuple[str, ...] = ()
     script: str = field(default=SCRIPT, repr=False)
 
-    def order(self) -> dict[str, Any]:
+    def as_json(self) -> dict[str, Any]:
         held = ["--hold"] if self.update else []
         argv = [self.argv[0], *held, *self.argv[1:]]
         return {"user": self.user, "argv": argv, "update": self.update, "script": self.script}
@@ -59,9 +56,9 @@ class Answer:
 
 def read_answer(raw: Mapping[str, Any]) -> Answer:
     job = raw["job"]
-    lines = (_PREFIX.sub("", line).strip() for line in raw["said"].splitlines())
+    lines = (Phrase.COMMAND_PREFIX.remove(line).strip() for line in raw["said"].splitlines())
     # A script's error is reported by itself, and has the path of the script's stand-in.
-    said = "; ".join(dict.fromkeys(e for e in lines if e and not re.search(r"\.lua:\d+:", e)))
+    said = "; ".join(dict.fromkeys(ln for ln in lines if ln and not Phrase.LUA_ERROR.search(ln)))
     said = re.sub(rf"(?i)( for)? \bjob(id=| ){job}\b", "", said) if job else said
     fate = Fate("refused", message=said)
     if raw["shown"]:

@@ -1,1 +1,1 @@
-"""What runs on the bench during a replay. It imports nothing but what is sent there with it."""
+"""The replay's step in a lone controller. It may import the agent, and what that may."""

@@ -11,15 +11,16 @@ import signal
 import subprocess
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from slurmbed.sites.controller.agent.daemons import Failure, run
-from slurmbed.sites.controller.agent.sender import UNHEARD, start_as
-from slurmbed.sites.replay.inside.machine import PATIENCE, SECOND, Machine
-from slurmbed.sites.replay.inside.signs import SCRIPT, End, Key, Signs, Start
+from slurmbed.sites.controller.agent import places
+from slurmbed.sites.controller.agent.processes import Failure, reply, run, start_as, tail
+from slurmbed.sites.replay.inside.cluster import SECOND, ClockedCluster
+from slurmbed.sites.replay.inside.events import SCRIPT, End, JobEvents, Key, Start
 from slurmbed.slurm_text import records
+from slurmbed.slurm_text.messages import Phrase
 from slurmbed.slurm_text.times import timestamp
 
 _OURS = ("--parsable", "--output=/dev/null")
@@ -60,16 +61,33 @@ class _Due:
     start: Start = field(compare=False)
 
 
-def _prepare(submission: Mapping[str, Any]) -> "subprocess.Popen[bytes]":
-    """sbatch loads while the clock runs, and submits once it gets its script."""
+def replay(
+    setup: Mapping[str, Any], submissions: Sequence[Mapping[str, Any]], boot: int, cpu: int
+) -> dict[str, Any]:
+    """Boot the cluster at the time `boot`, with slurmctld on a `cpu`, and run the jobs.
+
+    It reports how many jobs are done as its progress, and returns their outcomes.
+    """
+    try:
+        return _Driver(ClockedCluster(setup, boot, cpu), submissions, setup["suspends"]).run()
+    except Failure as failure:
+        if (words := tail(places.log("slurmctld"))) in str(failure):
+            raise
+        raise Failure(f"{failure}; slurmctld last said: {words}") from None
+
+
+def _prepare(submission: Mapping[str, Any]) -> subprocess.Popen[bytes]:
+    """Start an sbatch, which loads while the clock runs and submits once it gets its script."""
     return start_as(submission["user"], ["sbatch", *_OURS, *submission["options"]], subprocess.PIPE)
 
 
-class Driver:
-    def __init__(self, machine: Machine, order: Mapping[str, Any]) -> None:
-        self._machine, self._signs = machine, Signs()
-        self._coming = deque(order["submissions"])
-        self._last_eligible, self._suspends = order["last_eligible"], order["suspends"]
+class _Driver:
+    def __init__(
+        self, cluster: ClockedCluster, submissions: Sequence[Mapping[str, Any]], suspends: bool
+    ) -> None:
+        self._cluster, self._events, self._suspends = cluster, JobEvents(), suspends
+        self._coming = deque(submissions)
+        self._last_eligible = max(submission["eligible"] for submission in submissions)
         self._outcomes: dict[str, dict[str, Any]] = {}
         self._jobs: dict[Key, _Job] = {}
         self._due: list[_Due] = []
@@ -79,7 +97,7 @@ class Driver:
 
     @property
     def _now(self) -> int:
-        return self._machine.now // SECOND
+        return self._cluster.now // SECOND
 
     def run(self) -> dict[str, Any]:
         began, first = time.monotonic(), self._coming[0]["at"]
@@ -87,9 +105,9 @@ class Driver:
             times = [self._now + _STRIDE, *(due.time for due in self._due[:1])]
             times += [self._coming[0]["at"]] if self._coming else []
             end = min(times) * SECOND + _HALF
-            self._machine.run_until(end)
+            self._cluster.run_until(end)
             self._catch_up()
-            if self._machine.now == end:
+            if self._cluster.now == end:
                 while self._due and self._due[0].time <= self._now:
                     self._end(heapq.heappop(self._due))
                 while self._coming and self._coming[0]["at"] <= self._now:
@@ -111,15 +129,15 @@ class Driver:
             for line in process.stdout:
                 said.append(line.decode(errors="replace").strip())
                 # It would try again for two minutes, in which no time passes here.
-                if b"retrying" in line:
+                if Phrase.RETRYING.search(said[-1]):
                     process.kill()
         if self._coming:
             self._sbatch = _prepare(self._coming[0])
         text = " ".join(re.sub(r"^sbatch: (error: )?", "", line) for line in said)
-        if process.returncode and UNHEARD.search(text):
-            self._machine.check()
+        if process.returncode and Phrase.NO_ANSWER.search(text):
+            self._cluster.check()
             raise Failure(f"slurmctld did not answer sbatch: {text}")
-        ids = [match[1] for line in said if (match := re.fullmatch(r"(\d+)(;\S+)?", line))]
+        ids = [match[1] for line in said if (match := Phrase.SUBMITTED.search(line))]
         for name, index, duration, leads in submission["jobs"]:
             if process.returncode:
                 self._outcomes[name] = {"fate": "refused", "reason": text, "runs": []}
@@ -131,16 +149,16 @@ class Driver:
 
     def _catch_up(self) -> None:
         """Take note of each job that Slurm has ended, and wait for each that it has launched."""
-        fresh = {start.key: start for start in self._signs.starts()}
-        for end in self._signs.ends():
+        fresh = {start.key: start for start in self._events.starts()}
+        for end in self._events.ends():
             self._close(end, fresh)
 
         def launched() -> bool:
-            if self._launches + len(fresh) < self._machine.launches:
-                fresh.update((start.key, start) for start in self._signs.starts(0.1))
-            return self._launches + len(fresh) >= self._machine.launches
+            if self._launches + len(fresh) < self._cluster.launches:
+                fresh.update((start.key, start) for start in self._events.starts(0.1))
+            return self._launches + len(fresh) >= self._cluster.launches
 
-        self._await("a job to start on its node", launched, 0)
+        self._cluster.wait("a job to start on its node", launched, 0)
         for key, start in fresh.items():
             job = self._jobs[key]
             job.live, job.started, job.told = start, self._now, False
@@ -160,11 +178,11 @@ class Driver:
         os.kill(due.start.pid, signal.SIGUSR1)
 
         def ended() -> bool:
-            for end in self._signs.ends():
+            for end in self._events.ends():
                 self._close(end, {})
             return job.live is None
 
-        self._await(f"the job {due.start.job} to end", ended, 0.0005)
+        self._cluster.wait(f"the job {due.start.job} to end", ended, 0.0005)
 
     def _left(self, job: _Job, start: Start) -> int:
         """Return the seconds that a job has still to run, as it may have been suspended."""
@@ -191,10 +209,10 @@ class Driver:
         }
         first, last = timestamp(fields["StartTime"]), timestamp(fields["EndTime"])
         leader = self._jobs[end.key[0], 0] if not job.leads else job
-        # Anything else is the bench's doing, such as a want of memory, and not the site's.
+        # Anything else is the container's doing, such as a want of memory, and not the site's.
         if state not in _FATES or (state == "COMPLETED" and not leader.told):
-            self._machine.check()
-            raise Failure(f"a job became {state} by itself: {self._machine.last_words()}")
+            self._cluster.check()
+            raise Failure(f"a job became {state} by itself")
         if job.live and first != job.started:
             raise Failure(f"a job started {job.started - first} s after Slurm gave it its nodes")
         suspended = last - first - leader.duration if state == "COMPLETED" else 0
@@ -221,23 +239,10 @@ class Driver:
             key = (leader, offset) if offset.isdigit() else (base, index if index.isdigit() else 0)
             outcome = self._jobs[int(key[0]), int(key[1])].outcome
             named = {"partition": partition, "qos": qos, "account": account, "reason": reason}
-            outcome |= {key: each.replace("(null)", "") for key, each in named.items()}
+            outcome |= {key: text.replace("(null)", "") for key, text in named.items()}
         return True
-
-    def _await(self, what: str, holds: Callable[[], bool], pause: float) -> None:
-        looked = began = time.monotonic()
-        while not holds():
-            time.sleep(pause)
-            if (now := time.monotonic()) > looked + 0.2:
-                looked = now
-                self._machine.check()
-                # A suspended job is stopped. Its script does nothing, so it may as well go on.
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(-1, signal.SIGCONT)
-                if now > began + PATIENCE:
-                    raise Failure(f"waited {PATIENCE} s for {what}: {self._machine.last_words()}")
 
     def _report(self) -> None:
         if (now := time.monotonic()) > self._reported + 0.2:
             self._reported = now
-            print(self._settled, flush=True)
+            reply(progress=self._settled)

@@ -1,6 +1,6 @@
 -- Runs one of the site's scripts as it is, and writes down the lines that run and its errors.
 -- This file takes the script's place, and the script lies in KEPT under its own name.
-local KEPT, NOTES, HOME = "/var/lib/trial/lua/", "/var/lib/trial/notes", "/etc/slurm/"
+local KEPT, NOTES, HOME = "$kept/", "$notes", "$home/"
 local MOST_LINES = 5000000
 local HOOKS = {
     "slurm_job_submit", "slurm_job_modify",

@@ -1,24 +1,24 @@
-"""Runs on the bench, and answers in JSON: `words`, or `syntax PATH...`."""
+"""Steps that read programs without running them: Slurm's library, and a site's scripts."""
 
-import json
 import os
 import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
+
+from slurmbed_images.protocol import BASH
 
 # How each language is read without being run. Most sites' sh is bash, and a script can turn
 # extglob on as it runs.
 _READERS = {
-    "sh|bash|dash": [f"{os.environ['BENCH_LIB']}/bin/bash", "-O", "extglob", "-n"],
+    "sh|bash|dash": [BASH, "-O", "extglob", "-n"],
     "perl": ["perl", "-c"],
     "zsh": ["zsh", "-n"],
     "t?csh": ["tcsh", "-n"],
 }
 
 
-def words() -> list[str]:
+def library_words() -> list[str]:
     """Return the names in Slurm's library, which has those of all its keys and flags."""
     program = os.path.realpath(shutil.which("scontrol") or "scontrol")
     listing = {**os.environ, "LD_TRACE_LOADED_OBJECTS": "1"}
@@ -28,12 +28,12 @@ def words() -> list[str]:
     return sorted({word.decode() for word in re.findall(rb"\0([A-Za-z]\w{2,40})(?=\0)", content)})
 
 
-def syntax(path: str) -> tuple[str, int | None, str]:
+def check_syntax(path: str) -> tuple[str, int | None, str]:
     """Return `sound`, `broken` or `unread`, with the line and the reason."""
     content = Path(path).read_bytes()
     first = content.partition(b"\n")[0].decode(errors="replace")
     names = [os.path.basename(word) for word in first[2:].split()] if first[:2] == "#!" else ["sh"]
-    name = next((each for each in names if not re.match(r"env$|-|\w+=", each)), "")
+    name = next((word for word in names if not re.match(r"env$|-|\w+=", word)), "")
     if re.fullmatch(r"(platform-)?python[\d.]*", name):
         try:
             compile(content, path, "exec")
@@ -45,7 +45,7 @@ def syntax(path: str) -> tuple[str, int | None, str]:
     if not argv or not shutil.which(argv[0]):
         return "unread", None, f"the model cannot check what {name or first} reads"
     try:
-        done = subprocess.run([*argv, path], capture_output=True, timeout=60)
+        done = subprocess.run([*argv, path], input=b"", capture_output=True, timeout=60)
     except subprocess.TimeoutExpired:
         return "unread", None, f"{name} did not finish reading it"
     errors = done.stderr.decode(errors="replace")
@@ -56,7 +56,3 @@ def syntax(path: str) -> tuple[str, int | None, str]:
     # Perl loads modules as it reads, and those may be on the real hosts alone.
     outcome = "unread" if name == "perl" and "BEGIN failed" in errors else "broken"
     return outcome, int(line[1]) if line else None, re.sub(r"^\S+: line \d+: ", "", said)
-
-
-if __name__ == "__main__":
-    print(json.dumps(words() if sys.argv[1] == "words" else [*map(syntax, sys.argv[2:])]))

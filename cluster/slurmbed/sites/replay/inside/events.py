@@ -1,12 +1,11 @@
-"""What tells the driver of jobs: a word from each script as it starts, and Slurm's record of its
-end."""
+"""Jobs' starts, each told by the job's script, and their ends, which Slurm records."""
 
 import os
 import select
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from slurmbed.sites.controller.agent.daemons import HOME, STATE
+from slurmbed.sites.controller.agent.places import COMPLETIONS, HOME
 from slurmbed.slurm_text import records
 
 # The id that sbatch printed, and the index of an array's task or a het job's component.
@@ -33,19 +32,19 @@ class End:
     fields: dict[str, str]
 
 
-class Signs:
+class JobEvents:
     def __init__(self) -> None:
         for pipe in (_STARTED, _NEVER):
             os.mkfifo(pipe)
             pipe.chmod(0o666)
         self._started = os.open(_STARTED, os.O_RDWR)
-        self._ended = os.open(STATE / "ended", os.O_RDONLY)
+        self._ended = os.open(COMPLETIONS, os.O_RDONLY)
         self._unread = {self._started: b"", self._ended: b""}
 
-    def starts(self, patience: float = 0) -> Iterator[Start]:
-        """Yield those that have come, or that come first within some seconds."""
-        while select.select([self._started], [], [], patience)[0]:
-            patience = 0
+    def starts(self, timeout: float = 0) -> Iterator[Start]:
+        """Yield the new starts. If there is none, wait up to `timeout` seconds for the first."""
+        while select.select([self._started], [], [], timeout)[0]:
+            timeout = 0
             for line in self._lines(self._started) or ():
                 base, index, job, pid = map(int, line.split())
                 yield Start((base, index), job, pid)

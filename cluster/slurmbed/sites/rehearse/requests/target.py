@@ -1,0 +1,44 @@
+"""A side's controller as the target of requests."""
+
+from collections.abc import Sequence
+from importlib import resources
+from string import Template
+
+from slurmbed.sites.controller import overrides
+from slurmbed.sites.controller.agent import sender
+from slurmbed.sites.controller.agent.places import LUA_NOTES, SITE_LUA
+from slurmbed.sites.controller.client import SiteController
+from slurmbed.sites.controller.container import LoneController, StepFailed
+from slurmbed.sites.controller.sides import SiteUnderTest
+from slurmbed.sites.rehearse.requests.requests import Answer, JobRequest, read_answer
+from slurmbed_images.protocol import CONF_DIR
+
+
+class Target(SiteController):
+    def __init__(self, side: SiteUnderTest, lone: LoneController) -> None:
+        super().__init__(side, lone)
+        # The first answer that each request got.
+        self.answers: dict[JobRequest, Answer] = {}
+        # What watch.lua has noted of the site's Lua.
+        self.notes: list[str] = []
+
+    def start(self) -> None:
+        """Start slurmctld, with watch.lua in the place of each of the site's policies."""
+        files = overrides.files(overrides.for_requests(self.site))
+        template = Template((resources.files(__package__) / "watch.lua").read_text())
+        watcher = template.safe_substitute(kept=SITE_LUA, notes=LUA_NOTES, home=CONF_DIR)
+        for name in self.side.policies:
+            files[name] = watcher.encode()
+            files[f"{SITE_LUA}/{name}"] = self.side.running.folder.read(name)
+        self.lone.write(files)
+        self.lone.call(sender.start)
+
+    def send(self, requests: Sequence[JobRequest]) -> list[Answer]:
+        raw, self.notes = self.lone.call(sender.send, [request.as_json() for request in requests])
+        answers = list(map(read_answer, raw))
+        self.answers = dict(zip(requests, answers, strict=False)) | self.answers
+        if len(answers) < len(requests):
+            raise StepFailed(
+                self.lone, "the site's Lua does not end, so no more requests were sent"
+            )
+        return answers
