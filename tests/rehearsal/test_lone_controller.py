@@ -49,6 +49,6 @@ def test_files_arrive_with_their_content_and_mode(lone):
 
 
 def test_a_step_that_fails_says_why_and_the_next_one_runs(lone):
-    with pytest.raises(StepFailed, match="cat /absent: .*No such file"):
+    with pytest.raises(StepFailed, match=r"cat /absent: .*No such file"):
         lone.call(run, "cat", "/absent")
     assert lone.call(run, "echo", "next") == "next\n"
