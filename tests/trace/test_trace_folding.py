@@ -7,8 +7,8 @@ import hostlist
 import pytest
 
 from slurmbed.actions.trace import page, rows
-from slurmbed.actions.trace.jobs import JobRow
 from slurmbed.actions.trace.timeline import CALL_FIELDS
+from slurmbed.live.slurm.records import Record
 
 HOOKS = ("setup", "task_init", "run", "cleanup")
 
@@ -95,7 +95,7 @@ def test_failures_that_all_differ_are_counted_after_the_first_hundreds():
 
 def test_of_many_jobs_those_that_failed_are_listed():
     states = ["COMPLETED"] * 600 + ["FAILED"]
-    jobs = [JobRow(str(n), "x", "user1", state, (), None, None) for n, state in enumerate(states)]
+    jobs = [Record(n, None, None, "x", "user1", state) for n, state in enumerate(states)]
     table = [[cell.text for cell in line] for line in Page([], [], jobs).body.iter("tr")]
     assert [line[:4] for line in table[1:]] == [
         [None, "600 jobs", None, "COMPLETED"],

@@ -11,8 +11,8 @@ from slurmbed import SpecError
 from slurmbed.actions.trace import lanes, page, text
 from slurmbed.actions.trace.axis import Axis
 from slurmbed.actions.trace.filters import KINDS, Filter
-from slurmbed.actions.trace.jobs import JobRow
 from slurmbed.actions.trace.timeline import Timeline
+from slurmbed.live.slurm.records import Record
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=80)
 MARKUP = "</td></style><script>alert(1)</script><img src=x onerror=\"'&amp;"
@@ -155,7 +155,7 @@ def test_text_cannot_become_markup():
         record(2, "log", level="error", message=MARKUP + "\udcff"),
         record(3, "fault", fault=MARKUP, message=MARKUP),
     )
-    jobs = [JobRow("1", MARKUP, MARKUP, "RUNNING", ("n1",), 1, None)]
+    jobs = [Record(1, None, None, MARKUP, MARKUP, "RUNNING", nodes="n1", start_time=1)]
     document = page.render(MARKUP, "24.11", ["n1"], found, jobs)
     parsed = Parsed(document.encode().decode())
     assert not parsed.tags & {"script", "img", "link", "iframe"}
@@ -175,7 +175,11 @@ def test_lanes_show_how_each_step_and_fault_ended():
         call(7, "setup", "2.0"),
         record(9, "fault", fault="cut-off", fault_id="c", host="n2"),
     )
-    jobs = [JobRow("4", "plain", "user1", "TIMEOUT", ("n2",), 2, 10)]
+    jobs = [
+        Record(4, None, None, "plain", "user1", "TIMEOUT", nodes="n2", start_time=2, end_time=10),
+        Record(5, None, None, "later", "user1", "PENDING", start_time=50, end_time=60),
+        Record(6, None, None, "on", "user1", "RUNNING", nodes="n[2-3]", start_time=3, end_time=99),
+    ]
     arranged = lanes.arrange(found, ["n1", "n2"], jobs)
     assert [
         (host, bar.label.strip(), bar.start, bar.end, bar.fate, bar.row)
@@ -187,6 +191,7 @@ def test_lanes_show_how_each_step_and_fault_ended():
         ("n1", "3.0", 4, 4.25, "failed", 0),
         ("n1", "2.0", 7, 10, "running", 0),
         ("n2", "4 plain", 2, 10, "failed", 0),
+        ("n2", "6 on", 3, 10, "running", 1),
     ]
     assert [span.end for lane in arranged.values() for span in lane.faults] == [6, 10]
 

@@ -37,84 +37,83 @@ _TRIALS = {
 }
 
 
-class Remark(NamedTuple):
+class Status(NamedTuple):
+    """One line of the output."""
+
     verdict: str
     text: str
 
 
-def check_machine() -> list[Remark]:
-    remarks: list[Remark] = []
+def check_machine() -> list[Status]:
+    statuses: list[Status] = []
     try:
         engine = discovery.find()
-        remarks += _engine(engine) if engine else _no_engine()
+        statuses += _engine(engine) if engine else _no_engine()
     except Wedged:
         raise
     except (EngineError, SpecError) as error:
-        remarks.append(Remark(MISSING, str(error).partition(" `slurmbed doctor`")[0]))
+        statuses.append(Status(MISSING, str(error).partition(" `slurmbed doctor`")[0]))
     for program, use in _OPTIONAL.items():
         if shutil.which(program, path=SEARCH_PATH):
-            remarks.append(Remark(OK, f"{program} is installed"))
+            statuses.append(Status(OK, f"{program} is installed"))
         else:
-            remarks.append(Remark(NOTE, f"{program} is not installed: {use}"))
-    return remarks
+            statuses.append(Status(NOTE, f"{program} is not installed: {use}"))
+    return statuses
 
 
-def _no_engine() -> Iterator[Remark]:
+def _no_engine() -> Iterator[Status]:
     if problem := private.obstacle():
-        yield Remark(MISSING, f"no engine answers, and {problem}")
+        yield Status(MISSING, f"no engine answers, and {problem}")
     else:
-        yield Remark(OK, "no engine answers; a private Docker engine will start on first use")
+        yield Status(OK, "no engine answers; a private Docker engine will start on first use")
 
 
-def _engine(engine: Engine) -> Iterator[Remark]:
+def _engine(engine: Engine) -> Iterator[Status]:
     engine.require_working()
     info = engine.info
     if problem := trials.obstacle(engine):
-        yield Remark(MISSING, problem)
+        yield Status(MISSING, problem)
         return
-    yield Remark(OK, f"{info} answers at {engine.url}{'' if info.rootless else ', as root'}")
+    yield Status(OK, f"{info} answers at {engine.url}{'' if info.rootless else ', as root'}")
     own = private.PrivateEngine()
     if engine.url == own.url and (free := shutil.disk_usage(own.folder).free) < _ROOM_FOR_A_BUILD:
         advice = "free some, or set SLURMBED_ENGINE_DIR to a folder on a larger disk"
-        yield Remark(NOTE, f"{own.folder} has {free >> 20} MB free: {advice}")
+        yield Status(NOTE, f"{own.folder} has {free >> 20} MB free: {advice}")
     if info.storage == "vfs":
         advice = "every host is a copy of the whole image, which is slow. Switch it to overlay"
-        yield Remark(NOTE, f"its storage driver is vfs: {advice}")
+        yield Status(NOTE, f"its storage driver is vfs: {advice}")
     if firewall.may_drop(engine):
         advice = f"if a boot is refused for that, run {firewall.remedy(provision.address_pool())}"
-        yield Remark(NOTE, f"this machine's firewall drops forwarded packets by default: {advice}")
+        yield Status(NOTE, f"this machine's firewall drops forwarded packets by default: {advice}")
     built = []
     for slurm in BUILT_IN:
         plan = make_plan(Spec(slurm=slurm))
         if images.exists(engine, image := tags(provision.chain(plan, slurm))[-1]):
             built.append(image)
-            yield Remark(OK, f"the image for Slurm {slurm} is built")
+            yield Status(OK, f"the image for Slurm {slurm} is built")
         else:
             advice = f"it builds on first use, or with `slurmbed build --slurm {slurm}`"
-            yield Remark(NOTE, f"the image for Slurm {slurm} is not built: {advice}")
+            yield Status(NOTE, f"the image for Slurm {slurm} is not built: {advice}")
     yield from _abilities(engine, built[-1] if built else None)
 
 
-def _abilities(engine: Engine, image: str | None) -> Iterator[Remark]:
+def _abilities(engine: Engine, image: str | None) -> Iterator[Status]:
     yield _ability("build images", engine.info.build_obstacle())
     yield _ability(
         "enforce limits with the feature cgroups", fit.without_cgroups(engine.raw_info())
     )
     mounting = "mount your folders, and take commands from wrappers"
     if not trials.remote(engine) and engine.info.maps_users and engine.info.kind != PODMAN:
-        yield Remark(CAN, f"{mounting}, once an ACL lets user1 in: a boot gives the command")
+        yield Status(CAN, f"{mounting}, once an ACL lets user1 in: a boot gives the command")
     else:
         yield _ability(mounting, trials.remote(engine))
     yield _ability("be one of several engines of a cluster", engine.info.swarm_obstacle())
     if image is None:
-        yield Remark(UNTRIED, f"{', '.join(_TRIALS.values())}: a trial needs `slurmbed build`")
+        yield Status(UNTRIED, f"{', '.join(_TRIALS.values())}: a trial needs `slurmbed build`")
         return
     failures = parallel.each(lambda trial: trials.failure(engine, image, trial), _TRIALS)
     yield from map(_ability, _TRIALS.values(), failures)
 
 
-def _ability(text: str, problem: str | None) -> Remark:
-    return Remark(CANNOT, f"{text}: {problem}") if problem else Remark(CAN, text)
-
-
-examine = check_machine
+def _ability(text: str, problem: str | None) -> Status:
+    return Status(CANNOT, f"{text}: {problem}") if problem else Status(CAN, text)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from junitparser import Attr, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
-from slurmbed.report.model import Case, Report
+from slurmbed.report.model import Document, JUnitCase
 from slurmbed.report.text import visible
 
 
@@ -14,7 +14,7 @@ class _LocatedCase(TestCase):
     line = Attr()
 
 
-def render(report: Report, name: str, properties: Mapping[str, str]) -> str:
+def render(report: Document, name: str, properties: Mapping[str, str]) -> str:
     """Return one suite with the items' cases and the verdict. An empty property is left out."""
     suite = TestSuite(visible(name))
     for key, value in properties.items():
@@ -22,17 +22,18 @@ def render(report: Report, name: str, properties: Mapping[str, str]) -> str:
             suite.add_property(key, visible(value))
     cases = [item.case for part in report.parts for section in part for item in section.items]
     if report.verdict.style == "failed":
-        cases.append(Case("verdict", "ready", "failed", report.verdict.text))
+        cases.append(JUnitCase("verdict", "ready", "failed", report.verdict.text))
     else:
-        cases.append(Case("verdict", "ready", "passed"))
+        cases.append(JUnitCase("verdict", "ready", "passed"))
     suite.add_testcases([_element(case) for case in cases if case])
-    document = JUnitXml()
-    document.add_testsuite(suite)
-    document.write(written := io.BytesIO())
+    suites = JUnitXml()
+    suites.add_testsuite(suite)
+    # Pretty printing would turn a line end in an attribute into a space.
+    suites.write(written := io.BytesIO())
     return written.getvalue().decode()
 
 
-def _element(case: Case) -> TestCase:
+def _element(case: JUnitCase) -> TestCase:
     element = _LocatedCase(visible(case.name), case.group)
     if case.file is not None:
         element.file = visible(case.file)

@@ -17,14 +17,15 @@ class Styled(NamedTuple):
 
 
 Cells = Sequence[str | Styled]
+CaseOutcome = Literal["passed", "failed", "skipped"]
 
 
-class Case(NamedTuple):
+class JUnitCase(NamedTuple):
     """A test case in JUnit XML. The `text` of one that passed is its output."""
 
     group: str
     name: str
-    outcome: Literal["passed", "failed", "skipped"]
+    outcome: CaseOutcome
     text: str = ""
     file: str | None = None
     line: int | None = None
@@ -36,7 +37,7 @@ class Item(NamedTuple):
     rows: Sequence[Cells]
     # What a terminal shows instead of the rows.
     lines: Sequence[str] = ()
-    case: Case | None = None
+    case: JUnitCase | None = None
     # The rest is for the page. With a caption, the rows are a table of their own that folds.
     caption: str = ""
     diff: Sequence[str] = ()
@@ -83,7 +84,7 @@ class Section(NamedTuple):
         return f"and {self.more:,} more, which the JSON has" if self.more else ""
 
 
-class Report(NamedTuple):
+class Document(NamedTuple):
     """`parts` holds groups of sections, the most important first.
 
     A page begins with the verdict and that part. Text ends with them, where a terminal stops.
@@ -104,19 +105,14 @@ def findings_table(title: str, findings: Iterable[Finding], *, resolved: bool = 
     """A finding that is `resolved` is no test case, and has no fix in the text."""
     items = []
     for finding in findings:
-        where, message, fix = place(finding.file, finding.line), finding.message, finding.fix
+        file, line, message, fix = finding.file, finding.line, finding.message, finding.fix
+        where = place(file, line)
         rows: list[Cells] = [(Styled(finding.label, finding.severity), where, message, fix)]
         if resolved:
             items.append(Item(rows, str(finding).split("\n")))
             continue
         text = f"{where}: {finding.label}: {message}" + (f"\nfix: {fix}" if fix else "")
-        case = Case(
-            "findings",
-            str(finding),
-            "failed" if finding.severity == "error" else "passed",
-            f"{message}\n{fix}",
-            finding.file,
-            finding.line,
-        )
+        outcome: CaseOutcome = "failed" if finding.severity == "error" else "passed"
+        case = JUnitCase("findings", str(finding), outcome, f"{message}\n{fix}", file, line)
         items.append(Item(rows, text.split("\n"), case))
     return Section(title, items, ("Severity", "Where", "What", "Fix"))

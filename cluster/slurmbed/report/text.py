@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 from slurmbed.base.table import align
 from slurmbed.base.text import plain
-from slurmbed.report.model import Report, Section
+from slurmbed.report.model import Document, Section
 
 
-def render(report: Report) -> str:
+def render(report: Document) -> str:
     blocks = [_block(report.title, map(plain, report.subtitles))]
     for section in (section for part in reversed(report.parts) for section in part):
         if section.items:

@@ -5,10 +5,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import hostlist
+
 from slurmbed.actions.trace.filters import CLIENTS
-from slurmbed.actions.trace.jobs import JobRow
 from slurmbed.actions.trace.text import failed
 from slurmbed.actions.trace.timeline import Event, ends_processes
+from slurmbed.live.slurm.records import Record
+from slurmbed.slurm_text.states import FINAL
 
 # An event with its place in the list of all.
 Numbered = tuple[int, Event]
@@ -53,10 +56,13 @@ class Lane:
 
 
 def arrange(
-    events: Sequence[Event], hosts: Sequence[str], jobs: Sequence[JobRow]
+    events: Sequence[Event], hosts: Sequence[str], jobs: Sequence[Record]
 ) -> dict[str, Lane]:
     lanes = {host: Lane() for host in (*hosts, *(event["host"] for event in events))}
-    times = [*map(end_of, events), *(job.end or job.start or 0 for job in jobs)]
+    # Until a job has nodes or has ended, its times are only those that Slurm expects.
+    starts = {job.id: job.start_time for job in jobs if job.nodes}
+    ends = {job.id: job.end_time for job in jobs if job.state in FINAL}
+    times = [*map(end_of, events), *filter(None, (*starts.values(), *ends.values()))]
     last = max(times, default=0)
     names = {job.id: job.name for job in jobs}
     by_host: dict[str, list[Numbered]] = {host: [] for host in lanes}
@@ -69,13 +75,13 @@ def arrange(
     steps = (event for event in events if event.get("program") == "slurmstepd")
     traced = {_job_of(event.get("id")) for event in steps}
     for job in jobs:
-        if job.start is not None and job.id not in traced:
-            fate = (
-                "running" if job.end is None else "done" if job.state == "COMPLETED" else "failed"
-            )
-            for node in lanes.keys() & set(job.nodes):
-                bar = Bar("job", f"{job.id} {job.name}", job.start, job.end or last, fate)
-                lanes[node].bars.append(bar)
+        start, end = starts.get(job.id), ends.get(job.id)
+        if start is not None and job.id not in traced:
+            fate = "running" if end is None else "done" if job.state == "COMPLETED" else "failed"
+            for node in lanes.keys() & set(hostlist.expand_hostlist(job.nodes)):
+                lanes[node].bars.append(
+                    Bar("job", f"{job.id} {job.name}", start, end or last, fate)
+                )
     for lane in lanes.values():
         stack(lane.bars)
     return lanes

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from slurmbed.actions.trace import folding, lanes, rows, text
 from slurmbed.actions.trace.axis import Axis
-from slurmbed.actions.trace.jobs import JobRow
 from slurmbed.actions.trace.timeline import Event
+from slurmbed.live.slurm.records import Record
 from slurmbed.report import page
 from slurmbed.report.model import Item, Section, Styled
 from slurmbed.report.units import counted, duration
@@ -37,7 +37,7 @@ def render(
     slurm: str,
     hosts: Sequence[str],
     events: Sequence[Event],
-    jobs: Sequence[JobRow] | None,
+    jobs: Sequence[Record] | None,
 ) -> str:
     """`jobs` is None if Slurm could not be asked."""
     table = rows.tabulate(events)
@@ -133,14 +133,14 @@ def _bar(bar: lanes.Bar, hosts: int, axis: Axis, table: rows.EventTable) -> Iter
         yield Mark(f"hook {'failed' if text.failed(first) else hook}", place, event=number)
 
 
-def _jobs(jobs: Sequence[JobRow] | None, unlisted: Counter[str]) -> Section:
+def _jobs(jobs: Sequence[Record] | None, unlisted: Counter[str]) -> Section:
     """Jobs in the `unlisted` states are only counted."""
     if jobs is None:
         return Section(paragraphs=["No controller answered, so jobs and their names are missing."])
     items = [Item([("", counted(unlisted[state], "job"), "", state, "")]) for state in unlisted]
     for job in jobs:
         if job.state not in unlisted:
-            cells = (job.id, job.name, job.user, job.state, rows.name_hosts(job.nodes))
+            cells = (job.id, job.name, job.user, job.state, job.nodes)
             items.append(Item([cells], style="" if job.state in _FINE else "failed"))
     return Section("Jobs", items, ("Id", "Name", "User", "State", "Nodes"))
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from slurmbed.actions.trace import Event, Trace, jobs, page
+from slurmbed.actions.trace import Event, Trace, page
 from slurmbed.actions.trace.filters import Filter
 from slurmbed.base import writing
 from slurmbed.base.secrets import Censor
+from slurmbed.base.waiting import NoAnswer
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.spec.options import PathLike
 
@@ -27,11 +28,18 @@ def censored(events: Iterable[Event], censor: Censor) -> list[Event]:
 def save(
     deployment: Deployment, trace: Trace, wanted: Filter, censor: Censor, path: PathLike
 ) -> None:
-    events, rows = censored(trace.events(wanted), censor), jobs.fetch(deployment)
-    rows = rows and [replace(row, name=censor.text(row.name)) for row in rows]
-    if rows and wanted.jobs:
+    writing.save(path, render(deployment, censored(trace.events(wanted), censor), wanted, censor))
+
+
+def render(deployment: Deployment, events: list[Event], wanted: Filter, censor: Censor) -> str:
+    """Return the page of censored events, with the `wanted` hosts and jobs since the last reset."""
+    try:
+        records = deployment.slurm.at_controller().jobs()
+        jobs = [replace(job, name=censor.text(job.name)) for job in records]
+    except NoAnswer:
+        jobs = None
+    if jobs and wanted.jobs:
         owners = Filter([job.partition(".")[0] for job in wanted.jobs])
-        rows = [row for row in rows if owners.has_job(row.id)]
+        jobs = [job for job in jobs if owners.has_job(job.id)]
     hosts = [host for host in deployment.plan.hosts if wanted.has_host(host)]
-    document = page.render(deployment.name, deployment.builds(), hosts, events, rows)
-    writing.save(path, document)
+    return page.render(deployment.name, deployment.builds(), hosts, events, jobs)

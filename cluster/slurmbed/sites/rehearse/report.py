@@ -11,7 +11,15 @@ from slurmbed.model.site.notes import Change
 from slurmbed.report import page, text
 from slurmbed.report.data import as_json
 from slurmbed.report.finding import Finding, place
-from slurmbed.report.model import Case, Item, Report, Section, Styled, findings_table, listing
+from slurmbed.report.model import (
+    Document,
+    Item,
+    JUnitCase,
+    Section,
+    Styled,
+    findings_table,
+    listing,
+)
 from slurmbed.report.units import counted
 from slurmbed.sites.rehearse.checks import Check
 from slurmbed.sites.rehearse.differences import Behaviour, Difference, Fate, grouped
@@ -79,7 +87,7 @@ _KEYS: dict[type, str] = {
 }
 
 
-def _describe(report: Rehearsal, *, brief: bool = False) -> Report:
+def _describe(report: Rehearsal, *, brief: bool = False) -> Document:
     """A `brief` report lists what went unrehearsed only where no other section tells of it."""
     compared = report.against is not None
     sides = [f"Slurm {report.build or report.slurm}"]
@@ -102,7 +110,7 @@ def _describe(report: Rehearsal, *, brief: bool = False) -> Report:
     ]
     verdict = Styled(_verdict(report), "passed" if report.ready else "failed")
     parts = [[section.with_total()] for section in sections]
-    return Report(f"Rehearsal of {report.site}", [", ".join(sides)], verdict, parts)
+    return Document(f"Rehearsal of {report.site}", [", ".join(sides)], verdict, parts)
 
 
 def _checks(checks: Sequence[Check]) -> Iterator[Item]:
@@ -110,7 +118,7 @@ def _checks(checks: Sequence[Check]) -> Iterator[Item]:
     for check in checks:
         name, outcome, detail = check.name, check.outcome, check.detail
         lines = f"{outcome:<8}{name:<{width}}  {detail}".rstrip().split("\n")
-        case = Case("checks", name, outcome, "" if outcome == "passed" else detail)
+        case = JUnitCase("checks", name, outcome, "" if outcome == "passed" else detail)
         yield Item([(Styled(outcome, outcome), name, detail)], lines, case)
 
 
@@ -122,7 +130,7 @@ def _requests(summary: str, group: Sequence[Behaviour]) -> Item:
         where = f", as in {cut(', '.join(dict.fromkeys(named)), 200)}" if named else ""
         lines.append(f"and {len(rest)} more{where}")
     rows = [(row.user, row.request, row.detail) for row in group]
-    case = Case("behaviour", summary, "passed", "\n".join(map(str, group)))
+    case = JUnitCase("behaviour", summary, "passed", "\n".join(map(str, group)))
     return Item(rows, lines, case, caption=summary, style=group[0].new.outcome)
 
 
@@ -132,7 +140,7 @@ def _change(change: Difference) -> Item:
     lines = [f"{change}  ({where})" if where and change.line else str(change), *diff[:_MOST_LINES]]
     if rest := diff[_MOST_LINES:]:
         lines.append(f"... {counted(len(rest), 'more line')}")
-    case = Case("changes", change.subject, "passed", f"{change}\n{change.diff}")
+    case = JUnitCase("changes", change.subject, "passed", f"{change}\n{change.diff}")
     rows = [(change.subject, change.old or "", change.new or "", where)]
     return Item(rows, lines, case, diff=diff)
 

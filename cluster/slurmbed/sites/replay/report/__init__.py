@@ -27,6 +27,7 @@ from slurmbed.sites.replay.report.verdicts import judge
 
 VERSION = 1
 _EXAMPLES = 3
+_JOB = "id name user cpus submit eligible"
 _RESULT = "fate reason wait slowdown start end runs partition qos account"
 
 
@@ -58,7 +59,7 @@ _KEYS: dict[type, str] = {
     ReplayedSite: "path slurm nodes cpus interval simulated_seconds real_seconds",
     Group: "by name jobs compared new old recorded noise",
     Unstarted: "side fate reason jobs examples",
-    ReplayedJob: f"id name user cpus submit eligible recorded_wait {_RESULT} old",
+    ReplayedJob: f"{_JOB} recorded_wait {_RESULT} old",
     Result: _RESULT,
 }
 
@@ -98,10 +99,7 @@ def _site(side: Schedule) -> ReplayedSite:
 def _job(comparison: Comparison, at: int, job: RecordedJob) -> ReplayedJob:
     return ReplayedJob(
         **{name: getattr(comparison.new.results[at], name) for name in _RESULT.split()},
-        **{
-            name: getattr(job, name)
-            for name in ("id", "name", "user", "cpus", "submit", "eligible")
-        },
+        **{name: getattr(job, name) for name in _JOB.split()},
         recorded_wait=comparison.recorded.results[at].wait if comparison.recorded else None,
         old=comparison.old.results[at] if comparison.old else None,
     )

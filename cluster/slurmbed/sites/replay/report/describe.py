@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from slurmbed.base.text import cut
-from slurmbed.report.model import Cells, Item, Report, Section, Styled, listing
+from slurmbed.report.model import Cells, Document, Item, Section, Styled, listing
 from slurmbed.report.units import counted, duration
 from slurmbed.sites.replay.figures import COUNTS, NAMES, moment, shown, signed
 from slurmbed.sites.replay.report import plots
@@ -24,7 +24,7 @@ _ENDED_EARLY = ("preempted", "timed out")
 _NEAR_SECONDS, _NEAR_SHARE = 300, 0.25
 
 
-def describe(replay: Results, *, brief: bool = False) -> Report:
+def describe(replay: Results, *, brief: bool = False) -> Document:
     """A `brief` report has fewer rows and no plots, and its definitions are among the notes."""
     most_rows, most_movers = (8, 3) if brief else (30, 8)
     title = f"Replay of {replay.workload} on {replay.site.path}"
@@ -52,7 +52,7 @@ def describe(replay: Results, *, brief: bool = False) -> Report:
         [*_by_group(replay, most_rows)],
         [Section("Left out of the workload", left_out), listing("Notes", notes)],
     ]
-    return Report(title, subtitles, _verdict(replay), parts, [*_warnings(replay)])
+    return Document(title, subtitles, _verdict(replay), parts, [*_warnings(replay)])
 
 
 def _gates(replay: Results) -> Iterator[Item]:
