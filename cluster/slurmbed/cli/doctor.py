@@ -37,83 +37,83 @@ _TRIALS = {
 }
 
 
-class Status(NamedTuple):
+class Fact(NamedTuple):
     """One line of the output."""
 
     verdict: str
     text: str
 
 
-def check_machine() -> list[Status]:
-    statuses: list[Status] = []
+def check_machine() -> list[Fact]:
+    facts: list[Fact] = []
     try:
         engine = discovery.find()
-        statuses += _engine(engine) if engine else _no_engine()
+        facts += _engine(engine) if engine else _no_engine()
     except Wedged:
         raise
     except (EngineError, SpecError) as error:
-        statuses.append(Status(MISSING, str(error).partition(" `slurmbed doctor`")[0]))
+        facts.append(Fact(MISSING, str(error).partition(" `slurmbed doctor`")[0]))
     for program, use in _OPTIONAL.items():
         if shutil.which(program, path=SEARCH_PATH):
-            statuses.append(Status(OK, f"{program} is installed"))
+            facts.append(Fact(OK, f"{program} is installed"))
         else:
-            statuses.append(Status(NOTE, f"{program} is not installed: {use}"))
-    return statuses
+            facts.append(Fact(NOTE, f"{program} is not installed: {use}"))
+    return facts
 
 
-def _no_engine() -> Iterator[Status]:
+def _no_engine() -> Iterator[Fact]:
     if problem := private.obstacle():
-        yield Status(MISSING, f"no engine answers, and {problem}")
+        yield Fact(MISSING, f"no engine answers, and {problem}")
     else:
-        yield Status(OK, "no engine answers; a private Docker engine will start on first use")
+        yield Fact(OK, "no engine answers; a private Docker engine will start on first use")
 
 
-def _engine(engine: Engine) -> Iterator[Status]:
+def _engine(engine: Engine) -> Iterator[Fact]:
     engine.require_working()
     info = engine.info
     if problem := trials.obstacle(engine):
-        yield Status(MISSING, problem)
+        yield Fact(MISSING, problem)
         return
-    yield Status(OK, f"{info} answers at {engine.url}{'' if info.rootless else ', as root'}")
+    yield Fact(OK, f"{info} answers at {engine.url}{'' if info.rootless else ', as root'}")
     own = private.PrivateEngine()
     if engine.url == own.url and (free := shutil.disk_usage(own.folder).free) < _ROOM_FOR_A_BUILD:
         advice = "free some, or set SLURMBED_ENGINE_DIR to a folder on a larger disk"
-        yield Status(NOTE, f"{own.folder} has {free >> 20} MB free: {advice}")
+        yield Fact(NOTE, f"{own.folder} has {free >> 20} MB free: {advice}")
     if info.storage == "vfs":
         advice = "every host is a copy of the whole image, which is slow. Switch it to overlay"
-        yield Status(NOTE, f"its storage driver is vfs: {advice}")
+        yield Fact(NOTE, f"its storage driver is vfs: {advice}")
     if firewall.may_drop(engine):
         advice = f"if a boot is refused for that, run {firewall.remedy(provision.address_pool())}"
-        yield Status(NOTE, f"this machine's firewall drops forwarded packets by default: {advice}")
+        yield Fact(NOTE, f"this machine's firewall drops forwarded packets by default: {advice}")
     built = []
     for slurm in BUILT_IN:
         plan = make_plan(Spec(slurm=slurm))
         if images.exists(engine, image := tags(provision.chain(plan, slurm))[-1]):
             built.append(image)
-            yield Status(OK, f"the image for Slurm {slurm} is built")
+            yield Fact(OK, f"the image for Slurm {slurm} is built")
         else:
             advice = f"it builds on first use, or with `slurmbed build --slurm {slurm}`"
-            yield Status(NOTE, f"the image for Slurm {slurm} is not built: {advice}")
+            yield Fact(NOTE, f"the image for Slurm {slurm} is not built: {advice}")
     yield from _abilities(engine, built[-1] if built else None)
 
 
-def _abilities(engine: Engine, image: str | None) -> Iterator[Status]:
+def _abilities(engine: Engine, image: str | None) -> Iterator[Fact]:
     yield _ability("build images", engine.info.build_obstacle())
     yield _ability(
         "enforce limits with the feature cgroups", fit.without_cgroups(engine.raw_info())
     )
     mounting = "mount your folders, and take commands from wrappers"
     if not trials.remote(engine) and engine.info.maps_users and engine.info.kind != PODMAN:
-        yield Status(CAN, f"{mounting}, once an ACL lets user1 in: a boot gives the command")
+        yield Fact(CAN, f"{mounting}, once an ACL lets user1 in: a boot gives the command")
     else:
         yield _ability(mounting, trials.remote(engine))
     yield _ability("be one of several engines of a cluster", engine.info.swarm_obstacle())
     if image is None:
-        yield Status(UNTRIED, f"{', '.join(_TRIALS.values())}: a trial needs `slurmbed build`")
+        yield Fact(UNTRIED, f"{', '.join(_TRIALS.values())}: a trial needs `slurmbed build`")
         return
     failures = parallel.each(lambda trial: trials.failure(engine, image, trial), _TRIALS)
     yield from map(_ability, _TRIALS.values(), failures)
 
 
-def _ability(text: str, problem: str | None) -> Status:
-    return Status(CANNOT, f"{text}: {problem}") if problem else Status(CAN, text)
+def _ability(text: str, problem: str | None) -> Fact:
+    return Fact(CANNOT, f"{text}: {problem}") if problem else Fact(CAN, text)
