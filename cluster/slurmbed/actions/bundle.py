@@ -4,13 +4,14 @@ import contextlib
 import gzip
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import PurePosixPath
 from typing import Any
 
 from slurmbed.actions import censoring
 from slurmbed.actions.publish import copies
-from slurmbed.actions.trace import Trace, jobs, page, saving, text
+from slurmbed.actions.trace import Trace, saving, text
+from slurmbed.actions.trace.filters import Filter
 from slurmbed.base import parallel, private, progress, writing
 from slurmbed.base.errors import SpecError
 from slurmbed.base.private import Private
@@ -182,12 +183,10 @@ def _configuration(deployment: Deployment, specs: Sequence[Spec]) -> dict[str, b
 
 def _trace(deployment: Deployment, trace: Trace, censor: Censor) -> dict[str, bytes]:
     events = saving.censored(trace.events(), censor)
-    rows = jobs.fetch(deployment)
-    rows = rows and [replace(row, name=censor.text(row.name)) for row in rows]
     hosts = list(deployment.plan.hosts)
     views = {
         "trace.jsonl": "".join(f"{json.dumps(event)}\n" for event in events),
         "trace.txt": text.render(events, max(map(len, hosts))),
-        "timeline.html": page.render(deployment.name, deployment.builds(), hosts, events, rows),
+        "timeline.html": saving.render(deployment, events, Filter(), censor),
     }
     return {name: view.encode() for name, view in views.items()}
