@@ -206,9 +206,8 @@ class Engine:
                 created = str(self.api.create_container_from_config(config, name)["Id"])
         except Refused as error:
             # Podman calls that an error of its own.
-            error.status = (
-                HTTPStatus.CONFLICT if "is already in use" in str(error) else error.status
-            )
+            if "is already in use" in str(error):
+                error.status = HTTPStatus.CONFLICT
             raise
         if container.files:
             self.put_files(created, container.files)
@@ -270,6 +269,16 @@ class Engine:
     def remove_volume(self, volume: str) -> None:
         with self.doing("remove a volume"), contextlib.suppress(NotFound):
             self.api.remove_volume(volume)
+
+    @contextlib.contextmanager
+    def temporary(self, name: str, container: Container) -> Iterator[None]:
+        """Create a container for a block, in place of any that a killed process left."""
+        self.remove_container(name)
+        try:
+            self.create_container(name, container)
+            yield
+        finally:
+            self.remove_container(name)
 
     def run(self, name: str, container: Container) -> str:
         """Run a container to its end, remove it, and return the last lines that it printed."""

@@ -8,6 +8,7 @@ import re
 import tarfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from docker.errors import APIError
 
@@ -49,8 +50,7 @@ def obtain(engine: Engine, name: str) -> tuple[str, list[str]]:
     """Return the id and the variables of a user's image, which is pulled if it is not there."""
     if not exists(engine, name):
         registry.pull(engine, name, f"find the image {name} on the engine, or pull it")
-    with engine.doing("look at an image"):
-        image = engine.api.inspect_image(name)
+    image = _inspect(engine, name)
     if (kind := f"{image['Os']}/{image['Architecture']}") != (
         runs := f"linux/{engine.architecture()}"
     ):
@@ -65,12 +65,8 @@ def read(engine: Engine, name: str, path: str) -> tuple[str, bytes]:
     if not copy.exists():
         with _lock(engine, name):
             container = f"slurmbed-read.{copy.name[:16]}"
-            engine.remove_container(container)
-            try:
-                engine.create_container(container, Container(image, command=("true",)))
+            with engine.temporary(container, Container(image, command=("true",))):
                 (content,) = engine.get_files(container, path).values()
-            finally:
-                engine.remove_container(container)
             copy.parent.mkdir(parents=True, exist_ok=True)
             (part := copy.with_suffix(".part")).write_bytes(content)
             part.replace(copy)
@@ -82,8 +78,7 @@ def exists(engine: Engine, name: str) -> bool:
 
 
 def size(engine: Engine, name: str) -> int:
-    with engine.doing("look at an image"):
-        return int(engine.api.inspect_image(name)["Size"])
+    return int(_inspect(engine, name)["Size"])
 
 
 def tag(engine: Engine, image: str, name: str) -> None:
@@ -212,5 +207,9 @@ def _root(engine: Engine, base: Layer) -> str:
 
 
 def _id(engine: Engine, name: str) -> str:
+    return str(_inspect(engine, name)["Id"])
+
+
+def _inspect(engine: Engine, name: str) -> dict[str, Any]:
     with engine.doing("look at an image"):
-        return str(engine.api.inspect_image(name)["Id"])
+        return dict(engine.api.inspect_image(name))

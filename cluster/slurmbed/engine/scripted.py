@@ -39,13 +39,9 @@ def build(
         binds=tuple(f"{each}:{each}:ro" for each in set(access.folders) if local),
     )
     container = f"slurmbed-build.{name.partition(':')[2]}"
-    # One that a killed build left. The caller holds the lock on this layer.
-    engine.remove_container(container)
-    try:
-        engine.create_container(container, described)
+    # The caller holds the lock on this layer.
+    with engine.temporary(container, described):
         yield _run(engine, container, name)
-    finally:
-        engine.remove_container(container)
 
 
 def _run(engine: Engine, container: str, name: str) -> Iterator[dict[str, Any]]:

@@ -45,12 +45,9 @@ def check(
     one, other = (str(IPv4Network(network.subnet)[number]) for number in (-2, -3))
     caller = Container(image, network=network.name, address=one, labels=labels)
     name = f"{network.prefix}called"
-    try:
-        engine.create_container(name, replace(caller, address=other, command=("sleep", "300")))
+    with engine.temporary(name, replace(caller, address=other, command=("sleep", "300"))):
         engine.control("start", name)
         answer = trials.run(engine, caller, "call", other)
-    finally:
-        engine.remove_container(name)
     if answer != ["answered"]:
         raise EngineError(
             "this machine's firewall drops the packets between a cluster's hosts, as it does once "

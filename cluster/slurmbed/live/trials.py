@@ -114,12 +114,9 @@ def _closed(engine: Engine, plan: Plan, mount: Mount, outside: int | None, may: 
 
 def _pause(engine: Engine, container: Container) -> None:
     name = f"slurmbed-trial.{secrets.token_hex(6)}"
-    try:
-        engine.create_container(name, container)
+    with engine.temporary(name, container):
         for action in ("start", "pause", "unpause", "kill"):
             engine.control(action, name)
-    finally:
-        engine.remove_container(name)
 
 
 def _ranges(engine: Engine, container: Container) -> list[Sequence[int]]:
