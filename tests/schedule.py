@@ -4,6 +4,8 @@ On an empty engine, building images takes most of a run's time, and Docker 20.10
 at a time. So the files that build start first, in a few lanes, and no other worker waits for them.
 """
 
+from fnmatch import fnmatch
+
 import pytest
 
 # One worker runs each lane's files, in this order. Each starts on the default image, so that
@@ -26,21 +28,23 @@ LANES = [
         "tests/sources/test_bases.py",
     ],
 ]
-# What takes over a minute starts early, so that the run ends on short files. A folder goes to one
-# worker, as its files share clusters. Those that need the database come last.
+# What takes longest starts early, so that the run ends on short files. Those that need the
+# database come last.
 LONG = [
-    "tests/runtime",
+    "tests/runtime/*",
     "tests/plugin/test_reset.py",
     "tests/faults/test_fault_symptoms.py",
-    "examples/bugs",
+    "examples/bugs/*",
     "tests/nodes/test_light.py",
     "tests/plugin/test_on_nodes.py",
     "tests/distribution/test_publish.py",
     "tests/distribution/test_turns.py",
     "tests/plugin/test_fixture_leaks.py",
-    "tests/rehearsal/test_rehearsal.py",
     "tests/test_docs.py",
+    "tests/rehearsal/*",
 ]
+# The files in each of these folders share clusters, so one worker runs them all.
+TOGETHER = ["tests/runtime", "examples/bugs"]
 # A test in a lane may wait for the other lanes' builds as well as for its own.
 LANE_TIMEOUT = 1800
 
@@ -50,11 +54,13 @@ def place(path, boots):
     for number, lane in enumerate(LANES):
         if path in lane:
             return (0, number, lane.index(path)), lane[0]
-    for number, name in enumerate(LONG):
-        if f"{path}/".startswith(f"{name}/"):
-            return (2, number), name
+    folder = path.rpartition("/")[0]
+    group = folder if folder in TOGETHER else path
+    for number, pattern in enumerate(LONG):
+        if fnmatch(path, pattern):
+            return (2, number), group
     # Files that boot nothing fill the time of the first build.
-    return (3 if boots else 1,), path
+    return (3 if boots else 1,), group
 
 
 @pytest.hookimpl(tryfirst=True)
