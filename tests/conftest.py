@@ -19,7 +19,7 @@ from slurmbed.model.spec.model import Spec
 # What `--core` runs: the tests of these files that boot the Slurm under test.
 CORE = """test_tour test_boot test_slurm_client test_job_api test_accounting test_publish test_reset
 test_fault_symptoms test_trace_cluster test_bundle test_runtime_calls test_runtime_selection
-test_light"""
+test_light test_wheel"""
 TIME_LIMIT = pytest.StashKey()
 
 

@@ -87,14 +87,3 @@ def test_an_exhausted_address_pool_is_explained(slurm, name, monkeypatch):
 def test_an_engine_that_does_not_answer_is_named(tmp_path):
     with pytest.raises(EngineError, match=r"absent\.sock does not answer"):
         Cluster(engine=f"unix://{tmp_path}/absent.sock").start()
-
-
-def test_the_demo_runs(cli, slurm, build):
-    done = cli("demo", "--slurm", slurm)
-    assert done.returncode == 0, done.stderr
-    rows = [line.split() for line in done.stdout.splitlines()]
-    assert ["Slurm", str(build.release)] == rows[0][:2]
-    assert ["setup", "slurmstepd", "root", "1.0", "3", "n[1-3]"] in rows
-    assert ["run", "slurmstepd", "user1", "1.0", "6", "n[1-3]"] in rows
-    assert ["apply_interactive_step", "salloc", "user1", "-", "1", "submit"] in rows
-    assert any(row[:1] == ["cleanup"] and row[3].endswith(".interactive") for row in rows)

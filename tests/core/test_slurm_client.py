@@ -42,7 +42,9 @@ def test_a_daemon_understands_older_peers_only():
 
 
 @pytest.mark.slurm_cluster(
-    2, partitions=[{"name": "open"}, {"name": "secret", "nodes": "n2", "conf": {"Hidden": "YES"}}]
+    2,
+    partitions=[{"name": "open"}, {"name": "secret", "nodes": "n2", "conf": {"Hidden": "YES"}}],
+    fresh=True,
 )
 def test_it_tells_an_unknown_job_from_a_silent_controller(slurm_cluster):
     job = slurm_cluster.sbatch("#!/bin/sh\nsrun sleep 600", "-psecret", "--job-name=a b=c")

@@ -1,4 +1,4 @@
-"""The wheel holds all that slurmbed needs."""
+"""The wheel holds all that slurmbed needs, and the demo shows each hook."""
 
 import os
 import subprocess
@@ -9,9 +9,9 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 
 
-def test_the_demo_runs_from_a_wheel(cli, slurm, tmp_path):
-    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
-    subprocess.run(build, cwd=ROOT, check=True)
+def test_the_demo_runs_from_a_wheel(cli, slurm, build, tmp_path):
+    argv = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    subprocess.run(argv, cwd=ROOT, check=True)
     (wheel,) = tmp_path.glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(site := tmp_path / "site")
@@ -25,3 +25,9 @@ def test_the_demo_runs_from_a_wheel(cli, slurm, tmp_path):
     done = cli("demo", "--slurm", slurm, **outside)
     assert done.returncode == 0, done.stderr
     assert "task_init" in done.stdout
+    rows = [line.split() for line in done.stdout.splitlines()]
+    assert ["Slurm", str(build.release)] == rows[0][:2]
+    assert ["setup", "slurmstepd", "root", "1.0", "3", "n[1-3]"] in rows
+    assert ["run", "slurmstepd", "user1", "1.0", "6", "n[1-3]"] in rows
+    assert ["apply_interactive_step", "salloc", "user1", "-", "1", "submit"] in rows
+    assert any(row[:1] == ["cleanup"] and row[3].endswith(".interactive") for row in rows)

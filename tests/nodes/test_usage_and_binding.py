@@ -31,8 +31,7 @@ def cluster(slurm):
 
 
 @pytest.mark.needs("accounting")
-@pytest.mark.parametrize("ended", [False, True], ids=["sstat", "sacct"])
-def test_memory_and_processor_time_are_measured(cluster, ended):
+def test_memory_and_processor_time_are_measured(cluster):
     job = cluster.sbatch(WORK, "--mem=1000")
 
     def measured(command):
@@ -41,11 +40,10 @@ def test_memory_and_processor_time_are_measured(cluster, ended):
         spent = time.partition(".")[0].removeprefix("00:00:").removeprefix("00:")
         return int(memory) >> 20 if spent == "02" else NotYet(f"{memory} {time}")
 
-    megabytes = wait_for("the step's usage", lambda: measured("sstat"), 60)
+    while_running = wait_for("the step's usage", lambda: measured("sstat"), 60)
     job.cancel()
-    if ended:
-        megabytes = wait_for("the step's record", lambda: measured("sacct"), 60)
-    assert 100 <= megabytes < 130
+    assert 100 <= while_running < 130
+    assert 100 <= wait_for("the step's record", lambda: measured("sacct"), 60) < 130
 
 
 def test_a_job_over_its_memory_is_killed(cluster):

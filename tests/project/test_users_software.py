@@ -8,6 +8,7 @@ import contextlib
 import os
 import shutil
 import subprocess
+import sys
 import tomllib
 import venv
 from pathlib import Path
@@ -181,9 +182,10 @@ def test_submitit_through_the_wrappers(cluster_for, work, tmp_path):
     cluster = cluster_for(file=work / "slurmbed.toml")
     # submitit would take an earlier cluster's results for those of jobs with the same numbers.
     shutil.rmtree(work / "logs", ignore_errors=True)
-    venv.create(tmp_path / "venv", with_pip=True)
+    venv.create(tmp_path / "venv")
     python = tmp_path / "venv/bin/python"
-    subprocess.run([python, "-m", "pip", "install", "-q", *requirements("submitit")], check=True)
+    pip = [sys.executable, "-m", "pip", "--python", python]
+    subprocess.run([*pip, "install", "-q", *requirements("submitit")], check=True)
     env = {**os.environ, "PATH": f"{cluster.wrappers()}:{os.environ['PATH']}"}
     printed = subprocess.check_output([python, "sweep.py"], cwd=work, env=env, timeout=600)
     assert printed.decode().splitlines() == [
