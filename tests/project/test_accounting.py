@@ -1,3 +1,4 @@
+import inspect
 import json
 import urllib.request
 
@@ -5,6 +6,7 @@ import pytest
 
 from slurmbed import BootError, Cluster, CommandError, SpecError, WaitError
 from slurmbed.base.waiting import NotYet, wait_for
+from slurmbed.sites.rehearse import exports
 
 
 @pytest.fixture(scope="module")
@@ -69,6 +71,48 @@ def test_the_database_outlives_its_host(cluster):
     assert wait_for("slurmdbd", listed, 60) == ["normal", "short", "kept"]
 
 
+def lost(cluster, *commands):
+    losses = exports.load(cluster, [command.split() for command in commands])
+    return [(loss.kind, loss.name, loss.key, loss.refused) for loss in losses]
+
+
+def test_limits_that_sacctmgr_takes_are_read_back_in_any_form(cluster):
+    of_qos = (
+        "Flags=DenyOnLimit GraceTime=300 GrpCPUs=2048 GrpMemory=1000 GrpJobs=0 MaxJobs=3 MaxNodes=2"
+        " MaxTRESPU=Mem=2G,gres/gpu=1,cpu=-1 MaxWall=1-0 Preempt=normal PreemptMode=cluster"
+        " Priority=0 UsageFactor=1 LimitFactor=0.5 Description=cluster"
+    )
+    dump = """Cluster - 'hpc':Fairshare=1:MaxSubmitJobs=99
+        Parent - 'root'
+        Account - 'dumped':Fairshare=2147483647:GrpTRES=cpu=4,mem=1G:MaxWallDurationPerJob=60
+        Parent - 'dumped'
+        User - 'eve':DefaultAccount='dumped':MaxJobs=0:Priority=4
+    """
+    cluster.run("cat >/tmp/sound", on="controller", input=inspect.cleandoc(dump), check=True)
+    commands = ["add qos wide,gone MaxWall=5", f"modify qos wide set {of_qos}", "delete qos gone"]
+    commands += ["load file=/tmp/sound", "modify user eve set MaxJobs=-1", "delete qos wide"]
+    assert exports.load(cluster, [command.split() for command in commands]) == []
+
+
+def test_what_sacctmgr_refuses_or_skips_in_silence_is_told_apart(cluster):
+    assert lost(
+        cluster,
+        # It takes only seconds for a grace time.
+        "add qos lossy MaxWall=5 GraceTime=00:05:00",
+        "modify qos lossy set Colour=red MaxJobsPU=2",
+        "add qos never Bogus=1",
+        "delete qos lossy",
+    ) == [
+        ("QOS", "lossy", "gracetime", False),
+        ("QOS", "lossy", "Colour", True),
+        ("", "", "", True),
+    ]
+    assert cluster.run("sacctmgr -nP show qos lossy format=MaxJobsPU").stdout == "2\n"
+    # It adds no limit to an association that is there already.
+    again = "add account lab MaxJobs=7"
+    assert lost(cluster, again) == [("account", "lab", "maxjobs", False)]
+
+
 @pytest.mark.slow
 def test_slurmrestd_serves_the_database(slurm, build):
     with Cluster(nodes=1, slurm=slurm, features=["accounting", "rest"]) as cluster:
@@ -81,9 +125,11 @@ def test_slurmrestd_serves_the_database(slurm, build):
             assert [qos["name"] for qos in json.load(reply)["qos"]] == ["normal"]
 
 
-def test_a_refused_command_fails_the_boot(slurm):
-    with pytest.raises(BootError, match=r"sacctmgr add qos a Bogus=1:.*Bogus"):
-        Cluster(nodes=1, slurm=slurm, accounting={"before": ["add qos a Bogus=1"]}).start()
+def test_a_skipped_limit_and_a_refused_command_fail_the_boot(slurm):
+    before = ["add qos a MaxWall=1 GraceTime=00:05:00", "add qos a Bogus=1"]
+    said = r"skipped gracetime=00:05:00 of the QOS a\n.*sacctmgr add qos a Bogus=1:.*Bogus"
+    with pytest.raises(BootError, match=said):
+        Cluster(nodes=1, slurm=slurm, accounting={"before": before}).start()
 
 
 @pytest.mark.parametrize(

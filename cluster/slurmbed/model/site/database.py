@@ -1,17 +1,14 @@
 """The accounts and QOS of the model's database."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from slurmbed.base.text import encode
 from slurmbed.model.site import dumps
+from slurmbed.model.site.accounts import DUMP, OWN_ACCOUNT, Accounts, Admission, Members, lineage
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.layout import Layout, Record
 from slurmbed.model.spec.site import SiteOptions
-
-DUMP = "/etc/slurmbed/accounts.cfg"
-MODIFY_QOS = ["modify", "qos"]
-_OWN_ACCOUNT = "users"
 
 
 class Database:
@@ -19,126 +16,95 @@ class Database:
 
     def __init__(self, editor: Editor, layout: Layout, options: SiteOptions) -> None:
         self._editor, self._layout = editor, layout
-        self._cluster = cluster = editor.site.value("clustername").lower()
-        self._dump = dumps.read_dump(options.accounts, cluster) if options.accounts else None
-        self._qos = dict(self._dump.defined_qos) if self._dump else {}
-        self._qos |= dumps.read_qos(options.qos) if options.qos else {}
+        self._cluster = editor.site.value("clustername").lower()
+        self._dumped = options.accounts is not None
+        dump = (
+            dumps.read_dump(options.accounts, self._cluster) if options.accounts else dumps.Dump()
+        )
+        self._dump, self.users = dump, sorted(dump.users)
+        self._qos = dump.defined_qos | (dumps.read_qos(options.qos) if options.qos else {})
         self._qos_known = bool(options.qos or self._qos)
-        named = self._named("allowaccounts", "denyaccounts")
-        self._accounts = list(self._dump.accounts) if self._dump else [_OWN_ACCOUNT, *named]
-        if dump := self._dump:
-            # A site shuts an account by setting one of its limits to zero.
-            self._accounts.sort(
-                key=lambda name: (
-                    name == "root",
-                    any(v == "0" for k, v in dump.accounts[name].items() if k[:3] in "max grp"),
-                    name not in dump.with_users,
-                )
-            )
+        named = [] if self._qos_known else self._named("qos", "allowqos", "denyqos")
+        for name in [*named, *sorted(dump.named_qos)]:
+            self._qos.setdefault(name, {})
 
-    @property
-    def users(self) -> list[str]:
-        """The dump's users."""
-        return sorted(self._dump.users) if self._dump else []
+        def rank(name: str) -> tuple[bool, ...]:
+            # A site shuts an account by setting one of its limits to zero.
+            limits = dump.accounts[name].items()
+            shut = any(value == "0" and key.startswith(("max", "grp")) for key, value in limits)
+            return name == "root", shut, name not in dump.with_users
+
+        made = [OWN_ACCOUNT, *self._named("allowaccounts", "denyaccounts")]
+        self._accounts = sorted(dump.accounts, key=rank) or made
 
     def account_for(self, partition: Record) -> str | None:
         """Return an account that may use a partition, if there is one."""
-        allowed = [name.lower() for name in partition.items("allowaccounts")]
-        denied = [] if allowed else [name.lower() for name in partition.items("denyaccounts")]
-        for account in self._accounts:
-            line = self._lineage(account)
-            if (not allowed or line & {*allowed}) and not line & {*denied}:
-                return account
-        return None
+        admits, parents = Admission(partition.items).admits_account, self._dump.parents
+        return next((name for name in self._accounts if admits(lineage(name, parents))), None)
 
     def qos_for(self, partition: Record, account: str) -> str | None:
         """Return the QOS that a job must ask for, if the usual one will not do."""
-        allowed = dumps.qos_names(",".join(partition.items("allowqos")))
-        denied = [] if allowed else dumps.qos_names(partition.value("denyqos"))
-        held = ["normal"]
-        if self._dump:
-            default = dumps.qos_names(self._dump.inherited(account, "defaultqos"))
-            listed = dumps.qos_names(self._dump.inherited(account, "qos")) or held
-            held = default + sorted(listed, key=lambda name: name != "normal")
-        for name in [*held, *allowed, *self._all_qos(), "ordinary"]:
-            if (not allowed or name in allowed) and name not in denied:
+        listed = self._dump.qos_of(account, "qos") or ["normal"]
+        held = self._dump.qos_of(account, "defaultqos")
+        held += sorted(listed, key=lambda name: name != "normal")
+        for name in [*held, *map(str.lower, partition.items("allowqos")), *self._qos, "ordinary"]:
+            if Admission(partition.items).admits_qos(name):
                 return None if name == held[0] == "normal" else name
         return None
 
     def missing_accounts(self, partition: Record) -> list[str]:
-        return [
-            name for name in partition.items("allowaccounts") if name.lower() not in self._accounts
-        ]
+        allowed = partition.items("allowaccounts")
+        return [name for name in allowed if name.lower() not in self._accounts]
 
-    def options(self, host: str, grants: Iterable[tuple[str, str | None]]) -> dict[str, Any]:
+    def accounts(self, members: Sequence[Members] = ()) -> Accounts:
+        """Return the site's accounts and QOS with these users, and give the editor the dump."""
+        qos = {name: self._tracked_limits(limits) for name, limits in self._qos.items()}
+        qos |= {name: {} for group in members for name in group.qos if name not in qos}
+        if not self._dumped:
+            return Accounts(qos, self._accounts, members)
+        self._editor.files[DUMP] = encode(self._tracked(self._dump.text))
+        return Accounts(qos, (), members, self._cluster, self._dump.qos_of("root", "qos"))
+
+    def options(self, host: str, grants: Sequence[tuple[str, str | None]]) -> dict[str, Any]:
         """Return the `accounting` option, in which user1 has these accounts and QOS."""
-        grants = list(grants)
-        granted = list(dict.fromkeys(qos for _, qos in grants if qos))
-        names = [name for name in dict.fromkeys([*self._all_qos(), *granted]) if name != "normal"]
-        # A partition that names a missing QOS is fatal, so the names come before slurmctld. The
-        # limits come after it, as they can name resources that it has yet to register.
-        before = [["add", "qos", ",".join(names)]] if names else []
-        after = [
-            [*MODIFY_QOS, name, "set", *settings]
-            for name, limits in self._qos.items()
-            if (settings := [*filter(None, (self._tracked(f"{k}={v}") for k, v in limits.items()))])
-        ]
-        if self._dump:
-            self._editor.files[DUMP] = encode(self._tracked(self._dump.text))
-            # Of the cluster's own QOS, a load keeps only those that it did not have before.
-            if {*(held := dumps.qos_names(self._dump.inherited("root", "qos")))} - {"normal"}:
-                after.append(["modify", "cluster", self._cluster, "set", f"qos={','.join(held)}"])
-            after.append(["load", f"file={DUMP}"])
-        else:
-            own = [name for name in dict.fromkeys(self._accounts) if name != "root"]
-            before.append(["add", "account", ",".join(own)])
         usual = self._accounts[0]
-        accounts = ",".join(dict.fromkeys([usual, *(account for account, _ in grants)]))
-        extra = [f"qos+={','.join(granted)}"] if granted else []
-        enrol = after if self._dump else before
-        enrol.append(
-            ["add", "user", "user1", f"account={accounts}", f"defaultaccount={usual}", *extra]
-        )
-        enrol.append(["add", "user", "user2", f"account={usual}"])
-        self._explain(accounts, granted)
-        return {"host": host, "before": before, "after": after}
+        own = list(dict.fromkeys([usual, *(account for account, _ in grants)]))
+        granted = list(dict.fromkeys(qos for _, qos in grants if qos))
+        user1 = Members(["user1"], own, granted, usual)
+        accounts = self.accounts([user1, Members(["user2"], [usual])])
+        self._explain(user1)
+        return {"host": host, "before": accounts.before(), "after": accounts.after()}
+
+    def _tracked_limits(self, limits: Mapping[str, str]) -> dict[str, str]:
+        settings = (self._tracked(f"{key}={value}") for key, value in limits.items())
+        return dict(setting.split("=", 1) for setting in settings if setting)
 
     def _tracked(self, text: str) -> str:
         """Leave out limits on resources that slurm.conf does not track, which sacctmgr refuses."""
         pair = self._editor.site.setting("accountingstoragetres")
         text, gone = dumps.without_untracked(text, pair.items if pair else [])
         for name in gone:
-            self._editor.note(
-                pair, f"limits on {name} are left out: it is not tracked", "those limits"
-            )
+            message = f"limits on {name} are left out: it is not tracked"
+            self._editor.note(pair, message, "those limits")
         return text
 
-    def _explain(self, accounts: str, granted: list[str]) -> None:
-        editor = self._editor
-        where = editor.site.setting("accountingstoragetype")
-        editor.note(where, "the model has its own slurmdbd and database", "the site's database")
-        if not self._dump:
-            message = f"without --accounts, these accounts are made: {', '.join(self._accounts)}"
-            editor.note(where, message, "whether they exist at the site, and their limits")
-        if not self._qos_known and (names := self._all_qos()):
-            message = f"without --qos, these QOS are made: {', '.join(names)}"
-            editor.note(where, message, "whether they exist at the site, and their limits")
-        given = f" and the QOS {','.join(granted)}" if granted else ""
-        editor.note(where, f"user1 is given the accounts {accounts}{given}")
-
-    def _all_qos(self) -> list[str]:
-        named = [] if self._qos_known else self._named("qos", "allowqos", "denyqos")
-        in_dump = sorted(self._dump.named_qos) if self._dump else []
-        return list(dict.fromkeys([*self._qos, *named, *in_dump]))
+    def _explain(self, user1: Members) -> None:
+        note, where = self._editor.note, self._editor.site.setting("accountingstoragetype")
+        message = "the model has its own slurmdbd and database"
+        note(where, message, "the site's database", inherent=True)
+        unknown = "whether they exist at the site, and their limits"
+        if not self._dumped:
+            names = ", ".join(self._accounts)
+            note(where, f"without --accounts, these accounts are made: {names}", unknown)
+        if not self._qos_known and self._qos:
+            note(where, f"without --qos, these QOS are made: {', '.join(self._qos)}", unknown)
+        given = f" and the QOS {','.join(user1.qos)}" if user1.qos else ""
+        note(where, f"user1 is given the accounts {','.join(user1.accounts)}{given}")
 
     def _named(self, *keys: str) -> list[str]:
+        """Return the names that the partitions give for these keys."""
         partitions = self._layout.partitions.values()
-        names = (name.lower() for each in partitions for key in keys for name in each.items(key))
+        names = (
+            name.lower() for record in partitions for key in keys for name in record.items(key)
+        )
         return [name for name in dict.fromkeys(names) if name != "n/a"]
-
-    def _lineage(self, account: str) -> set[str]:
-        """Return an account and those above it, as a partition's lists cover sub-accounts."""
-        parents, line = self._dump.parents if self._dump else {}, {account}
-        while (account := parents.get(account, "root")) not in line:
-            line.add(account)
-        return line

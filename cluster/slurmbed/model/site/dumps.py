@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from slurmbed.base.text import of_file
+from slurmbed.model.site.accounts import lineage
 from slurmbed.model.site.folder import read_limited
 from slurmbed.model.site.notes import UnusableSite
 from slurmbed.report.finding import Finding
 from slurmbed.slurm_text import times
+from slurmbed_images.top.host.python.slurmbed_accounts import dump_entry
 
 Limits = dict[str, str]
 
-_ENTRY = re.compile(r"""\s*(\w+)\s*-\s+('[^']*'|"[^"]*"|[^:\s]+)(.*)""")
-_OPTION = re.compile(r"""(\w+)=('[^']*'|"[^"]*"|[^:]*)""")
 _KINDS = ("qos", "cluster", "machine", "parent", "user", "account", "project")
 _TYPED_LIMIT = re.compile(r",?\b((?:gres|license|bb|ic|fs)/[\w.:@-]+?)=[\w.]+")
 _QOS_NAME = r"[\w.+-]*\w"
@@ -35,12 +35,10 @@ class Dump:
     defined_qos: dict[str, Limits] = field(default_factory=dict)
     named_qos: set[str] = field(default_factory=set)
 
-    def inherited(self, account: str, key: str) -> str:
-        for _ in self.accounts:
-            if (value := self.accounts.get(account, {}).get(key)) or account == "root":
-                return value or ""
-            account = self.parents.get(account, "root")
-        return ""
+    def qos_of(self, account: str, key: str) -> list[str]:
+        """Return the names in an account's `qos` or `defaultqos`, which it may inherit."""
+        values = (self.accounts.get(name, {}).get(key) for name in lineage(account, self.parents))
+        return _qos_names(next(filter(None, values), ""))
 
 
 def read_dump(path: Path, cluster: str) -> Dump:
@@ -49,16 +47,14 @@ def read_dump(path: Path, cluster: str) -> Dump:
         kept.append(line)
         if not line.strip() or line.lstrip().startswith("#"):
             continue
-        match = _ENTRY.fullmatch(line)
-        if not match or (kind := match[1].lower()) not in _KINDS:
+        if not (entry := dump_entry(line)) or entry[0] not in _KINDS:
             raise _refusal(path, number, "this is no line of a dump", "sacctmgr dump CLUSTER")
-        name = match[2].strip("'\"").lower()
-        limits = {key.lower(): value.strip("'\"") for key, value in _OPTION.findall(match[3])}
-        dump.named_qos.update(qos_names(f"{limits.get('qos', '')},{limits.get('defaultqos', '')}"))
+        kind, name, limits, rest = entry
+        dump.named_qos.update(_qos_names(f"{limits.get('qos', '')},{limits.get('defaultqos', '')}"))
         if kind == "qos":
             dump.defined_qos[name], kept[-1] = _settable(limits), ""
         elif kind in ("cluster", "machine"):
-            dump.accounts["root"], kept[-1] = limits, f"Cluster - '{cluster}'{match[3]}"
+            dump.accounts["root"], kept[-1] = limits, f"Cluster - '{cluster}'{rest}"
         elif kind == "parent":
             if name not in dump.accounts:
                 message = f"the parent {name!r} is not defined above"
@@ -108,7 +104,7 @@ def without_untracked(text: str, tracked: Sequence[str]) -> tuple[str, list[str]
     return re.sub(r"(?im)(:|^)\w*tres\w*=(?=:|$)", "", text.replace("=,", "=")), [*gone]
 
 
-def qos_names(text: str) -> list[str]:
+def _qos_names(text: str) -> list[str]:
     return [name.strip().lstrip("+-").lower() for name in text.split(",") if name.strip()]
 
 

@@ -8,24 +8,6 @@ from slurmbed.model.site.reader import MAIN, Site
 from slurmbed.model.site.syntax import Line, Pair
 from slurmbed.report.finding import Finding, Severity
 
-# What no model can try.
-_INHERENT = (
-    "the real hardware",
-    "how soon jobs start",
-    "how the site copies them",
-    "that address",
-    "that account",
-    "the site's keys",
-    "the site's database",
-    "the connection to the site's",
-    "drivers, and programs that use a device",
-    "whether the real GPUs match that",
-    "who is in them",
-    "that timer",
-    "whether they reach the real nodes",
-    "Slurm's default, proctrack/cgroup",
-)
-
 
 class Editor:
     """`site` stays as the site wrote it; `result()` has the changes."""
@@ -49,14 +31,17 @@ class Editor:
         found = (pair for line in lines for pair in line if pair.name in names)
         return [pair for pair in found if pair not in self._edits]
 
-    def replace(self, pair: Pair, value: str, why: str, unrehearsed: str = "") -> None:
+    def replace(
+        self, pair: Pair, value: str, why: str, unrehearsed: str = "", *, inherent: bool = False
+    ) -> None:
         if value != pair.value:
             self._edits[pair] = pair.with_value(value)
-            self.note(pair, f"{cut(pair.raw, 100)} became {value}: {why}", unrehearsed)
+            message = f"{cut(pair.raw, 100)} became {value}: {why}"
+            self.note(pair, message, unrehearsed, inherent=inherent)
 
-    def drop(self, pair: Pair, why: str, unrehearsed: str = "") -> None:
+    def drop(self, pair: Pair, why: str, unrehearsed: str = "", *, inherent: bool = False) -> None:
         self._edits[pair] = None
-        self.note(pair, f"{cut(pair.raw, 100)} is left out: {why}", unrehearsed)
+        self.note(pair, f"{cut(pair.raw, 100)} is left out: {why}", unrehearsed, inherent=inherent)
 
     def drop_items(self, pair: Pair, items: Iterable[str], why: str, unrehearsed: str = "") -> None:
         """Take items, given in lower case, out of a list."""
@@ -73,9 +58,12 @@ class Editor:
     def add(self, conf: str, line: Line) -> None:
         self._added.append((conf, line))
 
-    def note(self, where: Pair | None, message: str, unrehearsed: str = "") -> None:
+    def note(
+        self, where: Pair | None, message: str, unrehearsed: str = "", *, inherent: bool = False
+    ) -> None:
+        """Record a `Change`, at a setting or else for slurm.conf as a whole."""
         file, line = (where.file, where.line) if where else (MAIN, None)
-        self.changes.append(Change(file, line, message, unrehearsed, unrehearsed in _INHERENT))
+        self.changes.append(Change(file, line, message, unrehearsed, inherent))
 
     def find(self, pair: Pair, severity: Severity, message: str, fix: str) -> None:
         self.findings.append(Finding.at(pair, severity, message, fix))

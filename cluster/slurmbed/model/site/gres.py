@@ -43,10 +43,15 @@ def adapt(
     for pair in editor.settings("autodetect", conf=CONF):
         if pair.value.lower() in _DETECTORS:
             why = "each node gets the GPUs that its Gres= in slurm.conf lists"
-            editor.replace(pair, "off", why, "whether the real GPUs match that")
+            editor.replace(pair, "off", why, "whether the real GPUs match that", inherent=True)
     if any(devices.values()):
         where = next((pair for line in lines for pair in line), None)
-        editor.note(where, "each device is /dev/null", "drivers, and programs that use a device")
+        editor.note(
+            where,
+            "each device is /dev/null",
+            "drivers, and programs that use a device",
+            inherent=True,
+        )
     return devices
 
 

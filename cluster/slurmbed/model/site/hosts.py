@@ -36,7 +36,7 @@ def name_hosts(editor: Editor, layout: Layout, nodes: Sequence[str]) -> Hosts:
         if pair:
             moved = name not in pair.value and not re.fullmatch(r"[\d.]+", pair.value)
             why = "it has a container to itself" if moved else "the model has its own addresses"
-            editor.replace(pair, name, why, "that address")
+            editor.replace(pair, name, why, "that address", inherent=True)
         return name
 
     pairs = [line[0] for line in site.lines("slurmctldhost")]

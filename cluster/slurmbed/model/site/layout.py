@@ -42,7 +42,7 @@ class Record:
 
     def items(self, name: str) -> list[str]:
         """Return a list's items; none if it is `ALL`, which restricts nothing."""
-        items = self.pairs[name].items if name in self.pairs else []
+        items = pair.items if (pair := self.pairs.get(name.lower())) else []
         return [] if [item.upper() for item in items] == ["ALL"] else items
 
     def is_on(self, name: str) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from slurmbed.base.errors import SpecError
@@ -19,8 +19,7 @@ from slurmbed.model.site import (
     syntax,
     topology,
 )
-from slurmbed.model.site.database import MODIFY_QOS, Database
-from slurmbed.model.site.dumps import Limits
+from slurmbed.model.site.database import Database
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.notes import Change, UnusableSite
@@ -58,19 +57,6 @@ class ScaleModel:
     access: tuple[access.Access, ...]
     changes: tuple[Change, ...]
     findings: tuple[Finding, ...]
-
-    def without_qos_limits(self) -> tuple["ScaleModel", dict[str, Limits]]:
-        """Return a model that only names its QOS, and the limits that each is to be given."""
-        if not (accounting := self.options.get("accounting")):
-            return self, {}
-        limits = {
-            command[2]: dict(each.split("=", 1) for each in command[4:])
-            for command in accounting["after"]
-            if command[:2] == MODIFY_QOS
-        }
-        after = [command for command in accounting["after"] if command[:2] != MODIFY_QOS]
-        options = {**self.options, "accounting": {**accounting, "after": after}}
-        return replace(self, options=options), limits
 
     def with_options(self, own: Mapping[str, Any]) -> dict[str, Any]:
         """Return the model's options with a user's own, resolved, on top."""
@@ -162,7 +148,9 @@ def scale(contained: Contained, options: SiteOptions, *, power: bool = False) ->
     ways = [way for way, _ in plans]
     groups = [*dict.fromkeys(way.group for way in ways if way.group)]
     if groups:
-        editor.note(None, f"user1 is put in the groups {','.join(groups)}", "who is in them")
+        editor.note(
+            None, f"user1 is put in the groups {','.join(groups)}", "who is in them", inherent=True
+        )
     named = (name for each in layout.partitions.values() for name in each.items("allowgroups"))
 
     result = editor.result()

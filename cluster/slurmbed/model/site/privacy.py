@@ -7,7 +7,7 @@ from typing import Any
 from slurmbed.base import private
 from slurmbed.base.private import Private
 from slurmbed.base.secrets import Censor
-from slurmbed.model.site.database import DUMP
+from slurmbed.model.site.accounts import DUMP
 from slurmbed.model.site.folder import MAX_FILE_BYTES
 from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.reader import DATABASE, MAIN, Site

@@ -51,20 +51,22 @@ def steady(editor: Editor, real: Collection[str]) -> None:
         editor.add("cgroup.conf", ())
     elif not site.setting("proctracktype"):
         message = "ProctrackType=proctrack/linuxproc is added: the site names no cgroup plugin"
-        editor.note(None, message, "Slurm's default, proctrack/cgroup")
+        editor.note(None, message, "Slurm's default, proctrack/cgroup", inherent=True)
     if POWER not in real:
         return
     for name, (least, why) in _AT_LEAST.items():
         for pair in editor.settings(name):
             if pair.value.isdecimal() and int(pair.value[:9]) < least:
-                editor.replace(pair, str(least), why, "that timer")
+                editor.replace(pair, str(least), why, "that timer", inherent=True)
     if not site.setting("resumetimeout"):
         editor.add(MAIN, added("ResumeTimeout", str(_AT_LEAST["resumetimeout"][0])))
     given = site.value("slurmctldparameters").split(",")
     kept = [item for item in given if item and not item.lower().startswith("power_save_")]
     editor.add(MAIN, added("SlurmctldParameters", ",".join([*kept, "power_save_interval=1"])))
     message = "the power programs run, but the model starts and stops the nodes"
-    editor.note(site.setting("resumeprogram"), message, "whether they reach the real nodes")
+    editor.note(
+        site.setting("resumeprogram"), message, "whether they reach the real nodes", inherent=True
+    )
 
 
 def never_resumed(site: Site, layout: Layout) -> Iterator[Finding]:

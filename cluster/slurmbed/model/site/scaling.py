@@ -26,7 +26,7 @@ def adapt(editor: Editor, layout: Layout, nodes: Sequence[str], power: bool) -> 
     in_use = {pair for name in nodes for pair in layout.nodes[name].pairs.values()}
     for pair in editor.settings(*ADDRESSES, "port"):
         if pair in in_use:
-            editor.drop(pair, "the model has its own addresses", "that address")
+            editor.drop(pair, "the model has its own addresses", "that address", inherent=True)
     nodes_own = {pair for line in editor.site.lines("nodename") for pair in line}
     for pair in editor.settings("suspendtime"):
         if not power and (pair in in_use or pair not in nodes_own):
@@ -45,10 +45,20 @@ def adapt(editor: Editor, layout: Layout, nodes: Sequence[str], power: bool) -> 
         if 0 < count < partition.number("minnodes", 0) <= len(layout.members[name]):
             editor.replace(partition.pairs["minnodes"], "1", "fewer nodes run", "that limit")
     _hasten(editor)
-    editor.note(None, "nodes have the hardware that slurm.conf gives them", "the real hardware")
+    editor.note(
+        None,
+        "nodes have the hardware that slurm.conf gives them",
+        "the real hardware",
+        inherent=True,
+    )
     if "enable_configless" not in editor.site.value("slurmctldparameters").lower():
         why = "enable_configless is added: it carries the files to the hosts"
-        editor.note(editor.site.setting("slurmctldparameters"), why, "how the site copies them")
+        editor.note(
+            editor.site.setting("slurmctldparameters"),
+            why,
+            "how the site copies them",
+            inherent=True,
+        )
 
 
 def _spare(editor: Editor, layout: Layout, nodes: Sequence[str], pair: Pair) -> None:
@@ -138,4 +148,4 @@ def _hasten(editor: Editor) -> None:
     new = added("SchedulerParameters", ",".join([*kept, *ours]))
     editor.add(MAIN, new)
     message = f"SchedulerParameters gets {','.join(ours)}: no job waits for a timer"
-    editor.note(pair, message, "how soon jobs start")
+    editor.note(pair, message, "how soon jobs start", inherent=True)

@@ -29,14 +29,17 @@ _PATHS = (
     "slurmdlogfile plugindir tmpfs"
 )
 # Keys that go whatever their value: the reason, and what that leaves unrehearsed.
-_DROPPED = {
-    _PATHS: ("the model has its own paths", ""),
+# No model could keep the first kind.
+_DROPPED_INHERENTLY = {
     "slurmctldaddr controladdr backupaddr": ("the model has its own addresses", "that address"),
     "authinfo authaltparameters": ("the model makes its own keys", "the site's keys"),
     "accountingstoragepass accountingstorageparameters": (
         "the model has its own slurmdbd",
         "the connection to the site's",
     ),
+}
+_DROPPED = {
+    _PATHS: ("the model has its own paths", ""),
     "accountingstoragebackuphost accountingstorageexternalhost": (_SERVICE, "that slurmdbd"),
     "jobcomphost jobcomppass jobcomppassscript jobcompport jobcompuser jobcompparams": (
         _SERVICE,
@@ -99,10 +102,11 @@ def adapt(editor: Editor, real: Collection[str]) -> None:
     cgroups, auth = real_features.CGROUPS in real, real_features.AUTH in real
     _judge_paths(editor)
     _judge_spaces(editor)
-    for names, (why, unrehearsed) in _DROPPED.items():
+    for names, (why, unrehearsed) in (_DROPPED_INHERENTLY | _DROPPED).items():
         for pair in editor.settings(*names.split()):
-            editor.drop(pair, why, unrehearsed)
-    lists = _ITEMS_OF_CGROUPS * (not cgroups) + _ITEMS_OF_AUTH * (not auth) + _ITEMS
+            editor.drop(pair, why, unrehearsed, inherent=names in _DROPPED_INHERENTLY)
+    lists = [] if cgroups else [*_ITEMS_OF_CGROUPS]
+    lists += _ITEMS if auth else [*_ITEMS_OF_AUTH, *_ITEMS]
     if cgroups and real_features.TRUST not in real:
         lists += _ITEMS_OF_TRUST
     for names, items, why, unrehearsed in lists:
@@ -116,7 +120,9 @@ def adapt(editor: Editor, real: Collection[str]) -> None:
                 editor.replace(pair, pair.value.replace("cgroup", plugin), _CGROUPS, unrehearsed)
     for name, user in (("slurmuser", "slurm"), ("slurmduser", "root")):
         for pair in editor.settings(name):
-            editor.replace(pair, user, "the model has its own accounts", "that account")
+            editor.replace(
+                pair, user, "the model has its own accounts", "that account", inherent=True
+            )
     for pair in editor.settings("mpidefault"):
         if re.fullmatch(r"(mpi/)?pmix(_v[2-6])?", pair.value):
             editor.replace(pair, "none", "the site's PMIx library is not here", "MPI start-up")

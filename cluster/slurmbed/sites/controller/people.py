@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from slurmbed.model.spec.accounts import ACCOUNT_NAME
-from slurmbed.sites.controller.state import Key, Reading
+from slurmbed.sites.controller.state import Key, SlurmState
 from slurmbed.slurm_text.records import Fields
 
 ORDINARY, OUTSIDER, STRANGER = "someone", "in-no-group", "without-account"
@@ -49,7 +49,7 @@ class People:
 
     def __init__(
         self,
-        readings: Sequence[Reading],
+        readings: Sequence[SlurmState],
         dumped: bool,
         named: Collection[str],
         groups: Mapping[str, Sequence[str]],
@@ -81,7 +81,7 @@ class People:
         """Return each user's groups. No export tells them, so the site's users are in all."""
         return {p.user: self.groups for p in self.all} | self.variants | {STRANGER: self.groups}
 
-    def commands(self, side: Reading, guests: Collection[str]) -> list[list[str]]:
+    def commands(self, side: SlurmState, guests: Collection[str]) -> list[list[str]]:
         """Return what sacctmgr must add on one side. Without a dump, the `guests` are enrolled."""
         if not side.qos:
             return []
@@ -111,7 +111,7 @@ def is_name(text: str) -> bool:
     return bool(re.fullmatch(ACCOUNT_NAME, text))
 
 
-def _kinds(readings: Sequence[Reading]) -> Iterator[Person]:
+def _kinds(readings: Sequence[SlurmState]) -> Iterator[Person]:
     """Yield a user for each account and set of limits. The least restricted come first."""
     found: dict[str, Person] = {}
     for key in sorted({key for each in readings for key in each.inherited if key[1] != "root"}):
@@ -128,7 +128,7 @@ def _kinds(readings: Sequence[Reading]) -> Iterator[Person]:
     return iter(sorted(found.values(), key=rank))
 
 
-def _person(readings: Sequence[Reading], key: Key) -> Person:
+def _person(readings: Sequence[SlurmState], key: Key) -> Person:
     account, user, partition = key
     limits: list[Fields | None] = []
     lineage: dict[str, None] = {}

@@ -1,7 +1,6 @@
 """Boot the scale model and run the workload on it, setting aside whatever is in the way."""
 
-import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from signal import Signals
 
 from slurmbed.api.cluster import over
@@ -17,28 +16,29 @@ from slurmbed.model.site.model import Contained, ScaleModel
 from slurmbed.model.site.notes import Change, UnusableSite
 from slurmbed.model.site.reader import DATABASE, MAIN, Site
 from slurmbed.model.site.syntax import Pair, find
+from slurmbed.model.spec.accounting import Accounting
 from slurmbed.model.spec.base import words
 from slurmbed.model.spec.options import make_spec
-from slurmbed.model.spec.site import SiteOptions
 from slurmbed.report.finding import Finding
-from slurmbed.sites.controller.sides import RunOptions
-from slurmbed.sites.controller.startup import Message, Verdict, read_messages
-from slurmbed.sites.rehearse import blame, health, power, qos, refusals
+from slurmbed.sites.controller.sides import SiteRunOptions
+from slurmbed.sites.controller.startup import Message, Startup, read_messages
+from slurmbed.sites.rehearse import blame, exports, health, power, refusals
 from slurmbed.sites.rehearse.checks import Check
 from slurmbed.sites.rehearse.diagnosis import Diagnosis
-from slurmbed.sites.rehearse.probes import Entry, Workload
+from slurmbed.sites.rehearse.probes import Workload
 
 
 class ModelCluster:
     """A context in which at most one cluster is up. It runs for real the `possible` means."""
 
     def __init__(
-        self, diagnosis: Diagnosis, run_options: RunOptions, possible: Collection[str] = ()
+        self, diagnosis: Diagnosis, run_options: SiteRunOptions, possible: Collection[str] = ()
     ) -> None:
         self._diagnosis, self._run_options, self._possible = diagnosis, run_options, possible
         self.handle: Handle | None = None
         self.model: ScaleModel | None = None
-        self.entries: list[Entry] = []
+        # sacctmgr's commands for once slurmctld runs. A boot would fail for one lost limit.
+        self._after: Sequence[Sequence[str]] = ()
 
     def close(self) -> None:
         if self.handle:
@@ -56,14 +56,13 @@ class ModelCluster:
         confs = [name for name in self._diagnosis.site.confs if name != DATABASE]
         try:
             if booted := self._diagnosis.settle(self._try_boot, confs):
-                self._load_qos()
+                self._load_exports()
             return booted
         except UnusableSite as error:
             self._diagnosis.add(*error.findings)
             return False
         except BootError as error:
-            file = _refused_export(error, self._run_options.site) or MAIN
-            self._diagnosis.add(Finding("error", file, None, f"the model did not come up: {error}"))
+            self._diagnosis.add(Finding("error", MAIN, None, f"the model did not come up: {error}"))
             return False
 
     def perform(self) -> list[Check]:
@@ -82,19 +81,24 @@ class ModelCluster:
             asked |= {real_features.CGROUPS, real_features.TRUST}
         return real_features.used(site) & {*self._possible} | asked
 
-    def _load_qos(self) -> None:
-        assert self.handle and self.model
-        site, limits = self._run_options.site, self.model.without_qos_limits()[1]
-        self._diagnosis.add(*qos.load(over(self.handle), limits, str(site.qos or site.accounts)))
+    def _load_exports(self) -> None:
+        if self.handle and self._after:
+            losses = exports.load(over(self.handle), self._after)
+            self._diagnosis.add(*exports.explain(losses, self._run_options.site))
 
-    def _try_boot(self, site: Site) -> Verdict:
+    def _try_boot(self, site: Site) -> Startup:
         self.close()
+        self._after = ()
         run_options, real = self._run_options, self._real(site)
         try:
             self.model = model.scale(
                 self.contained(site), run_options.site, power=real_features.POWER in real
             )
-            options = self.model.without_qos_limits()[0].with_options(run_options.cluster)
+            options = self.model.with_options(run_options.cluster)
+            if options.get("accounting"):
+                accounting = Accounting.model_validate(options["accounting"])
+                options["accounting"] = accounting.model_dump(exclude={"after"})
+                self._after = accounting.after
             options["features"] = [
                 *dict.fromkeys(options["features"] + real_features.features_for(real))
             ]
@@ -104,13 +108,11 @@ class ModelCluster:
         except NoMounts as error:
             raise EngineError(f"{error}\n`--assume cgroups` rehearses without them.") from None
         except (BootError, SpecError) as error:
-            # A search for the cause would take minutes a try, or look among the wrong files.
-            if isinstance(error.__context__, WaitTimeout) or _refused_export(
-                error, run_options.site
-            ):
+            # A search for the cause would take minutes a try.
+            if isinstance(error.__context__, WaitTimeout):
                 raise
-            return Verdict(False, _why_not(str(error)))
-        return Verdict(True, ())
+            return _failed_start(error)
+        return Startup(True)
 
     def _run_workload(self) -> tuple[list[Check], list[Pair]]:
         handle, scaled, diagnosis, run_options = (
@@ -137,7 +139,6 @@ class ModelCluster:
         if run_options.every_node:
             results.append(workload.every_node())
         scripts = {name: workload.script(name, text) for name, text in run_options.jobs.items()}
-        self.entries = workload.entries
 
         health.await_epilogs(slurm, run_options.timeout)
         out, logged = health.out_of_service(slurm), health.logged(cluster)
@@ -174,27 +175,16 @@ class ModelCluster:
         return checks, [line[0] for key in sorted(keys) for line in site.lines(key)]
 
 
-def _why_not(error: str) -> tuple[Message, ...]:
+def _failed_start(error: BootError | SpecError) -> Startup:
     """A daemon that crashes says nothing, and what it said before that is beside the point."""
-    if (match := re.match(r"(\w+) on \S+ exited with status (\d+)", error)) and int(match[2]) > 128:
-        return (Message("fatal", f"{match[1]} crashed with {Signals(int(match[2]) - 128).name}"),)
-    return read_messages(error) or (Message("fatal", error),)
+    if isinstance(error, BootError) and error.status and error.status - 128 in set(Signals):
+        return Startup.crash(error.daemon, Signals(error.status - 128).name)
+    return Startup(False, read_messages(str(error)) or (Message("fatal", str(error)),))
 
 
-def _refused_export(error: Exception, options: SiteOptions) -> str | None:
-    """Return the export that sacctmgr would not take, if that is why a boot failed."""
-    exports = {
-        "load": options.accounts,
-        # sacctmgr can give up on a dump and still succeed, which shows when a user is added.
-        "add user": options.accounts,
-    }
-    for command, path in exports.items():
-        if path and f"sacctmgr {command} " in str(error):
-            return str(path)
-    return None
-
-
-def available(run_options: RunOptions, site: Site, build: Build) -> tuple[set[str], list[Change]]:
+def available(
+    run_options: SiteRunOptions, site: Site, build: Build
+) -> tuple[set[str], list[Change]]:
     """Return the means that can run for real, and why cgroups cannot if the site has them."""
     possible = {real_features.CGROUPS, real_features.POWER, real_features.AUTH} - {
         *run_options.site.assume

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from slurmbed.sites.controller.state import Reading
-from slurmbed.sites.replay.records import Job
+from slurmbed.sites.controller.state import SlurmState
+from slurmbed.sites.replay.records import RecordedJob
 
 _OWN_ACCOUNT = "users"
 _AT_ONCE = 500
@@ -19,7 +19,7 @@ class Enrolment:
     notes: Sequence[str] = ()
 
 
-def enrol(jobs: Sequence[Job], reading: Reading, *, qos_known: bool) -> Enrolment:
+def enrol(jobs: Sequence[RecordedJob], reading: SlurmState, *, qos_known: bool) -> Enrolment:
     """If the site's QOS are known, one that it lacks is not made, and Slurm refuses its jobs."""
     if not reading.qos:
         return Enrolment()

@@ -1,6 +1,6 @@
 """slurmdbd and MariaDB, on a host of their own."""
 
-import shlex
+import json
 from collections.abc import Sequence
 
 from slurmbed.base.errors import SpecError
@@ -86,4 +86,4 @@ def _client_conf(draft: Draft) -> File:
 
 
 def _commands(commands: Sequence[Sequence[str]]) -> File:
-    return File("".join(f"{shlex.join(command)}\n" for command in commands).encode())
+    return File(json.dumps(commands).encode())

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from slurmbed.sites.controller.people import STRANGER, People, Person, listed
-from slurmbed.sites.controller.state import Reading
+from slurmbed.sites.controller.state import SlurmState
 from slurmbed.sites.rehearse.requests import limits
 from slurmbed.sites.rehearse.requests.limits import Limit
 from slurmbed.sites.rehearse.requests.policy import COMMAND, TEXT, UPDATES, USER, Case, Options
-from slurmbed.sites.rehearse.requests.requests import SCRIPT, Request
+from slurmbed.sites.rehearse.requests.requests import SCRIPT, JobRequest
 from slurmbed.slurm_text.records import Fields
 
 # Sends requests to every side, and says for each request which sides would start it.
-Trial = Callable[[Sequence[Request]], list[tuple[bool, ...]]]
+Trial = Callable[[Sequence[JobRequest]], list[tuple[bool, ...]]]
 
 # Stands for the partition of a job that names none.
 _DEFAULT = ""
@@ -37,7 +37,7 @@ class Way:
 
 class Deriver:
     def __init__(
-        self, readings: Sequence[Reading], people: People, job_options: Sequence[str]
+        self, readings: Sequence[SlurmState], people: People, job_options: Sequence[str]
     ) -> None:
         self._readings, self._people, self._job_options = readings, people, job_options
         self._names = [*dict.fromkeys(name for each in readings for name in each.partitions)]
@@ -62,7 +62,7 @@ class Deriver:
         for name, ways_of in found.items():
             self._ways[name] = [*{id(w): w for w in ways_of.values()}.values()] or self._ways[name]
 
-    def requests(self, cases: Sequence[Case]) -> list[Request]:
+    def requests(self, cases: Sequence[Case]) -> list[JobRequest]:
         """Return them with the most telling first: the Lua's, then those at limits that moved."""
         marked = [*self._of_partitions(), *self._of_qos(), *self._of_people()]
         moved = (request for request, differs in marked if differs)
@@ -103,7 +103,7 @@ class Deriver:
         options["nodes"] = least if least.isdecimal() and int(least) > 1 else None
         return Way(person, options)
 
-    def _of_partitions(self) -> Iterator[tuple[Request, bool]]:
+    def _of_partitions(self) -> Iterator[tuple[JobRequest, bool]]:
         cluster = [limits.of_cluster(each) for each in self._readings]
         for name, ways in self._ways.items():
             own = self._limits[name]
@@ -125,7 +125,7 @@ class Deriver:
                 updates += [{"qos": e} for e in way.person.qos if name == _DEFAULT]
                 yield from ((self._request(way, timed, each), False) for each in updates)
 
-    def _of_qos(self) -> Iterator[tuple[Request, bool]]:
+    def _of_qos(self) -> Iterator[tuple[JobRequest, bool]]:
         for qos in self._people.qos:
             holder = next((p for p in self._people.all if qos in p.qos), None)
             for name in self._names:
@@ -137,7 +137,7 @@ class Deriver:
                 own = [limits.of_database(each.qos.get(qos, {})) for each in self._readings]
                 yield from self._wherever(replace(holder, qos=(qos,)), own, {"qos": qos})
 
-    def _of_people(self) -> Iterator[tuple[Request, bool]]:
+    def _of_people(self) -> Iterator[tuple[JobRequest, bool]]:
         """Each kind of user meets its own limits, and each partition that chooses its users."""
         tried: set[object] = set()
         for person in self._people.all:
@@ -156,7 +156,7 @@ class Deriver:
                 yield self._request(way, {"qos": qos}), differs
             tried.add(person.qos)
 
-    def _of_case(self, case: Case, otherwise: str) -> Iterator[Request]:
+    def _of_case(self, case: Case, otherwise: str) -> Iterator[JobRequest]:
         name = case.options.get("partition") or otherwise
         for way in self._ways.get(name) or self._ways[_DEFAULT]:
             account, qos = case.options.get("account"), case.options.get("qos")
@@ -167,7 +167,7 @@ class Deriver:
 
     def _wherever(
         self, person: Person, sides: Sequence[set[Limit]], options: Options
-    ) -> Iterator[tuple[Request, bool]]:
+    ) -> Iterator[tuple[JobRequest, bool]]:
         """Try each limit in the partition that is least likely to refuse the job itself."""
         for limit in sorted(set().union(*sides)):
             name = self._best(person, limit)
@@ -178,7 +178,7 @@ class Deriver:
 
     def _at_limits(
         self, way: Way, name: str, sides: Sequence[set[Limit]]
-    ) -> Iterator[tuple[Request, bool]]:
+    ) -> Iterator[tuple[JobRequest, bool]]:
         memory = max((each.value for each in self._all(name) if each.of == "mem each"), default=0)
         for limit in sorted(set().union(*sides)):
             for probe in limit.probes(memory):
@@ -206,7 +206,7 @@ class Deriver:
         account = person.account if way.options.get("account") else own["account"]
         return Way(person, {**way.options, "account": account, "qos": own["qos"]})
 
-    def _request(self, way: Way, probe: Options, update: Options | None = None) -> Request:
+    def _request(self, way: Way, probe: Options, update: Options | None = None) -> JobRequest:
         options = {**way.options, **probe}
         user, command = options.pop(USER, None), options.pop(COMMAND, None) or "sbatch"
         text = options.pop(TEXT, None)
@@ -215,7 +215,7 @@ class Deriver:
         own = _spelt((key, value) for key, value in options.items() if key not in probe)
         more = _spelt((key, value) for key, value in options.items() if key in probe)
         last = {"sbatch": [], "salloc": ["--no-shell"], "srun": ["true"]}[command]
-        return Request(
+        return JobRequest(
             user or way.person.user,
             (command, *own, *self._job_options, *more, *last),
             (*(f"{UPDATES[key]}={value}" for key, value in (update or {}).items()),),
@@ -234,7 +234,7 @@ class Deriver:
         return any(listed(each, how + what) for each in records for how in ("Allow", "Deny"))
 
     @staticmethod
-    def _named(reading: Reading, name: str) -> str:
+    def _named(reading: SlurmState, name: str) -> str:
         default = (key for key, each in reading.partitions.items() if each.get("Default") == "YES")
         return name or next(default, "")
 

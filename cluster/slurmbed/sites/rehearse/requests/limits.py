@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from slurmbed.model.site import ranges
-from slurmbed.sites.controller.state import Reading
+from slurmbed.sites.controller.state import SlurmState
 from slurmbed.sites.rehearse.requests.policy import Options
 from slurmbed.slurm_text.records import Fields
 from slurmbed.slurm_text.times import minutes
@@ -83,7 +83,7 @@ def of_database(record: Fields) -> set[Limit]:
     return found
 
 
-def of_cluster(reading: Reading) -> set[Limit]:
+def of_cluster(reading: SlurmState) -> set[Limit]:
     settings = reading.settings
     own = {"MaxArraySize": "index", "MaxTasksPerNode": "cpu each"}
     found = {
@@ -94,7 +94,7 @@ def of_cluster(reading: Reading) -> set[Limit]:
     return found
 
 
-def of_partition(reading: Reading, name: str) -> set[Limit]:
+def of_partition(reading: SlurmState, name: str) -> set[Limit]:
     """Return a partition's own limits, its QOS's, and those of each shape of its nodes."""
     if not (partition := reading.partitions.get(name)):
         return set()
@@ -115,7 +115,7 @@ def of_partition(reading: Reading, name: str) -> set[Limit]:
     return found
 
 
-def shapes(reading: Reading, partition: str) -> Sequence[Fields]:
+def shapes(reading: SlurmState, partition: str) -> Sequence[Fields]:
     """Return one node of each shape in a partition."""
     names = ranges.expand(reading.partitions.get(partition, {}).get("Nodes", ""))
     keys = ("CPUTot", "RealMemory", "MemSpecLimit", "TmpDisk", "Gres", "AvailableFeatures")
