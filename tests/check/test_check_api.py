@@ -124,6 +124,8 @@ def test_the_command_reports_findings(cli, tmp_path):
     report = json.loads(data.stdout)
     assert (report["version"], report["ok"]) == (1, False)
     assert [(each["rule"], each["line"]) for each in report["findings"]] == [("bad-return", 4)]
+    assert [*report] == ["version", "ok", "file", "findings", "notes", "effects", "calls", "script"]
+    assert [*report["findings"][0]] == ["severity", "rule", "file", "line", "message", "lua"]
 
 
 def test_the_command_refuses_what_it_cannot_use(cli, tmp_path):

@@ -36,6 +36,7 @@ FAULTS = {
         (top("local x <const> = 1 --!"), "near '<'", ("5.1", "5.3")),
         (top("x = ('a'):match('\\.') --!"), "invalid escape", NEW),
         (top("x = \u201chi\u201d --!"), "left double quotation mark"),
+        (top("x = 'é' ..\u00a0y --!"), "no-break space"),
         ("\ufeff--!\n" + STUBS, "byte order mark", OLD),
     ],
     "missing-hook": [

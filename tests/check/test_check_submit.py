@@ -51,6 +51,12 @@ FAULTS = [
     ("lua-error", submit("job.comment = nil --!"), "takes a string, not a nil"),
     ("lua-error", submit("job.qos = ''\nx = #job.qos --!"), "nil value"),
     ("lua-error", submit("if job.min_nodes == 77 then x = 1 + {} end --!"), "min_nodes=77"),
+    ("lua-error", submit("if job.time_limit == 24 * 60 then x = job.qos .. '' end --!"), "=1440"),
+    (
+        "lua-error",
+        cli_filter("if 'a' .. [[b]] == options.wckey then x = 1 + {} end --!"),
+        "wckey=ab",
+    ),
     ("lua-error", submit("if job.wckey == 'k' then x = 1 + {} end --!"), "wckey=k"),
     ("lua-error", submit("if uid == 0 then x = 1 + {} end --!"), "for root's"),
     ("lua-error", modify("x = job.name .. rec.name --!"), "`scontrol update TimeLimit=60`"),
@@ -75,6 +81,13 @@ SOUND = {
     "refusal": submit("slurm.log_user('no %s', job.name) do return slurm.ESLURM_ACCESS_DENIED end"),
     "default": submit("job.qos = job.qos or 'low' x = job.qos:upper()"),
     "unset limit": submit("if job.time_limit == slurm.NO_VAL then job.time_limit = 60 end"),
+    "NO_VAL by hand": submit(
+        "if job.min_nodes ~= 2^32 - 2 then for _ = 1, job.min_nodes do end end"
+    ),
+    "a count of GPUs": cli_filter(
+        "function count(gres) return gres and gres:match('gpu:(%d+)') + 0 or 0 end\n"
+        "x = count(options.gres) > 2 * 4"
+    ),
     "state": submit("count = count + 1") + "count = 0",
     "slow top level": submit("") + "os.execute('sleep 1')",
     "environment": submit("job.environment.A = job.environment.HOME or 'none'"),

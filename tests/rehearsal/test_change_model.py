@@ -91,7 +91,9 @@ def test_unreached_lines_are_those_with_code(make_site):
     )
     notes = [f"called\t{chunk}\t0\t0\t1,6,7,9", f"called\t{chunk}\t1\t6\t2,3,4,6"]
     notes += [f"line\t{chunk}\t{line}" for line in (1, 2, 6, 7, 9)]
-    assert [each.message for each in lua.unreached(folder, ["job_submit.lua"], notes)] == [
+    found = [*lua.unreached(folder, ["job_submit.lua"], notes)]
+    assert all(finding.untried for finding in found)
+    assert [finding.message for finding in found] == [
         "no request reached lines 3-4: y(1,",
         "no request reached line 8: z()",
     ]

@@ -9,7 +9,16 @@ from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from slurmbed.lua.syntax import AstNode, Chunk
-from slurmbed.lua.values import OPERATORS, Flow, JobField, calculate, merge, number, solve
+from slurmbed.lua.values import (
+    OPERATORS,
+    Flow,
+    JobField,
+    calculate,
+    is_amount,
+    merge,
+    number,
+    solve,
+)
 
 # Before the name of a field of the job that is being modified.
 EXISTING = "existing."
@@ -25,7 +34,6 @@ _NEGATED = {
     "": "not",
     "not": "",
 }
-_NO_VALUES = {2**bits - less for bits in (16, 32) for less in (1, 2)}
 _SCOPES = ("chunk", "block", "for_statement", "function_declaration", "function_definition")
 _INDEXES = ("dot_index_expression", "bracket_index_expression")
 _LISTS = ("arguments", "expression_list", "table_constructor", "method_index_expression")
@@ -104,9 +112,7 @@ class _Flows:
             is_function = node.kind in _SCOPES[-2:]
             self.within[node] = (outer or node.text, node.text) if is_function else (outer, inner)
         for mention in source.mentions:
-            scope = variable = mention.node
-            while variable.children:
-                variable = variable.children[0]
+            scope = variable = mention.variable
             if ends[mention.root] <= variable.span.start:
                 in_loop = scope.is_target and scope.parent.parent.role == "clause"
                 declares = mention.local or in_loop or scope.parent.kind == "parameters"
@@ -140,11 +146,14 @@ class _Flows:
 
     def _evaluate(self, node: AstNode) -> Flow:
         flows = self._flows
-        if not node.children and node.kind in ("string", "key", "number"):
-            atom = number(node.text) if node.kind == "number" else node.text
-            return Flow((atom,), () if node.kind == "key" else (atom,))
         whole = merge(*(flows[child] for child in node.children))
         match node.kind:
+            case "number" if isinstance(amount := number(node.text), float):
+                return Flow.of([amount])
+            case "string":
+                return Flow.of([node.text])
+            case "key":
+                return Flow((node.text,))
             case "identifier":
                 return self._known[self._variables[node]]
             case "field":
@@ -223,10 +232,10 @@ class _Flows:
         elif node.kind in _INDEXES:
             compared += solve(self._flows[operands[-1]].values, self._flows[operands[0]].keys)
         exact = [value for _, value in compared if isinstance(value, int)]
-        rough = [int(x) for x in flow.inputs if isinstance(x, float) and abs(x) < 2**40]
-        numbers = [x for x in dict.fromkeys([*exact, *reversed(rough)]) if x not in _NO_VALUES]
+        rough = [int(atom) for atom in flow.inputs if isinstance(atom, float) and is_amount(atom)]
+        numbers = [*(amount for amount in rough if amount not in exact), *exact]
         strings = [text for text in flow.inputs if isinstance(text, str) and text]
-        return [Predicate(flow.fields, numbers[::-1], strings, relation, compared)]
+        return [Predicate(flow.fields, numbers, strings, relation, compared)]
 
     def _subject(self, node: AstNode) -> Flow:
         """Return an operand's flow. For `minutes(job.time)` or `#job.name`, return the field's."""

@@ -54,6 +54,7 @@ class Mention(NamedTuple):
 
     name: str
     line: int
+    variable: AstNode
     node: AstNode
 
     @property
@@ -119,7 +120,7 @@ class Chunk:
         while waiting:
             parsed, role, parent = waiting.pop()
             kind, (start, end) = parsed.type, parsed.byte_range
-            if kind == "comment" or start == end:
+            if kind == "comment":
                 continue
             if kind == "parenthesized_expression":
                 waiting += [(child, role, parent) for child in reversed(parsed.children)]
@@ -129,11 +130,11 @@ class Chunk:
                 kind = "key"
             lines = range(bisect(starts, start), bisect(starts, end - 1) + 1)
             node = AstNode(kind, role, range(start, end), lines)
-            if kind == "string" or not parsed.child_count:
+            if start < end and (kind == "string" or not parsed.child_count):
                 token = self.code[start:end]
                 self.tokens[lines.start].append(token.decode(errors="replace"))
                 node.text = decode(_unquote(token) if kind == "string" else token)
-            else:
+            elif parsed.child_count:
                 waiting += reversed([(*pair, node) for pair in _children(parsed)])
             if not parsed.is_named:
                 parent.operator = node.text if role == "operator" else parent.operator
@@ -161,7 +162,7 @@ def _mention(variable: AstNode) -> Mention:
     while node.role == "table" and node.parent.kind == "dot_index_expression":
         node = node.parent
         names.append(node.children[-1].text)
-    return Mention(".".join(names), variable.lines.start, node)
+    return Mention(".".join(names), variable.lines.start, variable, node)
 
 
 def _parse(code: bytes) -> Any:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 _MOST_OF_A_TYPE, _LONGEST_TEXT = 40, 1000
+_NO_VALUES = {2**bits - less for bits in (16, 32) for less in (1, 2)}
 # Every number is a float, so that no constant takes long to work out.
 OPERATORS: dict[str, Callable[[float, float], float]] = {
     **{"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv},
@@ -51,7 +52,9 @@ class Flow(NamedTuple):
 
 
 def merge(*flows: Flow) -> Flow:
-    return Flow(*(_some(itertools.chain(*parts)) for parts in zip(*flows, strict=True)))
+    if len(filled := [*filter(any, flows)]) == 1:
+        return filled[0]
+    return Flow(*(_some(itertools.chain(*parts)) for parts in zip(*filled, strict=True)))
 
 
 def _some(atoms: Iterable[Atom]) -> tuple[Atom, ...]:
@@ -67,6 +70,11 @@ def number(atom: Atom) -> Atom:
         if isinstance(atom, str):
             return float.fromhex(atom) if "x" in atom.lower() else float(atom)
     return atom
+
+
+def is_amount(value: float) -> bool:
+    """Say whether a job could ask for this much. Slurm's NO_VAL and INFINITE are no amounts."""
+    return abs(value) < 2**40 and value not in _NO_VALUES
 
 
 def calculate(symbol: str, left: Flow, right: Flow) -> Iterator[Atom]:
@@ -92,5 +100,5 @@ def solve(subjects: Iterable[Atom], goals: Iterable[Atom]) -> Iterator[tuple[str
             case JobField(name, 0, 1), str(text) if text:
                 yield name, text
             case JobField(name, at_0, at_1), float(goal) if at_0 != at_1:
-                if abs(root := (goal - at_0) / (at_1 - at_0)) < 2**40:
+                if is_amount(goal) and is_amount(root := (goal - at_0) / (at_1 - at_0)):
                     yield name, round(root)

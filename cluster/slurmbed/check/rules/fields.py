@@ -51,8 +51,8 @@ def _written_out(plugin: Plugin, source: Chunk) -> Iterator[Use]:
         for parameter, record in zip(function.items("parameters"), records, strict=False):
             # Under Slurm's own name, it is the same thing in the script's other functions too.
             scope = range(len(source.code)) if parameter.text == "job_desc" else function.span
-            uses = [node for node in source.nodes if node.kind == "identifier"]
-            uses = [use for use in uses if use.text == parameter.text and use.span.start in scope]
+            named = (use.variable for use in source.mentions if use.root == parameter.text)
+            uses = [variable for variable in named if variable.span.start in scope]
             # A variable that is given a value may be something else.
             if any(use.is_target for use in uses):
                 continue

@@ -150,7 +150,11 @@ def _compared(source: Chunk, known: Fields) -> list[tuple[str, str | int]]:
 
 def _as_option(name: str, value: str | int) -> Value:
     """Return a value as Slurm words it."""
-    if isinstance(value, int) and name.startswith("time"):
+    if isinstance(value, str):
+        return value
+    if name.startswith("time"):
         days = f"{value // 1440}-" if value >= 1440 else ""
         return f"{days}{value // 60 % 24:02}:{value % 60:02}:00"
-    return f"{value}M" if isinstance(value, int) and name.startswith("mem") else str(value)
+    if name == "gres":
+        return f"gres/gpu:{value}"
+    return f"{value}M" if name.startswith("mem") else str(value)
