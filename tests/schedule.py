@@ -1,7 +1,7 @@
 """A plugin for `--dist loadgroup --no-loadscope-reorder`: which worker runs a file, and when.
 
-On an empty engine, building images takes most of a run's time, and Docker 20.10 builds one layer
-at a time. So the files that build start first, in a few lanes, and no other worker waits for them.
+An empty engine needs minutes of builds, and Docker 20.10 builds one layer at a time. So the files
+that build start first, in a few lanes, and the other workers run what needs no further image.
 """
 
 from fnmatch import fnmatch
