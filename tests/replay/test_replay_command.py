@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from by_hand import HEAD, QUEUE, job, write
 
+from slurmbed import SpecError, replay
 from slurmbed.engine import discovery, labels, owner
 from slurmbed.sites.replay.workload import COMMAND
 
@@ -81,19 +82,24 @@ def test_ctrl_c_leaves_nothing(make_site, tmp_path, slurm):
 @pytest.mark.parametrize(
     ("conf", "options", "cause"),
     [
-        ("JobSubmitPlugins=lua", [], "job_submit.lua"),
-        ("", ["--fail-if", "change.wait.p95 > 1h"], "a change needs an old side"),
-        ("", ["--html", "nowhere/page.html"], "--html nowhere/page.html"),
-        ("", ["--old-qos", "qos.txt"], "need against"),
+        ("JobSubmitPlugins=lua", {}, "job_submit.lua"),
+        ("", {"fail_if": "change.wait.p95 > 1h"}, "a change needs an old side"),
+        ("", {"old_qos": "qos.txt"}, "need against"),
     ],
 )
 def test_unusable_input_is_refused_before_an_engine_is_needed(
-    cli, make_site, tmp_path, monkeypatch, conf, options, cause
+    make_site, tmp_path, conf, options, cause
 ):
-    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no.sock")
     jobs = write(tmp_path / "jobs", QUEUE)
-    done = cli("replay", make_site(SITE + conf), "--workload", jobs, *options, cwd=tmp_path)
-    assert done.returncode == 2 and cause in done.stderr, done.stderr
+    with pytest.raises(SpecError, match=cause):
+        replay(make_site(SITE + conf), jobs, engine=f"unix://{tmp_path}/no.sock", **options)
+
+
+def test_the_command_ends_with_2_on_unusable_input(cli, make_site, tmp_path, monkeypatch):
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no.sock")
+    jobs, page = write(tmp_path / "jobs", QUEUE), "nowhere/page.html"
+    done = cli("replay", make_site(SITE), "--workload", jobs, "--html", page, cwd=tmp_path)
+    assert done.returncode == 2 and f"--html {page}" in done.stderr, done.stderr
 
 
 def test_the_manual_has_the_command_that_errors_give():
