@@ -134,7 +134,7 @@ def test_a_change_shows_in_settings_and_in_fates(make_site, cli, slurm, tmp_path
     for name, text in {
         "old.cfg": DUMP.format(cpus=100, jobs=5),
         "new.cfg": DUMP.format(cpus=50, jobs=2),
-        "old.txt": "Name|MaxWall\nnormal|\nlong|10:00:00",
+        "old.txt": "Name|MaxWall|MaxJobsPU\nnormal||\nlong|10:00:00|many",
         "new.txt": "Name|MaxWall\nnormal|\nlong|05:00:00",
         "requests.toml": REQUESTS,
         "whoami.sh": "#!/bin/sh\nid ann && id bob",
@@ -204,6 +204,8 @@ def test_a_change_shows_in_settings_and_in_fates(make_site, cli, slurm, tmp_path
     }
     missed = "\n".join(report["unrehearsed"])
     assert "no request reached line 9" in missed and "AdminComment varies" in missed
+    assert f"what that limit does to requests (for {old}, sacctmgr" in missed
+    assert "maxjobspu=many of the QOS long" in missed
 
     page = Page((tmp_path / "report.html").read_text())
     assert "not <b>that</b> name" in page.text and "b" not in page.tags

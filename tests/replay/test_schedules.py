@@ -229,12 +229,12 @@ PartitionName=capped Nodes=capped[1-4]
                 User - 'user3':DefaultAccount='single'
             """,
             "qos": """
-                Name|Priority|Preempt|MaxJobsPU|GraceTime|PreemptMode
-                high|10||||
-                spare|||||
-                graced||||00:03:20|cancel
-                boss||spare,graced|||
-                pair|||2||
+                Name|Priority|Preempt|MaxJobsPU|GraceTime|PreemptMode|MaxTRES
+                high|10|||||gres/fpga=1
+                spare||||||
+                graced||||00:03:20|cancel|
+                boss||spare,graced||||
+                pair|||2|||
             """,
         },
     )
@@ -267,3 +267,12 @@ PartitionName=capped Nodes=capped[1-4]
     assert (find(report, 23).fate, find(report, 3).account) == ("refused", "light")
     made = [note.rpartition(": ")[2] for note in report.notes if "no export gives" in note]
     assert made == ["user4", "new"]
+    assert "limits on gres/fpga are left out: it is not tracked" in report.notes
+
+
+@pytest.mark.needs("accounting")
+def test_a_limit_that_is_not_loaded_stops_the_replay(make_site, tmp_path, slurm):
+    conf = "AccountingStorageType=accounting_storage/slurmdbd\nNodeName=n1\n"
+    site = make_site(f"{HEAD}{conf}PartitionName=queue Nodes=n1", {"qos": "Name|MaxWall\na|soon"})
+    with pytest.raises(slurmbed.SpecError, match=r"qos: sacctmgr \w+ maxwall=soon of the QOS a"):
+        slurmbed.replay(site, write(tmp_path / "jobs", QUEUE[:1]), qos=site / "qos", slurm=slurm)

@@ -1,5 +1,6 @@
 """Load a site and its exports into a lone controller, and ask how Slurm reads them."""
 
+import json
 from collections.abc import Mapping, Sequence
 
 from slurmbed.model.site import model
@@ -11,7 +12,7 @@ from slurmbed.sites.controller.agent import daemons, system
 from slurmbed.sites.controller.agent.processes import run
 from slurmbed.sites.controller.container import LoneController, StepFailed
 from slurmbed.sites.controller.sides import SiteUnderTest
-from slurmbed.slurm_text.messages import Phrase
+from slurmbed_images.top.host.python.slurmbed_accounts import PROGRAM, Unloaded
 
 
 class SiteController:
@@ -24,17 +25,15 @@ class SiteController:
         self.site = site = contained.site
         editor, layout = Editor(site), Layout(site)
         database = Database(editor, layout, options) if site.has_accounting else None
-        self._accounts = database.options("", []) if database else None
-        for stage in ("before", "after") if self._accounts else ():
-            commands = self._accounts[stage]  # type: ignore[index]
-            commands[:] = [argv for argv in commands if argv[:2] != ["add", "user"]]
+        self._accounts = database.accounts() if database else None
         self._files = {**contained.files, **editor.files}
         # The dump's users and the partitions' groups, as far as Unix can have them.
         self.users = [user for user in database.users if ":" not in user] if database else []
         named = (name for part in layout.partitions.values() for name in part.items("allowgroups"))
         self.groups = list(filter(people.is_name, named))
-        # The limits that sacctmgr did not take.
-        self.losses: list[str] = []
+        # Why some limits are not given to sacctmgr, and the limits that it did not take.
+        self.left_out = [change.message for change in editor.changes]
+        self.losses: list[Unloaded] = []
 
     def read_state(self, users: Sequence[str], groups: Sequence[str]) -> state.SlurmState:
         """Make these Unix accounts, load the site's exports, and return how Slurm reads it all.
@@ -46,10 +45,10 @@ class SiteController:
         lone.call(system.add_users, {"nobody": groups, **dict.fromkeys(users, ())})
         if self._accounts:
             lone.call(daemons.start_database)
-            self._load([["add", "cluster", site.value("clustername")], *self._accounts["before"]])
+            self._load([["add", "cluster", site.value("clustername")], *self._accounts.before()])
         shown = lone.call(daemons.ask_controller, state.OF_CONTROLLER)
         if self._accounts:
-            self._load(self._accounts["after"])
+            self._load(self._accounts.after())
             shown |= {name: lone.call(run, *argv) for name, argv in state.OF_DATABASE.items()}
         return state.read(shown, self.side.written, site)
 
@@ -62,15 +61,11 @@ class SiteController:
             self._load(commands)
 
     def _load(self, commands: Sequence[Sequence[str]]) -> None:
-        for command in commands:
-            try:
-                self.lone.call(run, "sacctmgr", "-i", *command)
-            except StepFailed as error:
-                if Phrase.NOTHING_TO_DO.search(str(error)):
-                    continue
-                if list(command[:2]) != ["modify", "qos"]:
-                    raise
-                self.losses.append(str(error))
+        printed = self.lone.call(run, PROGRAM, stdin=json.dumps(commands))
+        for fields in json.loads(printed):
+            if not (loss := Unloaded(**fields)).key:
+                raise StepFailed(self.lone, str(loss))
+            self.losses.append(loss)
 
 
 Side = SiteUnderTest

@@ -132,6 +132,3 @@ def _records(text: str, key: str) -> dict[str, Fields]:
 
 def _associations(text: str) -> dict[Key, Fields]:
     return {(r.pop("Account"), r.pop("User"), r.pop("Partition")): r for r in records.table(text)}
-
-
-Reading = SlurmState

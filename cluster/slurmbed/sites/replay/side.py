@@ -65,7 +65,7 @@ def run(
         setup.interval(site),
         result["simulated_seconds"],
         result["real_seconds"],
-        (*made.notes, *enrolled.notes),
+        (*made.notes, *dict.fromkeys(controller.left_out), *enrolled.notes),
     )
 
 

@@ -85,6 +85,3 @@ def _job(shown: dict[str, str], job: str) -> dict[str, str]:
     shown["NumNodes"] = re.sub(r"^(\d+)-\1$", r"\1", shown["NumNodes"])
     kept = {key: shown[key] for key in JOB_FIELDS if shown.get(key, "") not in _UNSET}
     return {key: value.replace("gres:", "gres/") for key, value in kept.items()}
-
-
-Request = JobRequest

@@ -6,7 +6,6 @@ The clock stands still for all that happens here, and one thing happens at a tim
 import contextlib
 import heapq
 import os
-import re
 import signal
 import subprocess
 import time
@@ -133,7 +132,7 @@ class _Driver:
                     process.kill()
         if self._coming:
             self._sbatch = _prepare(self._coming[0])
-        text = " ".join(re.sub(r"^sbatch: (error: )?", "", line) for line in said)
+        text = " ".join(map(Phrase.COMMAND_PREFIX.remove, said))
         if process.returncode and Phrase.NO_ANSWER.search(text):
             self._cluster.check()
             raise Failure(f"slurmctld did not answer sbatch: {text}")
