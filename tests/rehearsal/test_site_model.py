@@ -3,11 +3,15 @@ from pathlib import Path
 import pytest
 
 from slurmbed import Cluster, SpecError
+from slurmbed.live.slurm.records import Record
 from slurmbed.model import loading
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.site import model
+from slurmbed.model.site.accounts import lineage
 from slurmbed.model.site.reader import read_site
 from slurmbed.model.spec import site as site_options
+from slurmbed.sites.controller.people import Person
+from slurmbed.sites.rehearse import obstacles, refusals
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "site"
 HEAD = "ClusterName=c\nSlurmctldHost=ctl\n"
@@ -49,7 +53,10 @@ def test_the_budget_holds_and_what_it_leaves_out_is_said(make_site):
     )
     scaled = build(make_site(HEAD + nodes), max_nodes=2, include=["k3n4"])[1]
     assert scaled.nodes == ("k1n1", "k3n4")
-    assert places(scaled.findings) == [("warning", "slurm.conf", 6), ("warning", "slurm.conf", 5)]
+    assert places(obstacles.findings(scaled)) == [
+        ("warning", "slurm.conf", 6),
+        ("warning", "slurm.conf", 5),
+    ]
 
 
 def test_nodes_that_differ_only_in_gres_conf_both_run(make_site):
@@ -162,13 +169,13 @@ def test_faults_that_a_change_would_hide(make_site, line, files, expected):
 )
 def test_partitions_that_can_run_nothing(make_site, settings, severity, why):
     folder = make_site(f"{HEAD}{TAIL}DownNodes=n9\nPartitionName=q {settings}")
-    (finding,) = build(folder)[1].findings
+    (finding,) = obstacles.findings(build(folder)[1])
     assert (finding.severity, finding.line) == (severity, 6) and why in finding.message
 
 
 def test_a_resource_that_grestypes_lacks_is_an_error(make_site):
     conf = f"{HEAD}GresTypes=gpu\n{TAIL}NodeName=f1 Gres=gpu:1(S:0,1),fpga:2"
-    assert places(build(make_site(conf))[1].findings) == [("error", "slurm.conf", 6)]
+    assert places(obstacles.findings(build(make_site(conf))[1])) == [("error", "slurm.conf", 6)]
 
 
 def test_without_exports_what_the_file_names_is_made(make_site):
@@ -186,7 +193,40 @@ def test_with_exports_nothing_more_is_made(make_site):
     conf = ACCOUNTING + TAIL + "PartitionName=q Nodes=ALL QOS=cap AllowAccounts=chemistry"
     scaled = build(make_site(conf), accounts=EXAMPLE / "accounts.cfg", qos=EXAMPLE / "qos.txt")[1]
     assert scaled.options["accounting"]["before"] == [["add", "qos", "long,gpu"]]
-    assert places(scaled.findings) == [("error", "slurm.conf", 6)]
+    assert places(obstacles.findings(scaled)) == [("error", "slurm.conf", 6)]
+
+
+def test_a_partition_admits_the_accounts_below_those_it_names_in_any_case():
+    partition = {"AllowAccounts": "Science", "DenyQos": "Long"}
+    person = Person("ada", "lab", lineage=lineage("lab", {"lab": "science"}), qos=("long", "hi"))
+    assert person.may_use(partition) and person.qos_in(partition) == ["hi"]
+    assert not person.may_use({"DenyAccounts": "Science"})
+
+
+@pytest.mark.parametrize(
+    "literal", ['"jobs need a project code\\n"', "[[jobs need a project code]]"]
+)
+def test_a_refusal_in_a_scripts_own_words_is_its_policy(make_site, literal):
+    lua = f"slurm.log_user({literal}) return slurm.ESLURM_INVALID_WCKEY -- 'Invalid wckey spec'"
+    site = read_site(make_site(f"{HEAD}JobSubmitPlugins=lua\n{TAIL}", {"job_submit.lua": lua}))
+    said = "sbatch: error: Batch job submission failed: Invalid wckey specification"
+    assert refusals.cause(site, f"sbatch: error: jobs need a project code\n{said}", ()) == "policy"
+    assert refusals.cause(site, said, ()) == ""
+
+
+@pytest.mark.parametrize(
+    ("state", "reason", "cause"),
+    [
+        ("PENDING", "QOSMaxWallDurationPerJobLimit", "limit"),
+        ("PENDING", "QOSMinGRES", "policy"),
+        ("PENDING", "Resources", ""),
+        ("OUT_OF_MEMORY", "", "out of memory"),
+        ("FAILED", "NonZeroExitCode", "ended"),
+    ],
+)
+def test_why_a_job_did_not_complete_is_read_from_its_record(make_site, state, reason, cause):
+    job = Record(1, None, None, "probe", "user1", state, reason=reason)
+    assert refusals.cause(read_site(make_site(HEAD + TAIL)), "", [job]) == cause
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ HEAD = "ClusterName=c\nSlurmctldHost=ctl\n"
 POLICY = """
 function slurm_job_submit(job)
   if job.array_inx or job.partition == "closed" then
-    slurm.log_user("ask the help desk first")
-    return slurm.ESLURM_INVALID_ACCOUNT
+    slurm.log_user([[ask the help desk first]])
+    return slurm.ESLURM_INVALID_WCKEY
   end
   return slurm.SUCCESS
 end

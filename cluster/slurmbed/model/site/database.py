@@ -7,7 +7,7 @@ from slurmbed.base.text import encode
 from slurmbed.model.site import dumps
 from slurmbed.model.site.accounts import DUMP, OWN_ACCOUNT, Accounts, Admission, Members, lineage
 from slurmbed.model.site.editor import Editor
-from slurmbed.model.site.layout import Layout, Record
+from slurmbed.model.site.layout import Definition, Layout
 from slurmbed.model.spec.site import SiteOptions
 
 
@@ -37,12 +37,12 @@ class Database:
         made = [OWN_ACCOUNT, *self._named("allowaccounts", "denyaccounts")]
         self._accounts = sorted(dump.accounts, key=rank) or made
 
-    def account_for(self, partition: Record) -> str | None:
+    def account_for(self, partition: Definition) -> str | None:
         """Return an account that may use a partition, if there is one."""
         admits, parents = Admission(partition.items).admits_account, self._dump.parents
         return next((name for name in self._accounts if admits(lineage(name, parents))), None)
 
-    def qos_for(self, partition: Record, account: str) -> str | None:
+    def qos_for(self, partition: Definition, account: str) -> str | None:
         """Return the QOS that a job must ask for, if the usual one will not do."""
         listed = self._dump.qos_of(account, "qos") or ["normal"]
         held = self._dump.qos_of(account, "defaultqos")
@@ -52,7 +52,7 @@ class Database:
                 return None if name == held[0] == "normal" else name
         return None
 
-    def missing_accounts(self, partition: Record) -> list[str]:
+    def missing_accounts(self, partition: Definition) -> list[str]:
         allowed = partition.items("allowaccounts")
         return [name for name in allowed if name.lower() not in self._accounts]
 

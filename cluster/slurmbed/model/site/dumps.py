@@ -24,7 +24,7 @@ _DEFAULTS = {"priority": "0", "gracetime": "0", "preemptmode": "cluster", "usage
 
 @dataclass
 class Dump:
-    """`text` lacks the QOS lines, which not every release loads; its lines keep their numbers."""
+    """A dump. In `text` the QOS lines are blank: not every release loads them."""
 
     text: str = ""
     # Each account's own limits. The cluster's are under `root`.

@@ -27,9 +27,8 @@ class Editor:
 
     def settings(self, *names: str, conf: str = MAIN) -> list[Pair]:
         """Return the pairs with these lower-case keys, on any line, that are not yet edited."""
-        lines = self.site.confs.get(conf, ())
-        found = (pair for line in lines for pair in line if pair.name in names)
-        return [pair for pair in found if pair not in self._edits]
+        pairs = self.site.pairs(conf)
+        return [pair for pair in pairs if pair.name in names and pair not in self._edits]
 
     def replace(
         self, pair: Pair, value: str, why: str, unrehearsed: str = "", *, inherent: bool = False
@@ -61,7 +60,7 @@ class Editor:
     def note(
         self, where: Pair | None, message: str, unrehearsed: str = "", *, inherent: bool = False
     ) -> None:
-        """Record a `Change`, at a setting or else for slurm.conf as a whole."""
+        """Definition a `Change`, at a setting or else for slurm.conf as a whole."""
         file, line = (where.file, where.line) if where else (MAIN, None)
         self.changes.append(Change(file, line, message, unrehearsed, inherent))
 

@@ -91,7 +91,7 @@ class Folder:
         if not is_pattern(name):
             return [name] if self.has(name) else []
         depth = name.count("/")
-        return [each for each in fnmatch.filter(self.names, name) if each.count("/") == depth]
+        return [file for file in fnmatch.filter(self.names, name) if file.count("/") == depth]
 
 
 def is_pattern(path: str) -> bool:

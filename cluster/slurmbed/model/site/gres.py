@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from slurmbed.model.release import Release
 from slurmbed.model.site import own_gres
 from slurmbed.model.site.editor import Editor
-from slurmbed.model.site.layout import Layout, Record
+from slurmbed.model.site.layout import Definition, Layout
 from slurmbed.model.site.notes import Change
 from slurmbed.model.site.ranges import expand
 from slurmbed.model.site.reader import Site
@@ -23,7 +23,7 @@ _MAX_DEVICES = 256
 def adapt(
     editor: Editor, layout: Layout, nodes: Sequence[str], *, assumed: bool
 ) -> dict[str, list[str]]:
-    """Return the device files of each node. If `assumed`, each has a gres.conf that fits it."""
+    """Return the device files of each node. If `assumed`, its GPUs are those of its `Gres=`."""
     devices = {}
     lines = [line for line in editor.site.confs.get(CONF, ()) if line]
     if assumed:
@@ -55,26 +55,12 @@ def adapt(
     return devices
 
 
-def undeclared(site: Site, layout: Layout) -> list[Finding]:
-    """Find the resources that Slurm drops without a word, as GresTypes does not list them."""
-    declared = {"", *site.value("grestypes").lower().split(",")}
-    found = {}
-    for node in layout.nodes.values():
-        for item in _items(node.value("gres")):
-            if (kind := item.partition(":")[0].lower()) not in declared and kind not in found:
-                message = f"no job can ask for {kind}: GresTypes does not list it"
-                fix = f"Add {kind} to GresTypes."
-                found[kind] = Finding.at(node.pairs["gres"], "error", message, fix)
-    return [*found.values()]
-
-
 def unknown_detectors(site: Site, release: Release) -> list[Finding]:
     """Find the values of AutoDetect that the model would take, and this release does not."""
-    pairs = (pair for line in site.confs.get(CONF, ()) for pair in line)
     fix = f"Use one of {', '.join(release.gpu_detectors)}."
     return [
         Finding.at(pair, "error", f"Slurm {release} has no {pair.raw}, so it finds no GPU", fix)
-        for pair in pairs
+        for pair in site.pairs(CONF)
         if pair.name == "autodetect"
         and pair.value.lower() in {*_DETECTORS} - {*release.gpu_detectors}
     ]
@@ -89,18 +75,19 @@ def is_gpu(line: Line) -> bool:
     return (name := find(line, "name")) is not None and name.value == "gpu"
 
 
-def _items(gres: str) -> list[str]:
+def items(gres: str) -> list[str]:
+    """Return the resources in a node's `Gres=`, without the sockets that they are bound to."""
     return re.sub(r"\(.*?\)", "", gres).split(",")
 
 
-def has_gpus(node: Record) -> bool:
+def has_gpus(node: Definition) -> bool:
     return any(count for _, count in _counts(node.value("gres"), "gpu"))
 
 
 def _counts(gres: str, kind: str) -> list[tuple[str, int]]:
     """Return the types and counts of one resource in a node's `Gres=`."""
     found = []
-    for item in _items(gres):
+    for item in items(gres):
         name, *rest = (part for part in item.split(":") if part != "no_consume") if item else [""]
         count = int(rest.pop()) if rest and re.fullmatch(r"\d{1,9}", rest[-1]) else 1
         if name.lower() == kind:

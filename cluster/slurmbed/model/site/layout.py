@@ -22,7 +22,7 @@ _RIVALS = (
 )
 
 
-class Source(Protocol):
+class ConfLines(Protocol):
     """What a layout reads of a site."""
 
     def lines(self, name: str) -> list[Line]: ...
@@ -31,7 +31,7 @@ class Source(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Record:
+class Definition:
     """A `NodeName` or `PartitionName` line. `pairs` has what it inherits too, by lower-case key."""
 
     head: Pair
@@ -52,15 +52,20 @@ class Record:
         return int(match[0]) if (match := re.match(r"\d{1,9}", self.value(name))) else default
 
 
+Record = Definition
+
+
 class Layout:
-    def __init__(self, site: Source) -> None:
+    """Each node and each partition by name, with the line that defines it."""
+
+    def __init__(self, site: ConfLines) -> None:
         self._site = site
-        self.nodes: dict[str, Record] = {}
-        for record in _records(site, "nodename"):
+        self.nodes: dict[str, Definition] = {}
+        for record in _definitions(site, "nodename"):
             for name in expand(record.head.value):
                 self.nodes.setdefault(name, record)
-        self.partitions: dict[str, Record] = {}
-        for record in _records(site, "partitionname"):
+        self.partitions: dict[str, Definition] = {}
+        for record in _definitions(site, "partitionname"):
             self.partitions.setdefault(record.head.value, record)
 
     @cached_property
@@ -79,7 +84,7 @@ class Layout:
     @cached_property
     def members(self) -> dict[str, list[str]]:
         """Each partition's nodes."""
-        return {name: self.resolve(each.value("nodes")) for name, each in self.partitions.items()}
+        return {name: self.resolve(line.value("nodes")) for name, line in self.partitions.items()}
 
     @cached_property
     def unusable(self) -> set[str]:
@@ -93,7 +98,7 @@ class Layout:
 
     @property
     def default_partition(self) -> str | None:
-        chosen = [name for name, each in self.partitions.items() if each.is_on("default")]
+        chosen = [name for name, partition in self.partitions.items() if partition.is_on("default")]
         return chosen[-1] if chosen else None
 
     @property
@@ -108,11 +113,12 @@ class Layout:
         return [name for name in dict.fromkeys(names) if name in self.nodes]
 
     def having(self, feature: str) -> list[str]:
-        records = {each for each in set(self.nodes.values()) if feature in each.items("features")}
-        return [name for name, record in self.nodes.items() if record in records]
+        """Return the nodes that have a feature."""
+        lines = {line for line in set(self.nodes.values()) if feature in line.items("features")}
+        return [name for name, line in self.nodes.items() if line in lines]
 
 
-def _records(site: Source, kind: str) -> Iterator[Record]:
+def _definitions(site: ConfLines, kind: str) -> Iterator[Definition]:
     defaults: dict[str, Pair] = {}
     for head, *rest in site.lines(kind):
         own = {_ALIASES.get(pair.name, pair.name): pair for pair in rest if pair.key}
@@ -124,4 +130,4 @@ def _records(site: Source, kind: str) -> Iterator[Record]:
             for mine, inherited in ((one, other), (other, one)):
                 if mine in own and inherited not in own:
                     pairs.pop(inherited, None)
-        yield Record(head, pairs)
+        yield Definition(head, pairs)

@@ -16,13 +16,13 @@ from slurmbed.report.finding import Finding
 def expand(options: Mapping[str, Any]) -> dict[str, Any]:
     """Replace `site` among resolved options with its model. A number of `nodes` is the budget."""
     own = dict(options)
-    wishes: SiteOptions = own.pop("site")
+    site_options: SiteOptions = own.pop("site")
     if isinstance(own.get("nodes"), int):
-        wishes = wishes.model_copy(update={"max_nodes": own.pop("nodes")})
-    site = read_site(wishes.path).masked()
-    model.check_options(site, wishes, own)
+        site_options = site_options.model_copy(update={"max_nodes": own.pop("nodes")})
+    site = read_site(site_options.path).masked()
+    model.check_options(site, site_options, own)
     features = words(own.get("features", ()))
-    contained = model.contain(site, wishes, features=features)
+    contained = model.contain(site, site_options, features=features)
     # The model would leave these out, and tests would pass on a site that cannot start.
     hidden = [finding for finding in contained.findings if finding.severity == "error"]
     fix = "`slurmbed rehearse` says more."
@@ -30,10 +30,10 @@ def expand(options: Mapping[str, Any]) -> dict[str, Any]:
         Finding.at(pair, "error", f"Slurm cannot read {pair.raw!r}", fix) for pair in _stray(site)
     ]
     if hidden:
-        text = privacy.censor_for([(site, wishes)]).text
-        raise UnusableSite(*(replace(each, message=text(each.message)) for each in hidden))
-    scaled = model.scale(contained, wishes, power="power" in features)
-    return privacy.with_privacy(site, wishes, scaled.with_options(own))
+        text = privacy.censor_for([(site, site_options)]).text
+        raise UnusableSite(*(replace(fault, message=text(fault.message)) for fault in hidden))
+    scaled = model.scale(contained, site_options, power="power" in features)
+    return privacy.with_privacy(site, site_options, scaled.with_options(own))
 
 
 def _stray(site: Site) -> list[Pair]:

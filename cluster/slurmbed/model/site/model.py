@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from slurmbed.base.errors import SpecError
+from slurmbed.base.text import cut
 from slurmbed.model.site import (
     access,
     gres,
     hosts,
     programs,
-    ranges,
     real_features,
     sample,
     scaling,
@@ -25,6 +25,7 @@ from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.notes import Change, UnusableSite
 from slurmbed.model.site.reader import MAIN, PLUGSTACK, SENT, Site
 from slurmbed.model.site.syntax import Pair
+from slurmbed.model.spec.accounts import ACCOUNT_NAME, SYSTEM_USERS
 from slurmbed.model.spec.base import WORD
 from slurmbed.model.spec.nodes import MAX_NODES
 from slurmbed.model.spec.options import overlay
@@ -49,14 +50,17 @@ class Contained:
 
 @dataclass(frozen=True)
 class ScaleModel:
+    """A few nodes of a contained `site`, as the `options` of a cluster."""
+
+    site: Site
     options: Mapping[str, Any]
     layout: Layout
     nodes: tuple[str, ...]
     # One node of each shape that has GPUs.
     gpu_nodes: tuple[str, ...]
-    access: tuple[access.Access, ...]
+    access: tuple[access.PartitionAccess, ...]
     changes: tuple[Change, ...]
-    findings: tuple[Finding, ...]
+    findings: tuple[Finding, ...] = ()
 
     def with_options(self, own: Mapping[str, Any]) -> dict[str, Any]:
         """Return the model's options with a user's own, resolved, on top."""
@@ -75,9 +79,9 @@ class ScaleModel:
         for key in ("features", "users", "groups"):
             given = own.get(key, [])
             given = given.split(",") if isinstance(given, str) else given
-            named = [each.get("name") if isinstance(each, Mapping) else each for each in given]
+            named = [item.get("name") if isinstance(item, Mapping) else item for item in given]
             kept = [
-                each for each in self.options[key] if key != "users" or each["name"] not in named
+                item for item in self.options[key] if key != "users" or item["name"] not in named
             ]
             merged[key] = [*kept, *given]
         return merged
@@ -103,9 +107,10 @@ def contain(
     features: Collection[str] = (),
     real: Collection[str] | None = None,
 ) -> Contained:
-    """The site's cgroup plugins and constraints stay, as far as the `features` can run them.
+    """Replace the settings that cannot work in a container.
 
-    A rehearsal gives `real`, the `means` that it will run as the site has them.
+    Those that the cluster's `features` can run stay. A rehearsal names the `real_features` to keep
+    in `real` instead, and then gets timers that cannot decide a check.
     """
     editor = Editor(site)
     settings.adapt(editor, {*(real or ()), *real_features.given_by(features)})
@@ -128,7 +133,7 @@ def contain(
 
 
 def scale(contained: Contained, options: SiteOptions, *, power: bool = False) -> ScaleModel:
-    """With `power`, the site's power saving stays on."""
+    """Cut a site down to a sample of its nodes. With `power`, its power saving stays on."""
     site = contained.site
     editor, layout = Editor(site), Layout(site)
     shapes = sample.Shapes(site, layout)
@@ -144,14 +149,14 @@ def scale(contained: Contained, options: SiteOptions, *, power: bool = False) ->
     devices = gres.adapt(editor, layout, nodes, assumed=gres.CONF in options.assume)
 
     database = Database(editor, layout, options) if site.has_accounting else None
-    plans = [access.plan(layout, name, nodes, names, database) for name in layout.partitions]
-    ways = [way for way, _ in plans]
-    groups = [*dict.fromkeys(way.group for way in ways if way.group)]
+    accesses = [access.plan(layout, name, nodes, names, database) for name in layout.partitions]
+    usable = [entry for entry in accesses if entry.nodes and entry.on and not entry.privileged]
+    groups = [*dict.fromkeys(entry.group for entry in usable if entry.group)]
     if groups:
         editor.note(
             None, f"user1 is put in the groups {','.join(groups)}", "who is in them", inherent=True
         )
-    named = (name for each in layout.partitions.values() for name in each.items("allowgroups"))
+    named = (name for entry in accesses for name in entry.partition.items("allowgroups"))
 
     result = editor.result()
     made = scaling.options(result, {name: devices[name] for name in nodes})
@@ -163,48 +168,38 @@ def scale(contained: Contained, options: SiteOptions, *, power: bool = False) ->
         made["backup"] = names.controllers[1]
         made["features"].append("ha")
     if database:
-        grants = [(way.account, way.qos) for way in ways if way.account]
+        grants = [(entry.account, entry.qos) for entry in usable if entry.account]
         made["accounting"] = database.options(names.database, grants)
         made["features"].append("accounting")
-        made["users"] += [{"name": name} for name in access.logins(editor, database.users)]
+        made["users"] += [{"name": name} for name in _logins(editor, database.users)]
     if site.value("authtype").removeprefix("auth/") == "slurm":
         made["auth"] = "slurm"
     confs = (name for name in (*SENT, PLUGSTACK) if name in result.confs)
     sent = {name: syntax.render(result.confs[name]) for name in confs}
     made["modes"] = contained.modes
     made["files"] = {**contained.files, **editor.files, **sent}
-    findings = [finding for _, found in plans for finding in found]
-    if not layout.default_partition and not site.setting("jobsubmitplugins", "clifilterplugins"):
-        message = "no partition is the default, so a job that names none is refused"
-        first = next(iter(layout.partitions.values())).head
-        findings.append(Finding.at(first, "warning", message, "Give one Default=YES."))
-    findings += gres.undeclared(site, layout)
-    findings += real_features.never_resumed(site, layout)
-    findings += _shapes_left_out(layout, shapes, nodes)
     declared = "gpu" in site.value("grestypes").lower().split(",")
     with_gpus = [name for name in nodes if declared and gres.has_gpus(layout.nodes[name])]
     gpu_nodes = sorted({shapes.hardware(name): name for name in reversed(with_gpus)}.values())
     return ScaleModel(
-        made, layout, (*nodes,), (*gpu_nodes,), (*ways,), (*editor.changes,), (*findings,)
+        site, made, layout, (*nodes,), (*gpu_nodes,), (*accesses,), (*editor.changes,)
     )
 
 
 def _check_names(layout: Layout, nodes: list[str]) -> None:
-    """Slurm takes names that a cluster here cannot have."""
+    """Raise for a name that Slurm takes, and a cluster here cannot have."""
     odd = {name: layout.nodes[name] for name in nodes if not hosts.is_host_name(name)}
-    odd |= {name: each for name, each in layout.partitions.items() if not re.fullmatch(WORD, name)}
+    odd |= {name: line for name, line in layout.partitions.items() if not re.fullmatch(WORD, name)}
     for name, record in odd.items():
         message = f"the model cannot have a {record.head.key} of {name!r}"
         fix = "Use letters, digits, _ . and -."
         raise UnusableSite(Finding.at(record.head, "error", message, fix))
 
 
-def _shapes_left_out(layout: Layout, shapes: sample.Shapes, nodes: list[str]) -> list[Finding]:
-    running = {*map(shapes.hardware, nodes)}
-    usable = (name for name in layout.nodes if name not in layout.unusable)
-    if not (left := [name for name in usable if shapes.hardware(name) not in running]):
-        return []
-    count = len({*map(shapes.hardware, left)})
-    message = f"{count} of the site's node shapes did not run: {ranges.brief(left)}"
-    fix = f"Raise --max-nodes to {len(nodes) + count}, or name them with --node."
-    return [Finding.at(layout.nodes[left[0]].head, "warning", message, fix)]
+def _logins(editor: Editor, users: Collection[str]) -> list[str]:
+    """Return those of a dump's users that need a Unix account, and can have one."""
+    needed = [name for name in users if name not in {*SYSTEM_USERS, "user1", "user2"}]
+    if odd := [name for name in needed if not re.fullmatch(ACCOUNT_NAME, name)]:
+        message = f"for their names, these users get no Unix account: {cut(', '.join(odd), 80)}"
+        editor.note(None, message, "jobs that they run")
+    return [name for name in needed if re.fullmatch(ACCOUNT_NAME, name)]

@@ -24,5 +24,5 @@ class UnusableSite(SpecError):
     """The folder cannot be read as a Slurm configuration."""
 
     def __init__(self, *findings: Finding) -> None:
-        super().__init__("\n".join(f"{each}. {each.fix}".rstrip(". ") for each in findings))
+        super().__init__("\n".join(f"{fault}. {fault.fix}".rstrip(". ") for fault in findings))
         self.findings = findings

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from slurmbed.model.site import ranges
-from slurmbed.model.site.layout import Layout, Source
+from slurmbed.model.site.layout import ConfLines, Layout
 from slurmbed.model.site.syntax import Line, Pair
 
 CONF = "gres.conf"
@@ -20,7 +20,7 @@ _FORMS = (
 
 
 def merge(
-    site: Source,
+    site: ConfLines,
     shared: Iterable[Line],
     files: Iterable[str],
     read: Callable[[str], Iterable[Line]],

@@ -42,14 +42,14 @@ def withheld_confs(site: Site) -> set[str]:
     return {name for name in site.folder.included if is_private(site, name)} - shown_by_slurm(site)
 
 
-def with_privacy(site: Site, wishes: SiteOptions, options: dict[str, Any]) -> dict[str, Any]:
+def with_privacy(site: Site, site_options: SiteOptions, options: dict[str, Any]) -> dict[str, Any]:
     """Return a model's options, with what came from private files marked as that."""
     files = dict(options["files"])
     for conf in files.keys() & site.confs.keys():
         if any(is_private(site, name) for name in sources(site, conf)):
             files[conf] = Private(files[conf])
-    if DUMP in files and wishes.accounts:
-        files[DUMP] = private.marked(files[DUMP], wishes.accounts.stat().st_mode)
+    if DUMP in files and site_options.accounts:
+        files[DUMP] = private.marked(files[DUMP], site_options.accounts.stat().st_mode)
     closed = withheld_confs(site)
     heads = (line[0] for line in site.confs[MAIN] if line and line[0].file in closed)
     digests = [setting_digest(pair.key, pair.value) for pair in heads]

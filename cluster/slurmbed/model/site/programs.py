@@ -38,9 +38,10 @@ _ELF = b"\x7fELF"
 
 
 def adapt(editor: Editor, assume: Collection[str]) -> None:
-    """`assume` has the paths or names of those that only the real hosts can run."""
-    scripted = editor.site.value("jobcomptype").endswith("script")
-    keys = [*_JOB_SCRIPTS.split(), *_OTHER_SCRIPTS.split(), *["jobcomploc"] * scripted]
+    """Carry the scripts and plugins to the hosts, but for the paths or names in `assume`."""
+    keys = [*_JOB_SCRIPTS.split(), *_OTHER_SCRIPTS.split()]
+    if editor.site.value("jobcomptype").endswith("script"):
+        keys.append("jobcomploc")
     pairs = editor.settings(*keys)
     for conf, names in _ELSEWHERE.items():
         pairs += editor.settings(*names.split(), conf=conf)
@@ -98,7 +99,7 @@ def _leave_out(editor: Editor, pair: Pair, why: str) -> None:
 
 
 def _judge_script(editor: Editor, pair: Pair, name: str) -> None:
-    """Most scripts never run in a rehearsal."""
+    """Carry a script, and find what would keep it from starting: most never run in a model."""
     content = carry(editor, name)
     first = content.partition(b"\n")[0]
     if not editor.modes[name] & 0o111:
@@ -120,7 +121,7 @@ def _judge_script(editor: Editor, pair: Pair, name: str) -> None:
 def _adapt_lua(editor: Editor, key: str, name: str) -> None:
     pair, folder = editor.site.setting(key), editor.site.folder
     spellings = [item.lower() for item in pair.items if item.endswith("lua")] if pair else []
-    if not pair or not any(re.fullmatch(r"(\w+/)?lua", each) for each in spellings):
+    if not pair or not any(re.fullmatch(r"(\w+/)?lua", spelling) for spelling in spellings):
         return
     if folder.has(name):
         carry(editor, name)

@@ -42,6 +42,10 @@ class Site:
         """Return the lines of slurm.conf that start with a lower-case key."""
         return [line for line in self.confs[MAIN] if line and line[0].name == name]
 
+    def pairs(self, conf: str = MAIN) -> list[Pair]:
+        """Return the pairs on all lines of a file, which may be missing."""
+        return [pair for line in self.confs.get(conf, ()) for pair in line]
+
     def setting(self, *names: str) -> Pair | None:
         return syntax.find((line[0] for line in self.confs[MAIN] if line), *names)
 
@@ -91,27 +95,25 @@ def read_site(path: Path) -> Site:
         message = "this is a file, not a folder" if path.is_file() else message
         fix = "Give a copy of the site's /etc/slurm."
         raise UnusableSite(Finding("error", str(path), None, message, fix))
-    reader = _Reader(folder)
+    reader = _ConfReader(folder)
     names = [name for name in (MAIN, *OTHER_CONFS) if folder.has(name)]
     if folder.is_private(DATABASE):
         names.remove(DATABASE)
     confs = {name: tuple(reader.read(name)) for name in names}
-    site, unread = (
-        Site(folder, confs),
-        [name for name in folder.names if name not in folder.included],
-    )
+    site = Site(folder, confs)
+    unread = [name for name in folder.names if name not in folder.included]
     if lines := own_gres.merge(site, confs.get(own_gres.CONF, ()), unread, reader.read):
         site = Site(folder, {**confs, own_gres.CONF: lines})
     for name in folder.locate(site.value("plugstackconfig") or PLUGSTACK)[:1]:
         site = site.extended(PLUGSTACK, *reader.read(name, words=True))
     if reader.missing:
         raise UnusableSite(*reader.missing)
-    if not any(pair.key for line in confs[MAIN] for pair in line):
+    if not any(pair.key for pair in site.pairs()):
         raise UnusableSite(Finding("error", MAIN, None, "the file holds no settings"))
     return site
 
 
-class _Reader:
+class _ConfReader:
     def __init__(self, folder: Folder) -> None:
         self.missing: list[Finding] = []
         self._folder = folder
@@ -120,7 +122,7 @@ class _Reader:
         self._used: dict[str, int] = {}
 
     def read(self, name: str, *, words: bool = False) -> Iterator[Line]:
-        """With `words`, read lines like plugstack.conf's: a word, and the rest as its value."""
+        """Yield a file's lines. With `words`, each is a key and its value, as in plugstack.conf."""
         content = self._folder.read(name)
         self._folder.included.add(name)
         whole = Pair("", "", BOM, name, 1)
@@ -174,8 +176,9 @@ class _Reader:
                     message = f"the range {pair.raw[:80]} has more than {MAX_NODES} names"
                     raise UnusableSite(Finding.at(pair, "error", message, "Slurm takes no more."))
                 self._spend("names in all ranges", count, MAX_NAMES, pair)
-                if pair.name == "nodename" and self._chain[0] == MAIN:
-                    self._spend("nodes", count * (pair.value.upper() != "DEFAULT"), MAX_NODES, pair)
+                defines = pair.name == "nodename" and pair.value.upper() != "DEFAULT"
+                if defines and self._chain[0] == MAIN:
+                    self._spend("nodes", count, MAX_NODES, pair)
         return line
 
     def _spend(self, what: str, amount: int, limit: int, where: Pair) -> None:

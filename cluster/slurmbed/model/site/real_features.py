@@ -1,13 +1,11 @@
 """What a rehearsal runs for real where a site uses it: cgroups, power saving and auth/slurm."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 from slurmbed.model.site.editor import Editor
-from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.reader import MAIN, Site
 from slurmbed.model.site.syntax import added
-from slurmbed.report.finding import Finding
 
 CGROUPS, POWER, AUTH = "cgroups", "power", "auth"
 # With cgroups: the nodes have SYS_ADMIN. Only the user can ask for this, and never the site.
@@ -24,19 +22,21 @@ _AT_LEAST = {
 
 
 def used(site: Site) -> set[str]:
+    """Return those that a site has. Every site has some authentication."""
     keys = ("proctracktype", "taskplugin", "jobacctgathertype", "jobcontainertype", "namespacetype")
     pairs = [*filter(None, map(site.setting, keys))]
     plugins = any(pair.has_plugin("cgroup") or pair.has_plugin("tmpfs") for pair in pairs)
-    return {AUTH, *[CGROUPS] * plugins, *[POWER] * _saves_power(site)}
+    uses = {AUTH: True, CGROUPS: plugins, POWER: _saves_power(site)}
+    return {name for name, is_used in uses.items() if is_used}
 
 
 def given_by(features: Collection[str]) -> set[str]:
-    """Return the means that a user asks for by naming a feature with cgroups."""
-    return {mean for name in features for mean in CGROUP_FEATURES.get(name, ())}
+    """Return what a cluster's features with cgroups run for real."""
+    return {real for name in features for real in CGROUP_FEATURES.get(name, ())}
 
 
 def features_for(real: Collection[str]) -> list[str]:
-    """Return the features that a cluster needs to run these means."""
+    """Return the features that a cluster needs to run these for real."""
     fitting = [name for name, given in CGROUP_FEATURES.items() if given <= {*real}]
     return [*fitting[:1], *({POWER} & {*real})]
 
@@ -69,17 +69,7 @@ def steady(editor: Editor, real: Collection[str]) -> None:
     )
 
 
-def never_resumed(site: Site, layout: Layout) -> Iterator[Finding]:
-    """Find the cloud nodes that the model would run, though nothing starts them at the site."""
-    states = (record.pairs.get("state") for record in layout.nodes.values())
-    state = next((pair for pair in states if pair and pair.value.lower() == "cloud"), None)
-    if state and not _saves_power(site):
-        message = f"{state.raw}, but power saving is off, so Slurm never starts these nodes"
-        fix = "Set ResumeProgram, SuspendProgram and SuspendTime."
-        yield Finding.at(state, "warning", message, fix)
-
-
 def _saves_power(site: Site) -> bool:
-    times = (pair for line in site.confs[MAIN] for pair in line if pair.name == "suspendtime")
+    times = (pair for pair in site.pairs() if pair.name == "suspendtime")
     programs = site.value("resumeprogram") and site.value("suspendprogram")
     return bool(programs) and any(re.fullmatch(r"\d+", pair.value) for pair in times)

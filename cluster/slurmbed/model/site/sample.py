@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from slurmbed.base.errors import SpecError, unknown
-from slurmbed.model.site.layout import Layout, Record
+from slurmbed.model.site.layout import Definition, Layout
 from slurmbed.model.site.ranges import expand
 from slurmbed.model.site.reader import Site
 
@@ -33,7 +33,7 @@ class Shapes:
 def choose(layout: Layout, shapes: Shapes, budget: int, include: Sequence[str]) -> list[str]:
     """Return the nodes to run, in the site's order: all that `include` names, then up to budget."""
     chosen = named(layout, include)
-    for group, count in _wishes(layout, shapes):
+    for group, count in _priorities(layout, shapes):
         missing = count - sum(name in chosen for name in group)
         spare = [name for name in group if name not in chosen]
         chosen.update(spare[: max(0, min(missing, budget - len(chosen)))])
@@ -50,7 +50,7 @@ def named(layout: Layout, include: Sequence[str]) -> set[str]:
     return {*names}
 
 
-def _wishes(layout: Layout, shapes: Shapes) -> Iterator[tuple[list[str], int]]:
+def _priorities(layout: Layout, shapes: Shapes) -> Iterator[tuple[list[str], int]]:
     """Yield groups of nodes and how many of each should run, the most telling first."""
     usable = [name for name in layout.nodes if name not in layout.unusable]
     members = {
@@ -68,7 +68,7 @@ def _wishes(layout: Layout, shapes: Shapes) -> Iterator[tuple[list[str], int]]:
         if (least := partition.number("minnodes", 1)) <= 4:
             yield members[name], least
     for group in partitions:
-        yield from ((each, 1) for each in _grouped(group, shapes.hardware))
+        yield from ((alike, 1) for alike in _grouped(group, shapes.hardware))
     yield from ((group, 1) for group in _grouped(usable, shapes.with_features))
     yield from ((group, 2) for group in hardware)
 
@@ -80,6 +80,6 @@ def _grouped(names: list[str], key: Callable[[str], Hashable]) -> list[list[str]
     return list(groups.values())
 
 
-def _describe(record: Record) -> frozenset[tuple[str, str]]:
+def _describe(record: Definition) -> frozenset[tuple[str, str]]:
     left_out = (*_NOT_SHAPE, "features")
     return frozenset((key, pair.value) for key, pair in record.pairs.items() if key not in left_out)

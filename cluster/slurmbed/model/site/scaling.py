@@ -6,7 +6,7 @@ from typing import Any
 
 from slurmbed.model.site import hosts, ranges
 from slurmbed.model.site.editor import Editor
-from slurmbed.model.site.layout import Layout, Record
+from slurmbed.model.site.layout import Definition, Layout
 from slurmbed.model.site.reader import MAIN, Site
 from slurmbed.model.site.syntax import Pair, added
 from slurmbed.slurm_text.states import CONFIGURED_OUT
@@ -75,9 +75,9 @@ def _spare(editor: Editor, layout: Layout, nodes: Sequence[str], pair: Pair) -> 
 
 
 def options(site: Site, nodes: Mapping[str, Sequence[str]]) -> dict[str, Any]:
-    """`nodes` has each running node's device files."""
+    """Return a cluster's `nodes`, `partitions` and `conf`, given each running node's devices."""
     layout = Layout(site)
-    groups: dict[tuple[Record, tuple[str, ...]], list[str]] = {}
+    groups: dict[tuple[Definition, tuple[str, ...]], list[str]] = {}
     for name in nodes:
         groups.setdefault((layout.nodes[name], (*nodes[name],)), []).append(name)
 
@@ -114,7 +114,7 @@ def _settings(site: Site) -> dict[str, list[str]]:
     return {pairs[0].key: [pair.value for pair in pairs] for pairs in found.values()}
 
 
-def _group(record: Record, devices: Sequence[str], names: list[str]) -> dict[str, Any]:
+def _group(record: Definition, devices: Sequence[str], names: list[str]) -> dict[str, Any]:
     # Slurm's own defaults, in place of those of a node group.
     conf = {} if any(name in record.pairs for name in _CPUS) else {"CPUs": "1"}
     conf |= {} if "realmemory" in record.pairs else {"RealMemory": "1"}
@@ -125,7 +125,7 @@ def _group(record: Record, devices: Sequence[str], names: list[str]) -> dict[str
     }
 
 
-def _table(record: Record, *without: str) -> dict[str, str]:
+def _table(record: Definition, *without: str) -> dict[str, str]:
     return {pair.key: pair.value for name, pair in record.pairs.items() if name not in without}
 
 
@@ -134,10 +134,12 @@ def _note_sample(editor: Editor, layout: Layout, nodes: Sequence[str]) -> None:
         message = f"{len(nodes)} of {len(layout.nodes)} nodes run: {ranges.collect(nodes)}"
         first = next(iter(layout.nodes.values())).head
         others = {*layout.nodes} - layout.unusable - {*nodes}
-        editor.note(first, message, "jobs on the others, and behaviour at full size" * bool(others))
+        unrehearsed = "jobs on the others, and behaviour at full size" if others else ""
+        editor.note(first, message, unrehearsed)
 
 
 def _hasten(editor: Editor) -> None:
+    """Shorten the scheduler's timers."""
     pair = editor.site.setting("schedulerparameters")
     given = pair.items if pair else []
     # -1 turns a scheduler off, which is policy.

@@ -99,6 +99,7 @@ _SWAPPED = {
 
 
 def adapt(editor: Editor, real: Collection[str]) -> None:
+    """Replace or drop them, but for those of the `real_features` in `real`."""
     cgroups, auth = real_features.CGROUPS in real, real_features.AUTH in real
     _judge_paths(editor)
     _judge_spaces(editor)
@@ -162,15 +163,15 @@ def _judge_paths(editor: Editor) -> None:
 
 def _judge_spaces(editor: Editor) -> None:
     """Slurm takes a no-break space, as pasted from a web page, for a part of the value."""
-    for line in (line for lines in editor.site.confs.values() for line in lines):
-        for pair in line:
+    for conf in editor.site.confs:
+        for pair in editor.site.pairs(conf):
             if "\u00a0" in pair.value and '"' not in pair.raw:
                 message = f"the value of {pair.key} has a no-break space (U+00A0) in it"
                 editor.find(pair, "error", message, "Type an ordinary space.")
 
 
 def _adapt_auth(editor: Editor) -> None:
-    """A cluster has its daemons' names and its credentials from one plugin."""
+    """Make CredType match AuthType, as a cluster has one plugin for both."""
     site, why = editor.site, "the model has one plugin for both"
     own = (pair := site.setting("authtype")) is not None and pair.has_plugin("slurm")
     for pair in editor.settings("authtype"):
@@ -210,7 +211,7 @@ def _do_without_trust(editor: Editor) -> None:
     for pair in editor.settings("constraindevices", conf="cgroup.conf"):
         if pair.value.lower() in cgroup_conf.TRUE:
             editor.replace(pair, "no", _UNTRUSTED, "device limits" if enforced else "")
-    if first := next((pair for line in site.confs.get("oci.conf", ()) for pair in line), None):
+    if first := next(iter(site.pairs("oci.conf")), None):
         editor.note(first, f"no job can run a container: {_UNTRUSTED}", "OCI containers")
 
 

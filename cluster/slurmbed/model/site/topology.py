@@ -44,6 +44,6 @@ def _kept(pair: Pair | None, names: Collection[str]) -> list[str]:
 
 def _with_ancestors(leaves: set[str], lines: list[Line]) -> set[str]:
     live = set(leaves)
-    while above := {each[0].value for each in lines if _kept(find(each, "switches"), live)} - live:
+    while above := {line[0].value for line in lines if _kept(find(line, "switches"), live)} - live:
         live |= above
     return live

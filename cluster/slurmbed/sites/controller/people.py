@@ -1,16 +1,17 @@
 """Who sends the requests: one user of each kind that either side has."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
+from slurmbed.model.site.accounts import OWN_ACCOUNT, Accounts, Admission, Members, lineage
 from slurmbed.model.spec.accounts import ACCOUNT_NAME
 from slurmbed.sites.controller.state import Key, SlurmState
 from slurmbed.slurm_text.records import Fields
 
 ORDINARY, OUTSIDER, STRANGER = "someone", "in-no-group", "without-account"
 
-_ACCOUNT = "users"
 _NOT_KIND = ("Share", "Priority", "Par Name", "ParentName")
 
 
@@ -32,38 +33,37 @@ class Person:
     groups: tuple[str, ...] | None = None
 
     def may_use(self, partition: Fields) -> bool:
-        admitted = {*listed(partition, "AllowGroups")}
-        if admitted and self.groups is not None and admitted.isdisjoint(self.groups):
-            return False
-        allowed, denied = listed(partition, "AllowAccounts"), listed(partition, "DenyAccounts")
-        own = {*self.lineage}
-        return not own or bool(own & {*allowed} if allowed else not own & {*denied})
+        """Say whether a partition admits this user's groups and account, where those are known."""
+        admission = Admission(partial(listed, partition))
+        in_group = self.groups is None or admission.admits_groups(self.groups)
+        return in_group and (not self.lineage or admission.admits_account(self.lineage))
 
     def qos_in(self, partition: Fields) -> list[str]:
-        allowed, denied = listed(partition, "AllowQos"), listed(partition, "DenyQos")
-        return [each for each in self.qos if (each in allowed if allowed else each not in denied)]
+        return [*filter(Admission(partial(listed, partition)).admits_qos, self.qos)]
 
 
 class People:
-    """Without a dump, one made-up user has every account and QOS that either side names."""
+    """The users who send requests. Without a dump, one made-up user has every account and QOS that
+    either side names."""
 
     def __init__(
         self,
-        readings: Sequence[SlurmState],
+        states: Sequence[SlurmState],
         dumped: bool,
         named: Collection[str],
         groups: Mapping[str, Sequence[str]],
     ) -> None:
-        self._dumped = dumped
-        partitions = [each for reading in readings for each in reading.partitions.values()]
+        partitions = [fields for state in states for fields in state.partitions.values()]
         self.groups = names_in(partitions, "AllowGroups")
-        self.qos = [*dict.fromkeys(name for reading in readings for name in reading.qos)]
-        self.all = [*_kinds(readings)] if dumped else []
-        if not self.all:
-            self._dumped = False
-            accounts = [_ACCOUNT, *names_in(partitions, "AllowAccounts", "DenyAccounts"), *named]
+        self.qos = [*dict.fromkeys(name for state in states for name in state.qos)]
+        self.all = _kinds(states) if dumped else []
+        self._dumped = bool(self.all)
+        if not self._dumped:
+            accounts = [OWN_ACCOUNT, *names_in(partitions, "AllowAccounts", "DenyAccounts"), *named]
             self.all = [
-                Person(ORDINARY, name, "", (name,), name == _ACCOUNT, (*self.qos,))
+                Person(
+                    ORDINARY, name, "", lineage(name.lower(), {}), name == OWN_ACCOUNT, (*self.qos,)
+                )
                 for name in dict.fromkeys(filter(is_name, accounts))
             ]
             if not self.qos:
@@ -71,7 +71,7 @@ class People:
         self.all = [
             replace(p, groups=(*groups[p.user],)) if p.user in groups else p for p in self.all
         ]
-        usable = (next((p for p in self.all if p.may_use(each)), None) for each in partitions)
+        usable = (next((p for p in self.all if p.may_use(fields)), None) for fields in partitions)
         self._usual = [*{p.account: p for p in (self.all[0], *filter(None, usable))}.values()]
         # They differ from the others in their groups alone.
         self.variants = {f"in-{group}": [group] for group in self.groups}
@@ -85,16 +85,14 @@ class People:
         """Return what sacctmgr must add on one side. Without a dump, the `guests` are enrolled."""
         if not side.qos:
             return []
-        commands, users = [], [*self.variants]
-        accounts = [each.account for each in self._usual if (each.account, "", "") in side.own]
-        if not self._dumped:
-            accounts, users = [each.account for each in self.all], [ORDINARY, *users, *guests]
-            commands.append(["add", "account", ",".join(accounts)])
-        if users and accounts:
-            held = [] if self._dumped else [f"qos={','.join(side.qos)}", "defaultqos=normal"]
-            where = [f"account={','.join(accounts)}", f"defaultaccount={accounts[0]}"]
-            commands.append(["add", "user", ",".join(dict.fromkeys(users)), *where, *held])
-        return commands
+        if self._dumped:
+            accounts = [p.account for p in self._usual if (p.account, "", "") in side.own]
+            if not accounts:
+                return []
+            return Members([*self.variants], accounts, (), accounts[0]).commands()
+        accounts, users = [p.account for p in self.all], [ORDINARY, *self.variants, *guests]
+        members = Members(users, accounts, [*side.qos], accounts[0], "normal")
+        return Accounts({}, accounts, [members]).before()
 
 
 def listed(fields: Fields, key: str) -> list[str]:
@@ -103,7 +101,7 @@ def listed(fields: Fields, key: str) -> list[str]:
 
 
 def names_in(partitions: Sequence[Fields], *keys: str) -> list[str]:
-    names = (name for each in partitions for key in keys for name in listed(each, key))
+    names = (name for fields in partitions for key in keys for name in listed(fields, key))
     return [*dict.fromkeys(filter(is_name, names))]
 
 
@@ -111,50 +109,56 @@ def is_name(text: str) -> bool:
     return bool(re.fullmatch(ACCOUNT_NAME, text))
 
 
-def _kinds(readings: Sequence[SlurmState]) -> Iterator[Person]:
-    """Yield a user for each account and set of limits. The least restricted come first."""
+def _kinds(states: Sequence[SlurmState]) -> list[Person]:
+    """Return a user for each account and set of limits. The least restricted come first."""
     found: dict[str, Person] = {}
-    for key in sorted({key for each in readings for key in each.inherited if key[1] != "root"}):
-        if key[1]:
-            person = _person(readings, key)
-            records = [each.users.get(key[1], {}) for each in readings]
-            ranks = [(e.get("Def Acct") == key[0], e.get("Admin")) for e in records]
+    sides = [(state, _parents(state)) for state in states]
+    for key in sorted({key for state in states for key in state.inherited}):
+        if key[1] not in ("", "root"):
+            person = _person(sides, key)
+            users = [state.users.get(key[1], {}) for state in states]
+            ranks = [(user.get("Def Acct") == key[0], user.get("Admin")) for user in users]
             found.setdefault(repr((replace(person, user=""), ranks)), person)
 
     def rank(person: Person) -> tuple[bool, ...]:
         shut = any(limits is None or "0" in limits.values() for limits in person.limits)
         return person.privileged, shut, bool(person.partition), not person.by_default
 
-    return iter(sorted(found.values(), key=rank))
+    return sorted(found.values(), key=rank)
 
 
-def _person(readings: Sequence[SlurmState], key: Key) -> Person:
+def _parents(state: SlurmState) -> dict[str, str]:
+    accounts = ((key[0], row) for key, row in state.inherited.items() if not key[1])
+    return {name: row.get("Par Name") or row.get("ParentName", "") for name, row in accounts}
+
+
+def _person(sides: Sequence[tuple[SlurmState, Mapping[str, str]]], key: Key) -> Person:
+    """Return the user of an association, given each side's state and its accounts' parents."""
     account, user, partition = key
     limits: list[Fields | None] = []
-    lineage: dict[str, None] = {}
-    for reading in readings:
-        if key not in reading.inherited:
+    accounts: list[str] = []
+    for state, parents in sides:
+        if key not in state.inherited:
             limits.append(None)
             continue
-        own = {k: value for k, value in reading.inherited[key].items() if k not in _NOT_KIND}
-        parent = account
-        while above := reading.inherited.get((parent, "", "")):
-            lineage[parent] = None
+        own = {k: value for k, value in state.inherited[key].items() if k not in _NOT_KIND}
+        for name in lineage(account, parents):
+            accounts.append(name)
+            above = state.inherited.get((name, "", ""), {})
             # A limit on a group binds all below it, whatever limits they have themselves.
-            own |= {f"{k} {len(own)}": e for k, e in above.items() if k.startswith("Grp") and e}
-            parent = above.get("Par Name") or above.get("ParentName", "")
+            own |= {f"{k} {len(own)}": v for k, v in above.items() if k.startswith("Grp") and v}
         limits.append(own)
-    known = [each for each in limits if each]
-    qos = [name for each in known for name in listed(each, "QOS")]
+    known = [side for side in limits if side]
+    qos = [name for side in known for name in listed(side, "QOS")]
     default = known[-1].get("Def QOS") or ("normal" if "normal" in qos else "")
-    records = [each.users[user] for each in readings if user in each.users]
+    records = [state.users[user] for state, _ in sides if user in state.users]
     return Person(
         user,
         account,
         partition,
-        (*lineage,),
-        all(each.get("Def Acct") == account for each in records),
+        (*dict.fromkeys(accounts),),
+        all(record.get("Def Acct") == account for record in records),
         (*dict.fromkeys(filter(None, [default, *qos])),),
         (*limits,),
-        any(each.get("Admin") != "None" for each in records),
+        any(record.get("Admin") != "None" for record in records),
     )

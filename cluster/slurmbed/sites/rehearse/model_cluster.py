@@ -1,6 +1,7 @@
-"""Boot the scale model and run the workload on it, setting aside whatever is in the way."""
+"""Boot the scale model and run the probe jobs on it, setting aside whatever is in the way."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from signal import Signals
 
 from slurmbed.api.cluster import over
@@ -15,6 +16,7 @@ from slurmbed.model.site import model, real_features
 from slurmbed.model.site.model import Contained, ScaleModel
 from slurmbed.model.site.notes import Change, UnusableSite
 from slurmbed.model.site.reader import DATABASE, MAIN, Site
+from slurmbed.model.site.real_features import AUTH, CGROUPS, POWER, TRUST, features_for
 from slurmbed.model.site.syntax import Pair, find
 from slurmbed.model.spec.accounting import Accounting
 from slurmbed.model.spec.base import words
@@ -22,14 +24,15 @@ from slurmbed.model.spec.options import make_spec
 from slurmbed.report.finding import Finding
 from slurmbed.sites.controller.sides import SiteRunOptions
 from slurmbed.sites.controller.startup import Message, Startup, read_messages
-from slurmbed.sites.rehearse import blame, exports, health, power, refusals
+from slurmbed.sites.rehearse import blame, exports, health, obstacles, power, refusals
 from slurmbed.sites.rehearse.checks import Check
 from slurmbed.sites.rehearse.diagnosis import Diagnosis
-from slurmbed.sites.rehearse.probes import Workload
+from slurmbed.sites.rehearse.probes import Probes, Result
 
 
 class ModelCluster:
-    """A context in which at most one cluster is up. It runs for real the `possible` means."""
+    """The one cluster of a model, which may boot many times. Of the `real_features` that the site
+    uses, it runs those that are `possible`."""
 
     def __init__(
         self, diagnosis: Diagnosis, run_options: SiteRunOptions, possible: Collection[str] = ()
@@ -50,9 +53,10 @@ class ModelCluster:
 
     @property
     def has_cgroups(self) -> bool:
-        return real_features.CGROUPS in self._real(self._diagnosis.site)
+        return CGROUPS in self._real(self._diagnosis.site)
 
     def boot(self) -> bool:
+        """Boot the model, without the settings that keep it down. Say whether it is up."""
         confs = [name for name in self._diagnosis.site.confs if name != DATABASE]
         try:
             if booted := self._diagnosis.settle(self._try_boot, confs):
@@ -66,19 +70,21 @@ class ModelCluster:
             return False
 
     def perform(self) -> list[Check]:
-        """Return the checks of the first run. A script that fails every job hides other faults,
-        so the workload runs again without it."""
-        checks, culprits = self._run_workload()
+        """Run the probe jobs, and return their checks.
+
+        A script that fails every job hides other faults, so they run again without it.
+        """
+        checks, culprits = self._run_probes()
         while culprits:
             for pair in culprits:
                 self._diagnosis.set_aside(pair)
-            culprits = self._run_workload()[1] if self.boot() else []
+            culprits = self._run_probes()[1] if self.boot() else []
         return checks
 
     def _real(self, site: Site) -> set[str]:
         asked = real_features.given_by(words(self._run_options.cluster.get("features", ())))
-        if self._run_options.trust and real_features.CGROUPS in self._possible:
-            asked |= {real_features.CGROUPS, real_features.TRUST}
+        if self._run_options.trust and CGROUPS in self._possible:
+            asked |= {CGROUPS, TRUST}
         return real_features.used(site) & {*self._possible} | asked
 
     def _load_exports(self) -> None:
@@ -91,17 +97,14 @@ class ModelCluster:
         self._after = ()
         run_options, real = self._run_options, self._real(site)
         try:
-            self.model = model.scale(
-                self.contained(site), run_options.site, power=real_features.POWER in real
-            )
-            options = self.model.with_options(run_options.cluster)
+            scaled = model.scale(self.contained(site), run_options.site, power=POWER in real)
+            self.model = replace(scaled, findings=(*obstacles.findings(scaled),))
+            options = scaled.with_options(run_options.cluster)
             if options.get("accounting"):
                 accounting = Accounting.model_validate(options["accounting"])
                 options["accounting"] = accounting.model_dump(exclude={"after"})
                 self._after = accounting.after
-            options["features"] = [
-                *dict.fromkeys(options["features"] + real_features.features_for(real))
-            ]
+            options["features"] = [*dict.fromkeys(options["features"] + features_for(real))]
             self.handle = Handle.of({**options, "engine": run_options.engine}).start()
         except UnusableSite:
             raise
@@ -114,69 +117,78 @@ class ModelCluster:
             return _failed_start(error)
         return Startup(True)
 
-    def _run_workload(self) -> tuple[list[Check], list[Pair]]:
-        handle, scaled, diagnosis, run_options = (
-            self.handle,
-            self.model,
+    def _run_probes(self) -> tuple[list[Check], list[Pair]]:
+        """Return the checks, and the settings of the site's scripts that failed."""
+        assert self.handle and self.model
+        diagnosis, run_options, timeout = (
             self._diagnosis,
             self._run_options,
+            self._run_options.timeout,
         )
-        assert handle and scaled
-        site, cluster, slurm = diagnosis.site, over(handle), handle.deployment.slurm
-        workload = Workload(handle, site, scaled, run_options.job_options, run_options.timeout)
+        site, slurm = diagnosis.site, self.handle.deployment.slurm
+        probes = Probes(self.handle, site, self.model, run_options.job_options, timeout)
         real = self._real(site)
         # A program that is broken, or not in the folder, has a stand-in.
         up, down = map(self.contained(site).site.value, ("resumeprogram", "suspendprogram"))
-        waking, woken = (
-            power.resume(slurm, up, run_options.timeout)
-            if real_features.POWER in real
-            else (None, [])
-        )
-        results = list(workload.checks())
-        limits = (pair for line in site.confs.get("cgroup.conf", ()) for pair in line)
-        if real_features.CGROUPS in real and find(limits, "constrainramspace"):
-            results.append(workload.memory_check())
+        waking, woken = power.resume(slurm, up, timeout) if POWER in real else (None, [])
+        results = list(probes.checks())
+        if CGROUPS in real and find(site.pairs("cgroup.conf"), "constrainramspace"):
+            results.append(probes.memory_check())
         if run_options.every_node:
-            results.append(workload.every_node())
-        scripts = {name: workload.script(name, text) for name, text in run_options.jobs.items()}
+            results.append(probes.every_node())
+        scripts = {name: probes.script(name, text) for name, text in run_options.jobs.items()}
 
-        health.await_epilogs(slurm, run_options.timeout)
-        out, logged = health.out_of_service(slurm), health.logged(cluster)
-        diagnosis.add(*health.node_findings(site, scaled.layout, out))
-        failed = [(check, way) for check, way in results if check.outcome == "failed" and way]
-        culprits = {health.failed_script(site, why) for why in out.values()} - {None}
-        for text in (*(check.detail for check, _ in failed), *(each.text for each in logged)):
-            if (script := health.failed_script(site, text)) and script not in culprits:
-                diagnosis.add(health.script_finding(site, script, text))
-                culprits.add(script)
-        others = [each for each in logged if not health.failed_script(site, each.text)]
-        diagnosis.hear(others, [*site.confs], blame.STRONG)
-        # What still fails once those scripts are set aside is explained by the next run.
-        unexplained = [each for each in failed if not any(node in out for node in each[1].nodes)]
-        diagnosis.add(*refusals.explain(site, scaled.layout, [] if culprits else unexplained))
-        for check, way in results:
-            if way and check.detail.startswith(refusals.POLICY):
-                message = f"{check.name} was not tried, as {check.detail}"
-                fix = "Give what the policy asks for with --job-option."
-                diagnosis.add(Finding.at(way.partition.head, "warning", message, fix))
+        health.await_epilogs(slurm, timeout)
+        out, logged = health.out_of_service(slurm), health.logged(over(self.handle))
+        culprits = _diagnose(diagnosis, self.model, results, out, logged)
         for name, check in scripts.items():
             if check.outcome == "failed":
                 message, fix = f"the job failed: {check.detail}", "Correct the job, or the site."
                 diagnosis.add(Finding("error", name, None, message, fix))
-        detail = "; ".join(f"{name} is {why}" for name, why in out.items())
-        nodes = Check(
-            "nodes", "failed" if out else "passed", detail or f"{len(scaled.nodes)} in service"
-        )
+        nodes = Check("nodes", "passed", f"{len(self.model.nodes)} in service")
+        if out:
+            nodes = Check("nodes", "failed", "; ".join(f"{n} is {why}" for n, why in out.items()))
         checks = [nodes, *(check for check, _ in results), *scripts.values()]
         if waking:
             diagnosis.add(*power.judge_program(site, logged))
-            checks = [waking, *checks, power.suspend(slurm, down, woken, run_options.timeout)]
-        keys = {pair.name for pair in culprits if pair}
-        return checks, [line[0] for key in sorted(keys) for line in site.lines(key)]
+            checks = [waking, *checks, power.suspend(slurm, down, woken, timeout)]
+        return checks, culprits
+
+
+def _diagnose(
+    diagnosis: Diagnosis,
+    scaled: ScaleModel,
+    results: Sequence[Result],
+    out: Mapping[str, str],
+    logged: Sequence[Message],
+) -> list[Pair]:
+    """Add the findings of the probes, of the nodes that are `out` of service and of the logs.
+    Return the settings of the site's scripts that failed."""
+    site = diagnosis.site
+    diagnosis.add(*health.node_findings(site, scaled.layout, out))
+    failed = [(check, access) for check, access in results if check.outcome == "failed" and access]
+    culprits = {health.failed_script(site, why) for why in out.values()} - {None}
+    for text in (*(check.detail for check, _ in failed), *(message.text for message in logged)):
+        if (script := health.failed_script(site, text)) and script not in culprits:
+            diagnosis.add(health.script_finding(site, script, text))
+            culprits.add(script)
+    others = [message for message in logged if not health.failed_script(site, message.text)]
+    diagnosis.hear(others, [*site.confs], blame.STRONG)
+    # What still fails once those scripts are set aside is explained by the next run.
+    if not culprits:
+        unexplained = [(check, access) for check, access in failed if not {*out} & {*access.nodes}]
+        diagnosis.add(*refusals.explain(site, scaled.layout, unexplained))
+    for check, access in results:
+        if access and check.cause == "policy":
+            message = f"{check.name} was not tried, as {check.detail}"
+            fix = "Give what the policy asks for with --job-option."
+            diagnosis.add(Finding.at(access.partition.head, "warning", message, fix))
+    keys = sorted({pair.name for pair in culprits if pair})
+    return [line[0] for key in keys for line in site.lines(key)]
 
 
 def _failed_start(error: BootError | SpecError) -> Startup:
-    """A daemon that crashes says nothing, and what it said before that is beside the point."""
+    """Return how a boot failed. What a daemon said before it crashed is beside the point."""
     if isinstance(error, BootError) and error.status and error.status - 128 in set(Signals):
         return Startup.crash(error.daemon, Signals(error.status - 128).name)
     return Startup(False, read_messages(str(error)) or (Message("fatal", str(error)),))
@@ -185,30 +197,24 @@ def _failed_start(error: BootError | SpecError) -> Startup:
 def available(
     run_options: SiteRunOptions, site: Site, build: Build
 ) -> tuple[set[str], list[Change]]:
-    """Return the means that can run for real, and why cgroups cannot if the site has them."""
-    possible = {real_features.CGROUPS, real_features.POWER, real_features.AUTH} - {
-        *run_options.site.assume
-    }
+    """Return the `real_features` that can run, and how the engine's cgroups are not the site's."""
+    possible = {CGROUPS, POWER, AUTH} - {*run_options.site.assume}
     if run_options.cluster.get("auth"):
-        possible.discard(real_features.AUTH)
-    if real_features.CGROUPS not in possible:
+        possible.discard(AUTH)
+    if CGROUPS not in possible:
         return possible, []
-    info, used = (
-        discovery.connect(run_options.engine).raw_info(),
-        real_features.CGROUPS in real_features.used(site),
-    )
-    features = [
-        "cgroups" if run_options.trust else "limits",
-        *words(run_options.cluster.get("features", ())),
-    ]
-    wanted = [name for name in features if name in real_features.CGROUP_FEATURES]
+    info = discovery.connect(run_options.engine).raw_info()
+    used = CGROUPS in real_features.used(site)
+    own = words(run_options.cluster.get("features", ()))
+    wanted = ["cgroups" if run_options.trust else "limits"]
+    wanted += [name for name in own if name in real_features.CGROUP_FEATURES]
     try:
         fit.check_cgroups(make_plan(make_spec({"features": wanted})), info, build)
     except SpecError as error:
         change = Change(MAIN, None, str(error), "cgroups")
-        return possible - {real_features.CGROUPS}, [change] if run_options.trust or used else []
+        return possible - {CGROUPS}, [change] if run_options.trust or used else []
     ours = f"cgroup/v{info.get('CgroupVersion', 1)}"
-    plugin = find((p for line in site.confs.get("cgroup.conf", ()) for p in line), "cgroupplugin")
+    plugin = find(site.pairs("cgroup.conf"), "cgroupplugin")
     if plugin and plugin.value in {"cgroup/v1", "cgroup/v2"} - {ours}:
         message = f"the engine has {ours}, which runs in place of {plugin.value}"
         change = Change(plugin.file, plugin.line, message, plugin.value)

@@ -1,6 +1,5 @@
-"""Have Slurm resume the model's cloud nodes before the workload, and suspend one after it."""
+"""Have Slurm resume the model's cloud nodes before the probe jobs, and suspend one afterwards."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 
 from slurmbed.base.errors import WaitError
@@ -13,13 +12,15 @@ from slurmbed.model.site.reader import Site
 from slurmbed.report.finding import Finding
 from slurmbed.sites.controller.startup import Message
 from slurmbed.sites.rehearse.checks import Check
-from slurmbed.sites.rehearse.probes import Skip, attempt
-
-_FAILED = re.compile(r"(?i)(?:resumeprog\w*|power_save: program) exit status (?:of )?(\d+)")
+from slurmbed.sites.rehearse.outcomes import Skip, run_check
+from slurmbed.slurm_text.messages import Phrase
 
 
 def resume(slurm: Slurm, program: str, timeout: float) -> tuple[Check, list[str]]:
-    """Return the nodes too. A job would wake them, but then wait half a minute to start."""
+    """Power up the nodes that are off, and return the check and their names.
+
+    A job would wake them too, but then wait half a minute to start.
+    """
     off = [name for name, node in slurm.nodes().items() if "POWERED_DOWN" in node.flags]
 
     def is_up(node: NodeRecord) -> bool:
@@ -31,12 +32,14 @@ def resume(slurm: Slurm, program: str, timeout: float) -> tuple[Check, list[str]
         _switch(slurm, off, "POWER_UP", is_up, timeout)
         return f"Slurm ran {program} as ResumeProgram, and {ranges.brief(off)} came up"
 
-    return attempt("power up", run), off
+    return run_check("power up", run), off
 
 
 def judge_program(site: Site, logged: Sequence[Message]) -> Iterator[Finding | Change]:
-    """The program may fail only because the model has no way out, so this is a warning."""
-    match = next(filter(None, (_FAILED.search(each.text) for each in logged)), None)
+    """Report a ResumeProgram that failed. It may only lack a network, so this is a warning."""
+    match = next(
+        filter(None, (Phrase.RESUME_FAILED.search(message.text) for message in logged)), None
+    )
     if match and (pair := site.setting("resumeprogram")):
         message = f"{pair.raw} exited with status {match[1]}"
         fix = "If it only fails because the model has no network, try it by hand at the site."
@@ -54,7 +57,7 @@ def suspend(slurm: Slurm, program: str, nodes: Sequence[str], timeout: float) ->
         _switch(slurm, nodes[:1], "POWER_DOWN_FORCE", is_off, timeout)
         return f"Slurm started {program} as SuspendProgram for {nodes[0]}"
 
-    return attempt("power down", run)
+    return run_check("power down", run)
 
 
 def _switch(

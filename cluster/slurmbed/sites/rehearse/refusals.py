@@ -3,85 +3,86 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from slurmbed import lua
+from slurmbed.live.slurm.records import Record
 from slurmbed.model.site import programs
-from slurmbed.model.site.access import Access
+from slurmbed.model.site.access import PartitionAccess
 from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.reader import Site
 from slurmbed.model.site.syntax import find
 from slurmbed.report.finding import Finding
-from slurmbed.sites.rehearse.checks import Check
+from slurmbed.sites.rehearse.checks import Cause, Check
+from slurmbed.slurm_text.messages import ERROR_TEXTS, Phrase
 
-# A limit that the site has set.
-LIMIT = re.compile(r"accounting/QOS policy|(QOS|Assoc)(Max|Min|Grp)|Partition(Node|Time)Limit")
-POLICY = "the site's policy refuses it"
 
-# The codes that a script can return, and Slurm's words for each.
-_CODES = {
-    "ACCESS_DENIED": "permission denied",
-    "ACCOUNTING_POLICY": "accounting/QOS policy",
-    "INVALID_ACCOUNT": "Invalid account",
-    "INVALID_GRES": "Invalid generic resource",
-    "INVALID_LICENSES": "Invalid license",
-    "INVALID_NODE_COUNT": "Node count specification",
-    "INVALID_PARTITION_NAME": "Invalid partition",
-    "INVALID_QOS": "Invalid qos",
-    "INVALID_TIME_LIMIT": "time limit is invalid",
-    "JOB_MISSING_SIZE_SPECIFICATION": "size specification",
-    "MISSING_TIME_LIMIT": "Time limit specification",
-}
-# Slurm itself has a reason for each refusal of its own.
-_REASONLESS = re.compile("Unspecified error|Unknown error|cli_filter plugin terminated with error")
-_LITERAL = re.compile(r""""((?:[^"\\\n]|\\.)*)"|'((?:[^'\\\n]|\\.)*)'""")
-_ENDED = re.compile(r" is (FAILED|CANCELLED|NODE_FAIL|BOOT_FAIL|TIMEOUT)\b")
-_NO_ROOM = re.compile("Memory specification|node configuration is not available")
+def cause(site: Site, said: str, jobs: Sequence[Record]) -> Cause:
+    """Return why a job did not complete, from its records and from what Slurm `said` of it."""
+    said = "\n".join([said, *(job.reason for job in jobs)])
+    if is_deliberate(site, said):
+        return "policy"
+    if Phrase.OVER_LIMIT.search(said):
+        return "limit"
+    if any(job.state == "OUT_OF_MEMORY" for job in jobs):
+        return "out of memory"
+    return "ended" if any(job.ended and job.state != "COMPLETED" for job in jobs) else ""
 
 
 def is_deliberate(site: Site, said: str) -> bool:
     """Say whether the site's Lua, or a QOS that asks for more, is what turned a job away."""
-    if re.search(r"\.lua:\d", said):
+    if Phrase.LUA_ERROR.search(said):
         return False
-    names = programs.policies(site)
-    source = "\n".join(site.folder.read(name).decode(errors="replace") for name in names)
-    texts = (one or other for one, other in _LITERAL.findall(source))
-    parts = (part.strip() for text in texts for part in re.split(r"%[-\d.]*\w|\\.", text))
-    own = [part for part in parts if len(part) >= 10 and " " in part]
-    own += [words for code, words in _CODES.items() if f"ESLURM_{code}" in source]
-    refused = re.search("submission failed|to allocate resources|submit/allocate|cli_filter", said)
-    by_script = refused and names and (_REASONLESS.search(said) or any(t in said for t in own))
-    return bool(by_script or "QOSMin" in said)
+    if Phrase.UNDER_QOS_MINIMUM.search(said):
+        return True
+    sources = map(site.folder.read, programs.policies(site)) if Phrase.REFUSED.search(said) else ()
+    return any(Phrase.NO_REASON.search(said) or _says(source, said) for source in sources)
+
+
+def _says(source: bytes, said: str) -> bool:
+    """Say whether a refusal has a script's own words, or Slurm's for a code that it returns."""
+    pieces = (re.split(r"%[-\d.]*\w|[\x00-\x1f]", text) for text in lua.strings(source))
+    stripped = (piece.strip() for split in pieces for piece in split)
+    own = [piece for piece in stripped if len(piece) >= 10 and " " in piece]
+    own += [words for code, words in ERROR_TEXTS.items() if f"ESLURM_{code}".encode() in source]
+    return any(words in said for words in own)
 
 
 def explain(
-    site: Site, layout: Layout, failed: Sequence[tuple[Check, Access]]
+    site: Site, layout: Layout, failed: Sequence[tuple[Check, PartitionAccess]]
 ) -> Iterator[Finding]:
     """Return one finding for each cause, however many checks it failed."""
-    alike: dict[str, list[tuple[Check, Access]]] = {}
+    alike: dict[str, list[tuple[Check, PartitionAccess]]] = {}
     for check, access in failed:
-        if cause := _memory(site, layout, check, access):
-            yield cause
+        if finding := _killed(site, check) or _no_room(site, layout, check, access):
+            yield finding
         else:
             alike.setdefault(re.sub(r"\d+", "", check.detail), []).append((check, access))
     for (check, access), *others in alike.values():
-        verb = "can run nothing" if check.name.startswith("partition ") else "failed"
-        more = f" (as with {', '.join(each.name for each, _ in others)})" if others else ""
+        verb = "can run nothing" if check.kind == "partition" else "failed"
+        more = f" (as with {', '.join(other.name for other, _ in others)})" if others else ""
         fix = "If the site means to refuse such a job, give what it needs with --job-option."
-        if _ENDED.search(check.detail):
+        if check.cause in ("ended", "out of memory"):
             fix = "Slurm accepted the job, which then failed on its node: mend what it says there."
         message = f"{check.name} {verb}{more}: {check.detail}"
         yield Finding.at(access.partition.head, "error", message, fix)
 
 
-def _memory(site: Site, layout: Layout, check: Check, access: Access) -> Finding | None:
-    if check.name == "memory limit" or "OUT_OF_MEMORY" in check.detail:
-        pairs = (pair for line in site.confs.get("cgroup.conf", ()) for pair in line)
-        limits = [pair.raw for pair in pairs if re.search("ram|swap", pair.name)]
-        message = f"a job that stays well within its memory is killed, under {' '.join(limits)}"
-        fix = "AllowedRAMSpace and MaxRAMPercent are percentages, and 100 unless set: raise them."
-        killed = re.search("OUT_OF_MEMORY|Killed|oom", check.detail)
-        return Finding("error", "cgroup.conf", None, message, fix) if limits and killed else None
+def _killed(site: Site, check: Check) -> Finding | None:
+    """Blame cgroup.conf, if it limits memory and a job was killed for its memory."""
+    # The kernel may kill a task without Slurm's noticing.
+    unnoticed = check.kind == "memory" and Phrase.OUT_OF_MEMORY.search(check.detail)
+    limits = [pair.raw for pair in site.pairs("cgroup.conf") if re.search("ram|swap", pair.name)]
+    if not limits or not (unnoticed or check.cause == "out of memory"):
+        return None
+    message = f"a job that stays well within its memory is killed, under {' '.join(limits)}"
+    fix = "AllowedRAMSpace and MaxRAMPercent are percentages, and 100 unless set: raise them."
+    return Finding("error", "cgroup.conf", None, message, fix)
+
+
+def _no_room(site: Site, layout: Layout, check: Check, access: PartitionAccess) -> Finding | None:
+    """Blame the default memory of a job, if that is more than any of the partition's nodes has."""
     keys = ("defmempercpu", "defmempernode")
     default = find(access.partition.pairs.values(), *keys) or site.setting(*keys)
-    if not (default and default.value.isdecimal() and _NO_ROOM.search(check.detail)):
+    if not (default and default.value.isdecimal() and Phrase.NO_ROOM.search(check.detail)):
         return None
     largest = max((layout.nodes[n] for n in access.nodes), key=lambda n: n.number("realmemory", 1))
     if int(default.value) <= (memory := largest.number("realmemory", 1)):

@@ -1,4 +1,4 @@
-"""Derive the requests from the configurations: first a way into each partition, then the rest."""
+"""Derive the requests from the configurations: one that each partition takes, then the rest."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,14 +9,14 @@ from slurmbed.sites.rehearse.requests import limits
 from slurmbed.sites.rehearse.requests.limits import Limit
 from slurmbed.sites.rehearse.requests.policy import COMMAND, TEXT, UPDATES, USER, Case, Options
 from slurmbed.sites.rehearse.requests.requests import SCRIPT, JobRequest
+from slurmbed.sites.rehearse.ways_in import ways_in
 from slurmbed.slurm_text.records import Fields
 
 # Sends requests to every side, and says for each request which sides would start it.
-Trial = Callable[[Sequence[JobRequest]], list[tuple[bool, ...]]]
+Send = Callable[[Sequence[JobRequest]], list[tuple[bool, ...]]]
 
 # Stands for the partition of a job that names none.
 _DEFAULT = ""
-_TIMED = {"time": "1"}
 _COMMON: tuple[Options, ...] = (
     {"nodes": "2"},
     {"exclusive": ""},
@@ -28,8 +28,8 @@ _COMMON: tuple[Options, ...] = (
 
 
 @dataclass(frozen=True)
-class Way:
-    """Who asks, and with which options."""
+class Baseline:
+    """Who sends a request that a partition takes, and its options. Other requests vary it."""
 
     person: Person
     options: Options
@@ -37,33 +37,35 @@ class Way:
 
 class Deriver:
     def __init__(
-        self, readings: Sequence[SlurmState], people: People, job_options: Sequence[str]
+        self, states: Sequence[SlurmState], people: People, job_options: Sequence[str]
     ) -> None:
-        self._readings, self._people, self._job_options = readings, people, job_options
-        self._names = [*dict.fromkeys(name for each in readings for name in each.partitions)]
+        self._states, self._people, self._job_options = states, people, job_options
+        self._names = [*dict.fromkeys(name for state in states for name in state.partitions)]
         self._limits = {
-            name: [limits.of_partition(each, self._named(each, name)) for each in readings]
+            name: [limits.of_partition(state, self._named(state, name)) for state in states]
             for name in (_DEFAULT, *self._names)
         }
-        self._ways: dict[str, list[Way]] = {}
+        self._bases: dict[str, list[Baseline]] = {}
 
-    def find_ways(self, trial: Trial, cases: Sequence[Case]) -> None:
+    def find_ways(self, send: Send, cases: Sequence[Case]) -> None:
         """Find for each partition a request that each side starts, and at best one for both."""
         untried = {name: self._candidates(name, cases) for name in self._limits}
-        self._ways = {name: ways[:1] for name, ways in untried.items()}
-        found: dict[str, dict[int, Way]] = {name: {} for name in untried}
-        while turn := {name: ways.pop(0) for name, ways in untried.items() if ways}:
-            started = trial([self._request(way, {}) for way in turn.values()])
-            for (name, way), sides in zip(turn.items(), started, strict=True):
-                works = {side: way for side, started_there in enumerate(sides) if started_there}
+        self._bases = {name: bases[:1] for name, bases in untried.items()}
+        found: dict[str, dict[int, Baseline]] = {name: {} for name in untried}
+        while batch := {name: bases.pop(0) for name, bases in untried.items() if bases}:
+            started = send([self._request(base, {}) for base in batch.values()])
+            for (name, base), sides in zip(batch.items(), started, strict=True):
+                works = {side: base for side, started_there in enumerate(sides) if started_there}
                 found[name] = works if all(sides) else works | found[name]
                 if all(sides):
                     untried[name].clear()
-        for name, ways_of in found.items():
-            self._ways[name] = [*{id(w): w for w in ways_of.values()}.values()] or self._ways[name]
+        for name, by_side in found.items():
+            self._bases[name] = [*{id(w): w for w in by_side.values()}.values()] or self._bases[
+                name
+            ]
 
     def requests(self, cases: Sequence[Case]) -> list[JobRequest]:
-        """Return them with the most telling first: the Lua's, then those at limits that moved."""
+        """Return all requests: first those for the Lua's cases, then those at limits that moved."""
         marked = [*self._of_partitions(), *self._of_qos(), *self._of_people()]
         moved = (request for request, differs in marked if differs)
         named = [name for name in self._names if any(name in c.options.values() for c in cases)]
@@ -71,99 +73,88 @@ class Deriver:
             *(request for case in cases for request in self._of_case(case, _DEFAULT)),
             *moved,
             *(request for request, _ in marked),
-            *(each for name in named for case in cases for each in self._of_case(case, name)),
+            *(r for name in named for case in cases for r in self._of_case(case, name)),
         ]
         return [*dict.fromkeys(ordered)]
 
-    def _candidates(self, name: str, cases: Sequence[Case]) -> list[Way]:
-        """Sites commonly refuse a job without a time limit, an account, or a GPU."""
-        ways, people = [], self._people.all
+    def _candidates(self, name: str, cases: Sequence[Case]) -> list[Baseline]:
+        """Return the requests that may get into a partition, in the order to try them."""
+        candidates, people = [], self._people.all
+        gpus = any(limit.of.startswith("gres/gpu") for limit in self._all(name))
+        # A script may demand some text in these, and a size.
+        texts = [key for key in ("comment", "job-name") if _is_demanded(key, cases)]
+        demanded = {**dict.fromkeys(texts, "other"), "mem": "100", "ntasks": "1"}
         for partition in reversed(self._records(name)):
             fit = (p for p in people if p.partition in ("", partition["name"]))
             fit = (p for p in fit if p.may_use(partition) and (p.qos_in(partition) or not p.qos))
-            way = self._way(next(fit, people[0]), name, partition)
-            timed = {**way.options, **_TIMED, "account": way.person.account or None}
-            more = [way.options, timed]
-            if any(limit.of.startswith("gres/gpu") for limit in self._all(name)):
-                more.append({**timed, "gres": "gpu:1"})
-            demanded = {k: v for c in cases for k, v in c.options.items() if v == "other"}
-            words: Options = {
-                key: demanded[key] for key in ("comment", "job-name") if key in demanded
-            }
-            more += [{**timed, **words, "mem": "100", "ntasks": "1"}] if cases else []
-            ways += [new for each in more if (new := Way(way.person, each)) not in ways]
-        return ways or [Way(people[0], {})]
-
-    def _way(self, person: Person, name: str, partition: Fields) -> Way:
-        options = {"partition": name or None}
-        options["account"] = None if person.by_default else person.account
-        usable = person.qos_in(partition)
-        options["qos"] = usable[0] if usable and usable[0] != person.qos[0] else None
-        least = partition.get("MinNodes", "0")
-        options["nodes"] = least if least.isdecimal() and int(least) > 1 else None
-        return Way(person, options)
+            person = next(fit, people[0])
+            ways = _ways_in(person, name, partition, gpus)
+            if cases:
+                ways.append({**ways[1], **demanded})
+            candidates += [new for way in ways if (new := Baseline(person, way)) not in candidates]
+        return candidates or [Baseline(people[0], {})]
 
     def _of_partitions(self) -> Iterator[tuple[JobRequest, bool]]:
-        cluster = [limits.of_cluster(each) for each in self._readings]
-        for name, ways in self._ways.items():
+        cluster = [limits.of_cluster(state) for state in self._states]
+        for name, bases in self._bases.items():
             own = self._limits[name]
             if name == _DEFAULT:
                 # The default partition's limits are tried under its name.
-                same = len({self._named(each, name) for each in self._readings}) == 1
+                same = len({self._named(state, name) for state in self._states}) == 1
                 own = cluster if same else [a | b for a, b in zip(own, cluster, strict=True)]
-            shapes = [node for each in self._readings for node in limits.shapes(each, name)]
+            shapes = [node for state in self._states for node in limits.shapes(state, name)]
             features = {e for node in shapes for e in listed(node, "AvailableFeatures")}
             users = ["root", STRANGER, *self._people.variants]
-            for way in ways:
-                yield from self._at_limits(way, name, own)
-                probes = [*_COMMON, *({"constraint": each} for each in sorted(features))]
+            for base in bases:
+                yield from self._at_limits(base, name, own)
+                probes = [*_COMMON, *({"constraint": feature} for feature in sorted(features))]
                 probes += [{USER: user} for user in users]
-                yield from ((self._request(way, probe), False) for probe in probes)
-                timed = {**_TIMED, **{k: v for k, v in way.options.items() if v}}
+                yield from ((self._request(base, probe), False) for probe in probes)
+                timed = {"time": "1", **{k: v for k, v in base.options.items() if v}}
                 updates: list[Options] = [{"time": "2"}, {"comment": "changed"}]
                 updates += [{"partition": e} for e in self._names if name == _DEFAULT]
-                updates += [{"qos": e} for e in way.person.qos if name == _DEFAULT]
-                yield from ((self._request(way, timed, each), False) for each in updates)
+                updates += [{"qos": e} for e in base.person.qos if name == _DEFAULT]
+                yield from ((self._request(base, timed, update), False) for update in updates)
 
     def _of_qos(self) -> Iterator[tuple[JobRequest, bool]]:
         for qos in self._people.qos:
             holder = next((p for p in self._people.all if qos in p.qos), None)
             for name in self._names:
-                for way in self._ways[name]:
-                    if holder and qos not in way.person.qos and self._restricts(name, "Qos"):
-                        yield self._request(self._as(holder, name, way), {"qos": qos}), False
-                    yield self._request(way, {"qos": qos}), False
+                for base in self._bases[name]:
+                    if holder and qos not in base.person.qos and self._restricts(name, "Qos"):
+                        yield self._request(self._as(holder, name, base), {"qos": qos}), False
+                    yield self._request(base, {"qos": qos}), False
             if holder:
-                own = [limits.of_database(each.qos.get(qos, {})) for each in self._readings]
+                own = [limits.of_database(state.qos.get(qos, {})) for state in self._states]
                 yield from self._wherever(replace(holder, qos=(qos,)), own, {"qos": qos})
 
     def _of_people(self) -> Iterator[tuple[JobRequest, bool]]:
         """Each kind of user meets its own limits, and each partition that chooses its users."""
         tried: set[object] = set()
         for person in self._people.all:
-            differs = any(each != person.limits[0] for each in person.limits)
+            differs = any(side != person.limits[0] for side in person.limits)
             names = [name for name in self._names if self._restricts(name, "Accounts")]
             for name in dict.fromkeys([person.partition, self._best(person, None), *names]):
-                for way in self._ways.get(name, []):
-                    yield self._request(self._as(person, name, way), {}), differs
-            own = [limits.of_database(each or {}) for each in person.limits]
+                for base in self._bases.get(name, []):
+                    yield self._request(self._as(person, name, base), {}), differs
+            own = [limits.of_database(side or {}) for side in person.limits]
             own = [{e for e in side if differs or e not in tried} for side in own]
             tried.update(*own)
             yield from self._wherever(person, own, {})
             for qos in person.qos if differs or person.qos not in tried else ():
                 name = self._best(replace(person, qos=(qos,)), None)
-                way = self._as(person, name, self._ways[name][0])
-                yield self._request(way, {"qos": qos}), differs
+                base = self._as(person, name, self._bases[name][0])
+                yield self._request(base, {"qos": qos}), differs
             tried.add(person.qos)
 
     def _of_case(self, case: Case, otherwise: str) -> Iterator[JobRequest]:
         name = case.options.get("partition") or otherwise
-        for way in self._ways.get(name) or self._ways[_DEFAULT]:
+        for base in self._bases.get(name) or self._bases[_DEFAULT]:
             account, qos = case.options.get("account"), case.options.get("qos")
-            fit = (p for p in (way.person, *self._people.all) if account in (None, p.account))
-            person = next((p for p in fit if qos in (None, *p.qos)), way.person)
+            fit = (p for p in (base.person, *self._people.all) if account in (None, p.account))
+            person = next((p for p in fit if qos in (None, *p.qos)), base.person)
             probe = {**case.options, **({"partition": name} if name else {})}
-            yield self._request(self._as(person, name, way), probe, case.update)
+            yield self._request(self._as(person, name, base), probe, case.update)
 
     def _wherever(
         self, person: Person, sides: Sequence[set[Limit]], options: Options
@@ -171,26 +162,28 @@ class Deriver:
         """Try each limit in the partition that is least likely to refuse the job itself."""
         for limit in sorted(set().union(*sides)):
             name = self._best(person, limit)
-            for way in self._ways[name]:
-                way = self._as(person, name, way)
-                way = replace(way, options={**way.options, **options})
-                yield from self._at_limits(way, name, [side & {limit} for side in sides])
+            for base in self._bases[name]:
+                base = self._as(person, name, base)
+                base = replace(base, options={**base.options, **options})
+                yield from self._at_limits(base, name, [side & {limit} for side in sides])
 
     def _at_limits(
-        self, way: Way, name: str, sides: Sequence[set[Limit]]
+        self, base: Baseline, name: str, sides: Sequence[set[Limit]]
     ) -> Iterator[tuple[JobRequest, bool]]:
-        memory = max((each.value for each in self._all(name) if each.of == "mem each"), default=0)
+        memory = max((own.value for own in self._all(name) if own.of == "mem each"), default=0)
         for limit in sorted(set().union(*sides)):
             for probe in limit.probes(memory):
-                yield self._request(way, probe), not all(limit in side for side in sides)
+                yield self._request(base, probe), not all(limit in side for side in sides)
 
     def _best(self, person: Person, limit: Limit | None) -> str:
+        """Return the partition that gives a user the most room to reach a limit."""
+
         def room(name: str) -> tuple[bool, bool, float]:
             records, own = self._records(name), self._all(name)
             admits = all(e["State"] == "UP" and person.may_use(e) for e in records)
             admits = admits and all(person.qos_in(e) or not person.qos for e in records)
             resource = limit.resource if limit else ""
-            has = not resource.startswith("gres/") or any(resource in each.of for each in own)
+            has = not resource.startswith("gres/") or any(resource in other.of for other in own)
             of = {"time": "time", "": ""}.get(resource, "node")
             return admits, has, min((e.value for e in own if e.of == of), default=float("inf"))
 
@@ -198,16 +191,16 @@ class Deriver:
             return person.partition
         return max(self._limits, key=room)
 
-    def _as(self, person: Person, name: str, way: Way) -> Way:
-        """Return a way into a partition for another user."""
-        if person == way.person or not (records := self._records(name)):
-            return way
-        own = self._way(person, name, records[-1]).options
-        account = person.account if way.options.get("account") else own["account"]
-        return Way(person, {**way.options, "account": account, "qos": own["qos"]})
+    def _as(self, person: Person, name: str, base: Baseline) -> Baseline:
+        """Return a partition's baseline as another user would send it."""
+        if person == base.person or not (records := self._records(name)):
+            return base
+        own = _ways_in(person, name, records[-1], False)[0]
+        account = person.account if base.options.get("account") else own["account"]
+        return Baseline(person, {**base.options, "account": account, "qos": own["qos"]})
 
-    def _request(self, way: Way, probe: Options, update: Options | None = None) -> JobRequest:
-        options = {**way.options, **probe}
+    def _request(self, base: Baseline, probe: Options, update: Options | None = None) -> JobRequest:
+        options = {**base.options, **probe}
         user, command = options.pop(USER, None), options.pop(COMMAND, None) or "sbatch"
         text = options.pop(TEXT, None)
         if options.get("mem-per-cpu") or options.get("mem-per-gpu"):
@@ -216,7 +209,7 @@ class Deriver:
         more = _spelt((key, value) for key, value in options.items() if key in probe)
         last = {"sbatch": [], "salloc": ["--no-shell"], "srun": ["true"]}[command]
         return JobRequest(
-            user or way.person.user,
+            user or base.person.user,
             (command, *own, *self._job_options, *more, *last),
             (*(f"{UPDATES[key]}={value}" for key, value in (update or {}).items()),),
             f"{SCRIPT}# {text}\n" if text else SCRIPT,
@@ -226,17 +219,32 @@ class Deriver:
         return set().union(*self._limits[name])
 
     def _records(self, name: str) -> list[Fields]:
-        named = ((each, self._named(each, name)) for each in self._readings)
-        return [{**e.partitions[own], "name": own} for e, own in named if own in e.partitions]
+        named = ((state.partitions, self._named(state, name)) for state in self._states)
+        return [{**partitions[own], "name": own} for partitions, own in named if own in partitions]
 
     def _restricts(self, name: str, what: str) -> bool:
         records = self._records(name)
-        return any(listed(each, how + what) for each in records for how in ("Allow", "Deny"))
+        return any(listed(record, how + what) for record in records for how in ("Allow", "Deny"))
 
     @staticmethod
-    def _named(reading: SlurmState, name: str) -> str:
-        default = (key for key, each in reading.partitions.items() if each.get("Default") == "YES")
+    def _named(state: SlurmState, name: str) -> str:
+        default = (
+            key for key, fields in state.partitions.items() if fields.get("Default") == "YES"
+        )
         return name or next(default, "")
+
+
+def _ways_in(person: Person, name: str, partition: Fields, gpus: bool) -> list[Options]:
+    usable, least = person.qos_in(partition), partition.get("MinNodes", "")
+    qos = usable[0] if usable and usable[0] != person.qos[0] else None
+    nodes = int(least) if least.isdecimal() else 1
+    return [
+        *ways_in(name, person.account, qos, nodes, gpus=gpus, default_account=person.by_default)
+    ]
+
+
+def _is_demanded(option: str, cases: Sequence[Case]) -> bool:
+    return any(case.options.get(option) == "other" for case in cases)
 
 
 def _spelt(options: Iterable[tuple[str, str | None]]) -> list[str]:

@@ -30,7 +30,8 @@ _OF_PARTITIONS = {
 
 @dataclass(frozen=True, order=True)
 class Limit:
-    """`of` is `time`, `jobs`, `queued`, `index`, or a TRES with perhaps `each` or `minutes`."""
+    """A limit `of` time, jobs, queued jobs or an array's index, or of a TRES. A TRES with ` each`
+    is for each node, and one with ` minutes` is multiplied by time."""
 
     of: str
     value: int
@@ -40,6 +41,7 @@ class Limit:
         return self.of.partition(" ")[0]
 
     def probes(self, node_memory: int) -> Iterator[Options]:
+        """Yield the options that ask for one less than the limit, for it, and for one more."""
         if self.of == "jobs" and self.value > MOST_RUNNING:
             return
         value = self.value // _HOUR if self.of.endswith(" minutes") else self.value
@@ -83,8 +85,8 @@ def of_database(record: Fields) -> set[Limit]:
     return found
 
 
-def of_cluster(reading: SlurmState) -> set[Limit]:
-    settings = reading.settings
+def of_cluster(state: SlurmState) -> set[Limit]:
+    settings = state.settings
     own = {"MaxArraySize": "index", "MaxTasksPerNode": "cpu each"}
     found = {
         Limit(of, int(n)) for key, of in own.items() if (n := settings.get(key, "")).isdecimal()
@@ -94,18 +96,18 @@ def of_cluster(reading: SlurmState) -> set[Limit]:
     return found
 
 
-def of_partition(reading: SlurmState, name: str) -> set[Limit]:
+def of_partition(state: SlurmState, name: str) -> set[Limit]:
     """Return a partition's own limits, its QOS's, and those of each shape of its nodes."""
-    if not (partition := reading.partitions.get(name)):
+    if not (partition := state.partitions.get(name)):
         return set()
-    memory = {key: e for key, e in reading.settings.items() if key.startswith("MaxMemPer")}
-    found = of_database(reading.qos.get(partition.get("QoS", ""), {}))
+    memory = {key: e for key, e in state.settings.items() if key.startswith("MaxMemPer")}
+    found = of_database(state.qos.get(partition.get("QoS", ""), {}))
     for fields in (memory, partition):
         given = ((of, fields.get(key, "")) for key, of in _OF_PARTITIONS.items())
         found |= {Limit(of, int(text)) for of, text in given if text.isdecimal() and int(text)}
     if (limit := minutes(partition.get("MaxTime", ""))) is not None:
         found.add(Limit("time", limit))
-    for node in shapes(reading, name):
+    for node in shapes(state, name):
         sizes = {"cpu each": node["CPUTot"], "tmp": node.get("TmpDisk", "0")}
         found |= {Limit(of, int(text)) for of, text in sizes.items() if int(text)}
         found.add(Limit("mem each", int(node["RealMemory"]) - int(node.get("MemSpecLimit", 0))))
@@ -115,9 +117,9 @@ def of_partition(reading: SlurmState, name: str) -> set[Limit]:
     return found
 
 
-def shapes(reading: SlurmState, partition: str) -> Sequence[Fields]:
+def shapes(state: SlurmState, partition: str) -> Sequence[Fields]:
     """Return one node of each shape in a partition."""
-    names = ranges.expand(reading.partitions.get(partition, {}).get("Nodes", ""))
+    names = ranges.expand(state.partitions.get(partition, {}).get("Nodes", ""))
     keys = ("CPUTot", "RealMemory", "MemSpecLimit", "TmpDisk", "Gres", "AvailableFeatures")
-    nodes = (reading.nodes[name] for name in names if name in reading.nodes)
+    nodes = (state.nodes[name] for name in names if name in state.nodes)
     return [*{(*map(node.get, keys),): node for node in nodes}.values()]
