@@ -2,7 +2,10 @@
 
 import pytest
 
+from slurmbed.model.site.reader import MAIN, read_site
+from slurmbed.model.site.syntax import render
 from slurmbed.model.spec.options import make_spec
+from slurmbed.sites.controller import overrides
 from slurmbed.sites.controller.agent.processes import run
 from slurmbed.sites.controller.container import StepFailed, lone_controller
 
@@ -52,3 +55,27 @@ def test_a_step_that_fails_says_why_and_the_next_one_runs(lone):
     with pytest.raises(StepFailed, match=r"cat /absent: .*No such file"):
         lone.call(run, "cat", "/absent")
     assert lone.call(run, "echo", "next") == "next\n"
+
+
+def test_overrides_set_and_remove_keys_and_keep_the_rest_of_a_list(make_site):
+    conf = """ClusterName=c
+        ControlMachine=head
+        AccountingStorageType=accounting_storage/slurmdbd
+        AccountingStorageEnforce=limits
+        SchedulerParameters=Max_Rpc_Cnt=9,bf_window=60
+        TopologyParam=RouteTree
+        Prolog=/a
+        NodeName=n1 State=CLOUD Port=7
+        PartitionName=p Nodes=n1 AllocNodes=login"""
+    site = read_site(make_site(conf))
+    changed = overrides.for_replay(site, site, {"n1": "127.1.0.1"})
+    lines = [" ".join(line.split()) for line in render(changed.confs[MAIN]).decode().splitlines()]
+    assert {
+        "SlurmctldHost=lone",
+        "AccountingStorageEnforce=limits,nojobs",
+        "SchedulerParameters=bf_window=60",
+        "SlurmctldParameters=conmgr_threads=2",
+        "NodeName=n1 NodeAddr=127.1.0.1",
+        "PartitionName=p Nodes=n1",
+    } <= set(lines)
+    assert not changed.setting("controlmachine", "topologyparam", "prolog")

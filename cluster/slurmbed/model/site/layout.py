@@ -52,9 +52,6 @@ class Definition:
         return int(match[0]) if (match := re.match(r"\d{1,9}", self.value(name))) else default
 
 
-Record = Definition
-
-
 class Layout:
     """Each node and each partition by name, with the line that defines it."""
 

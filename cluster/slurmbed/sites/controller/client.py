@@ -35,7 +35,7 @@ class SiteController:
         self.left_out = [change.message for change in editor.changes]
         self.losses: list[Unloaded] = []
 
-    def read_state(self, users: Sequence[str], groups: Sequence[str]) -> state.SlurmState:
+    def read_state(self, users: Sequence[str], groups: Sequence[str]) -> state.SiteState:
         """Make these Unix accounts, load the site's exports, and return how Slurm reads it all.
 
         The database then keeps running, and slurmctld does not.

@@ -7,7 +7,7 @@ from functools import partial
 
 from slurmbed.model.site.accounts import OWN_ACCOUNT, Accounts, Admission, Members, lineage
 from slurmbed.model.spec.accounts import ACCOUNT_NAME
-from slurmbed.sites.controller.state import Key, SlurmState
+from slurmbed.sites.controller.state import Key, SiteState
 from slurmbed.slurm_text.records import Fields
 
 ORDINARY, OUTSIDER, STRANGER = "someone", "in-no-group", "without-account"
@@ -48,7 +48,7 @@ class People:
 
     def __init__(
         self,
-        states: Sequence[SlurmState],
+        states: Sequence[SiteState],
         dumped: bool,
         named: Collection[str],
         groups: Mapping[str, Sequence[str]],
@@ -81,7 +81,7 @@ class People:
         """Return each user's groups. No export tells them, so the site's users are in all."""
         return {p.user: self.groups for p in self.all} | self.variants | {STRANGER: self.groups}
 
-    def commands(self, side: SlurmState, guests: Collection[str]) -> list[list[str]]:
+    def commands(self, side: SiteState, guests: Collection[str]) -> list[list[str]]:
         """Return what sacctmgr must add on one side. Without a dump, the `guests` are enrolled."""
         if not side.qos:
             return []
@@ -109,7 +109,7 @@ def is_name(text: str) -> bool:
     return bool(re.fullmatch(ACCOUNT_NAME, text))
 
 
-def _kinds(states: Sequence[SlurmState]) -> list[Person]:
+def _kinds(states: Sequence[SiteState]) -> list[Person]:
     """Return a user for each account and set of limits. The least restricted come first."""
     found: dict[str, Person] = {}
     sides = [(state, _parents(state)) for state in states]
@@ -127,12 +127,12 @@ def _kinds(states: Sequence[SlurmState]) -> list[Person]:
     return sorted(found.values(), key=rank)
 
 
-def _parents(state: SlurmState) -> dict[str, str]:
+def _parents(state: SiteState) -> dict[str, str]:
     accounts = ((key[0], row) for key, row in state.inherited.items() if not key[1])
     return {name: row.get("Par Name") or row.get("ParentName", "") for name, row in accounts}
 
 
-def _person(sides: Sequence[tuple[SlurmState, Mapping[str, str]]], key: Key) -> Person:
+def _person(sides: Sequence[tuple[SiteState, Mapping[str, str]]], key: Key) -> Person:
     """Return the user of an association, given each side's state and its accounts' parents."""
     account, user, partition = key
     limits: list[Fields | None] = []

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from slurmbed.model.site.layout import Layout, Record
+from slurmbed.model.site.layout import Definition, Layout
 from slurmbed.model.site.reader import MAIN, Site
 from slurmbed.model.site.scaling import RECORDS
 from slurmbed.slurm_text import records
@@ -47,7 +47,7 @@ _NO_SETTING = re.compile(r"BOOT_TIME|HASH_VAL|NEXT_JOB_ID|SLURM_CONF|SLURM_VERSI
 
 
 @dataclass(frozen=True)
-class SlurmState:
+class SiteState:
     """`own` has the limits set on each association, and `inherited` those in force there."""
 
     settings: Fields
@@ -60,7 +60,7 @@ class SlurmState:
     version: str = ""
 
 
-def read(shown: Mapping[str, str], written: Site, given: Site) -> SlurmState:
+def read(shown: Mapping[str, str], written: Site, given: Site) -> SiteState:
     """Read what the commands printed about the `given` site, which has slurmbed's overrides.
 
     Where those changed a setting, the result has the value of the `written` site.
@@ -88,7 +88,7 @@ def read(shown: Mapping[str, str], written: Site, given: Site) -> SlurmState:
     qos = {row.pop("Name"): row for row in records.table(shown.get("qos", ""))}
     for row in records.table(shown.get("more_qos", "")):
         qos[row.pop("Name")].update(row)
-    return SlurmState(
+    return SiteState(
         _overlaid(settings, _settings(written), _settings(given)),
         nodes,
         partitions,
@@ -121,7 +121,7 @@ def _settings(site: Site) -> Fields:
     return {key: ",".join(values) for key, values in found.items()}
 
 
-def _values(record: Record) -> Fields:
+def _values(record: Definition) -> Fields:
     return {pair.key: pair.value for pair in record.pairs.values()}
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from slurmbed.model.site.accounts import OWN_ACCOUNT, Accounts, Members
-from slurmbed.sites.controller.state import SlurmState
+from slurmbed.sites.controller.state import SiteState
 from slurmbed.sites.replay.records import RecordedJob
 
 
@@ -17,7 +17,7 @@ class Enrolment:
     notes: Sequence[str] = ()
 
 
-def enrol(jobs: Sequence[RecordedJob], state: SlurmState, *, qos_known: bool) -> Enrolment:
+def enrol(jobs: Sequence[RecordedJob], state: SiteState, *, qos_known: bool) -> Enrolment:
     """Return what adds them. If the site's QOS are known, none is made, and Slurm refuses the jobs
     of one that it lacks."""
     if not state.qos:

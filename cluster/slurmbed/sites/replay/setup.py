@@ -13,7 +13,7 @@ from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.reader import Site
 from slurmbed.sites.controller import overrides
-from slurmbed.sites.controller.state import SlurmState
+from slurmbed.sites.controller.state import SiteState
 
 _FIRST_ADDRESS = IPv4Address("127.1.0.1")
 # What hwloc is to find on a node.
@@ -33,7 +33,7 @@ class Setup:
     notes: tuple[str, ...]
 
 
-def make(written: Site, contained: Site, state: SlurmState) -> Setup:
+def make(written: Site, contained: Site, state: SiteState) -> Setup:
     """Return the setup for a site, given its form for a container and how Slurm reads that."""
     editor, layout = Editor(contained), Layout(contained)
     running = [name for name, e in layout.nodes.items() if e.value("state").lower() != "future"]

@@ -10,11 +10,11 @@ from typing import Any, Literal
 from slurmbed.base import private, secrets
 from slurmbed.base.text import cut, encode
 from slurmbed.model.site import privacy, ranges
-from slurmbed.model.site.layout import Layout, Record
+from slurmbed.model.site.layout import Definition, Layout
 from slurmbed.model.site.reader import MAIN, Site
 from slurmbed.model.site.syntax import Pair
 from slurmbed.sites.controller.sides import SiteUnderTest
-from slurmbed.sites.controller.state import Key, SlurmState
+from slurmbed.sites.controller.state import Key, SiteState
 from slurmbed.sites.rehearse.differences import Difference
 from slurmbed.slurm_text.records import Fields
 
@@ -41,7 +41,7 @@ class _Fingerprint:
 
 
 def of_states(
-    old: SlurmState, new: SlurmState, site: Site, accounts: bool, qos: bool
+    old: SiteState, new: SiteState, site: Site, accounts: bool, qos: bool
 ) -> list[Difference]:
     """Compare two states. Accounts and QOS count only if those flags say they are not made up."""
     layout, found = Layout(site), []
@@ -101,7 +101,7 @@ def _records(
     old: Mapping[str, Fields],
     new: Mapping[str, Fields],
     join: Callable[[list[str]], str],
-    written: Mapping[str, Record],
+    written: Mapping[str, Definition],
 ) -> Iterator[Difference]:
     """Yield the differences of nodes, partitions or the like, a row for all that change alike."""
     alike: dict[tuple[str, str | None, str | None], list[str]] = {}

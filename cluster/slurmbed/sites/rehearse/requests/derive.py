@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from slurmbed.sites.controller.people import STRANGER, People, Person, listed
-from slurmbed.sites.controller.state import SlurmState
+from slurmbed.sites.controller.state import SiteState
 from slurmbed.sites.rehearse.requests import limits
 from slurmbed.sites.rehearse.requests.limits import Limit
 from slurmbed.sites.rehearse.requests.policy import COMMAND, TEXT, UPDATES, USER, Case, Options
@@ -37,7 +37,7 @@ class Baseline:
 
 class Deriver:
     def __init__(
-        self, states: Sequence[SlurmState], people: People, job_options: Sequence[str]
+        self, states: Sequence[SiteState], people: People, job_options: Sequence[str]
     ) -> None:
         self._states, self._people, self._job_options = states, people, job_options
         self._names = [*dict.fromkeys(name for state in states for name in state.partitions)]
@@ -227,7 +227,7 @@ class Deriver:
         return any(listed(record, how + what) for record in records for how in ("Allow", "Deny"))
 
     @staticmethod
-    def _named(state: SlurmState, name: str) -> str:
+    def _named(state: SiteState, name: str) -> str:
         default = (
             key for key, fields in state.partitions.items() if fields.get("Default") == "YES"
         )

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from slurmbed.model.site import ranges
-from slurmbed.sites.controller.state import SlurmState
+from slurmbed.sites.controller.state import SiteState
 from slurmbed.sites.rehearse.requests.policy import Options
 from slurmbed.slurm_text.records import Fields
 from slurmbed.slurm_text.times import minutes
@@ -85,7 +85,7 @@ def of_database(record: Fields) -> set[Limit]:
     return found
 
 
-def of_cluster(state: SlurmState) -> set[Limit]:
+def of_cluster(state: SiteState) -> set[Limit]:
     settings = state.settings
     own = {"MaxArraySize": "index", "MaxTasksPerNode": "cpu each"}
     found = {
@@ -96,7 +96,7 @@ def of_cluster(state: SlurmState) -> set[Limit]:
     return found
 
 
-def of_partition(state: SlurmState, name: str) -> set[Limit]:
+def of_partition(state: SiteState, name: str) -> set[Limit]:
     """Return a partition's own limits, its QOS's, and those of each shape of its nodes."""
     if not (partition := state.partitions.get(name)):
         return set()
@@ -117,7 +117,7 @@ def of_partition(state: SlurmState, name: str) -> set[Limit]:
     return found
 
 
-def shapes(state: SlurmState, partition: str) -> Sequence[Fields]:
+def shapes(state: SiteState, partition: str) -> Sequence[Fields]:
     """Return one node of each shape in a partition."""
     names = ranges.expand(state.partitions.get(partition, {}).get("Nodes", ""))
     keys = ("CPUTot", "RealMemory", "MemSpecLimit", "TmpDisk", "Gres", "AvailableFeatures")

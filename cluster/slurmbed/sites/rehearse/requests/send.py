@@ -12,7 +12,7 @@ from slurmbed.report.finding import Finding
 from slurmbed.sites.controller import people
 from slurmbed.sites.controller.container import StepFailed, lone_controller
 from slurmbed.sites.controller.sides import SiteUnderTest
-from slurmbed.sites.controller.state import SlurmState
+from slurmbed.sites.controller.state import SiteState
 from slurmbed.sites.rehearse.checks import Check, Outcome
 from slurmbed.sites.rehearse.differences import Behaviour, Difference
 from slurmbed.sites.rehearse.requests import behaviour, changes, lua, policy
@@ -145,7 +145,7 @@ class _Sender:
                 yield from policy.cases(source)
 
     def _start(
-        self, states: Sequence[SlurmState], cases: Sequence[Case], dumped: bool
+        self, states: Sequence[SiteState], cases: Sequence[Case], dumped: bool
     ) -> people.People:
         """Start each side's slurmctld, with the users who send the requests. Return those."""
 
