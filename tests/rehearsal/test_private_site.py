@@ -1,15 +1,16 @@
-"""No form of a rehearsal's report shows a file that others cannot read."""
+"""A comparison reports what differs, and no form of a report shows a private file."""
 
 import hashlib
 import json
+
+import pytest
 
 from slurmbed import rehearse
 from slurmbed.model.site import privacy
 from slurmbed.model.site.reader import read_site
 from slurmbed.model.spec.options import make_spec
 from slurmbed.model.spec.site import SiteOptions
-from slurmbed.sites.controller.client import Side
-from slurmbed.sites.controller.sides import RunOptions
+from slurmbed.sites.controller.sides import SiteRunOptions, SiteUnderTest
 from slurmbed.sites.rehearse.requests import changes
 
 CONF = """
@@ -40,31 +41,60 @@ def close(folder, *names):
 
 def side(folder):
     site = read_site(folder).masked()
-    return Side(site, site, RunOptions(SiteOptions(path=folder), {}), make_spec({}))
+    return SiteUnderTest(site, site, SiteRunOptions(SiteOptions(path=folder), {}), make_spec({}))
 
 
-def test_no_form_of_the_report_shows_a_private_file(make_site, slurm):
-    def site(word, verdict):
+@pytest.fixture(scope="module")
+def compared(tmp_path_factory, slurm):
+    """The report of a change to a site with private files, and the new side's folder."""
+
+    def site(conf, word, verdict, more):
+        folder = tmp_path_factory.mktemp("site")
         files = {
-            "job_submit.lua": POLICY.format(verdict=verdict),
+            "job_submit.lua": POLICY.format(verdict=verdict).lstrip(),
             "mail.conf": f"MailDomain=swordfish{word}\n",
-            "reboot.sh": f"#!/bin/sh\nwake swordfish{word}\n",
+            "reboot.sh": f"#!/bin/sh\n{more}\n",
         }
-        conf = "JobSubmitPlugins=lua\nInclude mail.conf\nRebootProgram=/etc/slurm/reboot.sh\n"
-        return close(make_site(CONF + conf, files), *files)
+        conf += "JobSubmitPlugins=lua\nInclude mail.conf\nRebootProgram=/etc/slurm/reboot.sh\n"
+        for name, text in {"slurm.conf": conf, "p": "#!/bin/sh\nexit 1\n", **files}.items():
+            (folder / name).write_text(text)
+            (folder / name).chmod(0o755 if text.startswith("#!") else 0o644)
+        return close(folder, *files)
 
-    old, new = site("C", "slurm.SUCCESS"), site("D", "slurm.ERROR")
-    (new / "reboot.sh").write_text("#!/bin/sh\n(:) swordfishE\n")
-    report = rehearse(new, against=old, slurm=slurm)
+    old = f"CacheGroups=0\nKillWait=soon{CONF}"
+    new = f"# Moved down.\n\nCacheGroups=0\nPrologSlurmctld=/etc/slurm/p{CONF}"
+    old = site(old, "C", "slurm.SUCCESS", "wake swordfishC")
+    new = site(new, "D", "slurm.ERROR", "(:) swordfishE")
+    return rehearse(new, against=old, slurm=slurm), new
+
+
+def errors(findings):
+    return [(found.file, found.line) for found in findings if found.severity == "error"]
+
+
+def test_against_reports_only_what_differs(compared):
+    report, _ = compared
+    # CacheGroups, and the line of the policy that no request reaches.
+    assert (report.ready, report.unchanged) == (False, 2), str(report)
+    assert errors(report.findings) == [("slurm.conf", 4), ("reboot.sh", 2)]
+    assert len(report.findings) == 2
+    assert [(found.file, found.line) for found in report.resolved] == [("slurm.conf", 2)]
+    changed = {check.name: check.outcome for check in report.checks}
+    assert changed == {
+        "partition batch": "failed",
+        "array": "skipped",
+        "interactive step": "skipped",
+    }
+
+
+def test_no_form_of_the_report_shows_a_private_file(compared):
+    report, new = compared
     digest = hashlib.sha256((new / "reboot.sh").read_bytes()).hexdigest()[:12]
     for text in (str(report), json.dumps(report.to_json()), report.to_junit(), report.to_html()):
         assert "swordfish" not in text
         assert f"sha256:{digest}" in text
         assert "--comment=[withheld: job_submit.lua" in text
     assert {"MailDomain", "job_submit.lua", "reboot.sh"} <= {each.name for each in report.changes}
-    assert [(each.file, each.line) for each in report.findings if each.severity == "error"] == [
-        ("reboot.sh", 2)
-    ]
     assert any("reached line 4: [withheld: job_submit.lua" in e for e in report.unrehearsed)
 
 

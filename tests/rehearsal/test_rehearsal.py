@@ -167,22 +167,6 @@ def test_a_missing_qos_and_a_users_failing_job_are_errors(make_site, slurm):
     assert_findings(report, expected)
 
 
-def test_against_reports_only_what_differs(make_site, cli, slurm):
-    common = "ClusterName=c\nSlurmctldHost=ctl\nNodeName=n1\nPartitionName=p Nodes=n1 Default=YES\n"
-    old = make_site(common + "CacheGroups=0\nKillWait=soon")
-    new = make_site(
-        "# Moved down.\n" + common + "CacheGroups=0\nPrologSlurmctld=/etc/slurm/p",
-        {"p": "#!/bin/sh\nexit 1"},
-    )
-    done = cli("rehearse", new, "--against", old, "--slurm", slurm, "--json")
-    report = json.loads(done.stdout)
-    assert (done.returncode, report["unchanged"]) == (1, 1)
-    assert [each["line"] for each in report["findings"]] == [7]
-    assert [each["line"] for each in report["resolved"]] == [6]
-    changed = {each["name"]: each["outcome"] for each in report["checks"]}
-    assert changed == {"partition p": "failed", "array": "skipped", "interactive step": "skipped"}
-
-
 def test_a_cluster_starts_from_a_site(make_site, slurm):
     folder = make_site(
         """

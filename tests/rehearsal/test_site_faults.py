@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,11 +11,15 @@ from slurmbed.model import loading
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.release import Release
 from slurmbed.model.site import gres, model
+from slurmbed.model.site.notes import Change
 from slurmbed.model.site.reader import read_site
 from slurmbed.model.spec import site as site_options
-from slurmbed.sites.controller.startup import Message, Verdict
-from slurmbed.sites.rehearse import refusals, remedies, static_checks
+from slurmbed.report.finding import Finding
+from slurmbed.sites.controller.startup import Message, Startup
+from slurmbed.sites.rehearse import outcome_diff, refusals, remedies, static_checks
+from slurmbed.sites.rehearse.checks import Check, unrehearsed
 from slurmbed.sites.rehearse.diagnosis import Diagnosis
+from slurmbed.sites.rehearse.report import Rehearsal
 
 HEAD = "ClusterName=c\nSlurmctldHost=ctl\n"
 TAIL = "NodeName=n[1-3]\nPartitionName=p Nodes=ALL Default=YES\n"
@@ -32,16 +37,16 @@ def gres_conf(folder, **run_options):
 @pytest.mark.parametrize("fails", [(1, 1, 0), (1, 1, 0, 1), (1, 1, 0, 0, 0, 0), (1, 0)])
 def test_a_failure_that_comes_and_goes_is_laid_on_no_setting(make_site, fails):
     diagnosis, turns = Diagnosis(read_site(make_site(HEAD + VALID + TAIL))), itertools.cycle(fails)
-    crash = Verdict(False, (Message("fatal", "slurmctld crashed with SIGSEGV"),))
-    diagnosis.settle(lambda site: crash if next(turns) else Verdict(True, ()), ["slurm.conf"])
+    crash = Startup.crash("slurmctld", "SIGSEGV")
+    diagnosis.settle(lambda site: crash if next(turns) else Startup(True, ()), ["slurm.conf"])
     assert [(each.severity, each.line) for each in diagnosis.findings] == [("error", None)]
 
 
 def test_a_setting_that_a_message_only_happens_to_name_is_not_blamed(make_site):
     diagnosis = Diagnosis(read_site(make_site(HEAD + VALID + TAIL)))
-    refusal = Verdict(False, (Message("fatal", "no good, whatever KillWait is"),))
+    refusal = Startup(False, (Message("fatal", "no good, whatever KillWait is"),))
     diagnosis.settle(
-        lambda s: refusal if s.setting("waittime") else Verdict(True, ()), ["slurm.conf"]
+        lambda s: refusal if s.setting("waittime") else Startup(True, ()), ["slurm.conf"]
     )
     assert [each.line for each in diagnosis.findings] == [5]
 
@@ -149,10 +154,10 @@ def test_a_correction_that_slurm_refuses_is_withdrawn(make_site):
     def trial(site):
         items = site.value("launchparameters").split(",")
         bad = [Message("fatal", f"Bad LaunchParameter: {e}") for e in items if e != "test_exec"]
-        return Verdict(not bad, (*bad,))
+        return Startup(not bad, (*bad,))
 
     diagnosis = Diagnosis(read_site(make_site(f"{HEAD}LaunchParameters=test_exe\n{TAIL}")))
-    diagnosis.vocabulary = remedies.Vocabulary(["test_exe_", "test_exez", "test_exec"])
+    diagnosis.learn_names(["test_exe_", "test_exez", "test_exec"], [])
     assert diagnosis.settle(trial, ["slurm.conf"]) and diagnosis.stops == 1
     assert [each.fix for each in diagnosis.findings] == [
         "In LaunchParameters, write test_exec for test_exe."
@@ -171,15 +176,15 @@ def test_a_correction_that_slurm_refuses_is_withdrawn(make_site):
 )
 def test_a_fix_names_the_values_that_a_key_takes(make_site, line, said, advice):
     site = read_site(make_site(f"{HEAD}{line}\n{TAIL}"))
-    pair, known = site.confs["slurm.conf"][2][0], remedies.Vocabulary(["sche"])
-    assert advice in remedies.remedy(site, pair, said, known).advice
+    pair, known = site.confs["slurm.conf"][2][0], remedies.KnownNames(["sche"])
+    assert advice in remedies.remedy(site, pair, [Message("error", said)], known).advice
 
 
 @pytest.mark.parametrize(("cause", "line"), [("GANG", 7), ("SUSPEND,GANG", 3)])
 def test_a_partitions_value_is_not_laid_on_the_clusters(make_site, cause, line):
     def trial(site):
         values = [pair.value for each in site.confs["slurm.conf"] for pair in each]
-        return Verdict(True, (Message("error", "PreemptMode=GANG ignored"),) * (cause in values))
+        return Startup(True, (Message("error", "PreemptMode=GANG ignored"),) * (cause in values))
 
     own = "PartitionName=q PreemptMode=OFF\nPartitionName=r PreemptMode=GANG\n"
     diagnosis = Diagnosis(read_site(make_site(f"{HEAD}PreemptMode=SUSPEND,GANG\n{TAIL}{own}")))
@@ -191,7 +196,7 @@ def test_a_complaint_that_slurm_survives_is_not_taken_for_why_it_stopped(make_si
     def trial(site):
         said = {"killwait": "Bad KillWait", "minjobage": "MinJobAge ignored, since it is low"}
         messages = (Message("error", text) for key, text in said.items() if site.setting(key))
-        return Verdict(not site.setting("killwait"), (*messages,))
+        return Startup(not site.setting("killwait"), (*messages,))
 
     diagnosis = Diagnosis(read_site(make_site(HEAD + VALID + TAIL)))
     assert diagnosis.settle(trial, ["slurm.conf"]) and diagnosis.stops == 1
@@ -199,3 +204,50 @@ def test_a_complaint_that_slurm_survives_is_not_taken_for_why_it_stopped(make_si
         3: ("error", "dies"),
         4: ("warning", "ignores"),
     }
+
+
+@pytest.mark.parametrize("words", ["the model has none of its hosts", "no request reached it", "x"])
+def test_what_strict_counts_does_not_depend_on_its_wording(words):
+    checks = [Check("a", "skipped", words, untried=True), Check("b", "skipped", words)]
+    findings = [Finding("warning", "c", 1, words, untried=True), Finding("warning", "d", 1, words)]
+    changes = [Change("e", 1, words, "it"), Change("f", 1, words, "it", inherent=True)]
+    assert [line[0] for line in unrehearsed(changes, checks, findings)] == ["e", "a", "c"]
+
+
+def test_a_hang_is_not_searched_for_whatever_slurm_said(make_site):
+    def count_starts(startup):
+        starts = []
+        diagnosis = Diagnosis(read_site(make_site(HEAD + VALID + TAIL)))
+        assert not diagnosis.settle(lambda site: starts.append(site) or startup, ["slurm.conf"])
+        return len(starts), diagnosis.findings[0].effect
+
+    hang = Startup.hang("slurmctld")
+    assert count_starts(replace(hang, messages=(Message("fatal", "reworded"),))) == (1, "")
+    assert count_starts(replace(hang, hung=False)) == (3, "dies")
+
+
+def test_a_crash_is_laid_on_its_setting_whatever_it_is_called(make_site):
+    crash = Startup(False, (Message("fatal", "reworded", crash=True),), crashed="SIGSEGV")
+    diagnosis = Diagnosis(read_site(make_site(HEAD + VALID + TAIL)))
+    diagnosis.settle(lambda s: crash if s.setting("waittime") else Startup(True), ["slurm.conf"])
+    (finding,) = diagnosis.findings
+    assert finding.line == 5 and "crashes with WaitTime" in finding.fix
+
+
+def test_a_needed_key_that_was_set_aside_is_not_also_missed(make_site):
+    def start(site):
+        said = {"": "ClusterName needs to be specified", "b@d": "Bad ClusterName b@d"}
+        text = said.get(site.value("clustername"))
+        return Startup(False, (Message("fatal", text),)) if text else Startup(True)
+
+    diagnosis = Diagnosis(read_site(make_site(f"clustername=b@d\nSlurmctldHost=ctl\n{TAIL}")))
+    assert diagnosis.settle(start, ["slurm.conf"])
+    assert [finding.line for finding in diagnosis.findings] == [1]
+
+
+def test_untried_lines_that_moved_are_not_new():
+    def report(line):
+        finding = Finding("warning", "a.lua", line, f"missed {line}-9: x = 1", untried=True)
+        return Rehearsal("site", "24.11", True, (finding,))
+
+    assert outcome_diff.compare(report(4), report(7)).unchanged == 1

@@ -66,6 +66,3 @@ class SiteController:
             if not (loss := Unloaded(**fields)).key:
                 raise StepFailed(self.lone, str(loss))
             self.losses.append(loss)
-
-
-Side = SiteUnderTest

@@ -88,6 +88,3 @@ def sides(upgrade: str, own: Options) -> tuple[Options, Options]:
     if before == after:
         raise SpecError(f"{upgrade} is no upgrade; both sides are the same Slurm")
     return before, after
-
-
-RunOptions = SiteRunOptions

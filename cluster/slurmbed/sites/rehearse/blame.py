@@ -7,34 +7,36 @@ from slurmbed.model.site.ranges import expand
 from slurmbed.model.site.reader import Site
 from slurmbed.model.site.syntax import Line, Pair
 from slurmbed.report.finding import Finding
+from slurmbed.sites.controller.startup import Message
+from slurmbed.slurm_text.messages import Phrase
 
-PARSE_ERROR = re.compile(r'(?:Parse error|"Include" failed) in file (\S+) line (\d+)(?:: "(.*))?')
-UNKNOWN_KEY = re.compile(r"unrecognized key: (\S+)")
-STRONG = 4
+# Scores of a suspect: worth a test, and plainly named.
+WEAK, STRONG = 2, 4
+# Keys that define a thing, so that no search leaves them out.
+STRUCTURE = ("clustername", "slurmctldhost", "controlmachine", "nodename", "partitionname")
 
-_IN_SCRIPT = re.compile(r"([\w./-]+\.lua):(\d+):")
+Accused = dict[Pair, list[Message]]
 
 # The keys that a message is about, where it does not spell them.
 _HINTS = {
-    r"node names in partition|invalid node specified|lookup failure": "nodes suspendexcnodes",
-    r"Invalid hostnames in": "nodes",
-    r"Duplicated Node|NodeName list": "nodename",
-    r"duplicate entry for partition": "partitionname",
-    r"topology\.(conf|yaml)|lack access|TOPOLOGY|No (switches|blocks) configured": "topologyplugin",
-    r"invalid child": "switches",
-    r"^switch \S+ has": "switchname",
-    r"auth/jwt: ": "authaltparameters",
-    r"auth/slurm: ": "authtype",
-    r"power_save module disabled": "suspendtime",
-    r"but not stored|not to be stored": "jobacctgathertype",
-    r"job_submit": "jobsubmitplugins",
-    r"cli_filter": "clifilterplugins",
-    r"burst_buffer": "burstbuffertype",
-    r"run with TRES|TRES type|TRES .*slurmdbd": "accountingstoragetres",
-    r"association for account": "allowaccounts denyaccounts",
-    r"add cluster|cluster name": "clustername",
-    r"group_members|configured group": "allowgroups",
-    r"Invalid GRES|gres\.conf record|GRES record": "name",
+    Phrase.UNKNOWN_NODE: "nodes suspendexcnodes",
+    Phrase.UNKNOWN_NODE_AT_SWITCH: "nodes",
+    Phrase.BAD_NODE_NAME: "nodename",
+    Phrase.DUPLICATE_PARTITION: "partitionname",
+    Phrase.BAD_TOPOLOGY: "topologyplugin",
+    Phrase.UNKNOWN_SWITCH: "switches",
+    Phrase.EMPTY_SWITCH: "switchname",
+    Phrase.OF_JWT: "authaltparameters",
+    Phrase.OF_SLURM_AUTH: "authtype",
+    Phrase.NO_POWER_PROGRAM: "suspendtime",
+    Phrase.NOT_STORED: "jobacctgathertype",
+    Phrase.OF_JOB_SUBMIT: "jobsubmitplugins",
+    Phrase.OF_CLI_FILTER: "clifilterplugins",
+    Phrase.OF_BURST_BUFFER: "burstbuffertype",
+    Phrase.OF_TRACKED_TRES: "accountingstoragetres",
+    Phrase.UNKNOWN_ACCOUNT: "allowaccounts denyaccounts",
+    Phrase.UNKNOWN_GROUP: "allowgroups",
+    Phrase.BAD_GRES: "name",
 }
 _PLAIN_WORDS = {
     *("name", "type", "file", "files", "count", "nodes", "state", "default", "port", "flags"),
@@ -44,19 +46,18 @@ _PLAIN_WORDS = {
 _RANGES = ("nodename", "nodes", "downnodes", "switches", "suspendexcnodes")
 
 
-def suspects(text: str, site: Site, confs: Sequence[str], least: int = 2) -> list[Pair]:
+def suspects(text: str, site: Site, confs: Sequence[str], least: int = WEAK) -> list[Pair]:
     """Return the pairs that fit a message best, if any scores `least`."""
-    if match := PARSE_ERROR.search(text):
+    if match := Phrase.PARSE_ERROR.search(text):
         return _at_line(site, match)
     lines = [line for conf in confs for line in site.confs.get(conf, ()) if line]
-    if match := UNKNOWN_KEY.search(text):
+    if match := Phrase.UNKNOWN_KEY.search(text):
         return [line[0] for line in lines if line[0].key == match[1]]
     words = _words(text)
-    for pattern, keys in _HINTS.items():
-        if re.search(pattern, text):
+    for phrase, keys in _HINTS.items():
+        if phrase.search(text):
             words |= {f"={key}" for key in keys.split()}
-    scored = (each for line in lines for each in _scores(line, text.lower(), words, least))
-    scores = dict(scored)
+    scores = dict(score for line in lines for score in _scores(line, text.lower(), words, least))
     best = max([least, *scores.values()])
     found = [pair for pair, score in scores.items() if score == best]
     if all(pair.name in words for pair in found):
@@ -65,9 +66,38 @@ def suspects(text: str, site: Site, confs: Sequence[str], least: int = 2) -> lis
     return found
 
 
+def last_alike(pairs: list[Pair]) -> list[Pair]:
+    """Return the last pair, and any that say the same."""
+    if pairs and pairs[-1].name in STRUCTURE:
+        return pairs[-1:]
+    return [pair for pair in pairs if (pair.name, pair.value) == (pairs[-1].name, pairs[-1].value)]
+
+
+def parse_errors(errors: list[Message], site: Site, confs: Sequence[str]) -> Accused:
+    """Return the pairs that Slurm could not parse. What it says after that follows from them."""
+    accused: Accused = {}
+    for before, error in zip([None, *errors], errors, strict=False):
+        if Phrase.PARSE_ERROR.search(error.text) or Phrase.UNKNOWN_KEY.search(error.text):
+            for pair in suspects(error.text, site, confs):
+                # The reason comes just before the line's number, and once for equal lines.
+                reasons = [said for said in errors if _is_reason(said.text, pair, said is before)]
+                accused[pair] = reasons[:1] or accused.get(pair, [error])
+    return accused
+
+
+def _is_reason(text: str, pair: Pair, adjacent: bool) -> bool:
+    if Phrase.PARSE_ERROR.search(text):
+        return False
+    if match := Phrase.UNKNOWN_KEY.search(text):
+        return match[1] == pair.key
+    if not pair.key:
+        return adjacent and bool(Phrase.INCLUDE_GLOB.search(text))
+    return pair.name in text.lower() and (adjacent or pair.value in text)
+
+
 def in_script(site: Site, text: str) -> Finding | None:
     """Return a Lua error as a finding in the script that it names."""
-    if not (match := _IN_SCRIPT.search(text)):
+    if not (match := Phrase.LUA_ERROR.search(text)):
         return None
     name = next(iter(site.folder.locate(match[1])), match[1])
     line = next(line for line in text.splitlines() if match[0] in line)
@@ -92,7 +122,7 @@ def _at_line(site: Site, match: re.Match[str]) -> list[Pair]:
 
 
 def _scores(line: Line, text: str, words: set[str], least: int) -> Iterator[tuple[Pair, int]]:
-    in_record = 2 * (len(line) > 1 and _value_score(line[0], text, words) > 0)
+    in_record = 2 if len(line) > 1 and _value_score(line[0], text, words) else 0
     for index, pair in enumerate(line):
         key, value = 0, _value_score(pair, text, words)
         if f"={pair.name}" in words:
@@ -109,7 +139,7 @@ def _scores(line: Line, text: str, words: set[str], least: int) -> Iterator[tupl
 def _value_score(pair: Pair, text: str, words: set[str]) -> int:
     value = pair.value.lower()
     if pair.name in ("required", "optional"):
-        return STRONG * (value.partition(" ")[0] in words)
+        return STRONG if value.partition(" ")[0] in words else 0
     if value.startswith("/") and value in words:
         return STRONG
     hits = words.intersection([value, *map(_stem, pair.items)])

@@ -1,19 +1,15 @@
 """What was tried on the model, and what was not."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from math import inf
+from typing import Literal, TypeVar
 
 from slurmbed.model.site.notes import Change
+from slurmbed.model.site.reader import MAIN
 from slurmbed.report.finding import Finding, place
 
-UNREACHED = "no request reached"
-# Why a check is skipped though the site has something for it to try.
-_UNTRIED = re.compile(
-    "the site's |the model has none of its|it is closed to|no partition that works"
-)
-
+Note = TypeVar("Note", Finding, Change)
 Outcome = Literal["passed", "failed", "skipped"]
 Kind = Literal["partition", "memory", ""]
 Cause = Literal["refused", "limit", "policy", "ended", "out of memory", ""]
@@ -40,12 +36,15 @@ def unrehearsed(
     adapted: Iterable[Change], checks: Iterable[Check], findings: Iterable[Finding]
 ) -> tuple[str, ...]:
     """Return what was not tried, but for that which no model can try."""
-    changes = (each for each in adapted if each.unrehearsed and not each.inherent)
-    skipped = (
-        e for e in checks if e.untried or (e.outcome == "skipped" and _UNTRIED.match(e.detail))
-    )
+    changes = (change for change in adapted if change.unrehearsed and not change.inherent)
     return (
-        *(f"{place(e.file, e.line)}: {e.unrehearsed} ({e.message})" for e in changes),
-        *(f"{each.name}: {each.detail}" for each in skipped),
-        *(str(each) for each in findings if each.untried or each.message.startswith(UNREACHED)),
+        *(f"{place(c.file, c.line)}: {c.unrehearsed} ({c.message})" for c in changes),
+        *(f"{check.name}: {check.detail}" for check in checks if check.untried),
+        *(str(finding) for finding in findings if finding.untried),
     )
+
+
+def in_order(notes: Iterable[Note]) -> tuple[Note, ...]:
+    """Return each note once, by file and line, with slurm.conf first."""
+    once = dict.fromkeys(notes)
+    return tuple(sorted(once, key=lambda note: (note.file != MAIN, note.file, note.line or inf)))

@@ -15,6 +15,7 @@ from slurmbed.model.site.syntax import Pair
 from slurmbed.report.finding import Finding
 from slurmbed.sites.controller.startup import Message, read_messages
 from slurmbed.sites.rehearse import blame
+from slurmbed.slurm_text.messages import Phrase
 from slurmbed.slurm_text.states import NODE_FAULTS
 
 _FIXES = {
@@ -23,21 +24,16 @@ _FIXES = {
 }
 # The setting behind a failure, by Slurm's words for it.
 _SCRIPTS = {
-    r"(?i)Task_? ?Prolog": "taskprolog",
-    r"(?i)Task_? ?Epilog": "taskepilog",
-    r"(?i)prolog_?slurmctld|slurmctld.?prolog": "prologslurmctld",
-    r"(?i)epilog_?slurmctld|slurmctld.?epilog": "epilogslurmctld",
-    r"(?i)prolog (error|fail|launch fail)": "prolog",
-    r"(?i)epilog (error|fail)": "epilog",
-    r"cli_filter\.lua": "clifilterplugins",
-    r"job_submit\.lua:\d": "jobsubmitplugins",
-    r"(?i)health_?check": "healthcheckprogram",
+    Phrase.TASK_PROLOG_FAILED: "taskprolog",
+    Phrase.TASK_EPILOG_FAILED: "taskepilog",
+    Phrase.CONTROLLER_PROLOG_FAILED: "prologslurmctld",
+    Phrase.CONTROLLER_EPILOG_FAILED: "epilogslurmctld",
+    Phrase.PROLOG_FAILED: "prolog",
+    Phrase.EPILOG_FAILED: "epilog",
+    Phrase.CLI_FILTER_FAILED: "clifilterplugins",
+    Phrase.JOB_SUBMIT_FAILED: "jobsubmitplugins",
+    Phrase.HEALTH_CHECK_FAILED: "healthcheckprogram",
 }
-# Said better elsewhere, or the model's own doing: few nodes run, and accounts are loaded late.
-_SCALED = re.compile(
-    r"Invalid hostnames in|lookup failure|invalid node spec|No association for|state to INVAL"
-    r"|Resource spec:|_node_registration"
-)
 
 
 def out_of_service(slurm: Slurm) -> dict[str, str]:
@@ -50,14 +46,16 @@ def out_of_service(slurm: Slurm) -> dict[str, str]:
 
 
 def node_findings(site: Site, layout: Layout, out: Mapping[str, str]) -> list[Finding]:
+    """Return one finding for the nodes that are `out` of service for each cause."""
     groups: dict[tuple[Pair, str], list[str]] = {}
-    bare = [name for name, why in out.items() if "gres" in why and not gres.describes(site, name)]
+    of_gres = [name for name, why in out.items() if Phrase.OF_GRES.search(why)]
+    bare = [name for name in of_gres if not gres.describes(site, name)]
     for name, why in out.items():
         if name in bare:
             continue
         record = layout.nodes[name]
         pair = failed_script(site, why) or record.head
-        if "gres" in why.lower():
+        if name in of_gres:
             pair = record.pairs.get("gres", pair)
         groups.setdefault((pair, why), []).append(name)
     findings = [_undescribed(site, layout, bare, out[bare[0]])] if bare else []
@@ -104,11 +102,12 @@ def await_epilogs(slurm: Slurm, timeout: float) -> None:
 
 
 def failed_script(site: Site, text: str) -> Pair | None:
-    keys = (key for pattern, key in _SCRIPTS.items() if re.search(pattern, text))
+    """Return the setting of the script whose failure Slurm's words tell of, if any."""
+    keys = (key for phrase, key in _SCRIPTS.items() if phrase.search(text))
     return next(filter(None, map(site.setting, keys)), None)
 
 
 def logged(cluster: Cluster) -> list[Message]:
     lines = cluster.logs().splitlines()
     text = "\n".join(line for line in lines if re.match(r"\S+ slurm(ctl)?d: ", line))
-    return [message for message in read_messages(text) if not _SCALED.search(message.text)]
+    return [message for message in read_messages(text) if not Phrase.OF_SCALE.search(message.text)]

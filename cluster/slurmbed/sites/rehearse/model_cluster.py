@@ -24,7 +24,7 @@ from slurmbed.model.spec.options import make_spec
 from slurmbed.report.finding import Finding
 from slurmbed.sites.controller.sides import SiteRunOptions
 from slurmbed.sites.controller.startup import Message, Startup, read_messages
-from slurmbed.sites.rehearse import blame, exports, health, obstacles, power, refusals
+from slurmbed.sites.rehearse import exports, health, obstacles, power, refusals
 from slurmbed.sites.rehearse.checks import Check
 from slurmbed.sites.rehearse.diagnosis import Diagnosis
 from slurmbed.sites.rehearse.probes import Probes, Result
@@ -173,7 +173,7 @@ def _diagnose(
             diagnosis.add(health.script_finding(site, script, text))
             culprits.add(script)
     others = [message for message in logged if not health.failed_script(site, message.text)]
-    diagnosis.hear(others, [*site.confs], blame.STRONG)
+    diagnosis.hear(others, [*site.confs])
     # What still fails once those scripts are set aside is explained by the next run.
     if not culprits:
         unexplained = [(check, access) for check, access in failed if not {*out} & {*access.nodes}]

@@ -1,53 +1,32 @@
-"""`rehearse`: read a site, have Slurm judge it, run its model, and gather the report."""
+"""`rehearse`: check the options, run each side and the requests, and put the report together."""
 
-import contextlib
 import os
-import re
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, wait
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar, Unpack
+from typing import Any, Unpack
 
 from slurmbed.api.options import RehearsalKeywords
-from slurmbed.base import parallel, progress, secrets
+from slurmbed.base import parallel
 from slurmbed.base.errors import SpecError
-from slurmbed.check import Script
-from slurmbed.engine import discovery
-from slurmbed.live import provision
-from slurmbed.model.build import Build
-from slurmbed.model.plan.make import make_plan
 from slurmbed.model.plan.sources import builds_of
 from slurmbed.model.site import model, real_features
 from slurmbed.model.site.folder import read_limited
-from slurmbed.model.site.layout import Layout
-from slurmbed.model.site.notes import Change
-from slurmbed.model.site.reader import MAIN, Site, read_site
+from slurmbed.model.site.reader import Site, read_site
 from slurmbed.model.spec import site as site_options
-from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.options import PathLike, make_spec, overlay, read_toml, resolve
 from slurmbed.report.finding import Finding
-from slurmbed.sites.controller.client import Side
-from slurmbed.sites.controller.container import lone_controller
-from slurmbed.sites.controller.sides import RunOptions, old_options, sides
-from slurmbed.sites.rehearse import compare, validate
-from slurmbed.sites.rehearse import full_size as whole
-from slurmbed.sites.rehearse.checks import Check, unrehearsed
-from slurmbed.sites.rehearse.diagnosis import Diagnosis
-from slurmbed.sites.rehearse.model_cluster import ModelCluster, available
+from slurmbed.sites.controller.sides import SiteRunOptions, SiteUnderTest, old_options, sides
+from slurmbed.sites.rehearse import outcome_diff
+from slurmbed.sites.rehearse.checks import Check, in_order, unrehearsed
+from slurmbed.sites.rehearse.full_size import check_room
 from slurmbed.sites.rehearse.report import Rehearsal
 from slurmbed.sites.rehearse.requests.expectations import Expectations, read_expectations
-from slurmbed.sites.rehearse.requests.send import Study, study
-from slurmbed.sites.rehearse.transition import left_out, rehearse_transition
+from slurmbed.sites.rehearse.requests.send import send_requests
+from slurmbed.sites.rehearse.site_run import SiteRun, extended
+from slurmbed.sites.rehearse.upgrade_model import with_upgrade
 from slurmbed.sites.rehearse.withholding import withhold
-
-Note = TypeVar("Note", Finding, Change)
-_Run = Callable[[Callable[[Side], None]], Rehearsal]
-
-_MAX_ALIKE = 10
-_OF_SLURM = ("slurm", "image")
 
 
 def rehearse(
@@ -98,7 +77,7 @@ def rehearse(
     given = {"path": site, "max_nodes": max_nodes, "include": include, "assume": assume}
     given |= {"accounts": accounts, "qos": qos}
     table = stored | {key: value for key, value in given.items() if value is not None}
-    run_options = RunOptions(
+    run_options = SiteRunOptions(
         site_options.parse(table, Path()),
         own,
         engine,
@@ -111,213 +90,79 @@ def rehearse(
         raise SpecError("trust gives the nodes cgroups, and assume turns them off: give only one")
     today = run_options
     if upgrade is not None:
-        today, run_options = (replace(run_options, cluster=each) for each in sides(upgrade, own))
+        today, run_options = (replace(run_options, cluster=side) for side in sides(upgrade, own))
     if against is not None:
         today = replace(today, site=old_options(run_options.site, against, old_accounts, old_qos))
     # Both folders are read, and both builds looked at, before anything starts.
-    new, old = _read(run_options), _read(today)
-    new_build, old_build = _look(run_options), _look(today)
-    if new_build.release < old_build.release:
-        raise SpecError(f"{upgrade} is no upgrade: it goes from {old_build} to {new_build}")
-    for each in (new, old) if full_size else ():
-        whole.check_room(each, run_options, new_build)
+    new_site, old_site = _read(run_options), _read(today)
+    new, old = SiteRun(new_site, run_options, full_size), SiteRun(old_site, today, full_size)
+    if new.build.release < old.build.release:
+        raise SpecError(f"{upgrade} is no upgrade: it goes from {old.build} to {new.build}")
+    if full_size:
+        check_room(new_site, run_options, new.build)
+        check_room(old_site, run_options, new.build)
 
-    report, found = _side_by_side(
-        partial(_rehearse, new, run_options, new_build, full_size),
-        None if against is None else partial(_rehearse, old, today, old_build, full_size),
-        Side(old, old, today, _of_slurm(today)) if upgrade else None,
-        expected,
-        in_turn=full_size,
-    )
-    report = replace(
-        _extended(report, found.checks, found.findings),
-        adapted=(*report.adapted, *_tidied(found.unrehearsed)),
-        changes=(*(found.changes or ()),),
-        behaviour=(*found.behaviour,),
-        requests=found.requests,
-    )
+    baseline = SiteUnderTest(old_site, old_site, today, old.slurm) if upgrade else None
+    report = _side_by_side(new, None if against is None else old, baseline, expected)
     if upgrade is not None:
-        untried = left_out(old)
-        if full_size:
-            untried.append(Change(MAIN, None, "the scale model is upgraded", "upgrading all nodes"))
-        report = replace(
-            report,
-            upgraded_from=str(old_build),
-            adapted=(*report.adapted, *untried),
-            unrehearsed=(*report.unrehearsed, *unrehearsed(untried, (), ())),
-        )
-        report = _extended(report, *rehearse_transition(old, today, old_build, new_build))
+        report = with_upgrade(report, old, new.build)
     if strict:
         missed = "\n".join(report.unrehearsed)
         check = Check("strict", "failed" if missed else "passed", missed or "all was rehearsed")
-        report = _extended(report, [check], [])
-    return withhold(report, (new, run_options), (old, today))
+        report = extended(report, [check], [])
+    return withhold(report, (new_site, run_options), (old_site, today))
 
 
 def _side_by_side(
-    new: _Run, old: _Run | None, unrun: Side | None, expected: Expectations | None, in_turn: bool
-) -> tuple[Rehearsal, Study]:
-    """Run the models and send the requests at once, as each mostly waits for Slurm.
+    new: SiteRun, old: SiteRun | None, baseline: SiteUnderTest | None, expected: Expectations | None
+) -> Rehearsal:
+    """Run both models and send the requests at once, as each mostly waits for Slurm.
 
-    Without an `old` model, the old side is `unrun`. Large models run `in_turn`.
+    The requests are compared with those of `old`, or without it, of the `baseline` if there is one.
     """
-    side, old_side = Future[Side](), Future[Side | None]()
-    asked = parallel.aside(lambda: study(side.result(), old_side.result(), expected))
-    before = parallel.aside(lambda: old(old_side.set_result) if old else old_side.set_result(unrun))
+    old_side = parallel.aside(lambda: old.boot() if old else baseline)
+    old_report = parallel.aside(lambda: old.finish() if old_side.result() and old else None)
+    threads: list[Future[Any]] = [old_report]
     try:
-        if in_turn:
-            before.result()
-        report, earlier, found = new(side.set_result), before.result(), asked.result()
-    except BaseException as error:
-        side.cancel()
-        old_side.cancel()
-        # Ctrl-C does not wait for the others, whose containers go with the process at the latest.
-        if isinstance(error, Exception):
-            wait([before])
-            wait([asked])
+        if new.every_node:
+            # The machine need have room for only one site at its full size.
+            old_report.result()
+        side = new.boot()
+        sending = parallel.aside(lambda: send_requests(side, old_side.result(), expected))
+        threads.append(sending)
+        report, before, sent = new.finish(), old_report.result(), sending.result()
+    except Exception:
+        # Ctrl-C does not wait for them: their containers go with the process at the latest.
+        wait(threads)
         raise
-    report = _with_lua(report, found.of_scripts.get(side.result(), []))
-    adapted = (*report.adapted, *found.unrehearsed)
-    report = replace(report, unrehearsed=unrehearsed(adapted, report.checks, report.findings))
-    if earlier and (other := old_side.result()):
-        report = compare.compare(report, _with_lua(earlier, found.of_scripts.get(other, [])))
-    return report, found
+    report = _with_lua(report, sent.of_scripts.get(side, []))
+    missed = unrehearsed([*report.adapted, *sent.unrehearsed], report.checks, report.findings)
+    if before and (other := old_side.result()):
+        report = outcome_diff.compare(report, _with_lua(before, sent.of_scripts.get(other, [])))
+    return replace(
+        extended(report, sent.checks, sent.findings),
+        adapted=(*report.adapted, *in_order(sent.unrehearsed)),
+        changes=tuple(sent.changes or ()),
+        behaviour=tuple(sent.behaviour),
+        requests=sent.requests,
+        unrehearsed=missed,
+    )
 
 
 def _with_lua(report: Rehearsal, findings: list[Finding]) -> Rehearsal:
     """Add what the requests found, but for the errors that the model's jobs met as well."""
-    known = {(each.file, each.line, each.severity) for each in report.findings}
-    fresh = [each for each in findings if (each.file, each.line, each.severity) not in known]
-    return _extended(report, [], fresh)
-
-
-def _of_slurm(run_options: RunOptions) -> Spec:
-    return make_spec({key: each for key, each in run_options.cluster.items() if key in _OF_SLURM})
-
-
-def _look(run_options: RunOptions) -> Build:
-    spec, engine = _of_slurm(run_options), discovery.connect(run_options.engine)
-    build = provision.look(engine, spec, spec.source)
-    # What this Slurm cannot do is no fault of the site's.
-    make_plan(spec, {spec.source: build})
-    return build
-
-
-def _extended(report: Rehearsal, checks: list[Check], findings: list[Finding]) -> Rehearsal:
-    checks = [replace(check, detail=_printable(check.detail)) for check in checks]
-    faults = {*(check.outcome for check in checks), *(each.severity for each in findings)}
-    return replace(
-        report,
-        ready=report.ready and not faults & {"failed", "error"},
-        checks=(*report.checks, *checks),
-        findings=tuple(_tidied([*report.findings, *findings])),
-    )
+    known = {(found.file, found.line, found.severity) for found in report.findings}
+    fresh = [found for found in findings if (found.file, found.line, found.severity) not in known]
+    return extended(report, [], fresh)
 
 
 def _listed(value: Any) -> list[Any]:
     return [value] if isinstance(value, str | os.PathLike) else list(value)
 
 
-def _read(run_options: RunOptions) -> Site:
+def _read(run_options: SiteRunOptions) -> Site:
     """Return the site, or raise for all that is wrong with the input rather than with the site."""
     site = read_site(run_options.site.path).masked()
     model.check_options(site, run_options.site, run_options.cluster)
     builds_of(make_spec(run_options.cluster), {})
     return site
-
-
-def _rehearse(
-    site: Site, run_options: RunOptions, build: Build, full_size: bool, tell: Callable[[Side], None]
-) -> Rehearsal:
-    """Rehearse one side, and `tell` what Slurm starts with as soon as that is known."""
-    diagnosis = Diagnosis(site)
-    diagnosis.add(*model.contain(site, run_options.site).findings, *_check_runtime(site))
-    progress.phase(f"Slurm {build.release} reads {run_options.site.path} at its full size")
-    with lone_controller(_of_slurm(run_options), run_options.engine) as bench:
-        readable = validate.audit(diagnosis, bench, run_options.site, build)
-    possible, changes = available(run_options, site, build)
-    with contextlib.closing(ModelCluster(diagnosis, run_options, possible)) as stage:
-        booted = readable and stage.boot()
-        tell(Side(site, diagnosis.site, run_options, _of_slurm(run_options), booted))
-        checks = [_start_check(booted, diagnosis.stops), *(stage.perform() if booted else [])]
-    changes += stage.contained(site).changes
-    if full_size and booted and stage.model:
-        wide = whole.widened(run_options, diagnosis.site)
-        changes += whole.left_out(site, wide, stage.model.nodes if stage.has_cgroups else ())
-        progress.phase("booting every node")
-        with contextlib.closing(
-            ModelCluster(diagnosis, wide, possible - {real_features.CGROUPS})
-        ) as stage:
-            booted = stage.boot()
-            again = [_start_check(booted, diagnosis.stops), *(stage.perform() if booted else [])]
-        checks = whole.merged(checks, again, wide)
-    changes += diagnosis.changes
-    if stage.model:
-        changes += stage.model.changes
-        diagnosis.add(*stage.model.findings)
-    findings = _folded(_tidied(diagnosis.findings))
-    outcomes = [check.outcome for check in checks]
-    ran = any(c.outcome == "passed" and c.name.startswith("partition ") for c in checks)
-    if not ran and "error" not in (finding.severity for finding in findings):
-        fix = "Open one, or give what the site's policy asks for with --job-option."
-        findings.append(Finding("error", "slurm.conf", None, "no partition ran a job", fix))
-    ready = "failed" not in outcomes and "error" not in (each.severity for each in findings)
-    return Rehearsal(
-        os.fspath(run_options.site.path),
-        str(build.release),
-        ready,
-        tuple(findings),
-        tuple(_tidied(changes)),
-        tuple(replace(check, detail=secrets.redact(check.detail)) for check in checks),
-        stage.model.nodes if booted and stage.model else (),
-        len(Layout(site).nodes),
-        build=str(build),
-    )
-
-
-def _start_check(booted: bool, set_aside: int) -> Check:
-    if not booted:
-        return Check("start", "failed", "Slurm does not start, so no job was tried")
-    if set_aside:
-        what = "a setting was" if set_aside == 1 else f"{set_aside} settings were"
-        return Check("start", "failed", f"Slurm started only once {what} set aside")
-    return Check("start", "passed", "slurmctld took the whole site, and the model came up")
-
-
-def _check_runtime(site: Site) -> list[Finding]:
-    name = "runtime.lua"
-    if not site.folder.has(name):
-        return []
-    fix = f"`slurmbed check {name}` says more."
-    found = Script.from_source(site.folder.read(name), name).check().findings
-    return [
-        Finding(
-            "error" if each.severity == "error" else "warning", name, each.line, each.message, fix
-        )
-        for each in found
-    ]
-
-
-def _tidied(notes: Sequence[Note]) -> list[Note]:
-    clean = dict.fromkeys(replace(note, message=_printable(note.message)) for note in notes)
-    return sorted(clean, key=lambda note: (note.file != "slurm.conf", note.file, note.line or 1e9))
-
-
-def _folded(findings: list[Finding]) -> list[Finding]:
-    """Cut short a fault that is repeated on line after line, as in a generated list of nodes."""
-    forms = [(each.file, re.sub(r"\d+", "", each.message)) for each in findings]
-    total, seen = Counter(forms), Counter[tuple[str, str]]()
-    kept = []
-    for form, finding in zip(forms, findings, strict=True):
-        seen[form] += 1
-        if seen[form] == _MAX_ALIKE < total[form]:
-            more = f" (and the like on {total[form] - _MAX_ALIKE} or more lines below)"
-            kept.append(replace(finding, message=finding.message + more))
-        elif seen[form] <= _MAX_ALIKE:
-            kept.append(finding)
-    return kept
-
-
-def _printable(text: str) -> str:
-    text = secrets.redact(text).encode(errors="replace").decode()
-    return "".join(char if char.isprintable() or char in "\n\t" else "?" for char in text)

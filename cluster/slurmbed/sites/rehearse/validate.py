@@ -112,6 +112,3 @@ def _slurmdbd(lone: LoneController, site: Site) -> Startup:
     lines = overrides.for_validation_of_slurmdbd(site).confs[DATABASE]
     lone.write({DATABASE: syntax.render(lines)})
     return lone.try_start(Phrase.NO_DATABASE_SERVER.value, "slurmdbd", "-D")
-
-
-audit = validate

@@ -1,19 +1,20 @@
-"""Take out of a finished report all that it quotes from private files."""
+"""Take out of a finished report its secrets, and all that it quotes from private files."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from slurmbed.base import private
-from slurmbed.base.secrets import MASK, Censor
-from slurmbed.base.text import encode
+from slurmbed.base.secrets import MASK, Censor, redact
+from slurmbed.base.text import encode, plain
 from slurmbed.model.site import privacy
 from slurmbed.model.site.reader import Site
 from slurmbed.model.spec.options import make_spec
 from slurmbed.model.spec.privacy import contents
 from slurmbed.report.finding import Finding
-from slurmbed.sites.controller.sides import RunOptions
+from slurmbed.sites.controller.sides import SiteRunOptions
 from slurmbed.sites.rehearse.differences import Behaviour, Difference, Fate
 from slurmbed.sites.rehearse.report import Rehearsal
 
@@ -22,24 +23,28 @@ _QUOTED = re.compile(r"(?<!\w)['`](.{3,}?)['`](?!\w)")
 
 
 def withhold(
-    report: Rehearsal, new: tuple[Site, RunOptions], old: tuple[Site, RunOptions]
+    report: Rehearsal, new: tuple[Site, SiteRunOptions], old: tuple[Site, SiteRunOptions]
 ) -> Rehearsal:
     run_options = new[1]
     given = [*contents(make_spec(run_options.cluster)).items()]
     given += [(name, _job(Path(name), script)) for name, script in run_options.jobs.items()]
-    sides = [(site, each.site) for site, each in ((new, old) if report.against else (new,))]
+    sides = [(site, own.site) for site, own in ((new, old) if report.against else (new,))]
     censor = privacy.censor_for(sides, given)
-    text = censor.text
+    text = partial(_shown, censor)
     return replace(
         report,
         findings=_findings(report.findings, new[0], censor),
         resolved=_findings(report.resolved, old[0], censor),
-        adapted=tuple(replace(each, message=text(each.message)) for each in report.adapted),
-        checks=tuple(replace(each, detail=text(each.detail)) for each in report.checks),
-        changes=tuple(_difference(each, new[0], censor) for each in report.changes),
-        behaviour=tuple(_behaviour(each, censor) for each in report.behaviour),
+        adapted=tuple(replace(change, message=text(change.message)) for change in report.adapted),
+        checks=tuple(replace(check, detail=text(check.detail)) for check in report.checks),
+        changes=tuple(_difference(row, new[0], censor) for row in report.changes),
+        behaviour=tuple(_behaviour(row, censor) for row in report.behaviour),
         unrehearsed=tuple(map(text, report.unrehearsed)),
     )
+
+
+def _shown(censor: Censor, text: str) -> str:
+    return "\n".join(map(plain, censor.text(redact(text)).split("\n")))
 
 
 def _job(path: Path, script: bytes) -> bytes:
@@ -52,25 +57,25 @@ def _findings(findings: Sequence[Finding], site: Site, censor: Censor) -> tuple[
         if finding.file not in site.folder.included and privacy.is_private(site, finding.file):
             script = site.folder.read(finding.file)
             message = _QUOTED.sub(lambda m: MASK if encode(m[1]) in script else m[0], message)
-        return replace(finding, message=censor.text(message), fix=censor.text(finding.fix))
+        return replace(finding, message=_shown(censor, message), fix=censor.text(finding.fix))
 
     return tuple(map(clean, findings))
 
 
-def _difference(each: Difference, site: Site, censor: Censor) -> Difference:
-    if each.kind in ("script", "file"):
-        return replace(each, diff=censor.mask(each.diff))
-    if each.file and each.file in privacy.withheld_confs(site):
-        stand_in = private.stand_in(each.file, site.folder.read(each.file))
-        return replace(each, old=each.old and MASK, new=each.new and stand_in)
-    old, new = (value and censor.value(value) for value in (each.old, each.new))
-    return replace(each, old=old, new=new)
+def _difference(row: Difference, site: Site, censor: Censor) -> Difference:
+    if row.kind in ("script", "file"):
+        return replace(row, diff=censor.mask(row.diff))
+    if row.file and row.file in privacy.withheld_confs(site):
+        stand_in = private.stand_in(row.file, site.folder.read(row.file))
+        return replace(row, old=row.old and MASK, new=row.new and stand_in)
+    old, new = (value and censor.value(value) for value in (row.old, row.new))
+    return replace(row, old=old, new=new)
 
 
-def _behaviour(each: Behaviour, censor: Censor) -> Behaviour:
+def _behaviour(row: Behaviour, censor: Censor) -> Behaviour:
     def fate(own: Fate) -> Fate:
         job = {key: censor.value(value) for key, value in own.job.items()}
         return replace(own, message=censor.text(own.message), job=job)
 
-    summary, request = censor.text(each.summary), censor.text(each.request)
-    return replace(each, summary=summary, request=request, old=fate(each.old), new=fate(each.new))
+    summary, request = censor.text(row.summary), censor.text(row.request)
+    return replace(row, summary=summary, request=request, old=fate(row.old), new=fate(row.new))

@@ -208,7 +208,3 @@ class _Sender:
         for key in sorted(unsteady):
             self._result.miss(f"a job's {key} varies when a request is repeated", "a change in it")
         return [*behaviour.compare(old, new, unsteady).values()]
-
-
-Study = RequestResults
-study = send_requests

@@ -37,9 +37,10 @@ def _only_in(findings: Sequence[Finding], others: Sequence[Finding]) -> Iterator
 def _identity(finding: Finding) -> tuple[str, str]:
     """A finding stays the same when its line moves, even to another file."""
     message = re.sub(r"sha256:\w+", "", finding.message)
-    return finding.severity, re.sub(
-        r"(?i)(job ?(id=)?|\.lua:|reached lines? )\d+(-\d+)?", r"\1", message
-    )
+    if finding.untried:
+        # It tells of lines, and gives their numbers first.
+        message = re.sub(r"\d+(-\d+)?", "", message, count=1)
+    return finding.severity, re.sub(r"(?i)(job ?(id=)?|\.lua:)\d+", r"\1", message)
 
 
 def _changed(new: Sequence[Check], old: Sequence[Check]) -> Iterator[Check]:

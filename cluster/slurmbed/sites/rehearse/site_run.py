@@ -1,0 +1,133 @@
+"""The rehearsal of one site on one Slurm: have Slurm read it, boot its model, and run jobs."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import replace
+
+from slurmbed.base import progress
+from slurmbed.check import Script
+from slurmbed.engine import discovery
+from slurmbed.live import provision
+from slurmbed.model.plan.make import make_plan
+from slurmbed.model.site import model, real_features
+from slurmbed.model.site.layout import Layout
+from slurmbed.model.site.reader import MAIN, Site
+from slurmbed.model.spec.options import make_spec
+from slurmbed.report.finding import LUA_VERSIONS, Finding
+from slurmbed.report.units import counted
+from slurmbed.sites.controller.container import lone_controller
+from slurmbed.sites.controller.sides import SiteRunOptions, SiteUnderTest
+from slurmbed.sites.rehearse import full_size
+from slurmbed.sites.rehearse.checks import Check, in_order
+from slurmbed.sites.rehearse.diagnosis import Diagnosis
+from slurmbed.sites.rehearse.model_cluster import ModelCluster, available
+from slurmbed.sites.rehearse.report import Rehearsal
+from slurmbed.sites.rehearse.validate import validate
+
+_MAX_ALIKE = 10
+
+
+class SiteRun:
+    """`boot` leaves the model up, and `finish` removes it."""
+
+    def __init__(self, site: Site, options: SiteRunOptions, every_node: bool) -> None:
+        self.site, self.options, self.every_node = site, options, every_node
+        own = options.cluster
+        self.slurm = spec = make_spec({key: own[key] for key in ("slurm", "image") if key in own})
+        self.build = provision.look(discovery.connect(options.engine), spec, spec.source)
+        # What this Slurm cannot do is no fault of the site's.
+        make_plan(spec, {spec.source: self.build})
+        self._diagnosis = Diagnosis(site)
+
+    def boot(self) -> SiteUnderTest:
+        """Return the site as Slurm runs it, once what stops Slurm has been set aside."""
+        site, options, diagnosis = self.site, self.options, self._diagnosis
+        diagnosis.add(*model.contain(site, options.site).findings, *_check_runtime(site))
+        progress.phase(f"Slurm {self.build.release} reads {options.site.path} at its full size")
+        with lone_controller(self.slurm, options.engine) as controller:
+            readable = validate(diagnosis, controller, options.site, self.build)
+        self._real, self._changes = available(options, site, self.build)
+        self._cluster = ModelCluster(diagnosis, options, self._real)
+        try:
+            self._booted = readable and self._cluster.boot()
+        except BaseException:
+            self._cluster.close()
+            raise
+        return SiteUnderTest(site, diagnosis.site, options, self.slurm, self._booted)
+
+    def finish(self) -> Rehearsal:
+        """Run the probe jobs, if the model booted, and return the report."""
+        site, diagnosis, booted = self.site, self._diagnosis, self._booted
+        with closing(self._cluster) as cluster:
+            checks = self._probe(cluster, booted)
+        changes = [*self._changes, *cluster.contained(site).changes]
+        if self.every_node and booted and cluster.model:
+            wide = full_size.widened(self.options, diagnosis.site)
+            confined = cluster.model.nodes if cluster.has_cgroups else ()
+            changes += full_size.left_out(site, wide, confined)
+            progress.phase("booting every node")
+            cluster = ModelCluster(diagnosis, wide, self._real - {real_features.CGROUPS})
+            with closing(cluster):
+                booted = cluster.boot()
+                checks = full_size.merged(checks, self._probe(cluster, booted), wide)
+        if cluster.model:
+            diagnosis.add(*cluster.model.changes, *cluster.model.findings)
+        findings = [*_folded(in_order(diagnosis.findings))]
+        ran = any(check.kind == "partition" and check.outcome == "passed" for check in checks)
+        if not ran and not any(finding.severity == "error" for finding in findings):
+            fix = "Open one, or give what the site's policy asks for with --job-option."
+            findings.append(Finding("error", MAIN, None, "no partition ran a job", fix))
+        report = Rehearsal(
+            os.fspath(self.options.site.path),
+            str(self.build.release),
+            ready=True,
+            adapted=in_order([*changes, *diagnosis.changes]),
+            nodes=cluster.model.nodes if booted and cluster.model else (),
+            site_nodes=len(Layout(site).nodes),
+            build=str(self.build),
+        )
+        return extended(report, checks, findings)
+
+    def _probe(self, cluster: ModelCluster, booted: bool) -> list[Check]:
+        if not booted:
+            return [Check("start", "failed", "Slurm does not start, so no job was tried")]
+        start = Check("start", "passed", "slurmctld took the whole site, and the model came up")
+        if stops := self._diagnosis.stops:
+            detail = f"Slurm started only with {counted(stops, 'setting')} set aside"
+            start = Check("start", "failed", detail)
+        return [start, *cluster.perform()]
+
+
+def extended(report: Rehearsal, checks: list[Check], findings: list[Finding]) -> Rehearsal:
+    """Add checks and findings to a report, which is no longer ready if one is a fault."""
+    failed = any(check.outcome == "failed" for check in checks)
+    wrong = any(finding.severity == "error" for finding in findings)
+    return replace(
+        report,
+        ready=report.ready and not failed and not wrong,
+        checks=(*report.checks, *checks),
+        findings=in_order([*report.findings, *findings]),
+    )
+
+
+def _check_runtime(site: Site) -> Iterator[Finding]:
+    if site.folder.has(name := "runtime.lua"):
+        fix = f"`slurmbed check {name}` says more."
+        for found in Script.from_source(site.folder.read(name), name).check().findings:
+            yield replace(found, fix=fix, rule="", lua=LUA_VERSIONS)
+
+
+def _folded(findings: Iterable[Finding]) -> Iterator[Finding]:
+    """Cut short a fault that is repeated on line after line, as in a generated list of nodes."""
+    forms = {finding: (finding.file, re.sub(r"\d+", "", finding.message)) for finding in findings}
+    total, seen = Counter(forms.values()), Counter[tuple[str, str]]()
+    for finding, form in forms.items():
+        seen[form] += 1
+        if seen[form] == _MAX_ALIKE < total[form]:
+            more = f" (and the like on {total[form] - _MAX_ALIKE} or more lines below)"
+            yield replace(finding, message=finding.message + more)
+        elif seen[form] <= _MAX_ALIKE:
+            yield finding
