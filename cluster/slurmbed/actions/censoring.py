@@ -15,8 +15,7 @@ from slurmbed_configless.envelope import SIZE_LIMIT
 
 def specs(deployment: Deployment) -> list[Spec]:
     """Return the specs whose files a host may have: the published, the staged and the boot's."""
-    now = state.read(deployment)
-    return [now.live, now.staged, deployment.plan.spec] if now else [deployment.plan.spec]
+    return [*state.stored_specs(deployment), deployment.plan.spec]
 
 
 def censor_of(deployment: Deployment) -> Censor:

@@ -8,6 +8,8 @@ from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.live.deployment import Deployment
 from slurmbed.live.slurm.records import NodeRecord
 
+# A node with one of these has a job.
+BUSY = {"MIXED", "ALLOCATED", "COMPLETING"}
 _IN_SERVICE = {"IDLE", "MIXED", "ALLOCATED"}
 # A node has exactly one of these.
 _BASE = {*_IN_SERVICE, "DOWN", "UNKNOWN", "FUTURE"}
@@ -87,8 +89,7 @@ class Node:
 def matches(state: set[str], wanted: set[str]) -> bool:
     """Say whether a node's state and flags are those wanted. sinfo's words for a drain count."""
     if "DRAIN" in state:
-        busy = state & {"MIXED", "ALLOCATED", "COMPLETING"}
-        state = state | {"DRAINING" if busy else "DRAINED"}
+        state = state | {"DRAINING" if state & BUSY else "DRAINED"}
     return wanted <= state and not (_means_ready(wanted) and state & _UNREADY)
 
 

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 
 from slurmbed.actions import faults, trace
 from slurmbed.actions.faults import daemons, ledger, recovery
+from slurmbed.actions.node import BUSY
 from slurmbed.actions.publish import state
 from slurmbed.actions.publish.add_node import adopt
 from slurmbed.base.errors import SpecError
@@ -112,7 +113,7 @@ def _check_quiet(deployment: Deployment, hosts: Sequence[str]) -> None:
     if entries := faults.active(deployment):
         raise SpecError(f"heal the cluster before an upgrade: {entries[0]}")
     for node in deployment.plan.nodes_on(hosts):
-        if {"ALLOCATED", "MIXED", "COMPLETING"} & deployment.slurm.node(node).flags:
+        if deployment.slurm.node(node).flags & BUSY:
             raise SpecError(
                 f"{node} has a job, which would not outlive the upgrade. Drain the node, and wait "
                 "until it is DRAINED."
@@ -123,8 +124,8 @@ def _plans(deployment: Deployment, spec: Spec) -> Mapping[str, HostPlan]:
     """Return each host as it is to be installed: with the files that were published since boot."""
     files = state.current(deployment)
     live, staged = (
-        replan(deployment.plan, each.model_copy(update={"versions": spec.versions}))
-        for each in (files.live, files.staged)
+        replan(deployment.plan, plan.spec.model_copy(update={"versions": spec.versions}))
+        for plan in (files.live, files.staged)
     )
     return {**live.hosts, **{name: staged.hosts[name] for name in staged.named("controller")}}
 

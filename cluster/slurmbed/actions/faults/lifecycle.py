@@ -267,7 +267,7 @@ def _trace(deployment: Deployment, kind: str, entry: Entry | Restart) -> None:
     if isinstance(entry, Asleep):
         message = str(entry) if kind == "fault" else f"{entry.host} is powered up"
         trace.append(deployment, "power", entry.host, message=message)
-    elif deployment.containers.up():
+    else:
         message = str(entry) if kind == "fault" else f"undone: {entry}"
         trace.append(
             deployment, kind, entry.host, fault=entry.kind, fault_id=entry.id, message=message

@@ -11,6 +11,7 @@ from slurmbed.base import progress
 from slurmbed.base.errors import PublishError
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan.make import replan
+from slurmbed.model.plan.model import Plan
 from slurmbed.model.plan.runtime import SCRIPT
 from slurmbed.model.spec import scripts
 from slurmbed.model.spec.model import Spec
@@ -32,21 +33,24 @@ class Published:
 def stage(deployment: Deployment, edit: Mapping[str, Any]) -> None:
     """Edit the controllers' files, and tell no daemon."""
     with deployment.lock:
-        old, spec = _begin(deployment, edit)
+        old = state.current(deployment)
+        plan = _edited(deployment, old.staged.spec, edit)
         state.mark(deployment, files=True)
-        switch.install(deployment, old, State(old.live, spec), deployment.containers.running())
-        trace.append(deployment, "stage", spec.controller, **_summary(old.staged, spec))
+        switch.install(deployment, old, State(old.live, plan), deployment.containers.running())
+        summary = _summary(old.staged.spec, plan.spec)
+        trace.append(deployment, "stage", plan.spec.controller, **summary)
 
 
 def publish(deployment: Deployment, edit: Mapping[str, Any], timeout: float) -> Published:
     """Install an edit and all that is staged, reconfigure, and wait for each reachable host."""
     with deployment.lock:
-        old, spec = _begin(deployment, edit)
-        plugins.check_python(deployment, old.live, spec)
+        old = state.current(deployment)
+        plan = _edited(deployment, old.staged.spec, edit)
+        plugins.check_python(deployment, old.live, plan)
         state.mark(deployment, files=True)
-        stale = switch.switch(deployment, old, spec, timeout)
-        summary = _summary(old.live, spec)
-        trace.append(deployment, "publish", spec.controller, **summary, stale=list(stale))
+        stale = switch.switch(deployment, old, plan, timeout)
+        summary = _summary(old.live.spec, plan.spec)
+        trace.append(deployment, "publish", plan.spec.controller, **summary, stale=list(stale))
     return Published(summary["digest"], stale)
 
 
@@ -58,8 +62,9 @@ def restore(deployment: Deployment) -> bool:
     states = set(deployment.containers.states().values())
     if section.get("nodes") or states - {"running", "powered down"}:
         return False
+    old, boot = state.current(deployment), deployment.plan
     try:
-        if (old := state.read(deployment)) and switch.switch(deployment, old, deployment.plan.spec):
+        if old.live is not boot and switch.switch(deployment, old, boot):
             return False
     except PublishError:
         return False
@@ -68,15 +73,14 @@ def restore(deployment: Deployment) -> bool:
     return True
 
 
-def _begin(deployment: Deployment, edit: Mapping[str, Any]) -> tuple[State, Spec]:
-    """Return the state and the edited spec, or refuse the edit."""
-    old = state.current(deployment)
-    spec = edits.apply(old.staged, edit)
-    files = edits.new_files(old.staged, spec)
-    edits.check_same_hosts(deployment.plan, replan(deployment.plan, spec))
+def _edited(deployment: Deployment, staged: Spec, edit: Mapping[str, Any]) -> Plan:
+    """Return the plan after an edit of the staged spec, or refuse the edit."""
+    spec = edits.apply(staged, edit)
+    files = edits.new_files(staged, spec)
+    edits.check_same_hosts(deployment.plan, plan := replan(deployment.plan, spec))
     for warning in scripts.warnings(files):
         progress.say(warning)
-    return old, spec
+    return plan
 
 
 def _summary(old: Spec, new: Spec) -> dict[str, Any]:

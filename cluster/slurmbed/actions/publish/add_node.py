@@ -9,6 +9,7 @@ from typing import Any
 
 from slurmbed.actions import trace
 from slurmbed.actions.faults import ledger
+from slurmbed.actions.node import BUSY
 from slurmbed.actions.publish import edits, state, switch
 from slurmbed.actions.publish.delivery import deliver
 from slurmbed.base.errors import BootError, SpecError, unknown
@@ -35,10 +36,10 @@ def add_node(
         layout = grown(deployment.plan.spec, name, partitions, shape)
         plan = replan(deployment.plan, deployment.plan.spec.model_copy(update=layout))
         old = state.current(deployment)
-        spec = old.staged.model_copy(update=layout)
+        staged = replan(plan, spec := old.staged.spec.model_copy(update=layout))
         *_, node = plan.nodes.values()
-        host = replan(plan, spec).hosts[node.host]
-        if paused := [each for each, now in containers.states().items() if now == "paused"]:
+        host = staged.hosts[node.host]
+        if paused := [other for other, now in containers.states().items() if now == "paused"]:
             raise SpecError(
                 f"{paused[0]} is paused, and would not learn the node's name; resume it"
             )
@@ -52,7 +53,7 @@ def add_node(
         deployment.shell.everywhere(admit, deployment.plan.machines)
         if host.engine and not containers.up(host.engine):
             deployment.shell.at_volume(host.engine, admit)
-        _edit(deployment, old, spec)
+        _edit(deployment, old, staged)
         adopt(deployment, plan)
         creation.create(containers, host, image)
         if not cloud.starts_off(host):
@@ -70,7 +71,7 @@ def remove_node(deployment: Deployment, name: str) -> None:
                 raise SpecError(f"heal {host} before it is removed: {fault}")
         # The user may have deleted it with scontrol.
         if node := deployment.slurm.nodes().get(name):
-            if node.flags & {"ALLOCATED", "MIXED", "COMPLETING"}:
+            if node.flags & BUSY:
                 raise SpecError(f"{name} has a job, so Slurm would not delete it")
             deployment.slurm.do("scontrol", "delete", f"NodeName={name}")
         state.mark(deployment, nodes=True)
@@ -78,16 +79,15 @@ def remove_node(deployment: Deployment, name: str) -> None:
         plan = replan(deployment.plan, deployment.plan.spec.model_copy(update=layout))
         adopt(deployment, plan)
         switched = deployment.volume.record().get("power", {})
-        deployment.volume.note(power={each: on for each, on in switched.items() if each != host})
-        _edit(deployment, old, old.staged.model_copy(update=layout))
+        deployment.volume.note(power={other: on for other, on in switched.items() if other != host})
+        _edit(deployment, old, replan(plan, old.staged.spec.model_copy(update=layout)))
         trace.append(deployment, "remove-node", host, message="left the cluster")
 
 
-def _edit(deployment: Deployment, old: state.State, spec: Spec) -> None:
+def _edit(deployment: Deployment, old: state.State, plan: Plan) -> None:
     """Put the files for other nodes in force. A dynamic node without GPUs is in none of them."""
-    before, after = (replan(deployment.plan, each) for each in (old.live, spec))
-    if any(edits.difference(before, after).values()):
-        switch.switch(deployment, old, spec)
+    if any(edits.difference(old.live, plan).values()):
+        switch.switch(deployment, old, plan)
 
 
 def adopt(deployment: Deployment, plan: Plan) -> None:

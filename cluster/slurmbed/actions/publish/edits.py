@@ -12,12 +12,13 @@ from slurmbed.model.plan.runtime import SCRIPT
 from slurmbed.model.spec import scripts
 from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.options import PathLike, make_spec, overlay, read_file, resolve
-from slurmbed_configless.envelope import SIZE_LIMIT
+from slurmbed_configless.envelope import NAME, SIZE_LIMIT
 from slurmbed_images.files import File
 from slurmbed_images.protocol import CONF_DIR
 
 OPTIONS = ("runtime", "plugins", "files", "conf")
 FIELDS = (*OPTIONS, "private")
+ENVELOPE = f"{CONF_DIR}/{NAME}"
 # By host and then by path. None removes the file.
 Changes = dict[str, dict[str, File | None]]
 
@@ -97,8 +98,12 @@ def apply(spec: Spec, edit: Mapping[str, Any]) -> Spec:
                 plugins[name] = files.pop(f"{name}.py")
         for name, table in (("files", files), ("plugins", plugins), ("conf", conf)):
             merged[name] = {key: value for key, value in table.items() if value is not None}
-    checked = make_spec(merged)
-    return spec.model_copy(update={name: getattr(checked, name) for name in FIELDS})
+    return with_files(spec, make_spec(merged))
+
+
+def with_files(spec: Spec, source: Spec) -> Spec:
+    """Return `spec` with the files and settings of `source`."""
+    return spec.model_copy(update={name: getattr(source, name) for name in FIELDS})
 
 
 def _spelling(spec: Spec, name: str) -> str:

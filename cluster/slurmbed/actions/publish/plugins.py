@@ -2,13 +2,12 @@
 
 import textwrap
 
+from slurmbed.actions.publish.edits import ENVELOPE
 from slurmbed.actions.publish.reconfigure import Rejected
 from slurmbed.base.errors import PublishError
 from slurmbed.base.text import decode
 from slurmbed.live.deployment import Deployment
-from slurmbed.model.plan.make import replan
 from slurmbed.model.plan.model import Plan
-from slurmbed.model.spec.model import Spec
 from slurmbed_configless import envelope
 from slurmbed_images.protocol import CONF_DIR, Script
 from slurmbed_runtime.prep.settings import KEY, Settings
@@ -17,34 +16,32 @@ _FILTER = f"{CONF_DIR}/cli_filter.lua"
 _PATIENCE = 60
 
 
-def check_python(deployment: Deployment, old: Spec, new: Spec) -> None:
+def check_python(deployment: Deployment, old: Plan, new: Plan) -> None:
     """Load the Python plugins that are new, changed or in the PrEp stack. Nothing is installed."""
-    if not new.plugins:
-        return
-    packed = _file(replan(deployment.plan, new), f"{CONF_DIR}/{envelope.NAME}")
-    stacked = _stack(packed)
+    stacked = _stack(new)
     names = [
         f"prep/{name}" if name in stacked else name
-        for name, source in new.plugins.items()
-        if name in stacked or source != old.plugins.get(name)
+        for name, source in new.spec.plugins.items()
+        if name in stacked or source != old.spec.plugins.get(name)
     ]
     if not names:
         return
     host, argv = deployment.shell.live_host(), [Script.CHECK_PLUGINS, *names]
+    packed = _file(new, ENVELOPE)
     if said := deployment.shell.run(host, argv, input=packed, timeout=_PATIENCE).stdout:
         raise PublishError(f"a plugin does not load:\n{_indented(said)}\nNothing was changed.")
 
 
-def check_installed(deployment: Deployment, before: Spec, plan: Plan, running: list[str]) -> None:
+def check_installed(deployment: Deployment, before: Plan, plan: Plan, running: list[str]) -> None:
     """Try the PrEp stack and a new cli_filter.lua, which are on a controller's disk."""
     if not (host := next((each for each in plan.named("controller") if each in running), None)):
         return
-    if _stack(_file(plan, f"{CONF_DIR}/{envelope.NAME}")):
+    if _stack(plan):
         done = deployment.shell.run(host, [Script.PREP, "--check"], check=False, timeout=_PATIENCE)
         if done.returncode:
             raise Rejected(f"slurmctld would not start:\n{_indented(done.stderr)}")
     script = _file(plan, _FILTER)
-    if script and script != _file(replan(deployment.plan, before), _FILTER):
+    if script and script != _file(before, _FILTER):
         done = deployment.shell.run(host, ["sbatch", "--version"], check=False, timeout=_PATIENCE)
         if b"cannot create cli_filter context" in done.stderr:
             raise Rejected(f"cli_filter.lua does not load:\n{_indented(done.stderr)}")
@@ -56,8 +53,8 @@ def _file(plan: Plan, path: str) -> bytes:
     return file.content if file else b""
 
 
-def _stack(packed: bytes) -> list[str]:
-    settings = envelope.Envelope(packed.decode()).settings
+def _stack(plan: Plan) -> list[str]:
+    settings = envelope.Envelope(_file(plan, ENVELOPE).decode()).settings
     return Settings.load(settings[KEY]).plugins if KEY in settings else []
 
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Collection
 
 from slurmbed.actions.faults import ledger, model, recovery
+from slurmbed.actions.publish.edits import ENVELOPE
 from slurmbed.base import parallel
 from slurmbed.base.errors import PublishError, WaitTimeout
 from slurmbed.base.text import decode
@@ -81,7 +82,7 @@ def confirm(
     deployment: Deployment, plan: Plan, controller: str, running: list[str], timeout: float
 ) -> dict[str, str]:
     """Wait for each host that can get `plan`'s files, and return why the others cannot."""
-    digest = envelope.digest(plan.hosts[controller].files[f"{CONF_DIR}/{envelope.NAME}"].content)
+    digest = envelope.digest(plan.hosts[controller].files[ENVELOPE].content)
     hosts = deployment.plan.named("submit", "node")
     # A node that is powered down starts with the files that are then in force.
     asleep, awake = set(ledger.asleep(deployment)), set(running)

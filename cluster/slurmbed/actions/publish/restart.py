@@ -6,25 +6,20 @@ Without that they would take no new node or plugin, and not notice that a plugin
 from collections.abc import Sequence
 
 from slurmbed.actions.faults import daemons
-from slurmbed.actions.publish.edits import difference
+from slurmbed.actions.publish.edits import ENVELOPE, difference
 from slurmbed.actions.publish.reconfigure import deaths
 from slurmbed.base.errors import CommandError
 from slurmbed.live.deployment import Deployment
-from slurmbed.model.plan.make import replan
 from slurmbed.model.plan.model import Plan
-from slurmbed.model.spec.model import Spec
-from slurmbed_configless import envelope
 from slurmbed_images.protocol import CONF_DIR, Script
 
-_ENVELOPE = f"{CONF_DIR}/{envelope.NAME}"
 
-
-def is_needed(deployment: Deployment, before: Spec, plan: Plan) -> bool:
+def is_needed(deployment: Deployment, before: Plan, plan: Plan) -> bool:
     if not _rereading(deployment, list(deployment.plan.hosts)):
         return False
-    changed = difference(replan(deployment.plan, before), plan)[plan.spec.controller]
+    changed = difference(before, plan)[plan.spec.controller]
     # No daemon keeps what is in the envelope, or outside Slurm's folder.
-    return any(path.startswith(f"{CONF_DIR}/") and path != _ENVELOPE for path in changed)
+    return any(path.startswith(f"{CONF_DIR}/") and path != ENVELOPE for path in changed)
 
 
 def controllers(deployment: Deployment) -> None:

@@ -3,8 +3,10 @@
 import json
 from dataclasses import dataclass
 
-from slurmbed.actions.publish.edits import FIELDS
+from slurmbed.actions.publish.edits import FIELDS, with_files
 from slurmbed.live.deployment import Deployment
+from slurmbed.model.plan.make import replan
+from slurmbed.model.plan.model import Plan
 from slurmbed.model.spec.model import Spec
 from slurmbed_images.files import File
 from slurmbed_images.protocol import Shared
@@ -16,36 +18,32 @@ VERSION = 1
 class State:
     """`live` is what was last published, and `staged` is what the controllers have on disk."""
 
-    live: Spec
-    staged: Spec
+    live: Plan
+    staged: Plan
 
     def file(self) -> File:
-        specs = {"live": self.live, "staged": self.staged}
-        if self.staged is self.live:
-            del specs["staged"]
-        dumps = {
-            key: spec.model_dump(mode="json", include={*FIELDS}) for key, spec in specs.items()
-        }
-        return File(json.dumps({"version": VERSION, **dumps}).encode(), 0o600)
+        stored = {"version": VERSION, "live": _dump(self.live)}
+        if self.staged is not self.live:
+            stored["staged"] = _dump(self.staged)
+        return File(json.dumps(stored).encode(), 0o600)
 
 
-def read(deployment: Deployment) -> State | None:
-    """Return None while the cluster has the files that it booted with."""
-    if not (stored := deployment.volume.read_json(Shared.PUBLISHED, VERSION)):
-        return None
+def _dump(plan: Plan) -> object:
+    return plan.spec.model_dump(mode="json", include={*FIELDS})
 
-    def spec(key: str) -> Spec:
-        part = Spec.model_validate_json(json.dumps(stored[key]))
-        return deployment.plan.spec.model_copy(
-            update={name: getattr(part, name) for name in FIELDS}
-        )
 
-    live = spec("live")
-    return State(live, spec("staged") if "staged" in stored else live)
+def stored_specs(deployment: Deployment) -> list[Spec]:
+    """Return the published spec and then any staged one, or none before the first change."""
+    stored = deployment.volume.read_json(Shared.PUBLISHED, VERSION)
+    dumps = (json.dumps(stored[key]) for key in ("live", "staged") if key in stored)
+    return [with_files(deployment.plan.spec, Spec.model_validate_json(dump)) for dump in dumps]
 
 
 def current(deployment: Deployment) -> State:
-    return read(deployment) or State(deployment.plan.spec, deployment.plan.spec)
+    """Before the first change, both plans are the boot's own."""
+    boot = deployment.plan
+    plans = [replan(boot, spec) for spec in stored_specs(deployment)] or [boot]
+    return State(plans[0], plans[-1])
 
 
 def mark(deployment: Deployment, **changed: bool) -> None:

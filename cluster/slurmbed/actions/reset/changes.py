@@ -6,6 +6,7 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
 from slurmbed.live.slurm.survey import Fields, SlurmState
+from slurmbed.slurm_text import records
 
 Argv = tuple[str, ...]
 
@@ -138,7 +139,7 @@ def _value(fields: Fields, key: str) -> str:
 
 
 def _update(kind: str, name: str, before: Fields, keys: Sequence[str]) -> Argv:
-    values = {key: re.sub(r"^(\(null\)|N/A)$", "", _value(before, key)) for key in keys}
+    values = {key: records.value(_value(before, key)) for key in keys}
     return ("scontrol", "update", f"{kind}={name}", *map("=".join, values.items()))
 
 
