@@ -1,1 +1,1 @@
-"""The public face: `Cluster`, `Host` and `rehearse`."""
+"""`Cluster`, `Host` and the types of their options."""

@@ -1,11 +1,12 @@
 """One process's hold on a cluster, from before its boot until its removal.
 
-`Cluster` is its public face. slurmbed's own programs keep the handle, and show users the face.
+Users get a `Cluster`, which wraps one. slurmbed's own programs use the handle as well.
 """
 
 import secrets
 from collections.abc import Mapping
-from typing import Any, Protocol, Self, TypeVar
+from contextlib import AbstractContextManager, ExitStack
+from typing import Any, Self, TypeVar
 
 from slurmbed.actions.reset import reset
 from slurmbed.actions.trace import Trace
@@ -23,12 +24,7 @@ from slurmbed.model.release import Release
 from slurmbed.model.spec import scripts
 from slurmbed.model.spec.engines import Engines, choose
 
-
-class _Open(Protocol):
-    def close(self) -> None: ...
-
-
-T = TypeVar("T", bound=_Open)
+T = TypeVar("T")
 
 
 class Handle:
@@ -52,7 +48,7 @@ class Handle:
             spread.check(plan.spec)
         self._running: tuple[Deployment, Trace] | None = None
         self._stopped = False
-        self._open: list[_Open] = []
+        self._open = ExitStack()
 
     @classmethod
     def of(cls, arguments: Mapping[str, Any]) -> Self:
@@ -68,7 +64,7 @@ class Handle:
     def attach(cls, name: str | None, engine: str | None) -> Self:
         deployment = Deployment.attach(name, engine)
         plan = deployment.plan
-        urls = tuple(each.url for each in deployment.containers.fleet.engines)
+        urls = tuple(member.url for member in deployment.containers.fleet.engines)
         engines = Engines(urls, plan.spread.shared_on) if plan.spread else None
         self = cls(plan.first or plan, deployment.name, True, urls[0], engines)
         self._running = deployment, Trace(deployment)
@@ -85,7 +81,7 @@ class Handle:
 
     @property
     def release(self) -> Release:
-        """That of the spec's own source. Before the boot, an image may have to be looked at."""
+        """The release of the spec's `slurm`. Before the boot, this may inspect an image."""
         plan = self.deployment.plan if self.is_up else self.plan
         if plan.unseen:
             plan = provision.settle(discovery.connect(self.engine), plan)
@@ -131,7 +127,7 @@ class Handle:
 
     def undo(self) -> str | None:
         """Reset the cluster. Return None, or else why it must be replaced."""
-        self._close_all()
+        self._open.close()
         return reset(self.deployment)
 
     def reset(self) -> None:
@@ -146,20 +142,14 @@ class Handle:
                 progress.say(f"booting {self.name!r} anew: {reason}")
                 boot.again(deployment)
 
-    def hold(self, resource: T) -> T:
+    def hold(self, resource: AbstractContextManager[T]) -> T:
         """Close a forward or a feed at the next reset or hang-up."""
-        self._open.append(resource)
-        return resource
+        return self._open.enter_context(resource)
 
     def hang_up(self) -> None:
-        self._close_all()
+        self._open.close()
         if self._running is not None:
             self.deployment.close()
-
-    def _close_all(self) -> None:
-        resources, self._open = self._open, []
-        for resource in reversed(resources):
-            resource.close()
 
     def _started(self) -> tuple[Deployment, Trace]:
         if self._stopped:
