@@ -44,7 +44,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     else:
         name, markers = "_slurmbed_version", list(metafunc.definition.iter_markers("slurm_cluster"))
     if name in metafunc.fixturenames:
-        versions = settings.versions(metafunc.config)
+        versions = settings.listed(metafunc.config, "versions")
         if len(versions) > 1 and not any(marker.kwargs.get("slurm") for marker in markers):
             metafunc.parametrize(name, versions, indirect=True)
 
@@ -62,7 +62,7 @@ def _slurmbed_wide_version(request: pytest.FixtureRequest) -> str | None:
 
 
 def _version(request: pytest.FixtureRequest) -> str | None:
-    return getattr(request, "param", next(iter(settings.versions(request.config)), None))
+    return getattr(request, "param", next(iter(settings.listed(request.config, "versions")), None))
 
 
 @pytest.fixture(scope="session")
@@ -101,14 +101,14 @@ def slurm_cluster_session(
 def _lend(request: pytest.FixtureRequest, pool: Pool, version: str | None) -> Iterator[Cluster]:
     from slurmbed.api.cluster import over
     from slurmbed.base.errors import SlurmbedError
-    from slurmbed.pytest_plugin.wish import wish_of
+    from slurmbed.pytest_plugin.request import read_request
 
     name = str(request.fixturename)
     try:
-        wish = wish_of(request, pool.settings, version)
+        wanted = read_request(request, pool.settings, version)
         # The first build of an image takes minutes, and says so on standard error.
         with settings.uncaptured(request.config):
-            lease = pool.lend(wish)
+            lease = pool.lend(wanted)
     except SlurmbedError as error:
         raise pytest.fail.Exception(f"{name}: {error}", pytrace=False) from None
     request.config.stash[_LEASES][name] = lease

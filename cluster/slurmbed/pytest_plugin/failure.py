@@ -45,19 +45,19 @@ def attach(report: pytest.TestReport, lease: Lease, whose: str) -> None:
     handle = lease.handle
     if not handle.is_up:
         return
-    outputs = _attempt(_outputs, handle)
+    outputs = _section(_outputs, handle)
     sections = {} if outputs == _NONE else {"Output of failed Slurm jobs": outputs}
     sections |= {
-        "Slurm jobs": _attempt(_jobs, handle),
-        "Slurm nodes": _attempt(_nodes, handle),
-        "Slurm trace": _attempt(_trace, handle),
-        "Slurm logs": _attempt(partial(_logs, earlier=lease.boot_logs), handle),
+        "Slurm jobs": _section(_jobs, handle),
+        "Slurm nodes": _section(_nodes, handle),
+        "Slurm trace": _section(_trace, handle),
+        "Slurm logs": _section(partial(_logs, earlier=lease.boot_logs), handle),
     }
     censor = _censor(handle)
     sections = {title: censor.text(body) for title, body in sections.items()}
     if lease.keepable:
         lease.kept = True
-        note = sections["Slurm cluster"] = _attempt(_keep, handle)
+        note = sections["Slurm cluster"] = _section(_keep, handle)
         report.__dict__.setdefault("slurmbed_kept", []).append(note)
     # As a part of the failure itself, a section reaches the JUnit file too.
     add = getattr(report.longrepr, "addsection", lambda *each: report.sections.append(each))
@@ -68,12 +68,12 @@ def attach(report: pytest.TestReport, lease: Lease, whose: str) -> None:
 def _censor(handle: Handle) -> Censor:
     try:
         return censoring.censor_of(handle.deployment)
-    # As in `_attempt`. What the cluster booted with is known without asking it.
+    # As in `_section`. What the cluster booted with is known without asking it.
     except Exception:
         return privacy.censor_for(handle.deployment.plan.spec)
 
 
-def _attempt(describe: Callable[[Handle], str], handle: Handle) -> str:
+def _section(describe: Callable[[Handle], str], handle: Handle) -> str:
     try:
         return describe(handle) or _NONE
     # Whatever the test did to the cluster, an error in this hook would end the whole run.

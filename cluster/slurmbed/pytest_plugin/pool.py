@@ -8,10 +8,9 @@ from slurmbed.api.cluster import over
 from slurmbed.api.handle import Handle
 from slurmbed.base import parallel, progress
 from slurmbed.base.errors import BootError, EngineError
-from slurmbed.model.plan.make import make_plan
+from slurmbed.pytest_plugin.request import ClusterRequest
 from slurmbed.pytest_plugin.settings import Settings
-from slurmbed.pytest_plugin.warm import Shelf
-from slurmbed.pytest_plugin.wish import Wish
+from slurmbed.pytest_plugin.warm import WarmClusters
 
 # A build that fails takes minutes, and would take them again for every test.
 _BOOT_ATTEMPTS = 2
@@ -22,7 +21,7 @@ class Lease:
     """A cluster in a test's hands. `keepable` says whether to leave it up if the test fails."""
 
     handle: Handle
-    wish: Wish
+    request: ClusterRequest
     keepable: bool
     boot_logs: str
     kept: bool = False
@@ -32,54 +31,52 @@ class Lease:
 class Pool:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self._shelf = Shelf(settings) if settings.warm else None
+        self._warm = WarmClusters(settings) if settings.warm else None
         # The one that was used longest ago comes first.
         self._idle: dict[str, Handle] = {}
         self._failures: dict[str, list[BootError | EngineError]] = defaultdict(list)
         self._kept = 0
 
-    def lend(self, wish: Wish) -> Lease:
-        handle = None if wish.fresh else self._idle.pop(wish.key, None)
+    def lend(self, request: ClusterRequest) -> Lease:
+        handle = None if request.fresh else self._idle.pop(request.key, None)
         while len(self._idle) >= self.settings.limit:
             self._idle.pop(next(iter(self._idle))).stop()
         keepable = self.settings.keep and self._kept < self.settings.limit
         if handle:
-            return Lease(handle, wish, keepable, "")
-        handle = self._obtain(wish)
-        return Lease(handle, wish, keepable, over(handle).logs())
+            return Lease(handle, request, keepable, "")
+        handle = self._obtain(request)
+        return Lease(handle, request, keepable, over(handle).logs())
 
     def take_back(self, lease: Lease) -> None:
         handle = lease.handle
-        shelved = self._shelf is not None and not lease.wish.fresh
+        stays_warm = self._warm is not None and not lease.request.fresh
         self._kept += lease.kept
-        if not handle.is_up or lease.kept or (handle.kept and not shelved):
+        if not handle.is_up or lease.kept or (handle.kept and not stays_warm):
             handle.hang_up()
             return
         with contextlib.ExitStack() as removal:
             removal.callback(handle.stop)
-            if lease.wish.fresh or not (lease.wanted_again or shelved):
+            if lease.request.fresh or not (lease.wanted_again or stays_warm):
                 return
             if reason := handle.undo():
                 progress.say(f"{handle.name!r} cannot be used again: {reason}")
                 return
-            self._idle[lease.wish.key] = handle
+            self._idle[lease.request.key] = handle
             removal.pop_all()
 
     def close(self) -> None:
         parallel.each(Handle.close, self._idle.values())
-        if self._shelf:
-            self._shelf.close()
+        if self._warm:
+            self._warm.close()
 
-    def _obtain(self, wish: Wish) -> Handle:
-        if len(failures := self._failures[wish.key]) >= _BOOT_ATTEMPTS:
+    def _obtain(self, request: ClusterRequest) -> Handle:
+        if len(failures := self._failures[request.key]) >= _BOOT_ATTEMPTS:
             raise BootError(f"this cluster did not boot for earlier tests: {failures[-1]}")
         try:
-            if self._shelf and not wish.fresh:
-                handle = self._shelf.obtain(wish)
+            if self._warm and not request.fresh:
+                handle = self._warm.obtain(request)
             else:
-                handle = Handle(
-                    make_plan(wish.spec), wish.name, wish.keep, wish.engine, wish.engines
-                ).start()
+                handle = request.handle.start()
         except (BootError, EngineError) as error:
             failures.append(error)
             raise

@@ -47,15 +47,11 @@ def declare(parser: pytest.Parser) -> None:
     parser.addini("slurmbed_max_clusters", "how many clusters a worker holds (default: 4)")
 
 
-def versions(config: pytest.Config) -> list[str]:
-    return _listed(config, "versions")
-
-
 def read(config: pytest.Config) -> Settings:
     limit = str(config.getini("slurmbed_max_clusters") or 4)
     if not limit.isdecimal() or int(limit) < 1:
         pytest.fail(f"slurmbed_max_clusters is {limit!r}; give a number from 1 up", pytrace=False)
-    engines = _listed(config, "engines")
+    engines = listed(config, "engines")
     worker = getattr(config, "workerinput", {}).get("workerid", "").removeprefix("gw")
     number = int(worker) if worker.isdecimal() else 0
     return Settings(
@@ -82,6 +78,7 @@ def _file(config: pytest.Config) -> Path | None:
     return path if (path := config.rootpath / DEFAULT_FILE).exists() else None
 
 
-def _listed(config: pytest.Config, name: str) -> list[str]:
+def listed(config: pytest.Config, name: str) -> list[str]:
+    """Return the `versions` or the `engines`, from the command line or else the ini file."""
     given = config.getoption(f"slurmbed_{name}") or config.getini(f"slurmbed_{name}")
     return list(dict.fromkeys(" ".join(given).replace(",", " ").split()))

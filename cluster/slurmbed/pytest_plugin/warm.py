@@ -18,14 +18,13 @@ from slurmbed.base.local_state import state_dir
 from slurmbed.engine import discovery, inventory
 from slurmbed.engine.client import Engine
 from slurmbed.live import provision
-from slurmbed.model.plan.make import make_plan
 from slurmbed.model.plan.model import Plan
+from slurmbed.pytest_plugin.request import ClusterRequest
 from slurmbed.pytest_plugin.settings import Settings
-from slurmbed.pytest_plugin.wish import Wish
 from slurmbed_images.layers import tags
 
 
-class Shelf:
+class WarmClusters:
     def __init__(self, settings: Settings) -> None:
         self._limit = settings.limit
         self._engines: set[Engine] = set()
@@ -41,16 +40,16 @@ class Shelf:
                 continue
             break
 
-    def obtain(self, wish: Wish) -> Handle:
+    def obtain(self, request: ClusterRequest) -> Handle:
         """Return an earlier run's cluster after a reset, or else a new one that will stay."""
-        self._engines.add(engine := discovery.connect(wish.engine))
-        plan = provision.settle(engine, make_plan(wish.spec))
-        stem = f"{self._prefix}{_fingerprint(wish, plan)}-"
+        wanted = request.handle
+        self._engines.add(engine := discovery.connect(wanted.engine))
+        plan = provision.settle(engine, wanted.plan)
+        stem = f"{self._prefix}{_fingerprint(request, plan)}-"
         found = (self._revive(engine, entry) for entry in self._entries(engine, stem))
         if (handle := next(filter(None, found), None)) is None:
-            handle = Handle(
-                plan, stem + secrets.token_hex(2), engine=wish.engine, engines=wish.engines
-            ).start()
+            name = stem + secrets.token_hex(2)
+            handle = Handle(plan, name, engine=wanted.engine, engines=wanted.engines).start()
             handle.keep()
         self._seen.add(handle.name)
         stamp = _stamp(handle.deployment.containers.id)
@@ -87,10 +86,10 @@ class Shelf:
         return None
 
 
-def _fingerprint(wish: Wish, plan: Plan) -> str:
-    """Name all that makes a cluster: between runs, a project's files or slurmbed may change."""
+def _fingerprint(request: ClusterRequest, plan: Plan) -> str:
+    """Return a digest of all that makes a cluster, as files or slurmbed change between runs."""
     images = [tags(provision.chain(plan, source))[-1] for source in plan.sources]
-    return _digest(wish.key, images, plan, [host.files for host in plan.hosts.values()])
+    return _digest(request.key, images, plan, [host.files for host in plan.hosts.values()])
 
 
 def _digest(*parts: object) -> str:

@@ -9,28 +9,24 @@ from typing import Any
 
 import pytest
 
+from slurmbed.api.handle import Handle
 from slurmbed.base.errors import SpecError
-from slurmbed.model import loading
-from slurmbed.model.spec.engines import Engines, choose
-from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.options import overlay, resolve
 from slurmbed.pytest_plugin.settings import Settings
 
 
 @dataclass(frozen=True)
-class Wish:
-    """Tests with equal keys can share a cluster."""
+class ClusterRequest:
+    """`handle` has not been started. Tests with equal keys can share a cluster, unless `fresh`."""
 
-    spec: Spec
-    name: str | None
-    keep: bool
-    engine: str | None
-    engines: Engines | None
+    handle: Handle
     key: str
     fresh: bool
 
 
-def wish_of(request: pytest.FixtureRequest, settings: Settings, version: str | None) -> Wish:
+def read_request(
+    request: pytest.FixtureRequest, settings: Settings, version: str | None
+) -> ClusterRequest:
     try:
         layers = [tomllib.loads(settings.defaults), {"slurm": version}]
     except tomllib.TOMLDecodeError as error:
@@ -42,17 +38,17 @@ def wish_of(request: pytest.FixtureRequest, settings: Settings, version: str | N
     options: dict[str, Any] = {"file": settings.file}
     for layer in (*layers, parameter):
         options = overlay(options, resolve(layer, settings.root))
-    file, several = options.pop("file"), options.pop("engines", None)
-    engine = options.pop("engine", settings.engine if several is None else None)
-    engine, engines = choose(engine, several, options.pop("shared_on", None))
-    name, keep = options.pop("name", None), bool(options.pop("keep", False))
     if not isinstance(fresh := options.pop("fresh", False), bool):
         raise SpecError(f"fresh is True or False, not {fresh!r}")
+    if options.get("engines") is None:
+        options.setdefault("engine", settings.engine)
+    if file := options["file"]:
+        options["file"] = settings.root / file
 
-    spec = loading.load(options, file and settings.root / file)
-    described = json.dumps([spec.model_dump(mode="json"), engine, repr(engines)], sort_keys=True)
-    key = hashlib.sha256(described.encode()).hexdigest()
-    return Wish(spec, name, keep, engine, engines, key, fresh or name is not None or keep)
+    handle = Handle.of(options)
+    described = [handle.plan.spec.model_dump(mode="json"), handle.engine, repr(handle.engines)]
+    key = hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()
+    return ClusterRequest(handle, key, fresh or options.get("name") is not None or handle.kept)
 
 
 def _arguments(marker: pytest.Mark) -> dict[str, Any]:
