@@ -1,4 +1,4 @@
-"""exec, ssh, ssh-config and cp."""
+"""exec, ssh, ssh-config, cp and wrappers."""
 
 import sys
 from contextlib import closing
@@ -80,6 +80,18 @@ def cp_command(
             cluster.host(to_host).put(from_path, to_path, user=user)
         else:
             cluster.host(from_host).get(from_path, to_path, user=user)
+
+
+def wrappers_command(
+    name: options.Name = None,
+    user: Annotated[
+        str | None,
+        typer.Option("--user", metavar="USER", help="The account. [default: workdir's owner]"),
+    ] = None,
+) -> None:
+    """Print a folder of Slurm's commands for this machine: PATH=$(slurmbed wrappers):$PATH."""
+    with Cluster.attach(name) as cluster:
+        print(cluster.wrappers(user=user))
 
 
 def _split(place: str) -> tuple[str, str]:

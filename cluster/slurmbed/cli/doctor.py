@@ -7,6 +7,8 @@ import shutil
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import typer
+
 from slurmbed.base import parallel
 from slurmbed.base.errors import EngineError, SpecError
 from slurmbed.engine import discovery, images, private
@@ -44,7 +46,8 @@ class Fact(NamedTuple):
     text: str
 
 
-def check_machine() -> list[Fact]:
+def doctor_command() -> None:
+    """Name each missing prerequisite and its fix. Exits with 1 if no cluster can boot."""
     facts: list[Fact] = []
     try:
         engine = discovery.find()
@@ -58,7 +61,9 @@ def check_machine() -> list[Fact]:
             facts.append(Fact(OK, f"{program} is installed"))
         else:
             facts.append(Fact(NOTE, f"{program} is not installed: {use}"))
-    return facts
+    for fact in facts:
+        print(f"{fact.verdict:8}{fact.text}")
+    raise typer.Exit(any(fact.verdict == MISSING for fact in facts))
 
 
 def _no_engine() -> Iterator[Fact]:

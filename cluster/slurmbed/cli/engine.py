@@ -9,12 +9,12 @@ import typer
 from slurmbed.base import progress
 from slurmbed.base.errors import SlurmbedError, SpecError
 from slurmbed.cli import options
+from slurmbed.cli.setup import plan_of
 from slurmbed.engine import contexts, discovery, images
 from slurmbed.engine.errors import Unanswered, Wedged
 from slurmbed.engine.podman_service import PodmanService
 from slurmbed.engine.private import PrivateEngine
 from slurmbed.live import provision
-from slurmbed.model import loading
 from slurmbed.model.build import BUILT_IN
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.spec.model import Spec
@@ -65,7 +65,7 @@ def env() -> None:
 @engine_command.command()
 def prune() -> None:
     """Remove slurmbed's images, but for those in use and those of a default cluster."""
-    chains = (provision.chain(make_plan(Spec(slurm=each)), each) for each in BUILT_IN)
+    chains = (provision.chain(make_plan(Spec(slurm=slurm)), slurm) for slurm in BUILT_IN)
     current = [tag for chain in chains for tag in tags(chain)]
     removed = images.prune(discovery.connect(), current)
     progress.say(f"removed {len(removed)} images")
@@ -77,14 +77,11 @@ def save(
     chosen: options.Chosen, archive: Annotated[Path, typer.Argument(help="The file to write.")]
 ) -> None:
     """Write a cluster's images to a file, for a CI cache. It builds those that are missing."""
-    given = options.with_default_file(chosen)
-    file = given.pop("file")
-    plan = make_plan(loading.load(given, file))
     if archive.is_dir() or not archive.parent.is_dir():
         raise SpecError(f"cannot write {archive}: give a file's name, in a folder that exists")
-    plan = provision.settle(engine := discovery.connect(), plan)
+    plan, engine = plan_of(chosen), discovery.connect()
     provision.ensure_images(engine, plan)
-    names = images.save(engine, [provision.chain(plan, each) for each in plan.sources], archive)
+    names = images.save(engine, [provision.chain(plan, slurm) for slurm in plan.sources], archive)
     progress.say(f"saved {len(names)} images in {archive} ({archive.stat().st_size >> 20} MiB)")
 
 

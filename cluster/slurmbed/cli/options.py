@@ -39,6 +39,7 @@ SharedOn = Annotated[
     str | None,
     Option("--shared-on", metavar="DIR", help="A folder that all their machines have mounted."),
 ]
+Site = Annotated[Path, Argument(metavar="DIR", help="A copy of the site's /etc/slurm.")]
 Debs = Annotated[Path | None, Option(metavar="DIR", help="The site's own packages.")]
 Rpms = Annotated[Path | None, Option(metavar="DIR", help="The same, as rpms.")]
 Html = Annotated[Path | None, Option("--html", metavar="FILE", help="Write a page too.")]
@@ -76,11 +77,11 @@ def describes_a_cluster(command: Callable[..., None]) -> Callable[..., None]:
     _, *own = inspect.signature(command).parameters.values()
 
     @functools.wraps(command)
-    def run(**given: Any) -> None:
-        command(_flags(**{name: given.pop(name) for name in shared}), **given)
+    def run(**values: Any) -> None:
+        command(_flags(**{name: values.pop(name) for name in shared}), **values)
 
     vars(run)["__signature__"] = inspect.Signature([*own, *shared.values()])
-    run.__annotations__ = {each.name: each.annotation for each in (*own, *shared.values())}
+    run.__annotations__ = {flag.name: flag.annotation for flag in (*own, *shared.values())}
     return run
 
 
@@ -107,15 +108,22 @@ def _flags(
         ),
     ] = None,
 ) -> Chosen:
-    chosen: Chosen = {"nodes": nodes, "slurm": slurm, "runtime": runtime, "file": file}
-    chosen |= {
-        "light": light,
-        "image": None if base is None else {"base": base},
-        "plugins": plugin,
-        "features": features and ",".join(features),
-        "conf": conf_table(conf),
-    }
-    return {key: value for key, value in chosen.items() if value not in (None, [])}
+    return given(
+        nodes=nodes,
+        slurm=slurm,
+        runtime=runtime,
+        file=file,
+        light=light,
+        image=None if base is None else {"base": base},
+        plugins=plugin,
+        features=features and ",".join(features),
+        conf=conf_table(conf),
+    )
+
+
+def given(**flags: Any) -> dict[str, Any]:
+    """Return the flags that have a value."""
+    return {key: value for key, value in flags.items() if value not in (None, [])}
 
 
 def conf_table(conf: Sequence[str] | None) -> dict[str, list[str]] | None:

@@ -76,8 +76,7 @@ def add_node_command(
     dynamic: Annotated[bool, typer.Option("--dynamic", help="Join with slurmd -Z.")] = False,
 ) -> None:
     """Add a compute node, and print its name once Slurm has it."""
-    given = {"cpus": cpus, "memory": memory}
-    shape: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
+    shape = options.given(cpus=cpus, memory=memory)
     with Cluster.attach(name) as cluster:
         print(cluster.add_node(node, partitions=partitions or (), dynamic=dynamic, **shape).name)
 

@@ -4,33 +4,22 @@ import json
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Exit, Option
 
 from slurmbed.base import writing
-from slurmbed.cli.options import (
-    Accounts,
-    Base,
-    Debs,
-    Html,
-    Json,
-    OldAccounts,
-    OldQos,
-    Qos,
-    Rpms,
-    Slurm,
-)
+from slurmbed.cli import options
 from slurmbed.model.build import DEFAULT
 from slurmbed.model.site.notes import UnusableSite
 from slurmbed.model.spec.site import DEFAULT_BUDGET
 
 
 def rehearse_command(
-    site: Annotated[Path, Argument(metavar="DIR", help="A copy of the site's /etc/slurm.")],
-    slurm: Slurm = None,
-    base: Base = None,
-    as_json: Json = False,
+    site: options.Site,
+    slurm: options.Slurm = None,
+    base: options.Base = None,
+    as_json: options.Json = False,
     junit: Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML too.")] = None,
-    html: Html = None,
+    html: options.Html = None,
     strict: Annotated[bool, Option("--strict", help="Fail if anything went unrehearsed.")] = False,
     requests: Annotated[
         Path | None, Option(metavar="FILE", help="Requests, each with the fate it must have.")
@@ -44,8 +33,8 @@ def rehearse_command(
     node: Annotated[
         list[str] | None, Option(metavar="RANGE", help="Nodes that must run. Repeatable.")
     ] = None,
-    accounts: Accounts = None,
-    qos: Qos = None,
+    accounts: options.Accounts = None,
+    qos: options.Qos = None,
     assume: Annotated[
         list[str] | None,
         Option(metavar="PATH", help="A script or plugin not to run. Repeatable."),
@@ -58,8 +47,8 @@ def rehearse_command(
             "That is root on the engine's machine.",
         ),
     ] = False,
-    debs: Debs = None,
-    rpms: Rpms = None,
+    debs: options.Debs = None,
+    rpms: options.Rpms = None,
     job: Annotated[
         list[Path] | None, Option(metavar="FILE", help="A batch script to run too. Repeatable.")
     ] = None,
@@ -70,8 +59,8 @@ def rehearse_command(
     against: Annotated[
         Path | None, Option(metavar="OLD_DIR", help="Show what changes from this folder.")
     ] = None,
-    old_accounts: OldAccounts = None,
-    old_qos: OldQos = None,
+    old_accounts: options.OldAccounts = None,
+    old_qos: options.OldQos = None,
     upgrade: Annotated[
         str | None, Option(metavar="OLD:NEW", help="Rehearse a rolling upgrade, as in 24.11:26.05.")
     ] = None,
@@ -94,7 +83,6 @@ def rehearse_command(
         if html:
             writing.save(html, report.to_html())
 
-    given = {"base": base, "debs": debs, "rpms": rpms}
     try:
         report = rehearse(
             site,
@@ -116,7 +104,7 @@ def rehearse_command(
             trust=trust,
             upgrade=upgrade,
             file=file,
-            image={key: value for key, value in given.items() if value is not None} or None,
+            image=options.given(base=base, debs=debs, rpms=rpms) or None,
         )
     except UnusableSite as error:
         deliver(Rehearsal(str(site), base or slurm or DEFAULT, False, error.findings), text=False)

@@ -8,28 +8,17 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option, progressbar
+from typer import Exit, Option, progressbar
 
 from slurmbed.base import progress, writing
 from slurmbed.base.errors import SpecError
-from slurmbed.cli.options import (
-    Accounts,
-    Base,
-    Debs,
-    Html,
-    Json,
-    OldAccounts,
-    OldQos,
-    Qos,
-    Rpms,
-    Slurm,
-)
+from slurmbed.cli import options
 
 _STEPS = 1000
 
 
 def replay_command(
-    site: Annotated[Path, Argument(metavar="DIR", help="A copy of the site's /etc/slurm.")],
+    site: options.Site,
     workload: Annotated[
         Path, Option(metavar="FILE", help="From `sacct -P`, or in the Standard Workload Format.")
     ],
@@ -39,16 +28,16 @@ def replay_command(
     fail_if: Annotated[
         list[str] | None, Option(metavar="CONDITION", help="Such as 'wait.p95 > 2h'. Repeatable.")
     ] = None,
-    as_json: Json = False,
-    html: Html = None,
-    accounts: Accounts = None,
-    qos: Qos = None,
-    old_accounts: OldAccounts = None,
-    old_qos: OldQos = None,
-    slurm: Slurm = None,
-    base: Base = None,
-    debs: Debs = None,
-    rpms: Rpms = None,
+    as_json: options.Json = False,
+    html: options.Html = None,
+    accounts: options.Accounts = None,
+    qos: options.Qos = None,
+    old_accounts: options.OldAccounts = None,
+    old_qos: options.OldQos = None,
+    slurm: options.Slurm = None,
+    base: options.Base = None,
+    debs: options.Debs = None,
+    rpms: options.Rpms = None,
 ) -> None:
     """Run recorded jobs through a site's slurmctld under a fast clock, and report their waits.
 
@@ -60,7 +49,6 @@ def replay_command(
     # A replay can take hours, and this would be found only after it.
     if html and (html.is_dir() or not html.parent.is_dir()):
         raise SpecError(f"--html {html}: that is a folder, or lies in none")
-    given = {"base": base, "debs": debs, "rpms": rpms}
     with _bar() as advance:
         report = replay(
             site,
@@ -72,7 +60,7 @@ def replay_command(
             old_qos=old_qos,
             fail_if=fail_if or (),
             slurm=slurm,
-            image={key: value for key, value in given.items() if value is not None} or None,
+            image=options.given(base=base, debs=debs, rpms=rpms) or None,
             progress=advance,
         )
     print(json.dumps(report.to_json(), indent=2) if as_json else report)

@@ -1,10 +1,8 @@
-"""build, compose and doctor."""
+"""build and compose."""
 
 import sys
 
-import typer
-
-from slurmbed.cli import doctor, options
+from slurmbed.cli import options
 from slurmbed.engine import discovery, images
 from slurmbed.live import compose, provision
 from slurmbed.model import loading
@@ -15,7 +13,7 @@ from slurmbed.model.plan.model import Plan
 @options.describes_a_cluster
 def build_command(chosen: options.Chosen) -> None:
     """Build a cluster's images now, and print the names that Compose knows them by."""
-    plan, engine = _plan(chosen), discovery.connect()
+    plan, engine = plan_of(chosen), discovery.connect()
     for version, image in provision.ensure_images(engine, plan).items():
         images.tag(engine, image, name := compose.image_name(plan, version))
         print(name)
@@ -24,18 +22,11 @@ def build_command(chosen: options.Chosen) -> None:
 @options.describes_a_cluster
 def compose_command(chosen: options.Chosen) -> None:
     """Print a compose.yaml that brings up a cluster without Python."""
-    sys.stdout.write(compose.render(_plan(chosen)))
+    sys.stdout.write(compose.render(plan_of(chosen)))
 
 
-def doctor_command() -> None:
-    """Name each missing prerequisite and its fix. Exits with 1 if no cluster can boot."""
-    findings = doctor.check_machine()
-    for finding in findings:
-        print(f"{finding.verdict:8}{finding.text}")
-    raise typer.Exit(any(finding.verdict == doctor.MISSING for finding in findings))
-
-
-def _plan(chosen: options.Chosen) -> Plan:
+def plan_of(chosen: options.Chosen) -> Plan:
+    """Return the plan for these flags, after inspecting any image that it starts from."""
     given = options.with_default_file(chosen)
     file = given.pop("file")
     plan = make_plan(loading.load(given, file))

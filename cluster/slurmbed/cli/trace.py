@@ -1,4 +1,4 @@
-"""`slurmbed trace`."""
+"""trace and logs."""
 
 import json
 import sys
@@ -10,7 +10,7 @@ from typer import Option
 from slurmbed.actions import censoring
 from slurmbed.actions.trace import saving, text
 from slurmbed.actions.trace.filters import KINDS
-from slurmbed.api.cluster import over
+from slurmbed.api.cluster import Cluster, over
 from slurmbed.api.handle import Handle
 from slurmbed.base import progress
 from slurmbed.base.errors import SpecError
@@ -50,3 +50,23 @@ def trace_command(
             sys.stdout.write(f"{json.dumps(event)}\n" if as_json else text.render([event], width))
             if follow:
                 sys.stdout.flush()
+
+
+def logs_command(
+    name: options.Name = None,
+    on: Annotated[str | None, Option(metavar="HOST", help="This host's alone.")] = None,
+    daemon: Annotated[str | None, Option(help="This daemon's alone.")] = None,
+    bundle: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Save a .tar.gz for a bug report, which `up` can boot."),
+    ] = None,
+) -> None:
+    """Print the daemons' logs, also those of dead hosts."""
+    if bundle and (on or daemon):
+        raise SpecError("a bundle holds every log; give --bundle without --on and --daemon")
+    with Cluster.attach(name) as cluster:
+        if bundle:
+            cluster.save_bundle(bundle)
+            progress.say(f"wrote {bundle}; `slurmbed up --file {bundle}` boots a cluster from it")
+        else:
+            sys.stdout.write(cluster.logs(on, daemon))
