@@ -1,19 +1,22 @@
 """`Feed`: poll in the background, and hand out the events."""
 
+import contextlib
+import json
 import math
 import threading
 from collections.abc import Iterator
 from typing import Self, get_args
 
+from slurmbed.actions import trace
 from slurmbed.actions.jobs import Job
 from slurmbed.base import progress
 from slurmbed.base.errors import SlurmbedError, SpecError, WaitError, unknown
 from slurmbed.base.waiting import NotYet, wait_for
-from slurmbed.feed import diff
+from slurmbed.feed import diff, snapshots
 from slurmbed.feed.events import Event, Kind
-from slurmbed.feed.polling import Poller
 from slurmbed.feed.snapshots import Snapshot
 from slurmbed.live.deployment import Deployment
+from slurmbed_images.protocol import Shared
 
 INTERVAL = 0.5
 
@@ -27,15 +30,16 @@ class Feed:
     def __init__(self, deployment: Deployment, interval: float = INTERVAL) -> None:
         if not isinstance(interval, int | float) or not 0 < interval < math.inf:
             raise SpecError(f"the interval must be a number of seconds above 0, not {interval!r}")
-        self._poller = Poller(deployment)
-        self._memory = diff.Memory()
-        self._events: list[Event] = []
+        self._deployment, self._first_job = deployment, deployment.slurm.first_job()
+        # Without an answer now, the feed would have nothing to compare later ones with.
+        self._memory, self._events = diff.advance(diff.Memory(), self._ask(), diff.Clues())
+        # What happened before the feed began is no news for the trace.
+        self._traced = len(self._events)
         self._awaited: set[int] = set()
-        self._read = self._traced = 0
+        self._read = 0
         self._error: str | None = None
         self._fault: Exception | None = None
         self._polling, self._closed = threading.Lock(), threading.Event()
-        self._first_poll()
         threading.Thread(target=self._keep_polling, args=(interval,), daemon=True).start()
 
     def __enter__(self) -> Self:
@@ -92,14 +96,14 @@ class Feed:
 
         def probe() -> Event | NotYet:
             is_open = self._is_open()
-            concerned = [each for each in self.events if _concerns(each, wanted)]
+            concerned = [event for event in self.events if _concerns(event, wanted)]
             for event in concerned:
                 if event.kind == kind and event.sequence not in self._awaited:
                     self._awaited.add(event.sequence)
                     return event
             if not is_open:
                 raise WaitError(f"the feed was closed before {what}")
-            latest = ", ".join(f"{each.kind} {each.id}" for each in concerned[-5:])
+            latest = ", ".join(f"{event.kind} {event.id}" for event in concerned[-5:])
             return NotYet(self._error or latest or "no event")
 
         return wait_for(what, probe, timeout)
@@ -113,20 +117,26 @@ class Feed:
             raise self._fault
         return not self._closed.is_set()
 
-    def _first_poll(self) -> None:
-        """Without an answer now, the feed has nothing to compare later ones with."""
-        self._memory, self._events = diff.advance(
-            self._memory, self._poller.snapshot(), diff.Clues()
-        )
-        # What happened before the feed began is no news for the trace.
-        self._traced = len(self._events)
+    def _host(self) -> str:
+        """Return the submit host if it runs. A controller that is cut off would give old news."""
+        submit = self._deployment.plan.resolve("submit")
+        if submit in self._deployment.containers.running():
+            return submit
+        return self._deployment.shell.live_host()
+
+    def _ask(self) -> Snapshot:
+        return snapshots.of(self._deployment.slurm.on(self._host()).tables(self._first_job))
+
+    def _clues(self) -> diff.Clues:
+        slurm = self._deployment.slurm.on(self._host())
+        return diff.Clues(slurm.min_job_age(), {job.id: job for job in slurm.completed()})
 
     def _advance(self) -> None:
         with self._polling:
             try:
-                polled = self._poller.snapshot()
+                polled = self._ask()
                 missing = self.snapshot.jobs.keys() - polled.jobs.keys()
-                clues = self._poller.clues() if missing else diff.Clues()
+                clues = self._clues() if missing else diff.Clues()
             except SlurmbedError as error:
                 if not self._error and not self._closed.is_set():
                     progress.phase(f"the feed waits: {error}")
@@ -140,13 +150,13 @@ class Feed:
             self._events += events
 
     def _trace(self, events: list[Event]) -> None:
-        if events:
-            try:
-                self._poller.record(events)
-            except SlurmbedError:
-                # The next poll brings them again.
-                return
-            self._traced += len(events)
+        host = self._deployment.plan.resolve("controller")
+        if lines := "".join(json.dumps(_trace_record(event, host)) + "\n" for event in events):
+            # After a failure, the next poll brings them again.
+            with contextlib.suppress(SlurmbedError):
+                append = f"cat >>{Shared.TRACE}"
+                self._deployment.shell.run(self._host(), append, input=lines.encode())
+                self._traced += len(events)
 
     def _keep_polling(self, interval: float) -> None:
         try:
@@ -154,12 +164,25 @@ class Feed:
                 try:
                     self._advance()
                 except SlurmbedError:
-                    if self._closed.is_set() or self._poller.cluster_is_gone():
+                    if self._closed.is_set() or self._deployment.containers.is_gone():
                         break
         except Exception as error:
             # Raised in whoever reads the feed, who would otherwise wait for ever.
             self._fault = error
         self.close()
+
+
+def _trace_record(event: Event, host: str) -> dict[str, object]:
+    return {
+        "v": trace.VERSION,
+        "time": event.time,
+        "kind": "feed",
+        "host": host,
+        "event": event.kind,
+        "id": event.id,
+        "inferred": event.inferred,
+        "state": event.after and event.after.state,
+    }
 
 
 def _concerns(event: Event, id: str | None) -> bool:
