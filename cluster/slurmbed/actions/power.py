@@ -80,19 +80,19 @@ def _take_requests(deployment: Deployment) -> dict[str, str]:
 
 def _serve(deployment: Deployment) -> None:
     """Carry out the requests that wait. The caller holds the lock."""
-    nodes, wishes = deployment.plan.nodes, {}
-    for node, wish in _take_requests(deployment).items():
+    nodes, requests = deployment.plan.nodes, {}
+    for node, wanted in _take_requests(deployment).items():
         if node in nodes:
-            wishes[nodes[node].host] = wish
-        elif wish == "on":
+            requests[nodes[node].host] = wanted
+        elif wanted == "on":
             trace.append(deployment, "power", node, message=f"{node} has no host to power up")
     # Slurm waits for a new boot time even from a node that it finds running.
-    lifecycle.suspend(deployment, wishes)
+    lifecycle.suspend(deployment, requests)
     failing = {entry.host for entry in ledger.read(deployment) if isinstance(entry, NoResume)}
     # Nor can those on a silent engine start, which must not hold back the others.
     silent = deployment.containers.silent
-    failing |= {host for host in wishes if deployment.plan.engine_of(host) in silent}
-    waking = {host for host, wish in wishes.items() if wish == "on"} - failing
+    failing |= {host for host in requests if deployment.plan.engine_of(host) in silent}
+    waking = {host for host, wanted in requests.items() if wanted == "on"} - failing
     lifecycle.undo(deployment, lambda entry: isinstance(entry, Asleep) and entry.host in waking)
 
 

@@ -65,14 +65,14 @@ def apply(deployment: Deployment, entry: Entry, others: Sequence[Entry]) -> None
 def revert(deployment: Deployment, entries: Sequence[Entry], others: Sequence[Entry]) -> None:
     """Take faults off a host that runs. Power and the network have their own ways back."""
     stopped = [entry for entry in entries if isinstance(entry, Daemon)]
-    for entry in sorted(entries, key=_turn):
+    for entry in sorted(entries, key=_undo_rank):
         if names := _revert(deployment, entry, [*others, *stopped]):
             message = f"{' and '.join(names)} on {entry.host} restarted, to undo {entry.kind}"
             repairs.note(deployment, entry.host, message)
 
 
-def _turn(entry: Entry) -> int:
-    """Return when a fault is taken off: so that no daemon starts under one that is ending."""
+def _undo_rank(entry: Entry) -> int:
+    """Return a fault's place in the order of undoing, so that no daemon starts under one."""
     return next((at for at, kind in enumerate(_UNDO_ORDER) if isinstance(entry, kind)), 0)
 
 

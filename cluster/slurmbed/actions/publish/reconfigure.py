@@ -39,7 +39,7 @@ class Rejected(PublishError):
 
 
 def reconfigure(deployment: Deployment, running: list[str]) -> str:
-    """Return, with the host that asked, once the controller serves what is in its folder."""
+    """Make slurmctld serve the files on its disk. Return the controller that ran the command."""
     controllers = [host for host in deployment.plan.named("controller") if host in running]
     status, output = int(Reconfigured.NO_CONTROLLER), ""
     if controllers:
@@ -72,7 +72,7 @@ def _mark_stale(deployment: Deployment, hosts: Collection[str]) -> None:
 
 
 def _mark_time(deployment: Deployment, controller: str, running: list[str]) -> None:
-    """Leave on each other engine, by its own clock, the mark that the first gets."""
+    """Write this reconfigure's mark to each further engine's volume, dated by its own clock."""
     if others := [engine for engine in deployment.plan.by_engine(running) if engine]:
         mark = File(deployment.shell.run(controller, [Script.CREDENTIAL]).stdout)
         parallel.each(lambda each: deployment.volume.write(Shared.RECONFIGURED, mark, each), others)

@@ -73,10 +73,8 @@ def _make_room(step: WorkerStep, jobs: Collection[QueuedJob], for_ever: bool) ->
         # The end of the job would kill every worker. This fails one test, which would else hang.
         nodes = {task.node for task in step.tasks}
         for job in jobs:
-            if (job.reason, job.uid) == (
-                "Resources",
-                str(os.getuid()),
-            ) and job.submitted_on in nodes:
+            is_ours = job.uid == str(os.getuid()) and job.submitted_on in nodes
+            if is_ours and job.reason == "Resources":
                 ask_slurm("scancel", job.id)
                 print(
                     f"slurmbed: cancelled job {job.id}, which needs what the workers hold. With "
