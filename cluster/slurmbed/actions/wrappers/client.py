@@ -31,7 +31,7 @@ class Unreachable(Exception):
     pass
 
 
-class SubmitHost:
+class SubmitExec:
     def __init__(self, path: str, container: str, user: str) -> None:
         self._path, self._container, self._user = path, container, user
 
@@ -113,7 +113,7 @@ def feed(source: int, connection: socket.socket) -> None:
         return
 
 
-def run(host: SubmitHost, program: str, argv: list[str], shared: list[str], fallback: str) -> int:
+def run(host: SubmitExec, program: str, argv: list[str], shared: list[str], fallback: str) -> int:
     cwd = on_hosts(".", shared)
     script = find_script(argv) if argv[0] == "sbatch" else 0
     source = None
@@ -151,12 +151,12 @@ def run(host: SubmitHost, program: str, argv: list[str], shared: list[str], fall
     return host.status(started)
 
 
-def forward_signals(host: SubmitHost, pid: int) -> None:
+def forward_signals(host: SubmitExec, pid: int) -> None:
     for name in _FORWARDED:
         signal.signal(signal.Signals[name], lambda number, _: host.kill(pid, number))
 
 
-def watch(host: SubmitHost, complaint: str) -> None:
+def watch(host: SubmitExec, complaint: str) -> None:
     """End the program once the engine is wedged, as a command may be silent for any time."""
     while True:
         time.sleep(_INTERVAL)
@@ -171,7 +171,7 @@ def watch(host: SubmitHost, complaint: str) -> None:
 
 def main() -> int:
     settings, argv = json.loads(sys.argv[1]), sys.argv[2:]
-    host = SubmitHost(settings["socket"], settings["container"], settings["user"])
+    host = SubmitExec(settings["socket"], settings["container"], settings["user"])
     _thread.start_new_thread(watch, (host, f"{argv[0]}: error: {settings['if_wedged']}"))
     try:
         return run(host, settings["program"], argv, settings["shared"], settings["fallback"])
