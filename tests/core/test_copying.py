@@ -11,7 +11,7 @@ import threading
 import pytest
 
 from slurmbed import Cluster, SpecError
-from slurmbed.base.copying import Copy
+from slurmbed.base.copying import Copier
 from slurmbed.base.disk import LOCAL, LocalDisk
 from slurmbed.base.writing import save
 
@@ -195,6 +195,6 @@ def test_ctrl_c_keeps_the_old_content_and_leaves_no_part(tmp_path, name):
 
     source, target = make(tmp_path / "source"), make(tmp_path / "target")
     with pytest.raises(KeyboardInterrupt):
-        Copy(Endless(), LOCAL).run(str(source), str(tmp_path / name), "")
+        Copier(Endless(), LOCAL).run(str(source), str(tmp_path / name), "")
     assert target.read_text() == "old content"
     assert sorted(os.listdir(tmp_path)) == ["source", "target"]

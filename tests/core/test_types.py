@@ -5,7 +5,7 @@ import re
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any, get_args, get_origin, get_type_hints, is_typeddict
+from typing import Any, TypedDict, get_args, get_origin, get_type_hints, is_typeddict
 
 import pytest
 from pydantic import BaseModel
@@ -52,19 +52,20 @@ def keywords(function):
     return hints
 
 
+ClusterOptions = TypedDict("ClusterOptions", keywords(Cluster.__init__), total=False)
+
+
 def test_the_options_have_the_keys_of_the_spec_at_every_depth():
-    typed = {
-        key for key in keys(options.ClusterOptions) if key.split(".")[0] not in NOT_IN_THE_SPEC
-    }
+    typed = {key for key in keys(ClusterOptions) if key.split(".")[0] not in NOT_IN_THE_SPEC}
     assert {"nodes.gpu_type", "users.name!", "image.apt"} <= typed
     # A file's `path` is read before the spec sees it.
     assert typed - {"files.path!"} == keys(Spec)
-    assert keys(get_type_hints(options.ClusterOptions)["site"]) == keys(SiteOptions)
+    assert keys(keywords(Cluster.__init__)["site"]) == keys(SiteOptions)
 
 
 def test_each_function_has_the_keywords_of_what_it_hands_them_to():
-    everything = get_type_hints(options.ClusterOptions)
-    assert keywords(Cluster.__init__) == everything
+    everything = keywords(Cluster.__init__)
+    assert get_type_hints(options.RehearsalKeywords).items() <= everything.items()
     assert everything.keys() - keywords(rehearse).keys() == {"name", "keep", "engines", "shared_on"}
     assert keywords(Cluster.run) == keywords(Host.run) | {"on": str}
     assert keywords(Cluster.follow) == keywords(Cluster.trace)

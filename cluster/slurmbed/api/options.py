@@ -161,18 +161,6 @@ class RehearsalKeywords(_Common, total=False):
     features: Texts | None
 
 
-class ClusterOptions(ClusterKeywords, RehearsalKeywords, total=False):
-    """All of `Cluster`'s arguments, as for `Cluster(**options)` or the `slurm_cluster` marker."""
-
-    slurm: Version | None
-    file: PathLike | None
-    name: str | None
-    keep: bool
-    engine: str | None
-    engines: Texts | None
-    shared_on: PathLike | None
-
-
 class RunKeywords(TypedDict, total=False):
     """The keywords of `Host.run`."""
 

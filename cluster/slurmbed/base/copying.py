@@ -18,7 +18,7 @@ from slurmbed.base.writing import Writer, naming
 _TO_TIDY, _TO_FINISH = 3, 120
 
 
-class Copy:
+class Copier:
     """The paths given to `run` are followed if they are links. No link below them is."""
 
     def __init__(self, source: Disk, target: Disk) -> None:

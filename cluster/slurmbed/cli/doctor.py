@@ -14,7 +14,7 @@ from slurmbed.base.errors import EngineError, SpecError
 from slurmbed.engine import discovery, images, private
 from slurmbed.engine.client import Engine
 from slurmbed.engine.daemon import SEARCH_PATH
-from slurmbed.engine.errors import Wedged
+from slurmbed.engine.errors import Unanswered, Wedged
 from slurmbed.live import firewall, provision, trials
 from slurmbed.model.build import BUILT_IN
 from slurmbed.model.plan import fit
@@ -54,8 +54,10 @@ def doctor_command() -> None:
         facts += _engine(engine) if engine else _no_engine()
     except Wedged:
         raise
+    except Unanswered as error:
+        facts.append(Fact(MISSING, f"{error.problem} {error.advice}".rstrip()))
     except (EngineError, SpecError) as error:
-        facts.append(Fact(MISSING, str(error).partition(" `slurmbed doctor`")[0]))
+        facts.append(Fact(MISSING, str(error)))
     for program, use in _OPTIONAL.items():
         if shutil.which(program, path=SEARCH_PATH):
             facts.append(Fact(OK, f"{program} is installed"))

@@ -16,13 +16,11 @@ class SubnetTaken(Refused):
 
 
 class Unanswered(EngineError):
-    """The engine cannot be reached."""
+    """The engine cannot be reached. Without `advice`, the message refers to the doctor."""
 
-    def __init__(
-        self, problem: str, advice: str = "`slurmbed doctor` says what is missing."
-    ) -> None:
-        super().__init__(f"{problem} {advice}")
-        self.problem = problem
+    def __init__(self, problem: str, advice: str = "") -> None:
+        super().__init__(f"{problem} {advice or '`slurmbed doctor` says what is missing.'}")
+        self.problem, self.advice = problem, advice
 
 
 class Wedged(Unanswered):

@@ -4,19 +4,19 @@ import os
 import posixpath
 import stat
 
-from slurmbed.base.copying import Copy
+from slurmbed.base.copying import Copier
 from slurmbed.base.disk import LOCAL, Disk
 from slurmbed.base.writing import Writer, naming
 
 
 def put(host: Disk, local: str, remote: str) -> None:
     """Copy as `cp -r` does: into `remote` if that is a folder, else to that name."""
-    Copy(LOCAL, host).run(local, remote, os.path.basename(os.path.abspath(local)))
+    Copier(LOCAL, host).run(local, remote, os.path.basename(os.path.abspath(local)))
 
 
 def get(host: Disk, remote: str, local: str) -> None:
     """The same in the other direction."""
-    Copy(host, LOCAL).run(remote, local or ".", posixpath.basename(remote.rstrip("/")))
+    Copier(host, LOCAL).run(remote, local or ".", posixpath.basename(remote.rstrip("/")))
 
 
 def read(host: Disk, path: str) -> bytes:

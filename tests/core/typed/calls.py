@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from slurmbed import Cluster, rehearse
-from slurmbed.api.options import ClusterOptions, NodeGroupOptions
+from slurmbed.api.options import NodeGroupOptions, RehearsalKeywords
 
 
 def right(c: Cluster, anything: dict[str, Any], table: Mapping[str, Any], word: str) -> None:
@@ -30,8 +30,8 @@ def right(c: Cluster, anything: dict[str, Any], table: Mapping[str, Any], word: 
     Cluster([{"prefix": prefix, "count": 2} for prefix in "ab"], image=dict(apt=["a"]))  # noqa: C408
     Cluster(**anything)
     group: NodeGroupOptions = {"cpus": 2}
-    options: ClusterOptions = {"nodes": [{**group, "count": 2}], "site": "etc", "keep": True}
-    Cluster(**options)
+    options: RehearsalKeywords = {"nodes": [{**group, "count": 2}]}
+    Cluster(site="etc", keep=True, **options)
 
     c.run("x", on="n1", user="root", timeout=None, env={"A": "b"}, stdout=sys.stdout.buffer)
     c.stage("a.lua", files={"a": None}, conf={"A": None}, plugins=["p.py"])
@@ -48,7 +48,7 @@ def wrong(c: Cluster) -> None:
     Cluster(image=["a"])  # type: ignore[arg-type]
     group: NodeGroupOptions = {"cuont": 2}  # type: ignore[typeddict-unknown-key]
     group = {"cpus": "many"}  # type: ignore[typeddict-item]
-    options: ClusterOptions = {"nodse": [group]}  # type: ignore[typeddict-unknown-key]
+    options: RehearsalKeywords = {"nodse": [group]}  # type: ignore[typeddict-unknown-key]
     Cluster(2, **options)  # type: ignore[misc]
     c.run("x", usr="root")  # type: ignore[call-arg]
     c.run("x", timeout="1")  # type: ignore[arg-type]
