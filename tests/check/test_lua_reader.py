@@ -91,6 +91,7 @@ def test_a_constant_has_the_value_that_lua_gives_it(constant):
         ("M = {over = function(n, most) return n > most end}", "M.over(job.time_limit, 1440)"),
         ("function f() local t = 5 end", "local t = 1440 if job.time_limit == t then end"),
         ("function f(t) return t == 5 end", "local t = job.time_limit if t == 1440 then end"),
+        ("function f(n) return n > 1440 end", "f(job.time_limit) xpcall(f, function(e) end)"),
         ("x = = 1", "if job.time_limit == 1440 then end"),
         ("x = ().a", "if job.time_limit == 1440 then end"),
         ("", "if job.time_limit == 1440 then end x = ()."),

@@ -27,7 +27,7 @@ _ALL = (RUNTIME, JOB_SUBMIT, CLI_FILTER)
 
 
 def recognise(name: str, source: Chunk) -> Plugin:
-    """Go by Slurm's own name for the file, else by the hooks in it, else by a name like it."""
+    """Return a file's plugin: by Slurm's own name for it, else its hooks, else a similar name."""
     file = PurePath(name).name
     letters = re.sub(r"[^a-z]", "", file.lower())
 

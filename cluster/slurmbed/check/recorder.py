@@ -82,7 +82,7 @@ class Recorder:
         return WorkResult(self._runs, replace(self._world, files=self._files, env=self._env))
 
     def abandon(self) -> WorkResult:
-        """The reply for a script that is stuck where Lua cannot stop it."""
+        """Return the reply for a script that is stuck where Lua cannot stop it."""
         self.end(b"endless", self._run.lines[-1] if self._run.lines else None, None)
         return replace(self.reply(), worker_exits=True)
 
@@ -128,7 +128,7 @@ class Recorder:
         self._run.guessed = True
 
     def _on_now(self, slept: float) -> float:
-        """A clock of its own for each run, so that two runs of one call see the same time."""
+        """Return the time. Each run has its own clock, so two runs of one call see the same."""
         self._run.slept_seconds += slept
         return self._world.now + self._run.slept_seconds
 
@@ -144,7 +144,7 @@ class Recorder:
         self._run.foreign = self._run.misled = True
 
     def _on_file(self, path: bytes) -> tuple[bytes | None, bool]:
-        """A file's content, and whether that is invented."""
+        """Return a file's content, and whether that is invented."""
         if decode(path) in self._files:
             content = self._files[decode(path)]
             return None if content is None else encode(content), False
@@ -170,7 +170,7 @@ class Recorder:
         self._env[decode(name)] = None if value is None else decode(value)
 
     def _on_command(self, command: bytes) -> tuple[bytes, int, bool]:
-        """A command's output and exit status, and whether the output is invented."""
+        """Return a command's output and exit status, and whether the output is invented."""
         self._run.slept_seconds += sum(map(float, _SLEEP.findall(decode(command))))
         if decode(command) in self._world.commands:
             output, status = self._world.commands[decode(command)]

@@ -58,7 +58,7 @@ def check(source: Chunk, file: str, plugin: Plugin) -> Report:
 
 
 def _for_one_lua(found: list[Finding]) -> list[Finding]:
-    """A site's script runs on one Lua: take the one that it fits best, and only note the others."""
+    """Keep the findings of the Lua that the script fits best, and make notes of the rest."""
     faults = Counter(lua for finding in found if finding.severity != "note" for lua in finding.lua)
     # A Lua that cannot compile the script finds nothing else in it.
     unfit = {lua for finding in found if finding.rule == "syntax" for lua in finding.lua}

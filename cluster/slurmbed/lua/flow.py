@@ -89,13 +89,18 @@ class _Flows:
         self._fields = fields
         self._functions = {function.text: function for function in source.functions}
         self._flows: dict[AstNode | None, Flow] = defaultdict(Flow)
+        # By variable, by a table's key, and by function for what it returns.
         self._known: dict[object, Flow] = defaultdict(Flow)
         self._variables: dict[AstNode | None, tuple[str, int]] = {}
         self.within: dict[AstNode, tuple[str, str]] = {}
         self.needs: dict[AstNode, list[Predicate]] = {}
         self._resolve(source)
-        self._existing = [self._variables.get(job) for job in self._takes("slurm_job_modify")[1:2]]
-        for uid in self._takes("slurm_job_submit")[2:] + self._takes("slurm_job_modify")[3:]:
+        self._existing = [
+            self._variables.get(job) for job in self._parameters("slurm_job_modify")[1:2]
+        ]
+        for uid in (
+            self._parameters("slurm_job_submit")[2:] + self._parameters("slurm_job_modify")[3:]
+        ):
             self._assign(uid, Flow.of([JobField("user_id")]))
         children_first = sorted(source.nodes, key=lambda node: -node.span.stop)[::-1]
         # A function is defined before the calls that give its parameters their values.
@@ -105,7 +110,7 @@ class _Flows:
             self.needs[node] = self._needs(node) if self._flows[node].fields else []
 
     def _resolve(self, source: Chunk) -> None:
-        """Know a variable by its name and its scope's end. One that hides another is that one."""
+        """Identify each variable by its name and where its scope ends. Shadowing is ignored."""
         ends: dict[str, int] = defaultdict(int)
         for node in source.nodes:
             outer, inner = self.within.get(node.parent, ("", ""))
@@ -121,7 +126,7 @@ class _Flows:
                 ends[mention.root] = scope.span.stop if declares else 0
             self._variables[variable] = mention.root, ends[mention.root]
 
-    def _takes(self, function: str) -> list[AstNode]:
+    def _parameters(self, function: str) -> list[AstNode]:
         return self._functions[function].items("parameters") if function in self._functions else []
 
     def _learn(self, name: object, flow: Flow) -> None:
@@ -145,6 +150,7 @@ class _Flows:
         return merge(Flow((), keys, keys), value)
 
     def _evaluate(self, node: AstNode) -> Flow:
+        """Return an expression's flow from its children's, and note what a statement sets."""
         flows = self._flows
         whole = merge(*(flows[child] for child in node.children))
         match node.kind:
@@ -191,7 +197,9 @@ class _Flows:
     def _call(self, call: AstNode, whole: Flow) -> Flow:
         callee = call.children[0]
         name = callee.children[-1].text if callee.children else callee.text
-        for parameter, argument in zip(self._takes(name), call.items("arguments"), strict=False):
+        for parameter, argument in zip(
+            self._parameters(name), call.items("arguments"), strict=False
+        ):
             self._assign(parameter, self._flows[argument])
         if name in self._functions:
             return merge(self._known[self._functions[name]], Flow(inputs=whole.inputs))

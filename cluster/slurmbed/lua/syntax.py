@@ -21,9 +21,9 @@ _BLOCK, _MOST_READINGS = 256, 20
 class AstNode:
     """A node of tree-sitter-lua's grammar, less comments, punctuation and parentheses.
 
-    `role` is its field in the parent, such as `left`. `text` is a name, a numeral or a string's
-    value. A name that is no variable, as in `a.key` or `{key = 1}`, is of the kind `key`.
-    `in_condition` marks a condition, and the operands of its `and` and `or`.
+    `role` is its field in the parent, such as `left`. `text` is a name, a numeral, a string's
+    value or a function's name. A name that is no variable, as in `a.key` or `{key = 1}`, is of the
+    kind `key`. `in_condition` marks a condition, and the operands of its `and` and `or`.
     """
 
     kind: str
@@ -140,7 +140,8 @@ class Chunk:
                 parent.operator = node.text if role == "operator" else parent.operator
                 continue
             # A function goes by the name before it: `function M.name()`, or `name = function()`.
-            parent.text = last_name if kind == "parameters" else parent.text
+            if kind == "parameters" and (parent.role == "value" or parent.children):
+                parent.text = last_name
             last_name = node.text or last_name
             node.parent = parent
             parent.children.append(node)

@@ -6,7 +6,7 @@ from slurmbed.report.finding import Severity
 
 
 class Remark(NamedTuple):
-    """A finding in the making. `lua` is the one version it was seen on, or None for all."""
+    """A finding before duplicates are merged. `lua` is its one version, or None for all."""
 
     severity: Severity
     rule: str

@@ -89,7 +89,7 @@ def _fault(run: Execution) -> Remark | None:
 
 
 def _is_status(number: float) -> bool:
-    """Whether `run` can mean it: an exit status, or in the range of Slurm's own codes."""
+    """Whether a result of `run` is an exit status, or in the range of Slurm's own codes."""
     return -1 <= number <= 255 or number >= 1000
 
 

@@ -64,7 +64,7 @@ class HookArguments:
         return b"return " + literal(float(value) if type(value) is int else value)
 
     def set(self, record: bytes, key: bytes, line: int | None, value: object) -> bytes | None:
-        """Take a number, bytes, or None for anything else. Return what Slurm would have wanted."""
+        """Set a field. `value` is None if it is no scalar. On a refusal, return the right type."""
         kind, name = record.decode(), decode(key)
         if kind in KNOWN:
             self._run.uses.append(Use(kind, name, True, line))
