@@ -1,6 +1,8 @@
 """The catalogue of Slurm's messages, against what each built-in release was recorded to say."""
 
 import re
+import runpy
+from importlib import resources
 
 import pytest
 
@@ -129,6 +131,15 @@ def test_each_error_code_has_its_text(release):
         {"INVALID_GRES", "INVALID_PARTITION_NAME", "INVALID_QOS"} if release == "22.05" else set()
     )
     assert {code for code, text in ERROR_TEXTS.items() if text not in said[code]} == lacking
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_loader_of_accounts_knows_what_is_there_already(release):
+    """It is a program of the image, and cannot import the catalogue."""
+    loader = resources.files("slurmbed_images") / "top" / "host" / "python" / "slurmbed_accounts.py"
+    known = runpy.run_path(str(loader))["_THERE_ALREADY"]
+    said = RECORDED[release]["nothing-to-add"]["printed"]
+    assert [line for line in said if not known.search(line)] == ["Nothing modified"]
 
 
 @pytest.mark.slow

@@ -57,6 +57,8 @@ class Phrase(enum.Enum):
     INCLUDE_GLOB = r"glob parsing"
     UNKNOWN_KEY = r"unrecognized key: (\S+)"
     GONE = r"defunct|obsolete|removed|no longer"
+    # It is of an item in the list of this key, not of the key.
+    OF_ITEM = r'The \w+ option "'
     RENAMED = r"renamed|replaced|has moved"
     REPEATED = r"more than once"
     NO_SUCH_PLUGIN = r"find the specified plugin"
@@ -154,9 +156,6 @@ class Phrase(enum.Enum):
     OVER_LIMIT = r"accounting/QOS policy|(QOS|Assoc)(Max|Min|Grp)|Partition(Node|Time)Limit"
     UNDER_QOS_MINIMUM = r"QOSMin"
     OUT_OF_MEMORY = r"OUT_OF_MEMORY|Killed|oom[-_]kill"
-
-    # sacctmgr exits with 1 after these, though the database is as it was asked to be.
-    NOTHING_TO_DO = r"Nothing new added|lready exist|Nothing modified"
 
 
 # The ESLURM_ codes that a site's script commonly returns, and what the user then reads.

@@ -55,8 +55,7 @@ def named(
 def unnamed(starter: Starter, site: Site, errors: list[Message]) -> Accused:
     """Search all settings for the one that stops Slurm. It has no message if Slurm gave none."""
     said = (_telling(errors) or errors)[-1:]
-    lines = (line for conf in starter.confs for line in site.confs.get(conf, ()))
-    pairs = [pair for line in lines for pair in line if pair.name not in blame.STRUCTURE]
+    pairs = [p for conf in starter.confs for p in site.pairs(conf) if p.name not in blame.STRUCTURE]
     return dict.fromkeys(_bisect(starter, site, pairs, *said), said)
 
 

@@ -32,7 +32,6 @@ class Probes:
         self._jobs = ProbeJobs(handle, site, timeout)
         self._site, self._model, self._options = site, model, options
         self._open: list[OpenPartition] = []
-        self.entries = self._open
 
     def checks(self) -> Iterator[Result]:
         yield from self._partitions()
@@ -182,11 +181,6 @@ class Probes:
             return f"salloc gave a shell on {self._jobs.shell(['salloc', *options], on)}"
         node = self._jobs.shell(["srun", *options, "--pty", "bash"], on)
         return f"srun --pty gave a shell on {node}"
-
-
-Workload = Probes
-attempt = run_check
-__all__ = ["Probes", "Result", "Skip", "Workload", "attempt"]
 
 
 def _excused(check: Check, *causes: str) -> Check:

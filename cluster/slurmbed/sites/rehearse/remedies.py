@@ -120,7 +120,7 @@ def _of_text(pair: Pair, text: str) -> Remedy | None:
 def _of_key(site: Site, pair: Pair, text: str, known: KnownNames) -> Remedy | None:
     """Return the remedy where the key itself is what Slurm does not have."""
     unknown = Phrase.UNKNOWN_KEY.search(text)
-    spoken_of = re.search(rf'(?i)\b{re.escape(pair.key)}\b(?! option ")', text)
+    spoken_of = re.search(rf"(?i)\b{re.escape(pair.key)}\b", Phrase.OF_ITEM.remove(text))
     left = (Phrase.GONE.search(text) or Phrase.RENAMED.search(text)) and not named_items(text, pair)
     if not (unknown or (spoken_of and (left or pair.name == "fastschedule"))):
         return None

@@ -20,7 +20,7 @@ from slurmbed.report.finding import LUA_VERSIONS, Finding
 from slurmbed.report.units import counted
 from slurmbed.sites.controller.container import lone_controller
 from slurmbed.sites.controller.sides import SiteRunOptions, SiteUnderTest
-from slurmbed.sites.rehearse import full_size
+from slurmbed.sites.rehearse import full_size, obstacles
 from slurmbed.sites.rehearse.checks import Check, in_order
 from slurmbed.sites.rehearse.diagnosis import Diagnosis
 from slurmbed.sites.rehearse.model_cluster import ModelCluster, available
@@ -74,7 +74,7 @@ class SiteRun:
                 booted = cluster.boot()
                 checks = full_size.merged(checks, self._probe(cluster, booted), wide)
         if cluster.model:
-            diagnosis.add(*cluster.model.changes, *cluster.model.findings)
+            diagnosis.add(*cluster.model.changes, *obstacles.findings(cluster.model))
         findings = [*_folded(in_order(diagnosis.findings))]
         ran = any(check.kind == "partition" and check.outcome == "passed" for check in checks)
         if not ran and not any(finding.severity == "error" for finding in findings):

@@ -69,12 +69,7 @@ def _addresses(site: Site, layout: Layout) -> Iterator[Finding]:
 def _companions(site: Site, assume: Collection[str]) -> Iterator[Finding]:
     for keys, plugin, file, needed in _NEEDS:
         pair = site.setting(*keys.split())
-        if (
-            not pair
-            or not pair.has_plugin(plugin)
-            or file in assume
-            or site.folder.is_private(file)
-        ):
+        if not (pair and pair.has_plugin(plugin)) or file in assume or site.folder.is_private(file):
             continue
         if not site.folder.has(file):
             message = f"{pair.raw} needs {file}, which is not in the folder"
@@ -93,7 +88,7 @@ def _keys(site: Site, file: str) -> set[str]:
     lines = site.confs.get(file)
     if lines is None:
         statements = syntax.statements(as_text(site.folder.read(file), file))
-        lines = tuple(syntax.pairs(each, file) for each in statements)
+        lines = tuple(syntax.pairs(statement, file) for statement in statements)
     return {pair.name or pair.raw.lower() for line in lines for pair in line}
 
 
@@ -101,7 +96,7 @@ def _database(site: Site) -> Iterator[Finding]:
     """slurm.conf and slurmdbd.conf must agree on how to talk."""
     if not site.has_accounting or DATABASE not in site.confs:
         return
-    theirs = [pair for line in site.confs[DATABASE] for pair in line]
+    theirs = site.pairs(DATABASE)
     for own_key, their_key, default in (
         ("AuthType", "AuthType", "munge"),
         ("AccountingStoragePort", "DbdPort", "6819"),
@@ -117,8 +112,7 @@ def _database(site: Site) -> Iterator[Finding]:
 
 
 def _cgroups(site: Site) -> Iterator[Finding]:
-    pairs = [pair for line in site.confs.get("cgroup.conf", ()) for pair in line]
-    plugin = syntax.find(pairs, "cgroupplugin")
+    plugin = syntax.find(site.pairs("cgroup.conf"), "cgroupplugin")
     users = map(site.setting, ("proctracktype", "taskplugin", "jobacctgathertype"))
     user = next((pair for pair in users if pair and pair.has_plugin("cgroup")), None)
     if plugin and plugin.value == "disabled" and user:

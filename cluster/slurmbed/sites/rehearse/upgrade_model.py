@@ -55,12 +55,9 @@ def _upgrade(old: SiteRun, new: Build) -> tuple[list[Check], list[Finding]]:
             return impossible("; ".join(["the site does not start", *errors[:3]]))
         handle, timeout = cluster.handle, options.timeout
         assert handle and cluster.model
-        workload = Probes(handle, old.site, cluster.model, options.job_options, timeout)
-        # The workload's first jobs find a way into a partition.
-        entry = next((workload.entries[0] for _ in workload.checks() if workload.entries), None)
-        if entry is None:
+        probes = Probes(handle, old.site, cluster.model, options.job_options, timeout)
+        if not (partition := probes.open_partition()):
             return impossible("no partition runs a job")
         # By the id of its image, as a release's name does not tell of the user's packages.
         handle.deployment.containers.learn(new.image, new)
-        on = entry.access.on
-        return rehearse_upgrade(handle, new.image, entry.options, on=on, timeout=timeout)
+        return rehearse_upgrade(handle, new.image, partition.options, partition.access.on, timeout)

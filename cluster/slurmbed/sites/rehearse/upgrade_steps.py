@@ -12,41 +12,36 @@ from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.model.plan.model import USER
 from slurmbed.report.finding import Finding
 from slurmbed.sites.rehearse.checks import Check
-from slurmbed.sites.rehearse.probes import Skip, attempt
+from slurmbed.sites.rehearse.outcomes import Skip, run_check
 from slurmbed.slurm_text.states import in_service
 
 _LONG_JOB = (files(__package__) / "upgrade.sh").read_text()
 _SHORT_JOB = "#!/bin/sh\nsrun printenv SLURMD_NODENAME"
+# Slurm replaces the reason of a drain if it finds a fault of its own.
+_REASON = "upgrade"
 _SERVERS = ("database", "controller", "node")
 _RECORD = "JobID,JobName,User,Account,Partition,QOS,State,ExitCode,Submit,Start,End,NodeList"
 _ASSOCIATION = "Cluster,Account,User,Partition,QOS,DefaultQOS,Share,MaxJobs,MaxWall,GrpTRES"
 
 
 def rehearse_upgrade(
-    handle: Handle,
-    to: str,
-    options: Sequence[str] = (),
-    *,
-    on: str = "submit",
-    user: str = USER,
-    timeout: float = 120,
+    handle: Handle, to: str, options: Sequence[str] = (), on: str = "submit", timeout: float = 120
 ) -> tuple[list[Check], list[Finding]]:
     """Upgrade every host in Slurm's order. Return what survived, and what to beware of.
 
-    `options` are those that get a job of `user` on `on` through. The upgrade ends at the first
-    host that does not come back.
+    Jobs are sent from `on` with `options`. It ends at the first host that does not come back.
     """
     prepare(handle.deployment, to)
-    return _Upgrade(handle, to, options, on, user, timeout).run()
+    return _Upgrade(handle, to, options, on, timeout).run()
 
 
 class _Upgrade:
     def __init__(
-        self, handle: Handle, to: str, options: Sequence[str], on: str, user: str, timeout: float
+        self, handle: Handle, to: str, options: Sequence[str], on: str, timeout: float
     ) -> None:
         self._cluster, self._plan, self._to = over(handle), handle.deployment.plan, to
         self._deployment, self._slurm = handle.deployment, handle.deployment.slurm
-        self._options, self._on, self._user, self._timeout = options, on, user, timeout
+        self._options, self._on, self._timeout = options, on, timeout
         self._checks: list[Check] = []
         self._findings: list[Finding] = []
         self._jobs: list[Job] = []
@@ -66,21 +61,21 @@ class _Upgrade:
         plan = self._plan
         if not (
             self._try("jobs before it", self._start_jobs)
-            and self._try("slurmdbd", lambda: self._move(plan.named("database")))
-            and self._try("controller", lambda: self._move(plan.named("controller")))
+            and self._try("slurmdbd", lambda: self._upgrade(plan.named("database")))
+            and self._try("controller", lambda: self._upgrade(plan.named("controller")))
         ):
             return
         # The long job's nodes go last, so that it runs on while others are upgraded.
         free = [node for node in plan.named("node") if node not in self._busy]
-        if free and not self._try("idle nodes", lambda: self._move(free)):
+        if free and not self._try("idle nodes", lambda: self._upgrade(free)):
             return
         if not self._try("a running job survives", self._finish_long_job):
             self._cluster.run(["scancel", str(self._long.id)], on=self._on, user="root")
         self._try("steps run on mixed versions", self._mixed_steps)
         rest = [name for name, host in plan.hosts.items() if host.role not in _SERVERS]
         if not (
-            self._try("the running job's nodes", lambda: self._move(self._busy))
-            and self._try("submit hosts", lambda: self._move(rest))
+            self._try("the running job's nodes", lambda: self._upgrade(self._busy))
+            and self._try("submit hosts", lambda: self._upgrade(rest))
         ):
             return
         self._try("a queued job survives", self._run_queued_job)
@@ -88,7 +83,8 @@ class _Upgrade:
         self._try("a new job runs", lambda: f"ran on {self._finish(self._submit(_SHORT_JOB))}")
 
     def _try(self, name: str, action: Callable[[], str]) -> bool:
-        self._checks.append(check := attempt(f"upgrade: {name}", action, SlurmbedError))
+        """Run a step as a check, and say whether the upgrade can go on."""
+        self._checks.append(check := run_check(f"upgrade: {name}", action, SlurmbedError))
         return check.outcome != "failed"
 
     def _start_jobs(self) -> str:
@@ -100,7 +96,7 @@ class _Upgrade:
         place = [f"--nodelist={self._pair[1]}"] if self._pair else []
         self._long = self._submit(_LONG_JOB, "--no-requeue", *place)
         self._long.wait_step(0, self._timeout)
-        self._shell(f"until [ -e upgrade.{self._long.id}.began ]; do sleep 0.1; done")
+        self._lines(f"until [ -e upgrade.{self._long.id}.began ]; do sleep 0.1; done")
         self._busy = self._long.nodes
         return (
             f"job {self._done.id} has ended, job {self._queued.id} is queued, and job "
@@ -123,7 +119,7 @@ class _Upgrade:
             return []
         return pair
 
-    def _move(self, hosts: Sequence[str]) -> str:
+    def _upgrade(self, hosts: Sequence[str]) -> str:
         if not hosts:
             raise Skip("the model has none")
         cluster, resumed = self._cluster, []
@@ -132,12 +128,12 @@ class _Upgrade:
             # A node that the site itself took out of service stays out.
             ours = node is not None and in_service(node.state)
             if node and ours:
-                node.drain("upgrade")
+                node.drain(_REASON)
                 node.wait("DRAINED", self._timeout)
             if self._deployment.plan.hosts[host].slurm != self._to:
                 cluster.upgrade(host, self._to)
             if node and ours:
-                if "INVALID_REG" in node.state or not node.reason.startswith("upgrade"):
+                if "INVALID_REG" in node.state or not node.reason.startswith(_REASON):
                     raise WaitError(f"{host} is {node.state} on the new Slurm: {node.reason}")
                 node.resume()
                 resumed.append(node)
@@ -151,7 +147,7 @@ class _Upgrade:
         job = self._long
         if (state := job.state) != "RUNNING":
             raise WaitError(f"job {job.id} is {state}, and should still run")
-        self._shell(f"touch upgrade.{job.id}.end")
+        self._lines(f"touch upgrade.{job.id}.end")
         self._finish(job)
         return f"job {job.id} kept its step on the old {','.join(self._busy)}, and started another"
 
@@ -192,11 +188,11 @@ class _Upgrade:
 
     def _await_records(self) -> list[str]:
         argv = ["sacctmgr", "-nP", "list", "associations", f"format={_ASSOCIATION}"]
-        return [*self._await_record(self._done), *self._as_root(argv)]
+        return [*self._await_record(self._done), *self._lines(argv, "root")]
 
     def _await_record(self, job: Job) -> list[str]:
         def probe() -> list[str] | NotYet:
-            lines = self._as_root(["sacct", "-nP", f"--jobs={job.id}", f"--format={_RECORD}"])
+            lines = self._lines(["sacct", "-nP", f"--jobs={job.id}", f"--format={_RECORD}"], "root")
             ended = lines and all("|COMPLETED|" in line for line in lines)
             # A step's record can come first, and a stand-in for the job's is then made up.
             ended = ended and not lines[0].startswith(f"{job.id}|allocation|")
@@ -204,22 +200,18 @@ class _Upgrade:
 
         return wait_for(f"the accounting record of job {job.id}", probe, self._timeout)
 
-    def _as_root(self, argv: Sequence[str]) -> list[str]:
-        output: str = self._cluster.run(argv, on=self._on, user="root", check=True).stdout
-        return output.splitlines()
-
-    def _shell(self, command: str | Sequence[str]) -> str:
-        host = self._cluster.host(self._on)
-        return str(host.run(command, user=self._user, timeout=self._timeout, check=True).stdout)
+    def _lines(self, command: str | Sequence[str], user: str = USER) -> list[str]:
+        done = self._cluster.run(command, on=self._on, user=user, timeout=self._timeout, check=True)
+        return str(done.stdout).splitlines()
 
     def _step(self, nodes: Sequence[str], *extra: str) -> None:
         argv = ["srun", *self._options, *_spanning(nodes), *extra, "printenv", "SLURMD_NODENAME"]
-        ran = self._shell(argv).split()
+        ran = self._lines(argv)
         if not extra and not set(nodes) <= set(ran):
             raise WaitError(f"a step on {','.join(nodes)} printed only {ran}")
 
     def _submit(self, script: str, *extra: str) -> Job:
-        job = self._cluster.sbatch(script, *self._options, *extra, on=self._on, user=self._user)
+        job = self._cluster.sbatch(script, *self._options, *extra, on=self._on)
         self._jobs.append(job)
         return job
 
