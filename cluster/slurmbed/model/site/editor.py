@@ -60,7 +60,7 @@ class Editor:
     def note(
         self, where: Pair | None, message: str, unrehearsed: str = "", *, inherent: bool = False
     ) -> None:
-        """Definition a `Change`, at a setting or else for slurm.conf as a whole."""
+        """Record a `Change`, at a setting or else for slurm.conf as a whole."""
         file, line = (where.file, where.line) if where else (MAIN, None)
         self.changes.append(Change(file, line, message, unrehearsed, inherent))
 

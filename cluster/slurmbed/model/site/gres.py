@@ -46,12 +46,8 @@ def adapt(
             editor.replace(pair, "off", why, "whether the real GPUs match that", inherent=True)
     if any(devices.values()):
         where = next((pair for line in lines for pair in line), None)
-        editor.note(
-            where,
-            "each device is /dev/null",
-            "drivers, and programs that use a device",
-            inherent=True,
-        )
+        unrehearsed = "drivers, and programs that use a device"
+        editor.note(where, "each device is /dev/null", unrehearsed, inherent=True)
     return devices
 
 

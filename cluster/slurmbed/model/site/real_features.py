@@ -64,9 +64,8 @@ def steady(editor: Editor, real: Collection[str]) -> None:
     kept = [item for item in given if item and not item.lower().startswith("power_save_")]
     editor.add(MAIN, added("SlurmctldParameters", ",".join([*kept, "power_save_interval=1"])))
     message = "the power programs run, but the model starts and stops the nodes"
-    editor.note(
-        site.setting("resumeprogram"), message, "whether they reach the real nodes", inherent=True
-    )
+    where = site.setting("resumeprogram")
+    editor.note(where, message, "whether they reach the real nodes", inherent=True)
 
 
 def _saves_power(site: Site) -> bool:

@@ -45,20 +45,12 @@ def adapt(editor: Editor, layout: Layout, nodes: Sequence[str], power: bool) -> 
         if 0 < count < partition.number("minnodes", 0) <= len(layout.members[name]):
             editor.replace(partition.pairs["minnodes"], "1", "fewer nodes run", "that limit")
     _hasten(editor)
-    editor.note(
-        None,
-        "nodes have the hardware that slurm.conf gives them",
-        "the real hardware",
-        inherent=True,
-    )
+    message = "nodes have the hardware that slurm.conf gives them"
+    editor.note(None, message, "the real hardware", inherent=True)
     if "enable_configless" not in editor.site.value("slurmctldparameters").lower():
-        why = "enable_configless is added: it carries the files to the hosts"
-        editor.note(
-            editor.site.setting("slurmctldparameters"),
-            why,
-            "how the site copies them",
-            inherent=True,
-        )
+        message = "enable_configless is added: it carries the files to the hosts"
+        where = editor.site.setting("slurmctldparameters")
+        editor.note(where, message, "how the site copies them", inherent=True)
 
 
 def _spare(editor: Editor, layout: Layout, nodes: Sequence[str], pair: Pair) -> None:

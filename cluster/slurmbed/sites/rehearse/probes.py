@@ -21,6 +21,7 @@ from slurmbed.sites.rehearse.ways_in import ways_in
 Result = tuple[Check, PartitionAccess | None]
 
 _RESERVATION = "rehearsal"
+_EXCUSES = {"limit": "the site's limits forbid it", "policy": "the site's policy refuses it"}
 
 
 class Probes:
@@ -187,9 +188,7 @@ def _excused(check: Check, *causes: str) -> Check:
     """Return a check as skipped if it failed for one of these causes, which are no faults."""
     if check.cause not in causes:
         return check
-    why = (
-        "the site's limits forbid it" if check.cause == "limit" else "the site's policy refuses it"
-    )
+    why = _EXCUSES[check.cause]
     return replace(check, outcome="skipped", detail=f"{why}: {check.detail}", untried=True)
 
 
