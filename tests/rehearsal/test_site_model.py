@@ -11,7 +11,8 @@ from slurmbed.model.site.accounts import lineage
 from slurmbed.model.site.reader import read_site
 from slurmbed.model.spec import site as site_options
 from slurmbed.sites.controller.people import Person
-from slurmbed.sites.rehearse import obstacles, refusals
+from slurmbed.sites.rehearse import exports, obstacles, refusals
+from slurmbed_images.top.host.python.slurmbed_accounts import Unloaded
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "site"
 HEAD = "ClusterName=c\nSlurmctldHost=ctl\n"
@@ -194,6 +195,18 @@ def test_with_exports_nothing_more_is_made(make_site):
     scaled = build(make_site(conf), accounts=EXAMPLE / "accounts.cfg", qos=EXAMPLE / "qos.txt")[1]
     assert scaled.options["accounting"]["before"] == [["add", "qos", "long,gpu"]]
     assert places(obstacles.findings(scaled)) == [("error", "slurm.conf", 6)]
+
+
+def test_what_the_database_lacks_is_laid_to_its_export():
+    options = site_options.parse({"path": "/s", "accounts": "/dump", "qos": "/qos"}, Path())
+    lost = [Unloaded("QOS", name, "maxjobs", "1k") for name in "ab"]
+    lost.append(Unloaded("account", "lab", "maxjobs", "1k"))
+    of_qos, _, of_dump, _ = exports.explain(lost, options)
+    assert places([of_qos, of_dump]) == [("warning", "/qos", None), ("warning", "/dump", None)]
+    assert "for a, b (maxjobs=1k): sacctmgr skipped it" in of_qos.message
+    refusal = Unloaded(refused=True, said="line(3)", command=["load", "file=f"])
+    with pytest.raises(SpecError, match=r"/dump: .*sacctmgr load file=f: line\(3\)"):
+        list(exports.explain([refusal], options))
 
 
 def test_a_partition_admits_the_accounts_below_those_it_names_in_any_case():

@@ -40,7 +40,7 @@ class ModelCluster:
         self._diagnosis, self._run_options, self._possible = diagnosis, run_options, possible
         self.handle: Handle | None = None
         self.model: ScaleModel | None = None
-        # sacctmgr's commands for once slurmctld runs. A boot would fail for one lost limit.
+        # sacctmgr's later commands run after the boot, which would fail for one lost limit.
         self._after: Sequence[Sequence[str]] = ()
 
     def close(self) -> None:
@@ -59,8 +59,10 @@ class ModelCluster:
         """Boot the model, without the settings that keep it down. Say whether it is up."""
         confs = [name for name in self._diagnosis.site.confs if name != DATABASE]
         try:
-            if booted := self._diagnosis.settle(self._try_boot, confs):
-                self._load_exports()
+            if (booted := self._diagnosis.settle(self._try_boot, confs)) and self._after:
+                assert self.handle
+                losses = exports.load(over(self.handle), self._after)
+                self._diagnosis.add(*exports.explain(losses, self._run_options.site))
             return booted
         except UnusableSite as error:
             self._diagnosis.add(*error.findings)
@@ -86,11 +88,6 @@ class ModelCluster:
         if self._run_options.trust and CGROUPS in self._possible:
             asked |= {CGROUPS, TRUST}
         return real_features.used(site) & {*self._possible} | asked
-
-    def _load_exports(self) -> None:
-        if self.handle and self._after:
-            losses = exports.load(over(self.handle), self._after)
-            self._diagnosis.add(*exports.explain(losses, self._run_options.site))
 
     def _try_boot(self, site: Site) -> Startup:
         self.close()
@@ -120,12 +117,8 @@ class ModelCluster:
     def _run_probes(self) -> tuple[list[Check], list[Pair]]:
         """Return the checks, and the settings of the site's scripts that failed."""
         assert self.handle and self.model
-        diagnosis, run_options, timeout = (
-            self._diagnosis,
-            self._run_options,
-            self._run_options.timeout,
-        )
-        site, slurm = diagnosis.site, self.handle.deployment.slurm
+        diagnosis, run_options = self._diagnosis, self._run_options
+        site, slurm, timeout = diagnosis.site, self.handle.deployment.slurm, run_options.timeout
         probes = Probes(self.handle, site, self.model, run_options.job_options, timeout)
         real = self._real(site)
         # A program that is broken, or not in the folder, has a stand-in.

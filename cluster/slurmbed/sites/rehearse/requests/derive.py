@@ -60,9 +60,8 @@ class Deriver:
                 if all(sides):
                     untried[name].clear()
         for name, by_side in found.items():
-            self._bases[name] = [*{id(w): w for w in by_side.values()}.values()] or self._bases[
-                name
-            ]
+            if distinct := {id(base): base for base in by_side.values()}:
+                self._bases[name] = [*distinct.values()]
 
     def requests(self, cases: Sequence[Case]) -> list[JobRequest]:
         """Return all requests: first those for the Lua's cases, then those at limits that moved."""
