@@ -60,7 +60,6 @@ class ScaleModel:
     gpu_nodes: tuple[str, ...]
     access: tuple[access.PartitionAccess, ...]
     changes: tuple[Change, ...]
-    findings: tuple[Finding, ...] = ()
 
     def with_options(self, own: Mapping[str, Any]) -> dict[str, Any]:
         """Return the model's options with a user's own, resolved, on top."""

@@ -1,7 +1,6 @@
 """Boot the scale model and run the probe jobs on it, setting aside whatever is in the way."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 from signal import Signals
 
 from slurmbed.api.cluster import over
@@ -24,7 +23,7 @@ from slurmbed.model.spec.options import make_spec
 from slurmbed.report.finding import Finding
 from slurmbed.sites.controller.sides import SiteRunOptions
 from slurmbed.sites.controller.startup import Message, Startup, read_messages
-from slurmbed.sites.rehearse import exports, health, obstacles, power, refusals
+from slurmbed.sites.rehearse import exports, health, power, refusals
 from slurmbed.sites.rehearse.checks import Check
 from slurmbed.sites.rehearse.diagnosis import Diagnosis
 from slurmbed.sites.rehearse.probes import Probes, Result
@@ -94,9 +93,8 @@ class ModelCluster:
         self._after = ()
         run_options, real = self._run_options, self._real(site)
         try:
-            scaled = model.scale(self.contained(site), run_options.site, power=POWER in real)
-            self.model = replace(scaled, findings=(*obstacles.findings(scaled),))
-            options = scaled.with_options(run_options.cluster)
+            self.model = model.scale(self.contained(site), run_options.site, power=POWER in real)
+            options = self.model.with_options(run_options.cluster)
             if options.get("accounting"):
                 accounting = Accounting.model_validate(options["accounting"])
                 options["accounting"] = accounting.model_dump(exclude={"after"})
