@@ -1,12 +1,19 @@
 /* The embedded Python: one per process, deaf to the user's variables and working directory. */
 #include <Python.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/mman.h>
 
 #include "bridge.h"
 #include "python_path.h"
 
+/* top/host/freeze.py writes it. */
+#define ARCHIVE "/usr/lib/slurmbed/python/slurmbed_runtime/__pycache__/frozen"
+#define MOST_MODULES 128
+
 PyMODINIT_FUNC PyInit__slurmbed_ffi(void);
+void sb_python_memory(void);
 
 /*
  * Slurm forks tasks while a plugin's thread may hold the GIL. A thread that holds it already is
@@ -61,6 +68,31 @@ static void collect_seldom(void)
 	PyErr_Clear();
 }
 
+/* Spares Python the search for these modules. Any that is not here is imported from its file. */
+static void add_frozen_modules(void)
+{
+	static struct _frozen modules[MOST_MODULES + 1];
+	int file = open(ARCHIVE, O_RDONLY | O_CLOEXEC);
+	off_t size = lseek(file, 0, SEEK_END);
+	const char *start = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0), *next = start;
+	struct {
+		char name[60];
+		bool is_package;
+		int size;
+	} head;
+
+	close(file);
+	if (start == MAP_FAILED)
+		return;
+	for (int i = 0; i < MOST_MODULES && next < start + size; i++) {
+		memcpy(&head, next, sizeof(head));
+		modules[i] = (struct _frozen){ .name = next, .is_package = head.is_package,
+					       .code = (void *) next + sizeof(head), .size = head.size };
+		next += sizeof(head) + head.size;
+	}
+	PyImport_FrozenModules = modules;
+}
+
 /* Returns NULL, or why Python did not start. */
 const char *sb_python_start(void)
 {
@@ -75,6 +107,8 @@ const char *sb_python_start(void)
 	if (PyStatus_Exception(status))
 		return status.err_msg;
 
+	sb_python_memory();
+	add_frozen_modules();
 	PyConfig_InitIsolatedConfig(&config);
 	config.site_import = 0;
 	config.write_bytecode = 0;

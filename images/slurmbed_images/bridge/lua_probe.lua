@@ -1,2 +1,2 @@
 -- There is no bridge unless the binding can load C modules.
-assert(require("posix").exec, "lua-posix cannot exec")
+return function() assert(require("posix").exec, "lua-posix cannot exec") end

@@ -105,11 +105,16 @@ int spank_init(void *step)
 
 int slurm_spank_task_init(spank_t spank, int, char **)
 {
+	uint32_t rank;
+	int id;
+
 	if (state != SET_UP)
 		return state == FAILED ? SLURM_ERROR : SLURM_SUCCESS;
 	task_pid = getpid();
 	run_is_due = true;
-	return sb_call(STEPD, "task_init", "(K)", SB_ADDRESS(spank)) ? SLURM_ERROR : SLURM_SUCCESS;
+	spank_get_item(spank, S_TASK_ID, &id);
+	spank_get_item(spank, S_TASK_GLOBAL_ID, &rank);
+	return sb_call(STEPD, "task_init", "(KiI)", SB_ADDRESS(spank), id, rank);
 }
 
 static void announce_end(void)

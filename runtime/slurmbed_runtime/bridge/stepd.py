@@ -35,11 +35,10 @@ def setup(handle: int, name: bytes) -> int:
     except (NotFound, InitFailed) as failure:
         calls.log("error", str(failure))
         return errors.ERROR
-    spank = Spank(handle)
-    _step = _read_step(spank)
+    _step = _read_step(Spank(handle))
     if registry.is_slurms(_runtime.name):
         return _OBSERVED if _runtime.name == LUA else _NO_RUNTIME
-    action = _changing_environment(spank, lambda: _runtime.setup(_step))
+    action = _changing_environment(handle, lambda: _runtime.setup(_step))
     code = calls.invoke(_runtime, "setup", action, _step.id)
     if code:
         calls.log("error", f"_step_setup: runtime setup failed: {errors.strerror(code)}")
@@ -53,16 +52,13 @@ def ended_by(hook: str, pid: int) -> None:
     calls.log("error", message)
 
 
-def task_init(handle: int) -> int:
+def task_init(handle: int, id: int, rank: int) -> int:
     """Fails the task only for an exception: a returned failure is just logged."""
     global _task
-    spank = Spank(handle)
-    _task = Task(
-        id=spank.number("S_TASK_ID"), rank=spank.number("S_TASK_GLOBAL_ID"), argv=list(_step.argv)
-    )
+    _task = Task(id=id, rank=rank, argv=list(_step.argv))
     if _sees_records():
-        _step.env = spank.environment()
-    action = _changing_environment(spank, lambda: _runtime.task_init(_step, _task))
+        _step.env = Spank(handle).environment()
+    action = _changing_environment(handle, lambda: _runtime.task_init(_step, _task))
     _log_failure("task_init", calls.invoke(_runtime, "task_init", action, _step.id, _task.id))
     return errors.ERROR if calls.raised else errors.SUCCESS
 
@@ -119,12 +115,12 @@ def _log_failure(hook: str, code: int) -> None:
         calls.log("error", f"{_runtime.name}: {hook} failed: {errors.strerror(code)}")
 
 
-def _changing_environment(spank: Spank, hook: Callable[[], object]) -> Callable[[], object]:
+def _changing_environment(handle: int, hook: Callable[[], object]) -> Callable[[], object]:
     def action() -> object:
         before = dict(_step.env)
         result = hook()
         check_environment(_step.env, before)
-        spank.update_environment(before, _step.env)
+        Spank(handle).update_environment(before, _step.env)
         return result
 
     return action if _sees_records() else hook

@@ -9,6 +9,9 @@ if TYPE_CHECKING:
 
 _REQUIRED = " ".join(hooks.PREFIX + hook for hook in hooks.REQUIRED).encode()
 _OUT_OF_MEMORY = "not enough memory"
+_VERSION = b"return function() return _VERSION end"
+# The last script's bytecode, by its path and source: no script can tell that it was kept.
+_bytecode: dict[tuple[str, bytes], bytes] = {}
 
 
 class Script:
@@ -21,7 +24,7 @@ class Script:
         self, source: bytes, path: str, *, log: "Callable[[str, str], None]", cluster_name: str
     ) -> None:
         marked = source.startswith(host.BOM)
-        newer = marked and interpreter.run(b"return _VERSION", None) != b"Lua 5.1"
+        newer = marked and interpreter.run(_VERSION, None) != b"Lua 5.1"
         self._chunk = host.chunk(source, skips_bom=newer)
         self._path = path
         self._log = log
@@ -58,15 +61,16 @@ class Script:
         path, cluster, name, step = (
             None if text is None else text.encode(errors="surrogateescape") for text in texts
         )
-        args = (self._chunk, path, cluster, _REQUIRED, name, step, task_id)
+        chunk = _bytecode.get((self._path, self._chunk), self._chunk)
+        args = (chunk, path, cluster, _REQUIRED, name, step, task_id)
         outcome = interpreter.run(host.module(b"call"), self._serve, *args)
         kind, _, detail = host.text(outcome).partition(" ")
         return kind, detail
 
     def _serve(self, request: bytes, *args: bytes) -> bytes | None:
         if request == b"script":
-            # Its bytecode: no script can tell that later states skip the compiler.
-            self._chunk = args[0]
+            _bytecode.clear()
+            _bytecode[self._path, self._chunk] = args[0]
             return None
         return host.serve(self._log, request, *args)
 
