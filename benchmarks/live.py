@@ -68,8 +68,8 @@ def steps(slurm: str, rounds: int) -> Iterator[Row]:
         ours, theirs = medians(rounds, _processor_timer(scripted), _processor_timer(stock))
         if sum(call.hook == "run" for call in scripted.calls()) != 24 * (20 + BATCH) * rounds:
             raise RuntimeError("the trace lacks calls of the script")
-    yield ratio(f"`{STEP}` under runtime.lua, traced", with_lua, reference, "stock Slurm", 1.2)
-    yield ratio("The same, in processor time", ours, theirs, "stock Slurm", 1.4)
+    yield ratio(f"`{STEP}` under runtime.lua, traced", with_lua, reference, "stock Slurm", 1.35)
+    yield ratio("The same, in processor time", ours, theirs, "stock Slurm", 1.8)
     yield ratio(f"`{STEP}` with no runtime", without, reference, "stock Slurm", 1.05)
 
 

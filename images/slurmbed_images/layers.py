@@ -53,16 +53,23 @@ def built_in(slurm: str, mirror: str = "", own: Mapping[str, bytes] | None = Non
 
 
 def adopted(
-    image: str, env: Sequence[str], mirror: str = "", own: Mapping[str, bytes] | None = None
+    image: str,
+    env: Sequence[str],
+    mirror: str = "",
+    own: Mapping[str, bytes] | None = None,
+    release: str = "",
 ) -> list[Layer]:
-    """Return the layers up to the bridge for a user's image, which has these variables."""
+    """Return the layers up to the bridge for a user's image, which has these variables.
+
+    `release` chooses among several Slurms in it.
+    """
     prefixes = {
         f"{LIB}/conda": [f"python {_KIT_PYTHON}.*", "cffi", "pyyaml", "pip"],
         "/opt/sysroot": ["sysroot_{platform} 2.28.*"],
     }
     kit = [*_tools(mirror), database(), _conda(prefixes), Layer("kit", own_files("kit"))]
     files = {**own_files("adopted"), "env.json": json.dumps(list(env)).encode()}
-    below = [Layer("adopted", files, {"BASE": image}, {"KIT": kit}, False), _slurm(own)]
+    below = [Layer("adopted", files, {"BASE": image}, {"KIT": kit}, False), _slurm(own, release)]
     # The base need have no compiler, so the kit's makes the bridge.
     compiled = [*kit, _bridge("compiled", "Dockerfile.compiled", SLURM=below)]
     return [*below, _bridge("bridge", "Dockerfile.bridge", COMPILED=compiled)]
@@ -110,8 +117,10 @@ def _debian(slurm: str, mirror: str) -> Layer:
     return Layer("base", own_files("base"), args)
 
 
-def _slurm(own: Mapping[str, bytes] | None) -> Layer:
+def _slurm(own: Mapping[str, bytes] | None, release: str = "") -> Layer:
     brought = {f"packages/{name}": content for name, content in (own or {}).items()}
+    if release:
+        brought["release"] = release.encode()
     return Layer("slurm", {**own_files("slurm"), **brought})
 
 

@@ -1,13 +1,18 @@
 """The pieces that serve a Slurm with a runtime/lua of its own, which no image here has."""
 
+import secrets
+
 import pytest
 from runtime_case import FILES
 
 from slurmbed import SpecError
+from slurmbed.engine import discovery, images
 from slurmbed.model.build import Build
+from slurmbed.model.plan.container import Container
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.spec.model import Spec
 from slurmbed_configless import envelope, observed, source
+from slurmbed_images import layers
 
 SCRIPT = (FILES / "scripted.lua").read_bytes()
 IMAGE = "site:native"
@@ -60,6 +65,19 @@ def test_the_added_statement_moves_no_line(start):
     text = observed.add(start + SCRIPT)
     assert text.startswith(start + b"if ") and text.count(b"\n") == (start + SCRIPT).count(b"\n")
     assert observed.remove(text) == start + SCRIPT
+
+
+def test_slurmstepd_loads_a_stand_in_also_from_a_library_that_is_bound_to_itself():
+    engine = discovery.connect()
+    command = ("bash", "-c", (FILES / "bound-to-itself").read_text())
+    container = Container(images.ensure(engine, layers.built_in("24.11")), command=command)
+    lines = engine.run(f"slurmbed-test.{secrets.token_hex(6)}", container).splitlines()
+    assert lines == 2 * [
+        "loads runtime/oci, chosen: scratch",
+        "loads runtime/oci, chosen: ",
+        "loads runtime/oci, chosen: ",
+        "loads runtime/none, chosen: runtime/none",
+    ]
 
 
 OBSERVED = b"""-- A comment on the first line.

@@ -129,13 +129,14 @@ def test_only_the_interactive_steps_srun_sees_a_changed_command(case):
     assert case.logged("runtime/scripted: ") == ["srun --interactive --preserve-env --pty $SHELL"]
 
 
-def test_the_step_request_of_an_unknown_release_is_left_alone(case):
-    case.python("""
+@pytest.mark.parametrize("change", ["RELEASE = (99, 5)", "_SIZES = (8,) * 5"])
+def test_a_step_request_of_another_release_or_size_is_left_alone(case, change):
+    case.python(f"""
         def init(self):
             from slurmbed_runtime.bridge import step_request
-            step_request.RELEASE = (99, 5)
+            step_request.{change}
         def apply_step_req(self, request, _):
-            self.log(f"{request.id} {request.name}", "debug")
+            self.log(f"{{request.id}} {{request.name}}", "debug")
             request.name = "renamed"
     """)
     done = case.run(f"{SRUN} -J mine {STEP}", check=True)

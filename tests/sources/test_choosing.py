@@ -6,6 +6,7 @@ from slurmbed import Cluster, SpecError
 from slurmbed.model import loading
 from slurmbed.model.build import Build
 from slurmbed.model.plan.make import make_plan
+from slurmbed.model.plan.sources import asked_release
 from slurmbed.model.release import Release
 
 BASE = "site:latest"
@@ -55,6 +56,13 @@ def test_the_base_and_the_rest_of_the_image_do_not_hide_each_other(tmp_path):
     assert (image.base, image.apt) == ("new:1", ("jq",))
     image = loading.load({"image": {"pip": ["six"]}}, file).image
     assert (image.base, image.apt, image.pip) == ("old:1", (), ("six",))
+
+
+def test_only_a_release_beside_a_base_chooses_among_its_slurms():
+    spec = loading.load({"slurm": "23.11", "image": {"base": "site"}, "versions": {"n1": "a:1"}})
+    assert (asked_release(spec, BASE), asked_release(spec, "a:1")) == ("23.11", "")
+    for options in ({"slurm": BASE}, {"image": {"base": BASE}}):
+        assert asked_release(loading.load(options), BASE) == ""
 
 
 def test_a_release_beside_a_base_is_a_claim_about_it():

@@ -7,20 +7,38 @@ pid_t sb_observed_pid;
 #if SB_SLURM_HAS_RUNTIMES
 void *plugin_context_create(const char *kind, const char *name, void *pointers[],
 			    const char *symbols[], size_t size);
+int runtime_g_init(const char *name, int context, int *index);
 
 /* Slurm carries the name of one of the bridge's runtimes like any other, but has no such plugin. */
+static const char *plugin_for(const char *runtime)
+{
+	return runtime && sb_envelope_carries(runtime) ? "runtime/oci" : runtime;
+}
+
 void *plugin_context_create(const char *kind, const char *name, void *pointers[],
 			    const char *symbols[], size_t size)
 {
-	if (kind && name && !strcmp(kind, "runtime")) {
-		const char *usual = slurm_conf.def_runtime_plugin;
-
-		if (sb_program_is("slurmstepd") && usual && strcmp(name, usual))
-			snprintf(sb_slurms_choice, sizeof(sb_slurms_choice), "%s", name);
-		if (sb_envelope_carries(name))
-			name = "runtime/oci";
-	}
+	if (kind && !strcmp(kind, "runtime"))
+		name = plugin_for(name);
 	return REAL(plugin_context_create)(kind, name, pointers, symbols, size);
+}
+
+/*
+ * Ubuntu links libslurmfull with -Bsymbolic-functions, so that its own calls never reach the
+ * function above. This call comes from slurmstepd itself. The pre-release has no `index`.
+ */
+int runtime_g_init(const char *name, int context, int *index)
+{
+	const char *usual = slurm_conf.def_runtime_plugin;
+
+	if (sb_program_is("slurmstepd")) {
+		if (!name || !*name)
+			name = usual;
+		else if (usual && strcmp(sb_short_name(name), sb_short_name(usual)))
+			snprintf(sb_slurms_choice, sizeof(sb_slurms_choice), "%s", name);
+		name = plugin_for(name);
+	}
+	return REAL(runtime_g_init)(name, context, index);
 }
 
 #define RUNTIME_OF(structure) (&(structure)->runtime)

@@ -45,17 +45,28 @@ def controllers() -> Iterator[Path]:
                 yield min(real.with_name("slurmctld"), real, key=lambda each: not each.exists())
 
 
+def is_release(controller: Path, release: str) -> bool:
+    try:
+        done = subprocess.run([controller, "-V"], capture_output=True, env={})
+    except OSError:
+        return False
+    return f" {release}.".encode() in done.stdout
+
+
 def choose() -> Path:
-    """Return the slurmctld of the user's packages, else that on PATH, else the only one."""
+    """Return the slurmctld of the user's packages, else of the release asked for, else on PATH."""
     found = sorted(set(controllers()))
     if (brought := LIB / "slurm/packages").exists():
         found = [each for each in found if each.stat().st_ctime >= brought.stat().st_ctime] or found
+    if len(found) > 1 and (asked := LIB / "slurm/release").exists():
+        found = [path for path in found if is_release(path, asked.read_text())] or found
     for name in ("slurmctld", "srun"):
         if len(found) > 1 and (first := shutil.which(name)):
             prefix = Path(first).resolve().parents[1]
             found = [each for each in found if each.parents[1] == prefix] or found
     if len(found) > 1:
-        fail(f"the image has {' and '.join(map(str, found))}: put one of them on its PATH")
+        listed = " and ".join(map(str, found))
+        fail(f"the image has {listed}: give the release of one as slurm=, or put it on PATH")
     return found[0] if found else fail("these packages hold no slurmctld; add the one that has it")
 
 

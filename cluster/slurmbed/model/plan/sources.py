@@ -33,6 +33,11 @@ def builds_of(spec: Spec, found: Mapping[str, Build]) -> tuple[dict[str, Build],
     return builds, tuple(unseen)
 
 
+def asked_release(spec: Spec, source: str) -> str:
+    """Return the release that `slurm` names beside a base image, or "" if it names none."""
+    return spec.slurm if spec.slurm and source == spec.source and not is_image(spec.slurm) else ""
+
+
 def own_packages(spec: Spec, source: str) -> dict[str, bytes]:
     """Return the packages of Slurm that the user gave for a source, by their files' names."""
     kind, folder = ("rpms", spec.image.rpms) if spec.image.rpms else ("debs", spec.image.debs)

@@ -31,7 +31,9 @@ def entry(root: Path, path: Path) -> bytes:
     origin = f"__file__ = {str(path)!r}"
     if is_package:
         origin += f"; __path__ = [{str(path.parent)!r}]"
-    futures = [n for n, line in enumerate(tree.body, 1) if getattr(line, "module", 0) == "__future__"]
+    futures = [
+        n for n, line in enumerate(tree.body, 1) if getattr(line, "module", 0) == "__future__"
+    ]
     start = max(futures, default=0)
     tree.body[start:start] = ast.parse(origin).body
     if name == "slurmbed_runtime.lua.host":
