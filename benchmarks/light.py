@@ -53,7 +53,7 @@ def _one_life(slurm: str) -> Iterator[tuple[str, float]]:
 def _containers(cluster: Cluster) -> dict[str, str]:
     engine = discovery.connect()
     found = inventory.hosts_of(engine, inventory.choose(engine, cluster.name).id)
-    return {name: each.id for name, each in found.items()}
+    return {name: container.id for name, container in found.items()}
 
 
 def _step(cluster: Cluster) -> float:

@@ -48,7 +48,7 @@ def change(slurm: str, rounds: int) -> Iterator[Row]:
 
 def write_site(folder: Path, days: int, *, lua: bool = True) -> Path:
     """Write a site in which `days` is the limit of every other partition, and of one QOS."""
-    conf, gres = [_SETTINGS, "JobSubmitPlugins=lua" * lua], []
+    conf, gres = [_SETTINGS, "JobSubmitPlugins=lua" if lua else ""], []
     for number in range(PARTITIONS):
         nodes = f"r{number:02}n[001-{NODES_EACH}]"
         gpus = " Gres=gpu:4" if number % 5 == 4 else ""

@@ -75,8 +75,8 @@ def pack(settings: dict[str, str], files: dict[str, bytes]) -> str:
 
 def find(path: str) -> Envelope:
     """Unpack the envelope at `path`: a file in a daemon's cache, or a bare client's memfd."""
-    with open(path, encoding="ascii", errors="replace") as file:
-        return Envelope(file.read())
+    with open(path, "rb", buffering=0) as file:
+        return Envelope(file.read().decode(errors="replace"))
 
 
 def digest(content: bytes) -> str:

@@ -55,9 +55,10 @@ class Calls:
     ) -> int:
         """Run `action` as one traced call of `hook`."""
         runtime._prepare()
-        call = self._current[get_ident()] = self._enter(runtime, hook, id, task_id)
+        call = enter(self._trace, runtime.name, hook, id, task_id, runtime._digest)
+        self._current[get_ident()] = call
         try:
-            code, error = self._attempt(runtime, hook, action)
+            code, error = self._guarded(runtime, hook, action)
         except Undefined:
             self._trace.write("return", call=call, result=None, skipped=True)
             return errors.SUCCESS
@@ -68,9 +69,9 @@ class Calls:
 
     def invoke_quietly(self, runtime: Runtime, hook: str, action: Callable[[], object]) -> int:
         """Like `invoke`, for what every process does: only a failure reaches the trace."""
-        code, error = self._attempt(runtime, hook, action)
+        code, error = self._guarded(runtime, hook, action)
         if code:
-            call = self._enter(runtime, hook, None, None)
+            call = enter(self._trace, runtime.name, hook, None, None, runtime._digest)
             self._trace.write("return", call=call, result=code, error=error)
         return code
 
@@ -80,20 +81,7 @@ class Calls:
         if call:
             self._trace.write("return", call=call, result=None, exec=True)
 
-    def _enter(self, runtime: Runtime, hook: str, id: str | None, task_id: int | None) -> str:
-        call = self._trace.new_call()
-        self._trace.write(
-            "enter",
-            call=call,
-            runtime=runtime.name,
-            hook=hook,
-            id=id,
-            task_id=task_id,
-            digest=runtime._digest,
-        )
-        return call
-
-    def _attempt(
+    def _guarded(
         self, runtime: Runtime, hook: str, action: Callable[[], object]
     ) -> tuple[int, str | None]:
         self.raised = False
@@ -113,6 +101,15 @@ class Calls:
             if hook == "run" and isinstance(exception, OSError) and exception.errno:
                 return exception.errno, traceback
             return errors.ERROR, traceback
+
+
+def enter(
+    trace: Trace, runtime: str, hook: str, id: str | None, task: int | None, digest: str | None
+) -> str:
+    """Record the start of a call, and return the name that joins its later records."""
+    call = trace.new_call()
+    trace.write("enter", call=call, runtime=runtime, hook=hook, id=id, task_id=task, digest=digest)
+    return call
 
 
 def describe(exception: BaseException) -> tuple[str, str]:

@@ -28,8 +28,9 @@ def of_options(
     first = selection.runtime_from_environment(registry, environ, choice.component.index) or default
     if first is choice.runtime:
         variable = f"{registry.context.upper()}_RUNTIME"
-        empty = environ.get(variable) == "" and not choice.named
-        return [f"Slurm 26.11 would take the empty {variable} for a name: unset it"] * empty
+        if environ.get(variable) != "" or choice.named:
+            return []
+        return [f"Slurm 26.11 would take the empty {variable} for a name: unset it"]
     given = [option for option, _ in options]
     selected = given.index("runtime")
     remedy = f"set {registry.context.upper()}_RUNTIME={name}"

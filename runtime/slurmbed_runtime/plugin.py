@@ -7,8 +7,6 @@ from slurmbed_runtime import errors
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Protocol
-
     from slurmbed_runtime.arguments import Argument
     from slurmbed_runtime.records import (
         Component,
@@ -19,12 +17,7 @@ if TYPE_CHECKING:
         StepRequest,
         Task,
     )
-
-    class Owner(Protocol):
-        """What a runtime needs from the registry that loaded it."""
-
-        def register(self, runtime: Runtime, argument: Argument) -> None: ...
-        def log(self, level: str, message: str) -> None: ...
+    from slurmbed_runtime.registry import Registry
 
 
 class Refused(Exception):
@@ -48,7 +41,7 @@ class Runtime:
     context: str
     """`slurmstepd`, `srun`, `sbatch`, `salloc`, `scrontab`, `scrun` or `slurmrestd`."""
 
-    _registry: Owner
+    _registry: Registry
     _digest: str | None = None
 
     def register(self, argument: Argument) -> None:

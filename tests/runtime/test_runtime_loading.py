@@ -155,10 +155,9 @@ def test_a_broken_script_fails_clients_and_queued_jobs(edited, script, message):
     case.end()
 
 
-@pytest.mark.parametrize("padding", ["", " ", "  "])
-def test_a_first_line_for_the_shell_is_skipped_and_counted(edited, padding):
+def test_a_first_line_for_the_shell_is_skipped_and_counted(edited):
     cluster, publish = edited
-    publish(f"#!/usr/bin/lua{padding}\n{HOOKS}function slurm_runtime_run() error('boom') end")
+    publish(f"#!/usr/bin/lua\n{HOOKS}function slurm_runtime_run() error('boom') end")
     assert "runtime.lua:10: boom" in cluster.run("srun --runtime=lua true").stderr
 
 

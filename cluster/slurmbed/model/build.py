@@ -51,7 +51,7 @@ class Build:
 
 def _debians(release: str, *lacks: Ability) -> Build:
     always = ("runtime_lua", "mpicc", "mariadbd", "dnsmasq", "pip")
-    reasons = {each: f"it has no {each}" for each in (*always, *lacks)}
+    reasons = {name: f"it has no {name}" for name in (*always, *lacks)}
     return Build(release, f"Debian {SUITES[release]}", reasons)
 
 

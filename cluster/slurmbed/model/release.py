@@ -115,7 +115,7 @@ class Release:
         steps: list[Release] = []
         while not self.understands(last := steps[-1] if steps else old):
             later = map(_numbered, range(last.number + 1, self.number))
-            steps.append(max(each for each in later if each.understands(last)))
+            steps.append(max(release for release in later if release.understands(last)))
         return steps
 
     @property

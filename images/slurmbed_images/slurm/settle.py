@@ -42,7 +42,7 @@ def controllers() -> Iterator[Path]:
             # Debian's is a link to a program of another name.
             real = Path(parent, "slurmctld").resolve()
             if real.is_file() and real.read_bytes().startswith(b"\x7fELF"):
-                yield min(real.with_name("slurmctld"), real, key=lambda each: not each.exists())
+                yield min(real.with_name("slurmctld"), real, key=lambda path: not path.exists())
 
 
 def is_release(controller: Path, release: str) -> bool:
@@ -57,13 +57,13 @@ def choose() -> Path:
     """Return the slurmctld of the user's packages, else of the release asked for, else on PATH."""
     found = sorted(set(controllers()))
     if (brought := LIB / "slurm/packages").exists():
-        found = [each for each in found if each.stat().st_ctime >= brought.stat().st_ctime] or found
+        found = [path for path in found if path.stat().st_ctime >= brought.stat().st_ctime] or found
     if len(found) > 1 and (asked := LIB / "slurm/release").exists():
         found = [path for path in found if is_release(path, asked.read_text())] or found
     for name in ("slurmctld", "srun"):
         if len(found) > 1 and (first := shutil.which(name)):
             prefix = Path(first).resolve().parents[1]
-            found = [each for each in found if each.parents[1] == prefix] or found
+            found = [path for path in found if path.parents[1] == prefix] or found
     if len(found) > 1:
         listed = " and ".join(map(str, found))
         fail(f"the image has {listed}: give the release of one as slurm=, or put it on PATH")
@@ -126,7 +126,7 @@ def check_loads(program: Path) -> None:
 
 def compiled_paths(file: Path, pattern: bytes) -> list[Path]:
     found = re.findall(rb"(?<=\0)(/[^\0%:\s]*" + pattern + rb")(?=[\0:])", file.read_bytes())
-    return [Path(os.fsdecode(each)) for each in dict.fromkeys(found)]
+    return [Path(os.fsdecode(path)) for path in dict.fromkeys(found)]
 
 
 def redirect_configuration(folder: Path) -> None:
@@ -140,10 +140,10 @@ def redirect_configuration(folder: Path) -> None:
             link(folder / name, CONF / name)
     elif folder.resolve() != CONF:
         # Other programs may keep their settings in the same folder.
-        others = [each for each in folder.glob("*") if each.name not in SLURMS_FILES.split()]
-        for each in others if "slurm" not in str(folder) else ():
+        others = [path for path in folder.glob("*") if path.name not in SLURMS_FILES.split()]
+        for path in others if "slurm" not in str(folder) else ():
             (LIB / "etc").mkdir(exist_ok=True)
-            link(CONF / each.name, Path(shutil.move(each, LIB / "etc")))
+            link(CONF / path.name, Path(shutil.move(path, LIB / "etc")))
         link(folder, CONF)
 
 
@@ -173,7 +173,7 @@ def main() -> None:
     shared = next((path for name, path in needed if name.startswith("libslurmfull")), None)
     core = Path(shared or controller).resolve()
     folders = compiled_paths(core, rb"/slurm[\w-]*")
-    plugins = next((each for each in folders if (each / "select_cons_tres.so").exists()), None)
+    plugins = next((path for path in folders if (path / "select_cons_tres.so").exists()), None)
     if plugins is None:
         fail(f"the plugins of {controller} are not where it was built to look for them")
     loadable = {

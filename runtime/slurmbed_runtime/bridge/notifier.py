@@ -7,6 +7,7 @@ from _slurmbed_ffi import ffi
 from slurmbed_runtime import trace
 from slurmbed_runtime.bridge import slurm
 from slurmbed_runtime.bridge.spank import Spank
+from slurmbed_runtime.calls import enter
 from slurmbed_runtime.notifier import events
 from slurmbed_runtime.notifier.options import Options
 from slurmbed_runtime.notifier.publisher import Publisher
@@ -50,15 +51,8 @@ def notify(
             return 0
 
     of_job = events.is_of_job(event)
-    call = trace.new_call()
-    trace.write(
-        "enter",
-        call=call,
-        runtime=NAME,
-        hook=event,
-        id=str(number("job_id")) if of_job else f"{number('job_id')}.{number('step_id')}",
-        task_id=task_id if event.startswith("task") else None,
-    )
+    id = str(number("job_id")) if of_job else f"{number('job_id')}.{number('step_id')}"
+    call = enter(trace, NAME, event, id, task_id if event.startswith("task") else None, None)
     env = os.environ if of_job else spank.environment()
     data = events.render(event, os.uname().nodename, trace.now(), number, env)
     timeout = min(options.timeout, patience / 2 or options.timeout)

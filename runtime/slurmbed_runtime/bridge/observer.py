@@ -5,6 +5,7 @@ from __future__ import annotations
 from _thread import get_ident
 
 from slurmbed_runtime import errors, trace
+from slurmbed_runtime.calls import enter
 from slurmbed_runtime.registry import LUA
 
 _open: dict[int, tuple[str, str]] = {}
@@ -18,7 +19,9 @@ def note(*words: bytes) -> bool:
     if kind == "log":
         trace.write("log", level=details[0], message=details[1], **({"call": call} if call else {}))
     elif kind.startswith("enter "):
-        _enter(kind.removeprefix("enter "), *details)
+        hook, (digest, id, task) = kind.removeprefix("enter "), details
+        call = enter(trace, LUA, hook, id or None, int(float(task)) if task else None, digest)
+        _open[get_ident()] = call, hook
     elif _open.pop(get_ident(), None):
         trace.write("return", call=call, **_outcome(hook, kind, details[0]))
     return get_ident() in _open
@@ -28,20 +31,6 @@ def execs() -> None:
     """The running hook is replacing the process. Should that fail, it returns once more."""
     if running := _open.get(get_ident()):
         trace.write("return", call=running[0], result=None, exec=True)
-
-
-def _enter(hook: str, digest: str, id: str, task_id: str) -> None:
-    call = trace.new_call()
-    _open[get_ident()] = call, hook
-    trace.write(
-        "enter",
-        call=call,
-        runtime=LUA,
-        hook=hook,
-        id=id or None,
-        task_id=int(float(task_id)) if task_id else None,
-        digest=digest,
-    )
 
 
 def _outcome(hook: str, kind: str, detail: str) -> dict[str, object]:

@@ -106,8 +106,7 @@ def envelope() -> envelopes.Envelope:
         return envelopes.Envelope(envelopes.pack({}, {}))
     version, last = (status.st_ino, status.st_size, status.st_ctime_ns), _last
     if last is None or last[0] != version:
-        with open(_envelope_path, "rb", buffering=0) as file:
-            last = _last = version, envelopes.Envelope(file.read().decode(errors="replace"))
+        last = _last = version, envelopes.find(_envelope_path)
     return last[1]
 
 
@@ -121,7 +120,7 @@ def _compiled_runtimes() -> set[str]:
 
 
 _last: tuple[tuple[int, int, int], envelopes.Envelope] | None = None
-_envelope_path = ffi.string(lib.get_extra_conf_path(envelopes.NAME.encode()))
+_envelope_path = decode(ffi.string(lib.get_extra_conf_path(envelopes.NAME.encode())))
 
 calls = Calls(log, trace)
 registry = Registry(

@@ -4,13 +4,7 @@ from _slurmbed_ffi import ffi, lib
 
 from slurmbed_runtime.bridge import slurm
 
-_TYPES = {
-    "S_JOB_NCPUS": "uint16_t *",
-    "S_TASK_ID": "int *",
-    "S_TASK_EXIT_STATUS": "int *",
-    "S_JOB_ALLOC_MEM": "uint64_t *",
-    "S_STEP_ALLOC_MEM": "uint64_t *",
-}
+_TYPES = {"S_JOB_NCPUS": "uint16_t *", "S_STEP_ALLOC_MEM": "uint64_t *"}
 
 
 class Spank:

@@ -11,15 +11,15 @@ if TYPE_CHECKING:
 BOM = b"\xef\xbb\xbf"
 _FOLDER = __file__.removesuffix("host.py")
 # A module's source, or its bytecode once a state has compiled it; by name and Lua version.
-_modules: dict[tuple[bytes, bytes], bytes] = {}
+modules: dict[tuple[bytes, bytes], bytes] = {}
 
 
 def module(name: bytes, version: bytes = b"", folder: str = _FOLDER) -> bytes:
     """The code of a .lua file. A name is unique over all folders."""
-    if (name, version) in _modules:
-        return _modules[name, version]
+    if (name, version) in modules:
+        return modules[name, version]
     with open(f"{folder}{name.decode()}.lua", "rb") as file:
-        return _modules.setdefault((name, version), file.read())
+        return modules.setdefault((name, version), file.read())
 
 
 def text(message: bytes) -> str:
@@ -45,7 +45,7 @@ def serve(log: "Callable[[str, str], None]", request: bytes, *args: bytes) -> by
     if request == b"module":
         return module(args[0], args[1])
     if request == b"compiled":
-        _modules[args[0], args[1]] = args[2]
+        modules[args[0], args[1]] = args[2]
         return None
     if request == b"minutes":
         from slurmbed_runtime.lua.duration import minutes

@@ -18,7 +18,7 @@ def main(arguments: list[str]) -> int:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     # Not SLURM_CONF, which in a task is the user's. Light nodes share /run/slurm/conf.
     own = ("/etc/slurm", f"/var/spool/slurmd/{os.uname().nodename}/conf-cache")
-    folder = next((each for each in own if os.path.exists(f"{each}/slurm.conf")), "/run/slurm/conf")
+    folder = next((path for path in own if os.path.exists(f"{path}/slurm.conf")), "/run/slurm/conf")
     stack = Stack(envelope.find(f"{folder}/{envelope.NAME}"), trace)
     if arguments == ["--check"]:
         return _check(stack)

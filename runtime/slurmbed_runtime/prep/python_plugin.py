@@ -54,7 +54,7 @@ class PythonPlugin:
                 os.environ.update(env)
                 with open(1, "w", buffering=1, errors="backslashreplace", closefd=False) as out:
                     sys.stdout = sys.stderr = out
-                    pid, report = os.getpid(), self._attempt(point, job, task, env)
+                    pid, report = os.getpid(), self._report(point, job, task, env)
                 if os.getpid() == pid:
                     print(json.dumps(report), file=file, flush=True)
 
@@ -74,7 +74,7 @@ class PythonPlugin:
         error = report.get("traceback", summary)
         return Outcome(report["status"], to_slurm, ended.output, error, "skipped" in report)
 
-    def _attempt(
+    def _report(
         self, point: Point, job: Callable[[], Job], task: Task | None, env: Mapping[str, str]
     ) -> dict[str, Any]:
         try:

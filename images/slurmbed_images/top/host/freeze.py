@@ -14,12 +14,12 @@ STANDARD = ("__future__.py", "encodings/__init__.py", "encodings/aliases.py", "e
 
 
 def compiled_lua() -> str:
-    """Return a statement that gives lua/host.py the bytecode of the modules that each state needs."""
+    """Return a statement that gives lua/host.py the bytecode that each state needs."""
     sys.path.insert(0, str(PACKAGES))
     from slurmbed_runtime.lua import host, script
 
     script.Script(b"", "", log=lambda level, message: None, cluster_name="").load()
-    return f"_modules.update({host._modules!r})"
+    return f"modules.update({host.modules!r})"
 
 
 def entry(root: Path, path: Path) -> bytes:

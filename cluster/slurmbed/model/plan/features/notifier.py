@@ -28,7 +28,9 @@ def add(draft: Draft) -> None:
                 )
 
     words = [f"stream={options.stream}", f"timeout={options.timeout:g}"]
-    words += ["user_debug"] * options.user_debug + [f"client={client}" for client in clients]
+    if options.user_debug:
+        words.append("user_debug")
+    words += [f"client={client}" for client in clients]
     draft.plugstack.append(f"required {NOTIFIER} {' '.join(words)}")
     for name, ports in auths.items():
         draft.hosts[name].daemons.append("subscriber")
@@ -40,7 +42,7 @@ def add(draft: Draft) -> None:
 
 def subscriber_ports(host: HostPlan) -> list[int]:
     """Return the ports on which a host has a built-in subscriber."""
-    return [int(each.partition(":")[0]) for each in host.env.get(Variable.SUBSCRIBER, "").split()]
+    return [int(word.partition(":")[0]) for word in host.env.get(Variable.SUBSCRIBER, "").split()]
 
 
 def _resolve(draft: Draft, client: Client) -> Client:
