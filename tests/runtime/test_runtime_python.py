@@ -144,6 +144,16 @@ def test_a_step_request_of_another_release_or_size_is_left_alone(case, change):
     assert case.logged("runtime/scripted: ") == [case.ids("{0} None")]
 
 
+def test_a_runtime_can_outgrow_pythons_first_block_and_use_any_codec(case):
+    case.python("""
+        def setup(self, step):
+            self.texts = [str(number) * 40 for number in range(100_000)]
+        def run(self, step, task):
+            step.env["SEEN"] = self.texts[-1][:5] + "\xe9".encode("cp850").hex()
+    """)
+    assert case.output(f"{SRUN} -n2 printenv SEEN").split() == ["9999982"] * 2
+
+
 def holds(record, **fields):
     assert {name: record[name] for name in fields} == fields
 
