@@ -19,7 +19,7 @@ class Client(namedtuple("Client", "host port auth")):
 
 
 def parse_client(text: str) -> Client:
-    """An empty or missing part takes LDMS's default."""
+    """Read `XPRT:HOST:PORT:AUTH`. An empty or missing part takes LDMS's default."""
     parts = text.split(":")
     if len(parts) > len(_DEFAULTS):
         raise ValueError(f"{text!r} is not XPRT:HOST:PORT:AUTH")

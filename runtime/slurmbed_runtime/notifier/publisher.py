@@ -15,7 +15,7 @@ _connections = count(1)
 
 
 class Publisher:
-    """A client that timed out is left alone for as long again, or each task would wait for it."""
+    """Skips a client that timed out for as long again, or each task would wait for it."""
 
     def __init__(self) -> None:
         self._resting: dict[Client, float] = {}

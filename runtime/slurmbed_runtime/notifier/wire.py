@@ -49,7 +49,7 @@ def take_frame(buffer: bytearray) -> tuple[int, bytes] | None:
 
 
 def hello(auth: str, pid: int, connection: int) -> bytes:
-    """A rail of one endpoint, without limits. `connection` is unique within `pid`."""
+    """Greet as a rail of one endpoint, without limits. `connection` is unique within `pid`."""
     return _HELLO.pack(_VERSION, auth.encode(), 1, -1, -1, 1, 0, pid, connection, 1)
 
 

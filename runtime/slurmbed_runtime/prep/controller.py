@@ -22,7 +22,7 @@ het_job_id het_job_offset restart_cnt start_time submit_time time_limit user_id"
 
 
 def record(job_id: int, nodes: str | None) -> dict[str, Any]:
-    """Call this in a process of its own, which it ends on failure.
+    """Return the job's record. Call this in a process of its own, which it ends on failure.
 
     `nodes` is the job's whole list: the record of a completing job has only those that are left.
     """

@@ -65,7 +65,7 @@ def _ask(job_id: int, nodes: str | None) -> dict[str, Any]:
 
 
 def _keep(path: str, record: Mapping[str, Any]) -> None:
-    """The job's group may read it. Only root may write: the Epilog can fall back on it."""
+    """Save a record for the job's group to read. Only root may write: the Epilog may trust it."""
     try:
         os.makedirs(_KEPT, exist_ok=True)
         with open(path, "w", opener=lambda name, flags: os.open(name, flags, 0o440)) as file:

@@ -63,13 +63,13 @@ def _check(stack: Stack) -> int:
 
 
 def _environment() -> dict[str, str]:
-    """As Slurm gave it: Python adds LC_CTYPE to its own."""
+    """Return the environment as Slurm gave it. Python adds LC_CTYPE to `os.environ`."""
     with open("/proc/self/environ", "rb") as file:
         entries = (entry.partition("=") for entry in os.fsdecode(file.read()).split("\0"))
         return {name: value for name, equals, value in entries if name and equals}
 
 
 def _step_id() -> str:
-    """From our parent's title, `slurmstepd: [12.0]`. In a het job SLURM_JOB_ID is the leader's."""
+    """Read our parent's title, `slurmstepd: [12.0]`. A het job's SLURM_JOB_ID is its leader's."""
     with open(f"/proc/{os.getppid()}/cmdline") as file:
         return file.read().partition("[")[2].partition("]")[0].split()[0]

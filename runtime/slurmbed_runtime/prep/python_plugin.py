@@ -46,7 +46,7 @@ class PythonPlugin:
         env: Mapping[str, str],
         timeout: float | None,
     ) -> Outcome:
-        """`job` is called only if the plugin has the callback, so it may raise."""
+        """Run the point's callback. `job` may raise: it is called only if the plugin has one."""
         with open(_nameless_file(), "w+") as file:
 
             def in_child() -> None:
@@ -103,7 +103,7 @@ class PythonPlugin:
 
 
 def _nameless_file() -> int:
-    """In memory, so that a full disk fails no prolog."""
+    """Return the descriptor of a file in memory, so that a full disk fails no prolog."""
     if hasattr(os, "memfd_create"):
         return os.memfd_create("report")
     # The Python that is carried into a base image was built for a C library without it.

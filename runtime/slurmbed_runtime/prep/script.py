@@ -56,7 +56,7 @@ def expand(pattern: str) -> list[str]:
 
 
 def _on_node(patterns: Sequence[str], env: Mapping[str, str], timeout: float | None) -> Outcome:
-    """One after another until one fails, and none unless every pattern matches."""
+    """Run the scripts in turn until one fails, and none unless every pattern matches."""
     paths: list[str] = []
     for pattern in patterns:
         if not (matches := expand(pattern)):
@@ -74,7 +74,7 @@ def _on_node(patterns: Sequence[str], env: Mapping[str, str], timeout: float | N
 
 
 def _on_controller(paths: Sequence[str], env: Mapping[str, str], timeout: float | None) -> Outcome:
-    """All at once. slurmctld takes any signal but its own timeout's for a cancellation."""
+    """Run all at once. slurmctld takes any signal but its own timeout's for a cancellation."""
     ends = children.run([partial(_execute, path, env) for path in paths], timeout)
     output = b"".join(ended.output for ended in ends)
     for path, ended in zip(paths, ends, strict=True):
@@ -84,7 +84,7 @@ def _on_controller(paths: Sequence[str], env: Mapping[str, str], timeout: float 
 
 
 def _task_prolog(path: str, env: Mapping[str, str]) -> Outcome:
-    """The output goes to Slurm as it is, even after a failure, unless a signal ended it."""
+    """Run it, and give Slurm its output as it is, even after a failure, but not after a signal."""
     if reason := unrunnable(path):
         return Outcome(1, error=reason)
     (ended,) = children.run([partial(_execute, path, env)], None)

@@ -35,14 +35,14 @@ class Stack:
         env: Mapping[str, str],
     ) -> tuple[int, bytes]:
         """Return the exit status and the output to give Slurm. `id` names the job in the trace."""
-        scripts = self.settings.scripts.get(point.callback)
+        scripts = self.settings.scripts.get(point.callback, [])
         timeout = self.settings.timeouts.get(point.callback)
         output = b""
         for name in self.settings.plugins:
             if name == SCRIPT and not scripts:
                 continue
             call = self._enter(name, point, id, task)
-            if name == SCRIPT and scripts:
+            if name == SCRIPT:
                 outcome = script.call(point, scripts, env, timeout)
             else:
                 outcome = self.plugin(name).call(point, job, task, env, timeout)

@@ -28,7 +28,7 @@ def mount() -> None:
 
 
 def _mount_shm(root: str) -> None:
-    """It is as the engine gives a container, with what the user mounted or put in the carrier's."""
+    """Mount a /dev/shm like a container's, with what the user mounted or put in the carrier's."""
     mount_at(f"{root}/{_SHM}", "shm", "tmpfs", NOSUID | NODEV | NOEXEC, "mode=1777,size=64m")
     for entry in os.scandir(_SHM):
         (os.mkdir if entry.is_dir() else os.mknod)(f"{root}/{entry.path}")
@@ -36,5 +36,5 @@ def _mount_shm(root: str) -> None:
 
 
 def _bind(source: str, target: str) -> None:
-    """The mounts below come along, as the engine hides parts of /proc and /sys with them."""
+    """Bind with the mounts below, by which the engine hides parts of /proc and /sys."""
     mount_at(target, source, flags=BIND | RECURSIVE)

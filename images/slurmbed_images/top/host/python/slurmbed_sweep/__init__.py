@@ -47,7 +47,7 @@ def main(mode: str, *arguments: str) -> None:
     try:
         match mode:
             case "tasks":
-                processes.kill_tasks()
+                processes.kill_strays(sparing_slurm=True)
                 daemons.check_running()
             case "steps":
                 processes.kill_strays()

@@ -27,7 +27,7 @@ def check_running() -> dict[int, processes.Process]:
 
 
 def check_processes() -> None:
-    """Also have those restarted whose limits or scheduling were changed."""
+    """Have the daemons restarted that do not run, or whose limits or scheduling were changed."""
     if changed := settings.of_start_up():
         raise Damage(f"the host's start-up has another {changed}")
     running = check_running()
@@ -92,7 +92,7 @@ def _is_open_to_all(path: str) -> bool:
 
 
 def _logs_as_configured(host: str, level: str) -> bool:
-    """slurmd tells its level when asked, but its flags only to its log."""
+    # slurmd tells its level when asked, but its flags only to its log.
     if int(level) < _INFO or "Set DebugFlags to" in read(f"{SHARED}/hosts/{host}/slurmd.log"):
         return False
     if CARRIED:

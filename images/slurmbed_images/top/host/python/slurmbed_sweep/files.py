@@ -41,9 +41,9 @@ def undo(plan: str) -> None:
     mounts, written, links = kernel.mount_points(), layout.written(), layout.links()
     elsewhere = mounts - {"/", *layout.SCRATCH}
     own = {
-        each.path: each
-        for each in planned
-        if each.is_here and each.path not in written and not elsewhere & tree.above({each.path})
+        file.path: file
+        for file in planned
+        if file.is_here and file.path not in written and not elsewhere & tree.above({file.path})
     }
     # A path that the plan gives may lead through a link of the image's, such as /bin.
     places = {os.path.join(os.path.realpath(up), name) for up, name in map(os.path.split, own)}
@@ -64,8 +64,8 @@ def undo(plan: str) -> None:
     for path, target in links.items():
         if os.path.realpath(path) != target:
             raise Damage(f"{path} was changed")
-    for each in own.values():
-        _undo_planned(each)
+    for file in own.values():
+        _undo_planned(file)
     roots.undo(mounts, kept)
     _check_fetched(planned)
     if "SLURMBED_FOUNDER" in os.environ and not os.path.exists(_MANIFEST):
@@ -73,13 +73,13 @@ def undo(plan: str) -> None:
 
 
 class _Walk:
-    """It leaves alone what is `kept`, and what the start-up made and nobody has touched since.
+    """Undoes changes to files, but for those `kept` and those untouched since the start-up.
 
-    `ways` are the folders that were made to hold a mount or a file of the plan's.
+    `parents` are the folders that were made to hold a mount or a file of the plan's.
     """
 
-    def __init__(self, kept: set[str], ways: set[str], mounts: set[str]) -> None:
-        self._kept, self._ways, self._mounts = kept, ways, mounts
+    def __init__(self, kept: set[str], parents: set[str], mounts: set[str]) -> None:
+        self._kept, self._parents, self._mounts = kept, parents, mounts
         self._access = layout.access()
         self._index, self._booted = Index(), os.stat(layout.BOOTED).st_ctime_ns
         # On any other storage, or after the clock was set back, every folder must be read.
@@ -103,7 +103,7 @@ class _Walk:
                 self._make(path, Entry(text), "removed")
 
     def tidy_devices(self) -> None:
-        """The engine makes /dev anew at each start."""
+        """Compare /dev with the start-up's list, as the engine makes it anew at each start."""
         made = read(f"{AT_START}.devices").split()
         started = os.stat(f"{AT_START}.devices").st_ctime_ns
         for path in {*made, *listing("/dev")} - self._kept:
@@ -129,7 +129,7 @@ class _Walk:
         old = status.st_ctime_ns <= self._booted
         if stat.S_ISDIR(status.st_mode):
             self.tidy(path, in_image=False)
-            if (path in self._ways or path in self._access) and not old:
+            if (path in self._parents or path in self._access) and not old:
                 tree.set_access(path, *self._access.get(path, (0o755, 0, 0)))
             elif not old and not os.listdir(path):
                 os.rmdir(path)
@@ -146,18 +146,16 @@ class _Walk:
         if status.st_ctime_ns <= self._booted:
             return
         if same_type and was.has_content_of(path, status):
-            self._set_access(path, was)
-            _set_time(path, was)
+            self._set_access_and_time(path, was)
         elif same_type and stat.S_ISREG(was.mode) and _is_grown_log(path, was):
             # A login with a terminal adds to some of these.
             os.truncate(path, was.size)
-            self._set_access(path, was)
-            _set_time(path, was)
+            self._set_access_and_time(path, was)
         else:
             self._make(path, was, "changed")
 
     def _make(self, path: str, was: Entry, how: str) -> None:
-        """Bring back what the index says all about. Python does without its bytecode."""
+        """Make a folder, a link or an empty file again. Remove bytecode; all else is damage."""
         kind, is_bytecode = stat.S_IFMT(was.mode), "/__pycache__/" in path
         if not (kind in (stat.S_IFDIR, stat.S_IFLNK) or is_bytecode or was.size == 0):
             raise Damage(f"{path} was {how}")
@@ -172,14 +170,13 @@ class _Walk:
             os.symlink(was.content, path)
         else:
             os.mknod(path, was.mode)
+        self._set_access_and_time(path, was)
+
+    def _set_access_and_time(self, path: str, was: Entry) -> None:
         self._set_access(path, was)
-        _set_time(path, was)
-
-
-def _set_time(path: str, was: Entry) -> None:
-    """A layer keeps whole seconds, and may round them."""
-    if stat.S_ISREG(was.mode) and abs(os.stat(path).st_mtime - was.seconds) >= 2:
-        os.utime(path, (was.seconds, was.seconds))
+        # A layer keeps whole seconds, and may round them.
+        if stat.S_ISREG(was.mode) and abs(os.stat(path).st_mtime - was.seconds) >= 2:
+            os.utime(path, (was.seconds, was.seconds))
 
 
 def _is_grown_log(path: str, was: Entry) -> bool:
@@ -196,12 +193,12 @@ def _undo_planned(file: Planned) -> None:
 
 
 def _check_fetched(planned: list[Planned]) -> None:
-    """A daemon that starts anew fetches the controller's files again."""
+    """Have slurmd or sackd restarted, and so fetch again, if its files are not the controller's."""
     daemon = next((name for name in DAEMONS if name in ("slurmd", "sackd")), None)
     if not daemon or not os.environ.get("SLURMBED_CONF_SERVER"):
         return
     # The controller's come first.
-    served = {each.path.removeprefix(f"{CONF_DIR}/"): each for each in reversed(planned)}
+    served = {file.path.removeprefix(f"{CONF_DIR}/"): file for file in reversed(planned)}
     needed = _ALWAYS_FETCHED | (_FETCHED_BY_NODES if daemon == "slurmd" else set())
     folders = {
         layout.FETCHED if daemon == "sackd" else f"{layout.spool(host)}/conf-cache": host

@@ -19,7 +19,7 @@ _LARGEST_SUMMED = 1 << 18
 
 
 class Entry:
-    """`mode` includes the type."""
+    """What the index says of one path. `mode` includes the type."""
 
     def __init__(self, text: str) -> None:
         *numbers, self.content = text.split("/", 5)
@@ -57,15 +57,16 @@ def _checksum(path: str, size: int) -> str:
 
 
 def _content(path: str, status: os.stat_result) -> str:
-    """A file with extended attributes gets no checksum, as a sweep could not bring those back."""
+    """Return a link's target, a small file's checksum, or else nothing."""
     if stat.S_ISLNK(status.st_mode):
         return os.readlink(path)
     is_small = stat.S_ISREG(status.st_mode) and status.st_size <= _LARGEST_SUMMED
+    # A sweep could not bring back extended attributes.
     return _checksum(path, status.st_size) if is_small and not tree.attributes(path) else ""
 
 
 def write_index() -> None:
-    """The folders near the top come first, as a sweep searches for those most often."""
+    """Index the image, with the folders near the top first, as a sweep seeks those most often."""
     mounts, folders, items = kernel.mount_points(), ["/"], [""]
     for folder in folders:
         items.append(folder)

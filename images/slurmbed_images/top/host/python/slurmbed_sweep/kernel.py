@@ -10,7 +10,7 @@ _CGROUPS, _LASTING = "/sys/fs/cgroup", ("init.scope", "system.slice", "slurm")
 
 
 def mount_points() -> set[str]:
-    """A user's own folder may be mounted anywhere, and from the same disk as the homes."""
+    """Return every mount's place. A user's may be anywhere, and from the homes' own disk."""
     return {point for point, _ in _mounts("/proc/self/mountinfo").values()}
 
 

@@ -22,17 +22,17 @@ def undo() -> None:
         with open(_CLEARED, "w") as file:
             file.write(_generation())
     before = _facts(read(f"{AT_START}.network"))
-    if (now := _survey()) == before:
+    if (now := _current()) == before:
         return
     links = {fact[1] for fact in before if fact[1].endswith(":")}
     for fact in now:
         if fact not in before and fact[1] not in links:
             run(_IP, *_removal(fact))
-    if differing := sorted({*before} ^ {*_survey()}):
+    if differing := sorted({*before} ^ {*_current()}):
         raise Damage(f"the network was changed: {' '.join(differing[0])}")
 
 
-def _survey() -> list[tuple[str, ...]]:
+def _current() -> list[tuple[str, ...]]:
     return _facts(run(_IP, "-force", "-oneline", "-batch", f"{LIB}/network-questions"))
 
 
@@ -40,7 +40,7 @@ def _facts(printed: str) -> list[tuple[str, ...]]:
     """Return the words of each line that `ip` printed, but for those that change by themselves."""
     facts = []
     for line in printed.splitlines():
-        words = line.translate({ord(each): " " for each in "<,>\\"}).split()
+        words = line.translate({ord(mark): " " for mark in "<,>\\"}).split()
         if "state" in words:
             del words[words.index("state") : words.index("state") + 2]
         if not any(word.startswith(_LINK_LOCAL) for word in words):
@@ -74,9 +74,9 @@ def _generation() -> str:
 
 
 def _undo_firewall() -> None:
-    """Only Docker's name server has rules of its own: in `nat`, or in a table named for Docker.
+    """Delete all tables but `nat`, Docker's, and a carrier's for its nodes that are powered down.
 
-    A carrier has one for its nodes that are powered down.
+    In `nat` only Docker's name server may have rules.
     """
     table = ""
     for line in run(_NFT, "list", "ruleset").splitlines():

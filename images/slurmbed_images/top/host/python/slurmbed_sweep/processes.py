@@ -28,7 +28,7 @@ class Process:
 def table() -> dict[int, Process]:
     found = {int(pid): read(f"/proc/{pid}/stat") for pid in os.listdir("/proc") if pid.isdigit()}
     processes = (Process(pid, status) for pid, status in found.items() if status)
-    return {each.pid: each for each in processes if each.state != "Z"}
+    return {process.pid: process for process in processes if process.state != "Z"}
 
 
 def daemon_pids() -> dict[int, str]:
@@ -37,26 +37,18 @@ def daemon_pids() -> dict[int, str]:
     return {int(read(p) or 0): os.path.basename(p)[:-4] for p in files if p.endswith(".pid")}
 
 
-def kill_strays() -> None:
-    _kill(sparing_slurm=False)
-
-
-def kill_tasks() -> None:
-    _kill(sparing_slurm=True)
-
-
-def _kill(sparing_slurm: bool) -> None:
+def kill_strays(*, sparing_slurm: bool = False) -> None:
     """Kill the strays, and any that they started meanwhile."""
     for _ in range(1000):
         doomed = _strays(table())
         if sparing_slurm:
             # What root runs for a step, such as a cleanup hook's command, is left to finish.
-            doomed = [each for each in doomed if each.name not in _SLURM and not _is_roots(each)]
+            doomed = [p for p in doomed if p.name not in _SLURM and not _is_roots(p)]
         if not doomed:
             return
-        for each in doomed:
+        for process in doomed:
             try:  # noqa: SIM105
-                os.kill(each.pid, SIGKILL)
+                os.kill(process.pid, SIGKILL)
             except ProcessLookupError:
                 pass
         time.sleep(0.002)
@@ -64,16 +56,16 @@ def _kill(sparing_slurm: bool) -> None:
 
 
 def _strays(processes: dict[int, Process]) -> list[Process]:
-    """Return all but the host's start-up, its daemons, and the ways in with this request."""
+    """Return the processes that belong to neither the start-up, a daemon nor slurmbed's logins."""
     pids = daemon_pids()
     sessions = {
-        each.session
-        for each in processes.values()
-        if (not each.parent and each.name.startswith(_LOGINS))
-        or (each.name == "everywhere" and each.runs(f"{LIB}/everywhere"))
-        or (each.name == "bash" and _holds_lock(each))
+        process.session
+        for process in processes.values()
+        if (not process.parent and process.name.startswith(_LOGINS))
+        or (process.name == "everywhere" and process.runs(f"{LIB}/everywhere"))
+        or (process.name == "bash" and _holds_lock(process))
         # With cgroup v2 this one holds the steps' cgroup.
-        or (each.name == "slurmstepd" and each.runs("\0infinity"))
+        or (process.name == "slurmstepd" and process.runs("\0infinity"))
     }
 
     def serves(process: Process | None) -> bool:
@@ -85,14 +77,14 @@ def _strays(processes: dict[int, Process]) -> list[Process]:
         return False
 
     return [
-        each
-        for each in processes.values()
-        if each.pid != 1 and each.session not in sessions and not serves(each)
+        process
+        for process in processes.values()
+        if process.pid != 1 and process.session not in sessions and not serves(process)
     ]
 
 
 def _holds_lock(process: Process) -> bool:
-    """A reset may hold the cluster's lock in a shell on the controller, at this descriptor."""
+    """Say whether this is the shell in which a reset holds the cluster's lock, at descriptor 9."""
     try:
         return os.readlink(f"/proc/{process.pid}/fd/9") == f"{SHARED}/lock" and _is_roots(process)
     except OSError:

@@ -9,6 +9,7 @@ _MODES = {"": 0o755, "etc": 0o755, "hosts": 0o755, "up": 0o755, "requests": 0o70
 
 
 def undo(names: str, *folders: str) -> None:
+    """Empty the homes and these folders, and then do as `undo_own`."""
     mounts = kernel.mount_points()
     _empty_homes(mounts)
     for folder in folders:
@@ -18,7 +19,16 @@ def undo(names: str, *folders: str) -> None:
 
 
 def undo_own(names: str) -> None:
-    _undo_own(names.split(), kernel.mount_points())
+    """Clear slurmbed's volume of all but `names`, empty its logs, and print the trace's size."""
+    mounts = kernel.mount_points()
+    for path in listing(SHARED):
+        if os.path.basename(path) not in names.split():
+            tree.remove(path, mounts)
+    for name, mode in _MODES.items():
+        tree.set_access(f"{SHARED}/{name}", mode)
+    if os.path.exists(f"{SHARED}/state"):
+        tree.set_access(f"{SHARED}/state", 0o700, layout.SLURM, layout.SLURM)
+    _check_unchanged()
     for host in listing(f"{SHARED}/hosts"):
         for path in listing(host):
             if path.endswith((".log", ".out")):
@@ -40,14 +50,7 @@ def wipe(lock: str, *folders: str) -> None:
         tree.set_access(folder, 0o755)
 
 
-def _undo_own(names: list[str], mounts: set[str]) -> None:
-    for path in listing(SHARED):
-        if os.path.basename(path) not in names:
-            tree.remove(path, mounts)
-    for name, mode in _MODES.items():
-        tree.set_access(f"{SHARED}/{name}", mode)
-    if os.path.exists(f"{SHARED}/state"):
-        tree.set_access(f"{SHARED}/state", 0o700, layout.SLURM, layout.SLURM)
+def _check_unchanged() -> None:
     # Each of these folders is complete before a marker is made.
     for name, marker in (("etc", "logins"), ("keys", "logins"), ("ssh", f"sshd.{NAME}")):
         if os.path.exists(f"{SHARED}/up/{marker}"):
