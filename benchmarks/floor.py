@@ -5,6 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from slurmbed.engine import discovery, inventory
+from slurmbed.engine.labels import ID
 from slurmbed.live import provision
 from slurmbed.model.plan.container import Container
 from slurmbed.model.plan.make import make_plan
@@ -28,9 +29,9 @@ def seconds(count: int, slurm: str) -> float:
     try:
         provision.create_volumes(engine, Spec(), labels)
         began = time.perf_counter()
-        network = provision.create_network(engine, labels).network
+        network = provision.create_network(engine, labels).name
         with ThreadPoolExecutor(min(count, 32)) as pool:
             list(pool.map(start, range(count)))
         return time.perf_counter() - began
     finally:
-        inventory.remove(engine, labels[inventory.ID])
+        inventory.remove(engine, labels[ID])

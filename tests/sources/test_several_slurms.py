@@ -1,14 +1,9 @@
 """An image that holds more than one Slurm."""
 
-import json
-
 import bases
 import pytest
 
-from slurmbed import EngineError
-from slurmbed.engine import discovery, images
-from slurmbed_images import layers
-from slurmbed_images.protocol import FACTS
+from slurmbed import Cluster, EngineError
 
 OTHER = r"""
 RUN mkdir -p /opt/old/sbin && rm -r /usr/lib/slurmbed && \
@@ -20,10 +15,8 @@ ENV PATH=/opt/old/sbin:$PATH
 
 @pytest.mark.slow
 def test_a_release_chooses_before_the_path_does():
-    engine = discovery.connect()
-    image, env = images.obtain(engine, bases.made(bases.with_slurm(), OTHER))
-    chosen = images.ensure(engine, layers.adopted(image, env, release="24.11"))
-    facts = json.loads(images.read(engine, chosen, FACTS)[1])
-    assert facts["version"].startswith("24.11.") and "bridge" not in facts["lacks"]
+    image = {"base": bases.made(bases.with_slurm(), OTHER)}
+    with Cluster(1, slurm="24.11", image=image) as cluster:
+        assert cluster.run("srun -V", check=True).stdout.split()[1].startswith("24.11.")
     with pytest.raises(EngineError, match="the Slurm of /opt/old/sbin/slurmctld has no slurmd"):
-        images.ensure(engine, layers.adopted(image, env))
+        Cluster(1, image=image).start()

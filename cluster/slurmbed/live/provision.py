@@ -17,7 +17,7 @@ from slurmbed.model.plan import fit, room
 from slurmbed.model.plan.container import Container, Network, volumes
 from slurmbed.model.plan.make import image_layers, make_plan
 from slurmbed.model.plan.model import Plan
-from slurmbed.model.plan.sources import own_packages
+from slurmbed.model.plan.sources import asked_release, own_packages
 from slurmbed.model.spec.model import Spec
 from slurmbed_images import layers
 from slurmbed_images.layers import Layer
@@ -42,7 +42,8 @@ def look(engine: Engine, spec: Spec, source: str) -> Build:
     own = own_packages(spec, source)
     if is_image(source):
         image, env = images.obtain(engine, source)
-        below, origin = layers.adopted(image, env, _mirror(), own), f"the image {source}"
+        below = layers.adopted(image, env, _mirror(), own, asked_release(spec, source))
+        origin = f"the image {source}"
     else:
         name = source if source in BUILT_IN else DEFAULT
         below, origin = layers.built_in(name, _mirror(), own), BUILT_IN[name].origin
