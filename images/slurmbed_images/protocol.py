@@ -14,6 +14,11 @@ HOMES = "/home"
 LIB = "/usr/lib/slurmbed"
 BRIDGE, NOTIFIER = f"{LIB}/libslurmbed.so", f"{LIB}/slurm_notifier.so"
 TINI, PYTHON, BASH = f"{LIB}/bin/tini", f"{LIB}/bin/python3", f"{LIB}/bin/bash"
+IP, MARIADB = f"{LIB}/bin/ip", f"{LIB}/bin/mariadb"
+HOST_FUNCTIONS, DAEMON_SCRIPTS = f"{LIB}/host.sh", f"{LIB}/daemons"
+# For LD_PRELOAD.
+FAKETIME, CLOCK = f"{LIB}/libfaketimeMT.so.1", f"{LIB}/libslurmbed-clock.so"
+LIGHT, HURRY = f"{LIB}/libslurmbed-light.so", f"{LIB}/libslurmbed-hurry.so"
 # What the image's build found out about its Slurm.
 FACTS = f"{LIB}/build.json"
 SHARED = "/var/lib/slurmbed"
