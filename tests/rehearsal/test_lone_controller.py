@@ -1,12 +1,17 @@
 """The container in which a rehearsal and a replay start a site's daemons."""
 
+import os
+import threading
+
 import pytest
 
+from slurmbed.base import parallel
+from slurmbed.base.errors import EngineError
 from slurmbed.model.site.reader import MAIN, read_site
 from slurmbed.model.site.syntax import render
 from slurmbed.model.spec.options import make_spec
 from slurmbed.sites.controller import overrides
-from slurmbed.sites.controller.agent.processes import run
+from slurmbed.sites.controller.agent.processes import reply, run
 from slurmbed.sites.controller.container import StepFailed, lone_controller
 
 
@@ -55,6 +60,34 @@ def test_a_step_that_fails_says_why_and_the_next_one_runs(lone):
     with pytest.raises(StepFailed, match=r"cat /absent: .*No such file"):
         lone.call(run, "cat", "/absent")
     assert lone.call(run, "echo", "next") == "next\n"
+
+
+def test_no_call_gets_the_answer_to_another(slurm):
+    heard, refused = threading.Event(), threading.Event()
+
+    def interrupt(_):
+        heard.set()
+        refused.wait()
+        raise KeyboardInterrupt
+
+    with lone_controller(make_spec({"slurm": slurm}), None) as lone:
+        lone.on_progress = interrupt
+        first = parallel.aside(lambda: lone.call(reply, progress=1))
+        assert heard.wait(120)
+        with pytest.raises(EngineError, match="has not ended its last step"):
+            lone.call(run, "echo", "from another thread")
+        refused.set()
+        assert isinstance(first.exception(), KeyboardInterrupt)
+        with pytest.raises(EngineError, match="has not ended its last step"):
+            lone.call(run, "echo", "after Ctrl-C")
+
+
+def test_an_agent_that_dies_is_not_taken_for_a_dead_engine(slurm):
+    with lone_controller(make_spec({"slurm": slurm}), None) as lone:
+        # It dies of reading the next request, which is too long for the buffers on the way.
+        lone.call(os.close, 0)
+        with pytest.raises(EngineError, match=r"agent ended in \S+:run: \w"):
+            lone.call(run, "cat", stdin="x" * 20_000_000)
 
 
 def test_overrides_set_and_remove_keys_and_keep_the_rest_of_a_list(make_site):

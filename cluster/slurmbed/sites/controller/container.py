@@ -8,6 +8,7 @@ import base64
 import contextlib
 import json
 import secrets
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from importlib import resources
 from pathlib import PurePosixPath
@@ -53,23 +54,26 @@ class LoneController:
     def __init__(self, engine: Engine, stream: ExecSocket) -> None:
         self._engine, self._stream = engine, stream
         self._files: dict[str, tuple[bytes, int]] = {}
+        # Held from a request until its answer, so that no call reads the answer to another.
+        self._busy = threading.Lock()
         self.on_progress: Callable[[int], None] = lambda _: None
 
     def call(self, step: Callable[P, R], *arguments: P.args, **keywords: P.kwargs) -> R:
         """Run a function in the container. Its arguments and its result travel as JSON."""
         name = f"{step.__module__}:{step.__name__}"
         request = f"{json.dumps([name, arguments, keywords])}\n".encode()
-        with self._engine.doing(f"run {step.__name__} in a lone controller"):
-            for start in range(0, len(request), _CHUNK):
-                self._stream.sendall(request[start : start + _CHUNK])
-            for reply in self._replies():
-                if "result" in reply:
-                    return cast(R, reply["result"])
-                if "failure" in reply:
-                    raise StepFailed(self, reply["failure"])
+        if not self._busy.acquire(blocking=False):
+            raise EngineError(f"cannot run {name}: a lone controller has not ended its last step")
+        for reply in self._replies(name, request):
+            if "progress" in reply:
                 self.on_progress(reply["progress"])
-        errors = self._stream.errors.decode(errors="replace")
-        raise EngineError(f"a lone controller's agent ended in {step.__name__}: {errors}")
+                continue
+            self._busy.release()
+            if "failure" in reply:
+                raise StepFailed(self, reply["failure"])
+            return cast(R, reply["result"])
+        cause = self._stream.errors.decode(errors="replace") or "it may have run out of memory"
+        raise EngineError(f"a lone controller's agent ended in {name}: {cause}")
 
     def write(self, files: Mapping[str, bytes], modes: Mapping[str, int] | None = None) -> None:
         """Write the files that have changed. A relative name is in Slurm's folder."""
@@ -91,13 +95,18 @@ class LoneController:
             return Startup.crash(argv[0], signal, messages)
         return Startup(result["accepted"], messages)
 
-    def _replies(self) -> Iterator[dict[str, Any]]:
+    def _replies(self, name: str, request: bytes) -> Iterator[dict[str, Any]]:
+        """Send a request, and yield the replies until the agent ends."""
         unread = bytearray()
-        while received := self._stream.recv(_CHUNK):
-            unread += received
-            if b"\n" in received:
-                *lines, unread = unread.split(b"\n")
-                yield from map(json.loads, lines)
+        ended = contextlib.suppress(BrokenPipeError, ConnectionResetError)
+        with self._engine.doing(f"run {name} in a lone controller"), ended:
+            for start in range(0, len(request), _CHUNK):
+                self._stream.sendall(request[start : start + _CHUNK])
+            while received := self._stream.recv(_CHUNK):
+                unread += received
+                if b"\n" in received:
+                    *lines, unread = unread.split(b"\n")
+                    yield from map(json.loads, lines)
 
 
 @contextlib.contextmanager

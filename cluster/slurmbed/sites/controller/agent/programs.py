@@ -22,8 +22,9 @@ def library_words() -> list[str]:
     """Return the names in Slurm's library, which has those of all its keys and flags."""
     program = os.path.realpath(shutil.which("scontrol") or "scontrol")
     listing = {**os.environ, "LD_TRACE_LOADED_OBJECTS": "1"}
-    linked = subprocess.run([program], env=listing, capture_output=True, text=True).stdout
-    paths = [program, *re.findall(r"=> (\S*/libslurm\S*)", linked)]
+    # A program that is linked statically does run, and must not read the agent's input.
+    linked = subprocess.run([program], env=listing, input="", capture_output=True, text=True)
+    paths = [program, *re.findall(r"=> (\S*/libslurm\S*)", linked.stdout)]
     content = b"".join(Path(path).read_bytes() for path in paths)
     return sorted({word.decode() for word in re.findall(rb"\0([A-Za-z]\w{2,40})(?=\0)", content)})
 
