@@ -10,7 +10,15 @@ import pytest
 
 from slurmbed import SpecError
 from slurmbed.sites.replay.gates import parse_gate
-from slurmbed.sites.replay.records import Outcome, RecordedJob, Run, Schedule, Submission, Workload
+from slurmbed.sites.replay.records import (
+    Outcome,
+    RecordedJob,
+    ReplayedSite,
+    Run,
+    Schedule,
+    Submission,
+    Workload,
+)
 from slurmbed.sites.replay.report import make_report
 from slurmbed.sites.replay.report.comparison import noise_bound
 
@@ -35,14 +43,14 @@ def ran(job, wait):
     return Outcome("completed", (run,), "", job.partition, job.qos, job.account)
 
 
-def side(jobs, waits, **fields):
+def side(jobs, waits, path="site", interval=30, notes=()):
     """Each of `waits` is seconds, or a whole outcome."""
     outcomes = {
         job.id: wait if isinstance(wait, Outcome) else ran(job, wait)
         for job, wait in zip(jobs, waits, strict=True)
     }
-    plain = Schedule("site", "24.11", outcomes, 2, 10, {"cpu": 8, "gpu": 2}, 30, 1000, 1.0)
-    return replace(plain, **fields)
+    site = ReplayedSite(path, "24.11", 2, 10, interval, 1000, 1.0)
+    return Schedule(site, outcomes, {"cpu": 8, "gpu": 2}, notes)
 
 
 def report(jobs, new, old=None, controls=(), gates=()):
@@ -284,7 +292,7 @@ class Parsed(HTMLParser):
 def test_users_text_stays_text():
     text = "<script>\x1b</svg><img>"
     jobs = [job(n, name=text, user=text, account=text, partition=text) for n in (1, text)]
-    new = side(jobs, [900, Outcome("refused", reason=text)], site=text, notes=(text,))
+    new = side(jobs, [900, Outcome("refused", reason=text)], path=text, notes=(text,))
     replay = make_report(workload(jobs), new, side(jobs, [0, 0]))
     page = Parsed(replay.to_html())
     assert not {"script", "img", "link"} & set(page.tags)

@@ -7,7 +7,8 @@ import pytest
 from slurmbed import SpecError
 from slurmbed.sites.replay import workload
 from slurmbed.sites.replay.records import RecordedJob
-from slurmbed.sites.replay.workload import COMMAND, read_workload
+from slurmbed.sites.replay.workload import read_workload
+from slurmbed.sites.replay.workload.columns import COMMAND
 
 T = 1_767_225_600
 COLUMNS = COMMAND.split()[-1].split(",")

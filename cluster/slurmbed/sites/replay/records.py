@@ -90,23 +90,23 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Schedule:
-    """One side's replay, with an outcome for each job's id.
+class ReplayedSite:
+    """`cpus` are those in service. The site's schedulers pass at least once an `interval`."""
 
-    `cpus` counts those in service, in all and by partition. `interval` is the longest that the
-    site's schedulers leave between passes. `notes` tell how the replay differs from the site.
-    """
-
-    site: str
+    path: str
     slurm: str
-    outcomes: Mapping[str, Outcome]
     nodes: int
     cpus: int
-    partition_cpus: Mapping[str, int]
     interval: int
     simulated_seconds: int
     real_seconds: float
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """One side's replay, with an outcome for each job's id. `notes` tell how it is not the site."""
+
+    site: ReplayedSite
+    outcomes: Mapping[str, Outcome]
+    partition_cpus: Mapping[str, int]
     notes: tuple[str, ...] = ()
-
-
-Job = RecordedJob

@@ -58,17 +58,13 @@ def replay(
     gates = [parse_gate(text, against=against is not None) for text in conditions]
     spec = make_spec(resolve({"slurm": slurm, "image": image}, Path()))
     options = site_options.parse({"path": site, "accounts": accounts, "qos": qos}, Path())
-    runs = [(_read(SiteRunOptions(options, {}, engine), spec), 0)]
+    sites = [_read(options, spec, engine)]
     if against is not None:
-        run_options = replace(
-            runs[0][0].run_options, site=old_options(options, against, old_accounts, old_qos)
-        )
-        old = _read(run_options, spec)
-        runs += [(old, phase) for phase in (0, *_CONTROLS)]
+        sites.append(_read(old_options(options, against, old_accounts, old_qos), spec, engine))
     jobs = read_workload(Path(workload))
-    censor = privacy.censor_for((run.written, run.run_options.site) for run, _ in runs[:2])
+    censor = privacy.censor_for((one.written, one.run_options.site) for one in sites)
     with censoring_errors(lambda: censor):
-        schedules = _run_all(runs, jobs, progress or (lambda _: None))
+        schedules = _run_all(sites, jobs, progress or (lambda _: None))
     new, *others = (_censored(schedule, censor) for schedule in schedules)
     return make_report(jobs, new, next(iter(others), None), others[1:], gates)
 
@@ -76,26 +72,30 @@ def replay(
 def _censored(schedule: Schedule, censor: Censor) -> Schedule:
     """Remove private text from a schedule: a refusal may quote the site's Lua."""
     text = cache(censor.text)
-    outcomes = {job: replace(e, reason=text(e.reason)) for job, e in schedule.outcomes.items()}
+    outcomes = {
+        job: replace(was, reason=text(was.reason)) for job, was in schedule.outcomes.items()
+    }
     return replace(schedule, outcomes=outcomes, notes=tuple(map(text, schedule.notes)))
 
 
-def _read(run_options: SiteRunOptions, slurm: Spec) -> SiteUnderTest:
-    site = read_site(run_options.site.path).masked()
-    model.check_options(site, run_options.site, {})
+def _read(options: site_options.SiteOptions, slurm: Spec, engine: str | None) -> SiteUnderTest:
+    site = read_site(options.path).masked()
+    model.check_options(site, options, {})
     # A rehearsal goes on without a policy that is missing. Waits without it would mislead.
     named = {(pair.file, pair.line) for key in programs.POLICIES if (pair := site.setting(key))}
-    findings = model.contain(site, run_options.site).findings
+    findings = model.contain(site, options).findings
     if missing := [found for found in findings if (found.file, found.line) in named]:
         raise UnusableSite(*missing)
-    return SiteUnderTest(site, site, run_options, slurm)
+    return SiteUnderTest(site, site, SiteRunOptions(options, {}, engine), slurm)
 
 
 def _run_all(
-    runs: Sequence[tuple[SiteUnderTest, int]], workload: Workload, progress: Callable[[float], None]
+    sites: Sequence[SiteUnderTest], workload: Workload, progress: Callable[[float], None]
 ) -> list[Schedule]:
-    """Return the schedule of each site and phase, running as many at once as there is room for."""
-    width = demands.at_once([site for site, _ in runs], workload)
+    """Return the schedules of the sites and then of the controls, as many at once as fit."""
+    runs = [(site, 0) for site in sites]
+    runs += [(old, phase) for old in sites[1:] for phase in _CONTROLS]
+    width = demands.at_once(sites, workload)
     done, total = [0] * len(runs), len(workload.jobs) * len(runs)
     # Other replays may be running on the same machine.
     first_cpu = random.randrange(1 << 16)

@@ -1,8 +1,7 @@
 """The files of a replay: the site's own for slurmctld, and the least that each slurmd needs."""
 
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator
 from ipaddress import IPv4Address
 from typing import Any
 
@@ -13,6 +12,7 @@ from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.reader import Site
 from slurmbed.sites.controller import overrides
+from slurmbed.sites.controller.client import SiteController
 from slurmbed.sites.controller.state import SiteState
 
 _FIRST_ADDRESS = IPv4Address("127.1.0.1")
@@ -24,19 +24,13 @@ _HARDWARE = (
 )
 
 
-@dataclass(frozen=True)
-class Setup:
-    """`cluster` describes the nodes to `ClockedCluster`. `notes` are for the report."""
-
-    files: Mapping[str, bytes]
-    cluster: Mapping[str, Any]
-    notes: tuple[str, ...]
-
-
-def make(written: Site, contained: Site, state: SiteState) -> Setup:
-    """Return the setup for a site, given its form for a container and how Slurm reads that."""
+def prepare(controller: SiteController, state: SiteState) -> dict[str, Any]:
+    """Write the replay's files, and return the description of its nodes for `ClockedCluster`."""
+    written, contained = controller.side.written, controller.site
     editor, layout = Editor(contained), Layout(contained)
-    running = [name for name, e in layout.nodes.items() if e.value("state").lower() != "future"]
+    running = [
+        name for name, node in layout.nodes.items() if node.value("state").lower() != "future"
+    ]
     assumed = not any(contained.confs.get(gres.CONF, ()))
     devices = gres.adapt(editor, layout, running, assumed=assumed)
     addresses = {name: str(_FIRST_ADDRESS + number) for number, name in enumerate(layout.nodes)}
@@ -48,16 +42,16 @@ def make(written: Site, contained: Site, state: SiteState) -> Setup:
         line = f"NodeName={name} NodeAddr={addresses[name]} {hardware}"
         shape = _SHAPE.format_map(state.nodes[name])
         nodes[name] = {"address": addresses[name], "line": line, "shape": shape}
-    cluster = {
+    plugin = cgroup_conf.idle_plugin(Release.parse(state.version))
+    cgroups = {cgroup_conf.NAME: f"CgroupPlugin={plugin}\n".encode()}
+    controller.lone.write(overrides.files(site) | cgroups)
+    return {
         "nodes": nodes,
         "node_conf": overrides.replay_node_conf(site),
         "in_service": [name for name in running if name not in layout.unusable],
         "devices": sorted({path for paths in devices.values() for path in paths}),
         "suspends": "GANG" in state.settings.get("PreemptMode", "").upper(),
     }
-    plugin = cgroup_conf.idle_plugin(Release.parse(state.version))
-    files = overrides.files(site) | {cgroup_conf.NAME: f"CgroupPlugin={plugin}\n".encode()}
-    return Setup(files, cluster, (*_notes(written, layout),))
 
 
 def interval(site: Site) -> int:
@@ -66,7 +60,8 @@ def interval(site: Site) -> int:
     return max(int(given.get("sched_interval", 60)), int(given.get("bf_interval", 30)), 1)
 
 
-def _notes(site: Site, layout: Layout) -> Iterator[str]:
+def notes(site: Site, layout: Layout) -> Iterator[str]:
+    """Yield how a replay differs from the site."""
     if site.setting("prolog", "epilog", "prologslurmctld", "epilogslurmctld"):
         yield "prologs and epilogs are not run, and take no time"
     if site.setting("suspendprogram", "resumeprogram"):

@@ -12,7 +12,7 @@ from slurmbed.sites.controller.container import LoneController, StepFailed
 from slurmbed.sites.controller.sides import SiteUnderTest
 from slurmbed.sites.replay import accounts, setup
 from slurmbed.sites.replay.inside import driver
-from slurmbed.sites.replay.records import Outcome, Run, Schedule, Submission, Workload
+from slurmbed.sites.replay.records import Outcome, ReplayedSite, Run, Schedule, Submission, Workload
 
 # The controller boots so many seconds before the first job.
 _HEAD_START = 600
@@ -32,7 +32,6 @@ def run(
     except StepFailed as error:
         advice = f"`slurmbed rehearse {options.path}` looks for the cause"
         raise SpecError(f"Slurm does not take {options.path}: {error}. {advice}") from None
-    made = setup.make(site, controller.site, state)
     enrolled = accounts.enrol(jobs, state, qos_known=options.qos is not None)
     # Slurm's database keeps names in lower case, and finds the Unix user by that name.
     spell = str.lower if site.has_accounting else str
@@ -44,28 +43,28 @@ def run(
         if controller.losses:
             losses = "; ".join(map(str, controller.losses))
             raise SpecError(f"{options.qos or options.accounts}: {losses}")
-        lone.write(made.files)
+        cluster = setup.prepare(controller, state)
         boot = jobs[0].submit - _HEAD_START - phase
-        result = lone.call(driver.replay, made.cluster, submissions, boot, cpu)
+        result = lone.call(driver.replay, cluster, submissions, boot, cpu)
     except StepFailed as error:
         raise SlurmbedError(f"the replay on {options.path} failed: {error}") from None
     lone.on_progress(len(jobs))
-    cpus = {name: int(state.nodes[name]["CPUTot"]) for name in made.cluster["in_service"]}
-    members = Layout(site).members
+    layout = Layout(site)
+    cpus = {name: int(state.nodes[name]["CPUTot"]) for name in cluster["in_service"]}
+
+    def cpus_of(*lists: list[str]) -> int:
+        return sum(cpus.get(node, 0) for node in set().union(*lists))
+
+    seconds = result["simulated_seconds"], result["real_seconds"]
+    size = len(cpus), cpus_of(*layout.members.values())
     return Schedule(
-        str(options.path),
-        state.version,
+        ReplayedSite(str(options.path), state.version, *size, setup.interval(site), *seconds),
         {
             name: Outcome(**fields | {"runs": tuple(Run(*run) for run in fields["runs"])})
             for name, fields in result["outcomes"].items()
         },
-        len(cpus),
-        sum(cpus.get(name, 0) for name in {name for nodes in members.values() for name in nodes}),
-        {name: sum(cpus.get(node, 0) for node in nodes) for name, nodes in members.items()},
-        setup.interval(site),
-        result["simulated_seconds"],
-        result["real_seconds"],
-        (*made.notes, *dict.fromkeys(controller.left_out), *enrolled.notes),
+        {name: cpus_of(nodes) for name, nodes in layout.members.items()},
+        (*setup.notes(site, layout), *dict.fromkeys(controller.left_out), *enrolled.notes),
     )
 
 

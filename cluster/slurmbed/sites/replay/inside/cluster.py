@@ -109,7 +109,7 @@ class ClockedCluster:
         (folder / "slurm.conf").write_text(shared + own)
         for conf in ("cgroup.conf", "gres.conf"):
             (folder / conf).symlink_to(f"{CONF_DIR}/{conf}")
-        # bridge/light.h tells a node's processes by this limit.
+        # preload/light.h tells a node's processes by this limit.
         limit = (number, resource.RLIM_INFINITY)
         slurmd = LoggedProcess(
             ["slurmd", "-D", "-N", name],
@@ -131,7 +131,8 @@ class ClockedCluster:
 
         def registered() -> bool:
             shown = run("sinfo", "--all", "--Node", "--noheader", "--format=%N|%T|%E")
-            states.update((row[0], row[1:]) for row in (e.split("|") for e in shown.splitlines()))
+            for name, *state in (line.split("|", 2) for line in shown.splitlines()):
+                states[name] = state
             return not any(state.startswith("unk") for state, _ in states.values())
 
         self.wait("the nodes to register", registered, 0.05)

@@ -11,13 +11,13 @@ import subprocess
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from slurmbed.sites.controller.agent import places
 from slurmbed.sites.controller.agent.processes import Failure, reply, run, start_as, tail
 from slurmbed.sites.replay.inside.cluster import SECOND, ClockedCluster
-from slurmbed.sites.replay.inside.events import SCRIPT, End, JobEvents, Key, Start
+from slurmbed.sites.replay.inside.events import SCRIPT, JobEvents, Key, Start
 from slurmbed.slurm_text import records
 from slurmbed.slurm_text.messages import Phrase
 from slurmbed.slurm_text.times import timestamp
@@ -53,13 +53,6 @@ class _Job:
     told: bool = False
 
 
-@dataclass(order=True)
-class _Due:
-    time: int
-    key: Key
-    start: Start = field(compare=False)
-
-
 def replay(
     setup: Mapping[str, Any], submissions: Sequence[Mapping[str, Any]], boot: int, cpu: int
 ) -> dict[str, Any]:
@@ -89,7 +82,8 @@ class _Driver:
         self._last_eligible = max(submission["eligible"] for submission in submissions)
         self._outcomes: dict[str, dict[str, Any]] = {}
         self._jobs: dict[Key, _Job] = {}
-        self._due: list[_Due] = []
+        # A heap of the times at which running jobs are to end.
+        self._due: list[tuple[int, Start]] = []
         self._launches = self._running = self._settled = self._last_change = 0
         self._reported = 0.0
         self._sbatch = _prepare(self._coming[0])
@@ -101,14 +95,14 @@ class _Driver:
     def run(self) -> dict[str, Any]:
         began, first = time.monotonic(), self._coming[0]["at"]
         while self._coming or self._running or not self._is_over():
-            times = [self._now + _STRIDE, *(due.time for due in self._due[:1])]
+            times = [self._now + _STRIDE, *(due for due, _ in self._due[:1])]
             times += [self._coming[0]["at"]] if self._coming else []
             end = min(times) * SECOND + _HALF
             self._cluster.run_until(end)
             self._catch_up()
             if self._cluster.now == end:
-                while self._due and self._due[0].time <= self._now:
-                    self._end(heapq.heappop(self._due))
+                while self._due and self._due[0][0] <= self._now:
+                    self._end(heapq.heappop(self._due)[1])
                 while self._coming and self._coming[0]["at"] <= self._now:
                     self._submit(self._coming.popleft())
             self._report()
@@ -149,8 +143,8 @@ class _Driver:
     def _catch_up(self) -> None:
         """Take note of each job that Slurm has ended, and wait for each that it has launched."""
         fresh = {start.key: start for start in self._events.starts()}
-        for end in self._events.ends():
-            self._close(end, fresh)
+        for key, fields in self._events.ends():
+            self._close(key, fields, fresh)
 
         def launched() -> bool:
             if self._launches + len(fresh) < self._cluster.launches:
@@ -161,32 +155,32 @@ class _Driver:
         for key, start in fresh.items():
             job = self._jobs[key]
             job.live, job.started, job.told = start, self._now, False
-            heapq.heappush(self._due, _Due(self._now + job.duration, key, start))
+            heapq.heappush(self._due, (self._now + job.duration, start))
             self._launches += 1
             self._running += 1
             self._last_change = self._now
 
-    def _end(self, due: _Due) -> None:
-        job = self._jobs[due.key]
-        if job.live is not due.start:
+    def _end(self, start: Start) -> None:
+        job = self._jobs[start.key]
+        if job.live is not start:
             return
-        if self._suspends and (left := self._left(job, due.start)):
-            heapq.heappush(self._due, _Due(self._now + left, due.key, due.start))
+        if self._suspends and (left := self._left(job, start)):
+            heapq.heappush(self._due, (self._now + left, start))
             return
         job.told = True
-        os.kill(due.start.pid, signal.SIGUSR1)
+        os.kill(start.pid, signal.SIGUSR1)
 
         def ended() -> bool:
-            for end in self._events.ends():
-                self._close(end, {})
+            for key, fields in self._events.ends():
+                self._close(key, fields, {})
             return job.live is None
 
-        self._cluster.wait(f"the job {due.start.job} to end", ended, 0.0005)
+        self._cluster.wait(f"the job {start.job} to end", ended, 0.0005)
 
     def _left(self, job: _Job, start: Start) -> int:
         """Return the seconds that a job has still to run, as it may have been suspended."""
-        shown = run("scontrol", "--all", "show", "job", str(start.job))
-        fields = next(e for e in records.blocks(shown, "JobId") if e["JobId"] == str(start.job))
+        blocks = records.blocks(run("scontrol", "--all", "show", "job", str(start.job)), "JobId")
+        fields = next(block for block in blocks if block["JobId"] == str(start.job))
         if fields["SuspendTime"] == "None":
             return 0
         left = job.duration - int(fields["SecsPreSuspend"])
@@ -195,19 +189,18 @@ class _Driver:
         # For a job that runs, this is when it was resumed.
         return max(left - (self._now - timestamp(fields["SuspendTime"])), 0)
 
-    def _close(self, end: End, fresh: dict[Key, Start]) -> None:
-        fields, state = end.fields, end.fields["JobState"]
+    def _close(self, key: Key, fields: records.Fields, fresh: dict[Key, Start]) -> None:
         # Slurm also keeps a record of some requests that it refuses.
         if fields["NodeList"] in ("", "(null)"):
             return
-        job = self._jobs[end.key]
+        job, state = self._jobs[key], fields["JobState"]
         job.outcome |= {
             "partition": fields["Partition"],
             "qos": fields["QOS"].replace("unknown", ""),
             "account": fields["Account"].replace("unknown", ""),
         }
         first, last = timestamp(fields["StartTime"]), timestamp(fields["EndTime"])
-        leader = self._jobs[end.key[0], 0] if not job.leads else job
+        leader = job if job.leads else self._jobs[key[0], 0]
         # Anything else is the container's doing, such as a want of memory, and not the site's.
         if state not in _FATES or (state == "COMPLETED" and not leader.told):
             self._cluster.check()
@@ -224,7 +217,7 @@ class _Driver:
             self._running -= 1
         elif job.leads:
             # It was preempted as soon as it was launched.
-            fresh.pop(end.key, None)
+            fresh.pop(key, None)
             self._launches += 1
         self._last_change = max(self._last_change, last)
 

@@ -3,7 +3,8 @@
 import os
 import select
 from collections.abc import Iterator
-from dataclasses import dataclass
+from io import FileIO
+from typing import NamedTuple
 
 from slurmbed.sites.controller.agent.places import COMPLETIONS, HOME
 from slurmbed.slurm_text import records
@@ -19,17 +20,10 @@ read -r _ <>{_NEVER}
 """
 
 
-@dataclass(frozen=True)
-class Start:
+class Start(NamedTuple):
     key: Key
     job: int
     pid: int
-
-
-@dataclass(frozen=True)
-class End:
-    key: Key
-    fields: dict[str, str]
 
 
 class JobEvents:
@@ -37,27 +31,25 @@ class JobEvents:
         for pipe in (_STARTED, _NEVER):
             os.mkfifo(pipe)
             pipe.chmod(0o666)
-        self._started = os.open(_STARTED, os.O_RDWR)
-        self._ended = os.open(COMPLETIONS, os.O_RDONLY)
+        self._started = FileIO(os.open(_STARTED, os.O_RDWR | os.O_NONBLOCK))
+        self._ended = FileIO(COMPLETIONS)
         self._unread = {self._started: b"", self._ended: b""}
 
     def starts(self, timeout: float = 0) -> Iterator[Start]:
         """Yield the new starts. If there is none, wait up to `timeout` seconds for the first."""
-        while select.select([self._started], [], [], timeout)[0]:
-            timeout = 0
-            for line in self._lines(self._started) or ():
+        if select.select([self._started], [], [], timeout)[0]:
+            for line in self._lines(self._started):
                 base, index, job, pid = map(int, line.split())
                 yield Start((base, index), job, pid)
 
-    def ends(self) -> Iterator[End]:
-        while (lines := self._lines(self._ended)) is not None:
-            for fields in filter(None, map(records.completion, lines)):
-                base = fields.get("ArrayJobId") or fields.get("HetJobId") or fields["JobId"]
-                index = fields.get("ArrayTaskId") or fields.get("HetJobOffset") or 0
-                yield End((int(base), int(index)), fields)
+    def ends(self) -> Iterator[tuple[Key, records.Fields]]:
+        """Yield the new records of jobs that have ended."""
+        for fields in filter(None, map(records.completion, self._lines(self._ended))):
+            base = fields.get("ArrayJobId") or fields.get("HetJobId") or fields["JobId"]
+            index = fields.get("ArrayTaskId") or fields.get("HetJobOffset") or 0
+            yield (int(base), int(index)), fields
 
-    def _lines(self, file: int) -> list[str] | None:
-        if not (read := os.read(file, 1 << 16)):
-            return None
-        *lines, self._unread[file] = (self._unread[file] + read).split(b"\n")
+    def _lines(self, file: FileIO) -> list[str]:
+        """Return the whole lines that are new."""
+        *lines, self._unread[file] = (self._unread[file] + (file.readall() or b"")).split(b"\n")
         return [line.decode(errors="replace") for line in lines]

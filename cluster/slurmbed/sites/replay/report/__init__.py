@@ -10,14 +10,13 @@ from slurmbed.report.data import as_json
 from slurmbed.report.units import counted
 from slurmbed.sites.replay.figures import NAMES
 from slurmbed.sites.replay.gates import Gate
-from slurmbed.sites.replay.records import RecordedJob, Schedule, Workload
+from slurmbed.sites.replay.records import RecordedJob, ReplayedSite, Schedule, Workload
 from slurmbed.sites.replay.report.comparison import UNSTARTED, Comparison
 from slurmbed.sites.replay.report.describe import describe
 from slurmbed.sites.replay.report.results import (
     GateResult,
     Group,
     ReplayedJob,
-    ReplayedSite,
     Result,
     Results,
     Unstarted,
@@ -76,9 +75,9 @@ def make_report(
     groups = tuple(comparison.groups())
     return Replay(
         workload=workload.path,
-        site=_site(new),
-        against=_site(old) if old else None,
-        controls=len(controls) if old else 0,
+        site=new.site,
+        against=old.site if old else None,
+        controls=len(controls),
         window=comparison.window,
         overall=groups[0],
         groups=groups[1:],
@@ -89,11 +88,6 @@ def make_report(
         notes=(*workload.notes, *_sites_notes(new, old), *_own_notes(comparison)),
         gates=tuple(judge(gate, comparison, groups) for gate in gates),
     )
-
-
-def _site(side: Schedule) -> ReplayedSite:
-    seconds = side.simulated_seconds, side.real_seconds
-    return ReplayedSite(side.site, side.slurm, side.nodes, side.cpus, side.interval, *seconds)
 
 
 def _job(comparison: Comparison, at: int, job: RecordedJob) -> ReplayedJob:

@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from slurmbed.sites.replay.figures import COUNTS, GROUPINGS, NAMES, SIZES, Figures, size, summary
@@ -21,14 +21,14 @@ UNSTARTED = ("refused", "never started")
 _STUDENT = (12.71, 4.30, 3.18, 2.78, 2.57)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Outcomes:
     """The record or one replay, as lists in the order of the workload's jobs."""
 
     results: list[Result]
     runs: list[tuple[Run, ...]]
-    cpus: int
-    partition_cpus: Mapping[str, int]
+    # It tells how many CPUs there are. For the record, a replay's stands in.
+    schedule: Schedule
 
 
 class Comparison:
@@ -52,9 +52,9 @@ class Comparison:
         self.recorded = _recorded(jobs, old or new) if known else None
         named = {"recorded": self.recorded, "old": self.old, "new": self.new}
         self.sides = {name: side for name, side in named.items() if side}
-        self._controls = [_replayed(jobs, control) for control in controls] if old else []
+        self._controls = [_replayed(jobs, control) for control in controls]
         # A new side with slower timers must not excuse its own delays.
-        self._interval = (old or new).interval
+        self._interval = (old or new).site.interval
 
         # After the last arrival the queue only drains, which no site's does.
         first, last = min(job.eligible for job in jobs), max(job.eligible for job in jobs)
@@ -66,7 +66,7 @@ class Comparison:
             for key in keys:
                 self.members[key].append(at)
         every = [*self.sides.values(), *self._controls]
-        self._busy = {id(side): self._cpu_seconds(side) for side in every}
+        self._busy = {side: self._cpu_seconds(side) for side in every}
 
     def groups(self) -> Iterator[Group]:
         """All jobs first. Sizes are in their order, and other groups from the largest down."""
@@ -102,13 +102,13 @@ class Comparison:
     def _figures(
         self, side: Outcomes, key: Key, members: list[int], compared: list[int]
     ) -> Figures:
-        results = [side.results[at] for at in compared]
-        cpus = side.partition_cpus.get(key[1]) if key[0] == "partition" else side.cpus
+        results, schedule = [side.results[at] for at in compared], side.schedule
+        cpus = schedule.partition_cpus.get(key[1]) if key[0] == "partition" else schedule.site.cpus
         seconds = self.window[1] - self.window[0]
         figures = {
             **summary("wait", [job.wait for job in results if job.wait is not None]),
             **summary("slowdown", [job.slowdown for job in results if job.slowdown]),
-            "utilisation": self._busy[id(side)].get(key, 0) / (cpus * seconds) if cpus else None,
+            "utilisation": self._busy[side].get(key, 0) / (cpus * seconds) if cpus else None,
         }
         if side is self.recorded:
             return figures | dict.fromkeys(COUNTS)
@@ -169,12 +169,10 @@ def noise_bound(draws: Sequence[float | None], floor: float) -> float | None:
 def _replayed(jobs: Sequence[RecordedJob], schedule: Schedule) -> Outcomes:
     outcomes = [schedule.outcomes[job.id] for job in jobs]
     results = [_result(job, outcome) for job, outcome in zip(jobs, outcomes, strict=True)]
-    runs = [outcome.runs for outcome in outcomes]
-    return Outcomes(results, runs, schedule.cpus, schedule.partition_cpus)
+    return Outcomes(results, [outcome.runs for outcome in outcomes], schedule)
 
 
-def _recorded(jobs: Sequence[RecordedJob], site: Schedule) -> Outcomes:
-    """Return what the file recorded. It does not count the CPUs, so those of `site` stand in."""
+def _recorded(jobs: Sequence[RecordedJob], schedule: Schedule) -> Outcomes:
     results, runs = [], []
     for job in jobs:
         ran: tuple[Run, ...] = ()
@@ -184,7 +182,7 @@ def _recorded(jobs: Sequence[RecordedJob], site: Schedule) -> Outcomes:
         outcome = Outcome("completed", ran, "", job.partition, job.qos, job.account)
         results.append(_result(job, outcome, job.ran_before))
         runs.append(ran)
-    return Outcomes(results, runs, site.cpus, site.partition_cpus)
+    return Outcomes(results, runs, schedule)
 
 
 def _length(run: Run) -> int:

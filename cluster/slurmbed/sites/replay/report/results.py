@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from slurmbed.base.text import cut
 from slurmbed.sites.replay.figures import GROUPINGS, Figures
+from slurmbed.sites.replay.records import ReplayedSite
 
 # The figure by which a group waits longer or less.
 MOVED_BY = "wait.mean"
@@ -88,17 +89,6 @@ class Unstarted:
     reason: str
     jobs: int
     examples: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class ReplayedSite:
-    path: str
-    slurm: str
-    nodes: int
-    cpus: int
-    interval: int
-    simulated_seconds: int
-    real_seconds: float
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,6 @@ def judge(gate: Gate, comparison: Comparison, groups: Sequence[Group]) -> GateRe
     named = {group.name: group for group in groups if group.by == gate.by}
     if not (group := named.get(gate.group)):
         return GateResult(gate.text, False, f"it has no job: {unknown(gate.by, gate.group, named)}")
-    if gate.change and not comparison.old:
-        return GateResult(gate.text, False, "there is no old side to compare with")
     new, old, remark = group.new[gate.figure], (group.old or {}).get(gate.figure), ""
     if gate.figure.startswith(MEASURES):
         new, old, remark = _with_endless_waits(gate, comparison)

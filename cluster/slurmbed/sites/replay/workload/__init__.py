@@ -10,8 +10,6 @@ from slurmbed.sites.replay.workload import sacct, swf
 from slurmbed.sites.replay.workload.columns import COMMAND
 from slurmbed.sites.replay.workload.reading import Tally
 
-__all__ = ["COMMAND", "read_workload"]
-
 MOST_BYTES = 256 * 2**20
 MOST_LINES = 1_000_000
 

@@ -100,10 +100,10 @@ class Header:
         extra = len(parts) - len(self._names)
         if extra == 0:
             return {name: parts[at].strip() for name, at in self._read}
-        ways = self._ways(parts) if 0 < extra <= _MOST_BARS else set()
-        if len(ways) == 1:
-            return dict(ways.pop())
-        if ways:
+        readings = self._readings(parts) if 0 < extra <= _MOST_BARS else set()
+        if len(readings) == 1:
+            return dict(readings.pop())
+        if readings:
             raise Unreadable(
                 "a text has a | in it, and the columns do not tell which text. "
                 f"Write the file with: {COMMAND}"
@@ -111,7 +111,7 @@ class Header:
         cause = ": the row is cut short, or a text has a line break" if extra < 0 else ""
         raise Unreadable(f"the header has {len(self._names)} columns, this row {len(parts)}{cause}")
 
-    def _ways(self, parts: list[str]) -> set[tuple[tuple[str, str], ...]]:
+    def _readings(self, parts: list[str]) -> set[tuple[tuple[str, str], ...]]:
         """Return up to two different readings of a row with too many parts."""
 
         @cache
@@ -125,7 +125,7 @@ class Header:
                 text = "|".join(parts[at : at + taken + 1]).strip()
                 if re.fullmatch(_SHAPES.get(name, ".*" if name else ""), text, re.DOTALL):
                     cell = ((name, text),) if name in _SHAPES else ()
-                    found |= {cell + each for each in rest(column + 1, extra - taken)}
+                    found |= {cell + later for later in rest(column + 1, extra - taken)}
                 if len(found) > 1:
                     return {found.pop(), found.pop()}
             return found

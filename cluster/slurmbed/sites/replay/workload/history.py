@@ -16,7 +16,7 @@ _SLACK = 2
 def jobs(rows: list[JobRow], tally: Tally) -> Iterator[JobRow]:
     """Exports overlap, `sacct -D` has a row for each run of a job, and ids wrap around."""
     latest: dict[tuple[int, str], JobRow] = {}
-    for row in sorted(rows, key=lambda each: (not each.running, each.job.duration)):
+    for row in sorted(rows, key=lambda row: (not row.running, row.job.duration)):
         key = (row.job.submit, row.job.user)
         if key in latest:
             tally.left_out[REPEATED] += 1

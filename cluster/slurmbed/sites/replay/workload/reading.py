@@ -32,7 +32,7 @@ class Tally:
         return SpecError(f"{self._path}:{line}: {cause}")
 
     def workload(self, submissions: Iterable[Submission]) -> Workload:
-        ordered = sorted(submissions, key=lambda each: each.jobs[0].submit)
+        ordered = sorted(submissions, key=lambda submission: submission.jobs[0].submit)
         left_out = dict(self.left_out.most_common())
         if not ordered:
             why = "; ".join(f"{reason} ({count:,})" for reason, count in left_out.items())

@@ -45,8 +45,8 @@ class _Shape:
         """Return the amount on each node, unless the record speaks against equal shares."""
         if self.nodes:
             return None if total % self.nodes else total // self.nodes
-        each = self.asked.get(name, 0) // self.asked.get("node", 1)
-        return each if each and each * self.got.get("node", 0) == self.got.get(name) else None
+        share = self.asked.get(name, 0) // self.asked.get("node", 1)
+        return share if share and share * self.got.get("node", 0) == self.got.get(name) else None
 
 
 @lru_cache(maxsize=4096)
@@ -97,10 +97,10 @@ def _amounts(cells: dict[str, str], tres: str, **others: tuple[str, ...]) -> Amo
 
 def _tasks(shape: _Shape, cpus: int) -> list[str]:
     if shape.nodes == 1:
-        return ["--ntasks=1", *[f"--cpus-per-task={cpus}"] * (cpus > 1)]
+        return ["--ntasks=1", f"--cpus-per-task={cpus}"] if cpus > 1 else ["--ntasks=1"]
     # Whole cores of several threads are an even number of CPUs on each node.
-    each, rest = divmod(cpus, shape.nodes or shape.got.get("node", 1))
-    if cpus % 2 or each < 2 or (each % 2 and not rest):
+    share, rest = divmod(cpus, shape.nodes or shape.got.get("node", 1))
+    if cpus % 2 or share < 2 or (share % 2 and not rest):
         return [f"--ntasks={cpus}"]
     # It was rounded up. Tasks of one thread could end on half a core, and be rounded up again.
     if cpus > shape.asked.get("cpu", cpus):
@@ -118,8 +118,8 @@ def _memory(shape: _Shape, cpus: int, text: str) -> list[str]:
     if not total:
         return []
     # Equal shares fit wherever the job did. So much for each CPU may not, on its fullest node.
-    if each := shape.on_each_node("mem", total):
-        return [f"--mem={each}M"]
+    if share := shape.on_each_node("mem", total):
+        return [f"--mem={share}M"]
     if shape.nodes and total % cpus:
         return [f"--mem={max(total // shape.nodes, 1)}M"]
     return [f"--mem-per-cpu={max(total // cpus, 1)}M"]

@@ -41,7 +41,7 @@ class JobRow:
     remarks: tuple[str, ...]
 
 
-def row(cells: Cells) -> JobRow | str:
+def read_row(cells: Cells) -> JobRow | str:
     """Return a row whose user is still as the file has it, or why it is left out."""
     name = cells.get("JobID") or cells.get("JobIDRaw", "")
     if _STEP.fullmatch(name):
@@ -81,7 +81,9 @@ def row(cells: Cells) -> JobRow | str:
         raise Unreadable(f"the job {name} ran, but neither Elapsed nor End says for how long")
 
     wanted = request(tuple(cells.get(column, "") for column in COLUMNS))
-    remarks = wanted.remarks + (_RESERVED,) * values.known(cells.get("Reservation", ""))
+    remarks = wanted.remarks
+    if values.known(cells.get("Reservation", "")):
+        remarks += (_RESERVED,)
     if start is not None and start < submit:
         start, remarks = None, (*remarks, _BACKWARDS)
     eligible = max(submit, eligible or submit)

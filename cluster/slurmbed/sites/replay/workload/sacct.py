@@ -9,7 +9,7 @@ from slurmbed.sites.replay.records import RecordedJob, Submission
 from slurmbed.sites.replay.workload import history
 from slurmbed.sites.replay.workload.columns import Header, is_header, why_no_header
 from slurmbed.sites.replay.workload.reading import Tally, Unreadable, quoted
-from slurmbed.sites.replay.workload.rows import JobRow, row
+from slurmbed.sites.replay.workload.rows import JobRow, read_row
 from slurmbed.sites.replay.workload.users import stand_ins
 
 # What it means for the replay if a file has none of these columns.
@@ -32,28 +32,30 @@ _MOST_LINES_OF_A_ROW = 100
 
 def read(lines: list[str], tally: Tally) -> Iterator[Submission]:
     by_id: dict[str, list[JobRow]] = defaultdict(list)
-    for each in _rows(lines, tally):
-        by_id[each.job.id].append(each)
-    rows = [each for same in by_id.values() for each in history.jobs(same, tally)]
-    users = stand_ins(each.job.user for each in rows)
+    for row in _rows(lines, tally):
+        by_id[row.job.id].append(row)
+    rows = [row for same in by_id.values() for row in history.jobs(same, tally)]
+    users = stand_ins(row.job.user for row in rows)
     if renamed := [f"{quoted(old)} is {new}" for old, new in users.items() if old]:
         more = f", and {len(renamed) - 5:,} more" if len(renamed) > 5 else ""
         tally.notes.append(f"Not every user has a Unix name: {', '.join(renamed[:5])}{more}")
     # The file is at least as late as everything in it.
-    now = max(((e.job.start or e.job.submit) + e.job.duration for e in rows), default=0)
+    now = max(((row.job.start or row.job.submit) + row.job.duration for row in rows), default=0)
 
     together: dict[object, list[JobRow]] = defaultdict(list)
-    for each in rows:
-        job = each.job
-        tally.remarks.update(each.remarks + (_RUNNING,) * each.running)
+    for row in rows:
+        job = row.job
+        tally.remarks.update(row.remarks)
+        if row.running:
+            tally.remarks[_RUNNING] += 1
         if not job.user:
             tally.remarks[f"had no user, and went to {users['']}"] += 1
-        if each.open:
+        if row.open:
             job = replace(job, duration=max(now - (job.start or now) - job.suspended, 0))
         if job.user in users:
             job = replace(job, user=users[job.user])
-        each = each if job is each.job else replace(each, job=job)
-        together[_call(each)].append(each)
+        row = row if job is row.job else replace(row, job=job)
+        together[_call(row)].append(row)
     # Jobs of the same second reach Slurm in the order of their ids, as they once did.
     groups = [sorted(group, key=_numbers) for group in together.values()]
     return map(_submission, sorted(groups, key=lambda group: _numbers(group[0])))
@@ -85,7 +87,7 @@ def _rows(lines: list[str], tally: Tally) -> Iterator[JobRow]:
             if len(clusters) > 1:
                 both = " and ".join(map(quoted, sorted(clusters)))
                 raise Unreadable(f"the file has jobs of the clusters {both}. Choose with sacct -M")
-            found = row(cells)
+            found = read_row(cells)
         except Unreadable as cause:
             raise tally.refusal(number, cause) from None
         if isinstance(found, str):
@@ -97,29 +99,29 @@ def _rows(lines: list[str], tally: Tally) -> Iterator[JobRow]:
     tally.notes.extend(notes)
 
 
-def _numbers(each: JobRow) -> list[int]:
-    return [int(number) for number in re.findall(r"\d+", each.job.id)]
+def _numbers(row: JobRow) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", row.job.id)]
 
 
-def _call(each: JobRow) -> object:
+def _call(row: JobRow) -> object:
     """Return what the rows of one call of sbatch have in common."""
-    job = each.job
+    job = row.job
     if job.task is not None:
-        return job.id.partition("_")[0], job.user, job.submit, job.eligible, _options(each)
+        return job.id.partition("_")[0], job.user, job.submit, job.eligible, _options(row)
     if "+" in job.id:
         return job.id.partition("+")[0], job.user, job.id.partition("@")[2]
     return job.id, job.user
 
 
-def _options(each: JobRow) -> tuple[str, ...]:
-    job = each.job
+def _options(row: JobRow) -> tuple[str, ...]:
+    job = row.job
     names = {"job-name": job.name, "partition": job.partition, "account": job.account}
     names["qos"] = job.qos
-    return (*(f"--{option}={name}" for option, name in names.items() if name), *each.options)
+    return (*(f"--{option}={name}" for option, name in names.items() if name), *row.options)
 
 
 def _submission(rows: list[JobRow]) -> Submission:
-    jobs = tuple(each.job for each in rows)
+    jobs = tuple(row.job for row in rows)
     if len(jobs) == 1 or jobs[0].task is not None:
         return Submission((_options(rows[0]),), jobs)
     return Submission(tuple(map(_options, rows)), _at_once(jobs))
