@@ -24,7 +24,7 @@ from slurmbed.sites.controller.agent.processes import (
     wait,
 )
 from slurmbed.slurm_text.messages import Phrase
-from slurmbed_images.protocol import BASH, LIB, SHARED
+from slurmbed_images.protocol import BASH, DAEMON_SCRIPTS, HOST_FUNCTIONS, IP, MARIADB, SHARED
 
 _AS_SLURM: dict[str, Any] = {"user": "slurm", "group": "slurm", "extra_groups": []}
 _ENV = {**ENV, "SLURM_CONF": str(places.SLURM_CONF)}
@@ -36,7 +36,7 @@ def boot() -> None:
     for folder in (HOME, Path(SHARED)):
         folder.mkdir(exist_ok=True)
     # With 127.0.0.1 alone, the C library takes the host for one without IPv4.
-    succeeds(f"{LIB}/bin/ip", "address", "add", "127.0.0.2/8", "dev", "lo")
+    succeeds(IP, "address", "add", "127.0.0.2/8", "dev", "lo")
     with open("/etc/hosts", "a") as hosts:
         hosts.write(f"127.0.0.1 localhost\n127.0.0.1 {places.HOST}\n")
     # Under auth/slurm, slurmctld must own the folder of its socket, and `try_start` is root.
@@ -78,7 +78,7 @@ def try_start(argv: Sequence[str], success: str) -> dict[str, Any]:
 
 def start_database() -> None:
     """Start MariaDB and slurmdbd, with an empty database."""
-    ping = f"{LIB}/bin/mariadb", "--no-defaults", "--skip-ssl", "-e", ""
+    ping = MARIADB, "--no-defaults", "--skip-ssl", "-e", ""
     _start("mariadbd", _image_script("mariadbd"), lambda: succeeds(*ping))
     shutil.chown(places.DATABASE_CONF, "slurm", "slurm")
     _start("slurmdbd", ["slurmdbd", "-D"], lambda: _listens(places.DATABASE_PORT), **_AS_SLURM)
@@ -105,7 +105,7 @@ def ask_controller(commands: Mapping[str, Sequence[str]]) -> dict[str, str]:
 
 def _image_script(daemon: str) -> list[str]:
     """Return the command that starts a daemon as a cluster's hosts do."""
-    return [BASH, "-ec", '. "$0"; . "$1"', f"{LIB}/host.sh", f"{LIB}/daemons/{daemon}"]
+    return [BASH, "-ec", '. "$0"; . "$1"', HOST_FUNCTIONS, f"{DAEMON_SCRIPTS}/{daemon}"]
 
 
 def _start(

@@ -19,14 +19,10 @@ from slurmbed.sites.controller.agent.processes import (
     wait,
 )
 from slurmbed.slurm_text.messages import Phrase
-from slurmbed_images.protocol import LIB
+from slurmbed_images.protocol import FAKETIME
 
 # slurmctld schedules batch jobs once a second, so its clock runs fast.
-_FAST = {
-    "LD_PRELOAD": f"{LIB}/libfaketimeMT.so.1",
-    "FAKETIME": "+0 x100",
-    "FAKETIME_DISABLE_SHM": "1",
-}
+_FAST = {"LD_PRELOAD": FAKETIME, "FAKETIME": "+0 x100", "FAKETIME_DISABLE_SHM": "1"}
 _STATES = re.compile(r"JobState=(\S+) Reason=(\S+)")
 _MOST_TRIES = _MOST_ENDLESS = 3
 _MOST_PASSES = 50

@@ -16,7 +16,7 @@ from typing import Any
 from slurmbed.sites.controller.agent import daemons
 from slurmbed.sites.controller.agent.places import MEMORY
 from slurmbed.sites.controller.agent.processes import ENV, Failure, LoggedProcess, run, tail, wait
-from slurmbed_images.protocol import CONF_DIR, LIB, OWN
+from slurmbed_images.protocol import CLOCK, CONF_DIR, HURRY, LIGHT, OWN
 
 SECOND = 10**9
 
@@ -28,12 +28,12 @@ _RLIMIT_LOCKS = 10
 _NAMES = Path(OWN, "names")
 _ANSWER = struct.Struct("qq")
 _OF_CONTROLLER = {
-    "LD_PRELOAD": f"{LIB}/libslurmbed-clock.so",
+    "LD_PRELOAD": CLOCK,
     # For each job that it tries, backfill makes and frees small records for every node.
     "GLIBC_TUNABLES": "glibc.malloc.tcache_count=4096",
 }
 _OF_NODES = {
-    "LD_PRELOAD": f"{LIB}/libslurmbed-light.so {LIB}/libslurmbed-hurry.so",
+    "LD_PRELOAD": f"{LIGHT} {HURRY}",
     "GLIBC_TUNABLES": "glibc.malloc.arena_max=1:glibc.malloc.tcache_count=0",
     "HWLOC_PLUGINS_PATH": "",
 }
