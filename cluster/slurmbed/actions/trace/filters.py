@@ -67,7 +67,9 @@ class Filter:
         return chosen
 
     def has_job(self, id: object) -> bool:
-        return any(within(str(id), job) for job in self.jobs)
+        """Say whether an id is one of the jobs, or names a task, component or step of one."""
+        starts = tuple(job + mark for job in self.jobs for mark in "_+.")
+        return str(id) in self.jobs or str(id).startswith(starts)
 
     def has_host(self, host: str) -> bool:
         return host in (self._fields["host"] or [host])
@@ -76,11 +78,6 @@ class Filter:
         if event.get("id") is None:
             return _process(event) in self._processes
         return self.has_job(event["id"])
-
-
-def within(id: str, whole: str) -> bool:
-    """Say whether an id is `whole`, or names one of its array tasks, components or steps."""
-    return id.startswith(whole) and id[len(whole) : len(whole) + 1] in ("", "_", "+", ".")
 
 
 def listed(value: Any) -> list[Any]:

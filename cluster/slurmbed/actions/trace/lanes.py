@@ -45,9 +45,9 @@ class Span:
 
 @dataclass
 class Lane:
-    bars: list[Bar] = field(default_factory=list)
-    faults: list[Span] = field(default_factory=list)
-    points: list[Numbered] = field(default_factory=list)
+    bars: list[Bar]
+    faults: list[Span]
+    points: list[Numbered]
     hosts: int = 1
 
     @property
@@ -58,19 +58,18 @@ class Lane:
 def arrange(
     events: Sequence[Event], hosts: Sequence[str], jobs: Sequence[Record]
 ) -> dict[str, Lane]:
-    lanes = {host: Lane() for host in (*hosts, *(event["host"] for event in events))}
     # Until a job has nodes or has ended, its times are only those that Slurm expects.
     starts = {job.id: job.start_time for job in jobs if job.nodes}
     ends = {job.id: job.end_time for job in jobs if job.state in FINAL}
     times = [*map(end_of, events), *filter(None, (*starts.values(), *ends.values()))]
     last = max(times, default=0)
     names = {job.id: job.name for job in jobs}
-    by_host: dict[str, list[Numbered]] = {host: [] for host in lanes}
+    by_host: dict[str, list[Numbered]] = {host: [] for host in hosts}
     for number, event in enumerate(events):
-        by_host[event["host"]].append((number, event))
-    for host, lane in lanes.items():
-        lane.bars = _bars(by_host[host], names, last)
-        lane.faults, lane.points = _marks(by_host[host], last)
+        by_host.setdefault(event["host"], []).append((number, event))
+    lanes = {
+        host: Lane(_bars(own, names, last), *_marks(own, last)) for host, own in by_host.items()
+    }
 
     steps = (event for event in events if event.get("program") == "slurmstepd")
     traced = {_job_of(event.get("id")) for event in steps}

@@ -104,7 +104,7 @@ class ReplayedSite:
 
 @dataclass(frozen=True)
 class Schedule:
-    """One side's replay, with an outcome for each job's id. `notes` tell how it is not the site."""
+    """One side's replay. `outcomes` are by job id, and `notes` tell what differs from the site."""
 
     site: ReplayedSite
     outcomes: Mapping[str, Outcome]

@@ -72,9 +72,7 @@ def replay(
 def _censored(schedule: Schedule, censor: Censor) -> Schedule:
     """Remove private text from a schedule: a refusal may quote the site's Lua."""
     text = cache(censor.text)
-    outcomes = {
-        job: replace(was, reason=text(was.reason)) for job, was in schedule.outcomes.items()
-    }
+    outcomes = {id: replace(end, reason=text(end.reason)) for id, end in schedule.outcomes.items()}
     return replace(schedule, outcomes=outcomes, notes=tuple(map(text, schedule.notes)))
 
 

@@ -28,9 +28,8 @@ def prepare(controller: SiteController, state: SiteState) -> dict[str, Any]:
     """Write the replay's files, and return the description of its nodes for `ClockedCluster`."""
     written, contained = controller.side.written, controller.site
     editor, layout = Editor(contained), Layout(contained)
-    running = [
-        name for name, node in layout.nodes.items() if node.value("state").lower() != "future"
-    ]
+    states = {name: node.value("state").lower() for name, node in layout.nodes.items()}
+    running = [name for name in states if states[name] != "future"]
     assumed = not any(contained.confs.get(gres.CONF, ()))
     devices = gres.adapt(editor, layout, running, assumed=assumed)
     addresses = {name: str(_FIRST_ADDRESS + number) for number, name in enumerate(layout.nodes)}
@@ -60,8 +59,9 @@ def interval(site: Site) -> int:
     return max(int(given.get("sched_interval", 60)), int(given.get("bf_interval", 30)), 1)
 
 
-def notes(site: Site, layout: Layout) -> Iterator[str]:
+def notes(controller: SiteController) -> Iterator[str]:
     """Yield how a replay differs from the site."""
+    site, layout = controller.side.written, Layout(controller.site)
     if site.setting("prolog", "epilog", "prologslurmctld", "epilogslurmctld"):
         yield "prologs and epilogs are not run, and take no time"
     if site.setting("suspendprogram", "resumeprogram"):
@@ -75,3 +75,4 @@ def notes(site: Site, layout: Layout) -> Iterator[str]:
     for key, what in (("burstbuffertype", "burst buffers"), ("nodefeaturesplugins", "reboots")):
         if pair := site.setting(key):
             yield f"{pair.key} is left out, so no job waits for {what}"
+    yield from dict.fromkeys(controller.left_out)

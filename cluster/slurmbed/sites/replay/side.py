@@ -49,22 +49,18 @@ def run(
     except StepFailed as error:
         raise SlurmbedError(f"the replay on {options.path} failed: {error}") from None
     lone.on_progress(len(jobs))
-    layout = Layout(site)
+    members = Layout(site).members
     cpus = {name: int(state.nodes[name]["CPUTot"]) for name in cluster["in_service"]}
-
-    def cpus_of(*lists: list[str]) -> int:
-        return sum(cpus.get(node, 0) for node in set().union(*lists))
-
     seconds = result["simulated_seconds"], result["real_seconds"]
-    size = len(cpus), cpus_of(*layout.members.values())
+    size = len(cpus), sum(cpus.get(node, 0) for node in set().union(*members.values()))
     return Schedule(
         ReplayedSite(str(options.path), state.version, *size, setup.interval(site), *seconds),
         {
             name: Outcome(**fields | {"runs": tuple(Run(*run) for run in fields["runs"])})
             for name, fields in result["outcomes"].items()
         },
-        {name: cpus_of(nodes) for name, nodes in layout.members.items()},
-        (*setup.notes(site, layout), *dict.fromkeys(controller.left_out), *enrolled.notes),
+        {name: sum(cpus.get(node, 0) for node in nodes) for name, nodes in members.items()},
+        (*setup.notes(controller), *enrolled.notes),
     )
 
 
