@@ -9,6 +9,7 @@ import pytest
 from slurmbed import BootError, Cluster, EngineError, SlurmbedError, SpecError
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine import discovery, inventory
+from slurmbed.engine.labels import ID, NAME
 from slurmbed.live import provision
 from slurmbed.live.deployment import Deployment
 
@@ -23,7 +24,7 @@ def name():
 
 
 def remains(name):
-    engine, label = discovery.connect(), f"{inventory.NAME}={name}"
+    engine, label = discovery.connect(), f"{NAME}={name}"
     return [*engine.containers(label), *engine.networks(label), *engine.volumes(label)]
 
 
@@ -69,7 +70,7 @@ input()
 
 def test_a_network_that_outlived_its_cluster_holds_no_name_and_is_reaped(name):
     engine = discovery.connect()
-    provision.create_network(engine, {inventory.ID: name, inventory.NAME: name})
+    provision.create_network(engine, {ID: name, NAME: name})
     assert name not in [entry.name for entry in inventory.reap(engine)]
     assert not remains(name)
 

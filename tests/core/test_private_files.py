@@ -10,7 +10,8 @@ import pytest
 
 from slurmbed import Cluster, PublishError, WaitError
 from slurmbed.api.handle import Handle
-from slurmbed.engine import discovery, inventory
+from slurmbed.engine import discovery
+from slurmbed.engine.labels import NAME
 from slurmbed.pytest_plugin import failure
 from slurmbed_images.protocol import SHARED
 
@@ -48,7 +49,7 @@ def test_only_root_finds_a_private_file(cluster, host):
 
 def test_the_engine_describes_no_container_with_a_file(cluster):
     engine = discovery.connect()
-    found = engine.containers(f"{inventory.NAME}={cluster.name}")
+    found = engine.containers(f"{NAME}={cluster.name}")
     described = json.dumps([engine.api.inspect_container(each.id) for each in found])
     assert "slurmd" in described
     assert [text for text in ("hidden-mode", "open-text", "SlurmUser") if text in described] == []

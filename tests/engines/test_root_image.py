@@ -123,7 +123,7 @@ def test_a_root_without_certificates_reads_an_https_mirror(tmp_path, monkeypatch
 
 def test_prune_takes_roots_and_knows_podmans_names():
     digest, removed = "0123456789abcdef", []
-    ours = [f"slurmbed-root:{digest}", "slurmbed-root:forky", f"localhost/slurmbed-top:{digest}"]
+    ours = [f"slurmbed-root:{digest}", f"localhost/slurmbed-top:{digest}"]
     spared = [f"docker.io/library/slurmbed-base:{digest}", "debian:forky", "slurmbed:24.11"]
     spared.append(f"example.invalid/slurmbed-top:{digest}")
 

@@ -127,7 +127,7 @@ engine, together = discovery.connect(), threading.Barrier(4)
 image = max(engine.api.images(), key=lambda each: each["Created"])["Id"]
 def ranges(number):
     together.wait(120)
-    made = engine.create_container(f"c{number}", Container(image, you_are=1000))
+    made = engine.create_container(f"c{number}", Container(image, mount_uid=1000))
     maps = engine._ask_podman("GET", f"containers/{made}/json").json()["HostConfig"]["IDMappings"]
     engine.remove_container(made)
     return len(maps["UidMap"] + maps["GidMap"])

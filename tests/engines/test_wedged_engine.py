@@ -14,6 +14,7 @@ import relay as relays
 from slurmbed import Cluster, EngineError
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine import discovery, health, images, inventory
+from slurmbed.engine.labels import HOST, ID, NAME
 from slurmbed.engine.private import PrivateEngine
 from slurmbed.live import provision
 from slurmbed.model.plan.make import make_plan
@@ -128,14 +129,14 @@ def test_hosts_leave_their_network_one_at_a_time_whoever_removes_them(relay, slu
     try:
         cluster.publish(conf={"MaxArraySize": 5})
         engine = discovery.connect()
-        found = engine.containers(f"{inventory.NAME}={cluster.name}")
-        (sidecar,) = (each.id for each in found if inventory.HOST not in each.labels)
+        found = engine.containers(f"{NAME}={cluster.name}")
+        (sidecar,) = (each.id for each in found if HOST not in each.labels)
         joined = engine.api.inspect_network("none")["Containers"]
         assert (sidecar in joined) != engine.can_deadlock
 
         relay.log.clear()
         with ThreadPoolExecutor() as pool:
-            removal = (discovery.connect(relay.url), found[0].labels[inventory.ID])
+            removal = (discovery.connect(relay.url), found[0].labels[ID])
             other = f"inventory.remove(discovery.connect({relay.url!r}), {removal[1]!r})"
             program = f"from slurmbed.engine import discovery, inventory; input('\\n'); {other}"
             argv, pipe = [sys.executable, "-c", program], subprocess.PIPE

@@ -8,7 +8,8 @@ import pytest
 from slurmbed import Cluster, CommandError, EngineError, SpecError
 from slurmbed.actions.faults import files
 from slurmbed.base.waiting import NotYet, wait_for
-from slurmbed.engine import discovery, inventory
+from slurmbed.engine import discovery
+from slurmbed.engine.labels import NAME
 
 SYS_ADMIN = 1 << 21
 
@@ -125,6 +126,6 @@ def test_a_killed_owner_leaves_nothing(slurm):
         with Cluster.attach(name) as c:
             stick(c, "/home/user1")
         owner.send_signal(signal.SIGKILL)
-    engine, label = discovery.connect(), f"{inventory.NAME}={name}"
+    engine, label = discovery.connect(), f"{NAME}={name}"
     wait_for("the removal", lambda: not engine.volumes(label) or NotYet("it is there"), 120)
     assert not engine.containers(label)

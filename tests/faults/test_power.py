@@ -8,6 +8,7 @@ import pytest
 from slurmbed import Cluster, SpecError
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine import discovery, inventory
+from slurmbed.engine.labels import ID
 from slurmbed.live import compose
 from slurmbed.model.loading import load
 from slurmbed.model.plan import cloud
@@ -121,7 +122,7 @@ def c(slurm):
     wait_for(
         "the power daemon to end", lambda: not power_daemons(cluster_id) or NotYet("it runs"), 60
     )
-    assert not discovery.connect().containers(f"{inventory.ID}={cluster_id}")
+    assert not discovery.connect().containers(f"{ID}={cluster_id}")
 
 
 def test_slurm_starts_and_stops_a_node(c, tmp_path):

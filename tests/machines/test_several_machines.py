@@ -12,7 +12,7 @@ from two_machines import NFS, machines, stock
 
 from slurmbed import BootError, Cluster, EngineError, SlurmbedError, SpecError
 from slurmbed.base.waiting import NotYet, wait_for
-from slurmbed.engine import inventory
+from slurmbed.engine.labels import HOST, ID, NAME
 from slurmbed.model.build import BUILT_IN, DEFAULT
 
 SCRIPT = b"""-- version %d
@@ -80,12 +80,12 @@ def on(machine):
 
 
 def containers(machine, name):
-    found = machine.engine.containers(f"{inventory.NAME}={name}")
-    return {each.labels[inventory.HOST]: each.id for each in found if inventory.HOST in each.labels}
+    found = machine.engine.containers(f"{NAME}={name}")
+    return {each.labels[HOST]: each.id for each in found if HOST in each.labels}
 
 
 def left(machine, name):
-    engine, label = machine.engine, f"{inventory.NAME}={name}"
+    engine, label = machine.engine, f"{NAME}={name}"
     return [*engine.containers(label), *engine.volumes(label), *engine.networks(label)]
 
 
@@ -373,10 +373,8 @@ def test_an_engine_that_dies_takes_its_nodes_along_and_is_cleared_later(pair, cl
     assert [cluster.node(name).state for name in ("n1", "n2")] == ["IDLE", "IDLE"]
 
     cluster.stop()
-    assert [each.id.rpartition(".")[2] for each in first.engine.volumes(inventory.ID)] == [
-        "removed"
-    ]
-    assert first.engine.containers(inventory.ID) == []
+    assert [each.id.rpartition(".")[2] for each in first.engine.volumes(ID)] == ["removed"]
+    assert first.engine.containers(ID) == []
     second.boot()
     assert containers(second, "wide")
     assert json.loads(cli("ls", "--json", **on(second)).stdout) == []
@@ -418,7 +416,7 @@ def test_over_ssh_a_machine_dies_and_returns(pair, options, cli, ssh_into):
             assert out(own, "srun -w n1 hostname") == "n1\n"
             (row,) = json.loads(cli("ls", "--json", "--engines", ",".join(urls[::-1])).stdout)
             assert row["silent"] == urls[1:]
-        assert pair[0].engine.containers(f"{inventory.NAME}=far") == []
+        assert pair[0].engine.containers(f"{NAME}=far") == []
         pair[1].boot()
         outage.undo()
         assert json.loads(cli("ls", "--json", "--engines", urls[0]).stdout) == []
@@ -433,7 +431,7 @@ def test_the_others_are_cleared_when_the_first_engine_dies(pair, options, cli):
         with pytest.raises(EngineError, match=pair[0].url):
             own.jobs()
         assert cli("down", "--name", "headless", **on(pair[1])).returncode == 0
-        assert pair[1].engine.containers(f"{inventory.NAME}=headless") == []
+        assert pair[1].engine.containers(f"{NAME}=headless") == []
     pair[0].boot()
     assert "headless" not in cli("ls", **on(pair[0])).stdout
     await_nothing_left(pair, "headless")

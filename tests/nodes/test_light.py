@@ -10,7 +10,8 @@ import pytest
 
 from slurmbed import Cluster, SlurmbedError, SpecError
 from slurmbed.base.waiting import NotYet, wait_for
-from slurmbed.engine import discovery, inventory
+from slurmbed.engine import discovery
+from slurmbed.engine.labels import HOST, NAME
 from slurmbed.model.plan import room
 
 SCRIPT = Path(__file__).parents[2] / "cluster/slurmbed/cli/demo.lua"
@@ -43,8 +44,8 @@ def c(cluster):
 
 
 def containers(c):
-    found = discovery.connect().containers(f"{inventory.NAME}={c.name}")
-    return {each.id for each in found if inventory.HOST in each.labels}
+    found = discovery.connect().containers(f"{NAME}={c.name}")
+    return {each.id for each in found if HOST in each.labels}
 
 
 def out(c, command, **options):

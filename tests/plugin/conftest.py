@@ -10,6 +10,7 @@ import pytest
 
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine import discovery, inventory, owner
+from slurmbed.engine.labels import ID, NAME, OWNER
 
 CONFTEST = """
 import os, pathlib, signal
@@ -57,11 +58,11 @@ class Project:
         # A run in this process records our own pid, whose clusters belong to other tests.
         pids = set(map(int, self.lines("pids"))) - {os.getpid()}
         return {
-            (each.labels[inventory.ID], each.labels[inventory.NAME])
+            (each.labels[ID], each.labels[NAME])
             for engine in self.engines
             for listing in (engine.containers, engine.networks, engine.volumes)
-            for each in listing(inventory.OWNER)
-            if owner.pid(each.labels[inventory.OWNER]) in pids
+            for each in listing(OWNER)
+            if owner.pid(each.labels[OWNER]) in pids
         }
 
     def names(self):

@@ -66,7 +66,9 @@ def _suspend_in_slurm(deployment: Deployment, nodes: Collection[str]) -> None:
             for name, flags in late.items()
             if "POWER_DOWN" not in flags
         ]
-        slurm.attempt([("scontrol", "update", f"NodeName={n}", f"State={s}") for n, s in orders])
+        slurm.do_unchecked(
+            [("scontrol", "update", f"NodeName={n}", f"State={s}") for n, s in orders]
+        )
         return NotYet(", ".join(late)) if late else None
 
     wait_for("Slurm to power the nodes down", probe, _PATIENCE)

@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 
 from slurmbed.base.errors import SlurmbedError
-from slurmbed.engine import inventory, ssh
+from slurmbed.engine import removal, ssh
 from slurmbed.engine.client import Engine
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan.model import USER
@@ -21,7 +21,7 @@ def render(deployment: Deployment) -> str:
     stream = containers.execute(host, [Script.SSH_SERVER])
     private_key, host_key = ssh.keys(stream, host)
     stream.close()
-    folder = inventory.local_folder(deployment.containers.id)
+    folder = removal.local_folder(deployment.containers.id)
     folder.mkdir(parents=True, exist_ok=True, mode=0o700)
     (folder / "key").touch(0o600)
     (folder / "key").write_text(private_key)

@@ -15,7 +15,7 @@ from slurmbed.engine import discovery, images, private
 from slurmbed.engine.client import Engine
 from slurmbed.engine.daemon import SEARCH_PATH
 from slurmbed.engine.errors import Unanswered, Wedged
-from slurmbed.live import firewall, provision, trials
+from slurmbed.live import engine_checks, firewall, provision
 from slurmbed.model.build import BUILT_IN
 from slurmbed.model.plan import fit
 from slurmbed.model.plan.engine_info import PODMAN
@@ -30,7 +30,7 @@ _OPTIONAL = {
     "mmdebstrap": "without it, the first build pulls Debian's image from a registry",
     "ssh": "only `slurmbed ssh-config` needs it (Debian's package is openssh-client)",
 }
-_TRIALS = {
+_CHECKS = {
     "light": "run light nodes",
     "firewall": "cut the network and drop packets",
     "delay": "delay packets",
@@ -78,7 +78,7 @@ def _no_engine() -> Iterator[Fact]:
 def _engine(engine: Engine) -> Iterator[Fact]:
     engine.require_working()
     info = engine.info
-    if problem := trials.obstacle(engine):
+    if problem := engine_checks.obstacle(engine):
         yield Fact(MISSING, problem)
         return
     yield Fact(OK, f"{info} answers at {engine.url}{'' if info.rootless else ', as root'}")
@@ -110,16 +110,16 @@ def _abilities(engine: Engine, image: str | None) -> Iterator[Fact]:
         "enforce limits with the feature cgroups", fit.without_cgroups(engine.raw_info())
     )
     mounting = "mount your folders, and take commands from wrappers"
-    if not trials.remote(engine) and engine.info.maps_users and engine.info.kind != PODMAN:
+    if not engine_checks.remote(engine) and engine.info.maps_users and engine.info.kind != PODMAN:
         yield Fact(CAN, f"{mounting}, once an ACL lets user1 in: a boot gives the command")
     else:
-        yield _ability(mounting, trials.remote(engine))
+        yield _ability(mounting, engine_checks.remote(engine))
     yield _ability("be one of several engines of a cluster", engine.info.swarm_obstacle())
     if image is None:
-        yield Fact(UNTRIED, f"{', '.join(_TRIALS.values())}: a trial needs `slurmbed build`")
+        yield Fact(UNTRIED, f"{', '.join(_CHECKS.values())}: a trial needs `slurmbed build`")
         return
-    failures = parallel.each(lambda trial: trials.failure(engine, image, trial), _TRIALS)
-    yield from map(_ability, _TRIALS.values(), failures)
+    failures = parallel.each(lambda check: engine_checks.failure(engine, image, check), _CHECKS)
+    yield from map(_ability, _CHECKS.values(), failures)
 
 
 def _ability(text: str, problem: str | None) -> Fact:

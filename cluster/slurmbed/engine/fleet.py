@@ -36,15 +36,14 @@ class Fleet:
         if len(self.engines) == 1:
             return {0: question(self.first)}
 
-        def attempt(number: int) -> dict[int, T]:
+        def answer_if_any(number: int) -> dict[int, T]:
             try:
                 return {number: self.ask_one(number, question, patience)}
             except Unanswered:
                 return {}
 
-        return {
-            n: each for found in parallel.each(attempt, self.numbers) for n, each in found.items()
-        }
+        answers = parallel.each(answer_if_any, self.numbers)
+        return {number: answer for found in answers for number, answer in found.items()}
 
     def ask_one(
         self, number: int, question: Callable[[Engine], T], patience: float = PATIENCE

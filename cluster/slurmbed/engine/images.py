@@ -24,10 +24,8 @@ from slurmbed.engine.health import SLICE
 from slurmbed.model.plan.container import Container
 from slurmbed_images.layers import Layer, tags
 
-# Podman puts a registry before each name. Roots were once named by their suite.
-_OURS = re.compile(
-    r"(?:localhost/|docker\.io/library/)?(slurmbed-(?:[a-z]+:[0-9a-f]{16}|root:[a-z]+))"
-)
+# Podman puts a registry before each name.
+_OURS = re.compile(r"(?:localhost/|docker\.io/library/)?(slurmbed-[a-z]+:[0-9a-f]{16})")
 _PROXIES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 
 

@@ -11,15 +11,19 @@ from slurmbed.engine import owner, removal
 from slurmbed.engine.client import Engine, Resource
 from slurmbed.engine.errors import Refused
 from slurmbed.engine.fleet import SHORT_PATIENCE, Elsewhere, Fleet
-from slurmbed.engine.labels import CARRIES as CARRIES
-from slurmbed.engine.labels import ENGINES, KEPT, PART, REMOVED
-from slurmbed.engine.labels import HOST as HOST
-from slurmbed.engine.labels import ID as ID
-from slurmbed.engine.labels import NAME as NAME
-from slurmbed.engine.labels import OWNER as OWNER
-from slurmbed.engine.labels import ROLE as ROLE
-from slurmbed.engine.labels import SLURM as SLURM
-from slurmbed.engine.removal import local_folder as local_folder
+from slurmbed.engine.labels import (
+    CARRIES,
+    ENGINES,
+    HOST,
+    ID,
+    KEPT,
+    NAME,
+    OWNER,
+    PART,
+    REMOVED,
+    ROLE,
+    SLURM,
+)
 from slurmbed_images.protocol import Shared
 
 DEFAULT_NAME = "default"

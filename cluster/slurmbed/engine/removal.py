@@ -73,27 +73,27 @@ def _remove_overlay(fleet: Fleet, label: str, patience: float) -> None:
 
 
 def _insist(action: Callable[[], None], patience: float = 120) -> None:
-    def attempt() -> NotYet | None:
+    def probe() -> NotYet | None:
         try:
             action()
         except Refused as error:
             return NotYet(str(error))
         return None
 
-    wait_for("the cluster's removal", attempt, patience, "`slurmbed down` tries again.")
+    wait_for("the cluster's removal", probe, patience, "`slurmbed down` tries again.")
 
 
 def _remove_from(engine: Engine, cluster_id: str) -> None:
     label = f"{ID}={cluster_id}"
 
-    def attempt() -> None:
+    def remove_all() -> None:
         _remove_containers(engine, label)
         for network in engine.networks(label):
             _remove_network(engine, network.id, label)
         for volume in engine.volumes(label):
             engine.remove_volume(volume.id)
 
-    _insist(attempt)
+    _insist(remove_all)
 
 
 def _remove_containers(engine: Engine, label: str) -> None:

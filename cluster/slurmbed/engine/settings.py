@@ -57,8 +57,8 @@ def fit_to_podman(
     # Its default is too low for light nodes. Only 0 does without the controller.
     host["PidsLimit"] = -1 if "pids" in controllers else 0
     host["CapAdd"] = [*container.capabilities, *_DOCKERS_OWN]
-    if container.you_are is not None and rootless:
-        own = f"keep-id:uid={container.you_are},gid={container.you_are}"
+    if container.mount_uid is not None and rootless:
+        own = f"keep-id:uid={container.mount_uid},gid={container.mount_uid}"
         beside = container.processes_of or container.users_of
         host["UsernsMode"] = f"container:{beside}" if beside else own
         config["User"] = "0:0"

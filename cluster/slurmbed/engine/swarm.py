@@ -20,8 +20,8 @@ from slurmbed.model.plan.engine_info import EngineInfo
 _SKEW = 1.0
 
 
-def survey(fleet: Fleet) -> list[int]:
-    """Return each engine's memory, or raise unless one cluster can span them."""
+def check(fleet: Fleet) -> list[int]:
+    """Raise unless one cluster can span the engines. Return each one's memory."""
 
     def look(engine: Engine) -> tuple[dict[str, Any], float, float]:
         engine.ping()
@@ -89,11 +89,11 @@ def _how_to_join(
     address = known or "ADDRESS"
     if not swarms[first].get("NodeID"):
         lines.append(f"{manager} init --advertise-addr {address}")
-    listening = (each for each in swarms[first].get("RemoteManagers") or ())
-    door = next((each["Addr"] for each in listening), f"{address}:2377")
+    managers = swarms[first].get("RemoteManagers")
+    join_at = managers[0]["Addr"] if managers else f"{address}:2377"
     token = f'"$({manager} join-token -q worker)"'
     lines += [
-        f"docker -H {shlex.quote(url)} swarm join --token {token} {door}" for url in strangers
+        f"docker -H {shlex.quote(url)} swarm join --token {token} {join_at}" for url in strangers
     ]
     notes = (
         [] if known else ["ADDRESS is that of the first engine's machine, as the others reach it."]

@@ -31,7 +31,7 @@ class Beside:
     container: str
     image: str
     labels: Mapping[str, str]
-    you_are: int | None
+    mount_uid: int | None
 
     @classmethod
     def of(cls, containers: Containers, machine: str) -> Self:
@@ -92,4 +92,6 @@ class Beside:
     def _launch(self, described: Container) -> None:
         # One that a killed process left. The caller boots the cluster, or holds its lock.
         self.engine.remove_container(self.name)
-        self.engine.launch(self.name, replace(described, labels=self.labels, you_are=self.you_are))
+        self.engine.launch(
+            self.name, replace(described, labels=self.labels, mount_uid=self.mount_uid)
+        )

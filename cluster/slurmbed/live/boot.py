@@ -12,7 +12,7 @@ from slurmbed.base.errors import BootError, SlurmbedError, SpecError
 from slurmbed.engine import discovery, inventory, removal, watchdog
 from slurmbed.engine.client import Engine
 from slurmbed.engine.fleet import Fleet
-from slurmbed.engine.labels import ENGINES
+from slurmbed.engine.labels import ENGINES, ID, ROLE
 from slurmbed.live import (
     creation,
     firewall,
@@ -63,7 +63,7 @@ def boot(plan: Plan, name: str, where: str | Engines | None, *, keep_failed: boo
         mounts.check_image(engine, plan, built)
 
     labels = inventory.new_labels(name)
-    cluster_id = labels[inventory.ID]
+    cluster_id = labels[ID]
     watchdog.watch(engine, cluster_id)
     try:
         progress.phase(f"creating the network of {name!r}")
@@ -102,14 +102,14 @@ def again(deployment: Deployment) -> None:
     new = Containers(fleet, old.id, old.name, plan, old.network)
     new.labels = old.labels
     try:
-        sidecar.lodge_manifest(old, plan)
+        sidecar.store_manifest(old, plan)
         deployment.shell.disconnect()
         _clear(new, images[plan.sources[0]])
         with contextlib.closing(Deployment(new)) as booting:
             _start(booting, images, gateway, sidecars=False)
             # By this, a reader of the trace knows that it is another file.
             booting.volume.note(boot=secrets.token_hex(8))
-        sidecar.lodge_manifest(old, None)
+        sidecar.store_manifest(old, None)
     except SlurmbedError:
         if sidecar.exists(old):
             raise
@@ -124,8 +124,8 @@ def _clear(containers: Containers, image: str) -> None:
     fleet, prefix, spec = containers.fleet, containers.network.prefix, containers.plan.spec
 
     def remove_hosts(engine: Engine) -> None:
-        found = engine.containers(f"{inventory.ID}={containers.id}")
-        parallel.each(engine.remove_container, [c.id for c in found if inventory.ROLE in c.labels])
+        found = engine.containers(f"{ID}={containers.id}")
+        parallel.each(engine.remove_container, [c.id for c in found if ROLE in c.labels])
 
     def empty_volumes(engine: Engine) -> None:
         # The users' folders are the first engine's. No mount of the user's is in this container.
@@ -139,7 +139,7 @@ def _clear(containers: Containers, image: str) -> None:
             command=(Script.SWEEP, "wipe", Shared.LOCK, *own.values()),
             volumes=own,
             labels=containers.labels,
-            you_are=accounts.mount_owner(spec),
+            mount_uid=accounts.mount_owner(spec),
         )
         engine.run(f"{prefix}wipe.{secrets.token_hex(4)}", described)
 

@@ -13,6 +13,7 @@ from slurmbed.engine.client import Engine, Resource
 from slurmbed.engine.errors import Refused
 from slurmbed.engine.exec_socket import ExecSocket
 from slurmbed.engine.fleet import Fleet
+from slurmbed.engine.labels import ID, ROLE
 from slurmbed.live import manifest, provision
 from slurmbed.model.build import Build, is_image
 from slurmbed.model.plan import cloud
@@ -45,7 +46,7 @@ class Containers:
     @classmethod
     def _attach(cls, fleet: Fleet, cluster_id: str, name: str) -> Self:
         found, silent = _find(fleet, cluster_id)
-        holders = [c.id for c in found.values() if c.labels[inventory.ROLE] == "controller"]
+        holders = [c.id for c in found.values() if c.labels[ROLE] == "controller"]
         # The sidecar has it while a reset replaces the hosts.
         holders.append(provision.network_of(cluster_id, "").sidecar)
         plan, subnet = manifest.load(fleet.first, holders, name)
@@ -203,7 +204,7 @@ class Containers:
     @cached_property
     def labels(self) -> dict[str, str]:
         """Those that the whole cluster was made with."""
-        for network in self._engine.networks(f"{inventory.ID}={self.id}"):
+        for network in self._engine.networks(f"{ID}={self.id}"):
             return {
                 key: each for key, each in network.labels.items() if key.startswith("slurmbed.")
             }

@@ -15,7 +15,7 @@ from pathlib import Path
 from slurmbed.base.errors import EngineError
 from slurmbed.engine.client import Engine
 from slurmbed.engine.daemon import SEARCH_PATH
-from slurmbed.live import trials
+from slurmbed.live import engine_checks
 from slurmbed.model.plan.container import Container, Network
 
 _FILTERS_BRIDGES = Path("/proc/sys/net/bridge/bridge-nf-call-iptables")
@@ -47,7 +47,7 @@ def check(
     name = f"{network.prefix}called"
     with engine.temporary(name, replace(caller, address=other, command=("sleep", "300"))):
         engine.control("start", name)
-        answer = trials.run(engine, caller, "call", other)
+        answer = engine_checks.run(engine, caller, "call", other)
     if answer != ["answered"]:
         raise EngineError(
             "this machine's firewall drops the packets between a cluster's hosts, as it does once "

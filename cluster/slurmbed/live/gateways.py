@@ -7,9 +7,9 @@ from dataclasses import replace
 from ipaddress import IPv4Network
 
 from slurmbed.base.errors import BootError, EngineError
-from slurmbed.engine import inventory
 from slurmbed.engine.client import Engine
 from slurmbed.engine.errors import Refused
+from slurmbed.engine.labels import ID, ROLE
 from slurmbed.model.plan import spread
 from slurmbed.model.plan.container import Container, Network, folders
 from slurmbed.model.plan.model import HostPlan, Plan
@@ -38,7 +38,7 @@ def describe(
             dns="127.0.0.1",
             files={GATEWAY_SETTINGS: File(settings, 0o600)},
             volumes={network.shared_volume: SHARED, **(disks if serves else {})},
-            labels={**labels, inventory.ROLE: _ROLE},
+            labels={**labels, ROLE: _ROLE},
             capabilities=("SYS_ADMIN",),
             devices=("/dev/fuse",),
         )
@@ -57,8 +57,8 @@ def start(engine: Engine, network: Network, new: Container | None = None) -> Non
 
 
 def check(engine: Engine, cluster_id: str) -> None:
-    for each in engine.containers(f"{inventory.ID}={cluster_id}"):
-        if each.labels.get(inventory.ROLE) == _ROLE and each.state == "exited":
+    for each in engine.containers(f"{ID}={cluster_id}"):
+        if each.labels.get(ROLE) == _ROLE and each.state == "exited":
             lines = engine.output(each.id).rstrip()
             raise BootError(f"the engine at {engine.url} cannot share the homes:\n{lines}")
 

@@ -40,7 +40,7 @@ def check_image(engine: Engine, plan: Plan, image: str) -> None:
     given = _doubtful(posixpath.join(CONF_DIR, name) for name in plan.spec.files)
     if given and project.mounts(plan.spec):
         binds, owner = plan.hosts[plan.spec.controller].binds, accounts.mount_owner(plan.spec)
-        trial = Container(image, command=_question(plan.spec, given), binds=binds, you_are=owner)
+        trial = Container(image, command=_question(plan.spec, given), binds=binds, mount_uid=owner)
         _judge(engine.run(f"slurmbed-trial.{secrets.token_hex(6)}", trial))
 
 

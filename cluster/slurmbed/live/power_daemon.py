@@ -7,7 +7,7 @@ import fcntl
 import subprocess
 import sys
 
-from slurmbed.engine import inventory
+from slurmbed.engine import removal
 from slurmbed.live.containers import Containers
 from slurmbed.model.plan import cloud
 
@@ -18,7 +18,7 @@ def ensure(containers: Containers) -> None:
     """Start the cluster's power daemon, unless it needs none or has one on this machine."""
     if not cloud.switched(containers.plan):
         return
-    (folder := inventory.local_folder(containers.id)).mkdir(parents=True, exist_ok=True)
+    (folder := removal.local_folder(containers.id)).mkdir(parents=True, exist_ok=True)
     with (folder / "power.log").open("ab") as log:
         try:
             # The power daemon inherits the lock with its output, and so holds it while it lives.

@@ -8,10 +8,11 @@ from collections.abc import Mapping
 from ipaddress import IPv4Network
 
 from slurmbed.base.errors import EngineError, SpecError
-from slurmbed.engine import images, inventory
+from slurmbed.engine import images
 from slurmbed.engine.client import Engine
 from slurmbed.engine.errors import SubnetTaken
-from slurmbed.live import mounts, trials
+from slurmbed.engine.labels import ID
+from slurmbed.live import engine_checks, mounts
 from slurmbed.model.build import BUILT_IN, DEFAULT, Build, is_image
 from slurmbed.model.plan import fit, room
 from slurmbed.model.plan.container import Container, Network, volumes
@@ -68,17 +69,17 @@ def ensure_images(engine: Engine, plan: Plan) -> dict[str, str]:
 
 def check_engine(engine: Engine, plan: Plan) -> None:
     """Refuse what an engine cannot do, as far as that shows before any image is built."""
-    if problem := trials.obstacle(engine):
+    if problem := engine_checks.obstacle(engine):
         raise EngineError(problem)
-    if (plan.spec.mounts or plan.spec.workdir) and (problem := trials.remote(engine)):
+    if (plan.spec.mounts or plan.spec.workdir) and (problem := engine_checks.remote(engine)):
         raise SpecError(f"mounts and workdir cannot work here: {problem}. Use image.copy")
     mounts.check_points(plan.spec)
 
 
 def check_by_trial(engine: Engine, plan: Plan, image: str) -> None:
     """Refuse what only a container can show. Most plans on most engines need none."""
-    trials.check_users(engine, plan, image)
-    trials.check_mounts(engine, plan, image)
+    engine_checks.check_users(engine, plan, image)
+    engine_checks.check_mounts(engine, plan, image)
 
 
 def check_fit(engine: Engine, plan: Plan) -> None:
@@ -118,12 +119,12 @@ def network_of(cluster_id: str, subnet: str, overlay: bool = False) -> Network:
 
 def create_volumes(engine: Engine, spec: Spec, labels: Mapping[str, str]) -> None:
     for name in volumes(spec):
-        engine.create_volume(network_of(labels[inventory.ID], "").prefix + name, labels)
+        engine.create_volume(network_of(labels[ID], "").prefix + name, labels)
 
 
 def create_network(engine: Engine, labels: Mapping[str, str], length: int = 23) -> Network:
     """Create a cluster's network on a free subnet, whose prefix has this length."""
-    for network in (network_of(labels[inventory.ID], str(each)) for each in subnets(length)):
+    for network in (network_of(labels[ID], str(each)) for each in subnets(length)):
         try:
             engine.create_network(network.name, network.subnet, labels)
         except SubnetTaken:

@@ -104,9 +104,11 @@ def _probe(deployment: Deployment) -> NotYet | None:
     awake = (
         name for name, host in plan.machines.items() if host.carries or not cloud.starts_off(host)
     )
-    ways_in = {engine: hosts[0] for engine, hosts in plan.by_engine(awake).items()} | {0: "submit"}
+    entry_hosts = {engine: hosts[0] for engine, hosts in plan.by_engine(awake).items()} | {
+        0: "submit"
+    }
     # The other engines' hosts take no login until the first's slurmctld listens.
-    for engine, host in sorted(ways_in.items()):
+    for engine, host in sorted(entry_hosts.items()):
         if late := _services(deployment, engine, host, user):
             return late
     slurm = deployment.slurm.on("submit", user, timeout=5 + len(plan.nodes) / 50)

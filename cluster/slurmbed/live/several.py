@@ -27,7 +27,7 @@ from slurmbed_images.layers import tags
 def gather(plan: Plan, engines: Engines) -> tuple[Fleet, Plan]:
     """Return the engines, and the plan with its nodes spread over them."""
     fleet = Fleet([Engine(url) for url in engines.urls])
-    return fleet, make_plan(plan.spec, plan.found, Spread(swarm.survey(fleet), engines.shared_on))
+    return fleet, make_plan(plan.spec, plan.found, Spread(swarm.check(fleet), engines.shared_on))
 
 
 def copy_images(fleet: Fleet, names: Sequence[str]) -> None:

@@ -109,13 +109,13 @@ class Shell:
         known = {**plan.hosts, **plan.carriers}
         targets = [host for host in known if host in wanted and plan.machine_of(host) in up]
         replies: dict[str, Reply] = {}
-        parts, ways_in = plan.by_engine(targets), plan.by_engine(up)
+        parts, entry_hosts = plan.by_engine(targets), plan.by_engine(up)
 
         def ask(engine: int) -> None:
             for batch in batches(parts[engine]):
                 argv = [Script.EVERYWHERE, f"{patience:.3f}", *batch]
                 done = self.run(
-                    ways_in[engine][0], argv, input=encode(as_line(command)), timeout=None
+                    entry_hosts[engine][0], argv, input=encode(as_line(command)), timeout=None
                 )
                 replies.update(read_replies(decode(done.stdout)))
 

@@ -10,10 +10,11 @@ from http import HTTPStatus
 
 from slurmbed.base.errors import SlurmbedError
 from slurmbed.base.waiting import NotYet, wait_for
-from slurmbed.engine import inventory, swarm
+from slurmbed.engine import swarm
 from slurmbed.engine.client import Resource
 from slurmbed.engine.errors import Refused
 from slurmbed.engine.exec_socket import ExecSocket
+from slurmbed.engine.labels import ID, ROLE
 from slurmbed.live.containers import Containers
 from slurmbed.model.plan import accounts
 from slurmbed.model.plan.container import Container
@@ -55,10 +56,10 @@ def execute(containers: Containers, argv: Sequence[str]) -> ExecSocket:
             return NotYet(str(error))
         return engine.exec_socket(name, argv)
 
-    return wait_for("the sidecar of the cluster's lock", start, 120)
+    return wait_for("the cluster's sidecar", start, 120)
 
 
-def lodge_manifest(containers: Containers, plan: Plan | None) -> None:
+def store_manifest(containers: Containers, plan: Plan | None) -> None:
     """Leave a plan with the sidecar for as long as there may be no controller, or end that."""
     manifest = containers.network.founding_files(plan)[MANIFEST] if plan else File(b"")
     containers.fleet.first.put_files(containers.network.sidecar, {MANIFEST: manifest})
@@ -91,10 +92,10 @@ def run_at_volume(containers: Containers, number: int, argv: Sequence[str]) -> s
 
 
 def _find(containers: Containers, number: int) -> Resource | None:
-    label = f"{inventory.ID}={containers.id}"
+    label = f"{ID}={containers.id}"
     found = containers.fleet.ask_one(number, lambda engine: engine.containers(label))
     # Hosts and the gateway have a role.
-    return next((container for container in found if inventory.ROLE not in container.labels), None)
+    return next((container for container in found if ROLE not in container.labels), None)
 
 
 def _describe(containers: Containers, image: str) -> Container:
@@ -103,5 +104,5 @@ def _describe(containers: Containers, image: str) -> Container:
         command=("sleep", "infinity"),
         volumes={containers.network.shared_volume: SHARED},
         labels=containers.labels,
-        you_are=accounts.mount_owner(containers.plan.spec),
+        mount_uid=accounts.mount_owner(containers.plan.spec),
     )

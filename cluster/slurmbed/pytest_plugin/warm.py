@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 from slurmbed.api.handle import Handle
 from slurmbed.base.errors import SlurmbedError
 from slurmbed.base.local_state import state_dir
-from slurmbed.engine import discovery, inventory
+from slurmbed.engine import discovery, inventory, removal
 from slurmbed.engine.client import Engine
 from slurmbed.live import provision
 from slurmbed.model.plan.model import Plan
@@ -97,7 +97,7 @@ def _digest(*parts: object) -> str:
 
 
 def _stamp(cluster_id: str) -> Path:
-    return inventory.local_folder(cluster_id) / "used"
+    return removal.local_folder(cluster_id) / "used"
 
 
 def _last_used(entry: inventory.ListedCluster) -> float:

@@ -40,7 +40,7 @@ def prepare(deployment: Deployment, ending: Sequence[Entry], lasting: Sequence[E
     for host in backups:
         if not any(_silences(entry, host) for entry in [*ending, *lasting]):
             repairs.note(deployment, host, f"{host} saves its state, for {primary} to take up")
-            deployment.slurm.on(host).attempt([_SAVE_NODES])
+            deployment.slurm.on(host).do_unchecked([_SAVE_NODES])
     if deposed:
         daemons.start(deployment, primary, _SLURMCTLD)
 

@@ -88,5 +88,5 @@ class _Settling:
             raise SlurmbedError(", ".join(lasting))
         self._tried.update(commands)
         # The next survey says whether they worked.
-        slurm.attempt(commands)
+        slurm.do_unchecked(commands)
         return NotYet(", ".join(each.what for each in found))

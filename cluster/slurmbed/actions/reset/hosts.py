@@ -86,7 +86,7 @@ def _set_level(deployment: Deployment, level: int) -> None:
     ]
     if nodes:
         names = hostlist.collect_hostlist(nodes)
-        deployment.slurm.attempt([("scontrol", "setdebug", str(level), f"nodes={names}")])
+        deployment.slurm.do_unchecked([("scontrol", "setdebug", str(level), f"nodes={names}")])
 
 
 def clear_volumes(deployment: Deployment) -> list[int]:

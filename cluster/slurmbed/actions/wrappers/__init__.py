@@ -8,7 +8,7 @@ from pathlib import Path
 
 from slurmbed.base.errors import SpecError, unknown
 from slurmbed.base.text import decode
-from slurmbed.engine import health, inventory
+from slurmbed.engine import health, removal
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan import accounts, project
 from slurmbed.model.plan.model import USER
@@ -41,7 +41,7 @@ def write(deployment: Deployment, user: str | None) -> Path:
         "shared": [each.target for each in project.mounts(spec) if each.source == each.target],
         "fallback": spec.workdir.target if spec.workdir else f"/home/{user}",
     }
-    folder = inventory.local_folder(deployment.containers.id) / "wrappers" / user
+    folder = removal.local_folder(deployment.containers.id) / "wrappers" / user
     folder.parent.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     folder.mkdir(parents=True, exist_ok=True)
     # Without site-packages and the user's PYTHON* variables, Python starts in a few milliseconds.

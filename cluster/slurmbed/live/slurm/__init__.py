@@ -148,7 +148,7 @@ class Slurm:
         """Run a command that changes something. A refusal raises CommandError."""
         self._shell.run(self._where(), argv, user=user)
 
-    def attempt(self, commands: Sequence[Sequence[str]]) -> None:
+    def do_unchecked(self, commands: Sequence[Sequence[str]]) -> None:
         """Run several commands in one trip, whatever their status."""
         if script := "".join(f"{shlex.join(argv)} </dev/null\n" for argv in commands):
             self._shell.run(self._where(), "bash", input=script.encode(), check=False)

@@ -25,8 +25,8 @@ CAPABILITIES = ("NET_ADMIN", "SYS_PTRACE", "SYS_NICE")
 class Container:
     """`volumes` has mount points by name. `files` are copied in before the start.
 
-    It sees the `processes_of` another container, if that is named. `you_are` is the uid in it of
-    the user who runs a rootless Podman, if not 0. All containers of a cluster must have the same.
+    It sees the `processes_of` another container, if that is named. Under a rootless Podman, the
+    user who runs it has the uid `mount_uid` in it, or else 0. A cluster's containers have the same.
     """
 
     image: str
@@ -44,9 +44,9 @@ class Container:
     capabilities: tuple[str, ...] = ()
     devices: tuple[str, ...] = ()
     processes_of: str | None = None
-    # Another container, whose user namespace it joins if `you_are` gives that one its own.
+    # Another container, whose user namespace it joins if `mount_uid` gives that one its own.
     users_of: str | None = None
-    you_are: int | None = None
+    mount_uid: int | None = None
     # Whether the top of /sys/fs/cgroup is the container's own cgroup on cgroup v1, as on v2.
     own_cgroups: bool = False
     # Slurm closes every possible descriptor in places, so Docker's limit of a billion is too high.
@@ -130,7 +130,7 @@ class Network:
             tmpfs=host.tmpfs,
             capabilities=(*CAPABILITIES, "SYS_ADMIN") if admin else CAPABILITIES,
             own_cgroups=cgroups,
-            you_are=accounts.mount_owner(plan.spec),
+            mount_uid=accounts.mount_owner(plan.spec),
         )
 
     def _light(self, plan: Plan, host: HostPlan) -> dict[str, str]:

@@ -39,7 +39,7 @@ class EngineInfo:
         )
 
     def __str__(self) -> str:
-        return f"{'rootless ' * self.rootless}{self.kind} {self.version}"
+        return f"{'rootless ' if self.rootless else ''}{self.kind} {self.version}"
 
     @property
     def maps_users(self) -> bool:

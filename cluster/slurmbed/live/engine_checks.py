@@ -45,16 +45,16 @@ def remote(engine: Engine) -> str | None:
     )
 
 
-def failure(engine: Engine, image: str, trial: str) -> str | None:
+def failure(engine: Engine, image: str, check: str) -> str | None:
     """Try `firewall`, `delay`, `fuse`, `light` or `pause`, and return why it failed."""
     container = Container(image, capabilities=CAPABILITIES)
-    if trial == "fuse":
+    if check == "fuse":
         container = Container(image, capabilities=("SYS_ADMIN",), devices=("/dev/fuse",))
     try:
-        if trial == "pause":
+        if check == "pause":
             _pause(engine, replace(container, command=("sleep", "60")))
         else:
-            run(engine, container, trial)
+            run(engine, container, check)
     except (CommandError, Refused) as error:
         said = error.stdout if isinstance(error, CommandError) else str(error).partition(": ")[2]
         return next((line.strip() for line in said.splitlines() if line.strip()), str(error))
@@ -66,7 +66,7 @@ def check_users(engine: Engine, plan: Plan, image: str) -> None:
     high = {name: uid for name, uid in accounts.uids(plan.spec).items() if uid >= _USUAL_IDS}
     if not high or not engine.info.maps_users:
         return
-    ranges = _ranges(engine, Container(image, you_are=accounts.mount_owner(plan.spec)))
+    ranges = _ranges(engine, Container(image, mount_uid=accounts.mount_owner(plan.spec)))
     for name, uid in high.items():
         if _outside(ranges, uid) is None:
             raise SpecError(
@@ -85,7 +85,7 @@ def check_mounts(engine: Engine, plan: Plan, image: str) -> None:
     elsewhere = info.machine != socket.gethostname()
     if not elsewhere and (info.kind == PODMAN or not info.maps_users):
         return
-    container = Container(image, binds=plan.hosts[plan.spec.controller].binds, you_are=uid)
+    container = Container(image, binds=plan.hosts[plan.spec.controller].binds, mount_uid=uid)
     before = [int(os.stat(each.source).st_mtime) for each in mounts]
     lines = run(engine, container, "mounts", str(uid), *(each.target for each in mounts))
     for mount, earliest, line in zip(mounts, before, lines, strict=True):
@@ -113,7 +113,7 @@ def _closed(engine: Engine, plan: Plan, mount: Mount, outside: int | None, may: 
 
 
 def _pause(engine: Engine, container: Container) -> None:
-    name = f"slurmbed-trial.{secrets.token_hex(6)}"
+    name = f"slurmbed-check.{secrets.token_hex(6)}"
     with engine.temporary(name, container):
         for action in ("start", "pause", "unpause", "kill"):
             engine.control(action, name)
@@ -129,7 +129,7 @@ def _outside(ranges: list[Sequence[int]], uid: int) -> int | None:
 
 
 def run(engine: Engine, container: Container, *arguments: str) -> list[str]:
-    script = Path(__file__).with_name("trial.sh").read_text()
-    command = (BASH, "-c", script, "trial", *arguments)
-    name = f"slurmbed-trial.{secrets.token_hex(6)}"
+    script = Path(__file__).with_name("engine_check.sh").read_text()
+    command = (BASH, "-c", script, "check", *arguments)
+    name = f"slurmbed-check.{secrets.token_hex(6)}"
     return engine.run(name, replace(container, command=command)).splitlines()

@@ -1,10 +1,10 @@
 # shellcheck shell=bash
-# One trial of what a container can do on this engine. Its output is the answer.
+# One check of what a container can do on this engine. Its output is the answer.
 set -eu
 lib=/usr/lib/slurmbed
-trial=$1
+check=$1
 shift
-case $trial in
+case $check in
 ids)
     printf '%s\n' "$(</proc/self/uid_map)"
     ;;
@@ -30,7 +30,7 @@ delay)
     ;;
 fuse)
     exec 3<>/dev/fuse
-    mount -i -t fuse -o fd=3,rootmode=40000,user_id=0,group_id=0 trial /tmp
+    mount -i -t fuse -o fd=3,rootmode=40000,user_id=0,group_id=0 check /tmp
     ;;
 call)
     # A refusal is an answer. A packet that is dropped gets none.
