@@ -14,7 +14,7 @@ from slurmbed.cli import engine as commands
 from slurmbed.engine import discovery
 from slurmbed.engine.client import Engine
 from slurmbed.engine.podman_service import PodmanService
-from slurmbed.live import provision
+from slurmbed.live import engine_checks, provision
 from slurmbed.model import loading
 from slurmbed.model.plan.engine_info import EngineInfo
 from slurmbed.model.plan.make import make_plan
@@ -119,11 +119,11 @@ def test_a_socket_to_another_machine_takes_only_the_folders_that_it_shares(tmp_p
     plan = make_plan(loading.load({"slurm": slurm, "mounts": [tmp_path / "ours"]}, None))
     plan = provision.settle(engine, plan)
     image = provision.ensure_images(engine, plan)[slurm]
-    provision.check_by_trial(engine, plan, image)
+    engine_checks.check_plan(engine, plan, image)
     # What that machine has at the same path.
     other = replace(plan.hosts["controller"], binds=(f"{tmp_path}/theirs:{tmp_path}/ours",))
     with pytest.raises(SpecError, match="the engine runs on afar, which has other files"):
-        provision.check_by_trial(engine, replace(plan, hosts={"controller": other}), image)
+        engine_checks.check_plan(engine, replace(plan, hosts={"controller": other}), image)
 
 
 def test_doctor_tries_what_the_engine_can_do(cli, tmp_path):

@@ -104,26 +104,13 @@ class LocalDisk:
         finally:
             os.close(descriptor)
 
-    def mkdir(self, path: str, mode: int) -> None:
-        os.mkdir(path, mode)
-
-    def chmod(self, path: str, mode: int) -> None:
-        os.chmod(path, mode)
-
-    def readlink(self, path: str) -> str:
-        return os.readlink(path)
-
-    def symlink(self, text: str, path: str) -> None:
-        os.symlink(text, path)
-
-    def realpath(self, path: str) -> str:
-        return os.path.realpath(path)
-
-    def replace(self, source: str, target: str) -> None:
-        os.replace(source, target)
-
-    def remove(self, path: str) -> None:
-        os.remove(path)
+    mkdir = staticmethod(os.mkdir)
+    chmod = staticmethod(os.chmod)
+    readlink = staticmethod(os.readlink)
+    symlink = staticmethod(os.symlink)
+    realpath = staticmethod(os.path.realpath)
+    replace = staticmethod(os.replace)
+    remove = staticmethod(os.remove)
 
 
 LOCAL: Disk = LocalDisk()

@@ -132,7 +132,10 @@ def is_secret(name: str) -> bool:
 
 
 def holds_secret(name: str, content: bytes) -> bool:
-    """Say whether a file is a key, or has one or the database's password somewhere in it."""
+    """Say whether a file is a key, or has one or the database's password somewhere in it.
+
+    Such a file is left out. `Censor.is_key` is narrower, as a censor can mask a part of a file.
+    """
     base = PurePosixPath(name).name
     return bool(
         _KEY_FILE.fullmatch(base)

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import resource
+import secrets
 import tarfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -194,9 +195,11 @@ class Engine:
         self.api._raise_for_status(reply)
         return reply
 
-    def create_volume(self, name: str, labels: Mapping[str, str]) -> None:
+    def create_volume(self, name: str, labels: Mapping[str, str], at: str | None = None) -> None:
+        """With `at`, it is that folder of the engine's machine, which stays when it goes."""
+        options = {"type": "none", "o": "bind", "device": at} if at else None
         with self.doing("create a volume"):
-            self.api.create_volume(name, labels=dict(labels))
+            self.api.create_volume(name, driver_opts=options, labels=dict(labels))
 
     def create_container(self, name: str, container: Container) -> str:
         """Create a container with its files in it, and return its id."""
@@ -280,8 +283,9 @@ class Engine:
         finally:
             self.remove_container(name)
 
-    def run(self, name: str, container: Container) -> str:
+    def run(self, stem: str, container: Container) -> str:
         """Run a container to its end, remove it, and return the last lines that it printed."""
+        name = f"{stem}.{secrets.token_hex(6)}"
         self.launch(name, container)
         return self.finish(name, container)
 
@@ -312,8 +316,11 @@ class Engine:
 
     def put_files(self, container: str, files: Mapping[str, File]) -> None:
         """Write files at absolute paths in a container, running or not."""
+        self.unpack(container, "/", pack(files))
+
+    def unpack(self, container: str, folder: str, archive: bytes) -> None:
         with self.doing("copy files into a container"):
-            self.api.put_archive(container, "/", pack(files))
+            self.api.put_archive(container, folder, archive)
 
     def get_files(self, container: str, path: str) -> dict[str, bytes]:
         """Read a file or folder from a container, running or not. A missing one gives nothing.

@@ -37,8 +37,7 @@ class Context:
 
 def current() -> Context | None:
     """Return the context that the user has chosen, unless that is the default one."""
-    name = os.environ.get("DOCKER_CONTEXT") or _configured()
-    if name in ("", "default"):
+    if (name := _chosen()) in ("", "default"):
         return None
     try:
         return _read(_folder() / "contexts/meta" / hashlib.sha256(name.encode()).hexdigest())
@@ -61,7 +60,7 @@ def at(url: str) -> Context | None:
             found.append(_read(folder))
         except (OSError, ValueError, LookupError, TypeError):
             continue
-    chosen = os.environ.get("DOCKER_CONTEXT") or _configured()
+    chosen = _chosen()
     found.sort(key=lambda each: each.name != chosen)
     return next((each for each in found if each.url == url and each.tls()), None)
 
@@ -77,7 +76,9 @@ def _folder() -> Path:
     return Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker")
 
 
-def _configured() -> str:
+def _chosen() -> str:
+    if name := os.environ.get("DOCKER_CONTEXT"):
+        return name
     try:
         return str(json.loads((_folder() / "config.json").read_bytes()).get("currentContext") or "")
     except (OSError, ValueError, AttributeError):

@@ -171,8 +171,8 @@ def _build(engine: Engine, layer: Layer, name: str, images: dict[str, str]) -> N
     env = {"STALE_MIRROR": str(int(root_image.stale_mirror()))}
     action = f"build the {layer.name} layer"
     if scripted.SCRIPT in layer.files:
-        with engine.doing(action), scripted.build(engine, layer, name, images["BASE"], env) as out:
-            follow(action, out, layer.hint)
+        with engine.doing(action):
+            scripted.build(engine, layer, name, images["BASE"], env)
         return
     # Podman would look for some names in a registry, though it has the image.
     images = {key: _id(engine, image) for key, image in images.items()}

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import secrets
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -45,20 +46,15 @@ class ListedCluster:
 
 def clusters(engine: Engine) -> list[ListedCluster]:
     # A volume is the first part of a cluster to be made, and the last to be removed.
-    labels = [each.labels for each in engine.volumes(ID)]
-    kept = {each[ID] for each in labels if KEPT in each}
-    spread, removed = ({each[ID] for each in labels if key in each} for key in (ENGINES, REMOVED))
-    entries = {
-        each[ID]: ListedCluster(
-            each[ID],
-            each[NAME],
-            None if each[ID] in kept else each.get(OWNER),
-            each[ID] in spread,
-            each[ID] in removed,
-        )
-        for each in labels
-    }
-    return sorted(entries.values(), key=lambda entry: entry.name)
+    merged: dict[str, dict[str, str]] = defaultdict(dict)
+    for volume in engine.volumes(ID):
+        merged[volume.labels[ID]] |= volume.labels
+    entries = []
+    for labels in merged.values():
+        owned_by = None if KEPT in labels else labels.get(OWNER)
+        spread, removed = ENGINES in labels, REMOVED in labels
+        entries.append(ListedCluster(labels[ID], labels[NAME], owned_by, spread, removed))
+    return sorted(entries, key=lambda entry: entry.name)
 
 
 def choose(engine: Engine | None, name: str | None) -> ListedCluster:

@@ -42,8 +42,6 @@ def _started(pid: int) -> str | None:
     if stat := _read(f"/proc/{pid}/stat"):
         fields = stat.rpartition(")")[2].split()
         return None if fields[0] == "Z" else fields[19]
-    if os.name != "posix":
-        return ""
     try:
         os.kill(pid, 0)
     except ProcessLookupError:

@@ -121,6 +121,8 @@ class HostDisk:
 
     def __init__(self, client: _Client, mounts: Mapping[str, str]) -> None:
         self._client, self._mounts = client, mounts
+        self.mkdir, self.chmod, self.remove = client.mkdir, client.chmod, client.remove
+        self.realpath, self.replace = client.normalize, client.posix_rename
 
     def status(self, path: str, *, follow: bool = True) -> Status | None:
         try:
@@ -163,26 +165,11 @@ class HostDisk:
         with self._client.open_with(path, flags, mode) as file:
             yield HostFile(self._client, file)
 
-    def mkdir(self, path: str, mode: int) -> None:
-        self._client.mkdir(path, mode)
-
-    def chmod(self, path: str, mode: int) -> None:
-        self._client.chmod(path, mode)
-
     def readlink(self, path: str) -> str:
         return decode(encode(self._client.readlink(path) or ""))
 
     def symlink(self, text: str, path: str) -> None:
         self._client.symlink(encode(text), path)
-
-    def realpath(self, path: str) -> str:
-        return self._client.normalize(path)
-
-    def replace(self, source: str, target: str) -> None:
-        self._client.posix_rename(source, target)
-
-    def remove(self, path: str) -> None:
-        self._client.remove(path)
 
 
 @contextlib.contextmanager

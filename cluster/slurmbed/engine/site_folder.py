@@ -1,6 +1,5 @@
 """A cluster's folder on the file system that the user has named, and all its engines mount."""
 
-import secrets
 from collections.abc import Mapping
 
 from slurmbed.base import progress
@@ -27,7 +26,7 @@ def run(
     command = ("sh", "-c", 'cd /site && exec "$@"', "sh", *argv)
     site = {volume(cluster_id): "/site"}
     described = Container(image, command=command, volumes=site, labels=labels)
-    engine.run(f"{volume(cluster_id)}.{secrets.token_hex(4)}", described)
+    engine.run(volume(cluster_id), described)
 
 
 def remove(engine: Engine, cluster_id: str) -> None:

@@ -80,7 +80,16 @@ def loss(transport: paramiko.Transport, message: str) -> SlurmbedError:
 def keys(stream: ExecSocket, host: str) -> tuple[str, str]:
     """Return what the ssh server says first: the key that logs in, and the hosts' public key."""
     with _closing_on_failure(stream, stream, host):
-        return _receive_keys(stream)
+        stream.settimeout(PATIENCE)
+        # Output that came with the HTTP reply would be lost in its buffer, so the server waits.
+        stream.sendall(b"\n")
+        received = bytearray()
+        while received.count(0) < 2:
+            if not (byte := stream.recv(1)):
+                raise EOFError("the host stopped")
+            received += byte
+        private_key, host_key, _ = received.decode().split("\0")
+    return private_key + "\n", host_key.strip()
 
 
 @contextlib.contextmanager
@@ -95,18 +104,3 @@ def _closing_on_failure(
             reason = stream.errors.decode(errors="replace").strip() or error
             raise stream.wedged or Disconnected(f"cannot log in to {host}: {reason}") from None
         raise
-
-
-def _receive_keys(stream: ExecSocket) -> tuple[str, str]:
-    stream.settimeout(PATIENCE)
-    # Output that came with the HTTP reply would be lost in its buffer, so the server waits.
-    stream.sendall(b"\n")
-    received = bytearray()
-    ends = 0
-    while ends < 2:
-        if not (byte := stream.recv(1)):
-            raise EOFError("the host stopped")
-        received += byte
-        ends += byte == b"\0"
-    private_key, host_key, _ = received.decode().split("\0")
-    return private_key + "\n", host_key.strip()

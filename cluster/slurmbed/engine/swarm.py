@@ -130,18 +130,6 @@ def subnets(engine: Engine) -> list[str]:
     return [pool["Subnet"] for pool in pools if pool.get("Subnet")]
 
 
-def create_volume_at(engine: Engine, name: str, path: str, labels: Mapping[str, str]) -> None:
-    """Create a volume that is a folder of the engine's machine, and leaves it when it goes."""
-    with engine.doing("create a volume"):
-        options = {"type": "none", "o": "bind", "device": path}
-        engine.api.create_volume(name, driver_opts=options, labels=dict(labels))
-
-
-def unpack(engine: Engine, container: str, folder: str, archive: bytes) -> None:
-    with engine.doing("copy files into a container"):
-        engine.api.put_archive(container, folder, archive)
-
-
 def copy_images(source: Engine, target: Engine, names: Sequence[str]) -> None:
     """Give an engine those of another's images that it lacks."""
     if missing := [name for name in names if not target.image(name)]:

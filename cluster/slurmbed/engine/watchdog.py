@@ -22,8 +22,6 @@ _pipes: dict[str, int] = {}
 
 def watch(engine: Engine, cluster_id: str) -> None:
     """Have a cluster removed if this process ends before `release`."""
-    if os.name != "posix":
-        return
     reader, writer = os.pipe()
     script = Path(__file__).with_suffix(".sh")
     subprocess.run(
@@ -60,8 +58,7 @@ def _sweep(url: str, cluster_id: str) -> None:
                 inventory.remove(engine, cluster_id)
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_in_child)
+os.register_at_fork(after_in_child=_forget_in_child)
 
 if __name__ == "__main__":
     _sweep(*sys.argv[1:])

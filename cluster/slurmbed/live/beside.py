@@ -1,20 +1,17 @@
 """Short-lived containers beside a host, which may do more than the host itself."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from operator import call
 from typing import Self
 
 from slurmbed.base import parallel
 from slurmbed.base.errors import BootError, CommandError
-from slurmbed.engine import inventory
-from slurmbed.engine.client import Engine
 from slurmbed.engine.errors import Refused
 from slurmbed.live.containers import Containers
 from slurmbed.model.plan import accounts, mounter
-from slurmbed.model.plan.container import Container, Network
+from slurmbed.model.plan.container import Container
 from slurmbed.model.plan.model import HostPlan
 
 
@@ -22,76 +19,68 @@ class NoMounts(BootError):
     """A host's mounter failed, which is no fault of the cluster's configuration."""
 
 
-@dataclass(frozen=True)
 class Beside:
-    """The place beside one host. `container` is the host's, and `name` is for the other."""
+    """The place beside one machine."""
 
-    engine: Engine
-    name: str
-    container: str
-    image: str
-    labels: Mapping[str, str]
-    mount_uid: int | None
+    def __init__(self, containers: Containers, host: HostPlan) -> None:
+        self._containers, self._host = containers, host
+        self._engine = containers.fleet.engines[host.engine]
+        self._own = containers.found_on(host.engine)[host.name]
+        self._name = f"{containers.network.prefix}beside.{host.name}"
 
     @classmethod
     def of(cls, containers: Containers, machine: str) -> Self:
-        fleet, plan = containers.fleet, containers.plan
-        engine = fleet.engines[number := plan.engine_of(machine)]
-        own = fleet.ask_one(number, lambda _: inventory.hosts_of(engine, containers.id))[machine]
-        name = f"{containers.network.prefix}beside.{machine}"
-        return cls(
-            engine, name, own.id, own.image, containers.labels, accounts.mount_owner(plan.spec)
-        )
+        return cls(containers, containers.plan.machines[machine])
 
     def run(
         self, argv: Sequence[str], capabilities: tuple[str, ...], devices: tuple[str, ...] = ()
     ) -> None:
         """Run a program that sees the host's processes. Root on the host can trace it."""
         described = Container(
-            self.image,
+            self._own.image,
             command=tuple(argv),
             capabilities=capabilities,
             devices=devices,
-            processes_of=self.container,
+            processes_of=self._own.id,
         )
         self._launch(described)
-        self.engine.finish(self.name, described)
+        self._engine.finish(self._name, described)
 
-    def start_with_mounter(self, host: HostPlan, network: Network) -> None:
-        """Start a host and its mounter, which `await_mounts` then waits for."""
+    def start_with_mounter(self) -> None:
+        """Start the host and its mounter, which `await_mounts` then waits for."""
+
+        def start_host() -> None:
+            self._engine.control("start", self._own.id)
 
         def start_mounter() -> None:
-            with self._stopping_host(host):
-                described = mounter.describe(host, network, self.image)
-                self._launch(replace(described, users_of=self.container))
+            with self._mounter() as described:
+                self._launch(replace(described, users_of=self._own.id))
 
-        start_host = partial(self.engine.control, "start", self.container)
-        steps: list[Callable[[], None]] = [start_host, start_mounter]
-        if self.engine.info.rootless:
+        if self._engine.info.rootless:
             # The mounter may have to join the host's user namespace.
-            for step in steps:
-                step()
+            start_host()
+            start_mounter()
         else:
-            parallel.each(call, steps)
+            parallel.each(call, [start_host, start_mounter])
 
-    def await_mounts(self, host: HostPlan, network: Network) -> None:
-        """Return once a host has its mounts, or else stop it."""
-        with self._stopping_host(host):
-            self.engine.finish(self.name, mounter.describe(host, network, self.image))
+    def await_mounts(self) -> None:
+        """Return once the host has its mounts, or else stop it."""
+        with self._mounter() as described:
+            self._engine.finish(self._name, described)
 
     @contextlib.contextmanager
-    def _stopping_host(self, host: HostPlan) -> Iterator[None]:
+    def _mounter(self) -> Iterator[Container]:
+        """Give the mounter's description to a block. If that fails, stop the host."""
         try:
-            yield
+            yield mounter.describe(self._host, self._containers.network, self._own.image)
         except (CommandError, Refused) as error:
             with contextlib.suppress(Refused):
-                self.engine.control("kill", self.container)
+                self._engine.control("kill", self._own.id)
             reason = error.output if isinstance(error, CommandError) else str(error)
-            raise NoMounts(f"{host.name} did not get its mounts: {reason.strip()}") from None
+            raise NoMounts(f"{self._host.name} did not get its mounts: {reason.strip()}") from None
 
     def _launch(self, described: Container) -> None:
         # One that a killed process left. The caller boots the cluster, or holds its lock.
-        self.engine.remove_container(self.name)
-        self.engine.launch(
-            self.name, replace(described, labels=self.labels, mount_uid=self.mount_uid)
-        )
+        self._engine.remove_container(self._name)
+        labels, uid = self._containers.labels, accounts.mount_owner(self._containers.plan.spec)
+        self._engine.launch(self._name, replace(described, labels=labels, mount_uid=uid))

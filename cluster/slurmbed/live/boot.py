@@ -3,7 +3,7 @@
 import contextlib
 import re
 import secrets
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import partial
 from operator import call
 
@@ -15,6 +15,7 @@ from slurmbed.engine.fleet import Fleet
 from slurmbed.engine.labels import ENGINES, ID, ROLE
 from slurmbed.live import (
     creation,
+    engine_checks,
     firewall,
     gateways,
     mounts,
@@ -27,7 +28,6 @@ from slurmbed.live import (
 from slurmbed.live.containers import Containers
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan import accounts
-from slurmbed.model.plan.archive import Archive
 from slurmbed.model.plan.container import Container, prefix_length, volumes
 from slurmbed.model.plan.model import Plan
 from slurmbed.model.spec.engines import Engines
@@ -54,11 +54,10 @@ def boot(plan: Plan, name: str, where: str | Engines | None, *, keep_failed: boo
     _check_each(fleet, lambda each, number: provision.check_room(each, plan, None, number))
     plan = provision.settle(engine, plan)
     provision.check_fit(engine, plan)
-    gateway = several.supply(fleet, plan) if plan.spread else None
-    images = provision.ensure_images(engine, plan)
+    images = several.supply(fleet, plan)
     image = images[plan.sources[0]]
     _check_each(fleet, lambda each, number: provision.check_room(each, plan, image, number))
-    _check_each(fleet, lambda each, _: provision.check_by_trial(each, plan, image))
+    _check_each(fleet, lambda each, _: engine_checks.check_plan(each, plan, image))
     for built in images.values():
         mounts.check_image(engine, plan, built)
 
@@ -69,14 +68,15 @@ def boot(plan: Plan, name: str, where: str | Engines | None, *, keep_failed: boo
         progress.phase(f"creating the network of {name!r}")
         if plan.spread:
             labels[ENGINES] = " ".join(each.url for each in fleet.engines)
-            network = several.lay_network(fleet, plan, labels, image)
+            several.create_volumes(fleet, plan, labels, image)
+            network = several.create_network(fleet, labels, prefix_length(plan))
         else:
             provision.create_volumes(engine, plan.spec, labels)
             network = provision.create_network(engine, labels, prefix_length(plan))
             firewall.check(engine, network, image, labels, provision.address_pool())
         containers = Containers(fleet, cluster_id, name, plan, network)
         containers.labels = labels
-        _start(deployment := Deployment(containers), images, gateway, sidecars=True)
+        _start(deployment := Deployment(containers), images, sidecars=True)
     except BaseException as error:
         if keep_failed and isinstance(error, BootError):
             containers.keep()
@@ -97,8 +97,7 @@ def again(deployment: Deployment) -> None:
     """
     old, plan = deployment.containers, deployment.plan.first or deployment.plan
     fleet = old.fleet
-    gateway = several.supply(fleet, plan) if plan.spread else None
-    images = provision.ensure_images(fleet.first, plan)
+    images = several.supply(fleet, plan)
     new = Containers(fleet, old.id, old.name, plan, old.network)
     new.labels = old.labels
     try:
@@ -106,7 +105,7 @@ def again(deployment: Deployment) -> None:
         deployment.shell.disconnect()
         _clear(new, images[plan.sources[0]])
         with contextlib.closing(Deployment(new)) as booting:
-            _start(booting, images, gateway, sidecars=False)
+            _start(booting, images, sidecars=False)
             # By this, a reader of the trace knows that it is another file.
             booting.volume.note(boot=secrets.token_hex(8))
         sidecar.store_manifest(old, None)
@@ -141,26 +140,32 @@ def _clear(containers: Containers, image: str) -> None:
             labels=containers.labels,
             mount_uid=accounts.mount_owner(spec),
         )
-        engine.run(f"{prefix}wipe.{secrets.token_hex(4)}", described)
+        engine.run(f"{prefix}wipe", described)
 
     for step in (remove_hosts, empty_volumes):
         parallel.each_if_many(partial(fleet.ask_one, question=step), fleet.numbers)
 
 
-def _start(
-    deployment: Deployment, images: Mapping[str, str], gateway: str | None, *, sidecars: bool
-) -> None:
+def _start(deployment: Deployment, images: Mapping[str, str], *, sidecars: bool) -> None:
     """Start the hosts, and wait for the nodes. With `sidecars`, each further engine gets one."""
     containers, plan = deployment.containers, deployment.plan
     containers.booting = True
     progress.phase(f"starting {len(plan.hosts)} hosts")
-    network, labels = containers.network, containers.labels
-    described = gateways.describe(plan, network, labels, gateway) if gateway else []
+    network = containers.network
+    described = gateways.describe(plan, network, containers.labels) if plan.has_gateways else []
     archive = creation.pack(containers, plan.machines.values())
-    parallel.each_if_many(
-        lambda number: _start_part(containers, number, images, archive, described, sidecars),
-        containers.fleet.numbers,
-    )
+    create = partial(creation.create, containers, shared=archive)
+
+    def start_engine(number: int) -> None:
+        engine = containers.fleet.engines[number]
+        machines = [host for host in plan.machines.values() if host.engine == number]
+        steps = [partial(gateways.start, engine, network, described[number])] if described else []
+        steps += [partial(create, host, images[host.slurm]) for host in machines]
+        if number and sidecars:
+            steps.append(partial(sidecar.create, containers, number, images[plan.sources[0]]))
+        parallel.each(call, steps)
+
+    parallel.each_if_many(start_engine, containers.fleet.numbers)
     progress.phase("waiting for the nodes to be idle")
     readiness.wait(deployment)
     containers.booting = False
@@ -177,22 +182,3 @@ def _check_each(fleet: Fleet, check: Callable[[Engine, int], None]) -> None:
             raise
 
     parallel.each_if_many(named, fleet.numbers)
-
-
-def _start_part(
-    containers: Containers,
-    number: int,
-    images: Mapping[str, str],
-    archive: Archive,
-    described: Sequence[Container],
-    sidecars: bool,
-) -> None:
-    """Start all that is on one engine."""
-    machines = [host for host in containers.plan.machines.values() if host.engine == number]
-    engine, network = containers.fleet.engines[number], containers.network
-    steps = [partial(gateways.start, engine, network, described[number])] if described else []
-    create = partial(creation.create, containers, shared=archive)
-    steps += [partial(create, host, images[host.slurm]) for host in machines]
-    if number and sidecars:
-        steps.append(partial(sidecar.create, containers, number, next(iter(images.values()))))
-    parallel.each(call, steps)

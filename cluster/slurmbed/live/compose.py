@@ -15,8 +15,14 @@ from slurmbed.live import provision
 from slurmbed.live.mounts import check_points
 from slurmbed.model.plan import mounter
 from slurmbed.model.plan.archive import Archive
-from slurmbed.model.plan.container import NETWORK_OPTIONS, Network, prefix_length, volumes
-from slurmbed.model.plan.model import HostPlan, Plan
+from slurmbed.model.plan.container import (
+    NETWORK_OPTIONS,
+    Container,
+    Network,
+    prefix_length,
+    volumes,
+)
+from slurmbed.model.plan.model import Plan
 from slurmbed.model.plan.runtime import SCRIPT
 from slurmbed.model.spec import privacy
 from slurmbed_configless import envelope
@@ -67,23 +73,22 @@ def render(plan: Plan) -> str:
     # It has no manifest: that is for `Cluster.attach`, and this cluster is Compose's to manage.
     archive = Archive.of(files | {founder: {**files[founder], **network.hosts_file(plan)}})
     inline, aside = _divide(plan, archive.members)
-    services = {
-        name: _service(plan, network, host, archive.parts[name])
-        for name, host in plan.machines.items()
-    }
+    services, mounters = {}, {}
+    for name, host in plan.machines.items():
+        image = image_name(plan, host.slurm)
+        services[name] = _service(network.container(plan, host, image, archive.parts[name]))
+        if Variable.MOUNTS in host.env:
+            mounters[f"{name}.mounter"] = _service(mounter.describe(host, network, image))
     services[founder]["depends_on"] = {_PACKER: {"condition": "service_completed_successfully"}}
-    services[_PACKER] = _packer(services[founder]["image"], inline, has_secret=bool(aside))
+    services[_PACKER] = _packer(services[founder]["image"], network, inline)
     document: dict[str, Any] = {
-        "services": services
-        | {
-            f"{name}.mounter": _mounter(plan, network, host)
-            for name, host in plan.machines.items()
-            if Variable.MOUNTS in host.env
-        },
+        "services": services | mounters,
         "networks": {network.name: settings},
         "volumes": {name: {} for name in volumes(plan.spec)},
     }
     if aside:
+        services[_PACKER]["command"].append(f"/run/secrets/{_SECRET}")
+        services[_PACKER]["secrets"] = [_SECRET]
         document["secrets"] = {_SECRET: {"file": _escape(str(_save(aside)))}}
     text = yaml.dump(document, Dumper=_Dumper, sort_keys=False, width=100)
     return _HEADER.format(nodes=len(plan.nodes)) + text
@@ -138,19 +143,12 @@ def _save(members: Mapping[str, File]) -> Path:
     return path
 
 
-def _packer(image: str, files: Mapping[str, File], *, has_secret: bool) -> dict[str, Any]:
-    service: dict[str, Any] = {
-        "image": image,
-        "command": [str(Script.PACK_FILES)],
-        "network_mode": "none",
-        "volumes": [f"shared:{SHARED}:nocopy"],
-    }
-    if has_secret:
-        service["command"].append(f"/run/secrets/{_SECRET}")
-        service["secrets"] = [_SECRET]
+def _packer(image: str, network: Network, files: Mapping[str, File]) -> dict[str, Any]:
+    """Return the service that makes the hosts' archive from its variables."""
     texts = (f"{f.mode:o} {f.uid} {name}\n{f.content.decode()}" for name, f in files.items())
-    variables = {f"{Variable.FILE}{number}": _escape(text) for number, text in enumerate(texts)}
-    return service | {"environment": variables}
+    env = {f"{Variable.FILE}{number}": text for number, text in enumerate(texts)}
+    shared = {network.shared_volume: SHARED}
+    return _service(Container(image, command=(Script.PACK_FILES,), env=env, volumes=shared))
 
 
 def _escape(text: str) -> str:
@@ -158,37 +156,27 @@ def _escape(text: str) -> str:
     return text.replace("$", "$$")
 
 
-def _service(plan: Plan, network: Network, host: HostPlan, parts: list[str]) -> dict[str, Any]:
-    container = network.container(plan, host, image_name(plan, host.slurm), parts)
+def _service(container: Container) -> dict[str, Any]:
+    """Return a container in Compose's words, without the keys that are empty."""
+    is_host = container.address is not None
     mounts = [f"{name}:{target}:nocopy" for name, target in container.volumes.items()]
     service = {
         "image": container.image,
         "hostname": container.hostname,
-        "networks": {container.network: {"ipv4_address": container.address}},
+        "command": list(map(str, container.command)),
+        "networks": is_host and {container.network: {"ipv4_address": container.address}},
+        "network_mode": None if is_host else container.network,
         "dns": container.dns,
-        "dns_search": ".",
+        "dns_search": is_host and ".",
         "cap_add": list(container.capabilities),
         "security_opt": container.unconfined,
         "cgroup": "private" if container.own_cgroups else None,
-        "ulimits": {"nofile": container.open_files},
+        "ulimits": is_host and {"nofile": container.open_files},
         "volumes": [*mounts, *container.binds],
         "tmpfs": [f"{path}:{settings}" for path, settings in container.tmpfs.items()],
         "environment": {str(key): _escape(text) for key, text in container.env.items()},
     }
     return {key: value for key, value in service.items() if value}
-
-
-def _mounter(plan: Plan, network: Network, host: HostPlan) -> dict[str, Any]:
-    """Return the service that runs once for a host that waits for mounts."""
-    container = mounter.describe(host, network, image_name(plan, host.slurm))
-    return {
-        "image": container.image,
-        "command": list(map(str, container.command)),
-        "network_mode": container.network,
-        "volumes": [f"{name}:{target}:nocopy" for name, target in container.volumes.items()],
-        "cap_add": list(container.capabilities),
-        "security_opt": container.unconfined,
-    }
 
 
 class _Dumper(yaml.SafeDumper):

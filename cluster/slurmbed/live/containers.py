@@ -147,10 +147,7 @@ class Containers:
 
     def up(self, engine: int | None = None) -> list[str]:
         """Return the machines that run, the controller first. This is quicker than `running`."""
-        if engine is None:
-            found = self.found()
-        else:
-            found = self.fleet.ask_one(engine, lambda each: inventory.hosts_of(each, self.id))
+        found = self.found() if engine is None else self.found_on(engine)
         return [
             name for name in self.plan.machines if name in found and found[name].state == "running"
         ]
@@ -214,6 +211,9 @@ class Containers:
         """Ask the engines for the machines' containers, and note which engines are silent."""
         found, self.silent = _find(self.fleet, self.id)
         return found
+
+    def found_on(self, number: int) -> dict[str, Resource]:
+        return self.fleet.ask_one(number, lambda engine: inventory.hosts_of(engine, self.id))
 
 
 def _find(fleet: Fleet, cluster_id: str) -> tuple[dict[str, Resource], set[int]]:

@@ -75,11 +75,11 @@ def start(containers: Containers, host: HostPlan) -> None:
     if Variable.MOUNTS not in host.env:
         containers.control("start", host.name)
         return
-    beside = Beside.of(containers, host.name)
-    beside.start_with_mounter(host, network)
+    beside = Beside(containers, host)
+    beside.start_with_mounter()
     # A carrier asks for them only once it has its files, which `readiness` may have to send.
     if not host.carries:
-        beside.await_mounts(host, network)
+        beside.await_mounts()
 
 
 def _describe(

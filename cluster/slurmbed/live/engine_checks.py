@@ -61,7 +61,13 @@ def failure(engine: Engine, image: str, check: str) -> str | None:
     return None
 
 
-def check_users(engine: Engine, plan: Plan, image: str) -> None:
+def check_plan(engine: Engine, plan: Plan, image: str) -> None:
+    """Refuse what only a container can show. Most plans on most engines need none."""
+    _check_users(engine, plan, image)
+    _check_mounts(engine, plan, image)
+
+
+def _check_users(engine: Engine, plan: Plan, image: str) -> None:
     """Refuse a user whose uid does not exist in this engine's containers."""
     high = {name: uid for name, uid in accounts.uids(plan.spec).items() if uid >= _USUAL_IDS}
     if not high or not engine.info.maps_users:
@@ -76,7 +82,7 @@ def check_users(engine: Engine, plan: Plan, image: str) -> None:
             )
 
 
-def check_mounts(engine: Engine, plan: Plan, image: str) -> None:
+def _check_mounts(engine: Engine, plan: Plan, image: str) -> None:
     """Refuse a mount that would be another machine's folder, or closed to its account."""
     if (uid := accounts.mount_owner(plan.spec)) is None:
         return
@@ -129,7 +135,7 @@ def _outside(ranges: list[Sequence[int]], uid: int) -> int | None:
 
 
 def run(engine: Engine, container: Container, *arguments: str) -> list[str]:
+    """Run a check of engine_check.sh in a container, and return the lines that it prints."""
     script = Path(__file__).with_name("engine_check.sh").read_text()
     command = (BASH, "-c", script, "check", *arguments)
-    name = f"slurmbed-check.{secrets.token_hex(6)}"
-    return engine.run(name, replace(container, command=command)).splitlines()
+    return engine.run("slurmbed-check", replace(container, command=command)).splitlines()

@@ -10,20 +10,21 @@ from slurmbed.base.errors import BootError, EngineError
 from slurmbed.engine.client import Engine
 from slurmbed.engine.errors import Refused
 from slurmbed.engine.labels import ID, ROLE
+from slurmbed.live import provision
 from slurmbed.model.plan import spread
 from slurmbed.model.plan.container import Container, Network, folders
 from slurmbed.model.plan.model import HostPlan, Plan
 from slurmbed_images.files import File
+from slurmbed_images.layers import tags
 from slurmbed_images.protocol import GATEWAY_SETTINGS, SHARED, STAGED, Shared
 
 _DISKS, _ROLE = "/disks", "gateway"
 
 
-def describe(
-    plan: Plan, network: Network, labels: Mapping[str, str], image: str
-) -> list[Container]:
+def describe(plan: Plan, network: Network, labels: Mapping[str, str]) -> list[Container]:
     """Describe each engine's gateway. The first's serves the folders."""
     assert plan.spread
+    image = tags(provision.gateway())[-1]
     shared, server = folders(plan.spec), str(IPv4Network(network.subnet)[spread.FILE_SERVER])
     common = {"folders": list(shared.values()), "disks": _DISKS, "socket": Shared.GATEWAY}
     common |= {"server": server, "password": secrets.token_hex(16)}

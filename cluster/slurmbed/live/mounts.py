@@ -2,7 +2,6 @@
 
 import os
 import posixpath
-import secrets
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path, PurePosixPath
 
@@ -40,8 +39,8 @@ def check_image(engine: Engine, plan: Plan, image: str) -> None:
     given = _doubtful(posixpath.join(CONF_DIR, name) for name in plan.spec.files)
     if given and project.mounts(plan.spec):
         binds, owner = plan.hosts[plan.spec.controller].binds, accounts.mount_owner(plan.spec)
-        trial = Container(image, command=_question(plan.spec, given), binds=binds, mount_uid=owner)
-        _judge(engine.run(f"slurmbed-trial.{secrets.token_hex(6)}", trial))
+        asking = Container(image, command=_question(plan.spec, given), binds=binds, mount_uid=owner)
+        _judge(engine.run("slurmbed-check", asking))
 
 
 def check_hosts(spec: Spec, everywhere: Everywhere, paths: Mapping[str, Iterable[str]]) -> None:

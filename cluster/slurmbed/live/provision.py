@@ -3,7 +3,6 @@
 import json
 import os
 import random
-import secrets
 from collections.abc import Mapping
 from ipaddress import IPv4Network
 
@@ -76,12 +75,6 @@ def check_engine(engine: Engine, plan: Plan) -> None:
     mounts.check_points(plan.spec)
 
 
-def check_by_trial(engine: Engine, plan: Plan, image: str) -> None:
-    """Refuse what only a container can show. Most plans on most engines need none."""
-    engine_checks.check_users(engine, plan, image)
-    engine_checks.check_mounts(engine, plan, image)
-
-
 def check_fit(engine: Engine, plan: Plan) -> None:
     """Refuse a settled plan that this engine, or the Slurm in its images, cannot carry out."""
     cgroups = plan.spec.cgroup_feature
@@ -103,7 +96,7 @@ def check_room(engine: Engine, plan: Plan, image: str | None = None, number: int
 
 def free_room(engine: Engine, image: str) -> room.Room:
     probe = Container(image, command=("cat", *room.FILES))
-    return room.read(engine.run(f"slurmbed-room.{secrets.token_hex(6)}", probe))
+    return room.read(engine.run("slurmbed-room", probe))
 
 
 def _mirror() -> str:

@@ -20,7 +20,7 @@ from slurmbed.model.plan.model import USER, HostPlan
 from slurmbed.model.spec.model import Spec
 from slurmbed.slurm_text.states import NODE_FAULTS
 from slurmbed_images.files import File
-from slurmbed_images.protocol import OWN, Script, Service, Shared
+from slurmbed_images.protocol import OWN, SHARED, Script, Service, Shared
 
 _PATROL_INTERVAL = 2.0
 _OPEN_PORTS = "The engines must reach each other at the ports 7946 (TCP and UDP) and 4789 (UDP)."
@@ -29,10 +29,9 @@ _OPEN_PORTS = "The engines must reach each other at the ports 7946 (TCP and UDP)
 def wait(deployment: Deployment) -> None:
     """The wait runs in a thread, as it can block on a host that waits for a dead one."""
     given_up = threading.Event()
-    containers = deployment.containers
 
     def await_mounts(carrier: HostPlan) -> None:
-        Beside.of(containers, carrier.name).await_mounts(carrier, containers.network)
+        Beside(deployment.containers, carrier).await_mounts()
 
     carriers = deployment.plan.carriers.values()
     mounters = [parallel.aside(partial(await_mounts, carrier)) for carrier in carriers]
@@ -66,7 +65,7 @@ def _seed(deployment: Deployment) -> None:
     markers = (Service.LOGINS, Service.SLURMCTLD, Service.CLUSTER)
 
     def plant(engine: int) -> None:
-        sidecar.seed_volume(containers, engine, archive)
+        containers.fleet.engines[engine].unpack(containers.network.sidecar, SHARED, archive)
         # With these in the same archive, a reset can find the seeded folders changed.
         sidecar.write_volume(
             containers, engine, {f"{Shared.UP}/{name}": File(b"") for name in markers}
@@ -99,8 +98,8 @@ def _check_disk(containers: Containers) -> None:
 
 def _probe(deployment: Deployment) -> NotYet | None:
     # The connection that the user's first command will want, if that user may see nodes.
-    private = any(key.lower() == "privatedata" for key in deployment.plan.spec.conf)
-    user, plan = "root" if private else USER, deployment.plan
+    plan = deployment.plan
+    user = "root" if plan.spec.lines("PrivateData") else USER
     awake = (
         name for name, host in plan.machines.items() if host.carries or not cloud.starts_off(host)
     )

@@ -16,7 +16,7 @@ from slurmbed.engine.fleet import Fleet
 from slurmbed.engine.labels import CLEARS_WITH, ID, PART
 from slurmbed.live import provision
 from slurmbed.model.plan import fit, spread
-from slurmbed.model.plan.container import Network, folders, prefix_length
+from slurmbed.model.plan.container import Network, folders
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.plan.model import Plan
 from slurmbed.model.plan.spread import Spread
@@ -36,17 +36,17 @@ def copy_images(fleet: Fleet, names: Sequence[str]) -> None:
         fleet.ask(lambda engine: swarm.copy_images(fleet.first, engine, names))
 
 
-def supply(fleet: Fleet, plan: Plan) -> str | None:
-    """Give every engine the images, building on the first what none has. Return the gateways'."""
+def supply(fleet: Fleet, plan: Plan) -> dict[str, str]:
+    """Give every engine the images, building on the first what none has. Return each source's."""
     _check_cgroups(fleet, plan)
     chains = [provision.chain(plan, source) for source in plan.sources]
     if plan.has_gateways:
         chains.append(provision.gateway())
-    names = [tags(chain)[-1] for chain in chains]
-    for other in fleet.engines[1:] if not all(map(fleet.first.image, names)) else ():
-        swarm.copy_images(other, fleet.first, list(filter(other.image, names)))
-    copy_images(fleet, [images.ensure(fleet.first, chain) for chain in chains])
-    return names[-1] if plan.has_gateways else None
+    for other in fleet.engines[1:]:
+        missing = [name for chain in chains if not fleet.first.image(name := tags(chain)[-1])]
+        swarm.copy_images(other, fleet.first, list(filter(other.image, missing)))
+    copy_images(fleet, names := [images.ensure(fleet.first, chain) for chain in chains])
+    return dict(zip(plan.sources, names, strict=False))
 
 
 def _check_cgroups(fleet: Fleet, plan: Plan) -> None:
@@ -59,39 +59,36 @@ def _check_cgroups(fleet: Fleet, plan: Plan) -> None:
             raise SpecError(f"{fleet.engines[number].url}: {error}") from None
 
 
-def lay_network(fleet: Fleet, plan: Plan, labels: Mapping[str, str], image: str) -> Network:
-    """Create the volumes on every engine, and the network over them all."""
+def create_volumes(fleet: Fleet, plan: Plan, labels: Mapping[str, str], image: str) -> None:
+    """Create the volumes on every engine. With `shared_on`, the users' are folders there."""
     assert plan.spread
     cluster_id, shared_on, names = labels[ID], plan.spread.shared_on, list(folders(plan.spec))
     prefix = provision.network_of(cluster_id, "").prefix
+    folder = f"{shared_on}/{site_folder.name(cluster_id)}"
 
-    def create_volumes(number: int) -> None:
+    def create_on(number: int) -> None:
         engine, own = fleet.engines[number], {**labels, PART: str(number)}
         engine.create_volume(f"{prefix}shared", own)
         if shared_on:
             site = site_folder.volume(cluster_id)
-            swarm.create_volume_at(engine, site, shared_on, {**own, CLEARS_WITH: image})
+            engine.create_volume(site, {**own, CLEARS_WITH: image}, shared_on)
         for name in names:
-            if shared_on:
-                path = f"{shared_on}/{site_folder.name(cluster_id)}/{name}"
-                swarm.create_volume_at(engine, prefix + name, path, own)
-            else:
-                engine.create_volume(prefix + name, own)
+            engine.create_volume(prefix + name, own, f"{folder}/{name}" if shared_on else None)
 
-    parallel.each(create_volumes, fleet.numbers)
+    parallel.each(create_on, fleet.numbers)
     if shared_on:
         _make_folders(fleet, shared_on, names, labels, image)
-    return _create_network(fleet, labels, prefix_length(plan))
 
 
-def _create_network(fleet: Fleet, labels: Mapping[str, str], length: int) -> Network:
+def create_network(fleet: Fleet, labels: Mapping[str, str], length: int) -> Network:
+    """Create the network over all engines, on a subnet that none of them uses."""
     found = parallel.each(swarm.subnets, fleet.engines)
     used = [IPv4Network(each, strict=False) for own in found for each in own if "." in each]
     for subnet in provision.subnets(length):
         if not any(map(subnet.overlaps, used)):
             network = provision.network_of(labels[ID], str(subnet), overlay=True)
-            pool, door = f"{subnet[spread.SWARMS]}/{spread.SWARMS_PREFIX}", str(subnet[1])
-            swarm.create_overlay(fleet.first, network.name, network.subnet, pool, door, labels)
+            pool, gateway = f"{subnet[spread.SWARMS]}/{spread.SWARMS_PREFIX}", str(subnet[1])
+            swarm.create_overlay(fleet.first, network.name, network.subnet, pool, gateway, labels)
             return network
     raise provision.pool_is_full()
 

@@ -3,14 +3,12 @@
 The first engine gets one with the cluster's first change, and each further engine at the boot.
 """
 
-import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from http import HTTPStatus
 
 from slurmbed.base.errors import SlurmbedError
 from slurmbed.base.waiting import NotYet, wait_for
-from slurmbed.engine import swarm
 from slurmbed.engine.client import Resource
 from slurmbed.engine.errors import Refused
 from slurmbed.engine.exec_socket import ExecSocket
@@ -78,17 +76,12 @@ def write_volume(containers: Containers, number: int, files: Mapping[str, File])
     containers.fleet.ask_one(number, lambda engine: engine.put_files(holder, files))
 
 
-def seed_volume(containers: Containers, number: int, archive: bytes) -> None:
-    swarm.unpack(containers.fleet.engines[number], containers.network.sidecar, SHARED, archive)
-
-
 def run_at_volume(containers: Containers, number: int, argv: Sequence[str]) -> str:
     """Run a program that needs only an engine's shared volume, and return what it prints."""
     if not (sidecar := _find(containers, number)):
         raise SlurmbedError(f"the cluster {containers.name!r} has been removed")
     described = replace(_describe(containers, sidecar.image), command=tuple(argv))
-    name = f"{containers.network.sidecar}.{secrets.token_hex(4)}"
-    return containers.fleet.engines[number].run(name, described)
+    return containers.fleet.engines[number].run(containers.network.sidecar, described)
 
 
 def _find(containers: Containers, number: int) -> Resource | None:

@@ -7,7 +7,7 @@ after each field that no user can foresee.
 import re
 import secrets
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -82,8 +82,12 @@ def squeue(options: str, layout: Sequence[str]) -> str:
     return f"{_SETTINGS} squeue --all --noheader {options} --Format={shlex.quote(','.join(layout))}"
 
 
-def garbled(printed: str) -> NoAnswer:
-    return NoAnswer(f"no answer from slurmctld: {printed.strip()[-500:]}")
+def cells(printed: str, count: int) -> Iterator[tuple[str, ...]]:
+    """Return squeue's rows, each of which has `count` fields that end in the mark."""
+    *found, rest = printed.split(MARK)
+    if rest.strip() or len(found) % count:
+        raise NoAnswer(f"no answer from slurmctld: {printed.strip()[-500:]}")
+    return zip(*[iter(found)] * count, strict=True)
 
 
 def reason_fields(printed: str) -> dict[str, Any]:
@@ -97,10 +101,7 @@ def _squeue(options: str, fields: str) -> str:
 
 
 def _rows(printed: str, fields: str) -> list[Fields]:
-    names, (*cells, rest) = fields.split(), printed.split(MARK)
-    if rest.strip() or len(cells) % len(names):
-        raise garbled(printed)
-    rows = (cells[at : at + len(names)] for at in range(0, len(cells), len(names)))
+    rows = cells(printed, len(names := fields.split()))
     return [dict(zip(names, [row[0].strip(), *row[1:]], strict=True)) for row in rows]
 
 

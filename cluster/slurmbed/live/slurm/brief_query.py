@@ -29,13 +29,9 @@ def jobs(*ids: str, sluids: bool) -> Question[Record]:
 
 
 def _read(printed: str, sluids: bool) -> list[Record]:
-    count = len(_FREE.split())
-    *cells, rest = printed.split(as_text.MARK)
-    if rest.strip() or len(cells) % count:
-        raise as_text.garbled(printed)
     records = []
     shared = functools.cache(_shared)
-    for head, name, reason, folder, out, err in zip(*[iter(cells)] * count, strict=True):
+    for head, name, reason, folder, out, err in as_text.cells(printed, len(_FREE.split())):
         sluid, head = head.lstrip().split("|", 1) if sluids else ("", head)
         raw_id, task, head = head.lstrip().split("|", 2)
         # 22.05 gives an array's tasks the default of a plain job.

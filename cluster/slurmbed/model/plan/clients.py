@@ -11,13 +11,14 @@ _NAME_SERVER = "dns"
 
 
 def add(draft: Draft) -> None:
+    hosts = [draft.add_host(submit.name, "submit") for submit in draft.spec.submit]
     sources = _sources(draft)
-    for name, source in sources.items():
-        host = draft.add_host(name, "submit")
+    for host in hosts:
+        source = sources[host.name]
         # Under auth/slurm, commands get their credentials from it.
         if source == "sackd" or draft.spec.auth == "slurm":
             host.daemons.append("sackd")
-            draft.services.append(Service.SACKD.on(name))
+            draft.services.append(Service.SACKD.on(host.name))
         elif source == "dns":
             host.dns = _NAME_SERVER
     if "dns" in sources.values():
@@ -59,9 +60,7 @@ def _sources(draft: Draft) -> dict[str, str]:
     spec = draft.spec
     sources: dict[str, str] = {}
     for host in spec.submit:
-        if host.name in sources:
-            raise SpecError(f"two hosts are named {host.name!r}")
-        build = draft.build_of(host.name, "submit")
+        build = draft.hosts[host.name].build
         cached = spec.configless and build.has("sackd")
         source = sources[host.name] = host.source or ("sackd" if cached else "local")
         if source != "local" and not spec.configless:

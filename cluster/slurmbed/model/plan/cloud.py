@@ -8,7 +8,7 @@ from slurmbed.base.errors import SpecError
 from slurmbed.model.plan.draft import Draft
 from slurmbed.model.plan.model import HostPlan, Plan
 from slurmbed.model.spec.model import Spec
-from slurmbed.model.spec.nodes import NodeGroup, Partition, expand, name_nodes
+from slurmbed.model.spec.nodes import NodeGroup, Partition, expand
 from slurmbed_images.protocol import Variable
 
 _NEVER = ("-1", "INFINITE", "UNLIMITED", "NONE")
@@ -53,11 +53,7 @@ def powered_down(draft: Draft) -> set[str]:
     spec = draft.spec
     if "power" not in spec.features:
         return set()
-    groups = {
-        name: group
-        for group, names in zip(spec.nodes, name_nodes(spec.nodes), strict=True)
-        for name in names
-    }
+    groups = {name: group for group, names in spec.named_groups for name in names}
     states = {name: _setting(group.conf, "State").upper() for name, group in groups.items()}
     if chosen := {name for name, state in states.items() if state == "CLOUD"}:
         return {name for name in chosen if not groups[name].dynamic}
@@ -83,8 +79,7 @@ def powered_down(draft: Draft) -> set[str]:
 def _members(spec: Spec, groups: Mapping[str, NodeGroup], text: str) -> set[str]:
     """Return the nodes in a list of host ranges and node sets. Slurm judges what is neither."""
     words = _words(text)
-    lines = (line for key, lines in spec.conf.items() if key.lower() == "nodeset" for line in lines)
-    for line in lines:
+    for line in spec.lines("NodeSet"):
         if line.partition(" ")[0] in words:
             own = dict(re.findall(r"(\w+)=(\S+)", line))
             words |= _words(_setting(own, "Nodes"))

@@ -1,11 +1,10 @@
 """A plan in the making, which each part of the cluster and each feature adds to."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 
 from slurmbed.base.errors import SpecError
 from slurmbed.model.build import Ability, Build
-from slurmbed.model.plan.model import NodePlan
+from slurmbed.model.plan.model import HostPlan, NodePlan
 from slurmbed.model.plan.slurm_conf import SlurmConf
 from slurmbed.model.plan.sources import builds_of
 from slurmbed.model.plan.spread import Spread
@@ -14,33 +13,18 @@ from slurmbed_images.files import File
 from slurmbed_images.protocol import CONF_DIR
 
 
-@dataclass
-class HostDraft:
-    """`daemons` are scripts in the image's daemons folder, which all start at once."""
-
-    name: str
-    role: str
-    daemons: list[str]
-    env: dict[str, str] = field(default_factory=dict)
-    files: dict[str, File] = field(default_factory=dict)
-    binds: list[str] = field(default_factory=list)
-    tmpfs: dict[str, str] = field(default_factory=dict)
-    # The host that runs this one's name server.
-    dns: str | None = None
-
-
 class Draft:
-    def __init__(self, spec: Spec, found: Mapping[str, Build]) -> None:
-        self.spec = spec
+    def __init__(self, spec: Spec, found: Mapping[str, Build], spread: Spread | None) -> None:
+        self.spec, self.found = spec, found
         self.conf = SlurmConf(spec.conf)
         self.builds, self.unseen = builds_of(spec, found)
         # All hosts read one slurm.conf, which the oldest must understand.
         self.release = min(build.release for build in self.builds.values())
-        self.hosts: dict[str, HostDraft] = {}
+        self.hosts: dict[str, HostPlan] = {}
         self.nodes: dict[str, NodePlan] = {}
         self.light: set[str] = set()
-        self.spread: Spread | None = None
-        self.carriers: dict[str, list[HostDraft]] = {}
+        self.spread = spread.over(spec.node_names) if spread else None
+        self.carriers: dict[str, HostPlan] = {}
         # The user's files that no part has claimed yet.
         self.user_files = dict(spec.files)
         # What lies beside slurm.conf, by name.
@@ -53,24 +37,16 @@ class Draft:
         self.packages: dict[str, list[str]] = {source: [] for source in self.builds}
         self.services: list[str] = []
 
-    def add_host(self, name: str, role: str, *daemons: str) -> HostDraft:
+    def add_host(self, name: str, role: str, *daemons: str) -> HostPlan:
         """Add a host that runs munged and `daemons`."""
         if name in self.hosts:
             raise SpecError(f"two hosts are named {name!r}")
-        self.hosts[name] = HostDraft(name, role, ["munged", *daemons])
-        return self.hosts[name]
-
-    def source_of(self, host: HostDraft) -> str:
-        return self._source(host.name, host.role)
-
-    def engine_of(self, host: HostDraft) -> int:
-        return self.spread.placed.get(host.name, 0) if self.spread else 0
-
-    def build_of(self, host: str, role: str) -> Build:
-        return self.builds[self._source(host, role)]
-
-    def _source(self, host: str, role: str) -> str:
-        return self.spec.versions.get(host) or self.spec.versions.get(role) or self.spec.source
+        source = self.spec.versions.get(name) or self.spec.versions.get(role) or self.spec.source
+        host = HostPlan(name, role, source, self.builds[source], ["munged", *daemons])
+        if self.spread:
+            host.engine = self.spread.placed.get(name, 0)
+        self.hosts[name] = host
+        return host
 
     def all_have(self, ability: Ability) -> bool:
         return all(build.has(ability) for build in self.builds.values())
@@ -90,10 +66,10 @@ class Draft:
     def has_users_file(self, name: str) -> bool:
         return not {name, f"{CONF_DIR}/{name}"}.isdisjoint(self.spec.files)
 
-    def with_role(self, *roles: str) -> list[HostDraft]:
+    def with_role(self, *roles: str) -> list[HostPlan]:
         return [host for host in self.hosts.values() if host.role in roles]
 
-    def install_conf(self, host: HostDraft) -> None:
+    def install_conf(self, host: HostPlan) -> None:
         """Give a host its own copy of slurm.conf and all beside it, once those are final."""
         host.files |= {f"{CONF_DIR}/{name}": file for name, file in self.conf_files.items()}
 

@@ -34,7 +34,7 @@ def named_plugins(plan: Plan) -> dict[str, str]:
     # Any of these may add a plugin, and a site's own mistakes are for Slurm to judge.
     if spec.image.apt or spec.image.run or spec.image.copy or spec.mounts or not spec.defaults:
         return {}
-    if "plugindir" in map(str.lower, spec.conf) or any(name.endswith(".so") for name in spec.files):
+    if spec.lines("PluginDir") or any(name.endswith(".so") for name in spec.files):
         return {}
     for key, values in spec.conf.items():
         for item in ",".join(values).split(",") if key.lower() in _KINDS else ():

@@ -48,5 +48,4 @@ def claimed(line: Mapping[str, object]) -> Found:
 
 
 def _is_dropped(spec: Spec) -> bool:
-    given = (each for key, each in spec.conf.items() if key.lower() == "slurmdparameters")
-    return any("-config_overrides" in ",".join(values).lower() for values in given)
+    return "-config_overrides" in ",".join(spec.lines("SlurmdParameters")).lower()

@@ -1,14 +1,14 @@
 """Light nodes: hosts without a container of their own, which live together in a carrier."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from dataclasses import replace
 
 from slurmbed.base.errors import SpecError
-from slurmbed.model.plan.draft import Draft, HostDraft
+from slurmbed.model.plan.draft import Draft
 from slurmbed.model.plan.model import HostPlan
 from slurmbed.model.spec.model import Spec
-from slurmbed.model.spec.nodes import MAX_CONTAINERS, name_nodes
+from slurmbed.model.spec.nodes import MAX_CONTAINERS
 from slurmbed_images.protocol import SPOOL, Variable
 
 # A carrier has the first address of a block, and its nodes the others. Larger ones would boot
@@ -21,7 +21,7 @@ FULL = "For a node with a container of its own, put it in a node group with ligh
 
 def nodes(spec: Spec) -> set[str]:
     """Return the names of the light nodes."""
-    groups = list(zip(spec.nodes, name_nodes(spec.nodes), strict=True))
+    groups = spec.named_groups
     # Those that are added later have chosen, so that they change nothing for the others.
     undecided = sum(len(names) for group, names in groups if group.light is None)
     default = undecided > MAX_CONTAINERS if spec.light is None else spec.light
@@ -35,19 +35,16 @@ def nodes(spec: Spec) -> set[str]:
 
 def add(draft: Draft) -> None:
     """Share the light nodes out. This comes last, as a carrier's nodes must be alike."""
-    alike: dict[Hashable, list[HostDraft]] = defaultdict(list)
+    alike: dict[Hashable, list[HostPlan]] = defaultdict(list)
     for host in draft.with_role("node"):
         if host.name in draft.light:
             if folder := draft.conf.get("TmpFS"):
                 host.env[Variable.TMPFS] = folder
             own = (host.daemons, host.env.items(), host.files.items(), host.binds)
-            alike[draft.engine_of(host), draft.source_of(host), *map(tuple, own)].append(host)
+            alike[host.engine, host.slurm, *map(tuple, own)].append(host)
     for hosts in alike.values():
         for first in range(0, len(hosts), BLOCK - 1):
-            name = f"slurmbed-carrier{len(draft.carriers) + 1}"
-            if name in draft.hosts:
-                raise SpecError(f"no host can be named {name!r} in a cluster with light nodes")
-            draft.carriers[name] = hosts[first : first + BLOCK - 1]
+            _carry(draft, hosts[first : first + BLOCK - 1])
     full = len(draft.nodes) - len(draft.light)
     if full + len(draft.carriers) > MAX_CONTAINERS:
         needed = f"{full} full nodes and {len(draft.carriers)} carriers of light ones"
@@ -59,25 +56,23 @@ def add(draft: Draft) -> None:
         )
 
 
-def places(draft: Draft) -> Iterator[tuple[int, HostDraft]]:
-    """Yield each light node, after the number of its address."""
-    for index, hosts in enumerate(draft.carriers.values()):
-        yield from enumerate(hosts, _FIRST_BLOCK + index * BLOCK + 1)
-
-
-def carry(name: str, hosts: list[HostPlan]) -> tuple[HostPlan, list[HostPlan]]:
-    """Return the carrier of nodes that are alike, and the nodes as they are in it."""
-    carrier = replace(
+def _carry(draft: Draft, hosts: list[HostPlan]) -> None:
+    """Add a carrier for nodes that are alike, and move them into it."""
+    name = f"slurmbed-carrier{len(draft.carriers) + 1}"
+    if name in draft.hosts:
+        raise SpecError(f"no host can be named {name!r} in a cluster with light nodes")
+    draft.carriers[name] = carrier = replace(
         hosts[0],
         name=name,
         role="carrier",
-        number=hosts[0].number - 1,
+        number=_FIRST_BLOCK + len(draft.carriers) * BLOCK,
         env={**hosts[0].env, Variable.MOUNTS: "roots"},
         tmpfs={SPOOL: "exec,mode=0755,size=4g"},
         carries=tuple(host.name for host in hosts),
     )
-    daemons = tuple(daemon for daemon in carrier.daemons if daemon != "munged")
-    return carrier, [replace(host, carrier=name, daemons=daemons) for host in hosts]
+    for number, host in enumerate(hosts, carrier.number + 1):
+        host.number, host.carrier = number, name
+        host.daemons = [daemon for daemon in carrier.daemons if daemon != "munged"]
 
 
 def require_full(host: HostPlan, what: str) -> None:

@@ -28,10 +28,9 @@ from slurmbed.model.plan import (
 )
 from slurmbed.model.plan.draft import Draft
 from slurmbed.model.plan.features import accounting
-from slurmbed.model.plan.model import HostPlan, Plan
+from slurmbed.model.plan.model import Plan
 from slurmbed.model.plan.spread import Spread
 from slurmbed.model.spec.model import Spec
-from slurmbed.model.spec.nodes import name_nodes
 from slurmbed_images import layers
 from slurmbed_images.layers import Layer
 from slurmbed_images.protocol import Service, Variable
@@ -46,10 +45,8 @@ def make_plan(
     spec: Spec, found: Mapping[str, Build] | None = None, spread: Spread | None = None
 ) -> Plan:
     """Return the plan, or raise SpecError where the spec contradicts itself or our needs."""
-    draft = Draft(spec, found or {})
+    draft = Draft(spec, found or {}, spread)
     draft.light = light.nodes(spec)
-    if spread:
-        draft.spread = spread.over([name for names in name_nodes(spec.nodes) for name in names])
     for part in (
         controller.add,
         clients.add,
@@ -70,7 +67,7 @@ def make_plan(
         light.add,
     ):
         part(draft)
-    plan = _freeze(draft, found or {})
+    plan = _finish(draft)
     if not plan.unseen:
         versions.check(plan)
     return plan
@@ -112,46 +109,23 @@ def _feature(name: str) -> Callable[[Draft], None]:
     return add
 
 
-def _freeze(draft: Draft, found: Mapping[str, Build]) -> Plan:
-    spec = draft.spec
+def _finish(draft: Draft) -> Plan:
+    """Give the full hosts their addresses, and all of them the files that they have in common."""
+    spec, carriers = draft.spec, draft.carriers
     services = [host for host in draft.hosts.values() if host.role != "node"]
-    numbered = [
-        *enumerate(services, _FIRST_SERVICE),
-        *membership.places(draft, _FIRST_NODE),
-    ]
-    machines = [*(host.name for _, host in numbered), *draft.carriers]
-    numbers = {host.name: number for number, host in (*numbered, *light.places(draft))}
-    ordered = [*services, *draft.with_role("node")]
-    names = [host.name for host in ordered]
-    known = [*sorted({host.role for host in draft.hosts.values()}), *names]
+    hosts = {host.name: host for host in (*services, *draft.with_role("node"))}
+    known = [*sorted({host.role for host in hosts.values()}), *hosts]
     for name in spec.versions:
         if name not in known:
             raise SpecError(f"versions: {unknown('host', name, known)}")
-    draft.hosts[spec.controller].env[Variable.FOUNDER] = " ".join(machines)
-
-    hosts = {}
-    for host in ordered:
-        slurm = draft.source_of(host)
-        hosts[host.name] = HostPlan(
-            name=host.name,
-            role=host.role,
-            slurm=slurm,
-            build=draft.builds[slurm],
-            number=numbers[host.name],
-            daemons=tuple(host.daemons),
-            env=host.env,
-            files=draft.common_files | host.files,
-            binds=tuple(host.binds),
-            tmpfs=host.tmpfs,
-            dns=host.dns,
-            engine=draft.engine_of(host),
-        )
-    carriers = {}
-    for name, members in draft.carriers.items():
-        carriers[name], carried = light.carry(name, [hosts[each.name] for each in members])
-        hosts |= {host.name: host for host in carried}
+    for number, host in enumerate(services, _FIRST_SERVICE):
+        host.number = number
+    membership.number_full_nodes(draft, _FIRST_NODE)
+    for host in (*hosts.values(), *carriers.values()):
+        host.files = draft.common_files | host.files
     awaited = (*draft.services, *map(Service.CARRIER.on, carriers))
-    packages = {source: tuple(each) for source, each in draft.packages.items()}
-    return Plan(
-        spec, hosts, draft.nodes, awaited, packages, found, draft.unseen, carriers, draft.spread
-    )
+    packages = {source: tuple(names) for source, names in draft.packages.items()}
+    found, unseen = draft.found, draft.unseen
+    plan = Plan(spec, hosts, draft.nodes, awaited, packages, found, unseen, carriers, draft.spread)
+    hosts[spec.controller].env[Variable.FOUNDER] = " ".join(plan.machines)
+    return plan

@@ -1,14 +1,14 @@
 """How Slurm learns of a node: from a line in slurm.conf, or from a dynamic node's own slurmd."""
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 import hostlist
 
 from slurmbed.base.errors import SpecError
-from slurmbed.model.plan.draft import Draft, HostDraft
+from slurmbed.model.plan.draft import Draft
 from slurmbed.model.plan.slurm_conf import record
 from slurmbed.model.spec.model import Spec
-from slurmbed.model.spec.nodes import MAX_CONTAINERS, NodeGroup, name_nodes
+from slurmbed.model.spec.nodes import MAX_CONTAINERS, NodeGroup
 from slurmbed_images.protocol import Variable
 
 
@@ -38,18 +38,18 @@ def declare(
             draft.conf.append(record({**line, **named, **state}, group.conf))
 
 
-def places(draft: Draft, first: int) -> Iterator[tuple[int, HostDraft]]:
-    """Yield each full node after the number of its address, which stays when another is removed."""
-    for group, names in zip(draft.spec.nodes, name_nodes(draft.spec.nodes), strict=True):
+def number_full_nodes(draft: Draft, first: int) -> None:
+    """Give each full node the number of its address, which stays when another is removed."""
+    for group, names in draft.spec.named_groups:
         full = [draft.hosts[name] for name in names if name not in draft.light]
-        yield from enumerate(full, first + group.gap)
+        for number, host in enumerate(full, first + group.gap):
+            host.number = number
         first += group.gap + len(full)
 
 
 def listed(spec: Spec) -> int:
     """Count the nodes in slurm.conf, which must stay as it is when a dynamic node joins."""
-    named = zip(spec.nodes, name_nodes(spec.nodes), strict=True)
-    return sum(len(names) for group, names in named if not group.dynamic)
+    return sum(len(names) for group, names in spec.named_groups if not group.dynamic)
 
 
 def make_room(draft: Draft) -> None:

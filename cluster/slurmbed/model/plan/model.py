@@ -14,30 +14,29 @@ SLURM_UID = 64030
 USER = "user1"
 
 
-@dataclass(frozen=True)
+@dataclass
 class HostPlan:
-    """A machine. `role` is `controller`, `submit`, `node`, or a feature's own word.
+    """A host or a carrier. A `Draft` fills it in, and nothing changes it once it is in a `Plan`.
 
-    `slurm` is the source of its `build`, `number` is its place in the cluster's subnet, and
-    `dns` is the host that runs its name server. A light node has no container but that of its
-    `carrier`, which is no host of the cluster's, and `carries` it. `engine` is the number of the
-    engine that it is on.
+    `role` is `controller`, `submit`, `node`, or a feature's own word. `slurm` is the source of its
+    `build`. `daemons` are scripts in the image's daemons folder, which all start at once.
     """
 
     name: str
     role: str
     slurm: str
     build: Build
-    number: int
-    daemons: tuple[str, ...]
-    env: Mapping[str, str]
-    files: Mapping[str, File] = field(repr=False)
-    binds: tuple[str, ...]
-    tmpfs: Mapping[str, str]
-    dns: str | None
+    daemons: list[str]
+    number: int = 0  # Its place in the cluster's subnet.
+    engine: int = 0  # The number of the engine that it is on.
+    env: dict[str, str] = field(default_factory=dict)
+    files: dict[str, File] = field(default_factory=dict, repr=False)
+    binds: tuple[str, ...] = ()
+    tmpfs: dict[str, str] = field(default_factory=dict)
+    dns: str | None = None  # The host that runs its name server.
+    # A light node has no container but that of its carrier, which is no host of the cluster's.
     carrier: str | None = None
     carries: tuple[str, ...] = ()
-    engine: int = 0
 
 
 @dataclass(frozen=True)

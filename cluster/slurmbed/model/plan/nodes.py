@@ -7,7 +7,7 @@ from slurmbed.model.plan import cloud, hardware, membership
 from slurmbed.model.plan.draft import Draft
 from slurmbed.model.plan.model import NodePlan
 from slurmbed.model.plan.slurm_conf import record
-from slurmbed.model.spec.nodes import Hardware, NodeGroup, Partition, name_nodes
+from slurmbed.model.spec.nodes import Hardware, NodeGroup, Partition
 from slurmbed_images.files import File
 from slurmbed_images.protocol import HARDWARE, SPOOL, Variable
 
@@ -18,7 +18,7 @@ _SHAPE |= {"socketsperboard", "corespersocket", "threadspercore"}
 def add(draft: Draft) -> None:
     spec, off = draft.spec, cloud.powered_down(draft)
     shares: dict[bool, list[int]] = {False: [], True: []}
-    for group, names in zip(spec.nodes, name_nodes(spec.nodes), strict=True):
+    for group, names in spec.named_groups:
         line = _add_group(draft, group, names)
         membership.declare(draft, group, names, line, off)
         has = hardware.claimed({**line, **group.conf})
@@ -63,7 +63,7 @@ def _add_group(draft: Draft, group: NodeGroup, names: list[str]) -> dict[str, ob
         draft.nodes[name] = NodePlan(name, name, port, may_differ)
         # A folder of its own size can be filled without filling the engine's disk.
         host.tmpfs[SPOOL] = "exec,mode=0755,size=256m"
-        if not draft.build_of(name, host.role).release.restarts_to_reconfigure:
+        if not host.build.release.restarts_to_reconfigure:
             host.env[Variable.REREADS] = "1"
         if devices:
             host.env[Variable.DEVICES] = " ".join(devices)

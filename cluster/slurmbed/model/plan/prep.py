@@ -60,7 +60,7 @@ def _may_be_compiled(spec: Spec, name: str) -> bool:
 def _take_scripts(draft: Draft, point: Point) -> list[str]:
     merged = draft.conf.take(point.key)
     # The user's own lines, where there are any: a path may hold a comma.
-    lines = {key.lower(): values for key, values in draft.spec.conf.items()}.get(point.key.lower())
+    lines = draft.spec.lines(point.key)
     paths = [_unquoted(path) for path in lines or (merged or "").split(",") if path]
     if point.of_task and len(paths) > 1:
         raise SpecError(f"{point.key} takes one script, not {len(paths)}")

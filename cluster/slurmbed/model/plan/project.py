@@ -57,7 +57,7 @@ def add(draft: Draft) -> None:
         binds[mount.target] = f"{mount.source}:{mount.target}:{'ro' if mount.readonly else 'rw'}"
     _share(draft, binds)
     for host in draft.hosts.values():
-        host.binds += binds.values()
+        host.binds = tuple(binds.values())
 
     for target in map(PurePosixPath, draft.spec.image.copy):
         for hiding in (*volumes(draft.spec).values(), *binds):

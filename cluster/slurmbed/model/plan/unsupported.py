@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from slurmbed.base.errors import SpecError
 from slurmbed.model.plan import cgroup_conf
 from slurmbed.model.plan.draft import Draft
-from slurmbed.model.spec.nodes import expand, name_nodes
+from slurmbed.model.spec.nodes import expand
 
 _HARDWARE = "it reads hardware that a container does not have"
 # For some keys, the items that are refused: always, or without one of some features.
@@ -67,7 +67,7 @@ def _given(draft: Draft, keys: str, items: str) -> Iterator[str]:
 
 
 def _check_addresses(draft: Draft) -> None:
-    for group, names in zip(draft.spec.nodes, name_nodes(draft.spec.nodes), strict=True):
+    for group, names in draft.spec.named_groups:
         for key, value in group.conf.items():
             if key.lower() in ("nodeaddr", "nodehostname") and _hosts(value) != names:
                 raise SpecError(

@@ -1,12 +1,11 @@
 """What all parts of a spec have in common."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
-from slurmbed.base.errors import SpecError
 from slurmbed.model.build import source_name
 
 HOST_NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}"
@@ -38,18 +37,6 @@ def matching(pattern: str, expected: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-def checked_by(check: Callable[[Any], str]) -> BeforeValidator:
-    """Use a check that raises SpecError."""
-
-    def validate(value: Any) -> str:
-        try:
-            return check(value)
-        except SpecError as error:
-            raise ValueError(str(error)) from None
-
-    return BeforeValidator(validate)
-
-
 def _setting(value: Any) -> str:
     if isinstance(value, list | tuple):
         return ",".join(map(_setting, value))
@@ -75,6 +62,11 @@ def switches(conf: Any) -> Any:
     return {key: spelled(key, value) for key, value in conf.items()}
 
 
+def listed(value: Any) -> Any:
+    """Let a single string or table be written without a list around it."""
+    return [value] if isinstance(value, str | dict) else value
+
+
 def words(value: Any) -> Any:
     """Let a list of words be written as one comma-separated string."""
     if isinstance(value, str):
@@ -82,7 +74,7 @@ def words(value: Any) -> Any:
     return value
 
 
-Source = Annotated[str, checked_by(source_name)]
+Source = Annotated[str, BeforeValidator(source_name)]
 Key = Annotated[str, matching(r"[A-Za-z][A-Za-z0-9_]*", "the name of a Slurm setting")]
 Setting = Annotated[str, BeforeValidator(_setting)]
 Settings = Annotated[dict[Key, Setting], BeforeValidator(switches)]

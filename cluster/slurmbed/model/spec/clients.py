@@ -24,8 +24,3 @@ class SubmitHost(Model):
     source: Annotated[_Source | None, BeforeValidator(_source)] = None
 
     _from_name = model_validator(mode="before")(staticmethod(named))
-
-
-def one_or_more(value: Any) -> Any:
-    """Let a single submit host be written without a list around it."""
-    return [value] if isinstance(value, str | dict) else value

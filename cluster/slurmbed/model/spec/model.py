@@ -16,11 +16,12 @@ from slurmbed.model.spec.base import (
     Setting,
     Source,
     Words,
+    listed,
     matching,
     switches,
     words,
 )
-from slurmbed.model.spec.clients import SubmitHost, one_or_more
+from slurmbed.model.spec.clients import SubmitHost
 from slurmbed.model.spec.nodes import MAX_NODES, NodeGroup, Partition, name_nodes
 from slurmbed.model.spec.notifier import Notifier
 from slurmbed.model.spec.project import Image, Mount
@@ -44,7 +45,7 @@ def _groups(value: Any) -> Any:
         return [{"count": value}]
     if not isinstance(value, dict | list | tuple):
         raise ValueError("give a number of nodes, or a list of node groups")
-    return [value] if isinstance(value, dict) else value
+    return listed(value)
 
 
 def _plugin(value: Any) -> Any:
@@ -86,7 +87,7 @@ class Spec(Model):
     controller: HostName = "controller"
     backup: HostName = "backup"
     submit: Annotated[
-        tuple[SubmitHost, ...], BeforeValidator(one_or_more), Field(min_length=1, max_length=16)
+        tuple[SubmitHost, ...], BeforeValidator(listed), Field(min_length=1, max_length=16)
     ] = Field(default_factory=lambda: (SubmitHost(),))
     configless: bool = True
     defaults: bool = True
@@ -108,6 +109,18 @@ class Spec(Model):
     def cgroup_feature(self) -> str | None:
         """The feature that gives the nodes cgroups, if one does."""
         return next(filter(self.has, ("cgroups", "limits")), None)
+
+    @property
+    def named_groups(self) -> list[tuple[NodeGroup, list[str]]]:
+        return list(zip(self.nodes, name_nodes(self.nodes), strict=True))
+
+    @property
+    def node_names(self) -> list[str]:
+        return [name for names in name_nodes(self.nodes) for name in names]
+
+    def lines(self, key: str) -> tuple[str, ...]:
+        """Return the values that the user gave a key of slurm.conf, in any letter case."""
+        return next((lines for name, lines in self.conf.items() if name.lower() == key.lower()), ())
 
     def has(self, feature: str) -> bool:
         """Say whether a feature is named, or its settings are given."""

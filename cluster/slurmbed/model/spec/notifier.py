@@ -4,8 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from slurmbed.model.spec.base import Model, matching
-from slurmbed.model.spec.project import listed
+from slurmbed.model.spec.base import Model, listed, matching
 from slurmbed_runtime.notifier.options import parse_client
 
 _Client = Annotated[str, AfterValidator(lambda text: str(parse_client(text)))]

@@ -10,7 +10,6 @@ from slurmbed.base.secrets import Censor
 from slurmbed.base.text import encode
 from slurmbed.model.spec import scripts
 from slurmbed.model.spec.model import Spec
-from slurmbed.model.spec.nodes import name_nodes
 from slurmbed_images.protocol import CONF_DIR
 
 CONTENTS = {"runtime", "plugins", "files"}
@@ -65,7 +64,7 @@ def censor_for(*specs: Spec, more: Iterable[tuple[str, bytes]] = ()) -> Censor:
         for spec in specs
         for item in (*contents(spec).items(), *private_settings(spec).items())
     ]
-    nodes = [name for spec in specs for names in name_nodes(spec.nodes) for name in names]
+    nodes = [name for spec in specs for name in spec.node_names]
     # Equal contents are equal keys, whether private or not.
     distinct = {(*item, isinstance(item[1], Private)): item for item in (*more, *files)}
     return Censor([*map(public_settings, specs), nodes], distinct.values())

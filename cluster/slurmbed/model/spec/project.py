@@ -13,14 +13,9 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from slurmbed.base import project_tree
 from slurmbed.base.errors import SpecError
 from slurmbed.model.build import image_name
-from slurmbed.model.spec.base import Model, checked_by, matching, words
+from slurmbed.model.spec.base import Model, listed, matching, words
 
 PROJECT = "/project"
-
-
-def listed(value: Any) -> Any:
-    """Let a list of one string be written as that string."""
-    return [value] if isinstance(value, str) else value
 
 
 def _absolute(value: str) -> str:
@@ -51,7 +46,7 @@ warnings.filterwarnings("ignore", 'Field name "copy" in "Image" shadows', UserWa
 class Image(Model):
     """What the image is made of, built once and cached. The paths are the user's machine's."""
 
-    base: Annotated[str, checked_by(lambda name: image_name(str(name)))] | None = None
+    base: Annotated[str, BeforeValidator(lambda name: image_name(str(name)))] | None = None
     debs: str | None = None
     rpms: str | None = None
     python: Annotated[str, BeforeValidator(_python)] | None = None

@@ -8,9 +8,8 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, ValidationError
 
 from slurmbed.base.errors import SpecError, unknown
-from slurmbed.model.spec.base import Model
+from slurmbed.model.spec.base import Model, listed
 from slurmbed.model.spec.nodes import MAX_NODES
-from slurmbed.model.spec.project import listed
 
 DEFAULT_BUDGET = 16
 

@@ -18,7 +18,7 @@ def add(draft: Draft) -> None:
     host.env |= {Variable.REST_PORT: str(PORT), Variable.JWT_KEY: JWT_KEY}
     # With no database to reach, the slurmdbd plugin would not load.
     accounting = draft.spec.has("accounting")
-    jobs, database = draft.builds[draft.source_of(host)].release.rest_plugins
+    jobs, database = host.build.release.rest_plugins
     host.env[Variable.REST_PLUGINS] = f"{jobs},{database}" if accounting else jobs
     draft.services.append(Service.SLURMRESTD)
     accept_tokens(draft.conf)
