@@ -104,11 +104,13 @@ class LocalDisk:
         finally:
             os.close(descriptor)
 
+    def realpath(self, path: str) -> str:
+        return os.path.realpath(path)
+
     mkdir = staticmethod(os.mkdir)
     chmod = staticmethod(os.chmod)
     readlink = staticmethod(os.readlink)
     symlink = staticmethod(os.symlink)
-    realpath = staticmethod(os.path.realpath)
     replace = staticmethod(os.replace)
     remove = staticmethod(os.remove)
 

@@ -49,7 +49,7 @@ class Quotations:
         lines = [line.strip() for line in text.splitlines()]
         phrases = lines
         if _SHELL.match(text) or name.endswith(".sh"):
-            phrases = lines + [each.strip() for each in _ECHOED.findall(text)]
+            phrases = lines + [phrase.strip() for phrase in _ECHOED.findall(text)]
             self._commands |= dict.fromkeys(_WORD.findall(text), stand_in)
         for phrase in phrases:
             if len(phrase) >= (_SHORTEST_CODE if is_code else _SHORTEST) and _has_word(phrase):
@@ -96,7 +96,7 @@ def _telling_words(line: str, is_code: bool) -> Iterator[tuple[str, bool]]:
     words = [*_WORD.finditer(line)]
     # As in a file with a user and a password.
     bare = not is_code and len(words) <= 3 and not re.search("[=:]", line)
-    for word in (each for each in words if len(each[0]) >= _SHORTEST):
+    for word in (word for word in words if len(word[0]) >= _SHORTEST):
         if bare or _UNUSUAL.fullmatch(word[0]):
             yield word[0], True
         elif _is_value(word) or (not is_code and word is not words[0]):

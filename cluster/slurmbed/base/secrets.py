@@ -50,8 +50,8 @@ class Censor:
             elif b"\0" not in content:
                 public.append(decode(content))
         self._quotations = Quotations(closed, public)
-        known = (each for each in self._known if not _COMMON.fullmatch(each))
-        sought = sorted((each for each in known if len(each) >= _SHORTEST_SOUGHT), key=len)
+        known = (secret for secret in self._known if not _COMMON.fullmatch(secret))
+        sought = sorted((secret for secret in known if len(secret) >= _SHORTEST_SOUGHT), key=len)
         self._sought = re.compile("|".join(map(re.escape, reversed(sought)))) if sought else None
 
     def is_key(self, name: str, content: bytes) -> bool:
@@ -134,7 +134,7 @@ def is_secret(name: str) -> bool:
 def holds_secret(name: str, content: bytes) -> bool:
     """Say whether a file is a key, or has one or the database's password somewhere in it.
 
-    Such a file is left out. `Censor.is_key` is narrower, as a censor can mask a part of a file.
+    This is for a file that goes whole or not at all. `Censor.is_key` is for one that can be masked.
     """
     base = PurePosixPath(name).name
     return bool(

@@ -45,4 +45,4 @@ def plain(text: object) -> str:
     shown = str(text).expandtabs(4)
     if shown.isprintable():
         return shown
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in shown)
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in shown)

@@ -131,7 +131,7 @@ class Engine:
     def podman_ids(self) -> int:
         """Return how many user and group ids a rootless Podman has for its containers."""
         maps = self._podman_host["idMappings"]
-        return min(sum(each["size"] for each in maps[key] or ()) for key in ("uidmap", "gidmap"))
+        return min(sum(span["size"] for span in maps[key] or ()) for key in ("uidmap", "gidmap"))
 
     @cached_property
     def _podman_host(self) -> dict[str, Any]:
@@ -153,18 +153,18 @@ class Engine:
         with self.doing("list containers"):
             found = self.api.containers(all=True, filters={"label": label})
         return [
-            Resource(each["Id"], each["Labels"], each["State"], each["ImageID"]) for each in found
+            Resource(item["Id"], item["Labels"], item["State"], item["ImageID"]) for item in found
         ]
 
     def networks(self, label: str) -> list[Resource]:
         with self.doing("list networks"):
             found = self.api.networks(filters={"label": label})
-        return [Resource(each["Id"], each["Labels"]) for each in found]
+        return [Resource(network["Id"], network["Labels"]) for network in found]
 
     def volumes(self, label: str) -> list[Resource]:
         with self.doing("list volumes"):
             found = self.api.volumes(filters={"label": label})["Volumes"] or []
-        return [Resource(each["Name"], each["Labels"]) for each in found]
+        return [Resource(volume["Name"], volume["Labels"]) for volume in found]
 
     def create_network(self, name: str, subnet: str, labels: Mapping[str, str]) -> None:
         try:

@@ -61,8 +61,8 @@ def at(url: str) -> Context | None:
         except (OSError, ValueError, LookupError, TypeError):
             continue
     chosen = _chosen()
-    found.sort(key=lambda each: each.name != chosen)
-    return next((each for each in found if each.url == url and each.tls()), None)
+    found.sort(key=lambda context: context.name != chosen)
+    return next((context for context in found if context.url == url and context.tls()), None)
 
 
 def tls_for(url: str) -> TLSConfig | None:

@@ -90,7 +90,7 @@ def save(engine: Engine, chains: Iterable[Sequence[Layer]], path: Path) -> list[
     # The chain for a user's image starts above the layers that adopt it.
     with engine.doing("look at an image"):
         below = [step["Tags"] or [] for name in wanted for step in engine.api.history(name)]
-    names = sorted(wanted | {name for each in below for name in _ours(each)})
+    names = sorted(wanted | {name for step in below for name in _ours(step)})
     Writer(LOCAL).write(str(path), engine.save_images(names), 0o666)
     return names
 
@@ -102,9 +102,9 @@ def load(engine: Engine, path: Path) -> list[str]:
     action = f"load images from {path}"
     with path.open("rb") as file, engine.doing(action):
         follow(action, events := list(engine.api.load_image(file, quiet=True)))
-    said = "".join(each.get("stream", "") for each in events)
+    said = "".join(event.get("stream", "") for event in events)
     # Podman names them all on one line.
-    return [name for each in re.findall(r"Loaded image: (\S+)", said) for name in each.split(",")]
+    return [name for line in re.findall(r"Loaded image: (\S+)", said) for name in line.split(",")]
 
 
 def prune(engine: Engine, keep: Iterable[str]) -> list[str]:
@@ -113,7 +113,7 @@ def prune(engine: Engine, keep: Iterable[str]) -> list[str]:
     removed = []
     with engine.doing("remove old images"):
         # The newest first, so that each goes before those that it stands on.
-        for image in sorted(engine.api.images(), key=lambda each: -each["Created"]):
+        for image in sorted(engine.api.images(), key=lambda image: -image["Created"]):
             for name, full_name in _ours(image["RepoTags"]).items():
                 if name not in kept and _remove(engine, full_name):
                     removed.append(name)

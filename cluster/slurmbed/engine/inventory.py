@@ -75,7 +75,7 @@ def choose(engine: Engine | None, name: str | None) -> ListedCluster:
 
 def fleet_of(engine: Engine, cluster_id: str) -> Fleet:
     """Return all engines of a cluster that is on this one."""
-    for labels in (each.labels for each in engine.volumes(f"{ID}={cluster_id}")):
+    for labels in (volume.labels for volume in engine.volumes(f"{ID}={cluster_id}")):
         if PART in labels:
             urls = labels[ENGINES].split()
             # On the machine that started the cluster, this engine's address meant another.
@@ -91,7 +91,7 @@ _peer = functools.cache(Engine)
 def hosts_of(engine: Engine, cluster_id: str) -> dict[str, Resource]:
     """Return the containers of a cluster that are hosts or carriers, by their names."""
     found = engine.containers(f"{ID}={cluster_id}")
-    return {each.labels[HOST]: each for each in found if HOST in each.labels}
+    return {host.labels[HOST]: host for host in found if HOST in host.labels}
 
 
 def halted(engine: Engine, container: str) -> dict[str, str]:
@@ -132,13 +132,13 @@ def reap(engine: Engine) -> list[ListedCluster]:
 def _reap_spread(engine: Engine, entry: ListedCluster) -> list[ListedCluster]:
     """Return a cluster over several engines, unless it is to go. This engine may have been away."""
     orphaned = bool(entry.owner and owner.is_gone(entry.owner))
-    states = (each.state for each in engine.containers(f"{ID}={entry.id}"))
+    states = (container.state for container in engine.containers(f"{ID}={entry.id}"))
     if not (entry.removed or orphaned) and "running" in states:
         return [entry]
     fleet = fleet_of(engine, entry.id)
     answers = fleet.ask(clusters, SHORT_PATIENCE).values()
-    views = [each for found in answers for each in found if each.id == entry.id]
-    if any(each.removed for each in views) or (orphaned and all(each.owner for each in views)):
+    views = [view for found in answers for view in found if view.id == entry.id]
+    if any(view.removed for view in views) or (orphaned and all(view.owner for view in views)):
         if not entry.removed or len(answers) == len(fleet.engines):
             removal.remove(fleet, entry.id, SHORT_PATIENCE)
         return []
@@ -172,7 +172,7 @@ def describe(engine: Engine, entry: ListedCluster) -> dict[str, Any]:
         "owner": entry.owner and owner.pid(entry.owner),
     }
     if entry.spread:
-        row["engines"] = [each.url for each in fleet.engines]
+        row["engines"] = [member.url for member in fleet.engines]
         row["silent"] = [fleet.engines[at].url for at in fleet.numbers if at not in counts]
     return row
 

@@ -42,14 +42,14 @@ def _remove_spread(fleet: Fleet, cluster_id: str, patience: float) -> None:
 
     silent = set(fleet.numbers) - fleet.ask(remove_containers, patience).keys()
     rest = Fleet(
-        [each for at, each in enumerate(fleet.engines) if at not in silent] or fleet.engines
+        [engine for at, engine in enumerate(fleet.engines) if at not in silent] or fleet.engines
     )
     if 0 not in silent:
         _remove_overlay(fleet, label, 0 if silent else _DETACHING)
     site_folder.remove(rest.first, cluster_id)
 
     def remove_volumes(engine: Engine) -> None:
-        parts = (each.labels for each in engine.volumes(label) if PART in each.labels)
+        parts = (volume.labels for volume in engine.volumes(label) if PART in volume.labels)
         if silent and (labels := next(parts, None)):
             own = {key: labels[key] for key in (ID, NAME, ENGINES, PART)}
             engine.create_volume(mark, {**own, REMOVED: "1"})

@@ -32,8 +32,8 @@ def build(engine: Engine, layer: Layer, name: str, below: str, env: dict[str, st
         below,
         command=("bash", f"{_FOLDER}/{SCRIPT}"),
         network="host",
-        files={path: File(each) for path, each in contents.items()},
-        binds=tuple(f"{each}:{each}:ro" for each in set(access.folders) if local),
+        files={path: File(content) for path, content in contents.items()},
+        binds=tuple(f"{folder}:{folder}:ro" for folder in set(access.folders) if local),
     )
     container = f"slurmbed-build.{name.partition(':')[2]}"
     # The caller holds the lock on this layer.

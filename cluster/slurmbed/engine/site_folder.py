@@ -30,7 +30,7 @@ def run(
 
 
 def remove(engine: Engine, cluster_id: str) -> None:
-    for labels in (each.labels for each in engine.volumes(f"{ID}={cluster_id}")):
+    for labels in (found.labels for found in engine.volumes(f"{ID}={cluster_id}")):
         if CLEARS_WITH in labels:
             argv = ("rm", "-rf", "--", folder := name(cluster_id))
             try:

@@ -35,7 +35,7 @@ def check(fleet: Fleet) -> list[int]:
         looks = parallel.each(lambda number: fleet.ask_one(number, look), fleet.numbers)
     except Unanswered as error:
         raise Unanswered(error.problem, "Start it, or take it out of engines.") from None
-    urls, infos = [each.url for each in fleet.engines], [info for info, _, _ in looks]
+    urls, infos = [engine.url for engine in fleet.engines], [info for info, _, _ in looks]
     if problem := obstacle(dict(zip(urls, infos, strict=True))):
         raise EngineError(problem)
     _, earliest, latest = looks[0]
@@ -77,7 +77,7 @@ def obstacle(infos: Mapping[str, Mapping[str, Any]]) -> str | None:
 
 
 def _managers(swarm: Mapping[str, Any]) -> set[str]:
-    return {each["NodeID"] for each in swarm.get("RemoteManagers") or ()}
+    return {manager["NodeID"] for manager in swarm.get("RemoteManagers") or ()}
 
 
 def _how_to_join(
@@ -126,7 +126,7 @@ def subnets(engine: Engine) -> list[str]:
     """Return those of an engine's networks. Swarm takes one that overlaps, and fails later."""
     with engine.doing("list networks"):
         found = engine.api.networks()
-    pools = (pool for each in found for pool in (each.get("IPAM") or {}).get("Config") or ())
+    pools = (pool for net in found for pool in (net.get("IPAM") or {}).get("Config") or ())
     return [pool["Subnet"] for pool in pools if pool.get("Subnet")]
 
 

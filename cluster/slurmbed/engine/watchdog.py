@@ -54,7 +54,7 @@ def _sweep(url: str, cluster_id: str) -> None:
         time.sleep(_SWEEP_INTERVAL if sweep else 0)
         with contextlib.suppress(SlurmbedError):
             engine = discovery.connect(url)
-            if any(each.id == cluster_id and each.owner for each in inventory.clusters(engine)):
+            if any(entry.id == cluster_id and entry.owner for entry in inventory.clusters(engine)):
                 inventory.remove(engine, cluster_id)
 
 

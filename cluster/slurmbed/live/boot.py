@@ -67,7 +67,7 @@ def boot(plan: Plan, name: str, where: str | Engines | None, *, keep_failed: boo
     try:
         progress.phase(f"creating the network of {name!r}")
         if plan.spread:
-            labels[ENGINES] = " ".join(each.url for each in fleet.engines)
+            labels[ENGINES] = " ".join(member.url for member in fleet.engines)
             several.create_volumes(fleet, plan, labels, image)
             network = several.create_network(fleet, labels, prefix_length(plan))
         else:

@@ -114,7 +114,7 @@ def _divide(plan: Plan, members: Mapping[str, File]) -> tuple[dict[str, File], d
 def _private_paths(plan: Plan) -> set[str]:
     """Return where the hosts have the user's private files, by themselves or in the envelope."""
     paths = privacy.private_paths(spec := plan.spec)
-    packed = {f"{CONF_DIR}/{name}" for name in (SCRIPT, *(f"{each}.py" for each in spec.plugins))}
+    packed = {f"{CONF_DIR}/{name}" for name in (SCRIPT, *(f"{stem}.py" for stem in spec.plugins))}
     if paths & packed:
         paths.add(f"{CONF_DIR}/{envelope.NAME}")
     if privacy.private_settings(spec):

@@ -66,7 +66,7 @@ class Containers:
     def _ids(self, found: Mapping[str, Resource]) -> dict[str, str]:
         """A name does for an id that a silent engine cannot be asked for."""
         named = {machine: self.name_of(machine) for machine in self._out_of_reach()}
-        return named | {host: each.id for host, each in found.items()}
+        return named | {host: container.id for host, container in found.items()}
 
     def name_of(self, machine: str) -> str:
         return f"slurmbed.{self.name}.{machine}"
@@ -75,7 +75,7 @@ class Containers:
         """Return the address of the engine of each machine that is on a silent one."""
         machines = self.plan.machines.values() if self.silent else ()
         return {
-            each.name: self.url_of(each.name) for each in machines if each.engine in self.silent
+            host.name: self.url_of(host.name) for host in machines if host.engine in self.silent
         }
 
     def require_engines(self, hosts: Iterable[str]) -> None:
@@ -137,7 +137,7 @@ class Containers:
 
     def machine_states(self) -> dict[str, str]:
         """Return the state of each container that is left, as the engine names it."""
-        found = {name: each.state for name, each in self.found().items()}
+        found = {name: container.state for name, container in self.found().items()}
         for name, url in self._out_of_reach().items():
             found[name] = f"on the engine at {url}, which does not answer"
         return found
@@ -203,7 +203,7 @@ class Containers:
         """Those that the whole cluster was made with."""
         for network in self._engine.networks(f"{ID}={self.id}"):
             return {
-                key: each for key, each in network.labels.items() if key.startswith("slurmbed.")
+                key: value for key, value in network.labels.items() if key.startswith("slurmbed.")
             }
         raise SlurmbedError(f"the cluster {self.name!r} has been removed")
 
@@ -221,5 +221,5 @@ def _find(fleet: Fleet, cluster_id: str) -> tuple[dict[str, Resource], set[int]]
     answers = fleet.ask(lambda engine: inventory.hosts_of(engine, cluster_id))
     if 0 not in answers:
         raise fleet.silence(0)
-    found = {name: each for hosts in answers.values() for name, each in hosts.items()}
+    found = {name: host for hosts in answers.values() for name, host in hosts.items()}
     return found, set(fleet.numbers) - answers.keys()

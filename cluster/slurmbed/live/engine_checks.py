@@ -92,8 +92,8 @@ def _check_mounts(engine: Engine, plan: Plan, image: str) -> None:
     if not elsewhere and (info.kind == PODMAN or not info.maps_users):
         return
     container = Container(image, binds=plan.hosts[plan.spec.controller].binds, mount_uid=uid)
-    before = [int(os.stat(each.source).st_mtime) for each in mounts]
-    lines = run(engine, container, "mounts", str(uid), *(each.target for each in mounts))
+    before = [int(os.stat(mount.source).st_mtime) for mount in mounts]
+    lines = run(engine, container, "mounts", str(uid), *(mount.target for mount in mounts))
     for mount, earliest, line in zip(mounts, before, lines, strict=True):
         changed, allowed = line.split()
         if elsewhere and not earliest <= int(changed) <= os.stat(mount.source).st_mtime:

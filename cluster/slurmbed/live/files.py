@@ -26,8 +26,8 @@ def read(
     hosts in `hanging` can read, so there the engine does.
     """
     machine = host and deployment.plan.machine_of(host)
-    running = [each for each in deployment.containers.up() if each not in hanging]
-    if on := next((each for each in running if machine == each or not (host or hanging)), None):
+    running = [name for name in deployment.containers.up() if name not in hanging]
+    if on := next((name for name in running if machine == name or not (host or hanging)), None):
         with contextlib.suppress(Disconnected):
             names = encode("\0".join(paths))
             root = [f"{ROOTS}/{host}"] if machine != host else []
@@ -47,7 +47,7 @@ def _source(deployment: Deployment, host: str | None, path: str, hanging: Collec
         return plan.spec.controller
     if host not in hanging or not common or deployment.containers.fleet.first.kind != PODMAN:
         return host
-    if other := next((each for each in deployment.containers.ids if each not in hanging), None):
+    if other := next((name for name in deployment.containers.ids if name not in hanging), None):
         return other
     raise SlurmbedError(f"cannot read {path}: the shared folders hang on every host")
 

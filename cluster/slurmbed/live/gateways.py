@@ -58,9 +58,9 @@ def start(engine: Engine, network: Network, new: Container | None = None) -> Non
 
 
 def check(engine: Engine, cluster_id: str) -> None:
-    for each in engine.containers(f"{ID}={cluster_id}"):
-        if each.labels.get(ROLE) == _ROLE and each.state == "exited":
-            lines = engine.output(each.id).rstrip()
+    for container in engine.containers(f"{ID}={cluster_id}"):
+        if container.labels.get(ROLE) == _ROLE and container.state == "exited":
+            lines = engine.output(container.id).rstrip()
             raise BootError(f"the engine at {engine.url} cannot share the homes:\n{lines}")
 
 

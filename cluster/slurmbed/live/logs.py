@@ -36,7 +36,7 @@ def collect(containers: Containers, engine: int | None = None) -> dict[tuple[str
     for name, content in files.items():
         if len((path := PurePosixPath(name)).parts) == 3 and path.suffix in (".out", ".log"):
             found[path.parts[1], path.stem][path.suffix] = content.decode(errors="replace")
-    merged = {key: merge(each.get(".log", ""), each.get(".out", "")) for key, each in found.items()}
+    merged = {key: merge(pair.get(".log", ""), pair.get(".out", "")) for key, pair in found.items()}
     texts = {key: text for key, text in merged.items() if text}
     order = {host: index for index, host in enumerate(containers.plan.hosts)}
     return dict(sorted(texts.items(), key=lambda item: (order.get(item[0][0], -1), item[0])))
@@ -66,8 +66,8 @@ def is_harmless(line: str) -> bool:
 def read(containers: Containers, host: str | None = None, daemon: str | None = None) -> str:
     """Return the chosen logs, each line led by its host and daemon."""
     host = host and containers.plan.resolve(host)
-    plans = [each for each in containers.plan.hosts.values() if host in (None, each.name)]
-    daemons = sorted({"sshd", *(name for each in plans for name in each.daemons)})
+    plans = [plan for plan in containers.plan.hosts.values() if host in (None, plan.name)]
+    daemons = sorted({"sshd", *(name for plan in plans for name in plan.daemons)})
     if daemon not in (None, *daemons):
         raise SpecError(unknown("daemon", daemon or "", daemons))
     return "".join(

@@ -117,7 +117,7 @@ def create_volumes(engine: Engine, spec: Spec, labels: Mapping[str, str]) -> Non
 
 def create_network(engine: Engine, labels: Mapping[str, str], length: int = 23) -> Network:
     """Create a cluster's network on a free subnet, whose prefix has this length."""
-    for network in (network_of(labels[ID], str(each)) for each in subnets(length)):
+    for network in (network_of(labels[ID], str(subnet)) for subnet in subnets(length)):
         try:
             engine.create_network(network.name, network.subnet, labels)
         except SubnetTaken:
@@ -135,7 +135,7 @@ def subnets(length: int) -> list[IPv4Network]:
             f"SLURMBED_ADDRESS_POOL={address_pool()} is not a /{length} or larger"
         ) from None
     random.SystemRandom().shuffle(parts)
-    return [each for each in parts if not each.overlaps(COMPOSE_SUBNET)]
+    return [subnet for subnet in parts if not subnet.overlaps(COMPOSE_SUBNET)]
 
 
 def pool_is_full() -> EngineError:

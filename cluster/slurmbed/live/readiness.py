@@ -97,8 +97,8 @@ def _check_disk(containers: Containers) -> None:
 
 
 def _probe(deployment: Deployment) -> NotYet | None:
-    # The connection that the user's first command will want, if that user may see nodes.
     plan = deployment.plan
+    # The connection that the user's first command will want, if that user may see nodes.
     user = "root" if plan.spec.lines("PrivateData") else USER
     awake = (
         name for name, host in plan.machines.items() if host.carries or not cloud.starts_off(host)
@@ -117,8 +117,8 @@ def _probe(deployment: Deployment) -> NotYet | None:
 def _services(deployment: Deployment, engine: int, on: str, user: str) -> NotYet | None:
     """Say which service of one engine's hosts is late, or raise if a daemon of theirs has died."""
     plan = deployment.plan
-    hosts = {each: each.partition(".")[2] or plan.spec.controller for each in plan.services}
-    argv = [Script.BOOT_STATUS, *(each for each in hosts if plan.engine_of(hosts[each]) == engine)]
+    hosts = {name: name.partition(".")[2] or plan.spec.controller for name in plan.services}
+    argv = [Script.BOOT_STATUS, *(name for name in hosts if plan.engine_of(hosts[name]) == engine)]
     try:
         done = deployment.shell.run(on, argv, user=user, check=False)
     except Disconnected as error:

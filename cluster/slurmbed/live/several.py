@@ -45,7 +45,8 @@ def supply(fleet: Fleet, plan: Plan) -> dict[str, str]:
     for other in fleet.engines[1:]:
         missing = [name for chain in chains if not fleet.first.image(name := tags(chain)[-1])]
         swarm.copy_images(other, fleet.first, list(filter(other.image, missing)))
-    copy_images(fleet, names := [images.ensure(fleet.first, chain) for chain in chains])
+    names = [images.ensure(fleet.first, chain) for chain in chains]
+    copy_images(fleet, names)
     return dict(zip(plan.sources, names, strict=False))
 
 
@@ -83,7 +84,7 @@ def create_volumes(fleet: Fleet, plan: Plan, labels: Mapping[str, str], image: s
 def create_network(fleet: Fleet, labels: Mapping[str, str], length: int) -> Network:
     """Create the network over all engines, on a subnet that none of them uses."""
     found = parallel.each(swarm.subnets, fleet.engines)
-    used = [IPv4Network(each, strict=False) for own in found for each in own if "." in each]
+    used = [IPv4Network(text, strict=False) for own in found for text in own if "." in text]
     for subnet in provision.subnets(length):
         if not any(map(subnet.overlaps, used)):
             network = provision.network_of(labels[ID], str(subnet), overlay=True)

@@ -118,7 +118,7 @@ def _confine(stored: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
     # Root on such a node is root on the engine's machine, and a bundle can bring a prolog.
     if isinstance(features := words(stored.get("features")), list) and "cgroups" in features:
         left_out.append("the feature cgroups")
-        kept["features"] = [each for each in features if each != "cgroups"]
+        kept["features"] = [name for name in features if name != "cgroups"]
     return kept, left_out
 
 

@@ -92,12 +92,12 @@ class Slurm:
         return [line for line in latest.values() if line.state in FINAL]
 
     def steps(self, jobs: Sequence[Record]) -> list[Step]:
-        started = [each for each in jobs if each.state != "PENDING"]
-        owners = {name for each in started for name in (str(each.raw_id), each.id)}
+        started = [job for job in jobs if job.state != "PENDING"]
+        owners = {name for job in started for name in (str(job.raw_id), job.id)}
         return [step for job, step in self.answer(self._dialect.steps()) if job in owners]
 
     def nodes(self) -> dict[str, NodeRecord]:
-        return {each.name: each for each in self.answer(self._dialect.nodes())}
+        return {node.name: node for node in self.answer(self._dialect.nodes())}
 
     def node(self, name: str) -> NodeRecord:
         found = next(iter(self.answer(self._dialect.nodes(name))), None) or self.nodes().get(name)
@@ -173,32 +173,32 @@ class Slurm:
         sluids = all(host.build.release.has_new_file_patterns for host in hosts)
         found = self.answer(brief_query.jobs(*ids, sluids=sluids))
         # These flags can go with any state.
-        if not (unsure := [each for each in found if each.flags & _ENDING]):
+        if not (unsure := [brief for brief in found if brief.flags & _ENDING]):
             return found
         few = len(unsure) <= _ONE_BY_ONE
-        names = {_shortest(each.job, each if few else None) for each in unsure}
+        names = {_shortest(brief.job, brief if few else None) for brief in unsure}
         questions = [self._dialect.jobs(name) for name in names]
-        printed = iter(self._ask(*(line for each in questions for line in each.commands)))
+        printed = iter(self._ask(*(line for asked in questions for line in asked.commands)))
         exact = {
             record.key: record
             for question in questions
             if (own := list(islice(printed, len(question.commands))))
             for record in question.read(*own)
         }
-        return [exact.get(each.key, each).with_files_of(each) for each in found]
+        return [exact.get(brief.key, brief).with_files_of(brief) for brief in found]
 
     def _parts(self, job: int, task: Record | None, records: Sequence[Record]) -> list[Record]:
-        own = [each for each in records if job in (each.job, each.raw_id)]
-        return self._since(0, [each for each in own if each.task == task.task] if task else own)
+        own = [part for part in records if job in (part.job, part.raw_id)]
+        return self._since(0, [part for part in own if part.task == task.task] if task else own)
 
     def _runs(self) -> list[Record]:
         return completions.read(decode(self._volume.read(COMPLETION_LOG)))
 
     def _since(self, first: int, records: Sequence[Record]) -> list[Record]:
-        found = sorted((each for each in records if each.job >= first), key=lambda each: each.key)
+        found = sorted((job for job in records if job.job >= first), key=lambda job: job.key)
         if any(map(as_text.hides_end, found)):
             log = self._runs()
-            return [as_text.with_ending(each, log) for each in found]
+            return [as_text.with_ending(job, log) for job in found]
         return found
 
     def _ask(self, *commands: str) -> list[str]:

@@ -51,7 +51,7 @@ def table(entity: str, printed: str, *, whole: bool = True) -> list[Json]:
     """Return the items in `scontrol --json show ENTITY`. An answer is whole, or it is an error."""
     try:
         reply = json.loads(printed)
-        problems = [each["error"] or each["description"] for each in reply["errors"]]
+        problems = [error["error"] or error["description"] for error in reply["errors"]]
     except (ValueError, KeyError):
         raise NoAnswer(f"no answer from slurmctld: {printed.strip()[-500:]}") from None
     if problems and "Invalid job id" not in problems[0]:

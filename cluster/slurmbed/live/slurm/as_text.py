@@ -35,7 +35,7 @@ _DESCRIBED = {"ReqNodeNotAvail": "ReqNodeNotAvail", "Nodes required for job": "R
 
 
 def jobs(*ids: str) -> Question[Record]:
-    only = "".join(f" --jobs={shlex.quote(each)}" for each in ids)
+    only = "".join(f" --jobs={shlex.quote(job)}" for job in ids)
     show = f"{_SHOW} {shlex.join(['job', *ids])}"
     return Question((_squeue(f"--array --states=all{only}", JOB_FIELDS), show), _read_jobs)
 
@@ -101,12 +101,13 @@ def _squeue(options: str, fields: str) -> str:
 
 
 def _rows(printed: str, fields: str) -> list[Fields]:
-    rows = cells(printed, len(names := fields.split()))
+    names = fields.split()
+    rows = cells(printed, len(names))
     return [dict(zip(names, [row[0].strip(), *row[1:]], strict=True)) for row in rows]
 
 
 def _read_jobs(listed: str, shown: str = "") -> list[Record]:
-    details = {each["JobId"]: each for each in reversed(records.blocks(shown, "JobId"))}
+    details = {block["JobId"]: block for block in reversed(records.blocks(shown, "JobId"))}
     return [_job(row, details.get(row["JobID"], {})) for row in _rows(listed, JOB_FIELDS)]
 
 
@@ -158,7 +159,7 @@ def _shares_record(row: Fields, shown: Fields) -> bool:
 
 def _read_steps(listed: str, shown: str) -> list[tuple[str, Step]]:
     tasks = {
-        each["StepId"]: each.get("Tasks", "") for each in reversed(records.blocks(shown, "StepId"))
+        step["StepId"]: step.get("Tasks", "") for step in reversed(records.blocks(shown, "StepId"))
     }
     found = []
     for row in _rows(listed, _STEP_FIELDS):

@@ -23,7 +23,7 @@ def jobs(*ids: str, sluids: bool) -> Question[Record]:
     names = ["SLUID", *_PLAIN.split()] if sluids else _PLAIN.split()
     fields = [f"{name}:0|" for name in names]
     fields += [f"{name}:0{as_text.MARK}" for name in _FREE.split()]
-    only = "".join(f" --jobs={shlex.quote(each)}" for each in ids)
+    only = "".join(f" --jobs={shlex.quote(job)}" for job in ids)
     command = as_text.squeue(f"--array --states=all --sort=i{only}", fields)
     return Question((command,), functools.partial(_read, sluids=sluids))
 
@@ -54,7 +54,7 @@ def _shared(
     state = job_state(word)
     if out == f"{folder}/slurm-{'%A_%a' if is_task else '%j'}.out":
         out = ""
-    out, err = ("" if each == "(null)" else each for each in (out, err))
+    out, err = ("" if path == "(null)" else path for path in (out, err))
     return Record(
         job=int(het if het.isdecimal() else array),
         task=None,

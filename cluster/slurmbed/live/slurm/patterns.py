@@ -44,7 +44,7 @@ def names(record: Record, release: Release, *, errors: bool) -> list[str]:
     pattern = pattern or ("slurm-%j.out" if record.task is None else "slurm-%A_%a.out")
     start = "" if pattern.startswith("/") else f"{folder.rstrip('/')}/"
     parts = _parse(pattern, release)
-    found = [start + "".join([each if isinstance(each, str) else each(record) for each in parts])]
+    found = [start + "".join([part if isinstance(part, str) else part(record) for part in parts])]
     # The name of a script from standard input did not always reach the node.
     if record.name == "sbatch" and _WORDS["x"] in parts:
         found += names(replace(record, name="(null)"), release, errors=errors)

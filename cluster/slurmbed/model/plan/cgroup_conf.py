@@ -41,7 +41,7 @@ def idle_plugin(release: Release) -> str:
 
 def value(text: bytes, key: str) -> str:
     """Return a setting in lower case. As in Slurm, the last one counts."""
-    given: list[bytes] = [each for _, each in _setting(key).findall(text)] or [b""]
+    given: list[bytes] = [found for _, found in _setting(key).findall(text)] or [b""]
     return given[-1].decode(errors="replace").strip('"').lower()
 
 

@@ -137,7 +137,7 @@ class Network:
         """Return the variables that tell a container where the light nodes are."""
         env: dict[str, str] = {}
         size = _prefix(light.BLOCK)
-        if blocks := [f"{n}={self.address(each)}/{size}" for n, each in plan.carriers.items()]:
+        if blocks := [f"{n}={self.address(host)}/{size}" for n, host in plan.carriers.items()]:
             env[Variable.BLOCKS] = " ".join(blocks)
         if host.carries:
             env[Variable.CARRIES] = " ".join(

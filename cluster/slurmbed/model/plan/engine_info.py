@@ -26,7 +26,7 @@ class EngineInfo:
     @classmethod
     def of(cls, info: Mapping[str, Any]) -> Self:
         """`info` is what the engine says of itself."""
-        security = {each.split(",")[0] for each in info.get("SecurityOptions") or ()}
+        security = {option.split(",")[0] for option in info.get("SecurityOptions") or ()}
         return cls(
             PODMAN if "BuildahVersion" in info else DOCKER,
             info.get("ServerVersion", ""),

@@ -33,7 +33,7 @@ def add(draft: Draft) -> None:
         draft.conf.default("DefMemPerCPU", max(min(shares[False] or shares[True]), 1))
 
     partitions = spec.partitions or (Partition(name="debug"),)
-    chosen = (each.default or "default" in map(str.lower, each.conf) for each in partitions)
+    chosen = (part.default or "default" in map(str.lower, part.conf) for part in partitions)
     choose_first = not any(chosen)
     for index, partition in enumerate(partitions):
         line = {"PartitionName": partition.name, "Nodes": partition.nodes}

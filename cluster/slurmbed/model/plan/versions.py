@@ -16,7 +16,7 @@ def at_odds(plan: Plan, role: str, release: Release) -> HostPlan | None:
 
 
 def check(plan: Plan) -> None:
-    for host in {(each.role, each.slurm): each for each in plan.hosts.values()}.values():
+    for host in {(host.role, host.slurm): host for host in plan.hosts.values()}.values():
         if leader := at_odds(plan, host.role, own := host.build.release):
             theirs = leader.build.release
             raise SpecError(

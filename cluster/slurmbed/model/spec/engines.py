@@ -27,7 +27,7 @@ def addresses(value: Any) -> tuple[str, ...]:
     listed = list(words(value)) if isinstance(value, Iterable) else []
     if not listed:
         raise SpecError(f"engines takes a list of Docker addresses, not {value!r}")
-    urls = tuple(each.strip().rstrip("/") if isinstance(each, str) else each for each in listed)
+    urls = tuple(url.strip().rstrip("/") if isinstance(url, str) else url for url in listed)
     for url in urls:
         if not isinstance(url, str) or not re.fullmatch(r"(unix|tcp|ssh|https?)://[^\s,]+", url):
             raise SpecError(f"engines has {url!r}, which is no address such as ssh://USER@HOST")

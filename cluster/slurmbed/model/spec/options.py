@@ -30,8 +30,8 @@ def _private(options: Mapping[str, Any]) -> dict[str, list[str]]:
     """Note which contents are private, as their type does not last in a stored spec."""
     tables = (options.get("files"), options.get("plugins"))
     contents = [options.get("runtime")]
-    contents += [each for table in tables if isinstance(table, Mapping) for each in table.values()]
-    found = {private.digest(each) for each in contents if isinstance(each, private.Private)}
+    contents += [item for table in tables if isinstance(table, Mapping) for item in table.values()]
+    found = {private.digest(item) for item in contents if isinstance(item, private.Private)}
     return {"private": sorted({*found, *options.get("private", ())})} if found else {}
 
 
@@ -103,10 +103,10 @@ def _path(base: Path, value: Any, option: str) -> Path:
 
 def _read_plugins(paths: Any, base: Path) -> dict[str, bytes]:
     plugins: dict[str, bytes] = {}
-    for each in paths if isinstance(paths, list | tuple) else [paths]:
-        path = _path(base, each, "plugins")
+    for given in paths if isinstance(paths, list | tuple) else [paths]:
+        path = _path(base, given, "plugins")
         if path.suffix != ".py":
-            raise SpecError(f"the plugin {os.fspath(each)!r} is not a .py file")
+            raise SpecError(f"the plugin {os.fspath(given)!r} is not a .py file")
         if path.stem in plugins:
             raise SpecError(f"two plugins are named {path.stem!r}")
         plugins[path.stem] = read_file(path, "plugin")
@@ -124,7 +124,7 @@ def _content(name: str, value: Any, base: Path) -> Any:
 def _causes(error: ValidationError) -> list[Any]:
     """Drop the complaint that a list is too short when its items were refused."""
     errors = error.errors()
-    return [each for each in errors if each["type"] != "too_short"] or errors
+    return [cause for cause in errors if cause["type"] != "too_short"] or errors
 
 
 def _describe(kind: str, location: tuple[int | str, ...], message: str) -> str:

@@ -75,7 +75,7 @@ def resolve_paths(options: dict[str, Any], base: Path) -> dict[str, Any]:
     if isinstance(image := options.get("image"), Mapping):
         resolved["image"] = _image(dict(image), base)
     if "mounts" in options:
-        resolved["mounts"] = [_mount(each, base, "mounts") for each in _mounts(options["mounts"])]
+        resolved["mounts"] = [_mount(given, base, "mounts") for given in _mounts(options["mounts"])]
     if "workdir" in options:
         resolved["workdir"] = mount = _mount(options["workdir"], base, "workdir")
         if mount["source"] != mount["target"] or not Path(mount["source"]).is_dir():
@@ -86,7 +86,7 @@ def resolve_paths(options: dict[str, Any], base: Path) -> dict[str, Any]:
 def package_files(folder: Path, kind: str) -> list[Path]:
     """Return a folder's `debs` or `rpms`, but for those with sources or debugging symbols."""
     unneeded = re.compile(r"-dbgsym_|-debug(info|source)-|\.src\.rpm$")
-    return sorted(each for each in folder.glob(f"*.{kind[:3]}") if not unneeded.search(each.name))
+    return sorted(path for path in folder.glob(f"*.{kind[:3]}") if not unneeded.search(path.name))
 
 
 def _existing(base: Path, value: Any, option: str) -> Path:
@@ -114,7 +114,7 @@ def _image(image: dict[str, Any], base: Path) -> dict[str, Any]:
         image["copy"] = {target: str(path) for target, path in sources.items()}
         watched += sources.values()
     exclude = listed(image.get("exclude", ()))
-    if not isinstance(exclude, list | tuple) or not all(isinstance(each, str) for each in exclude):
+    if not isinstance(exclude, list | tuple) or not all(isinstance(item, str) for item in exclude):
         raise SpecError(f"image.exclude takes a list of patterns, not {exclude!r}")
     try:
         return image | ({"stamp": project_tree.stamp(watched, exclude)} if watched else {})

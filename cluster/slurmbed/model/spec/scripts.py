@@ -10,7 +10,7 @@ from slurmbed.model.spec.model import Spec
 def contents(spec: Spec) -> dict[str, bytes]:
     """Return every file that a spec holds, by name."""
     script = {} if spec.runtime is None else {"runtime.lua": spec.runtime}
-    return {**script, **{f"{name}.py": each for name, each in spec.plugins.items()}, **spec.files}
+    return {**script, **{f"{name}.py": text for name, text in spec.plugins.items()}, **spec.files}
 
 
 def warnings(files: Mapping[str, bytes]) -> list[str]:

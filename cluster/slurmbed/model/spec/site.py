@@ -30,14 +30,14 @@ def parse(value: Any, base: Path) -> SiteOptions:
     if isinstance(value, SiteOptions):
         return value
     table = dict(value) if isinstance(value, Mapping) else {"path": value}
-    table = {key: each for key, each in table.items() if each is not None}
-    for key, each in table.items():
+    table = {key: item for key, item in table.items() if item is not None}
+    for key, item in table.items():
         if key not in SiteOptions.model_fields:
             raise SpecError(f"site: {unknown('option', str(key), SiteOptions.model_fields)}")
-        if key in ("path", "accounts", "qos") and isinstance(each, str | os.PathLike):
-            table[key] = base / Path(each).expanduser()
+        if key in ("path", "accounts", "qos") and isinstance(item, str | os.PathLike):
+            table[key] = base / Path(item).expanduser()
     try:
         return SiteOptions.model_validate(table)
     except ValidationError as error:
-        problems = (f"site.{each['loc'][0]}: {each['msg']}" for each in error.errors())
+        problems = (f"site.{cause['loc'][0]}: {cause['msg']}" for cause in error.errors())
         raise SpecError("\n".join(problems)) from None
