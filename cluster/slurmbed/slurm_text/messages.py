@@ -26,6 +26,11 @@ class Phrase(enum.Enum):
         r"|Configured MailProg is invalid|pam_slurm_adopt|default partition not set|mpi/pmix"
         r"|mysql_real_connect|Core limit is only|cgroup/v1 plugin is deprecated"
     )
+    # What slurmctld says until it has first saved its state.
+    NO_SAVED_STATE = (
+        r"error: Could not open \w+ state file \S+: No such file"
+        r"|error: NOTE: Trying backup state save file|No job state file \S+ found"
+    )
     # Said better elsewhere, or a scale model's own doing: few nodes run, and accounts come late.
     OF_SCALE = (
         r"Invalid hostnames in|lookup failure|invalid node spec|No association for|state to INVAL"
@@ -53,6 +58,7 @@ class Phrase(enum.Enum):
     MISSES_DATABASE = r"(?i)slurmdbd|accounting|database"
 
     # Keys, plugins and values.
+    CONF_REFUSED = r"Unable to process configuration file"
     PARSE_ERROR = r'(?:Parse error|"Include" failed) in file (\S+) line (\d+)(?:: "(.*))?'
     INCLUDE_GLOB = r"glob parsing"
     UNKNOWN_KEY = r"unrecognized key: (\S+)"
@@ -90,6 +96,7 @@ class Phrase(enum.Enum):
     OF_SPANK = r"spank"
     OF_JOB_SUBMIT = r"job_submit"
     OF_CLI_FILTER = r"cli_filter"
+    CLI_FILTER_NOT_LOADED = r"cannot create cli_filter context"
     OF_BURST_BUFFER = r"burst_buffer"
 
     # Nodes, partitions and switches.
@@ -100,6 +107,8 @@ class Phrase(enum.Enum):
     UNEQUAL_COUNTS = r"count must equal"
     BAD_CPUS = r"NodeNames=\S+ (CPUs|Procs|Sockets|Cores|Threads)"
     BAD_MEMORY_RESERVE = r"MemSpecLimit=\d+ is invalid"
+    # The reason of a node that slurmctld itself set down.
+    NOT_RESPONDING = r"Not responding"
     UNKNOWN_GROUP = r"Could not find configured group"
     OF_GRES = r"(?i)\bgres\b"
     BAD_GRES = r"gres\.conf record|Invalid GRES"
@@ -143,6 +152,7 @@ class Phrase(enum.Enum):
     NO_ANSWER = (
         r"Unable to contact slurm|Zero Bytes were|Socket timed out|Resource temporarily unavailable"
     )
+    UNKNOWN_JOB = r"Invalid job id"
     BAD_USAGE = (
         r"unrecognized option|invalid option|is ambiguous|requires an argument|Unable to open file"
         r"|does not look like a batch|Invalid (--|numeric value)|Update of this parameter is not"

@@ -13,6 +13,7 @@ from slurmbed.live.deployment import Deployment
 from slurmbed.live.slurm.records import NodeRecord
 from slurmbed.model.plan import cloud
 from slurmbed.model.plan.model import Plan
+from slurmbed.slurm_text.messages import Phrase
 from slurmbed_images.protocol import Script, Variable
 
 States = dict[str, set[str]]
@@ -109,7 +110,7 @@ def await_service(
         return
     states = _await_response(deployment, leader, nodes, plan.nodes_on(restarted))
     # A slurmctld that starts anew repeats its orders by itself.
-    missed = relieved(plan, [each for each in ending if not _ends_slurmctld(plan, each)], lasting)
+    missed = relieved(plan, [end for end in ending if not _ends_slurmctld(plan, end)], lasting)
     hanging = {entry.host for entry in lasting if isinstance(entry, Hang)}
     freed = set(plan.nodes_on(set(missed) - hanging))
     if stuck := [n for n, state in states.items() if "COMPLETING" in state and n in freed]:
@@ -187,5 +188,6 @@ def _states(deployment: Deployment, leader: str, wanted: Collection[str]) -> Sta
 
 def _should_respond(node: NodeRecord) -> bool:
     """One that someone has set down is left alone, as registering could return it to service."""
-    set_down = node.flags & {"DOWN", "DRAIN"} == {"DOWN"} and "Not responding" not in node.reason
+    down = node.flags & {"DOWN", "DRAIN"} == {"DOWN"}
+    set_down = down and not Phrase.NOT_RESPONDING.search(node.reason)
     return not (set_down or node.flags & _DORMANT)

@@ -8,6 +8,7 @@ from slurmbed.base.errors import PublishError
 from slurmbed.base.text import decode
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan.model import Plan
+from slurmbed.slurm_text.messages import Phrase
 from slurmbed_configless import envelope
 from slurmbed_images.protocol import CONF_DIR, Script
 from slurmbed_runtime.prep.settings import KEY, Settings
@@ -34,7 +35,7 @@ def check_python(deployment: Deployment, old: Plan, new: Plan) -> None:
 
 def check_installed(deployment: Deployment, before: Plan, plan: Plan, running: list[str]) -> None:
     """Try the PrEp stack and a new cli_filter.lua, which are on a controller's disk."""
-    if not (host := next((each for each in plan.named("controller") if each in running), None)):
+    if not (host := next((name for name in plan.named("controller") if name in running), None)):
         return
     if _stack(plan):
         done = deployment.shell.run(host, [Script.PREP, "--check"], check=False, timeout=_PATIENCE)
@@ -43,7 +44,7 @@ def check_installed(deployment: Deployment, before: Plan, plan: Plan, running: l
     script = _file(plan, _FILTER)
     if script and script != _file(before, _FILTER):
         done = deployment.shell.run(host, ["sbatch", "--version"], check=False, timeout=_PATIENCE)
-        if b"cannot create cli_filter context" in done.stderr:
+        if Phrase.CLI_FILTER_NOT_LOADED.search(decode(done.stderr)):
             raise Rejected(f"cli_filter.lua does not load:\n{_indented(done.stderr)}")
 
 

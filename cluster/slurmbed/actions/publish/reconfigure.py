@@ -3,6 +3,7 @@
 import textwrap
 import time
 from collections.abc import Collection
+from functools import partial
 
 from slurmbed.actions.faults import ledger, model, recovery
 from slurmbed.actions.publish.edits import ENVELOPE
@@ -14,6 +15,7 @@ from slurmbed.engine.command import batches
 from slurmbed.live import logs
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan.model import Plan
+from slurmbed.slurm_text.messages import Phrase
 from slurmbed_configless import envelope
 from slurmbed_images.files import File
 from slurmbed_images.protocol import CONF_DIR, Reconfigured, Script, Shared, Variable, stale_file
@@ -48,7 +50,7 @@ def reconfigure(deployment: Deployment, running: list[str]) -> str:
         status, output = done.returncode, decode(done.stdout or done.stderr).strip()
     if status == Reconfigured.CONTROLLER_DIED:
         raise deaths(deployment, {output.split()[0]: "slurmctld"})
-    if "Unable to process configuration file" in output:
+    if Phrase.CONF_REFUSED.search(output):
         raise Rejected(f"Slurm refuses the new slurm.conf:\n{textwrap.indent(output, '  ')}")
     if status:
         _mark_stale(deployment, deployment.plan.named("submit", "node"))
@@ -75,7 +77,7 @@ def _mark_time(deployment: Deployment, controller: str, running: list[str]) -> N
     """Write this reconfigure's mark to each further engine's volume, dated by its own clock."""
     if others := [engine for engine in deployment.plan.by_engine(running) if engine]:
         mark = File(deployment.shell.run(controller, [Script.CREDENTIAL]).stdout)
-        parallel.each(lambda each: deployment.volume.write(Shared.RECONFIGURED, mark, each), others)
+        parallel.each(partial(deployment.volume.write, Shared.RECONFIGURED, mark), others)
 
 
 def confirm(
@@ -163,7 +165,7 @@ def _cut_off(deployment: Deployment, controller: str, late: dict[str, str]) -> d
         port = next(iter(plan.nodes.values())).port
         for batch in batches([f"{host}:{port}" for host in pushed]):
             lost = decode(deployment.shell.run(controller, [Script.UNREACHABLE, *batch]).stdout)
-            hosts = (each.partition(":")[0] for each in lost.split())
+            hosts = (target.partition(":")[0] for target in lost.split())
             found |= dict.fromkeys(hosts, "the controller cannot reach it")
     if fetching := [host for host, word in late.items() if word == "fetching"]:
         port = plan.hosts[plan.spec.controller].env[Variable.PORT]
