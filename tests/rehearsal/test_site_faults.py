@@ -245,9 +245,10 @@ def test_a_needed_key_that_was_set_aside_is_not_also_missed(make_site):
     assert [finding.line for finding in diagnosis.findings] == [1]
 
 
-def test_untried_lines_that_moved_are_not_new():
+@pytest.mark.parametrize("words", ["missed {}-9: x = 1", "0 requests reached line {}: x = 1"])
+def test_untried_lines_that_moved_are_not_new(words):
     def report(line):
-        finding = Finding("warning", "a.lua", line, f"missed {line}-9: x = 1", untried=True)
+        finding = Finding("warning", "a.lua", line, words.format(line), untried=True)
         return Rehearsal("site", "24.11", True, (finding,))
 
     assert outcome_diff.compare(report(4), report(7)).unchanged == 1

@@ -38,8 +38,8 @@ def _identity(finding: Finding) -> tuple[str, str]:
     """A finding stays the same when its line moves, even to another file."""
     message = re.sub(r"sha256:\w+", "", finding.message)
     if finding.untried:
-        # It tells of lines, and gives their numbers first.
-        message = re.sub(r"\d+(-\d+)?", "", message, count=1)
+        # It names its own line, or a range from there.
+        message = re.sub(rf"\b{finding.line}(-\d+)?\b", "", message, count=1)
     return finding.severity, re.sub(r"(?i)(job ?(id=)?|\.lua:)\d+", r"\1", message)
 
 
