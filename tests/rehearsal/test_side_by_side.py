@@ -13,7 +13,7 @@ from slurmbed.sites.rehearse.requests.send import RequestResults
 def compare(monkeypatch):
     """Compare two sides whose steps only call `step` with their name."""
 
-    def compare(step, every_node=False):
+    def compare(step, every_node=False, closed=lambda name: None):
         class Run:
             def __init__(self, name):
                 self.name, self.every_node = name, every_node
@@ -25,6 +25,9 @@ def compare(monkeypatch):
             def finish(self):
                 step(f"{self.name} finishes")
                 return Rehearsal(self.name, "24.11", True)
+
+            def close(self):
+                closed(self.name)
 
         def send_requests(new, old, expected):
             step("requests")
@@ -58,14 +61,41 @@ def test_at_full_size_the_old_side_ends_before_the_new_one_boots(compare):
         ("requests", set()),
     ],
 )
-def test_a_failure_is_raised_once_each_model_that_booted_is_gone(compare, failing, skipped):
-    steps = set()
+def test_a_failure_is_raised_once_both_models_are_gone(compare, failing, skipped):
+    steps, closed, old_is_gone = set(), set(), threading.Event()
 
     def step(name):
         steps.add(name)
+        if name == "new boots":
+            assert old_is_gone.wait(60)
         if name == failing:
             raise RuntimeError(name)
 
+    def close(name):
+        closed.add(name)
+        old_is_gone.set()
+
     with pytest.raises(RuntimeError, match=failing):
-        compare(step)
+        compare(step, closed=close)
     assert steps == {"old boots", "new boots", "old finishes", "new finishes", "requests"} - skipped
+    assert closed == {"old", "new"}
+
+
+@pytest.mark.parametrize("interrupted", ["new boots", "new finishes"])
+def test_after_ctrl_c_an_old_side_that_still_boots_is_only_removed(compare, interrupted):
+    steps, raised = set(), threading.Event()
+    gone = {"old": threading.Event(), "new": threading.Event()}
+
+    def step(name):
+        steps.add(name)
+        if name == "old boots":
+            raised.wait(60)
+        if name == interrupted:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        compare(step, closed=lambda name: gone[name].set())
+    assert gone["new"].is_set() and not gone["old"].is_set()
+    raised.set()
+    assert gone["old"].wait(60)
+    assert steps == {"old boots", "new boots", interrupted}

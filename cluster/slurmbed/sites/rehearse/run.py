@@ -1,8 +1,10 @@
 """`rehearse`: check the options, run each side and the requests, and put the report together."""
 
 import os
+import threading
 from collections.abc import Sequence
-from concurrent.futures import Future, wait
+from concurrent.futures import CancelledError, Future, wait
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
@@ -110,7 +112,7 @@ def rehearse(
         missed = "\n".join(report.unrehearsed)
         check = Check("strict", "failed" if missed else "passed", missed or "all was rehearsed")
         report = extended(report, [check], [])
-    return withhold(report, (new_site, run_options), (old_site, today))
+    return withhold(report, new, old)
 
 
 def _side_by_side(
@@ -119,21 +121,41 @@ def _side_by_side(
     """Run both models and send the requests at once, as each mostly waits for Slurm.
 
     The requests are compared with those of `old`, or without it, of the `baseline` if there is one.
+    After an error or Ctrl-C, an old side that is still booting runs no job and gets no request.
     """
-    old_side = parallel.aside(lambda: old.boot() if old else baseline)
-    old_report = parallel.aside(lambda: old.finish() if old_side.result() and old else None)
+    given_up = threading.Event()
+
+    def boot_old() -> SiteUnderTest | None:
+        side = old.boot() if old else baseline
+        if given_up.is_set():
+            raise CancelledError
+        return side
+
+    def finish_old() -> Rehearsal | None:
+        if not old:
+            return None
+        with closing(old):
+            old_side.result()
+            return old.finish()
+
+    old_side = parallel.aside(boot_old)
+    old_report = parallel.aside(finish_old)
     threads: list[Future[Any]] = [old_report]
     try:
         if new.every_node:
             # The machine need have room for only one site at its full size.
             old_report.result()
-        side = new.boot()
-        sending = parallel.aside(lambda: send_requests(side, old_side.result(), expected))
-        threads.append(sending)
-        report, before, sent = new.finish(), old_report.result(), sending.result()
-    except Exception:
+        with closing(new):
+            side = new.boot()
+            sending = parallel.aside(lambda: send_requests(side, old_side.result(), expected))
+            threads.append(sending)
+            report = new.finish()
+        before, sent = old_report.result(), sending.result()
+    except BaseException as error:
+        given_up.set()
         # Ctrl-C does not wait for them: their containers go with the process at the latest.
-        wait(threads)
+        if isinstance(error, Exception):
+            wait(threads)
         raise
     report = _with_lua(report, sent.of_scripts.get(side, []))
     missed = unrehearsed([*report.adapted, *sent.unrehearsed], report.checks, report.findings)

@@ -31,7 +31,7 @@ _MAX_ALIKE = 10
 
 
 class SiteRun:
-    """`boot` leaves the model up, and `finish` removes it."""
+    """`boot` leaves the model up, even if it raises. `finish` or `close` removes it."""
 
     def __init__(self, site: Site, options: SiteRunOptions, every_node: bool) -> None:
         self.site, self.options, self.every_node = site, options, every_node
@@ -41,6 +41,11 @@ class SiteRun:
         # What this Slurm cannot do is no fault of the site's.
         make_plan(spec, {spec.source: self.build})
         self._diagnosis = Diagnosis(site)
+        self._real, self._changes = available(options, site, self.build)
+        self._cluster, self._booted = ModelCluster(self._diagnosis, options, self._real), False
+
+    def close(self) -> None:
+        self._cluster.close()
 
     def boot(self) -> SiteUnderTest:
         """Return the site as Slurm runs it, once what stops Slurm has been set aside."""
@@ -49,13 +54,7 @@ class SiteRun:
         progress.phase(f"Slurm {self.build.release} reads {options.site.path} at its full size")
         with lone_controller(self.slurm, options.engine) as controller:
             readable = validate(diagnosis, controller, options.site, self.build)
-        self._real, self._changes = available(options, site, self.build)
-        self._cluster = ModelCluster(diagnosis, options, self._real)
-        try:
-            self._booted = readable and self._cluster.boot()
-        except BaseException:
-            self._cluster.close()
-            raise
+        self._booted = readable and self._cluster.boot()
         return SiteUnderTest(site, diagnosis.site, options, self.slurm, self._booted)
 
     def finish(self) -> Rehearsal:

@@ -14,30 +14,27 @@ from slurmbed.model.site.reader import Site
 from slurmbed.model.spec.options import make_spec
 from slurmbed.model.spec.privacy import contents
 from slurmbed.report.finding import Finding
-from slurmbed.sites.controller.sides import SiteRunOptions
 from slurmbed.sites.rehearse.differences import Behaviour, Difference, Fate
 from slurmbed.sites.rehearse.report import Rehearsal
+from slurmbed.sites.rehearse.site_run import SiteRun
 
 # As Lua, a shell or the checker quotes a piece of a script.
 _QUOTED = re.compile(r"(?<!\w)['`](.{3,}?)['`](?!\w)")
 
 
-def withhold(
-    report: Rehearsal, new: tuple[Site, SiteRunOptions], old: tuple[Site, SiteRunOptions]
-) -> Rehearsal:
-    run_options = new[1]
-    given = [*contents(make_spec(run_options.cluster)).items()]
-    given += [(name, _job(Path(name), script)) for name, script in run_options.jobs.items()]
-    sides = [(site, own.site) for site, own in ((new, old) if report.against else (new,))]
+def withhold(report: Rehearsal, new: SiteRun, old: SiteRun) -> Rehearsal:
+    given = [*contents(make_spec(new.options.cluster)).items()]
+    given += [(name, _job(Path(name), script)) for name, script in new.options.jobs.items()]
+    sides = [(run.site, run.options.site) for run in ((new, old) if report.against else (new,))]
     censor = privacy.censor_for(sides, given)
     text = partial(_shown, censor)
     return replace(
         report,
-        findings=_findings(report.findings, new[0], censor),
-        resolved=_findings(report.resolved, old[0], censor),
+        findings=_findings(report.findings, new.site, censor),
+        resolved=_findings(report.resolved, old.site, censor),
         adapted=tuple(replace(change, message=text(change.message)) for change in report.adapted),
         checks=tuple(replace(check, detail=text(check.detail)) for check in report.checks),
-        changes=tuple(_difference(row, new[0], censor) for row in report.changes),
+        changes=tuple(_difference(row, new.site, censor) for row in report.changes),
         behaviour=tuple(_behaviour(row, censor) for row in report.behaviour),
         unrehearsed=tuple(map(text, report.unrehearsed)),
     )
