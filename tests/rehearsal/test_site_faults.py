@@ -10,7 +10,7 @@ import pytest
 from slurmbed.model import loading
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.release import Release
-from slurmbed.model.site import gres, model
+from slurmbed.model.site import model
 from slurmbed.model.site.notes import Change
 from slurmbed.model.site.reader import read_site
 from slurmbed.model.spec import site as site_options
@@ -129,8 +129,8 @@ def test_nodes_can_have_the_gpus_that_slurm_conf_lists(make_site, text, assume):
 
 def test_a_way_to_detect_gpus_is_a_fault_in_a_release_without_it(make_site):
     site = read_site(make_site(GPUS, {"gres.conf": "AutoDetect=full"}))
-    assert [each.line for each in gres.unknown_detectors(site, Release(24, 11))] == [1]
-    assert gres.unknown_detectors(site, Release(26, 5)) == []
+    assert [each.line for each in static_checks.unknown_detectors(site, Release(24, 11))] == [1]
+    assert static_checks.unknown_detectors(site, Release(26, 5)) == []
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 
-from slurmbed.model.release import Release
 from slurmbed.model.site import own_gres
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.layout import Definition, Layout
@@ -12,11 +11,10 @@ from slurmbed.model.site.ranges import expand
 from slurmbed.model.site.reader import Site
 from slurmbed.model.site.syntax import Line, added, find
 from slurmbed.model.spec.nodes import DEVICE
-from slurmbed.report.finding import Finding
 
 CONF = own_gres.CONF
 
-_DETECTORS = ("full", "nvml", "nvidia", "rsmi", "oneapi", "nrt")
+DETECTORS = ("full", "nvml", "nvidia", "rsmi", "oneapi", "nrt")
 _MAX_DEVICES = 256
 
 
@@ -38,10 +36,10 @@ def adapt(
         detectors = [pair for line in own for pair in line if pair.name == "autodetect"]
         # A node's own line counts over the one for all nodes.
         detectors.sort(key=lambda pair: any(line[0] is pair for line in own))
-        if assumed or (detectors and detectors[0].value.lower() in _DETECTORS):
+        if assumed or (detectors and detectors[0].value.lower() in DETECTORS):
             devices[name] += _detected(editor, name, layout.nodes[name].value("gres"), own)
     for pair in editor.settings("autodetect", conf=CONF):
-        if pair.value.lower() in _DETECTORS:
+        if pair.value.lower() in DETECTORS:
             why = "each node gets the GPUs that its Gres= in slurm.conf lists"
             editor.replace(pair, "off", why, "whether the real GPUs match that", inherent=True)
     if any(devices.values()):
@@ -49,17 +47,6 @@ def adapt(
         unrehearsed = "drivers, and programs that use a device"
         editor.note(where, "each device is /dev/null", unrehearsed, inherent=True)
     return devices
-
-
-def unknown_detectors(site: Site, release: Release) -> list[Finding]:
-    """Find the values of AutoDetect that the model would take, and this release does not."""
-    fix = f"Use one of {', '.join(release.gpu_detectors)}."
-    return [
-        Finding.at(pair, "error", f"Slurm {release} has no {pair.raw}, so it finds no GPU", fix)
-        for pair in site.pairs(CONF)
-        if pair.name == "autodetect"
-        and pair.value.lower() in {*_DETECTORS} - {*release.gpu_detectors}
-    ]
 
 
 def describes(site: Site, node: str) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 
+from slurmbed.model.release import Release
 from slurmbed.model.site import gres, ranges, syntax
 from slurmbed.model.site.folder import as_text
 from slurmbed.model.site.layout import Layout
@@ -31,6 +32,17 @@ def find(site: Site, assume: Collection[str]) -> list[Finding]:
         *_cgroups(site),
         *_devices(site, layout, assume),
         *_key(site, assume),
+    ]
+
+
+def unknown_detectors(site: Site, release: Release) -> list[Finding]:
+    """Find the values of AutoDetect that the model would take, and this release does not."""
+    fix = f"Use one of {', '.join(release.gpu_detectors)}."
+    return [
+        Finding.at(pair, "error", f"Slurm {release} has no {pair.raw}, so it finds no GPU", fix)
+        for pair in site.pairs(gres.CONF)
+        if pair.name == "autodetect"
+        and pair.value.lower() in {*gres.DETECTORS} - {*release.gpu_detectors}
     ]
 
 

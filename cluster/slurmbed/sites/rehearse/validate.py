@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from slurmbed.model.build import Build
-from slurmbed.model.site import gres, model, real_features, syntax
+from slurmbed.model.site import model, real_features, syntax
 from slurmbed.model.site.reader import DATABASE, MAIN, PLUGSTACK, Site
 from slurmbed.model.site.syntax import Line
 from slurmbed.model.spec.site import SiteOptions
@@ -37,7 +37,7 @@ def validate(
         diagnosis.settle(lambda site: _slurmdbd(lone, site), [DATABASE])
     readable = diagnosis.settle(lambda site: _slurmctld(lone, site, options), _CONTROLLER_READS)
     diagnosis.add(*static_checks.find(diagnosis.site, options.assume))
-    diagnosis.add(*gres.unknown_detectors(diagnosis.site, build.release))
+    diagnosis.add(*static_checks.unknown_detectors(diagnosis.site, build.release))
     if readable:
         _mark_fatal(diagnosis, lone, options)
     return readable
