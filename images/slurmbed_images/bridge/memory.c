@@ -9,6 +9,8 @@
 #define HUGE_PAGE (2 << 20)
 #define BLOCK (2 * HUGE_PAGE)
 #define LARGEST (256 << 10)
+/* MADV_COLLAPSE, which old headers lack. */
+#define COLLAPSE 25
 
 static PyMemAllocatorEx usual;
 static char *block;
@@ -60,11 +62,24 @@ static void *resize(void *, void *old, size_t size)
 	return new && old ? memcpy(new, old, size < most ? size : most) : new;
 }
 
+/*
+ * Each forked task maps Python's code anew, a few pages at a time, unless the kernel has it in huge
+ * pages. Linux does that from 6.1 on request, and keeps it so for all processes.
+ */
+static void map_code_at_once(void)
+{
+	extern char __ehdr_start[] __attribute__((visibility("hidden")));
+	extern char __etext[] __attribute__((visibility("hidden")));
+
+	madvise(__ehdr_start, (__etext - __ehdr_start + HUGE_PAGE - 1) & -HUGE_PAGE, COLLAPSE);
+}
+
 /* Call it before Python allocates an object. */
 void sb_python_memory(void)
 {
 	PyMemAllocatorEx ours = { NULL, allocate, allocate_zeroed, resize, release };
 
+	map_code_at_once();
 	block = aligned_alloc(HUGE_PAGE, BLOCK);
 	if (!block)
 		return;
