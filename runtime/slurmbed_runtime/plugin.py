@@ -7,6 +7,8 @@ from slurmbed_runtime import errors
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Protocol
+
     from slurmbed_runtime.arguments import Argument
     from slurmbed_runtime.records import (
         Component,
@@ -17,7 +19,12 @@ if TYPE_CHECKING:
         StepRequest,
         Task,
     )
-    from slurmbed_runtime.registry import Registry
+
+    class Owner(Protocol):
+        """What a runtime needs from the registry that loaded it."""
+
+        def register(self, runtime: Runtime, argument: Argument) -> None: ...
+        def log(self, level: str, message: str) -> None: ...
 
 
 class Refused(Exception):
@@ -41,7 +48,7 @@ class Runtime:
     context: str
     """`slurmstepd`, `srun`, `sbatch`, `salloc`, `scrontab`, `scrun` or `slurmrestd`."""
 
-    _registry: Registry
+    _registry: Owner
     _digest: str | None = None
 
     def register(self, argument: Argument) -> None:
