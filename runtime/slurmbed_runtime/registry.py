@@ -130,11 +130,7 @@ class Registry:
         created: list[Runtime] = []
 
         def execute() -> None:
-            classes = _runtime_classes(file, envelope.read(file))
-            if len(classes) > 1:
-                listed = " and ".join(one.__name__ for one in classes)
-                raise Refused(f"{file} must define one runtime, but has {listed}")
-            created.extend(one() for one in classes)
+            created.extend(instantiate(file, envelope.read(file)))
 
         if file in envelope.digests:
             stand_in = self._adopt(Runtime(), name, envelope.digests[file])
@@ -151,6 +147,15 @@ class Registry:
 
     def _init_failed(self, name: str, code: int) -> InitFailed:
         return InitFailed(f"_load_runtime: {name} init() failed: {errors.strerror(code)}")
+
+
+def instantiate(file: str, source: bytes) -> list[Runtime]:
+    """Run a Python file, and return an instance of its runtime, if it defines one."""
+    classes = _runtime_classes(file, source)
+    if len(classes) > 1:
+        listed = " and ".join(one.__name__ for one in classes)
+        raise Refused(f"{file} must define one runtime, but has {listed}")
+    return [one() for one in classes]
 
 
 def _file(name: str) -> str:
