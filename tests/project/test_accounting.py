@@ -86,12 +86,29 @@ def test_limits_that_sacctmgr_takes_are_read_back_in_any_form(cluster):
         Parent - 'root'
         Account - 'dumped':Fairshare=2147483647:GrpTRES=cpu=4,mem=1G:MaxWallDurationPerJob=60
         Parent - 'dumped'
-        User - 'eve':DefaultAccount='dumped':MaxJobs=0:Priority=4
+        User - 'eve':DefaultAccount='dumped':MaxJobs=0:Priority=4  # once:GrpJobs=2
     """
     cluster.run("cat >/tmp/sound", on="controller", input=inspect.cleandoc(dump), check=True)
     commands = ["add qos wide,gone MaxWall=5", f"modify qos wide set {of_qos}", "delete qos gone"]
     commands += ["load file=/tmp/sound", "modify user eve set MaxJobs=-1", "delete qos wide"]
     assert exports.load(cluster, [command.split() for command in commands]) == []
+
+
+def test_a_user_who_is_there_already_is_no_fault(cluster):
+    assert lost(cluster, "add user ada account=users") == []
+    assert lost(cluster, "add user ada account=nowhere") == [("", "", "", True)]
+
+
+def test_a_dump_that_changes_a_user_keeps_the_clusters_limits(cluster):
+    dump = """Cluster - 'hpc':MaxSubmitJobs=98
+        Parent - 'root'
+        Account - 'later'
+        Parent - 'later'
+        User - 'moved':DefaultAccount='later'
+    """
+    cluster.run("cat >/tmp/moving", on="controller", input=inspect.cleandoc(dump), check=True)
+    assert lost(cluster, "add user moved account=users", "load file=/tmp/moving") == []
+    assert cluster.run("sacctmgr -nP show cluster format=MaxSubmit").stdout == "98\n"
 
 
 def test_what_sacctmgr_refuses_or_skips_in_silence_is_told_apart(cluster):

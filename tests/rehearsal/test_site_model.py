@@ -7,7 +7,7 @@ from slurmbed.live.slurm.records import Record
 from slurmbed.model import loading
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.site import model
-from slurmbed.model.site.accounts import lineage
+from slurmbed.model.site.accounts import DUMP, lineage
 from slurmbed.model.site.reader import read_site
 from slurmbed.model.spec import site as site_options
 from slurmbed.sites.controller.people import Person
@@ -195,6 +195,24 @@ def test_with_exports_nothing_more_is_made(make_site):
     scaled = build(make_site(conf), accounts=EXAMPLE / "accounts.cfg", qos=EXAMPLE / "qos.txt")[1]
     assert scaled.options["accounting"]["before"] == [["add", "qos", "long,gpu"]]
     assert places(obstacles.findings(scaled)) == [("error", "slurm.conf", 6)]
+
+
+def test_limits_on_a_type_of_gpu_are_read_as_a_dump_writes_them(make_site, tmp_path):
+    (dump := tmp_path / "dump").write_text(
+        "QOS - 'a':Description='#1':GrpTRES=gres/gpu:a100=3:Priority=2\nCluster - 'c'\n"
+        "Account - 'x':GrpTRES=gres/fpga=1,cpu=4,gres/gpu:a100=2:MaxTRES=gres/gpu:k80=1:MaxJobs=3"
+    )
+    folder = make_site(f"{ACCOUNTING}AccountingStorageTRES=gres/gpu:a100\n{TAIL}")
+    options = build(folder, accounts=dump)[1].options
+    assert b"'x':GrpTRES='cpu=4,gres/gpu:a100=2':MaxJobs=3\n" in options["files"][DUMP]
+    assert options["accounting"]["after"][0][5:] == ["grptres=gres/gpu:a100=3", "priority=2"]
+
+
+def test_a_dumps_own_user1_gets_the_qos_that_a_partition_needs(make_site, tmp_path):
+    (dump := tmp_path / "dump").write_text("Cluster - 'c'\nUser - 'user1'")
+    folder = make_site(f"{ACCOUNTING}{TAIL}PartitionName=q Nodes=ALL AllowQos=hi")
+    after = build(folder, accounts=dump)[1].options["accounting"]["after"]
+    assert after[-1] == ["modify", "user", "user1", "set", "qos+=hi"]
 
 
 def test_what_the_database_lacks_is_laid_to_its_export():

@@ -17,10 +17,8 @@ class Database:
     def __init__(self, editor: Editor, layout: Layout, options: SiteOptions) -> None:
         self._editor, self._layout = editor, layout
         self._cluster = editor.site.value("clustername").lower()
-        self._dumped = options.accounts is not None
-        dump = (
-            dumps.read_dump(options.accounts, self._cluster) if options.accounts else dumps.Dump()
-        )
+        path = options.accounts
+        dump = dumps.read_dump(path, self._cluster) if path else dumps.Dump()
         self._dump, self.users = dump, sorted(dump.users)
         self._qos = dump.defined_qos | (dumps.read_qos(options.qos) if options.qos else {})
         self._qos_known = bool(options.qos or self._qos)
@@ -60,7 +58,7 @@ class Database:
         """Return the site's accounts and QOS with these users, and give the editor the dump."""
         qos = {name: self._tracked_limits(limits) for name, limits in self._qos.items()}
         qos |= {name: {} for group in members for name in group.qos if name not in qos}
-        if not self._dumped:
+        if not self._dump.text:
             return Accounts(qos, self._accounts, members)
         self._editor.files[DUMP] = encode(self._tracked(self._dump.text))
         return Accounts(qos, (), members, self._cluster, self._dump.qos_of("root", "qos"))
@@ -73,7 +71,11 @@ class Database:
         user1 = Members(["user1"], own, granted, usual)
         accounts = self.accounts([user1, Members(["user2"], [usual])])
         self._explain(user1)
-        return {"host": host, "before": accounts.before(), "after": accounts.after()}
+        after = accounts.after()
+        if granted and "user1" in self.users:
+            # Adding a user leaves alone the associations that the dump has made.
+            after.append(["modify", "user", "user1", "set", f"qos+={','.join(granted)}"])
+        return {"host": host, "before": accounts.before(), "after": after}
 
     def _tracked_limits(self, limits: Mapping[str, str]) -> dict[str, str]:
         settings = (self._tracked(f"{key}={value}") for key, value in limits.items())
@@ -93,7 +95,7 @@ class Database:
         message = "the model has its own slurmdbd and database"
         note(where, message, "the site's database", inherent=True)
         unknown = "whether they exist at the site, and their limits"
-        if not self._dumped:
+        if not self._dump.text:
             names = ", ".join(self._accounts)
             note(where, f"without --accounts, these accounts are made: {names}", unknown)
         if not self._qos_known and self._qos:

@@ -17,6 +17,8 @@ Limits = dict[str, str]
 
 _KINDS = ("qos", "cluster", "machine", "parent", "user", "account", "project")
 _TYPED_LIMIT = re.compile(r",?\b((?:gres|license|bb|ic|fs)/[\w.:@-]+?)=[\w.]+")
+# A dump writes `gres/gpu:a100=2` without quotes, and a load would end the setting at that colon.
+_BARE_TRES = re.compile(r"(?i)(:\w*tres\w*=)((?:\w+(?:/[\w.:@-]+)?=[\w.-]+,?)+)")
 _QOS_NAME = r"[\w.+-]*\w"
 _COLUMNS = {"maxsubmitpu": "maxsubmitjobspu", "maxsubmitpa": "maxsubmitjobspa"}
 _DEFAULTS = {"priority": "0", "gracetime": "0", "preemptmode": "cluster", "usagefactor": "1.000000"}
@@ -44,6 +46,7 @@ class Dump:
 def read_dump(path: Path, cluster: str) -> Dump:
     dump, parent, kept = Dump(), "root", []
     for number, line in enumerate(_lines(path), 1):
+        line = _BARE_TRES.sub(r"\1'\2'", line)
         kept.append(line)
         if not line.strip() or line.lstrip().startswith("#"):
             continue
@@ -100,8 +103,8 @@ def without_untracked(text: str, tracked: Sequence[str]) -> tuple[str, list[str]
         gone[match[1]] = None
         return ""
 
-    text = _TYPED_LIMIT.sub(keep, text)
-    return re.sub(r"(?im)(:|^)\w*tres\w*=(?=:|$)", "", text.replace("=,", "=")), [*gone]
+    text = re.sub(r"(='?),", r"\1", _TYPED_LIMIT.sub(keep, text))
+    return re.sub(r"(?im)(:|^)\w*tres\w*=(''|(?=:|$))", "", text), [*gone]
 
 
 def _qos_names(text: str) -> list[str]:

@@ -21,9 +21,10 @@ Settings = dict[str, str]
 _Column = defaultdict[tuple[str, str], list[str]]
 
 _ENTRY = re.compile(r"""\s*(\w+)\s*-\s+('[^']*'|"[^"]*"|[^:\s]+)(.*)""")
+_COMMENTED = re.compile(r"""^((?:[^#'"]|'[^']*'|"[^"]*")*)#.*""")
 _OPTION = re.compile(r"""(\w+)=('[^']*'|"[^"]*"|[^:]*)""")
 # sacctmgr calls it a failure when what is to be added is there already.
-_THERE_ALREADY = re.compile("Nothing new added|lready exist")
+_THERE_ALREADY = re.compile(r"Nothing new added|lready exist|affect anything\s+Nothing added")
 _LIMITS = ("max", "min", "grp", "fairshare", "share", "priority")
 _OF_QOS = (*_LIMITS, "flags", "grace", "limitfactor", "preempt", "usage")
 # What a column shows when nothing is set, and the values that ask for that.
@@ -62,32 +63,30 @@ class _Wanted(NamedTuple):
 
 def load(commands: Sequence[Sequence[str]]) -> list[Unloaded]:
     """Return what the database lacks. A refused command is the last: the rest may build on it."""
-    losses, unread = list[Unloaded](), list[_Wanted]()
+    losses: list[Unloaded] = []
     for command in commands:
-        wanted = list(_wanted_by(command))
-        # One query serves many commands, but must come before any that may undo them.
-        if not wanted or {owner.name for owner in wanted} & {owner.name for owner in unread}:
-            losses += _read_back(unread)
-            unread = []
         done, said = _sacctmgr(*command)
+        refused = {}
         if not done and not _THERE_ALREADY.search(said):
             if [*command[:2], *command[3:4]] != ["modify", "qos", "set"] or not command[4:]:
-                return [
-                    *losses,
-                    Unloaded(refused=True, said=" ".join(said.split()), command=command),
-                ]
-            for refusal in _set_one_by_one(command):
-                losses.append(refusal)
-                for qos in wanted:
-                    qos.settings.pop(refusal.key.lower(), None)
-        unread += wanted
-    return [*losses, *_read_back(unread)]
+                said = " ".join(said.split())
+                return [*losses, Unloaded(refused=True, said=said, command=command)]
+            refused = {loss.key.lower(): loss for loss in _set_one_by_one(command)}
+        wanted = [*_wanted_by(command)]
+        skipped = [*_read_back(wanted)]
+        if skipped and command[0] == "load":
+            # A load that changes a user, such as root's default account, undoes its earlier
+            # changes. A second one has no user left to change.
+            _sacctmgr(*command)
+            skipped = [*_read_back(wanted)]
+        losses += [*refused.values(), *(loss for loss in skipped if loss.key not in refused)]
+    return losses
 
 
 def dump_entry(line: str) -> tuple[str, str, Settings, str] | None:
     """Read `Kind - 'name':Key=value:...`. Return the first three in lower case, but for the values,
     and the text after the name."""
-    if not (match := _ENTRY.fullmatch(line)):
+    if not (match := _ENTRY.fullmatch(_COMMENTED.sub(r"\1", line).rstrip())):
         return None
     settings = {key.lower(): value.strip("'\"") for key, value in _OPTION.findall(match[3])}
     return match[1].lower(), match[2].strip("'\"").lower(), settings, match[3]
@@ -137,7 +136,7 @@ def _wanted_by(command: Sequence[str]) -> Iterator[_Wanted]:
         elif setting and key.isalpha():
             settings[key] = value
     for name in filter(None, names):
-        yield _Wanted(kind, name, dict(settings))
+        yield _Wanted(kind, name, settings)
 
 
 def _wanted_in(path: str) -> Iterator[_Wanted]:
