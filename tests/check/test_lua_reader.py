@@ -92,6 +92,20 @@ def test_a_constant_has_the_value_that_lua_gives_it(constant):
         ("function f() local t = 5 end", "local t = 1440 if job.time_limit == t then end"),
         ("function f(t) return t == 5 end", "local t = job.time_limit if t == 1440 then end"),
         ("function f(n) return n > 1440 end", "f(job.time_limit) xpcall(f, function(e) end)"),
+        ("R = {function(j, t) return t > 1440 end}", "R[n](job, job.time_limit)"),
+        (
+            "function rule(t) return t > 1440 end",
+            "for _, apply in ipairs({rule}) do apply(job.time_limit) end",
+        ),
+        (
+            "A = {test = function(t) return t > 1440 end} B = {test = function(t) end}",
+            "rule.test(job.time_limit)",
+        ),
+        (
+            "function d(t) return t > 1440 end function c(t) d(t) end function b(t) c(t) end"
+            " function a(t) b(t) end",
+            "a(job.time_limit)",
+        ),
         ("x = = 1", "if job.time_limit == 1440 then end"),
         ("x = ().a", "if job.time_limit == 1440 then end"),
         ("", "if job.time_limit == 1440 then end x = ()."),

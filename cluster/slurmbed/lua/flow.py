@@ -6,6 +6,7 @@ guess costs only a needless request, and a missed one shows as lines that no req
 
 from collections import defaultdict
 from collections.abc import Container, Iterator
+from itertools import product
 from typing import NamedTuple
 
 from slurmbed.lua.syntax import AstNode, Chunk
@@ -24,22 +25,15 @@ from slurmbed.lua.values import (
 EXISTING = "existing."
 
 _MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "==": "==", "~=": "~="}
-_NEGATED = {
-    "<": ">=",
-    ">": "<=",
-    "<=": ">",
-    ">=": "<",
-    "==": "~=",
-    "~=": "==",
-    "": "not",
-    "not": "",
-}
+_NEGATED = {"<": ">=", ">": "<=", "==": "~=", "": "not"}
+_NEGATED |= {opposite: relation for relation, opposite in _NEGATED.items()}
 _SCOPES = ("chunk", "block", "for_statement", "function_declaration", "function_definition")
 _INDEXES = ("dot_index_expression", "bracket_index_expression")
 _LISTS = ("arguments", "expression_list", "table_constructor", "method_index_expression")
 # These return an argument or its entries, more or less.
 _PASSING = ("tonumber", "tostring", "lower", "floor", "ceil", "min", "max", "pairs", "ipairs")
-_PASSES, _MOST_GIVEN = 3, 20
+# Each pass follows a value one call deeper.
+_PASSES, _MOST_GIVEN = 5, 20
 
 
 class Predicate(NamedTuple):
@@ -87,7 +81,14 @@ class _Flows:
 
     def __init__(self, source: Chunk, fields: Container[str]) -> None:
         self._fields = fields
-        self._functions = {function.text: function for function in source.functions}
+        self._functions: dict[str, list[AstNode]] = {}
+        for function in source.functions:
+            self._functions.setdefault(function.text, []).append(function)
+        called = {_callee(node) for node in source.nodes if node.kind == "function_call"}
+        # These can be called only through a variable, as from a list of rules.
+        self._uncalled = [
+            name for name in self._functions if name not in called and "slurm_" not in name
+        ]
         self._flows: dict[AstNode | None, Flow] = defaultdict(Flow)
         # By variable, by a table's key, and by function for what it returns.
         self._known: dict[object, Flow] = defaultdict(Flow)
@@ -95,12 +96,8 @@ class _Flows:
         self.within: dict[AstNode, tuple[str, str]] = {}
         self.needs: dict[AstNode, list[Predicate]] = {}
         self._resolve(source)
-        self._existing = [
-            self._variables.get(job) for job in self._parameters("slurm_job_modify")[1:2]
-        ]
-        for uid in (
-            self._parameters("slurm_job_submit")[2:] + self._parameters("slurm_job_modify")[3:]
-        ):
+        self._existing = [*map(self._variables.get, self._parameter("slurm_job_modify", 1))]
+        for uid in self._parameter("slurm_job_submit", 2) + self._parameter("slurm_job_modify", 3):
             self._assign(uid, Flow.of([JobField("user_id")]))
         children_first = sorted(source.nodes, key=lambda node: -node.span.stop)[::-1]
         # A function is defined before the calls that give its parameters their values.
@@ -126,8 +123,10 @@ class _Flows:
                 ends[mention.root] = scope.span.stop if declares else 0
             self._variables[variable] = mention.root, ends[mention.root]
 
-    def _parameters(self, function: str) -> list[AstNode]:
-        return self._functions[function].items("parameters") if function in self._functions else []
+    def _parameter(self, name: str, place: int) -> list[AstNode]:
+        """Return that parameter of each function of this name."""
+        lists = (function.items("parameters") for function in self._functions.get(name, ()))
+        return [parameters[place] for parameters in lists if place < len(parameters)]
 
     def _learn(self, name: object, flow: Flow) -> None:
         self._known[name] = merge(self._known[name], flow)
@@ -169,7 +168,7 @@ class _Flows:
             case "function_call":
                 return self._call(node, whole)
             case "return_statement":
-                self._learn(self._functions.get(self.within[node][1]), whole)
+                self._learn(("return", self.within[node][1]), whole)
             case "assignment_statement" | "for_generic_clause" if len(node.children) == 2:
                 values = [flows[value] for value in node.children[1].children] or [Flow()]
                 if node.kind == "for_generic_clause":
@@ -195,14 +194,15 @@ class _Flows:
         return Flow()
 
     def _call(self, call: AstNode, whole: Flow) -> Flow:
-        callee = call.children[0]
-        name = callee.children[-1].text if callee.children else callee.text
-        for parameter, argument in zip(
-            self._parameters(name), call.items("arguments"), strict=False
-        ):
-            self._assign(parameter, self._flows[argument])
+        name, callee = _callee(call), call.children[0]
+        is_local = callee in self._variables and self._variables[callee][1] > 0
+        is_indirect = name not in self._functions and (is_local or callee.kind == _INDEXES[1])
+        functions = self._uncalled if is_indirect else [name]
+        for function, (place, argument) in product(functions, enumerate(call.items("arguments"))):
+            for parameter in self._parameter(function, place):
+                self._assign(parameter, self._flows[argument])
         if name in self._functions:
-            return merge(self._known[self._functions[name]], Flow(inputs=whole.inputs))
+            return merge(self._known["return", name], Flow(inputs=whole.inputs))
         values = [value for value in whole.values if value != name]
         if name == "tonumber":
             values = [*map(number, values)]
@@ -252,3 +252,9 @@ class _Flows:
                 break
             node = node.children[-1] if node.children and node.kind not in _INDEXES else node
         return self._flows[node]
+
+
+def _callee(call: AstNode) -> str:
+    """Return the last name of what is called: `check` for `rules.check(job)`."""
+    callee = call.children[0]
+    return callee.children[-1].text if callee.children else callee.text
