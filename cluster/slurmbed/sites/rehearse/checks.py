@@ -11,7 +11,7 @@ from slurmbed.report.finding import Finding, place
 
 Note = TypeVar("Note", Finding, Change)
 Outcome = Literal["passed", "failed", "skipped"]
-Kind = Literal["partition", "memory", ""]
+Kind = Literal["partition", ""]
 Cause = Literal["refused", "limit", "policy", "ended", "out of memory", ""]
 
 

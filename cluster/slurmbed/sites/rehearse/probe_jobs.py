@@ -73,7 +73,11 @@ class ProbeJobs:
             said = ""
             if parts and (part := representative(parts)).ended:
                 said = last_words(self._deployment, part, errors=True, count=10)
-            raise JobFailed(str(error), refusals.cause(self._site, said, parts), parts) from None
+            cause = refusals.cause(self._site, said, parts)
+            # The kernel may kill a task without Slurm's noticing.
+            if script is MEMORY and Phrase.OUT_OF_MEMORY.search(said):
+                cause = "out of memory"
+            raise JobFailed(str(error), cause, parts) from None
         return job
 
     def tasks(

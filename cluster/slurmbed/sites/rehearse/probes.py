@@ -74,8 +74,7 @@ class Probes:
                 raise Skip(f"the site's limits give no job 512 MB: {error}", untried=True) from None
             return f"a job used 64 of its 512 MB on {','.join(job.nodes)}"
 
-        check, access = self._first("memory limit", self._open, run)
-        return replace(check, kind="memory"), access
+        return self._first("memory limit", self._open, run)
 
     def every_node(self) -> Result:
         return roll_call.every_node(self._jobs, self._model.nodes, self._open)

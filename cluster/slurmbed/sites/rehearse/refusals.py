@@ -68,10 +68,8 @@ def explain(
 
 def _killed(site: Site, check: Check) -> Finding | None:
     """Blame cgroup.conf, if it limits memory and a job was killed for its memory."""
-    # The kernel may kill a task without Slurm's noticing.
-    unnoticed = check.kind == "memory" and Phrase.OUT_OF_MEMORY.search(check.detail)
     limits = [pair.raw for pair in site.pairs("cgroup.conf") if re.search("ram|swap", pair.name)]
-    if not limits or not (unnoticed or check.cause == "out of memory"):
+    if not limits or check.cause != "out of memory":
         return None
     message = f"a job that stays well within its memory is killed, under {' '.join(limits)}"
     fix = "AllowedRAMSpace and MaxRAMPercent are percentages, and 100 unless set: raise them."
@@ -82,15 +80,15 @@ def _no_room(site: Site, layout: Layout, check: Check, access: PartitionAccess) 
     """Blame the default memory of a job, if that is more than any of the partition's nodes has."""
     keys = ("defmempercpu", "defmempernode")
     default = find(access.partition.pairs.values(), *keys) or site.setting(*keys)
-    if not (default and default.value.isdecimal() and Phrase.NO_ROOM.search(check.detail)):
+    no_room = check.cause == "refused" and Phrase.NO_ROOM.search(check.detail)
+    if not (no_room and default and default.value.isdecimal()):
         return None
     largest = max((layout.nodes[n] for n in access.nodes), key=lambda n: n.number("realmemory", 1))
     if int(default.value) <= (memory := largest.number("realmemory", 1)):
         return None
     if "realmemory" not in largest.pairs:
         message = f"{largest.head.raw} has no RealMemory, and so 1 MB: no job fits {default.raw}"
-        return Finding.at(
-            largest.head, "error", message, "Set RealMemory, as `slurmd -C` gives it."
-        )
+        fix = "Set RealMemory, as `slurmd -C` gives it."
+        return Finding.at(largest.head, "error", message, fix)
     message = f"{check.name} can run nothing: {default.raw} is more than RealMemory={memory}"
     return Finding.at(default, "error", message, f"Lower {default.key}, or raise RealMemory.")
