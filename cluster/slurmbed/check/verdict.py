@@ -74,9 +74,8 @@ def _merge(remarks: Iterable[Remark], file: str) -> list[Finding]:
     groups: dict[object, list[Remark]] = {}
     for remark in sorted(remarks, key=lambda remark: _RANK[remark.severity]):
         distinct = remark.line is None or remark.rule in _SEVERAL_ON_A_LINE
-        groups.setdefault((remark.rule, remark.line, distinct and remark.message), []).append(
-            remark
-        )
+        key = remark.rule, remark.line, distinct and remark.message
+        groups.setdefault(key, []).append(remark)
     firsts = [group[0] for group in groups.values()]
     # What ran on the line of a syntax error ran on another Lua.
     explained = {

@@ -41,7 +41,7 @@ def carry_the_rest(editor: Editor) -> None:
         editor.changes.append(Change(DATABASE, None, message, "what it sets"))
     left = {*folder.names} - {*editor.files, *site.confs, *_NOT_CARRIED, PLUGSTACK, envelope.NAME}
     _carry_mentioned(editor, left)
-    read = {line[0].file for lines in site.confs.values() for line in lines if line}
+    read = {pair.file for conf in site.confs for pair in site.heads(conf)}
     named = [*editor.files]
     _carry_unnamed(editor, left - {DATABASE, *read})
     everything = [*editor.files]
@@ -57,8 +57,7 @@ def _carry_mentioned(editor: Editor, left: set[str]) -> None:
     """Carry the files that scripts name, and take them out of `left`."""
     folder = editor.site.folder
     texts = [*editor.files.values()]
-    stack = (line[0] for line in editor.site.confs.get(PLUGSTACK, ()) if line)
-    texts += [pair.raw.encode(errors="replace") for pair in stack]
+    texts += [pair.raw.encode(errors="replace") for pair in editor.site.heads(PLUGSTACK)]
     while texts:
         words = set(re.findall(r"[\w.+-]+", texts.pop().decode(errors="replace")))
         for name in sorted(name for name in left if words & _mentions(name)):

@@ -10,11 +10,12 @@ from slurmbed.report.finding import Finding, Severity
 
 
 class Editor:
-    """`site` stays as the site wrote it; `result()` has the changes."""
+    """Collects edits, which `site` shows only after `apply()`."""
 
     def __init__(self, site: Site) -> None:
         self.site = site
         self.changes: list[Change] = []
+        # Faults of the site that the changes hide from Slurm.
         self.findings: list[Finding] = []
         # What the hosts get besides the configuration, by name beside slurm.conf or by path.
         self.files: dict[str, bytes] = {}
@@ -68,7 +69,11 @@ class Editor:
         self.findings.append(Finding.at(pair, severity, message, fix))
 
     def result(self) -> Site:
+        """Return the site with the edits so far."""
         site = self.site.edited(self._edits)
         for conf, line in self._added:
             site = site.extended(conf, line)
         return site
+
+    def apply(self) -> None:
+        self.site, self._edits, self._added = self.result(), {}, []

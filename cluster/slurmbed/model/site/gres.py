@@ -59,8 +59,8 @@ def is_gpu(line: Line) -> bool:
 
 
 def items(gres: str) -> list[str]:
-    """Return the resources in a node's `Gres=`, without the sockets that they are bound to."""
-    return re.sub(r"\(.*?\)", "", gres).split(",")
+    """Return the resources in a node's `Gres=`, as `name[:type][:count]`."""
+    return re.sub(r"\(.*?\)|:no_consume\b", "", gres).split(",")
 
 
 def has_gpus(node: Definition) -> bool:
@@ -71,7 +71,7 @@ def _counts(gres: str, kind: str) -> list[tuple[str, int]]:
     """Return the types and counts of one resource in a node's `Gres=`."""
     found = []
     for item in items(gres):
-        name, *rest = (part for part in item.split(":") if part != "no_consume") if item else [""]
+        name, *rest = item.split(":")
         count = int(rest.pop()) if rest and re.fullmatch(r"\d{1,9}", rest[-1]) else 1
         if name.lower() == kind:
             found.append(("".join(rest[:1]), count))

@@ -24,28 +24,12 @@ from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.notes import Change, UnusableSite
 from slurmbed.model.site.reader import MAIN, PLUGSTACK, SENT, Site
-from slurmbed.model.site.syntax import Pair
 from slurmbed.model.spec.accounts import ACCOUNT_NAME, SYSTEM_USERS
-from slurmbed.model.spec.base import WORD
+from slurmbed.model.spec.base import WORD, words
 from slurmbed.model.spec.nodes import MAX_NODES
 from slurmbed.model.spec.options import overlay
 from slurmbed.model.spec.site import SiteOptions
 from slurmbed.report.finding import Finding
-
-
-@dataclass(frozen=True)
-class Contained:
-    """A site at its full size, changed so that it can run in containers."""
-
-    site: Site
-    files: Mapping[str, bytes]
-    changes: tuple[Change, ...]
-    # Faults of the site that those changes hide from Slurm.
-    findings: tuple[Finding, ...]
-    modes: Mapping[str, int]
-    # The scripts that settings run, and the files that those name.
-    scripts: tuple[tuple[Pair, str], ...]
-    mentioned: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -76,8 +60,7 @@ class ScaleModel:
             }
             merged["accounting"] = {**ours, **theirs, **stages}
         for key in ("features", "users", "groups"):
-            given = own.get(key, [])
-            given = given.split(",") if isinstance(given, str) else given
+            given = words(own.get(key, []))
             named = [item.get("name") if isinstance(item, Mapping) else item for item in given]
             kept = [
                 item for item in self.options[key] if key != "users" or item["name"] not in named
@@ -105,8 +88,8 @@ def contain(
     *,
     features: Collection[str] = (),
     real: Collection[str] | None = None,
-) -> Contained:
-    """Replace the settings that cannot work in a container.
+) -> Editor:
+    """Replace the settings that cannot work in a container, and return the editor that did.
 
     Those that the cluster's `features` can run stay. A rehearsal names the `real_features` to keep
     in `real` instead, and then gets timers that cannot decide a check.
@@ -120,18 +103,11 @@ def contain(
         for pair in editor.settings("nodename", "nodes", conf=conf):
             if pair.value == "localhost":
                 editor.replace(pair, "localhost0", "the node has a container to itself")
-    return Contained(
-        editor.result(),
-        editor.files,
-        (*editor.changes,),
-        (*editor.findings,),
-        editor.modes,
-        (*editor.scripts,),
-        (*editor.mentioned,),
-    )
+    editor.apply()
+    return editor
 
 
-def scale(contained: Contained, options: SiteOptions, *, power: bool = False) -> ScaleModel:
+def scale(contained: Editor, options: SiteOptions, *, power: bool = False) -> ScaleModel:
     """Cut a site down to a sample of its nodes. With `power`, its power saving stays on."""
     site = contained.site
     editor, layout = Editor(site), Layout(site)
@@ -152,15 +128,14 @@ def scale(contained: Contained, options: SiteOptions, *, power: bool = False) ->
     usable = [entry for entry in accesses if entry.nodes and entry.on and not entry.privileged]
     groups = [*dict.fromkeys(entry.group for entry in usable if entry.group)]
     if groups:
-        editor.note(
-            None, f"user1 is put in the groups {','.join(groups)}", "who is in them", inherent=True
-        )
+        message = f"user1 is put in the groups {','.join(groups)}"
+        editor.note(None, message, "who is in them", inherent=True)
     named = (name for entry in accesses for name in entry.partition.items("allowgroups"))
 
     result = editor.result()
     made = scaling.options(result, {name: devices[name] for name in nodes})
-    made |= {"defaults": False, "controller": names.controllers[0]}
-    made |= {"submit": [{"name": name} for name in names.submit], "features": []}
+    made |= {"defaults": False, "controller": names.controllers[0], "features": []}
+    made["submit"] = [{"name": name} for name in names.submit]
     made["users"] = [{"name": "user1", "groups": groups}]
     made["groups"] = [*dict.fromkeys(filter(access.is_ordinary_group, named))]
     if len(names.controllers) > 1:

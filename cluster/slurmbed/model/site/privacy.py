@@ -24,7 +24,7 @@ def is_private(site: Site, name: str) -> bool:
 
 def sources(site: Site, conf: str) -> set[str]:
     """Return the names of a configuration file and of those that it includes."""
-    return {conf, *(line[0].file for line in site.confs[conf] if line)}
+    return {conf, *(pair.file for pair in site.heads(conf))}
 
 
 def shown_by_slurm(site: Site) -> set[str]:
@@ -51,8 +51,7 @@ def with_privacy(site: Site, site_options: SiteOptions, options: dict[str, Any])
     if DUMP in files and site_options.accounts:
         files[DUMP] = private.marked(files[DUMP], site_options.accounts.stat().st_mode)
     closed = withheld_confs(site)
-    heads = (line[0] for line in site.confs[MAIN] if line and line[0].file in closed)
-    digests = [setting_digest(pair.key, pair.value) for pair in heads]
+    digests = [setting_digest(pair.key, pair.value) for pair in site.heads() if pair.file in closed]
     return options | {"files": files, "private": digests}
 
 

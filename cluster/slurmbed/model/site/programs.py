@@ -138,7 +138,7 @@ def _adapt_stack(editor: Editor, assume: Collection[str]) -> None:
             message = f"{pair.raw} is not in the folder; without it Slurm loads no SPANK plugin"
             editor.find(pair, "warning", message, "Copy it into the folder.")
         editor.drop(pair, "its lines are in the model's plugstack.conf")
-    for pair in _stack(editor):
+    for pair in site.heads(PLUGSTACK):
         if pair.name not in ("required", "optional") or not pair.value:
             continue
         path = pair.value.split()[0]
@@ -152,10 +152,6 @@ def _adapt_stack(editor: Editor, assume: Collection[str]) -> None:
                 editor.note(pair, f"{path} became the folder's copy, {CONF_DIR}/{names[0]}")
         elif pair.name == "optional":
             editor.drop(pair, "it is not in the folder", "that plugin")
-
-
-def _stack(editor: Editor) -> list[Pair]:
-    return [line[0] for line in editor.site.confs.get(PLUGSTACK, ()) if line]
 
 
 def _assumed(path: str, assume: Collection[str]) -> bool:

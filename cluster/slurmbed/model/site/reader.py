@@ -46,8 +46,12 @@ class Site:
         """Return the pairs on all lines of a file, which may be missing."""
         return [pair for line in self.confs.get(conf, ()) for pair in line]
 
+    def heads(self, conf: str = MAIN) -> list[Pair]:
+        """Return the first pair on each line of a file, which may be missing."""
+        return [line[0] for line in self.confs.get(conf, ()) if line]
+
     def setting(self, *names: str) -> Pair | None:
-        return syntax.find((line[0] for line in self.confs[MAIN] if line), *names)
+        return syntax.find(self.heads(), *names)
 
     def value(self, name: str) -> str:
         return pair.value if (pair := self.setting(name)) else ""

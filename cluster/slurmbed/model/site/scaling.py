@@ -99,7 +99,7 @@ def options(site: Site, nodes: Mapping[str, Sequence[str]]) -> dict[str, Any]:
 
 def _settings(site: Site) -> dict[str, list[str]]:
     found: dict[str, list[Pair]] = {}
-    for head, *_ in filter(None, site.confs[MAIN]):
+    for head in site.heads():
         if head.key and head.name not in (*RECORDS, *hosts.KEYS):
             earlier = found.get(head.name, []) if head.name in _REPEATED else []
             found[head.name] = [*earlier, head]

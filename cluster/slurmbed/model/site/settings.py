@@ -11,7 +11,7 @@ from slurmbed.model.plan import cgroup_conf
 from slurmbed.model.site import real_features
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.reader import CONTAINERS
-from slurmbed.model.site.syntax import Pair, added
+from slurmbed.model.site.syntax import added, find
 
 # The log levels that hide errors.
 QUIET = ("quiet", "fatal", "0", "1")
@@ -140,9 +140,9 @@ def adapt(editor: Editor, real: Collection[str]) -> None:
             _do_without_trust(editor)
     else:
         _disable_cgroups(editor)
-    for line in editor.site.confs["slurm.conf"]:
-        if line and secrets.is_secret(line[0].name):
-            editor.put(line[0], None)
+    for pair in editor.site.heads():
+        if secrets.is_secret(pair.name):
+            editor.put(pair, None)
 
 
 def _judge_paths(editor: Editor) -> None:
@@ -196,8 +196,7 @@ def _adapt_private_folders(editor: Editor) -> None:
         # Some builds add the node's name to the path, and the model has no such folder.
         for pair in editor.settings("autobasepath", conf=CONTAINERS):
             editor.put(pair, pair.with_value("true"))
-        lines = editor.site.confs[CONTAINERS]
-        if not any(line and line[0].name == "autobasepath" for line in lines):
+        if not find(editor.site.heads(CONTAINERS), "autobasepath"):
             editor.add(CONTAINERS, added("AutoBasePath", "true", CONTAINERS))
     for pair in editor.settings("dirs", conf=CONTAINERS):
         odd = {item.lower() for item in pair.items} - {"/tmp", "/var/tmp", "/dev/shm"}
@@ -239,7 +238,7 @@ def _judge_cgroup_plugin(editor: Editor) -> None:
 
 
 def _disable_cgroups(editor: Editor) -> None:
-    plugins: list[Pair] = editor.settings("cgroupplugin", conf="cgroup.conf")
+    plugins = editor.settings("cgroupplugin", conf="cgroup.conf")
     unrehearsed = "every constraint in cgroup.conf, which Slurm reads but cannot apply"
     for pair in plugins:
         editor.replace(pair, "disabled", _CGROUPS, unrehearsed)

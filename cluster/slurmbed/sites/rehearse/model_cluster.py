@@ -12,7 +12,8 @@ from slurmbed.model.build import Build
 from slurmbed.model.plan import fit
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.site import model, real_features
-from slurmbed.model.site.model import Contained, ScaleModel
+from slurmbed.model.site.editor import Editor
+from slurmbed.model.site.model import ScaleModel
 from slurmbed.model.site.notes import Change, UnusableSite
 from slurmbed.model.site.reader import DATABASE, MAIN, Site
 from slurmbed.model.site.real_features import AUTH, CGROUPS, POWER, TRUST, features_for
@@ -47,7 +48,7 @@ class ModelCluster:
             self.handle.stop()
         self.handle = None
 
-    def contained(self, site: Site) -> Contained:
+    def contained(self, site: Site) -> Editor:
         return model.contain(site, self._run_options.site, real=self._real(site))
 
     @property
@@ -182,7 +183,8 @@ def _failed_start(error: BootError | SpecError) -> Startup:
     """Return how a boot failed. What a daemon said before it crashed is beside the point."""
     if isinstance(error, BootError) and error.status and error.status - 128 in set(Signals):
         return Startup.crash(error.daemon, Signals(error.status - 128).name)
-    return Startup(False, read_messages(str(error)) or (Message("fatal", str(error)),))
+    log = error.log if isinstance(error, BootError) else ""
+    return Startup(False, read_messages(log or str(error)) or (Message("fatal", str(error)),))
 
 
 def available(

@@ -37,16 +37,13 @@ def resume(slurm: Slurm, program: str, timeout: float) -> tuple[Check, list[str]
 
 def judge_program(site: Site, logged: Sequence[Message]) -> Iterator[Finding | Change]:
     """Report a ResumeProgram that failed. It may only lack a network, so this is a warning."""
-    match = next(
-        filter(None, (Phrase.RESUME_FAILED.search(message.text) for message in logged)), None
-    )
+    match = Phrase.RESUME_FAILED.search("\n".join(message.text for message in logged))
     if match and (pair := site.setting("resumeprogram")):
         message = f"{pair.raw} exited with status {match[1]}"
         fix = "If it only fails because the model has no network, try it by hand at the site."
         yield Finding.at(pair, "warning", message, fix)
-        yield Change(
-            pair.file, pair.line, f"{message}, and the nodes came up anyway", "the rest of it"
-        )
+        message += ", and the nodes came up anyway"
+        yield Change(pair.file, pair.line, message, "the rest of it")
 
 
 def suspend(slurm: Slurm, program: str, nodes: Sequence[str], timeout: float) -> Check:

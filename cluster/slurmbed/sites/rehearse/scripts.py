@@ -1,6 +1,6 @@
 """Have each script that a site names read by its interpreter, as most never run in a rehearsal."""
 
-from slurmbed.model.site.model import Contained
+from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.notes import Change
 from slurmbed.report.finding import Finding
 from slurmbed.sites.controller.agent import programs
@@ -9,7 +9,7 @@ from slurmbed.sites.rehearse.diagnosis import Diagnosis
 from slurmbed_images.protocol import CONF_DIR
 
 
-def check(diagnosis: Diagnosis, lone: LoneController, contained: Contained) -> None:
+def check(diagnosis: Diagnosis, lone: LoneController, contained: Editor) -> None:
     files, named = contained.files, {name: pair for pair, name in contained.scripts}
     helpers = [n for n in contained.mentioned if n.endswith(".sh") or files[n].startswith(b"#!")]
     lone.write({name: files[name] for name in [*named, *helpers]})

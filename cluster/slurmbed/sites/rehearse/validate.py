@@ -48,7 +48,7 @@ def _mark_fatal(diagnosis: Diagnosis, lone: LoneController, options: SiteOptions
 
     The model leaves them out, so slurmctld is started once with each.
     """
-    pairs = {(line[0].file, line[0].line): line[0] for line in diagnosis.site.confs[MAIN] if line}
+    pairs = {(pair.file, pair.line): pair for pair in diagnosis.site.heads()}
     for finding in diagnosis.findings:
         pair = pairs.get((finding.file, finding.line))
         undecided = finding.severity == "error" and not finding.effect

@@ -42,7 +42,7 @@ class Deriver:
         self._states, self._people, self._job_options = states, people, job_options
         self._names = [*dict.fromkeys(name for state in states for name in state.partitions)]
         self._limits = {
-            name: [limits.of_partition(state, self._named(state, name)) for state in states]
+            name: [limits.of_partition(state, _named(state, name)) for state in states]
             for name in (_DEFAULT, *self._names)
         }
         self._bases: dict[str, list[Baseline]] = {}
@@ -99,7 +99,7 @@ class Deriver:
             own = self._limits[name]
             if name == _DEFAULT:
                 # The default partition's limits are tried under its name.
-                same = len({self._named(state, name) for state in self._states}) == 1
+                same = len({_named(state, name) for state in self._states}) == 1
                 own = cluster if same else [a | b for a, b in zip(own, cluster, strict=True)]
             shapes = [node for state in self._states for node in limits.shapes(state, name)]
             features = {e for node in shapes for e in listed(node, "AvailableFeatures")}
@@ -218,28 +218,26 @@ class Deriver:
         return set().union(*self._limits[name])
 
     def _records(self, name: str) -> list[Fields]:
-        named = ((state.partitions, self._named(state, name)) for state in self._states)
+        named = ((state.partitions, _named(state, name)) for state in self._states)
         return [{**partitions[own], "name": own} for partitions, own in named if own in partitions]
 
     def _restricts(self, name: str, what: str) -> bool:
         records = self._records(name)
         return any(listed(record, how + what) for record in records for how in ("Allow", "Deny"))
 
-    @staticmethod
-    def _named(state: SiteState, name: str) -> str:
-        default = (
-            key for key, fields in state.partitions.items() if fields.get("Default") == "YES"
-        )
-        return name or next(default, "")
+
+def _named(state: SiteState, name: str) -> str:
+    """Return the name, or for `_DEFAULT` that of the default partition."""
+    default = (key for key, fields in state.partitions.items() if fields.get("Default") == "YES")
+    return name or next(default, "")
 
 
 def _ways_in(person: Person, name: str, partition: Fields, gpus: bool) -> list[Options]:
     usable, least = person.qos_in(partition), partition.get("MinNodes", "")
     qos = usable[0] if usable and usable[0] != person.qos[0] else None
     nodes = int(least) if least.isdecimal() else 1
-    return [
-        *ways_in(name, person.account, qos, nodes, gpus=gpus, default_account=person.by_default)
-    ]
+    account, is_default = person.account, person.by_default
+    return [*ways_in(name, account, qos, nodes, gpus=gpus, default_account=is_default)]
 
 
 def _is_demanded(option: str, cases: Sequence[Case]) -> bool:

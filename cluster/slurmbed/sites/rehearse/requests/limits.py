@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from slurmbed.model.site import ranges
+from slurmbed.model.site import gres, ranges
 from slurmbed.sites.controller.state import SiteState
 from slurmbed.sites.rehearse.requests.policy import Options
 from slurmbed.slurm_text.records import Fields
@@ -111,7 +111,7 @@ def of_partition(state: SiteState, name: str) -> set[Limit]:
         sizes = {"cpu each": node["CPUTot"], "tmp": node.get("TmpDisk", "0")}
         found |= {Limit(of, int(text)) for of, text in sizes.items() if int(text)}
         found.add(Limit("mem each", int(node["RealMemory"]) - int(node.get("MemSpecLimit", 0))))
-        for item in re.sub(r"\(.*?\)|:no_consume", "", node.get("Gres", "")).split(","):
+        for item in gres.items(node.get("Gres", "")):
             counted = amounts(re.sub(r":(?=\d+[KMGTP]?$)", "=", item)) or {item: 1}
             found |= {Limit(f"gres/{kind} each", n) for kind, n in counted.items() if kind}
     return found
