@@ -19,11 +19,16 @@ class EngineError(SlurmbedError):
 
 
 class BootError(SlurmbedError):
-    """A cluster did not come up. If a daemon exited, `daemon`, `status` and `log` tell of it."""
+    """A cluster did not come up. `log` has the lines of Slurm's that tell why, if any do.
 
-    daemon = ""
-    status: int | None = None
-    log = ""
+    If a daemon exited, `daemon` and `status` tell of it.
+    """
+
+    def __init__(
+        self, message: str, log: str = "", daemon: str = "", status: int | None = None
+    ) -> None:
+        super().__init__(message)
+        self.log, self.daemon, self.status = log, daemon, status
 
 
 class PublishError(SlurmbedError):

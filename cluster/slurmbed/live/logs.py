@@ -9,15 +9,12 @@ from slurmbed.engine.errors import Unanswered
 from slurmbed.live import several, sidecar
 from slurmbed.live.containers import Containers
 from slurmbed.live.volume import Volume
+from slurmbed.slurm_text.messages import Phrase
 from slurmbed_images.protocol import NEW_START, Shared, daemon_file
 
 _TROUBLE = re.compile(r"\b(error|fatal|failed)\b", re.IGNORECASE)
-# What slurmctld says until it has first saved its state, and munged of each daemon's self-test.
-_HARMLESS = re.compile(
-    r"error: Could not open \w+ state file \S+: No such file"
-    r"|error: NOTE: Trying backup state save file|No job state file \S+ found"
-    r"|Info: Unauthorized credential for client UID=0 GID=0"
-)
+# What munged says of each daemon's self-test.
+_SELF_TEST = "Info: Unauthorized credential for client UID=0 GID=0"
 # A daemon prints and logs each message, after its name or the time.
 _LEAD = re.compile(r"^(?:\[\d{4}-[^]]*\] |slurm\w+: )+")
 
@@ -60,7 +57,7 @@ def merge(log: str, printed: str) -> str:
 
 
 def is_harmless(line: str) -> bool:
-    return bool(_HARMLESS.search(line))
+    return bool(Phrase.NO_SAVED_STATE.search(line)) or _SELF_TEST in line
 
 
 def read(containers: Containers, host: str | None = None, daemon: str | None = None) -> str:

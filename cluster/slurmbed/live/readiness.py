@@ -83,7 +83,7 @@ def _await_nodes(deployment: Deployment, given_up: threading.Event) -> None:
     except WaitTimeout as error:
         lines = logs.excerpt(deployment.volume, deployment.plan.spec.controller, "slurmctld")
         hint = f"\n{_OPEN_PORTS}" if deployment.plan.spread else ""
-        raise BootError(f"{error}{hint}\nslurmctld's log says:\n{lines}") from None
+        raise BootError(f"{error}{hint}\nslurmctld's log says:\n{lines}", lines) from None
 
 
 def _check_disk(containers: Containers) -> None:
@@ -128,9 +128,8 @@ def _services(deployment: Deployment, engine: int, on: str, user: str) -> NotYet
         match line.split():
             case ["exited", host, daemon, code]:
                 lines = logs.excerpt(deployment.volume, host, daemon)
-                death = BootError(f"{daemon} on {host} exited with status {code}:\n{lines}")
-                death.daemon, death.status, death.log = daemon, int(code), lines
-                raise death
+                message = f"{daemon} on {host} exited with status {code}:\n{lines}"
+                raise BootError(message, lines, daemon, int(code))
     if done.stdout or done.returncode:
         return NotYet(decode(done.stdout + done.stderr).strip())
     return None
@@ -149,7 +148,7 @@ def _judge_nodes(deployment: Deployment, nodes: dict[str, NodeRecord]) -> NotYet
             and not (planned.may_differ or _wanted_so(deployment.plan.spec))
         ):
             lines = logs.excerpt(deployment.volume, planned.host, "slurmd")
-            raise BootError(f"node {node}: {node.reason}\nslurmd's log says:\n{lines}")
+            raise BootError(f"node {node}: {node.reason}\nslurmd's log says:\n{lines}", lines)
         # Slurm keeps no version of a node whose registration it refused.
         elif not node.registered and "INVALID_REG" not in node.flags:
             waiting.append(str(node))
@@ -171,4 +170,5 @@ def _check_containers(containers: Containers) -> None:
             raise BootError(f"{host} was removed while it started")
         containers.require_engines([host])
         if states[host] != "running" and not cloud.starts_off(planned):
-            raise BootError(f"{host} stopped while it started:\n{containers.output(host).rstrip()}")
+            printed = containers.output(host).rstrip()
+            raise BootError(f"{host} stopped while it started:\n{printed}", printed)

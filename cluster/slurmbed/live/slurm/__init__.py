@@ -19,6 +19,7 @@ from slurmbed.live.slurm.records import NodeRecord, Record, Step, Tables
 from slurmbed.live.slurm.survey import SlurmState, parse
 from slurmbed.live.volume import Volume
 from slurmbed.model.plan.jobs import COMPLETION_LOG
+from slurmbed.slurm_text.messages import Phrase
 from slurmbed.slurm_text.states import FINAL
 from slurmbed_images.protocol import Script, Shared, daemon_file
 
@@ -214,7 +215,7 @@ class Slurm:
         if done.returncode:
             said = re.search(r'"error": *"([^"]+)"', printed[-1])
             reason = said[1] if said else decode(done.stderr).strip().rpartition("\n")[2]
-            if "Invalid job id" not in reason:
+            if not Phrase.UNKNOWN_JOB.search(reason):
                 raise NoAnswer(f"no answer from slurmctld: {reason}")
         return printed
 

@@ -12,6 +12,7 @@ from slurmbed.base.waiting import NoAnswer
 from slurmbed.live.slurm.question import Question
 from slurmbed.live.slurm.records import NEVER, NodeRecord, PartitionSnapshot, Record, Step
 from slurmbed.model.build import Build
+from slurmbed.slurm_text.messages import Phrase
 
 Json = Mapping[str, Any]
 T = TypeVar("T")
@@ -54,7 +55,7 @@ def table(entity: str, printed: str, *, whole: bool = True) -> list[Json]:
         problems = [error["error"] or error["description"] for error in reply["errors"]]
     except (ValueError, KeyError):
         raise NoAnswer(f"no answer from slurmctld: {printed.strip()[-500:]}") from None
-    if problems and "Invalid job id" not in problems[0]:
+    if problems and not Phrase.UNKNOWN_JOB.search(problems[0]):
         raise NoAnswer(f"no answer from slurmctld: {problems[0]}")
     items = list(reply.get(f"{entity}s", []))
     # While controllers change places, scontrol succeeds with an empty, undated table.

@@ -28,8 +28,9 @@ class Check:
     kind: Kind = ""
     # It was skipped though the site has something for it to try, which `strict` counts.
     untried: bool = False
-    # Why its job did not complete. Where a command `refused` it, `detail` is Slurm's own words.
+    # Why its job did not complete, and what Slurm itself said of that.
     cause: Cause = ""
+    said: str = ""
 
 
 def unrehearsed(

@@ -160,9 +160,11 @@ def _diagnose(
     diagnosis.add(*health.node_findings(site, scaled.layout, out))
     failed = [(check, access) for check, access in results if check.outcome == "failed" and access]
     culprits = {health.failed_script(site, why) for why in out.values()} - {None}
-    for text in (*(check.detail for check, _ in failed), *(message.text for message in logged)):
-        if (script := health.failed_script(site, text)) and script not in culprits:
-            diagnosis.add(health.script_finding(site, script, text))
+    evidence = [(check.said, check.detail) for check, _ in failed]
+    evidence += [(message.text, message.text) for message in logged]
+    for said, shown in evidence:
+        if (script := health.failed_script(site, said)) and script not in culprits:
+            diagnosis.add(health.script_finding(site, script, shown))
             culprits.add(script)
     others = [message for message in logged if not health.failed_script(site, message.text)]
     diagnosis.hear(others, [*site.confs])
@@ -184,7 +186,7 @@ def _failed_start(error: BootError | SpecError) -> Startup:
     if isinstance(error, BootError) and error.status and error.status - 128 in set(Signals):
         return Startup.crash(error.daemon, Signals(error.status - 128).name)
     log = error.log if isinstance(error, BootError) else ""
-    return Startup(False, read_messages(log or str(error)) or (Message("fatal", str(error)),))
+    return Startup(False, read_messages(log) or (Message("fatal", str(error)),))
 
 
 def available(

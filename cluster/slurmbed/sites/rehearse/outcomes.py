@@ -20,9 +20,9 @@ class Skip(Exception):
 class JobFailed(WaitError):
     """A job did not complete. It has no `jobs` if its submission was refused."""
 
-    def __init__(self, detail: str, cause: Cause, jobs: Sequence[Record] = ()) -> None:
+    def __init__(self, detail: str, cause: Cause, said: str, jobs: Sequence[Record] = ()) -> None:
         super().__init__(detail)
-        self.cause, self.jobs = cause, jobs
+        self.cause, self.said, self.jobs = cause, said, jobs
 
     @property
     def turned_away(self) -> bool:
@@ -40,9 +40,9 @@ def run_check(name: str, action: Callable[[], str], failure: type[Exception] = W
     except EngineError:
         raise
     except JobFailed as error:
-        return Check(name, "failed", str(error), cause=error.cause)
+        return Check(name, "failed", str(error), cause=error.cause, said=error.said)
     except CommandError as error:
-        return Check(name, "failed", complaint(error))
+        return Check(name, "failed", complaint(error), said=complaint(error))
     except failure as error:
         return Check(name, "failed", str(error))
 

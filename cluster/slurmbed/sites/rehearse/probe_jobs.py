@@ -77,7 +77,8 @@ class ProbeJobs:
             # The kernel may kill a task without Slurm's noticing.
             if script is MEMORY and Phrase.OUT_OF_MEMORY.search(said):
                 cause = "out of memory"
-            raise JobFailed(str(error), cause, parts) from None
+            reasons = (part.description or part.reason for part in parts)
+            raise JobFailed(str(error), cause, "\n".join([*reasons, said]), parts) from None
         return job
 
     def tasks(
@@ -106,7 +107,7 @@ class ProbeJobs:
         return str(node)
 
     def _refusal(self, said: str) -> JobFailed:
-        return JobFailed(said, refusals.cause(self._site, said, ()) or "refused")
+        return JobFailed(said, refusals.cause(self._site, said, ()) or "refused", said)
 
 
 def expect(holds: bool, otherwise: str, seen: object) -> None:

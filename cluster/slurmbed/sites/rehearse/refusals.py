@@ -80,7 +80,7 @@ def _no_room(site: Site, layout: Layout, check: Check, access: PartitionAccess) 
     """Blame the default memory of a job, if that is more than any of the partition's nodes has."""
     keys = ("defmempercpu", "defmempernode")
     default = find(access.partition.pairs.values(), *keys) or site.setting(*keys)
-    no_room = check.cause == "refused" and Phrase.NO_ROOM.search(check.detail)
+    no_room = check.cause == "refused" and Phrase.NO_ROOM.search(check.said)
     if not (no_room and default and default.value.isdecimal()):
         return None
     largest = max((layout.nodes[n] for n in access.nodes), key=lambda n: n.number("realmemory", 1))

@@ -33,7 +33,7 @@ def withhold(report: Rehearsal, new: SiteRun, old: SiteRun) -> Rehearsal:
         findings=_findings(report.findings, new.site, censor),
         resolved=_findings(report.resolved, old.site, censor),
         adapted=tuple(replace(change, message=text(change.message)) for change in report.adapted),
-        checks=tuple(replace(check, detail=text(check.detail)) for check in report.checks),
+        checks=tuple(replace(check, detail=text(check.detail), said="") for check in report.checks),
         changes=tuple(_difference(row, new.site, censor) for row in report.changes),
         behaviour=tuple(_behaviour(row, censor) for row in report.behaviour),
         unrehearsed=tuple(map(text, report.unrehearsed)),
