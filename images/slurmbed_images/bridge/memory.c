@@ -1,7 +1,7 @@
 /*
- * Where Python's first objects go. Most processes need no more than this block of huge pages, which
- * is filled in order and in which nothing is freed. That spares the start a fault for each page,
- * and leaves no holes in malloc's heap, for each of which a forked task would have to copy a page.
+ * Where Python's first objects go. Most processes need no more than this block, which
+ * is filled in order and in which nothing is freed. Its huge page spares the start many faults, and
+ * it leaves no holes in malloc's heap, for each of which a forked task would have to copy a page.
  */
 #include <Python.h>
 #include <sys/mman.h>
@@ -83,7 +83,8 @@ void sb_python_memory(void)
 	block = aligned_alloc(HUGE_PAGE, BLOCK);
 	if (!block)
 		return;
-	madvise(block, BLOCK, MADV_HUGEPAGE);
+	/* To clear a second huge page costs more than the few faults that it would spare. */
+	madvise(block, HUGE_PAGE, MADV_HUGEPAGE);
 	PyMem_GetAllocator(PYMEM_DOMAIN_OBJ, &usual);
 	PyMem_SetAllocator(PYMEM_DOMAIN_OBJ, &ours);
 	PyMem_SetAllocator(PYMEM_DOMAIN_MEM, &ours);
