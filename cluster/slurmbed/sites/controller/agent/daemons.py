@@ -1,6 +1,5 @@
 """Steps that start the daemons."""
 
-import contextlib
 import os
 import re
 import shutil
@@ -69,9 +68,7 @@ def try_start(argv: Sequence[str], success: str) -> dict[str, Any]:
                 result["crashed"] = signal.Signals(-process.returncode).name
     except Failure:
         decisive, result = None, {"hung": True}
-    with contextlib.suppress(ProcessLookupError):
-        os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
+    process.kill_all()
     output = process.log.read_bytes()[: search.offset if decisive else None]
     return {**result, "output": output.decode(errors="replace")}
 
@@ -96,11 +93,11 @@ def start_controller(env: dict[str, str], stdin: int = subprocess.DEVNULL) -> Lo
 
 def ask_controller(commands: Mapping[str, Sequence[str]]) -> dict[str, str]:
     """Start slurmctld, return what each command prints, and stop it."""
-    with start_controller({}) as controller:
-        try:
-            return {name: run(*argv) for name, argv in commands.items()}
-        finally:
-            controller.terminate()
+    controller = start_controller({})
+    try:
+        return {name: run(*argv) for name, argv in commands.items()}
+    finally:
+        controller.kill_all()
 
 
 def _image_script(daemon: str) -> list[str]:

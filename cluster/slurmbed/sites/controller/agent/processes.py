@@ -1,9 +1,11 @@
 """Run programs, wait for them, and read their logs."""
 
+import contextlib
 import json
 import os
 import pwd
 import re
+import signal
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -37,6 +39,12 @@ class LoggedProcess(subprocess.Popen[bytes]):
 
     def ended(self) -> bool:
         return self.poll() is not None
+
+    def kill_all(self) -> None:
+        """Kill the session that it leads. After SIGTERM, a young slurmctld may never end."""
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGKILL)
+        self.wait()
 
 
 class LogSearch:
