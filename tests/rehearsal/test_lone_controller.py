@@ -11,6 +11,7 @@ from slurmbed.model.site.reader import MAIN, read_site
 from slurmbed.model.site.syntax import render
 from slurmbed.model.spec.options import make_spec
 from slurmbed.sites.controller import overrides
+from slurmbed.sites.controller.agent import daemons, places
 from slurmbed.sites.controller.agent.processes import reply, run
 from slurmbed.sites.controller.container import StepFailed, lone_controller
 
@@ -60,6 +61,14 @@ def test_a_step_that_fails_says_why_and_the_next_one_runs(lone):
     with pytest.raises(StepFailed, match=r"cat /absent: .*No such file"):
         lone.call(run, "cat", "/absent")
     assert lone.call(run, "echo", "next") == "next\n"
+
+
+def test_a_controller_that_would_not_end_is_stopped_all_the_same(lone, make_site):
+    site = read_site(make_site("ClusterName=c\nSlurmctldHost=head\nNodeName=n1"))
+    lone.write(overrides.files(overrides.for_state(site)))
+    freeze = ["sh", "-c", f"kill -STOP $(cat {places.STATE}/pid) && echo frozen"]
+    assert lone.call(daemons.ask_controller, {"freeze": freeze}) == {"freeze": "frozen\n"}
+    assert "is UP" in lone.call(daemons.ask_controller, {"ping": ["scontrol", "ping"]})["ping"]
 
 
 def test_no_call_gets_the_answer_to_another(slurm):
