@@ -6,6 +6,7 @@ import pytest
 
 from slurmbed import CommandTimeout, SlurmbedError, SpecError, WaitError
 from slurmbed.base.waiting import NotYet, wait_for
+from slurmbed_images.protocol import Script
 
 # Slurm's own SlurmdTimeout, so that however slowly a test runs, no node is marked down.
 pytestmark = pytest.mark.slurm_cluster(nodes=2, conf={"SlurmdTimeout": 300})
@@ -282,6 +283,17 @@ def test_a_cluster_with_no_host_left_is_healed(c):
         c.host(host).kill()
     assert len(c.faults()) == len(c.hosts) + 1
     c.heal()
+
+
+@pytest.mark.parametrize("pid_file", ["rm -f", "echo 4194304 >"], ids=["unwritten", "ended"])
+def test_a_daemon_whose_process_cannot_be_found_yet_counts_as_starting(c, pid_file):
+    script = f"""cd /var/lib/slurmbed/hosts/n1 && cp slurmd.pid /tmp && {pid_file} slurmd.pid
+        for question in "status munged slurmd" behind dead; do
+            SLURMBED_DAEMONS="munged slurmd" {Script.DAEMON} $question || echo failed
+        done
+        cp /tmp/slurmd.pid ."""
+    answers = c.run(script, on="n1", user="root").stdout
+    assert answers == "munged serving\nslurmd starting\nslurmd starting\n"
 
 
 def test_the_trace_has_each_fault_and_its_end(c):
