@@ -9,7 +9,9 @@ until [ -e /tmp/go ]; do sleep 0.1; done
 ls "$HOME"
 """
 # With proctrack/linuxproc, Slurm loses sight of a process whose parent has ended.
-CONF = {"ProctrackType": "proctrack/pgid", "UnkillableStepTimeout": 3, "KillWait": 1}
+# proctrack/pgid looks after 1, 3, 7 and 15 s, and at the first look past the timeout gives up
+# without a word to the controller. So the timeout lies well between two of them.
+CONF = {"ProctrackType": "proctrack/pgid", "UnkillableStepTimeout": 9, "KillWait": 1}
 
 
 @pytest.mark.slurm_cluster(nodes=1, conf=CONF)
