@@ -7,10 +7,50 @@ from typing import Self
 from slurmbed.base.errors import SpecError
 
 
+@dataclass(frozen=True)
+class _Trait:
+    """An attribute of `Release` that is true from the release `since`, and `before` another."""
+
+    since: tuple[int, int] = (0, 0)
+    before: tuple[int, int] = (100, 0)
+
+    def __get__(self, release: "Release", owner: type) -> bool:
+        return self.since <= (release.year, release.month) < self.before
+
+
 @dataclass(frozen=True, order=True)
 class Release:
     year: int
     month: int
+
+    # It shows a cloud node that is powered down only with PrivateData=cloud.
+    hides_cloud_nodes = _Trait(before=(23, 2))
+    # A command that fetches slurm.conf itself finds the files that it includes.
+    includes_fetched_files = _Trait(since=(23, 2))
+    # `scontrol --json` has the shape that later releases have kept.
+    has_settled_json = _Trait(since=(23, 11))
+    # A reconfigure starts each daemon anew, and so can add nodes or change plugins.
+    restarts_to_reconfigure = _Trait(since=(23, 11))
+    # SelectType defaults to select/cons_tres.
+    shares_nodes_by_default = _Trait(since=(23, 11))
+    # It looks for a relative Prolog or Epilog beside slurm.conf.
+    finds_node_scripts = _Trait(since=(23, 11))
+    # Prolog and its like can be given more than once.
+    runs_several_scripts = _Trait(since=(24, 5))
+    # It has CgroupPlugin=disabled.
+    can_disable_cgroups = _Trait(since=(24, 5))
+    # sackd now and then cannot read a reconfigure, which nothing then repeats.
+    may_lose_push_to_sackd = _Trait(before=(24, 11))
+    # An output file's name can have %b.
+    has_task_digit_pattern = _Trait(since=(24, 11))
+    # It has PrologTimeout and EpilogTimeout.
+    times_prolog_and_epilog_apart = _Trait(since=(25, 5))
+    # It looks for a relative TaskProlog or TaskEpilog beside slurm.conf.
+    finds_task_scripts = _Trait(since=(25, 11))
+    # An output file's name can have %r and %S, which came with new rules for what is no pattern.
+    has_new_file_patterns = _Trait(since=(25, 11))
+    # It has DefRuntimePlugin and --runtime of its own.
+    has_runtimes = _Trait(since=(26, 11))
 
     @classmethod
     def parse(cls, version: str) -> Self:
@@ -21,71 +61,6 @@ class Release:
 
     def __str__(self) -> str:
         return f"{self.year}.{self.month:02}"
-
-    @property
-    def has_settled_json(self) -> bool:
-        """Whether `scontrol --json` has the shape that later releases have kept."""
-        return self >= Release(23, 11)
-
-    @property
-    def restarts_to_reconfigure(self) -> bool:
-        """Whether a reconfigure starts each daemon anew, and so can add nodes or change plugins."""
-        return self >= Release(23, 11)
-
-    @property
-    def shares_nodes_by_default(self) -> bool:
-        """Whether SelectType defaults to select/cons_tres."""
-        return self >= Release(23, 11)
-
-    @property
-    def includes_fetched_files(self) -> bool:
-        """Whether a command that fetches slurm.conf itself finds the files that it includes."""
-        return self >= Release(23, 2)
-
-    @property
-    def hides_cloud_nodes(self) -> bool:
-        """Whether it shows a cloud node that is powered down only with PrivateData=cloud."""
-        return self < Release(23, 2)
-
-    @property
-    def finds_node_scripts(self) -> bool:
-        """Whether it looks for a relative Prolog or Epilog beside slurm.conf."""
-        return self >= Release(23, 11)
-
-    @property
-    def runs_several_scripts(self) -> bool:
-        """Whether Prolog and its like can be given more than once."""
-        return self >= Release(24, 5)
-
-    @property
-    def may_lose_push_to_sackd(self) -> bool:
-        """Whether sackd now and then cannot read a reconfigure, which nothing then repeats."""
-        return self < Release(24, 11)
-
-    @property
-    def can_disable_cgroups(self) -> bool:
-        """Whether it has CgroupPlugin=disabled."""
-        return self >= Release(24, 5)
-
-    @property
-    def times_prolog_and_epilog_apart(self) -> bool:
-        """Whether it has PrologTimeout and EpilogTimeout."""
-        return self >= Release(25, 5)
-
-    @property
-    def finds_task_scripts(self) -> bool:
-        """Whether it looks for a relative TaskProlog or TaskEpilog beside slurm.conf."""
-        return self >= Release(25, 11)
-
-    @property
-    def has_task_digit_pattern(self) -> bool:
-        """Whether an output file's name can have %b."""
-        return self >= Release(24, 11)
-
-    @property
-    def has_new_file_patterns(self) -> bool:
-        """Whether it can have %r and %S too, which came with new rules for what is no pattern."""
-        return self >= Release(25, 11)
 
     @property
     def gpu_detectors(self) -> list[str]:
@@ -100,11 +75,6 @@ class Release:
             return "slurmctld", "slurmdbd"
         version = "v0.0.39" if self >= Release(23, 2) else "v0.0.38"
         return version, f"db{version}"
-
-    @property
-    def has_runtimes(self) -> bool:
-        """Whether it has DefRuntimePlugin and --runtime of its own."""
-        return self >= Release(26, 11)
 
     def understands(self, peer: "Release") -> bool:
         """Say whether a daemon of this release can serve one of another, or read its state."""
