@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from slurmbed.base import private
 from slurmbed.base.errors import SpecError, unknown
+from slurmbed.base.text import of_file
 from slurmbed.model.spec import project, site
 from slurmbed.model.spec.model import VERSION, Spec
 
@@ -55,7 +56,7 @@ def read_toml(path: PathLike) -> dict[str, Any]:
     """Return the resolved options in a slurmbed.toml. Its paths are relative to the file."""
     content = read_file(path, "the cluster's file")
     try:
-        options = tomllib.loads(content.decode("utf-8-sig"))
+        options = tomllib.loads(of_file(content, "strict"))
     except UnicodeDecodeError as error:
         raise SpecError(f"{path} is not UTF-8 text (byte {error.start})") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
