@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Self, get_args
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic_core import ErrorDetails
 
+from slurmbed.base.errors import SpecError, unknown
 from slurmbed.model.build import source_name
 
 HOST_NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}"
@@ -24,6 +26,46 @@ class Model(BaseModel):
         val_json_bytes="base64",
         defer_build=True,
     )
+
+    @classmethod
+    def options(cls) -> list[str]:
+        """Return the keys that a user may give."""
+        return list(cls.model_fields)
+
+    @classmethod
+    def checked(cls, table: Mapping[str, Any], *, name: str = "", source: str = "") -> Self:
+        """Validate a user's table, which is the option `name` of the file `source`.
+
+        Raise SpecError with a line for each problem.
+        """
+        try:
+            return cls.model_validate(table)
+        except ValidationError as error:
+            causes = error.errors()
+        # A list whose items were refused is also called too short.
+        causes = [cause for cause in causes if cause["type"] != "too_short"] or causes
+        prefix = f"{source}: " if source else ""
+        raise SpecError("\n".join(prefix + _describe(cls, name, cause) for cause in causes))
+
+
+def _describe(model: type[Model], name: str, cause: ErrorDetails) -> str:
+    location = list(cause["loc"])
+    message = cause["msg"].removeprefix("Value error, ").replace("valid tuple", "list")
+    if cause["type"] == "extra_forbidden":
+        key = location.pop()
+        for step in location:
+            if field := model.model_fields.get(str(step)):
+                model = _model_in(field.annotation) or model
+        message = unknown("option", str(key), model.options())
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in location)
+    where = (name + "".join(step for step in steps if step != ".[key]")).lstrip(".")
+    return f"{where}: {message}" if where else message
+
+
+def _model_in(annotation: Any) -> type[Model] | None:
+    if isinstance(annotation, type) and issubclass(annotation, Model):
+        return annotation
+    return next(filter(None, map(_model_in, get_args(annotation))), None)
 
 
 def matching(pattern: str, expected: str) -> AfterValidator:

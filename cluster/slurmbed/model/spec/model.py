@@ -100,6 +100,10 @@ class Spec(Model):
     shared: Annotated[tuple[Folder, ...], BeforeValidator(_folders), Field(max_length=16)] = ()
     notifier: Notifier | None = None
 
+    @classmethod
+    def options(cls) -> list[str]:
+        return [*(key for key in cls.model_fields if key != "private"), "site"]
+
     @property
     def source(self) -> str:
         """Where Slurm comes from for the hosts that `versions` does not name."""

@@ -4,9 +4,7 @@ import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, get_args
-
-from pydantic import BaseModel, ValidationError
+from typing import Any
 
 from slurmbed.base import private
 from slurmbed.base.errors import SpecError, unknown
@@ -19,12 +17,7 @@ PathLike = str | os.PathLike[str]
 
 def make_spec(options: Mapping[str, Any], source: str = "") -> Spec:
     """Validate options whose files have been read already, as `resolve` and `read_toml` do."""
-    try:
-        return Spec.model_validate({**options, **_private(options)})
-    except ValidationError as error:
-        prefix = f"{source}: " if source else ""
-        problems = (_describe(each["type"], each["loc"], each["msg"]) for each in _causes(error))
-        raise SpecError("\n".join(prefix + problem for problem in problems)) from None
+    return Spec.checked({**options, **_private(options)}, source=source)
 
 
 def _private(options: Mapping[str, Any]) -> dict[str, list[str]]:
@@ -73,7 +66,7 @@ def resolve(options: Mapping[str, Any], base: Path) -> dict[str, Any]:
     """Replace each path among `options`, taken relative to `base`, with what it holds."""
     resolved = {key: value for key, value in options.items() if value is not None}
     if "private" in resolved:
-        raise SpecError(unknown("option", "private", _keys([])))
+        raise SpecError(unknown("option", "private", Spec.options()))
     if not isinstance(runtime := resolved.get("runtime", b""), bytes):
         resolved["runtime"] = read_file(_path(base, runtime, "runtime"), "runtime")
     if not isinstance(plugins := resolved.get("plugins", {}), Mapping):
@@ -120,35 +113,3 @@ def _content(name: str, value: Any, base: Path) -> Any:
     if isinstance(value, os.PathLike):
         return read_file(base / value, "file")
     return value.encode(errors="surrogateescape") if isinstance(value, str) else value
-
-
-def _causes(error: ValidationError) -> list[Any]:
-    """Drop the complaint that a list is too short when its items were refused."""
-    errors = error.errors()
-    return [cause for cause in errors if cause["type"] != "too_short"] or errors
-
-
-def _describe(kind: str, location: tuple[int | str, ...], message: str) -> str:
-    if kind == "extra_forbidden":
-        *location_of_table, key = location
-        valid = _keys(location_of_table)
-        message, location = unknown("option", str(key), valid), tuple(location_of_table)
-    message = message.removeprefix("Value error, ").replace("valid tuple", "list")
-    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in location)
-    where = "".join(step for step in steps if step != ".[key]").lstrip(".")
-    return f"{where}: {message}" if where else message
-
-
-def _keys(location: list[int | str]) -> list[str]:
-    model: type[BaseModel] = Spec
-    for step in location:
-        if isinstance(step, str) and step in model.model_fields:
-            model = _model_in(model.model_fields[step].annotation) or model
-    keys = [key for key in model.model_fields if key != "private"]
-    return keys if location else [*keys, "site"]
-
-
-def _model_in(annotation: Any) -> type[BaseModel] | None:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        return annotation
-    return next(filter(None, map(_model_in, get_args(annotation))), None)

@@ -5,9 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, Field
 
-from slurmbed.base.errors import SpecError, unknown
 from slurmbed.model.spec.base import Model, listed
 from slurmbed.model.spec.nodes import MAX_NODES
 
@@ -31,13 +30,7 @@ def parse(value: Any, base: Path) -> SiteOptions:
         return value
     table = dict(value) if isinstance(value, Mapping) else {"path": value}
     table = {key: item for key, item in table.items() if item is not None}
-    for key, item in table.items():
-        if key not in SiteOptions.model_fields:
-            raise SpecError(f"site: {unknown('option', str(key), SiteOptions.model_fields)}")
-        if key in ("path", "accounts", "qos") and isinstance(item, str | os.PathLike):
-            table[key] = base / Path(item).expanduser()
-    try:
-        return SiteOptions.model_validate(table)
-    except ValidationError as error:
-        problems = (f"site.{cause['loc'][0]}: {cause['msg']}" for cause in error.errors())
-        raise SpecError("\n".join(problems)) from None
+    for key in ("path", "accounts", "qos"):
+        if isinstance(table.get(key), str | os.PathLike):
+            table[key] = base / Path(table[key]).expanduser()
+    return SiteOptions.checked(table, name="site")
