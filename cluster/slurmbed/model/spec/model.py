@@ -21,8 +21,7 @@ from slurmbed.model.spec.base import (
     switches,
     words,
 )
-from slurmbed.model.spec.clients import SubmitHost
-from slurmbed.model.spec.nodes import MAX_NODES, NodeGroup, Partition, name_nodes
+from slurmbed.model.spec.nodes import MAX_NODES, NodeGroup, Partition, SubmitHost, name_nodes
 from slurmbed.model.spec.notifier import Notifier
 from slurmbed.model.spec.project import Image, Mount
 
@@ -122,6 +121,11 @@ class Spec(Model):
     def node_names(self) -> list[str]:
         return [name for names in name_nodes(self.nodes) for name in names]
 
+    @property
+    def static_count(self) -> int:
+        """How many nodes slurm.conf lists, which must stay as it is when a dynamic node joins."""
+        return sum(len(names) for group, names in self.named_groups if not group.dynamic)
+
     def lines(self, key: str) -> tuple[str, ...]:
         """Return the values that the user gave a key of slurm.conf, in any letter case."""
         return next((lines for name, lines in self.conf.items() if name.lower() == key.lower()), ())
@@ -139,8 +143,7 @@ class Spec(Model):
             raise ValueError("give image.debs or image.rpms, not both")
         if self.image.rpms and not is_image(self.source):
             raise ValueError("image.rpms needs an image.base that has dnf or zypper")
-        count = sum(len(names) for names in name_nodes(self.nodes))
-        if count > MAX_NODES:
+        if (count := len(self.node_names)) > MAX_NODES:
             raise ValueError(f"a cluster has at most {MAX_NODES} nodes, not {count}")
         for kind, names in (
             ("partition", [partition.name for partition in self.partitions]),

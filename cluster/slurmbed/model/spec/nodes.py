@@ -1,12 +1,14 @@
-"""Compute nodes and partitions."""
+"""Compute nodes, partitions and submit hosts."""
 
 import re
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import hostlist
 from pydantic import BeforeValidator, Field, model_validator
 
+from slurmbed.base.errors import unknown
+from slurmbed.model.spec.accounts import named
 from slurmbed.model.spec.base import (
     HOST_NAME,
     HostName,
@@ -79,6 +81,24 @@ class Partition(Model):
     conf: Settings = Field(default_factory=dict)
 
 
+_Source = Literal["sackd", "env", "dns", "local"]
+
+
+def _source(value: Any) -> Any:
+    if value is not None and value not in get_args(_Source):
+        raise ValueError(unknown("source", str(value), get_args(_Source)))
+    return value
+
+
+class SubmitHost(Model):
+    """`source` is where its commands get their files: by default sackd, or else `local`."""
+
+    name: HostName = "submit"
+    source: Annotated[_Source | None, BeforeValidator(_source)] = None
+
+    _from_name = model_validator(mode="before")(staticmethod(named))
+
+
 def count_hosts(hosts: str) -> int:
     """Count the names in a host range without making them. The count stops at 10**18."""
     size = 0
@@ -108,12 +128,12 @@ def expand(hosts: str) -> list[str]:
 def name_nodes(groups: Sequence[NodeGroup]) -> list[list[str]]:
     """Return each group's node names. Numbering carries on across groups with one prefix."""
     used: dict[str, int] = {}
-    named = []
+    names = []
     for group in groups:
         if group.names is not None:
-            named.append(expand(group.names))
+            names.append(expand(group.names))
             continue
         first = used.get(group.prefix, 0) + 1
         used[group.prefix] = first + group.count - 1
-        named.append([f"{group.prefix}{number}" for number in range(first, first + group.count)])
-    return named
+        names.append([f"{group.prefix}{number}" for number in range(first, first + group.count)])
+    return names
