@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from slurmbed.base.errors import SpecError
 
@@ -21,12 +20,6 @@ _ELSEWHERE = {
 }
 
 
-@dataclass(frozen=True)
-class _Need:
-    values: tuple[str, ...]
-    reason: str
-
-
 class SlurmConf:
     """Keys are matched in any letter case, as Slurm matches them."""
 
@@ -34,7 +27,8 @@ class SlurmConf:
         self._spelling = {key.lower(): key for key in user}
         self._user = {key.lower(): tuple(values) for key, values in user.items()}
         self._defaults: dict[str, list[str]] = {}
-        self._needs: dict[str, list[_Need]] = {}
+        # The values that slurmbed needs, each with its reason.
+        self._needs: dict[str, dict[str, str]] = {}
         self._tail: list[str] = []
         for key, option in _ELSEWHERE.items():
             if key in self._user:
@@ -49,7 +43,8 @@ class SlurmConf:
     def require(self, key: str, *values: object, because: str) -> None:
         """Set a key, or add items to a list, and refuse a user's setting that contradicts it."""
         self._spelling.setdefault(key.lower(), key)
-        self._needs.setdefault(key.lower(), []).append(_Need(tuple(map(str, values)), because))
+        earlier = self._needs.get(key.lower(), {}) if _is_list(key.lower()) else {}
+        self._needs[key.lower()] = earlier | dict.fromkeys(map(str, values), because)
 
     def append(self, line: str) -> None:
         """Add a whole line, such as a node or an include, after the settings."""
@@ -86,10 +81,10 @@ class SlurmConf:
         if _is_list(key):
             return self._items(key)
         user = self._user.get(key)
-        for need in self._needs.get(key, [])[-1:]:
-            if user is not None and _folded(user) != _folded(need.values):
-                raise self._conflict(key, ",".join(user), need)
-            return list(need.values)
+        if needed := list(self._needs.get(key, ())):
+            if user is not None and _folded(user) != _folded(needed):
+                raise self._conflict(key, user, needed)
+            return needed
         return list(self._defaults.get(key, []) if user is None else user)
 
     def _items(self, key: str) -> list[str]:
@@ -99,21 +94,20 @@ class SlurmConf:
         for item in given:
             items.pop(_item_name(item), None)
         kept = [*items.values(), *(item for item in given if not item.startswith("-"))]
-        for need in self._needs.get(key, []):
-            for needed in need.values:
-                for item in given:
-                    if _item_name(item) == _item_name(needed) and item.lower() != needed.lower():
-                        raise self._conflict(key, item, need)
-                if needed.lower() not in _folded(kept):
-                    kept = [item for item in kept if _item_name(item) != _item_name(needed)]
-                    kept.append(needed)
+        for needed in self._needs.get(key, ()):
+            for item in given:
+                if _item_name(item) == _item_name(needed) and item.lower() != needed.lower():
+                    raise self._conflict(key, [item], [needed])
+            if needed.lower() not in _folded(kept):
+                kept = [item for item in kept if _item_name(item) != _item_name(needed)]
+                kept.append(needed)
         return kept
 
-    def _conflict(self, key: str, value: str, need: _Need) -> SpecError:
+    def _conflict(self, key: str, given: Sequence[str], needed: Sequence[str]) -> SpecError:
         name = self._spelling[key]
         return SpecError(
-            f"conf sets {name}={value}, but slurmbed needs {name}={','.join(need.values)}: "
-            f"{need.reason}"
+            f"conf sets {name}={','.join(given)}, but slurmbed needs {name}={','.join(needed)}: "
+            f"{self._needs[key][needed[0]]}"
         )
 
 
