@@ -1,8 +1,6 @@
 """Make a plan from a spec."""
 
-import importlib
-import pkgutil
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from slurmbed.base.errors import SpecError, unknown
@@ -37,8 +35,6 @@ from slurmbed_images.protocol import Service, Variable
 
 # Nodes have a block of addresses to themselves, so that adding one moves no other host.
 _FIRST_SERVICE, _FIRST_NODE = 2, 64
-# These features work on the hosts of the others, or replace their defaults.
-_LATE = ("cgroups", "limits", "notifier", "ssh")
 
 
 def make_plan(
@@ -53,7 +49,7 @@ def make_plan(
         nodes.add,
         timeouts.add,
         accounts.add,
-        *map(_feature, _wanted_features(spec)),
+        features.add,
         auth.add,
         cloud.check,
         membership.make_room,
@@ -90,23 +86,6 @@ def image_layers(plan: Plan, source: str, mirror: str = "") -> list[Layer]:
     if source in plan.found:
         return [chain[0].upon(plan.found[source].image), *chain[1:]]
     return [*layers.built_in(source, mirror), *chain]
-
-
-def feature_names() -> list[str]:
-    return [module.name for module in pkgutil.iter_modules(features.__path__)]
-
-
-def _wanted_features(spec: Spec) -> list[str]:
-    """Return the features that are named, and those whose settings are given."""
-    wanted = dict.fromkeys([*spec.features, *filter(spec.has, feature_names())])
-    return sorted(wanted, key=lambda name: name in _LATE)
-
-
-def _feature(name: str) -> Callable[[Draft], None]:
-    if name not in feature_names():
-        raise SpecError(unknown("feature", name, feature_names()))
-    add: Callable[[Draft], None] = importlib.import_module(f"{features.__name__}.{name}").add
-    return add
 
 
 def _finish(draft: Draft) -> Plan:
