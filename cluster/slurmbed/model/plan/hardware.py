@@ -1,21 +1,17 @@
 """What slurmd finds on a node, which Slurm compares with slurm.conf unless told not to."""
 
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass, replace
+from typing import NamedTuple
 
 from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.nodes import NodeGroup
 
 
-@dataclass(frozen=True)
-class Found:
+class Shape(NamedTuple):
     sockets: int
     cores: int
     threads: int
     memory: int
-
-    def __str__(self) -> str:
-        return " ".join(map(str, astuple(self)))
 
 
 def is_compared(spec: Spec) -> bool:
@@ -27,24 +23,25 @@ def may_differ(spec: Spec, group: NodeGroup) -> bool:
     return bool(group.hardware) or _is_dropped(spec)
 
 
-def found_on(spec: Spec, group: NodeGroup, line: Mapping[str, object]) -> Found | None:
-    """Return what nodes with this line of slurm.conf find, unless that is the machine's own."""
+def found_on(spec: Spec, group: NodeGroup, claims: Shape) -> Shape | None:
+    """Return what the group's nodes find, unless that is the machine's own."""
     given = group.hardware
-    if given == "machine" or (given is None and _is_dropped(spec)):
+    if given is None:
+        return None if _is_dropped(spec) else claims
+    if given == "machine":
         return None
-    found = claimed(line)
-    if given and given.cpus:
-        found = replace(found, sockets=1, cores=given.cpus, threads=1)
-    return replace(found, memory=given.memory) if given and given.memory else found
+    memory = given.memory or claims.memory
+    return Shape(1, given.cpus, 1, memory) if given.cpus else claims._replace(memory=memory)
 
 
-def claimed(line: Mapping[str, object]) -> Found:
+def claimed(line: Mapping[str, object]) -> Shape:
+    """Return what Slurm makes of a node's line in slurm.conf."""
     numbers = {key.lower(): int(str(n)) for key, n in line.items() if str(n).isdecimal()}
     cores, threads = numbers.get("corespersocket") or 1, numbers.get("threadspercore") or 1
     sockets = numbers.get("socketsperboard", 0) * numbers.get("boards", 1) or numbers.get("sockets")
     cpus = numbers.get("cpus") or numbers.get("procs") or 1
     sockets = sockets or max(cpus // (cores * threads), numbers.get("boards", 1), 1)
-    return Found(sockets, cores, threads, numbers.get("realmemory", 1))
+    return Shape(sockets, cores, threads, numbers.get("realmemory", 1))
 
 
 def _is_dropped(spec: Spec) -> bool:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from slurmbed.base.errors import SpecError, unknown
 from slurmbed.model.build import Build
 from slurmbed.model.plan import (
     accounts,
@@ -15,7 +14,6 @@ from slurmbed.model.plan import (
     files,
     jobs,
     light,
-    membership,
     nodes,
     prep,
     project,
@@ -33,8 +31,8 @@ from slurmbed_images import layers
 from slurmbed_images.layers import Layer
 from slurmbed_images.protocol import Service, Variable
 
-# Nodes have a block of addresses to themselves, so that adding one moves no other host.
-_FIRST_SERVICE, _FIRST_NODE = 2, 64
+# The number of the first address that is a host's.
+_FIRST_SERVICE = 2
 
 
 def make_plan(
@@ -52,7 +50,7 @@ def make_plan(
         features.add,
         auth.add,
         cloud.check,
-        membership.make_room,
+        nodes.make_room,
         runtime.add,
         prep.add,
         project.add,
@@ -64,8 +62,7 @@ def make_plan(
     ):
         part(draft)
     plan = _finish(draft)
-    if not plan.unseen:
-        versions.check(plan)
+    versions.check(plan)
     return plan
 
 
@@ -89,19 +86,14 @@ def image_layers(plan: Plan, source: str, mirror: str = "") -> list[Layer]:
 
 
 def _finish(draft: Draft) -> Plan:
-    """Give the full hosts their addresses, and all of them the files that they have in common."""
-    spec, carriers = draft.spec, draft.carriers
+    """Number the hosts that are no nodes, and give all the files that they have in common."""
     services = [host for host in draft.hosts.values() if host.role != "node"]
-    hosts = {host.name: host for host in (*services, *draft.with_role("node"))}
-    known = [*sorted({host.role for host in hosts.values()}), *hosts]
-    for name in spec.versions:
-        if name not in known:
-            raise SpecError(f"versions: {unknown('host', name, known)}")
     for number, host in enumerate(services, _FIRST_SERVICE):
         host.number = number
-    membership.number_full_nodes(draft, _FIRST_NODE)
-    for host in (*hosts.values(), *carriers.values()):
+    for host in (*draft.hosts.values(), *draft.carriers.values()):
         host.files = draft.common_files | host.files
+    spec, carriers = draft.spec, draft.carriers
+    hosts = {host.name: host for host in (*services, *draft.with_role("node"))}
     awaited = (*draft.services, *map(Service.CARRIER.on, carriers))
     packages = {source: tuple(names) for source, names in draft.packages.items()}
     found, unseen = draft.found, draft.unseen

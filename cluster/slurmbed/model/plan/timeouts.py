@@ -3,7 +3,6 @@
 They grow with the cluster, as all its hosts share one machine's processors.
 """
 
-from slurmbed.model.plan import membership
 from slurmbed.model.plan.draft import Draft
 from slurmbed.model.plan.slurm_conf import SlurmConf
 
@@ -16,7 +15,7 @@ _LONGEST_SILENCE = 300
 def add(draft: Draft) -> None:
     if not draft.spec.defaults:
         return
-    conf, nodes = draft.conf, membership.listed(draft.spec)
+    conf, nodes = draft.conf, draft.spec.static_count
     conf.default("MessageTimeout", min(10 + nodes // 5, _LONGEST_MESSAGE_TIMEOUT))
     if conf.get("SlurmdTimeout") is None:
         _notice_dead_nodes(conf, nodes)

@@ -1,6 +1,6 @@
 """Which releases can work together: a daemon understands a few before it, and no newer one."""
 
-from slurmbed.base.errors import SpecError
+from slurmbed.base.errors import SpecError, unknown
 from slurmbed.model.plan.model import HostPlan, Plan
 from slurmbed.model.release import Release
 
@@ -16,6 +16,13 @@ def at_odds(plan: Plan, role: str, release: Release) -> HostPlan | None:
 
 
 def check(plan: Plan) -> None:
+    """Refuse `versions` for an unknown host, and releases that are at odds, once all are known."""
+    known = [*sorted({host.role for host in plan.hosts.values()}), *plan.hosts]
+    for name in plan.spec.versions:
+        if name not in known:
+            raise SpecError(f"versions: {unknown('host', name, known)}")
+    if plan.unseen:
+        return
     for host in {(host.role, host.slurm): host for host in plan.hosts.values()}.values():
         if leader := at_odds(plan, host.role, own := host.build.release):
             theirs = leader.build.release

@@ -1,7 +1,7 @@
 """Cloud nodes: Slurm's power saving starts and stops their containers."""
 
 from slurmbed.base.errors import SpecError
-from slurmbed.model.plan import cloud, membership
+from slurmbed.model.plan import cloud
 from slurmbed.model.plan.draft import Draft
 from slurmbed.model.plan.model import SLURM_UID
 from slurmbed_images.files import File
@@ -31,7 +31,7 @@ def add(draft: Draft) -> None:
         conf.default("PrivateData", ",".join(filter(None, [conf.take("PrivateData"), "cloud"])))
     if spec.defaults:
         conf.default("SuspendTimeout", 5)
-        conf.default("ResumeTimeout", 60 + membership.listed(spec))
+        conf.default("ResumeTimeout", 60 + spec.static_count)
         conf.default("SuspendRate", 0)
         conf.default("ResumeRate", 0)
         conf.default("SlurmctldParameters", "power_save_interval=1")
