@@ -10,7 +10,7 @@ from slurmbed.model.plan import accounts, light
 from slurmbed.model.plan.model import HostPlan, Plan
 from slurmbed.model.spec.model import Spec
 from slurmbed_images.files import File
-from slurmbed_images.protocol import HOMES, MANIFEST, SHARED, Shared, Variable
+from slurmbed_images.protocol import HOMES, MANIFEST, SHARED, Script, Shared, Variable
 
 MANIFEST_VERSION = 1
 # With no address on the bridge, not even the machine that runs the engine is within reach.
@@ -131,6 +131,15 @@ class Network:
             capabilities=(*CAPABILITIES, "SYS_ADMIN") if admin else CAPABILITIES,
             own_cgroups=cgroups,
             mount_uid=accounts.mount_owner(plan.spec),
+        )
+
+    def mounter(self, host: HostPlan, image: str) -> Container:
+        """Describe the container that gives a host the `MOUNTS` which it may not make itself."""
+        return Container(
+            image,
+            command=(Script.GIVE_MOUNTS, host.name, *host.env[Variable.MOUNTS].split()),
+            volumes={self.shared_volume: SHARED},
+            capabilities=("SYS_ADMIN",),
         )
 
     def _light(self, plan: Plan, host: HostPlan) -> dict[str, str]:

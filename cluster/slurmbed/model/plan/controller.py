@@ -7,6 +7,8 @@ from slurmbed.model.plan import light
 from slurmbed.model.plan.draft import Draft
 from slurmbed_images.protocol import SPOOL, Service, Shared, Variable, daemon_file
 
+COMPLETION_LOG = f"{Shared.STATE}/completed.log"
+
 _LAYOUT = "the hosts are laid out for it"
 
 
@@ -41,6 +43,15 @@ def add(draft: Draft) -> None:
         conf.default("LaunchParameters", "use_interactive_step")
         conf.default("ReturnToService", 2)
         conf.default("KillWait", 5)
+
+
+def log_completions(draft: Draft) -> None:
+    """Keep a log of ended jobs, which answers for those that slurmctld has purged."""
+    conf = draft.conf
+    kind = conf.get("JobCompType") or "filetxt"
+    if draft.spec.defaults and kind.endswith("filetxt") and not conf.get("JobCompLoc"):
+        conf.default("JobCompType", "jobcomp/filetxt")
+        conf.default("JobCompLoc", COMPLETION_LOG)
 
 
 def port(draft: Draft) -> str:
