@@ -36,28 +36,16 @@ def _all_wait(queue: Sequence[QueuedJob]) -> bool:
     return all(job.state == "PENDING" for job in queue)
 
 
-class QueueWatcher:
-    """Watches the queue in a thread, for the last of `steps`."""
-
-    def __init__(self, steps: Sequence[WorkerStep]) -> None:
-        self._steps = steps
-        self._stopped = threading.Event()
-
-    def start(self) -> None:
-        threading.Thread(target=self._watch, daemon=True).start()
-
-    def stop(self) -> None:
-        self._stopped.set()
-
-    def _watch(self) -> None:
-        last: list[QueuedJob] = []
-        looks = 0
-        while not self._stopped.wait(1):
-            if (step := self._steps[-1]).has_job:
-                queue = [job for job in _queue() if job.id != step.tasks[0].job]
-                last, looks = queue, looks + 1 if queue == last else 1
-                if jobs := starved(queue, looks):
-                    _make_room(step, jobs, _all_wait(queue))
+def watch_queue(steps: Sequence[WorkerStep], stopped: threading.Event) -> None:
+    """Until `stopped`, make room for the jobs that the last of `steps` starves."""
+    last: list[QueuedJob] = []
+    looks = 0
+    while not stopped.wait(1):
+        if (step := steps[-1]).has_job:
+            queue = [job for job in _queue() if job.id != step.tasks[0].job]
+            last, looks = queue, looks + 1 if queue == last else 1
+            if jobs := starved(queue, looks):
+                _make_room(step, jobs, _all_wait(queue))
 
 
 def _queue() -> list[QueuedJob]:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from .room import QueueWatcher
+from .room import watch_queue
 from .step import NotStarted, TaskConnection, WorkerStep, usable_nodes
 
 # A key in the input of a worker that runs on the submit host, only to report the tests as not run.
@@ -21,12 +22,12 @@ class Workers:
         self._folder, self._options = folder, options
         self._count = 0
         self._steps: list[WorkerStep] = []
-        self._room = QueueWatcher(self._steps)
+        self._ended = threading.Event()
 
     def start(self, count: int) -> None:
         self._count = count
         self._add_step()
-        self._room.start()
+        threading.Thread(target=watch_queue, args=(self._steps, self._ended), daemon=True).start()
 
     def set_up(self, setup_node: Callable[..., Any], group: Any, spec: Any, *more: Any) -> Any:
         """Call xdist's `setup_node` for the task with the fewest workers, or else for the next."""
@@ -51,7 +52,7 @@ class Workers:
             task.interrupt()
 
     def end(self) -> None:
-        self._room.stop()
+        self._ended.set()
         for step in self._steps:
             step.end()
 
