@@ -69,10 +69,6 @@ class Draft:
     def with_role(self, *roles: str) -> list[HostPlan]:
         return [host for host in self.hosts.values() if host.role in roles]
 
-    def install_conf(self, host: HostPlan) -> None:
-        """Give a host its own copy of slurm.conf and all beside it, once those are final."""
-        host.files |= {f"{CONF_DIR}/{name}": file for name, file in self.conf_files.items()}
-
 
 def _need(build: Build, ability: Ability, what: str) -> None:
     if not build.has(ability):

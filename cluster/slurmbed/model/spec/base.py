@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
-from pydantic_core import ErrorDetails
 
 from slurmbed.base.errors import SpecError, unknown
 from slurmbed.model.build import source_name
@@ -48,7 +47,7 @@ class Model(BaseModel):
         raise SpecError("\n".join(prefix + _describe(cls, name, cause) for cause in causes))
 
 
-def _describe(model: type[Model], name: str, cause: ErrorDetails) -> str:
+def _describe(model: type[Model], name: str, cause: Mapping[str, Any]) -> str:
     location = list(cause["loc"])
     message = cause["msg"].removeprefix("Value error, ").replace("valid tuple", "list")
     if cause["type"] == "extra_forbidden":
