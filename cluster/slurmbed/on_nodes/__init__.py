@@ -37,7 +37,7 @@ class Suite:
         self.folder = PurePosixPath(f"/home/{USER}/pytest-{secrets.token_hex(3)}")
         self._project = Project(root, Path.cwd(), self.folder / "project" / root.name)
         self._arguments, self._srun = arguments, srun
-        self._globs = {each: self._project.below_root(each) for each in fetch}
+        self._globs = {glob: self._project.below_root(glob) for glob in fetch}
 
     @contextlib.contextmanager
     def installed(self, host: Host) -> Iterator[str]:

@@ -37,7 +37,7 @@ def pack(root: Path, name: str, into: IO[bytes], python: tuple[int, int]) -> dic
                 "pytest.ini in the folder of the project, and give large data as `mounts`."
             )
     own = (*_PACKAGE.glob("on_nodes/inside/*.py"), _PACKAGE / "pytest_plugin/settings.py")
-    inside = {f"slurmbed_inside/{each.relative_to(_PACKAGE).as_posix()}": each for each in own}
+    inside = {f"slurmbed_inside/{file.relative_to(_PACKAGE).as_posix()}": file for file in own}
     with tarfile.open(fileobj=into, mode="w") as archive:
         for target, tool in (*tools.gather(python), *inside.items()):
             if isinstance(tool, bytes):

@@ -29,7 +29,7 @@ def gather(python: tuple[int, int]) -> Iterator[tuple[str, Path | bytes]]:
         )
     if python >= _OLDEST_FOR_OURS:
         return _ours()
-    return ((each.name, each) for each in _fetched(f"{python[0]}.{python[1]}").iterdir())
+    return ((path.name, path) for path in _fetched(f"{python[0]}.{python[1]}").iterdir())
 
 
 def _ours() -> Iterator[tuple[str, Path | bytes]]:

@@ -60,7 +60,7 @@ def attach(report: pytest.TestReport, lease: Lease, whose: str) -> None:
         note = sections["Slurm cluster"] = _section(_keep, handle)
         report.__dict__.setdefault("slurmbed_kept", []).append(note)
     # As a part of the failure itself, a section reaches the JUnit file too.
-    add = getattr(report.longrepr, "addsection", lambda *each: report.sections.append(each))
+    add = getattr(report.longrepr, "addsection", lambda *section: report.sections.append(section))
     for title, body in sections.items():
         add(title + whose, body.encode(errors="backslashreplace").decode())
 

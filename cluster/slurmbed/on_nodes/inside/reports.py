@@ -101,7 +101,7 @@ def _move_data(file: Path, old: str, new: str) -> None:
 
 def _move_text(file: Path, old: str, new: str) -> None:
     if file.suffix == ".json":
-        old, new = (json.dumps(each)[1:-1] for each in (old, new))
+        old, new = (json.dumps(path)[1:-1] for path in (old, new))
     elif file.suffix in (".xml", ".html"):
-        old, new = (html.escape(each, quote=False) for each in (old, new))
+        old, new = (html.escape(path, quote=False) for path in (old, new))
     file.write_bytes(file.read_bytes().replace(os.fsencode(old), os.fsencode(new)))
