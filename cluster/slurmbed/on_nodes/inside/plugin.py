@@ -122,7 +122,8 @@ class XdistController:
         # The JUnit file has been written, and pytest is about to print where.
         for plugin in self._config.pluginmanager.get_plugins():
             if type(plugin).__name__ == "LogXML":
-                vars(plugin)["logfile"] = self._reports.places[vars(plugin)["logfile"]]
+                written = vars(plugin)["logfile"]
+                vars(plugin)["logfile"] = self._reports.places.get(written, written)
         self._reports.name_local_paths()
         if not self._tests:
             return
