@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.model.site import ranges, syntax
-from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.notes import UnusableSite
 from slurmbed.model.site.reader import read_site
 from slurmbed.model.spec.nodes import count_hosts
@@ -177,7 +176,7 @@ def test_nodes_and_partitions_are_those_of_scontrol(slurm_cluster, make_site, se
     finally:
         run(f"kill -KILL $(cat {shlex.quote(home)}/pid)")
 
-    layout = Layout(read_site(folder))
+    layout = read_site(folder).layout
     ours = {n: (r.number("realmemory", 1), r.items("features")) for n, r in layout.nodes.items()}
     assert ours == {node["name"]: (node["real_memory"], node["features"]) for node in nodes}
     assert list(layout.partitions) == sorted(each["name"] for each in partitions)

@@ -7,7 +7,6 @@ from slurmbed.base.text import decode
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.notes import Change, UnusableSite
 from slurmbed.model.site.reader import DATABASE, PLUGSTACK
-from slurmbed.report.finding import Finding
 from slurmbed_configless import envelope
 
 MAX_CARRIED_BYTES = 64 << 20
@@ -24,7 +23,7 @@ def carry(editor: Editor, name: str) -> bytes:
     editor.modes[name] = folder.mode(name)
     if sum(map(len, editor.files.values())) > MAX_CARRIED_BYTES:
         message = f"the scripts and plugins come to more than {MAX_CARRIED_BYTES >> 20} MiB"
-        raise UnusableSite(Finding("error", name, None, message))
+        raise UnusableSite.at(name, None, message)
     return content
 
 

@@ -7,15 +7,15 @@ from slurmbed.base.text import encode
 from slurmbed.model.site import dumps
 from slurmbed.model.site.accounts import DUMP, OWN_ACCOUNT, Accounts, Admission, Members, lineage
 from slurmbed.model.site.editor import Editor
-from slurmbed.model.site.layout import Definition, Layout
+from slurmbed.model.site.layout import Definition
 from slurmbed.model.spec.site import SiteOptions
 
 
 class Database:
     """The site's exports where it gave them, or else whatever its partitions name."""
 
-    def __init__(self, editor: Editor, layout: Layout, options: SiteOptions) -> None:
-        self._editor, self._layout = editor, layout
+    def __init__(self, editor: Editor, options: SiteOptions) -> None:
+        self._editor = editor
         self._cluster = editor.site.value("clustername").lower()
         path = options.accounts
         dump = dumps.read_dump(path, self._cluster) if path else dumps.Dump()
@@ -105,8 +105,5 @@ class Database:
 
     def _named(self, *keys: str) -> list[str]:
         """Return the names that the partitions give for these keys."""
-        partitions = self._layout.partitions.values()
-        names = (
-            name.lower() for record in partitions for key in keys for name in record.items(key)
-        )
+        names = map(str.lower, self._editor.site.layout.named(*keys))
         return [name for name in dict.fromkeys(names) if name != "n/a"]

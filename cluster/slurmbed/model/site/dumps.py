@@ -9,7 +9,6 @@ from slurmbed.base.text import of_file
 from slurmbed.model.site.accounts import lineage
 from slurmbed.model.site.folder import read_limited
 from slurmbed.model.site.notes import UnusableSite
-from slurmbed.report.finding import Finding
 from slurmbed.slurm_text import times
 from slurmbed_images.top.host.python.slurmbed_accounts import dump_entry
 
@@ -129,4 +128,4 @@ def _lines(path: Path) -> list[str]:
 
 def _refusal(path: Path, line: int | None, message: str, command: str) -> UnusableSite:
     fix = f"Make it with `{command}`, and keep it as UTF-8."
-    return UnusableSite(Finding("error", str(path), line, message, fix))
+    return UnusableSite.at(str(path), line, message, fix)

@@ -8,7 +8,6 @@ from pathlib import Path, PurePosixPath
 
 from slurmbed.base import text
 from slurmbed.model.site.notes import UnusableSite
-from slurmbed.report.finding import Finding
 
 MAX_FILES = 10_000
 MAX_FILE_BYTES = 16 << 20
@@ -36,7 +35,7 @@ class Folder:
             if count + len(found) > MAX_FILES:
                 message = f"the folder has more than {MAX_FILES} entries"
                 fix = "Give the folder that holds slurm.conf and little else."
-                raise UnusableSite(Finding("error", ".", None, message, fix))
+                raise UnusableSite.at(".", None, message, fix)
         return sorted(filter(self.has, found))
 
     def has(self, name: str) -> bool:
@@ -105,7 +104,7 @@ def read_limited(path: Path, name: str) -> bytes:
         return text.read_bytes(path, MAX_FILE_BYTES)
     except OSError as error:
         message = f"cannot read it: {error.strerror}"
-        raise UnusableSite(Finding("error", name, None, message)) from None
+        raise UnusableSite.at(name, None, message) from None
 
 
 def as_text(content: bytes, name: str) -> str:
@@ -113,8 +112,8 @@ def as_text(content: bytes, name: str) -> str:
     if (offset := content.find(b"\0")) >= 0:
         line = content.count(b"\n", 0, offset) + 1
         message = "this is a binary file or UTF-16, which Slurm cannot read"
-        raise UnusableSite(Finding("error", name, line, message, "Save it as UTF-8."))
+        raise UnusableSite.at(name, line, message, "Save it as UTF-8.")
     if b"\r" in content.rstrip() and b"\n" not in content:
         message = "its lines end in CR alone, and so are read as one"
-        raise UnusableSite(Finding("error", name, 1, message, "Save it with LF line ends."))
+        raise UnusableSite.at(name, 1, message, "Save it with LF line ends.")
     return text.decode(content)

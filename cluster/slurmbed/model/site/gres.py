@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from slurmbed.model.site import own_gres
 from slurmbed.model.site.editor import Editor
-from slurmbed.model.site.layout import Definition, Layout
+from slurmbed.model.site.layout import Definition
 from slurmbed.model.site.notes import Change
 from slurmbed.model.site.ranges import expand
 from slurmbed.model.site.reader import Site
@@ -18,11 +18,9 @@ DETECTORS = ("full", "nvml", "nvidia", "rsmi", "oneapi", "nrt")
 _MAX_DEVICES = 256
 
 
-def adapt(
-    editor: Editor, layout: Layout, nodes: Sequence[str], *, assumed: bool
-) -> dict[str, list[str]]:
+def adapt(editor: Editor, nodes: Sequence[str], *, assumed: bool) -> dict[str, list[str]]:
     """Return the device files of each node. If `assumed`, its GPUs are those of its `Gres=`."""
-    devices = {}
+    layout, devices = editor.site.layout, {}
     lines = [line for line in editor.site.confs.get(CONF, ()) if line]
     if assumed:
         for line in [line for line in lines if line[0].file == CONF and is_gpu(line)]:
@@ -47,6 +45,11 @@ def adapt(
         unrehearsed = "drivers, and programs that use a device"
         editor.note(where, "each device is /dev/null", unrehearsed, inherent=True)
     return devices
+
+
+def types(site: Site) -> list[str]:
+    """Return what GresTypes lists, in lower case."""
+    return site.value("grestypes").lower().split(",")
 
 
 def describes(site: Site, node: str) -> bool:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from slurmbed.model.site.editor import Editor
-from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.ranges import expand
 from slurmbed.model.site.syntax import Pair
 from slurmbed.model.spec.base import HOST_NAME
@@ -22,7 +21,7 @@ class Hosts:
     submit: tuple[str, ...]
 
 
-def name_hosts(editor: Editor, layout: Layout, nodes: Sequence[str]) -> Hosts:
+def name_hosts(editor: Editor, nodes: Sequence[str]) -> Hosts:
     """Keep the site's names, but for those that are addresses or that two hosts would share."""
     site, taken = editor.site, {*nodes, "localhost"}
 
@@ -48,7 +47,7 @@ def name_hosts(editor: Editor, layout: Layout, nodes: Sequence[str]) -> Hosts:
     database = claim(site.setting("accountingstoragehost"), "database")
 
     submit = [claim(None, "submit")]
-    for partition in layout.partitions.values():
+    for partition in site.layout.partitions.values():
         allowed = expand(",".join(partition.items("allocnodes")))
         usable = [name for name in allowed if is_host_name(name) and name not in taken]
         reached = {*submit, *controllers, *nodes} & {*allowed}

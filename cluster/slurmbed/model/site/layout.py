@@ -1,10 +1,9 @@
 """A site's nodes and partitions, with their defaults, node sets and ranges worked out."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
 
 from slurmbed.model.site.ranges import expand
 from slurmbed.model.site.syntax import Line, Pair, find
@@ -20,14 +19,6 @@ _RIVALS = (
     ("allowqos", "denyqos"),
     ("oversubscribe", "shared"),
 )
-
-
-class ConfLines(Protocol):
-    """What a layout reads of a site."""
-
-    def lines(self, name: str) -> list[Line]: ...
-
-    def setting(self, *names: str) -> Pair | None: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,20 +46,22 @@ class Definition:
 class Layout:
     """Each node and each partition by name, with the line that defines it."""
 
-    def __init__(self, site: ConfLines) -> None:
-        self._site = site
+    def __init__(self, lines: Mapping[str, Sequence[Line]]) -> None:
+        """Take the lines of slurm.conf by their first key, in lower case."""
+        self._lines = lines
+        self.takes_dynamic_nodes = "maxnodecount" in lines
         self.nodes: dict[str, Definition] = {}
-        for record in _definitions(site, "nodename"):
+        for record in _definitions(lines.get("nodename", ())):
             for name in expand(record.head.value):
                 self.nodes.setdefault(name, record)
         self.partitions: dict[str, Definition] = {}
-        for record in _definitions(site, "partitionname"):
+        for record in _definitions(lines.get("partitionname", ())):
             self.partitions.setdefault(record.head.value, record)
 
     @cached_property
     def sets(self) -> dict[str, list[str]]:
         sets = {}
-        for line in self._site.lines("nodeset"):
+        for line in self._lines.get("nodeset", ()):
             listed, feature = find(line, "nodes"), find(line, "feature")
             names = list(expand(listed.value)) if listed else []
             if [name.upper() for name in names] == ["ALL"]:
@@ -88,19 +81,24 @@ class Layout:
         """The nodes that the site itself keeps out of service."""
         states = ((name, node.value("state").lower()) for name, node in self.nodes.items())
         names = {name for name, state in states if state in CONFIGURED_OUT}
-        for line in self._site.lines("downnodes"):
+        for line in self._lines.get("downnodes", ()):
             if not (state := find(line, "state")) or state.value.lower() in CONFIGURED_OUT:
                 names.update(self.resolve(line[0].value))
         return names
+
+    @property
+    def in_service(self) -> list[str]:
+        return [name for name in self.nodes if name not in self.unusable]
 
     @property
     def default_partition(self) -> str | None:
         chosen = [name for name, partition in self.partitions.items() if partition.is_on("default")]
         return chosen[-1] if chosen else None
 
-    @property
-    def takes_dynamic_nodes(self) -> bool:
-        return self._site.setting("maxnodecount") is not None
+    def named(self, *keys: str) -> list[str]:
+        """Return what the partitions list under these keys, each name once."""
+        lists = (record.items(key) for record in self.partitions.values() for key in keys)
+        return list(dict.fromkeys(name for names in lists for name in names))
 
     def resolve(self, text: str) -> list[str]:
         """Return the nodes that a list of ranges and node sets names."""
@@ -115,9 +113,9 @@ class Layout:
         return [name for name, line in self.nodes.items() if line in lines]
 
 
-def _definitions(site: ConfLines, kind: str) -> Iterator[Definition]:
+def _definitions(lines: Iterable[Line]) -> Iterator[Definition]:
     defaults: dict[str, Pair] = {}
-    for head, *rest in site.lines(kind):
+    for head, *rest in lines:
         own = {_ALIASES.get(pair.name, pair.name): pair for pair in rest if pair.key}
         if head.value.upper() == "DEFAULT":
             defaults |= own

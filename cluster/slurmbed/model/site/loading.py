@@ -6,7 +6,7 @@ from typing import Any
 
 from slurmbed.model.site import model, privacy, scaling
 from slurmbed.model.site.notes import UnusableSite
-from slurmbed.model.site.reader import MAIN, Site, read_site
+from slurmbed.model.site.reader import MAIN, Site
 from slurmbed.model.site.syntax import Pair
 from slurmbed.model.spec.base import words
 from slurmbed.model.spec.site import SiteOptions
@@ -19,8 +19,7 @@ def expand(options: Mapping[str, Any]) -> dict[str, Any]:
     site_options: SiteOptions = own.pop("site")
     if isinstance(own.get("nodes"), int):
         site_options = site_options.model_copy(update={"max_nodes": own.pop("nodes")})
-    site = read_site(site_options.path).masked()
-    model.check_options(site, site_options, own)
+    site = model.read(site_options, own)
     features = words(own.get("features", ()))
     contained = model.contain(site, site_options, features=features)
     # The model would leave these out, and tests would pass on a site that cannot start.

@@ -1,7 +1,7 @@
 """The scale model of a site: the options of a cluster, and all that was changed to get them."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,13 +23,12 @@ from slurmbed.model.site.database import Database
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.notes import Change, UnusableSite
-from slurmbed.model.site.reader import MAIN, PLUGSTACK, SENT, Site
+from slurmbed.model.site.reader import MAIN, PLUGSTACK, SENT, Site, read_site
 from slurmbed.model.spec.accounts import ACCOUNT_NAME, SYSTEM_USERS
 from slurmbed.model.spec.base import WORD, words
 from slurmbed.model.spec.nodes import MAX_NODES
 from slurmbed.model.spec.options import overlay
 from slurmbed.model.spec.site import SiteOptions
-from slurmbed.report.finding import Finding
 
 
 @dataclass(frozen=True)
@@ -38,12 +37,11 @@ class ScaleModel:
 
     site: Site
     options: Mapping[str, Any]
-    layout: Layout
     nodes: tuple[str, ...]
     # One node of each shape that has GPUs.
-    gpu_nodes: tuple[str, ...]
-    access: tuple[access.PartitionAccess, ...]
-    changes: tuple[Change, ...]
+    gpu_nodes: Sequence[str]
+    access: Sequence[access.PartitionAccess]
+    changes: Sequence[Change]
 
     def with_options(self, own: Mapping[str, Any]) -> dict[str, Any]:
         """Return the model's options with a user's own, resolved, on top."""
@@ -69,17 +67,18 @@ class ScaleModel:
         return merged
 
 
-def check_options(site: Site, options: SiteOptions, own: Mapping[str, Any]) -> None:
-    """Raise SpecError for what the user asked of a site and cannot have."""
+def read(options: SiteOptions, own: Mapping[str, Any]) -> Site:
+    """Return a site without its passwords. Raise SpecError if it cannot have the options."""
+    site = read_site(options.path).masked()
     if fixed := sorted({"nodes", "partitions"} & {*own}):
         raise SpecError(f"a site brings its own {fixed[0]}; choose with max_nodes and include")
-    layout = Layout(site)
-    if len(sample.named(layout, options.include)) > MAX_NODES:
+    if len(sample.named(site.layout, options.include)) > MAX_NODES:
         raise SpecError(f"a model has at most {MAX_NODES} nodes")
     if options.accounts or options.qos:
         if not site.has_accounting:
             raise SpecError("accounts or QOS were given, but AccountingStorageType is not slurmdbd")
-        Database(Editor(site), layout, options)
+        Database(Editor(site), options)
+    return site
 
 
 def contain(
@@ -110,34 +109,33 @@ def contain(
 def scale(contained: Editor, options: SiteOptions, *, power: bool = False) -> ScaleModel:
     """Cut a site down to a sample of its nodes. With `power`, its power saving stays on."""
     site = contained.site
-    editor, layout = Editor(site), Layout(site)
-    shapes = sample.Shapes(site, layout)
+    editor, layout = Editor(site), site.layout
+    shapes = sample.Shapes(site)
     nodes = sample.choose(layout, shapes, options.max_nodes, options.include)
     for kind, found in (("node in service", nodes), ("partition", layout.partitions)):
         if not found:
             message = f"the site has no {kind}, so no job can run"
-            raise UnusableSite(Finding("error", MAIN, None, message, "Define one."))
+            raise UnusableSite.at(MAIN, None, message, "Define one.")
     _check_names(layout, nodes)
-    names = hosts.name_hosts(editor, layout, nodes)
-    scaling.adapt(editor, layout, nodes, power)
+    names = hosts.name_hosts(editor, nodes)
+    scaling.adapt(editor, nodes, power)
     topology.adapt(editor, nodes)
-    devices = gres.adapt(editor, layout, nodes, assumed=gres.CONF in options.assume)
+    devices = gres.adapt(editor, nodes, assumed=gres.CONF in options.assume)
 
-    database = Database(editor, layout, options) if site.has_accounting else None
+    database = Database(editor, options) if site.has_accounting else None
     accesses = [access.plan(layout, name, nodes, names, database) for name in layout.partitions]
     usable = [entry for entry in accesses if entry.nodes and entry.on and not entry.privileged]
     groups = [*dict.fromkeys(entry.group for entry in usable if entry.group)]
     if groups:
         message = f"user1 is put in the groups {','.join(groups)}"
         editor.note(None, message, "who is in them", inherent=True)
-    named = (name for entry in accesses for name in entry.partition.items("allowgroups"))
 
     result = editor.result()
     made = scaling.options(result, {name: devices[name] for name in nodes})
     made |= {"defaults": False, "controller": names.controllers[0], "features": []}
     made["submit"] = [{"name": name} for name in names.submit]
     made["users"] = [{"name": "user1", "groups": groups}]
-    made["groups"] = [*dict.fromkeys(filter(access.is_ordinary_group, named))]
+    made["groups"] = [*filter(access.is_ordinary_group, layout.named("allowgroups"))]
     if len(names.controllers) > 1:
         made["backup"] = names.controllers[1]
         made["features"].append("ha")
@@ -152,12 +150,10 @@ def scale(contained: Editor, options: SiteOptions, *, power: bool = False) -> Sc
     sent = {name: syntax.render(result.confs[name]) for name in confs}
     made["modes"] = contained.modes
     made["files"] = {**contained.files, **editor.files, **sent}
-    declared = "gpu" in site.value("grestypes").lower().split(",")
+    declared = "gpu" in gres.types(site)
     with_gpus = [name for name in nodes if declared and gres.has_gpus(layout.nodes[name])]
     gpu_nodes = sorted({shapes.hardware(name): name for name in reversed(with_gpus)}.values())
-    return ScaleModel(
-        site, made, layout, (*nodes,), (*gpu_nodes,), (*accesses,), (*editor.changes,)
-    )
+    return ScaleModel(site, made, tuple(nodes), gpu_nodes, accesses, editor.changes)
 
 
 def _check_names(layout: Layout, nodes: list[str]) -> None:
@@ -167,7 +163,7 @@ def _check_names(layout: Layout, nodes: list[str]) -> None:
     for name, record in odd.items():
         message = f"the model cannot have a {record.head.key} of {name!r}"
         fix = "Use letters, digits, _ . and -."
-        raise UnusableSite(Finding.at(record.head, "error", message, fix))
+        raise UnusableSite.at(record.head.file, record.head.line, message, fix)
 
 
 def _logins(editor: Editor, users: Collection[str]) -> list[str]:

@@ -26,3 +26,7 @@ class UnusableSite(SpecError):
     def __init__(self, *findings: Finding) -> None:
         super().__init__("\n".join(f"{fault}. {fault.fix}".rstrip(". ") for fault in findings))
         self.findings = findings
+
+    @classmethod
+    def at(cls, file: str, line: int | None, message: str, fix: str = "") -> "UnusableSite":
+        return cls(Finding("error", file, line, message, fix))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from slurmbed.model.site import ranges
-from slurmbed.model.site.layout import ConfLines, Layout
+from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.syntax import Line, Pair
 
 CONF = "gres.conf"
@@ -20,7 +20,7 @@ _FORMS = (
 
 
 def merge(
-    site: ConfLines,
+    layout: Layout,
     shared: Iterable[Line],
     files: Iterable[str],
     read: Callable[[str], Iterable[Line]],
@@ -29,9 +29,7 @@ def merge(
 
     Such a node reads no other, so it is taken out of the `shared` lines.
     """
-    if not (names := [name for name in files if "gres" in name]):
-        return None
-    layout = Layout(site)
+    names = (name for name in files if "gres" in name)
     if not (owners := {name: nodes for name in names if (nodes := _owners(name, layout))}):
         return None
     lines: list[Line] = []

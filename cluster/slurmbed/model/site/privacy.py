@@ -9,7 +9,6 @@ from slurmbed.base.private import Private
 from slurmbed.base.secrets import Censor
 from slurmbed.model.site.accounts import DUMP
 from slurmbed.model.site.folder import MAX_FILE_BYTES
-from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.reader import DATABASE, MAIN, Site
 from slurmbed.model.spec.privacy import setting_digest
 from slurmbed.model.spec.site import SiteOptions
@@ -62,7 +61,7 @@ def censor_for(
     files, nodes = [*more], list[str]()
     for site, options in sides:
         files += _read(site, options)
-        nodes += Layout(site).nodes
+        nodes += site.layout.nodes
     return Censor(nodes, files)
 
 

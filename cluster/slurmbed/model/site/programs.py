@@ -55,8 +55,8 @@ def adapt(editor: Editor, assume: Collection[str]) -> None:
 
 def policies(site: Site) -> list[str]:
     """Return the names of the Lua scripts that see each request."""
-    named = ((site.setting(key), LUA_PLUGINS[key]) for key in POLICIES)
-    return [name for p, name in named if p and p.has_plugin("lua") and site.folder.has(name)]
+    names = (LUA_PLUGINS[key] for key in POLICIES if site.with_plugin("lua", key))
+    return list(filter(site.folder.has, names))
 
 
 def _adapt_script(editor: Editor, pair: Pair, assume: Collection[str]) -> None:

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from slurmbed.base.secrets import MASK, is_secret, redact
 from slurmbed.model.site import own_gres, syntax
 from slurmbed.model.site.folder import Folder, as_text
+from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.notes import UnusableSite
 from slurmbed.model.site.ranges import MAX_NODES
 from slurmbed.model.site.syntax import BOM, Line, Pair
@@ -23,7 +25,6 @@ MAX_NAMES = 2_000_000
 
 CONTAINERS = "job_container.conf"
 SENT = ("gres.conf", "topology.conf", "cgroup.conf", "mpi.conf", "oci.conf", CONTAINERS)
-OTHER_CONFS = (*SENT, DATABASE)
 _RANGES = re.compile(
     "(node|frontend)name|node(s|addr|hostname)|(down|alloc|suspendexc)nodes|bcastaddr|switches"
     "|(multiple)?files?"
@@ -38,9 +39,20 @@ class Site:
     folder: Folder
     confs: Mapping[str, tuple[Line, ...]]
 
+    @cached_property
+    def by_key(self) -> dict[str, list[Line]]:
+        """The lines of slurm.conf by their first key, in lower case."""
+        found: dict[str, list[Line]] = {}
+        for line in filter(None, self.confs[MAIN]):
+            found.setdefault(line[0].name, []).append(line)
+        return found
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.by_key)
+
     def lines(self, name: str) -> list[Line]:
-        """Return the lines of slurm.conf that start with a lower-case key."""
-        return [line for line in self.confs[MAIN] if line and line[0].name == name]
+        return self.by_key.get(name, [])
 
     def pairs(self, conf: str = MAIN) -> list[Pair]:
         """Return the pairs on all lines of a file, which may be missing."""
@@ -55,6 +67,14 @@ class Site:
 
     def value(self, name: str) -> str:
         return pair.value if (pair := self.setting(name)) else ""
+
+    def items(self, name: str) -> list[str]:
+        return pair.items if (pair := self.setting(name)) else []
+
+    def with_plugin(self, plugin: str, *names: str) -> Pair | None:
+        """Return the first of these settings that lists a plugin."""
+        pairs = filter(None, map(self.setting, names))
+        return next((pair for pair in pairs if pair.has_plugin(plugin)), None)
 
     @property
     def has_accounting(self) -> bool:
@@ -98,22 +118,22 @@ def read_site(path: Path) -> Site:
         message = f"the folder has no {MAIN}" if path.is_dir() else "no such folder"
         message = "this is a file, not a folder" if path.is_file() else message
         fix = "Give a copy of the site's /etc/slurm."
-        raise UnusableSite(Finding("error", str(path), None, message, fix))
+        raise UnusableSite.at(str(path), None, message, fix)
     reader = _ConfReader(folder)
-    names = [name for name in (MAIN, *OTHER_CONFS) if folder.has(name)]
+    names = [name for name in (MAIN, *SENT, DATABASE) if folder.has(name)]
     if folder.is_private(DATABASE):
         names.remove(DATABASE)
     confs = {name: tuple(reader.read(name)) for name in names}
     site = Site(folder, confs)
     unread = [name for name in folder.names if name not in folder.included]
-    if lines := own_gres.merge(site, confs.get(own_gres.CONF, ()), unread, reader.read):
+    if lines := own_gres.merge(site.layout, confs.get(own_gres.CONF, ()), unread, reader.read):
         site = Site(folder, {**confs, own_gres.CONF: lines})
     for name in folder.locate(site.value("plugstackconfig") or PLUGSTACK)[:1]:
         site = site.extended(PLUGSTACK, *reader.read(name, words=True))
     if reader.missing:
         raise UnusableSite(*reader.missing)
     if not any(pair.key for pair in site.pairs()):
-        raise UnusableSite(Finding("error", MAIN, None, "the file holds no settings"))
+        raise UnusableSite.at(MAIN, None, "the file holds no settings")
     return site
 
 
@@ -162,10 +182,10 @@ class _ConfReader:
         for name in names:
             if name in self._chain:
                 loop = " -> ".join([*self._chain, name])
-                raise UnusableSite(Finding.at(here, "error", f"include loop: {loop}", ""))
+                raise UnusableSite.at(here.file, here.line, f"include loop: {loop}")
             if len(self._chain) > MAX_DEPTH:
                 message = f"includes are nested more than {MAX_DEPTH} deep"
-                raise UnusableSite(Finding.at(here, "error", message, ""))
+                raise UnusableSite.at(here.file, here.line, message)
             self._spend("includes", 1, MAX_INCLUDES, here)
             if not words:
                 self._folder.learn_home(path, name)
@@ -178,7 +198,7 @@ class _ConfReader:
             if _RANGES.fullmatch(pair.name):
                 if (count := count_hosts(pair.value)) > MAX_NODES:
                     message = f"the range {pair.raw[:80]} has more than {MAX_NODES} names"
-                    raise UnusableSite(Finding.at(pair, "error", message, "Slurm takes no more."))
+                    raise UnusableSite.at(pair.file, pair.line, message, "Slurm takes no more.")
                 self._spend("names in all ranges", count, MAX_NAMES, pair)
                 defines = pair.name == "nodename" and pair.value.upper() != "DEFAULT"
                 if defines and self._chain[0] == MAIN:
@@ -189,4 +209,4 @@ class _ConfReader:
         self._used[what] = self._used.get(what, 0) + amount
         if self._used[what] > limit:
             message = f"the site has more than {limit} {what}, which is the limit"
-            raise UnusableSite(Finding.at(where, "error", message, ""))
+            raise UnusableSite.at(where.file, where.line, message)

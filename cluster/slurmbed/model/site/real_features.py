@@ -24,8 +24,7 @@ _AT_LEAST = {
 def used(site: Site) -> set[str]:
     """Return those that a site has. Every site has some authentication."""
     keys = ("proctracktype", "taskplugin", "jobacctgathertype", "jobcontainertype", "namespacetype")
-    pairs = [*filter(None, map(site.setting, keys))]
-    plugins = any(pair.has_plugin("cgroup") or pair.has_plugin("tmpfs") for pair in pairs)
+    plugins = site.with_plugin("cgroup", *keys) or site.with_plugin("tmpfs", *keys)
     uses = {AUTH: True, CGROUPS: plugins, POWER: _saves_power(site)}
     return {name for name, is_used in uses.items() if is_used}
 

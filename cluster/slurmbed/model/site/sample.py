@@ -13,8 +13,8 @@ _NOT_SHAPE = ("nodeaddr", "nodehostname", "bcastaddr", "port", "state", "reason"
 class Shapes:
     """Tells nodes apart by what slurm.conf and gres.conf say of them."""
 
-    def __init__(self, site: Site, layout: Layout) -> None:
-        self._layout = layout
+    def __init__(self, site: Site) -> None:
+        self._layout = layout = site.layout
         self._described = {record: _describe(record) for record in set(layout.nodes.values())}
         self._gres: dict[str, tuple[str, ...]] = {}
         for head, *rest in filter(None, site.confs.get("gres.conf", ())):
@@ -52,7 +52,6 @@ def named(layout: Layout, include: Sequence[str]) -> set[str]:
 
 def _priorities(layout: Layout, shapes: Shapes) -> Iterator[tuple[list[str], int]]:
     """Yield groups of nodes and how many of each should run, the most telling first."""
-    usable = [name for name in layout.nodes if name not in layout.unusable]
     members = {
         partition: [name for name in names if name not in layout.unusable]
         for partition, names in layout.members.items()
@@ -60,7 +59,7 @@ def _priorities(layout: Layout, shapes: Shapes) -> Iterator[tuple[list[str], int
     # A node of a small partition often serves the larger ones too.
     partitions = sorted(members.values(), key=len)
     default = members.get(layout.default_partition or "", [])
-    hardware = _grouped(usable, shapes.hardware)
+    hardware = _grouped(layout.in_service, shapes.hardware)
     yield default, 1
     yield from ((group, 1) for group in (*partitions, *hardware))
     yield from ((group, 2) for group in (default, *partitions))
@@ -69,7 +68,7 @@ def _priorities(layout: Layout, shapes: Shapes) -> Iterator[tuple[list[str], int
             yield members[name], least
     for group in partitions:
         yield from ((alike, 1) for alike in _grouped(group, shapes.hardware))
-    yield from ((group, 1) for group in _grouped(usable, shapes.with_features))
+    yield from ((group, 1) for group in _grouped(layout.in_service, shapes.with_features))
     yield from ((group, 2) for group in hardware)
 
 

@@ -20,8 +20,9 @@ _HELD_BACK = ("cloud", *CONFIGURED_OUT)
 _TIMERS = {"bf_interval": "1", "sched_interval": "1", "batch_sched_delay": "0"}
 
 
-def adapt(editor: Editor, layout: Layout, nodes: Sequence[str], power: bool) -> None:
+def adapt(editor: Editor, nodes: Sequence[str], power: bool) -> None:
     """Edit what depends on the number of nodes, and the timers that would make each job wait."""
+    layout = editor.site.layout
     _note_sample(editor, layout, nodes)
     in_use = {pair for name in nodes for pair in layout.nodes[name].pairs.values()}
     for pair in editor.settings(*ADDRESSES, "port"):
@@ -68,7 +69,7 @@ def _spare(editor: Editor, layout: Layout, nodes: Sequence[str], pair: Pair) -> 
 
 def options(site: Site, nodes: Mapping[str, Sequence[str]]) -> dict[str, Any]:
     """Return a cluster's `nodes`, `partitions` and `conf`, given each running node's devices."""
-    layout = Layout(site)
+    layout = site.layout
     groups: dict[tuple[Definition, tuple[str, ...]], list[str]] = {}
     for name in nodes:
         groups.setdefault((layout.nodes[name], (*nodes[name],)), []).append(name)
@@ -86,7 +87,11 @@ def options(site: Site, nodes: Mapping[str, Sequence[str]]) -> dict[str, Any]:
         }
         for name, record in layout.partitions.items()
     ]
-    conf = _settings(site)
+    conf = {}
+    for name, pairs in general_settings(site).items():
+        if name not in hosts.KEYS:
+            counted = pairs if name in _REPEATED else pairs[-1:]
+            conf[counted[0].key] = [pair.value for pair in counted]
     sets = {name: running(members) for name, members in layout.sets.items()}
     if lines := [f"{name} Nodes={members}" for name, members in sets.items() if members]:
         conf["NodeSet"] = lines
@@ -97,13 +102,10 @@ def options(site: Site, nodes: Mapping[str, Sequence[str]]) -> dict[str, Any]:
     }
 
 
-def _settings(site: Site) -> dict[str, list[str]]:
-    found: dict[str, list[Pair]] = {}
-    for head in site.heads():
-        if head.key and head.name not in (*RECORDS, *hosts.KEYS):
-            earlier = found.get(head.name, []) if head.name in _REPEATED else []
-            found[head.name] = [*earlier, head]
-    return {pairs[0].key: [pair.value for pair in pairs] for pairs in found.values()}
+def general_settings(site: Site) -> dict[str, list[Pair]]:
+    """Return by lower-case key the settings that define no node, partition or the like."""
+    names = (name for name in site.by_key if name and name not in RECORDS)
+    return {name: [line[0] for line in site.lines(name)] for name in names}
 
 
 def _group(record: Definition, devices: Sequence[str], names: list[str]) -> dict[str, Any]:
@@ -125,21 +127,20 @@ def _note_sample(editor: Editor, layout: Layout, nodes: Sequence[str]) -> None:
     if len(nodes) < len(layout.nodes):
         message = f"{len(nodes)} of {len(layout.nodes)} nodes run: {ranges.collect(nodes)}"
         first = next(iter(layout.nodes.values())).head
-        others = {*layout.nodes} - layout.unusable - {*nodes}
+        others = {*layout.in_service} - {*nodes}
         unrehearsed = "jobs on the others, and behaviour at full size" if others else ""
         editor.note(first, message, unrehearsed)
 
 
 def _hasten(editor: Editor) -> None:
     """Shorten the scheduler's timers."""
-    pair = editor.site.setting("schedulerparameters")
-    given = pair.items if pair else []
+    given = editor.site.items("schedulerparameters")
     # -1 turns a scheduler off, which is policy.
     off = {item.partition("=")[0].lower() for item in given if item.endswith("=-1")}
     timers = {name: value for name, value in _TIMERS.items() if name not in off}
     kept = [item for item in given if item.partition("=")[0].lower() not in timers]
     ours = [f"{name}={value}" for name, value in timers.items()]
-    new = added("SchedulerParameters", ",".join([*kept, *ours]))
-    editor.add(MAIN, new)
+    editor.add(MAIN, added("SchedulerParameters", ",".join([*kept, *ours])))
     message = f"SchedulerParameters gets {','.join(ours)}: no job waits for a timer"
-    editor.note(pair, message, "how soon jobs start", inherent=True)
+    where = editor.site.setting("schedulerparameters")
+    editor.note(where, message, "how soon jobs start", inherent=True)

@@ -173,7 +173,7 @@ def _judge_spaces(editor: Editor) -> None:
 def _adapt_auth(editor: Editor) -> None:
     """Make CredType match AuthType, as a cluster has one plugin for both."""
     site, why = editor.site, "the model has one plugin for both"
-    own = (pair := site.setting("authtype")) is not None and pair.has_plugin("slurm")
+    own = site.with_plugin("slurm", "authtype")
     for pair in editor.settings("authtype"):
         if pair.value in ("slurm", "munge"):
             editor.put(pair, pair.with_value(f"auth/{pair.value}"))
@@ -206,7 +206,7 @@ def _adapt_private_folders(editor: Editor) -> None:
 def _do_without_trust(editor: Editor) -> None:
     """Turn off the limits on devices, and note that no OCI container can start."""
     site = editor.site
-    enforced = (tasks := site.setting("taskplugin")) is not None and tasks.has_plugin("cgroup")
+    enforced = site.with_plugin("cgroup", "taskplugin")
     for pair in editor.settings("constraindevices", conf="cgroup.conf"):
         if pair.value.lower() in cgroup_conf.TRUE:
             editor.replace(pair, "no", _UNTRUSTED, "device limits" if enforced else "")

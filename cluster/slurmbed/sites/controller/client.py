@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from slurmbed.model.site import model
 from slurmbed.model.site.database import Database
 from slurmbed.model.site.editor import Editor
-from slurmbed.model.site.layout import Layout
 from slurmbed.sites.controller import overrides, people, state
 from slurmbed.sites.controller.agent import daemons, system
 from slurmbed.sites.controller.agent.processes import run
@@ -23,14 +22,13 @@ class SiteController:
         options = side.run_options.site
         contained = model.contain(side.running, options)
         self.site = site = contained.site
-        editor, layout = Editor(site), Layout(site)
-        database = Database(editor, layout, options) if site.has_accounting else None
+        editor = Editor(site)
+        database = Database(editor, options) if site.has_accounting else None
         self._accounts = database.accounts() if database else None
         self._files = {**contained.files, **editor.files}
         # The dump's users and the partitions' groups, as far as Unix can have them.
         self.users = [user for user in database.users if ":" not in user] if database else []
-        named = (name for part in layout.partitions.values() for name in part.items("allowgroups"))
-        self.groups = list(filter(people.is_name, named))
+        self.groups = list(filter(people.is_name, site.layout.named("allowgroups")))
         # Why some limits are not given to sacctmgr, and the limits that it did not take.
         self.left_out = [change.message for change in editor.changes]
         self.losses: list[Unloaded] = []

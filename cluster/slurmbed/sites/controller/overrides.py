@@ -4,8 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from slurmbed.model.site import hosts, ranges, syntax
-from slurmbed.model.site.layout import Layout
+from slurmbed.model.site import gres, hosts, ranges, syntax
 from slurmbed.model.site.reader import DATABASE, MAIN, Site
 from slurmbed.model.site.scaling import ADDRESSES
 from slurmbed.model.site.settings import QUIET
@@ -113,7 +112,7 @@ def for_validation(site: Site, jwt_key: str) -> Site:
 
 
 def for_validation_of_slurmdbd(site: Site) -> Site:
-    given = {pair.name: pair.value.lower() for line in site.confs[DATABASE] for pair in line}
+    given = {pair.name: pair.value.lower() for pair in site.pairs(DATABASE)}
     more = {"DbdHost": HOST} if "dbdhost" in given else {}
     if given.get("debuglevel") in QUIET:
         # What shows that it took the file is an error message.
@@ -131,8 +130,7 @@ def for_state(site: Site) -> Site:
 def for_requests(site: Site) -> Site:
     """Return the site with cloud nodes that never come up, so jobs get them and nothing runs."""
     site = _apply(_running(site), "requests")
-    layout = Layout(site)
-    unusable = {layout.nodes[name] for name in layout.unusable}
+    unusable = {site.layout.nodes[name] for name in site.layout.unusable}
     states = {record.head: record.value("state") for record in unusable}
 
     def in_cloud(line: Line) -> Line:
@@ -193,7 +191,7 @@ def _apply(site: Site, *purposes: str, conf: str = MAIN, **more: str) -> Site:
         key, _, value = word.partition("=")
         if (operation := key[-1]) in "+-":
             key = key[:-1]
-            written = ",".join(pair.items) if (pair := site.setting(key.lower())) else ""
+            written = ",".join(site.items(key.lower()))
             items = [item for item in ours.get(key, written).split(",") if item]
             if operation == "+":
                 value = ",".join([*items, value])
@@ -203,7 +201,7 @@ def _apply(site: Site, *purposes: str, conf: str = MAIN, **more: str) -> Site:
         ours[key] = value
     ours |= more
     keys = {key.lower() for key in ours}
-    gone = [pair for line in site.confs[conf] for pair in line if pair.name in keys]
+    gone = [pair for pair in site.pairs(conf) if pair.name in keys]
     lines = (added(key, value, conf) for key, value in ours.items() if value)
     return site.edited(dict.fromkeys(gone)).extended(conf, *lines)
 
@@ -211,8 +209,9 @@ def _apply(site: Site, *purposes: str, conf: str = MAIN, **more: str) -> Site:
 def _running(site: Site) -> Site:
     site = _apply(site, "any slurmctld", "run")
     # Only a slurmd can detect devices.
-    pairs = (pair for line in site.confs.get("gres.conf", ()) for pair in line)
-    off = {pair: pair.with_value("off") for pair in pairs if pair.name == "autodetect"}
+    off = {
+        pair: pair.with_value("off") for pair in site.pairs(gres.CONF) if pair.name == "autodetect"
+    }
     return _with_nodes(site.edited(off), _on_loopback)
 
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from slurmbed.model.site.layout import Definition, Layout
-from slurmbed.model.site.reader import MAIN, Site
-from slurmbed.model.site.scaling import RECORDS
+from slurmbed.model.site.layout import Definition
+from slurmbed.model.site.reader import Site
+from slurmbed.model.site.scaling import general_settings
 from slurmbed.slurm_text import records
 from slurmbed.slurm_text.records import Fields
 
@@ -65,7 +65,7 @@ def read(shown: Mapping[str, str], written: Site, given: Site) -> SiteState:
 
     Where those changed a setting, the result has the value of the `written` site.
     """
-    layout, theirs = Layout(written), Layout(given)
+    layout, theirs = written.layout, given.layout
     nodes = {}
     for name, fields in _records(shown["nodes"], "NodeName").items():
         nodes[name] = {key: fields[key] for key in _OF_NODES if fields.get(key)}
@@ -113,12 +113,8 @@ def _overlaid(shown: Fields, written: Fields, given: Fields) -> Fields:
 
 
 def _settings(site: Site) -> Fields:
-    found: dict[str, list[str]] = {}
-    for head, *_ in filter(None, site.confs[MAIN]):
-        if head.key and head.name not in RECORDS:
-            key = next((spelt for spelt in found if spelt.lower() == head.name), head.key)
-            found.setdefault(key, []).append(head.value)
-    return {key: ",".join(values) for key, values in found.items()}
+    settings = general_settings(site).values()
+    return {pairs[0].key: ",".join(pair.value for pair in pairs) for pairs in settings}
 
 
 def _values(record: Definition) -> Fields:

@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from slurmbed.model.site import ranges
-from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.notes import Change
 from slurmbed.model.site.reader import MAIN, Site
 from slurmbed.model.site.syntax import BOM, Line, Pair, added
@@ -215,7 +214,7 @@ class Diagnosis:
         if pair.name in said and said & self._lost_keys - {pair.name}:
             return True
         names = {*ranges.expand(pair.value)} if pair.name == "nodes" else set()
-        missing = names - {*Layout(self.site).nodes} if names & self._lost_nodes else set()
+        missing = names - {*self.site.layout.nodes} if names & self._lost_nodes else set()
         return pair in self._stopgaps or bool(missing and missing <= self._lost_nodes)
 
     def _record_in_script(self, message: Message) -> bool:

@@ -27,7 +27,7 @@ def explain(losses: Sequence[Unloaded], options: SiteOptions) -> Iterator[Findin
             # sacctmgr can give up on a dump and still succeed, which shows when a user is added.
             of_dump = loss.command[0] == "load" or [*loss.command[:2]] == ["add", "user"]
             file = str(options.accounts) if of_dump and options.accounts else MAIN
-            raise UnusableSite(Finding("error", file, None, f"the model did not come up: {loss}"))
+            raise UnusableSite.at(file, None, f"the model did not come up: {loss}")
         columns.setdefault((loss.kind == "QOS", loss.key), []).append(loss)
     for (of_qos, key), lost in columns.items():
         file = str((options.qos if of_qos else None) or options.accounts or MAIN)

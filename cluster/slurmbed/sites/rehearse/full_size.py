@@ -9,7 +9,6 @@ from slurmbed.live import provision
 from slurmbed.model.build import Build
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.site import ranges, real_features
-from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.notes import Change
 from slurmbed.model.site.reader import MAIN, Site
 from slurmbed.model.spec.base import words
@@ -23,7 +22,7 @@ _SHARING = "on light nodes, which share /etc, /var/lib and other system folders"
 
 def check_room(site: Site, run_options: SiteRunOptions, build: Build) -> None:
     """Raise if the machine cannot run every node, which would later look like the site's fault."""
-    if (count := len(_in_service(site))) > MAX_NODES:
+    if (count := len(site.layout.in_service)) > MAX_NODES:
         raise SpecError(f"full_size runs at most {MAX_NODES:,} nodes, and the site has {count:,}")
     plan = make_plan(make_spec({"nodes": max(count, 1), "light": True}))
     provision.check_room(discovery.connect(run_options.engine), plan, build.image)
@@ -31,7 +30,7 @@ def check_room(site: Site, run_options: SiteRunOptions, build: Build) -> None:
 
 def widened(run_options: SiteRunOptions, site: Site) -> SiteRunOptions:
     """Return the options for every node. They are light if the scale model has fewer."""
-    nodes, cluster = _in_service(site), dict(run_options.cluster)
+    nodes, cluster = site.layout.in_service, dict(run_options.cluster)
     features = words(cluster.get("features", ()))
     cluster["features"] = [name for name in features if name not in real_features.CGROUP_FEATURES]
     cluster["light"] = len(nodes) > run_options.site.max_nodes
@@ -57,13 +56,8 @@ def left_out(site: Site, run_options: SiteRunOptions, confined: Sequence[str]) -
     if run_options.cluster["light"]:
         message = "at full size the nodes are light: up to 63 share their system folders"
         yield Change(MAIN, None, message, "a script's work on a node of its own", inherent=True)
-    if 0 < len(confined) < len(_in_service(site)):
+    if 0 < len(confined) < len(site.layout.in_service):
         message = f"only the scale model had cgroups: {ranges.brief(confined)}"
         yield Change(MAIN, None, message, "cgroups on the other nodes", inherent=True)
-    if Layout(site).takes_dynamic_nodes:
+    if site.layout.takes_dynamic_nodes:
         yield Change(MAIN, None, "only the nodes that slurm.conf names run", "dynamic nodes")
-
-
-def _in_service(site: Site) -> list[str]:
-    layout = Layout(site)
-    return [name for name in layout.nodes if name not in layout.unusable]

@@ -156,8 +156,8 @@ def _diagnose(
 ) -> list[Pair]:
     """Add the findings of the probes, of the nodes that are `out` of service and of the logs.
     Return the settings of the site's scripts that failed."""
-    site = diagnosis.site
-    diagnosis.add(*health.node_findings(site, scaled.layout, out))
+    site, layout = diagnosis.site, scaled.site.layout
+    diagnosis.add(*health.node_findings(site, layout, out))
     failed = [(check, access) for check, access in results if check.outcome == "failed" and access]
     culprits = {health.failed_script(site, why) for why in out.values()} - {None}
     evidence = [(check.said, check.detail) for check, _ in failed]
@@ -171,7 +171,7 @@ def _diagnose(
     # What still fails once those scripts are set aside is explained by the next run.
     if not culprits:
         unexplained = [(check, access) for check, access in failed if not {*out} & {*access.nodes}]
-        diagnosis.add(*refusals.explain(site, scaled.layout, unexplained))
+        diagnosis.add(*refusals.explain(site, layout, unexplained))
     for check, access in results:
         if access and check.cause == "policy":
             message = f"{check.name} was not tried, as {check.detail}"

@@ -36,7 +36,7 @@ def find(layout: Layout, access: PartitionAccess) -> Obstacle | None:
 
 
 def findings(model: ScaleModel) -> Iterator[Finding]:
-    site, layout = model.site, model.layout
+    site, layout = model.site, model.site.layout
     for access in model.access:
         if access.missing_accounts and access.account is not None:
             names = ", ".join(access.missing_accounts)
@@ -47,11 +47,10 @@ def findings(model: ScaleModel) -> Iterator[Finding]:
             yield obstacle.finding
     if not layout.default_partition and not site.setting("jobsubmitplugins", "clifilterplugins"):
         message = "no partition is the default, so a job that names none is refused"
-        yield Finding.at(
-            model.access[0].partition.head, "warning", message, "Give one Default=YES."
-        )
-    yield from _undeclared_gres(site, layout)
-    yield from _never_resumed(site, layout)
+        first = model.access[0].partition.head
+        yield Finding.at(first, "warning", message, "Give one Default=YES.")
+    yield from _undeclared_gres(site)
+    yield from _never_resumed(site)
     yield from _shapes_left_out(model)
 
 
@@ -82,10 +81,10 @@ def _fault(layout: Layout, access: PartitionAccess) -> tuple[Pair, Severity, str
     return None
 
 
-def _undeclared_gres(site: Site, layout: Layout) -> Iterator[Finding]:
+def _undeclared_gres(site: Site) -> Iterator[Finding]:
     """Find the resources that Slurm drops without a word, as GresTypes does not list them."""
-    known = {"", *site.value("grestypes").lower().split(",")}
-    for node in layout.nodes.values():
+    known = {"", *gres.types(site)}
+    for node in site.layout.nodes.values():
         for item in gres.items(node.value("gres")):
             if (kind := item.partition(":")[0].lower()) not in known:
                 known.add(kind)
@@ -93,9 +92,9 @@ def _undeclared_gres(site: Site, layout: Layout) -> Iterator[Finding]:
                 yield Finding.at(node.pairs["gres"], "error", message, f"Add {kind} to GresTypes.")
 
 
-def _never_resumed(site: Site, layout: Layout) -> Iterator[Finding]:
+def _never_resumed(site: Site) -> Iterator[Finding]:
     """Find the cloud nodes that the model would run, though nothing starts them at the site."""
-    states = (node.pairs.get("state") for node in layout.nodes.values())
+    states = (node.pairs.get("state") for node in site.layout.nodes.values())
     state = next((pair for pair in states if pair and pair.value.lower() == "cloud"), None)
     if state and real_features.POWER not in real_features.used(site):
         message = f"{state.raw}, but power saving is off, so Slurm never starts these nodes"
@@ -104,10 +103,9 @@ def _never_resumed(site: Site, layout: Layout) -> Iterator[Finding]:
 
 
 def _shapes_left_out(model: ScaleModel) -> Iterator[Finding]:
-    layout, shape = model.layout, sample.Shapes(model.site, model.layout).hardware
+    layout, shape = model.site.layout, sample.Shapes(model.site).hardware
     running = {*map(shape, model.nodes)}
-    usable = (name for name in layout.nodes if name not in layout.unusable)
-    if left := [name for name in usable if shape(name) not in running]:
+    if left := [name for name in layout.in_service if shape(name) not in running]:
         count = len({*map(shape, left)})
         message = f"{count} of the site's node shapes did not run: {ranges.brief(left)}"
         fix = f"Raise --max-nodes to {len(model.nodes) + count}, or name them with --node."

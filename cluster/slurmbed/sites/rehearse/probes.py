@@ -89,7 +89,7 @@ class Probes:
         return run_check(f"job {name}", run)
 
     def _partitions(self) -> Iterator[Result]:
-        layout = self._model.layout
+        layout = self._model.site.layout
         for access in sorted(self._model.access, key=lambda a: a.name != layout.default_partition):
             name = f"partition {access.name}"
             if obstacle := obstacles.find(layout, access):
@@ -103,7 +103,7 @@ class Probes:
 
     def _enter(self, access: PartitionAccess, nodes: Sequence[str], *needed: str) -> str:
         """Find the options with which a partition runs a job. It is open if none is `needed`."""
-        gpus = any(gres.has_gpus(self._model.layout.nodes[node]) for node in nodes)
+        gpus = any(gres.has_gpus(self._model.site.layout.nodes[node]) for node in nodes)
         least, held = access.least_nodes, ""
         ways = ways_in(access.name, access.account, access.qos, least, gpus=gpus)
         for way in ways:

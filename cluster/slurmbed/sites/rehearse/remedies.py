@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 
 from slurmbed.base.errors import nearest
 from slurmbed.model.site import ranges
-from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.reader import MAIN, Site
 from slurmbed.model.site.syntax import BOM, Pair
 from slurmbed.sites.controller.startup import Message, joined
@@ -213,13 +212,12 @@ def _defined(site: Site, pair: Pair, text: str) -> Pair | None:
     """Return a range without the names that Slurm cannot take."""
     names = list(dict.fromkeys(ranges.expand(pair.value)))
     if pair.name == "nodes":
-        layout = Layout(site)
-        kept = [name for name in names if name in layout.nodes or name in layout.sets]
+        kept = [name for name in names if name in site.layout.nodes or name in site.layout.sets]
     elif pair.name == "switches":
-        lines = site.confs.get("topology.conf", ())
-        kept = [name for name in names if any(line and line[0].value == name for line in lines)]
+        switches = {pair.value for pair in site.heads("topology.conf")}
+        kept = [name for name in names if name in switches]
     elif Phrase.DUPLICATE.search(text):
-        nodes = Layout(site).nodes
+        nodes = site.layout.nodes
         kept = [name for name in names if name in nodes and nodes[name].head is pair]
         # A name that is twice in this very range counts as one that must go.
         names = list(ranges.expand(pair.value))

@@ -15,7 +15,7 @@ from slurmbed.base.errors import SpecError
 from slurmbed.model.plan.sources import builds_of
 from slurmbed.model.site import model, real_features
 from slurmbed.model.site.folder import read_limited
-from slurmbed.model.site.reader import Site, read_site
+from slurmbed.model.site.reader import Site
 from slurmbed.model.spec import site as site_options
 from slurmbed.model.spec.options import PathLike, make_spec, overlay, read_toml, resolve
 from slurmbed.report.finding import Finding
@@ -184,7 +184,6 @@ def _listed(value: Any) -> list[Any]:
 
 def _read(run_options: SiteRunOptions) -> Site:
     """Return the site, or raise for all that is wrong with the input rather than with the site."""
-    site = read_site(run_options.site.path).masked()
-    model.check_options(site, run_options.site, run_options.cluster)
+    site = model.read(run_options.site, run_options.cluster)
     builds_of(make_spec(run_options.cluster), {})
     return site

@@ -13,7 +13,6 @@ from slurmbed.engine import discovery
 from slurmbed.live import provision
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.site import model, real_features
-from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.reader import MAIN, Site
 from slurmbed.model.spec.options import make_spec
 from slurmbed.report.finding import LUA_VERSIONS, Finding
@@ -85,7 +84,7 @@ class SiteRun:
             ready=True,
             adapted=in_order([*changes, *diagnosis.changes]),
             nodes=cluster.model.nodes if booted and cluster.model else (),
-            site_nodes=len(Layout(site).nodes),
+            site_nodes=len(site.layout.nodes),
             build=str(self.build),
         )
         return extended(report, checks, findings)

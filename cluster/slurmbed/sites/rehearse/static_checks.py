@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator
 from slurmbed.model.release import Release
 from slurmbed.model.site import gres, ranges, syntax
 from slurmbed.model.site.folder import as_text
-from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.reader import DATABASE, MAIN, Site
 from slurmbed.report.finding import Finding
 
@@ -24,13 +23,12 @@ _NEEDS = [
 
 
 def find(site: Site, assume: Collection[str]) -> list[Finding]:
-    layout = Layout(site)
     return [
-        *_addresses(site, layout),
+        *_addresses(site),
         *_companions(site, assume),
         *_database(site),
         *_cgroups(site),
-        *_devices(site, layout, assume),
+        *_devices(site, assume),
         *_key(site, assume),
     ]
 
@@ -46,14 +44,14 @@ def unknown_detectors(site: Site, release: Release) -> list[Finding]:
     ]
 
 
-def _addresses(site: Site, layout: Layout) -> Iterator[Finding]:
+def _addresses(site: Site) -> Iterator[Finding]:
     """Every host reads the one slurm.conf, and takes a loopback address for its own."""
     controller = next((line[0] for line in site.lines("slurmctldhost")), None)
     controller = controller or site.setting("controlmachine")
     names = re.findall(r"[^()]+", controller.value) if controller else [""]
     addresses = {
         name: record.value("nodeaddr") or record.value("nodehostname") or name
-        for name, record in layout.nodes.items()
+        for name, record in site.layout.nodes.items()
     }
     local = [name for name, address in addresses.items() if _LOOPBACK.fullmatch(address)]
     remote = [*addresses.keys() - {names[0], *local}]
@@ -67,7 +65,7 @@ def _addresses(site: Site, layout: Layout) -> Iterator[Finding]:
     if strays := [name for name in local if name != names[0]]:
         message = f"slurmctld and the other nodes would each take {ranges.brief(strays)} for itself"
         fix = "Give each node the address at which the others reach it."
-        yield Finding.at(layout.nodes[strays[0]].head, "warning", message, fix)
+        yield Finding.at(site.layout.nodes[strays[0]].head, "warning", message, fix)
     host = site.setting("accountingstoragehost")
     where = host or site.setting("accountingstoragetype")
     if where and site.has_accounting and (not host or _LOOPBACK.fullmatch(host.value)):
@@ -125,18 +123,17 @@ def _database(site: Site) -> Iterator[Finding]:
 
 def _cgroups(site: Site) -> Iterator[Finding]:
     plugin = syntax.find(site.pairs("cgroup.conf"), "cgroupplugin")
-    users = map(site.setting, ("proctracktype", "taskplugin", "jobacctgathertype"))
-    user = next((pair for pair in users if pair and pair.has_plugin("cgroup")), None)
+    user = site.with_plugin("cgroup", "proctracktype", "taskplugin", "jobacctgathertype")
     if plugin and plugin.value == "disabled" and user:
         message = f"{plugin.raw}, but {user.raw} needs cgroups"
         yield Finding.at(plugin, "error", message, "Set CgroupPlugin=autodetect.")
 
 
-def _devices(site: Site, layout: Layout, assume: Collection[str]) -> Iterator[Finding]:
+def _devices(site: Site, assume: Collection[str]) -> Iterator[Finding]:
     """The model makes every device that gres.conf names, on whichever node."""
-    if gres.CONF in assume or "gpu" not in site.value("grestypes").lower().split(","):
+    if gres.CONF in assume or "gpu" not in gres.types(site):
         return
-    without = [name for name, record in layout.nodes.items() if not gres.has_gpus(record)]
+    without = [name for name, record in site.layout.nodes.items() if not gres.has_gpus(record)]
     for line in filter(gres.is_gpu, site.confs.get(gres.CONF, ())):
         if without and syntax.find(line, "file") and not syntax.find(line, "nodename"):
             message = (
@@ -150,9 +147,8 @@ def _devices(site: Site, layout: Layout, assume: Collection[str]) -> Iterator[Fi
 
 def _key(site: Site, assume: Collection[str]) -> Iterator[Finding]:
     """A warning only, as a copy of the folder is often made without its keys."""
-    pair, keys = site.setting("authtype"), ("slurm.key", "slurm.jwks")
-    present = any(site.folder.has(name) or name in assume for name in keys)
-    if pair and pair.has_plugin("slurm") and not present:
+    present = any(site.folder.has(name) or name in assume for name in ("slurm.key", "slurm.jwks"))
+    if not present and (pair := site.with_plugin("slurm", "authtype")):
         message = f"{pair.raw} needs slurm.key on every host, and the folder has none"
         fix = "Make it with mode 600 for SlurmUser, or vouch for it with --assume slurm.key."
         yield Finding.at(pair, "warning", message, fix)

@@ -6,7 +6,6 @@ from itertools import accumulate
 from slurmbed.engine import discovery
 from slurmbed.live import provision
 from slurmbed.model.plan import room
-from slurmbed.model.site.layout import Layout
 from slurmbed.sites.controller.sides import SiteUnderTest
 from slurmbed.sites.replay.records import Workload
 
@@ -18,7 +17,7 @@ def at_once(sides: Sequence[SiteUnderTest], workload: Workload) -> int:
     """Return how many replays can run side by side, or raise if not even one fits."""
     engine, spec = discovery.connect(sides[0].run_options.engine), sides[0].slurm
     cpus = int(engine.raw_info()["NCPU"])
-    nodes, jobs = max(len(Layout(side.written).nodes) for side in sides), _busiest(workload)
+    nodes, jobs = max(len(side.written.layout.nodes) for side in sides), _busiest(workload)
     if nodes + jobs < room.WORTH_A_LOOK:
         return cpus
     free = provision.free_room(engine, provision.look(engine, spec, spec.source).image)

@@ -14,7 +14,6 @@ from slurmbed.base.errors import SpecError
 from slurmbed.base.secrets import Censor, censoring_errors
 from slurmbed.model.site import model, privacy, programs
 from slurmbed.model.site.notes import UnusableSite
-from slurmbed.model.site.reader import read_site
 from slurmbed.model.spec import site as site_options
 from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.options import PathLike, make_spec, resolve
@@ -77,8 +76,7 @@ def _censored(schedule: Schedule, censor: Censor) -> Schedule:
 
 
 def _read(options: site_options.SiteOptions, slurm: Spec, engine: str | None) -> SiteUnderTest:
-    site = read_site(options.path).masked()
-    model.check_options(site, options, {})
+    site = model.read(options, {})
     # A rehearsal goes on without a policy that is missing. Waits without it would mislead.
     named = {(pair.file, pair.line) for key in programs.POLICIES if (pair := site.setting(key))}
     findings = model.contain(site, options).findings

@@ -9,7 +9,6 @@ from slurmbed.model.plan import cgroup_conf
 from slurmbed.model.release import Release
 from slurmbed.model.site import gres, ranges
 from slurmbed.model.site.editor import Editor
-from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.reader import Site
 from slurmbed.sites.controller import overrides
 from slurmbed.sites.controller.client import SiteController
@@ -27,11 +26,11 @@ _HARDWARE = (
 def prepare(controller: SiteController, state: SiteState) -> dict[str, Any]:
     """Write the replay's files, and return the description of its nodes for `ClockedCluster`."""
     written, contained = controller.side.written, controller.site
-    editor, layout = Editor(contained), Layout(contained)
+    editor, layout = Editor(contained), contained.layout
     states = {name: node.value("state").lower() for name, node in layout.nodes.items()}
     running = [name for name in states if states[name] != "future"]
     assumed = not any(contained.confs.get(gres.CONF, ()))
-    devices = gres.adapt(editor, layout, running, assumed=assumed)
+    devices = gres.adapt(editor, running, assumed=assumed)
     addresses = {name: str(_FIRST_ADDRESS + number) for number, name in enumerate(layout.nodes)}
     site = overrides.for_replay(editor.result(), written, addresses)
     nodes = {}
@@ -61,7 +60,7 @@ def interval(site: Site) -> int:
 
 def notes(controller: SiteController) -> Iterator[str]:
     """Yield how a replay differs from the site."""
-    site, layout = controller.side.written, Layout(controller.site)
+    site, layout = controller.side.written, controller.site.layout
     if site.setting("prolog", "epilog", "prologslurmctld", "epilogslurmctld"):
         yield "prologs and epilogs are not run, and take no time"
     if site.setting("suspendprogram", "resumeprogram"):

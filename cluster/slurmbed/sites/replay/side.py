@@ -6,7 +6,6 @@ from typing import Any
 
 from slurmbed.base.errors import SlurmbedError, SpecError
 from slurmbed.model.site import ranges
-from slurmbed.model.site.layout import Layout
 from slurmbed.sites.controller.client import SiteController
 from slurmbed.sites.controller.container import LoneController, StepFailed
 from slurmbed.sites.controller.sides import SiteUnderTest
@@ -49,7 +48,7 @@ def run(
     except StepFailed as error:
         raise SlurmbedError(f"the replay on {options.path} failed: {error}") from None
     lone.on_progress(len(jobs))
-    members = Layout(site).members
+    members = site.layout.members
     cpus = {name: int(state.nodes[name]["CPUTot"]) for name in cluster["in_service"]}
     seconds = result["simulated_seconds"], result["real_seconds"]
     size = len(cpus), sum(cpus.get(node, 0) for node in set().union(*members.values()))

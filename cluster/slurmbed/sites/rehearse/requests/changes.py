@@ -10,7 +10,7 @@ from typing import Any, Literal
 from slurmbed.base import private, secrets
 from slurmbed.base.text import cut, encode
 from slurmbed.model.site import privacy, ranges
-from slurmbed.model.site.layout import Definition, Layout
+from slurmbed.model.site.layout import Definition
 from slurmbed.model.site.reader import MAIN, Site
 from slurmbed.model.site.syntax import Pair
 from slurmbed.sites.controller.sides import SiteUnderTest
@@ -44,7 +44,7 @@ def of_states(
     old: SiteState, new: SiteState, site: Site, accounts: bool, qos: bool
 ) -> list[Difference]:
     """Compare two states. Accounts and QOS count only if those flags say they are not made up."""
-    layout, found = Layout(site), []
+    layout, found = site.layout, []
     for key, before, after in _fields(old.settings, new.settings):
         difference = Difference("setting", key, "", before, after)
         found.append(_placed(difference, site.setting(key.lower())))
