@@ -1,11 +1,11 @@
 """The accounts and QOS of the model's database."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from slurmbed.base.text import encode
-from slurmbed.model.site import dumps
-from slurmbed.model.site.accounts import DUMP, OWN_ACCOUNT, Accounts, Admission, Members, lineage
+from slurmbed.model.site import accounts, dumps
+from slurmbed.model.site.accounts import DUMP, OWN_ACCOUNT, Commands, admits, lineage
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.layout import Definition
 from slurmbed.model.spec.site import SiteOptions
@@ -37,8 +37,8 @@ class Database:
 
     def account_for(self, partition: Definition) -> str | None:
         """Return an account that may use a partition, if there is one."""
-        admits, parents = Admission(partition.items).admits_account, self._dump.parents
-        return next((name for name in self._accounts if admits(lineage(name, parents))), None)
+        lines = (lineage(name, self._dump.parents) for name in self._accounts)
+        return next((line[0] for line in lines if admits(partition.items, "Accounts", line)), None)
 
     def qos_for(self, partition: Definition, account: str) -> str | None:
         """Return the QOS that a job must ask for, if the usual one will not do."""
@@ -46,7 +46,7 @@ class Database:
         held = self._dump.qos_of(account, "defaultqos")
         held += sorted(listed, key=lambda name: name != "normal")
         for name in [*held, *map(str.lower, partition.items("allowqos")), *self._qos, "ordinary"]:
-            if Admission(partition.items).admits_qos(name):
+            if admits(partition.items, "Qos", [name]):
                 return None if name == held[0] == "normal" else name
         return None
 
@@ -54,32 +54,37 @@ class Database:
         allowed = partition.items("allowaccounts")
         return [name for name in allowed if name.lower() not in self._accounts]
 
-    def accounts(self, members: Sequence[Members] = ()) -> Accounts:
-        """Return the site's accounts and QOS with these users, and give the editor the dump."""
-        qos = {name: self._tracked_limits(limits) for name, limits in self._qos.items()}
-        qos |= {name: {} for group in members for name in group.qos if name not in qos}
+    def commands(self, users: Commands, more_qos: Sequence[str] = ()) -> tuple[Commands, Commands]:
+        """Return sacctmgr's commands for before and after slurmctld starts, with those for `users`.
+
+        To slurmctld, a partition that names a missing QOS is fatal. Limits come after, as they can
+        name resources that it stores. The editor gets the dump that the commands load.
+        """
+        before, after = accounts.add_qos([*self._qos, *more_qos]), []
+        for name, limits in self._qos.items():
+            tracked = (self._tracked(f"{key}={value}") for key, value in limits.items())
+            if settings := list(filter(None, tracked)):
+                after.append(["modify", "qos", name, "set", *settings])
         if not self._dump.text:
-            return Accounts(qos, self._accounts, members)
+            return before + accounts.add_accounts(self._accounts) + users, after
         self._editor.files[DUMP] = encode(self._tracked(self._dump.text))
-        return Accounts(qos, (), members, self._cluster, self._dump.qos_of("root", "qos"))
+        # Of the cluster's own QOS, a load keeps only those that it did not have before.
+        if set(own := self._dump.qos_of("root", "qos")) - {"normal"}:
+            after.append(["modify", "cluster", self._cluster, "set", f"qos={','.join(own)}"])
+        return before, [*after, ["load", f"file={DUMP}"], *users]
 
     def options(self, host: str, grants: Sequence[tuple[str, str | None]]) -> dict[str, Any]:
         """Return the `accounting` option, in which user1 has these accounts and QOS."""
         usual = self._accounts[0]
         own = list(dict.fromkeys([usual, *(account for account, _ in grants)]))
         granted = list(dict.fromkeys(qos for _, qos in grants if qos))
-        user1 = Members(["user1"], own, granted, usual)
-        accounts = self.accounts([user1, Members(["user2"], [usual])])
-        self._explain(user1)
-        after = accounts.after()
+        users = accounts.add_users(["user1"], own, granted, f"defaultaccount={usual}")
+        before, after = self.commands(users + accounts.add_users(["user2"], [usual]), granted)
         if granted and "user1" in self.users:
             # Adding a user leaves alone the associations that the dump has made.
             after.append(["modify", "user", "user1", "set", f"qos+={','.join(granted)}"])
-        return {"host": host, "before": accounts.before(), "after": after}
-
-    def _tracked_limits(self, limits: Mapping[str, str]) -> dict[str, str]:
-        settings = (self._tracked(f"{key}={value}") for key, value in limits.items())
-        return dict(setting.split("=", 1) for setting in settings if setting)
+        self._explain(own, granted)
+        return {"host": host, "before": before, "after": after}
 
     def _tracked(self, text: str) -> str:
         """Leave out limits on resources that slurm.conf does not track, which sacctmgr refuses."""
@@ -90,7 +95,7 @@ class Database:
             self._editor.note(pair, message, "those limits")
         return text
 
-    def _explain(self, user1: Members) -> None:
+    def _explain(self, own: Sequence[str], granted: Sequence[str]) -> None:
         note, where = self._editor.note, self._editor.site.setting("accountingstoragetype")
         message = "the model has its own slurmdbd and database"
         note(where, message, "the site's database", inherent=True)
@@ -100,8 +105,8 @@ class Database:
             note(where, f"without --accounts, these accounts are made: {names}", unknown)
         if not self._qos_known and self._qos:
             note(where, f"without --qos, these QOS are made: {', '.join(self._qos)}", unknown)
-        given = f" and the QOS {','.join(user1.qos)}" if user1.qos else ""
-        note(where, f"user1 is given the accounts {','.join(user1.accounts)}{given}")
+        given = f" and the QOS {','.join(granted)}" if granted else ""
+        note(where, f"user1 is given the accounts {','.join(own)}{given}")
 
     def _named(self, *keys: str) -> list[str]:
         """Return the names that the partitions give for these keys."""

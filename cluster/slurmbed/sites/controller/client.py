@@ -24,7 +24,7 @@ class SiteController:
         self.site = site = contained.site
         editor = Editor(site)
         database = Database(editor, options) if site.has_accounting else None
-        self._accounts = database.accounts() if database else None
+        self._before, self._after = database.commands([]) if database else ([], [])
         self._files = {**contained.files, **editor.files}
         # The dump's users and the partitions' groups, as far as Unix can have them.
         self.users = [user for user in database.users if ":" not in user] if database else []
@@ -41,12 +41,12 @@ class SiteController:
         lone, site = self.lone, overrides.for_state(self.site)
         lone.write(self._files | overrides.files(site))
         lone.call(system.add_users, {"nobody": groups, **dict.fromkeys(users, ())})
-        if self._accounts:
+        if site.has_accounting:
             lone.call(daemons.start_database)
-            self._load([["add", "cluster", site.value("clustername")], *self._accounts.before()])
+            self._load([["add", "cluster", site.value("clustername")], *self._before])
         shown = lone.call(daemons.ask_controller, state.OF_CONTROLLER)
-        if self._accounts:
-            self._load(self._accounts.after())
+        if site.has_accounting:
+            self._load(self._after)
             shown |= {name: lone.call(run, *argv) for name, argv in state.OF_DATABASE.items()}
         return state.read(shown, self.side.written, site)
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from slurmbed.model.site.accounts import OWN_ACCOUNT, Accounts, Admission, Members, lineage
+from slurmbed.model.site.accounts import OWN_ACCOUNT, add_accounts, add_users, admits, lineage
 from slurmbed.model.spec.accounts import ACCOUNT_NAME
 from slurmbed.sites.controller.state import Key, SiteState
 from slurmbed.slurm_text.records import Fields
@@ -34,12 +34,13 @@ class Person:
 
     def may_use(self, partition: Fields) -> bool:
         """Say whether a partition admits this user's groups and account, where those are known."""
-        admission = Admission(partial(listed, partition))
-        in_group = self.groups is None or admission.admits_groups(self.groups)
-        return in_group and (not self.lineage or admission.admits_account(self.lineage))
+        allowed = listed(partition, "AllowGroups")
+        if allowed and self.groups is not None and set(allowed).isdisjoint(self.groups):
+            return False
+        return not self.lineage or admits(partial(listed, partition), "Accounts", self.lineage)
 
     def qos_in(self, partition: Fields) -> list[str]:
-        return [*filter(Admission(partial(listed, partition)).admits_qos, self.qos)]
+        return [name for name in self.qos if admits(partial(listed, partition), "Qos", [name])]
 
 
 class People:
@@ -58,18 +59,14 @@ class People:
         self.qos = [*dict.fromkeys(name for state in states for name in state.qos)]
         self.all = _kinds(states) if dumped else []
         self._dumped = bool(self.all)
-        if not self._dumped:
+        if not self._dumped and self.qos:
             accounts = [OWN_ACCOUNT, *names_in(partitions, "AllowAccounts", "DenyAccounts"), *named]
-            self.all = [
-                Person(
-                    ORDINARY, name, "", lineage(name.lower(), {}), name == OWN_ACCOUNT, (*self.qos,)
-                )
-                for name in dict.fromkeys(filter(is_name, accounts))
-            ]
-            if not self.qos:
-                self.all = [Person(ORDINARY)]
+            for name in dict.fromkeys(filter(is_name, accounts)):
+                above, usual = lineage(name.lower(), {}), name == OWN_ACCOUNT
+                self.all.append(Person(ORDINARY, name, "", above, usual, tuple(self.qos)))
         self.all = [
-            replace(p, groups=(*groups[p.user],)) if p.user in groups else p for p in self.all
+            replace(person, groups=tuple(groups[person.user])) if person.user in groups else person
+            for person in self.all or [Person(ORDINARY)]
         ]
         usable = (next((p for p in self.all if p.may_use(fields)), None) for fields in partitions)
         self._usual = [*{p.account: p for p in (self.all[0], *filter(None, usable))}.values()]
@@ -86,13 +83,11 @@ class People:
         if not side.qos:
             return []
         if self._dumped:
-            accounts = [p.account for p in self._usual if (p.account, "", "") in side.own]
-            if not accounts:
-                return []
-            return Members([*self.variants], accounts, (), accounts[0]).commands()
-        accounts, users = [p.account for p in self.all], [ORDINARY, *self.variants, *guests]
-        members = Members(users, accounts, [*side.qos], accounts[0], "normal")
-        return Accounts({}, accounts, [members]).before()
+            own = [p.account for p in self._usual if (p.account, "", "") in side.own]
+            return add_users(self.variants, own, (), f"defaultaccount={own[0]}") if own else []
+        own, users = [p.account for p in self.all], [ORDINARY, *self.variants, *guests]
+        enrolled = add_users(users, own, side.qos, f"defaultaccount={own[0]}", "defaultqos=normal")
+        return add_accounts(own) + enrolled
 
 
 def listed(fields: Fields, key: str) -> list[str]:

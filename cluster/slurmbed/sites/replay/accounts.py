@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from slurmbed.model.site.accounts import OWN_ACCOUNT, Accounts, Members
+from slurmbed.model.site.accounts import OWN_ACCOUNT, add_accounts, add_qos, add_users
 from slurmbed.sites.controller.state import SiteState
 from slurmbed.sites.replay.records import RecordedJob
 
@@ -35,7 +35,9 @@ def enrol(jobs: Sequence[RecordedJob], state: SiteState, *, qos_known: bool) -> 
     accounts = [name for name in users if (name, "") not in known]
     named = {job.qos.lower() for job in jobs} - {""}
     qos = [] if qos_known else sorted(named - {*state.qos})
-    members = [Members([*names], [account], [*state.qos, *qos]) for account, names in users.items()]
+    commands = add_qos(qos) + add_accounts(accounts)
+    for account, names in users.items():
+        commands += add_users(names, [account], [*state.qos, *qos])
     everyone = {user for names in users.values() for user in names}
     made = [
         ("users", everyone, "in the accounts that their jobs name, with one share and every QOS"),
@@ -47,7 +49,7 @@ def enrol(jobs: Sequence[RecordedJob], state: SiteState, *, qos_known: bool) -> 
         for kind, names, how in made
         if names
     ]
-    return Enrolment(Accounts({name: {} for name in qos}, accounts, members).before(), notes)
+    return Enrolment(commands, notes)
 
 
 def _some(names: Collection[str]) -> str:
