@@ -8,9 +8,9 @@ from collections.abc import Collection
 
 from slurmbed.base import secrets
 from slurmbed.model.plan import cgroup_conf
-from slurmbed.model.site import real_features
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.reader import CONTAINERS
+from slurmbed.model.site.real_features import AUTH, CGROUPS, TRUST
 from slurmbed.model.site.syntax import added, find
 
 # The log levels that hide errors.
@@ -92,49 +92,39 @@ _TYPES = (
     "acct_gather_filesystem acct_gather_profile jobcomp switch node_features burst_buffer "
     "job_container namespace"
 )
-_SWAPPED = {
-    "proctracktype": ("(proctrack/)?cgroup", "linuxproc", "tracking processes by cgroup"),
-    "jobacctgathertype": ("(jobacct_gather/)?cgroup", "linux", "usage as cgroups count it"),
-}
+# Without cgroups: the plugin that stands in, and what that leaves unrehearsed.
+_SWAPPED = [
+    ("proctracktype", "(proctrack/)?cgroup", "linuxproc", "tracking processes by cgroup"),
+    ("jobacctgathertype", "(jobacct_gather/)?cgroup", "linux", "usage as cgroups count it"),
+]
 
 
 def adapt(editor: Editor, real: Collection[str]) -> None:
     """Replace or drop them, but for those of the `real_features` in `real`."""
-    cgroups, auth = real_features.CGROUPS in real, real_features.AUTH in real
-    _judge_paths(editor)
-    _judge_spaces(editor)
+    _find_faults(editor)
     for names, (why, unrehearsed) in (_DROPPED_INHERENTLY | _DROPPED).items():
         for pair in editor.settings(*names.split()):
             editor.drop(pair, why, unrehearsed, inherent=names in _DROPPED_INHERENTLY)
-    lists = [] if cgroups else [*_ITEMS_OF_CGROUPS]
-    lists += _ITEMS if auth else [*_ITEMS_OF_AUTH, *_ITEMS]
-    if cgroups and real_features.TRUST not in real:
-        lists += _ITEMS_OF_TRUST
-    for names, items, why, unrehearsed in lists:
-        prefixes = ["", *(f"{kind}/" for kind in _TYPES.split())]
+    features = {CGROUPS: _ITEMS_OF_CGROUPS, TRUST: _ITEMS_OF_TRUST, AUTH: _ITEMS_OF_AUTH}
+    unreal = [row for feature, rows in features.items() if feature not in real for row in rows]
+    prefixes = ["", *(f"{kind}/" for kind in _TYPES.split())]
+    for names, items, why, unrehearsed in unreal + _ITEMS:
         spellings = {prefix + item for prefix in prefixes for item in items.split()}
         for pair in editor.settings(*names.split()):
             editor.drop_items(pair, spellings, why, unrehearsed)
-    for name, (pattern, plugin, unrehearsed) in () if cgroups else _SWAPPED.items():
-        for pair in editor.settings(name):
-            if re.fullmatch(pattern, pair.value):
-                editor.replace(pair, pair.value.replace("cgroup", plugin), _CGROUPS, unrehearsed)
-    for name, user in (("slurmuser", "slurm"), ("slurmduser", "root")):
-        for pair in editor.settings(name):
-            editor.replace(
-                pair, user, "the model has its own accounts", "that account", inherent=True
-            )
+    for pair in editor.settings("slurmuser", "slurmduser"):
+        user = "slurm" if pair.name == "slurmuser" else "root"
+        editor.replace(pair, user, "the model has its own accounts", "that account", inherent=True)
     for pair in editor.settings("mpidefault"):
         if re.fullmatch(r"(mpi/)?pmix(_v[2-6])?", pair.value):
             editor.replace(pair, "none", "the site's PMIx library is not here", "MPI start-up")
     _adapt_logs(editor)
-    _judge_cgroup_plugin(editor)
-    if auth:
+    if AUTH in real:
         _adapt_auth(editor)
-    if cgroups:
+    if CGROUPS in real:
         for pair in editor.settings("cgroupplugin", "cgroupmountpoint", conf="cgroup.conf"):
             editor.drop(pair, "the model has its engine's cgroups")
-        if real_features.TRUST in real:
+        if TRUST in real:
             _adapt_private_folders(editor)
         else:
             _do_without_trust(editor)
@@ -145,8 +135,8 @@ def adapt(editor: Editor, real: Collection[str]) -> None:
             editor.put(pair, None)
 
 
-def _judge_paths(editor: Editor) -> None:
-    """Look for the faults that the model's own paths would hide."""
+def _find_faults(editor: Editor) -> None:
+    """Look for the faults that the model's own values would hide."""
     site = editor.site
     state = site.setting("statesavelocation")
     if state and re.match(r"/(tmp|run|var/run|dev/shm)(/|$)", state.value):
@@ -159,10 +149,11 @@ def _judge_paths(editor: Editor) -> None:
     for pair in editor.settings("slurmctldlogfile", "slurmdlogfile", "slurmctldpidfile"):
         if pair.value.endswith("/"):
             editor.find(pair, "error", f"{pair.raw} names a folder", "Name a file in it.")
-
-
-def _judge_spaces(editor: Editor) -> None:
-    """Slurm takes a no-break space, as pasted from a web page, for a part of the value."""
+    for pair in editor.settings("cgroupplugin", conf="cgroup.conf"):
+        if pair.value not in ("autodetect", "cgroup/v1", "cgroup/v2", "disabled"):
+            message = f"{pair.raw} names no cgroup plugin"
+            editor.find(pair, "error", message, "Use autodetect, cgroup/v1 or cgroup/v2.")
+    # Slurm takes a no-break space, as pasted from a web page, for a part of the value.
     for conf in editor.site.confs:
         for pair in editor.site.pairs(conf):
             if "\u00a0" in pair.value and '"' not in pair.raw:
@@ -230,14 +221,11 @@ def _adapt_logs(editor: Editor) -> None:
         editor.add("slurm.conf", added("JobCompLoc", f"{_LOGS}/jobcomp.txt"))
 
 
-def _judge_cgroup_plugin(editor: Editor) -> None:
-    for pair in editor.settings("cgroupplugin", conf="cgroup.conf"):
-        if pair.value not in ("autodetect", "cgroup/v1", "cgroup/v2", "disabled"):
-            message = f"{pair.raw} names no cgroup plugin"
-            editor.find(pair, "error", message, "Use autodetect, cgroup/v1 or cgroup/v2.")
-
-
 def _disable_cgroups(editor: Editor) -> None:
+    for name, pattern, plugin, unrehearsed in _SWAPPED:
+        for pair in editor.settings(name):
+            if re.fullmatch(pattern, pair.value):
+                editor.replace(pair, pair.value.replace("cgroup", plugin), _CGROUPS, unrehearsed)
     plugins = editor.settings("cgroupplugin", conf="cgroup.conf")
     unrehearsed = "every constraint in cgroup.conf, which Slurm reads but cannot apply"
     for pair in plugins:

@@ -4,8 +4,10 @@ Nothing is judged here. Text that is no setting is kept as it is, for Slurm to r
 """
 
 import re
+from bisect import bisect
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 BOM = "\ufeff"
 SPACE = " \t\r\n\v\f"
@@ -54,43 +56,35 @@ class Statement:
     """A line without its comment, joined with its continuations."""
 
     text: str
-    # Where in `text` each physical line starts, and that line's number.
-    starts: tuple[tuple[int, int], ...]
-
-    @property
-    def line(self) -> int:
-        return self.starts[0][1]
+    line: int
+    # Where in `text` each continuation starts.
+    breaks: tuple[int, ...]
 
 
 def statements(text: str) -> Iterator[Statement]:
     parts: list[str] = []
-    starts: list[tuple[int, int]] = []
-    length = 0
     for number, physical in enumerate([*text.split("\n"), ""], 1):
         if not parts and not physical.strip(SPACE):
             continue
         code = match[0] if (match := _CODE.match(physical)) else ""
         bare = code.rstrip(SPACE)
         continued = (len(bare) - len(bare.rstrip("\\"))) % 2 == 1
-        starts.append((length, number))
-        parts.append(bare[:-1] if continued else bare)
-        length += len(parts[-1])
-        if not continued:
-            if (joined := "".join(parts)).strip(SPACE):
-                yield Statement(joined, tuple(starts))
-            parts, starts, length = [], [], 0
+        if continued:
+            parts.append(bare[:-1])
+            continue
+        if (joined := "".join([*parts, bare])).strip(SPACE):
+            yield Statement(joined, number - len(parts), tuple(accumulate(map(len, parts))))
+        parts = []
 
 
 def pairs(statement: Statement, file: str) -> Line:
     found = []
-    index, starts = 0, statement.starts
     for match in _WORD.finditer(statement.text):
-        while index + 1 < len(starts) and starts[index + 1][0] <= match.start():
-            index += 1
         value = match[2] or match[3] or ""
         if "\\" in value:
             value = re.sub(r"\\(.?)", r"\1", value)
-        found.append(Pair(match[1] or "", value, match[0], file, starts[index][1]))
+        line = statement.line + bisect(statement.breaks, match.start())
+        found.append(Pair(match[1] or "", value, match[0], file, line))
     return tuple(found)
 
 

@@ -28,9 +28,8 @@ def adapt(editor: Editor, nodes: Collection[str]) -> None:
     if any(line[0].name == "blockname" for line in lines):
         sizes = editor.settings("blocksizes", conf=CONF)
         for pair in sizes:
-            editor.replace(
-                pair, "1", "Slurm refuses a block with fewer nodes", "planning by blocks"
-            )
+            why = "Slurm refuses a block with fewer nodes"
+            editor.replace(pair, "1", why, "planning by blocks")
         if not sizes:
             editor.add(CONF, added("BlockSizes", "1", CONF))
     if cut:
