@@ -11,8 +11,7 @@ from slurmbed.model.site.notes import Change
 from slurmbed.model.site.reader import Site
 from slurmbed.report.finding import Finding
 from slurmbed.sites.controller.startup import Message
-from slurmbed.sites.rehearse.checks import Check
-from slurmbed.sites.rehearse.outcomes import Skip, run_check
+from slurmbed.sites.rehearse.checks import Check, Skip, run_check
 from slurmbed.slurm_text.messages import Phrase
 
 

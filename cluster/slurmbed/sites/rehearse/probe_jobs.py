@@ -15,7 +15,7 @@ from slurmbed.live.slurm.records import Record
 from slurmbed.model.site.access import PartitionAccess
 from slurmbed.model.site.reader import Site
 from slurmbed.sites.rehearse import health, refusals
-from slurmbed.sites.rehearse.outcomes import JobFailed, complaint
+from slurmbed.sites.rehearse.checks import JobFailed, complaint
 from slurmbed.slurm_text.messages import Phrase
 
 PROBE, MEMORY, ROLL_CALL = (

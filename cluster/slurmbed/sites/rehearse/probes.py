@@ -12,8 +12,7 @@ from slurmbed.model.site.access import PartitionAccess
 from slurmbed.model.site.model import ScaleModel
 from slurmbed.model.site.reader import Site
 from slurmbed.sites.rehearse import health, obstacles, roll_call
-from slurmbed.sites.rehearse.checks import Check
-from slurmbed.sites.rehearse.outcomes import JobFailed, Skip, run_check
+from slurmbed.sites.rehearse.checks import Check, JobFailed, Skip, run_check
 from slurmbed.sites.rehearse.probe_jobs import MEMORY, OpenPartition, ProbeJobs, expect
 from slurmbed.sites.rehearse.ways_in import ways_in
 

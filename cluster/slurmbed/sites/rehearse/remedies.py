@@ -12,9 +12,8 @@ from slurmbed.model.site import ranges
 from slurmbed.model.site.reader import MAIN, Site
 from slurmbed.model.site.syntax import BOM, Pair
 from slurmbed.sites.controller.startup import Message, joined
-from slurmbed.sites.rehearse import successors
+from slurmbed.sites.rehearse import vocabulary
 from slurmbed.sites.rehearse.blame import named_items
-from slurmbed.sites.rehearse.choices import CHOICES
 from slurmbed.slurm_text.messages import Phrase
 
 # The first that matches is given.
@@ -123,21 +122,21 @@ def _of_key(site: Site, pair: Pair, text: str, known: KnownNames) -> Remedy | No
     left = (Phrase.GONE.search(text) or Phrase.RENAMED.search(text)) and not named_items(text, pair)
     if not (unknown or (spoken_of and (left or pair.name == "fastschedule"))):
         return None
-    for pattern, setting in successors.MOVED.items():
+    for pattern, setting in vocabulary.MOVED.items():
         if re.fullmatch(pattern, f"{pair.name}={pair.value}", re.IGNORECASE):
             key, _, value = setting.format(value=pair.value).partition("=")
             where = "" if pair.file == MAIN else f" in {MAIN}"
             how = f"add {value} to {key}" if site.setting(key.lower()) else f"set {key}={value}"
             return Remedy(f"Remove {pair.key}, and {how}{where}.")
-    new = successors.RENAMED.get(pair.name)
+    new = vocabulary.RENAMED.get(pair.name)
     if new and site.setting(new.lower()):
         return Remedy(f"Remove {pair.key}: {new} took its place, and is set.")
     if new:
         plain = new == "AccountingStorageType" and "/" not in pair.value
         value = f"accounting_storage/{pair.value}" if plain else pair.value
-        fixed = replace(pair, key=new).with_value(successors.ITEMS.get(value, value))
+        fixed = replace(pair, key=new).with_value(vocabulary.ITEMS.get(value, value))
         return Remedy(f"Write {fixed.raw} in its place.", fixed)
-    if not unknown or pair.name in successors.GONE.split():
+    if not unknown or pair.name in vocabulary.GONE.split():
         return Remedy(f"Remove {pair.key}: this release of Slurm no longer has it.")
     if pair.name == "initscript":
         return Remedy("Put InitScript on the line of its BasePath or NodeName.")
@@ -155,7 +154,7 @@ def _of_plugin(pair: Pair, text: str, known: KnownNames) -> Remedy | None:
     kind, name = (match[1], match[2]) if match[1] else pair.value.partition("/")[::2]
     names = [file.removeprefix(f"{kind}_") for file in known.plugins if file.startswith(f"{kind}_")]
     item = next((item for item in pair.items if item.endswith(name)), pair.value)
-    new = successors.ITEMS.get(f"{kind}/{name}") or successors.ITEMS.get(name)
+    new = vocabulary.ITEMS.get(f"{kind}/{name}") or vocabulary.ITEMS.get(name)
     close = nearest(name, names, 0.75)
     if not new and close and close != name:
         new = item.removesuffix(name) + close
@@ -167,7 +166,7 @@ def _of_plugin(pair: Pair, text: str, known: KnownNames) -> Remedy | None:
 
 def _of_items(pair: Pair, text: str, known: KnownNames) -> Remedy | None:
     """Return the remedy where some items of a list are at fault, and the rest must stay."""
-    choices = CHOICES.get(pair.name, [])
+    choices = vocabulary.CHOICES.get(pair.name, "").split()
     is_list = choices or pair.items[1:] or re.search("(parameters|params?|flags)$", pair.name)
     # Of several messages, the first is the most exact.
     refused = named_items(text.partition("; ")[0], pair) or named_items(text, pair)
@@ -184,7 +183,7 @@ def _of_items(pair: Pair, text: str, known: KnownNames) -> Remedy | None:
     swaps, guesses, gone = {}, [], Phrase.GONE.search(text)
     for item in refused:
         name, equals, value = item.partition("=")
-        new = successors.ITEMS.get(name.lower())
+        new = vocabulary.ITEMS.get(name.lower())
         if not new and not gone and not value:
             new = nearest(name, choices, 0.8)
             if not new and not choices:

@@ -5,8 +5,7 @@ from itertools import islice
 
 from slurmbed.model.site import ranges
 from slurmbed.model.site.access import PartitionAccess
-from slurmbed.sites.rehearse.checks import Check
-from slurmbed.sites.rehearse.outcomes import JobFailed, Skip, run_check
+from slurmbed.sites.rehearse.checks import Check, JobFailed, Skip, run_check
 from slurmbed.sites.rehearse.probe_jobs import ROLL_CALL, OpenPartition, ProbeJobs
 
 

@@ -11,8 +11,7 @@ from slurmbed.base.errors import CommandError, SlurmbedError, WaitError
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.model.plan.model import USER
 from slurmbed.report.finding import Finding
-from slurmbed.sites.rehearse.checks import Check
-from slurmbed.sites.rehearse.outcomes import Skip, run_check
+from slurmbed.sites.rehearse.checks import Check, Skip, run_check
 from slurmbed.slurm_text.states import in_service
 
 _LONG_JOB = (files(__package__) / "upgrade.sh").read_text()

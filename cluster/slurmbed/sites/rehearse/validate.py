@@ -1,10 +1,12 @@
-"""Have Slurm's own programs read the whole site, before any of it is scaled down."""
+"""Have Slurm and the scripts' interpreters read the whole site, before any of it is scaled down."""
 
 import re
 from dataclasses import replace
 
 from slurmbed.model.build import Build
 from slurmbed.model.site import model, real_features, syntax
+from slurmbed.model.site.editor import Editor
+from slurmbed.model.site.notes import Change
 from slurmbed.model.site.reader import DATABASE, MAIN, PLUGSTACK, Site
 from slurmbed.model.site.syntax import Line
 from slurmbed.model.spec.site import SiteOptions
@@ -13,7 +15,7 @@ from slurmbed.sites.controller import overrides
 from slurmbed.sites.controller.agent import programs
 from slurmbed.sites.controller.container import LoneController
 from slurmbed.sites.controller.startup import Startup
-from slurmbed.sites.rehearse import scripts, static_checks
+from slurmbed.sites.rehearse import static_checks
 from slurmbed.sites.rehearse.diagnosis import Diagnosis
 from slurmbed.slurm_text.messages import Phrase
 from slurmbed_images.protocol import CONF_DIR
@@ -28,7 +30,7 @@ def validate(
 ) -> bool:
     """Add what Slurm objects to, and return whether what is left of the site is worth booting."""
     diagnosis.learn_names(lone.call(programs.library_words), build.plugins)
-    scripts.check(diagnosis, lone, model.contain(diagnosis.site, options))
+    _check_scripts(diagnosis, lone, model.contain(diagnosis.site, options))
     if not diagnosis.settle(lambda site: _parse(lone, site), [MAIN]):
         return False
     if DATABASE in diagnosis.site.confs:
@@ -41,6 +43,28 @@ def validate(
     if readable:
         _mark_fatal(diagnosis, lone, options)
     return readable
+
+
+def _check_scripts(diagnosis: Diagnosis, lone: LoneController, contained: Editor) -> None:
+    """Have each script that a site names read by its interpreter, as most never run here."""
+    files, named = contained.files, {name: pair for pair, name in contained.scripts}
+    helpers = [n for n in contained.mentioned if n.endswith(".sh") or files[n].startswith(b"#!")]
+    lone.write({name: files[name] for name in [*named, *helpers]})
+    for name in [*named, *helpers]:
+        outcome, line, why = lone.call(programs.check_syntax, f"{CONF_DIR}/{name}")
+        pair = named.get(name)
+        if outcome == "unread" and pair:
+            message = f"the syntax of this {pair.key} is not checked: {why}"
+            diagnosis.add(Change(name, line, message, "that script's syntax"))
+        elif outcome == "broken" and pair:
+            message = f"{pair.key} cannot be run: {why}"
+            diagnosis.add(Finding("error", name, line, message, "Correct the script."))
+            # What follows from it would be reported too.
+            for setting in (setting for setting, script in contained.scripts if script == name):
+                diagnosis.set_aside(setting, setting.with_value("/bin/true"))
+        elif outcome == "broken":
+            message = f"a script names this file, which cannot be run: {why}"
+            diagnosis.add(Finding("warning", name, line, message, "Correct the script."))
 
 
 def _mark_fatal(diagnosis: Diagnosis, lone: LoneController, options: SiteOptions) -> None:

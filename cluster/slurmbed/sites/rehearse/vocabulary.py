@@ -1,4 +1,26 @@
-"""What took the place of the settings that Slurm no longer has."""
+"""The keys and values that Slurm takes or once took, where its messages do not name them."""
+
+_LIMITS = "ALL NONE AS CORE CPU DATA FSIZE MEMLOCK NOFILE NPROC RSS STACK"
+_GOVERNORS = "Conservative OnDemand Performance PowerSave SchedUtil UserSpace"
+# The values that every supported release takes.
+CHOICES = {
+    "accountingstorageenforce": "associations limits nojobs nosteps qos safe wckeys all",
+    "accountingstoreflags": "job_comment job_env job_script",
+    "cpubind": "none socket ldom core thread",
+    "cpufreqdef": _GOVERNORS,
+    "cpufreqgovernors": _GOVERNORS,
+    "healthchecknodestate": "ALLOC ANY CYCLE IDLE MIXED",
+    "preemptmode": "OFF CANCEL REQUEUE SUSPEND GANG",
+    "priorityusageresetperiod": "NONE NOW DAILY WEEKLY MONTHLY QUARTERLY YEARLY",
+    "prologflags": "Alloc Contain DeferBatch NoHold Serial X11",
+    "propagateresourcelimits": _LIMITS,
+    "propagateresourcelimitsexcept": _LIMITS,
+    "reconfigflags": "KeepPartInfo KeepPartState",
+    "selecttypeparameters": (
+        "CR_CPU CR_CPU_Memory CR_Core CR_Core_Memory CR_Socket CR_Socket_Memory CR_Memory"
+    ),
+    "taskpluginparam": "None Sockets Cores Threads Verbose",
+}
 
 # A key that has another name now, and the same values.
 RENAMED = {
