@@ -16,8 +16,7 @@ from slurmbed.model.site.folder import read_limited
 from slurmbed.model.site.notes import UnusableSite
 from slurmbed.model.spec.accounts import AccountName
 from slurmbed.model.spec.base import Model
-from slurmbed.report.finding import Finding
-from slurmbed.sites.rehearse.differences import Outcome
+from slurmbed.sites.rehearse.differences import Fate, Outcome
 from slurmbed.sites.rehearse.requests.requests import JOB_FIELDS, SCRIPT, Answer, JobRequest
 from slurmbed.slurm_text.messages import Phrase
 
@@ -30,7 +29,7 @@ class _RequestTable(Model):
     command: str
     script: Path | None = None
     update: str = ""
-    fate: Literal["accepted", "held", "refused"]
+    fate: Outcome
     reason: str = ""
     message: str = ""
     job: Mapping[str, str | int] = {}
@@ -43,26 +42,23 @@ class Expectation:
     name: str
     line: int | None
     request: JobRequest
-    outcome: Outcome
-    reason: str
-    message: str
-    job: Mapping[str, str]
+    fate: Fate
 
     def objection(self, answer: Answer) -> str:
         """Return how an answer falls short, or nothing if it does not."""
-        fate = answer.fate
+        fate, wanted = answer.fate, self.fate
         # If the command gave up by itself, the site's policy had no say.
         if fate.outcome == "refused" and Phrase.BAD_USAGE.search(fate.message):
             return f"the command is wrong: {fate.message}"
         if self.request.update and not answer.updated:
             return f"there was no job to update: it was {fate}"
-        if fate.outcome != self.outcome or self.reason.lower() not in ("", fate.reason.lower()):
-            reason = f" ({self.reason})" if self.reason else ""
-            return f"it was {fate}, and should be {self.outcome}{reason}"
-        if self.message not in fate.message:
-            return f"its user was told {fate.message!r}, and not {self.message!r}"
-        wrong = (key for key, value in self.job.items() if fate.job.get(key, "") != value)
-        return "; ".join(f"{k} is {fate.job.get(k, '')!r}, not {self.job[k]!r}" for k in wrong)
+        if fate.outcome != wanted.outcome or wanted.reason.lower() not in ("", fate.reason.lower()):
+            reason = f" ({wanted.reason})" if wanted.reason else ""
+            return f"it was {fate}, and should be {wanted.outcome}{reason}"
+        if wanted.message not in fate.message:
+            return f"its user was told {fate.message!r}, and not {wanted.message!r}"
+        wrong = (key for key, value in wanted.job.items() if fate.job.get(key, "") != value)
+        return "; ".join(f"{k} is {fate.job.get(k, '')!r}, not {wanted.job[k]!r}" for k in wrong)
 
 
 @dataclass(frozen=True)
@@ -88,7 +84,7 @@ def read_expectations(path: Path) -> Expectations:
         if not 0 < len(file.request) <= MOST_REQUESTS:
             raise ValueError(f"it needs from 1 to {MOST_REQUESTS} of [[request]]")
     except ValueError as error:
-        raise _refusal(path, None, error) from None
+        raise UnusableSite.at(str(path), None, str(error)) from None
     heads = [n for n, e in enumerate(text.split("\n"), 1) if re.match(r"\s*\[\[\s*request\s*]]", e)]
     lines = heads if len(heads) == len(file.request) else [None] * len(file.request)
     found = []
@@ -96,7 +92,7 @@ def read_expectations(path: Path) -> Expectations:
         try:
             found.append(_expectation(_validated(_RequestTable, table), path, line))
         except ValueError as error:
-            raise _refusal(path, line, error) from None
+            raise UnusableSite.at(str(path), line, str(error)) from None
     groups: dict[str, list[str]] = {}
     for group, users in file.groups.items():
         for user in users:
@@ -125,7 +121,7 @@ def _expectation(entry: _RequestTable, path: Path, line: int | None) -> Expectat
     request = JobRequest(entry.user or "", (*argv,), (*shlex.split(entry.update),), script)
     job = {spelt[key.lower()]: str(value) for key, value in entry.job.items()}
     name = entry.name or str(request)
-    return Expectation(name, line, request, entry.fate, entry.reason, entry.message, job)
+    return Expectation(name, line, request, Fate(entry.fate, entry.reason, entry.message, job))
 
 
 def _validated(model: Any, table: Mapping[str, Any]) -> Any:
@@ -136,7 +132,3 @@ def _validated(model: Any, table: Mapping[str, Any]) -> Any:
     except ValidationError as error:
         problems = (f"{problem['loc'][0]}: {problem['msg']}" for problem in error.errors())
         raise ValueError("; ".join(problems)) from None
-
-
-def _refusal(path: Path, line: int | None, error: Exception) -> UnusableSite:
-    return UnusableSite(Finding("error", str(path), line, str(error)))

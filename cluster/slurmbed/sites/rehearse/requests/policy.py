@@ -15,51 +15,52 @@ Options = Mapping[str, str | None]
 # Not options: who asks, with which command, and what the batch script says.
 USER, COMMAND, TEXT = "user", "command", "text"
 
-# Each option: the fields that show it to a script, and a value that any site might take.
+# Each option: the fields that show it to a script, a value that any site might take, and its key
+# in `scontrol update`.
 _NUMBERS = {
-    "time": ("time_limit", "10"),
-    "time-min": ("time_min", "5"),
-    "nodes": ("min_nodes max_nodes", "1"),
-    "ntasks": ("num_tasks min_cpus max_cpus total_cpus", "2"),
-    "cpus-per-task": ("cpus_per_task pn_min_cpus", "2"),
-    "ntasks-per-node": ("ntasks_per_node", "1"),
-    "threads-per-core": ("threads_per_core", "1"),
-    "mem": ("pn_min_memory min_mem_per_node", "100"),
-    "mem-per-cpu": ("min_mem_per_cpu", "100"),
-    "mem-per-gpu": ("mem_per_tres", "100"),
-    "cpus-per-gpu": ("cpus_per_tres", "1"),
-    "tmp": ("pn_min_tmp_disk", "1"),
-    "nice": ("", "100"),
-    "priority": ("", "100"),
-    "gpus": ("tres_per_job", "1"),
-    "gpus-per-node": ("", "1"),
-    "gpus-per-task": ("tres_per_task", "1"),
+    "time": ("time_limit", "10", "TimeLimit"),
+    "time-min": ("time_min", "5", "TimeMin"),
+    "nodes": ("min_nodes max_nodes", "1", "NumNodes"),
+    "ntasks": ("num_tasks min_cpus max_cpus total_cpus", "2", "NumTasks"),
+    "cpus-per-task": ("cpus_per_task pn_min_cpus", "2", "CPUsPerTask"),
+    "ntasks-per-node": ("ntasks_per_node", "1", ""),
+    "threads-per-core": ("threads_per_core", "1", ""),
+    "mem": ("pn_min_memory min_mem_per_node", "100", "MinMemoryNode"),
+    "mem-per-cpu": ("min_mem_per_cpu", "100", "MinMemoryCPU"),
+    "mem-per-gpu": ("mem_per_tres", "100", ""),
+    "cpus-per-gpu": ("cpus_per_tres", "1", ""),
+    "tmp": ("pn_min_tmp_disk", "1", ""),
+    "nice": ("", "100", "Nice"),
+    "priority": ("", "100", "Priority"),
+    "gpus": ("tres_per_job", "1", ""),
+    "gpus-per-node": ("", "1", ""),
+    "gpus-per-task": ("tres_per_task", "1", ""),
 }
 _WORDS = {
-    "partition": ("", None),
-    "account": ("default_account", None),
-    "qos": ("default_qos", None),
-    "gres": ("tres_per_node", "gpu:1"),
-    "constraint": ("features", "other"),
-    "prefer": ("", "other"),
-    "licenses": ("", "other"),
-    "reservation": ("resv_name", "other"),
-    "comment": ("", "other"),
-    "job-name": ("name", "other"),
-    "wckey": ("", "other"),
-    "mail-user": ("", "someone"),
-    "mail-type": ("mail_type", "END"),
-    "chdir": ("work_dir", "/var/tmp"),
-    "output": ("std_out", "out.txt"),
-    "error": ("std_err", "err.txt"),
-    "nodelist": ("req_nodes", None),
-    "exclude": ("exc_nodes", None),
-    "dependency": ("", "singleton"),
-    "array": ("array_inx", "0-1"),
-    "begin": ("begin_time", "2099-01-01"),
-    USER: ("user_name", None),
-    COMMAND: ("type", "salloc"),
-    TEXT: ("script", None),
+    "partition": ("", None, "Partition"),
+    "account": ("default_account", None, "Account"),
+    "qos": ("default_qos", None, "QOS"),
+    "gres": ("tres_per_node", "gpu:1", "Gres"),
+    "constraint": ("features", "other", "Features"),
+    "prefer": ("", "other", ""),
+    "licenses": ("", "other", "Licenses"),
+    "reservation": ("resv_name", "other", "ReservationName"),
+    "comment": ("", "other", "Comment"),
+    "job-name": ("name", "other", "JobName"),
+    "wckey": ("", "other", "WCKey"),
+    "mail-user": ("", "someone", "MailUser"),
+    "mail-type": ("mail_type", "END", ""),
+    "chdir": ("work_dir", "/var/tmp", ""),
+    "output": ("std_out", "out.txt", ""),
+    "error": ("std_err", "err.txt", ""),
+    "nodelist": ("req_nodes", None, ""),
+    "exclude": ("exc_nodes", None, ""),
+    "dependency": ("", "singleton", "Dependency"),
+    "array": ("array_inx", "0-1", ""),
+    "begin": ("begin_time", "2099-01-01", ""),
+    USER: ("user_name", None, ""),
+    COMMAND: ("type", "salloc", ""),
+    TEXT: ("script", None, ""),
 }
 _SWITCHES: Mapping[str, Sequence[Options]] = {
     "shared": [{"exclusive": ""}, {"oversubscribe": ""}],
@@ -71,21 +72,14 @@ _SWITCHES: Mapping[str, Sequence[Options]] = {
     "user_id": [{USER: "root"}],
     "uid": [{USER: "root"}],
 }
-_TABLE: Mapping[str, tuple[str, str | None]] = {**_NUMBERS, **_WORDS}
+_TABLE: Mapping[str, tuple[str, str | None, str]] = {**_NUMBERS, **_WORDS}
 _OPTION_OF = {
     name: option
-    for option, (names, _) in _TABLE.items()
+    for option, (names, _, _) in _TABLE.items()
     for name in (option.replace("-", "_"), option, *names.split())
     if name not in (USER, COMMAND, TEXT)
 }
-UPDATES = {
-    **{"time": "TimeLimit", "time-min": "TimeMin", "nodes": "NumNodes", "ntasks": "NumTasks"},
-    **{"cpus-per-task": "CPUsPerTask", "mem": "MinMemoryNode", "mem-per-cpu": "MinMemoryCPU"},
-    **{"nice": "Nice", "priority": "Priority", "partition": "Partition", "account": "Account"},
-    **{"qos": "QOS", "gres": "Gres", "constraint": "Features", "licenses": "Licenses"},
-    **{"reservation": "ReservationName", "comment": "Comment", "job-name": "JobName"},
-    **{"wckey": "WCKey", "mail-user": "MailUser", "dependency": "Dependency"},
-}
+UPDATES = {option: key for option, (_, _, key) in _TABLE.items() if key}
 _CLASSES = {"d": "1", "a": "a", "w": "a", "l": "a", "u": "A", "s": " ", "S": "a", "x": "1"}
 _MOST_CASES = 60
 
