@@ -64,8 +64,10 @@ def _answer(request: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _submit(request: Mapping[str, Any]) -> dict[str, Any]:
-    user, argv = request["user"], request["argv"]
-    if argv[0] != "sbatch":
+    user, (command, *options) = request["user"], request["argv"]
+    # A job that is to be updated must still be waiting then.
+    argv = [command, "--hold", *options] if request["update"] else request["argv"]
+    if command != "sbatch":
         with _interactive(user, argv) as (job, said):
             return _follow(job, said, request)
     _, said = _command(user, argv, request["script"])

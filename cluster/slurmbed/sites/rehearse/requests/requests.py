@@ -35,11 +35,6 @@ class JobRequest:
     update: tuple[str, ...] = ()
     script: str = field(default=SCRIPT, repr=False)
 
-    def as_json(self) -> dict[str, Any]:
-        held = ["--hold"] if self.update else []
-        argv = [self.argv[0], *held, *self.argv[1:]]
-        return {"user": self.user, "argv": argv, "update": self.update, "script": self.script}
-
     def __str__(self) -> str:
         then = f"; scontrol update job {shlex.join(self.update)}" if self.update else ""
         return shlex.join(self.argv) + then

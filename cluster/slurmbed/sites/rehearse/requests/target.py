@@ -1,6 +1,7 @@
 """A side's controller as the target of requests."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from importlib import resources
 from string import Template
 
@@ -34,11 +35,10 @@ class Target(SiteController):
         self.lone.call(sender.start)
 
     def send(self, requests: Sequence[JobRequest]) -> list[Answer]:
-        raw, self.notes = self.lone.call(sender.send, [request.as_json() for request in requests])
+        raw, self.notes = self.lone.call(sender.send, list(map(asdict, requests)))
         answers = list(map(read_answer, raw))
         self.answers = dict(zip(requests, answers, strict=False)) | self.answers
         if len(answers) < len(requests):
-            raise StepFailed(
-                self.lone, "the site's Lua does not end, so no more requests were sent"
-            )
+            why = "the site's Lua does not end, so no more requests were sent"
+            raise StepFailed(self.lone, why)
         return answers
