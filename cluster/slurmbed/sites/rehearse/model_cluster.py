@@ -156,6 +156,7 @@ def _diagnose(
 ) -> list[Pair]:
     """Add the findings of the probes, of the nodes that are `out` of service and of the logs.
     Return the settings of the site's scripts that failed."""
+    # In the model, a node that the site calls localhost has another name.
     site, layout = diagnosis.site, scaled.site.layout
     diagnosis.add(*health.node_findings(site, layout, out))
     failed = [(check, access) for check, access in results if check.outcome == "failed" and access]
