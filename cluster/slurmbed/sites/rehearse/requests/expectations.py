@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import ValidationError
-
 from slurmbed.base.errors import unknown
 from slurmbed.base.text import decode, of_file
 from slurmbed.model.site.folder import read_limited
@@ -21,6 +19,8 @@ from slurmbed.sites.rehearse.requests.requests import JOB_FIELDS, SCRIPT, Answer
 from slurmbed.slurm_text.messages import Phrase
 
 MOST_REQUESTS = 1000
+
+_HEAD = re.compile(r"\s*\[\[\s*request\s*]]")
 
 
 class _RequestTable(Model):
@@ -77,27 +77,25 @@ class _RequestFile(Model):
 
 
 def read_expectations(path: Path) -> Expectations:
-    content = read_limited(path, str(path))
+    content, found = read_limited(path, str(path)), []
+    # That of the request being read.
+    line: int | None = None
     try:
         text = of_file(content, "strict")
-        file = _validated(_RequestFile, tomllib.loads(text))
+        file = _RequestFile.checked(tomllib.loads(text))
         if not 0 < len(file.request) <= MOST_REQUESTS:
             raise ValueError(f"it needs from 1 to {MOST_REQUESTS} of [[request]]")
+        heads = [number for number, row in enumerate(text.split("\n"), 1) if _HEAD.match(row)]
+        lines = heads if len(heads) == len(file.request) else [None] * len(file.request)
+        for line, table in zip(lines, file.request, strict=True):
+            found.append(_expectation(_RequestTable.checked(table), path, line))
     except ValueError as error:
-        raise UnusableSite.at(str(path), None, str(error)) from None
-    heads = [n for n, e in enumerate(text.split("\n"), 1) if re.match(r"\s*\[\[\s*request\s*]]", e)]
-    lines = heads if len(heads) == len(file.request) else [None] * len(file.request)
-    found = []
-    for line, table in zip(lines, file.request, strict=True):
-        try:
-            found.append(_expectation(_validated(_RequestTable, table), path, line))
-        except ValueError as error:
-            raise UnusableSite.at(str(path), line, str(error)) from None
+        raise UnusableSite.at(str(path), line, str(error).replace("\n", "; ")) from None
     groups: dict[str, list[str]] = {}
     for group, users in file.groups.items():
         for user in users:
             groups.setdefault(user, []).append(group)
-    return Expectations(str(path), (*found,), groups)
+    return Expectations(str(path), tuple(found), groups)
 
 
 def _expectation(entry: _RequestTable, path: Path, line: int | None) -> Expectation:
@@ -118,17 +116,7 @@ def _expectation(entry: _RequestTable, path: Path, line: int | None) -> Expectat
     script = SCRIPT
     if entry.script:
         script = decode(read_limited(path.parent / entry.script, str(entry.script)))
-    request = JobRequest(entry.user or "", (*argv,), (*shlex.split(entry.update),), script)
+    request = JobRequest(entry.user or "", tuple(argv), tuple(shlex.split(entry.update)), script)
     job = {spelt[key.lower()]: str(value) for key, value in entry.job.items()}
     name = entry.name or str(request)
     return Expectation(name, line, request, Fate(entry.fate, entry.reason, entry.message, job))
-
-
-def _validated(model: Any, table: Mapping[str, Any]) -> Any:
-    if strange := [key for key in table if key not in model.model_fields]:
-        raise ValueError(unknown("key", strange[0], model.model_fields))
-    try:
-        return model.model_validate(table)
-    except ValidationError as error:
-        problems = (f"{problem['loc'][0]}: {problem['msg']}" for problem in error.errors())
-        raise ValueError("; ".join(problems)) from None
