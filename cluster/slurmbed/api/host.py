@@ -3,15 +3,19 @@
 import contextlib
 import io
 import os
+import posixpath
 from collections.abc import Mapping
 from subprocess import CompletedProcess
 from typing import IO, Any
 
 from slurmbed.actions.faults.on_host import HostFaults
 from slurmbed.actions.trace import Trace
+from slurmbed.base.copying import Copier
+from slurmbed.base.disk import LOCAL
 from slurmbed.base.errors import CommandError, CommandTimeout, SlurmbedError, SpecError
 from slurmbed.base.text import decode, encode
-from slurmbed.engine import sftp, transfer
+from slurmbed.base.writing import naming
+from slurmbed.engine import sftp
 from slurmbed.engine.command import Command, Process, as_line
 from slurmbed.engine.terminal import Terminal, open_pty
 from slurmbed.live import logs
@@ -65,7 +69,7 @@ class Host(HostFaults):
         stuck: list[str] = []
         status = process.finish(timeout, lambda: stuck.append(self._stuck_hooks()))
         output, errors = (
-            decode(each.getvalue()) if text else each.getvalue() for each in (out, err)
+            decode(sink.getvalue()) if text else sink.getvalue() for sink in (out, err)
         )
         if status is None:
             error = CommandTimeout(as_line(command), timeout or 0, output, errors)
@@ -83,23 +87,25 @@ class Host(HostFaults):
 
     def read(self, path: str, *, user: str = USER) -> str:
         """Return a file's text."""
-        with self._sftp(user) as disk:
-            return decode(transfer.read(disk, path))
+        with self._sftp(user) as disk, disk.read(path) as chunks, naming(path):
+            return decode(b"".join(chunks))
 
     def write(self, path: str, content: str | bytes, *, user: str = USER) -> None:
         """Create or replace a file. One that starts with `#!` is made executable."""
         with self._sftp(user) as disk:
-            transfer.write(disk, path, encode(content))
+            disk.save(path, encode(content))
 
     def put(self, local: str | os.PathLike[str], remote: str = ".", *, user: str = USER) -> None:
-        """Copy a file or folder to the host."""
+        """Copy a file or folder to the host: into `remote` if that is a folder, as `cp -r` does."""
+        name = os.path.basename(os.path.abspath(local))
         with self._sftp(user) as disk:
-            transfer.put(disk, os.fspath(local), remote)
+            Copier(LOCAL, disk).run(os.fspath(local), remote, name)
 
     def get(self, remote: str, local: str | os.PathLike[str] = ".", *, user: str = USER) -> None:
         """Copy a file or folder from the host."""
+        name = posixpath.basename(remote.rstrip("/"))
         with self._sftp(user) as disk:
-            transfer.get(disk, remote, os.fspath(local))
+            Copier(disk, LOCAL).run(remote, os.fspath(local) or ".", name)
 
     def logs(self, daemon: str | None = None) -> str:
         """Return the log of one daemon, or of all. It can be read after the host has died."""

@@ -4,15 +4,14 @@ import errno
 import os
 import posixpath
 import stat
-import threading
 from collections.abc import Iterable, Iterator
 from concurrent.futures import CancelledError, Future, wait
 from pathlib import Path
 
-from slurmbed.base import progress
+from slurmbed.base import parallel, progress
 from slurmbed.base.disk import Disk
 from slurmbed.base.errors import SpecError
-from slurmbed.base.writing import Writer, naming
+from slurmbed.base.writing import Writer, mode_at, naming
 
 # Seconds that an interrupted copy gets to remove its draft, and to finish an overwrite.
 _TO_TIDY, _TO_FINISH = 3, 120
@@ -31,16 +30,8 @@ class Copier:
         A thread does the work, so that Ctrl-C cannot cut a request or an overwrite in two.
         """
         done: Future[None] = Future()
-
-        def work() -> None:
-            try:
-                self._start(source, target, name)
-                done.set_result(None)
-            except BaseException as error:
-                done.set_exception(error)
-
         try:
-            threading.Thread(target=work, daemon=True).start()
+            parallel.aside(lambda: self._start(source, target, name), into=done)
             while not done.done():
                 # A signal that comes just before a wait is noticed only after it.
                 wait([done], 0.5)
@@ -52,17 +43,16 @@ class Copier:
         done.result()
 
     def _start(self, source: str, target: str, name: str) -> None:
-        with naming(source):
-            if not (found := self._source.status(source)):
-                raise _error(errno.ENOENT, source)
-        if name not in ("", ".", "..") and stat.S_ISDIR(self._mode_at(target)):
+        if not (mode := mode_at(self._source, source)):
+            raise _error(errno.ENOENT, source)
+        if name not in ("", ".", "..") and stat.S_ISDIR(mode_at(self._target, target)):
             target = posixpath.join(target, name)
-        old = self._mode_at(target)
-        if stat.S_ISDIR(found.mode):
-            self._folder(source, found.mode, target, old)
+        old = mode_at(self._target, target)
+        if stat.S_ISDIR(mode):
+            self._folder(source, mode, target, old)
         elif not (old and self._is_same(source, target)):
             with self._source.read(source) as chunks:
-                self._writer.write(target, self._watched(source, chunks), found.mode & 0o777)
+                self._writer.write(target, self._watched(source, chunks), mode & 0o777)
 
     def _folder(self, source: str, mode: int, target: str, old: int) -> None:
         """`old` is the mode of what lies at `target`, or 0."""
@@ -84,7 +74,7 @@ class Copier:
 
     def _child(self, source: str, mode: int, target: str) -> None:
         self._check_interrupt()
-        old = self._mode_at(target, follow=False)
+        old = mode_at(self._target, target, follow=False)
         if stat.S_ISDIR(mode):
             if stat.S_ISLNK(old) and not self._is_same(source, target):
                 with naming(target):
@@ -105,10 +95,6 @@ class Copier:
             write = self._writer.write if stat.S_ISREG(old) else self._writer.create
             with self._source.read(source) as chunks:
                 write(target, self._watched(source, chunks), mode & 0o777)
-
-    def _mode_at(self, target: str, *, follow: bool = True) -> int:
-        with naming(target):
-            return found.mode if (found := self._target.status(target, follow=follow)) else 0
 
     def _is_same(self, source: str, target: str) -> bool:
         """Say whether both are one file, as through a mount. Then the copy is there already."""

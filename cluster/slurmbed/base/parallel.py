@@ -28,9 +28,12 @@ def each_if_many(action: Callable[[T], R], items: Collection[T]) -> list[R]:
     return each(action, items) if len(items) > 1 else list(map(action, items))
 
 
-def aside(action: Callable[[], R]) -> Future[R]:
-    """Start `action` in a thread that the process does not wait for when it ends."""
-    future: Future[R] = Future()
+def aside(action: Callable[[], R], into: Future[R] | None = None) -> Future[R]:
+    """Start `action` in a thread that the process does not wait for when it ends.
+
+    A caller that needs the future even if Ctrl-C interrupts this call gives its own as `into`.
+    """
+    future = into or Future()
 
     def run() -> None:
         try:

@@ -31,6 +31,13 @@ def naming(path: str) -> Iterator[None]:
         raise OSError(error.errno, error.strerror or str(error), path) from None
 
 
+def mode_at(disk: Disk, path: str, *, follow: bool = True) -> int:
+    """Return the type and permissions of what lies at a path, or 0 if nothing does."""
+    with naming(path), contextlib.suppress(FileNotFoundError):
+        return int((disk.stat(path) if follow else disk.lstat(path)).st_mode)
+    return 0
+
+
 class Writer:
     """It holds `overwriting` while a file has neither its old content nor its new."""
 
@@ -44,33 +51,34 @@ class Writer:
         A file that exists is written in place. So it keeps its mode, owner and hard links, and
         hosts that have it mounted see the change.
         """
-        with naming(path), contextlib.ExitStack() as stack:
-            old, place = self._disk.status(path, follow=False), path
-            if old and stat.S_ISLNK(old.mode):
-                old, place = self._disk.status(path), self._disk.realpath(path)
-            if old is None:
+        disk, place = self._disk, path
+        with naming(path):
+            if stat.S_ISLNK(old := mode_at(disk, path, follow=False)):
+                old, place = mode_at(disk, path), disk.realpath(path)
+            if not old:
                 return self.create(place, chunks, mode)
-            if stat.S_ISDIR(old.mode):
+            if stat.S_ISDIR(old):
                 raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
-            if not stat.S_ISREG(old.mode):
+            if not stat.S_ISREG(old):
                 # Unless it appends, sshd seeks, which a pipe cannot.
-                stack.enter_context(self._disk.open(path, os.O_WRONLY | os.O_APPEND)).fill(chunks)
+                with disk.open_with(path, os.O_WRONLY | os.O_APPEND) as file:
+                    disk.fill(file, chunks)
                 return None
             try:
-                file = stack.enter_context(self._disk.open(path, os.O_WRONLY))
+                file = disk.open_with(path, os.O_WRONLY)
             except OSError:
                 # It is read-only, or a program that runs.
-                self.create(place, chunks, old.mode & 0o777)
-                return self._disk.chmod(place, old.mode & 0o777)
-            draft = stack.enter_context(self._nameless_draft(place))
-            size = draft.fill(chunks)
-            with self.overwriting:
-                return _overwrite(file, old.size, draft, size)
+                self.create(place, chunks, old & 0o777)
+                return disk.chmod(place, old & 0o777)
+            with file, self._nameless_draft(place) as draft:
+                old_size, size = disk.stat(path).st_size, disk.fill(draft, chunks)
+                with self.overwriting:
+                    return self._overwrite(file, old_size, draft, size)
 
     def create(self, path: str, chunks: Iterable[bytes], mode: int) -> None:
         """Make a new file, which takes the place of any file or link at `path` once it is whole."""
-        with self._replacing(path) as draft, self._disk.open(draft, _NEW, mode) as file:
-            file.fill(chunks)
+        with self._replacing(path) as draft, self._disk.open_with(draft, _NEW, mode) as file:
+            self._disk.fill(file, chunks)
 
     def link(self, path: str, text: str) -> None:
         """Make a symbolic link, in place of any file or link at `path`."""
@@ -92,31 +100,30 @@ class Writer:
     @contextlib.contextmanager
     def _nameless_draft(self, beside: str) -> Iterator[OpenFile]:
         """Give a file that nothing is left of, however the copy ends."""
-        with contextlib.ExitStack() as stack:
-            try:
-                draft = _draft_in(posixpath.dirname(beside))
-                file = stack.enter_context(self._disk.open(draft, _NEW, 0o600))
-            except OSError:
-                # One may be allowed to write to a file, and not to its folder.
-                draft = _draft_in(self._disk.temporary_folder())
-                file = stack.enter_context(self._disk.open(draft, _NEW, 0o600))
+        try:
+            draft = _draft_in(posixpath.dirname(beside))
+            file = self._disk.open_with(draft, _NEW, 0o600)
+        except OSError:
+            # One may be allowed to write to a file, and not to its folder.
+            draft = _draft_in(self._disk.temporary_folder())
+            file = self._disk.open_with(draft, _NEW, 0o600)
+        with file:
             self._disk.remove(draft)
             yield file
 
-
-def _overwrite(file: OpenFile, old_size: int, draft: OpenFile, size: int) -> None:
-    """What makes the file longer goes first, as that is what a full disk refuses."""
-    if size > old_size:
-        try:
-            file.copy_from(draft, old_size, size)
-        except OSError:
-            with contextlib.suppress(OSError):
-                file.truncate(old_size)
-            raise
-    if common := min(size, old_size):
-        file.copy_from(draft, 0, common)
-    if size < old_size:
-        file.truncate(size)
+    def _overwrite(self, file: OpenFile, old_size: int, draft: OpenFile, size: int) -> None:
+        """What makes the file longer goes first, as that is what a full disk refuses."""
+        if size > old_size:
+            try:
+                self._disk.copy_range(draft, file, old_size, size)
+            except OSError:
+                with contextlib.suppress(OSError):
+                    file.truncate(old_size)
+                raise
+        if common := min(size, old_size):
+            self._disk.copy_range(draft, file, 0, common)
+        if size < old_size:
+            file.truncate(size)
 
 
 def _draft_in(folder: str) -> str:
