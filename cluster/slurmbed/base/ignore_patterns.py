@@ -21,9 +21,8 @@ _CLASSES = {
 
 @dataclass(frozen=True)
 class Pattern:
-    """One line of an ignore file. It applies to the paths below `base`, which ends in a slash."""
+    """One line of an ignore file. `regex` is for whole paths, so it starts with the folder."""
 
-    base: bytes
     regex: re.Pattern[bytes]
     negated: bool
     folders_only: bool = False
@@ -31,7 +30,7 @@ class Pattern:
     def matches(self, path: Path, is_folder: bool = False) -> bool:
         if self.folders_only and not is_folder:
             return False
-        return bool(self.regex.fullmatch(os.fsencode(path), len(self.base)))
+        return bool(self.regex.fullmatch(os.fsencode(path)))
 
 
 def ignored(patterns: Sequence[Pattern], path: Path, is_folder: bool = False) -> bool:
@@ -51,9 +50,7 @@ def read_git(file: Path, folder: Path, ignore_case: bool = False) -> Iterator[Pa
         )
         regex = "".join("(?:[^/]+/)*" if part is None else f"{part}/" for part in above)
         regex += ".+" if last is None else last
-        flags = re.DOTALL | (re.IGNORECASE if ignore_case else 0)
-        compiled = re.compile(os.fsencode(regex), flags)
-        yield Pattern(_base(folder), compiled, line.startswith("!"), folders_only)
+        yield Pattern(_below(folder, regex, ignore_case), line.startswith("!"), folders_only)
 
 
 def read_docker(file: Path) -> Iterator[Pattern]:
@@ -61,12 +58,12 @@ def read_docker(file: Path) -> Iterator[Pattern]:
     for line in map(str.strip, _lines(file)):
         glob = posixpath.normpath(line.removeprefix("!").strip()).lstrip("/")
         regex = "(?:.*/)?".join(_translate(part, ".*") for part in glob.split("**/"))
-        compiled = re.compile(os.fsencode(f"{regex}(?:/.*)?"), re.DOTALL)
-        yield Pattern(_base(file.parent), compiled, line.startswith("!"))
+        yield Pattern(_below(file.parent, f"{regex}(?:/.*)?"), line.startswith("!"))
 
 
-def _base(folder: Path) -> bytes:
-    return os.fsencode(os.path.join(folder, ""))
+def _below(folder: Path, regex: str, ignore_case: bool = False) -> re.Pattern[bytes]:
+    whole = os.fsencode(re.escape(os.path.join(folder, "")) + regex)
+    return re.compile(whole, re.DOTALL | (re.IGNORECASE if ignore_case else 0))
 
 
 def _lines(file: Path) -> list[str]:

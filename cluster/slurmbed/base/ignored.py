@@ -42,8 +42,7 @@ class GitIgnore:
             own = tuple(read_git(folder / ".gitignore", folder, rules.ignore_case))
             rules = replace(rules, patterns=own, in_ignored_folder=False)
         if rules.ignores_all(folder):
-            kept = tuple(line for line in rules.patterns if not line.matches(folder / _ANY))
-            rules = replace(rules, patterns=kept)
+            rules = replace(rules, patterns=_sparing(folder, rules.patterns))
         return rules
 
     def enter(self, folder: Path) -> Self:
@@ -81,30 +80,20 @@ class GitIgnore:
         return cls(tuple(patterns), frozenset(tracked), ignore_case)
 
 
-@dataclass(frozen=True)
-class DockerIgnore:
-    """What a .dockerignore leaves out."""
+def docker_patterns(folder: Path) -> tuple[Pattern, ...]:
+    """Read the nearest .dockerignore. One above the folder cannot ignore all of it."""
+    files = (above / ".dockerignore" for above in _up_to_repository(folder))
+    if not (file := next(filter(os.path.isfile, files), None)):
+        return ()
+    patterns = tuple(read_docker(file))
+    if file.parent != folder and ignored(patterns, folder / _ANY):
+        return _sparing(folder, patterns)
+    return patterns
 
-    patterns: tuple[Pattern, ...] = ()
 
-    @classmethod
-    def for_named(cls, folder: Path) -> Self:
-        """Read the nearest file. Where that is above the folder, it cannot ignore all of it."""
-        files = (above / ".dockerignore" for above in _up_to_repository(folder))
-        if not (file := next(filter(os.path.isfile, files), None)):
-            return cls()
-        patterns = tuple(read_docker(file))
-        if file.parent != folder and ignored(patterns, folder / _ANY):
-            return cls(tuple(line for line in patterns if not line.matches(folder / _ANY)))
-        return cls(patterns)
-
-    @property
-    def has_exceptions(self) -> bool:
-        """Whether a file in an ignored folder may still be wanted, which git never allows."""
-        return any(pattern.negated for pattern in self.patterns)
-
-    def ignores(self, path: Path) -> bool:
-        return ignored(self.patterns, path)
+def _sparing(folder: Path, patterns: tuple[Pattern, ...]) -> tuple[Pattern, ...]:
+    """Return the patterns without those that match everything in a folder."""
+    return tuple(line for line in patterns if not line.matches(folder / _ANY))
 
 
 def _up_to_repository(folder: Path) -> list[Path]:

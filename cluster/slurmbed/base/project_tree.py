@@ -11,7 +11,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from slurmbed.base.errors import SpecError
-from slurmbed.base.ignored import DockerIgnore, GitIgnore
+from slurmbed.base.ignore_patterns import ignored
+from slurmbed.base.ignored import GitIgnore, docker_patterns
 
 _HISTORY = (".git", ".hg")
 _CACHES = {
@@ -41,21 +42,18 @@ class Tree:
         self.left_out: dict[Path, str] = {}
         if self.root.is_dir():
             self._exclude = exclude
-            self._docker = DockerIgnore.for_named(self.root)
+            self._docker = docker_patterns(self.root)
             self._version_files = _version_files(self.root)
             self.files += self._select(self.root, GitIgnore.for_named(self.root))
 
     def link_target(self, link: Path) -> str:
         """Return what a link holds in the copy, where the tree has another path."""
         text, target = os.readlink(link), Path(os.path.realpath(link))
-        if target.is_relative_to(self.root) and self._leaves(link):
+        path = os.path.normpath(link.parent.relative_to(self.root) / text)
+        leaves = os.path.isabs(text) or path.split("/")[0] == ".."
+        if leaves and target.is_relative_to(self.root):
             return os.path.relpath(target, link.parent)
         return text
-
-    def _leaves(self, link: Path) -> bool:
-        text = os.readlink(link)
-        path = os.path.normpath(link.parent.relative_to(self.root) / text)
-        return os.path.isabs(text) or path.split("/")[0] == ".."
 
     def _select(self, folder: Path, git: GitIgnore) -> list[Path]:
         files: list[Path] = []
@@ -68,8 +66,10 @@ class Tree:
                 self.left_out[path] = "image.exclude"
             elif git.ignores(path) and path not in self._version_files:
                 self.left_out[path] = "git ignores it"
-            elif self._docker.ignores(path):
-                look = is_folder and self._docker.has_exceptions and os.access(path, os.R_OK)
+            elif ignored(self._docker, path):
+                # Unlike git's, these patterns can bring back a file in an ignored folder.
+                has_exceptions = any(pattern.negated for pattern in self._docker)
+                look = is_folder and has_exceptions and os.access(path, os.R_OK)
                 known = dict(self.left_out)
                 if look and (below := self._select(path, git.enter(path))):
                     files += [path, *below]
