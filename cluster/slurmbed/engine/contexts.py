@@ -3,7 +3,7 @@
 Docker's library forgets a context's authority unless it has a client certificate too.
 """
 
-import hashlib
+import contextlib
 import json
 import os
 from dataclasses import dataclass
@@ -24,9 +24,7 @@ class Context:
 
     def tls(self) -> TLSConfig | None:
         ca, cert, key = (self.certificates / f"{name}.pem" for name in ("ca", "cert", "key"))
-        if not self.url.startswith("tcp://") or (
-            self.verifies and not ca.exists() and not cert.exists()
-        ):
+        if self.verifies and not ca.exists() and not cert.exists():
             return None
         return TLSConfig(
             client_cert=(str(cert), str(key)) if cert.exists() else None,
@@ -39,14 +37,12 @@ def current() -> Context | None:
     """Return the context that the user has chosen, unless that is the default one."""
     if (name := _chosen()) in ("", "default"):
         return None
-    try:
-        return _read(_folder() / "contexts/meta" / hashlib.sha256(name.encode()).hexdigest())
-    except (OSError, ValueError, LookupError, TypeError) as error:
-        reason = "does not exist" if isinstance(error, FileNotFoundError) else "cannot be read"
-        raise EngineError(
-            f"the Docker context {name!r} {reason}. Choose another with `docker context use` "
-            "or DOCKER_CONTEXT, or set DOCKER_HOST."
-        ) from None
+    if context := _readable().get(name):
+        return context
+    raise EngineError(
+        f"the Docker context {name!r} does not exist, or cannot be read. Choose another with "
+        "`docker context use` or DOCKER_CONTEXT, or set DOCKER_HOST."
+    )
 
 
 def at(url: str) -> Context | None:
@@ -54,14 +50,10 @@ def at(url: str) -> Context | None:
 
     A process that is given only the address, such as the watchdog, finds the same one.
     """
-    found = []
-    for folder in sorted(_folder().glob("contexts/meta/*")) if url.startswith("tcp://") else ():
-        try:
-            found.append(_read(folder))
-        except (OSError, ValueError, LookupError, TypeError):
-            continue
+    if not url.startswith("tcp://"):
+        return None
     chosen = _chosen()
-    found.sort(key=lambda context: context.name != chosen)
+    found = sorted(_readable().values(), key=lambda context: context.name != chosen)
     return next((context for context in found if context.url == url and context.tls()), None)
 
 
@@ -85,8 +77,13 @@ def _chosen() -> str:
         return ""
 
 
-def _read(folder: Path) -> Context:
-    meta = json.loads((folder / "meta.json").read_bytes())
-    endpoint = meta["Endpoints"]["docker"]
-    certificates = _folder() / "contexts/tls" / folder.name / "docker"
-    return Context(meta["Name"], endpoint["Host"], certificates, not endpoint.get("SkipTLSVerify"))
+def _readable() -> dict[str, Context]:
+    """Return the user's contexts by their names, but for any that is broken."""
+    found = {}
+    for file in sorted(_folder().glob("contexts/meta/*/meta.json")):
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+            meta = json.loads(file.read_bytes())
+            name, endpoint = meta["Name"], meta["Endpoints"]["docker"]
+            keys = _folder() / "contexts/tls" / file.parent.name / "docker"
+            found[name] = Context(name, endpoint["Host"], keys, not endpoint.get("SkipTLSVerify"))
+    return found

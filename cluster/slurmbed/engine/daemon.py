@@ -6,7 +6,7 @@ import signal
 import socket
 import subprocess
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from slurmbed.base.errors import EngineError, WaitTimeout
@@ -64,10 +64,9 @@ class EngineDaemon(ABC):
         wait_for(awaited, lambda: NotYet(f"pid {pid}") if self._is_own(pid) else None, 45)
 
     def _detach(self, *arguments: str | Path) -> "subprocess.Popen[bytes]":
-        argv: Sequence[str | Path] = [self.program, *arguments]
         with self._log.open("wb") as log:
             return subprocess.Popen(
-                argv,
+                [self.program, *arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -81,15 +80,12 @@ class EngineDaemon(ABC):
             return os.fsencode(self._run) in Path(f"/proc/{pid}/cmdline").read_bytes()
         return False
 
-    def _connection(self) -> socket.socket:
-        connection = socket.socket(socket.AF_UNIX)
-        try:
+    @contextlib.contextmanager
+    def _connection(self) -> Iterator[socket.socket]:
+        with socket.socket(socket.AF_UNIX) as connection:
             connection.settimeout(5)
             connection.connect(str(self._socket))
-        except OSError:
-            connection.close()
-            raise
-        return connection
+            yield connection
 
     def _pings(self) -> bool:
         with contextlib.suppress(OSError), self._connection() as connection:

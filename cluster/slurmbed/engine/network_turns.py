@@ -8,7 +8,6 @@ builds, whose containers join `host`, run one at a time.
 
 import contextlib
 import threading
-import weakref
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -18,15 +17,13 @@ from slurmbed.engine.health import SLICE, Health
 _PATIENCE = 300
 
 # Threads queue here, as the file's lock is polled.
-_queues: "weakref.WeakValueDictionary[str, threading.Semaphore]" = weakref.WeakValueDictionary()
-_joining = threading.Lock()
+_queues: dict[str, threading.Lock] = {}
 
 
 @contextlib.contextmanager
 def turn(cluster_id: str, health: Health) -> Iterator[None]:
     """Wait until no other container is leaving a cluster's network."""
-    with _joining:
-        queue = _queues.setdefault(cluster_id, threading.Semaphore())
+    queue = _queues.setdefault(cluster_id, threading.Lock())
 
     def reach_the_front() -> None:
         if not queue.acquire(timeout=SLICE):
@@ -42,7 +39,8 @@ def turn(cluster_id: str, health: Health) -> Iterator[None]:
 
 
 def forget(cluster_id: str) -> None:
-    """Remove the lock of a cluster that has no container left."""
+    """Remove the locks of a cluster that has no container left."""
+    _queues.pop(cluster_id, None)
     _path(cluster_id).unlink(missing_ok=True)
 
 
