@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from subprocess import CompletedProcess
-from typing import Any, Self, TypeVar, Unpack
+from typing import Any, Self, Unpack
 
 from slurmbed.actions import bundle, censoring, faults, jobs, publish, upgrade, wrappers
 from slurmbed.actions.faults import Fault, on_host
@@ -24,9 +24,7 @@ from slurmbed.api.options import (
     NodeShape,
     Plugins,
     RunKeywords,
-    Texts,
     TraceFilters,
-    Version,
 )
 from slurmbed.engine.command import Command
 from slurmbed.engine.forward import Forward
@@ -36,8 +34,6 @@ from slurmbed.live import logs
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan.model import USER
 from slurmbed.model.spec.options import PathLike
-
-C = TypeVar("C", bound="Cluster")
 
 
 class Cluster:
@@ -49,33 +45,20 @@ class Cluster:
     several, and its homes lie in the folder `shared_on` if that is given.
     """
 
-    def __init__(
-        self,
-        nodes: Nodes | None = None,
-        *,
-        slurm: Version | None = None,
-        runtime: PathLike | bytes | None = None,
-        conf: Conf | None = None,
-        files: Mapping[str, Content] | None = None,
-        features: Texts | None = None,
-        file: PathLike | None = None,
-        name: str | None = None,
-        keep: bool = False,
-        engine: str | None = None,
-        engines: Texts | None = None,
-        shared_on: PathLike | None = None,
-        **options: Unpack[ClusterKeywords],
-    ) -> None:
-        named = dict(nodes=nodes, slurm=slurm, runtime=runtime, conf=conf, files=files)  # noqa: C408
-        own = {"features": features, "file": file, "name": name, "keep": keep, "engine": engine}
-        several = {"engines": engines, "shared_on": shared_on}
-        self._handle = Handle.of({**named, **own, **several, **options})
+    def __init__(self, nodes: Nodes | None = None, **options: Unpack[ClusterKeywords]) -> None:
+        self._handle = Handle.of({"nodes": nodes, **options})
         self.name = self._handle.name
 
     @classmethod
     def attach(cls, name: str | None = None, *, engine: str | None = None) -> Self:
         """Take up a running cluster. Leaving a `with` block leaves it running."""
-        return _over(cls, Handle.attach(name, engine))
+        return cls._over(Handle.attach(name, engine))
+
+    @classmethod
+    def _over(cls, handle: Handle) -> Self:
+        self = cls.__new__(cls)
+        self._handle, self.name = handle, handle.name
+        return self
 
     def __repr__(self) -> str:
         return f"<Cluster {self.name}>"
@@ -272,10 +255,4 @@ class Cluster:
 
 def over(handle: Handle) -> Cluster:
     """Return the `Cluster` that users see of a handle."""
-    return _over(Cluster, handle)
-
-
-def _over(kind: type[C], handle: Handle) -> C:
-    cluster = kind.__new__(kind)
-    cluster._handle, cluster.name = handle, handle.name  # noqa: SLF001
-    return cluster
+    return Cluster._over(handle)  # noqa: SLF001

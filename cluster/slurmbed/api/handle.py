@@ -81,11 +81,14 @@ class Handle:
 
     @property
     def release(self) -> Release:
-        """The release of the spec's `slurm`. Before the boot, this may inspect an image."""
-        plan = self.deployment.plan if self.is_up else self.plan
-        if plan.unseen:
-            plan = provision.settle(discovery.connect(self.engine), plan)
+        """The release of the spec's `slurm`."""
+        plan = self.settled_plan()
         return builds_of(plan.spec, plan.found)[0][plan.spec.source].release
+
+    def settled_plan(self) -> Plan:
+        """Return the plan with no guess in it. Before the boot, this may inspect an image."""
+        plan = self.deployment.plan if self.is_up else self.plan
+        return provision.settle(discovery.connect(self.engine), plan) if plan.unseen else plan
 
     def current_plan(self) -> Plan:
         """Return the running cluster's plan, which another process may just have changed."""

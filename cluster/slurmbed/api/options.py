@@ -128,6 +128,10 @@ _SubmitHost = str | SubmitHostOptions | Table
 # A function's keywords may not repeat its named arguments, so the options come in parts.
 class _Common(TypedDict, total=False):
     version: int | None
+    runtime: PathLike | bytes | None
+    conf: Conf | None
+    files: Mapping[str, Content] | None
+    features: Texts | None
     light: bool | None
     partitions: Iterable[PartitionOptions | Table] | None
     plugins: Plugins | None
@@ -150,15 +154,18 @@ class _Common(TypedDict, total=False):
 
 
 class ClusterKeywords(_Common, total=False):
+    slurm: Version | None
+    file: PathLike | None
+    name: str | None
+    keep: bool
+    engine: str | None
+    engines: Texts | None
+    shared_on: PathLike | None
     site: PathLike | SiteKeywords | Table | None
 
 
 class RehearsalKeywords(_Common, total=False):
     nodes: Nodes | None
-    runtime: PathLike | bytes | None
-    conf: Conf | None
-    files: Mapping[str, Content] | None
-    features: Texts | None
 
 
 class RunKeywords(TypedDict, total=False):

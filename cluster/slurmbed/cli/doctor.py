@@ -11,6 +11,7 @@ import typer
 
 from slurmbed.base import parallel
 from slurmbed.base.errors import EngineError, SpecError
+from slurmbed.cli.setup import default_layers
 from slurmbed.engine import discovery, images, private
 from slurmbed.engine.client import Engine
 from slurmbed.engine.daemon import SEARCH_PATH
@@ -19,9 +20,6 @@ from slurmbed.live import engine_checks, firewall, provision
 from slurmbed.model.build import BUILT_IN
 from slurmbed.model.plan import fit
 from slurmbed.model.plan.engine_info import PODMAN
-from slurmbed.model.plan.make import make_plan
-from slurmbed.model.spec.model import Spec
-from slurmbed_images.layers import tags
 
 OK, NOTE, MISSING, CAN, CANNOT, UNTRIED = "ok", "note", "missing", "can", "cannot", "untried"
 
@@ -94,8 +92,7 @@ def _engine(engine: Engine) -> Iterator[Fact]:
         yield Fact(NOTE, f"this machine's firewall drops forwarded packets by default: {advice}")
     built = []
     for slurm in BUILT_IN:
-        plan = make_plan(Spec(slurm=slurm))
-        if images.exists(engine, image := tags(provision.chain(plan, slurm))[-1]):
+        if images.exists(engine, image := default_layers(slurm)[-1]):
             built.append(image)
             yield Fact(OK, f"the image for Slurm {slurm} is built")
         else:

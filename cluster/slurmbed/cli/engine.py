@@ -9,16 +9,13 @@ import typer
 from slurmbed.base import progress
 from slurmbed.base.errors import SlurmbedError, SpecError
 from slurmbed.cli import options
-from slurmbed.cli.setup import plan_of
+from slurmbed.cli.setup import default_layers, plan_of
 from slurmbed.engine import contexts, discovery, images
 from slurmbed.engine.errors import Unanswered, Wedged
 from slurmbed.engine.podman_service import PodmanService
 from slurmbed.engine.private import PrivateEngine
 from slurmbed.live import provision
 from slurmbed.model.build import BUILT_IN
-from slurmbed.model.plan.make import make_plan
-from slurmbed.model.spec.model import Spec
-from slurmbed_images.layers import tags
 
 engine_command = typer.Typer(
     help="Look after the engine and its images.", no_args_is_help=True, rich_markup_mode=None
@@ -65,8 +62,7 @@ def env() -> None:
 @engine_command.command()
 def prune() -> None:
     """Remove slurmbed's images, but for those in use and those of a default cluster."""
-    chains = (provision.chain(make_plan(Spec(slurm=slurm)), slurm) for slurm in BUILT_IN)
-    current = [tag for chain in chains for tag in tags(chain)]
+    current = [tag for slurm in BUILT_IN for tag in default_layers(slurm)]
     removed = images.prune(discovery.connect(), current)
     progress.say(f"removed {len(removed)} images")
 

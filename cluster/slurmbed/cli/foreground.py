@@ -7,6 +7,8 @@ import selectors
 import shutil
 import signal
 import sys
+import termios
+import tty
 from collections.abc import Iterator, Sequence
 
 import paramiko
@@ -73,9 +75,6 @@ def _raw(terminal: int) -> Iterator[None]:
     if not os.isatty(terminal):
         yield
         return
-    import termios
-    import tty
-
     before = termios.tcgetattr(terminal)
     tty.setraw(terminal, termios.TCSADRAIN)
     try:

@@ -2,12 +2,14 @@
 
 import sys
 
+from slurmbed.api.handle import Handle
 from slurmbed.cli import options
 from slurmbed.engine import discovery, images
 from slurmbed.live import compose, provision
-from slurmbed.model import loading
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.plan.model import Plan
+from slurmbed.model.spec.model import Spec
+from slurmbed_images.layers import tags
 
 
 @options.describes_a_cluster
@@ -27,7 +29,9 @@ def compose_command(chosen: options.Chosen) -> None:
 
 def plan_of(chosen: options.Chosen) -> Plan:
     """Return the plan for these flags, after inspecting any image that it starts from."""
-    given = options.with_default_file(chosen)
-    file = given.pop("file")
-    plan = make_plan(loading.load(given, file))
-    return provision.settle(discovery.connect(), plan) if plan.unseen else plan
+    return Handle.of(options.with_default_file(chosen)).settled_plan()
+
+
+def default_layers(slurm: str) -> list[str]:
+    """Return the tags of a default cluster's layers on a built-in release, the top one last."""
+    return tags(provision.chain(make_plan(Spec(slurm=slurm)), slurm))
