@@ -30,6 +30,7 @@ def test_a_node_joins_a_running_cluster(slurm, tmp_path, cli):
         assert ran(c, "srun -p some -N2 true") == dict.fromkeys(["submit", "n1", "big"], digest)
 
         assert cli("add-node", "--name", c.name).stdout == "n2\n"
+        assert cli("exec", "--name", c.name, "n2", "hostname").stdout == "n2\n"
         with Cluster.attach(c.name) as other:
             assert other.nodes == ["n1", "big", "n2"]
             other.run("getent hosts big n2", on="n2", check=True)

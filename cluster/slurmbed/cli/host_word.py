@@ -48,4 +48,4 @@ def _is_host(context: typer.Context, word: str, late_name: str | None) -> bool:
 
 
 def _has_host(handle: Handle, word: str) -> bool:
-    return word in (*handle.plan.hosts, "controller", "submit")
+    return word in (*handle.deployment.plan.hosts, "controller", "submit")
