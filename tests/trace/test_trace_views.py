@@ -2,12 +2,14 @@
 
 import json
 from html.parser import HTMLParser
+from typing import get_args
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from slurmbed import SpecError
+from slurmbed.actions.faults.model import Restart
 from slurmbed.actions.trace import lanes, page, text
 from slurmbed.actions.trace.axis import Axis
 from slurmbed.actions.trace.filters import KINDS, Filter
@@ -194,6 +196,17 @@ def test_lanes_show_how_each_step_and_fault_ended():
         ("n2", "6 on", 3, 10, "running", 1),
     ]
     assert [span.end for lane in arranged.values() for span in lane.faults] == [6, 10]
+
+
+def test_only_the_kinds_of_fault_that_have_no_heal_end_at_once():
+    assert get_args(Restart.model_fields["kind"].annotation) == lanes.BRIEF_FAULTS
+    found = events(
+        record(1, "fault", fault="reboot", fault_id="a", message="n1 is paused"),
+        record(2, "fault", fault="restart-daemon", fault_id="b"),
+        record(3, "fault", fault="restart-loop", fault_id="c", message="restarts"),
+        record(9, "log"),
+    )
+    assert [span.end for span in lanes.arrange(found, [], [])["n1"].faults] == [1, 2, 9]
 
 
 def test_the_axis_shortens_a_lull_and_nothing_else():

@@ -13,6 +13,8 @@ from slurmbed.actions.trace.timeline import Event, ends_processes
 from slurmbed.live.slurm.records import Record
 from slurmbed.slurm_text.states import FINAL
 
+# These kinds of fault are over as soon as they are done, and no heal follows.
+BRIEF_FAULTS = ("reboot", "restart-daemon")
 # An event with its place in the list of all.
 Numbered = tuple[int, Event]
 
@@ -135,8 +137,7 @@ def _marks(events: list[Numbered], last: float) -> tuple[list[Span], list[Number
     for number, event in events:
         key = str(event.get("fault_id", number))
         if event["kind"] == "fault":
-            # These two are over as soon as they are done, and no heal follows.
-            brief = str(event.get("fault")).startswith(("reboot", "restart"))
+            brief = event.get("fault") in BRIEF_FAULTS
             spans[key] = Span(number, event, event["time"] if brief else last)
         elif event["kind"] == "heal" and key in spans:
             spans[key].end = event["time"]
