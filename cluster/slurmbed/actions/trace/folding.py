@@ -36,10 +36,8 @@ def fold_hosts(by_host: Mapping[str, Lane]) -> dict[str, Lane]:
 
 def fold_bars(by_name: Mapping[str, Lane], axis: Axis) -> dict[str, Lane]:
     """Return the crowded lanes alone, each with a bar for all that began in one stretch of time."""
-    if (
-        sum(len(bar.calls) + 1 for lane in by_name.values() for bar in lane.bars)
-        <= rows.MOST_EVENTS
-    ):
+    shapes = sum(len(bar.calls) + 1 for lane in by_name.values() for bar in lane.bars)
+    if shapes <= rows.MOST_EVENTS:
         return {}
     most = max(_MOST_BARS // len(by_name), STRETCHES)
     return {
@@ -52,7 +50,7 @@ def fold_bars(by_name: Mapping[str, Lane], axis: Axis) -> dict[str, Lane]:
 def _has_trouble(lane: Lane) -> bool:
     calls = (call for bar in lane.bars for call in bar.calls)
     return any(bar.fate in ("failed", "lost") for bar in lane.bars) or any(
-        rows.is_trouble(event) for _, event in (*lane.points, *calls)
+        rows.is_trouble(event) for event in (*lane.points, *calls)
     )
 
 
@@ -116,5 +114,5 @@ def _by_stretch(bars: Sequence[Bar], axis: Axis) -> Iterator[Bar]:
             bar.row, bar.room, bar.end, bar.hosts = row, room, min(end, room), group[0].hosts
             if len(group) > 1:
                 bar.label, bar.hosts = counted(len(group), bar.style), 1
-                bar.calls = [call for call in bar.calls if rows.is_trouble(call[1])]
+                bar.calls = [call for call in bar.calls if rows.is_trouble(call)]
             yield bar

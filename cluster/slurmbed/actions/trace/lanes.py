@@ -15,11 +15,9 @@ from slurmbed.slurm_text.states import FINAL
 
 # These kinds of fault are over as soon as they are done, and no heal follows.
 BRIEF_FAULTS = ("reboot", "restart-daemon")
-# An event with its place in the list of all.
-Numbered = tuple[int, Event]
 
 
-@dataclass
+@dataclass(eq=False)
 class Bar:
     """`style` is `step`, `command` or `job`. `fate` is `done`, `failed`, `lost` or `running`."""
 
@@ -28,7 +26,7 @@ class Bar:
     start: float
     end: float
     fate: str = "done"
-    calls: list[Numbered] = field(default_factory=list)
+    calls: list[Event] = field(default_factory=list)
     row: int = 0
     # When the next bar in the row starts.
     room: float = math.inf
@@ -40,7 +38,6 @@ class Bar:
 class Span:
     """A fault, until it was healed or the trace ends."""
 
-    number: int
     event: Event
     end: float
 
@@ -49,7 +46,7 @@ class Span:
 class Lane:
     bars: list[Bar]
     faults: list[Span]
-    points: list[Numbered]
+    points: list[Event]
     hosts: int = 1
 
     @property
@@ -66,9 +63,9 @@ def arrange(
     times = [*map(end_of, events), *filter(None, (*starts.values(), *ends.values()))]
     last = max(times, default=0)
     names = {job.id: job.name for job in jobs}
-    by_host: dict[str, list[Numbered]] = {host: [] for host in hosts}
-    for number, event in enumerate(events):
-        by_host.setdefault(event["host"], []).append((number, event))
+    by_host: dict[str, list[Event]] = {host: [] for host in hosts}
+    for event in events:
+        by_host.setdefault(event["host"], []).append(event)
     lanes = {
         host: Lane(_bars(own, names, last), *_marks(own, last)) for host, own in by_host.items()
     }
@@ -92,14 +89,14 @@ def end_of(event: Event) -> float:
     return float(event["time"] + max(event.get("duration", 0), 0))
 
 
-def _bars(events: list[Numbered], names: dict[str, str], last: float) -> list[Bar]:
+def _bars(events: list[Event], names: dict[str, str], last: float) -> list[Bar]:
     bars: list[Bar] = []
     current: dict[str, Bar] = {}
     # Those that have begun something that has not ended: a step, or a call.
-    running: dict[int, Bar] = {}
-    for number, event in events:
+    running: set[Bar] = set()
+    for event in events:
         if ends_processes(event):
-            for bar in running.values():
+            for bar in running:
                 bar.end, bar.fate = event["time"], "lost"
             current.clear()
             running.clear()
@@ -107,42 +104,40 @@ def _bars(events: list[Numbered], names: dict[str, str], last: float) -> list[Ba
             continue
         program, hook = event["program"], event["hook"]
         key = f"{program} {event.get('pid') if program in CLIENTS else event['id']}"
+        bar = current.get(key)
         # A job that is requeued runs again under the same id.
-        if key not in current or (hook == "setup" and _has(current[key], "setup")):
+        if not bar or (hook == "setup" and any(call["hook"] == hook for call in bar.calls)):
             style = "step" if program == "slurmstepd" else "command"
-            current[key] = Bar(style, str(program), event["time"], event["time"])
-            bars.append(current[key])
-        bar = current[key]
-        bar.calls.append((number, event))
+            bar = current[key] = Bar(style, str(program), event["time"], event["time"])
+            bars.append(bar)
+        bar.calls.append(event)
         bar.end = max(bar.end, end_of(event))
-        if event["id"]:
-            name = names.get(_job_of(event["id"]), "")
-            bar.label = (
-                f"{event['id']} {name}" if bar.style == "step" else f"{program} {event['id']}"
-            )
+        if id := event["id"]:
+            name = names.get(_job_of(id), "")
+            bar.label = f"{id} {name}" if bar.style == "step" else f"{program} {id}"
         if failed(event):
             bar.fate = "failed"
         if "duration" not in event or (hook == "setup" and not failed(event)):
-            running[id(bar)] = bar
+            running.add(bar)
         elif hook == "cleanup":
-            running.pop(id(bar), None)
-    for bar in running.values():
+            running.discard(bar)
+    for bar in running:
         bar.end, bar.fate = last, "failed" if bar.fate == "failed" else "running"
     return bars
 
 
-def _marks(events: list[Numbered], last: float) -> tuple[list[Span], list[Numbered]]:
+def _marks(events: list[Event], last: float) -> tuple[list[Span], list[Event]]:
+    """Return the faults, and the events that are neither those nor part of a call."""
     spans: dict[str, Span] = {}
     points = []
-    for number, event in events:
-        key = str(event.get("fault_id", number))
+    for event in events:
+        key = str(event.get("fault_id", id(event)))
         if event["kind"] == "fault":
-            brief = event.get("fault") in BRIEF_FAULTS
-            spans[key] = Span(number, event, event["time"] if brief else last)
+            spans[key] = Span(event, event["time"] if event.get("fault") in BRIEF_FAULTS else last)
         elif event["kind"] == "heal" and key in spans:
             spans[key].end = event["time"]
         elif event["kind"] != "call" and (event["kind"] != "log" or "call" not in event):
-            points.append((number, event))
+            points.append(event)
     return list(spans.values()), points
 
 
@@ -159,10 +154,6 @@ def stack(bars: list[Bar]) -> None:
         if bar.row in latest:
             latest[bar.row].room = bar.start
         latest[bar.row] = bar
-
-
-def _has(bar: Bar, hook: str) -> bool:
-    return any(call["hook"] == hook for _, call in bar.calls)
 
 
 def _job_of(id: object) -> str:

@@ -23,12 +23,12 @@ _FATES = {"lost": "lost with its host", "running": "still running"}
 
 
 class Mark(NamedTuple):
-    """A shape in a lane, whose `place` is CSS. It links to the row of its `event`, if any."""
+    """A shape in a lane, whose `place` is CSS. It links to a `row` of the table, if any."""
 
     style: str
     place: str
     label: str = ""
-    event: int | None = None
+    row: Item | None = None
     title: str = ""
 
 
@@ -40,7 +40,7 @@ def render(
     jobs: Sequence[Record] | None,
 ) -> str:
     """`jobs` is None if Slurm could not be asked."""
-    table = rows.tabulate(events)
+    table = rows.EventTable(events)
     by_host = lanes.arrange(events, hosts, jobs or ())
     times = [time for event in events for time in (event["time"], lanes.end_of(event))]
     bars = [bar for lane in by_host.values() for bar in lane.bars]
@@ -73,7 +73,6 @@ def render(
         lulls=[(_extent(axis, *lull), duration(lull[1] - lull[0], precise=True)) for lull in lulls],
         lanes=[(name, lane, _marks(lane, axis, table)) for name, lane in drawn.items()],
         hooks=_NODE_HOOKS,
-        table=table,
         sections=[_jobs(jobs, unlisted), _events(table)],
     )
 
@@ -93,44 +92,49 @@ def _marks(lane: lanes.Lane, axis: Axis, table: rows.EventTable) -> Iterator[Mar
     for span in lane.faults:
         where = f" {span.event['host']}" if lane.hosts > 1 else ""
         label = f"{span.event.get('fault', 'fault')}{where}"
-        yield Mark("fault", _extent(axis, span.event["time"], span.end), label, span.number)
+        place = _extent(axis, span.event["time"], span.end)
+        yield Mark("fault", place, label, table.row_of(span.event))
     for bar in lane.bars:
         yield from _bar(bar, lane.hosts, axis, table)
     # The events of one row have one mark in each stretch of time.
     points = {
-        (table.numbers[number], int(axis.place(event["time"]) * folding.STRETCHES)): (number, event)
-        for number, event in reversed(lane.points)
+        (table.row_of(event).anchor, int(axis.place(event["time"]) * folding.STRETCHES)): event
+        for event in reversed(lane.points)
     }
-    for number, event in reversed(points.values()):
+    for event in reversed(points.values()):
         style = "point failed" if text.failed(event) else "point"
         label = event["kind"] if event["kind"] in _LABELLED else ""
-        yield Mark(style, f"left:{axis.place(event['time']):.4%}", label, number)
+        yield Mark(style, f"left:{axis.place(event['time']):.4%}", label, table.row_of(event))
 
 
 def _bar(bar: lanes.Bar, hosts: int, axis: Axis, table: rows.EventTable) -> Iterator[Mark]:
     """Yield the bar, its label and its hooks."""
-    row = f";--row:{bar.row}"
-    failures = [f"{call['hook']} failed" for _, call in bar.calls if text.failed(call)]
+    level = f";--row:{bar.row}"
+    failures = [f"{call['hook']} failed" for call in bar.calls if text.failed(call)]
     share = f" on {bar.hosts:,} of {hosts:,}" if 1 < bar.hosts < hosts else ""
     label = ": ".join([bar.label.strip() + share, *failures[:1]])
     length = duration(bar.end - bar.start, precise=True)
     title = ", ".join(filter(None, [label, length, _FATES.get(bar.fate)]))
-    yield Mark(f"bar {bar.style} {bar.fate}", _extent(axis, bar.start, bar.end) + row, title=title)
+    yield Mark(
+        f"bar {bar.style} {bar.fate}", _extent(axis, bar.start, bar.end) + level, title=title
+    )
     # A label may run on as far as the next bar, and follows a bar that is only a sliver.
     left, right, limit = map(axis.place, (bar.start, bar.end, bar.room))
     if right - left < min(_SLIVER, limit - right):
-        yield Mark("label beside", _extent(axis, bar.end, bar.room) + row, label)
+        yield Mark("label beside", _extent(axis, bar.end, bar.room) + level, label)
     else:
-        yield Mark("label", _extent(axis, bar.start, bar.room) + row, label)
-    alike: dict[int, list[lanes.Numbered]] = defaultdict(list)
-    for number, call in bar.calls:
-        alike[table.numbers[number]].append((number, call))
+        yield Mark("label", _extent(axis, bar.start, bar.room) + level, label)
+    alike: dict[str, list[Event]] = defaultdict(list)
+    for call in bar.calls:
+        alike[table.row_of(call).anchor].append(call)
     for calls in alike.values():
-        number, first = calls[0]
+        first = calls[0]
         hook = first["hook"] if first["hook"] in _NODE_HOOKS else "other"
-        start = min(call["time"] for _, call in calls)
-        place = _extent(axis, start, max(lanes.end_of(call) for _, call in calls)) + row
-        yield Mark(f"hook {'failed' if text.failed(first) else hook}", place, event=number)
+        start = min(call["time"] for call in calls)
+        place = _extent(axis, start, max(lanes.end_of(call) for call in calls)) + level
+        yield Mark(
+            f"hook {'failed' if text.failed(first) else hook}", place, row=table.row_of(first)
+        )
 
 
 def _jobs(jobs: Sequence[Record] | None, unlisted: Counter[str]) -> Section:
@@ -148,14 +152,7 @@ def _jobs(jobs: Sequence[Record] | None, unlisted: Counter[str]) -> Section:
 def _events(table: rows.EventTable) -> Section:
     if not table.rows:
         return Section(paragraphs=["The trace has no events."])
-    items = []
-    for number, row in enumerate(table.rows):
-        kind = row.first["kind"]
-        style = "failed" if text.failed(row.first) else "fault" if kind == "fault" else ""
-        hosts = Styled(row.hosts, "many") if row.count > 1 else row.hosts
-        cells = (text.clock(row.first["time"]), hosts, kind, row.id, row.words)
-        items.append(Item([cells], style=style, anchor=f"e{number}"))
-    return Section("Events", items, ("Time", "Host", "Kind", "Id", "What happened"))
+    return Section("Events", table.rows, ("Time", "Host", "Kind", "Id", "What happened"))
 
 
 def _extent(axis: Axis, start: float, end: float) -> str:

@@ -4,12 +4,12 @@ import re
 import statistics
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
 
 import hostlist
 
 from slurmbed.actions.trace import text
 from slurmbed.actions.trace.timeline import Event
+from slurmbed.report.model import Item, Styled
 from slurmbed.report.units import duration
 
 MOST_EVENTS = 2000
@@ -24,43 +24,18 @@ _ADDRESS = re.compile(r"0x[0-9a-f]+")
 _NAME = re.compile(r"[\w.-]{1,253}", re.ASCII)
 
 
-@dataclass(frozen=True)
-class EventRow:
-    """`first` is the earliest of the row's `count` events."""
-
-    first: Event
-    count: int
-    hosts: str
-    id: str
-    words: str
-
-    def __str__(self) -> str:
-        return f"{text.clock(self.first['time'])} {self.words}"
-
-
-@dataclass(frozen=True)
 class EventTable:
-    rows: list[EventRow]
-    # For each event, its row.
-    numbers: list[int]
+    """`rows` are in the order of their first events."""
 
+    def __init__(self, events: Sequence[Event]) -> None:
+        self.rows: list[Item] = []
+        self._by_event: dict[int, Item] = {}
+        for number, group in enumerate(_groups(events)):
+            self.rows.append(row := _row(group, f"e{number}"))
+            self._by_event |= dict.fromkeys(map(id, group), row)
 
-def tabulate(events: Sequence[Event]) -> EventTable:
-    kinds = Counter(event["kind"] for event in events)
-    places: dict[Hashable, int] = {}
-    groups: list[list[Event]] = []
-    numbers, troubles = [], 0
-    for number, event in enumerate(events):
-        key = _likeness(event, kinds) if len(events) > MOST_EVENTS else None
-        if key and key not in places and is_trouble(event):
-            troubles += 1
-            if troubles > _MOST_TROUBLES:
-                key = "later", event["kind"], str(event.get("hook")), text.failed(event)
-        numbers.append(place := places.setdefault(key or number, len(groups)))
-        if place == len(groups):
-            groups.append([])
-        groups[place].append(event)
-    return EventTable([_row(group) for group in groups], numbers)
+    def row_of(self, event: Event) -> Item:
+        return self._by_event[id(event)]
 
 
 def is_trouble(event: Event) -> bool:
@@ -75,6 +50,21 @@ def name_hosts(hosts: Iterable[str]) -> str:
     names = set(hosts)
     usual = [name for name in names if _NAME.fullmatch(name)]
     return ",".join(filter(None, [hostlist.collect_hostlist(usual), *sorted(names - {*usual})]))
+
+
+def _groups(events: Sequence[Event]) -> Iterable[list[Event]]:
+    """Return the events of each row."""
+    kinds = Counter(event["kind"] for event in events)
+    groups: dict[Hashable, list[Event]] = {}
+    troubles = 0
+    for number, event in enumerate(events):
+        key = _likeness(event, kinds) if len(events) > MOST_EVENTS else None
+        if key and key not in groups and is_trouble(event):
+            troubles += 1
+            if troubles > _MOST_TROUBLES:
+                key = "later", event["kind"], str(event.get("hook")), text.failed(event)
+        groups.setdefault(key or number, []).append(event)
+    return groups.values()
 
 
 def _likeness(event: Event, kinds: Counter[str]) -> Hashable:
@@ -96,11 +86,20 @@ def _trouble(event: Event) -> str:
     return _ADDRESS.sub("", repr([event.get(name) for name in fields]))
 
 
-def _row(group: list[Event]) -> EventRow:
-    first, count = group[0], len(group)
-    if count == 1:
-        return EventRow(first, 1, first["host"], str(first.get("id") or ""), text.describe(first))
+def _row(group: list[Event], anchor: str) -> Item:
+    first, kind = group[0], group[0]["kind"]
     ids = {str(event["id"]) for event in group if event.get("id")}
+    id = f"{len(ids):,} ids" if len(ids) > 1 else "".join(ids)
+    hosts, words = first["host"], text.describe(first)
+    if len(group) > 1:
+        hosts = Styled(name_hosts(event["host"] for event in group), "many")
+        words = _summary(group)
+    style = "failed" if text.failed(first) else "fault" if kind == "fault" else ""
+    return Item([(text.clock(first["time"]), hosts, kind, id, words)], style=style, anchor=anchor)
+
+
+def _summary(group: list[Event]) -> str:
+    first, count = group[0], len(group)
     until = f"until {text.clock(group[-1]['time'])}"
     if first["kind"] == "call" and not is_trouble(first):
         words = f"{first['hook']}: {count:,} successful calls of {first['runtime']} {until}"
@@ -112,10 +111,7 @@ def _row(group: list[Event]) -> EventRow:
                 f" longest {duration(slowest['duration'], precise=True)}"
                 f" on {slowest['host']} at {text.clock(slowest['time'])})"
             )
-    elif is_trouble(first) and len(set(map(_trouble, group))) == 1:
-        words = f"{count:,} times {until}: {text.describe(first)}"
-    else:
-        words = f"{count:,} events {until}, the first: {text.describe(first)}"
-    hosts = name_hosts(event["host"] for event in group)
-    id = f"{len(ids):,} ids" if len(ids) > 1 else "".join(ids)
-    return EventRow(first, count, hosts, id, words)
+        return words
+    if is_trouble(first) and len(set(map(_trouble, group))) == 1:
+        return f"{count:,} times {until}: {text.describe(first)}"
+    return f"{count:,} events {until}, the first: {text.describe(first)}"
