@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 from slurmbed.feed import transitions
 from slurmbed.feed.events import Event, Kind, Subject
@@ -13,6 +12,9 @@ from slurmbed.live.slurm.records import Record
 
 # slurmctld saves its state within seconds, so no crash brings back a job that left this long ago.
 _REMEMBERED = 600
+
+# A job's transition, and the job before and after it.
+_Change = tuple[Transition, JobSnapshot | None, JobSnapshot | None]
 
 
 @dataclass(frozen=True)
@@ -33,12 +35,6 @@ class Clues:
 
     min_job_age: int = 300
     completions: Mapping[str, Record] = field(default_factory=dict)
-
-
-class _Change(NamedTuple):
-    transition: Transition
-    before: JobSnapshot | None
-    after: JobSnapshot | None
 
 
 def advance(memory: Memory, polled: Snapshot, clues: Clues) -> tuple[Memory, list[Event]]:
@@ -63,7 +59,7 @@ def advance(memory: Memory, polled: Snapshot, clues: Clues) -> tuple[Memory, lis
         if id not in jobs and (id in returned or new.time - entry[1] < _REMEMBERED)
     }
     arrays = {_base(id) for id in polled.jobs}
-    timed: list[tuple[float, str, _Change]] = []
+    drafts: list[Event] = []
     for id in {**old.jobs, **jobs}:
         before, after = old.jobs.get(id), jobs.get(id)
         if before == after:
@@ -73,22 +69,20 @@ def advance(memory: Memory, polled: Snapshot, clues: Clues) -> tuple[Memory, lis
             changes += _departure(before, old.time, new.time, _base(id) in arrays, clues)
             departed[id] = before, new.time
         elif before and after and _is_another(before, after):
-            changes.append(_Change(Transition("lost", True), before, None))
+            changes.append((Transition("lost", True), before, None))
             before = None
         if after and id in returned:
-            changes.append(_Change(Transition("reverted"), None, after))
+            changes.append((Transition("reverted"), None, after))
         elif after:
             found = transitions.between(before, after, memory.starts.get(id))
-            changes += (_Change(each, before, after) for each in found)
-        timed += ((when, id, each) for when, each in _timed(changes, new.time))
+            changes += ((transition, before, after) for transition in found)
+        drafts += _drafts(id, changes, new.time)
 
-    timed.sort(key=lambda entry: entry[0])
-    rows: list[tuple[Kind, str, bool, Subject | None, Subject | None]] = [
-        *((step.kind, id, step.inferred, before, after) for _, id, (step, before, after) in timed),
-        *_replacements("node", old.nodes, new.nodes),
-        *_replacements("partition", old.partitions, new.partitions),
-    ]
-    events = [Event(number, new.time, *row) for number, row in enumerate(rows, memory.sequence + 1)]
+    drafts.sort(key=lambda draft: draft.time)
+    drafts += _replacements("node", old.nodes, new.nodes)
+    drafts += _replacements("partition", old.partitions, new.partitions)
+    numbered = enumerate(drafts, memory.sequence + 1)
+    events = [replace(draft, sequence=number, time=new.time) for number, draft in numbered]
     starts = {
         id: start for id, job in jobs.items() if (start := job.start_time or memory.starts.get(id))
     }
@@ -113,7 +107,7 @@ def _departure(
     job: JobSnapshot, seen: float, now: float, array_remains: bool, clues: Clues
 ) -> Iterator[_Change]:
     """Why a job is no longer there. Slurm purges none before MinJobAge has passed."""
-    end = None
+    end, unheld = None, replace(job, held=False, reason="")
     # Slurm counts in whole seconds, and a poll takes a moment.
     old_enough = 0 < clues.min_job_age <= now - (job.end_time or seen) + 1
     logged = clues.completions.get(job.id)
@@ -124,36 +118,31 @@ def _departure(
     elif old_enough and logged:
         purged, ran = True, bool(logged.nodes)
         status = logged.status if ran else None
-        end = replace(job, state=logged.state, nodes=logged.nodes, exit_code=status)
+        end = replace(unheld, state=logged.state, nodes=logged.nodes, exit_code=status)
         if ran and job.state == "PENDING":
             if job.held:
-                yield _Change(Transition("released", True), job, _unheld(end))
-            yield _Change(Transition("started", True), job, _unheld(end))
+                yield Transition("released", True), job, end
+            yield Transition("started", True), job, end
     else:
         purged = struck_off
-        end = replace(job, state="CANCELLED") if purged else None
+        end = replace(unheld, state="CANCELLED") if purged else None
     if end:
-        yield _Change(transitions.ending(end, inferred=True), job, _unheld(end))
-        job = _unheld(end)
-    yield _Change(Transition("purged" if purged else "lost", True), job, None)
+        yield transitions.ending(end, inferred=True), job, end
+    yield Transition("purged" if purged else "lost", True), end or job, None
 
 
-def _unheld(job: JobSnapshot) -> JobSnapshot:
-    return replace(job, held=False, reason="")
-
-
-def _timed(changes: list[_Change], now: float) -> list[tuple[float, _Change]]:
-    """Give each of one job's changes the latest time it can have had, keeping their order."""
-    timed = []
-    for change in reversed(changes):
-        now = min(now, change.transition.when or now)
-        timed.append((now, change))
-    return timed[::-1]
+def _drafts(id: str, changes: list[_Change], time: float) -> list[Event]:
+    """Return one job's events, unnumbered, each at the latest time that keeps their order."""
+    drafts = []
+    for transition, before, after in reversed(changes):
+        time = min(time, transition.when or time)
+        drafts.append(Event(0, time, transition.kind, id, transition.inferred, before, after))
+    return drafts[::-1]
 
 
 def _replacements(
     kind: Kind, old: Mapping[str, Subject], new: Mapping[str, Subject]
-) -> Iterator[tuple[Kind, str, bool, Subject | None, Subject | None]]:
+) -> Iterator[Event]:
     for name in {**old, **new}:
         if old.get(name) != new.get(name):
-            yield kind, name, False, old.get(name), new.get(name)
+            yield Event(0, 0, kind, name, False, old.get(name), new.get(name))

@@ -78,9 +78,9 @@ class Snapshot:
 def of(tables: Tables) -> Snapshot:
     return Snapshot(
         tables.time,
-        {each.id: _job(each) for each in tables.jobs},
+        {job.id: _job(job) for job in tables.jobs},
         {n.name: NodeSnapshot(n.name, n.state, n.reason, n.features) for n in tables.nodes},
-        {each.name: each for each in tables.partitions},
+        {partition.name: partition for partition in tables.partitions},
     )
 
 
