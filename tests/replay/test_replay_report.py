@@ -39,7 +39,7 @@ def workload(jobs, **fields):
 
 
 def ran(job, wait):
-    run = Run(job.eligible + wait, job.eligible + wait + job.duration, job.cpus, 1)
+    run = Run(job.eligible + wait, job.eligible + wait + job.duration, job.cpus)
     return Outcome("completed", (run,), "", job.partition, job.qos, job.account)
 
 
@@ -85,7 +85,7 @@ def test_a_wait_begins_when_the_job_is_eligible_and_a_short_job_counts_as_ten_se
 
 
 def test_a_requeued_job_waits_whenever_it_does_not_run():
-    runs = (Run(T + 10, T + 50, 1, 1), Run(T + 200, T + 300, 1, 1))
+    runs = (Run(T + 10, T + 50, 1), Run(T + 200, T + 300, 1))
     jobs = [job(1, start=T + 90, ran_before=60), job(2)]
     replay = report(jobs, [Outcome("completed", runs), Outcome("never started", runs[:1])])
     first, second = replay.jobs
@@ -109,7 +109,7 @@ def test_utilisation_has_one_window_for_all_sides():
 
 
 def test_a_suspended_job_holds_no_cpu():
-    outcome = Outcome("completed", (Run(T, T + 200, 10, 1, suspended=100),))
+    outcome = Outcome("completed", (Run(T, T + 200, 10, suspended=100),))
     replay = report([job(1), job(2, at=200)], [outcome, 0])
     assert (replay.overall.new["utilisation"], replay.jobs[0].slowdown) == (0.5, 2)
 

@@ -69,7 +69,6 @@ class Run:
     start: int
     end: int
     cpus: int
-    nodes: int
     suspended: int = 0
 
 

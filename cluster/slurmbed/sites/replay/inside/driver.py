@@ -210,8 +210,7 @@ class _Driver:
         suspended = last - first - leader.duration if state == "COMPLETED" else 0
         self._settled += not job.outcome["runs"]
         job.outcome |= {"fate": _FATES[state], "reason": ""}
-        size = int(fields["ProcCnt"]), int(fields["NodeCnt"])
-        job.outcome["runs"].append([first, last, *size, suspended])
+        job.outcome["runs"].append([first, last, int(fields["ProcCnt"]), suspended])
         if job.live:
             job.live = None
             self._running -= 1

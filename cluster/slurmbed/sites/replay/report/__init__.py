@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 from slurmbed.report import page, text
@@ -92,7 +92,7 @@ def make_report(
 
 def _job(comparison: Comparison, at: int, job: RecordedJob) -> ReplayedJob:
     return ReplayedJob(
-        **{name: getattr(comparison.new.results[at], name) for name in _RESULT.split()},
+        **{field.name: getattr(comparison.new.results[at], field.name) for field in fields(Result)},
         **{name: getattr(job, name) for name in _JOB.split()},
         recorded_wait=comparison.recorded.results[at].wait if comparison.recorded else None,
         old=comparison.old.results[at] if comparison.old else None,
@@ -116,17 +116,17 @@ def _sites_notes(new: Schedule, old: Schedule | None) -> Iterator[str]:
 
 def _own_notes(comparison: Comparison) -> Iterator[str]:
     for name, side in comparison.sides.items():
-        pairs = list(zip(comparison.jobs, side.results, side.runs, strict=True))
+        pairs = zip(comparison.jobs, side.results, strict=True)
+        ran = [(job, result) for job, result in pairs if result.runs]
         where = f"{name.capitalize()} side: " if comparison.old else ""
         if name == "recorded":
-            if lacking := sum(not runs for _, _, runs in pairs):
+            if lacking := len(comparison.jobs) - len(ran):
                 yield f"The recorded figures lack {counted(lacking, 'job')} with no recorded start"
             continue
-        if early := sum(bool(runs) and runs[0].start < job.eligible for job, _, runs in pairs):
+        if early := sum(result.history[0].start < job.eligible for job, result in ran):
             yield f"{where}{counted(early, 'job')} started before being eligible: a wait of 0"
         moved = sum(
-            bool(runs and job.partition) and result.partition not in job.partition.split(",")
-            for job, result, runs in pairs
+            result.partition not in job.partition.split(",") for job, result in ran if job.partition
         )
         if moved:
             yield (

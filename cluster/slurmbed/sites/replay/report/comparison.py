@@ -23,10 +23,9 @@ _STUDENT = (12.71, 4.30, 3.18, 2.78, 2.57)
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:
-    """The record or one replay, as lists in the order of the workload's jobs."""
+    """The record or one replay. `results` are in the order of the workload's jobs."""
 
     results: list[Result]
-    runs: list[tuple[Run, ...]]
     # It tells how many CPUs there are. For the record, a replay's stands in.
     schedule: Schedule
 
@@ -49,7 +48,7 @@ class Comparison:
         self.new = _replayed(jobs, new)
         self.old = _replayed(jobs, old) if old else None
         known = any(job.start is not None for job in jobs)
-        self.recorded = _recorded(jobs, old or new) if known else None
+        self.recorded = Outcomes([*map(_recorded, jobs)], old or new) if known else None
         named = {"recorded": self.recorded, "old": self.old, "new": self.new}
         self.sides = {name: side for name, side in named.items() if side}
         self._controls = [_replayed(jobs, control) for control in controls]
@@ -112,16 +111,13 @@ class Comparison:
         }
         if side is self.recorded:
             return figures | dict.fromkeys(COUNTS)
-        fates = Counter(_fate(side.results[at], side.runs[at]) for at in members)
+        fates = Counter(_fate(side.results[at]) for at in members)
         return figures | {name: fates[name.replace("_", " ")] for name in COUNTS}
 
     def _floors(self, old: Outcomes, before: Figures, compared: list[int]) -> Figures:
         """Return how far each figure would move if every job started one interval later."""
-        later = [
-            (old.runs[at][-1].end + self._interval - self.jobs[at].eligible)
-            / _length(old.runs[at][-1])
-            for at in compared
-        ]
+        last_runs = ((old.results[at].history[-1], self.jobs[at]) for at in compared)
+        later = [(run.end + self._interval - job.eligible) / _length(run) for run, job in last_runs]
         floors: Figures = {name: self._interval for name in NAMES if name.startswith("wait")}
         for name, value in summary("slowdown", later).items():
             floors[name] = (value or 0) - (before[name] or 0)
@@ -140,8 +136,8 @@ class Comparison:
     def _cpu_seconds(self, side: Outcomes) -> dict[Key, float]:
         first, last = self.window
         busy: dict[Key, float] = defaultdict(float)
-        for result, runs, keys in zip(side.results, side.runs, self._keys, strict=True):
-            if not runs:
+        for result, keys in zip(side.results, self._keys, strict=True):
+            if not (runs := result.history):
                 continue
             used = sum(
                 cpus_held(run) * max(min(run.end, last) - max(run.start, first), 0) for run in runs
@@ -167,22 +163,15 @@ def noise_bound(draws: Sequence[float | None], floor: float) -> float | None:
 
 
 def _replayed(jobs: Sequence[RecordedJob], schedule: Schedule) -> Outcomes:
-    outcomes = [schedule.outcomes[job.id] for job in jobs]
-    results = [_result(job, outcome) for job, outcome in zip(jobs, outcomes, strict=True)]
-    return Outcomes(results, [outcome.runs for outcome in outcomes], schedule)
+    return Outcomes([_result(job, schedule.outcomes[job.id]) for job in jobs], schedule)
 
 
-def _recorded(jobs: Sequence[RecordedJob], schedule: Schedule) -> Outcomes:
-    results, runs = [], []
-    for job in jobs:
-        ran: tuple[Run, ...] = ()
-        if job.start is not None:
-            end = job.start + job.duration + job.suspended
-            ran = (Run(job.start, end, job.cpus, 0, job.suspended),)
-        outcome = Outcome("completed", ran, "", job.partition, job.qos, job.account)
-        results.append(_result(job, outcome, job.ran_before))
-        runs.append(ran)
-    return Outcomes(results, runs, schedule)
+def _recorded(job: RecordedJob) -> Result:
+    runs: tuple[Run, ...] = ()
+    if job.start is not None:
+        runs = (Run(job.start, job.start + job.duration + job.suspended, job.cpus, job.suspended),)
+    outcome = Outcome("completed", runs, "", job.partition, job.qos, job.account)
+    return _result(job, outcome, job.ran_before)
 
 
 def _length(run: Run) -> int:
@@ -200,9 +189,7 @@ def _result(job: RecordedJob, outcome: Outcome, ran_before: int = 0) -> Result:
         wait = max(start - job.eligible - ran_before, 0)
         slowdown = max((end - job.eligible) / _length(last), 1.0)
     names = outcome.partition, outcome.qos, outcome.account
-    return Result(
-        outcome.fate, outcome.reason, wait, slowdown, start, end, len(outcome.runs), *names
-    )
+    return Result(outcome.fate, outcome.reason, wait, slowdown, start, end, outcome.runs, *names)
 
 
 def cpus_held(run: Run) -> float:
@@ -215,7 +202,7 @@ def _key(by: str, name: str) -> Key:
     return by, name if by == "partition" else name.lower()
 
 
-def _fate(result: Result, runs: tuple[Run, ...]) -> str:
+def _fate(result: Result) -> str:
     """A job that was requeued or suspended was preempted too, though it went on to complete."""
-    interrupted = len(runs) > 1 or any(run.suspended for run in runs)
+    interrupted = result.runs > 1 or any(run.suspended for run in result.history)
     return "preempted" if interrupted and result.fate == "completed" else result.fate

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from slurmbed.base.text import cut
 from slurmbed.sites.replay.figures import GROUPINGS, Figures
-from slurmbed.sites.replay.records import ReplayedSite
+from slurmbed.sites.replay.records import ReplayedSite, Run
 
 # The figure by which a group waits longer or less.
 MOVED_BY = "wait.mean"
@@ -24,10 +24,14 @@ class Result:
     slowdown: float | None
     start: int | None
     end: int | None
-    runs: int
+    history: tuple[Run, ...]
     partition: str
     qos: str
     account: str
+
+    @property
+    def runs(self) -> int:
+        return len(self.history)
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,7 +15,7 @@ Stretch = tuple[int, int, float]
 
 def over_time(comparison: Comparison) -> Usage:
     jobs, sides, start = comparison.jobs, comparison.sides, comparison.window[0]
-    ends = (run.end for side in sides.values() for runs in side.runs for run in runs)
+    ends = (run.end for side in sides.values() for job in side.results for run in job.history)
     end = max(comparison.window[1], max(ends, default=0))
     busy = {name: _means(_busy(side), start, end) for name, side in sides.items()}
     waiting = {name: _means(_waiting(jobs, side, end), start, end) for name, side in sides.items()}
@@ -23,13 +23,13 @@ def over_time(comparison: Comparison) -> Usage:
 
 
 def _busy(side: Outcomes) -> Iterator[Stretch]:
-    return ((run.start, run.end, cpus_held(run)) for runs in side.runs for run in runs)
+    return ((run.start, run.end, cpus_held(run)) for job in side.results for run in job.history)
 
 
 def _waiting(jobs: Sequence[RecordedJob], side: Outcomes, end: int) -> Iterator[Stretch]:
-    for job, result, runs in zip(jobs, side.results, side.runs, strict=True):
+    for job, result in zip(jobs, side.results, strict=True):
         since = job.eligible
-        for run in runs:
+        for run in result.history:
             yield since, run.start, 1
             since = run.end
         if result.fate == "never started":
