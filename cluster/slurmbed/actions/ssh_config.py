@@ -5,7 +5,6 @@ import os
 import shlex
 import sys
 import threading
-from pathlib import Path
 
 from slurmbed.base.errors import SlurmbedError
 from slurmbed.engine import removal, ssh
@@ -28,26 +27,19 @@ def render(deployment: Deployment) -> str:
     (folder / "known_hosts").write_text(f"slurmbed {host_key}\n")
     blocks = []
     for host in deployment.plan.hosts:
-        container = containers.id_of(host)
-        proxy = shlex.join(
-            [sys.executable, "-m", __name__, containers.url_of(host), container, host]
-        )
-        settings = {
-            "User": USER,
-            "ProxyCommand": proxy.replace("%", "%%"),
-            "IdentityFile": _quoted(folder / "key"),
-            "IdentitiesOnly": "yes",
-            "HostKeyAlias": "slurmbed",
-            "UserKnownHostsFile": _quoted(folder / "known_hosts"),
-            "StrictHostKeyChecking": "yes",
-        }
-        lines = "".join(f"    {key} {value}\n" for key, value in settings.items())
-        blocks.append(f"Host {host} {host}.{deployment.name}\n{lines}")
-    return "\n".join(sorted(blocks))
-
-
-def _quoted(path: Path) -> str:
-    return '"' + str(path).replace("%", "%%") + '"'
+        url, container = containers.url_of(host), containers.id_of(host)
+        blocks.append(f"""\
+Host {host} {host}.{deployment.name}
+    User {USER}
+    ProxyCommand {shlex.join([sys.executable, "-m", __name__, url, container, host])}
+    IdentityFile "{folder}/key"
+    IdentitiesOnly yes
+    HostKeyAlias slurmbed
+    UserKnownHostsFile "{folder}/known_hosts"
+    StrictHostKeyChecking yes
+""")
+    # ssh expands % in a command and in a path.
+    return "\n".join(sorted(blocks)).replace("%", "%%")
 
 
 def _proxy(url: str, container: str, host: str) -> None:

@@ -2,26 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
 from slurmbed.model.site.accounts import OWN_ACCOUNT, add_accounts, add_qos, add_users
 from slurmbed.sites.controller.state import SiteState
 from slurmbed.sites.replay.records import RecordedJob
 
 
-@dataclass(frozen=True)
-class Enrolment:
-    """`commands` are sacctmgr's."""
+def enrol(
+    jobs: Sequence[RecordedJob], state: SiteState, *, qos_known: bool
+) -> tuple[Sequence[Sequence[str]], list[str]]:
+    """Return the sacctmgr commands that add them, and notes that tell of it.
 
-    commands: Sequence[Sequence[str]] = ()
-    notes: Sequence[str] = ()
-
-
-def enrol(jobs: Sequence[RecordedJob], state: SiteState, *, qos_known: bool) -> Enrolment:
-    """Return what adds them. If the site's QOS are known, none is made, and Slurm refuses the jobs
-    of one that it lacks."""
+    If the site's QOS are known, none is made, and Slurm refuses the jobs of one that it lacks.
+    """
     if not state.qos:
-        return Enrolment()
+        return [], []
     known = {(account, user) for account, user, _ in state.own}
     usual = {user: row.get("Def Acct", "") for user, row in state.users.items()}
     users: defaultdict[str, dict[str, None]] = defaultdict(dict)
@@ -49,7 +44,7 @@ def enrol(jobs: Sequence[RecordedJob], state: SiteState, *, qos_known: bool) -> 
         for kind, names, how in made
         if names
     ]
-    return Enrolment(commands, notes)
+    return commands, notes
 
 
 def _some(names: Collection[str]) -> str:

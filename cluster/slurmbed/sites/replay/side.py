@@ -31,13 +31,13 @@ def run(
     except StepFailed as error:
         advice = f"`slurmbed rehearse {options.path}` looks for the cause"
         raise SpecError(f"Slurm does not take {options.path}: {error}. {advice}") from None
-    enrolled = accounts.enrol(jobs, state, qos_known=options.qos is not None)
+    additions, notes = accounts.enrol(jobs, state, qos_known=options.qos is not None)
     # Slurm's database keeps names in lower case, and finds the Unix user by that name.
     spell = str.lower if site.has_accounting else str
     users = {spell(job.user): controller.groups for job in jobs}
     submissions = [_as_json(submission, spell) for submission in workload.submissions]
     try:
-        controller.add_users(users, enrolled.commands)
+        controller.add_users(users, additions)
         # Waits without one of the site's limits would mislead.
         if controller.losses:
             losses = "; ".join(map(str, controller.losses))
@@ -59,7 +59,7 @@ def run(
             for name, fields in result["outcomes"].items()
         },
         {name: sum(cpus.get(node, 0) for node in nodes) for name, nodes in members.items()},
-        (*setup.notes(controller), *enrolled.notes),
+        (*setup.notes(controller), *notes),
     )
 
 
