@@ -11,6 +11,7 @@ import pytest
 
 from slurmbed import Cluster, SlurmbedError, SpecError, WaitError, WaitTimeout
 from slurmbed.base.waiting import NotYet, wait_for
+from slurmbed_images.protocol import Shared
 
 EXAMPLE = Path(__file__).parents[2] / "examples/scheduler/timetable.py"
 Scheduler = runpy.run_path(str(EXAMPLE))["Scheduler"]
@@ -110,6 +111,16 @@ def test_array_tasks_and_het_components(slurm_cluster):
     root(slurm_cluster, "scancel", f"{emptied}_[1-2]")
     told = [(each.kind, each.id) for each in feed.poll() if each.job and each.kind != "purged"]
     assert told == [("cancelled", f"{emptied}_1"), ("cancelled", f"{emptied}_2")]
+
+
+def test_a_large_poll_reaches_the_trace_whole_while_others_write(slurm_cluster):
+    with slurm_cluster.watch(ON_DEMAND) as feed:
+        slurm_cluster.sbatch(TRUE, "--hold", "--array=1-1000")
+        writer = f"while :; do echo; done >>{Shared.TRACE} 2>&1 </dev/null & echo $!"
+        pid = slurm_cluster.run(writer, check=True).stdout
+        events = feed.poll()
+        slurm_cluster.run(f"kill {pid}", check=True)
+    assert len(slurm_cluster.trace(kind="feed")) == len(events) == 2000
 
 
 def test_nodes_and_hidden_partitions(slurm_cluster):

@@ -152,9 +152,12 @@ class Feed:
     def _trace(self, events: list[Event]) -> None:
         host = self._deployment.plan.resolve("controller")
         if lines := "".join(json.dumps(_trace_record(event, host)) + "\n" for event in events):
+            # In a single write, or a hook's record could land in the middle of one of these.
+            append = (
+                f"dd of={Shared.TRACE} bs={len(lines)} iflag=fullblock oflag=append conv=notrunc"
+            )
             # After a failure, the next poll brings them again.
             with contextlib.suppress(SlurmbedError):
-                append = f"cat >>{Shared.TRACE}"
                 self._deployment.shell.run(self._host(), append, input=lines.encode())
                 self._traced += len(events)
 
