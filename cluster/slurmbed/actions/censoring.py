@@ -29,7 +29,7 @@ def publishing(deployment: Deployment, edit: Mapping[str, Any]) -> AbstractConte
         given = {SCRIPT: edit.get("runtime")}
         for option, suffix in (("plugins", ".py"), ("files", "")):
             if isinstance(table := edit.get(option), Mapping):
-                given |= {f"{name}{suffix}": each for name, each in table.items()}
+                given |= {f"{name}{suffix}": content for name, content in table.items()}
         # A larger file is refused unread.
         files = (
             (name, content)

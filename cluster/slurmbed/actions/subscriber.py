@@ -64,10 +64,10 @@ class Subscriber:
 
 def _choose(deployment: Deployment, host: str | None, port: int | None) -> tuple[str, int]:
     hosts = deployment.plan.hosts.values()
-    known = [(each.name, number) for each in hosts for number in subscriber_ports(each)]
+    known = [(plan.name, number) for plan in hosts for number in subscriber_ports(plan)]
     if not known:
         raise SlurmbedError('this cluster has no built-in subscriber; add features=["notifier"]')
-    found = [each for each in known if host in (None, each[0]) and port in (None, each[1])]
+    found = [pair for pair in known if host in (None, pair[0]) and port in (None, pair[1])]
     if len(found) != 1:
         listed = ", ".join(f"{name}:{number}" for name, number in found or known)
         problem = "several subscribers match" if found else "no subscriber matches"

@@ -68,10 +68,8 @@ class Job:
 
     @property
     def nodes(self) -> list[str]:
-        ranges = (record.nodes for record in self._records())
-        return list(
-            dict.fromkeys(name for each in ranges for name in hostlist.expand_hostlist(each))
-        )
+        ranges = (hostlist.expand_hostlist(record.nodes) for record in self._records())
+        return list(dict.fromkeys(name for names in ranges for name in names))
 
     @property
     def info(self) -> Mapping[str, Any]:
@@ -103,7 +101,7 @@ class Job:
     def components(self) -> list["Job"]:
         """A het job's components."""
         offsets = (record.component for record in self._records())
-        return [Job(self._burst, component=each) for each in offsets if each is not None]
+        return [Job(self._burst, component=offset) for offset in offsets if offset is not None]
 
     @property
     def steps(self) -> list[Step]:
@@ -137,9 +135,9 @@ class Job:
 
         def probe() -> Step | NotYet:
             records = self._probe()
-            for each in self._deployment.slurm.steps(records):
-                if str(step) in (each.id, each.name) and each.state == "RUNNING":
-                    return each
+            for found in self._deployment.slurm.steps(records):
+                if str(step) in (found.id, found.name) and found.state == "RUNNING":
+                    return found
             return prognosis.judge(records)
 
         return prognosis.wait(probe, timeout)
@@ -192,7 +190,7 @@ class Job:
         return self._own(self._history.probe(self._task, detail=detail))
 
     def _own(self, records: Sequence[Record]) -> list[Record]:
-        return [each for each in records if self._component in (None, each.component)]
+        return [part for part in records if self._component in (None, part.component)]
 
     def _records(self) -> list[Record]:
         return self._own(self._burst.records(self._task))
@@ -229,9 +227,9 @@ def find(deployment: Deployment, job_id: int | str) -> Job:
     if not re.fullmatch(r"\d+([_+]\d+)?", text := str(job_id).strip()):
         raise SpecError(f"{job_id!r} is not a job id such as 7, 7_2 or 7+1")
     records = all_records(deployment.slurm)
-    for record in sorted(records, key=lambda each: str(each.job) != text):
+    for record in sorted(records, key=lambda part: str(part.job) != text):
         if text in (str(record.job), record.id, str(record.raw_id)):
-            seen = [each for each in records if each.job == record.job]
+            seen = [part for part in records if part.job == record.job]
             burst = Burst(History(deployment, record.job, record.user, seen))
             whole = text == str(record.job)
             return Job(burst) if whole else Job(burst, record.task, record.component)

@@ -56,7 +56,7 @@ class Burst:
     def output(self, task: int | None, component: int | None, *, errors: bool) -> str:
         with self._lock:
             records = self.records(task, detail=False)
-            own = [each for each in records if component in (None, each.component)]
+            own = [part for part in records if component in (None, part.component)]
             ahead = self._tasks.values() if task is not None else ()
             text = self._output.read(own, ahead, errors=errors)
             if self._uses != self._deployment.shell.uses:
@@ -76,7 +76,7 @@ class Burst:
         asked = task if alone else None
         found = self._deployment.slurm.patiently(lambda: self.history.probe(asked, detail=detail))
         if asked is None:
-            self._tasks = {each.task: each for each in found}
+            self._tasks = {part.task: part for part in found}
         self._reader, self._asked = task, _now()
         self.go_on()
         return found if asked == task else [self._tasks[task]]

@@ -13,9 +13,9 @@ from slurmbed.live.slurm.records import Record
 def all_records(slurm: Slurm) -> list[Record]:
     """Return every job, array task and het component since the last reset, in order."""
     live, first = slurm.patiently(slurm.brief_jobs), slurm.first_job()
-    held = {each.raw_id for each in live}
-    purged = [each for each in slurm.completed() if each.job >= first and each.raw_id not in held]
-    return sorted(live + purged, key=lambda each: each.key)
+    held = {part.raw_id for part in live}
+    purged = [part for part in slurm.completed() if part.job >= first and part.raw_id not in held]
+    return sorted(live + purged, key=lambda part: part.key)
 
 
 class History:
@@ -25,7 +25,7 @@ class History:
         self, deployment: Deployment, job: int, owner: str, seen: Sequence[Record] = ()
     ) -> None:
         self.deployment, self.job, self.owner = deployment, job, owner
-        self._parts = {each.key: each for each in seen}
+        self._parts = {part.key: part for part in seen}
 
     def probe(self, task: int | None = None, *, detail: bool | None = None) -> list[Record]:
         """Ask once about one task or all parts, and raise NoAnswer if no controller answers.
@@ -33,7 +33,7 @@ class History:
         Without `detail` there is no `info`, and no second flag. By default an array has none.
         """
         if detail is None:
-            detail = any(each.task is None for each in islice(self._parts.values(), 1))
+            detail = any(part.task is None for part in islice(self._parts.values(), 1))
         slurm, key = self.deployment.slurm, (self.job, task or 0, 0)
         ask = slurm.job if detail else slurm.brief_job
         if task is not None:
@@ -41,28 +41,28 @@ class History:
             self._note(live := ask(self.job, known))
             if live or known.ended:
                 return [self._parts[key]]
-            return [each for each in self.probe(detail=detail) if each.task == task]
+            return [part for part in self.probe(detail=detail) if part.task == task]
         held = self._note(ask(self.job))
-        gone = [each for key, each in self._parts.items() if key not in held and not each.ended]
+        gone = [part for key, part in self._parts.items() if key not in held and not part.ended]
         if gone or not self._parts:
             self._recall(gone, some_live=bool(held))
         return [self._parts[key] for key in sorted(self._parts)]
 
     def _note(self, live: Sequence[Record]) -> dict[tuple[int, int, int], Record]:
-        found = {each.key: each for each in live}
-        for key, each in found.items():
+        found = {part.key: part for part in live}
+        for key, part in found.items():
             if (old := self._parts.get(key)) is None:
                 continue
-            if each.files is None:
-                found[key] = each.with_files_of(old)
-            elif old.info and not each.info and old.state == each.state:
-                found[key] = replace(each, info=old.info)
+            if part.files is None:
+                found[key] = part.with_files_of(old)
+            elif old.info and not part.info and old.state == part.state:
+                found[key] = replace(part, info=old.info)
         self._parts |= found
         return found
 
     def _recall(self, gone: list[Record], *, some_live: bool) -> None:
         logged = {
-            each.key: each for each in self.deployment.slurm.completed() if each.job == self.job
+            part.key: part for part in self.deployment.slurm.completed() if part.job == self.job
         }
         if not self._parts:
             self._parts = logged

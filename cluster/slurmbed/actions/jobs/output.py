@@ -55,13 +55,13 @@ class Output:
             host, paths = place
             while (host, paths[-1]) not in self._read or (host, paths[0]) not in self._read:
                 first = record.key
-                later = (each for each in ahead if each.key > first)
-                self._fetch(host, [place, *places, *(self._place(each, errors) for each in later)])
+                later = (part for part in ahead if part.key > first)
+                self._fetch(host, [place, *places, *(self._place(part, errors) for part in later)])
             contents.append(self._content(place, record))
         return decode(b"".join(contents))
 
     def _fetch(self, host: str | None, places: Sequence[Place | None]) -> None:
-        paths = (path for each in places if each and each[0] == host for path in each[1])
+        paths = (path for place in places if place and place[0] == host for path in place[1])
         new = [path for path in dict.fromkeys(paths) if (host, path) not in self._read]
         found = files.read(self._deployment, host, new, hanging(self._deployment))
         self._read.update(((host, path), content) for path, content in found.items())
@@ -101,6 +101,5 @@ class Output:
         if node not in self._deployment.plan.nodes:
             self._deployment.containers.refresh()
         plan = self._deployment.plan
-        # The user may have started a slurmd on a host that is no node.
-        host = plan.nodes[node].host if node in plan.nodes else plan.resolve(node)
+        host = plan.resolve(node)
         return node, host, plan.hosts[host].build.release

@@ -38,7 +38,7 @@ def write(deployment: Deployment, user: str | None) -> Path:
         "container": deployment.containers.id_of("submit"),
         "program": Script.WRAPPED,
         "user": user,
-        "shared": [each.target for each in project.mounts(spec) if each.source == each.target],
+        "shared": [bind.target for bind in project.mounts(spec) if bind.source == bind.target],
         "fallback": spec.workdir.target if spec.workdir else f"/home/{user}",
     }
     folder = removal.local_folder(deployment.containers.id) / "wrappers" / user
