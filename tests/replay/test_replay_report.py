@@ -270,6 +270,10 @@ def test_the_json():
     assert (data["version"], data["passed"], data["left_out"]) == (1, True, {"still pending": 3})
     waits = [(each["id"], each["wait"], each["old"]["wait"]) for each in data["jobs"]]
     assert waits == [("7_1", 500, 5), ("7_2", None, 6)]
+    result = "fate reason wait slowdown start end runs partition qos account"
+    first = data["jobs"][0]
+    assert " ".join(first) == f"id name user cpus submit eligible recorded_wait {result} old"
+    assert (" ".join(first["old"]), first["runs"]) == (result, 1)
     overall = data["overall"]
     assert (overall["change"]["wait.max"], overall["is_noise"]["wait.max"]) == (495, False)
     assert data["not_started"][0]["examples"] == ["7_2"]
