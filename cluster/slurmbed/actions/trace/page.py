@@ -115,9 +115,8 @@ def _bar(bar: lanes.Bar, hosts: int, axis: Axis, table: rows.EventTable) -> Iter
     label = ": ".join([bar.label.strip() + share, *failures[:1]])
     length = duration(bar.end - bar.start, precise=True)
     title = ", ".join(filter(None, [label, length, _FATES.get(bar.fate)]))
-    yield Mark(
-        f"bar {bar.style} {bar.fate}", _extent(axis, bar.start, bar.end) + level, title=title
-    )
+    place = _extent(axis, bar.start, bar.end) + level
+    yield Mark(f"bar {bar.style} {bar.fate}", place, title=title)
     # A label may run on as far as the next bar, and follows a bar that is only a sliver.
     left, right, limit = map(axis.place, (bar.start, bar.end, bar.room))
     if right - left < min(_SLIVER, limit - right):
@@ -130,11 +129,10 @@ def _bar(bar: lanes.Bar, hosts: int, axis: Axis, table: rows.EventTable) -> Iter
     for calls in alike.values():
         first = calls[0]
         hook = first["hook"] if first["hook"] in _NODE_HOOKS else "other"
+        tone = "failed" if text.failed(first) else hook
         start = min(call["time"] for call in calls)
         place = _extent(axis, start, max(lanes.end_of(call) for call in calls)) + level
-        yield Mark(
-            f"hook {'failed' if text.failed(first) else hook}", place, row=table.row_of(first)
-        )
+        yield Mark(f"hook {tone}", place, row=table.row_of(first))
 
 
 def _jobs(jobs: Sequence[Record] | None, unlisted: Counter[str]) -> Section:
