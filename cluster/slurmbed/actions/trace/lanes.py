@@ -104,12 +104,12 @@ def _bars(events: list[Event], names: dict[str, str], last: float) -> list[Bar]:
             continue
         program, hook = event["program"], event["hook"]
         key = f"{program} {event.get('pid') if program in CLIENTS else event['id']}"
-        bar = current.get(key)
         # A job that is requeued runs again under the same id.
-        if not bar or (hook == "setup" and any(call["hook"] == hook for call in bar.calls)):
+        if key not in current or (hook == "setup" and _has_setup(current[key])):
             style = "step" if program == "slurmstepd" else "command"
-            bar = current[key] = Bar(style, str(program), event["time"], event["time"])
-            bars.append(bar)
+            current[key] = Bar(style, str(program), event["time"], event["time"])
+            bars.append(current[key])
+        bar = current[key]
         bar.calls.append(event)
         bar.end = max(bar.end, end_of(event))
         if id := event["id"]:
@@ -154,6 +154,10 @@ def stack(bars: list[Bar]) -> None:
         if bar.row in latest:
             latest[bar.row].room = bar.start
         latest[bar.row] = bar
+
+
+def _has_setup(bar: Bar) -> bool:
+    return any(call["hook"] == "setup" for call in bar.calls)
 
 
 def _job_of(id: object) -> str:
