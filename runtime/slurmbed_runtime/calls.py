@@ -4,18 +4,12 @@ from __future__ import annotations
 
 from _thread import get_ident
 
-from slurmbed_runtime import errors
+from slurmbed_runtime import errors, trace
 from slurmbed_runtime.plugin import Refused, Runtime
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Protocol
-
-    class Trace(Protocol):
-        def write(self, kind: str, **fields: object) -> None: ...
-        def new_call(self) -> str: ...
-
 
 LEVELS = ("error", "info", "verbose", "debug", "debug2", "debug3", "debug4")
 
@@ -31,9 +25,8 @@ class Failed(Refused):
 class Calls:
     """`sink` writes a line, at one of LEVELS, to Slurm's log."""
 
-    def __init__(self, sink: Callable[[str, str], None], trace: Trace) -> None:
+    def __init__(self, sink: Callable[[str, str], None]) -> None:
         self._sink = sink
-        self._trace = trace
         self._current: dict[int, str] = {}
         self.raised = False
         """Whether the last call ended in an exception that the plugin did not mean."""
@@ -42,8 +35,7 @@ class Calls:
         if level not in LEVELS:
             raise ValueError(f"{level!r} is not one of the log levels: {', '.join(LEVELS)}")
         self._sink(level, message)
-        call = self._current.get(get_ident())
-        self._trace.write("log", level=level, message=message, **({"call": call} if call else {}))
+        trace.log(level, message, self._current.get(get_ident()))
 
     def invoke(
         self,
@@ -55,31 +47,30 @@ class Calls:
     ) -> int:
         """Run `action` as one traced call of `hook`."""
         runtime._prepare()
-        call = enter(self._trace, runtime.name, hook, id, task_id, runtime._digest)
+        call = trace.enter(runtime.name, hook, id, task_id, runtime._digest)
         self._current[get_ident()] = call
         try:
             code, error = self._guarded(runtime, hook, action)
         except Undefined:
-            self._trace.write("return", call=call, result=None, skipped=True)
+            trace.leave(call, None, skipped=True)
             return errors.SUCCESS
         finally:
             self._current.pop(get_ident(), None)
-        self._trace.write("return", call=call, result=code, **({"error": error} if error else {}))
+        trace.leave(call, code, error)
         return code
 
     def invoke_quietly(self, runtime: Runtime, hook: str, action: Callable[[], object]) -> int:
         """Like `invoke`, for what every process does: only a failure reaches the trace."""
         code, error = self._guarded(runtime, hook, action)
         if code:
-            call = enter(self._trace, runtime.name, hook, None, None, runtime._digest)
-            self._trace.write("return", call=call, result=code, error=error)
+            call = trace.enter(runtime.name, hook, None, None, runtime._digest)
+            trace.leave(call, code, error)
         return code
 
     def execs(self) -> None:
         """The running hook is replacing the process. Should that fail, it returns once more."""
-        call = self._current.pop(get_ident(), None)
-        if call:
-            self._trace.write("return", call=call, result=None, exec=True)
+        if call := self._current.pop(get_ident(), None):
+            trace.leave(call, None, exec=True)
 
     def _guarded(
         self, runtime: Runtime, hook: str, action: Callable[[], object]
@@ -101,15 +92,6 @@ class Calls:
             if hook == "run" and isinstance(exception, OSError) and exception.errno:
                 return exception.errno, traceback
             return errors.ERROR, traceback
-
-
-def enter(
-    trace: Trace, runtime: str, hook: str, id: str | None, task: int | None, digest: str | None
-) -> str:
-    """Record the start of a call, and return the name that joins its later records."""
-    call = trace.new_call()
-    trace.write("enter", call=call, runtime=runtime, hook=hook, id=id, task_id=task, digest=digest)
-    return call
 
 
 def describe(exception: BaseException) -> tuple[str, str]:

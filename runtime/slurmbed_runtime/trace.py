@@ -32,13 +32,27 @@ def write(kind: str, **fields: object) -> None:
     if lib:
         lib.sb_append(PATH.encode(), data, len(data))
     else:
-        with open(PATH, "ab", buffering=0) as file:
-            file.write(data)
+        try:
+            with open(PATH, "ab", buffering=0) as file:
+                file.write(data)
+        except OSError:
+            pass  # A full disk or a job's `ulimit -f` must not fail a prolog that would pass.
 
 
-def new_call() -> str:
-    """A name, unique in the cluster, that joins the records of one call."""
-    return f"{_host}-{posix.getpid()}-{int(now() * 1e6):x}-{next(_counter)}"
+def enter(runtime: str, hook: str, id: str | None, task_id: int | None, digest: str | None) -> str:
+    """Record the start of a call. Return a name, unique in the cluster, that joins its records."""
+    call = f"{_host}-{posix.getpid()}-{int(now() * 1e6):x}-{next(_counter)}"
+    write("enter", call=call, runtime=runtime, hook=hook, id=id, task_id=task_id, digest=digest)
+    return call
+
+
+def leave(call: str, result: int | None, error: str | None = None, **how: bool) -> None:
+    """Record the end of a call. One without a result has `skipped` or `exec` to say why."""
+    write("return", call=call, result=result, **({"error": error} if error else {}), **how)
+
+
+def log(level: str, message: str, call: str | None = None) -> None:
+    write("log", level=level, message=message, **({"call": call} if call else {}))
 
 
 def now() -> float:

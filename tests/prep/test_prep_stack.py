@@ -2,6 +2,7 @@
 
 import os
 import textwrap
+from unittest import mock
 
 import pytest
 
@@ -22,14 +23,6 @@ JOB = Job(id=1, name="j", user="u", uid=1, group="g", gid=1, partition="p")
 ENV = {"PATH": os.defpath, "OLD": "1"}
 
 
-class Trace(list):
-    def write(self, kind, **fields):
-        self.append({"kind": kind, **fields})
-
-    def new_call(self):
-        return str(len(self))
-
-
 def plugin(body, callback="prolog"):
     head = "import os, sys, time\nfrom slurmbed_runtime.prep import *\nclass P(PrEp):\n"
     return f"{head} def {callback}(self, job, task=None):\n{textwrap.indent(body, '  ')}".encode()
@@ -39,9 +32,11 @@ def run(point, order, sources, job=lambda: JOB, scripts=(), timeout=None):
     timeouts = {point.callback: timeout} if timeout else {}
     settings = Settings(order, "a=1, Flag", {point.callback: list(map(str, scripts))}, timeouts)
     files = {f"{name}.py": source for name, source in sources.items()}
-    trace, task = Trace(), Task("0", 0, 0) if point.of_task else None
-    stack = Stack(Envelope(pack({KEY: settings.dump()}, files)), trace)
-    status, output = stack.run(point, "1", job, task, ENV)
+    task = Task("0", 0, 0) if point.of_task else None
+    stack = Stack(Envelope(pack({KEY: settings.dump()}, files)))
+    with mock.patch("slurmbed_runtime.trace.write") as write:
+        status, output = stack.run(point, "1", job, task, ENV)
+    trace = [{"kind": call.args[0], **call.kwargs} for call in write.call_args_list]
     return status, output.decode(), trace
 
 

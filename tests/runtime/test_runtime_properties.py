@@ -2,6 +2,7 @@
 
 import re
 import threading
+from unittest import mock
 
 import pytest
 from hypothesis import given, settings
@@ -37,12 +38,10 @@ def test_an_id_reads_back_as_its_parts(job, step, array, het_job, het_step):
     assert parts[3:] == [SPECIAL.get(step, step), None if step is None else het_step]
 
 
-class NoTrace:
-    def write(self, kind, **fields):
-        pass
-
-    def new_call(self):
-        return "call"
+@pytest.fixture(autouse=True, scope="module")
+def no_trace():
+    with mock.patch("slurmbed_runtime.trace.write"):
+        yield
 
 
 def registry_of(context="srun", **bodies):
@@ -50,7 +49,7 @@ def registry_of(context="srun", **bodies):
     head = "from slurmbed_runtime import *\nclass One(Runtime):\n"
     files = {f"{name}.py": (head + body).encode() for name, body in bodies.items()}
     lines, envelope = [], Envelope(pack({}, files))
-    calls = Calls(lambda level, line: lines.append(line), NoTrace())
+    calls = Calls(lambda level, line: lines.append(line))
     return Registry(context, calls, lambda: envelope, "test"), lines
 
 

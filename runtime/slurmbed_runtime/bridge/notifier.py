@@ -7,7 +7,6 @@ from _slurmbed_ffi import ffi
 from slurmbed_runtime import trace
 from slurmbed_runtime.bridge import slurm
 from slurmbed_runtime.bridge.spank import Spank
-from slurmbed_runtime.calls import enter
 from slurmbed_runtime.notifier import events
 from slurmbed_runtime.notifier.options import Options
 from slurmbed_runtime.notifier.publisher import Publisher
@@ -52,14 +51,14 @@ def notify(
 
     of_job = events.is_of_job(event)
     id = str(number("job_id")) if of_job else f"{number('job_id')}.{number('step_id')}"
-    call = enter(trace, NAME, event, id, task_id if event.startswith("task") else None, None)
+    call = trace.enter(NAME, event, id, task_id if event.startswith("task") else None, None)
     env = os.environ if of_job else spank.environment()
     data = events.render(event, os.uname().nodename, trace.now(), number, env)
     timeout = min(options.timeout, patience / 2 or options.timeout)
     failures = _publisher.publish(options.clients, options.stream, data, timeout)
     error = "\n".join(f"{client}: {reason}" for client, reason in failures.items())
     # The result is SPANK's: a subscriber's trouble is never the job's.
-    trace.write("return", call=call, result=0, **({"error": error} if error else {}))
+    trace.leave(call, 0, error)
 
     outcomes = (f"{client}: {failures.get(client, 'acknowledged')}" for client in options.clients)
     lines = [f"slurm_notifier: [{event}] {text}" for text in (data.decode(), *outcomes)]

@@ -81,7 +81,7 @@ def log(level: str, message: str) -> None:
 
 def warn(message: str) -> None:
     """Write to standard error, whatever the log's level, and to the trace."""
-    trace.write("log", level="warning", message=message)
+    trace.log("warning", message)
     try:
         posix.write(2, encode(f"{trace.program}: warning: {message}\n"))
     except OSError:
@@ -92,7 +92,7 @@ def log_crash(exception: BaseException) -> None:
     """Called by the C for an exception that reached it."""
     summary, traceback = describe(exception)
     log("error", f"slurmbed: {summary}")
-    trace.write("log", level="error", message=traceback)
+    trace.log("error", traceback)
 
 
 def envelope() -> envelopes.Envelope:
@@ -122,7 +122,7 @@ def _compiled_runtimes() -> set[str]:
 _last: tuple[tuple[int, int, int], envelopes.Envelope] | None = None
 _envelope_path = decode(ffi.string(lib.get_extra_conf_path(envelopes.NAME.encode())))
 
-calls = Calls(log, trace)
+calls = Calls(log)
 registry = Registry(
     trace.program, calls, envelope, text(lib.slurm_conf.cluster_name) or "", _compiled_runtimes
 )

@@ -19,7 +19,7 @@ def main(arguments: list[str]) -> int:
     # Not SLURM_CONF, which in a task is the user's. Light nodes share /run/slurm/conf.
     own = ("/etc/slurm", f"/var/spool/slurmd/{os.uname().nodename}/conf-cache")
     folder = next((path for path in own if os.path.exists(f"{path}/slurm.conf")), "/run/slurm/conf")
-    stack = Stack(envelope.find(f"{folder}/{envelope.NAME}"), trace)
+    stack = Stack(envelope.find(f"{folder}/{envelope.NAME}"))
     if arguments == ["--check"]:
         return _check(stack)
 
