@@ -75,7 +75,7 @@ class LuaRuntime(Runtime):
             log("error", f"{self.name}: Unable to stat {FILE}: No such file or directory")
         else:
             script = Script(self._source, FILE, log=log, cluster_name=self._cluster_name)
-            code = script.load() if hook is None else script.call(hook, id, task_id)
+            code = script.call(hook, id, task_id)
         if code is None:
             raise Undefined
         if code and hook in ("task_init", "cleanup"):
