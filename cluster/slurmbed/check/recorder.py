@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, cast
 
 from slurmbed.base.text import decode, encode
@@ -21,7 +22,7 @@ _POSITION = re.compile(r"(?:(?:runtime|/etc/slurm/\w+)\.lua:(\d+)|slurmbed/\w+:\
 _SLEEP = re.compile(r"(?:^|[;&]\s*)(?:/usr)?(?:/bin/)?sleep +(\d*\.?\d+)s?\s*(?:$|;|&&)")
 # slurmstepd keeps these apart from its own environment, which is all that os.getenv sees.
 _JOB_VARIABLE = re.compile(r"SLURM_(JOB|STEP|ARRAY|NTASKS|NNODES|PROCID|LOCALID|NODEID|SUBMIT)")
-_OWN = __file__.removesuffix("recorder.py") + "lua/"
+_MODULES = {path.stem: path.read_bytes() for path in Path(__file__).parent.glob("lua/*.lua")}
 
 
 class Recorder:
@@ -45,10 +46,8 @@ class Recorder:
         self._bytes = 0
         if call and call.request:
             self._records.begin(self._run, call)
-        return self._run
-
-    def start_clock(self) -> None:
         self._started = time.process_time()
+        return self._run
 
     def cpu_seconds(self) -> float:
         started = self._started
@@ -90,8 +89,9 @@ class Recorder:
         method: Callable[..., object] | None = getattr(self, "_on_" + request.decode(), None)
         return method(*args) if method else host.serve(self._log, request, *args)
 
-    def _on_own_module(self, name: bytes, version: bytes) -> bytes:
-        return host.module(name, version, _OWN)
+    def _on_module(self, name: bytes, version: bytes) -> bytes:
+        """Return a module of the checker's or else of the runtime's, compiled if it has been."""
+        return host.modules.get((name, version)) or _MODULES.get(name.decode()) or host.module(name)
 
     def _on_line(self, line: int) -> None:
         self._run.lines.append(line)

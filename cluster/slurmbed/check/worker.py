@@ -6,9 +6,10 @@ import pickle
 import sys
 import threading
 import time
-from pathlib import Path
+from functools import lru_cache
 from typing import Any, NoReturn
 
+from slurmbed.check.plugins import RUNTIME, Plugin
 from slurmbed.check.protocol import WorkOrder, WorkResult
 from slurmbed.check.recorder import Recorder
 from slurmbed_runtime.lua import host
@@ -18,102 +19,92 @@ INSTRUCTIONS = 10_000_000
 # Time spent inside C functions counts no instructions. CPU time does not grow on a busy machine.
 CPU_SECONDS = 0.35
 
-_DRIVER = Path(__file__).with_name("lua").joinpath("driver.lua").read_bytes()
-
-
-def _no_attributes(*_: object) -> NoReturn:
-    raise AttributeError("a script may not look inside Python objects")
+_COMPILE = b"""
+local chunk, problem = (loadstring or load)(...)
+return chunk and string.dump(chunk), problem
+"""
 
 
 class Worker:
     def __init__(self) -> None:
         self._sending = threading.Lock()
         self._busy = threading.Event()
-        self._recorder: Recorder | None = None
-        self._drivers: dict[str, bytes] = {}
-        self._scripts: dict[tuple[str, str], tuple[bytes, bytes]] = {}
+        self._recorder: Recorder
 
     def serve(self) -> None:
         threading.Thread(target=self._watch, daemon=True).start()
         while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-            reply = self._answer(pickle.load(sys.stdin.buffer))
+            order = pickle.load(sys.stdin.buffer)
+            self._recorder = Recorder(order.world)
+            self._busy.set()
+            _execute(order, self._recorder)
             with self._sending:
                 self._busy.clear()
-                self._recorder = None
-                _send(reply)
+                _send(self._recorder.reply())
 
     def _watch(self) -> None:
+        """Answer for a script that is stuck in a C function, and end the process."""
         while self._busy.wait():
             time.sleep(0.02)
             with self._sending:
-                recorder = self._recorder
-                if recorder and recorder.cpu_seconds() > CPU_SECONDS:
-                    _send(recorder.abandon())
+                if self._recorder.cpu_seconds() > CPU_SECONDS:
+                    _send(self._recorder.abandon())
                     os._exit(0)
 
-    def _answer(self, order: WorkOrder) -> WorkResult:
-        if b"_yaml" in order.source:
-            # Imported now, so that the script is not charged for it.
-            importlib.import_module("yaml")
-        state = importlib.import_module("lupa.lua" + order.lua.replace(".", "")).LuaRuntime(
-            encoding=None,
-            register_eval=False,
-            register_builtins=False,
-            attribute_filter=_no_attributes,
-            unpack_returned_tuples=True,
-            max_memory=MEMORY_BYTES,
-        )
-        recorder = Recorder(order.world)
-        driver = state.execute(
-            self._drivers.get(order.lua, _DRIVER),
-            recorder.serve,
-            order.world.cluster_name.encode(),
-            INSTRUCTIONS,
-            order.plugin.file.encode(),
-            name=b"=slurmbed/driver",
-        )
-        if order.lua not in self._drivers:
-            self._drivers[order.lua] = driver[b"bytecode"]()
-        top = recorder.begin(None)
-        if problem := self._compile(driver, order):
-            top.compiled = False
-            recorder.end(b"error", None, problem)
-            return recorder.reply()
 
-        recorder.start_clock()
-        self._recorder = recorder
-        self._busy.set()
-        recorder.end(*driver[b"load"](not order.calls))
-        top.undefined = [name for name in order.names if not driver[b"exists"](name.encode())]
-        if not order.calls:
-            top.slurm_names = driver[b"slurm_names"]().decode(errors="replace").split()
-        if top.outcome == "returned":
-            driver[b"list_functions"]()
-            if order.watch_state:
-                driver[b"watch_state"]()
-            for call in order.calls:
-                recorder.begin(call)
-                recorder.start_clock()
-                step = None if call.id is None else call.id.encode()
-                function = (order.plugin.prefix + call.hook).encode()
-                first = dict(call.given).get("user_id", step)
-                recorder.end(*driver[b"call"](function, first, call.task_id))
-        return recorder.reply()
+def _execute(order: WorkOrder, recorder: Recorder) -> None:
+    bytecode, problem = _compile(order.source, order.lua, order.plugin)
+    if problem:
+        recorder.begin(None).compiled = False
+        recorder.end(b"error", None, problem)
+        return
+    if b"_yaml" in order.source:
+        # Imported now, so that the script is not charged for it.
+        importlib.import_module("yaml")
+    state = _state(order.lua)
+    load = state.execute(host.module(b"import"), recorder.serve, name=b"=slurmbed/import")
+    file, cluster_name = order.plugin.file.encode(), order.world.cluster_name.encode()
+    driver = load(b"driver")(recorder.serve, load, bytecode, file, cluster_name, INSTRUCTIONS)
 
-    def _compile(self, driver: Any, order: WorkOrder) -> bytes | None:
-        """Give the driver the script. Return the syntax error, if there is one."""
-        key = order.lua, order.plugin.file
-        source, bytecode = self._scripts.get(key, (None, None))
-        if source == order.source:
-            driver[b"compile"](bytecode)
-            return None
-        chunk = host.chunk(order.source, skips_bom=order.lua != "5.1")
-        if chunk.startswith(b"\x1b"):
-            return b"a precompiled chunk cannot be checked"
-        problem: bytes | None = driver[b"compile"](chunk)
-        if not problem:
-            self._scripts[key] = order.source, driver[b"script_bytecode"]()
-        return problem
+    top = recorder.begin(None)
+    recorder.end(*driver[b"load"](not order.calls))
+    top.undefined = [name for name in order.names if not driver[b"exists"](name.encode())]
+    if not order.calls:
+        top.slurm_names = driver[b"slurm_names"]().decode(errors="replace").split()
+    if top.outcome != "returned":
+        return
+    driver[b"list_functions"]()
+    if order.watch_state:
+        driver[b"watch_state"]()
+    for call in order.calls:
+        recorder.begin(call)
+        step = None if call.id is None else call.id.encode()
+        function = (order.plugin.prefix + call.hook).encode()
+        first = dict(call.given).get("user_id", step)
+        recorder.end(*driver[b"call"](function, first, call.task_id))
+
+
+@lru_cache(maxsize=8)
+def _compile(source: bytes, lua: str, plugin: Plugin) -> Any:
+    """Return the script's bytecode and None, or None and its syntax error."""
+    path = plugin.file if plugin == RUNTIME else f"/etc/slurm/{plugin.file}"
+    chunk = host.chunk(source, skips_bom=lua != "5.1")
+    return _state(lua).execute(_COMPILE, chunk, f"@{path}".encode())
+
+
+def _state(lua: str) -> Any:
+    return importlib.import_module("lupa.lua" + lua.replace(".", "")).LuaRuntime(
+        encoding=None,
+        register_eval=False,
+        register_builtins=False,
+        attribute_filter=_no_attributes,
+        unpack_returned_tuples=True,
+        max_memory=MEMORY_BYTES,
+    )
+
+
+def _no_attributes(*_: object) -> NoReturn:
+    raise AttributeError("a script may not look inside Python objects")
 
 
 def _send(reply: WorkResult) -> None:

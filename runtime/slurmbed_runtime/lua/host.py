@@ -14,11 +14,11 @@ _FOLDER = __file__.removesuffix("host.py")
 modules: dict[tuple[bytes, bytes], bytes] = {}
 
 
-def module(name: bytes, version: bytes = b"", folder: str = _FOLDER) -> bytes:
-    """The code of a .lua file. A name is unique over all folders."""
+def module(name: bytes, version: bytes = b"") -> bytes:
+    """Return the code of a .lua file in this folder."""
     if (name, version) in modules:
         return modules[name, version]
-    with open(f"{folder}{name.decode()}.lua", "rb") as file:
+    with open(f"{_FOLDER}{name.decode()}.lua", "rb") as file:
         return modules.setdefault((name, version), file.read())
 
 

@@ -1,8 +1,7 @@
 -- Turns a new Lua state into the checker's sandbox, and gives worker.py the means to drive it.
-local host, cluster_name, budget, file = ...
+local host, import, bytecode, file, cluster_name, budget = ...
 
-local G, compile, dump, setfenv = _G, loadstring or load, string.dump, setfenv
-local self = debug.getinfo(1, "f").func
+local G, script = _G, (loadstring or load)(bytecode)
 
 -- Our code runs on copies of the standard library, which a script can neither change nor reach.
 local private = { _G = G }
@@ -19,28 +18,18 @@ private.dofile, private.loadfile = nil, nil
 private.os = { date = os.date, time = os.time, difftime = os.difftime }
 private.unpack = unpack or table.unpack
 
-local function importer(prefix)
-  return function(name)
-    local code = host(prefix .. "module", name, private._VERSION)
-    local chunk = private.assert(compile(code, "=slurmbed/" .. name, "bt", private))
-    if private.string.byte(code) ~= 27 then
-      host("compiled", name, private._VERSION, dump(chunk))
-    end
-    return setfenv and setfenv(chunk, private) or chunk
-  end
-end
-local import, import_shared = importer("own_"), importer("")
+local function import_private(name) return import(name, private) end
 
-local guard = import("guard")(host, budget, file)
-local files = import("files")(host, guard)
-local system = import("system")(host, guard)
-local unknown = import("modules")(host, guard, files, system, import)
+local guard = import_private("guard")(host, budget, debug.getinfo(script, "S").source)
+local files = import_private("files")(host, guard)
+local system = import_private("system")(host, guard)
+local unknown = import_private("modules")(host, guard, files, system, import_private)
 
 local function checked_host(request, ...)
   guard.proceed()
   return host(request, ...)
 end
-G.slurm = setmetatable(import_shared("slurm_table")(checked_host, import_shared, cluster_name), {
+G.slurm = setmetatable(import_private("slurm_table")(checked_host, import_private, cluster_name), {
   __index = function(_, name)
     if private.type(name) == "string" then host("unknown", name, guard.line() or 0) end
   end,
@@ -48,27 +37,15 @@ G.slurm = setmetatable(import_shared("slurm_table")(checked_host, import_shared,
 
 local function arguments(_, id, task_id) return id, task_id end
 if file ~= "runtime.lua" then
-  arguments = import("records")(checked_host, guard, G.slurm, file, unknown)
+  arguments = import_private("records")(checked_host, guard, G.slurm, file, unknown)
 end
 
 local builtin = {}
 for name, value in pairs(G) do builtin[value] = name end
 builtin[G.slurm] = nil
 
-local driver = {}
-local script, report_changes
-
-function driver.bytecode() return dump(self) end
-
-function driver.script_bytecode() return dump(script) end
-
-function driver.compile(code)
-  local problem
-  script, problem = compile(code, guard.SCRIPT)
-  return problem
-end
-
-local next, rawget, type = next, rawget, type
+local driver, next, rawget, type = {}, next, rawget, type
+local report_changes
 
 function driver.exists(dotted)
   local value = G
@@ -95,7 +72,7 @@ function driver.slurm_names()
 end
 
 function driver.watch_state()
-  report_changes = import("state")(host, builtin)
+  report_changes = import_private("state")(host, builtin)
 end
 
 function driver.load(follow_lines)

@@ -1,11 +1,11 @@
 -- Runs the script's functions within a budget, follows their lines, and can stop them for good.
-local host, budget, file = ...
+local host, budget, script_name = ...
 
 local G, getinfo, sethook = _G, debug.getinfo, debug.sethook
 local TICK, TRACED_LINES, OUT_OF_MEMORY = 1000, 3000, "not enough memory"
 
 -- `unknown` is the metatable of what modules.lua invents.
-local guard = { SCRIPT = file == "runtime.lua" and "@" .. file or "@/etc/slurm/" .. file, unknown = {} }
+local guard = { unknown = {} }
 local current, stopped, stopped_at, spent, traced, seen, last_line, own_line, busy_line
 
 -- The innermost line of the script on the stack.
@@ -13,7 +13,7 @@ function guard.line()
   for level = 2, 40 do
     local frame = getinfo(level, "Sl")
     if not frame then break end
-    if frame.source == guard.SCRIPT and frame.currentline > 0 then return frame.currentline end
+    if frame.source == script_name and frame.currentline > 0 then return frame.currentline end
   end
   return last_line
 end
@@ -53,7 +53,7 @@ local function on_event(event, line)
     end
     return
   end
-  if frame.source == guard.SCRIPT then
+  if frame.source == script_name then
     last_line = line
     if frame.func == current then own_line = line end
     if not seen[line] then
