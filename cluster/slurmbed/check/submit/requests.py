@@ -31,7 +31,7 @@ PENDING: Fields = {
     "user_name": None,
     **{"job_id": 1234, "het_job_offset": 0, "pack_job_offset": 0, "submit_time": 1_799_999_000},
     **{"partition": "batch", "min_mem_per_cpu": 2048, "pn_min_memory": MEM_PER_CPU + 2048},
-    **fields.fill("cpu=1,mem=2G,node=1,billing=1", "gres_req tres_fmt_req_str"),
+    **dict.fromkeys(["gres_req", "tres_fmt_req_str"], "cpu=1,mem=2G,node=1,billing=1"),
     "tres_req_str": "1=1,2=2048,4=1,5=1",
 }
 
@@ -49,11 +49,8 @@ _USUAL: dict[str, tuple[Fields, Fields]] = {
         },
         {
             **{"argv": ("bash",), "nodes": "1", "ntasks": "4", "cpus-per-task": "2"},
-            **{
-                "time": "01:30:00",
-                "mem": "4G",
-                **fields.fill("exclusive", "exclusive oversubscribe"),
-            },
+            **{"time": "01:30:00", "mem": "4G"},
+            **{"exclusive": "exclusive", "oversubscribe": "exclusive"},
         },
     ),
     "sbatch -N16 -t7-0 -a0-99 --mem-per-cpu=2G --gres=gpu:2 job.sh": (
@@ -61,7 +58,7 @@ _USUAL: dict[str, tuple[Fields, Fields]] = {
             **_BATCH,
             **{"min_nodes": 16, "max_nodes": 16, "min_cpus": 16, "time_limit": 10080},
             **{"array_inx": "0-99", "min_mem_per_cpu": 2048, "pn_min_memory": MEM_PER_CPU + 2048},
-            **fields.fill("gres/gpu:2", "gres tres_per_node"),
+            **{"gres": "gres/gpu:2", "tres_per_node": "gres/gpu:2"},
         },
         {
             **{"argv": (_SCRIPT,), "nodes": "16", "time": "7-00:00:00", "array": "0-99"},
