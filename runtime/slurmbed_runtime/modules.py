@@ -1,12 +1,6 @@
 """Runs a Python file that came in the envelope."""
 
-from __future__ import annotations
-
 import sys
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from types import ModuleType
 
 
 class _Source:
@@ -19,17 +13,15 @@ class _Source:
         return self._source.decode(errors="replace")
 
 
-def load(file: str, source: bytes) -> ModuleType:
-    """Execute `source` as a new module. `file` is a bare name, such as `scratch.py`."""
+def subclasses(file: str, source: bytes, base: type) -> list[type]:
+    """Run a file, and return the subclasses of `base` that it defines and does not subclass.
+
+    `file` is a bare name, such as `scratch.py`.
+    """
     module = type(sys)("slurmbed_plugin_" + file.removesuffix(".py").replace(".", "_"))
     vars(module).update(__file__=file, __loader__=_Source(source))
     sys.modules[module.__name__] = module
     exec(compile(source, file, "exec", dont_inherit=True), vars(module))
-    return module
-
-
-def subclasses(module: ModuleType, base: type) -> list[type]:
-    """The subclasses of `base` that the module defines and does not subclass further."""
     found = dict.fromkeys(
         value
         for value in vars(module).values()

@@ -165,4 +165,4 @@ def _file(name: str) -> str:
 def _runtime_classes(file: str, source: bytes) -> list[type]:
     from slurmbed_runtime import modules
 
-    return modules.subclasses(modules.load(file, source), Runtime)
+    return modules.subclasses(file, source, Runtime)

@@ -74,6 +74,12 @@ def test_a_plugin_that_hangs_is_timed_out():
     assert (status, output) == (1, "prep/p: timed out\n")
 
 
+def test_a_limit_on_the_size_of_files_fails_no_plugin():
+    body = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0)); task.env['A'] = 'b'"
+    status, output, _ = run(points.TASK_PROLOG, ["p"], {"p": plugin(body, "task_prolog")})
+    assert (status, output) == (0, "export A=b\n")
+
+
 def test_parameters_environment_and_output():
     body = "print(*map(self.parameter, ['a', 'flag', 'b']), os.environ['OLD']); os.system('echo c')"
     status, _, trace = run(points.PROLOG, ["p"], {"p": plugin(body)})

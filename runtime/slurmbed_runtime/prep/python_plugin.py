@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import mmap
 import os
 import sys
 from dataclasses import replace
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
 
     from slurmbed_runtime.prep.records import Job, Task
 
+# Only the pages that a report fills are ever allocated.
+_REPORT_BYTES = 16 << 20
+
 
 class PythonPlugin:
     def __init__(self, name: str, source: bytes, parameters: str) -> None:
@@ -30,7 +34,7 @@ class PythonPlugin:
     def load(self) -> PrEp:
         """Run the file, and return an instance of the one plugin that it defines."""
         file = f"{self._name}.py"
-        classes = modules.subclasses(modules.load(file, self._source), PrEp)
+        classes = modules.subclasses(file, self._source, PrEp)
         if len(classes) != 1:
             found = " and ".join(one.__name__ for one in classes) or "none"
             raise Refused(f"{file} must define one subclass of PrEp, but has {found}")
@@ -47,7 +51,8 @@ class PythonPlugin:
         timeout: float | None,
     ) -> Outcome:
         """Run the point's callback. `job` may raise: it is called only if the plugin has one."""
-        with open(_nameless_file(), "w+") as file:
+        # Not a file, which a full disk or a job's `ulimit -f` could refuse.
+        with mmap.mmap(-1, _REPORT_BYTES) as shared:
 
             def in_child() -> None:
                 os.environ.clear()
@@ -56,14 +61,13 @@ class PythonPlugin:
                     sys.stdout = sys.stderr = out
                     pid, report = os.getpid(), self._report(point, job, task, env)
                 if os.getpid() == pid:
-                    print(json.dumps(report), file=file, flush=True)
+                    shared.write(f"{json.dumps(report)}\n".encode())
 
             (ended,) = children.run([in_child], timeout)
-            file.seek(0)
-            text = file.read()
+            text = shared[: shared.find(b"\0")]
 
         lost = {"status": max(ended.code, 1), "summary": ended.describe()}
-        report: dict[str, Any] = json.loads(text) if text.endswith("\n") else lost
+        report: dict[str, Any] = json.loads(text) if text.endswith(b"\n") else lost
         summary = report.get("summary")
         remark = os.fsencode(f"prep/{self._name}: {summary}\n") if summary else b""
         if point is TASK_PROLOG:
@@ -100,13 +104,3 @@ class PythonPlugin:
         except BaseException as exception:
             summary, traceback = describe(exception)
             return {"status": 1, "summary": summary, "traceback": traceback}
-
-
-def _nameless_file() -> int:
-    """Return the descriptor of a file in memory, so that a full disk fails no prolog."""
-    if hasattr(os, "memfd_create"):
-        return os.memfd_create("report")
-    # The Python that is carried into a base image was built for a C library without it.
-    import ctypes
-
-    return int(ctypes.CDLL(None).memfd_create(b"report", 1))
