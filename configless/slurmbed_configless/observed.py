@@ -17,7 +17,7 @@ _BOM = b"\xef\xbb\xbf"
 def add(script: bytes) -> bytes:
     arguments = f'(debug.getinfo(1, "f").func, "{envelope.digest(script)}")'.encode()
     # Lua skips a byte order mark and a `#!` line only where the file begins.
-    at = len(_BOM) * script.startswith(_BOM)
+    at = len(_BOM) if script.startswith(_BOM) else 0
     if script.startswith(b"#", at) and not (at := script.find(b"\n") + 1):
         return script
     return script[:at] + _START + _CALL + arguments + _END + script[at:]

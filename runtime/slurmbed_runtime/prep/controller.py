@@ -14,11 +14,6 @@ if TYPE_CHECKING:
     from typing import Any
 
 _LIBRARY = "/usr/lib/slurmbed/libslurm.so"
-_TEXTS = (
-    "account comment features name partition qos resv_name tres_alloc_str tres_req_str work_dir"
-)
-_NUMBERS = """array_job_id array_task_id batch_flag derived_ec end_time exit_code group_id
-het_job_id het_job_offset restart_cnt start_time submit_time time_limit user_id"""
 
 
 def record(job_id: int, nodes: str | None) -> dict[str, Any]:
@@ -39,9 +34,10 @@ def record(job_id: int, nodes: str | None) -> dict[str, Any]:
         os.write(2, ffi.string(lib.slurm_strerror(ffi.errno)))
         os._exit(1)
     hosts = lib.slurm_hostlist_create((nodes or text(job.nodes)).encode())
+    # The members that jobs.cdef declares.
+    members = {name: getattr(job, name) for name in dir(job)}
     return {
-        **{name: text(getattr(job, name)) for name in _TEXTS.split()},
-        **{name: getattr(job, name) for name in _NUMBERS.split()},
+        **{name: value if type(value) is int else text(value) for name, value in members.items()},
         "job_id": job_id,
         "job_state": text(lib.slurm_job_state_string(job.job_state & lib.JOB_STATE_BASE)),
         "nodes": list(iter(lambda: text(lib.slurm_hostlist_shift(hosts)), "")),
