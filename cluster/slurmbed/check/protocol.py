@@ -53,13 +53,12 @@ class World:
 
 @dataclass(frozen=True)
 class WorkOrder:
-    """Load `source` in one new state, look up the dotted `names`, then make each call in it."""
+    """Load `source` in one new state, then make each call in it."""
 
     source: bytes
     lua: str
     world: World
     calls: tuple[HookCall, ...] = ()
-    names: tuple[str, ...] = ()
     watch_state: bool = False
     plugin: Plugin = RUNTIME
 
@@ -95,11 +94,10 @@ class Execution:
     unknown_names: dict[str, int] = field(default_factory=dict)
     # The variables that differ from what the top level left, with the sum of their numbers.
     changed: dict[str, float] = field(default_factory=dict)
-    # After the top level: the script's global functions, the requested names that are nil, and
-    # the fields of `slurm`.
+    # After the top level: the script's global functions; and in an order without calls, every
+    # global, and every field of `slurm` and of Lua's libraries, such as `os.time`.
     functions: list[str] = field(default_factory=list)
-    undefined: list[str] = field(default_factory=list)
-    slurm_names: list[str] = field(default_factory=list)
+    names: set[str] = field(default_factory=set)
     # Where it ran; and for a hook that failed with a nil id, whether it gets further with one.
     lua: str = ""
     world: str = ""

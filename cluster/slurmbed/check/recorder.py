@@ -102,6 +102,9 @@ class Recorder:
     def _on_changed(self, name: bytes, total: float) -> None:
         self._run.changed[decode(name)] = total
 
+    def _on_name(self, name: bytes) -> None:
+        self._run.names.add(decode(name))
+
     def _on_function(self, name: bytes) -> None:
         self._run.functions.append(decode(name))
 

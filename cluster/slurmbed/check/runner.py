@@ -71,11 +71,11 @@ class Runner:
     _spent: float = 0
     _runaways: set[tuple[str | None, str]] = field(default_factory=set)
 
-    def load(self, names: tuple[str, ...]) -> None:
-        """Run the top level, and look up the dotted `names`."""
+    def load(self) -> None:
+        """Run the top level alone."""
         for lua, world, seen in self._settings():
             if (None, world) not in self._runaways:
-                order = WorkOrder(self.source, lua, WORLDS[world], names=names, plugin=self.plugin)
+                order = WorkOrder(self.source, lua, WORLDS[world], plugin=self.plugin)
                 seen += self._run(world, order).runs
                 self.loads.append(seen[-1])
 

@@ -20,7 +20,7 @@ _SEVERAL_ON_A_LINE = ("unknown-name", "unknown-field", "misspelt-hook", "slurm-v
 
 def check(source: Chunk, file: str, plugin: Plugin) -> Report:
     runner = Runner(source.raw, plugin)
-    runner.load(tuple(names.needed(source)))
+    runner.load()
     if plugin == RUNTIME:
         runner.call_hooks()
     else:

@@ -68,9 +68,8 @@ def _execute(order: WorkOrder, recorder: Recorder) -> None:
 
     top = recorder.begin(None)
     recorder.end(*driver[b"load"](not order.calls))
-    top.undefined = [name for name in order.names if not driver[b"exists"](name.encode())]
     if not order.calls:
-        top.slurm_names = driver[b"slurm_names"]().decode(errors="replace").split()
+        driver[b"list_names"]()
     if top.outcome != "returned":
         return
     driver[b"list_functions"]()

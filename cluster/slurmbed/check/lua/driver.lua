@@ -40,20 +40,23 @@ if file ~= "runtime.lua" then
   arguments = import_private("records")(checked_host, guard, G.slurm, file, unknown)
 end
 
-local builtin = {}
-for name, value in pairs(G) do builtin[value] = name end
+local builtin, predefined = {}, {}
+for name, value in pairs(G) do builtin[value], predefined[name] = name, true end
 builtin[G.slurm] = nil
 
 local driver, next, rawget, type = {}, next, rawget, type
 local report_changes
 
-function driver.exists(dotted)
-  local value = G
-  for name in private.string.gmatch(dotted, "[^.]+") do
-    if type(value) ~= "table" then break end
-    value = rawget(value, name)
+-- Reports each global, and each field of `slurm` and of Lua's libraries.
+function driver.list_names()
+  for name, value in next, G do
+    if type(name) == "string" then host("name", name) end
+    if predefined[name] and type(value) == "table" then
+      for field in next, value do
+        if type(field) == "string" then host("name", name .. "." .. field) end
+      end
+    end
   end
-  return value ~= nil
 end
 
 function driver.list_functions()
@@ -62,13 +65,6 @@ function driver.list_functions()
       host("function", name)
     end
   end
-end
-
-local slurm = G.slurm
-function driver.slurm_names()
-  local names = {}
-  for name in next, slurm do names[#names + 1] = type(name) == "string" and name or nil end
-  return private.table.concat(names, " ")
 end
 
 function driver.watch_state()

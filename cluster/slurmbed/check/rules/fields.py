@@ -29,7 +29,7 @@ def remarks(plugin: Plugin, source: Chunk, runner: Runner) -> Iterator[Remark]:
     if "job_desc.assoc_qos" in names:
         message = "reading job_desc.assoc_qos crashes slurmctld 24.11 if the job has no association"
         yield Remark("note", "slurm-version", names["job_desc.assoc_qos"], message)
-    known = {f"slurm.{name}" for run in runner.loads for name in run.slurm_names}
+    known = {name for run in runner.loads for name in run.names}
     for release, lacking in fields.LACKING.items():
         missing = names.keys() & lacking
         if release == "22.05":

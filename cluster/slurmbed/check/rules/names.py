@@ -15,28 +15,11 @@ _CONVERSION = re.compile(r"%(?:%|[-+ #0]*\d*(?:\.\d*)?([aAcdeEfgGiopqsuxX])|(.?)
 _DYNAMIC = {"_G", "_ENV", "setfenv", "module", "dofile", "loadfile", "load", "loadstring"}
 
 
-def needed(source: Chunk) -> dict[str, list[Mention]]:
-    """Return the global names that have to exist, a library's with its first field."""
-    own = {use.name for use in source.mentions if use.assigned or use.tested}
-    # A bare name may be a parameter, a loop variable or one of several locals.
-    bare = {use.name for use in source.mentions if not use.called} - {"slurm"}
-    found: dict[str, list[Mention]] = {}
-    for use in source.mentions:
-        if use.root in own or use.root in bare:
-            continue
-        fields = 2 if use.root == "slurm" or use.root in _LIBRARIES else 1
-        name = ".".join(use.name.split(".")[:fields])
-        if name not in own and (use.called or use.root == "slurm"):
-            found.setdefault(name, []).append(use)
-    return found
-
-
 def remarks(source: Chunk, loads: list[Execution]) -> Iterator[Remark]:
     yield from _formats(source)
-    wanted = needed(source)
-    if not source.counts["slurm.user_msg"] and not any(
-        "user_msg" in run.slurm_names for run in loads
-    ):
+    wanted = _needed(source)
+    defined = {name for run in loads for name in run.names}
+    if not source.counts["slurm.user_msg"] and "slurm.user_msg" not in defined:
         for use in wanted.get("slurm.log_user", []):
             yield unknown_field("user_msg", use.line, [])
 
@@ -44,7 +27,7 @@ def remarks(source: Chunk, loads: list[Execution]) -> Iterator[Remark]:
     lacking: dict[str, set[str]] = {}
     for run in loads:
         if run.compiled:
-            lacking[run.lua] = lacking.get(run.lua, set(wanted)) & set(run.undefined)
+            lacking[run.lua] = lacking.get(run.lua, set(wanted)) - run.names
     for name, mentions in wanted.items():
         versions = [lua for lua in lacking if name in lacking[lua]]
         everywhere = len(versions) == len(lacking)
@@ -62,9 +45,26 @@ def unknown_field(field: str, line: int | None, loads: list[Execution]) -> Remar
     if field == "user_msg":
         message = "slurm.log_user and user_msg work only in job_submit.lua; use slurm.log_error"
         return Remark("error", "unknown-name", line, message)
-    near = nearest(field, (name for run in loads for name in run.slurm_names), 0.7)
+    known = (name[6:] for run in loads for name in run.names if name.startswith("slurm."))
+    near = nearest(field, known, 0.7)
     advice = f"; did you mean slurm.{near}?" if near else ""
     return Remark("error", "unknown-name", line, f"slurm.{field} does not exist{advice}")
+
+
+def _needed(source: Chunk) -> dict[str, list[Mention]]:
+    """Return the global names that have to exist, a library's with its first field."""
+    own = {use.name for use in source.mentions if use.assigned or use.tested}
+    # A bare name may be a parameter, a loop variable or one of several locals.
+    bare = {use.name for use in source.mentions if not use.called} - {"slurm"}
+    found: dict[str, list[Mention]] = {}
+    for use in source.mentions:
+        if use.root in own or use.root in bare:
+            continue
+        fields = 2 if use.root == "slurm" or use.root in _LIBRARIES else 1
+        name = ".".join(use.name.split(".")[:fields])
+        if name not in own and (use.called or use.root == "slurm"):
+            found.setdefault(name, []).append(use)
+    return found
 
 
 def _may_define_globals(source: Chunk) -> bool:
