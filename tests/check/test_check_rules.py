@@ -123,6 +123,7 @@ FAULTS = {
     ],
     "endless": [
         (top("while true do end --!"), "the top level"),
+        (ok("", top="string.find(('a'):rep(99), ('a*'):rep(30) .. 'b') --!"), "the top level"),
         (ok("while true do pcall(function() while true do end end) end --!"), "setup"),
         (ok("coroutine.wrap(function() while true do end end)() --!"), "setup"),
         (ok("while true do slurm.log_info('x') end --!"), "setup"),

@@ -23,10 +23,10 @@ def remarks(source: Chunk, loads: list[Execution]) -> Iterator[Remark]:
         for use in wanted.get("slurm.log_user", []):
             yield unknown_field("user_msg", use.line, [])
 
-    # A name exists on a version if any of its loads defined it.
+    # A name exists on a version if any of its loads defined it. One stuck in C has listed none.
     lacking: dict[str, set[str]] = {}
     for run in loads:
-        if run.compiled:
+        if run.names:
             lacking[run.lua] = lacking.get(run.lua, set(wanted)) - run.names
     for name, mentions in wanted.items():
         versions = [lua for lua in lacking if name in lacking[lua]]
