@@ -37,7 +37,9 @@ class Stack:
             if name == SCRIPT and not scripts:
                 continue
             digest = self._envelope.digests.get(f"{name}.py")
-            call = trace.enter(f"prep/{name}", point.callback, id, task and task.id, digest)
+            call = trace.enter(
+                f"prep/{name}", point.callback, id, task.id if task else None, digest
+            )
             if name == SCRIPT:
                 outcome = script.call(point, scripts, env, timeout)
             else:
