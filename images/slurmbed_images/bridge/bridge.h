@@ -20,6 +20,7 @@
 #include <slurm/spank.h>
 
 #include "../preload/real.h"
+#include "exported.h"
 #include "releases.h"
 
 /* A pointer, as the "K" of sb_call's format. */
@@ -44,8 +45,6 @@ int sb_call(const char *module, const char *function, const char *format, ...);
 /* Whether this thread is inside sb_call. */
 bool sb_calling(void);
 
-/* The Slurm program that this process runs, such as "srun", or "" for any other. */
-const char *sb_program(void);
 bool sb_program_is(const char *name);
 
 /* The envelope's first line, as it is now. */
@@ -66,20 +65,8 @@ const char *sb_short_name(const char *runtime);
 /* False for runtime/none and runtime/oci, which add nothing to stock Slurm. */
 bool sb_needs_python(const char *runtime);
 
-/* The real time, even under libfaketime. */
-double sb_now(void);
-
-/* Appends to an existing file with one write(). */
-void sb_append(const char *path, const char *data, size_t size);
-
 /* Clients. Loads the default runtime once, and tells whether Python takes part so far. */
 bool sb_client_awake(void);
-
-/* How many components the command has parsed. */
-extern int sb_components;
-
-/* Adds an option to the table being parsed. False if Slurm or SPANK has that name. */
-bool sb_add_option(const char *name);
 
 /* Holds back what the command prints from now on, to add options to it if it is the usage. */
 void sb_catch_usage(void);
@@ -91,41 +78,17 @@ void sb_stand_down(void);
 /* The runtime that Slurm's own interface has for this step, unless that is its default. */
 extern char sb_slurms_choice[SB_NAME_SIZE];
 
-/* Where Slurm's own interface keeps a runtime's name, or NULL if Slurm has none. */
-char **sb_job_runtime(job_desc_msg_t *job);
-char **sb_launch_runtime(slurm_step_launch_params_t *parameters);
-
 /* The process in which Slurm's own runtime/lua is inside a hook, or 0. */
 extern pid_t sb_observed_pid;
 
 /* The callbacks to launch a step with, so that an old srun fails when a node does. */
 const slurm_step_launch_callbacks_t *sb_watch_launch(const slurm_step_launch_callbacks_t *callbacks);
 
-/* Replaces the shell command of salloc's interactive step. */
-extern char *sb_interactive_command;
-
-/* What slurmstepd is about to exec. The run hook may replace any part. */
-typedef struct {
-	char *path;
-	char **argv;
-	char **env;
-} sb_exec_t;
-
-/* The id of the het job that a job belongs to, or 0. Asks the controller. */
-uint32_t sb_het_job_id(uint32_t job_id);
-
-/* Exported by libslurmfull, but in no installed header. */
-extern slurm_conf_t slurm_conf;
-char *get_extra_conf_path(const char *name);
+/* More of libslurmfull that no installed header declares. */
 void slurm_log_var(int level, const char *format, ...);
-int slurm_option_set(void *opt, const char *name, const char *value, bool early);
-bool slurm_option_reset(void *opt, const char *name);
-char *slurm_xstrdup(const char *text);
 void *slurm_xcalloc(size_t count, size_t size, bool clear, bool try, const char *file, int line,
 		    const char *function);
 void slurm_xfree(void **pointer);
-size_t slurm_xsize(void *pointer);
-void slurm_env_array_free(char **env);
 
 /* Zeroed memory that Slurm may free. */
 static inline void *sb_allocate(size_t size)

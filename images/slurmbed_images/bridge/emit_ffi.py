@@ -7,12 +7,14 @@ from pathlib import Path
 from cffi import FFI
 
 PACKAGES = "/usr/lib/slurmbed/python"
+# Each module's header, and the files that say what Python sees of it.
+MODULES = {"ffi": ("bridge.h", "ffi.cdef", "exported.h"), "jobs": ("jobs.h", "jobs.cdef")}
 
 
 def main() -> None:
-    for name, header in (("ffi", "bridge.h"), ("jobs", "jobs.h")):
+    for name, (header, *declarations) in MODULES.items():
         ffi = FFI()
-        ffi.cdef(Path(f"{name}.cdef").read_text())
+        ffi.cdef("".join(Path(file).read_text() for file in declarations))
         ffi.set_source(f"_slurmbed_{name}", f'#include "{header}"')
         ffi.emit_c_code(f"{name}.c")
     folders = [PACKAGES, *(folder for folder in sys.path[1:] if not folder.endswith(".zip"))]
