@@ -26,11 +26,8 @@ def pack(files: Mapping[str, File], *, dated: bool = True) -> bytes:
     with tarfile.open(fileobj=buffer, mode="w") as archive:
         for path, file in files.items():
             info = tarfile.TarInfo(path.lstrip("/"))
-            info.size, info.mode, info.mtime = (
-                len(file.content),
-                file.mode,
-                int(time.time()) * dated,
-            )
+            info.size, info.mode = len(file.content), file.mode
+            info.mtime = int(time.time()) if dated else 0
             info.uid = info.gid = file.uid
             archive.addfile(info, io.BytesIO(file.content))
     return buffer.getvalue()
