@@ -1,5 +1,4 @@
 # What the host's scripts share. They prefer builtins: a hundred hosts may start on two cores.
-# shellcheck shell=bash
 
 LIB=/usr/lib/slurmbed
 # The programs that slurmbed brings, where the image's own may be missing or too old.
@@ -70,5 +69,4 @@ supervise() {
     ) </dev/null >>"$HERE/$1.out" 2>&1 &
 }
 
-# shellcheck source=light/light.sh
 [[ ! ${SLURMBED_CARRIES-} ]] || . "$LIB/light/light.sh"

@@ -1,5 +1,4 @@
 # What the two ways of starting sshd share.
-# shellcheck shell=bash
 
 # become_sshd OPTION...: its logins get the image's variables, and find Slurm's files as the host does.
 become_sshd() {

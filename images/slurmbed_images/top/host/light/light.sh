@@ -1,5 +1,4 @@
 # What a carrier does with its light nodes. preload/light.h says how a process is known as a node's.
-# shellcheck shell=bash
 
 # enter NODE: make this shell, and all that it starts, the node's.
 enter() {

@@ -1,5 +1,4 @@
 # What Slurm's three power programs share. They run as SlurmUser, with a host range as argument.
-# shellcheck shell=bash
 # shellcheck source=../host.sh
 . /usr/lib/slurmbed/host.sh
 began=${EPOCHREALTIME/./}
