@@ -4,7 +4,8 @@ import os
 import stat
 
 from . import layout, processes, roots, settings
-from .system import CARRIED, DAEMONS, SHARED, Damage, hosts_of, listing, read, run
+from .processes import SUPERVISED
+from .system import CARRIED, SHARED, Damage, listing, read, run
 
 # Below this level slurmd does not log that it was given other flags.
 _INFO = 3
@@ -17,7 +18,7 @@ _restarting: set[tuple[str, str]] = set()
 def check_running() -> dict[int, processes.Process]:
     """Have the daemons restarted that died or were stopped. Return the host's processes."""
     running = processes.table()
-    for name, host, pid in _daemons():
+    for name, host, pid in SUPERVISED:
         if pid not in running or running[pid].is_stopped:
             _restart(name, host, "does not run")
             if pid in running:
@@ -31,7 +32,7 @@ def check_processes() -> None:
     if changed := settings.of_start_up():
         raise Damage(f"the host's start-up has another {changed}")
     running = check_running()
-    for name, host, pid in (daemon for daemon in _daemons() if daemon[2] in running):
+    for name, host, pid in (daemon for daemon in SUPERVISED if daemon[2] in running):
         helpers = [p.pid for p in running.values() if (p.parent, p.name) == (pid, "slurmscriptd")]
         for member in (pid, *helpers):
             if changed := settings.of_daemon(name, member):
@@ -44,12 +45,6 @@ def check_processes() -> None:
             os.setpriority(os.PRIO_PROCESS, process.pid, os.nice(0))
 
 
-def _daemons() -> list[tuple[str, str, int]]:
-    """Return the name, host and last pid of each daemon that should be running here."""
-    found = ((name, host) for name in DAEMONS for host in hosts_of(name))
-    return [(n, host, int(read(f"{SHARED}/hosts/{host}/{n}.pid") or 0)) for n, host in found]
-
-
 def _restart(name: str, host: str, why: str) -> None:
     if name in _CENTRAL:
         raise Damage(f"{name} {why}")
@@ -59,25 +54,20 @@ def _restart(name: str, host: str, why: str) -> None:
 
 def check(level: str) -> None:
     """Have the daemons restarted that lack their sockets or devices, or log in another way."""
-    for name in DAEMONS:
-        for host in hosts_of(name):
-            for path in layout.offered(name, host):
-                if not _is_open_to_all(path):
-                    print("restart", name, host)
-                    if os.path.lexists(path):
-                        os.unlink(path)
-    for host in hosts_of("slurmd"):
-        # To ask one that does not run, or that has no munged, would take seconds.
-        if {("slurmd", host), ("munged", host)} & _restarting or not _logs_as_configured(
-            host, level
-        ):
-            print("restart slurmd", host)
+    for name, host, _ in SUPERVISED:
+        for path in layout.offered(name, host):
+            if not _is_open_to_all(path):
+                _restart(name, host, f"has lost {path}")
+                if os.path.lexists(path):
+                    os.unlink(path)
+        if name == "slurmd" and not _logs_as_configured(host, level):
+            _restart(name, host, "logs in another way")
 
 
 def held_files() -> set[str]:
     """Return the files that daemons write to, and the sockets at which they listen."""
     held = {line.split(None, 7)[-1] for line in read("/proc/net/unix").splitlines()}
-    for pid in processes.daemon_pids():
+    for _, _, pid in SUPERVISED:
         for descriptor in listing(f"/proc/{pid}/fd"):
             try:
                 if os.lstat(descriptor).st_mode & stat.S_IWUSR:
@@ -92,6 +82,8 @@ def _is_open_to_all(path: str) -> bool:
 
 
 def _logs_as_configured(host: str, level: str) -> bool:
+    if {("slurmd", host), ("munged", host)} & _restarting:
+        return False  # To ask would take seconds.
     # slurmd tells its level when asked, but its flags only to its log.
     if int(level) < _INFO or "Set DebugFlags to" in read(f"{SHARED}/hosts/{host}/slurmd.log"):
         return False

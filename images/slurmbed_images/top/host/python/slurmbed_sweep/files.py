@@ -12,7 +12,8 @@ import zlib
 from . import daemons, kernel, layout, roots, tree
 from .image import INDEX, Entry, Index
 from .layout import CONF_DIR
-from .system import AT_START, DAEMONS, NAME, OWN, Damage, hosts_of, listing, read
+from .processes import SUPERVISED
+from .system import AT_START, DAEMONS, NAME, OWN, Damage, listing, read
 
 # No daemon keeps a copy of these in its memory, as it may of the other files in /etc.
 _READ_AFRESH = ("/etc/hostname", "/etc/hosts", "/etc/resolv.conf")
@@ -202,7 +203,8 @@ def _check_fetched(planned: list[Planned]) -> None:
     needed = _ALWAYS_FETCHED | (_FETCHED_BY_NODES if daemon == "slurmd" else set())
     folders = {
         layout.FETCHED if daemon == "sackd" else f"{layout.spool(host)}/conf-cache": host
-        for host in hosts_of(daemon)
+        for name, host, _ in SUPERVISED
+        if name == daemon
     }
     # In a carrier it leads to the files of any one node.
     astray = os.path.realpath(layout.FETCHED) not in folders

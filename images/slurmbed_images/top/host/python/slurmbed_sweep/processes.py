@@ -3,13 +3,21 @@
 import os
 import time
 
-from .system import AWAKE, LIB, NAME, SHARED, Damage, listing, read
+from .system import CARRIED, DAEMONS, LIB, NAME, SHARED, Damage, read
 
 # Killed, these leave the other side retrying for seconds.
 _SLURM = ("slurmstepd", "srun", "salloc")
 # The stages of a login through the engine.
 _LOGINS = ("runc:", "ssh-server", "sshd")
 SIGKILL = 9
+
+_AWAKE = [node for node in CARRIED if not os.path.exists(f"{SHARED}/halted/{node}")]
+# The name, host and last pid of each daemon that should be running here.
+SUPERVISED = [
+    (name, host, int(read(f"{SHARED}/hosts/{host}/{name}.pid") or 0))
+    for name in DAEMONS
+    for host in (_AWAKE if CARRIED and name != "munged" else [NAME])
+]
 
 
 class Process:
@@ -29,12 +37,6 @@ def table() -> dict[int, Process]:
     found = {int(pid): read(f"/proc/{pid}/stat") for pid in os.listdir("/proc") if pid.isdigit()}
     processes = (Process(pid, status) for pid, status in found.items() if status)
     return {process.pid: process for process in processes if process.state != "Z"}
-
-
-def daemon_pids() -> dict[int, str]:
-    """Return each daemon's name by its pid."""
-    files = (path for host in (NAME, *AWAKE) for path in listing(f"{SHARED}/hosts/{host}"))
-    return {int(read(p) or 0): os.path.basename(p)[:-4] for p in files if p.endswith(".pid")}
 
 
 def kill_strays(*, sparing_slurm: bool = False) -> None:
@@ -57,7 +59,7 @@ def kill_strays(*, sparing_slurm: bool = False) -> None:
 
 def _strays(processes: dict[int, Process]) -> list[Process]:
     """Return the processes that belong to neither the start-up, a daemon nor slurmbed's logins."""
-    pids = daemon_pids()
+    pids = {pid: name for name, _, pid in SUPERVISED}
     sessions = {
         process.session
         for process in processes.values()

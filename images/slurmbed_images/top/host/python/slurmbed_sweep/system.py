@@ -6,9 +6,8 @@ LIB, SHARED, OWN = "/usr/lib/slurmbed", "/var/lib/slurmbed", "/etc/slurmbed"
 NAME = os.environ.get("HOSTNAME") or os.uname().nodename
 HERE = f"{SHARED}/hosts/{NAME}"
 DAEMONS = os.environ.get("SLURMBED_DAEMONS", "").split()
-# The light nodes of a carrier, whose sweep is theirs too, and those of them that have power.
+# The light nodes of a carrier, whose sweep is theirs too.
 CARRIED = os.environ.get("SLURMBED_CARRIES", "").split()[1:]
-AWAKE = [name for name in CARRIED if not os.path.exists(f"{SHARED}/halted/{name}")]
 # Each of them has its root in this folder.
 ROOTS = "/slurmbed-nodes"
 # With a suffix, each of the files that note-start writes.
@@ -17,13 +16,6 @@ AT_START = f"{OWN}/at-start"
 
 class Damage(Exception):
     """A change that only a new boot undoes."""
-
-
-def hosts_of(daemon: str) -> list[str]:
-    """Return the hosts here that should be running a daemon."""
-    if daemon not in DAEMONS:
-        return []
-    return AWAKE if CARRIED and daemon != "munged" else [NAME]
 
 
 def read(path: str) -> str:
