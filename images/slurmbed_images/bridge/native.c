@@ -5,10 +5,6 @@ char sb_slurms_choice[SB_NAME_SIZE];
 pid_t sb_observed_pid;
 
 #if SB_SLURM_HAS_RUNTIMES
-void *plugin_context_create(const char *kind, const char *name, void *pointers[],
-			    const char *symbols[], size_t size);
-int runtime_g_init(const char *name, int context, int *index);
-
 /* Slurm carries the name of one of the bridge's runtimes like any other, but has no such plugin. */
 static const char *plugin_for(const char *runtime)
 {

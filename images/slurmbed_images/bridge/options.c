@@ -16,11 +16,6 @@
 /* What Python answers to an option that Slurm is not to see. */
 #define TAKEN 1
 
-struct option *slurm_option_table_create(void *opt, char **short_options);
-void slurm_option_table_destroy(struct option *options);
-void slurm_reset_all_options(void *opt, bool first_pass);
-int cli_filter_g_pre_submit(void *opt, int het_offset);
-
 int sb_components;
 
 static bool awake;
@@ -87,8 +82,6 @@ void slurm_init(const char *conf)
 }
 
 #if !SB_SINCE(23, 2)
-int slurm_conf_init(const char *conf);
-
 /* That slurmrestd calls this in the place of slurm_init. */
 int slurm_conf_init(const char *conf)
 {

@@ -5,9 +5,6 @@
 
 #define STEPD "slurmbed_runtime.bridge.stepd"
 
-int spank_init(void *step);
-void run_command_shutdown(void);
-
 /* The first four are Python's answers to setup. */
 static enum { FAILED = -1, NO_RUNTIME, SET_UP, OBSERVED, TAKEN_OVER } state;
 static bool in_plugin_stack;

@@ -4,8 +4,6 @@
 #define JOBS "slurmbed_runtime.bridge.jobs"
 #define STEPS "slurmbed_runtime.bridge.steps"
 
-int slurm_job_step_create(void *request, void **response);
-
 char *sb_interactive_command;
 
 /* These take one job description or a list of them, and leave a refusal's code in errno. */

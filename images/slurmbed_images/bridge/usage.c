@@ -1,8 +1,6 @@
 /* --runtime and the runtimes' options in --help and --usage. */
 #include "bridge.h"
 
-void spank_print_options(FILE *out, int left_pad, int width);
-
 static FILE *real_stdout;
 static char *printed;
 static size_t printed_size;

@@ -39,11 +39,10 @@ int clock_gettime(clockid_t clock, struct timespec *time)
 /* Under another name, as releases of glibc give `zone` different types. */
 int time_of_day(struct timeval *time, void *zone) __asm__("gettimeofday");
 
-int time_of_day(struct timeval *time, void *zone)
+int time_of_day(struct timeval *time, void *)
 {
 	int64_t moment = now;
 
-	(void) zone;
 	*time = (struct timeval) { moment / SECOND, moment % SECOND / 1000 };
 	return 0;
 }
@@ -56,9 +55,8 @@ time_t time(time_t *copy)
 }
 
 /* Only the timeouts of connections use such a timer, and no time passes during a request. */
-int timer_settime(timer_t timer, int flags, const struct itimerspec *new, struct itimerspec *old)
+int timer_settime(timer_t timer, int flags, const struct itimerspec *, struct itimerspec *old)
 {
-	(void) new;
 	return REAL(timer_settime)(timer, flags, &(struct itimerspec) { 0 }, old);
 }
 
@@ -81,14 +79,14 @@ static bool has_input(void)
 {
 	nfds_t count = 0;
 
-	for (struct waiter *each = waiters; each; each = each->next)
-		count += each->file_count;
+	for (struct waiter *waiter = waiters; waiter; waiter = waiter->next)
+		count += waiter->file_count;
 
 	struct pollfd files[count + 1], *end = files;
 
-	for (struct waiter *each = waiters; each; each = each->next) {
-		if (each->file_count)
-			end = mempcpy(end, each->files, each->file_count * sizeof(*end));
+	for (struct waiter *waiter = waiters; waiter; waiter = waiter->next) {
+		if (waiter->file_count)
+			end = mempcpy(end, waiter->files, waiter->file_count * sizeof(*end));
 	}
 	return poll(files, count, 0) > 0;
 }
@@ -109,8 +107,8 @@ struct waiter *next_timer(void)
 	if (!goal || has_input() || (*completing && first_member(*completing) >= 0))
 		return NULL;
 	if (launches == known_launches) {
-		for (struct waiter *each = waiters; each; each = each->next)
-			first = is_before(each, first) ? each : first;
+		for (struct waiter *waiter = waiters; waiter; waiter = waiter->next)
+			first = is_before(waiter, first) ? waiter : first;
 
 		int64_t next = first->deadline < goal ? first->deadline : goal;
 
@@ -127,7 +125,7 @@ struct waiter *next_timer(void)
 	return NULL;
 }
 
-static void *serve(void *nothing)
+static void *serve(void *)
 {
 	int64_t asked;
 	sigset_t all;
@@ -140,7 +138,6 @@ static void *serve(void *nothing)
 		pass_on();
 	}
 	_exit(1);
-	return nothing;
 }
 
 __attribute__((constructor)) static void start(void)

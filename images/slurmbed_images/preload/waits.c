@@ -81,20 +81,20 @@ static bool await(const void *key, int64_t deadline)
 
 static void signal_key(const void *key, bool all)
 {
-	for (struct waiter *each = waiters, *next; each; each = next) {
-		next = each->next;
-		if (each->key != key || each->signalled)
+	for (struct waiter *waiter = waiters, *next; waiter; waiter = next) {
+		next = waiter->next;
+		if (waiter->key != key || waiter->signalled)
 			continue;
-		each->signalled = true;
+		waiter->signalled = true;
 		/*
 		 * The main scheduler waits its turn as a timer does. Else it would see some of the nodes
 		 * that come free at one moment, and which ones would depend on the machine's load.
 		 */
-		if (strcmp(each->name, "sched_agent")) {
-			delist(each);
-			sem_post(&each->woken);
+		if (strcmp(waiter->name, "sched_agent")) {
+			delist(waiter);
+			sem_post(&waiter->woken);
 		} else {
-			each->deadline = now;
+			waiter->deadline = now;
 		}
 		if (!all)
 			break;
@@ -184,9 +184,8 @@ int poll(struct pollfd *files, nfds_t count, int milliseconds)
 	return ready;
 }
 
-int __poll_chk(struct pollfd *files, nfds_t count, int milliseconds, size_t room)
+int __poll_chk(struct pollfd *files, nfds_t count, int milliseconds, size_t)
 {
-	(void) room;
 	return poll(files, count, milliseconds);
 }
 
@@ -264,13 +263,13 @@ int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void *(*star
 
 int pthread_join(pthread_t id, void **result)
 {
-	struct thread *each;
+	struct thread *thread;
 
 	pthread_mutex_lock(&clock_lock);
-	for (each = threads; each && !pthread_equal(each->id, id);)
-		each = each->next;
-	if (each)
-		await(each, NEVER);
+	for (thread = threads; thread && !pthread_equal(thread->id, id);)
+		thread = thread->next;
+	if (thread)
+		await(thread, NEVER);
 	else
 		pthread_mutex_unlock(&clock_lock);
 	return REAL(pthread_join)(id, result);
