@@ -63,7 +63,7 @@ def listed(**fields):
 
 
 def job(**fields):
-    (record,) = as_text.jobs().read(listed(**fields), "")
+    (record,) = as_text.jobs().read(listed(**fields))
     return record
 
 
@@ -85,7 +85,7 @@ def test_a_completing_job_gets_the_state_that_the_flag_hides():
 
 def test_a_table_that_is_cut_or_has_no_nodes_is_no_answer():
     with pytest.raises(NoAnswer):
-        as_text.jobs().read(listed()[:-5], "")
+        as_text.jobs().read(listed()[:-5])
     with pytest.raises(NoAnswer):
         as_text.nodes().read("")
 

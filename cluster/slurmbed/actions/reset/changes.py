@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
-from slurmbed.live.slurm.survey import Fields, SlurmState
+from slurmbed.live.slurm.survey import SlurmState
 from slurmbed.slurm_text import records
+from slurmbed.slurm_text.records import Fields
 
 Argv = tuple[str, ...]
 

@@ -4,7 +4,6 @@ import re
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import Self, TypeVar
 
 from slurmbed.base.errors import CommandTimeout, SlurmbedError
@@ -20,6 +19,7 @@ from slurmbed.live.slurm.survey import SlurmState, parse
 from slurmbed.live.volume import Volume
 from slurmbed.model.plan.jobs import COMPLETION_LOG
 from slurmbed.slurm_text.messages import Phrase
+from slurmbed.slurm_text.records import config
 from slurmbed.slurm_text.states import FINAL
 from slurmbed_images.protocol import Script, Shared, daemon_file
 
@@ -114,12 +114,12 @@ class Slurm:
     def _tables(self, first_job: int) -> Tables:
         dialect = self._dialect
         jobs, nodes, partitions = dialect.jobs(), dialect.nodes(), dialect.partitions()
-        *of_jobs, of_nodes, of_partitions, time = self._ask(
-            *jobs.commands, *nodes.commands, *partitions.commands, "date +%s.%N"
+        of_jobs, of_nodes, of_partitions, time = self._ask(
+            jobs.command, nodes.command, partitions.command, "date +%s.%N"
         )
         return Tables(
             float(time),
-            self._since(first_job, jobs.read(*of_jobs)),
+            self._since(first_job, jobs.read(of_jobs)),
             nodes.read(of_nodes),
             partitions.read(of_partitions),
         )
@@ -129,9 +129,9 @@ class Slurm:
         return self._ask(f"scontrol --all show {shlex.quote(subject)}")[0]
 
     def min_job_age(self) -> int:
-        if not (age := re.search(r"(?m)^MinJobAge *= *(\d+)", self.text("config"))):
+        if not (age := config(self.text("config")).get("MinJobAge")):
             raise NoAnswer("slurmctld did not give its MinJobAge")
-        return int(age[1])
+        return int(age.split()[0])
 
     def survey(self, *, at_boot: bool = False, after: str) -> tuple[str, SlurmState]:
         """Return the output of the command `after`, and all that can be changed in Slurm."""
@@ -167,7 +167,7 @@ class Slurm:
         return as_json if all(map(as_json.suits, builds)) else as_text
 
     def answer(self, question: Question[T]) -> list[T]:
-        return question.read(*self._ask(*question.commands))
+        return question.read(self._ask(question.command)[0])
 
     def _briefs(self, *ids: str) -> list[Record]:
         hosts = self._containers.plan.hosts.values()
@@ -179,13 +179,10 @@ class Slurm:
         few = len(unsure) <= _ONE_BY_ONE
         names = {_shortest(brief.job, brief if few else None) for brief in unsure}
         questions = [self._dialect.jobs(name) for name in names]
-        printed = iter(self._ask(*(line for asked in questions for line in asked.commands)))
-        exact = {
-            record.key: record
-            for question in questions
-            if (own := list(islice(printed, len(question.commands))))
-            for record in question.read(*own)
-        }
+        printed = self._ask(*(question.command for question in questions))
+        # The answers end at a job that has been purged since.
+        answers = zip(questions, printed, strict=False)
+        exact = {record.key: record for asked, text in answers for record in asked.read(text)}
         return [exact.get(brief.key, brief).with_files_of(brief) for brief in found]
 
     def _parts(self, job: int, task: Record | None, records: Sequence[Record]) -> list[Record]:

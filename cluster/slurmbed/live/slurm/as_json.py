@@ -42,10 +42,10 @@ def partitions() -> Question[PartitionSnapshot]:
 
 
 def _show(entity: str, names: tuple[str, ...], read: Callable[[Json], list[T]]) -> Question[T]:
-    return Question(
-        (f"{_SHOW} {shlex.join([entity, *names])}",),
-        lambda text: [each for info in table(entity, text, whole=not names) for each in read(info)],
-    )
+    def read_all(printed: str) -> list[T]:
+        return [item for info in table(entity, printed, whole=not names) for item in read(info)]
+
+    return Question(f"{_SHOW} {shlex.join([entity, *names])}", read_all)
 
 
 def table(entity: str, printed: str, *, whole: bool = True) -> list[Json]:

@@ -7,9 +7,8 @@ after each field that no user can foresee.
 import re
 import secrets
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import hostlist
 
@@ -18,14 +17,15 @@ from slurmbed.live.slurm import patterns
 from slurmbed.live.slurm.question import Question
 from slurmbed.live.slurm.records import NodeRecord, PartitionSnapshot, Record, Step
 from slurmbed.slurm_text import records
+from slurmbed.slurm_text.records import Fields
 from slurmbed.slurm_text.states import FINAL, job_state
 from slurmbed.slurm_text.times import minutes
-
-Fields = Mapping[str, str]
 
 _SETTINGS = "SLURM_BITSTR_LEN=0 SLURM_TIME_FORMAT=%s"
 _SHOW = f"{_SETTINGS} scontrol --all show"
 MARK = f"~{secrets.token_hex(8)}~"
+# The line between the outputs of squeue and scontrol.
+_THEN = secrets.token_hex(8)
 JOB_FIELDS = """JobID ArrayJobID ArrayTaskID HetJobID HetJobOffset Name UserName State Reason
 exit_code NodeList RestartCnt BatchFlag BatchHost PriorityLong Partition
 Comment NumCPUs TimeLimit TimeUsed SubmitTime StartTime EndTime"""
@@ -37,11 +37,11 @@ _DESCRIBED = {"ReqNodeNotAvail": "ReqNodeNotAvail", "Nodes required for job": "R
 def jobs(*ids: str) -> Question[Record]:
     only = "".join(f" --jobs={shlex.quote(job)}" for job in ids)
     show = f"{_SHOW} {shlex.join(['job', *ids])}"
-    return Question((_squeue(f"--array --states=all{only}", JOB_FIELDS), show), _read_jobs)
+    return Question(_list_and_show(f"--array --states=all{only}", JOB_FIELDS, show), _read_jobs)
 
 
 def steps() -> Question[tuple[str, Step]]:
-    return Question((_squeue("--steps", _STEP_FIELDS), f"{_SHOW} step"), _read_steps)
+    return Question(_list_and_show("--steps", _STEP_FIELDS, f"{_SHOW} step"), _read_steps)
 
 
 def nodes(*names: str) -> Question[NodeRecord]:
@@ -50,12 +50,12 @@ def nodes(*names: str) -> Question[NodeRecord]:
             raise NoAnswer("no answer from slurmctld: no table of nodes")
         return [*map(_node, found)]
 
-    return Question((f"{_SHOW} {shlex.join(['node', *names])}",), read)
+    return Question(f"{_SHOW} {shlex.join(['node', *names])}", read)
 
 
 def partitions() -> Question[PartitionSnapshot]:
     return Question(
-        (f"{_SHOW} partition",),
+        f"{_SHOW} partition",
         lambda text: [*map(_partition, records.blocks(text, "PartitionName"))],
     )
 
@@ -90,14 +90,30 @@ def cells(printed: str, count: int) -> Iterator[tuple[str, ...]]:
     return zip(*[iter(found)] * count, strict=True)
 
 
-def reason_fields(printed: str) -> dict[str, Any]:
-    text = "" if printed == "None" else printed
-    reason = next((code for start, code in _DESCRIBED.items() if text.startswith(start)), text)
-    return {"reason": reason, "description": text if " " in text else ""}
+def basic_record(row: Fields) -> Record:
+    """Read the fields that `brief_query` asks for too, but for the ids of an array's task."""
+    het, state = _number(row["HetJobID"]), job_state(row["State"])
+    why = "" if row["Reason"] == "None" else row["Reason"]
+    return Record(
+        job=het or int(row["ArrayJobID"]),
+        task=None,
+        component=int(row["HetJobOffset"]) if het else None,
+        name=row["Name"],
+        user=row["UserName"],
+        state=state,
+        flags=frozenset({row["State"]} - {state}),
+        reason=next((code for start, code in _DESCRIBED.items() if why.startswith(start)), why),
+        description=why if " " in why else "",
+        status=records.exit_status(row["exit_code"]),
+        nodes=row["NodeList"],
+        restarts=int(row["RestartCnt"]),
+        batch_host="" if row["BatchHost"] == "n/a" else records.value(row["BatchHost"]),
+    )
 
 
-def _squeue(options: str, fields: str) -> str:
-    return squeue(options, [f"{field}:0{MARK}" for field in fields.split()])
+def _list_and_show(options: str, fields: str, show: str) -> str:
+    listing = squeue(options, [f"{field}:0{MARK}" for field in fields.split()])
+    return f"{listing} && echo {_THEN} && {show}"
 
 
 def _rows(printed: str, fields: str) -> list[Fields]:
@@ -106,35 +122,25 @@ def _rows(printed: str, fields: str) -> list[Fields]:
     return [dict(zip(names, [row[0].strip(), *row[1:]], strict=True)) for row in rows]
 
 
-def _read_jobs(listed: str, shown: str = "") -> list[Record]:
+def _read_jobs(printed: str) -> list[Record]:
+    listed, _, shown = printed.partition(f"{_THEN}\n")
     details = {block["JobId"]: block for block in reversed(records.blocks(shown, "JobId"))}
     return [_job(row, details.get(row["JobID"], {})) for row in _rows(listed, JOB_FIELDS)]
 
 
 def _job(row: Fields, shown: Fields) -> Record:
-    task, het, raw_id = _number(row["ArrayTaskID"]), _number(row["HetJobID"]), int(row["JobID"])
-    restarts, word = int(row["RestartCnt"]), row["State"]
+    if row["BatchFlag"] == "0":
+        row = row | {"BatchHost": shown.get("BatchHost", "")}
+    job = basic_record(row)
     started, ended = _number(row["StartTime"]), _number(row["EndTime"])
-    state = job_state(word)
     # One that was requeued has used no time, and has the times that are expected of its next run.
-    if word == "COMPLETING" and restarts and row["TimeUsed"] == "0:00" and ended != (started or 0):
-        state = "PENDING"
+    requeued = job.restarts and row["TimeUsed"] == "0:00" and ended != (started or 0)
     comment = row["Comment"] if "Comment" in shown else records.value(row["Comment"])
-    batch_host = row["BatchHost"] if row["BatchFlag"] != "0" else shown.get("BatchHost", "")
-    return Record(
-        job=het or int(row["ArrayJobID"]),
-        task=task,
-        component=int(row["HetJobOffset"]) if het else None,
-        name=row["Name"],
-        user=row["UserName"],
-        state=state,
-        flags=frozenset({word} - {state}),
-        **reason_fields(row["Reason"]),
-        status=records.exit_status(row["exit_code"]),
-        nodes=row["NodeList"],
-        restarts=restarts,
-        raw_id=raw_id,
-        batch_host=records.value(batch_host).replace("n/a", ""),
+    return replace(
+        job,
+        task=_number(row["ArrayTaskID"]),
+        raw_id=int(row["JobID"]),
+        state="PENDING" if requeued and "COMPLETING" in job.flags else job.state,
         held=row["PriorityLong"] == "0",
         shares_record=_shares_record(row, shown),
         partition=row["Partition"],
@@ -157,7 +163,8 @@ def _shares_record(row: Fields, shown: Fields) -> bool:
     return waits or _number(tasks) in (None, patterns.NO_TASK)
 
 
-def _read_steps(listed: str, shown: str) -> list[tuple[str, Step]]:
+def _read_steps(printed: str) -> list[tuple[str, Step]]:
+    listed, _, shown = printed.partition(f"{_THEN}\n")
     tasks = {
         step["StepId"]: step.get("Tasks", "") for step in reversed(records.blocks(shown, "StepId"))
     }

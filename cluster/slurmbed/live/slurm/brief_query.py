@@ -5,27 +5,26 @@ Only squeue gives the patterns of a job's files as they are, in every release.
 
 import functools
 import shlex
+from dataclasses import replace
 
 from slurmbed.live.slurm import as_text
 from slurmbed.live.slurm.question import Question
 from slurmbed.live.slurm.records import Files, Record
-from slurmbed.slurm_text.records import exit_status
-from slurmbed.slurm_text.states import job_state
 
-# Those that differ from task to task come first. No user chooses any of these.
-_PLAIN = """JobID ArrayTaskID ArrayJobID HetJobID HetJobOffset State exit_code RestartCnt NodeList
-BatchFlag BatchHost"""
+# No user chooses any of these, so a bar can end each.
+_PLAIN = "ArrayJobID HetJobID HetJobOffset State exit_code RestartCnt NodeList BatchFlag BatchHost"
 _FREE = "UserName Name Reason WorkDir StdOut StdErr"
 
 
 def jobs(*ids: str, sluids: bool) -> Question[Record]:
     """Each record is right unless it has a flag, which squeue prints in place of the state."""
-    names = ["SLUID", *_PLAIN.split()] if sluids else _PLAIN.split()
-    fields = [f"{name}:0|" for name in names]
+    # Those that differ from task to task come first.
+    own = ["SLUID", "JobID", "ArrayTaskID"] if sluids else ["JobID", "ArrayTaskID"]
+    fields = [f"{name}:0|" for name in (*own, *_PLAIN.split())]
     fields += [f"{name}:0{as_text.MARK}" for name in _FREE.split()]
     only = "".join(f" --jobs={shlex.quote(job)}" for job in ids)
     command = as_text.squeue(f"--array --states=all --sort=i{only}", fields)
-    return Question((command,), functools.partial(_read, sluids=sluids))
+    return Question(command, functools.partial(_read, sluids=sluids))
 
 
 def _read(printed: str, sluids: bool) -> list[Record]:
@@ -50,23 +49,10 @@ def _shared(
     head: str, name: str, reason: str, folder: str, out: str, err: str, is_task: bool
 ) -> Record:
     """Read what many of an array's tasks have in common."""
-    array, het, offset, word, status, restarts, nodes, batch, host, user = head.split("|", 9)
-    state = job_state(word)
+    names = [*_PLAIN.split(), "UserName"]
+    row = dict(zip(names, head.split("|", len(names) - 1), strict=True))
     if out == f"{folder}/slurm-{'%A_%a' if is_task else '%j'}.out":
         out = ""
     out, err = ("" if path == "(null)" else path for path in (out, err))
-    return Record(
-        job=int(het if het.isdecimal() else array),
-        task=None,
-        component=int(offset) if het.isdecimal() else None,
-        name=name,
-        user=user,
-        state=state,
-        flags=frozenset({word} - {state}),
-        **as_text.reason_fields(reason),
-        status=exit_status(status),
-        nodes=nodes,
-        restarts=int(restarts),
-        batch_host="" if host in ("n/a", "(null)") else host,
-        files=Files("", "/dev/null", "") if batch == "0" else Files(folder, out, err),
-    )
+    files = Files("", "/dev/null", "") if row["BatchFlag"] == "0" else Files(folder, out, err)
+    return replace(as_text.basic_record(row | {"Name": name, "Reason": reason}), files=files)

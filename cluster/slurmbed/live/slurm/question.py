@@ -11,10 +11,10 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Question(Generic[T]):
-    """`read` takes the output of each of the shell `commands`."""
+    """`read` takes the output of the shell `command`."""
 
-    commands: tuple[str, ...]
-    read: Callable[..., list[T]]
+    command: str
+    read: Callable[[str], list[T]]
 
 
 class Dialect(Protocol):

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from slurmbed.base.errors import SlurmbedError
 from slurmbed.slurm_text import records
-
-Fields = Mapping[str, str]
+from slurmbed.slurm_text.records import Fields
 
 # These move by themselves.
 _VOLATILE = ("BOOT_TIME", "HASH_VAL", "NEXT_JOB_ID")
