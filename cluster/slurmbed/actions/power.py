@@ -118,7 +118,8 @@ def _operate(deployment: Deployment) -> None:
 def _main(url: str, cluster_id: str, name: str) -> None:
     engine = discovery.connect(url)
     try:
-        _operate(Deployment(Containers.attach(engine, cluster_id, name)))
+        fleet = inventory.fleet_of(engine, cluster_id)
+        _operate(Deployment(Containers.attach(fleet, cluster_id, name)))
     finally:
         # A sidecar that this started during the cluster's removal would be left behind.
         if not inventory.hosts_of(engine, cluster_id):

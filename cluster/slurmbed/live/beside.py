@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from operator import call
-from typing import Self
 
 from slurmbed.base import parallel
 from slurmbed.base.errors import BootError, CommandError
@@ -12,7 +11,6 @@ from slurmbed.engine.errors import Refused
 from slurmbed.live.containers import Containers
 from slurmbed.model.plan import accounts, mounter
 from slurmbed.model.plan.container import Container
-from slurmbed.model.plan.model import HostPlan
 
 
 class NoMounts(BootError):
@@ -20,17 +18,14 @@ class NoMounts(BootError):
 
 
 class Beside:
-    """The place beside one machine."""
+    """Runs such containers beside one machine, one at a time."""
 
-    def __init__(self, containers: Containers, host: HostPlan) -> None:
+    def __init__(self, containers: Containers, machine: str) -> None:
+        host = containers.plan.machines[machine]
         self._containers, self._host = containers, host
         self._engine = containers.fleet.engines[host.engine]
         self._own = containers.found_on(host.engine)[host.name]
         self._name = f"{containers.network.prefix}beside.{host.name}"
-
-    @classmethod
-    def of(cls, containers: Containers, machine: str) -> Self:
-        return cls(containers, containers.plan.machines[machine])
 
     def run(
         self, argv: Sequence[str], capabilities: tuple[str, ...], devices: tuple[str, ...] = ()

@@ -3,7 +3,7 @@
 import contextlib
 import re
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from operator import call
 
@@ -47,17 +47,17 @@ def boot(plan: Plan, name: str, where: str | Engines | None, *, keep_failed: boo
     else:
         fleet = Fleet([discovery.connect(where)])
     engine = fleet.first
-    _check_each(fleet, lambda each, _: provision.check_engine(each, plan))
+    provision.check_each(fleet, lambda member, _: provision.check_engine(member, plan))
     for entries in parallel.each_if_many(inventory.reap, fleet.engines):
         if name in (entry.name for entry in entries):
             raise creation.name_taken(name)
-    _check_each(fleet, lambda each, number: provision.check_room(each, plan, None, number))
+    provision.check_each(fleet, lambda member, at: provision.check_room(member, plan, None, at))
     plan = provision.settle(engine, plan)
-    provision.check_fit(engine, plan)
+    provision.check_fit(fleet, plan)
     images = several.supply(fleet, plan)
     image = images[plan.sources[0]]
-    _check_each(fleet, lambda each, number: provision.check_room(each, plan, image, number))
-    _check_each(fleet, lambda each, _: engine_checks.check_plan(each, plan, image))
+    provision.check_each(fleet, lambda member, at: provision.check_room(member, plan, image, at))
+    provision.check_each(fleet, lambda member, _: engine_checks.check_plan(member, plan, image))
     for built in images.values():
         mounts.check_image(engine, plan, built)
 
@@ -149,18 +149,19 @@ def _clear(containers: Containers, image: str) -> None:
 def _start(deployment: Deployment, images: Mapping[str, str], *, sidecars: bool) -> None:
     """Start the hosts, and wait for the nodes. With `sidecars`, each further engine gets one."""
     containers, plan = deployment.containers, deployment.plan
-    containers.booting = True
     progress.phase(f"starting {len(plan.hosts)} hosts")
     network = containers.network
     described = gateways.describe(plan, network, containers.labels) if plan.has_gateways else []
-    archive = creation.pack(containers, plan.machines.values())
-    create = partial(creation.create, containers, shared=archive)
+    containers.boot_archive = creation.pack(containers, plan.machines.values())
+    create = partial(creation.create, containers)
 
     def start_engine(number: int) -> None:
         engine = containers.fleet.engines[number]
         machines = [host for host in plan.machines.values() if host.engine == number]
         steps = [partial(gateways.start, engine, network, described[number])] if described else []
-        steps += [partial(create, host, images[host.slurm]) for host in machines]
+        steps += [
+            partial(create, host, images[host.slurm]) for host in machines
+        ]
         if number and sidecars:
             steps.append(partial(sidecar.create, containers, number, images[plan.sources[0]]))
         parallel.each(call, steps)
@@ -168,17 +169,5 @@ def _start(deployment: Deployment, images: Mapping[str, str], *, sidecars: bool)
     parallel.each_if_many(start_engine, containers.fleet.numbers)
     progress.phase("waiting for the nodes to be idle")
     readiness.wait(deployment)
-    containers.booting = False
+    containers.boot_archive = None
     power_daemon.ensure(containers)
-
-
-def _check_each(fleet: Fleet, check: Callable[[Engine, int], None]) -> None:
-    def named(number: int) -> None:
-        try:
-            check(engine := fleet.engines[number], number)
-        except SpecError as error:
-            if len(fleet.engines) > 1:
-                error.args = (f"{engine.url}: {error}",)
-            raise
-
-    parallel.each_if_many(named, fleet.numbers)

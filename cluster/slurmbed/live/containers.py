@@ -17,6 +17,7 @@ from slurmbed.engine.labels import ID, ROLE
 from slurmbed.live import manifest, provision
 from slurmbed.model.build import Build, is_image
 from slurmbed.model.plan import cloud
+from slurmbed.model.plan.archive import Archive
 from slurmbed.model.plan.container import Network
 from slurmbed.model.plan.model import Plan
 from slurmbed_images.files import File
@@ -34,17 +35,14 @@ class Containers:
         self.fleet, self._engine, self.url = fleet, fleet.first, fleet.first.url
         # The engines that did not answer when last asked.
         self.silent: set[int] = set()
-        self.booting = False
+        # Only while it boots: one archive with the files of all machines.
+        self.boot_archive: Archive | None = None
         self.id, self.name, self.plan, self.network = cluster_id, name, plan, network
         self.ids: dict[str, str] = {}
 
     @classmethod
-    def attach(cls, engine: Engine, cluster_id: str, name: str) -> Self:
-        """Take up a cluster that any process made, from what the engine holds."""
-        return cls._attach(inventory.fleet_of(engine, cluster_id), cluster_id, name)
-
-    @classmethod
-    def _attach(cls, fleet: Fleet, cluster_id: str, name: str) -> Self:
+    def attach(cls, fleet: Fleet, cluster_id: str, name: str) -> Self:
+        """Take up a cluster that any process made, from what its engines hold."""
         found, silent = _find(fleet, cluster_id)
         holders = [c.id for c in found.values() if c.labels[ROLE] == "controller"]
         # The sidecar has it while a reset replaces the hosts.
@@ -58,25 +56,21 @@ class Containers:
 
     def refresh(self) -> None:
         """Learn of the hosts that others have added or installed anew."""
-        if not self.booting and self._ids(self.found()) != self.ids:
+        if not self.boot_archive and self._ids(self.found()) != self.ids:
             with contextlib.suppress(manifest.Missing):
-                now = self._attach(self.fleet, self.id, self.name)
+                now = self.attach(self.fleet, self.id, self.name)
                 self.plan, self.ids = now.plan, now.ids
 
     def _ids(self, found: Mapping[str, Resource]) -> dict[str, str]:
-        """A name does for an id that a silent engine cannot be asked for."""
+        """Return each machine's container: its id, or its name if its engine is silent."""
         named = {machine: self.name_of(machine) for machine in self._out_of_reach()}
         return named | {host: container.id for host, container in found.items()}
 
     def name_of(self, machine: str) -> str:
         return f"slurmbed.{self.name}.{machine}"
 
-    def _out_of_reach(self) -> dict[str, str]:
-        """Return the address of the engine of each machine that is on a silent one."""
-        machines = self.plan.machines.values() if self.silent else ()
-        return {
-            host.name: self.url_of(host.name) for host in machines if host.engine in self.silent
-        }
+    def _out_of_reach(self) -> list[str]:
+        return [name for name, host in self.plan.machines.items() if host.engine in self.silent]
 
     def require_engines(self, hosts: Iterable[str]) -> None:
         """Raise if one of these hosts is on an engine that did not answer when last asked."""
@@ -138,8 +132,8 @@ class Containers:
     def machine_states(self) -> dict[str, str]:
         """Return the state of each container that is left, as the engine names it."""
         found = {name: container.state for name, container in self.found().items()}
-        for name, url in self._out_of_reach().items():
-            found[name] = f"on the engine at {url}, which does not answer"
+        for name in self._out_of_reach():
+            found[name] = f"on the engine at {self.url_of(name)}, which does not answer"
         return found
 
     def running(self) -> list[str]:

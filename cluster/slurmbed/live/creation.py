@@ -31,28 +31,20 @@ def pack(containers: Containers, hosts: Iterable[HostPlan]) -> Archive:
     """Return one archive with the files of those of the hosts that start at once."""
     plan = containers.plan
     awake = (host for host in hosts if not cloud.starts_off(host))
-    files = {host.name: gateways.staged(plan, host).files for host in awake}
+    files = {host.name: gateways.files_of(plan, host) for host in awake}
     if (founder := plan.spec.controller) in files:
         files[founder] = {**files[founder], **containers.network.founding_files(plan)}
     return Archive.of(files)
 
 
 def create(
-    containers: Containers,
-    host: HostPlan,
-    image: str,
-    *,
-    running: bool | None = None,
-    shared: Archive | None = None,
+    containers: Containers, host: HostPlan, image: str, *, running: bool | None = None
 ) -> None:
-    """Create a machine's container, and by default start it unless it starts powered down.
-
-    At the boot, all machines' files are in one `shared` archive, which the founder brings.
-    """
+    """Create a machine's container, and by default start it unless it starts powered down."""
     own = {labels.HOST: host.name, labels.ROLE: host.role, labels.SLURM: str(host.build.release)}
     if host.carries:
         own[labels.CARRIES] = str(len(host.carries))
-    described = replace(_describe(containers, host, image, shared), labels=containers.labels | own)
+    described = replace(_describe(containers, host, image), labels=containers.labels | own)
     name = containers.name_of(host.name)
     try:
         containers.ids[host.name] = containers.fleet.ask_one(
@@ -68,31 +60,30 @@ def create(
 def start(containers: Containers, host: HostPlan) -> None:
     """Start a machine's container, with the gateways and the mounter that it needs."""
     network = containers.network
-    if containers.plan.has_gateways and not containers.booting:
+    if containers.plan.has_gateways and not containers.boot_archive:
         # An engine may have been restarted.
         for number in sorted({0, host.engine}):
             containers.fleet.ask_one(number, lambda engine: gateways.start(engine, network))
     if Variable.MOUNTS not in host.env:
         containers.control("start", host.name)
         return
-    beside = Beside(containers, host)
+    beside = Beside(containers, host.name)
     beside.start_with_mounter()
     # A carrier asks for them only once it has its files, which `readiness` may have to send.
     if not host.carries:
         beside.await_mounts()
 
 
-def _describe(
-    containers: Containers, host: HostPlan, image: str, shared: Archive | None
-) -> Container:
+def _describe(containers: Containers, host: HostPlan, image: str) -> Container:
     plan, network = containers.plan, containers.network
     if cloud.starts_off(host):
         # Files that came with the first start would replace those published before it.
         described = network.container(plan, host, image, ())
-        return replace(described, files=gateways.staged(plan, host).files)
-    archive = shared or pack(containers, [host])
+        return replace(described, files=gateways.files_of(plan, host))
+    archive = containers.boot_archive or pack(containers, [host])
     described = network.container(plan, host, image, archive.parts[host.name])
-    if shared and host.name != plan.spec.controller:
+    if containers.boot_archive and host.name != plan.spec.controller:
+        # The founder brings that one for all.
         return described
     return replace(described, files={ARCHIVE: archive.file()})
 

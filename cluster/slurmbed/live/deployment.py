@@ -30,7 +30,7 @@ class Deployment:
         engine = discovery.find(engine_url)
         entry = inventory.choose(engine, name)
         assert engine is not None
-        containers = Containers.attach(engine, entry.id, entry.name)
+        containers = Containers.attach(inventory.fleet_of(engine, entry.id), entry.id, entry.name)
         power_daemon.ensure(containers)
         return cls(containers)
 

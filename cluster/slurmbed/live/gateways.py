@@ -3,7 +3,6 @@
 import json
 import secrets
 from collections.abc import Mapping
-from dataclasses import replace
 from ipaddress import IPv4Network
 
 from slurmbed.base.errors import BootError, EngineError
@@ -64,15 +63,15 @@ def check(engine: Engine, cluster_id: str) -> None:
             raise BootError(f"the engine at {engine.url} cannot share the homes:\n{lines}")
 
 
-def staged(plan: Plan, host: HostPlan) -> HostPlan:
-    """Return a host without files in the shared folders, where the engine cannot put them.
+def files_of(plan: Plan, host: HostPlan) -> dict[str, File]:
+    """Return a host's files but those in the shared folders, where the engine cannot put them.
 
     The founder has them aside, and copies them in once it has the folders.
     """
     if not plan.has_gateways:
-        return host
+        return host.files
     within = tuple(f"{path}/" for path in folders(plan.spec).values())
     files = {path: file for path, file in host.files.items() if not path.startswith(within)}
     if host.name == plan.spec.controller:
         files |= {STAGED + path: file for path, file in host.files.items() if path not in files}
-    return replace(host, files=files)
+    return files

@@ -3,13 +3,15 @@
 import json
 import os
 import random
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from ipaddress import IPv4Network
 
+from slurmbed.base import parallel
 from slurmbed.base.errors import EngineError, SpecError
 from slurmbed.engine import images
 from slurmbed.engine.client import Engine
 from slurmbed.engine.errors import SubnetTaken
+from slurmbed.engine.fleet import Fleet
 from slurmbed.engine.labels import ID
 from slurmbed.live import engine_checks, mounts
 from slurmbed.model.build import BUILT_IN, DEFAULT, Build, is_image
@@ -66,6 +68,20 @@ def ensure_images(engine: Engine, plan: Plan) -> dict[str, str]:
     return {source: images.ensure(engine, chain(plan, source)) for source in plan.sources}
 
 
+def check_each(fleet: Fleet, check: Callable[[Engine, int], None]) -> None:
+    """Call `check` with each engine and its number. Of several, a refusal names the engine."""
+
+    def named(number: int) -> None:
+        try:
+            check(engine := fleet.engines[number], number)
+        except SpecError as error:
+            if len(fleet.engines) > 1:
+                error.args = (f"{engine.url}: {error}",)
+            raise
+
+    parallel.each_if_many(named, fleet.numbers)
+
+
 def check_engine(engine: Engine, plan: Plan) -> None:
     """Refuse what an engine cannot do, as far as that shows before any image is built."""
     if problem := engine_checks.obstacle(engine):
@@ -75,14 +91,23 @@ def check_engine(engine: Engine, plan: Plan) -> None:
     mounts.check_points(plan.spec)
 
 
-def check_fit(engine: Engine, plan: Plan) -> None:
-    """Refuse a settled plan that this engine, or the Slurm in its images, cannot carry out."""
+def check_fit(fleet: Fleet, plan: Plan) -> None:
+    """Refuse a settled plan that the Slurm in its images, or a node's engine, cannot carry out."""
     cgroups = plan.spec.cgroup_feature
-    for source in plan.sources if cgroups or fit.named_plugins(plan) else ():
-        build = plan.found.get(source) or look(engine, plan.spec, source)
+    if not (cgroups or fit.named_plugins(plan)):
+        return
+    first, found = fleet.first, plan.found
+    builds = {name: found.get(name) or look(first, plan.spec, name) for name in plan.sources}
+    for build in builds.values():
         fit.check_plugins(plan, build)
-        if cgroups and source in {plan.hosts[name].slurm for name in plan.named("node")}:
-            fit.check_cgroups(plan, engine.raw_info(), build)
+
+    def check_cgroups(engine: Engine, number: int) -> None:
+        nodes = plan.by_engine(plan.named("node")).get(number, [])
+        for source in sorted({plan.hosts[name].slurm for name in nodes}):
+            fit.check_cgroups(plan, engine.raw_info(), builds[source])
+
+    if cgroups:
+        check_each(fleet, check_cgroups)
 
 
 def check_room(engine: Engine, plan: Plan, image: str | None = None, number: int = 0) -> None:

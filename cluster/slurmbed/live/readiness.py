@@ -1,6 +1,7 @@
 """Wait until a new cluster can run a step, or say at once why it never will."""
 
 import threading
+from collections.abc import Callable
 from concurrent import futures
 from functools import partial
 
@@ -16,7 +17,7 @@ from slurmbed.live.containers import Containers
 from slurmbed.live.deployment import Deployment
 from slurmbed.live.slurm.records import NodeRecord
 from slurmbed.model.plan import cloud
-from slurmbed.model.plan.model import USER, HostPlan
+from slurmbed.model.plan.model import USER, Plan
 from slurmbed.model.spec.model import Spec
 from slurmbed.slurm_text.states import NODE_FAULTS
 from slurmbed_images.files import File
@@ -27,14 +28,13 @@ _OPEN_PORTS = "The engines must reach each other at the ports 7946 (TCP and UDP)
 
 
 def wait(deployment: Deployment) -> None:
-    """The wait runs in a thread, as it can block on a host that waits for a dead one."""
+    """Wait for the nodes in a thread, as that can block on a host that waits for a dead one."""
     given_up = threading.Event()
 
-    def await_mounts(carrier: HostPlan) -> None:
+    def await_mounts(carrier: str) -> None:
         Beside(deployment.containers, carrier).await_mounts()
 
-    carriers = deployment.plan.carriers.values()
-    mounters = [parallel.aside(partial(await_mounts, carrier)) for carrier in carriers]
+    mounters = [parallel.aside(partial(await_mounts, name)) for name in deployment.plan.carriers]
     try:
         future = parallel.aside(lambda: _await_nodes(deployment, given_up))
         steps = [future, *mounters]
@@ -103,15 +103,14 @@ def _probe(deployment: Deployment) -> NotYet | None:
     awake = (
         name for name, host in plan.machines.items() if host.carries or not cloud.starts_off(host)
     )
-    entry_hosts = {engine: hosts[0] for engine, hosts in plan.by_engine(awake).items()} | {
-        0: "submit"
-    }
+    entry_hosts = {engine: hosts[0] for engine, hosts in plan.by_engine(awake).items()}
+    entry_hosts[0] = "submit"
     # The other engines' hosts take no login until the first's slurmctld listens.
     for engine, host in sorted(entry_hosts.items()):
         if late := _services(deployment, engine, host, user):
             return late
     slurm = deployment.slurm.on("submit", user, timeout=5 + len(plan.nodes) / 50)
-    return _judge_nodes(deployment, slurm.nodes())
+    return judge_nodes(plan, slurm.nodes(), partial(logs.excerpt, deployment.volume))
 
 
 def _services(deployment: Deployment, engine: int, on: str, user: str) -> NotYet | None:
@@ -135,19 +134,22 @@ def _services(deployment: Deployment, engine: int, on: str, user: str) -> NotYet
     return None
 
 
-def _judge_nodes(deployment: Deployment, nodes: dict[str, NodeRecord]) -> NotYet | None:
+def judge_nodes(
+    plan: Plan, nodes: dict[str, NodeRecord], log_of: Callable[[str, str], str]
+) -> NotYet | None:
+    """Say which nodes are late. Raise, with a host's log, if Slurm keeps one out of service."""
     waiting = []
-    for name, planned in deployment.plan.nodes.items():
+    for name, planned in plan.nodes.items():
         if (node := nodes.get(name)) is None:
             waiting.append(f"{name} is MISSING")
-        elif cloud.starts_off(deployment.plan.hosts[planned.host]):
+        elif cloud.starts_off(plan.hosts[planned.host]):
             continue
         elif (
             node.flags & NODE_FAULTS
             and "NOT_RESPONDING" not in node.flags
-            and not (planned.may_differ or _wanted_so(deployment.plan.spec))
+            and not (planned.may_differ or _wanted_so(plan.spec))
         ):
-            lines = logs.excerpt(deployment.volume, planned.host, "slurmd")
+            lines = log_of(planned.host, "slurmd")
             raise BootError(f"node {node}: {node.reason}\nslurmd's log says:\n{lines}", lines)
         # Slurm keeps no version of a node whose registration it refused.
         elif not node.registered and "INVALID_REG" not in node.flags:

@@ -8,14 +8,14 @@ from collections.abc import Mapping, Sequence
 from ipaddress import IPv4Network
 
 from slurmbed.base import parallel, progress
-from slurmbed.base.errors import CommandError, EngineError, SpecError
+from slurmbed.base.errors import CommandError, EngineError
 from slurmbed.engine import images, site_folder, swarm
 from slurmbed.engine.client import Engine
 from slurmbed.engine.errors import Refused
 from slurmbed.engine.fleet import Fleet
 from slurmbed.engine.labels import CLEARS_WITH, ID, PART
 from slurmbed.live import provision
-from slurmbed.model.plan import fit, spread
+from slurmbed.model.plan import spread
 from slurmbed.model.plan.container import Network, folders
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.plan.model import Plan
@@ -38,7 +38,6 @@ def copy_images(fleet: Fleet, names: Sequence[str]) -> None:
 
 def supply(fleet: Fleet, plan: Plan) -> dict[str, str]:
     """Give every engine the images, building on the first what none has. Return each source's."""
-    _check_cgroups(fleet, plan)
     chains = [provision.chain(plan, source) for source in plan.sources]
     if plan.has_gateways:
         chains.append(provision.gateway())
@@ -48,16 +47,6 @@ def supply(fleet: Fleet, plan: Plan) -> dict[str, str]:
     names = [images.ensure(fleet.first, chain) for chain in chains]
     copy_images(fleet, names)
     return dict(zip(plan.sources, names, strict=False))
-
-
-def _check_cgroups(fleet: Fleet, plan: Plan) -> None:
-    nodes = (plan.hosts[name] for name in plan.named("node") if plan.spec.cgroup_feature)
-    for number, source in {(host.engine, host.slurm) for host in nodes if host.engine}:
-        build = plan.found.get(source) or provision.look(fleet.first, plan.spec, source)
-        try:
-            fit.check_cgroups(plan, fleet.engines[number].raw_info(), build)
-        except SpecError as error:
-            raise SpecError(f"{fleet.engines[number].url}: {error}") from None
 
 
 def create_volumes(fleet: Fleet, plan: Plan, labels: Mapping[str, str], image: str) -> None:

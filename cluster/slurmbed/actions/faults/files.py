@@ -18,7 +18,7 @@ def hang(deployment: Deployment, host: str) -> None:
     paths = project.common_folders(deployment.plan.spec)
     deployment.shell.act(host, Script.HANG_FILES, "hold", *paths)
     argv = [Script.HANG_FILES, "mount", *paths]
-    Beside.of(deployment.containers, host).run(argv, _CAPABILITIES, devices=(_FUSE,))
+    Beside(deployment.containers, host).run(argv, _CAPABILITIES, devices=(_FUSE,))
 
 
 def hanging(deployment: Deployment) -> set[str]:
@@ -32,4 +32,4 @@ def covers(deployment: Deployment, path: str) -> bool:
 
 
 def release(deployment: Deployment, host: str) -> None:
-    Beside.of(deployment.containers, host).run([Script.HANG_FILES, "unmount"], _CAPABILITIES)
+    Beside(deployment.containers, host).run([Script.HANG_FILES, "unmount"], _CAPABILITIES)
