@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from slurmbed import Cluster, CommandError, EngineError, SpecError
-from slurmbed.actions.faults import files
+from slurmbed.actions.faults import effects
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine import discovery
 from slurmbed.engine.labels import NAME
@@ -99,7 +99,7 @@ def test_a_reboot_and_a_reset_end_the_hang(c):
 
 
 def test_an_engine_without_fuse_says_so_and_nothing_stays(c, monkeypatch):
-    monkeypatch.setattr(files, "_FUSE", "/dev/no-fuse")
+    monkeypatch.setattr(effects, "_FUSE", "/dev/no-fuse")
     with pytest.raises(EngineError, match="/dev/no-fuse"):
         c.host("n1").hang_files()
     assert (c.faults(), c.run("pwd", on="n1").stdout) == ([], "/home/user1\n")

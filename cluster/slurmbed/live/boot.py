@@ -159,9 +159,7 @@ def _start(deployment: Deployment, images: Mapping[str, str], *, sidecars: bool)
         engine = containers.fleet.engines[number]
         machines = [host for host in plan.machines.values() if host.engine == number]
         steps = [partial(gateways.start, engine, network, described[number])] if described else []
-        steps += [
-            partial(create, host, images[host.slurm]) for host in machines
-        ]
+        steps += [partial(create, host, images[host.slurm]) for host in machines]
         if number and sidecars:
             steps.append(partial(sidecar.create, containers, number, images[plan.sources[0]]))
         parallel.each(call, steps)

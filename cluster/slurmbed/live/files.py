@@ -12,6 +12,7 @@ from slurmbed.engine.ssh import Disconnected
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan import project
 from slurmbed.model.plan.engine_info import PODMAN
+from slurmbed.model.spec.model import Spec
 from slurmbed_images.protocol import ROOTS, Script
 
 MISSING = "there is no such file"
@@ -37,11 +38,16 @@ def read(
     return {paths[0]: found.get(os.path.basename(paths[0]), MISSING)}
 
 
+def is_common(spec: Spec, path: str) -> bool:
+    """Say whether a path lies in a home, a shared folder or a mount, which are what can hang."""
+    return any(map(PurePosixPath(path).is_relative_to, project.common_folders(spec)))
+
+
 def _source(deployment: Deployment, host: str | None, path: str, hanging: Collection[str]) -> str:
     """Return the host to ask the engine about. Podman sees files as that host's programs do."""
     plan = deployment.plan
     host = plan.resolve(host or "controller")
-    common = any(map(PurePosixPath(path).is_relative_to, project.common_folders(plan.spec)))
+    common = is_common(plan.spec, path)
     if common and plan.has_gateways:
         # Only the first engine has them in a volume, which is where an engine looks.
         return plan.spec.controller

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from slurmbed.actions.faults import daemons, files, model, network, recovery, repairs
+from slurmbed.actions.faults import daemons, model, network, recovery, repairs
 from slurmbed.actions.faults.model import (
     Clock,
     Daemon,
@@ -19,12 +19,18 @@ from slurmbed.base import parallel
 from slurmbed.base.errors import SlurmbedError
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.engine.ssh import PATIENCE
+from slurmbed.live.beside import Beside
 from slurmbed.live.deployment import Deployment
+from slurmbed.model.plan import project
 from slurmbed_images.files import File
 from slurmbed_images.protocol import SPOOL, Script, firewall_file
 
 # Read the offset at every call, and share no memory between processes of different users.
 _FAKETIME = {"FAKETIME_NO_CACHE": "1", "FAKETIME_DISABLE_SHM": "1"}
+# The capabilities to enter a host's mounts and change them. No host has SYS_ADMIN for this.
+_MOUNTING = ("SYS_ADMIN", "SYS_PTRACE")
+_FUSE = "/dev/fuse"
+# In this order, no daemon starts under a fault that is about to end.
 _UNDO_ORDER = (Hang, Spool, Key, Clock, Uid, Daemon)
 
 
@@ -53,7 +59,10 @@ def apply(deployment: Deployment, entry: Entry, others: Sequence[Entry]) -> None
             if entry.system and deployment.plan.hosts[host].role == "node":
                 recovery.await_daemons(deployment, host, others)
         case Hang():
-            files.hang(deployment, host)
+            paths = project.common_folders(deployment.plan.spec)
+            deployment.shell.act(host, Script.HANG_FILES, "hold", *paths)
+            argv = [Script.HANG_FILES, "mount", *paths]
+            Beside(deployment.containers, host).run(argv, _MOUNTING, devices=(_FUSE,))
         case Spool():
             deployment.shell.act(host, Script.SPOOL, "fill", SPOOL)
         case NoResume():
@@ -65,15 +74,11 @@ def apply(deployment: Deployment, entry: Entry, others: Sequence[Entry]) -> None
 def revert(deployment: Deployment, entries: Sequence[Entry], others: Sequence[Entry]) -> None:
     """Take faults off a host that runs. Power and the network have their own ways back."""
     stopped = [entry for entry in entries if isinstance(entry, Daemon)]
-    for entry in sorted(entries, key=_undo_rank):
+    ordered = [entry for kind in _UNDO_ORDER for entry in entries if isinstance(entry, kind)]
+    for entry in ordered:
         if names := _revert(deployment, entry, [*others, *stopped]):
             message = f"{' and '.join(names)} on {entry.host} restarted, to undo {entry.kind}"
             repairs.note(deployment, entry.host, message)
-
-
-def _undo_rank(entry: Entry) -> int:
-    """Return a fault's place in the order of undoing, so that no daemon starts under one."""
-    return next((at for at, kind in enumerate(_UNDO_ORDER) if isinstance(entry, kind)), 0)
 
 
 def _revert(deployment: Deployment, entry: Entry, others: Sequence[Entry]) -> list[str]:
@@ -91,7 +96,7 @@ def _revert(deployment: Deployment, entry: Entry, others: Sequence[Entry]) -> li
         case Uid():
             return _set_uid(deployment, entry, entry.usual, others)
         case Hang():
-            files.release(deployment, host)
+            Beside(deployment.containers, host).run([Script.HANG_FILES, "unmount"], _MOUNTING)
         case Spool():
             deployment.shell.act(host, Script.SPOOL, "empty", SPOOL)
     return []

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from slurmbed.actions.faults import daemons, effects, repairs
-from slurmbed.actions.faults.model import Daemon, Entry, Kill, Pause
+from slurmbed.actions.faults import daemons, effects, model, repairs
+from slurmbed.actions.faults.model import Entry, Pause
 from slurmbed.live.deployment import Deployment
 from slurmbed_images.protocol import Shared
 
@@ -32,7 +32,7 @@ def prepare(deployment: Deployment, ending: Sequence[Entry], lasting: Sequence[E
     # A primary that was only paused never learns of the takeover.
     if deposed := all(isinstance(entry, Pause) for entry in returns):
         effects.power_on(deployment, primary)
-        if any(each.daemon == "slurmctld" for each in daemons.dead(deployment, [primary])):
+        if any(dead.daemon == "slurmctld" for dead in daemons.dead(deployment, [primary])):
             return
         message = f"slurmctld on {primary} is restarted, as it had missed the takeover"
         repairs.note(deployment, primary, message)
@@ -46,5 +46,4 @@ def prepare(deployment: Deployment, ending: Sequence[Entry], lasting: Sequence[E
 
 
 def _silences(entry: Entry, host: str) -> bool:
-    stopped = isinstance(entry, Daemon) and entry.daemon == "slurmctld"
-    return entry.host == host and (stopped or isinstance(entry, Kill | Pause))
+    return model.ends_slurmctld(entry, host) or (isinstance(entry, Pause) and entry.host == host)

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from slurmbed.actions.faults.model import ENTRIES, Asleep, Entry
+from slurmbed.actions.faults.model import ENTRIES, Asleep, Entry, Hang
 from slurmbed.base.errors import SlurmbedError
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan import cloud
@@ -35,6 +35,11 @@ def write(deployment: Deployment, entries: Sequence[Entry]) -> None:
         switched = {host: host not in off for host in hosts if host in changed}
         sections["power"] = record.get("power", {}) | switched
     deployment.volume.note(**sections)
+
+
+def hanging(deployment: Deployment) -> set[str]:
+    """Return the hosts on which the shared folders hang."""
+    return {entry.host for entry in read(deployment) if isinstance(entry, Hang)}
 
 
 def asleep(deployment: Deployment) -> list[str]:

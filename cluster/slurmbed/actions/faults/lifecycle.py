@@ -56,7 +56,7 @@ class Fault:
 
 def active(deployment: Deployment) -> list[Fault]:
     """Return the faults in force, oldest first."""
-    entries = (each for each in ledger.read(deployment) if not isinstance(each, Asleep))
+    entries = (entry for entry in ledger.read(deployment) if not isinstance(entry, Asleep))
     return [Fault(deployment, entry) for entry in entries if not entry.over]
 
 
@@ -64,7 +64,7 @@ def heal(deployment: Deployment, host: str | None = None) -> list[Fault]:
     """Undo every fault, or those of one host. Return them once the hosts serve again."""
     name = host and deployment.plan.resolve(host)
     return undo(
-        deployment, lambda each: not isinstance(each, Asleep) and name in (None, *each.hosts)
+        deployment, lambda entry: not isinstance(entry, Asleep) and name in (None, *entry.hosts)
     )
 
 
@@ -109,7 +109,7 @@ def inject(deployment: Deployment, entry: Entry) -> Fault:
         except (CommandError, Refused):
             # These need what an engine or its kernel may lack.
             if isinstance(entry, Delay | Hang | Pause):
-                undo(deployment, lambda each: each.id == entry.id)
+                undo(deployment, lambda other: other.id == entry.id)
             raise
     return Fault(deployment, entry)
 
@@ -131,8 +131,10 @@ def undo(deployment: Deployment, chosen: Callable[[Entry], bool]) -> list[Fault]
         ended = [entry for entry in ending if not entry.over]
         for entry in ended:
             _trace(deployment, "heal", entry)
-        for each in dead:
-            progress.say(f"{each.daemon} on {each.host} does not run, and no fault had stopped it")
+        for entry in dead:
+            progress.say(
+                f"{entry.daemon} on {entry.host} does not run, and no fault had stopped it"
+            )
         if failures:
             raise failures[0]
         recovery.await_service(deployment, ending, [*lasting, *dead])
@@ -181,27 +183,27 @@ def _ending(
     entries: Sequence[Entry], chosen: Callable[[Entry], bool]
 ) -> tuple[list[Entry], list[Entry]]:
     """Return the faults that end now, and the record as it will then be."""
-    booting = {each.host for each in entries if isinstance(each, Off) and chosen(each)}
+    booting = {entry.host for entry in entries if isinstance(entry, Off) and chosen(entry)}
     ids = {
-        each.id
-        for each in entries
+        entry.id
+        for entry in entries
         # A host that boots is awake, starts all its daemons, and has its mounts and an empty spool.
-        if chosen(each)
-        or (each.host in booting and isinstance(each, Pause | Daemon | Spool | Hang))
+        if chosen(entry)
+        or (entry.host in booting and isinstance(entry, Pause | Daemon | Spool | Hang))
     }
-    down = model.down(each for each in entries if each.id not in ids)
+    down = model.down(entry for entry in entries if entry.id not in ids)
     ending: list[Entry] = []
     after: list[Entry] = []
-    for each in entries:
-        out_of_reach = each.host in down and not isinstance(each, Power | Outside)
-        if each.over:
-            (after if out_of_reach else ending).append(each)
-        elif each.id not in ids:
-            after.append(each)
+    for entry in entries:
+        out_of_reach = entry.host in down and not isinstance(entry, Power | Outside)
+        if entry.over:
+            (after if out_of_reach else ending).append(entry)
+        elif entry.id not in ids:
+            after.append(entry)
         else:
-            ending.append(each)
+            ending.append(entry)
             if out_of_reach:
-                after.append(each.model_copy(update={"over": True}))
+                after.append(entry.model_copy(update={"over": True}))
     return ending, after
 
 

@@ -119,8 +119,8 @@ class Clock(_Entry):
     restarted: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        way = "ahead" if self.seconds > 0 else "behind"
-        return f"the clock of {self.host} is {abs(self.seconds)} s {way}"
+        direction = "ahead" if self.seconds > 0 else "behind"
+        return f"the clock of {self.host} is {abs(self.seconds)} s {direction}"
 
 
 class Key(_Entry):
@@ -199,6 +199,12 @@ def hinders(entry: Entry) -> bool:
         case Daemon():
             return entry.daemon not in ("sshd", "slurmrestd", "subscriber")
     return not isinstance(entry, NoResume)
+
+
+def ends_slurmctld(entry: Entry, host: str) -> bool:
+    """Say whether a fault ends the slurmctld of a host. A pause does not."""
+    stops = isinstance(entry, Daemon) and entry.daemon == "slurmctld"
+    return entry.host == host and (stops or isinstance(entry, Off))
 
 
 def down(entries: Iterable[Entry]) -> set[str]:

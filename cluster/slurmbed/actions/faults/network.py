@@ -61,7 +61,7 @@ def _rules(host: str, entry: Entry, addresses: Mapping[str, str]) -> list[str]:
             chain, far_end = ("input", "saddr") if incoming else ("output", "daddr")
             peer = f" ip {far_end} {addresses[entry.peer]}" if entry.peer else ""
             if entry.port:
-                return [f"{chain}{peer} {each} dport {entry.port}" for each in ("tcp", "udp")]
+                return [f"{chain}{peer} {proto} dport {entry.port}" for proto in ("tcp", "udp")]
             # Dropping every packet of one direction would stop the other's replies too.
             return [f"{chain}{peer} tcp flags & (syn | ack) == syn"]
         case Loss():

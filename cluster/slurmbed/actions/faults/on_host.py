@@ -36,7 +36,8 @@ class HostFaults:
     def resume(self) -> None:
         """Undo a pause."""
         lifecycle.undo(
-            self._deployment, lambda each: isinstance(each, model.Pause) and each.host == self.name
+            self._deployment,
+            lambda entry: isinstance(entry, model.Pause) and entry.host == self.name,
         )
 
     def stop_daemon(self, daemon: str | None = None) -> Fault:
@@ -145,14 +146,14 @@ class HostFaults:
         found = {
             name: int(uid) for name, uid in re.findall(r"(?m)^(.+?):.*?:(\d+):", decode(table))
         }
-        changed = (each for each in ledger.read(self._deployment) if isinstance(each, model.Uid))
-        return found | {each.user: each.usual for each in changed if each.host == self.name}
+        changed = (entry for entry in ledger.read(self._deployment) if isinstance(entry, model.Uid))
+        return found | {entry.user: entry.usual for entry in changed if entry.host == self.name}
 
     def _daemon(self, name: str | None) -> str:
         names = self._deployment.plan.hosts[self.name].daemons
         if name is None:
             own = ("slurmctld", "slurmd", "slurmdbd", "sackd", "slurmrestd")
-            return next((each for each in own if each in names), names[-1])
+            return next((daemon for daemon in own if daemon in names), names[-1])
         if name == "munged":
             self._require_full("its munged")
         if name not in names:
@@ -177,9 +178,9 @@ def split(deployment: Deployment, sides: Sequence[str | Iterable[str]]) -> Fault
     )
     hosts = [host for side in named for host in side]
     if not named or not all(named):
-        raise SpecError("a split needs at least one side, and a host on each")
+        raise SpecError("a split needs at least one side, and a host on entry")
     if twice := [host for host in hosts if hosts.count(host) > 1]:
-        raise SpecError(f"a split names each host once, but {twice[0]} is named twice")
+        raise SpecError(f"a split names entry host once, but {twice[0]} is named twice")
     if len(named[0]) == len(deployment.plan.hosts):
         raise SpecError("a split with every host on one side splits nothing")
     return lifecycle.inject(deployment, model.Split(kind="split", host=hosts[0], sides=named))

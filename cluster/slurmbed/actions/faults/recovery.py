@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Collection, Sequence
 
 from slurmbed.actions.faults import daemons, model, network, repairs
-from slurmbed.actions.faults.model import Daemon, Entry, Hang, Network, Off
+from slurmbed.actions.faults.model import Entry, Hang, Network
 from slurmbed.base import parallel
 from slurmbed.base.errors import WaitTimeout
 from slurmbed.base.waiting import NotYet, wait_for
@@ -110,17 +110,13 @@ def await_service(
         return
     states = _await_response(deployment, leader, nodes, plan.nodes_on(restarted))
     # A slurmctld that starts anew repeats its orders by itself.
-    missed = relieved(plan, [end for end in ending if not _ends_slurmctld(plan, end)], lasting)
+    outlived = [entry for entry in ending if not model.ends_slurmctld(entry, plan.spec.controller)]
+    missed = relieved(plan, outlived, lasting)
     hanging = {entry.host for entry in lasting if isinstance(entry, Hang)}
     freed = set(plan.nodes_on(set(missed) - hanging))
     if stuck := [n for n, state in states.items() if "COMPLETING" in state and n in freed]:
         _finish_jobs(deployment, leader, stuck)
         _await_response(deployment, leader, stuck)
-
-
-def _ends_slurmctld(plan: Plan, entry: Entry) -> bool:
-    ends = isinstance(entry, Off) or (isinstance(entry, Daemon) and entry.daemon == "slurmctld")
-    return ends and entry.host == plan.spec.controller
 
 
 def _await_response(

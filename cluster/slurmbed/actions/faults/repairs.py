@@ -33,26 +33,26 @@ def dead(deployment: Deployment, hosts: Iterable[str], entries: Sequence[Entry])
         for name in entry.restarted
     }
     return [
-        Daemon(kind="kill-daemon", host=each.host, daemon=each.daemon)
-        for each in daemons.dead(deployment, hosts)
-        if each not in restarted and each.daemon not in model.stopped(each.host, entries)
+        Daemon(kind="kill-daemon", host=host, daemon=name)
+        for host, name, trouble in daemons.dead(deployment, hosts)
+        if (host, name, trouble) not in restarted and name not in model.stopped(host, entries)
     ]
 
 
 def start_failed(deployment: Deployment, host: str) -> None:
     """Start a daemon that gave up as it started, while a fault held its host back."""
-    for each in daemons.behind(deployment, [host]):
-        if each.trouble == "failed":
-            _restart(deployment, host, each.daemon, _WHY[each.trouble])
+    for _, name, trouble in daemons.behind(deployment, [host]):
+        if trouble == "failed":
+            _restart(deployment, host, name, _WHY[trouble])
 
 
 def catch_up(deployment: Deployment, hosts: Iterable[str]) -> list[str]:
     """Have the hosts that lack the controller's files fetch them, and return those hosts."""
     found = daemons.behind(deployment, hosts)
     parallel.each(
-        lambda each: _restart(deployment, each.host, each.daemon, _WHY[each.trouble]), found
+        lambda late: _restart(deployment, late.host, late.daemon, _WHY[late.trouble]), found
     )
-    return [each.host for each in found]
+    return [late.host for late in found]
 
 
 def register(deployment: Deployment, node: str, why: str) -> bool:

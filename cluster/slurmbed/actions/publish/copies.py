@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from slurmbed.actions.faults import files, ledger
+from slurmbed.actions.faults import ledger
 from slurmbed.base.errors import SpecError
 from slurmbed.live.deployment import Deployment
+from slurmbed.live.files import is_common
 from slurmbed_images.protocol import Script
 
 _TIMED_OUT = 124
@@ -28,7 +29,7 @@ def which(deployment: Deployment, name: str, timeout: float = 60) -> dict[str, C
         raise SpecError(f"{name!r} is not the name of a file")
     hosts = deployment.plan.named("controller", "submit", "node")
     argv = ["timeout", f"{timeout:g}", Script.WHICH_FILE, name]
-    hanging = files.hanging(deployment) if files.covers(deployment, name) else set()
+    hanging = ledger.hanging(deployment) if is_common(deployment.plan.spec, name) else set()
     replies = deployment.shell.everywhere(argv, set(hosts) - hanging, timeout + 30)
     copies = {}
     for host in hosts:

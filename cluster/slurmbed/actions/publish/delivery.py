@@ -2,13 +2,14 @@
 
 from urllib.parse import quote
 
-from slurmbed.actions.faults import files as hang
+from slurmbed.actions.faults import ledger
 from slurmbed.actions.publish.edits import Changes
 from slurmbed.actions.publish.reconfigure import Rejected
 from slurmbed.base.errors import SpecError
 from slurmbed.base.text import decode, encode
 from slurmbed.live import mounts
 from slurmbed.live.deployment import Deployment
+from slurmbed.live.files import is_common
 from slurmbed_images.files import File, pack
 from slurmbed_images.protocol import OWN, Reply, Script, read_replies
 
@@ -23,12 +24,12 @@ def deliver(deployment: Deployment, changes: Changes) -> None:
             wanted.setdefault(deployment.plan.machine_of(host), {}).update(files)
     running = deployment.containers.up()
     live = {host: files for host, files in wanted.items() if host in running}
-    ways_in = deployment.plan.by_engine(running)
+    entry_hosts = deployment.plan.by_engine(running)
     # A silent engine's hosts would come back with the old files, and nothing would say so.
     deployment.containers.require_engines(wanted)
     for engine, hosts in deployment.plan.by_engine(live).items():
         argv, parcel = [Script.DELIVER, *hosts], _parcel({host: live[host] for host in hosts})
-        done = deployment.shell.run(ways_in[engine][0], argv, input=parcel, timeout=None)
+        done = deployment.shell.run(entry_hosts[engine][0], argv, input=parcel, timeout=None)
         replies = read_replies(decode(done.stdout))
         for host in hosts:
             reply = replies.get(host, Reply(1, "it does not answer"))
@@ -46,8 +47,8 @@ def deliver(deployment: Deployment, changes: Changes) -> None:
 def _past_hanging(deployment: Deployment, changes: Changes) -> Changes:
     """Leave the files in shared folders to the hosts on which those do not hang."""
     paths = {path for files in changes.values() for path in files}
-    shared = {path for path in paths if hang.covers(deployment, path)}
-    if not shared or not (hanging := hang.hanging(deployment)):
+    shared = {path for path in paths if is_common(deployment.plan.spec, path)}
+    if not shared or not (hanging := ledger.hanging(deployment)):
         return changes
     able = set(deployment.containers.running()) - hanging
     if lost := shared - {path for host in able for path in changes.get(host, ())}:

@@ -84,9 +84,9 @@ class _Settling:
             others = {"other_trace_starts": other_sizes} if other_sizes else {}
             return {"trace_start": trace_size, "first_job": state.next_job, **others}
         commands = changes.next_remedies(found, self._tried)
-        if not commands and (lasting := [each.what for each in found if not each.passing]):
+        if not commands and (lasting := [drift.what for drift in found if not drift.passing]):
             raise SlurmbedError(", ".join(lasting))
         self._tried.update(commands)
         # The next survey says whether they worked.
         slurm.do_unchecked(commands)
-        return NotYet(", ".join(each.what for each in found))
+        return NotYet(", ".join(drift.what for drift in found))

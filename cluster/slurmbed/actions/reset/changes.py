@@ -60,7 +60,7 @@ def next_remedies(changes: Sequence[Drift], tried: Container[Argv]) -> list[Argv
     """Return each change's first remedy that has not been tried. A job can be requeued, so the
     remedy of a passing change is never spent.
     """
-    untried = ([r for r in each.remedies if each.passing or r not in tried] for each in changes)
+    untried = ([r for r in drift.remedies if drift.passing or r not in tried] for drift in changes)
     return list(dict.fromkeys(remedies[0] for remedies in untried if remedies))
 
 
@@ -100,7 +100,7 @@ def _node_state(name: str, before: Fields, after: Fields) -> Iterator[Drift]:
         # After RESUME a node counts as silent until the next ping, a second away.
         yield Drift(what, [(*update, "State=IDLE"), (*update, "State=RESUME")])
     elif missing := sorted(wanted - flags):
-        yield Drift(what, [(*update, f"State={each}", reason) for each in missing])
+        yield Drift(what, [(*update, f"State={flag}", reason) for flag in missing])
     elif wanted and _reason(before) and _reason(before) != _reason(after):
         yield Drift(f"node {name} has another reason", [(*update, reason)])
     # A node that boots in any other state may never answer.
