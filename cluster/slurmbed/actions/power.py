@@ -55,20 +55,17 @@ def _suspend_in_slurm(deployment: Deployment, nodes: Collection[str]) -> None:
     slurm = deployment.slurm.on("controller")
 
     def probe() -> NotYet | None:
-        late = {}
-        for node in slurm.nodes().values():
+        late, orders = [], []
+        for name, node in slurm.nodes().items():
             flags = node.flags & {"POWERED_DOWN", "POWERING_DOWN", "POWER_UP", "POWER_DOWN"}
-            if node.name in nodes and flags != {"POWERED_DOWN"}:
-                late[node.name] = flags
-        orders = [
-            # A resume cuts SuspendTimeout short.
-            (name, "RESUME" if "POWERING_DOWN" in flags else "POWER_DOWN_FORCE")
-            for name, flags in late.items()
-            if "POWER_DOWN" not in flags
-        ]
-        slurm.do_unchecked(
-            [("scontrol", "update", f"NodeName={n}", f"State={s}") for n, s in orders]
-        )
+            if name not in nodes or flags == {"POWERED_DOWN"}:
+                continue
+            late.append(name)
+            if "POWER_DOWN" not in flags:
+                # A resume cuts SuspendTimeout short.
+                state = "RESUME" if "POWERING_DOWN" in flags else "POWER_DOWN_FORCE"
+                orders.append(("scontrol", "update", f"NodeName={name}", f"State={state}"))
+        slurm.do_unchecked(orders)
         return NotYet(", ".join(late)) if late else None
 
     wait_for("Slurm to power the nodes down", probe, _PATIENCE)
@@ -110,9 +107,8 @@ def _operate(deployment: Deployment) -> None:
                 _serve(deployment)
         except SlurmbedError as error:
             with contextlib.suppress(SlurmbedError):
-                trace.append(
-                    deployment, "power", deployment.plan.spec.controller, message=str(error)
-                )
+                controller = deployment.plan.spec.controller
+                trace.append(deployment, "power", controller, message=str(error))
 
 
 def _main(url: str, cluster_id: str, name: str) -> None:

@@ -4,7 +4,7 @@ A dynamic node joins by itself, and can be removed again.
 """
 
 from collections.abc import Mapping, Sequence
-from itertools import count
+from itertools import count, groupby
 from typing import Any
 
 from slurmbed.actions import trace
@@ -109,8 +109,8 @@ def grown(
         raise SpecError(unknown("option", wrong[0], SHAPE))
     last = spec.nodes[-1]
     if name is None:
-        taken = {each for names in name_nodes(spec.nodes) for each in names}
-        name = next(each for n in count(1) if (each := f"{last.prefix}{n}") not in taken)
+        taken = set(spec.node_names)
+        name = next(free for n in count(1) if (free := f"{last.prefix}{n}") not in taken)
     group = {key: getattr(last, key) for key in ("prefix", *SHAPE)}
     group |= {"dynamic": False, **shape, "names": name, "light": False}
     nodes = make_spec({"nodes": [*spec.nodes, group]}).nodes
@@ -119,7 +119,7 @@ def grown(
 
     joined = [partitions] if isinstance(partitions, str) else partitions
     known = [partition.name for partition in spec.partitions] or ["debug"]
-    if wrong := [each for each in joined if each not in known]:
+    if wrong := [partition for partition in joined if partition not in known]:
         raise SpecError(unknown("partition", wrong[0], known))
     if joined and nodes[-1].dynamic:
         raise SpecError(
@@ -127,37 +127,30 @@ def grown(
             "or a NodeSet with one of its features"
         )
     widened = tuple(
-        each.model_copy(update={"nodes": f"{each.nodes},{name}".lstrip(",")})
-        if each.name in joined and each.nodes.upper() != "ALL"
-        else each
-        for each in spec.partitions
+        partition.model_copy(update={"nodes": f"{partition.nodes},{name}".lstrip(",")})
+        if partition.name in joined and partition.nodes.upper() != "ALL"
+        else partition
+        for partition in spec.partitions
     )
     return {"nodes": nodes, "partitions": widened}
 
 
 def shrunk(spec: Spec, name: str) -> tuple[NodeGroup, ...]:
     """Return the groups without a dynamic node. The others keep their names and addresses."""
-    named = list(zip(spec.nodes, name_nodes(spec.nodes), strict=True))
-    if name not in (known := [each for _, names in named for each in names]):
-        raise SpecError(unknown("node", name, known))
+    if name not in spec.node_names:
+        raise SpecError(unknown("node", name, spec.node_names))
     groups, gap = [], 0
-
-    def keep(group: NodeGroup, names: list[str]) -> None:
-        nonlocal gap
-        if names:
-            groups.append(
-                group.model_copy(update={"names": ",".join(names), "count": 1, "gap": gap})
-            )
-            gap = 0
-
-    for group, names in named:
+    for group, names in spec.named_groups:
+        if name in names and not group.dynamic:
+            raise SpecError(f"{name} is in slurm.conf; only a dynamic node can be removed")
         gap += group.gap
-        if name in names:
-            if not group.dynamic:
-                raise SpecError(f"{name} is in slurm.conf; only a dynamic node can be removed")
-            keep(group, names[: names.index(name)])
-            gap, names = gap + 1, names[names.index(name) + 1 :]
-        keep(group, names)
+        for is_removed, run in groupby(names, lambda other: other == name):
+            if is_removed:
+                gap += 1
+            else:
+                kept = {"names": ",".join(run), "count": 1, "gap": gap}
+                groups.append(group.model_copy(update=kept))
+                gap = 0
     if not groups:
         raise SpecError(f"{name} is the cluster's last node")
     return tuple(groups)

@@ -84,7 +84,7 @@ def _compiles(source: bytes) -> bool:
 def apply(spec: Spec, edit: Mapping[str, Any]) -> Spec:
     """Return the spec after an edit, in which a file or a setting that is None is taken out."""
     if isinstance(given := edit.get("files"), Mapping):
-        edit = {**edit, "files": {_spelling(spec, name): each for name, each in given.items()}}
+        edit = {**edit, "files": {_spelling(spec, name): data for name, data in given.items()}}
     merged = overlay({name: getattr(spec, name) for name in FIELDS}, edit)
     tables = [merged[name] for name in ("files", "plugins", "conf")]
     if all(isinstance(table, Mapping) for table in tables):
@@ -109,7 +109,7 @@ def with_files(spec: Spec, source: Spec) -> Spec:
 def _spelling(spec: Spec, name: str) -> str:
     """Return a file's name as the spec has it: with Slurm's folder before it, or without."""
     bare = str(name).removeprefix(f"{CONF_DIR}/")
-    return next((each for each in (name, bare, f"{CONF_DIR}/{bare}") if each in spec.files), name)
+    return next((form for form in (name, bare, f"{CONF_DIR}/{bare}") if form in spec.files), name)
 
 
 def new_files(old: Spec, new: Spec) -> dict[str, bytes]:

@@ -1,14 +1,15 @@
 """Take a cluster from one set of files to another, and back if that kills a daemon."""
 
-from slurmbed.actions.publish import edits, plugins, restart
+from slurmbed.actions.faults import daemons
+from slurmbed.actions.publish import edits, plugins
 from slurmbed.actions.publish.delivery import deliver
-from slurmbed.actions.publish.reconfigure import Rejected, confirm, reconfigure
+from slurmbed.actions.publish.reconfigure import Rejected, confirm, deaths, reconfigure
 from slurmbed.actions.publish.state import State
 from slurmbed.base import progress
-from slurmbed.base.errors import PublishError, SlurmbedError
+from slurmbed.base.errors import CommandError, PublishError, SlurmbedError
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan.model import Plan
-from slurmbed_images.protocol import Script, Shared
+from slurmbed_images.protocol import CONF_DIR, Script, Shared
 
 TIMEOUT = 60.0
 
@@ -49,14 +50,42 @@ def _enforce(
     deployment: Deployment, before: Plan, plan: Plan, running: list[str], timeout: float
 ) -> dict[str, str]:
     """Bring the daemons from the files of `before` to those of `plan`, which are on disk."""
-    anew = restart.is_needed(deployment, before, plan)
-    if anew:
-        restart.controllers(deployment)
+    restarted = _to_restart(deployment, before, plan)
+    if controllers := [host for host in deployment.plan.named("controller") if host in restarted]:
+        _restart_controllers(deployment, controllers)
     stale = confirm(deployment, plan, reconfigure(deployment, running), running, timeout)
-    if anew:
-        reached = [host for host in deployment.plan.named("node") if host not in stale]
-        restart.nodes(deployment, reached, timeout)
+    if nodes := restarted.intersection(deployment.plan.named("node")) - stale.keys():
+        line = f"{Script.DAEMON} stop {daemons.GRACE} slurmd && {Script.REVIVE} slurmd"
+        replies = deployment.shell.everywhere(line, nodes, timeout)
+        if died := {host: "slurmd" for host, reply in replies.items() if reply.status}:
+            raise deaths(deployment, died)
     return stale
+
+
+def _to_restart(deployment: Deployment, before: Plan, plan: Plan) -> set[str]:
+    """Return the hosts whose daemons a reconfigure does not start anew, though they need that.
+
+    They would take no new node or plugin, and not notice that a plugin is broken.
+    """
+    changed = edits.difference(before, plan)[plan.spec.controller]
+    # No daemon keeps what is in the envelope, or outside Slurm's folder.
+    if not any(path.startswith(f"{CONF_DIR}/") and path != edits.ENVELOPE for path in changed):
+        return set()
+    hosts = deployment.plan.hosts.values()
+    return {host.name for host in hosts if not host.build.release.restarts_to_reconfigure}
+
+
+def _restart_controllers(deployment: Deployment, controllers: list[str]) -> None:
+    replies = deployment.shell.everywhere([Script.DAEMON, "status", "slurmctld"], controllers)
+    hosts = [host for host, reply in replies.items() if "exited" not in reply.output]
+    # A backup would take over in between.
+    for host in reversed(hosts):
+        daemons.stop(deployment, host, ["slurmctld"])
+    for index, host in enumerate(hosts):
+        try:
+            deployment.shell.act(host, Script.REVIVE, "slurmctld")
+        except CommandError:
+            raise deaths(deployment, dict.fromkeys(hosts[index:], "slurmctld")) from None
 
 
 def _go_back(
