@@ -22,7 +22,7 @@ _FILTERS_BRIDGES = Path("/proc/sys/net/bridge/bridge-nf-call-iptables")
 
 
 def may_drop(engine: Engine) -> bool:
-    """Only root can tell, and only root has such an engine."""
+    """Say whether the firewall may drop them. Only root can tell, or has such an engine."""
     iptables = shutil.which("iptables", path=SEARCH_PATH)
     with contextlib.suppress(OSError):
         if iptables and engine.has_local_address and _FILTERS_BRIDGES.read_text().strip() == "1":

@@ -72,7 +72,7 @@ def apply(deployment: Deployment, entry: Entry, others: Sequence[Entry]) -> None
 
 
 def revert(deployment: Deployment, entries: Sequence[Entry], others: Sequence[Entry]) -> None:
-    """Take faults off a host that runs. Power and the network have their own ways back."""
+    """Take faults off a host that runs. Power and the network are restored elsewhere."""
     stopped = [entry for entry in entries if isinstance(entry, Daemon)]
     ordered = [entry for kind in _UNDO_ORDER for entry in entries if isinstance(entry, kind)]
     for entry in ordered:

@@ -131,10 +131,8 @@ def undo(deployment: Deployment, chosen: Callable[[Entry], bool]) -> list[Fault]
         ended = [entry for entry in ending if not entry.over]
         for entry in ended:
             _trace(deployment, "heal", entry)
-        for entry in dead:
-            progress.say(
-                f"{entry.daemon} on {entry.host} does not run, and no fault had stopped it"
-            )
+        for lost in dead:
+            progress.say(f"{lost.daemon} on {lost.host} does not run, and no fault had stopped it")
         if failures:
             raise failures[0]
         recovery.await_service(deployment, ending, [*lasting, *dead])

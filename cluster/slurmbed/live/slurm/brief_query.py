@@ -17,7 +17,7 @@ _FREE = "UserName Name Reason WorkDir StdOut StdErr"
 
 
 def jobs(*ids: str, sluids: bool) -> Question[Record]:
-    """Each record is right unless it has a flag, which squeue prints in place of the state."""
+    """Ask for brief records. squeue prints a flag in place of the state, which is then a guess."""
     # Those that differ from task to task come first.
     own = ["SLUID", "JobID", "ArrayTaskID"] if sluids else ["JobID", "ArrayTaskID"]
     fields = [f"{name}:0|" for name in (*own, *_PLAIN.split())]

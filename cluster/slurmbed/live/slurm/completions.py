@@ -5,7 +5,7 @@ from slurmbed.slurm_text import records
 
 
 def read(text: str) -> list[Record]:
-    """A job that was requeued has a line for each run."""
+    """Return a record for each run. A job that was requeued has several."""
     return [
         Record(
             job=int(run.get("ArrayJobId") or run.get("HetJobId") or run["JobId"]),
