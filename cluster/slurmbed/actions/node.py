@@ -29,7 +29,6 @@ class Node:
         if name not in (nodes := deployment.plan.nodes):
             raise SpecError(unknown("node", name, nodes))
         self._deployment, self.name = deployment, name
-        self._host = nodes[name].host
 
     def __repr__(self) -> str:
         return f"<Node {self.name} of {self._deployment.name}>"
@@ -71,7 +70,7 @@ class Node:
             seen = node.state + (f" ({node.reason})" if node.reason else "")
             if _means_ready(wanted):
                 # Slurm takes a while to notice that a host has gone.
-                host = self._deployment.containers.states()[self._host]
+                host = self._deployment.containers.states()[self.name]
                 if obstacle := _obstacle(node, host):
                     raise WaitError(f"{self.name} will not be {state} {obstacle}: it is {seen}")
                 if host != "running":

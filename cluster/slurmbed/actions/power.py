@@ -82,7 +82,7 @@ def _serve(deployment: Deployment) -> None:
     nodes, requests = deployment.plan.nodes, {}
     for node, wanted in _take_requests(deployment).items():
         if node in nodes:
-            requests[nodes[node].host] = wanted
+            requests[node] = wanted
         elif wanted == "on":
             trace.append(deployment, "power", node, message=f"{node} has no host to power up")
     # Slurm waits for a new boot time even from a node that it finds running.

@@ -142,14 +142,14 @@ def judge_nodes(
     for name, planned in plan.nodes.items():
         if (node := nodes.get(name)) is None:
             waiting.append(f"{name} is MISSING")
-        elif cloud.starts_off(plan.hosts[planned.host]):
+        elif cloud.starts_off(plan.hosts[name]):
             continue
         elif (
             node.flags & NODE_FAULTS
             and "NOT_RESPONDING" not in node.flags
             and not (planned.may_differ or _wanted_so(plan.spec))
         ):
-            lines = log_of(planned.host, "slurmd")
+            lines = log_of(name, "slurmd")
             raise BootError(f"node {node}: {node.reason}\nslurmd's log says:\n{lines}", lines)
         # Slurm keeps no version of a node whose registration it refused.
         elif not node.registered and "INVALID_REG" not in node.flags:

@@ -50,11 +50,11 @@ def relieved(plan: Plan, ending: Sequence[Entry], lasting: Sequence[Entry]) -> l
 
 def suspended(deployment: Deployment, hosts: Collection[str]) -> list[str]:
     """Return those of these hosts that Slurm has done with, though they may still run."""
-    if not hosts or not cloud.switched(plan := deployment.plan):
+    if not hosts or not cloud.switched(deployment.plan):
         return []
     nodes = deployment.slurm.nodes().values()
     off = {node.name for node in nodes if node.flags & {"POWERING_DOWN", "POWERED_DOWN"}}
-    return [plan.nodes[name].host for name in plan.nodes_on(hosts) if name in off]
+    return [host for host in hosts if host in off]
 
 
 def await_daemons(
@@ -155,7 +155,7 @@ def _finish_jobs(deployment: Deployment, leader: str, nodes: Sequence[str]) -> N
         wait_for("jobs to end", probe, _COMPLETING_GRACE)
 
     def free(node: str) -> None:
-        work = deployment.shell.act(deployment.plan.nodes[node].host, Script.NODE_WORK).strip()
+        work = deployment.shell.act(node, Script.NODE_WORK).strip()
         if work == "steps":
             # slurmctld repeats the order to a node that reports the job's steps.
             repairs.register(deployment, node, "had missed the end of a job")

@@ -60,18 +60,16 @@ def register(deployment: Deployment, node: str, why: str) -> bool:
 
     Return False, and do nothing, if slurmd does not even answer its own host.
     """
-    host = deployment.plan.nodes[node].host
-    if deployment.shell.act(host, Script.DAEMON, "wedged"):
-        progress.say(f"slurmd on {host} does not answer its own host, and is left as it is")
+    if deployment.shell.act(node, Script.DAEMON, "wedged"):
+        progress.say(f"slurmd on {node} does not answer its own host, and is left as it is")
         return False
-    _restart(deployment, host, "slurmd", why)
+    _restart(deployment, node, "slurmd", why)
     return True
 
 
 def release(deployment: Deployment, leader: str, node: str) -> None:
     """End the jobs that Slurm holds to be completing on a node where nothing runs."""
-    host = deployment.plan.nodes[node].host
-    note(deployment, host, f"{node} is set down and resumed, as it had missed the end of a job")
+    note(deployment, node, f"{node} is set down and resumed, as it had missed the end of a job")
     deployment.slurm.on(leader).update_node(node, "State=DOWN", "Reason=slurmbed heal")
     deployment.slurm.on(leader).update_node(node, "State=RESUME")
 

@@ -18,7 +18,7 @@ from slurmbed.live import creation, logs, mounts
 from slurmbed.live.deployment import Deployment
 from slurmbed.model.plan import cloud
 from slurmbed.model.plan.make import replan
-from slurmbed.model.plan.model import NodePlan, Plan
+from slurmbed.model.plan.model import Plan
 from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.nodes import NodeGroup, name_nodes
 from slurmbed.model.spec.options import make_spec
@@ -37,8 +37,8 @@ def add_node(
         plan = replan(deployment.plan, deployment.plan.spec.model_copy(update=layout))
         old = state.current(deployment)
         staged = replan(plan, spec := old.staged.spec.model_copy(update=layout))
-        *_, node = plan.nodes.values()
-        host = staged.hosts[node.host]
+        *_, name = plan.nodes
+        host = staged.hosts[name]
         if paused := [other for other, now in containers.states().items() if now == "paused"]:
             raise SpecError(
                 f"{paused[0]} is paused, and would not learn the node's name; resume it"
@@ -57,31 +57,31 @@ def add_node(
         adopt(deployment, plan)
         creation.create(containers, host, image)
         if not cloud.starts_off(host):
-            wait_for(f"{node.name} to register", lambda: _registered(deployment, node), 120)
+            wait_for(f"{name} to register", lambda: _registered(deployment, host.name), 120)
         trace.append(deployment, "add-node", host.name)
-    return node.name
+    return name
 
 
 def remove_node(deployment: Deployment, name: str) -> None:
     with deployment.lock:
         layout = {"nodes": shrunk(deployment.plan.spec, name)}
-        host, old = deployment.plan.nodes[name].host, state.current(deployment)
+        old = state.current(deployment)
         for fault in ledger.read(deployment):
-            if host in (*fault.hosts, getattr(fault, "peer", None)) and fault.kind != "power":
-                raise SpecError(f"heal {host} before it is removed: {fault}")
+            if name in (*fault.hosts, getattr(fault, "peer", None)) and fault.kind != "power":
+                raise SpecError(f"heal {name} before it is removed: {fault}")
         # The user may have deleted it with scontrol.
         if node := deployment.slurm.nodes().get(name):
             if node.flags & BUSY:
                 raise SpecError(f"{name} has a job, so Slurm would not delete it")
             deployment.slurm.do("scontrol", "delete", f"NodeName={name}")
         state.mark(deployment, nodes=True)
-        deployment.uninstall(host)
+        deployment.uninstall(name)
         plan = replan(deployment.plan, deployment.plan.spec.model_copy(update=layout))
         adopt(deployment, plan)
         switched = deployment.volume.record().get("power", {})
-        deployment.volume.note(power={other: on for other, on in switched.items() if other != host})
+        deployment.volume.note(power={other: on for other, on in switched.items() if other != name})
         _edit(deployment, old, replan(plan, old.staged.spec.model_copy(update=layout)))
-        trace.append(deployment, "remove-node", host, message="left the cluster")
+        trace.append(deployment, "remove-node", name, message="left the cluster")
 
 
 def _edit(deployment: Deployment, old: state.State, plan: Plan) -> None:
@@ -156,11 +156,11 @@ def shrunk(spec: Spec, name: str) -> tuple[NodeGroup, ...]:
     return tuple(groups)
 
 
-def _registered(deployment: Deployment, planned: NodePlan) -> NotYet | None:
-    if deployment.volume.read(daemon_file(planned.host, "slurmd", "exit")):
-        lines = logs.excerpt(deployment.volume, planned.host, "slurmd")
-        raise BootError(f"slurmd on {planned.host} exited:\n{lines}")
-    if not (node := deployment.slurm.nodes().get(planned.name)):
+def _registered(deployment: Deployment, name: str) -> NotYet | None:
+    if deployment.volume.read(daemon_file(name, "slurmd", "exit")):
+        lines = logs.excerpt(deployment.volume, name, "slurmd")
+        raise BootError(f"slurmd on {name} exited:\n{lines}")
+    if not (node := deployment.slurm.nodes().get(name)):
         return NotYet("Slurm has no such node")
     if "INVALID_REG" in node.flags:
         raise BootError(f"node {node}: {node.reason}")
