@@ -14,7 +14,8 @@ from slurmbed import BootError, Cluster, SpecError
 from slurmbed.engine import discovery
 from slurmbed.live import compose
 from slurmbed.model.build import Build
-from slurmbed.model.plan import fit, mounter
+from slurmbed.model.plan import fit
+from slurmbed.model.plan.container import Network
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.spec.options import make_spec
 from slurmbed_images import protocol
@@ -78,10 +79,10 @@ def test_a_node_that_is_added_or_powered_up_has_limits(cluster, slurm):
 
 
 def test_a_mount_that_fails_ends_the_boot_with_its_cause(slurm, monkeypatch):
-    def unprivileged(*arguments, describe=mounter.describe):
+    def unprivileged(*arguments, describe=Network.mounter):
         return replace(describe(*arguments), capabilities=())
 
-    monkeypatch.setattr(mounter, "describe", unprivileged)
+    monkeypatch.setattr(Network, "mounter", unprivileged)
     with pytest.raises(
         BootError, match=r"n1 did not get its mounts: cannot enter .* not permitted"
     ):

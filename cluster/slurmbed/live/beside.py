@@ -9,7 +9,7 @@ from slurmbed.base import parallel
 from slurmbed.base.errors import BootError, CommandError
 from slurmbed.engine.errors import Refused
 from slurmbed.live.containers import Containers
-from slurmbed.model.plan import accounts, mounter
+from slurmbed.model.plan import accounts
 from slurmbed.model.plan.container import Container
 
 
@@ -67,7 +67,7 @@ class Beside:
     def _mounter(self) -> Iterator[Container]:
         """Give the mounter's description to a block. If that fails, stop the host."""
         try:
-            yield mounter.describe(self._host, self._containers.network, self._own.image)
+            yield self._containers.network.mounter(self._host, self._own.image)
         except (CommandError, Refused) as error:
             with contextlib.suppress(Refused):
                 self._engine.control("kill", self._own.id)

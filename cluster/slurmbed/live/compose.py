@@ -13,7 +13,6 @@ from slurmbed.base.local_state import state_dir
 from slurmbed.base.secrets import holds_secret
 from slurmbed.live import provision
 from slurmbed.live.mounts import check_points
-from slurmbed.model.plan import mounter
 from slurmbed.model.plan.archive import Archive
 from slurmbed.model.plan.container import (
     NETWORK_OPTIONS,
@@ -78,7 +77,7 @@ def render(plan: Plan) -> str:
         image = image_name(plan, host.slurm)
         services[name] = _service(network.container(plan, host, image, archive.parts[name]))
         if Variable.MOUNTS in host.env:
-            mounters[f"{name}.mounter"] = _service(mounter.describe(host, network, image))
+            mounters[f"{name}.mounter"] = _service(network.mounter(host, image))
     services[founder]["depends_on"] = {_PACKER: {"condition": "service_completed_successfully"}}
     services[_PACKER] = _packer(services[founder]["image"], network, inline)
     document: dict[str, Any] = {

@@ -17,7 +17,7 @@ from slurmbed.live.slurm.question import Dialect, Question
 from slurmbed.live.slurm.records import NodeRecord, Record, Step, Tables
 from slurmbed.live.slurm.survey import SlurmState, parse
 from slurmbed.live.volume import Volume
-from slurmbed.model.plan.jobs import COMPLETION_LOG
+from slurmbed.model.plan.controller import COMPLETION_LOG
 from slurmbed.slurm_text.messages import Phrase
 from slurmbed.slurm_text.records import config
 from slurmbed.slurm_text.states import FINAL
