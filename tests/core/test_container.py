@@ -35,11 +35,12 @@ def test_compose_renders_the_same_description():
     assert service["ulimits"] == {"nofile": container.open_files}
 
 
-def test_a_node_has_a_host_and_a_port():
+def test_a_node_is_a_host_with_a_port():
     plan = plan_of(nodes=2, conf={"SlurmdPort": 7003})
-    assert [(n.name, n.host, n.port) for n in plan.nodes.values()] == [
-        ("n1", "n1", "7003"),
-        ("n2", "n2", "7003"),
+    assert plan.nodes == {name: plan.hosts[name] for name in ("n1", "n2")}
+    assert [(node.name, node.port) for node in plan.nodes.values()] == [
+        ("n1", "7003"),
+        ("n2", "7003"),
     ]
     assert plan.nodes_on({"submit", "n2"}) == ["n2"]
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from slurmbed.base.errors import SpecError
 from slurmbed.model.build import Ability, Build
-from slurmbed.model.plan.model import HostPlan, NodePlan
+from slurmbed.model.plan.model import HostPlan
 from slurmbed.model.plan.slurm_conf import SlurmConf
 from slurmbed.model.plan.sources import builds_of
 from slurmbed.model.plan.spread import Spread
@@ -21,7 +21,6 @@ class Draft:
         # All hosts read one slurm.conf, which the oldest must understand.
         self.release = min(build.release for build in self.builds.values())
         self.hosts: dict[str, HostPlan] = {}
-        self.nodes: dict[str, NodePlan] = {}
         self.light: set[str] = set()
         self.spread = spread.over(spec.node_names) if spread else None
         self.carriers: dict[str, HostPlan] = {}

@@ -45,7 +45,7 @@ def add(draft: Draft) -> None:
     for hosts in alike.values():
         for first in range(0, len(hosts), BLOCK - 1):
             _carry(draft, hosts[first : first + BLOCK - 1])
-    full = len(draft.nodes) - len(draft.light)
+    full = len(draft.with_role("node")) - len(draft.light)
     if full + len(draft.carriers) > MAX_CONTAINERS:
         needed = f"{full} full nodes and {len(draft.carriers)} carriers of light ones"
         raise SpecError(

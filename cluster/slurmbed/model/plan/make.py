@@ -96,6 +96,6 @@ def _finish(draft: Draft) -> Plan:
     awaited = (*draft.services, *map(Service.CARRIER.on, carriers))
     packages = {source: tuple(names) for source, names in draft.packages.items()}
     found, unseen = draft.found, draft.unseen
-    plan = Plan(spec, hosts, draft.nodes, awaited, packages, found, unseen, carriers, draft.spread)
+    plan = Plan(spec, hosts, awaited, packages, found, unseen, carriers, draft.spread)
     hosts[spec.controller].env[Variable.FOUNDER] = " ".join(plan.machines)
     return plan

@@ -1,4 +1,4 @@
-"""A plan: every host of a cluster with its files and daemons, and the nodes that they run."""
+"""A plan: every host of a cluster with its files and daemons."""
 
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -34,22 +34,12 @@ class HostPlan:
     binds: tuple[str, ...] = ()
     tmpfs: dict[str, str] = field(default_factory=dict)
     dns: str | None = None  # The host that runs its name server.
+    port: str = ""  # That of a node's slurmd.
+    # Whether a node's hardware may differ from its line in slurm.conf, so that Slurm refuses it.
+    may_differ: bool = False
     # A light node has no container but that of its carrier, which is no host of the cluster's.
     carrier: str | None = None
     carries: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class NodePlan:
-    """A slurmd, under the name that Slurm knows it by.
-
-    Slurm may well refuse one whose hardware `may_differ` from its line in slurm.conf.
-    """
-
-    name: str
-    host: str
-    port: str
-    may_differ: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,7 +53,6 @@ class Plan:
 
     spec: Spec
     hosts: Mapping[str, HostPlan]
-    nodes: Mapping[str, NodePlan]
     services: tuple[str, ...]
     packages: Mapping[str, tuple[str, ...]]
     found: Mapping[str, Build]
@@ -71,6 +60,11 @@ class Plan:
     carriers: Mapping[str, HostPlan]
     spread: Spread | None = None
     first: "Plan | None" = field(default=None, repr=False)
+
+    @cached_property
+    def nodes(self) -> dict[str, HostPlan]:
+        """The hosts that run a slurmd. Slurm knows each by the host's name."""
+        return {name: self.hosts[name] for name in self.named("node")}
 
     @cached_property
     def machines(self) -> dict[str, HostPlan]:
@@ -105,7 +99,7 @@ class Plan:
         return [host.name for role in roles for host in self.hosts.values() if host.role == role]
 
     def nodes_on(self, hosts: Container[str]) -> list[str]:
-        return [node.name for node in self.nodes.values() if node.host in hosts]
+        return [name for name in self.nodes if name in hosts]
 
     def resolve(self, host: str) -> str:
         """Return a host's real name. `controller` and `submit` always name the first such."""

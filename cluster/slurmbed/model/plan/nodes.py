@@ -5,7 +5,6 @@ import hostlist
 from slurmbed.base.errors import SpecError
 from slurmbed.model.plan import cloud, hardware
 from slurmbed.model.plan.draft import Draft
-from slurmbed.model.plan.model import NodePlan
 from slurmbed.model.plan.slurm_conf import record
 from slurmbed.model.spec.nodes import MAX_CONTAINERS, Hardware, NodeGroup, Partition
 from slurmbed_images.files import File
@@ -91,8 +90,7 @@ def _add_hosts(draft: Draft, group: NodeGroup, names: list[str], claims: hardwar
     port = next(filter(str.isdecimal, ports), draft.conf.get("SlurmdPort") or "6818")
     for name in names:
         host = draft.add_host(name, "node", "slurmd")
-        may_differ = hardware.may_differ(draft.spec, group)
-        draft.nodes[name] = NodePlan(name, name, port, may_differ)
+        host.port, host.may_differ = port, hardware.may_differ(draft.spec, group)
         # A folder of its own size can be filled without filling the engine's disk.
         host.tmpfs[SPOOL] = "exec,mode=0755,size=256m"
         if not host.build.release.restarts_to_reconfigure:

@@ -40,8 +40,9 @@ def read(printed: str) -> Room:
 
 def check(plan: Plan, room: Room, engine: int = 0) -> None:
     """Refuse the part of a plan that is on one engine."""
-    hosts = (plan.hosts[node.host] for node in plan.nodes.values())
-    count = sum(host.engine == engine and not cloud.starts_off(host) for host in hosts)
+    count = sum(
+        node.engine == engine and not cloud.starts_off(node) for node in plan.nodes.values()
+    )
     containers = sum(host.engine == engine for host in plan.machines.values())
     memory = count * (_NODE + _EACH_OTHER * len(plan.nodes)) + containers * _CONTAINER
     threads = count * _THREADS + containers * _THREADS_OF_CONTAINER
