@@ -10,6 +10,6 @@ mount --bind "$1/../nfs" "$3"
 # Out of sight: the other machine's socket, and the settings of any engine that is installed.
 mount -t tmpfs hidden "$1/.."
 [ ! -d /etc/docker ] || mount -t tmpfs hidden /etc/docker
-dockerd --config-file /run/door/daemon.json </dev/null >&2 &
+GOGC=400 dockerd --config-file /run/door/daemon.json </dev/null >&2 &
 echo started
 while read -r signal; do kill -s "$signal" $!; done

@@ -71,7 +71,9 @@ class EngineDaemon(ABC):
                 stdout=log,
                 stderr=log,
                 cwd="/",
-                env={**os.environ, "PATH": SEARCH_PATH},
+                # dockerd runs itself anew several times for each container, and by default spends a
+                # third of each start on collecting garbage.
+                env={"GOGC": "400", **os.environ, "PATH": SEARCH_PATH},
                 start_new_session=True,
             )
 
