@@ -43,4 +43,4 @@ def wait_for(
             )
             error.seen = answer.seen
             raise error
-        time.sleep(min(0.01 + waited / 10, 0.2))
+        time.sleep(min(0.01 + waited / 10, 0.5))

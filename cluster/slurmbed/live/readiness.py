@@ -1,6 +1,7 @@
 """Wait until a new cluster can run a step, or say at once why it never will."""
 
 import threading
+import time
 from collections.abc import Callable
 from concurrent import futures
 from functools import partial
@@ -24,12 +25,14 @@ from slurmbed_images.files import File
 from slurmbed_images.protocol import OWN, SHARED, Script, Service, Shared
 
 _PATROL_INTERVAL = 2.0
+# A look at the disk costs the engine two processes, so only a boot slower than this takes one.
+_SLOW = 10.0
 _OPEN_PORTS = "The engines must reach each other at the ports 7946 (TCP and UDP) and 4789 (UDP)."
 
 
 def wait(deployment: Deployment) -> None:
     """Wait for the nodes in a thread, as that can block on a host that waits for a dead one."""
-    given_up = threading.Event()
+    given_up, began = threading.Event(), time.monotonic()
 
     def await_mounts(carrier: str) -> None:
         Beside(deployment.containers, carrier).await_mounts()
@@ -42,7 +45,8 @@ def wait(deployment: Deployment) -> None:
             steps.append(parallel.aside(lambda: _seed(deployment)))
         while not futures.wait([future], _PATROL_INTERVAL).done:
             _check_containers(deployment.containers)
-            _check_disk(deployment.containers)
+            if time.monotonic() - began > _SLOW:
+                _check_disk(deployment.containers)
             for step in filter(futures.Future.done, steps):
                 step.result()
         for step in (future, *mounters):
