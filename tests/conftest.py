@@ -1,5 +1,6 @@
 import faulthandler
 import functools
+import gc
 import itertools
 import os
 import shlex
@@ -51,6 +52,11 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if item.get_closest_marker("slow") and not config.getoption("timeout"):
             item.add_marker(pytest.mark.timeout(3600))
+
+
+def pytest_collection_finish():
+    # All that is loaded by now stays, so no later search for garbage need go through it.
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,7 +1,5 @@
 """What a reset undoes on a real cluster, and what makes it boot anew."""
 
-from contextlib import closing
-
 import pytest
 
 from slurmbed import Cluster, SlurmbedError
@@ -20,6 +18,8 @@ REFUSE = """
 function slurm_job_submit() return slurm.ERROR end
 function slurm_job_modify() return slurm.ERROR end
 """
+# A second handle for each cluster, by its name.
+ATTACHED = {}
 
 
 @pytest.fixture(scope="module")
@@ -40,10 +40,18 @@ def out(cluster, command, **options):
     return cluster.run(command, check=True, **options).stdout
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _hang_up():
+    yield
+    while ATTACHED:
+        ATTACHED.popitem()[1].close()
+
+
 def undo(cluster):
     """Reset as another process would, and return why the cluster must be replaced."""
-    with closing(Handle.attach(cluster.name, None)) as handle:
-        return handle.undo()
+    if cluster.name not in ATTACHED:
+        ATTACHED[cluster.name] = Handle.attach(cluster.name, None)
+    return ATTACHED[cluster.name].undo()
 
 
 def reset_in_place(cluster):
