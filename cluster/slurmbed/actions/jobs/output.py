@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import hostlist
 
-from slurmbed.actions.faults.files import hanging
+from slurmbed.actions.faults.ledger import hanging
 from slurmbed.base.errors import SlurmbedError
 from slurmbed.base.text import decode
 from slurmbed.live import files
