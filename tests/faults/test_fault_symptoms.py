@@ -335,8 +335,8 @@ def test_bad_input_is_refused_and_changes_nothing(c):
         (n1.fail_resume, "Slurm never resumes n1"),
         (lambda: n1.change_uid("user1", 0), "a uid must be"),
         (lambda: c.host("controller").fill_spool(), "only compute nodes"),
-        (lambda: c.split(), "at least one side"),
-        (lambda: c.split("n1", ["n1", "n2"]), "n1 is named twice"),
+        (lambda: c.split(), "at least one side, and a host on each"),
+        (lambda: c.split("n1", ["n1", "n2"]), "names each host once, but n1 is named twice"),
         (lambda: c.split(c.hosts), "splits nothing"),
         (lambda: c.heal("n9"), "unknown host"),
     ]:

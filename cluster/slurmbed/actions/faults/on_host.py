@@ -178,9 +178,9 @@ def split(deployment: Deployment, sides: Sequence[str | Iterable[str]]) -> Fault
     )
     hosts = [host for side in named for host in side]
     if not named or not all(named):
-        raise SpecError("a split needs at least one side, and a host on entry")
+        raise SpecError("a split needs at least one side, and a host on each")
     if twice := [host for host in hosts if hosts.count(host) > 1]:
-        raise SpecError(f"a split names entry host once, but {twice[0]} is named twice")
+        raise SpecError(f"a split names each host once, but {twice[0]} is named twice")
     if len(named[0]) == len(deployment.plan.hosts):
         raise SpecError("a split with every host on one side splits nothing")
     return lifecycle.inject(deployment, model.Split(kind="split", host=hosts[0], sides=named))
