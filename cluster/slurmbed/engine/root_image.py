@@ -84,7 +84,7 @@ def _arguments(suite: str, mirror: str, architecture: str) -> list[str]:
     argv = ["--variant=minbase", "--format=tar"]
     argv.append(f"--architectures={_DEBIAN.get(architecture, architecture)}")
     # Debian's own slim image has no translations either.
-    argv.append('--customize-hook=rm -rf "$1"/usr/share/locale/*')
+    argv.append('--customize-hook=rm -rf "${1:?}"/usr/share/locale/*')
     if stale_mirror():
         argv.append('--aptopt=Acquire::Check-Valid-Until "false"')
         argv.append('--customize-hook=rm "$1/etc/apt/apt.conf.d/99mmdebstrap"')
