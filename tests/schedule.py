@@ -1,7 +1,7 @@
 """A plugin for `--dist loadgroup --no-loadscope-reorder`: which worker runs a file, and when.
 
 An empty engine needs minutes of builds, and Docker 20.10 builds one layer at a time. So the files
-that build start first, in a few lanes, and the other workers run what needs no further image.
+that build start first, in two lanes, and the other workers run what needs no further image.
 """
 
 from fnmatch import fnmatch
@@ -10,21 +10,22 @@ import pytest
 
 # One worker runs each lane's files, in this order. Each starts on the default image, so that
 # nothing is built ahead of that, and the database's layer comes next, as many other files need it.
+# A third lane would mostly wait for the other two.
 LANES = [
     [
         "tests/project/test_accounting.py",
         "tests/project/test_users_software.py",
         "tests/distribution/test_sources.py",
+        "tests/project/test_project_image.py",
+        "tests/machines/test_several_machines.py",
+        "tests/engines/test_root_image.py",
+        "tests/core/test_compose.py",
     ],
     [
         "tests/core/test_images.py",
         "tests/plugin/test_fixture.py",
         "tests/faults/test_upgrade.py",
         "tests/sources/test_tour.py",
-    ],
-    [
-        "tests/project/test_project_image.py",
-        "tests/machines/test_several_machines.py",
         "tests/sources/test_bases.py",
     ],
 ]
@@ -45,7 +46,7 @@ LONG = [
 ]
 # The files in each of these folders share clusters, so one worker runs them all.
 TOGETHER = ["tests/runtime", "examples/bugs"]
-# A test in a lane may wait for the other lanes' builds as well as for its own.
+# A test in a lane may wait for the other lane's builds as well as for its own.
 LANE_TIMEOUT = 1800
 
 
@@ -77,4 +78,4 @@ def pytest_collection_modifyitems(config, items):
 
 
 def _boots(item):
-    return any(name.startswith("slurm") for name in item.fixturenames)
+    return any(name.startswith(("slurm", "cluster")) for name in item.fixturenames)
