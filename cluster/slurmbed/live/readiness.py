@@ -146,7 +146,7 @@ def judge_nodes(
     for name, planned in plan.nodes.items():
         if (node := nodes.get(name)) is None:
             waiting.append(f"{name} is MISSING")
-        elif cloud.starts_off(plan.hosts[name]):
+        elif cloud.starts_off(planned):
             continue
         elif (
             node.flags & NODE_FAULTS
