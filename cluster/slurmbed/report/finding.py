@@ -8,6 +8,8 @@ LUA_VERSIONS = ("5.1", "5.3", "5.4")
 Severity = Literal["error", "warning", "note"]
 # What a real daemon was seen to do about a fault. Empty where none showed either.
 Effect = Literal["dies", "ignores", ""]
+# Why a rehearsal cannot tell: a part of the site was not tried, or slurmbed itself failed.
+Doubt = Literal["untried", "failure", ""]
 
 
 class Located(Protocol):
@@ -22,7 +24,9 @@ class Finding:
     """`line` is None where no one line is the cause.
 
     Only the checker of Lua sets `rule`, and `lua`, the versions that the finding concerns.
-    `untried` marks one that tells of something that could not be tried.
+    `untried` marks one that tells of something that could not be tried. With a `doubt`, a
+    rehearsal cannot say that the site is ready. `subject` names what the finding is about and
+    covers nothing else; it has no line, so it stays the same from run to run.
     """
 
     severity: Severity
@@ -34,6 +38,8 @@ class Finding:
     rule: str = ""
     lua: tuple[str, ...] = LUA_VERSIONS
     untried: bool = False
+    doubt: Doubt = ""
+    subject: str = ""
 
     @classmethod
     def at(

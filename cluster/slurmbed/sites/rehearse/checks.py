@@ -11,7 +11,7 @@ from slurmbed.base.text import encode
 from slurmbed.live.slurm.records import Record
 from slurmbed.model.site.notes import Change
 from slurmbed.model.site.reader import MAIN
-from slurmbed.report.finding import Finding, place
+from slurmbed.report.finding import Doubt, Finding, place
 
 Note = TypeVar("Note", Finding, Change)
 Outcome = Literal["passed", "failed", "skipped"]
@@ -32,6 +32,8 @@ class Check:
     kind: Kind = ""
     # It was skipped though the site has something for it to try, which `strict` counts.
     untried: bool = False
+    # The site cannot be called ready without it.
+    doubt: Doubt = ""
     # Why its job did not complete, and what Slurm itself said of that.
     cause: Cause = ""
     said: str = ""
