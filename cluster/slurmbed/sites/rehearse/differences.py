@@ -13,7 +13,8 @@ Outcome = Literal["accepted", "held", "refused"]
 class Difference:
     """One thing in which the two sides differ. A side that lacks it has None.
 
-    `file` and `line` say where the new side sets it, if it does.
+    `file` and `line` say where the new side sets it, if it does. A `cosmetic` one is only in how
+    two releases print the same thing.
     """
 
     kind: Literal["setting", "node", "partition", "qos", "association", "user", "script", "file"]
@@ -24,6 +25,7 @@ class Difference:
     file: str | None = None
     line: int | None = None
     diff: str = ""
+    cosmetic: bool = False
 
     @property
     def subject(self) -> str:
