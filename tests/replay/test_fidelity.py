@@ -10,7 +10,7 @@ import pytest
 from by_hand import HEAD, job, write
 
 import slurmbed
-from slurmbed.sites.replay.workload.columns import COMMAND
+from slurmbed.sites.workload.columns import COMMAND
 
 pytestmark = [pytest.mark.slow, pytest.mark.needs("accounting")]
 

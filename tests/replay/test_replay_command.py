@@ -10,7 +10,7 @@ from by_hand import HEAD, QUEUE, job, write
 
 from slurmbed import SpecError, replay
 from slurmbed.engine import discovery, labels, owner
-from slurmbed.sites.replay.workload.columns import COMMAND
+from slurmbed.sites.workload.columns import COMMAND
 
 EXAMPLE = Path(__file__).parents[2] / "examples/replay"
 SITE = f"{HEAD}NodeName=n[1-2] CPUs=1\nPartitionName=queue Nodes=ALL Default=YES\n"

@@ -10,17 +10,10 @@ import pytest
 
 from slurmbed import SpecError
 from slurmbed.sites.replay.gates import parse_gate
-from slurmbed.sites.replay.records import (
-    Outcome,
-    RecordedJob,
-    ReplayedSite,
-    Run,
-    Schedule,
-    Submission,
-    Workload,
-)
+from slurmbed.sites.replay.records import Outcome, ReplayedSite, Run, Schedule
 from slurmbed.sites.replay.report import make_report
 from slurmbed.sites.replay.report.comparison import noise_bound
+from slurmbed.sites.workload.records import RecordedJob, Submission, Workload
 
 T = 1_767_225_600
 REFUSED = Outcome("refused", reason="Invalid qos specification")

@@ -6,9 +6,9 @@ import pytest
 
 from slurmbed import SpecError
 from slurmbed.sites.replay import workload
-from slurmbed.sites.replay.records import RecordedJob
-from slurmbed.sites.replay.workload import read_workload
-from slurmbed.sites.replay.workload.columns import COMMAND
+from slurmbed.sites.workload import read_workload
+from slurmbed.sites.workload.columns import COMMAND
+from slurmbed.sites.workload.records import RecordedJob
 
 T = 1_767_225_600
 COLUMNS = COMMAND.split()[-1].split(",")

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 from slurmbed.model.site.accounts import OWN_ACCOUNT, add_accounts, add_qos, add_users
 from slurmbed.sites.controller.state import SiteState
-from slurmbed.sites.replay.records import RecordedJob
+from slurmbed.sites.workload.records import RecordedJob
 
 
 def enrol(

@@ -7,7 +7,7 @@ from slurmbed.engine import discovery
 from slurmbed.live import provision
 from slurmbed.model.plan import room
 from slurmbed.sites.controller.sides import SiteUnderTest
-from slurmbed.sites.replay.records import Workload
+from slurmbed.sites.workload.records import Workload
 
 # Measured: bytes and threads of the controller with its database, of a slurmd, and of a job.
 _CONTROLLER, _NODE, _JOB = (200_000_000, 100), (1_500_000, 12), (1_000_000, 7)

@@ -21,9 +21,10 @@ from slurmbed.sites.controller.container import lone_controller
 from slurmbed.sites.controller.sides import SiteRunOptions, SiteUnderTest, old_options
 from slurmbed.sites.replay import demands, inside, side
 from slurmbed.sites.replay.gates import parse_gate
-from slurmbed.sites.replay.records import Schedule, Workload
+from slurmbed.sites.replay.records import Schedule
 from slurmbed.sites.replay.report import Replay, make_report
-from slurmbed.sites.replay.workload import read_workload
+from slurmbed.sites.workload import read_workload
+from slurmbed.sites.workload.records import Workload
 
 # The old side runs again with its timers so many seconds early, which shows what chance does.
 _CONTROLS = (17, 43)

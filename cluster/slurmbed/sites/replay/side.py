@@ -11,7 +11,8 @@ from slurmbed.sites.controller.container import LoneController, StepFailed
 from slurmbed.sites.controller.sides import SiteUnderTest
 from slurmbed.sites.replay import accounts, setup
 from slurmbed.sites.replay.inside import driver
-from slurmbed.sites.replay.records import Outcome, ReplayedSite, Run, Schedule, Submission, Workload
+from slurmbed.sites.replay.records import Outcome, ReplayedSite, Run, Schedule
+from slurmbed.sites.workload.records import Submission, Workload
 
 # The controller boots so many seconds before the first job.
 _HEAD_START = 600

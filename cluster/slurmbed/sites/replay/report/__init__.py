@@ -10,7 +10,7 @@ from slurmbed.report.data import as_json
 from slurmbed.report.units import counted
 from slurmbed.sites.replay.figures import NAMES
 from slurmbed.sites.replay.gates import Gate
-from slurmbed.sites.replay.records import RecordedJob, ReplayedSite, Schedule, Workload
+from slurmbed.sites.replay.records import ReplayedSite, Schedule
 from slurmbed.sites.replay.report.comparison import UNSTARTED, Comparison
 from slurmbed.sites.replay.report.describe import describe
 from slurmbed.sites.replay.report.results import (
@@ -23,6 +23,7 @@ from slurmbed.sites.replay.report.results import (
 )
 from slurmbed.sites.replay.report.usage import over_time
 from slurmbed.sites.replay.report.verdicts import judge
+from slurmbed.sites.workload.records import RecordedJob, Workload
 
 VERSION = 1
 _EXAMPLES = 3

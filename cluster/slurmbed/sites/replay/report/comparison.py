@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from slurmbed.sites.replay.figures import COUNTS, GROUPINGS, NAMES, SIZES, Figures, size, summary
-from slurmbed.sites.replay.records import Outcome, RecordedJob, Run, Schedule
+from slurmbed.sites.replay.records import Outcome, Run, Schedule
 from slurmbed.sites.replay.report.results import Group, Result
+from slurmbed.sites.workload.records import RecordedJob
 
 # A group's `by` and `name`.
 Key = tuple[str, str]

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 
-from slurmbed.sites.replay.records import RecordedJob
 from slurmbed.sites.replay.report.comparison import Comparison, Outcomes, cpus_held
 from slurmbed.sites.replay.report.results import Usage
+from slurmbed.sites.workload.records import RecordedJob
 
 _STEPS = 240
 

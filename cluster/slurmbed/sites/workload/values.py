@@ -2,7 +2,7 @@
 
 import re
 
-from slurmbed.sites.replay.workload.reading import Unreadable, quoted
+from slurmbed.sites.workload.reading import Unreadable, quoted
 from slurmbed.slurm_text import times
 from slurmbed.slurm_text.tres import amount, items
 

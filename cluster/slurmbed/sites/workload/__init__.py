@@ -5,10 +5,10 @@ from pathlib import Path
 
 from slurmbed.base import text
 from slurmbed.base.errors import SpecError
-from slurmbed.sites.replay.records import Workload
-from slurmbed.sites.replay.workload import sacct, swf
-from slurmbed.sites.replay.workload.columns import COMMAND
-from slurmbed.sites.replay.workload.reading import Tally
+from slurmbed.sites.workload import sacct, swf
+from slurmbed.sites.workload.columns import COMMAND
+from slurmbed.sites.workload.reading import Tally
+from slurmbed.sites.workload.records import Workload
 
 MOST_BYTES = 256 * 2**20
 MOST_LINES = 1_000_000

@@ -4,8 +4,8 @@ import math
 import re
 from collections.abc import Iterator
 
-from slurmbed.sites.replay.records import RecordedJob, Submission
-from slurmbed.sites.replay.workload.reading import CANCELLED, REPEATED, Tally, Unreadable, quoted
+from slurmbed.sites.workload.reading import CANCELLED, REPEATED, Tally, Unreadable, quoted
+from slurmbed.sites.workload.records import RecordedJob, Submission
 
 _FIELDS = 18
 _NUMBER = re.compile(r"-?\d{1,10}(?:\.\d*)?")

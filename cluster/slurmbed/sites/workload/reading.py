@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from slurmbed.base.errors import SpecError
 from slurmbed.base.text import cut, plain
 from slurmbed.report.units import counted
-from slurmbed.sites.replay.records import Submission, Workload
+from slurmbed.sites.workload.records import Submission, Workload
 
 REPEATED = "repeats another row"
 CANCELLED = "cancelled before it started"

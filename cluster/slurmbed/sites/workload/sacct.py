@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from slurmbed.sites.replay.records import RecordedJob, Submission
-from slurmbed.sites.replay.workload import history
-from slurmbed.sites.replay.workload.columns import Header, is_header, why_no_header
-from slurmbed.sites.replay.workload.reading import Tally, Unreadable, quoted
-from slurmbed.sites.replay.workload.rows import JobRow, read_row
-from slurmbed.sites.replay.workload.users import stand_ins
+from slurmbed.sites.workload import history
+from slurmbed.sites.workload.columns import Header, is_header, why_no_header
+from slurmbed.sites.workload.reading import Tally, Unreadable, quoted
+from slurmbed.sites.workload.records import RecordedJob, Submission
+from slurmbed.sites.workload.rows import JobRow, read_row
+from slurmbed.sites.workload.users import stand_ins
 
 # What it means for the replay if a file has none of these columns.
 _WITHOUT = {

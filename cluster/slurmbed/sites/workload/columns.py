@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from slurmbed.sites.replay.workload.reading import Unreadable, quoted
+from slurmbed.sites.workload.reading import Unreadable, quoted
 
 COMMAND = (
     "SLURM_TIME_FORMAT=%s sacct -a -X -D -P -S now-30days -E now -o "

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-from slurmbed.sites.replay.workload import values
-from slurmbed.sites.replay.workload.reading import Unreadable
+from slurmbed.sites.workload import values
+from slurmbed.sites.workload.reading import Unreadable
 
 COLUMNS = (
     *("ReqTRES", "ReqCPUS", "ReqNodes", "ReqMem", "Timelimit", "TimelimitRaw"),

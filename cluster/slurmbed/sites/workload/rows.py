@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass
 from sys import intern
 
-from slurmbed.sites.replay.records import RecordedJob
-from slurmbed.sites.replay.workload import values
-from slurmbed.sites.replay.workload.columns import COMMAND, Cells
-from slurmbed.sites.replay.workload.reading import CANCELLED, Unreadable, quoted
-from slurmbed.sites.replay.workload.request import COLUMNS, request
+from slurmbed.sites.workload import values
+from slurmbed.sites.workload.columns import COMMAND, Cells
+from slurmbed.sites.workload.reading import CANCELLED, Unreadable, quoted
+from slurmbed.sites.workload.records import RecordedJob
+from slurmbed.sites.workload.request import COLUMNS, request
 
 _ID = re.compile(r"\d{1,10}(?:_(?P<task>\d{1,10})|\+\d{1,4}|(?P<range>_\[[^.]*(?:\.\.\.\]?)?))?")
 _STEP = re.compile(r"[\d_+]+\.[\w+]+")

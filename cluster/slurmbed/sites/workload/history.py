@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 
-from slurmbed.sites.replay.workload.reading import REPEATED, Tally
-from slurmbed.sites.replay.workload.rows import JobRow
+from slurmbed.sites.workload.reading import REPEATED, Tally
+from slurmbed.sites.workload.rows import JobRow
 
 _GOES_ON = ("REQUEUED", "PREEMPTED", "NODE_FAIL", "RESIZING")
 _REUSED = "had the id of an earlier job. The report tells them apart as 12 and 12@2"
