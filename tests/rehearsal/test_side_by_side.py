@@ -24,7 +24,7 @@ def compare(monkeypatch):
 
             def finish(self):
                 step(f"{self.name} finishes")
-                return Rehearsal(self.name, "24.11", True)
+                return Rehearsal(self.name, "24.11")
 
             def close(self):
                 closed(self.name)

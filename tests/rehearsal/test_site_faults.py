@@ -249,6 +249,6 @@ def test_a_needed_key_that_was_set_aside_is_not_also_missed(make_site):
 def test_untried_lines_that_moved_are_not_new(words):
     def report(line):
         finding = Finding("warning", "a.lua", line, words.format(line), untried=True)
-        return Rehearsal("site", "24.11", True, (finding,))
+        return Rehearsal("site", "24.11", (finding,))
 
     assert outcome_diff.compare(report(4), report(7)).unchanged == 1

@@ -19,7 +19,6 @@ DIFF = "--- a\n+++ b\n@@ -1 +1 @@\n-x = 1\n+x = 2"
 REPORT = Rehearsal(
     "new",
     "24.11",
-    False,
     findings=(
         Finding("error", "slurm.conf", 4, "it is gone\nfor good", "Remove it.", "dies"),
         Finding("warning", "prolog.sh", None, "it is slow"),
@@ -143,8 +142,8 @@ def test_the_json_has_the_keys_of_version_1_and_no_others():
     data = REPORT.to_json()
     assert json.loads(json.dumps(data)) == data
     assert " ".join(data) == (
-        "version site slurm ready findings adapted checks nodes site_nodes against resolved "
-        "unchanged build upgraded_from changes behaviour requests unrehearsed"
+        "version site slurm ready verdict causes findings adapted checks nodes site_nodes against "
+        "resolved unchanged build upgraded_from changes behaviour requests unrehearsed"
     )
     lists = ("findings", "adapted", "checks", "changes", "behaviour")
     assert [" ".join(data[key][0]) for key in lists] == [
@@ -190,7 +189,7 @@ def test_users_text_stays_text(form):
 def test_the_libraries_load_only_for_a_page_or_xml():
     program = """
 import sys, slurmbed, slurmbed.cli
-slurmbed.Cluster, slurmbed.Replay, str(slurmbed.Rehearsal("site", "24.11", True))
+slurmbed.Cluster, slurmbed.Replay, str(slurmbed.Rehearsal("site", "24.11"))
 print(sorted({"jinja2", "junitparser"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"

@@ -7,10 +7,12 @@ from typing import Annotated
 from typer import Exit, Option
 
 from slurmbed.base import writing
-from slurmbed.cli import options
+from slurmbed.cli import COULD_NOT_TELL, FAILED, options
 from slurmbed.model.build import DEFAULT
 from slurmbed.model.site.notes import UnusableSite
 from slurmbed.model.spec.site import DEFAULT_BUDGET
+
+_STATUS = {"ready": 0, "not ready": FAILED, "could not tell": COULD_NOT_TELL}
 
 
 def rehearse_command(
@@ -70,7 +72,8 @@ def rehearse_command(
 ) -> None:
     """Boot a scale model of a site's configuration, run jobs, and say what would break.
 
-    Exits with 0 if the site is ready, 1 if it is not, and 2 if the input cannot be used.
+    Exits with 0 if the site is ready, 1 if it is not, 2 if the input cannot be used, and 3 if
+    slurmbed could not tell.
     """
     from slurmbed.sites.rehearse.report import Rehearsal
     from slurmbed.sites.rehearse.run import rehearse
@@ -107,7 +110,7 @@ def rehearse_command(
             image=options.given(base=base, debs=debs, rpms=rpms) or None,
         )
     except UnusableSite as error:
-        deliver(Rehearsal(str(site), base or slurm or DEFAULT, False, error.findings), text=False)
+        deliver(Rehearsal(str(site), base or slurm or DEFAULT, error.findings), text=False)
         raise
     deliver(report, text=True)
-    raise Exit(0 if report.ready else 1)
+    raise Exit(_STATUS[report.verdict])

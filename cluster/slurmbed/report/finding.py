@@ -26,7 +26,8 @@ class Finding:
     Only the checker of Lua sets `rule`, and `lua`, the versions that the finding concerns.
     `untried` marks one that tells of something that could not be tried. With a `doubt`, a
     rehearsal cannot say that the site is ready. `subject` names what the finding is about and
-    covers nothing else; it has no line, so it stays the same from run to run.
+    covers nothing else; it has no line, so it stays the same from run to run. A `loss` is an
+    error that tells of something that a change takes away.
     """
 
     severity: Severity
@@ -40,6 +41,7 @@ class Finding:
     untried: bool = False
     doubt: Doubt = ""
     subject: str = ""
+    loss: bool = False
 
     @classmethod
     def at(

@@ -3,10 +3,14 @@
 import io
 from collections.abc import Mapping
 
-from junitparser import Attr, Failure, JUnitXml, Skipped, TestCase, TestSuite
+from junitparser import Attr, Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
-from slurmbed.report.model import Document, JUnitCase
+from slurmbed.report.model import CaseOutcome, Document, JUnitCase
 from slurmbed.report.text import visible
+
+_RESULTS = {"failed": Failure, "error": Error, "skipped": Skipped}
+# By the verdict's style.
+_VERDICTS: dict[str, CaseOutcome] = {"passed": "passed", "failed": "failed", "warning": "error"}
 
 
 class _LocatedCase(TestCase):
@@ -21,10 +25,8 @@ def render(report: Document, name: str, properties: Mapping[str, str]) -> str:
         if value:
             suite.add_property(key, visible(value))
     cases = [item.case for part in report.parts for section in part for item in section.items]
-    if report.verdict.style == "failed":
-        cases.append(JUnitCase("verdict", "ready", "failed", report.verdict.text))
-    else:
-        cases.append(JUnitCase("verdict", "ready", "passed"))
+    outcome = _VERDICTS[report.verdict.style]
+    cases.append(JUnitCase("verdict", "ready", outcome, report.verdict.text))
     suite.add_testcases([_element(case) for case in cases if case])
     suites = JUnitXml()
     suites.add_testsuite(suite)
@@ -41,7 +43,7 @@ def _element(case: JUnitCase) -> TestCase:
         element.line = str(case.line)
     text = visible(case.text)
     if case.outcome != "passed":
-        result = (Failure if case.outcome == "failed" else Skipped)(text.partition("\n")[0])
+        result = _RESULTS[case.outcome](text.partition("\n")[0])
         result.text = text
         element.result = [result]
     elif text:

@@ -17,7 +17,7 @@ class Styled(NamedTuple):
 
 
 Cells = Sequence[str | Styled]
-CaseOutcome = Literal["passed", "failed", "skipped"]
+CaseOutcome = Literal["passed", "failed", "error", "skipped"]
 
 
 class JUnitCase(NamedTuple):
@@ -112,7 +112,9 @@ def findings_table(title: str, findings: Iterable[Finding], *, resolved: bool = 
             items.append(Item(rows, str(finding).split("\n")))
             continue
         text = f"{where}: {finding.label}: {message}" + (f"\nfix: {fix}" if fix else "")
-        outcome: CaseOutcome = "failed" if finding.severity == "error" else "passed"
+        outcome: CaseOutcome = "error" if finding.doubt else "passed"
+        if finding.severity == "error":
+            outcome = "failed"
         case = JUnitCase("findings", str(finding), outcome, f"{message}\n{fix}", file, line)
         items.append(Item(rows, text.split("\n"), case))
     return Section(title, items, ("Severity", "Where", "What", "Fix"))

@@ -37,6 +37,8 @@ class Check:
     # Why its job did not complete, and what Slurm itself said of that.
     cause: Cause = ""
     said: str = ""
+    # As a finding's: what exactly failed or is in doubt, the same from run to run.
+    subject: str = ""
 
 
 class Skip(Exception):

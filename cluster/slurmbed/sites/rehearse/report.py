@@ -23,20 +23,22 @@ from slurmbed.report.model import (
 from slurmbed.report.units import counted
 from slurmbed.sites.rehearse.checks import Check
 from slurmbed.sites.rehearse.differences import Behaviour, Difference, Fate, grouped
+from slurmbed.sites.rehearse.verdict import Blocker, Verdict, blockers, decide
 
 VERSION = 1
 # The text shows so many lines of a diff, and so many requests of a group.
 _MOST_LINES, _MOST_REQUESTS = 30, 4
+_STYLES = {"ready": "passed", "not ready": "failed", "could not tell": "warning"}
+_WORDS = {"ready": " is ready", "not ready": " is NOT ready", "could not tell": ": could not tell"}
 _REQUEST_HEADS = ("User", "Request", "What else differs")
 
 
 @dataclass(frozen=True)
 class Rehearsal:
-    """What `rehearse` found. A site is ready if it has no error and no check failed."""
+    """What `rehearse` found. A site is ready if there are no `causes` of another verdict."""
 
     site: str
     slurm: str
-    ready: bool
     findings: tuple[Finding, ...] = ()
     adapted: tuple[Change, ...] = ()
     checks: tuple[Check, ...] = ()
@@ -47,6 +49,8 @@ class Rehearsal:
     against: str | None = None
     resolved: tuple[Finding, ...] = ()
     unchanged: int = 0
+    # The findings and checks that stand in the way, but are left out as the old side has them too.
+    inherited: tuple[Finding | Check, ...] = ()
     # Exactly the Slurm that ran, and in an upgrade the one before it.
     build: str = ""
     upgraded_from: str = ""
@@ -55,6 +59,19 @@ class Rehearsal:
     behaviour: tuple[Behaviour, ...] = ()
     requests: int = 0
     unrehearsed: tuple[str, ...] = ()
+
+    @property
+    def causes(self) -> tuple[Blocker, ...]:
+        own = blockers([*self.findings, *self.checks])
+        return (*own, *blockers(self.inherited, inherited=True))
+
+    @property
+    def verdict(self) -> Verdict:
+        return decide(self.causes)
+
+    @property
+    def ready(self) -> bool:
+        return self.verdict == "ready"
 
     def to_json(self) -> dict[str, Any]:
         """Return what `slurmbed rehearse --json` prints."""
@@ -76,8 +93,9 @@ class Rehearsal:
 
 
 _KEYS: dict[type, str] = {
-    Rehearsal: "site slurm ready findings adapted checks nodes site_nodes against resolved "
-    "unchanged build upgraded_from changes behaviour requests unrehearsed",
+    Rehearsal: "site slurm ready verdict causes findings adapted checks nodes site_nodes against "
+    "resolved unchanged build upgraded_from changes behaviour requests unrehearsed",
+    Blocker: "kind subject file line message fix inherited",
     Finding: "severity file line message fix effect",
     Change: "file line message unrehearsed inherent",
     Check: "name outcome detail",
@@ -108,7 +126,7 @@ def _describe(report: Rehearsal, *, brief: bool = False) -> Document:
         listing("Unrehearsed", report.unrehearsed if compared or not brief else ()),
         listing("Changed for the model", map(_adaptation, report.adapted)),
     ]
-    verdict = Styled(_verdict(report), "passed" if report.ready else "failed")
+    verdict = Styled(_verdict(report), _STYLES[report.verdict])
     parts = [[section.with_total()] for section in sections]
     return Document(f"Rehearsal of {report.site}", [", ".join(sides)], verdict, parts)
 
@@ -118,7 +136,12 @@ def _checks(checks: Sequence[Check]) -> Iterator[Item]:
     for check in checks:
         name, outcome, detail = check.name, check.outcome, check.detail
         lines = f"{outcome:<8}{name:<{width}}  {detail}".rstrip().split("\n")
-        case = JUnitCase("checks", name, outcome, "" if outcome == "passed" else detail)
+        case = JUnitCase(
+            "checks",
+            name,
+            "error" if check.doubt else outcome,
+            "" if outcome == "passed" else detail,
+        )
         yield Item([(Styled(outcome, outcome), name, detail)], lines, case)
 
 
@@ -164,7 +187,8 @@ def _verdict(report: Rehearsal) -> str:
         sent = counted(report.requests, "request")
         counts.append(f"{len(report.behaviour)} of {sent} with another fate")
     counts.append(f"{len(report.unrehearsed)} unrehearsed")
-    verdict = "is ready" if report.ready else "is NOT ready"
     ran = f" Ran {len(report.nodes)} of {report.site_nodes} nodes: {ranges.brief(report.nodes)}."
-    summary = f"{report.site} {verdict} for Slurm {report.slurm}: {', '.join(counts)}."
+    summary = (
+        f"{report.site}{_WORDS[report.verdict]} for Slurm {report.slurm}: {', '.join(counts)}."
+    )
     return summary + (ran if report.nodes else "")

@@ -81,7 +81,6 @@ class SiteRun:
         report = Rehearsal(
             os.fspath(self.options.site.path),
             str(self.build.release),
-            ready=True,
             adapted=in_order([*changes, *diagnosis.changes]),
             nodes=cluster.model.nodes if booted and cluster.model else (),
             site_nodes=len(site.layout.nodes),
@@ -100,12 +99,9 @@ class SiteRun:
 
 
 def extended(report: Rehearsal, checks: list[Check], findings: list[Finding]) -> Rehearsal:
-    """Add checks and findings to a report, which is no longer ready if one is a fault."""
-    failed = any(check.outcome == "failed" for check in checks)
-    wrong = any(finding.severity == "error" for finding in findings)
+    """Add checks and findings to a report."""
     return replace(
         report,
-        ready=report.ready and not failed and not wrong,
         checks=(*report.checks, *checks),
         findings=in_order([*report.findings, *findings]),
     )

@@ -14,6 +14,7 @@ from slurmbed.model.site.reader import Site
 from slurmbed.model.spec.options import make_spec
 from slurmbed.model.spec.privacy import contents
 from slurmbed.report.finding import Finding
+from slurmbed.sites.rehearse.checks import Check
 from slurmbed.sites.rehearse.differences import Behaviour, Difference, Fate
 from slurmbed.sites.rehearse.report import Rehearsal
 from slurmbed.sites.rehearse.site_run import SiteRun
@@ -32,8 +33,12 @@ def withhold(report: Rehearsal, new: SiteRun, old: SiteRun) -> Rehearsal:
         report,
         findings=_findings(report.findings, new.site, censor),
         resolved=_findings(report.resolved, old.site, censor),
+        inherited=tuple(
+            _check(one, censor) if isinstance(one, Check) else _findings([one], new.site, censor)[0]
+            for one in report.inherited
+        ),
         adapted=tuple(replace(change, message=text(change.message)) for change in report.adapted),
-        checks=tuple(replace(check, detail=text(check.detail), said="") for check in report.checks),
+        checks=tuple(_check(check, censor) for check in report.checks),
         changes=tuple(_difference(row, new.site, censor) for row in report.changes),
         behaviour=tuple(_behaviour(row, censor) for row in report.behaviour),
         unrehearsed=tuple(map(text, report.unrehearsed)),
@@ -42,6 +47,11 @@ def withhold(report: Rehearsal, new: SiteRun, old: SiteRun) -> Rehearsal:
 
 def _shown(censor: Censor, text: str) -> str:
     return "\n".join(map(plain, censor.text(redact(text)).split("\n")))
+
+
+def _check(check: Check, censor: Censor) -> Check:
+    detail, subject = _shown(censor, check.detail), _shown(censor, check.subject)
+    return replace(check, detail=detail, said="", subject=subject)
 
 
 def _job(path: Path, script: bytes) -> bytes:
@@ -54,7 +64,8 @@ def _findings(findings: Sequence[Finding], site: Site, censor: Censor) -> tuple[
         if finding.file not in site.folder.included and privacy.is_private(site, finding.file):
             script = site.folder.read(finding.file)
             message = _QUOTED.sub(lambda m: MASK if encode(m[1]) in script else m[0], message)
-        return replace(finding, message=_shown(censor, message), fix=censor.text(finding.fix))
+        message, subject = _shown(censor, message), _shown(censor, finding.subject)
+        return replace(finding, message=message, fix=censor.text(finding.fix), subject=subject)
 
     return tuple(map(clean, findings))
 
