@@ -64,6 +64,12 @@ _TABLE = {
         "SchedulerParameters+=bf_interval=-1,sched_interval=1,batch_sched_delay=0",
         "SchedulerParameters+=sched_min_interval=0,max_sched_time=9000 DebugFlags",
     ],
+    # slurmctld shows the state that it has read, and does nothing to it.
+    "saved state": [
+        "SlurmdTimeout=0 MinJobAge=0 OverTimeLimit=UNLIMITED InactiveLimit MessageTimeout=120",
+        "PriorityType=priority/basic PriorityFlags PrologSlurmctld EpilogSlurmctld JobCompType",
+        "SchedulerParameters=sched_interval=-1,bf_interval=-1 SlurmctldParameters-=rl_",
+    ],
     # For slurmctld and each slurmd.
     "replay": [
         # Waits for an answer are in real time, which must never run out.
@@ -125,6 +131,10 @@ def for_state(site: Site) -> Site:
     # Slurm hides some nodes for their state, so none has one.
     site = site.edited(dict.fromkeys(pair for line in site.lines("downnodes") for pair in line))
     return _with_nodes(site, lambda line: _without(line, "state"))
+
+
+def for_saved_state(site: Site) -> Site:
+    return _apply(_running(site), "saved state")
 
 
 def for_requests(site: Site) -> Site:

@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ from slurmbed_images.protocol import BASH, DAEMON_SCRIPTS, HOST_FUNCTIONS, IP, M
 
 _AS_SLURM: dict[str, Any] = {"user": "slurm", "group": "slurm", "extra_groups": []}
 _ENV = {**ENV, "SLURM_CONF": str(places.SLURM_CONF)}
+SQL = MARIADB, "--no-defaults", "--skip-ssl"
 _PING = ("scontrol", "show", "partitions")
 
 
@@ -75,19 +77,33 @@ def try_start(argv: Sequence[str], success: str) -> dict[str, Any]:
 
 def start_database() -> None:
     """Start MariaDB and slurmdbd, with an empty database."""
-    ping = MARIADB, "--no-defaults", "--skip-ssl", "-e", ""
-    _start("mariadbd", _image_script("mariadbd"), lambda: succeeds(*ping))
+    start_mariadb()
+    start_slurmdbd()
+
+
+def start_mariadb() -> None:
+    _start("mariadbd", _image_script("mariadbd"), lambda: succeeds(*SQL, "-e", ""))
+
+
+def start_slurmdbd(busy: Callable[[], bool] = bool) -> None:
+    """Start slurmdbd. It may take any time, for as long as it is `busy`."""
     shutil.chown(places.DATABASE_CONF, "slurm", "slurm")
-    _start("slurmdbd", ["slurmdbd", "-D"], lambda: _listens(places.DATABASE_PORT), **_AS_SLURM)
+    listens = partial(_listens, places.DATABASE_PORT)
+    _start("slurmdbd", ["slurmdbd", "-D"], listens, busy=busy, **_AS_SLURM)
 
 
 def start_controller(env: dict[str, str], stdin: int = subprocess.DEVNULL) -> LoggedProcess:
     """Start slurmctld with no saved state and these variables, and wait until it answers."""
+    _clear_state("slurm")
+    return resume_controller(env, stdin)
+
+
+def resume_controller(env: dict[str, str], stdin: int = subprocess.DEVNULL) -> LoggedProcess:
+    """As `start_controller`, on the state that is there."""
 
     def answers() -> bool:
         return _listens(places.CONTROLLER_PORT) and succeeds(*_PING)
 
-    _clear_state("slurm")
     return _start("slurmctld", ["slurmctld", "-D"], answers, _ENV | env, stdin=stdin, **_AS_SLURM)
 
 
@@ -110,10 +126,17 @@ def _start(
     argv: Sequence[str],
     answers: Callable[[], bool],
     env: Mapping[str, str] = _ENV,
+    busy: Callable[[], bool] = bool,
     **options: Any,
 ) -> LoggedProcess:
     process = LoggedProcess(argv, places.log(name), env=env, start_new_session=True, **options)
-    wait(f"{name} to start", lambda: process.ended() or answers(), 0.01)
+    while True:
+        try:
+            wait(f"{name} to start", lambda: process.ended() or answers(), 0.01)
+            break
+        except Failure:
+            if not busy():
+                raise
     if process.ended():
         raise Failure(f"{name} does not start: {tail(process.log)}")
     return process
