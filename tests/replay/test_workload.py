@@ -5,7 +5,7 @@ import gzip
 import pytest
 
 from slurmbed import SpecError
-from slurmbed.sites.replay import workload
+from slurmbed.sites import workload
 from slurmbed.sites.workload import read_workload
 from slurmbed.sites.workload.columns import COMMAND
 from slurmbed.sites.workload.records import RecordedJob
