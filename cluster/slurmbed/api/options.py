@@ -111,6 +111,7 @@ class NotifierOptions(TypedDict, total=False):
 
 class SiteKeywords(TypedDict, total=False):
     path: Required[PathLike]
+    capture: PathLike | None
     max_nodes: int | None
     include: Texts | None
     accounts: PathLike | None

@@ -73,7 +73,7 @@ def _carry_mentioned(editor: Editor, left: set[str]) -> None:
 def _carry_unnamed(editor: Editor, names: set[str]) -> None:
     """Carry the smallest files that nothing names, but none that may hold a password."""
     folder = editor.site.folder
-    sizes = {name: (folder.path / name).stat().st_size for name in names}
+    sizes = {name: folder.file(name).stat().st_size for name in names}
     room, over = MAX_UNNAMED_BYTES, []
     for count, name in enumerate(sorted(names, key=lambda name: (sizes[name], name))):
         if sizes[name] > room or count >= MAX_UNNAMED_FILES:

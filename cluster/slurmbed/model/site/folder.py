@@ -24,9 +24,20 @@ class Folder:
         self.homes: list[str] = []
         # The files that were read as configuration.
         self.included: set[str] = set()
+        # The files of a capture that count as the folder's own.
+        self.borrowed: dict[str, Path] = {}
+
+    @property
+    def names(self) -> list[str]:
+        return sorted({*self._own_names, *self.borrowed})
+
+    @property
+    def unread(self) -> list[str]:
+        """The files that were not read as configuration."""
+        return [name for name in self.names if name not in self.included]
 
     @cached_property
-    def names(self) -> list[str]:
+    def _own_names(self) -> list[str]:
         found: list[str] = []
         for count, (parent, folders, files) in enumerate(os.walk(self.path)):
             folders[:] = [name for name in folders if not name.startswith(".")]
@@ -38,21 +49,25 @@ class Folder:
                 raise UnusableSite.at(".", None, message, fix)
         return sorted(filter(self.has, found))
 
+    def file(self, name: str) -> Path:
+        return self.borrowed.get(name) or self.path / name
+
     def has(self, name: str) -> bool:
-        return os.path.isfile(self.path / name)
+        return os.path.isfile(self.file(name))
 
     def is_private(self, name: str) -> bool:
         """Say whether a file is there but closed to this user, as keys and slurmdbd.conf are."""
-        return self.has(name) and not os.access(self.path / name, os.R_OK)
+        return self.has(name) and not os.access(self.file(name), os.R_OK)
 
     def mode(self, name: str) -> int:
-        return (self.path / name).stat().st_mode & 0o777
+        return self.file(name).stat().st_mode & 0o777
 
     def leads_outside(self, name: str) -> bool:
-        return not (self.path / name).resolve().is_relative_to(self.path.resolve())
+        top = self.file(name).parents[name.count("/")]
+        return not self.file(name).resolve().is_relative_to(top.resolve())
 
     def read(self, name: str) -> bytes:
-        return read_limited(self.path / name, name)
+        return read_limited(self.file(name), name)
 
     def inside(self, path: str) -> str | None:
         """Return the name that a path must have here, or None if it lies elsewhere on the hosts."""

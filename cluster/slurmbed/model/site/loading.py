@@ -4,19 +4,19 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from slurmbed.model.site import model, privacy, scaling
+from slurmbed.model.site import captured, model, privacy, scaling
 from slurmbed.model.site.notes import UnusableSite
 from slurmbed.model.site.reader import MAIN, Site
 from slurmbed.model.site.syntax import Pair
 from slurmbed.model.spec.base import words
-from slurmbed.model.spec.site import SiteOptions
 from slurmbed.report.finding import Finding
 
 
 def expand(options: Mapping[str, Any]) -> dict[str, Any]:
     """Replace `site` among resolved options with its model. A number of `nodes` is the budget."""
     own = dict(options)
-    site_options: SiteOptions = own.pop("site")
+    site_options = captured.with_capture(own.pop("site"))
+    own = captured.with_release(own, site_options)
     if isinstance(own.get("nodes"), int):
         site_options = site_options.model_copy(update={"max_nodes": own.pop("nodes")})
     site = model.read(site_options, own)

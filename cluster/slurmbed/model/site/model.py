@@ -69,7 +69,7 @@ class ScaleModel:
 
 def read(options: SiteOptions, own: Mapping[str, Any]) -> Site:
     """Return a site without its passwords. Raise SpecError if it cannot have the options."""
-    site = read_site(options.path).masked()
+    site = read_site(options.path, options.capture).masked()
     if fixed := sorted({"nodes", "partitions"} & {*own}):
         raise SpecError(f"a site brings its own {fixed[0]}; choose with max_nodes and include")
     if len(sample.named(site.layout, options.include)) > MAX_NODES:

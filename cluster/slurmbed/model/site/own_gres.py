@@ -29,16 +29,21 @@ def merge(
 
     Such a node reads no other, so it is taken out of the `shared` lines.
     """
-    names = (name for name in files if "gres" in name)
-    if not (owners := {name: nodes for name in names if (nodes := _owners(name, layout))}):
+    if not (owned := owners(layout, files)):
         return None
     lines: list[Line] = []
     left = set(layout.nodes)
     # The file of one node counts over that of its kind.
-    for name in sorted(owners, key=lambda name: len(owners[name])):
-        lines += _confined(read(name), owners[name] & left)
-        left -= owners[name]
+    for name in sorted(owned, key=lambda name: len(owned[name])):
+        lines += _confined(read(name), owned[name] & left)
+        left -= owned[name]
     return (*_confined(shared, left), *lines)
+
+
+def owners(layout: Layout, files: Iterable[str]) -> dict[str, set[str]]:
+    """Return those of `files` that are some nodes' own gres.conf, each with its nodes."""
+    names = (name for name in files if "gres" in name)
+    return {name: nodes for name in names if (nodes := _owners(name, layout))}
 
 
 def _owners(name: str, layout: Layout) -> set[str]:

@@ -69,7 +69,7 @@ def _read(site: Site, options: SiteOptions) -> Iterator[tuple[str, bytes]]:
     """Yield a folder's files. The exports of accounts are what a report is asked to describe."""
     exports = {path.resolve() for path in (options.accounts, options.qos) if path}
     shown, room = shown_by_slurm(site), _MOST_PUBLIC
-    paths = {name: site.folder.path / name for name in {*site.folder.names, *site.folder.included}}
+    paths = {name: site.folder.file(name) for name in {*site.folder.names, *site.folder.included}}
     for size, name in sorted((path.stat().st_size, name) for name, path in paths.items()):
         if size > MAX_FILE_BYTES or not os.access(paths[name], os.R_OK):
             continue

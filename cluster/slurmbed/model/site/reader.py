@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from slurmbed.base.secrets import MASK, is_secret, redact
-from slurmbed.model.site import own_gres, syntax
+from slurmbed.model.site import borrowing, own_gres, syntax
 from slurmbed.model.site.folder import Folder, as_text
 from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.notes import UnusableSite
@@ -109,8 +109,8 @@ class Site:
         return self.edited(edits)
 
 
-def read_site(path: Path) -> Site:
-    """Return the site in a folder, or raise UnusableSite."""
+def read_site(path: Path, capture: Path | None = None) -> Site:
+    """Return the site in a folder, with what it borrows from a capture, or raise UnusableSite."""
     if path.name == MAIN and path.is_file():
         path = path.parent
     folder = Folder(path)
@@ -119,14 +119,18 @@ def read_site(path: Path) -> Site:
         message = "this is a file, not a folder" if path.is_file() else message
         fix = "Give a copy of the site's /etc/slurm."
         raise UnusableSite.at(str(path), None, message, fix)
+    if lender := borrowing.lender(folder, capture):
+        borrowing.take_scripts(folder, lender)
     reader = _ConfReader(folder)
     names = [name for name in (MAIN, *SENT, DATABASE) if folder.has(name)]
     if folder.is_private(DATABASE):
         names.remove(DATABASE)
     confs = {name: tuple(reader.read(name)) for name in names}
     site = Site(folder, confs)
-    unread = [name for name in folder.names if name not in folder.included]
-    if lines := own_gres.merge(site.layout, confs.get(own_gres.CONF, ()), unread, reader.read):
+    if lender:
+        borrowing.take_gres(folder, lender, site.layout)
+    shared = confs.get(own_gres.CONF, ())
+    if lines := own_gres.merge(site.layout, shared, folder.unread, reader.read):
         site = Site(folder, {**confs, own_gres.CONF: lines})
     for name in folder.locate(site.value("plugstackconfig") or PLUGSTACK)[:1]:
         site = site.extended(PLUGSTACK, *reader.read(name, words=True))

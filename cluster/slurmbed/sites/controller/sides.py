@@ -8,7 +8,7 @@ from typing import Any
 
 from slurmbed.actions.upgrade import parse
 from slurmbed.base.errors import SpecError
-from slurmbed.model.site import programs
+from slurmbed.model.site import captured, programs
 from slurmbed.model.site.reader import Site, read_site
 from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.options import PathLike, make_spec
@@ -57,17 +57,27 @@ class SiteUnderTest:
         return self.slurm.model_copy(update={"features": features})
 
 
-def old_options(
-    new: SiteOptions, folder: PathLike, accounts: PathLike | None, qos: PathLike | None
-) -> SiteOptions:
-    """Return the old side's options. If it has a database, its exports default to the new one's."""
-    own: dict[str, Any] = {"path": Path(folder), "include": ()}
-    shares = read_site(own["path"]).has_accounting
-    for name, given in (("accounts", accounts), ("qos", qos)):
-        own[name] = Path(given) if given else getattr(new, name) if shares else None
-    if new.accounts is None and accounts and read_site(new.path).has_accounting:
+def site_sides(
+    site: SiteOptions, against: PathLike | None, accounts: PathLike | None, qos: PathLike | None
+) -> tuple[SiteOptions, SiteOptions]:
+    """Return the options of the old side, which has `accounts` and `qos`, and of the new.
+
+    Without `against` they are the same. A plain folder takes the other side's capture. If the old
+    side has a database and is no capture, its exports default to the new side's.
+    """
+    if against is None:
+        new = captured.with_capture(site)
+        return new, new
+    exports = {"accounts": accounts, "qos": qos}
+    own = {name: Path(given) if given else None for name, given in exports.items()}
+    old = site.model_copy(update={"path": Path(against), "capture": None, "include": (), **own})
+    of_old = captured.own_capture(old)
+    new = captured.with_capture(site, of_old)
+    if not of_old and read_site(old.path, new.capture).has_accounting:
+        old = old.model_copy(update={name: own[name] or getattr(new, name) for name in own})
+    if new.accounts is None and accounts and read_site(new.path, new.capture).has_accounting:
         raise SpecError("the old side has accounts, so the new side needs its own too")
-    return new.model_copy(update=own)
+    return captured.with_capture(old, new.capture), new
 
 
 def sides(upgrade: str, own: Options) -> tuple[Options, Options]:

@@ -13,13 +13,13 @@ from slurmbed.api.options import RehearsalKeywords
 from slurmbed.base import parallel
 from slurmbed.base.errors import SpecError
 from slurmbed.model.plan.sources import builds_of
-from slurmbed.model.site import model, real_features
+from slurmbed.model.site import captured, model, real_features
 from slurmbed.model.site.folder import read_limited
 from slurmbed.model.site.reader import Site
 from slurmbed.model.spec import site as site_options
 from slurmbed.model.spec.options import PathLike, make_spec, overlay, read_toml, resolve
 from slurmbed.report.finding import Finding
-from slurmbed.sites.controller.sides import SiteRunOptions, SiteUnderTest, old_options, sides
+from slurmbed.sites.controller.sides import SiteRunOptions, SiteUnderTest, sides, site_sides
 from slurmbed.sites.rehearse import outcome_diff
 from slurmbed.sites.rehearse.checks import Check, in_order, unrehearsed
 from slurmbed.sites.rehearse.full_size import check_room
@@ -79,8 +79,9 @@ def rehearse(
     given = {"path": site, "max_nodes": max_nodes, "include": include, "assume": assume}
     given |= {"accounts": accounts, "qos": qos}
     table = stored | {key: value for key, value in given.items() if value is not None}
+    before, after = site_sides(site_options.parse(table, Path()), against, old_accounts, old_qos)
     run_options = SiteRunOptions(
-        site_options.parse(table, Path()),
+        after,
         own,
         engine,
         {os.fspath(path): read_limited(Path(path), os.fspath(path)) for path in _listed(jobs)},
@@ -90,15 +91,13 @@ def rehearse(
     )
     if trust and real_features.CGROUPS in run_options.site.assume:
         raise SpecError("trust gives the nodes cgroups, and assume turns them off: give only one")
-    today = run_options
-    if upgrade is not None:
-        today, run_options = (replace(run_options, cluster=side) for side in sides(upgrade, own))
-    if against is not None:
-        today = replace(today, site=old_options(run_options.site, against, old_accounts, old_qos))
+    old_own, new_own = (own, own) if upgrade is None else sides(upgrade, own)
+    today = replace(run_options, site=before, cluster=captured.with_release(old_own, before))
+    run_options = replace(run_options, cluster=captured.with_release(new_own, after))
     # Both folders are read, and both builds looked at, before anything starts.
     new_site, old_site = _read(run_options), _read(today)
     new, old = SiteRun(new_site, run_options, full_size), SiteRun(old_site, today, full_size)
-    if new.build.release < old.build.release:
+    if upgrade is not None and new.build.release < old.build.release:
         raise SpecError(f"{upgrade} is no upgrade: it goes from {old.build} to {new.build}")
     if full_size:
         check_room(new_site, run_options, new.build)

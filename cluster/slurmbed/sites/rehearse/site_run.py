@@ -1,6 +1,5 @@
 """The rehearsal of one site on one Slurm: have Slurm read it, boot its model, and run jobs."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -50,7 +49,7 @@ class SiteRun:
         """Return the site as Slurm runs it, once what stops Slurm has been set aside."""
         site, options, diagnosis = self.site, self.options, self._diagnosis
         diagnosis.add(*model.contain(site, options.site).findings, *_check_runtime(site))
-        progress.phase(f"Slurm {self.build.release} reads {options.site.path} at its full size")
+        progress.phase(f"Slurm {self.build.release} reads {options.site.name} at its full size")
         with lone_controller(self.slurm, options.engine) as controller:
             readable = validate(diagnosis, controller, options.site, self.build)
         self._booted = readable and self._cluster.boot()
@@ -79,7 +78,7 @@ class SiteRun:
             fix = "Open one, or give what the site's policy asks for with --job-option."
             findings.append(Finding("error", MAIN, None, "no partition ran a job", fix))
         report = Rehearsal(
-            os.fspath(self.options.site.path),
+            self.options.site.name,
             str(self.build.release),
             adapted=in_order([*changes, *diagnosis.changes]),
             nodes=cluster.model.nodes if booted and cluster.model else (),

@@ -12,13 +12,12 @@ from slurmbed.api.options import ImageOptions, Table, Version
 from slurmbed.base import parallel
 from slurmbed.base.errors import SpecError
 from slurmbed.base.secrets import Censor, censoring_errors
-from slurmbed.model.site import model, privacy, programs
+from slurmbed.model.site import captured, model, privacy, programs
 from slurmbed.model.site.notes import UnusableSite
 from slurmbed.model.spec import site as site_options
-from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.options import PathLike, make_spec, resolve
 from slurmbed.sites.controller.container import lone_controller
-from slurmbed.sites.controller.sides import SiteRunOptions, SiteUnderTest, old_options
+from slurmbed.sites.controller.sides import SiteRunOptions, SiteUnderTest, site_sides
 from slurmbed.sites.replay import demands, inside, side
 from slurmbed.sites.replay.gates import parse_gate
 from slurmbed.sites.replay.records import Schedule
@@ -56,11 +55,10 @@ def replay(
         raise SpecError("the old side's accounts and QOS need against, which names its folder")
     conditions = [fail_if] if isinstance(fail_if, str) else fail_if
     gates = [parse_gate(text, against=against is not None) for text in conditions]
-    spec = make_spec(resolve({"slurm": slurm, "image": image}, Path()))
+    own = resolve({"slurm": slurm, "image": image}, Path())
     options = site_options.parse({"path": site, "accounts": accounts, "qos": qos}, Path())
-    sites = [_read(options, spec, engine)]
-    if against is not None:
-        sites.append(_read(old_options(options, against, old_accounts, old_qos), spec, engine))
+    old, options = site_sides(options, against, old_accounts, old_qos)
+    sites = [_read(one, own, engine) for one in ([options] if against is None else [options, old])]
     jobs = read_workload(Path(workload))
     censor = privacy.censor_for((one.written, one.run_options.site) for one in sites)
     with censoring_errors(lambda: censor):
@@ -76,7 +74,8 @@ def _censored(schedule: Schedule, censor: Censor) -> Schedule:
     return replace(schedule, outcomes=outcomes, notes=tuple(map(text, schedule.notes)))
 
 
-def _read(options: site_options.SiteOptions, slurm: Spec, engine: str | None) -> SiteUnderTest:
+def _read(options: site_options.SiteOptions, own: Table, engine: str | None) -> SiteUnderTest:
+    slurm = make_spec(captured.with_release(own, options))
     site = model.read(options, {})
     # A rehearsal goes on without a policy that is missing. Waits without it would mislead.
     named = {(pair.file, pair.line) for key in programs.POLICIES if (pair := site.setting(key))}

@@ -30,8 +30,8 @@ def run(
     try:
         state = controller.read_state(controller.users, controller.groups)
     except StepFailed as error:
-        advice = f"`slurmbed rehearse {options.path}` looks for the cause"
-        raise SpecError(f"Slurm does not take {options.path}: {error}. {advice}") from None
+        advice = f"`slurmbed rehearse {options.name}` looks for the cause"
+        raise SpecError(f"Slurm does not take {options.name}: {error}. {advice}") from None
     additions, notes = accounts.enrol(jobs, state, qos_known=options.qos is not None)
     # Slurm's database keeps names in lower case, and finds the Unix user by that name.
     spell = str.lower if site.has_accounting else str
@@ -47,14 +47,14 @@ def run(
         boot = jobs[0].submit - _HEAD_START - phase
         result = lone.call(driver.replay, cluster, submissions, boot, cpu)
     except StepFailed as error:
-        raise SlurmbedError(f"the replay on {options.path} failed: {error}") from None
+        raise SlurmbedError(f"the replay on {options.name} failed: {error}") from None
     lone.on_progress(len(jobs))
     members = site.layout.members
     cpus = {name: int(state.nodes[name]["CPUTot"]) for name in cluster["in_service"]}
     seconds = result["simulated_seconds"], result["real_seconds"]
     size = len(cpus), sum(cpus.get(node, 0) for node in set().union(*members.values()))
     return Schedule(
-        ReplayedSite(str(options.path), state.version, *size, setup.interval(site), *seconds),
+        ReplayedSite(options.name, state.version, *size, setup.interval(site), *seconds),
         {
             name: Outcome(**fields | {"runs": tuple(Run(*run) for run in fields["runs"])})
             for name, fields in result["outcomes"].items()

@@ -132,7 +132,7 @@ def _name(key: Key) -> str:
 def _files(site: Site, exports: Collection[Path]) -> dict[str, _Fingerprint]:
     folder, found = site.folder, {}
     for name in folder.names:
-        path = folder.path / name
+        path = folder.file(name)
         if name in folder.included or path.resolve() in exports or folder.is_private(name):
             continue
         with path.open("rb") as file:

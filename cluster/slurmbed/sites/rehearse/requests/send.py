@@ -67,7 +67,7 @@ def send_requests(
         message = f"the two sides were not compared by their requests: {why}"
         result.miss(message, "what the change does to requests")
         if new.starts:
-            where = f"with the old side, {old.run_options.site.path}"
+            where = f"with the old side, {old.run_options.site.name}"
             result.findings.append(Finding("warning", MAIN, None, f"{message} ({where})"))
     if new.starts and (expected or new.policies):
         _run([new], expected, result)
@@ -164,7 +164,7 @@ class _Sender:
         parallel.each(start, range(len(states)))
         for target in self._targets:
             for loss in target.losses:
-                why = f"for {target.side.run_options.site.path}, {loss}"
+                why = f"for {target.side.run_options.site.name}, {loss}"
                 self._result.miss(why, "what that limit does to requests")
         return senders
 

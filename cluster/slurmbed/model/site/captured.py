@@ -1,0 +1,52 @@
+"""What a capture gives a site's options: its configuration folder, its exports and its release."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from slurmbed.base.errors import SpecError
+from slurmbed.model.build import BUILT_IN
+from slurmbed.model.site.capture import CONF, HEAD, is_capture, read_capture
+from slurmbed.model.site.reader import read_site
+from slurmbed.model.spec.site import SiteOptions
+
+_EXPORTS = {"accounts": "accounts.cfg", "qos": "qos.txt"}
+
+
+def own_capture(options: SiteOptions) -> Path | None:
+    """Return the capture that a site's options name, as its folder or else as `capture`."""
+    if options.capture and not is_capture(options.capture):
+        raise SpecError(f"{options.capture} is no capture: it has no {HEAD}")
+    return options.capture or (options.path if is_capture(options.path) else None)
+
+
+def with_capture(options: SiteOptions, other: Path | None = None) -> SiteOptions:
+    """Return a site's options, filled in from its own capture, or else from the `other` side's."""
+    if not (folder := own_capture(options) or other):
+        return options
+    capture = read_capture(folder)
+    path = options.path / CONF if is_capture(options.path) else options.path
+    update: dict[str, Path | None] = {"path": path, "capture": folder}
+    if read_site(path, folder).has_accounting:
+        update |= {key: getattr(options, key) or capture.file(_EXPORTS[key]) for key in _EXPORTS}
+    return options.model_copy(update=update)
+
+
+def with_release(own: Mapping[str, Any], options: SiteOptions) -> dict[str, Any]:
+    """Return a cluster's options with the capture's release, unless they choose a Slurm.
+
+    Raises SpecError if that is not built in: what holds on one release may not on another.
+    """
+    image = own.get("image")
+    chosen = isinstance(image, Mapping) and any(map(image.get, ("base", "debs", "rpms")))
+    if not options.capture or own.get("slurm") or chosen:
+        return {**own}
+    capture = read_capture(options.capture)
+    if capture.series not in BUILT_IN:
+        raise SpecError(
+            f"{options.capture} was captured from Slurm {capture.release}, which is not built in. "
+            'Name an image that has it with --base IMAGE or image={"base": ...}, or give its '
+            "packages with --debs or --rpms. To try the site on another release, name one of "
+            f"{', '.join(BUILT_IN)} with --slurm or slurm=."
+        )
+    return {**own, "slurm": capture.series}
