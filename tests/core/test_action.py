@@ -91,7 +91,7 @@ def test_bad_archives_are_named(cli, tmp_path):
     for arguments, status, cause in [
         (["load", tmp_path / "absent.tar"], 2, "there is no file"),
         (["load", junk], 2, f"{junk} is no archive of images"),
-        (["save", tmp_path / "absent/images.tar"], 2, "in a folder that exists"),
+        (["save", tmp_path / "absent/images.tar"], 2, "there is no folder"),
     ]:
         done = cli("engine", *arguments)
         assert done.returncode == status and cause in done.stderr, done.stderr

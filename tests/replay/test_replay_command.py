@@ -99,7 +99,7 @@ def test_the_command_ends_with_2_on_unusable_input(cli, make_site, tmp_path, mon
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no.sock")
     jobs, page = write(tmp_path / "jobs", QUEUE), "nowhere/page.html"
     done = cli("replay", make_site(SITE), "--workload", jobs, "--html", page, cwd=tmp_path)
-    assert done.returncode == 2 and f"--html {page}" in done.stderr, done.stderr
+    assert done.returncode == 2 and f"cannot write {page}" in done.stderr, done.stderr
 
 
 def test_the_manual_has_the_command_that_errors_give():

@@ -58,17 +58,20 @@ class Parsed(HTMLParser):
         self.texts.append(data.strip())
 
 
-def test_the_text_ends_in_the_findings_and_the_verdict():
+def test_the_text_leads_with_the_verdict_and_its_causes_and_ends_in_the_counts():
     assert str(REPORT) == (
         """\
-Rehearsal of new:
+new is NOT ready for Slurm 24.11: 1 error, 1 failed check.
   Slurm 24.11.5, compared with old
 
-Changed for the model:
-  slurm.conf:3: SlurmUser is slurm [unrehearsed: who runs it]
+Errors:
+  slurm.conf:4: error (Slurm dies): it is gone
+      for good
+      fix: Remove it.
 
-Unrehearsed:
-  array: there are none
+Failed checks:
+  partition p: job 1 failed:
+      no input
 
 Changes:
   partition p MaxTime: 2 -> 1  (slurm.conf:13)
@@ -85,30 +88,44 @@ Requests with another fate:
       ann$ sbatch --partition=p3
       and 2 more, as in p4, p5
 
-Checks that are new or have another outcome:
-  passed  start
-  skipped array        there are none
-  failed  partition p  job 1 failed:
-      no input
+New warnings:
+  prolog.sh: warning: it is slow
 
 No longer found (lines of old):
   gres.conf:1: no such file
 
-New findings:
-  slurm.conf:4: error (Slurm dies): it is gone
-      for good
-      fix: Remove it.
-  prolog.sh: warning: it is slow
+Checks that are new or have another outcome:
+  passed  start
+  skipped array  there are none
 
-new is NOT ready for Slurm 24.11: 1 new error, 1 new warning, 0 findings as in old, 2 changes, \
-6 of 1,200 requests with another fate, 1 unrehearsed."""
+Folded away, and listed by --html and --json:
+  Changed for the model: 1
+  Unrehearsed: 1
+
+new is NOT ready for Slurm 24.11: 1 new error, 1 failed check, 1 new warning, 0 findings as in \
+old, 2 changes, 6 of 1,200 requests with another fate, 1 unrehearsed."""
     )
+
+
+def test_what_is_folded_is_a_count_in_the_text_closed_on_the_page_and_whole_in_the_json():
+    report = replace(
+        REPORT,
+        findings=(Finding("warning", "a.lua", 3, "no request reached it", untried=True),),
+        changes=(Difference("setting", "", "Flag", "No", "no", cosmetic=True),),
+        behaviour=(),
+    )
+    text, page, data = str(report), report.to_html(), json.dumps(report.to_json())
+    assert "formatting: 1\n  Lua that no request reached: 1\n  Changed for the model: 1" in text
+    assert "0 new warnings" in text and "0 changes" in text
+    for folded in ("Flag", "no request reached it", "SlurmUser is slurm"):
+        assert folded not in text and folded in data
+        assert page.index('<details class="aside">') < page.index(folded)
 
 
 def test_the_page_has_the_sections_of_the_text_and_every_row():
     page = Parsed(REPORT.to_html())
-    titles = [block.partition(":\n")[0] for block in str(REPORT).split("\n\n")[1:-1]]
-    assert [text for text in page.texts if text in titles] == titles[::-1]
+    titles = [block.partition(":\n")[0] for block in str(REPORT).split("\n\n")[1:-2]]
+    assert [text for text in page.texts if text in titles] == titles
     assert {"sbatch --partition=p5", "+x = 2", "Add it."} <= set(page.texts)
     policy = "default-src 'none'; style-src 'unsafe-inline'"
     assert ("meta", {"http-equiv": "Content-Security-Policy", "content": policy}) in page.tags
@@ -124,13 +141,13 @@ def test_the_junit_cases():
     ]
     assert cases == [
         ("findings", "slurm.conf:4: it is gone\nfor good", "failure"),
+        ("checks", "partition p", "failure"),
+        ("changes", "partition p MaxTime", "system-out"),
+        ("changes", "script a.lua", "system-out"),
+        ("behaviour", "now held", "system-out"),
         ("findings", "prolog.sh: it is slow", "system-out"),
         ("checks", "start"),
         ("checks", "array", "skipped"),
-        ("checks", "partition p", "failure"),
-        ("behaviour", "now held", "system-out"),
-        ("changes", "partition p MaxTime", "system-out"),
-        ("changes", "script a.lua", "system-out"),
         ("verdict", "ready", "failure"),
     ]
     failure = suite.find("testcase[@file='slurm.conf'][@line='4']/failure")
@@ -142,15 +159,17 @@ def test_the_json_has_the_keys_of_version_1_and_no_others():
     data = REPORT.to_json()
     assert json.loads(json.dumps(data)) == data
     assert " ".join(data) == (
-        "version site slurm ready verdict causes findings adapted checks nodes site_nodes against "
-        "resolved unchanged build upgraded_from changes behaviour requests unrehearsed"
+        "version site slurm ready verdict causes accepted stale findings adapted checks nodes "
+        "site_nodes against resolved unchanged build upgraded_from changes behaviour requests "
+        "unrehearsed"
     )
-    lists = ("findings", "adapted", "checks", "changes", "behaviour")
+    lists = ("causes", "findings", "adapted", "checks", "changes", "behaviour")
     assert [" ".join(data[key][0]) for key in lists] == [
+        "kind subject file line message fix inherited acceptable reason",
         "severity file line message fix effect",
         "file line message unrehearsed inherent",
         "name outcome detail",
-        "kind name key old new file line diff",
+        "kind name key old new file line diff cosmetic",
         "summary user request old new rewritten",
     ]
     assert data["behaviour"][0]["new"] == {

@@ -6,10 +6,12 @@ import os
 import posixpath
 import secrets
 import stat
+import tempfile
 import threading
 from collections.abc import Iterable, Iterator
 
 from slurmbed.base.disk import LOCAL, Disk, OpenFile
+from slurmbed.base.errors import SpecError
 from slurmbed.base.text import encode
 
 _NEW = os.O_RDWR | os.O_CREAT | os.O_EXCL
@@ -18,6 +20,38 @@ _NEW = os.O_RDWR | os.O_CREAT | os.O_EXCL
 def save(path: str | os.PathLike[str], content: str | bytes) -> None:
     """Write a file of this machine that the user named."""
     Writer(LOCAL).write(os.fspath(path), [encode(content)], 0o666)
+
+
+def check_writable(*paths: str | os.PathLike[str] | None) -> None:
+    """Raise SpecError unless `save` could write each path that is given, and no two are one file.
+
+    This is for a command that writes only after long work.
+    """
+    seen = set()
+    for path in filter(None, paths):
+        place = os.path.realpath(path)
+        if why := "it is named twice" if place in seen else _obstacle(path, place):
+            raise SpecError(f"cannot write {os.fspath(path)}: {why}")
+        if os.path.isfile(path) or not os.path.exists(path):
+            seen.add(place)
+
+
+def _obstacle(path: str | os.PathLike[str], place: str) -> str:
+    """Say why a path, which leads to `place`, cannot be written."""
+    try:
+        mode = mode_at(LOCAL, os.fspath(path))
+        if stat.S_ISDIR(mode):
+            return "it is a folder"
+        if mode and os.access(path, os.W_OK):
+            return ""
+        if mode and not stat.S_ISREG(mode):
+            return os.strerror(errno.EACCES)
+        if not os.path.isdir(folder := os.path.dirname(place)):
+            return f"there is no folder {folder}"
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        return str(error.strerror)
+    return ""
 
 
 @contextlib.contextmanager

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from slurmbed.base import progress
+from slurmbed.base import progress, writing
 from slurmbed.base.errors import SlurmbedError, SpecError
 from slurmbed.cli import options
 from slurmbed.cli.setup import default_layers, plan_of
@@ -73,8 +73,7 @@ def save(
     chosen: options.Chosen, archive: Annotated[Path, typer.Argument(help="The file to write.")]
 ) -> None:
     """Write a cluster's images to a file, for a CI cache. It builds those that are missing."""
-    if archive.is_dir() or not archive.parent.is_dir():
-        raise SpecError(f"cannot write {archive}: give a file's name, in a folder that exists")
+    writing.check_writable(archive)
     plan, engine = plan_of(chosen), discovery.connect()
     provision.ensure_images(engine, plan)
     names = images.save(engine, [provision.chain(plan, slurm) for slurm in plan.sources], archive)

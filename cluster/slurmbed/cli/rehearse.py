@@ -1,20 +1,34 @@
 """`slurmbed rehearse`."""
 
+import contextlib
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 from typer import Exit, Option
 
 from slurmbed.base import writing
+from slurmbed.base.errors import EngineError, SlurmbedError, SpecError
 from slurmbed.cli import COULD_NOT_TELL, FAILED, options
 from slurmbed.model.build import DEFAULT
-from slurmbed.model.site.notes import UnusableSite
 from slurmbed.model.spec.site import DEFAULT_BUDGET
 
 _STATUS = {"ready": 0, "not ready": FAILED, "could not tell": COULD_NOT_TELL}
 
 
+@contextlib.contextmanager
+def _own_failures() -> Iterator[None]:
+    """Keep status 1 for the verdict: an error that would give it is raised as one that gives 3."""
+    try:
+        yield
+    except (SpecError, BrokenPipeError):
+        raise
+    except (SlurmbedError, OSError) as error:
+        raise EngineError(str(error)) from error
+
+
+@_own_failures()
 def rehearse_command(
     site: options.Site,
     slurm: options.Slurm = None,
@@ -22,6 +36,12 @@ def rehearse_command(
     as_json: options.Json = False,
     junit: Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML too.")] = None,
     html: options.Html = None,
+    accept: Annotated[
+        Path | None, Option(metavar="FILE", help="The losses and errors that the site agrees to.")
+    ] = None,
+    update_accept: Annotated[
+        bool, Option("--update-accept", help="Write those of this run into that file.")
+    ] = False,
     strict: Annotated[bool, Option("--strict", help="Fail if anything went unrehearsed.")] = False,
     requests: Annotated[
         Path | None, Option(metavar="FILE", help="Requests, each with the fate it must have.")
@@ -75,17 +95,23 @@ def rehearse_command(
     Exits with 0 if the site is ready, 1 if it is not, 2 if the input cannot be used, and 3 if
     slurmbed could not tell.
     """
+    from slurmbed.sites.rehearse.failures import report_of
     from slurmbed.sites.rehearse.report import Rehearsal
     from slurmbed.sites.rehearse.run import rehearse
 
     def deliver(report: Rehearsal, *, text: bool) -> None:
-        if as_json or text:
-            print(json.dumps(report.to_json(), indent=2) if as_json else report)
-        if junit:
-            writing.save(junit, report.to_junit())
-        if html:
-            writing.save(html, report.to_html())
+        try:
+            if junit:
+                writing.save(junit, report.to_junit())
+            if html:
+                writing.save(html, report.to_html())
+        finally:
+            if as_json or text:
+                print(json.dumps(report.to_json(), indent=2) if as_json else report)
 
+    writing.check_writable(junit, html)
+    if accept and accept.resolve() in {path.resolve() for path in (junit, html) if path}:
+        raise SpecError(f"cannot write a report to {accept}: it is the accept file")
     try:
         report = rehearse(
             site,
@@ -102,6 +128,8 @@ def rehearse_command(
             old_accounts=old_accounts,
             old_qos=old_qos,
             requests=requests,
+            accept=accept,
+            update_accept=update_accept,
             strict=strict,
             full_size=full_size,
             trust=trust,
@@ -109,8 +137,9 @@ def rehearse_command(
             file=file,
             image=options.given(base=base, debs=debs, rpms=rpms) or None,
         )
-    except UnusableSite as error:
-        deliver(Rehearsal(str(site), base or slurm or DEFAULT, error.findings), text=False)
+    except Exception as error:
+        # A file from an earlier run must not pass for this one's.
+        deliver(report_of(error, str(site), upgrade or base or slurm or DEFAULT), text=False)
         raise
     deliver(report, text=True)
     raise Exit(_STATUS[report.verdict])

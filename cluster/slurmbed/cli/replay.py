@@ -11,7 +11,6 @@ from typing import Annotated
 from typer import Exit, Option, progressbar
 
 from slurmbed.base import progress, writing
-from slurmbed.base.errors import SpecError
 from slurmbed.cli import options
 
 _STEPS = 1000
@@ -46,9 +45,7 @@ def replay_command(
     """
     from slurmbed.sites.replay.run import replay
 
-    # A replay can take hours, and this would be found only after it.
-    if html and (html.is_dir() or not html.parent.is_dir()):
-        raise SpecError(f"--html {html}: that is a folder, or lies in none")
+    writing.check_writable(html)
     with _bar() as advance:
         report = replay(
             site,

@@ -12,7 +12,7 @@ from slurmbed.actions.trace import saving, text
 from slurmbed.actions.trace.filters import KINDS
 from slurmbed.api.cluster import Cluster, over
 from slurmbed.api.handle import Handle
-from slurmbed.base import progress
+from slurmbed.base import progress, writing
 from slurmbed.base.errors import SpecError
 from slurmbed.cli import options
 
@@ -34,6 +34,7 @@ def trace_command(
     """Show what happened, in order, across all hosts."""
     if html and (follow or as_json):
         raise SpecError(f"give --html or {'--follow' if follow else '--json'}, not both")
+    writing.check_writable(html)
     given = {"job": job, "host": host, "kind": kind, "hook": hook}
     filters = {key: ",".join(values) for key, values in given.items() if values}
     with over(handle := Handle.attach(name, None)) as cluster:
@@ -64,6 +65,7 @@ def logs_command(
     """Print the daemons' logs, also those of dead hosts."""
     if bundle and (on or daemon):
         raise SpecError("a bundle holds every log; give --bundle without --on and --daemon")
+    writing.check_writable(bundle)
     with Cluster.attach(name) as cluster:
         if bundle:
             cluster.save_bundle(bundle)

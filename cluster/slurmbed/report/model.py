@@ -75,6 +75,8 @@ class Section(NamedTuple):
     # Only the page shows these: a number beside the title, and plots after the paragraphs.
     total: int = 0
     plots: Sequence[LinePlot | BarPlot] = ()
+    # The page shows it on a click, and the text has only its title and total.
+    folded: bool = False
 
     def with_total(self) -> "Section":
         return self._replace(total=sum(len(item.rows) for item in self.items))
@@ -87,7 +89,8 @@ class Section(NamedTuple):
 class Document(NamedTuple):
     """`parts` holds groups of sections, the most important first.
 
-    A page begins with the verdict and that part. Text ends with them, where a terminal stops.
+    A page begins with the verdict and that part. Text ends with them, where a terminal stops,
+    unless there is a `headline`: then it begins with that, and has the page's order.
     """
 
     title: str
@@ -95,6 +98,7 @@ class Document(NamedTuple):
     verdict: Styled
     parts: Sequence[Sequence[Section]]
     warnings: Sequence[str] = ()
+    headline: str = ""
 
 
 def listing(title: str, texts: Iterable[str]) -> Section:
@@ -102,7 +106,7 @@ def listing(title: str, texts: Iterable[str]) -> Section:
 
 
 def findings_table(title: str, findings: Iterable[Finding], *, resolved: bool = False) -> Section:
-    """A finding that is `resolved` is no test case, and has no fix in the text."""
+    """Each is a test case that passes, but one that is `resolved` is none, and has no fix."""
     items = []
     for finding in findings:
         file, line, message, fix = finding.file, finding.line, finding.message, finding.fix
@@ -112,9 +116,6 @@ def findings_table(title: str, findings: Iterable[Finding], *, resolved: bool = 
             items.append(Item(rows, str(finding).split("\n")))
             continue
         text = f"{where}: {finding.label}: {message}" + (f"\nfix: {fix}" if fix else "")
-        outcome: CaseOutcome = "error" if finding.doubt else "passed"
-        if finding.severity == "error":
-            outcome = "failed"
-        case = JUnitCase("findings", str(finding), outcome, f"{message}\n{fix}", file, line)
+        case = JUnitCase("findings", str(finding), "passed", f"{message}\n{fix}", file, line)
         items.append(Item(rows, text.split("\n"), case))
     return Section(title, items, ("Severity", "Where", "What", "Fix"))

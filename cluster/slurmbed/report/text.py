@@ -8,11 +8,18 @@ from slurmbed.report.model import Document, Section
 
 
 def render(report: Document) -> str:
-    blocks = [_block(report.title, map(plain, report.subtitles))]
-    for section in (section for part in reversed(report.parts) for section in part):
-        if section.items:
+    if report.headline:
+        blocks = ["\n  ".join(map(plain, [report.headline, *report.subtitles]))]
+        parts = report.parts
+    else:
+        blocks, parts = [_block(report.title, map(plain, report.subtitles))], report.parts[::-1]
+    sections = [section for part in parts for section in part]
+    for section in sections:
+        if section.items and not section.folded:
             blocks.append(_block(section.title, filter(None, [*_lines(section), section.rest])))
         blocks += map(plain, section.paragraphs)
+    if folded := [f"{s.title}: {s.total:,}" for s in sections if s.folded and s.items]:
+        blocks.append(_block("Folded away, and listed by --html and --json", folded))
     closing = [*(f"WARNING: {warning}" for warning in report.warnings), report.verdict]
     return "\n\n".join([*blocks, "\n".join(map(plain, closing))])
 

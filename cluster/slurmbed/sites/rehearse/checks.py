@@ -15,7 +15,8 @@ from slurmbed.report.finding import Doubt, Finding, place
 
 Note = TypeVar("Note", Finding, Change)
 Outcome = Literal["passed", "failed", "skipped"]
-Kind = Literal["partition", ""]
+# A check of the `whole` speaks of the rehearsal, and not of a part of the site.
+Kind = Literal["start", "partition", "whole", ""]
 Cause = Literal["refused", "limit", "policy", "ended", "out of memory", ""]
 
 
@@ -72,7 +73,11 @@ def run_check(name: str, action: Callable[[], str], failure: type[Exception] = W
     except EngineError:
         raise
     except JobFailed as error:
-        return Check(name, "failed", str(error), cause=error.cause, said=error.said)
+        # How a job dies on a node can depend on timing. A finding tells why it did.
+        subject = "" if error.turned_away else f"{name}: its job does not complete"
+        return Check(
+            name, "failed", str(error), cause=error.cause, said=error.said, subject=subject
+        )
     except CommandError as error:
         return Check(name, "failed", complaint(error), said=complaint(error))
     except failure as error:

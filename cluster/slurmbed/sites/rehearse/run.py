@@ -21,7 +21,9 @@ from slurmbed.model.spec.options import PathLike, make_spec, overlay, read_toml,
 from slurmbed.report.finding import Finding
 from slurmbed.sites.controller.sides import SiteRunOptions, SiteUnderTest, sides, site_sides
 from slurmbed.sites.rehearse import outcome_diff
-from slurmbed.sites.rehearse.checks import Check, in_order, unrehearsed
+from slurmbed.sites.rehearse.accept import read_agreements, update
+from slurmbed.sites.rehearse.checks import Check, Outcome, in_order, unrehearsed
+from slurmbed.sites.rehearse.failures import retried
 from slurmbed.sites.rehearse.full_size import check_room
 from slurmbed.sites.rehearse.report import Rehearsal
 from slurmbed.sites.rehearse.requests.expectations import Expectations, read_expectations
@@ -47,6 +49,8 @@ def rehearse(
     old_accounts: PathLike | None = None,
     old_qos: PathLike | None = None,
     requests: PathLike | None = None,
+    accept: PathLike | None = None,
+    update_accept: bool = False,
     strict: bool = False,
     full_size: bool = False,
     trust: bool = False,
@@ -60,10 +64,11 @@ def rehearse(
     The options up to `assume` are those of `Cluster`'s `site` table. `jobs` are batch scripts to
     run as well, `job_options` go to every job, and `timeout` is in seconds for each. The old
     side, `against`, has `old_accounts` and `old_qos` where they are given. `requests` is a file of
-    requests with their fates. With `strict`, a site is not ready if anything went unrehearsed.
+    requests with their fates. `accept` is a file of what the site has agreed to, and
+    `update_accept` writes it. With `strict`, a site is not ready if anything went unrehearsed.
     With `full_size`, every node runs once the model has. With `trust`, the site's scripts have
     SYS_ADMIN on the nodes, which is root on the engine's machine. Any others are `Cluster`'s.
-    Raises SpecError if the input cannot be used.
+    Raises SpecError if the input cannot be used. After any other error it starts again, once.
     """
     if not timeout > 0:
         raise SpecError(f"timeout must be a positive number of seconds, not {timeout!r}")
@@ -73,6 +78,9 @@ def rehearse(
         raise SpecError("upgrade names both versions, and so excludes slurm")
     if against is None and (old_accounts or old_qos):
         raise SpecError("the old side's accounts and QOS need against, which names its folder")
+    if update_accept and accept is None:
+        raise SpecError("update_accept needs accept, which names the file to write")
+    agreed = None if accept is None else read_agreements(Path(accept), updating=update_accept)
     expected = read_expectations(Path(requests)) if requests is not None else None
     own = overlay(read_toml(file) if file else {}, resolve({"slurm": slurm, **options}, Path()))
     stored = own.pop("site").model_dump() if "site" in own else {}
@@ -94,24 +102,31 @@ def rehearse(
     old_own, new_own = (own, own) if upgrade is None else sides(upgrade, own)
     today = replace(run_options, site=before, cluster=captured.with_release(old_own, before))
     run_options = replace(run_options, cluster=captured.with_release(new_own, after))
-    # Both folders are read, and both builds looked at, before anything starts.
-    new_site, old_site = _read(run_options), _read(today)
-    new, old = SiteRun(new_site, run_options, full_size), SiteRun(old_site, today, full_size)
-    if upgrade is not None and new.build.release < old.build.release:
-        raise SpecError(f"{upgrade} is no upgrade: it goes from {old.build} to {new.build}")
-    if full_size:
-        check_room(new_site, run_options, new.build)
-        check_room(old_site, run_options, new.build)
 
-    baseline = SiteUnderTest(old_site, old_site, today, old.slurm) if upgrade else None
-    report = _side_by_side(new, None if against is None else old, baseline, expected)
-    if upgrade is not None:
-        report = with_upgrade(report, old, new.build)
-    if strict:
-        missed = "\n".join(report.unrehearsed)
-        check = Check("strict", "failed" if missed else "passed", missed or "all was rehearsed")
-        report = extended(report, [check], [])
-    return withhold(report, new, old)
+    def attempt() -> Rehearsal:
+        # Both folders are read, and both builds looked at, before anything starts.
+        new_site, old_site = _read(run_options), _read(today)
+        new, old = SiteRun(new_site, run_options, full_size), SiteRun(old_site, today, full_size)
+        if upgrade is not None and new.build.release < old.build.release:
+            raise SpecError(f"{upgrade} is no upgrade: it goes from {old.build} to {new.build}")
+        if full_size:
+            check_room(new_site, run_options, new.build)
+            check_room(old_site, run_options, new.build)
+
+        baseline = SiteUnderTest(old_site, old_site, today, old.slurm) if upgrade else None
+        report = _side_by_side(new, None if against is None else old, baseline, expected)
+        if upgrade is not None:
+            report = with_upgrade(report, old, new.build)
+        return withhold(replace(_strict(report) if strict else report, agreed=agreed), new, old)
+
+    report = retried(attempt)
+    return update(Path(accept), report) if accept is not None and update_accept else report
+
+
+def _strict(report: Rehearsal) -> Rehearsal:
+    missed = "\n".join(report.unrehearsed)
+    outcome: Outcome = "failed" if missed else "passed"
+    return extended(report, [Check("strict", outcome, missed or "all was rehearsed", "whole")], [])
 
 
 def _side_by_side(

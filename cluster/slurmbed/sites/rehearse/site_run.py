@@ -89,11 +89,11 @@ class SiteRun:
 
     def _probe(self, cluster: ModelCluster, booted: bool) -> list[Check]:
         if not booted:
-            return [Check("start", "failed", "Slurm does not start, so no job was tried")]
+            return [Check("start", "failed", "Slurm does not start, so no job was tried", "start")]
         start = Check("start", "passed", "slurmctld took the whole site, and the model came up")
         if stops := self._diagnosis.stops:
             detail = f"Slurm started only with {counted(stops, 'setting')} set aside"
-            start = Check("start", "failed", detail)
+            start = Check("start", "failed", detail, "start")
         return [start, *cluster.perform()]
 
 

@@ -14,10 +14,12 @@ from slurmbed.model.site.reader import Site
 from slurmbed.model.spec.options import make_spec
 from slurmbed.model.spec.privacy import contents
 from slurmbed.report.finding import Finding
+from slurmbed.sites.rehearse import identity
 from slurmbed.sites.rehearse.checks import Check
 from slurmbed.sites.rehearse.differences import Behaviour, Difference, Fate
 from slurmbed.sites.rehearse.report import Rehearsal
 from slurmbed.sites.rehearse.site_run import SiteRun
+from slurmbed.sites.rehearse.verdict import kind_of
 
 # As Lua, a shell or the checker quotes a piece of a script.
 _QUOTED = re.compile(r"(?<!\w)['`](.{3,}?)['`](?!\w)")
@@ -26,19 +28,21 @@ _QUOTED = re.compile(r"(?<!\w)['`](.{3,}?)['`](?!\w)")
 def withhold(report: Rehearsal, new: SiteRun, old: SiteRun) -> Rehearsal:
     given = [*contents(make_spec(new.options.cluster)).items()]
     given += [(name, _job(Path(name), script)) for name, script in new.options.jobs.items()]
+    # The accept file may lie in the folder, where it must not count as a private file.
+    given.append(("accepted", encode("\n".join(entry.subject for entry in report.agreed or ()))))
     sides = [(run.site, run.options.site) for run in ((new, old) if report.against else (new,))]
     censor = privacy.censor_for(sides, given)
-    text = partial(_shown, censor)
+    text, shared = partial(_shown, censor), report.inherited
     return replace(
         report,
         findings=_findings(report.findings, new.site, censor),
         resolved=_findings(report.resolved, old.site, censor),
-        inherited=tuple(
-            _check(one, censor) if isinstance(one, Check) else _findings([one], new.site, censor)[0]
-            for one in report.inherited
+        inherited=(
+            *_findings([one for one in shared if isinstance(one, Finding)], new.site, censor),
+            *(_check(one, new, censor) for one in shared if isinstance(one, Check)),
         ),
         adapted=tuple(replace(change, message=text(change.message)) for change in report.adapted),
-        checks=tuple(_check(check, censor) for check in report.checks),
+        checks=tuple(_check(check, new, censor) for check in report.checks),
         changes=tuple(_difference(row, new.site, censor) for row in report.changes),
         behaviour=tuple(_behaviour(row, censor) for row in report.behaviour),
         unrehearsed=tuple(map(text, report.unrehearsed)),
@@ -49,9 +53,11 @@ def _shown(censor: Censor, text: str) -> str:
     return "\n".join(map(plain, censor.text(redact(text)).split("\n")))
 
 
-def _check(check: Check, censor: Censor) -> Check:
-    detail, subject = _shown(censor, check.detail), _shown(censor, check.subject)
-    return replace(check, detail=detail, said="", subject=subject)
+def _check(check: Check, run: SiteRun, censor: Censor) -> Check:
+    subject = _shown(censor, check.subject or identity.told(check))
+    for path in run.options.jobs:
+        subject = subject.replace(path, Path(path).name, 1)
+    return replace(check, detail=_shown(censor, check.detail), said="", subject=subject)
 
 
 def _job(path: Path, script: bytes) -> bytes:
@@ -59,13 +65,26 @@ def _job(path: Path, script: bytes) -> bytes:
 
 
 def _findings(findings: Sequence[Finding], site: Site, censor: Censor) -> tuple[Finding, ...]:
+    """Return them censored. One that stands in the way gets a subject, which is censored too."""
+    closed = privacy.withheld_confs(site)
+
     def clean(finding: Finding) -> Finding:
-        message = finding.message
-        if finding.file not in site.folder.included and privacy.is_private(site, finding.file):
-            script = site.folder.read(finding.file)
-            message = _QUOTED.sub(lambda m: MASK if encode(m[1]) in script else m[0], message)
-        message, subject = _shown(censor, message), _shown(censor, finding.subject)
-        return replace(finding, message=message, fix=censor.text(finding.fix), subject=subject)
+        file = finding.file
+        if finding.loss and file in closed:
+            stand_in = private.stand_in(file, site.folder.read(file))
+            lost = f"a setting takes something away: {stand_in}"
+            return replace(finding, message=lost, fix="", subject=lost)
+        hidden = file not in site.folder.included and privacy.is_private(site, file)
+        script = site.folder.read(file) if hidden else b""
+        message, subject = (
+            _shown(censor, _QUOTED.sub(lambda m: MASK if encode(m[1]) in script else m[0], text))
+            for text in (finding.message, finding.subject)
+        )
+        finding = replace(finding, message=message, fix=censor.text(finding.fix), subject=subject)
+        if subject or not kind_of(finding):
+            return finding
+        where = Path(file).name if hidden or file in closed else identity.context(finding, site)
+        return replace(finding, subject=identity.placed(finding, _shown(censor, where)))
 
     return tuple(map(clean, findings))
 
