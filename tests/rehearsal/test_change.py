@@ -262,6 +262,6 @@ def test_a_script_that_never_ends_is_an_error_only_where_it_still_is(make_site, 
     )
     old, new = (make_site(conf, {"job_submit.lua": policy.format(e)}) for e in ("true", "false"))
     report = rehearse(new, against=old, slurm=slurm, max_nodes=1)
-    assert report.ready, str(report)
+    assert [cause.kind for cause in report.causes] == ["untried"], str(report)
     assert [e.line for e in report.resolved if "still runs" in e.message] == [3]
     assert any("what the change does to requests" in each for each in report.unrehearsed)

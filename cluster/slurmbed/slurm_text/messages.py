@@ -151,6 +151,7 @@ class Phrase(enum.Enum):
     RETRYING = r"retrying"
     NO_ANSWER = (
         r"Unable to contact slurm|Zero Bytes were|Socket timed out|Resource temporarily unavailable"
+        r"|the DB index is being set"
     )
     UNKNOWN_JOB = r"Invalid job id"
     BAD_USAGE = (

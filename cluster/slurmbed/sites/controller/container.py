@@ -41,11 +41,14 @@ _CHUNK = 1 << 16
 
 
 class StepFailed(SlurmbedError):
-    """A daemon in a lone controller did not start, refused a command, or stopped answering."""
+    """A daemon in a lone controller did not start, refused a command, or stopped answering.
 
-    def __init__(self, controller: "LoneController", why: str) -> None:
+    It is `of_site` if the site's scripts or settings made Slurm crash or hang.
+    """
+
+    def __init__(self, controller: "LoneController", why: str, *, of_site: bool = False) -> None:
         super().__init__(why)
-        self.controller = controller
+        self.controller, self.of_site = controller, of_site
 
 
 class LoneController:
@@ -70,7 +73,7 @@ class LoneController:
                 continue
             self._busy.release()
             if "failure" in reply:
-                raise StepFailed(self, reply["failure"])
+                raise StepFailed(self, reply["failure"], of_site=reply["of_site"])
             return cast(R, reply["result"])
         cause = self._stream.errors.decode(errors="replace") or "it may have run out of memory"
         raise EngineError(f"a lone controller's agent ended in {name}: {cause}")

@@ -28,6 +28,10 @@ class Failure(Exception):
     """A step cannot go on, for a reason that the user is told."""
 
 
+class SiteFault(Failure):
+    """The site's scripts or settings made one of Slurm's programs crash or hang."""
+
+
 class LoggedProcess(subprocess.Popen[bytes]):
     """A program whose output goes to a file."""
 
@@ -97,8 +101,14 @@ def succeeds(*argv: str, env: Mapping[str, str] = ENV) -> bool:
     return subprocess.run(argv, env=env, input=b"", capture_output=True).returncode == 0
 
 
-def start_as(user: str, argv: Sequence[str], output: int | IO[bytes]) -> subprocess.Popen[bytes]:
-    """Start a command as a user, with a pipe for its input."""
+def start_as(
+    user: str,
+    argv: Sequence[str],
+    output: int | IO[bytes],
+    env: Mapping[str, str] = ENV,
+    stdin: int | IO[bytes] = subprocess.PIPE,
+) -> subprocess.Popen[bytes]:
+    """Start a command as a user. Its errors go to `output` too."""
     # If Popen changed the user, it would copy this whole process first, however large that is.
     uid, gid, groups = _identity(user)
     os.setgroups(groups)
@@ -107,9 +117,9 @@ def start_as(user: str, argv: Sequence[str], output: int | IO[bytes]) -> subproc
     try:
         return subprocess.Popen(
             argv,
-            env={**ENV, "USER": user, "LOGNAME": user, "HOME": "/tmp", "SHELL": "/bin/sh"},
+            env={**env, "USER": user, "LOGNAME": user, "HOME": "/tmp", "SHELL": "/bin/sh"},
             cwd="/tmp",
-            stdin=subprocess.PIPE,
+            stdin=stdin,
             stdout=output,
             stderr=subprocess.STDOUT,
         )

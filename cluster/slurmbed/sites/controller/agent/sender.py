@@ -2,18 +2,22 @@
 
 import contextlib
 import re
+import signal
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from slurmbed.sites.controller.agent import daemons, places
 from slurmbed.sites.controller.agent.places import LUA_NOTES
 from slurmbed.sites.controller.agent.processes import (
+    ENV,
     TIMEOUT,
     Failure,
+    LoggedProcess,
     LogSearch,
-    run,
+    SiteFault,
     start_as,
     tail,
     wait,
@@ -27,12 +31,15 @@ _STATES = re.compile(r"JobState=(\S+) Reason=(\S+)")
 _MOST_TRIES = _MOST_ENDLESS = 3
 _MOST_PASSES = 50
 
+# The slurmctld that `start` has started, as each step is a call of its own.
+_started: list[LoggedProcess] = []
+
 
 def start() -> None:
     """Start the slurmctld that takes the requests."""
     LUA_NOTES.touch()
     LUA_NOTES.chmod(0o666)
-    daemons.start_controller(_FAST)
+    _started[:] = [daemons.start_controller(_FAST)]
 
 
 def send(requests: Sequence[Mapping[str, Any]]) -> tuple[list[dict[str, Any]], list[str]]:
@@ -58,7 +65,8 @@ def _answer(request: Mapping[str, Any]) -> dict[str, Any]:
     for _ in range(_MOST_TRIES):
         if not Phrase.NO_ANSWER.search((answer := _submit(request))["said"]):
             return answer
-        run("scancel", "--quiet", f"--user={request['user']}")
+        _as_root("scancel", "--quiet", f"--user={request['user']}")
+    _check_alive()
     said = f"{answer['said'].strip()}; {tail(places.log('slurmctld'))}"
     raise Failure(f"slurmctld does not answer `{' '.join(request['argv'])}`: {said}")
 
@@ -81,10 +89,25 @@ def _follow(job: str, said: str, request: Mapping[str, Any]) -> dict[str, Any]:
         return {"job": "", "said": said, "shown": "", "updated": False}
     status = 0
     if update := request["update"]:
-        status, said = _command(request["user"], ["scontrol", "update", f"JobId={job}", *update])
+        status, said = _update(request["user"], ["scontrol", "update", f"JobId={job}", *update])
     shown = "" if status else _settled(job)
-    run("scancel", "--quiet", job)
+    _as_root("scancel", "--quiet", job)
     return {"job": job, "said": said, "shown": shown, "updated": bool(update)}
+
+
+def _update(user: str, argv: Sequence[str]) -> tuple[int, str]:
+    """Change a job, and again for as long as slurmctld puts that off, which changes nothing.
+
+    Where a job has no association, slurmctld answers a new partition or account with whatever its
+    thread last had in errno. That is EAGAIN if one of its reads had to wait.
+    """
+    deadline = time.monotonic() + TIMEOUT
+    while True:
+        status, said = _command(user, argv)
+        if not (status and Phrase.NO_ANSWER.search(said)):
+            return status, said
+        if time.monotonic() > deadline:
+            raise Failure(f"slurmctld puts off `{' '.join(argv)}`: {said.strip()}")
 
 
 def _settled(job: str) -> str:
@@ -93,8 +116,8 @@ def _settled(job: str) -> str:
     for _ in range(_MOST_PASSES):
         # A pass holds a lock from before this line to its end, so a question then sees its work.
         search = LogSearch(places.SCHEDULER_LOG, Phrase.SCHEDULER_PASS.value)
-        wait("a pass of slurmctld's scheduler", search.match, 0.002)
-        shown = run("scontrol", "-a", "show", "job", job)
+        _wait("a pass of slurmctld's scheduler", search.match)
+        shown = _as_root("scontrol", "-a", "show", "job", job)
         states = sorted(_STATES.findall(shown))
         if states == before or "PENDING" not in dict(states):
             return shown
@@ -103,12 +126,53 @@ def _settled(job: str) -> str:
 
 
 def _command(user: str, argv: Sequence[str], script: str = "") -> tuple[int, str]:
-    process = start_as(user, argv, subprocess.PIPE)
+    with tempfile.TemporaryFile(dir=places.MEMORY) as stdin:
+        stdin.write(script.encode(errors="surrogateescape"))
+        stdin.seek(0)
+        process = start_as(user, argv, subprocess.PIPE, stdin=stdin)
+    said, _ = _output(process, argv)
+    return process.returncode, said
+
+
+def _as_root(*argv: str) -> str:
+    """Return the output of a command of slurmbed's own, which has to succeed."""
+    pipe = subprocess.PIPE
+    for _ in range(_MOST_TRIES):
+        process = subprocess.Popen(
+            argv, env=ENV, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe
+        )
+        shown, errors = _output(process, argv)
+        if not process.returncode:
+            return shown
+    _check_alive()
+    raise Failure(f"{' '.join(argv)}: {' '.join((shown + errors).split())[-300:]}")
+
+
+def _output(process: subprocess.Popen[bytes], argv: Sequence[str]) -> tuple[str, str]:
+    """Return a command's output and errors. By itself it would wait hours for a dead slurmctld."""
+    for _ in range(TIMEOUT):
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            output, errors = process.communicate(timeout=1)
+            return output.decode(errors="replace"), (errors or b"").decode(errors="replace")
+        _check_alive()
+    raise SiteFault(f"`{' '.join(argv)}` got no answer in {TIMEOUT} s")
+
+
+def _wait(what: str, holds: Callable[[], object]) -> None:
+    """Wait for slurmctld to do something, for as long as it lives."""
     try:
-        said, _ = process.communicate(script.encode(errors="surrogateescape"), TIMEOUT)
-    except subprocess.TimeoutExpired:
-        raise Failure(f"`{' '.join(argv)}` got no answer in {TIMEOUT} s") from None
-    return process.returncode, said.decode(errors="replace")
+        wait(what, lambda: holds() or _started[0].ended(), 0.002)
+    except Failure as hang:
+        raise SiteFault(str(hang)) from None
+    _check_alive()
+
+
+def _check_alive() -> None:
+    """Raise if slurmctld has ended. SIGKILL comes from outside, as when memory is short."""
+    if (status := _started[0].poll()) is not None:
+        how = f"by {signal.Signals(-status).name}" if status < 0 else f"with status {status}"
+        kind = Failure if status == -signal.SIGKILL else SiteFault
+        raise kind(f"slurmctld ended {how}: {tail(_started[0].log)}")
 
 
 @contextlib.contextmanager
@@ -119,7 +183,7 @@ def _interactive(user: str, argv: Sequence[str]) -> Iterator[tuple[str, str]]:
     with tempfile.TemporaryFile() as output, start_as(user, argv, output) as process:
         try:
             what = f"an answer to `{' '.join(argv)}`"
-            wait(what, lambda: process.poll() is not None or search.match(), 0.002)
+            _wait(what, lambda: process.poll() is not None or search.match())
             if process.returncode is None and (match := search.match()):
                 yield match[1], ""
             else:

@@ -8,7 +8,7 @@ from functools import partial
 from slurmbed.base import parallel, progress
 from slurmbed.model.site.notes import Change
 from slurmbed.model.site.reader import MAIN
-from slurmbed.report.finding import Finding
+from slurmbed.report.finding import Doubt, Finding
 from slurmbed.sites.controller import people
 from slurmbed.sites.controller.container import StepFailed, lone_controller
 from slurmbed.sites.controller.sides import SiteUnderTest
@@ -26,6 +26,9 @@ MOST_REQUESTS = 5000
 
 # So many go in one step, after which Ctrl-C is heard.
 _BATCH = 200
+_NOT_COMPARED = "the two sides were not compared by their requests"
+_OF_CHANGE = "what the change does to requests"
+_AGAIN = "Run the rehearsal again. If this repeats, see whether the machine is short of memory."
 
 
 @dataclass
@@ -45,39 +48,83 @@ class RequestResults:
         """Note that `what` was not rehearsed."""
         self.unrehearsed.append(Change(MAIN, None, why, what))
 
+    def doubt(self, subject: str, message: str, fix: str, doubt: Doubt = "untried") -> None:
+        """Note why the rehearsal cannot tell."""
+        finding = Finding("warning", MAIN, None, message, fix, doubt=doubt, subject=subject)
+        self.findings.append(finding)
+
+
+@dataclass(frozen=True)
+class _Breakdown:
+    """Why a side's controller could not go on. Unless it is `of_site`, it is slurmbed's failure."""
+
+    side: SiteUnderTest
+    why: str
+    of_site: bool
+
 
 def send_requests(
     new: SiteUnderTest, old: SiteUnderTest | None, expected: Expectations | None
 ) -> RequestResults:
     """Send the requests to each side that starts, and compare the sides.
 
-    If the new side's controller fails, that is an error. If the old side's does, the new side is
-    tried alone.
+    If the new side makes its controller crash or hang, that is an error. If the old side does, the
+    new side is tried alone. Any other failure that repeats is slurmbed's, and so a doubt.
     """
-    result, why = RequestResults(), "Slurm does not start"
+    result = RequestResults()
     if old and old.starts and new.starts:
-        try:
-            _run([old, new], expected, result)
-        except StepFailed as error:
-            why = str(error)
-            result = RequestResults({old: result.of_scripts.get(old, [])}, changes=result.changes)
-        else:
-            return _with_files(result, old, new)
-    if old:
-        message = f"the two sides were not compared by their requests: {why}"
-        result.miss(message, "what the change does to requests")
-        if new.starts:
-            where = f"with the old side, {old.run_options.site.name}"
-            result.findings.append(Finding("warning", MAIN, None, f"{message} ({where})"))
-    if new.starts and (expected or new.policies):
-        _run([new], expected, result)
+        both, broken = _with_retry([old, new], expected)
+        if not broken or broken.side is new:
+            return _with_files(_with_breakdown(both, broken), old, new)
+        result = _alone(new, expected)
+        result.of_scripts[old], result.changes = both.of_scripts[old], both.changes
+        _not_compared(result, old, broken.why, "untried" if broken.of_site else "failure")
+    elif new.starts:
+        result = _alone(new, expected)
+        if old:
+            _not_compared(result, old, "Slurm does not start", "untried")
+    elif old:
+        result.miss(f"{_NOT_COMPARED}: Slurm does not start", _OF_CHANGE)
     return _with_files(result, old, new) if old else result
 
 
+def _alone(side: SiteUnderTest, expected: Expectations | None) -> RequestResults:
+    if not (expected or side.policies):
+        return RequestResults()
+    return _with_breakdown(*_with_retry([side], expected))
+
+
+def _not_compared(result: RequestResults, old: SiteUnderTest, why: str, doubt: Doubt) -> None:
+    result.miss(f"{_NOT_COMPARED}: {why}", _OF_CHANGE)
+    message = f"{_NOT_COMPARED}: {why} (with the old side, {old.run_options.site.path})"
+    fix = _AGAIN if doubt == "failure" else "Compare with a configuration that works."
+    result.doubt(_NOT_COMPARED, message, fix, doubt)
+
+
+def _with_breakdown(result: RequestResults, broken: _Breakdown | None) -> RequestResults:
+    if broken and broken.of_site:
+        message = f"the site makes Slurm crash or hang over a request: {broken.why}"
+        fix = "Correct the script or the setting that the request meets."
+        result.findings.append(Finding("error", MAIN, None, message, fix, "dies"))
+    elif broken:
+        subject = "slurmbed could not send its requests"
+        result.doubt(subject, f"{subject}: {broken.why}", _AGAIN, "failure")
+    return result
+
+
+def _with_retry(
+    sides: Sequence[SiteUnderTest], expected: Expectations | None
+) -> tuple[RequestResults, _Breakdown | None]:
+    """Run the sides, and once more in new containers if one fails: a busy machine can do that."""
+    result, broken = _run(sides, expected)
+    return _run(sides, expected) if broken else (result, None)
+
+
 def _run(
-    sides: Sequence[SiteUnderTest], expected: Expectations | None, result: RequestResults
-) -> None:
-    """Add what the sides show to `result`. Raise StepFailed if one before the last fails."""
+    sides: Sequence[SiteUnderTest], expected: Expectations | None
+) -> tuple[RequestResults, _Breakdown | None]:
+    """Return what the sides show, as far as their controllers get."""
+    result, broken = RequestResults(), None
     with contextlib.ExitStack() as stack:
         targets = [
             Target(side, stack.enter_context(lone_controller(side.spec, side.run_options.engine)))
@@ -86,16 +133,14 @@ def _run(
         try:
             _Sender(targets, expected, result).run()
         except StepFailed as error:
-            if error.controller is not targets[-1].lone:
-                raise
-            message = f"what the site does to requests is not known: {error}"
-            result.findings.append(Finding("error", MAIN, None, message))
-        finally:
-            result.requests = len(targets[-1].answers)
-            for side, target in zip(sides, targets, strict=True):
-                found = result.of_scripts.setdefault(side, [])
-                for script in side.policies[:1]:
-                    found += lua.errors(side.running.folder, target.answers, script)
+            side = next(target.side for target in targets if target.lone is error.controller)
+            broken = _Breakdown(side, str(error), error.of_site)
+    result.requests = len(targets[-1].answers)
+    for side, target in zip(sides, targets, strict=True):
+        found = result.of_scripts.setdefault(side, [])
+        for script in side.policies[:1]:
+            found += lua.errors(side.running.folder, target.answers, script)
+    return result, broken
 
 
 def _with_files(result: RequestResults, old: SiteUnderTest, new: SiteUnderTest) -> RequestResults:
@@ -132,6 +177,9 @@ class _Sender:
         requests = deriver.requests(cases)
         if (left := len(requests) - MOST_REQUESTS) > 0:
             result.miss(f"{MOST_REQUESTS} derived requests were sent", f"{left} more")
+            subject = f"derived requests past the first {MOST_REQUESTS}"
+            fix = "Put those that matter in the file of --requests, and accept this."
+            result.doubt(subject, f"{left} {subject} were not sent", fix)
         self._send(requests[:MOST_REQUESTS])
         for side, target in zip(sides, targets, strict=True):
             unreached = lua.unreached(side.running.folder, side.policies, target.notes)

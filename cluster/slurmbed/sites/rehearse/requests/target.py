@@ -40,5 +40,5 @@ class Target(SiteController):
         self.answers = dict(zip(requests, answers, strict=False)) | self.answers
         if len(answers) < len(requests):
             why = "the site's Lua does not end, so no more requests were sent"
-            raise StepFailed(self.lone, why)
+            raise StepFailed(self.lone, why, of_site=True)
         return answers
