@@ -25,6 +25,7 @@ UNRECORDED = {
     "(?i)database": "it needs a database that goes down",
     "Zero Bytes were": "it needs a controller that ends in the middle of a request",
     "Resource temporarily unavailable": "sbatch says it after two minutes of retries",
+    "the DB index is being set": "it needs an update just as slurmdbd is told of the job",
 }
 
 

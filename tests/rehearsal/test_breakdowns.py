@@ -31,7 +31,7 @@ def test_a_job_moves_every_time_and_a_dead_controller_is_the_sites_only_if_it_cr
     with lone_controller(make_spec({"slurm": slurm}), None) as lone:
         lone.write(overrides.files(overrides.for_requests(read_site(make_site(CONF)))))
         lone.call(system.add_users, {"ann": []})
-        for signal, of_site in (("KILL", False), ("SEGV", True)):
+        for signal, of_site in (("KILL", False), ("ILL", True)):
             lone.call(sender.start)
             answers, _ = lone.call(sender.send, [move] * 10)
             assert [read_answer(raw).fate.job["Partition"] for raw in answers] == ["all"] * 10
