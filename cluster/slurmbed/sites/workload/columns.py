@@ -30,9 +30,11 @@ _SHAPES = {
     **dict.fromkeys(["JobName", "Constraints", "Licenses", "NodeList"], ".*"),
     "State": r"[A-Z_]+( by \d+)?\+?",
 }
+# A capture has these side by side, where no shape can tell them apart. So the last gets every |.
+_TEXT_SHAPES = {**dict.fromkeys(["WCKey", "WorkDir", "Comment"], r"[^|]*"), "SubmitLine": ".*"}
 _PROSE = ("JobName", "SubmitLine", "WorkDir", "Comment", "AdminComment", "SystemComment", "Extra")
 _FREE_TEXT = (*_PROSE, "Constraints", "Licenses")
-_SPELLING = {name.lower(): name for name in (*_SHAPES, *_FREE_TEXT)}
+_SPELLING = {name.lower(): name for name in (*_SHAPES, *_TEXT_SHAPES, *_FREE_TEXT)}
 _MOST_BARS = 200
 _MOST_COLUMNS = 200
 
@@ -61,11 +63,14 @@ def why_no_header(line: str) -> str:
 
 
 class Header:
-    def __init__(self, line: str) -> None:
+    """With `texts`, a row's cells include the job's WCKey, folder, comment and command line."""
+
+    def __init__(self, line: str, *, texts: bool = False) -> None:
+        self._shapes = _SHAPES | _TEXT_SHAPES if texts else _SHAPES
         names = [name.strip() for name in line.split("|")]
         # With -p, each line ends in a |, and so has a last column with no name.
         self._names = [_SPELLING.get(name.lower(), name) for name in names]
-        self._read = [(name, at) for at, name in enumerate(self._names) if name in _SHAPES]
+        self._read = [(name, at) for at, name in enumerate(self._names) if name in self._shapes]
         if len(names) > _MOST_COLUMNS:
             raise Unreadable(f"the header has more than {_MOST_COLUMNS} columns")
         needs = {
@@ -123,8 +128,8 @@ class Header:
             found = set()
             for taken in range(extra + 1 if may_grow else 1):
                 text = "|".join(parts[at : at + taken + 1]).strip()
-                if re.fullmatch(_SHAPES.get(name, ".*" if name else ""), text, re.DOTALL):
-                    cell = ((name, text),) if name in _SHAPES else ()
+                if re.fullmatch(self._shapes.get(name, ".*" if name else ""), text, re.DOTALL):
+                    cell = ((name, text),) if name in self._shapes else ()
                     found |= {cell + later for later in rest(column + 1, extra - taken)}
                 if len(found) > 1:
                     return {found.pop(), found.pop()}

@@ -24,6 +24,8 @@ class Tally:
     def __init__(self, path: str) -> None:
         self._path = path
         self.left_out: Counter[str] = Counter()
+        # Why each row could not be read, for a reader that goes on after one.
+        self.unreadable: list[str] = []
         self.notes: list[str] = []
         # What holds for some jobs only, and for how many.
         self.remarks: Counter[str] = Counter()

@@ -73,11 +73,10 @@ def request(texts: tuple[str, ...]) -> Resources:
     options += _gres(shape, requested)
 
     column = "Timelimit" if cells["Timelimit"] else "TimelimitRaw"
-    minutes = values.limit(cells[column], column)
     counted = _under("license/", asked if requested else got)
     licenses = ",".join(f"{name}:{number}" for name, number in counted.items())
     rest = {
-        "time": "UNLIMITED" if minutes == values.UNLIMITED else minutes,
+        "time": values.time_option(cells[column], column),
         "licenses": cells["Licenses"] if values.known(cells["Licenses"]) else licenses,
         "constraint": cells["Constraints"] not in ("", "(null)") and cells["Constraints"],
     }

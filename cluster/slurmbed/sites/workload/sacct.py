@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from slurmbed.sites.workload import history
-from slurmbed.sites.workload.columns import Header, is_header, why_no_header
+from slurmbed.sites.workload.columns import Cells, Header, is_header, why_no_header
 from slurmbed.sites.workload.reading import Tally, Unreadable, quoted
 from slurmbed.sites.workload.records import RecordedJob, Submission
 from slurmbed.sites.workload.rows import JobRow, read_row
@@ -61,10 +61,12 @@ def read(lines: list[str], tally: Tally) -> Iterator[Submission]:
     return map(_submission, sorted(groups, key=lambda group: _numbers(group[0])))
 
 
-def _rows(lines: list[str], tally: Tally) -> Iterator[JobRow]:
+def table(lines: list[str], tally: Tally, *, strict: bool = True) -> Iterator[tuple[int, Cells]]:
+    """Yield each row's line and cells. Raise SpecError at one that cannot be read.
+
+    Unless `strict`, the tally notes such a row instead, and the cells include the job's texts.
+    """
     header, at = None, 0
-    clusters: set[str] = set()
-    notes: dict[str, None] = {}
     while at < len(lines):
         line, at = lines[at], at + 1
         number = at
@@ -72,17 +74,29 @@ def _rows(lines: list[str], tally: Tally) -> Iterator[JobRow]:
             continue
         try:
             if is_header(line):
-                header = Header(line)
+                header = Header(line, texts=not strict)
                 for columns, effect in _WITHOUT.items():
-                    if not header.has(*columns):
-                        notes[f"The file has no column {' or '.join(columns)}, so {effect}"] = None
+                    note = f"The file has no column {' or '.join(columns)}, so {effect}"
+                    if not header.has(*columns) and note not in tally.notes:
+                        tally.notes.append(note)
                 continue
             if header is None:
                 raise Unreadable(why_no_header(line))
             last = min(len(lines), at + _MOST_LINES_OF_A_ROW)
             while at < last and header.continues(line, lines[at]):
                 line, at = f"{line}\n{lines[at]}", at + 1
-            cells = header.cells(line)
+            yield number, header.cells(line)
+        except Unreadable as cause:
+            if strict:
+                raise tally.refusal(number, cause) from None
+            tally.unreadable.append(f"line {number}: {cause}")
+
+
+def _rows(lines: list[str], tally: Tally) -> Iterator[JobRow]:
+    clusters: set[str] = set()
+    has_no_zone = False
+    for number, cells in table(lines, tally):
+        try:
             clusters.update(filter(None, [cells.get("Cluster")]))
             if len(clusters) > 1:
                 both = " and ".join(map(quoted, sorted(clusters)))
@@ -93,10 +107,10 @@ def _rows(lines: list[str], tally: Tally) -> Iterator[JobRow]:
         if isinstance(found, str):
             tally.left_out[found] += 1
             continue
-        if _NO_ZONE.fullmatch(cells["Submit"]):
-            notes["The file's times have no zone, and are read as UTC"] = None
+        has_no_zone = has_no_zone or bool(_NO_ZONE.fullmatch(cells["Submit"]))
         yield found
-    tally.notes.extend(notes)
+    if has_no_zone:
+        tally.notes.append("The file's times have no zone, and are read as UTC")
 
 
 def _numbers(row: JobRow) -> list[int]:

@@ -1,6 +1,7 @@
 """The values in sacct's columns. Each function returns None for one that sacct did not know."""
 
 import re
+from functools import lru_cache
 
 from slurmbed.sites.workload.reading import Unreadable, quoted
 from slurmbed.slurm_text import times
@@ -62,6 +63,18 @@ def limit(text: str, column: str) -> int | None:
         return None
     minutes = length if column.endswith("Raw") else -(-length // 60)
     return UNLIMITED if minutes == _A_YEAR_OF_MINUTES else minutes
+
+
+@lru_cache(maxsize=4096)
+def time_option(text: str, column: str) -> str:
+    """Return a limit as --time takes it, or nothing."""
+    minutes = limit(text, column)
+    return "UNLIMITED" if minutes == UNLIMITED else str(minutes or "")
+
+
+def chosen_wckey(text: str) -> str:
+    """Return a job's WCKey, unless Slurm marks it as the user's default."""
+    return "" if text.startswith("*") else text
 
 
 def count(text: str, column: str, resource: str = "") -> int | None:

@@ -1,0 +1,101 @@
+"""Read sacct's rows for what they ask, and gather the jobs that ask the same."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from functools import lru_cache
+from operator import itemgetter
+from typing import NamedTuple
+
+from slurmbed.sites.workload import sacct, values
+from slurmbed.sites.workload.asked import Asked, checked, spelt
+from slurmbed.sites.workload.columns import Cells
+from slurmbed.sites.workload.reading import Tally, Unreadable
+from slurmbed.sites.workload.request import COLUMNS, request
+
+_OF_TEXTS = {"job-name": "JobName", "comment": "Comment", "chdir": "WorkDir"}
+_OF_SIZE = tuple(column for column in COLUMNS if not column.startswith("Timelimit"))
+_NAMES = ("User", "Account", "Partition", "QOS", "Timelimit", "WCKey")
+
+
+class PastRequest(NamedTuple):
+    """`asked` gets a job what it had. If that was more CPUs than it asked for, as when it had
+    whole nodes, `least` is the size that it did ask for."""
+
+    asked: Asked
+    least: tuple[str, ...] = ()
+
+
+def read_past(
+    lines: list[str], tally: Tally, texts: Collection[str] = ()
+) -> dict[PastRequest, list[str]]:
+    """Return the ids of the jobs that started, by request, with the options in `texts`.
+
+    An array's tasks that ask the same are one request for the array. `tally` counts the rows
+    that are left out. A job's reservation is no part of its request, as that may have ended.
+    """
+    columns = (*_NAMES, *_OF_SIZE, *(_OF_TEXTS[option] for option in texts))
+    blank, pick = dict.fromkeys(columns, ""), itemgetter(*columns)
+    rows: dict[tuple[tuple[str, ...], str, str], list[str]] = defaultdict(list)
+    for _, cells in sacct.table(lines, tally, strict=False):
+        name = cells.get("JobID") or cells.get("JobIDRaw", "")
+        if why := _why_left_out(name, cells):
+            tally.left_out[why] += 1
+            continue
+        array, is_task, _ = name.partition("_")
+        command = cells.get("SubmitLine", "").partition(" ")[0]
+        rows[pick(blank | cells), command, array if is_task else ""].append(name)
+    found: dict[PastRequest, list[str]] = defaultdict(list)
+    for (cells_of_row, command, array), names in rows.items():
+        # A job that was requeued has a row for each run.
+        ids = [*dict.fromkeys(names)]
+        try:
+            found[_request(cells_of_row, texts, command, ids if array else [])] += ids
+        except Unreadable as cause:
+            tally.unreadable += [f"job {name}: {cause}" for name in ids]
+    return found
+
+
+def _why_left_out(name: str, cells: Cells) -> str:
+    if "." in name and "[" not in name:
+        return "a job's step"
+    state = cells.get("State", "")
+    if state in ("PENDING", "PD"):
+        return "still pending"
+    no_nodes = cells.get("NodeList") == "None assigned" or cells.get("AllocTRES") == ""
+    return "never started" if no_nodes or "[" in name or state == "REVOKED" else ""
+
+
+def _request(
+    cells: tuple[str, ...], texts: Collection[str], command: str, tasks: list[str]
+) -> PastRequest:
+    user, account, partition, qos, limit, wckey = cells[: len(_NAMES)]
+    end = len(_NAMES) + len(_OF_SIZE)
+    size, least, licenses = _sizes(cells[len(_NAMES) : end])
+    more = {"wckey": values.chosen_wckey(wckey), **dict(zip(texts, cells[end:], strict=True))}
+    if tasks:
+        top = max(values.count(task.partition("_")[2], "JobID") or 0 for task in tasks)
+        # With one task at a time, the others need not be scheduled.
+        more["array"] = f"{top - len(tasks) + 1}-{top}%1"
+    time = values.time_option(limit, "Timelimit")
+    # Either of those has no script, and neither can submit an array.
+    command = "salloc" if command in ("salloc", "srun") and not tasks else "sbatch"
+    asked = Asked(user, account, partition, qos, time, size, (*licenses, *spelt(more)), command)
+    return PastRequest(checked(asked), least)
+
+
+@lru_cache(maxsize=1 << 16)
+def _sizes(texts: tuple[str, ...]) -> tuple[tuple[str, ...], ...]:
+    """Return the size that a job had, the one that it asked for if smaller, and its licences."""
+
+    def options(cells: Cells) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        given = request(tuple(cells.get(column, "") for column in COLUMNS)).options
+        licenses = tuple(option for option in given if option.startswith("--licenses="))
+        return tuple(option for option in given if option not in licenses), licenses
+
+    cells = dict(zip(_OF_SIZE, texts, strict=True))
+    size, licenses = options(cells)
+    least: tuple[str, ...] = ()
+    asked, got = (values.tres(cells[column], column) for column in ("ReqTRES", "AllocTRES"))
+    if got.get("cpu", 0) > asked.get("cpu", 1 << 62):
+        least, _ = options({key: cells[key] for key in cells if not key.startswith(("Alloc", "N"))})
+    return size, least, licenses
