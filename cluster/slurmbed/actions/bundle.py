@@ -84,6 +84,8 @@ def stored_spec(spec: Spec, censor: Censor) -> dict[str, Any]:
     }
     stored = spec.model_copy(update=contents).model_dump(mode="json", include=privacy.CONTENTS)
     withheld |= {f"conf.{key}": lines for key, lines in privacy.private_settings(spec).items()}
+    if spec.state and spec.state.private:
+        withheld["state"] = spec.state.model_dump_json().encode()
     # A later slurmbed may have other defaults.
     pinned = spec.model_dump(mode="json", include={"nodes"}) | {"slurm": spec.slurm or spec.source}
     return {

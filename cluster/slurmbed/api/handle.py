@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, ExitStack
 from typing import Any, Self, TypeVar
 
 from slurmbed.actions.reset import reset
+from slurmbed.actions.restore import restore
 from slurmbed.actions.trace import Trace
 from slurmbed.base import progress
 from slurmbed.base.errors import SlurmbedError
@@ -109,6 +110,11 @@ class Handle:
             self._running, self._stopped = (deployment, Trace(deployment)), False
             if self.kept:
                 self.keep()
+            try:
+                restore(deployment)
+            except BaseException:
+                self.close()
+                raise
         return self
 
     def stop(self) -> None:
@@ -144,6 +150,7 @@ class Handle:
             if deployment.containers.ids == judged or (reason := self.undo()):
                 progress.say(f"booting {self.name!r} anew: {reason}")
                 boot.again(deployment)
+                restore(deployment)
 
     def hold(self, resource: AbstractContextManager[T]) -> T:
         """Close a forward or a feed at the next reset or hang-up."""

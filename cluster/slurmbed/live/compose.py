@@ -53,6 +53,10 @@ def image_name(plan: Plan, source: str) -> str:
 
 def render(plan: Plan) -> str:
     """Return the text. Files that cannot be in it are saved in an archive, which it names."""
+    if plan.spec.state:
+        raise SpecError(
+            "Compose cannot restore a capture's reservations, states and usage; use `slurmbed up`"
+        )
     if "power" in plan.spec.features:
         raise SpecError(
             "Compose cannot have the feature power, as nothing would start and stop the nodes' "

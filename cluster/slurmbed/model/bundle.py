@@ -32,7 +32,7 @@ SIZE_LIMIT = 64 * 1024 * 1024
 CONFINED = (
     *("version", "slurm", "versions", "nodes", "partitions", "controller", "backup", "submit"),
     *("runtime", "plugins", "conf", "files", "features", "configless", "defaults"),
-    *("users", "groups", "accounting", "notifier", "shared", "auth", "light", "modes"),
+    *("users", "groups", "accounting", "notifier", "shared", "auth", "light", "modes", "state"),
 )
 _OF_IMAGE = ("apt", "python")
 _MOST_MEMBERS = 20_000

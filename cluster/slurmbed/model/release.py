@@ -35,6 +35,8 @@ class Release:
     shares_nodes_by_default = _Trait(since=(23, 11))
     # It looks for a relative Prolog or Epilog beside slurm.conf.
     finds_node_scripts = _Trait(since=(23, 11))
+    # A reservation's CoreCnt has a count for each of its nodes.
+    reserves_cores_by_node = _Trait(before=(23, 11))
     # Prolog and its like can be given more than once.
     runs_several_scripts = _Trait(since=(24, 5))
     # It has CgroupPlugin=disabled.
@@ -87,6 +89,11 @@ class Release:
             later = map(_numbered, range(last.number + 1, self.number))
             steps.append(max(release for release in later if release.understands(last)))
         return steps
+
+    @property
+    def protocol(self) -> int:
+        """The version at the head of its messages and state files."""
+        return (self.number - 7) << 8
 
     @property
     def number(self) -> int:

@@ -4,6 +4,7 @@ import time
 
 from slurmbed.actions import faults, power, publish
 from slurmbed.actions.reset import accounting, changes, hosts
+from slurmbed.actions.restore import restore
 from slurmbed.base import parallel
 from slurmbed.base.errors import EngineError, SlurmbedError
 from slurmbed.base.waiting import NotYet, wait_for
@@ -46,6 +47,7 @@ def _undo(deployment: Deployment) -> None:
     settling = _Settling(deployment, boot, bool(ending))
     marks = wait_for("Slurm to settle", settling.probe, PATIENCE + len(deployment.plan.nodes) / 50)
     hosts.refill_volumes(deployment)
+    restore(deployment)
     deployment.volume.store(record | marks)
 
 

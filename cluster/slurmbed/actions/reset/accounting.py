@@ -1,6 +1,7 @@
 """Accounting's side of a reset: the database's rows, and the usage that slurmctld keeps."""
 
-from slurmbed.actions.faults import daemons, recovery
+from slurmbed.actions.faults import daemons
+from slurmbed.actions.restore import controllers_stopped
 from slurmbed.live.deployment import Deployment
 from slurmbed_images.protocol import Script
 
@@ -23,14 +24,8 @@ def forget(deployment: Deployment, first_job: int, patience: float) -> bool:
 
 def _put_back_entities(deployment: Deployment, database: str) -> None:
     """Both daemons keep accounts, users and QOS in memory, and read them only as they start."""
-    controllers = deployment.plan.named("controller")
-    # A backup would take over in between.
-    for host in reversed(controllers):
-        daemons.stop(deployment, host, ["slurmctld"])
-    daemons.stop(deployment, database, ["slurmdbd"], grace=0)
-    deployment.shell.act(database, Script.DATABASE_COPY, "all")
-    daemons.start(deployment, database, ["slurmdbd"])
-    daemons.wait(deployment, database, ["slurmdbd"])
-    for host in controllers:
-        deployment.shell.act(host, Script.REVIVE, "slurmctld")
-    recovery.await_roll_call(deployment, [])
+    with controllers_stopped(deployment):
+        daemons.stop(deployment, database, ["slurmdbd"], grace=0)
+        deployment.shell.act(database, Script.DATABASE_COPY, "all")
+        daemons.start(deployment, database, ["slurmdbd"])
+        daemons.wait(deployment, database, ["slurmdbd"])

@@ -13,7 +13,7 @@ from slurmbed_images.protocol import Shared
 
 _FIRST_UID = 1001
 _FIRST_GID = 5001
-_SYSTEM_UIDS = {*range(200), *range(990, 1000), SLURM_UID, 65534}
+SYSTEM_UIDS = {*range(200), *range(990, 1000), SLURM_UID, 65534}
 # Groups that every Debian has, under ids that never change.
 _SYSTEM_GROUPS = {
     **{"root": 0, "daemon": 1, "bin": 2, "sys": 3, "adm": 4, "tty": 5, "disk": 6, "lp": 7},
@@ -46,7 +46,7 @@ def _fixed_uids(spec: Spec) -> dict[str, int]:
     """Return the ids that the user gave, and those that let accounts write to what is mounted."""
     fixed: dict[str, int] = {}
     for user in spec.users:
-        if user.uid in _SYSTEM_UIDS or user.uid in fixed.values():
+        if user.uid in SYSTEM_UIDS or user.uid in fixed.values():
             raise SpecError(f"the uid {user.uid} of {user.name!r} belongs to another account")
         if user.uid is not None:
             fixed[user.name] = user.uid
@@ -57,7 +57,7 @@ def _fixed_uids(spec: Spec) -> dict[str, int]:
         usable = re.fullmatch(ACCOUNT_NAME, name) and name not in SYSTEM_USERS
         owners.insert(0, (name if usable else "user1", uid))
     for name, uid in owners:
-        if uid not in _SYSTEM_UIDS and uid not in fixed.values():
+        if uid not in SYSTEM_UIDS and uid not in fixed.values():
             fixed.setdefault(name, uid)
     return fixed
 

@@ -5,7 +5,7 @@ Where a file is missing its reader returns None, which means "not known" and nev
 
 import re
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import Literal, TypeVar, get_args
 
 from slurmbed.base import text
 from slurmbed.model.site.notes import UnusableSite
+from slurmbed.model.spec.state import RawUsage
 from slurmbed.slurm_text import records
 from slurmbed.slurm_text.records import Fields
 
@@ -54,19 +55,6 @@ class CapturedGroup:
 class CapturedUser:
     uid: int
     gid: int
-
-
-@dataclass(frozen=True)
-class RawUsage:
-    """The decayed usage of an association, or of a QOS if `qos` is set."""
-
-    account: str
-    user: str
-    partition: str
-    qos: str
-    seconds: float
-    wall_minutes: float
-    tres_minutes: Mapping[str, int]
 
 
 @dataclass(frozen=True)

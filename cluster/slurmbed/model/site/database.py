@@ -6,8 +6,10 @@ from typing import Any
 from slurmbed.base.text import encode
 from slurmbed.model.site import accounts, dumps
 from slurmbed.model.site.accounts import DUMP, OWN_ACCOUNT, Commands, admits, lineage
+from slurmbed.model.site.capture import read_capture
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.layout import Definition
+from slurmbed.model.site.saved_state import resource_commands
 from slurmbed.model.spec.site import SiteOptions
 
 
@@ -19,6 +21,8 @@ class Database:
         self._cluster = editor.site.value("clustername").lower()
         path = options.accounts
         dump = dumps.read_dump(path, self._cluster) if path else dumps.Dump()
+        capture = options.capture and read_capture(options.capture)
+        self._resources = resource_commands(capture, self._cluster) if capture else []
         self._dump, self.users = dump, sorted(dump.users)
         self._qos = dump.defined_qos | (dumps.read_qos(options.qos) if options.qos else {})
         self._qos_known = bool(options.qos or self._qos)
@@ -60,7 +64,7 @@ class Database:
         To slurmctld, a partition that names a missing QOS is fatal. Limits come after, as they can
         name resources that it stores. The editor gets the dump that the commands load.
         """
-        before, after = accounts.add_qos([*self._qos, *more_qos]), []
+        before, after = accounts.add_qos([*self._qos, *more_qos]) + self._resources, []
         for name, limits in self._qos.items():
             tracked = (self._tracked(f"{key}={value}") for key, value in limits.items())
             if settings := list(filter(None, tracked)):

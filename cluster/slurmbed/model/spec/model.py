@@ -24,6 +24,7 @@ from slurmbed.model.spec.base import (
 from slurmbed.model.spec.nodes import MAX_NODES, NodeGroup, Partition, SubmitHost, name_nodes
 from slurmbed.model.spec.notifier import Notifier
 from slurmbed.model.spec.project import Image, Mount
+from slurmbed.model.spec.state import SavedState
 
 VERSION = 1
 
@@ -64,6 +65,9 @@ def _lines(value: Any) -> Any:
 
 _Lines = Annotated[tuple[Setting, ...], BeforeValidator(_lines)]
 
+# The fields of a spec that no user gives.
+INTERNAL = ("private", "state")
+
 
 class Spec(Model):
     version: Literal[1] = 1
@@ -98,10 +102,12 @@ class Spec(Model):
     workdir: Mount | None = None
     shared: Annotated[tuple[Folder, ...], BeforeValidator(_folders), Field(max_length=16)] = ()
     notifier: Notifier | None = None
+    # No option: what a capture adds to its site, which each boot and each reset restores.
+    state: SavedState | None = Field(default=None, repr=False)
 
     @classmethod
     def options(cls) -> list[str]:
-        return [*(key for key in cls.model_fields if key != "private"), "site"]
+        return [*(key for key in cls.model_fields if key not in INTERNAL), "site"]
 
     @property
     def source(self) -> str:

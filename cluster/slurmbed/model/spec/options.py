@@ -10,7 +10,7 @@ from slurmbed.base import private
 from slurmbed.base.errors import SpecError, unknown
 from slurmbed.base.text import of_file
 from slurmbed.model.spec import project, site
-from slurmbed.model.spec.model import VERSION, Spec
+from slurmbed.model.spec.model import INTERNAL, VERSION, Spec
 
 PathLike = str | os.PathLike[str]
 
@@ -65,8 +65,8 @@ def read_toml(path: PathLike) -> dict[str, Any]:
 def resolve(options: Mapping[str, Any], base: Path) -> dict[str, Any]:
     """Replace each path among `options`, taken relative to `base`, with what it holds."""
     resolved = {key: value for key, value in options.items() if value is not None}
-    if "private" in resolved:
-        raise SpecError(unknown("option", "private", Spec.options()))
+    for key in resolved.keys() & INTERNAL:
+        raise SpecError(unknown("option", key, Spec.options()))
     if not isinstance(runtime := resolved.get("runtime", b""), bytes):
         resolved["runtime"] = read_file(_path(base, runtime, "runtime"), "runtime")
     if not isinstance(plugins := resolved.get("plugins", {}), Mapping):

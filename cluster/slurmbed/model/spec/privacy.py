@@ -54,6 +54,8 @@ def public_settings(spec: Spec) -> dict[str, Any]:
     found = spec.model_dump(mode="json", exclude_defaults=True, exclude={*CONTENTS, "private"})
     for key in private_settings(spec):
         del found["conf"][key]
+    if spec.state and spec.state.private:
+        del found["state"]
     return found
 
 

@@ -1,0 +1,58 @@
+"""Give a cluster that has just booted, or been reset, the state of the site that was captured."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+
+from slurmbed.actions.faults import daemons, recovery
+from slurmbed.base.errors import BootError
+from slurmbed.base.text import decode
+from slurmbed.live.deployment import Deployment
+from slurmbed.model.plan import restoring
+from slurmbed.model.plan.usage_files import ID_QUERIES, usage_files
+from slurmbed_images.files import File
+from slurmbed_images.protocol import Script, Shared
+
+
+def restore(deployment: Deployment) -> None:
+    """Restore the spec's usage, reservations and states. Raise BootError if Slurm refuses one."""
+    plan = deployment.plan
+    if not (state := plan.spec.state):
+        return
+    release = plan.hosts[plan.spec.controller].build.release
+    if state.usage:
+        shown = [_run(deployment, query) for query in ID_QUERIES]
+        files = usage_files(state.usage, shown, release)
+        with controllers_stopped(deployment):
+            for name, content in files.items():
+                deployment.volume.write(f"{Shared.STATE}/{name}", File(content, 0o600))
+            _run(deployment, ["chown", "slurm:", *(f"{Shared.STATE}/{name}" for name in files)])
+    now = int(_run(deployment, ["date", "+%s"]))
+    # The states come last: Slurm picks no drained node for a reservation, and a node that is down
+    # can return to service as it registers with a new slurmctld.
+    commands = restoring.reservation_commands(state.reservations, release, now, [*plan.nodes])
+    for command in (*commands, *restoring.state_commands(state)):
+        _run(deployment, command)
+
+
+@contextlib.contextmanager
+def controllers_stopped(deployment: Deployment) -> Iterator[None]:
+    """Stop each slurmctld. Afterwards start them, and wait until the nodes have registered."""
+    controllers = deployment.plan.named("controller")
+    # A backup would take over in between.
+    for host in reversed(controllers):
+        daemons.stop(deployment, host, ["slurmctld"])
+    yield
+    for host in controllers:
+        deployment.shell.act(host, Script.REVIVE, "slurmctld")
+    recovery.await_roll_call(deployment, [])
+
+
+def _run(deployment: Deployment, command: Sequence[str]) -> str:
+    done = deployment.shell.run("controller", command, user="root", check=False)
+    if done.returncode:
+        said = " ".join(decode(done.stderr + done.stdout).split())
+        raise BootError(
+            f"the capture cannot be restored: `{' '.join(command[:3])}` failed: {said}\n"
+            "To boot without that, take it out of the capture's files."
+        )
+    return decode(done.stdout)
