@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from slurmbed import Cluster
+from slurmbed.sites.rehearse.accept import read_agreements
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]
@@ -95,6 +96,9 @@ def test_the_readme_lists_every_page():
 def test_a_toml_example_is_a_valid_file(folder, text):
     if "[[request]]" in text:
         assert text == (folder / "examples/site/requests.toml").read_text()
+    elif "[loss]" in text:
+        (folder / "accept.toml").write_text(text)
+        assert read_agreements(folder / "accept.toml", updating=False)
     else:
         (folder / "slurmbed.toml").write_text(text)
         assert Cluster(file=folder / "slurmbed.toml").slurm
