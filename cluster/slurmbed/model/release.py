@@ -25,6 +25,9 @@ class Release:
 
     # It shows a cloud node that is powered down only with PrivateData=cloud.
     hides_cloud_nodes = _Trait(before=(23, 2))
+    # It looks up a partition's AllowAccounts and DenyAccounts among the associations, and
+    # enforces them only with those.
+    looks_up_partition_accounts = _Trait(since=(23, 2))
     # A command that fetches slurm.conf itself finds the files that it includes.
     includes_fetched_files = _Trait(since=(23, 2))
     # `scontrol --json` has the shape that later releases have kept.
@@ -45,12 +48,18 @@ class Release:
     may_lose_push_to_sackd = _Trait(before=(24, 11))
     # An output file's name can have %b.
     has_task_digit_pattern = _Trait(since=(24, 11))
+    # tls/s2n works with certificates, where it had a shared key.
+    uses_tls_certificates = _Trait(since=(25, 5))
     # It has PrologTimeout and EpilogTimeout.
     times_prolog_and_epilog_apart = _Trait(since=(25, 5))
     # It looks for a relative TaskProlog or TaskEpilog beside slurm.conf.
     finds_task_scripts = _Trait(since=(25, 11))
     # An output file's name can have %r and %S, which came with new rules for what is no pattern.
     has_new_file_patterns = _Trait(since=(25, 11))
+    # Its job_container plugins are of the type namespace.
+    has_namespace_plugins = _Trait(since=(25, 11))
+    # It may have items in its lists, such as SchedulerParameters, that slurmbed does not know.
+    has_unknown_items = _Trait(since=(26, 11))
     # It has DefRuntimePlugin and --runtime of its own.
     has_runtimes = _Trait(since=(26, 11))
 
@@ -67,8 +76,20 @@ class Release:
     @property
     def gpu_detectors(self) -> list[str]:
         """The values of AutoDetect in gres.conf."""
-        later = {"nrt": Release(23, 11), "nvidia": Release(24, 11), "full": Release(25, 11)}
+        later = {"nrt": Release(23, 11), "nvidia": Release(24, 11), "full": Release(26, 5)}
         return ["nvml", "rsmi", "oneapi", *(name for name in later if self >= later[name])]
+
+    @property
+    def exact_items(self) -> list[str]:
+        """The items of lists that earlier releases find anywhere and in any case, and this one
+        only as they are written."""
+        later = {
+            Release(24, 5): "Compression= DestDir=",
+            Release(25, 5): "min_exempt_priority= node_reg_mem_percent=",
+            Release(25, 11): "rl_bucket_size= rl_log_freq= rl_refill_period= rl_refill_rate= "
+            "rl_table_size=",
+        }
+        return [item for since, items in later.items() if self >= since for item in items.split()]
 
     @property
     def rest_plugins(self) -> tuple[str, str]:
@@ -77,6 +98,12 @@ class Release:
             return "slurmctld", "slurmdbd"
         version = "v0.0.39" if self >= Release(23, 2) else "v0.0.38"
         return version, f"db{version}"
+
+    def has_plugin(self, plugin: str) -> bool:
+        """Say whether its source has one of the plugins that a build can be without."""
+        since = {"jobcomp/kafka": Release(23, 2), "tls/s2n": Release(24, 5)}
+        since |= dict.fromkeys(("auth/slurm", "cred/slurm"), Release(23, 11))
+        return self >= since.get(plugin, self)
 
     def understands(self, peer: "Release") -> bool:
         """Say whether a daemon of this release can serve one of another, or read its state."""

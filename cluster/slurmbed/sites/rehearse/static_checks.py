@@ -14,6 +14,7 @@ _INFLUX = "ProfileInfluxDBHost ProfileInfluxDBDatabase ProfileInfluxDBRTPolicy"
 # By keys and plugin: the file without which it does not load, and the settings needed in it.
 _NEEDS = [
     ("jobcontainertype namespacetype", "tmpfs", "job_container.conf", "BasePath"),
+    ("jobcontainertype namespacetype", "linux", "namespace.yaml", ""),
     ("nodefeaturesplugins", "helpers", "helpers.conf", ""),
     ("acctgatherprofiletype", "influxdb", "acct_gather.conf", _INFLUX),
     ("acctgatherprofiletype", "hdf5", "acct_gather.conf", "ProfileHDF5Dir"),
@@ -42,6 +43,27 @@ def unknown_detectors(site: Site, release: Release) -> list[Finding]:
         if pair.name == "autodetect"
         and pair.value.lower() in {*gres.DETECTORS} - {*release.gpu_detectors}
     ]
+
+
+def missing_certificates(site: Site, assume: Collection[str], release: Release) -> list[Finding]:
+    """Find what slurmctld needs for TLS and lacks. Like a key, a copy is often made without it."""
+    if not release.uses_tls_certificates or not (pair := site.with_plugin("s2n", "tlstype")):
+        return []
+    given = dict(item.partition("=")[::2] for item in site.items("tlsparameters"))
+    needed = ["ctld_cert", "ctld_cert_key"]
+    if "load_system_certificates" not in given:
+        needed.insert(0, "ca_cert")
+    paths = (given.get(f"{name}_file") for name in needed)
+    names = (
+        site.folder.inside(path) if path else f"{name}.pem"
+        for name, path in zip(needed, paths, strict=True)
+    )
+    missing = [name for name in names if name and not site.folder.has(name) and name not in assume]
+    if not missing:
+        return []
+    message = f"{pair.raw} needs {', '.join(missing)} on the controller, and the folder has none"
+    fix = "Put each beside slurm.conf, or vouch for it with --assume."
+    return [Finding.at(pair, "warning", message, fix)]
 
 
 def _addresses(site: Site) -> Iterator[Finding]:
@@ -87,7 +109,7 @@ def _companions(site: Site, assume: Collection[str]) -> Iterator[Finding]:
             fix = f"Put {file} beside slurm.conf{having}, or vouch for it with --assume {file}."
             yield Finding.at(pair, "error", message, fix)
             continue
-        keys_set = _keys(site, file)
+        keys_set = _keys(site, file) if needed else set()
         missing = [key for key in needed.split() if key.lower() not in keys_set]
         if missing and not keys_set & {"include"}:
             message = f"{pair.raw} needs {', '.join(missing)}, which {file} does not set"
@@ -109,10 +131,11 @@ def _database(site: Site) -> Iterator[Finding]:
     theirs = site.pairs(DATABASE)
     for own_key, their_key, default in (
         ("AuthType", "AuthType", "munge"),
+        ("TLSType", "TLSType", "none"),
         ("AccountingStoragePort", "DbdPort", "6819"),
     ):
         pairs = site.setting(own_key.lower()), syntax.find(theirs, their_key.lower())
-        own, their = (pair.value.removeprefix("auth/") if pair else default for pair in pairs)
+        own, their = (pair.value.rpartition("/")[2] if pair else default for pair in pairs)
         if own != their and (where := pairs[1] or pairs[0]):
             message = (
                 f"slurmctld cannot talk to slurmdbd: {own_key} is {own} in {MAIN}, "

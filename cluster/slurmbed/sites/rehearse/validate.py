@@ -15,7 +15,7 @@ from slurmbed.sites.controller import overrides
 from slurmbed.sites.controller.agent import programs
 from slurmbed.sites.controller.container import LoneController
 from slurmbed.sites.controller.startup import Startup
-from slurmbed.sites.rehearse import static_checks
+from slurmbed.sites.rehearse import dropped_plugins, skipped_items, static_checks
 from slurmbed.sites.rehearse.diagnosis import Diagnosis
 from slurmbed.slurm_text.messages import Phrase
 from slurmbed_images.protocol import CONF_DIR
@@ -38,10 +38,16 @@ def validate(
             diagnosis.add(*_check_mode(lone, diagnosis.site))
         diagnosis.settle(lambda site: _slurmdbd(lone, site), [DATABASE])
     readable = diagnosis.settle(lambda site: _slurmctld(lone, site, options), _CONTROLLER_READS)
-    diagnosis.add(*static_checks.find(diagnosis.site, options.assume))
-    diagnosis.add(*static_checks.unknown_detectors(diagnosis.site, build.release))
+    site = diagnosis.site
+    diagnosis.add(*static_checks.find(site, options.assume))
+    diagnosis.add(*static_checks.unknown_detectors(site, build.release))
+    diagnosis.add(*static_checks.missing_certificates(site, options.assume, build.release))
+    lacking = [*dropped_plugins.find(site, model.contain(site, options).site, build)]
+    diagnosis.add(*lacking)
+    items = skipped_items.BuildItems(lone.call(programs.last_words), build.release)
+    diagnosis.add(*skipped_items.find(site, items))
     if readable:
-        _mark_fatal(diagnosis, lone, options)
+        _mark_fatal(diagnosis, lone, options, lacking)
     return readable
 
 
@@ -67,10 +73,13 @@ def _check_scripts(diagnosis: Diagnosis, lone: LoneController, contained: Editor
             diagnosis.add(Finding("warning", name, line, message, "Correct the script."))
 
 
-def _mark_fatal(diagnosis: Diagnosis, lone: LoneController, options: SiteOptions) -> None:
+def _mark_fatal(
+    diagnosis: Diagnosis, lone: LoneController, options: SiteOptions, lacking: list[Finding]
+) -> None:
     """Find which of the faulty plugins and programs would stop slurmctld, and amend those findings.
 
-    The model leaves them out, so slurmctld is started once with each.
+    The model leaves them out, so slurmctld is started once with each. The findings in
+    `lacking` are of plugins that no build of this release has.
     """
     pairs = {(pair.file, pair.line): pair for pair in diagnosis.site.heads()}
     for finding in diagnosis.findings:
@@ -80,7 +89,7 @@ def _mark_fatal(diagnosis: Diagnosis, lone: LoneController, options: SiteOptions
             startup = _slurmctld(lone, diagnosis.site, options, (pair,))
             # That this build lacks a plugin says nothing of the site's.
             absent = any(Phrase.NO_SUCH_PLUGIN.search(said.text) for said in startup.messages)
-            if not startup.accepted and not absent:
+            if not startup.accepted and (not absent or finding in lacking):
                 diagnosis.amend(finding, "dies")
 
 

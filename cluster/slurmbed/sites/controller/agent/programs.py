@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from slurmbed_images.protocol import BASH
+from slurmbed_images.protocol import BASH, CONF_DIR, LIB
 
 # How each language is read without being run. Most sites' sh is bash, and a script can turn
 # extglob on as it runs.
@@ -16,6 +16,7 @@ _READERS = {
     "zsh": ["zsh", "-n"],
     "t?csh": ["tcsh", "-n"],
 }
+_PROGRAMS = "slurmctld slurmd slurmstepd slurmdbd sackd srun salloc sbatch sbcast scontrol scrontab"
 
 
 def library_words() -> list[str]:
@@ -27,6 +28,20 @@ def library_words() -> list[str]:
     paths = [program, *re.findall(r"=> (\S*/libslurm\S*)", linked.stdout)]
     content = b"".join(Path(path).read_bytes() for path in paths)
     return sorted({word.decode() for word in re.findall(rb"\0([A-Za-z]\w{2,40})(?=\0)", content)})
+
+
+def last_words() -> list[str]:
+    """Return the last word of each string in Slurm's programs and plugins, and in the site's
+    plugins, with its `=` if it has one."""
+    plugins = [*Path(LIB, "plugins").glob("*.so"), *Path(CONF_DIR).rglob("*.so")]
+    # These name the fields of the REST API, and read no setting.
+    files = [path for path in plugins if not path.name.startswith(("data_parser", "openapi"))]
+    files += map(Path, filter(None, map(shutil.which, _PROGRAMS.split())))
+    words: set[bytes] = set()
+    for file in files:
+        # Backwards, a match can start only at a string's end, which is many times faster.
+        words.update(re.findall(rb"\0(=?\w{3,60})", file.read_bytes()[::-1]))
+    return sorted(word[::-1].decode() for word in words)
 
 
 def check_syntax(path: str) -> tuple[str, int | None, str]:
