@@ -97,7 +97,8 @@ def test_each_part_of_a_phrase_matches_a_recorded_line():
 def test_noise_is_what_a_sound_site_gets_and_hides_no_complaint(release):
     harmless = {*USUAL, "no-default-partition", "contain-without-cgroups"}
     for name, result in RECORDED[release].items():
-        noise = [line for line in result["log"] if not read_messages(line)]
+        own = (line for line in result["log"] if not Phrase.OF_SCRIPT.search(line))
+        noise = [line for line in own if not read_messages(line)]
         assert noise == (result["log"] if name in harmless else []), name
 
 

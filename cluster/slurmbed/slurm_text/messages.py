@@ -73,6 +73,7 @@ class Phrase(enum.Enum):
     BAD_ITEM = r"Bad \w+:|invalid:"
     NEEDS_ITEM = r"(\w+)=\w+ requires (\w+) too"
     NEEDS_OTHER = r"(?i)require[sd]|must be used with|needs to be"
+    ALLOW_AND_DENY = r"Both Allow\w+ and Deny"
     EXCLUSIVE = r"mutually exclusive|incompatible|combin"
     OUT_OF_BOUNDS = r"at least|too high|greater than|can ?not exceed|less than|out of range"
     ZERO = r"cannot be zero|=0(,| is invalid)"
@@ -129,7 +130,13 @@ class Phrase(enum.Enum):
 
     # A site's scripts.
     LUA_ERROR = r"([\w./-]+\.lua):(\d+):"
-    JOB_SUBMIT_FAILED = r"job_submit\.lua:\d"
+    # Any failure of a script, with or without a line: its path, and what Lua or Slurm says.
+    SCRIPT_FAILED = r"/lua: (\S+\.lua): (.*)"
+    # The place of an error inside one of the functions that Slurm gives a script to log with.
+    IN_LOG_FUNCTION = r'\[string "slurm\.(user_msg|error|log \(\d).*?"\]:\d+: '
+    # What a script logs or causes, and a failed call of it, which the next line tells of again.
+    OF_SCRIPT = r"(?<!\S)lua: |_set_job_field: |: lua_pcall\("
+    JOB_SUBMIT_FAILED = r"job_submit\.lua:[\d ]"
     CLI_FILTER_FAILED = r"cli_filter\.lua"
     TASK_PROLOG_FAILED = r"(?i)task.?prolog"
     TASK_EPILOG_FAILED = r"(?i)task.?epilog"

@@ -54,13 +54,19 @@ def read_messages(output: str) -> tuple[Message, ...]:
     """Return each complaint in a program's output once, but for what any first start logs."""
     found: dict[Message, None] = {}
     alike: Counter[str] = Counter()
-    for match in filter(None, map(Phrase.COMPLAINT.search, output.splitlines())):
+    lines = (line for line in output.splitlines() if not _is_a_scripts(line))
+    for match in filter(None, map(Phrase.COMPLAINT.search, lines)):
         message = Message(match[1], match[2])
         if message not in found and (match[1] == "fatal" or not Phrase.NOISE.search(match[2])):
             alike[form := re.sub(r"\d+", "", match[2])] += 1
             if alike[form] <= _MAX_ALIKE:
                 found[message] = None
     return tuple(found)
+
+
+def _is_a_scripts(line: str) -> bool:
+    """Say whether a line has a Lua script's words. An error that it caught and logged is Lua's."""
+    return bool(Phrase.OF_SCRIPT.search(line)) and not Phrase.LUA_ERROR.search(line)
 
 
 def joined(messages: Sequence[Message]) -> str:

@@ -43,6 +43,13 @@ _PLAIN_WORDS = {
     *("reason", "priority", "gres", "qos", "cpus", "cores", "link", "required", "optional"),
     *("none", "yes", "no", "all", "up", "on", "off", "slurm", "root", "error", "info", "debug"),
 }
+# A script's name for each, by the function that it calls in turn.
+_LOG_FUNCTIONS = {
+    "user_msg": "log_user",
+    "error": "log_error",
+    "log (0": "log_info",
+    "log (1": "log_verbose",
+}
 _RANGES = ("nodename", "nodes", "downnodes", "switches", "suspendexcnodes")
 
 
@@ -97,11 +104,22 @@ def _is_reason(text: str, pair: Pair, adjacent: bool) -> bool:
 
 def in_script(site: Site, text: str) -> Finding | None:
     """Return a Lua error as a finding in the script that it names."""
-    if not (match := Phrase.LUA_ERROR.search(text)):
+    placed = Phrase.LUA_ERROR.search(text)
+    if not (match := placed or Phrase.SCRIPT_FAILED.search(text)):
         return None
     name = next(iter(site.folder.locate(match[1])), match[1])
+    if not placed:
+        return Finding("error", name, None, lua_error(match[2]), "Correct the script.")
     line = next(line for line in text.splitlines() if match[0] in line)
     return Finding("error", name, int(match[2]), line, "Correct the script.")
+
+
+def lua_error(said: str) -> str:
+    """Return the message for an error of Lua's, without the place that Lua put before it."""
+    if match := Phrase.IN_LOG_FUNCTION.search(said):
+        called = _LOG_FUNCTIONS.get(match[1], "log_debug")
+        return f"Lua error in a call of slurm.{called}: {said[match.end() :]}"
+    return "Lua error: " + re.sub(r"^\S+\.lua:\d+: ", "", said)
 
 
 def named_items(text: str, pair: Pair) -> list[str]:

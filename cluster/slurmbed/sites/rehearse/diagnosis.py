@@ -152,7 +152,7 @@ class Diagnosis:
         edits, doubts = self._corrections(accused), {}
         self.stops += sum(not self._follows(pair, said) for pair, said in accused.items())
         for pair, messages in accused.items():
-            if not any(map(self._record_in_script, messages)):
+            if not any(self._record_in_script(message, "dies") for message in messages):
                 finding = self._record(pair, messages, "dies")
                 if finding and not unparsed and messages and messages[-1].level != "fatal":
                     doubts[finding] = messages[-1]
@@ -217,9 +217,10 @@ class Diagnosis:
         missing = names - {*self.site.layout.nodes} if names & self._lost_nodes else set()
         return pair in self._stopgaps or bool(missing and missing <= self._lost_nodes)
 
-    def _record_in_script(self, message: Message) -> bool:
+    def _record_in_script(self, message: Message, effect: Effect = "") -> bool:
         if finding := blame.in_script(self.site, message.text):
-            self._findings.setdefault((finding.file, finding.line), finding)
+            key = finding.file, finding.line or finding.message
+            self._findings.setdefault(key, replace(finding, effect=effect))
         return finding is not None
 
 

@@ -26,8 +26,8 @@ ADVICE = {
     Phrase.UNKNOWN_SWITCH: "Define that switch, or take it out of {key}.",
     Phrase.BAD_TOPOLOGY: "Describe the network in topology.conf.",
     Phrase.DUPLICATE: "Define each name once.",
-    Phrase.UNKNOWN_QOS: "Create the QOS with `sacctmgr add qos` first, or name another.",
-    Phrase.UNKNOWN_ACCOUNT: "Create the account with `sacctmgr add account`, or take it out.",
+    Phrase.UNKNOWN_QOS: "Correct the name, or first create the QOS with `sacctmgr add qos`.",
+    Phrase.UNKNOWN_ACCOUNT: "Correct the name, or create the account with `sacctmgr add account`.",
     Phrase.OF_SPANK: "Copy the plugin into the folder, or vouch for it with --assume.",
     Phrase.KEY_INSECURE: "chmod 600 the key, and give it to SlurmUser.",
     Phrase.KEY_MISSING: "Put the key in the folder, or vouch for it with --assume.",
@@ -44,8 +44,10 @@ ADVICE = {
     Phrase.ZERO: "Give {key} a number above 0.",
     Phrase.BAD_LICENSES: "Write each license as NAME:COUNT, with commas between.",
     Phrase.BAD_MEMORY_RESERVE: "Keep MemSpecLimit below RealMemory.",
-    Phrase.NO_POWER_PROGRAM: "Set both SuspendProgram and ResumeProgram, or remove {key}.",
-    Phrase.NOT_STORED: "Set AccountingStorageType, or remove {key}.",
+    Phrase.NO_POWER_PROGRAM: "Set both SuspendProgram and ResumeProgram, which {key} needs.",
+    Phrase.NOT_STORED: "Set AccountingStorageType, so that what {key} gathers is stored.",
+    Phrase.ALLOW_AND_DENY: "Slurm reads the Allow list alone: let it name only those who may use "
+    "the partition.",
     Phrase.EXCLUSIVE: "Keep one of the two that Slurm names.",
     Phrase.NEEDS_OTHER: "Add what Slurm names, which {key} needs.",
     Phrase.BAD_PORT: "Give {key} a port, or a range with the lower port first.",
@@ -63,7 +65,7 @@ ADVICE = {
     "Gres=gpu:TYPE:COUNT.",
     Phrase.UNKNOWN_GROUP: "Name groups that the controller knows.",
 }
-_CRASH = "This release crashes with {key} as it is. Change it, or use another release."
+_CRASH = "This release crashes with {key} as it is. Correct it if it is wrong, or use another."
 
 
 @dataclass(frozen=True)
@@ -101,8 +103,13 @@ def remedy(site: Site, pair: Pair, messages: Sequence[Message], known: KnownName
         return by_items if unknown or not advice else replace(by_items, advice=advice)
     if not advice and messages and Phrase.PARSE_ERROR.search(messages[0].text):
         advice = f"Correct {pair.key}, or give it a line of its own."
-    otherwise = f"Give {pair.key} another value, or leave it out to have Slurm's default."
-    return Remedy(advice or otherwise)
+    if not advice and _is_policy(pair):
+        advice = f"Correct what Slurm names, and keep {pair.key}: the site's policy depends on it."
+    return Remedy(advice or f"Correct the value of {pair.key}.")
+
+
+def _is_policy(pair: Pair) -> bool:
+    return bool(re.fullmatch(vocabulary.POLICY, pair.name))
 
 
 def _of_text(pair: Pair, text: str) -> Remedy | None:
@@ -144,7 +151,7 @@ def _of_key(site: Site, pair: Pair, text: str, known: KnownNames) -> Remedy | No
     if (new := nearest(pair.key, keys, 0.85)) and new.lower() != pair.name:
         fixed = replace(pair, key=new).with_value(pair.value)
         return Remedy(f"Did you mean {new}?", fixed, (new,))
-    return Remedy(f"This release has no {pair.key} there: move it to its own file, or remove it.")
+    return Remedy(f"This release has no {pair.key} there: correct its name, or its place.")
 
 
 def _of_plugin(pair: Pair, text: str, known: KnownNames) -> Remedy | None:
@@ -180,18 +187,20 @@ def _of_items(pair: Pair, text: str, known: KnownNames) -> Remedy | None:
         # Slurm quotes the whole list.
         words = {word.lower() for word in known.words}
         refused = [item for item in refused if item.partition("=")[0].lower() not in words]
-    swaps, guesses, gone = {}, [], Phrase.GONE.search(text)
+    # The names in such a list are the site's own: Slurm neither knows nor drops one.
+    is_names = re.fullmatch(r"(allow|deny)\w+|qos", pair.name)
+    swaps, guesses, gone = {}, [], Phrase.GONE.search(text) and not is_names
     for item in refused:
         name, equals, value = item.partition("=")
         new = vocabulary.ITEMS.get(name.lower())
         if not new and not gone and not value:
             new = nearest(name, choices, 0.8)
-            if not new and not choices:
+            if not new and not choices and not is_names:
                 others = (word for word in known.words if word.lower() != name.lower())
                 new = nearest(name, others, 0.85)
                 guesses += [new] if new else []
         swaps[item] = new + equals + value if new else ""
-    verb = "remove" if gone else "correct or remove"
+    verb = "remove" if gone else "correct" if _is_policy(pair) else "correct or remove"
     steps = [f"write {new} for {old}" if new else f"{verb} {old}" for old, new in swaps.items()]
     if not steps:
         return None

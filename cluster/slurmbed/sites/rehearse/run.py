@@ -189,7 +189,10 @@ def _with_lua(report: Rehearsal, findings: list[Finding]) -> Rehearsal:
     """Add what the requests found, but for the errors that the model's jobs met as well."""
     known = {(found.file, found.line, found.severity) for found in report.findings}
     fresh = [found for found in findings if (found.file, found.line, found.severity) not in known]
-    return extended(report, [], fresh)
+    # Slurm gives no line for an error inside one of its own functions, and the requests do.
+    placed = {found.message for found in fresh}
+    kept = tuple(found for found in report.findings if found.line or found.message not in placed)
+    return extended(replace(report, findings=kept), [], fresh)
 
 
 def _listed(value: Any) -> list[Any]:

@@ -125,7 +125,7 @@ def _judge(
     if not homes and build.may_add(word, known):
         return None
 
-    meant = nearest(stem[:100], [other.rstrip("=") for other in known], 0.75)
+    meant = nearest(stem[:100], [other.rstrip("=") for other in known], 0.7)
     fix = f"Correct it: the manual of this release has the items of {key}."
     if key in homes and not _listed(stem, " ".join(known)):
         why = f"which Slurm {build.release} does not have, and skips"

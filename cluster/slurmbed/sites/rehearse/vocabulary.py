@@ -22,6 +22,15 @@ CHOICES = {
     "taskpluginparam": "None Sockets Cores Threads Verbose",
 }
 
+# The keys that restrict, limit, check or record what users do. No fix is to go without one.
+POLICY = (
+    r"(allow|deny|constrain|max|min|enforce|accounting|priority|preempt|mcs|auth|cred|tls)\w*"
+    r"|\w*(prolog|epilog|healthcheck|plugins|qos)\w*"
+    r"|privatedata|allocnodes|rootonly|reqresv|disablerootjobs|exclusiveuser|usepam|taskplugin"
+    r"|proctracktype|jobacctgather\w+|jobcontainertype|namespacetype|plugstackconfig|required"
+    r"|tresbillingweights|overtimelimit|propagateresourcelimits\w*|licenses"
+)
+
 # A key that has another name now, and the same values.
 RENAMED = {
     "defaultstoragetype": "AccountingStorageType",

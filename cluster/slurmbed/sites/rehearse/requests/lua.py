@@ -10,6 +10,7 @@ from slurmbed.base.text import cut
 from slurmbed.lua import Chunk
 from slurmbed.model.site.folder import Folder
 from slurmbed.report.finding import Finding
+from slurmbed.sites.rehearse.blame import lua_error
 from slurmbed.sites.rehearse.requests.requests import Answer, JobRequest
 
 _NO_WORK = {"end", "else", ")", "}", ",", ";"}
@@ -23,13 +24,13 @@ def errors(folder: Folder, answers: Mapping[JobRequest, Answer], script: str) ->
             _, message, *stack = note.split("\t")
             places = zip((_name(folder, chunk) for chunk in stack[::2]), stack[1::2], strict=False)
             place = next(((name, int(line)) for name, line in places if name), (script, None))
-            found.setdefault(place, []).append((request, re.sub(r"^\S+\.lua:\d+: ", "", message)))
+            found.setdefault(place, []).append((request, lua_error(message)))
     findings = []
     for (name, line), hits in found.items():
         request, message = min(hits, key=lambda hit: (len(str(hit[0])), str(hit[0])))
         outcome = answers[request].fate.outcome
         fix = f"Correct it. `{request}` as {request.user} gets there, and is {outcome}."
-        findings.append(Finding("error", name, line, f"Lua error: {message}", fix))
+        findings.append(Finding("error", name, line, message, fix))
     return findings
 
 
