@@ -22,6 +22,7 @@ from .engine.forward import Forward as Forward
 from .engine.terminal import Terminal as Terminal
 from .feed import Feed as Feed
 from .live.slurm.records import Step as Step
+from .sites.capture.run import capture as capture
 from .sites.rehearse.report import Rehearsal as Rehearsal
 from .sites.rehearse.run import rehearse as rehearse
 from .sites.replay.report import Replay as Replay

@@ -34,6 +34,7 @@ _COMMANDS = {
     "logs": "trace",
     "fault": "faults",
     "heal": "faults",
+    "capture": "capture",
     "rehearse": "rehearse",
     "replay": "replay",
     "build": "setup",

@@ -19,18 +19,24 @@ from slurmbed.slurm_text.records import Fields
 
 VERSION = 1
 HEAD, CONF = "capture.toml", "slurm"
+FILES = (
+    *(HEAD, "unread.txt", "modes.txt", "config.txt", "nodes.txt", "partitions.txt", "queue.txt"),
+    *("reservations.txt", "licenses.txt", "groups.txt", "users.txt", "accounts.cfg", "qos.txt"),
+    *("resources.txt", "shares.txt", "usage.txt", "jobs.txt", "events.txt"),
+    "past_reservations.txt",
+)
 MAX_BYTES = 256 << 20
 
 # failed: a command failed, or a file or node could not be read. hidden: PrivateData may have kept
-# rows back. absent: named, but not on that host. secret: left out on purpose. masked: taken
-# without its passwords. large: over the limit.
-Cause = Literal["failed", "hidden", "absent", "secret", "masked", "large"]
+# rows back. absent: named, but not on that host. secret: a key. private: no setting names it, and
+# it may be a key. masked: taken without its passwords. large: over the limit.
+Cause = Literal["failed", "hidden", "absent", "secret", "private", "masked", "large"]
 
 _HEAD_TYPES = {
     **dict.fromkeys(("cluster", "release", "user", "folder", "timezone"), str),
     **dict.fromkeys(("time", "days", "utc_offset"), int),
 }
-_AGAIN = "Run `slurmbed capture` again."
+_AGAIN = "Capture the site again, into a new folder."
 _Row = TypeVar("_Row")
 
 
