@@ -86,7 +86,8 @@ def _hints(report: RehearsalResults) -> Iterator[str]:
     if any(cause.stops_slurm for cause in causes):
         if report.agreed is not None:
             yield "What stops Slurm cannot be accepted."
-    elif causes and all(cause.acceptable for cause in causes):
+    # An error can be accepted too, but is better mended.
+    elif causes and all(c.acceptable and c.kind in ("loss", "untried") for c in causes):
         flags = "--accept FILE --update-accept" if report.agreed is None else "--update-accept"
         yield f"If the site agrees to all of this, {flags} records that."
 
