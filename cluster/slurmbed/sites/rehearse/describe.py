@@ -37,7 +37,9 @@ def describe(report: RehearsalResults, *, brief: bool = False) -> Document:
     if compared:
         sides.append(f"compared with {report.against}")
     gone = f"No longer found (lines of {report.against})"
-    tried = "Checks that are new or have another outcome" if compared else "Checks"
+    tried = "Other checks" if any(map(kind_of, report.checks)) else "Checks"
+    if compared:
+        tried = "Checks that are new or have another outcome"
     checks = [*_checks([check for check in report.checks if not kind_of(check)])]
     fates = [_requests(*group) for group in grouped(report.behaviour).items()]
     changes = [_change(change) for change in report.changes if not change.cosmetic]

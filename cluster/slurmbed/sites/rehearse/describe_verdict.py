@@ -21,7 +21,6 @@ _KINDS: dict[BlockerKind, tuple[str, str, str]] = {
     "failure": ("Where slurmbed itself failed", "failure of slurmbed", "failures of slurmbed"),
     "untried": ("What could not be tried", "part not tried", "parts not tried"),
 }
-_HEADS = ("Kind", "Where", "What", "Fix")
 # The text shows so many causes of a kind.
 _MOST = 25
 
@@ -73,8 +72,9 @@ def sections(report: RehearsalResults, *, brief: bool) -> Iterator[Section]:
 
     for kind, (title, *_) in _KINDS.items():
         causes = [cause for cause in report.causes if cause.kind == kind]
+        heads = ("Outcome", "Check") if kind == "check" else ("Kind", "Where", "What", "Fix")
         causes.sort(key=lambda cause: (not cause.stops_slurm, cause.inherited))
-        yield table(title, [_cause(cause, report.against) for cause in causes], _HEADS)
+        yield table(title, [_cause(cause, report.against) for cause in causes], heads)
     yield Section(paragraphs=[Styled(hint, "quiet") for hint in _hints(report)])
     yield table("Accepted", [*map(_accepted, report.accepted)], ("Kind", "What", "Reason"))
     title = "Accepted but no longer found, which --update-accept drops"
@@ -100,6 +100,8 @@ def _cause(cause: Blocker, against: str | None) -> Item:
     text = ": ".join(filter(None, [where, label if cause.kind == "error" else "", message]))
     lines = (text + (f"\nfix: {cause.fix}" if cause.fix else "")).split("\n")
     case = _case(cause, "error" if cause.kind in DOUBTS else "failed")
+    if cause.kind == "check":
+        return Item([(Styled("failed", style), message)], lines, case)
     return Item([(Styled(label, style), where, message, cause.fix)], lines, case)
 
 

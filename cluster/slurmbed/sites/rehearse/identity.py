@@ -23,7 +23,11 @@ _UNSTEADY = [
 def subject_of(source: Finding | Check) -> str:
     """Return its `subject`, or else what it says without line numbers, job ids and dates."""
     if isinstance(source, Finding):
-        return source.subject or _steady(source.message)
+        message = source.message
+        if source.untried:
+            # It names its own line, or a range from there.
+            message = re.sub(rf"\b{source.line}(-\d+)?\b", "N", message, count=1)
+        return source.subject or _steady(message)
     name, _, said = (source.subject or told(source)).partition(": ")
     return f"{name}: {_steady(said)}" if said else name
 

@@ -57,7 +57,8 @@ def _identity(finding: Finding) -> tuple[str, str]:
 
 def _state(check: Check) -> tuple[str, ...]:
     """A check that stands in the way on both sides is the same only if it does so alike."""
-    kind = kind_of(check)
+    # The findings tell why Slurm does not start.
+    kind = None if check.kind == "start" else kind_of(check)
     return check.name, check.outcome, *((kind, subject_of(check)) if kind else ())
 
 
