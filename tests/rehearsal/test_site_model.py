@@ -204,7 +204,7 @@ def test_limits_on_a_type_of_gpu_are_read_as_a_dump_writes_them(make_site, tmp_p
     )
     folder = make_site(f"{ACCOUNTING}AccountingStorageTRES=gres/gpu:a100\n{TAIL}")
     options = build(folder, accounts=dump)[1].options
-    assert b"'x':GrpTRES='cpu=4,gres/gpu:a100=2':MaxJobs=3\n" in options["files"][DUMP]
+    assert b"'x':grptres='cpu=4,gres/gpu:a100=2':maxjobs='3'\n" in options["files"][DUMP]
     assert options["accounting"]["after"][0][5:] == ["grptres=gres/gpu:a100=3", "priority=2"]
 
 
@@ -215,16 +215,17 @@ def test_a_dumps_own_user1_gets_the_qos_that_a_partition_needs(make_site, tmp_pa
     assert after[-1] == ["modify", "user", "user1", "set", "qos+=hi"]
 
 
-def test_what_the_database_lacks_is_laid_to_its_export():
+def test_what_the_database_lacks_is_laid_to_its_export(make_site):
+    site = read_site(make_site(HEAD + TAIL))
     options = site_options.parse({"path": "/s", "accounts": "/dump", "qos": "/qos"}, Path())
     lost = [Unloaded("QOS", name, "maxjobs", "1k") for name in "ab"]
     lost.append(Unloaded("account", "lab", "maxjobs", "1k"))
-    of_qos, _, of_dump, _ = exports.explain(lost, options)
+    of_qos, _, of_dump, _ = exports.explain(lost, site, options)
     assert places([of_qos, of_dump]) == [("warning", "/qos", None), ("warning", "/dump", None)]
     assert "for a, b (maxjobs=1k): sacctmgr skipped it" in of_qos.message
     refusal = Unloaded(refused=True, said="line(3)", command=["load", "file=f"])
     with pytest.raises(SpecError, match=r"/dump: .*sacctmgr load file=f: line\(3\)"):
-        list(exports.explain([refusal], options))
+        list(exports.explain([refusal], site, options))
 
 
 def test_a_partition_admits_the_accounts_below_those_it_names_in_any_case():

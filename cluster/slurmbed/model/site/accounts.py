@@ -30,6 +30,12 @@ def add_users(
     return _add("user", names, f"account={','.join(accounts)}", *more, *settings)
 
 
+def wckey_for(enforced: str) -> list[str]:
+    """Return the settings that give a new user a WCKey, if AccountingStorageEnforce demands one."""
+    demanded = {"wckeys", "all"} & {*enforced.lower().split(",")}
+    return [f"defaultwckey={OWN_ACCOUNT}"] if demanded else []
+
+
 def admits(listed: Callable[[str], Sequence[str]], kind: str, names: Collection[str]) -> bool:
     """Say whether a partition admits one of these `Accounts` or `Qos`. `listed` returns the items
     of one of its keys, and none for ALL. They cover sub-accounts, so give a whole `lineage`."""

@@ -4,6 +4,7 @@ import re
 
 from slurmbed.base import secrets
 from slurmbed.base.text import decode
+from slurmbed.model.site import resources
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.notes import Change, UnusableSite
 from slurmbed.model.site.reader import DATABASE, PLUGSTACK
@@ -13,7 +14,7 @@ MAX_CARRIED_BYTES = 64 << 20
 # Every host gets a copy, so what nothing names has a smaller allowance.
 MAX_UNNAMED_BYTES, MAX_UNNAMED_FILES = 8 << 20, 500
 
-_AS_THEY_ARE = ("runtime.lua", "scrun.lua", "burst_buffer.conf", "topology.yaml")
+_AS_THEY_ARE = ("runtime.lua", "scrun.lua", "burst_buffer.conf", "topology.yaml", resources.NAME)
 _NOT_CARRIED = ("acct_gather.conf", "helpers.conf", "namespace.yaml")
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from slurmbed.base.text import encode
-from slurmbed.model.site import accounts, dumps
-from slurmbed.model.site.accounts import DUMP, OWN_ACCOUNT, Commands, admits, lineage
+from slurmbed.model.site import accounts, dump_loading
+from slurmbed.model.site.accounts import OWN_ACCOUNT, Commands, admits, lineage
 from slurmbed.model.site.capture import read_capture
 from slurmbed.model.site.editor import Editor
+from slurmbed.model.site.exported import RARE_COLUMNS, read_exports
 from slurmbed.model.site.layout import Definition
 from slurmbed.model.site.saved_state import resource_commands
 from slurmbed.model.spec.site import SiteOptions
@@ -19,25 +19,25 @@ class Database:
     def __init__(self, editor: Editor, options: SiteOptions) -> None:
         self._editor = editor
         self._cluster = editor.site.value("clustername").lower()
-        path = options.accounts
-        dump = dumps.read_dump(path, self._cluster) if path else dumps.Dump()
+        self._enforced = editor.site.value("accountingstorageenforce")
+        self.exports = read_exports(editor.site, options)
         capture = options.capture and read_capture(options.capture)
         self._resources = resource_commands(capture, self._cluster) if capture else []
-        self._dump, self.users = dump, sorted(dump.users)
-        self._qos = dump.defined_qos | (dumps.read_qos(options.qos) if options.qos else {})
-        self._qos_known = bool(options.qos or self._qos)
-        named = [] if self._qos_known else self._named("qos", "allowqos", "denyqos")
-        for name in [*named, *sorted(dump.named_qos)]:
-            self._qos.setdefault(name, {})
+        self._dump = dump = self.exports.dump
+        self.users = dump.users
+        named = [*self._named("qos", "allowqos", "denyqos"), *sorted(dump.named_qos)]
+        self._qos = self.exports.qos or {name: {} for name in named}
+        of_accounts = dump.accounts
+        with_users = {entry.account for entry in dump.associations if entry.user}
 
         def rank(name: str) -> tuple[bool, ...]:
             # A site shuts an account by setting one of its limits to zero.
-            limits = dump.accounts[name].items()
+            limits = of_accounts[name].items()
             shut = any(value == "0" and key.startswith(("max", "grp")) for key, value in limits)
-            return name == "root", shut, name not in dump.with_users
+            return name == "root", shut, name not in with_users
 
         made = [OWN_ACCOUNT, *self._named("allowaccounts", "denyaccounts")]
-        self._accounts = sorted(dump.accounts, key=rank) or made
+        self._accounts = sorted(of_accounts, key=rank) or made
 
     def account_for(self, partition: Definition) -> str | None:
         """Return an account that may use a partition, if there is one."""
@@ -49,7 +49,8 @@ class Database:
         listed = self._dump.qos_of(account, "qos") or ["normal"]
         held = self._dump.qos_of(account, "defaultqos")
         held += sorted(listed, key=lambda name: name != "normal")
-        for name in [*held, *map(str.lower, partition.items("allowqos")), *self._qos, "ordinary"]:
+        made = [] if self.exports.qos else ["ordinary"]
+        for name in [*held, *self._qos, "normal", *made]:
             if admits(partition.items, "Qos", [name]):
                 return None if name == held[0] == "normal" else name
         return None
@@ -66,48 +67,64 @@ class Database:
         """
         before, after = accounts.add_qos([*self._qos, *more_qos]) + self._resources, []
         for name, limits in self._qos.items():
-            tracked = (self._tracked(f"{key}={value}") for key, value in limits.items())
-            if settings := list(filter(None, tracked)):
+            if settings := [f"{key}={value}" for key, value in limits.items()]:
                 after.append(["modify", "qos", name, "set", *settings])
-        if not self._dump.text:
+        self._note_gaps()
+        if not self._dump.associations:
             return before + accounts.add_accounts(self._accounts) + users, after
-        self._editor.files[DUMP] = encode(self._tracked(self._dump.text))
-        # Of the cluster's own QOS, a load keeps only those that it did not have before.
-        if set(own := self._dump.qos_of("root", "qos")) - {"normal"}:
-            after.append(["modify", "cluster", self._cluster, "set", f"qos={','.join(own)}"])
-        return before, [*after, ["load", f"file={DUMP}"], *users]
+        files, loads = dump_loading.plan(self._dump, self._cluster)
+        self._editor.files |= files
+        return before, [*after, *loads, *users]
 
     def options(self, host: str, grants: Sequence[tuple[str, str | None]]) -> dict[str, Any]:
         """Return the `accounting` option, in which user1 has these accounts and QOS."""
         usual = self._accounts[0]
         own = list(dict.fromkeys([usual, *(account for account, _ in grants)]))
         granted = list(dict.fromkeys(qos for _, qos in grants if qos))
-        users = accounts.add_users(["user1"], own, granted, f"defaultaccount={usual}")
-        before, after = self.commands(users + accounts.add_users(["user2"], [usual]), granted)
+        users = self._enrol("user1", own, granted) + self._enrol("user2", [usual], [])
+        before, after = self.commands(users, granted)
         if granted and "user1" in self.users:
             # Adding a user leaves alone the associations that the dump has made.
             after.append(["modify", "user", "user1", "set", f"qos+={','.join(granted)}"])
         self._explain(own, granted)
         return {"host": host, "before": before, "after": after}
 
-    def _tracked(self, text: str) -> str:
-        """Leave out limits on resources that slurm.conf does not track, which sacctmgr refuses."""
-        pair = self._editor.site.setting("accountingstoragetres")
-        text, gone = dumps.without_untracked(text, pair.items if pair else [])
-        for name in gone:
-            message = f"limits on {name} are left out: it is not tracked"
-            self._editor.note(pair, message, "those limits")
-        return text
+    def _enrol(self, user: str, own: Sequence[str], granted: Sequence[str]) -> Commands:
+        """Return the commands that add a user of the model. The first account is the default."""
+        # sacctmgr adds nobody who lacks the default QOS, which an account itself may.
+        defaults = (
+            name
+            for account in own
+            for name in self._dump.qos_of(account, "defaultqos")
+            if name not in self._dump.qos_of(account, "qos")
+        )
+        settings = [f"defaultaccount={own[0]}", *accounts.wckey_for(self._enforced)]
+        return accounts.add_users([user], own, dict.fromkeys([*granted, *defaults]), *settings)
+
+    def _note_gaps(self) -> None:
+        note, site = self._editor.note, self._editor.site
+        for omitted in self.exports.omitted:
+            if omitted.kind == "resource":
+                message = f"limits on {omitted.name} are left out: it is not tracked"
+                note(site.setting("accountingstoragetres"), message, "those limits")
+            else:
+                message = (
+                    f"the QOS {omitted.name} is taken from the associations: the list lacks it"
+                )
+                note(site.setting("accountingstoragetype"), message, "that QOS")
+        if columns := ", ".join(RARE_COLUMNS[key] for key in self.exports.unknown_columns):
+            message = f"the QOS list has no {columns}, so these are taken as not set"
+            note(site.setting("accountingstoragetype"), message)
 
     def _explain(self, own: Sequence[str], granted: Sequence[str]) -> None:
         note, where = self._editor.note, self._editor.site.setting("accountingstoragetype")
         message = "the model has its own slurmdbd and database"
         note(where, message, "the site's database", inherent=True)
         unknown = "whether they exist at the site, and their limits"
-        if not self._dump.text:
+        if not self._dump.associations:
             names = ", ".join(self._accounts)
             note(where, f"without --accounts, these accounts are made: {names}", unknown)
-        if not self._qos_known and self._qos:
+        if not self.exports.qos and self._qos:
             note(where, f"without --qos, these QOS are made: {', '.join(self._qos)}", unknown)
         given = f" and the QOS {','.join(granted)}" if granted else ""
         note(where, f"user1 is given the accounts {','.join(own)}{given}")

@@ -1,8 +1,9 @@
-"""What a site exports from its database: `sacctmgr dump`, and `sacctmgr show qos`."""
+"""Read what a site exports from its database: `sacctmgr dump`, and `sacctmgr show qos`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from slurmbed.base.text import of_file
@@ -12,118 +13,164 @@ from slurmbed.model.site.notes import UnusableSite
 from slurmbed.slurm_text import times
 from slurmbed_images.top.host.python.slurmbed_accounts import dump_entry
 
-Limits = dict[str, str]
+# Settings by their key in lower case.
+Limits = Mapping[str, str]
 
-_KINDS = ("qos", "cluster", "machine", "parent", "user", "account", "project")
-_TYPED_LIMIT = re.compile(r",?\b((?:gres|license|bb|ic|fs)/[\w.:@-]+?)=[\w.]+")
-# A dump writes `gres/gpu:a100=2` without quotes, and a load would end the setting at that colon.
-_BARE_TRES = re.compile(r"(?i)(:\w*tres\w*=)((?:\w+(?:/[\w.:@-]+)?=[\w.-]+,?)+)")
-_QOS_NAME = r"[\w.+-]*\w"
-_COLUMNS = {"maxsubmitpu": "maxsubmitjobspu", "maxsubmitpa": "maxsubmitjobspa"}
-_DEFAULTS = {"priority": "0", "gracetime": "0", "preemptmode": "cluster", "usagefactor": "1.000000"}
+DUMP_COMMAND, QOS_COMMAND = "sacctmgr dump CLUSTER", "sacctmgr -P show qos"
+
+_KINDS = {"machine": "cluster", "project": "account"}
+_QOS_NAME = r"[^\s,=|'\"]*\w"
+# A limit of a QOS has one name in a dump, another in a list's header, and more in `format=`.
+_ENDINGS = {"peruser": "pu", "per(account|acct)": "pa", "(duration)?perjob|pj": "", "pn": "pernode"}
+_SPELLINGS = {
+    "descr": "description",
+    "grpsubmit": "grpsubmitjobs",
+    "maxsubmitpa": "maxsubmitjobspa",
+    "maxsubmitpu": "maxsubmitjobspu",
+    "minpriothresh": "minpriothres",
+    "minpriothreshold": "minpriothres",
+    "usagethreshold": "usagethres",
+}
+_OF_ASSOCIATIONS = {"qoslevel": "qos", "coordinators": "coordinator", "wckey": "wckeys"}
 
 
-@dataclass
+@dataclass(frozen=True)
+class Association:
+    """A line of a dump. The cluster's line is the association of the account `root`."""
+
+    account: str
+    user: str
+    limits: Limits
+    line: int
+
+
+@dataclass(frozen=True)
 class Dump:
-    """A dump. In `text` the QOS lines are blank: not every release loads them."""
+    """Each account comes before its users and the accounts below it."""
 
-    text: str = ""
-    # Each account's own limits. The cluster's are under `root`.
-    accounts: dict[str, Limits] = field(default_factory=dict)
-    parents: dict[str, str] = field(default_factory=dict)
-    users: set[str] = field(default_factory=set)
-    with_users: set[str] = field(default_factory=set)
-    defined_qos: dict[str, Limits] = field(default_factory=dict)
-    named_qos: set[str] = field(default_factory=set)
+    associations: tuple[Association, ...] = ()
+    parents: Mapping[str, str] = field(default_factory=dict)
+    # Slurm 25.05 and later write the QOS too.
+    qos: Mapping[str, Limits] = field(default_factory=dict)
+
+    @cached_property
+    def accounts(self) -> dict[str, Limits]:
+        return {entry.account: entry.limits for entry in self.associations if not entry.user}
+
+    @property
+    def users(self) -> list[str]:
+        return sorted({entry.user for entry in self.associations} - {""})
+
+    @property
+    def named_qos(self) -> dict[str, int]:
+        """Each QOS that an association names, with the first line that does."""
+        return {
+            name.lstrip("+-"): entry.line
+            for entry in reversed(self.associations)
+            for key in ("qos", "defaultqos")
+            for name in qos_items(entry.limits.get(key, ""))
+        }
 
     def qos_of(self, account: str, key: str) -> list[str]:
-        """Return the names in an account's `qos` or `defaultqos`, which it may inherit."""
-        values = (self.accounts.get(name, {}).get(key) for name in lineage(account, self.parents))
-        return _qos_names(next(filter(None, values), ""))
+        """Return the names in an account's `qos` or `defaultqos`, with what it inherits."""
+        accounts, names = self.accounts, ["normal"] if key == "qos" else []
+        for name in reversed(lineage(account, self.parents)):
+            items = qos_items(accounts.get(name, {}).get(key, ""))
+            names = [item for item in items if item[0] not in "+-"] or names
+            names = [kept for kept in names if f"-{kept}" not in items]
+            names += [item[1:] for item in items if item[0] == "+" and item[1:] not in names]
+        return names
 
 
-def read_dump(path: Path, cluster: str) -> Dump:
-    dump, parent, kept = Dump(), "root", []
-    for number, line in enumerate(_lines(path), 1):
-        line = _BARE_TRES.sub(r"\1'\2'", line)
-        kept.append(line)
-        if not line.strip() or line.lstrip().startswith("#"):
-            continue
-        if not (entry := dump_entry(line)) or entry[0] not in _KINDS:
-            raise _refusal(path, number, "this is no line of a dump", "sacctmgr dump CLUSTER")
-        kind, name, limits, rest = entry
-        dump.named_qos.update(_qos_names(f"{limits.get('qos', '')},{limits.get('defaultqos', '')}"))
-        if kind == "qos":
-            dump.defined_qos[name], kept[-1] = _settable(limits), ""
-        elif kind in ("cluster", "machine"):
-            dump.accounts["root"], kept[-1] = limits, f"Cluster - '{cluster}'{rest}"
-        elif kind == "parent":
-            if name not in dump.accounts:
+def read_dump(path: Path) -> Dump:
+    """Return a dump, or raise UnusableSite if the file is none or has nobody in it."""
+    associations, parents, qos = list[Association](), dict[str, str](), dict[str, Limits]()
+    parent, has_cluster = "root", False
+    for number, line in _lines(path):
+        kind, name, settings = dump_entry(line) or ("", "", {})
+        # A dump writes `(null)` for a text or a list of resources that is empty.
+        settings = {key: value for key, value in settings.items() if value not in ("", "(null)")}
+        limits = {_OF_ASSOCIATIONS.get(key, key): value for key, value in settings.items()}
+        match _KINDS.get(kind, kind):
+            case "qos":
+                qos[name] = _of_dumped_qos(settings)
+            case "cluster" if has_cluster:
+                raise _refusal(path, number, "this is a second cluster", DUMP_COMMAND)
+            case "cluster":
+                associations.insert(0, Association("root", "", limits, number))
+                has_cluster = True
+            case "parent" if name != "root" and name not in parents:
                 message = f"the parent {name!r} is not defined above"
-                raise _refusal(path, number, message, "sacctmgr dump CLUSTER")
-            parent = name
-        elif kind == "user":
-            dump.users.add(name)
-            dump.with_users.add(parent)
-        else:
-            dump.accounts[name], dump.parents[name] = limits, parent
-    if "root" not in dump.accounts:
-        raise _refusal(path, None, "it has no `Cluster - NAME` line", "sacctmgr dump CLUSTER")
-    dump.text = "\n".join([*kept, ""])
-    return dump
+                raise _refusal(path, number, message, DUMP_COMMAND)
+            case "parent":
+                parent = name
+            case "account":
+                associations.append(Association(name, "", limits, number))
+                parents[name] = parent
+            case "user":
+                associations.append(Association(parent, name, limits, number))
+            case _:
+                raise _refusal(path, number, "this is no line of a dump", DUMP_COMMAND)
+    if not has_cluster:
+        raise _refusal(path, None, "it has no `Cluster - NAME` line", DUMP_COMMAND)
+    if len(associations) == 1:
+        raise _refusal(path, None, "it has no account and no user, not even root", DUMP_COMMAND)
+    return Dump(tuple(associations), parents, qos)
 
 
 def read_qos(path: Path) -> dict[str, Limits]:
-    """Read sacctmgr's output with `|` between the columns, or else one name on each line."""
-    rows = [(n, line.split("|")) for n, line in enumerate(_lines(path), 1) if line.strip()]
-    rows = [(number, row) for number, row in rows if not row[0].startswith("#")]
+    """Read sacctmgr's output with `|` between the columns, or else one name on each line.
+
+    Each QOS has every column of the file, with an empty value where nothing is set.
+    """
+    rows = [(number, line.split("|")) for number, line in _lines(path)]
     header = ["name"]
-    if rows and "name" in (first := [cell.strip().lower() for cell in rows[0][1]]):
-        header = [_COLUMNS.get(cell, cell) for cell in first]
+    if rows and "name" in (first := [_qos_key(cell) for cell in rows[0][1]]):
+        header = first
         del rows[0]
-    found = {}
+    found: dict[str, Limits] = {}
     for number, row in rows:
+        if "description" in header and (surplus := len(row) - len(header)) > 0:
+            text = slice(at := header.index("description"), at + surplus + 1)
+            row[text] = ["|".join(row[text])]
         limits = dict(zip(header, map(str.strip, row), strict=False))
         name = limits.pop("name", "").lower()
         if len(row) != len(header) or not re.fullmatch(_QOS_NAME, name):
-            raise _refusal(path, number, "this is no row of a QOS list", "sacctmgr -P show qos")
-        found[name] = _settable(limits)
+            raise _refusal(path, number, "this is no row of a QOS list", QOS_COMMAND)
+        # It prints this one as a time, and skips in silence what is not a number of seconds.
+        if ":" in (text_of_grace := limits.get("gracetime", "")):
+            grace = times.seconds(text_of_grace)
+            limits["gracetime"] = text_of_grace if grace is None else str(grace)
+        found[name] = {key: value for key, value in limits.items() if key not in ("", "id")}
+    if not found:
+        raise _refusal(path, None, "it lists no QOS, and every database has one", QOS_COMMAND)
     return found
 
 
-def without_untracked(text: str, tracked: Sequence[str]) -> tuple[str, list[str]]:
-    """Return limits without those on other resources than the tracked ones, and those resources."""
-    known = {"fs/disk", *map(str.lower, tracked)}
-    gone: dict[str, None] = {}
-
-    def keep(match: re.Match[str]) -> str:
-        if match[1].lower() in known:
-            return match[0]
-        gone[match[1]] = None
-        return ""
-
-    text = re.sub(r"(='?),", r"\1", _TYPED_LIMIT.sub(keep, text))
-    return re.sub(r"(?im)(:|^)\w*tres\w*=(''|(?=:|$))", "", text), [*gone]
+def qos_items(text: str) -> list[str]:
+    """Return a list's names. One with `+` or `-` before it changes what is inherited."""
+    return [item for item in map(str.strip, text.lower().split(",")) if item.strip("+-")]
 
 
-def _qos_names(text: str) -> list[str]:
-    return [name.strip().lstrip("+-").lower() for name in text.split(",") if name.strip()]
+def _of_dumped_qos(settings: Limits) -> Limits:
+    limits = {_qos_key(key): value for key, value in settings.items()}
+    # A dump writes seconds, and `modify` takes a bare number for minutes.
+    if limits.get("preemptexempttime", "").isdecimal():
+        limits["preemptexempttime"] = f"0:{limits['preemptexempttime']}"
+    return limits
 
 
-def _settable(limits: Limits) -> Limits:
-    """Return what differs from a new QOS, in the form that sacctmgr takes."""
-    # It prints this one as a time, and skips in silence what is not a number of seconds.
-    if (grace := times.seconds(limits.get("gracetime", ""))) is not None:
-        limits = {**limits, "gracetime": str(grace)}
-    return {
-        key: value
-        for key, value in limits.items()
-        if key not in ("", "id") and value not in ("", _DEFAULTS.get(key))
-    }
+def _qos_key(text: str) -> str:
+    key = text.strip().lower()
+    for ending, short in _ENDINGS.items():
+        key = re.sub(f"({ending})$", short, key)
+    return _SPELLINGS.get(key, key)
 
 
-def _lines(path: Path) -> list[str]:
-    return of_file(read_limited(path, str(path))).split("\n")
+def _lines(path: Path) -> list[tuple[int, str]]:
+    """Return the lines that are neither blank nor comments, with their numbers."""
+    lines = enumerate(of_file(read_limited(path, str(path))).split("\n"), 1)
+    return [(number, line) for number, line in lines if line.strip(" \t\r|")[:1] not in ("", "#")]
 
 
 def _refusal(path: Path, line: int | None, message: str, command: str) -> UnusableSite:

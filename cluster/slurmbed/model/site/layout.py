@@ -1,14 +1,16 @@
 """A site's nodes and partitions, with their defaults, node sets and ranges worked out."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+from slurmbed.model.site import network
 from slurmbed.model.site.ranges import expand
 from slurmbed.model.site.syntax import Line, Pair, find
 from slurmbed.slurm_text.states import CONFIGURED_OUT
 
+_FUNCTION = re.compile(r"(feature|switch|block|ring)(with)?\{(.*)\}")
 _ALIASES = {"feature": "features", "procs": "cpus"}
 # A line that sets one of these does not inherit the other.
 _RIVALS = (
@@ -46,9 +48,11 @@ class Definition:
 class Layout:
     """Each node and each partition by name, with the line that defines it."""
 
-    def __init__(self, lines: Mapping[str, Sequence[Line]]) -> None:
+    def __init__(
+        self, lines: Mapping[str, Sequence[Line]], topology: Callable[[], Iterable[network.Unit]]
+    ) -> None:
         """Take the lines of slurm.conf by their first key, in lower case."""
-        self._lines = lines
+        self._lines, self._topology = lines, topology
         self.takes_dynamic_nodes = "maxnodecount" in lines
         self.nodes: dict[str, Definition] = {}
         for record in _definitions(lines.get("nodename", ())):
@@ -101,11 +105,32 @@ class Layout:
         return list(dict.fromkeys(name for names in lists for name in names))
 
     def resolve(self, text: str) -> list[str]:
-        """Return the nodes that a list of ranges and node sets names."""
+        """Return the nodes that a list of ranges, node sets and hostlist functions names."""
         if text.upper() == "ALL":
             return list(self.nodes)
-        names = (node for name in expand(text) for node in self.sets.get(name, [name]))
+        names = (node for name in expand(text) for node in self._meant_by(name))
         return [name for name in dict.fromkeys(names) if name in self.nodes]
+
+    def _meant_by(self, name: str) -> Sequence[str]:
+        if not (function := _FUNCTION.fullmatch(name)):
+            return self.sets.get(name, [name])
+        kind, beside, argument = function.groups()
+        if kind == "feature":
+            return self.having(argument)
+        if beside:
+            shared = (unit.nodes for unit in self._units.values() if argument in unit.nodes)
+            return [node for nodes in shared for node in nodes]
+        return network.below(argument, self._units)
+
+    @cached_property
+    def _units(self) -> dict[str, network.Unit]:
+        """The switches, blocks and rings, also with the nodes that join one by `Topology`."""
+        units = {unit.name: unit for unit in self._topology()}
+        for node, record in self.nodes.items():
+            for name in network.joined(record.value("topology")):
+                unit = units.get(name, network.Unit(name))
+                units[name] = replace(unit, nodes=(*unit.nodes, node))
+        return units
 
     def having(self, feature: str) -> list[str]:
         """Return the nodes that have a feature."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from slurmbed.model.site import as_captured, captured, model, privacy, scaling
+from slurmbed.model.site import as_captured, captured, exported, model, privacy, scaling
 from slurmbed.model.site.notes import UnusableSite
 from slurmbed.model.site.reader import MAIN, Site
 from slurmbed.model.site.syntax import Pair
@@ -28,6 +28,8 @@ def expand(options: Mapping[str, Any]) -> dict[str, Any]:
     hidden += [
         Finding.at(pair, "error", f"Slurm cannot read {pair.raw!r}", fix) for pair in _stray(site)
     ]
+    omitted = exported.read_exports(site, site_options).omitted
+    hidden += [lacking.finding(site_options) for lacking in omitted if lacking.kind == "qos"]
     if hidden:
         text = privacy.censor_for([(site, site_options)]).text
         raise UnusableSite(*(replace(fault, message=text(fault.message)) for fault in hidden))

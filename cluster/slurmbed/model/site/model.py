@@ -13,6 +13,7 @@ from slurmbed.model.site import (
     hosts,
     programs,
     real_features,
+    resources,
     sample,
     scaling,
     settings,
@@ -120,6 +121,7 @@ def scale(contained: Editor, options: SiteOptions, *, power: bool = False) -> Sc
     names = hosts.name_hosts(editor, nodes)
     scaling.adapt(editor, nodes, power)
     topology.adapt(editor, nodes)
+    resources.adapt(editor, nodes)
     devices = gres.adapt(editor, nodes, assumed=gres.CONF in options.assume)
 
     database = Database(editor, options) if site.has_accounting else None

@@ -1,13 +1,13 @@
 """Read a site's configuration files, with their includes, within fixed limits."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from slurmbed.base.secrets import MASK, is_secret, redact
-from slurmbed.model.site import borrowing, own_gres, syntax
+from slurmbed.model.site import borrowing, network, own_gres, syntax
 from slurmbed.model.site.folder import Folder, as_text
 from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.notes import UnusableSite
@@ -49,7 +49,12 @@ class Site:
 
     @cached_property
     def layout(self) -> Layout:
-        return Layout(self.by_key)
+        return Layout(self.by_key, self._topology)
+
+    def _topology(self) -> Iterable[network.Unit]:
+        if self.folder.has(network.YAML):
+            return network.of_yaml(self.folder.read(network.YAML))
+        return network.of_conf(self.confs.get(network.CONF, ()))
 
     def lines(self, name: str) -> list[Line]:
         return self.by_key.get(name, [])
@@ -173,14 +178,18 @@ class _ConfReader:
 
     def _include(self, here: Pair, match: re.Match[str], words: bool) -> Iterator[Line]:
         indent, path, rest = match.groups()
-        path = path.replace("%c", self._cluster)
+        # Slurm fills it in only from a ClusterName above it, so only in slurm.conf.
+        unfilled = "%c" in path and not (self._cluster and self._chain[0] == MAIN)
+        if self._cluster and not words:
+            path = path.replace("%c", self._cluster)
         if not words and (indent or rest):
             # Slurm refuses these forms. The file is still read, to find what else is wrong.
             yield (replace(here, raw=here.raw if indent else rest),)
-        if not words and "*" in path:
+        refused = not words and ("*" in path or unfilled)
+        if refused:
             yield (here,)
         names = self._folder.locate(path)
-        if not names and not words and "*" not in path:
+        if not names and not words and not refused:
             message = f"the included file {path} is not in the folder"
             self.missing.append(Finding.at(here, "error", message, "Copy it into the folder."))
         for name in names:

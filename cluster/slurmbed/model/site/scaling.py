@@ -58,8 +58,7 @@ def _spare(editor: Editor, layout: Layout, nodes: Sequence[str], pair: Pair) -> 
     """Leave only the nodes that run in SuspendExcNodes. A list there may end in `:COUNT`."""
     kept = []
     for names, count in re.findall(r"([^:]+)(:\d+)?,?", pair.value):
-        named = {node for name in ranges.expand(names) for node in layout.sets.get(name, [name])}
-        if running := named & {*nodes}:
+        if running := {*layout.resolve(names)} & {*nodes}:
             kept.append(ranges.collect(running) + count)
     if kept:
         editor.replace(pair, ",".join(kept), "only these nodes run")

@@ -2,17 +2,18 @@
 
 from collections.abc import Collection
 
-from slurmbed.model.site import ranges
+from slurmbed.model.site import network, ranges
 from slurmbed.model.site.editor import Editor
+from slurmbed.model.site.network import CONF
 from slurmbed.model.site.syntax import Line, Pair, added, find
-
-CONF = "topology.conf"
 
 
 def adapt(editor: Editor, nodes: Collection[str]) -> None:
     lines = [line for line in editor.site.confs.get(CONF, ()) if find(line, "nodes", "switches")]
     running = {*nodes}
     leaves = {line[0].value for line in lines if _kept(find(line, "nodes"), running)}
+    records = {editor.site.layout.nodes[name] for name in nodes}
+    leaves.update(unit for record in records for unit in network.joined(record.value("topology")))
     if not leaves:
         return
     live = _with_ancestors(leaves, lines)
@@ -22,8 +23,8 @@ def adapt(editor: Editor, nodes: Collection[str]) -> None:
             editor.put(line[0], None)
             cut.append(line[0])
         for pair, names in ((find(line, "nodes"), running), (find(line, "switches"), live)):
-            if pair and 0 < len(kept := _kept(pair, names)) < len(ranges.expand(pair.value)):
-                editor.put(pair, pair.with_value(ranges.collect(kept)))
+            if pair and len(kept := _kept(pair, names)) < len(ranges.expand(pair.value)):
+                editor.put(pair, pair.with_value(ranges.collect(kept)) if kept else None)
                 cut.append(pair)
     if any(line[0].name == "blockname" for line in lines):
         sizes = editor.settings("blocksizes", conf=CONF)

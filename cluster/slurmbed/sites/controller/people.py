@@ -5,7 +5,14 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from slurmbed.model.site.accounts import OWN_ACCOUNT, add_accounts, add_users, admits, lineage
+from slurmbed.model.site.accounts import (
+    OWN_ACCOUNT,
+    add_accounts,
+    add_users,
+    admits,
+    lineage,
+    wckey_for,
+)
 from slurmbed.model.spec.accounts import ACCOUNT_NAME
 from slurmbed.sites.controller.state import Key, SiteState
 from slurmbed.slurm_text.records import Fields
@@ -82,11 +89,19 @@ class People:
         """Return what sacctmgr must add on one side. Without a dump, the `guests` are enrolled."""
         if not side.qos:
             return []
+        wckey = wckey_for(side.settings.get("AccountingStorageEnforce", ""))
         if self._dumped:
-            own = [p.account for p in self._usual if (p.account, "", "") in side.own]
-            return add_users(self.variants, own, (), f"defaultaccount={own[0]}") if own else []
+            commands: list[list[str]] = []
+            for account in (p.account for p in self._usual):
+                if limits := side.inherited.get((account, "", "")):
+                    # sacctmgr adds nobody who lacks the default QOS, which an account itself may.
+                    lacking = {*listed(limits, "Def QOS")} - {*listed(limits, "QOS")}
+                    first = [] if commands else [f"defaultaccount={account}", *wckey]
+                    commands += add_users(self.variants, [account], lacking, *first)
+            return commands
         own, users = [p.account for p in self.all], [ORDINARY, *self.variants, *guests]
-        enrolled = add_users(users, own, side.qos, f"defaultaccount={own[0]}", "defaultqos=normal")
+        defaults = f"defaultaccount={own[0]}", "defaultqos=normal", *wckey
+        enrolled = add_users(users, own, side.qos, *defaults)
         return add_accounts(own) + enrolled
 
 

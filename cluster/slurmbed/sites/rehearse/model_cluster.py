@@ -62,7 +62,8 @@ class ModelCluster:
             if (booted := self._diagnosis.settle(self._try_boot, confs)) and self._after:
                 assert self.handle
                 losses = exports.load(over(self.handle), self._after)
-                self._diagnosis.add(*exports.explain(losses, self._run_options.site))
+                site, options = self._diagnosis.site, self._run_options.site
+                self._diagnosis.add(*exports.explain(losses, site, options))
             return booted
         except UnusableSite as error:
             self._diagnosis.add(*error.findings)

@@ -13,6 +13,7 @@ from slurmbed.sites.controller import people
 from slurmbed.sites.controller.container import StepFailed, lone_controller
 from slurmbed.sites.controller.sides import SiteUnderTest
 from slurmbed.sites.controller.state import SiteState
+from slurmbed.sites.rehearse import export_gaps
 from slurmbed.sites.rehearse.checks import Check, Outcome
 from slurmbed.sites.rehearse.differences import Behaviour, Difference
 from slurmbed.sites.rehearse.requests import behaviour, changes, lua, policy
@@ -169,6 +170,7 @@ class _Sender:
             exported = dumped or any(side.run_options.site.qos for side in sides)
             old, new = states
             result.changes = changes.of_states(old, new, sides[1].written, dumped, exported)
+            result.findings += export_gaps.of_change(targets, states)
         cases = [*self._cases()]
         senders = self._start(states, cases, dumped)
         self._check_expectations(senders.all[0].user)

@@ -17,15 +17,22 @@ from typing import NamedTuple
 PROGRAM = "/usr/lib/slurmbed/load-accounts"
 
 Settings = dict[str, str]
-# The cells by their owner's name, with its account and without.
-_Column = defaultdict[tuple[str, str], list[str]]
+# The cells by their owner's name, account and partition, and by its name alone.
+_Column = defaultdict[tuple[str, ...], list[str]]
 
-_ENTRY = re.compile(r"""\s*(\w+)\s*-\s+('[^']*'|"[^"]*"|[^:\s]+)(.*)""")
-_COMMENTED = re.compile(r"""^((?:[^#'"]|'[^']*'|"[^"]*")*)#.*""")
-_OPTION = re.compile(r"""(\w+)=('[^']*'|"[^"]*"|[^:]*)""")
+_ENTRY = re.compile(r"""\s*(\w+)\s*-\s+('[^']*'|"[^"]*"|[^:#\s]+)(.*)""")
+# A dump escapes nothing: not a quote or `#` in a text, nor the colon of `gres/gpu:a100=2`.
+_OPTION = re.compile(
+    r"""\s*:+\s*(?P<key>\w+?)(?P<sign>[+-]?)=(?:
+        (?P<quote>['"])(?P<text>.*?)(?P=quote)(?=\s*:+\s*\w+[+-]?=|[\s:]*(?:\#.*)?$)
+        | (?P<bare>(?:\w+(?:/[^,=\#]+)?=[^:,\#]*,?)+ | (?:\\\#|[^:\#])*)
+    )""",
+    re.VERBOSE,
+)
 # sacctmgr calls it a failure when what is to be added is there already.
 _THERE_ALREADY = re.compile(r"Nothing new added|lready exist|affect anything\s+Nothing added")
 _LIMITS = ("max", "min", "grp", "fairshare", "share", "priority")
+_OF_ASSOCIATIONS = (*_LIMITS, "defaultqos", "qos")
 _OF_QOS = (*_LIMITS, "flags", "grace", "limitfactor", "preempt", "usage")
 # What a column shows when nothing is set, and the values that ask for that.
 _UNSET = ("", "00:00:00", "cluster")
@@ -53,12 +60,13 @@ class Unloaded(NamedTuple):
 
 
 class _Wanted(NamedTuple):
-    """The settings that a QOS, an account or a user is to have. A user's may be in one account."""
+    """The settings that a QOS, an account or a user is to have. A user's may be `within` one
+    account and partition."""
 
     kind: str
     name: str
     settings: Settings
-    account: str = ""
+    within: tuple[str, ...] = ()
 
 
 def load(commands: Sequence[Sequence[str]]) -> list[Unloaded]:
@@ -83,13 +91,23 @@ def load(commands: Sequence[Sequence[str]]) -> list[Unloaded]:
     return losses
 
 
-def dump_entry(line: str) -> tuple[str, str, Settings, str] | None:
-    """Read `Kind - 'name':Key=value:...`. Return the first three in lower case, but for the values,
-    and the text after the name."""
-    if not (match := _ENTRY.fullmatch(_COMMENTED.sub(r"\1", line).rstrip())):
+def dump_entry(line: str) -> tuple[str, str, Settings] | None:
+    """Read `Kind - 'name':Key=value:...`. Return the three in lower case, but for the values."""
+    if not (match := _ENTRY.fullmatch(line.rstrip())):
         return None
-    settings = {key.lower(): value.strip("'\"") for key, value in _OPTION.findall(match[3])}
-    return match[1].lower(), match[2].strip("'\"").lower(), settings, match[3]
+    settings, rest = Settings(), match[3]
+    while option := _OPTION.match(rest):
+        value = option["text"] if option["quote"] else option["bare"].strip()
+        if sign := option["sign"]:
+            value = sign + value.replace(",", f",{sign}")
+        settings[option["key"].lower()], rest = _unescaped(value), rest[option.end() :]
+    if rest.partition("#")[0].strip(": \t"):
+        return None
+    return match[1].lower(), _unescaped(match[2].strip("'\"")).lower(), settings
+
+
+def _unescaped(text: str) -> str:
+    return re.sub(r"\\([\\#])", r"\1", text)
 
 
 def _sacctmgr(*words: str) -> tuple[bool, str]:
@@ -147,53 +165,64 @@ def _wanted_in(path: str) -> Iterator[_Wanted]:
         # The word was an option of `load`, or else sacctmgr says what is wrong with the file.
         return
     parent = "root"
-    for kind, name, settings, _ in filter(None, map(dump_entry, lines)):
+    for kind, name, settings in filter(None, map(dump_entry, lines)):
         if kind == "parent":
             parent = name
         elif kind in ("cluster", "machine"):
             yield _Wanted("account", "root", settings)
         elif kind == "user":
-            yield _Wanted(kind, name, settings, parent)
+            within = parent, settings.get("partition", "").lower()
+            yield _Wanted(kind, name, {**settings, "account": parent}, within)
         else:
             yield _Wanted("QOS" if kind == "qos" else "account", name, settings)
 
 
 def _read_back(wanted: Sequence[_Wanted]) -> Iterator[Unloaded]:
-    """Yield each limit that the database does not show."""
-    for kind, limits in (("QOS", _OF_QOS), ("account", _LIMITS), ("user", _LIMITS)):
+    """Yield each limit that the database does not show, and each association of a dump's user."""
+    of_users = (*_OF_ASSOCIATIONS, "account")
+    for kind, limits in (("QOS", _OF_QOS), ("account", _OF_ASSOCIATIONS), ("user", of_users)):
         owners = [owner for owner in wanted if owner.kind == kind]
         keys = {key for owner in owners for key in owner.settings if key.startswith(limits)}
         for key, column in _show(kind, sorted(keys)).items() if keys else ():
-            for _, name, settings, account in owners:
-                value, cells = settings.get(key), column[name, account]
-                if value is not None and not any(_agrees(value, cell) for cell in cells):
+            for _, name, settings, within in owners:
+                value, cells = settings.get(key), column[(name, *within)]
+                if value is None or (key == "account" and not within):
+                    continue
+                if not any(_agrees(key, value, cell) for cell in cells):
                     yield Unloaded(kind, name, key, value)
 
 
 def _show(kind: str, keys: Sequence[str]) -> dict[str, _Column]:
     """Return those of these columns that sacctmgr can show."""
     table = ["qos"] if kind == "QOS" else ["associations", "woplimits"]
-    owner = "name" if kind == "QOS" else "account,user"
-    done, text = _sacctmgr("-nP", "show", *table, f"format={','.join(keys)},{owner}")
+    owner = ["name"] if kind == "QOS" else ["user", "partition", "account"]
+    columns = [*dict.fromkeys([*owner, *keys])]
+    done, text = _sacctmgr("-nP", "show", *table, f"format={','.join(columns)}")
     if not done:
         parts = [_show(kind, [key]) for key in keys] if len(keys) > 1 else []
         return {key: column for part in parts for key, column in part.items()}
     shown = {key: _Column(list) for key in keys}
     for row in (line.split("|") for line in text.lower().splitlines()):
-        match kind, row[len(keys) :]:
-            case ("QOS", [name]) | ("account", [name, ""]):
-                owners = [(name, "")]
-            case "user", [account, name]:
-                owners = [(name, ""), (name, account)]
+        match kind, row[: len(owner)]:
+            case ("QOS", [name]) | ("account", ["", "", name]):
+                owners: list[tuple[str, ...]] = [(name,)]
+            case "user", [name, partition, account]:
+                owners = [(name,), (name, account, partition)]
             case _:
                 continue
-        for (key, cell), place in product(zip(keys, row, strict=False), owners):
-            shown[key][place].append(cell)
+        for (key, cell), place in product(zip(columns, row, strict=False), owners):
+            if key in shown:
+                shown[key][place].append(cell)
     return shown
 
 
-def _agrees(given: str, shown: str) -> bool:
+def _agrees(key: str, given: str, shown: str) -> bool:
     """Say whether a column shows a value. Times and sizes have many forms, so any will do."""
+    if key == "account" or "qos" in key:
+        names = {name.lstrip("+") for name in given.lower().split(",") if name[:1] not in "-"}
+        return names <= {name.lstrip("+") for name in shown.split(",")}
+    if given.lower() == "parent" or shown == "parent":
+        return {given.lower(), shown} <= {"parent", "2147483647"}
     if "=" in given:
         amounts = (item.lower().partition("=") for item in given.split(","))
         names = {name for name, _, amount in amounts if not amount.startswith("-")}
