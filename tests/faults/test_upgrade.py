@@ -12,7 +12,7 @@ from slurmbed.api.handle import Handle
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.spec.options import make_spec
 from slurmbed.sites.controller.sides import sides
-from slurmbed.sites.rehearse.upgrade_steps import rehearse_upgrade
+from slurmbed.sites.rehearse.upgrade_steps import Sender, rehearse_upgrade
 
 OLD, NEW = "24.11", "26.05"
 SITE = Path(__file__).parents[2] / "examples/site/etc-slurm"
@@ -103,7 +103,7 @@ def test_a_rolling_upgrade_loses_nothing():
     handle = Handle.of({"nodes": 2, "slurm": OLD, "features": ["accounting"]})
     with over(handle) as c:
         c.publish(conf={"MaxJobCount": 4321})
-        (*checks, unrehearsed), findings = rehearse_upgrade(handle, NEW)
+        (*checks, unrehearsed), findings = rehearse_upgrade(handle, NEW, Sender(pair=["n1", "n2"]))
         assert [check for check in checks if check.outcome != "passed"] == []
         assert "slurmd under a running job" in unrehearsed.name
         assert {finding.severity for finding in findings} <= {"warning"}
@@ -125,7 +125,7 @@ def test_the_checks_notice_a_lost_queue_and_lost_records(monkeypatch):
     monkeypatch.setattr(Cluster, "upgrade", careless)
     handle = Handle.of({"nodes": 1, "slurm": OLD, "features": ["accounting"]})
     with over(handle):
-        found = outcomes(rehearse_upgrade(handle, NEW))
+        found = outcomes(rehearse_upgrade(handle, NEW, Sender()))
     failed = [name for name, outcome in found.items() if outcome == "failed"]
     assert failed == ["a queued job survives", "accounting records survive"]
 
@@ -134,7 +134,7 @@ def test_the_checks_notice_a_lost_queue_and_lost_records(monkeypatch):
 def test_both_controllers_move_together_and_a_reset_goes_back():
     handle = Handle.of({"nodes": 2, "slurm": OLD, "features": ["ha"]})
     with over(handle) as c:
-        found = outcomes(rehearse_upgrade(handle, NEW))
+        found = outcomes(rehearse_upgrade(handle, NEW, Sender(pair=["n1", "n2"])))
         assert [name for name, outcome in found.items() if outcome != "passed"] == [
             "slurmdbd",
             "accounting records survive",

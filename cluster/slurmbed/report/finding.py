@@ -1,6 +1,6 @@
 """A fault in a user's file, as the checker and a rehearsal report it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Protocol
 
 LUA_VERSIONS = ("5.1", "5.3", "5.4")
@@ -48,6 +48,10 @@ class Finding:
         cls, where: Located, severity: Severity, message: str, fix: str, effect: Effect = ""
     ) -> "Finding":
         return cls(severity, where.file, where.line, message, fix, effect)
+
+    def in_doubt(self, subject: str) -> "Finding":
+        """Return it as the doubt that a part of the site, its `subject`, was not tried."""
+        return replace(self, severity="warning", doubt="untried", subject=subject)
 
     @property
     def label(self) -> str:

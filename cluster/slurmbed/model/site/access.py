@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from slurmbed.model.plan.model import USER
 from slurmbed.model.site.database import Database
 from slurmbed.model.site.hosts import Hosts
 from slurmbed.model.site.layout import Definition, Layout
@@ -28,6 +29,10 @@ class PartitionAccess:
     @property
     def name(self) -> str:
         return self.partition.head.value
+
+    @property
+    def user(self) -> str:
+        return "root" if self.privileged else USER
 
     @property
     def least_nodes(self) -> int:

@@ -86,7 +86,8 @@ def _adapt_script(editor: Editor, pair: Pair, assume: Collection[str]) -> None:
     elif pair.name in _JOB_SCRIPTS.split():
         message = f"{pair.raw} runs for every job, but is not in the folder and was not tried"
         fix = f"Copy it into the folder, or vouch for it with --assume {path}."
-        editor.find(pair, "warning", message, fix)
+        found = Finding.at(pair, "warning", message, fix)
+        editor.findings.append(found.in_doubt(f"{pair.raw} was not tried"))
     _leave_out(editor, pair, "it is not in the folder")
 
 
@@ -136,7 +137,9 @@ def _adapt_stack(editor: Editor, assume: Collection[str]) -> None:
     for pair in editor.settings("plugstackconfig"):
         if PLUGSTACK not in site.confs and not _assumed(pair.value, assume):
             message = f"{pair.raw} is not in the folder; without it Slurm loads no SPANK plugin"
-            editor.find(pair, "warning", message, "Copy it into the folder.")
+            fix = f"Copy it into the folder, or vouch for it with --assume {pair.value}."
+            found = Finding.at(pair, "warning", message, fix)
+            editor.findings.append(found.in_doubt(f"{pair.raw} was not tried"))
         editor.drop(pair, "its lines are in the model's plugstack.conf")
     for pair in site.heads(PLUGSTACK):
         if pair.name not in ("required", "optional") or not pair.value:

@@ -3,11 +3,14 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from slurmbed.base.errors import SpecError, unknown
+from slurmbed.model.site.islands import Islands
 from slurmbed.model.site.layout import Definition, Layout
 from slurmbed.model.site.ranges import expand
 from slurmbed.model.site.reader import Site
 
 _NOT_SHAPE = ("nodeaddr", "nodehostname", "bcastaddr", "port", "state", "reason", "weight")
+_NOTES = ("comment", "extra", "topology")
+_SIZES = ("realmemory", "tmpdisk")
 
 
 class Shapes:
@@ -15,7 +18,9 @@ class Shapes:
 
     def __init__(self, site: Site) -> None:
         self._layout = layout = site.layout
+        self.islands = Islands(site)
         self._described = {record: _describe(record) for record in set(layout.nodes.values())}
+        self._roughly = {record: _roughly(record) for record in self._described}
         self._gres: dict[str, tuple[str, ...]] = {}
         for head, *rest in filter(None, site.confs.get("gres.conf", ())):
             if head.name == "nodename":
@@ -25,6 +30,13 @@ class Shapes:
 
     def hardware(self, name: str) -> Hashable:
         return self._described[self._layout.nodes[name]], self._gres.get(name)
+
+    def kind(self, name: str) -> Hashable:
+        """As `hardware`, but sizes that are nearly equal count as one.
+
+        A list that was made from `slurmd -C` has another RealMemory on each line.
+        """
+        return self._roughly[self._layout.nodes[name]], self._gres.get(name)
 
     def with_features(self, name: str) -> Hashable:
         return self.hardware(name), frozenset(self._layout.nodes[name].items("features"))
@@ -59,13 +71,15 @@ def _priorities(layout: Layout, shapes: Shapes) -> Iterator[tuple[list[str], int
     # A node of a small partition often serves the larger ones too.
     partitions = sorted(members.values(), key=len)
     default = members.get(layout.default_partition or "", [])
+    together = {name: shapes.islands.largest(name, names) for name, names in members.items()}
+    pairs = [together.get(layout.default_partition or "", []), *sorted(together.values(), key=len)]
     hardware = _grouped(layout.in_service, shapes.hardware)
     yield default, 1
     yield from ((group, 1) for group in (*partitions, *hardware))
-    yield from ((group, 2) for group in (default, *partitions))
+    yield from ((group, 2) for group in (*pairs, *partitions))
     for name, partition in layout.partitions.items():
         if (least := partition.number("minnodes", 1)) <= 4:
-            yield members[name], least
+            yield from ((together[name], least), (members[name], least))
     for group in partitions:
         yield from ((alike, 1) for alike in _grouped(group, shapes.hardware))
     yield from ((group, 1) for group in _grouped(layout.in_service, shapes.with_features))
@@ -82,3 +96,8 @@ def _grouped(names: list[str], key: Callable[[str], Hashable]) -> list[list[str]
 def _describe(record: Definition) -> frozenset[tuple[str, str]]:
     left_out = (*_NOT_SHAPE, "features")
     return frozenset((key, pair.value) for key, pair in record.pairs.items() if key not in left_out)
+
+
+def _roughly(record: Definition) -> Hashable:
+    exact = frozenset(pair for pair in _describe(record) if pair[0] not in (*_NOTES, *_SIZES))
+    return exact, *(record.number(key, 1).bit_length() for key in _SIZES)

@@ -16,8 +16,8 @@ from slurmbed.report.finding import Doubt, Finding, place
 Note = TypeVar("Note", Finding, Change)
 Outcome = Literal["passed", "failed", "skipped"]
 # A check of the `whole` speaks of the rehearsal, and not of a part of the site.
-Kind = Literal["start", "partition", "whole", ""]
-Cause = Literal["refused", "limit", "policy", "ended", "out of memory", ""]
+Kind = Literal["start", "partition", "multi-node", "gpu", "whole", ""]
+Cause = Literal["refused", "limit", "policy", "ended", "out of memory", "timeout", "left out", ""]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Boot the scale model and run the probe jobs on it, setting aside whatever is in the way."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from signal import Signals
 
 from slurmbed.api.cluster import over
@@ -15,7 +16,7 @@ from slurmbed.model.site import model, real_features
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.model import ScaleModel
 from slurmbed.model.site.notes import Change, UnusableSite
-from slurmbed.model.site.reader import DATABASE, MAIN, Site
+from slurmbed.model.site.reader import CONTAINERS, DATABASE, MAIN, Site
 from slurmbed.model.site.real_features import AUTH, CGROUPS, POWER, TRUST, features_for
 from slurmbed.model.site.syntax import Pair, find
 from slurmbed.model.spec.accounting import Accounting
@@ -26,8 +27,9 @@ from slurmbed.sites.controller.sides import SiteRunOptions
 from slurmbed.sites.controller.startup import Message, Startup, read_messages
 from slurmbed.sites.rehearse import exports, health, power, refusals
 from slurmbed.sites.rehearse.checks import Check
+from slurmbed.sites.rehearse.coverage import Coverage, Result
 from slurmbed.sites.rehearse.diagnosis import Diagnosis
-from slurmbed.sites.rehearse.probes import Probes, Result
+from slurmbed.sites.rehearse.probes import Probes
 
 
 class ModelCluster:
@@ -68,21 +70,24 @@ class ModelCluster:
         except UnusableSite as error:
             self._diagnosis.add(*error.findings)
             return False
-        except BootError as error:
-            self._diagnosis.add(Finding("error", MAIN, None, f"the model did not come up: {error}"))
-            return False
 
-    def perform(self) -> list[Check]:
-        """Run the probe jobs, and return their checks.
+    def perform(self, earlier: Coverage) -> Coverage:
+        """Run the probe jobs that `earlier` rounds have left, and return all that is now known.
 
         A script that fails every job hides other faults, so they run again without it.
         """
-        checks, culprits = self._run_probes()
+        known, culprits = self._run_probes(earlier)
         while culprits:
             for pair in culprits:
                 self._diagnosis.set_aside(pair)
-            culprits = self._run_probes()[1] if self.boot() else []
-        return checks
+            culprits = self._run_probes(earlier)[1] if self.boot() else []
+        return known
+
+    def with_nodes(self, nodes: Collection[str]) -> "ModelCluster":
+        """Return a model of the same site that runs just these nodes, and is not yet up."""
+        sample = {"include": (*nodes,), "max_nodes": len(nodes)}
+        options = replace(self._run_options, site=self._run_options.site.model_copy(update=sample))
+        return ModelCluster(self._diagnosis, options, self._possible)
 
     def _real(self, site: Site) -> set[str]:
         asked = real_features.given_by(words(self._run_options.cluster.get("features", ())))
@@ -108,44 +113,36 @@ class ModelCluster:
         except NoMounts as error:
             raise EngineError(f"{error}\n`--assume cgroups` rehearses without them.") from None
         except (BootError, SpecError) as error:
-            # A search for the cause would take minutes a try.
-            if isinstance(error.__context__, WaitTimeout):
+            if _is_our_failure(error):
                 raise
             return _failed_start(error)
         return Startup(True)
 
-    def _run_probes(self) -> tuple[list[Check], list[Pair]]:
-        """Return the checks, and the settings of the site's scripts that failed."""
+    def _run_probes(self, earlier: Coverage) -> tuple[Coverage, list[Pair]]:
+        """Return what is then known, and the settings of the site's scripts that failed."""
         assert self.handle and self.model
         diagnosis, run_options = self._diagnosis, self._run_options
         site, slurm, timeout = diagnosis.site, self.handle.deployment.slurm, run_options.timeout
-        probes = Probes(self.handle, site, self.model, run_options.job_options, timeout)
-        real = self._real(site)
+        probes = Probes(self.handle, site, self.model, run_options, earlier)
+        real, stalls = self._real(site), probes.partitions.stalls
         # A program that is broken, or not in the folder, has a stand-in.
         up, down = map(self.contained(site).site.value, ("resumeprogram", "suspendprogram"))
-        waking, woken = power.resume(slurm, up, timeout) if POWER in real else (None, [])
-        results = list(probes.checks())
-        if CGROUPS in real and find(site.pairs("cgroup.conf"), "constrainramspace"):
-            results.append(probes.memory_check())
-        if run_options.every_node:
-            results.append(probes.every_node())
-        scripts = {name: probes.script(name, text) for name, text in run_options.jobs.items()}
+        waking, woken = power.resume(slurm, up, timeout, stalls) if POWER in real else (None, [])
+        results = list(probes.checks(cgroups=CGROUPS in real))
+        scripts = list(probes.scripts())
 
         health.await_epilogs(slurm, timeout)
         out, logged = health.out_of_service(slurm), health.logged(over(self.handle))
         culprits = _diagnose(diagnosis, self.model, results, out, logged)
-        for name, check in scripts.items():
-            if check.outcome == "failed":
-                message, fix = f"the job failed: {check.detail}", "Correct the job, or the site."
-                diagnosis.add(Finding("error", name, None, message, fix))
-        nodes = Check("nodes", "passed", f"{len(self.model.nodes)} in service")
+        nodes = Check("nodes", "passed")
         if out:
             nodes = Check("nodes", "failed", "; ".join(f"{n} is {why}" for n, why in out.items()))
-        checks = [nodes, *(check for check, _ in results), *scripts.values()]
+        results = [(nodes, None), *results, *scripts]
         if waking:
             diagnosis.add(*power.judge_program(site, logged))
-            checks = [waking, *checks, power.suspend(slurm, down, woken, timeout)]
-        return checks, culprits
+            sleeping = power.suspend(slurm, down, woken, timeout, stalls)
+            results = [(waking, None), *results, (sleeping, None)]
+        return earlier.after(results, self.model.nodes, probes.partitions.entry.crowded), culprits
 
 
 def _diagnose(
@@ -174,13 +171,16 @@ def _diagnose(
     if not culprits:
         unexplained = [(check, access) for check, access in failed if not {*out} & {*access.nodes}]
         diagnosis.add(*refusals.explain(site, layout, unexplained))
-    for check, access in results:
-        if access and check.cause == "policy":
-            message = f"{check.name} was not tried, as {check.detail}"
-            fix = "Give what the policy asks for with --job-option."
-            diagnosis.add(Finding.at(access.partition.head, "warning", message, fix))
     keys = sorted({pair.name for pair in culprits if pair})
     return [line[0] for key in keys for line in site.lines(key)]
+
+
+def _is_our_failure(error: BootError | SpecError) -> bool:
+    """Say whether a boot ran out of time or lost a host, with no daemon that gave up by itself."""
+    if not isinstance(error, BootError):
+        return False
+    killed = error.status == 128 + Signals.SIGKILL
+    return killed or isinstance(error.__context__, WaitTimeout) or not (error.daemon or error.log)
 
 
 def _failed_start(error: BootError | SpecError) -> Startup:
@@ -193,8 +193,8 @@ def _failed_start(error: BootError | SpecError) -> Startup:
 
 def available(
     run_options: SiteRunOptions, site: Site, build: Build
-) -> tuple[set[str], list[Change]]:
-    """Return the `real_features` that can run, and how the engine's cgroups are not the site's."""
+) -> tuple[set[str], list[Change | Finding]]:
+    """Return the `real_features` that can run, and what of the site's cgroups goes untried."""
     possible = {CGROUPS, POWER, AUTH} - {*run_options.site.assume}
     if run_options.cluster.get("auth"):
         possible.discard(AUTH)
@@ -209,11 +209,23 @@ def available(
         fit.check_cgroups(make_plan(make_spec({"features": wanted})), info, build)
     except SpecError as error:
         change = Change(MAIN, None, str(error), "cgroups")
-        return possible - {CGROUPS}, [change] if run_options.trust or used else []
+        subject = "the site's cgroups were not tried"
+        fix = "Use an engine that can give cgroups, or vouch for them with --assume cgroups."
+        doubt = Finding("warning", MAIN, None, f"{subject}: {error}", fix).in_doubt(subject)
+        return possible - {CGROUPS}, [change, doubt] if used else [
+            change
+        ] if run_options.trust else []
+    notes: list[Change | Finding] = []
+    private = site.with_plugin("tmpfs", "jobcontainertype", "namespacetype")
+    if private and "cgroups" not in wanted and CONTAINERS not in run_options.site.assume:
+        message = f"{private.raw} sets up every job, but needs SYS_ADMIN and was not tried"
+        fix = f"Give --trust, or vouch for it with --assume {CONTAINERS}."
+        found = Finding.at(private, "warning", message, fix)
+        notes.append(found.in_doubt(f"{private.raw} was not tried"))
     ours = f"cgroup/v{info.get('CgroupVersion', 1)}"
     plugin = find(site.pairs("cgroup.conf"), "cgroupplugin")
     if plugin and plugin.value in {"cgroup/v1", "cgroup/v2"} - {ours}:
         message = f"the engine has {ours}, which runs in place of {plugin.value}"
         change = Change(plugin.file, plugin.line, message, plugin.value)
-        return possible, [change] if used else []
-    return possible, []
+        notes += [change] if used else []
+    return possible, notes

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from slurmbed.model.site import gres, ranges, real_features, sample
+from slurmbed.model.site import gres, real_features
 from slurmbed.model.site.access import PartitionAccess
 from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.model import ScaleModel
@@ -14,11 +14,10 @@ from slurmbed.report.finding import Finding, Severity
 
 @dataclass(frozen=True)
 class Obstacle:
-    """Why no job is tried in a partition. It is `untried` if the site could run one there."""
+    """Why no job is tried in a partition."""
 
     why: str
-    finding: Finding | None = None
-    untried: bool = False
+    finding: Finding
 
 
 def find(layout: Layout, access: PartitionAccess) -> Obstacle | None:
@@ -27,12 +26,7 @@ def find(layout: Layout, access: PartitionAccess) -> Obstacle | None:
         pair, severity, why, fix = fault
         message = f"partition {name} can run nothing: {why}"
         return Obstacle(why, Finding.at(pair, severity, message, fix))
-    if not access.nodes or not access.on:
-        why = "the model has none of its hosts"
-        message = f"partition {name} was not tried: {why}"
-        fix = "Raise --max-nodes, or name one of its nodes with --node."
-        return Obstacle(why, Finding.at(access.partition.head, "warning", message, fix), True)
-    return Obstacle("it is closed to ordinary users", None, True) if access.privileged else None
+    return None
 
 
 def findings(model: ScaleModel) -> Iterator[Finding]:
@@ -43,7 +37,7 @@ def findings(model: ScaleModel) -> Iterator[Finding]:
             message = f"partition {access.name} allows accounts that do not exist: {names}"
             pair = access.partition.pairs["allowaccounts"]
             yield Finding.at(pair, "warning", message, "Add them, or take them out.")
-        if (obstacle := find(layout, access)) and obstacle.finding:
+        if obstacle := find(layout, access):
             yield obstacle.finding
     if not layout.default_partition and not site.setting("jobsubmitplugins", "clifilterplugins"):
         message = "no partition is the default, so a job that names none is refused"
@@ -51,7 +45,6 @@ def findings(model: ScaleModel) -> Iterator[Finding]:
         yield Finding.at(first, "warning", message, "Give one Default=YES.")
     yield from _undeclared_gres(site)
     yield from _never_resumed(site)
-    yield from _shapes_left_out(model)
 
 
 def _fault(layout: Layout, access: PartitionAccess) -> tuple[Pair, Severity, str, str] | None:
@@ -100,13 +93,3 @@ def _never_resumed(site: Site) -> Iterator[Finding]:
         message = f"{state.raw}, but power saving is off, so Slurm never starts these nodes"
         fix = "Set ResumeProgram, SuspendProgram and SuspendTime."
         yield Finding.at(state, "warning", message, fix)
-
-
-def _shapes_left_out(model: ScaleModel) -> Iterator[Finding]:
-    layout, shape = model.site.layout, sample.Shapes(model.site).hardware
-    running = {*map(shape, model.nodes)}
-    if left := [name for name in layout.in_service if shape(name) not in running]:
-        count = len({*map(shape, left)})
-        message = f"{count} of the site's node shapes did not run: {ranges.brief(left)}"
-        fix = f"Raise --max-nodes to {len(model.nodes) + count}, or name them with --node."
-        yield Finding.at(layout.nodes[left[0]].head, "warning", message, fix)

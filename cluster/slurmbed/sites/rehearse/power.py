@@ -11,11 +11,12 @@ from slurmbed.model.site.notes import Change
 from slurmbed.model.site.reader import Site
 from slurmbed.report.finding import Finding
 from slurmbed.sites.controller.startup import Message
-from slurmbed.sites.rehearse.checks import Check, Skip, run_check
+from slurmbed.sites.rehearse.checks import Check, Skip
+from slurmbed.sites.rehearse.stalls import Stalls
 from slurmbed.slurm_text.messages import Phrase
 
 
-def resume(slurm: Slurm, program: str, timeout: float) -> tuple[Check, list[str]]:
+def resume(slurm: Slurm, program: str, timeout: float, stalls: Stalls) -> tuple[Check, list[str]]:
     """Power up the nodes that are off, and return the check and their names.
 
     A job would wake them too, but then wait half a minute to start.
@@ -31,7 +32,7 @@ def resume(slurm: Slurm, program: str, timeout: float) -> tuple[Check, list[str]
         _switch(slurm, off, "POWER_UP", is_up, timeout)
         return f"Slurm ran {program} as ResumeProgram, and {ranges.brief(off)} came up"
 
-    return run_check("power up", run), off
+    return stalls.check("power up", run), off
 
 
 def judge_program(site: Site, logged: Sequence[Message]) -> Iterator[Finding | Change]:
@@ -45,7 +46,9 @@ def judge_program(site: Site, logged: Sequence[Message]) -> Iterator[Finding | C
         yield Change(pair.file, pair.line, message, "the rest of it")
 
 
-def suspend(slurm: Slurm, program: str, nodes: Sequence[str], timeout: float) -> Check:
+def suspend(
+    slurm: Slurm, program: str, nodes: Sequence[str], timeout: float, stalls: Stalls
+) -> Check:
     def is_off(node: NodeRecord) -> bool:
         return bool(node.flags & {"POWERING_DOWN", "POWERED_DOWN"})
 
@@ -53,7 +56,7 @@ def suspend(slurm: Slurm, program: str, nodes: Sequence[str], timeout: float) ->
         _switch(slurm, nodes[:1], "POWER_DOWN_FORCE", is_off, timeout)
         return f"Slurm started {program} as SuspendProgram for {nodes[0]}"
 
-    return run_check("power down", run)
+    return stalls.check("power down", run)
 
 
 def _switch(

@@ -4,18 +4,27 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
+from pathlib import PurePosixPath
 
 from slurmbed.actions.jobs import Job
 from slurmbed.actions.jobs.prognosis import last_words, representative
 from slurmbed.api.cluster import over
 from slurmbed.api.handle import Handle
 from slurmbed.base.errors import CommandError, WaitError, WaitTimeout
+from slurmbed.base.text import decode
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.live.slurm.records import Record
+from slurmbed.model.plan.model import USER
+from slurmbed.model.plan.project import mounts
+from slurmbed.model.site import programs
 from slurmbed.model.site.access import PartitionAccess
 from slurmbed.model.site.reader import Site
-from slurmbed.sites.rehearse import health, refusals
+from slurmbed.sites.controller.sides import SiteRunOptions
+from slurmbed.sites.rehearse import health, job_options, refusals
 from slurmbed.sites.rehearse.checks import JobFailed, complaint
+from slurmbed.sites.rehearse.requests import lua
+from slurmbed.sites.rehearse.requests.policy import Options
+from slurmbed.sites.rehearse.ways_in import spelt
 from slurmbed.slurm_text.messages import Phrase
 
 PROBE, MEMORY, ROLL_CALL = (
@@ -25,44 +34,82 @@ PROBE, MEMORY, ROLL_CALL = (
 
 @dataclass(frozen=True)
 class OpenPartition:
-    """A partition, with the options by which a job was seen to get through it."""
+    """A partition and a way into it. The user's own `job_options` count over that way.
+
+    A `derived` way has what the site's policy or limits demand, and may not suit other jobs.
+    """
 
     access: PartitionAccess
-    options: tuple[str, ...]
+    way: Options
+    job_options: Sequence[str] = ()
+    derived: bool = False
+
+    @property
+    def options(self) -> list[str]:
+        return [*spelt(self.way.items()), *self.job_options]
+
+    @property
+    def is_sized(self) -> bool:
+        """Whether it asks for more than one node or task."""
+        return any(self.way.get(key) not in (None, "1") for key in ("nodes", "ntasks"))
 
 
 class ProbeJobs:
-    def __init__(self, handle: Handle, site: Site, timeout: float) -> None:
-        self.cluster, self.slurm, self.timeout = over(handle), handle.deployment.slurm, timeout
-        self._deployment, self._site = handle.deployment, site
+    def __init__(self, handle: Handle, site: Site, options: SiteRunOptions) -> None:
+        self.cluster, self.slurm = over(handle), handle.deployment.slurm
+        self._deployment, self._site, self.timeout = handle.deployment, site, options.timeout
+        policies = lua.scripts(site.folder, programs.policies(site))
+        self.folders = [
+            *job_options.folders_of_options(options.job_options),
+            *(
+                f
+                for text in options.jobs.values()
+                for f in job_options.folders_of_script(decode(text))
+            ),
+            *job_options.folders_of_policy([*map(site.folder.read, policies)]),
+        ]
+        # The nodes on which a task has run.
+        self.used: set[str] = set()
+
+    def make_folders(self) -> None:
+        """Make on each host that runs the folders that the jobs' options and the policy name."""
+        mounted = [mount.target for mount in mounts(self._deployment.plan.spec)]
+        paths = sorted(map(PurePosixPath, {*self.folders}))
+        if own := [str(path) for path in paths if not any(map(path.is_relative_to, mounted))]:
+            self._deployment.shell.everywhere(["mkdir", "-p", "-m", "1777", *own])
 
     def in_service(self, nodes: Sequence[str]) -> list[str]:
         out = health.out_of_service(self.slurm)
         return [node for node in nodes if node not in out]
 
     def run(
-        self, script: str, options: Sequence[str], nodes: Sequence[str], on: str = "submit"
+        self, script: str, options: Sequence[str], access: PartitionAccess | None = None
     ) -> Job:
-        """Return the job once it has completed. It fails early if all of `nodes` go down."""
+        """Return the job once it has completed. It fails early if all its nodes go down."""
+        nodes = access.nodes if access else [*self._deployment.plan.nodes]
+        on, user = (access.on, access.user) if access else ("submit", USER)
         try:
             # After a failed prolog, a requeued job would wait for minutes to fail again.
-            job = self.cluster.sbatch(script, "--no-requeue", *options, on=on)
+            job = self.cluster.sbatch(script, "--no-requeue", *options, on=on, user=user)
         except CommandError as error:
+            if Phrase.NO_ANSWER.search(complaint(error)):
+                raise
             raise self._refusal(complaint(error)) from None
         parts: Sequence[Record] = ()
 
         def completed() -> Job | NotYet:
             nonlocal parts
             try:
-                return job.wait("COMPLETED", timeout=5)
+                return job.wait("COMPLETED", timeout=min(5, self.timeout))
             except WaitError as error:
                 parts = error.jobs
                 if not isinstance(error, WaitTimeout):
                     raise
                 if not self.in_service(nodes):
                     raise WaitError("all its nodes went out of service") from None
-                # An array's tasks wait at a limit for each other. A roll call would for ever.
-                if script is ROLL_CALL and refusals.cause(self._site, "", parts) == "limit":
+                # An array's tasks wait at a limit for each other. Any other probe would for ever.
+                cause, alone = refusals.cause(self._site, "", parts), len(parts) == 1
+                if cause == "policy" or (cause == "limit" and alone and self._is_idle(job)):
                     raise WaitError(error.seen) from None
                 return NotYet(error.seen)
 
@@ -77,6 +124,9 @@ class ProbeJobs:
             # The kernel may kill a task without Slurm's noticing.
             if script is MEMORY and Phrase.OUT_OF_MEMORY.search(said):
                 cause = "out of memory"
+            ran_out = isinstance(error, WaitTimeout) or any(p.state == "TIMEOUT" for p in parts)
+            if ran_out and cause not in ("policy", "limit"):
+                cause = "timeout"
             reasons = (part.description or part.reason for part in parts)
             raise JobFailed(str(error), cause, "\n".join([*reasons, said]), parts) from None
         return job
@@ -85,16 +135,20 @@ class ProbeJobs:
         self, partition: OpenPartition, count: int, *options: str, script: str = PROBE
     ) -> list[dict[str, str]]:
         """Run a probe of at least `count` tasks, and return what each of them saw."""
-        access = partition.access
-        output = self.run(script, [*partition.options, *options], access.nodes, access.on).output
+        job = self.run(script, [*partition.options, *options], partition.access)
+        output = self.cluster.run(["cat", f".probe-{job.id}"]).stdout
         lines = re.findall(r"(?m)^task (.*)", output)
         seen = [dict(re.findall(r"(\w+)=(\S*)", line)) for line in lines]
+        self.used.update(task["host"] for task in seen)
+        if len(seen) < count and seen and programs.policies(self._site):
+            # A step that loses a task fails, so the job itself was cut down.
+            raise JobFailed(f"the job was given {len(seen)} of its {count} tasks", "policy", "")
         expect(len(seen) >= count, f"{len(seen)} of its {count} tasks ran", output)
         return seen
 
-    def shell(self, argv: Sequence[str], on: str) -> str:
+    def shell(self, argv: Sequence[str], access: PartitionAccess) -> str:
         """Get a shell from a command on a terminal, and return the name of its node."""
-        with self.cluster.terminal(argv, on=on) as terminal:
+        with self.cluster.terminal(argv, on=access.on, user=access.user) as terminal:
             try:
                 terminal.expect(re.compile(r"[$#>] $"), self.timeout)
             except WaitError:
@@ -105,6 +159,10 @@ class ProbeJobs:
             node = terminal.expect(re.compile(r"job=\d+ on (\S+)\."), self.timeout)[1]
             terminal.wait(self.timeout)
         return str(node)
+
+    def _is_idle(self, job: Job) -> bool:
+        """Say whether no other job holds anything that this one may be waiting for."""
+        return all(other.ended for other in self.slurm.jobs() if other.job != job.id)
 
     def _refusal(self, said: str) -> JobFailed:
         return JobFailed(said, refusals.cause(self._site, said, ()) or "refused", said)

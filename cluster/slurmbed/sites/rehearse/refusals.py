@@ -14,14 +14,20 @@ from slurmbed.report.finding import Finding
 from slurmbed.sites.rehearse.checks import Cause, Check
 from slurmbed.slurm_text.messages import ERROR_TEXTS, Phrase
 
+_HELD = ("JobHeldUser", "JobHeldAdmin")
+_ON_THE_WAY = ("prologslurmctld", "prolog", "taskprolog", "srunprolog", "taskepilog", "epilog")
+
 
 def cause(site: Site, said: str, jobs: Sequence[Record]) -> Cause:
     """Return why a job did not complete, from its records and from what Slurm `said` of it."""
     said = "\n".join([said, *(job.reason for job in jobs)])
-    if is_deliberate(site, said):
+    held = any(job.reason in _HELD for job in jobs) and programs.policies(site)
+    if held or is_deliberate(site, said):
         return "policy"
     if Phrase.OVER_LIMIT.search(said):
         return "limit"
+    if any(job.over_limit or job.reason == "BadConstraints" for job in jobs):
+        return "refused"
     if any(job.state == "OUT_OF_MEMORY" for job in jobs):
         return "out of memory"
     return "ended" if any(job.ended and job.state != "COMPLETED" for job in jobs) else ""
@@ -59,11 +65,20 @@ def explain(
     for (check, access), *others in alike.values():
         verb = "can run nothing" if check.kind == "partition" else "failed"
         more = f" (as with {', '.join(other.name for other, _ in others)})" if others else ""
-        fix = "If the site means to refuse such a job, give what it needs with --job-option."
-        if check.cause in ("ended", "out of memory"):
-            fix = "Slurm accepted the job, which then failed on its node: mend what it says there."
         message = f"{check.name} {verb}{more}: {check.detail}"
-        yield Finding.at(access.partition.head, "error", message, fix)
+        yield Finding.at(access.partition.head, "error", message, _fix(site, check))
+
+
+def _fix(site: Site, check: Check) -> str:
+    if check.cause == "timeout":
+        scripts = ", ".join(pair.raw for pair in map(site.setting, _ON_THE_WAY) if pair)
+        suspects = f", such as {scripts}" if scripts else ""
+        return f"The machine was not busy: mend what the job waits for{suspects}."
+    if check.cause != "refused":
+        return "Slurm accepted the job, which then failed on its node: mend what it says there."
+    if Phrase.BAD_USAGE.search(check.said):
+        return "Correct the option in --job-option."
+    return "Mend what Slurm names, or if the site means that, give what it needs with --job-option."
 
 
 def _killed(site: Site, check: Check) -> Finding | None:

@@ -5,12 +5,13 @@ from itertools import islice
 
 from slurmbed.model.site import ranges
 from slurmbed.model.site.access import PartitionAccess
-from slurmbed.sites.rehearse.checks import Check, JobFailed, Skip, run_check
+from slurmbed.sites.rehearse.checks import Check, JobFailed, Skip
 from slurmbed.sites.rehearse.probe_jobs import ROLL_CALL, OpenPartition, ProbeJobs
+from slurmbed.sites.rehearse.stalls import Stalls
 
 
 def every_node(
-    jobs: ProbeJobs, nodes: Sequence[str], partitions: Sequence[OpenPartition]
+    jobs: ProbeJobs, nodes: Sequence[str], partitions: Sequence[OpenPartition], stalls: Stalls
 ) -> tuple[Check, PartitionAccess | None]:
     """Return the check, and the last partition that it used."""
     last = None
@@ -26,7 +27,7 @@ def every_node(
             raise Skip(f"no partition that works runs a job on {which}", untried=True)
         return f"a task ran on each of {len(up)}, in steps of up to {max(widths)} nodes"
 
-    check = run_check("every node", run)
+    check = stalls.check("every node", run)
     return check, last if check.outcome == "failed" else None
 
 

@@ -18,8 +18,9 @@ from slurmbed.report.finding import LUA_VERSIONS, Finding
 from slurmbed.report.units import counted
 from slurmbed.sites.controller.container import lone_controller
 from slurmbed.sites.controller.sides import SiteRunOptions, SiteUnderTest
-from slurmbed.sites.rehearse import full_size, obstacles
+from slurmbed.sites.rehearse import full_size, obstacles, rounds
 from slurmbed.sites.rehearse.checks import Check, in_order
+from slurmbed.sites.rehearse.coverage import Coverage
 from slurmbed.sites.rehearse.diagnosis import Diagnosis
 from slurmbed.sites.rehearse.model_cluster import ModelCluster, available
 from slurmbed.sites.rehearse.report import Rehearsal
@@ -39,7 +40,8 @@ class SiteRun:
         # What this Slurm cannot do is no fault of the site's.
         make_plan(spec, {spec.source: self.build})
         self._diagnosis = Diagnosis(site)
-        self._real, self._changes = available(options, site, self.build)
+        self._real, notes = available(options, site, self.build)
+        self._diagnosis.add(*notes)
         self._cluster, self._booted = ModelCluster(self._diagnosis, options, self._real), False
 
     def close(self) -> None:
@@ -59,9 +61,12 @@ class SiteRun:
         """Run the probe jobs, if the model booted, and return the report."""
         site, diagnosis, booted = self.site, self._diagnosis, self._booted
         with closing(self._cluster) as cluster:
-            checks = self._probe(cluster, booted)
-        changes = [*self._changes, *cluster.contained(site).changes]
-        if self.every_node and booted and cluster.model:
+            known = cluster.perform(Coverage()) if booted else Coverage()
+        changes = [*cluster.contained(site).changes]
+        if booted and cluster.model and not self.every_node:
+            known = rounds.run_further(cluster, known, self.options.site.max_nodes, diagnosis)
+        checks = known.checks
+        if booted and cluster.model and self.every_node:
             wide = full_size.widened(self.options, diagnosis.site)
             confined = cluster.model.nodes if cluster.has_cgroups else ()
             changes += full_size.left_out(site, wide, confined)
@@ -69,32 +74,36 @@ class SiteRun:
             cluster = ModelCluster(diagnosis, wide, self._real - {real_features.CGROUPS})
             with closing(cluster):
                 booted = cluster.boot()
-                checks = full_size.merged(checks, self._probe(cluster, booted), wide)
+                known = cluster.perform(Coverage()) if booted else Coverage()
+            checks = full_size.merged(checks, known.checks, wide)
+        checks = [self._start(booted), *checks]
         if cluster.model:
             diagnosis.add(*cluster.model.changes, *obstacles.findings(cluster.model))
+        if cluster.model and booted:
+            diagnosis.add(*rounds.untried(cluster.model, known))
+        diagnosis.add(*_of_scripts(checks, self.options.jobs))
         findings = [*_folded(in_order(diagnosis.findings))]
         ran = any(check.kind == "partition" and check.outcome == "passed" for check in checks)
-        if not ran and not any(finding.severity == "error" for finding in findings):
-            fix = "Open one, or give what the site's policy asks for with --job-option."
-            findings.append(Finding("error", MAIN, None, "no partition ran a job", fix))
+        in_doubt = any(c.kind == "partition" and (c.cause or c.doubt) for c in checks)
+        if not ran and not in_doubt and not any(found.severity == "error" for found in findings):
+            findings.append(Finding("error", MAIN, None, "no partition ran a job", "Open one."))
         report = Rehearsal(
             self.options.site.name,
             str(self.build.release),
             adapted=in_order([*changes, *diagnosis.changes]),
-            nodes=cluster.model.nodes if booted and cluster.model else (),
+            nodes=known.nodes,
             site_nodes=len(site.layout.nodes),
             build=str(self.build),
         )
         return extended(report, checks, findings)
 
-    def _probe(self, cluster: ModelCluster, booted: bool) -> list[Check]:
+    def _start(self, booted: bool) -> Check:
         if not booted:
-            return [Check("start", "failed", "Slurm does not start, so no job was tried", "start")]
-        start = Check("start", "passed", "slurmctld took the whole site, and the model came up")
+            return Check("start", "failed", "Slurm does not start, so no job was tried", "start")
         if stops := self._diagnosis.stops:
             detail = f"Slurm started only with {counted(stops, 'setting')} set aside"
-            start = Check("start", "failed", detail, "start")
-        return [start, *cluster.perform()]
+            return Check("start", "failed", detail, "start")
+        return Check("start", "passed", "slurmctld took the whole site, and the model came up")
 
 
 def extended(report: Rehearsal, checks: list[Check], findings: list[Finding]) -> Rehearsal:
@@ -104,6 +113,14 @@ def extended(report: Rehearsal, checks: list[Check], findings: list[Finding]) ->
         checks=(*report.checks, *checks),
         findings=in_order([*report.findings, *findings]),
     )
+
+
+def _of_scripts(checks: Iterable[Check], scripts: Iterable[str]) -> Iterator[Finding]:
+    names = {f"job {name}": name for name in scripts}
+    for check in checks:
+        if check.name in names and check.outcome == "failed":
+            message, fix = f"the job failed: {check.detail}", "Correct the job, or the site."
+            yield Finding("error", names[check.name], None, message, fix)
 
 
 def _check_runtime(site: Site) -> Iterator[Finding]:
@@ -119,8 +136,8 @@ def _folded(findings: Iterable[Finding]) -> Iterator[Finding]:
     total, seen = Counter(forms.values()), Counter[tuple[str, str]]()
     for finding, form in forms.items():
         seen[form] += 1
-        if seen[form] == _MAX_ALIKE < total[form]:
+        if seen[form] == _MAX_ALIKE < total[form] and not finding.doubt:
             more = f" (and the like on {total[form] - _MAX_ALIKE} or more lines below)"
             yield replace(finding, message=finding.message + more)
-        elif seen[form] <= _MAX_ALIKE:
+        elif seen[form] <= _MAX_ALIKE or finding.doubt:
             yield finding

@@ -1,17 +1,21 @@
 """A rolling upgrade of a running model, and the checks of what lives through it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from importlib.resources import files
 
 from slurmbed.actions.jobs import Job
 from slurmbed.actions.upgrade import prepare
 from slurmbed.api.cluster import over
 from slurmbed.api.handle import Handle
-from slurmbed.base.errors import CommandError, SlurmbedError, WaitError
+from slurmbed.base.errors import SlurmbedError, WaitError, WaitTimeout
 from slurmbed.base.waiting import NotYet, wait_for
 from slurmbed.model.plan.model import USER
 from slurmbed.report.finding import Finding
-from slurmbed.sites.rehearse.checks import Check, Skip, run_check
+from slurmbed.sites.rehearse import job_options
+from slurmbed.sites.rehearse.checks import Check, Skip
+from slurmbed.sites.rehearse.stalls import Stalls, attempt
+from slurmbed.slurm_text import records
 from slurmbed.slurm_text.states import in_service
 
 _LONG_JOB = (files(__package__) / "upgrade.sh").read_text()
@@ -23,24 +27,33 @@ _RECORD = "JobID,JobName,User,Account,Partition,QOS,State,ExitCode,Submit,Start,
 _ASSOCIATION = "Cluster,Account,User,Partition,QOS,DefaultQOS,Share,MaxJobs,MaxWall,GrpTRES"
 
 
+@dataclass(frozen=True)
+class Sender:
+    """How jobs get in. One job can have the `pair` of nodes; `prepare` readies a new host."""
+
+    options: Sequence[str] = ()
+    on: str = "submit"
+    user: str = USER
+    pair: Sequence[str] = ()
+    prepare: Callable[[], None] = lambda: None
+
+
 def rehearse_upgrade(
-    handle: Handle, to: str, options: Sequence[str] = (), on: str = "submit", timeout: float = 120
+    handle: Handle, to: str, sender: Sender, timeout: float = 120
 ) -> tuple[list[Check], list[Finding]]:
     """Upgrade every host in Slurm's order. Return what survived, and what to beware of.
 
-    Jobs are sent from `on` with `options`. It ends at the first host that does not come back.
+    It ends at the first host that does not come back. If the machine was too slow, it raises.
     """
     prepare(handle.deployment, to)
-    return _Upgrade(handle, to, options, on, timeout).run()
+    return _Upgrade(handle, to, sender, timeout).run()
 
 
 class _Upgrade:
-    def __init__(
-        self, handle: Handle, to: str, options: Sequence[str], on: str, timeout: float
-    ) -> None:
+    def __init__(self, handle: Handle, to: str, sender: Sender, timeout: float) -> None:
         self._cluster, self._plan, self._to = over(handle), handle.deployment.plan, to
-        self._deployment, self._slurm = handle.deployment, handle.deployment.slurm
-        self._options, self._on, self._timeout = options, on, timeout
+        self._deployment, self._sender, self._timeout = handle.deployment, sender, timeout
+        self._on, self._pair = sender.on, sender.pair
         self._checks: list[Check] = []
         self._findings: list[Finding] = []
         self._jobs: list[Job] = []
@@ -83,40 +96,26 @@ class _Upgrade:
 
     def _try(self, name: str, action: Callable[[], str]) -> bool:
         """Run a step as a check, and say whether the upgrade can go on."""
-        self._checks.append(check := run_check(f"upgrade: {name}", action, SlurmbedError))
+        self._checks.append(check := attempt(f"upgrade: {name}", action, SlurmbedError))
+        # A step cannot be taken twice, so only a whole new rehearsal can try it again.
+        if check.cause == "timeout" and not Stalls(self._cluster, self._timeout).time_is_ample():
+            raise WaitTimeout(f"{check.name}: too little time on this machine: {check.detail}")
         return check.outcome != "failed"
 
     def _start_jobs(self) -> str:
         self._done = self._submit(_SHORT_JOB)
         self._finish(self._done)
         self._records = self._await_records() if self._plan.named("database") else None
-        self._pair = self._find_pair()
         self._queued = self._submit(_SHORT_JOB, "--hold")
         place = [f"--nodelist={self._pair[1]}"] if self._pair else []
         self._long = self._submit(_LONG_JOB, "--no-requeue", *place)
         self._long.wait_step(0, self._timeout)
-        self._lines(f"until [ -e upgrade.{self._long.id}.began ]; do sleep 0.1; done")
+        self._lines(f"until [ -e ~{USER}/upgrade.{self._long.id}.began ]; do sleep 0.1; done")
         self._busy = self._long.nodes
         return (
             f"job {self._done.id} has ended, job {self._queued.id} is queued, and job "
             f"{self._long.id} runs on {','.join(self._busy)}"
         )
-
-    def _find_pair(self) -> list[str]:
-        """Return two nodes that the old version lets one job have, if there are any."""
-        partition, nodes = self._slurm.job(int(self._done.id))[0].partition, self._slurm.nodes()
-        usable = [
-            name
-            for name in self._plan.nodes
-            if partition in nodes[name].partitions and in_service(nodes[name].state)
-        ]
-        if len(pair := usable[:2]) < 2:
-            return []
-        try:
-            self._step(pair, "--test-only")
-        except CommandError:
-            return []
-        return pair
 
     def _upgrade(self, hosts: Sequence[str]) -> str:
         if not hosts:
@@ -131,6 +130,7 @@ class _Upgrade:
                 node.wait("DRAINED", self._timeout)
             if self._deployment.plan.hosts[host].slurm != self._to:
                 cluster.upgrade(host, self._to)
+                self._sender.prepare()
             if node and ours:
                 if "INVALID_REG" in node.state or not node.reason.startswith(_REASON):
                     raise WaitError(f"{host} is {node.state} on the new Slurm: {node.reason}")
@@ -146,20 +146,39 @@ class _Upgrade:
         job = self._long
         if (state := job.state) != "RUNNING":
             raise WaitError(f"job {job.id} is {state}, and should still run")
-        self._lines(f"touch upgrade.{job.id}.end")
+        self._await_registration()
+        self._lines(f"touch ~{USER}/upgrade.{job.id}.end")
         self._finish(job)
         return f"job {job.id} kept its step on the old {','.join(self._busy)}, and started another"
 
+    def _await_registration(self) -> None:
+        """Wait until the running job's nodes have registered with the new controller.
+
+        Any slurmctld that starts takes a busy node for down until then, some seconds later. It
+        defers a step there, and srun asks again only after SlurmctldTimeout.
+        """
+
+        def probe() -> NotYet | None:
+            shown = self._lines(["scontrol", "show", "node", ",".join(self._busy)], "root")
+            nodes = records.blocks("\n".join(shown), "NodeName")
+            late = [node["NodeName"] for node in nodes if node["SlurmdStartTime"] == "None"]
+            return NotYet(", ".join(late)) if late else None
+
+        wait_for("the running job's nodes to register", probe, self._timeout)
+
     def _mixed_steps(self) -> str:
-        versions, hosts = self._cluster.versions, self._deployment.plan.hosts
-        if len({hosts[node].slurm for node in self._pair}) < 2:
+        if not self._pair:
             self._step(self._busy)
-            return "the old srun and slurmd ran a step under the new controller"
+            why = "no job had two nodes; the old srun and slurmd ran a step on one"
+            raise Skip(why)
+        if self._pair[0] in self._busy:
+            self._upgrade(self._pair[:1])
         self._step(self._pair)
+        versions = self._cluster.versions
         listed = " and ".join(f"{node} ({versions[node]})" for node in self._pair)
         # The script runs on the first node, so there a new srun meets an old slurmd. Slurm does
         # not promise that this works, and no setting of the site's decides it.
-        job = self._submit(_SHORT_JOB, *_spanning(self._pair)).wait(timeout=self._timeout)
+        job = self._submit(_SHORT_JOB, *spanning(self._pair)).wait(timeout=self._timeout)
         if job.state != "COMPLETED":
             said = job.output.partition("\n")[0]
             message = f"during the upgrade, a batch job's srun failed across {listed}: {said}"
@@ -199,18 +218,20 @@ class _Upgrade:
 
         return wait_for(f"the accounting record of job {job.id}", probe, self._timeout)
 
-    def _lines(self, command: str | Sequence[str], user: str = USER) -> list[str]:
+    def _lines(self, command: str | Sequence[str], user: str = "") -> list[str]:
+        user = user or self._sender.user
         done = self._cluster.run(command, on=self._on, user=user, timeout=self._timeout, check=True)
         return str(done.stdout).splitlines()
 
-    def _step(self, nodes: Sequence[str], *extra: str) -> None:
-        argv = ["srun", *self._options, *_spanning(nodes), *extra, "printenv", "SLURMD_NODENAME"]
-        ran = self._lines(argv)
-        if not extra and not set(nodes) <= set(ran):
+    def _step(self, nodes: Sequence[str]) -> None:
+        options = job_options.without_batch(self._sender.options)
+        ran = self._lines(["srun", *options, *spanning(nodes), "printenv", "SLURMD_NODENAME"])
+        if not set(nodes) <= set(ran):
             raise WaitError(f"a step on {','.join(nodes)} printed only {ran}")
 
     def _submit(self, script: str, *extra: str) -> Job:
-        job = self._cluster.sbatch(script, *self._options, *extra, on=self._on)
+        sender = self._sender
+        job = self._cluster.sbatch(script, *sender.options, *extra, on=self._on, user=sender.user)
         self._jobs.append(job)
         return job
 
@@ -218,5 +239,5 @@ class _Upgrade:
         return ",".join(job.wait("COMPLETED", self._timeout).nodes)
 
 
-def _spanning(nodes: Sequence[str]) -> list[str]:
+def spanning(nodes: Sequence[str]) -> list[str]:
     return [f"--nodes={len(nodes)}", f"--nodelist={','.join(nodes)}"]

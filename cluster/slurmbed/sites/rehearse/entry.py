@@ -1,0 +1,115 @@
+"""Send a probe in one way after another, until the site's policy and limits let it run."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import product
+
+from slurmbed.model.plan.model import USER
+from slurmbed.model.site import gres, programs
+from slurmbed.model.site.access import PartitionAccess
+from slurmbed.model.site.reader import Site
+from slurmbed.sites.controller.sides import SiteRunOptions
+from slurmbed.sites.rehearse.checks import JobFailed
+from slurmbed.sites.rehearse.probe_jobs import OpenPartition, ProbeJobs
+from slurmbed.sites.rehearse.requests import lua, policy
+from slurmbed.sites.rehearse.requests.limits import Limit
+from slurmbed.sites.rehearse.requests.policy import Case, Options
+from slurmbed.sites.rehearse.ways_in import WaySearch, demands
+from slurmbed.slurm_text.tres import amounts
+
+# A refusal comes at once, but it takes seconds to see that a job is held for good.
+_MOST_HELD = 8
+
+
+class Entry:
+    def __init__(self, jobs: ProbeJobs, site: Site, options: SiteRunOptions) -> None:
+        self._jobs, self._site, self._options = jobs, site, options
+        self._granted: set[tuple[str | None, str | None]] = set()
+        # The partitions whose policy wants more nodes or tasks than the model has there.
+        self.crowded: set[str] = set()
+
+    def find(
+        self,
+        access: PartitionAccess,
+        ways: Sequence[Options],
+        probe: Callable[[OpenPartition], str],
+    ) -> tuple[OpenPartition, str]:
+        """Return the first way in which a probe ran, and what it returned.
+
+        Further ways are derived only once the policy or a limit has turned one away. If none
+        works, that refusal is raised, or else the last.
+        """
+        search, changes = WaySearch(ways), list[Options]()
+        refusals, deliberate = list[JobFailed](), list[JobFailed]()
+        for way in search:
+            partition = OpenPartition(access, way, self._options.job_options, way not in ways)
+            if partition.derived:
+                self._grant(access, way)
+            try:
+                return partition, probe(partition)
+            except JobFailed as error:
+                if not error.turned_away:
+                    raise
+                refusals.append(error)
+                if error.cause != "refused":
+                    deliberate.append(error)
+                    changes = changes or demands(access.name, self._cases, self._offers(access))
+                if deliberate:
+                    search.refused(way, error.said, changes)
+                if partition.derived and partition.is_sized and error.cause != "policy":
+                    self.crowded.add(access.name)
+            if sum(bool(refusal.jobs) for refusal in refusals) >= _MOST_HELD:
+                break
+        raise deliberate[0] if deliberate else refusals[-1]
+
+    @cached_property
+    def _cases(self) -> list[Case]:
+        sources = lua.scripts(self._site.folder, programs.policies(self._site)).values()
+        return [case for source in sources for case in policy.cases(source)]
+
+    def _offers(self, access: PartitionAccess) -> Iterator[Options]:
+        """Yield the options whose values the site has, which its Lua need not name."""
+        if self._site.has_accounting:
+            allowed = access.partition.items("allowqos")
+            yield from ({"qos": name} for name in (access.qos or "normal", *allowed))
+            yield from self._minimums()
+        records = (self._site.layout.nodes.get(name) for name in access.nodes)
+        for node in dict.fromkeys(filter(None, records)):
+            for item in filter(None, gres.items(node.value("gres"))):
+                kind, _, count = item.rpartition(":")
+                yield {"gres": f"{kind if count[:1].isdecimal() else item}:1"}
+                yield {"gres": item}
+            yield from ({"constraint": feature} for feature in node.items("features"))
+        yield from ({"licenses": item.partition(":")[0]} for item in self._site.items("licenses"))
+        for folder, key in product(self._jobs.folders, ("chdir", "output", "error")):
+            yield {key: folder if key == "chdir" else f"{folder}/slurm-%j.out"}
+
+    def _minimums(self) -> Iterator[Options]:
+        """Yield for each QOS the options that ask for its MinTRES."""
+        for line in self._sacctmgr("-nP", "show", "qos", "format=MinTRES").splitlines():
+            least = (Limit(name, amount) for name, amount in amounts(line).items() if amount)
+            # The last two probes of a limit ask for it, and for one more.
+            yield {key: e for limit in least for key, e in [*limit.probes(0)][-2].items()}
+
+    def _grant(self, access: PartitionAccess, way: Options) -> None:
+        """Give the user a way's account and QOS. Only without an export is a missing one made."""
+        account, qos = wanted = way.get("account"), way.get("qos")
+        if not self._site.has_accounting or wanted in {
+            (access.account, access.qos),
+            *self._granted,
+        }:
+            return
+        self._granted.add(wanted)
+        exports = self._options.site
+        if account and account != access.account:
+            if not exports.accounts:
+                self._sacctmgr("-i", "add", "account", f"name={account}")
+            self._sacctmgr("-i", "add", "user", USER, f"account={account}")
+        if qos:
+            if not exports.accounts and not exports.qos:
+                self._sacctmgr("-i", "add", "qos", f"name={qos}")
+            self._sacctmgr("-i", "modify", "user", USER, "set", f"qos+={qos}")
+
+    def _sacctmgr(self, *words: str) -> str:
+        done = self._jobs.cluster.run(["sacctmgr", *words], on="controller", user="root")
+        return str(done.stdout)
