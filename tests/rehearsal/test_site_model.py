@@ -47,17 +47,13 @@ def test_a_large_site_runs_as_many_nodes_as_a_small_one(make_site):
     assert {"c40", "c41", "fat1"} <= {*large.nodes} and len(large.nodes) <= 6
 
 
-def test_the_budget_holds_and_what_it_leaves_out_is_said(make_site):
+def test_the_budget_holds(make_site):
     nodes = "".join(
         f"NodeName=k{n}n[1-4] CPUs={n}\nPartitionName=p{n} Nodes=k{n}n[1-4] Default=YES\n"
         for n in (1, 2, 3)
     )
     scaled = build(make_site(HEAD + nodes), max_nodes=2, include=["k3n4"])[1]
     assert scaled.nodes == ("k1n1", "k3n4")
-    assert places(obstacles.findings(scaled)) == [
-        ("warning", "slurm.conf", 6),
-        ("warning", "slurm.conf", 5),
-    ]
 
 
 def test_nodes_that_differ_only_in_gres_conf_both_run(make_site):

@@ -33,7 +33,7 @@ def places(report, severity):
     return [(each.file, each.line) for each in report.findings if each.severity == severity]
 
 
-def test_a_demanding_site_is_ready_and_runs_as_it_is(make_site, slurm, build, tmp_path):
+def test_a_demanding_site_has_no_error_and_runs_as_it_is(make_site, slurm, build, tmp_path):
     auth = "slurm" if build.has("auth_slurm") else "munge"
     folder = make_site(
         f"""
@@ -85,7 +85,7 @@ def test_a_demanding_site_is_ready_and_runs_as_it_is(make_site, slurm, build, tm
     )
     job.write_text(JOB.format(auth=auth))
     report = rehearse(folder, slurm=slurm, qos=qos, jobs=[job])
-    assert report.ready, str(report)
+    assert [cause.subject for cause in report.causes] == ["partition closed was not tried"]
     assert places(report, "warning") == [("slurm.conf", 5), ("slurm.conf", 23), (str(qos), None)]
     assert "colour" in report.findings[-1].message
     passed = {check.name for check in report.checks if check.outcome == "passed"}

@@ -46,7 +46,8 @@ class PartitionProbes:
         together = self.shapes.islands.largest(access.name, self._jobs.in_service(access.nodes))
         return together[: max(2, access.least_nodes)] if together[1:] else []
 
-    def check(self, access: PartitionAccess) -> Result:
+    def check(self, access: PartitionAccess, ran: Sequence[str] = ()) -> Result:
+        """Try a partition. The nodes that `ran` in earlier rounds have had their turn."""
         name = f"partition {access.name}"
         left_out = Check(
             name, "skipped", "the model lacks its hosts", untried=True, cause="left out"
@@ -57,14 +58,20 @@ class PartitionProbes:
             check = left_out
         elif nodes := self._jobs.in_service(access.nodes):
             check = self.stalls.check(name, partial(self._enter, access, nodes))
-            apart = len(self.shapes.islands.largest(access.name, nodes)) < access.least_nodes
-            partly = len(access.nodes) < len(self._layout.members[access.name])
-            if check.cause == "refused" and apart and partly:
+            if check.cause == "refused" and self._lacks_nodes(access, ran):
                 check = left_out
             check = excused(check, anything=access.privileged)
         else:
             check = Check(name, "failed", "none of its nodes is in service")
         return replace(check, kind="partition"), access
+
+    def _lacks_nodes(self, access: PartitionAccess, ran: Sequence[str]) -> bool:
+        """Say whether nodes that the model has left out may take a job that these cannot."""
+        shapes, name = self.shapes, access.name
+        members = [node for node in self._layout.members[name] if node not in self._layout.unusable]
+        here, there = (len(shapes.islands.largest(name, e)) for e in (access.nodes, members))
+        tried = {shapes.kind(node) for node in {*access.nodes, *ran} & {*members}}
+        return here < access.least_nodes <= there or not tried.issuperset(map(shapes.kind, members))
 
     def _enter(self, access: PartitionAccess, nodes: Sequence[str]) -> str:
         """Find the options with which a partition runs a job."""

@@ -82,7 +82,7 @@ class Probes:
         earlier = self._earlier
         for access in self.partitions.in_order():
             if not earlier.has_settled(f"partition {access.name}"):
-                yield self.partitions.check(access)
+                yield self.partitions.check(access, earlier.nodes)
                 continue
             for_node = any(node in access.nodes and not self._holding(node) for node in fresh)
             for_step = earlier.lacks_pair and not self._pairs() and self.partitions.pair(access)
