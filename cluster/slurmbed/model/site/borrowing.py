@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from slurmbed.model.site import own_gres
-from slurmbed.model.site.capture import CONF
+from slurmbed.model.site.capture import CONF, ELSEWHERE, OF_NODES
 from slurmbed.model.site.folder import Folder
 from slurmbed.model.site.layout import Layout
 
-_ELSEWHERE, _OF_NODES = "elsewhere/", "gres.d/"
+_ELSEWHERE, _OF_NODES = f"{ELSEWHERE}/", f"{OF_NODES}/"
 
 
 def lender(folder: Folder, capture: Path | None) -> Folder | None:

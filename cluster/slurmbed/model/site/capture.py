@@ -19,6 +19,8 @@ from slurmbed.slurm_text.records import Fields
 
 VERSION = 1
 HEAD, CONF = "capture.toml", "slurm"
+# In CONF: the files from outside the site's folder, and the nodes' own gres.conf.
+ELSEWHERE, OF_NODES = "elsewhere", "gres.d"
 FILES = (
     *(HEAD, "unread.txt", "modes.txt", "config.txt", "nodes.txt", "partitions.txt", "queue.txt"),
     *("reservations.txt", "licenses.txt", "groups.txt", "users.txt", "accounts.cfg", "qos.txt"),
@@ -104,6 +106,10 @@ class Capture:
         """Say whether a file is there, with nothing kept back from the user who captured it."""
         lacking = (part.name for part in self.unread if part.cause in ("failed", "hidden"))
         return self.file(name) is not None and name not in lacking
+
+    def modes(self) -> dict[str, int]:
+        """Return the mode that each file in `conf` has at the site."""
+        return dict(self._rows("modes.txt", lambda row: (row["Name"], int(row["Mode"], 8))) or ())
 
     def config(self) -> Fields | None:
         """Return the settings of the running controller, as `scontrol show config` has them."""

@@ -5,6 +5,7 @@ import re
 from slurmbed.base import secrets
 from slurmbed.base.text import decode
 from slurmbed.model.site import resources
+from slurmbed.model.site.capture import ELSEWHERE
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.notes import Change, UnusableSite
 from slurmbed.model.site.reader import DATABASE, PLUGSTACK
@@ -16,6 +17,10 @@ MAX_UNNAMED_BYTES, MAX_UNNAMED_FILES = 8 << 20, 500
 
 _AS_THEY_ARE = ("runtime.lua", "scrun.lua", "burst_buffer.conf", "topology.yaml", resources.NAME)
 _NOT_CARRIED = ("acct_gather.conf", "helpers.conf", "namespace.yaml")
+# Where a captured file is not put back at its own path, as it could replace one of the model's.
+_OF_THE_SYSTEM = re.compile(
+    r"/(usr/)?(s?bin|lib\w*)/(?!(.*/)?lua/)|/(dev|proc|run|sys|var)/|/etc/(munge/|slurm/|[^/]+$)"
+)
 
 
 def carry(editor: Editor, name: str) -> bytes:
@@ -51,6 +56,10 @@ def carry_the_rest(editor: Editor) -> None:
         carried = everything if "slurm" in home else named
         editor.files |= {f"{home}/{name}": editor.files[name] for name in carried}
         editor.modes |= {f"{home}/{name}": editor.modes[name] for name in carried}
+    for name in everything:
+        path = name.removeprefix(ELSEWHERE)
+        if name.startswith(f"{ELSEWHERE}/") and not _OF_THE_SYSTEM.match(path):
+            editor.files[path], editor.modes[path] = editor.files[name], editor.modes[name]
 
 
 def _carry_mentioned(editor: Editor, left: set[str]) -> None:

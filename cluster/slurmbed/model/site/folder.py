@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from slurmbed.base import text
+from slurmbed.model.site.capture import CONF, ELSEWHERE, OF_NODES, Capture, Unread
 from slurmbed.model.site.notes import UnusableSite
 
 MAX_FILES = 10_000
@@ -26,6 +27,33 @@ class Folder:
         self.included: set[str] = set()
         # The files of a capture that count as the folder's own.
         self.borrowed: dict[str, Path] = {}
+        # What a capture left out or masked, by name, and why it may lack other files as well.
+        self.unseen: dict[str, Unread] = {}
+        self.partial: Unread | None = None
+        self._origin = _USUAL_HOMES[0]
+        self._modes: dict[Path, int] = {}
+
+    def learn(self, capture: Capture) -> None:
+        """Take note of where a capture's site has this folder, of its modes and of its gaps.
+
+        A folder that takes the place of the capture's shares only its keys and what lies outside.
+        """
+        self._origin = capture.folder
+        self.learn_home(f"{capture.folder}/slurm.conf", "slurm.conf")
+        own = capture.conf.resolve() == self.path.resolve()
+        top = self.path if own else capture.conf
+        self._modes = {top / name: mode for name, mode in capture.modes().items()}
+        for part in capture.unread:
+            first, _, name = part.name.partition("/")
+            outside = name.startswith((f"{ELSEWHERE}/", f"{OF_NODES}/"))
+            if own and part.name == CONF:
+                self.partial = part
+            elif first == CONF and name and (own or outside or part.cause == "secret"):
+                self.unseen[name] = part
+
+    def is_unseen(self, name: str) -> bool:
+        """Say whether a file is not here, though the site has it or may have it."""
+        return not self.has(name) and (name in self.unseen or self.partial is not None)
 
     @property
     def names(self) -> list[str]:
@@ -60,7 +88,10 @@ class Folder:
         return self.has(name) and not os.access(self.file(name), os.R_OK)
 
     def mode(self, name: str) -> int:
-        return self.file(name).stat().st_mode & 0o777
+        """Return a file's mode. Of a captured file's, git keeps only whether it is executable."""
+        mode = self.file(name).stat().st_mode & 0o777
+        captured = self._modes.get(self.file(name), mode)
+        return mode if (mode ^ captured) & 0o100 else captured
 
     def leads_outside(self, name: str) -> bool:
         top = self.file(name).parents[name.count("/")]
@@ -72,12 +103,20 @@ class Folder:
     def inside(self, path: str) -> str | None:
         """Return the name that a path must have here, or None if it lies elsewhere on the hosts."""
         path = posixpath.normpath(path)
-        if not path.startswith("/"):
-            return None if path.startswith("../") else path
+        if not path.startswith(("/", "../")):
+            return path
+        if self._matching(captured := self._elsewhere(path)):
+            return captured
         for home in (*_USUAL_HOMES, *self.homes):
             if path.startswith(f"{home}/"):
                 return path.removeprefix(f"{home}/")
         return None
+
+    def name_for(self, path: str) -> str:
+        """Return the name that a capture gives the file at a path."""
+        if (captured := self._elsewhere(path)) in self.unseen:
+            return captured
+        return self.inside(path) or captured
 
     def locate(self, path: str) -> list[str]:
         """Return the files that a path or pattern names.
@@ -100,6 +139,9 @@ class Folder:
         home = path.removesuffix(f"/{name}")
         if home.startswith("/") and home != path and home not in (_USUAL_HOMES[0], *self.homes):
             self.homes.append(home)
+
+    def _elsewhere(self, path: str) -> str:
+        return ELSEWHERE + posixpath.normpath(posixpath.join(self._origin, path))
 
     def _matching(self, name: str) -> list[str]:
         if not is_pattern(name):

@@ -4,7 +4,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from slurmbed.model.site import as_captured, captured, exported, model, privacy, scaling
+from slurmbed.base import progress
+from slurmbed.model.site import (
+    as_captured,
+    capture_gaps,
+    captured,
+    exported,
+    model,
+    privacy,
+    scaling,
+)
 from slurmbed.model.site.notes import UnusableSite
 from slurmbed.model.site.reader import MAIN, Site
 from slurmbed.model.site.syntax import Pair
@@ -33,6 +42,9 @@ def expand(options: Mapping[str, Any]) -> dict[str, Any]:
     if hidden:
         text = privacy.censor_for([(site, site_options)]).text
         raise UnusableSite(*(replace(fault, message=text(fault.message)) for fault in hidden))
+    for gap in capture_gaps.find(site, site_options, comparing=False):
+        if gap.doubt:
+            progress.say(gap.subject)
     scale = as_captured.scale if site_options.capture else model.scale
     scaled = scale(contained, site_options, power="power" in features)
     return privacy.with_privacy(site, site_options, scaled.with_options(own))

@@ -3,11 +3,13 @@
 import posixpath
 import re
 from collections.abc import Collection
+from dataclasses import replace
 
+from slurmbed.model.site.capture import ELSEWHERE
 from slurmbed.model.site.carrying import carry, carry_the_rest
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.folder import is_pattern
-from slurmbed.model.site.reader import CONTAINERS, DATABASE, PLUGSTACK, Site
+from slurmbed.model.site.reader import CONTAINERS, DATABASE, MAIN, PLUGSTACK, Site
 from slurmbed.model.site.syntax import Pair
 from slurmbed.report.finding import Finding
 from slurmbed_images.protocol import CONF_DIR
@@ -39,14 +41,9 @@ _ELF = b"\x7fELF"
 
 def adapt(editor: Editor, assume: Collection[str]) -> None:
     """Carry the scripts and plugins to the hosts, but for the paths or names in `assume`."""
-    keys = [*_JOB_SCRIPTS.split(), *_OTHER_SCRIPTS.split()]
-    if editor.site.value("jobcomptype").endswith("script"):
-        keys.append("jobcomploc")
-    pairs = editor.settings(*keys)
-    for conf, names in _ELSEWHERE.items():
-        pairs += editor.settings(*names.split(), conf=conf)
-    for pair in pairs:
-        _adapt_script(editor, pair, assume)
+    for conf, keys in _keys(editor.site).items():
+        for pair in editor.settings(*keys, conf=conf):
+            _adapt_script(editor, pair, assume)
     for key, name in LUA_PLUGINS.items():
         _adapt_lua(editor, key, name)
     _adapt_stack(editor, assume)
@@ -57,6 +54,26 @@ def policies(site: Site) -> list[str]:
     """Return the names of the Lua scripts that see each request."""
     names = (LUA_PLUGINS[key] for key in POLICIES if site.with_plugin("lua", key))
     return list(filter(site.folder.has, names))
+
+
+def named(site: Site) -> list[Pair]:
+    """Return the settings that name a program."""
+    by_conf = _keys(site).items()
+    return [pair for conf, keys in by_conf for pair in site.pairs(conf) if pair.name in keys]
+
+
+def spank_plugins(site: Site) -> list[tuple[Pair, str]]:
+    """Return each line of plugstack.conf that loads a plugin, with the plugin's path."""
+    pairs = (pair for pair in site.heads(PLUGSTACK) if pair.name in ("required", "optional"))
+    return [(pair, pair.value.split()[0]) for pair in pairs if pair.value]
+
+
+def _keys(site: Site) -> dict[str, list[str]]:
+    """Return the keys that name a program, for each configuration file."""
+    keys = [*_JOB_SCRIPTS.split(), *_OTHER_SCRIPTS.split()]
+    if site.value("jobcomptype").endswith("script"):
+        keys.append("jobcomploc")
+    return {MAIN: keys, **{conf: names.split() for conf, names in _ELSEWHERE.items()}}
 
 
 def _adapt_script(editor: Editor, pair: Pair, assume: Collection[str]) -> None:
@@ -77,11 +94,14 @@ def _adapt_script(editor: Editor, pair: Pair, assume: Collection[str]) -> None:
             moved = pair.value.replace(path, f"{CONF_DIR}/{target}", 1)
             editor.replace(pair, moved, "the folder's copy is used")
         return
-    if folder.inside(path) is not None:
+    if (own := folder.inside(path)) is not None and folder.is_unseen(folder.name_for(path)):
+        _leave_out(editor, pair, "it was not captured")
+        return
+    if own is not None:
         if is_pattern(path):
             editor.find(pair, "warning", f"{pair.raw} matches no file", "Add the scripts.")
         else:
-            fix = f"Put {folder.inside(path)} in the folder, or remove the setting."
+            fix = f"Put {own} in the folder, or remove the setting."
             editor.find(pair, "error", f"{pair.raw}: no such file in the folder", fix)
     elif pair.name in _JOB_SCRIPTS.split():
         message = f"{pair.raw} runs for every job, but is not in the folder and was not tried"
@@ -126,6 +146,8 @@ def _adapt_lua(editor: Editor, key: str, name: str) -> None:
         return
     if folder.has(name):
         carry(editor, name)
+    elif folder.is_unseen(name):
+        editor.drop_items(pair, spellings, f"{name} was not captured", "that plugin")
     else:
         message = f"{pair.raw} needs {name}, which is not in the folder"
         editor.find(pair, "error", message, f"Put {name} beside slurm.conf.")
@@ -141,13 +163,10 @@ def _adapt_stack(editor: Editor, assume: Collection[str]) -> None:
             found = Finding.at(pair, "warning", message, fix)
             editor.findings.append(found.in_doubt(f"{pair.raw} was not tried"))
         editor.drop(pair, "its lines are in the model's plugstack.conf")
-    for pair in site.heads(PLUGSTACK):
-        if pair.name not in ("required", "optional") or not pair.value:
-            continue
-        path = pair.value.split()[0]
+    for pair, path in spank_plugins(site):
         if _assumed(path, assume):
             editor.drop(pair, "it is taken on trust", "that plugin")
-        elif names := site.folder.locate(path):
+        elif names := site.folder.locate(path) or _in_plugin_dir(site, path):
             carry(editor, names[0])
             value = pair.value.replace(path, f"{CONF_DIR}/{names[0]}", 1)
             editor.put(pair, pair.with_text(f"{pair.key} {value}", value))
@@ -155,6 +174,18 @@ def _adapt_stack(editor: Editor, assume: Collection[str]) -> None:
                 editor.note(pair, f"{path} became the folder's copy, {CONF_DIR}/{names[0]}")
         elif pair.name == "optional":
             editor.drop(pair, "it is not in the folder", "that plugin")
+        elif site.folder.is_unseen(site.folder.name_for(path)):
+            message = f"the SPANK plugin {path} was not captured, and so was not tried"
+            fix = f"Capture on a host that has it, or vouch for it with --assume {path}."
+            found = Finding.at(pair, "warning", message, fix)
+            editor.findings.append(replace(found, doubt="untried", subject=message))
+            editor.drop(pair, "it was not captured", "that plugin")
+
+
+def _in_plugin_dir(site: Site, path: str) -> list[str]:
+    """Return the captured copies of a plugin that is named without its folder."""
+    captured = (name for name in site.folder.names if name.startswith(f"{ELSEWHERE}/"))
+    return [name for name in captured if posixpath.basename(name) == path]
 
 
 def _assumed(path: str, assume: Collection[str]) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from slurmbed.base.secrets import MASK, is_secret, redact
 from slurmbed.model.site import borrowing, network, own_gres, syntax
+from slurmbed.model.site.capture import read_capture
 from slurmbed.model.site.folder import Folder, as_text
 from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.notes import UnusableSite
@@ -124,6 +125,8 @@ def read_site(path: Path, capture: Path | None = None) -> Site:
         message = "this is a file, not a folder" if path.is_file() else message
         fix = "Give a copy of the site's /etc/slurm."
         raise UnusableSite.at(str(path), None, message, fix)
+    if capture:
+        folder.learn(read_capture(capture))
     if lender := borrowing.lender(folder, capture):
         borrowing.take_scripts(folder, lender)
     reader = _ConfReader(folder)
@@ -189,7 +192,8 @@ class _ConfReader:
         if refused:
             yield (here,)
         names = self._folder.locate(path)
-        if not names and not words and not refused:
+        unseen = self._folder.is_unseen(self._folder.name_for(path))
+        if not (names or words or refused or unseen):
             message = f"the included file {path} is not in the folder"
             self.missing.append(Finding.at(here, "error", message, "Copy it into the folder."))
         for name in names:

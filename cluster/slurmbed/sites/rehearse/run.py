@@ -13,7 +13,7 @@ from slurmbed.api.options import RehearsalKeywords
 from slurmbed.base import parallel
 from slurmbed.base.errors import SpecError
 from slurmbed.model.plan.sources import builds_of
-from slurmbed.model.site import captured, model, real_features
+from slurmbed.model.site import capture_gaps, captured, model, real_features
 from slurmbed.model.site.folder import read_limited
 from slurmbed.model.site.reader import Site
 from slurmbed.model.spec import site as site_options
@@ -117,10 +117,18 @@ def rehearse(
         report = _side_by_side(new, None if against is None else old, baseline, expected)
         if upgrade is not None:
             report = with_upgrade(report, old, new.build)
+        comparing = against is not None or upgrade is not None
+        for side, side_options in ((new_site, after), (old_site, before)):
+            report = _with_gaps(report, capture_gaps.find(side, side_options, comparing=comparing))
         return withhold(replace(_strict(report) if strict else report, agreed=agreed), new, old)
 
     report = retried(attempt)
     return update(Path(accept), report) if accept is not None and update_accept else report
+
+
+def _with_gaps(report: Rehearsal, gaps: list[Finding]) -> Rehearsal:
+    missed = tuple(dict.fromkeys([*report.unrehearsed, *unrehearsed((), (), gaps)]))
+    return replace(extended(report, [], gaps), unrehearsed=missed)
 
 
 def _strict(report: Rehearsal) -> Rehearsal:

@@ -58,12 +58,16 @@ def missing_certificates(site: Site, assume: Collection[str], release: Release) 
         site.folder.inside(path) if path else f"{name}.pem"
         for name, path in zip(needed, paths, strict=True)
     )
-    missing = [name for name in names if name and not site.folder.has(name) and name not in assume]
+    missing = [name for name in names if name and _lacks(site, name, assume)]
     if not missing:
         return []
     message = f"{pair.raw} needs {', '.join(missing)} on the controller, and the folder has none"
     fix = "Put each beside slurm.conf, or vouch for it with --assume."
     return [Finding.at(pair, "warning", message, fix)]
+
+
+def _lacks(site: Site, key: str, assume: Collection[str]) -> bool:
+    return not (site.folder.has(key) or site.folder.is_unseen(key) or key in assume)
 
 
 def _addresses(site: Site) -> Iterator[Finding]:
@@ -102,6 +106,8 @@ def _companions(site: Site, assume: Collection[str]) -> Iterator[Finding]:
     for keys, plugin, file, needed in _NEEDS:
         pair = site.setting(*keys.split())
         if not (pair and pair.has_plugin(plugin)) or file in assume or site.folder.is_private(file):
+            continue
+        if site.folder.is_unseen(file):
             continue
         if not site.folder.has(file):
             message = f"{pair.raw} needs {file}, which is not in the folder"
@@ -170,7 +176,7 @@ def _devices(site: Site, assume: Collection[str]) -> Iterator[Finding]:
 
 def _key(site: Site, assume: Collection[str]) -> Iterator[Finding]:
     """A warning only, as a copy of the folder is often made without its keys."""
-    present = any(site.folder.has(name) or name in assume for name in ("slurm.key", "slurm.jwks"))
+    present = not all(_lacks(site, name, assume) for name in ("slurm.key", "slurm.jwks"))
     if not present and (pair := site.with_plugin("slurm", "authtype")):
         message = f"{pair.raw} needs slurm.key on every host, and the folder has none"
         fix = "Make it with mode 600 for SlurmUser, or vouch for it with --assume slurm.key."

@@ -128,6 +128,8 @@ def _keys(site: Site, options: SiteOptions) -> tuple[dict[str, int], str]:
     for name in ("slurm.key", jwt):
         if name != ours and name not in options.assume and folder.has(name):
             modes[name] = folder.mode(name)
+        elif folder.is_unseen(name):
+            modes[name] = 0o600
     return modes, jwt if jwt == ours else f"{CONF_DIR}/{jwt}"
 
 

@@ -20,7 +20,6 @@ find_folder() {
         [ -z "$name" ] || ln -s "$file" "$here/$name"
     done
     [ -f "$main" ] || die "this host has no slurm.conf; set SLURM_CONF, or run this on the controller"
-    note hidden slurm "a configless host is sent only some of the files"
 }
 
 # want ROLE: queue the paths and patterns on standard input. Relative ones lie beside slurm.conf.
@@ -75,6 +74,8 @@ take() {
     case $1 in
         secret) note secret "slurm/$name" "a key or a password" && return ;;
         conf | program)
+            # A pattern that matches nothing is no gap, unless its folder is closed.
+            case $from in *[*?[]*) [ -d "${from%/*}" ] && [ ! -r "${from%/*}" ] || return 0 ;; esac
             [ -e "$from" ] || { note absent "slurm/$name" "not on this host, or out of this user's reach" && return; }
             [ -f "$from" ] && [ -r "$from" ] || { note failed "slurm/$name" "$me cannot read it" && return; } ;;
         *) [ -f "$from" ] || return 0 ;;
@@ -123,6 +124,9 @@ take_queued() {
 
 take_files() {
     find_folder
+    case $here in /run/slurm/conf | "$work"/*) note hidden slurm "a configless host is sent only some of the files" ;; esac
+    case $(setting HASH_VAL) in Different*) note hidden slurm "slurmctld runs on another slurm.conf than this host's" ;; esac
+    case $(setting AuthType) in *slurm) echo slurm.key | want secret ;; esac
     printf '%s\n' "$main" | want conf
     for file in slurmdbd acct_gather burst_buffer cgroup gres helpers job_container mpi oci plugstack topology; do
         [ ! -e "$here/$file.conf" ] || echo "$file.conf"

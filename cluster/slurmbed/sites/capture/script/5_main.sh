@@ -15,8 +15,8 @@ LINES
 }
 
 take_config() {
-    ask scontrol show config | sed -E '/^(Configuration data as of|BOOT_TIME|NEXT_JOB_ID|HASH_VAL|Slurmctld\()/d
-        s/^(\w+Pass +=) .*/\1 REDACTED/' | mask conf >"$out/config.txt"
+    ask scontrol show config | sed -E '/^(Configuration data as of|BOOT_TIME|NEXT_JOB_ID|Slurmctld\()/d
+        s/^(\w+Pass +=) .*/\1 REDACTED/; s/^(HASH_VAL += \w+).*/\1/' | mask conf >"$out/config.txt"
     [ ! -e "$work/failed" ]
 }
 

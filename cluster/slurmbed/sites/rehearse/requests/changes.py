@@ -70,9 +70,14 @@ def of_files(old: SiteUnderTest, new: SiteUnderTest, *, main: bool) -> Iterator[
     before, after = _files(old.written, exports), _files(new.written, exports)
     for name in sorted({*before, *after} - ({MAIN} if not main else set())):
         was, now = before.get(name), after.get(name)
-        if was == now:
+        folders = old.written.folder, new.written.folder
+        if was == now or any(folder.is_unseen(name) for folder in folders):
             continue
         texts = [file.text if file else b"" for file in (was, now)]
+        # A capture's copy differs from the site's in its masked passwords.
+        masked = any(name in folder.unseen for folder in folders) and None not in texts
+        if masked and was and now and was.executable == now.executable and not _diff(name, *texts):
+            continue
         is_script = name.endswith(".lua") or any(file and file.executable for file in (was, now))
         is_script = is_script or any(text and text.startswith(b"#!") for text in texts)
         kind: Literal["script", "file"] = "script" if is_script else "file"
