@@ -30,6 +30,9 @@ class Release:
     looks_up_partition_accounts = _Trait(since=(23, 2))
     # A command that fetches slurm.conf itself finds the files that it includes.
     includes_fetched_files = _Trait(since=(23, 2))
+    # AllowAccounts and DenyAccounts name accounts of the database, with all below them. They bind
+    # only where associations are enforced.
+    looks_up_partition_accounts = _Trait(since=(23, 2))
     # `scontrol --json` has the shape that later releases have kept.
     has_settled_json = _Trait(since=(23, 11))
     # A reconfigure starts each daemon anew, and so can add nodes or change plugins.

@@ -60,6 +60,13 @@ class SiteState:
     version: str = ""
 
 
+def name_of(key: Key) -> str:
+    """Return an association's name, as `ACCOUNT` or `USER@ACCOUNT[/PARTITION]`."""
+    account, user, partition = key
+    name = f"{user}@{account}" if user else account
+    return f"{name}/{partition}" if partition else name
+
+
 def read(shown: Mapping[str, str], written: Site, given: Site) -> SiteState:
     """Read what the commands printed about the `given` site, which has slurmbed's overrides.
 

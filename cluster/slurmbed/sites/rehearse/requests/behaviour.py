@@ -3,12 +3,10 @@
 import re
 from collections.abc import Collection, Mapping
 
-from slurmbed.sites.rehearse.differences import Behaviour, Fate, grouped
+from slurmbed.sites.rehearse.differences import OUTCOMES, Behaviour, Fate, grouped
 from slurmbed.sites.rehearse.requests.requests import Answer, JobRequest
 
 MESSAGE = "message"
-
-_ORDER = ("accepted", "held", "refused")
 
 
 def compare(
@@ -32,7 +30,7 @@ def compare(
 
     def rank(item: tuple[JobRequest, Behaviour]) -> tuple[object, ...]:
         row = item[1]
-        worse = _ORDER.index(row.new.outcome) - _ORDER.index(row.old.outcome)
+        worse = OUTCOMES.index(row.new.outcome) - OUTCOMES.index(row.old.outcome)
         words = [(len(word), word) for word in item[0].argv]
         return worse <= 0, worse == 0, -worse, -sizes[row.summary], row.summary, len(words), words
 
@@ -44,7 +42,10 @@ def differing(one: Fate, other: Fate) -> list[str]:
     keys = [*dict.fromkeys([*one.job, *other.job])] if one.job and other.job else []
     if ("Exclusive" in one.job) != ("Exclusive" in other.job) and _sharing(one) == _sharing(other):
         keys = [key for key in keys if key not in ("OverSubscribe", "Exclusive")]
-    if one.outcome != other.outcome:
+    if ("Billing" in one.job) != ("Billing" in other.job):
+        # Only some releases show it for a job that waits.
+        keys = [key for key in keys if key != "Billing"]
+    if not one.outcome == other.outcome == "accepted":
         # Slurm works these out as a job starts.
         keys = [key for key in keys if key not in ("NumNodes", "NumCPUs", "NumTasks", "Billing")]
     found = [key for key in keys if one.job.get(key) != other.job.get(key)]
@@ -63,10 +64,13 @@ def _wording(fate: Fate) -> str:
     return re.sub(r"\d+", "N", fate.message)
 
 
+def without_numbers(text: str) -> str:
+    """Return a text with N for each number that is no part of a name."""
+    return re.sub(r"(?<![A-Za-z\d])\d+(?![A-Za-z\d])", "N", text)
+
+
 def _summary(old: Fate, new: Fate, rewritten: Collection[str]) -> str:
-    before, after = (
-        re.sub(r"(?<![A-Za-z\d])\d+(?![A-Za-z\d])", "N", str(fate)) for fate in (old, new)
-    )
+    before, after = (without_numbers(str(fate)) for fate in (old, new))
     if before != after:
         return f"was {before}, now {after}"
     if rewritten:

@@ -4,6 +4,7 @@ import difflib
 import hashlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,8 +15,9 @@ from slurmbed.model.site.layout import Definition
 from slurmbed.model.site.reader import MAIN, Site
 from slurmbed.model.site.syntax import Pair
 from slurmbed.sites.controller.sides import SiteUnderTest
-from slurmbed.sites.controller.state import Key, SiteState
+from slurmbed.sites.controller.state import SiteState, name_of
 from slurmbed.sites.rehearse.differences import Difference
+from slurmbed.sites.rehearse.requests.formatting import is_cosmetic
 from slurmbed.slurm_text.records import Fields
 
 _MOST_DIFFED = 256 << 10
@@ -41,22 +43,31 @@ class _Fingerprint:
 
 
 def of_states(
-    old: SiteState, new: SiteState, site: Site, accounts: bool, qos: bool
+    old: SiteState, new: SiteState, sites: tuple[Site, Site], accounts: bool, qos: bool
 ) -> list[Difference]:
     """Compare two states. Accounts and QOS count only if those flags say they are not made up."""
-    layout, found = site.layout, []
+    site, layout, found = sites[1], sites[1].layout, []
+    releases_differ = old.version != new.version
+    lines = (line for side in sites for line in side.confs[MAIN])
+    written = {pair.name for line in lines for pair in line}
+
+    def cosmetic(key: str, before: Fields, after: Fields) -> bool:
+        return releases_differ and is_cosmetic(key, before, after, written)
+
+    compare = partial(_records, cosmetic=cosmetic)
     for key, before, after in _fields(old.settings, new.settings):
         difference = Difference("setting", key, "", before, after)
+        difference = replace(difference, cosmetic=cosmetic(key, old.settings, new.settings))
         found.append(_placed(difference, site.setting(key.lower())))
-    found += _records("node", old.nodes, new.nodes, ranges.collect, layout.nodes)
-    partitions = _records("partition", old.partitions, new.partitions, ",".join, layout.partitions)
+    found += compare("node", old.nodes, new.nodes, ranges.collect, layout.nodes)
+    partitions = compare("partition", old.partitions, new.partitions, ",".join, layout.partitions)
     found += (row for row in partitions if row.key not in _DERIVED)
     if qos:
-        found += _records("qos", old.qos, new.qos, ",".join, {})
+        found += compare("qos", old.qos, new.qos, ",".join, {})
     if accounts:
-        own = ({_name(key): fields for key, fields in side.own.items()} for side in (old, new))
-        found += _records("association", next(own), next(own), ", ".join, {})
-        found += _records("user", old.users, new.users, ",".join, {})
+        own = ({name_of(key): fields for key, fields in side.own.items()} for side in (old, new))
+        found += compare("association", next(own), next(own), ", ".join, {})
+        found += compare("user", old.users, new.users, ",".join, {})
     return found
 
 
@@ -107,9 +118,10 @@ def _records(
     new: Mapping[str, Fields],
     join: Callable[[list[str]], str],
     written: Mapping[str, Definition],
+    cosmetic: Callable[[str, Fields, Fields], bool],
 ) -> Iterator[Difference]:
     """Yield the differences of nodes, partitions or the like, a row for all that change alike."""
-    alike: dict[tuple[str, str | None, str | None], list[str]] = {}
+    alike: dict[tuple[str, str | None, str | None, bool], list[str]] = {}
     for name in dict.fromkeys([*new, *old]):
         if name not in old or name not in new:
             whole = " ".join(f"{k}={v}" for k, v in (new.get(name) or old[name]).items() if v)
@@ -117,21 +129,17 @@ def _records(
         else:
             rows = [*_fields(old[name], new[name])] if old[name] != new[name] else []
         for row in rows:
-            alike.setdefault(row, []).append(name)
-    for (key, before, after), names in alike.items():
+            shown_otherwise = bool(row[0]) and cosmetic(row[0], old[name], new[name])
+            alike.setdefault((*row, shown_otherwise), []).append(name)
+    for (key, before, after, shown_otherwise), names in alike.items():
         record, own = written.get(names[0]), _WRITTEN_AS.get(key.lower(), key.lower())
         pair = record.pairs.get(own, record.head) if record else None
-        yield _placed(Difference(kind, join(names), key, before, after), pair)
+        found = Difference(kind, join(names), key, before, after, cosmetic=shown_otherwise)
+        yield _placed(found, pair)
 
 
 def _placed(difference: Difference, pair: Pair | None) -> Difference:
     return replace(difference, file=pair.file, line=pair.line) if pair else difference
-
-
-def _name(key: Key) -> str:
-    account, user, partition = key
-    name = f"{user}@{account}" if user else account
-    return f"{name}/{partition}" if partition else name
 
 
 def _files(site: Site, exports: Collection[Path]) -> dict[str, _Fingerprint]:

@@ -10,7 +10,7 @@ from slurmbed.sites.controller.state import SiteState
 from slurmbed.sites.rehearse.requests.policy import Options
 from slurmbed.slurm_text.records import Fields
 from slurmbed.slurm_text.times import minutes
-from slurmbed.slurm_text.tres import amounts
+from slurmbed.slurm_text.tres import amounts, items
 
 # An array stands for many jobs. Its tasks start one by one, and must each be scheduled.
 MOST_RUNNING = 1000
@@ -73,16 +73,20 @@ class Limit:
 
 def of_database(record: Fields) -> set[Limit]:
     """Return the limits of a QOS or an association."""
-    found = set()
-    for key, text in record.items():
-        if "Wall" in key and (limit := minutes(text)) is not None:
-            found.add(Limit("time", limit))
-        elif "TRES" in key:
-            scope = " each" if "PerNode" in key else " minutes" if "Mins" in key else ""
-            found |= {Limit(name + scope, amount) for name, amount in amounts(text).items()}
-        elif text.isdecimal() and "Accrue" not in key and ("Jobs" in key or "Submit" in key):
-            found.add(Limit("queued" if "Submit" in key else "jobs", int(text)))
-    return found
+    return {limit for column, text in record.items() for *_, limit in of_column(column, text)}
+
+
+def of_column(column: str, text: str) -> Iterator[tuple[str, str, Limit]]:
+    """Yield the limits in one of sacctmgr's columns, each with its TRES and its value as shown."""
+    if "Wall" in column and (limit := minutes(text)) is not None:
+        yield "", text, Limit("time", limit)
+    elif "TRES" in column:
+        scope = " each" if "PerNode" in column else " minutes" if "Mins" in column else ""
+        shown = dict(items(text))
+        for name, amount in amounts(text).items():
+            yield name, shown[name], Limit(name + scope, amount)
+    elif text.isdecimal() and "Accrue" not in column and ("Jobs" in column or "Submit" in column):
+        yield "", text, Limit("queued" if "Submit" in column else "jobs", int(text))
 
 
 def of_cluster(state: SiteState) -> set[Limit]:

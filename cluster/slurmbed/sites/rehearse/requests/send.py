@@ -19,6 +19,8 @@ from slurmbed.sites.rehearse.differences import Behaviour, Difference
 from slurmbed.sites.rehearse.requests import behaviour, changes, lua, policy
 from slurmbed.sites.rehearse.requests.derive import Deriver
 from slurmbed.sites.rehearse.requests.expectations import Expectations
+from slurmbed.sites.rehearse.requests.losses import judge
+from slurmbed.sites.rehearse.requests.losses.reading import compared
 from slurmbed.sites.rehearse.requests.policy import Case
 from slurmbed.sites.rehearse.requests.requests import JobRequest
 from slurmbed.sites.rehearse.requests.target import Target
@@ -157,6 +159,7 @@ class _Sender:
         self._targets, self._result = targets, result
         self._sides = [target.side for target in targets]
         self._expected = expected or Expectations("", (), {})
+        self._groups: dict[str, Sequence[str]] = {}
 
     def run(self) -> None:
         targets, sides, result = self._targets, self._sides, self._result
@@ -169,7 +172,8 @@ class _Sender:
         if len(sides) == 2:
             exported = dumped or any(side.run_options.site.qos for side in sides)
             old, new = states
-            result.changes = changes.of_states(old, new, sides[1].written, dumped, exported)
+            written = sides[0].written, sides[1].written
+            result.changes = changes.of_states(old, new, written, dumped, exported)
             result.findings += export_gaps.of_change(targets, states)
         cases = [*self._cases()]
         senders = self._start(states, cases, dumped)
@@ -187,7 +191,11 @@ class _Sender:
             unreached = lua.unreached(side.running.folder, side.policies, target.notes)
             result.of_scripts[side] = list(unreached)
         if len(sides) == 2:
-            result.behaviour = self._compare()
+            rows = self._compare()
+            result.behaviour = [*rows.values()]
+            before, after = (compared(sides[at], states[at], self._groups) for at in (0, 1))
+            answers = targets[0].answers, targets[1].answers
+            result.findings += judge.losses(before, after, rows, answers)
 
     def _cases(self) -> Iterator[Case]:
         for side in reversed(self._sides):
@@ -211,6 +219,7 @@ class _Sender:
         guests = [*named(policy.USER), *(wanted.request.user for wanted in expected.all)]
         guests = [name for name in dict.fromkeys(guests) if name not in ("", "root")]
         unix = {**dict.fromkeys(guests, senders.groups), **senders.unix(), **expected.groups}
+        self._groups = unix
         parallel.each(start, range(len(states)))
         for target in self._targets:
             for loss in target.losses:
@@ -245,7 +254,7 @@ class _Sender:
             for request in requests
         ]
 
-    def _compare(self) -> list[Behaviour]:
+    def _compare(self) -> dict[JobRequest, Behaviour]:
         """Return the requests whose fates differ, leaving out fields that vary on one side."""
         # A script may write the time or a job's id into a job, so one row a group is sent again.
         old, new = (target.answers for target in self._targets)
@@ -257,4 +266,4 @@ class _Sender:
                 unsteady.update(behaviour.differing(target.answers[request].fate, answer.fate))
         for key in sorted(unsteady):
             self._result.miss(f"a job's {key} varies when a request is repeated", "a change in it")
-        return [*behaviour.compare(old, new, unsteady).values()]
+        return behaviour.compare(old, new, unsteady)

@@ -1,0 +1,1 @@
+"""What a change or an upgrade takes away, from how Slurm reads each side and treats requests."""
