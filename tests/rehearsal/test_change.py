@@ -188,7 +188,10 @@ def test_a_change_shows_in_settings_and_in_fates(make_site, cli, slurm, tmp_path
     assert ("ann", "sbatch --partition=gpu --time=120") not in rows
     assert ("ann", "sbatch --partition=batch --time=1440") not in rows
 
-    assert [(e["file"], e["line"], e["severity"]) for e in report["findings"]] == [
+    losses = {e["subject"]: (e["file"], e["line"]) for e in report["findings"] if e["loss"]}
+    assert losses == {}
+    others = [e for e in report["findings"] if not e["loss"]]
+    assert [(e["file"], e["line"], e["severity"]) for e in others] == [
         ("job_submit.lua", 5, "error"),
         ("job_submit.lua", 9, "warning"),
         ("requests.toml", 18, "error"),

@@ -59,20 +59,32 @@ def losses(
         if answers[0][request].updated == answers[1][request].updated
         and (answers[0][request].errors or not answers[1][request].errors)
     }
-    worse, findings = [*setbacks(rows, old, new)], []
+    findings = [*by_cause(old, new, rows)]
+    if old.release != new.release and old.scripts == new.scripts:
+        place = next(iter(new.scripts), MAIN), None
+        findings += _of_requests(_let_through(old, new, rows), place, gained=True)
+    return findings
+
+
+def by_cause(
+    old: ComparedSide, new: ComparedSide, rows: Mapping[JobRequest, Behaviour]
+) -> dict[Finding, list[JobRequest]]:
+    """Return a finding for each harm and each other setback, with the requests that it explains."""
+    worse, findings = [*setbacks(rows, old, new)], {}
     causes = [(cause, cause.explained(worse)) for cause in _causes(harms(old, new), old, new)]
     reasons = Counter(at for _, positions in causes for at in positions)
     for cause, positions in causes:
         # A request that several causes stop is a poor example of any.
         own = [at for at in positions if reasons[at] == 1]
         own = own or [at for at in positions if worse[at].row.old.outcome == "accepted"]
-        findings.append(_finding(cause, [worse[at] for at in own]))
+        finding = _finding(cause, [worse[at] for at in own])
+        findings[finding] = _requests(worse[at] for at in sorted(positions))
     rest = [setback for at, setback in enumerate(worse) if not reasons[at]]
-    findings += _of_requests(rest, _changed_script(old, new), gained=False)
-    if old.release != new.release and old.scripts == new.scripts:
-        place = next(iter(new.scripts), MAIN), None
-        findings += _of_requests(_let_through(old, new, rows), place, gained=True)
-    return findings
+    return findings | _of_requests(rest, _changed_script(old, new), gained=False)
+
+
+def _requests(found: Iterable[Setback]) -> list[JobRequest]:
+    return [*dict.fromkeys(setback.request for setback in found)]
 
 
 def harms(old: ComparedSide, new: ComparedSide) -> Iterator[Harm]:
@@ -158,8 +170,10 @@ def _fates(setback: Setback) -> str:
     return ", ".join(changes) or f"{old} -> {new}"
 
 
-def _of_requests(found: Sequence[Setback], place: Place, *, gained: bool) -> Iterator[Finding]:
-    """Yield a finding for each way in which requests fare otherwise that no harm explains.
+def _of_requests(
+    found: Sequence[Setback], place: Place, *, gained: bool
+) -> dict[Finding, list[JobRequest]]:
+    """Return a finding for each way in which requests fare otherwise that no harm explains.
 
     Its subject has the users, the partitions and the simplest request, and so covers no others.
     """
@@ -171,6 +185,7 @@ def _of_requests(found: Sequence[Setback], place: Place, *, gained: bool) -> Ite
         rest = ways[_MOST_ALIKE - 1 :]
         merged = [setback for way in rest for setback in groups.pop(way)]
         groups[f"other fates {digest(repr(rest))}"] = merged
+    findings = {}
     for way, alike in sorted(groups.items()):
         pairs = {(setback.row.user, name) for setback in alike for name in setback.partitions}
         users, partitions = ({pair[at] for pair in pairs} for at in (0, 1))
@@ -188,7 +203,9 @@ def _of_requests(found: Sequence[Setback], place: Place, *, gained: bool) -> Ite
             effect = f"no lowered limit explains it. {_evidence(alike, 'worse')}"
             fix = "Find the cause among the changes, and undo it."
         message, fix = f"{whose}: {effect}", f"{fix} {_ACCEPT}"
-        yield Finding("error", *place, message, fix, subject=subject, loss=True)
+        finding = Finding("error", *place, message, fix, subject=subject, loss=True)
+        findings[finding] = _requests(alike)
+    return findings
 
 
 def _way(setback: Setback, gained: bool) -> str:
