@@ -39,7 +39,7 @@ def change(slurm: str, rounds: int) -> Iterator[Row]:
 
         def against() -> None:
             report = rehearse(new, slurm=slurm, against=old, **own, **earlier)
-            assert report.ready and report.changes and report.behaviour
+            assert {cause.kind for cause in report.causes} == {"loss"} and report.behaviour
 
         ours, reference = medians(min(rounds, 3), lambda: timed(against), lambda: timed(plain))
     name = "`rehearse --against`: 5,000 nodes, 20 partitions, 2,000 users"

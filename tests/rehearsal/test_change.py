@@ -188,9 +188,19 @@ def test_a_change_shows_in_settings_and_in_fates(make_site, cli, slurm, tmp_path
     assert ("ann", "sbatch --partition=gpu --time=120") not in rows
     assert ("ann", "sbatch --partition=batch --time=1440") not in rows
 
-    losses = {e["subject"]: (e["file"], e["line"]) for e in report["findings"] if e["loss"]}
-    assert losses == {}
-    others = [e for e in report["findings"] if not e["loss"]]
+    losses = [e for e in report["causes"] if e["kind"] == "loss"]
+    assert sorted((e["file"], e["subject"].partition(", such as")[0]) for e in losses) == [
+        ("cli_filter.lua", "requests of ann in partition batch,gpu"),
+        ("job_submit.lua", "requests of ann in partition batch,gpu"),
+        ("new.cfg", "association art GrpTRES cpu: 100 -> 50"),
+        ("new.cfg", "association bob@law MaxJobs: 5 -> 2"),
+        ("new.txt", "QOS long MaxWall: 10:00:00 -> 05:00:00"),
+        ("slurm.conf", "node g1 Gres gpu: 4 -> 2"),
+        ("slurm.conf", "node w[31-40]: out of the partition batch"),
+        ("slurm.conf", "partition batch MaxTime: 7-00:00:00 -> 1-00:00:00"),
+        ("slurm.conf", "partition gpu AllowGroups: guests,staff -> staff"),
+    ]
+    others = [e for e in report["findings"] if e["message"] not in {f["message"] for f in losses}]
     assert [(e["file"], e["line"], e["severity"]) for e in others] == [
         ("job_submit.lua", 5, "error"),
         ("job_submit.lua", 9, "warning"),

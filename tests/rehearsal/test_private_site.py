@@ -76,8 +76,8 @@ def test_against_reports_only_what_differs(compared):
     report, _ = compared
     # CacheGroups, and the line of the policy that no request reaches.
     assert (report.ready, report.unchanged) == (False, 2), str(report)
-    assert errors(report.findings) == [("slurm.conf", 4), ("reboot.sh", 2)]
-    assert len(report.findings) == 2
+    assert errors(report.findings) == [("slurm.conf", 4), ("job_submit.lua", 2), ("reboot.sh", 2)]
+    assert len(report.findings) == 3
     assert [(found.file, found.line) for found in report.resolved] == [("slurm.conf", 2)]
     changed = {check.name: check.outcome for check in report.checks}
     assert changed == {

@@ -1,11 +1,12 @@
 """Turn the harms and the setbacks into findings, one for each cause."""
 
-import itertools
+import difflib
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from slurmbed.base.text import encode
 from slurmbed.model.site import privacy
 from slurmbed.model.site.reader import MAIN
 from slurmbed.report.finding import Finding
@@ -61,8 +62,7 @@ def losses(
     }
     findings = [*by_cause(old, new, rows)]
     if old.release != new.release and old.scripts == new.scripts:
-        place = next(iter(new.scripts), MAIN), None
-        findings += _of_requests(_let_through(old, new, rows), place, gained=True)
+        findings += _of_requests(_let_through(old, new, rows), old, new, gained=True)
     return findings
 
 
@@ -80,7 +80,7 @@ def by_cause(
         finding = _finding(cause, [worse[at] for at in own])
         findings[finding] = _requests(worse[at] for at in sorted(positions))
     rest = [setback for at, setback in enumerate(worse) if not reasons[at]]
-    return findings | _of_requests(rest, _changed_script(old, new), gained=False)
+    return findings | _of_requests(rest, old, new, gained=False)
 
 
 def _requests(found: Iterable[Setback]) -> list[JobRequest]:
@@ -171,7 +171,7 @@ def _fates(setback: Setback) -> str:
 
 
 def _of_requests(
-    found: Sequence[Setback], place: Place, *, gained: bool
+    found: Sequence[Setback], old: ComparedSide, new: ComparedSide, *, gained: bool
 ) -> dict[Finding, list[JobRequest]]:
     """Return a finding for each way in which requests fare otherwise that no harm explains.
 
@@ -203,6 +203,7 @@ def _of_requests(
             effect = f"no lowered limit explains it. {_evidence(alike, 'worse')}"
             fix = "Find the cause among the changes, and undo it."
         message, fix = f"{whose}: {effect}", f"{fix} {_ACCEPT}"
+        place = _in_scripts(old, new, example.row.new.message)
         finding = Finding("error", *place, message, fix, subject=subject, loss=True)
         findings[finding] = _requests(alike)
     return findings
@@ -242,11 +243,19 @@ def _turned(row: Behaviour) -> Behaviour:
     return replace(row, old=row.new, new=row.old)
 
 
-def _changed_script(old: ComparedSide, new: ComparedSide) -> Place:
-    """Return the first line of Lua that differs, or else slurm.conf."""
+def _in_scripts(old: ComparedSide, new: ComparedSide, said: str) -> Place:
+    """Return the line of Lua that has what a user was told, or else the one place that changed.
+
+    Failing that it is a script that changed or that has a new release, or else slurm.conf.
+    """
+    told = encode(said.partition("; ")[0])
     for name, text in new.scripts.items():
-        lines = itertools.zip_longest(old.scripts.get(name, b"").splitlines(), text.splitlines())
-        for number, (was, now) in enumerate(lines, 1):
-            if was != now:
-                return name, number if now is not None and name in old.scripts else None
-    return MAIN, None
+        if told and told in text:
+            return name, text[: text.index(told)].count(b"\n") + 1
+    for name, text in new.scripts.items():
+        lines = difflib.SequenceMatcher(
+            None, old.scripts.get(name, b"").splitlines(), text.splitlines()
+        )
+        if starts := [start for kind, _, _, start, _ in lines.get_opcodes() if kind != "equal"]:
+            return name, starts[0] + 1 if len(starts) == 1 and name in old.scripts else None
+    return next(iter(new.scripts), MAIN) if old.release != new.release else MAIN, None
