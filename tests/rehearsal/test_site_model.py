@@ -190,7 +190,7 @@ def test_with_exports_nothing_more_is_made(make_site):
     conf = ACCOUNTING + TAIL + "PartitionName=q Nodes=ALL QOS=cap AllowAccounts=chemistry"
     scaled = build(make_site(conf), accounts=EXAMPLE / "accounts.cfg", qos=EXAMPLE / "qos.txt")[1]
     assert scaled.options["accounting"]["before"] == [["add", "qos", "long,gpu"]]
-    assert places(obstacles.findings(scaled)) == [("error", "slurm.conf", 6)]
+    assert [each.account is None for each in scaled.access] == [False, True]
 
 
 def test_limits_on_a_type_of_gpu_are_read_as_a_dump_writes_them(make_site, tmp_path):

@@ -59,6 +59,8 @@ class Release:
     finds_task_scripts = _Trait(since=(25, 11))
     # An output file's name can have %r and %S, which came with new rules for what is no pattern.
     has_new_file_patterns = _Trait(since=(25, 11))
+    # slurmctld stops if AllowQos or DenyQos names a QOS that does not exist.
+    refuses_unknown_partition_qos = _Trait(since=(25, 11))
     # Its job_container plugins are of the type namespace.
     has_namespace_plugins = _Trait(since=(25, 11))
     # It may have items in its lists, such as SchedulerParameters, that slurmbed does not know.

@@ -24,7 +24,8 @@ class PartitionAccess:
     # Empty without a database, and None if it admits no account that exists.
     account: str | None
     qos: str | None
-    missing_accounts: Sequence[str]
+    # It admits no QOS that exists.
+    lacks_qos: bool
 
     @property
     def name(self) -> str:
@@ -41,13 +42,21 @@ class PartitionAccess:
 
 
 def plan(
-    layout: Layout, name: str, nodes: Sequence[str], hosts: Hosts, database: Database | None
+    layout: Layout,
+    name: str,
+    nodes: Sequence[str],
+    hosts: Hosts,
+    database: Database | None,
+    *,
+    any_account: bool = False,
 ) -> PartitionAccess:
     partition, members = layout.partitions[name], set(layout.members[name])
     allowed = expand(",".join(partition.items("allocnodes"))) or hosts.submit
     groups = partition.items("allowgroups")
     group = next(filter(is_ordinary_group, groups), None)
     account = database.account_for(partition) if database else ""
+    if database and any_account:
+        account = account or database.usual_account
     return PartitionAccess(
         partition,
         tuple(node for node in nodes if node in members),
@@ -56,7 +65,7 @@ def plan(
         partition.is_on("rootonly") or bool(groups and not group),
         account,
         database.qos_for(partition, account) if database and account else None,
-        database.missing_accounts(partition) if database else (),
+        bool(database and not database.has_qos_for(partition)),
     )
 
 

@@ -55,9 +55,14 @@ class Database:
                 return None if name == held[0] == "normal" else name
         return None
 
-    def missing_accounts(self, partition: Definition) -> list[str]:
-        allowed = partition.items("allowaccounts")
-        return [name for name in allowed if name.lower() not in self._accounts]
+    def has_qos_for(self, partition: Definition) -> bool:
+        """Say whether a partition's AllowQos, if it has one, names a QOS that exists."""
+        allowed = partition.items("allowqos")
+        return not allowed or any(name.lower() in (*self._qos, "normal") for name in allowed)
+
+    @property
+    def usual_account(self) -> str:
+        return self._accounts[0]
 
     def commands(self, users: Commands, more_qos: Sequence[str] = ()) -> tuple[Commands, Commands]:
         """Return sacctmgr's commands for before and after slurmctld starts, with those for `users`.
@@ -78,7 +83,7 @@ class Database:
 
     def options(self, host: str, grants: Sequence[tuple[str, str | None]]) -> dict[str, Any]:
         """Return the `accounting` option, in which user1 has these accounts and QOS."""
-        usual = self._accounts[0]
+        usual = self.usual_account
         own = list(dict.fromkeys([usual, *(account for account, _ in grants)]))
         granted = list(dict.fromkeys(qos for _, qos in grants if qos))
         users = self._enrol("user1", own, granted) + self._enrol("user2", [usual], [])

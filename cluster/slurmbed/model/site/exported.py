@@ -47,7 +47,7 @@ class Omission:
             subject = f"QOS {self.name} is not in the list"
         else:
             message = f"the limits on {self.name} could not be loaded: it is not tracked"
-            fix = f"Add {self.name} to AccountingStorageTRES, or remove those limits."
+            fix = f"Add {self.name} to AccountingStorageTRES."
             subject = f"limits on {self.name} are not loaded"
         file = str(options.accounts or options.qos)
         return Finding("warning", file, self.line, message, fix, doubt="untried", subject=subject)

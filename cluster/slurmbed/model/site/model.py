@@ -107,8 +107,17 @@ def contain(
     return editor
 
 
-def scale(contained: Editor, options: SiteOptions, *, power: bool = False) -> ScaleModel:
-    """Cut a site down to a sample of its nodes. With `power`, its power saving stays on."""
+def scale(
+    contained: Editor,
+    options: SiteOptions,
+    *,
+    power: bool = False,
+    open_to_all: Collection[str] = (),
+) -> ScaleModel:
+    """Cut a site down to a sample of its nodes. With `power`, its power saving stays on.
+
+    The partitions in `open_to_all` take any account, whatever their lists say.
+    """
     site = contained.site
     editor, layout = Editor(site), site.layout
     shapes = sample.Shapes(site)
@@ -125,7 +134,10 @@ def scale(contained: Editor, options: SiteOptions, *, power: bool = False) -> Sc
     devices = gres.adapt(editor, nodes, assumed=gres.CONF in options.assume)
 
     database = Database(editor, options) if site.has_accounting else None
-    accesses = [access.plan(layout, name, nodes, names, database) for name in layout.partitions]
+    accesses = [
+        access.plan(layout, name, nodes, names, database, any_account=name in open_to_all)
+        for name in layout.partitions
+    ]
     usable = [entry for entry in accesses if entry.nodes and entry.on and not entry.privileged]
     groups = [*dict.fromkeys(entry.group for entry in usable if entry.group)]
     if groups:

@@ -48,6 +48,8 @@ class Diagnosis:
         self.changes: list[Change] = []
         # How many settings had to go before Slurm would start.
         self.stops = 0
+        # The partitions whose lists of accounts Slurm does not apply.
+        self.open_to_all: set[str] = set()
         self._known = KnownNames()
         # Settings under a key that the site did not write, whose faults are not the site's.
         self._stopgaps: set[Pair] = set()
@@ -66,6 +68,11 @@ class Diagnosis:
                 self.changes.append(note)
             else:
                 self._findings.setdefault(note, note)
+
+    def explain(self, pair: Pair, finding: Finding) -> None:
+        """Add a finding that stands for what Slurm may later say of a setting, and survive."""
+        if self._findings.setdefault((pair.file, pair.line, pair.name), finding) != finding:
+            self.add(finding)
 
     def learn_names(self, words: Sequence[str], plugins: Sequence[str]) -> None:
         """Take the names in this Slurm's library and its plugins as candidates for corrections."""

@@ -100,7 +100,12 @@ class ModelCluster:
         self._after = ()
         run_options, real = self._run_options, self._real(site)
         try:
-            self.model = model.scale(self.contained(site), run_options.site, power=POWER in real)
+            self.model = model.scale(
+                self.contained(site),
+                run_options.site,
+                power=POWER in real,
+                open_to_all=self._diagnosis.open_to_all,
+            )
             options = self.model.with_options(run_options.cluster)
             if options.get("accounting"):
                 accounting = Accounting.model_validate(options["accounting"])

@@ -14,10 +14,10 @@ from slurmbed.report.finding import Finding, Severity
 
 @dataclass(frozen=True)
 class Obstacle:
-    """Why no job is tried in a partition."""
+    """Why no job is tried in a partition. It has no finding where `access_lists` gives one."""
 
     why: str
-    finding: Finding
+    finding: Finding | None = None
 
 
 def find(layout: Layout, access: PartitionAccess) -> Obstacle | None:
@@ -26,18 +26,15 @@ def find(layout: Layout, access: PartitionAccess) -> Obstacle | None:
         pair, severity, why, fix = fault
         message = f"partition {name} can run nothing: {why}"
         return Obstacle(why, Finding.at(pair, severity, message, fix))
-    return None
+    if access.account is None:
+        return Obstacle("it admits no account that exists")
+    return Obstacle("it admits no QOS that exists") if access.lacks_qos else None
 
 
 def findings(model: ScaleModel) -> Iterator[Finding]:
     site, layout = model.site, model.site.layout
     for access in model.access:
-        if access.missing_accounts and access.account is not None:
-            names = ", ".join(access.missing_accounts)
-            message = f"partition {access.name} allows accounts that do not exist: {names}"
-            pair = access.partition.pairs["allowaccounts"]
-            yield Finding.at(pair, "warning", message, "Add them, or take them out.")
-        if obstacle := find(layout, access):
+        if (obstacle := find(layout, access)) and obstacle.finding:
             yield obstacle.finding
     if not layout.default_partition and not site.setting("jobsubmitplugins", "clifilterplugins"):
         message = "no partition is the default, so a job that names none is refused"
@@ -68,9 +65,10 @@ def _fault(layout: Layout, access: PartitionAccess) -> tuple[Pair, Severity, str
     if max(least, 1) > (most := partition.number("maxnodes", len(members))):
         why = f"a job needs at least {max(least, 1)} nodes, but MaxNodes={most}"
         return partition.pairs["maxnodes"], "error", why, "Raise MaxNodes."
-    if access.account is None:
-        pair = partition.pairs.get("allowaccounts") or partition.pairs["denyaccounts"]
-        return pair, "error", f"{pair.raw} admits no account that exists", "Name one that does."
+    if access.account is None and not partition.items("allowaccounts"):
+        pair = partition.pairs["denyaccounts"]
+        fix = "Let it name only the accounts that must stay out: each covers those below it."
+        return pair, "error", f"{pair.raw} covers every account", fix
     return None
 
 

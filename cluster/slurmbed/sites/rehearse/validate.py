@@ -15,7 +15,7 @@ from slurmbed.sites.controller import overrides
 from slurmbed.sites.controller.agent import programs
 from slurmbed.sites.controller.container import LoneController
 from slurmbed.sites.controller.startup import Startup
-from slurmbed.sites.rehearse import dropped_plugins, skipped_items, static_checks
+from slurmbed.sites.rehearse import access_lists, dropped_plugins, skipped_items, static_checks
 from slurmbed.sites.rehearse.diagnosis import Diagnosis
 from slurmbed.slurm_text.messages import Phrase
 from slurmbed_images.protocol import CONF_DIR
@@ -46,6 +46,10 @@ def validate(
     diagnosis.add(*lacking)
     items = skipped_items.BuildItems(lone.call(programs.last_words), build.release)
     diagnosis.add(*skipped_items.find(site, items))
+    existing = access_lists.read_existing(site, options)
+    for pair, finding in access_lists.find(site, existing, build.release):
+        diagnosis.explain(pair, finding)
+    diagnosis.open_to_all = access_lists.open_to_all(site, existing, build.release)
     if readable:
         _mark_fatal(diagnosis, lone, options, lacking)
     return readable
