@@ -75,6 +75,14 @@ class Release:
             raise SpecError(f"{version!r} is not a version of Slurm")
         return cls(int(match[1]), int(match[2]))
 
+    @staticmethod
+    def of_protocol(version: int) -> "Release":
+        """Return the release whose messages and state files carry this version."""
+        number = (version >> 8) + 7
+        return (
+            _numbered(number) if number > OLDEST.number else _BEFORE_23.get(number, Release(19, 5))
+        )
+
     def __str__(self) -> str:
         return f"{self.year}.{self.month:02}"
 
@@ -139,3 +147,4 @@ def _numbered(number: int) -> Release:
 
 
 OLDEST = Release(22, 5)
+_BEFORE_23 = {45: OLDEST, 44: Release(21, 8), 43: Release(20, 11), 42: Release(20, 2)}

@@ -1,0 +1,1 @@
+"""An upgrade of a site's own accounting database and saved state."""

@@ -1,0 +1,1 @@
+"""What runs in the lone controller. It imports only the standard library and the agent."""

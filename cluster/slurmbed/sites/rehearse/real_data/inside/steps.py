@@ -1,0 +1,104 @@
+"""Steps that take in a site's database and saved state, and start the daemons on them."""
+
+import base64
+import pwd
+import re
+import shutil
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+from slurmbed.sites.controller.agent import daemons, places
+from slurmbed.sites.controller.agent.processes import ENV, Failure, LoggedProcess, run
+from slurmbed_images.protocol import FAKETIME, LIB
+
+_DATABASE = "slurm_acct_db"
+# A cluster's MariaDB is tiny and syncs nothing, which would make any time that it takes worthless.
+_AS_IN_PRODUCTION = """
+debug-no-sync = 0
+innodb-doublewrite = 1
+innodb-flush-log-at-trx-commit = 1
+innodb-file-per-table = 1
+innodb-buffer-pool-size = 1G
+innodb-log-file-size = 256M
+max-allowed-packet = 1G
+"""
+
+
+def start_mariadb() -> None:
+    with open(f"{LIB}/mariadb.cnf", "a") as conf:
+        conf.write(_AS_IN_PRODUCTION)
+    daemons.start_mariadb()
+
+
+@cache
+def _loader() -> LoggedProcess:
+    # In binary mode, the client takes no text for a command of its own.
+    argv = [*daemons.SQL, "--binary-mode", "--max-allowed-packet=1G", _DATABASE]
+    return LoggedProcess(argv, places.log("load"), stdin=subprocess.PIPE, env=ENV, bufsize=-1)
+
+
+def load(piece: str) -> None:
+    """Give MariaDB the next piece of a dump, in base64. An empty piece ends it."""
+    loader = _loader()
+    assert loader.stdin
+    try:
+        if piece:
+            loader.stdin.write(base64.b64decode(piece))
+            return
+        loader.stdin.close()
+    except BrokenPipeError:
+        pass
+    if loader.wait():
+        # The client also prints the statement, which can hold users' scripts.
+        said = re.findall(r"(?m)^ERROR.*", loader.log.read_text(errors="replace"))
+        raise Failure(re.sub(r" at line \d+| near '.*", "", said[-1]) if said else "no reason")
+
+
+def query(sql: str) -> list[list[str]]:
+    printed = run(*daemons.SQL, "--batch", "--skip-column-names", _DATABASE, stdin=sql)
+    return [line.split("\t") for line in printed.splitlines()]
+
+
+def start_slurmdbd() -> float:
+    """Start slurmdbd, and return the seconds until it serves."""
+
+    def converting() -> bool:
+        return len(query("select id from information_schema.processlist where info != ''")) > 1
+
+    start = time.monotonic()
+    daemons.start_slurmdbd(converting)
+    return time.monotonic() - start
+
+
+def add_users(users: Mapping[str, tuple[int, int]]) -> None:
+    """Make Unix accounts with these uids and gids, but for names that the container has."""
+    known = {user.pw_name for user in pwd.getpwall()}
+    with open("/etc/passwd", "a") as passwd:
+        for name in users.keys() - known:
+            passwd.write("{}:*:{}:{}::/tmp:/bin/sh\n".format(name, *users[name]))
+
+
+def add_to_state(name: str, piece: str) -> None:
+    """Append a piece, in base64, to a file of the state folder."""
+    places.STATE.mkdir(exist_ok=True)
+    with open(places.STATE / name, "ab") as file:
+        file.write(base64.b64decode(piece))
+
+
+def start_slurmctld(job_folders: Sequence[str], saved: int) -> float:
+    """Start slurmctld on the state, at the time when that was `saved`. Return the seconds until it
+    serves.
+
+    On today's date it would end the jobs and reservations whose time has run out since.
+    """
+    for name in job_folders:
+        (places.STATE / name).mkdir(parents=True)
+    for path in (places.STATE, *Path(places.STATE).rglob("*")):
+        shutil.chown(path, "slurm", "slurm")
+    clock = {"FAKETIME": f"{saved - int(time.time()):+}", "FAKETIME_DISABLE_SHM": "1"}
+    start = time.monotonic()
+    daemons.resume_controller({"LD_PRELOAD": FAKETIME, "DONT_FAKE_MONOTONIC": "1", **clock})
+    return time.monotonic() - start
