@@ -6,10 +6,10 @@ SET @each = (SELECT count(*) FROM jobs), @span = (SELECT max(id_job) FROM c_job_
 UPDATE jobs SET id_job = id_job + 1000;
 DELIMITER ;;
 WHILE @jobs < @wanted DO
-    UPDATE jobs SET job_db_inx = job_db_inx + 100, id_job = id_job + @span,
+    UPDATE jobs SET job_db_inx = job_db_inx - (1 << 30), id_job = id_job + @span,
         time_submit = time_submit - 600, time_eligible = time_eligible - 600,
         time_start = time_start - 600, time_end = time_end - 600;
-    UPDATE steps SET job_db_inx = job_db_inx + 100,
+    UPDATE steps SET job_db_inx = job_db_inx - (1 << 30),
         time_start = time_start - 600, time_end = time_end - 600;
     INSERT INTO c_job_table SELECT * FROM jobs;
     INSERT INTO c_step_table SELECT * FROM steps;
