@@ -25,6 +25,7 @@ LANES = [
         "tests/core/test_images.py",
         "tests/plugin/test_fixture.py",
         "tests/faults/test_upgrade.py",
+        "tests/rehearsal/test_real_data.py",
         "tests/sources/test_tour.py",
         "tests/sources/test_bases.py",
     ],

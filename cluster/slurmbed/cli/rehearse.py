@@ -86,6 +86,12 @@ def rehearse_command(
     upgrade: Annotated[
         str | None, Option(metavar="OLD:NEW", help="Rehearse a rolling upgrade, as in 24.11:26.05.")
     ] = None,
+    database: Annotated[
+        Path | None, Option(metavar="FILE", help="A mysqldump for the upgrade to convert.")
+    ] = None,
+    state: Annotated[
+        Path | None, Option(metavar="DIR", help="A copy of StateSaveLocation, for the upgrade.")
+    ] = None,
     file: Annotated[
         Path | None, Option(metavar="FILE", help="A slurmbed.toml with further options.")
     ] = None,
@@ -134,6 +140,8 @@ def rehearse_command(
             full_size=full_size,
             trust=trust,
             upgrade=upgrade,
+            database=database,
+            state=state,
             file=file,
             image=options.given(base=base, debs=debs, rpms=rpms) or None,
         )

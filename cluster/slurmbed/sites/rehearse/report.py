@@ -10,6 +10,7 @@ from slurmbed.report.finding import Finding
 from slurmbed.sites.rehearse.checks import Check
 from slurmbed.sites.rehearse.describe import describe
 from slurmbed.sites.rehearse.differences import Behaviour, Difference, Fate
+from slurmbed.sites.rehearse.real_data.result import Conversion
 from slurmbed.sites.rehearse.results import RehearsalResults
 from slurmbed.sites.rehearse.verdict import Agreement, Blocker
 
@@ -42,7 +43,8 @@ class Rehearsal(RehearsalResults):
 _KEYS: dict[type, str] = {
     Rehearsal: "site slurm ready verdict causes accepted stale findings adapted checks nodes "
     "site_nodes against resolved unchanged build upgraded_from changes behaviour requests "
-    "unrehearsed",
+    "unrehearsed conversion",
+    Conversion: "dump_bytes jobs steps associations queued_jobs slurmdbd_seconds slurmctld_seconds",
     Blocker: "kind subject file line message fix inherited acceptable reason",
     Agreement: "kind subject reason",
     Finding: "severity file line message fix effect",

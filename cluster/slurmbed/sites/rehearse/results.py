@@ -7,6 +7,7 @@ from slurmbed.model.site.notes import Change
 from slurmbed.report.finding import Finding
 from slurmbed.sites.rehearse.checks import Check
 from slurmbed.sites.rehearse.differences import Behaviour, Difference
+from slurmbed.sites.rehearse.real_data.result import Conversion
 from slurmbed.sites.rehearse.verdict import Agreement, Blocker, Verdict, blockers, decide, kind_of
 
 
@@ -36,6 +37,8 @@ class RehearsalResults:
     behaviour: tuple[Behaviour, ...] = ()
     requests: int = 0
     unrehearsed: tuple[str, ...] = ()
+    # Of the site's own database and state, if an upgrade was given them.
+    conversion: Conversion | None = None
     # The entries of the accept file, if one was given.
     agreed: tuple[Agreement, ...] | None = None
 

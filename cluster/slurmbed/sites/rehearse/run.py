@@ -25,6 +25,8 @@ from slurmbed.sites.rehearse.accept import read_agreements, update
 from slurmbed.sites.rehearse.checks import Check, Outcome, in_order, unrehearsed
 from slurmbed.sites.rehearse.failures import retried
 from slurmbed.sites.rehearse.full_size import check_room
+from slurmbed.sites.rehearse.real_data import convert
+from slurmbed.sites.rehearse.real_data.reporting import with_conversion
 from slurmbed.sites.rehearse.report import Rehearsal
 from slurmbed.sites.rehearse.requests.expectations import Expectations, read_expectations
 from slurmbed.sites.rehearse.requests.send import send_requests
@@ -55,6 +57,8 @@ def rehearse(
     full_size: bool = False,
     trust: bool = False,
     upgrade: str | None = None,
+    database: PathLike | None = None,
+    state: PathLike | None = None,
     file: PathLike | None = None,
     engine: str | None = None,
     **options: Unpack[RehearsalKeywords],
@@ -68,6 +72,7 @@ def rehearse(
     `update_accept` writes it. With `strict`, a site is not ready if anything went unrehearsed.
     With `full_size`, every node runs once the model has. With `trust`, the site's scripts have
     SYS_ADMIN on the nodes, which is root on the engine's machine. Any others are `Cluster`'s.
+    An `upgrade` also converts `database`, a mysqldump, and `state`, a copy of StateSaveLocation.
     Raises SpecError if the input cannot be used. After any other error it starts again, once.
     """
     if not timeout > 0:
@@ -76,6 +81,8 @@ def rehearse(
         raise SpecError(f"trust must be True or False, not {trust!r}")
     if upgrade is not None and slurm:
         raise SpecError("upgrade names both versions, and so excludes slurm")
+    if upgrade is None and (database or state):
+        raise SpecError("database and state need upgrade, which names the two releases")
     if against is None and (old_accounts or old_qos):
         raise SpecError("the old side's accounts and QOS need against, which names its folder")
     if update_accept and accept is None:
@@ -113,13 +120,16 @@ def rehearse(
             check_room(new_site, run_options, new.build)
             check_room(old_site, run_options, new.build)
 
-        baseline = SiteUnderTest(old_site, old_site, today, old.slurm) if upgrade else None
+        data = convert.read(database, state, old_site, old.build.release)
+        baseline = old.side if upgrade else None
         report = _side_by_side(new, None if against is None else old, baseline, expected)
         if upgrade is not None:
             report = with_upgrade(report, old, new.build)
         comparing = against is not None or upgrade is not None
         for side, side_options in ((new_site, after), (old_site, before)):
             report = _with_gaps(report, capture_gaps.find(side, side_options, comparing=comparing))
+        if data.dump or data.state:
+            report = with_conversion(report, data, old, new)
         return withhold(replace(_strict(report) if strict else report, agreed=agreed), new, old)
 
     report = retried(attempt)

@@ -39,6 +39,7 @@ class SiteRun:
         self.build = provision.look(discovery.connect(options.engine), spec, spec.source)
         # What this Slurm cannot do is no fault of the site's.
         make_plan(spec, {spec.source: self.build})
+        self.side = SiteUnderTest(site, site, options, spec)
         self._diagnosis = Diagnosis(site)
         self._real, notes = available(options, site, self.build)
         self._diagnosis.add(*notes)
@@ -55,7 +56,8 @@ class SiteRun:
         with lone_controller(self.slurm, options.engine) as controller:
             readable = validate(diagnosis, controller, options.site, self.build)
         self._booted = readable and self._cluster.boot()
-        return SiteUnderTest(site, diagnosis.site, options, self.slurm, self._booted)
+        self.side = replace(self.side, running=diagnosis.site, starts=self._booted)
+        return self.side
 
     def finish(self) -> Rehearsal:
         """Run the probe jobs, if the model booted, and return the report."""

@@ -11,7 +11,7 @@ from slurmbed.slurm_text.records import Fields
 _EXAMPLES = 3
 # Users write these, so a report shows only that they changed.
 _FREE_TEXT = ("JobName", "Comment", "AdminComment", "WorkDir", "Command", "StdOut", "StdErr")
-_LOST, _NEW = "lost", "new"
+_LOST = "lost"
 
 
 @dataclass
@@ -21,22 +21,22 @@ class Tally:
     kind: str
     file: str
     total: int = 0
-    # By the field that changed, or else as lost or new.
+    # By the field that changed, or else as lost.
     _counts: dict[str, int] = field(default_factory=dict)
     _examples: dict[str, list[str]] = field(default_factory=dict)
 
     def add(self, before: Mapping[str, Fields], after: Mapping[str, Fields]) -> None:
-        """Compare more records, by name. A field that only one release has does not count."""
+        """Compare more records, by name. What only the new release has does not count."""
         self.total += len(before)
         for name, old in before.items():
             if (new := after.get(name)) is None:
                 self._note(_LOST, name)
             elif new != old:
-                for key in (key for key in old if new.get(key, old[key]) != old[key]):
+                keys = [key for key in old if new.get(key, old[key]) != old[key]]
+                # Much else follows from the end of a job in the queue.
+                for key in ["JobState"] if "JobState" in keys else keys:
                     values = f" ({old[key] or 'unset'} -> {new[key] or 'unset'})"
                     self._note(key, name if key in _FREE_TEXT else name + values)
-        for name in sorted(after.keys() - before.keys()):
-            self._note(_NEW, name)
 
     def check(self) -> Check:
         """Return the check, which is passed only if all are as before. The findings say more."""
@@ -60,4 +60,4 @@ class Tally:
 
 
 def _how(key: str) -> str:
-    return key if key in (_LOST, _NEW) else f"with another {key}"
+    return key if key == _LOST else f"with another {key}"

@@ -1,6 +1,7 @@
 """Steps that take in a site's database and saved state, and start the daemons on them."""
 
 import base64
+import grp
 import pwd
 import re
 import shutil
@@ -8,13 +9,13 @@ import subprocess
 import time
 from collections.abc import Mapping, Sequence
 from functools import cache
-from pathlib import Path
 
 from slurmbed.sites.controller.agent import daemons, places
 from slurmbed.sites.controller.agent.processes import ENV, Failure, LoggedProcess, run
 from slurmbed_images.protocol import FAKETIME, LIB
 
 _DATABASE = "slurm_acct_db"
+_SPARE_IDS = 2_140_000_000
 # A cluster's MariaDB is tiny and syncs nothing, which would make any time that it takes worthless.
 _AS_IN_PRODUCTION = """
 debug-no-sync = 0
@@ -81,6 +82,21 @@ def add_users(users: Mapping[str, tuple[int, int]]) -> None:
             passwd.write("{}:*:{}:{}::/tmp:/bin/sh\n".format(name, *users[name]))
 
 
+def _add_reserving_users() -> None:
+    """Make a user and a group of each word in the saved reservations that could name one.
+
+    slurmctld drops a reservation whose users or groups it cannot look up.
+    """
+    saved = places.STATE / "resv_state"
+    words = re.findall(rb"\w[\w.@$-]*(?=[,\0])", saved.read_bytes()) if saved.exists() else []
+    names = sorted({word.decode() for word in words})
+    ids = {name: (number, number) for number, name in enumerate(names, _SPARE_IDS)}
+    add_users(ids)
+    known = {group.gr_name for group in grp.getgrall()}
+    with open("/etc/group", "a") as groups:
+        groups.writelines(f"{name}:x:{ids[name][1]}:{name}\n" for name in ids.keys() - known)
+
+
 def add_to_state(name: str, piece: str) -> None:
     """Append a piece, in base64, to a file of the state folder."""
     places.STATE.mkdir(exist_ok=True)
@@ -94,9 +110,10 @@ def start_slurmctld(job_folders: Sequence[str], saved: int) -> float:
 
     On today's date it would end the jobs and reservations whose time has run out since.
     """
+    _add_reserving_users()
     for name in job_folders:
         (places.STATE / name).mkdir(parents=True)
-    for path in (places.STATE, *Path(places.STATE).rglob("*")):
+    for path in (places.STATE, *places.STATE.rglob("*")):
         shutil.chown(path, "slurm", "slurm")
     clock = {"FAKETIME": f"{saved - int(time.time()):+}", "FAKETIME_DISABLE_SHM": "1"}
     start = time.monotonic()

@@ -1,0 +1,96 @@
+"""Reading a mysqldump, and comparing records before and after an upgrade."""
+
+import gzip
+
+import pytest
+
+from slurmbed import SpecError, rehearse
+from slurmbed.model.release import Release
+from slurmbed.sites.rehearse.real_data import sql_dump
+from slurmbed.sites.rehearse.real_data.tally import Tally
+
+TABLES = "acct_table cluster_table convert_version_table qos_table user_table c_job_table"
+SLURMS = "".join(
+    f"DROP TABLE IF EXISTS `{name}`;\nCREATE TABLE `{name}` (\n  `a` text\n) ENGINE=InnoDB;\n"
+    for name in TABLES.split()
+)
+ROWS = "INSERT INTO `c_job_table` VALUES\n('USE `x`; utf8mb4_0900_ai_ci'),\n('-- a;');\n"
+BEGIN = "/*!40101 SET @OLD_SQL_MODE=@@SQL_MODE, SQL_MODE='NO_AUTO_VALUE_ON_ZERO' */;\n"
+END = "/*!40101 SET SQL_MODE=@OLD_SQL_MODE */;\n\n-- Dump completed\n"
+ROUTINE = "DELIMITER ;;\nCREATE PROCEDURE p() begin\nset @a = 1;\nINSERT x;\nend ;;\nDELIMITER ;\n"
+OTHER = "USE `wiki`;\nCREATE TABLE `user_table` (\n  `b` int\n);\nINSERT INTO `user_table` (1);\n"
+
+
+def statements(tmp_path, text, name="db.sql", preferred=""):
+    path = tmp_path / name
+    path.write_bytes(gzip.compress(text.encode()) if name.endswith("GZ") else text.encode())
+    return b"".join(sql_dump.read(path, "c", preferred).statements()).replace(b"\r", b"")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"/*M!999999\\- enable the sandbox mode */ \n-- a dump\n{BEGIN}{SLURMS}{ROWS}{END}",
+        f"\ufeff-- a dump\n{BEGIN}{SLURMS}{ROWS}{END}".replace("\n", "\r\n"),
+        f"{BEGIN}SET @@GLOBAL.GTID_PURGED='a:1,\nb:2';\n{SLURMS}{ROWS}{ROUTINE}{END}",
+        f"{BEGIN}{OTHER}CREATE DATABASE `acct`;\nUSE `acct`;\n{SLURMS}{ROWS}{OTHER}{END}",
+    ],
+)
+def test_each_kind_of_dump_gives_slurms_tables_alone(tmp_path, text):
+    plain = statements(tmp_path, SLURMS + ROWS)
+    assert plain.endswith(ROWS.encode()) and plain.count(b"CREATE TABLE") == 6
+    assert statements(tmp_path, text) == statements(tmp_path, text, "DB.SQL.GZ") == plain
+
+
+def test_mysqls_collation_becomes_one_that_mariadb_has(tmp_path):
+    text = SLURMS.replace("InnoDB", "InnoDB COLLATE=utf8mb4_0900_ai_ci")
+    assert statements(tmp_path, text).count(b"COLLATE=utf8mb4_general_ci") == 6
+
+
+def test_of_two_databases_with_the_cluster_the_sites_own_is_taken(tmp_path):
+    text = f"USE `old`;\n{SLURMS}USE `now`;\n{SLURMS}{ROWS}"
+    assert ROWS.encode() in statements(tmp_path, text, preferred="now")
+    assert ROWS.encode() not in statements(tmp_path, text, preferred="old")
+    with pytest.raises(SpecError, match="several databases have the cluster c: old, now"):
+        statements(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "said"),
+    [
+        ("", "db.sql", "no mysqldump"),
+        (BEGIN + SLURMS + ROWS, "db.sql", "cut short"),
+        (SLURMS + ROWS[:-9], "db.sql", "cut short"),
+        (SLURMS.replace("qos_", "x_"), "db.sql", "lacks the table qos_table"),
+        (SLURMS, "db.sql.gz", "cannot be read: Not a gzipped file"),
+    ],
+)
+def test_a_dump_that_is_not_whole_is_refused(tmp_path, text, name, said):
+    with pytest.raises(SpecError, match=said):
+        statements(tmp_path, text, name)
+
+
+def test_data_needs_an_upgrade(tmp_path):
+    with pytest.raises(SpecError, match="need upgrade"):
+        rehearse(tmp_path, state=tmp_path)
+
+
+@pytest.mark.parametrize(("version", "release"), [(37, "21.08"), (38, "22.05"), (39, "23.02")])
+def test_a_protocol_names_its_release(version, release):
+    assert str(Release.of_protocol(version << 8)) == release
+
+
+def test_a_tally_names_what_differs_and_quotes_no_text_of_users():
+    tally = Tally("job", "db.sql")
+    job = {"State": "COMPLETED", "JobName": "mine", "Gone": "1"}
+    tally.add({"1": job}, {"1": {"State": "COMPLETED", "JobName": "mine", "Added": "1"}})
+    assert (tally.check().outcome, [*tally.findings()]) == ("passed", [])
+    tally.add({"2": job, "3": job}, {"3": {"State": "", "JobName": "m"}, "4": job})
+    assert tally.check().outcome == "failed"
+    assert [
+        finding.message.removeprefix("after the upgrade, ") for finding in tally.findings()
+    ] == [
+        "1 job lost, as: 2",
+        "1 job with another State, as: 3 (COMPLETED -> unset)",
+        "1 job with another JobName, as: 3",
+    ]
