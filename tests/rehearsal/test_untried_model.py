@@ -35,9 +35,9 @@ def scaled(folder, **options):
     return model.scale(model.contain(read_site(folder), options), options)
 
 
-def search(refusal):
+def search(refusal, features=("ib",)):
     """Return the ways that are tried until `refusal` has nothing to say of one."""
-    changes = demands("p", [*policy.cases(Chunk(POLICY))], [{"constraint": "ib"}])
+    changes = demands("p", [*policy.cases(Chunk(POLICY))], [{"constraint": f} for f in features])
     tried, ways = [], WaySearch(ways_in("p", None, None, 1, gpus=False))
     for way in ways:
         tried.append({key: value for key, value in way.items() if value is not None})
@@ -73,7 +73,7 @@ def test_an_option_that_a_refusal_quotes_is_tried_first():
 
 
 def test_the_search_ends_and_asks_for_nothing_that_a_probe_cannot_run_with():
-    tried = search(lambda way: str(way).translate(str.maketrans("0123456789", "abcdefghij")))
+    tried = search(lambda way: f"not {way}", "abcdefgh")
     assert len(tried) == MOST_WAYS
     assert not [way for way in tried if "array" in way or way.get("qos") == "theirs"]
     assert {way.get("mem") for way in tried} == {None, "100"}
