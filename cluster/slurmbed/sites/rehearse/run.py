@@ -26,11 +26,11 @@ from slurmbed.sites.rehearse.checks import Check, Outcome, in_order, unrehearsed
 from slurmbed.sites.rehearse.failures import retried
 from slurmbed.sites.rehearse.full_size import check_room
 from slurmbed.sites.rehearse.real_data import convert
-from slurmbed.sites.rehearse.real_data.reporting import with_conversion
 from slurmbed.sites.rehearse.report import Rehearsal
 from slurmbed.sites.rehearse.requests.expectations import Expectations, read_expectations
 from slurmbed.sites.rehearse.requests.send import send_requests
 from slurmbed.sites.rehearse.site_run import SiteRun, extended
+from slurmbed.sites.rehearse.upgrade_data import with_conversion
 from slurmbed.sites.rehearse.upgrade_model import with_upgrade
 from slurmbed.sites.rehearse.withholding import withhold
 
