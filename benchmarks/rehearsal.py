@@ -4,10 +4,12 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import site_jobs
 from measure import Row, medians, ratio, timed
 from slurmbed import rehearse
 
 PARTITIONS, NODES_EACH, ACCOUNTS, USERS_EACH = 20, 250, 100, 20
+PAST_JOBS, QUEUED_JOBS = 100_000, 4000
 
 _SETTINGS = """\
 ClusterName=large
@@ -44,6 +46,49 @@ def change(slurm: str, rounds: int) -> Iterator[Row]:
         ours, reference = medians(min(rounds, 3), lambda: timed(against), lambda: timed(plain))
     name = "`rehearse --against`: 5,000 nodes, 20 partitions, 2,000 users"
     yield ratio(name, ours, reference, "without requests", 4)
+
+
+def stranding(slurm: str, rounds: int) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        new = write_site(Path(folder, "new"), 5)
+        own = {"accounts": new / "accounts.cfg", "qos": new / "qos.txt"}
+        busy = write_capture(Path(folder, "busy"), PAST_JOBS, QUEUED_JOBS)
+        idle = write_capture(Path(folder, "idle"), 0, 0)
+
+        def with_jobs() -> None:
+            report = rehearse(new, slurm=slurm, against=busy, **own)
+            assert report.stranded and report.captured_jobs and not report.captured_jobs.not_known
+
+        def without() -> None:
+            report = rehearse(new, slurm=slurm, against=idle, **own)
+            assert report.behaviour and not report.stranded
+
+        ours, reference = medians(min(rounds, 3), lambda: timed(with_jobs), lambda: timed(without))
+    name = "`rehearse --against` a capture of that site, with 100,000 jobs and 4,000 in the queue"
+    yield ratio(name, ours, reference, "without jobs", 1.5)
+
+
+def write_capture(folder: Path, past: int, queued: int) -> Path:
+    """Write a capture of the old site."""
+    folder.mkdir()
+    site = write_site(folder / "slurm", 7)
+    for name in ("accounts.cfg", "qos.txt"):
+        (site / name).rename(folder / name)
+    jobs = site_jobs.jobs(PARTITIONS, ACCOUNTS, USERS_EACH)
+    head = ["version = 1", 'cluster = "large"', 'release = "24.11.5"', f"time = {site_jobs.NOW}"]
+    head += [
+        "days = 30",
+        'user = "root"',
+        'folder = "/etc/slurm"',
+        'timezone = ""',
+        "utc_offset = 0",
+    ]
+    files = {"capture.toml": head, "unread.txt": ["Cause|Name|Detail"]}
+    files["jobs.txt"] = [*site_jobs.history(jobs, past)]
+    files["queue.txt"] = [*site_jobs.queue(jobs, past + 1, queued)]
+    for name, lines in files.items():
+        (folder / name).write_text("\n".join([*lines, ""]))
+    return folder
 
 
 def write_site(folder: Path, days: int, *, lua: bool = True) -> Path:

@@ -34,6 +34,7 @@ BENCHMARKS = {
     "cgroups": boots.cgroups,
     "base": boots.from_a_base,
     "rehearsal": rehearsal.change,
+    "stranding": rehearsal.stranding,
     "replay": replays.month,
     "suite": first_use.suite,
     "image": first_use.image,

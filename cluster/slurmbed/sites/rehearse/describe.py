@@ -16,7 +16,7 @@ from slurmbed.report.model import (
     listing,
 )
 from slurmbed.report.units import counted
-from slurmbed.sites.rehearse import describe_verdict
+from slurmbed.sites.rehearse import describe_verdict, stranded
 from slurmbed.sites.rehearse.checks import Check
 from slurmbed.sites.rehearse.differences import Behaviour, Difference, grouped
 from slurmbed.sites.rehearse.results import RehearsalResults
@@ -46,6 +46,7 @@ def describe(report: RehearsalResults, *, brief: bool = False) -> Document:
     cosmetic = [_change(change) for change in report.changes if change.cosmetic]
     advice = [finding for finding in report.findings if not kind_of(finding)]
     shown = [
+        stranded.section(report.stranded, report.captured_jobs, brief=brief),
         Section("Changes", changes, _CHANGE_HEADS, "changes"),
         Section("Requests with another fate", fates, _REQUEST_HEADS, "requests"),
         findings_table("New warnings" if compared else "Warnings", report.warnings),

@@ -12,6 +12,7 @@ from slurmbed.sites.rehearse.describe import describe
 from slurmbed.sites.rehearse.differences import Behaviour, Difference, Fate
 from slurmbed.sites.rehearse.real_data.result import Conversion
 from slurmbed.sites.rehearse.results import RehearsalResults
+from slurmbed.sites.rehearse.stranded import JobCounts, StrandedJobs
 from slurmbed.sites.rehearse.verdict import Agreement, Blocker
 
 VERSION = 1
@@ -43,7 +44,7 @@ class Rehearsal(RehearsalResults):
 _KEYS: dict[type, str] = {
     Rehearsal: "site slurm ready verdict causes accepted stale findings adapted checks nodes "
     "site_nodes against resolved unchanged build upgraded_from changes behaviour requests "
-    "unrehearsed conversion",
+    "unrehearsed conversion stranded captured_jobs",
     Conversion: "dump_bytes jobs steps associations queued_jobs slurmdbd_seconds slurmctld_seconds",
     Blocker: "kind subject file line message fix inherited acceptable reason",
     Agreement: "kind subject reason",
@@ -52,5 +53,7 @@ _KEYS: dict[type, str] = {
     Check: "name outcome detail",
     Difference: "kind name key old new file line diff cosmetic",
     Behaviour: "summary user request old new rewritten",
+    StrandedJobs: "user state jobs request fate causes sure",
+    JobCounts: "queue history requests left_out untouched unharmed stranded not_running not_known",
     Fate: "outcome reason message job",
 }

@@ -8,6 +8,7 @@ from slurmbed.report.finding import Finding
 from slurmbed.sites.rehearse.checks import Check
 from slurmbed.sites.rehearse.differences import Behaviour, Difference
 from slurmbed.sites.rehearse.real_data.result import Conversion
+from slurmbed.sites.rehearse.stranded import JobCounts, StrandedJobs
 from slurmbed.sites.rehearse.verdict import Agreement, Blocker, Verdict, blockers, decide, kind_of
 
 
@@ -39,6 +40,9 @@ class RehearsalResults:
     unrehearsed: tuple[str, ...] = ()
     # Of the site's own database and state, if an upgrade was given them.
     conversion: Conversion | None = None
+    # With a capture: its jobs that the change would strand, and what became of them all.
+    stranded: tuple[StrandedJobs, ...] = ()
+    captured_jobs: JobCounts | None = None
     # The entries of the accept file, if one was given.
     agreed: tuple[Agreement, ...] | None = None
 

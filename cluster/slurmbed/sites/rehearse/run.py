@@ -199,6 +199,8 @@ def _side_by_side(
         changes=tuple(sent.changes or ()),
         behaviour=tuple(sent.behaviour),
         requests=sent.requests,
+        stranded=sent.stranded,
+        captured_jobs=sent.captured_jobs,
         unrehearsed=missed,
     )
 

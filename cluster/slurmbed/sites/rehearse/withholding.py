@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from slurmbed.base import private
@@ -19,6 +19,7 @@ from slurmbed.sites.rehearse.checks import Check
 from slurmbed.sites.rehearse.differences import Behaviour, Difference, Fate
 from slurmbed.sites.rehearse.report import Rehearsal
 from slurmbed.sites.rehearse.site_run import SiteRun
+from slurmbed.sites.rehearse.stranded import StrandedJobs
 from slurmbed.sites.rehearse.verdict import kind_of
 
 # As Lua, a shell or the checker quotes a piece of a script.
@@ -45,6 +46,7 @@ def withhold(report: Rehearsal, new: SiteRun, old: SiteRun) -> Rehearsal:
         checks=tuple(_check(check, new, censor) for check in report.checks),
         changes=tuple(_difference(row, new.site, censor) for row in report.changes),
         behaviour=tuple(_behaviour(row, censor) for row in report.behaviour),
+        stranded=_stranded(report, new.site, censor),
         unrehearsed=tuple(map(text, report.unrehearsed)),
     )
 
@@ -97,6 +99,26 @@ def _difference(row: Difference, site: Site, censor: Censor) -> Difference:
         return replace(row, old=row.old and MASK, new=row.new and stand_in)
     old, new = (value and censor.value(value) for value in (row.old, row.new))
     return replace(row, old=old, new=new)
+
+
+def _stranded(report: Rehearsal, site: Site, censor: Censor) -> tuple[StrandedJobs, ...]:
+    """Return them censored, with their causes as the findings then have them."""
+    if not report.stranded:
+        return ()
+    pairs = zip(report.findings, _findings(report.findings, site, censor), strict=True)
+    subjects, text = (
+        {was.subject: now.subject for was, now in pairs},
+        cache(partial(_shown, censor)),
+    )
+    return tuple(
+        replace(
+            row,
+            request=text(row.request),
+            fate=text(row.fate),
+            causes=tuple(subjects.get(cause) or text(cause) for cause in row.causes),
+        )
+        for row in report.stranded
+    )
 
 
 def _behaviour(row: Behaviour, censor: Censor) -> Behaviour:

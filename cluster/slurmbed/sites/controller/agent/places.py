@@ -14,6 +14,8 @@ CLIENT_CONF = Path(CONF_DIR, "client.conf")
 HOME = Path("/var/lib/agent")
 # Where watch.lua finds the site's scripts, and where it writes.
 SITE_LUA, LUA_NOTES = HOME / "lua", HOME / "notes"
+# While this exists, watch.lua lets every submission pass.
+UNFILTERED = HOME / "unfiltered"
 DATABASE_RUN = Path("/run/mysqld")
 
 # A tmpfs, for the state that daemons save again and again.

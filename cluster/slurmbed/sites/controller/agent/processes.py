@@ -105,7 +105,6 @@ def start_as(
     user: str,
     argv: Sequence[str],
     output: int | IO[bytes],
-    env: Mapping[str, str] = ENV,
     stdin: int | IO[bytes] = subprocess.PIPE,
 ) -> subprocess.Popen[bytes]:
     """Start a command as a user. Its errors go to `output` too."""
@@ -117,7 +116,7 @@ def start_as(
     try:
         return subprocess.Popen(
             argv,
-            env={**env, "USER": user, "LOGNAME": user, "HOME": "/tmp", "SHELL": "/bin/sh"},
+            env={**ENV, "USER": user, "LOGNAME": user, "HOME": "/tmp", "SHELL": "/bin/sh"},
             cwd="/tmp",
             stdin=stdin,
             stdout=output,

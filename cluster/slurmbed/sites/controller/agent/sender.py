@@ -1,6 +1,8 @@
 """Steps that send requests to the controller, each as its user and each to an empty cluster."""
 
 import contextlib
+import grp
+import pwd
 import re
 import signal
 import subprocess
@@ -10,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from slurmbed.sites.controller.agent import daemons, places
-from slurmbed.sites.controller.agent.places import LUA_NOTES
+from slurmbed.sites.controller.agent.places import LUA_NOTES, UNFILTERED
 from slurmbed.sites.controller.agent.processes import (
     ENV,
     TIMEOUT,
@@ -58,6 +60,27 @@ def send(requests: Sequence[Mapping[str, Any]]) -> tuple[list[dict[str, Any]], l
             if "endless" in fresh and noted.count("endless") >= _MOST_ENDLESS:
                 break
     return answers, list(dict.fromkeys(noted))
+
+
+def take_as_waiting(draining: Sequence[str]) -> None:
+    """From now on, treat a request as a job that is in the queue already.
+
+    The site's Lua does not see such a job again, and a partition that drains still runs it.
+    """
+    UNFILTERED.touch()
+    for name in draining:
+        _as_root("scontrol", "update", f"PartitionName={name}", "State=UP")
+
+
+def groups_of_users() -> dict[str, list[str]]:
+    """Return the names of each user's groups."""
+    groups = grp.getgrall()
+    names = {group.gr_gid: group.gr_name for group in groups}
+    found = {user.pw_name: [names.get(user.pw_gid, "")] for user in pwd.getpwall()}
+    for group in groups:
+        for member in group.gr_mem:
+            found.setdefault(member, []).append(group.gr_name)
+    return found
 
 
 def _answer(request: Mapping[str, Any]) -> dict[str, Any]:

@@ -17,18 +17,18 @@ from slurmbed.sites.rehearse import export_gaps
 from slurmbed.sites.rehearse.checks import Check, Outcome
 from slurmbed.sites.rehearse.differences import Behaviour, Difference
 from slurmbed.sites.rehearse.requests import behaviour, changes, lua, policy
+from slurmbed.sites.rehearse.requests.captured.sending import JobSender
 from slurmbed.sites.rehearse.requests.derive import Deriver
 from slurmbed.sites.rehearse.requests.expectations import Expectations
 from slurmbed.sites.rehearse.requests.losses import judge
 from slurmbed.sites.rehearse.requests.losses.reading import compared
 from slurmbed.sites.rehearse.requests.policy import Case
 from slurmbed.sites.rehearse.requests.requests import JobRequest
-from slurmbed.sites.rehearse.requests.target import Target
+from slurmbed.sites.rehearse.requests.target import BATCH, Target
+from slurmbed.sites.rehearse.stranded import JobCounts, StrandedJobs
 
 MOST_REQUESTS = 5000
 
-# So many go in one step, after which Ctrl-C is heard.
-_BATCH = 200
 _NOT_COMPARED = "the two sides were not compared by their requests"
 _OF_CHANGE = "what the change does to requests"
 _AGAIN = "Run the rehearsal again. If this repeats, see whether the machine is short of memory."
@@ -46,6 +46,8 @@ class RequestResults:
     changes: list[Difference] | None = None
     behaviour: list[Behaviour] = field(default_factory=list)
     requests: int = 0
+    stranded: tuple[StrandedJobs, ...] = ()
+    captured_jobs: JobCounts | None = None
 
     def miss(self, why: str, what: str) -> None:
         """Note that `what` was not rehearsed."""
@@ -142,7 +144,7 @@ def _run(
     for side, target in zip(sides, targets, strict=True):
         found = result.of_scripts.setdefault(side, [])
         for script in side.policies[:1]:
-            found += lua.errors(side.running.folder, target.answers, script)
+            found += lua.errors(side.running.folder, target.of_jobs | target.answers, script)
     return result, broken
 
 
@@ -160,6 +162,8 @@ class _Sender:
         self._sides = [target.side for target in targets]
         self._expected = expected or Expectations("", (), {})
         self._groups: dict[str, Sequence[str]] = {}
+        capture = self._sides[0].run_options.site.capture if len(targets) == 2 else None
+        self._jobs = JobSender(targets[0], targets[1], capture) if capture else None
 
     def run(self) -> None:
         targets, sides, result = self._targets, self._sides, self._result
@@ -177,6 +181,9 @@ class _Sender:
             result.findings += export_gaps.of_change(targets, states)
         cases = [*self._cases()]
         senders = self._start(states, cases, dumped)
+        if self._jobs:
+            files = changes.of_files(sides[0], sides[1], main=False)
+            self._jobs.prepare(states, [*(result.changes or ()), *files])
         self._check_expectations(senders.all[0].user)
         deriver = Deriver(states, senders, sides[-1].run_options.job_options)
         deriver.find_ways(self._send, cases)
@@ -196,6 +203,9 @@ class _Sender:
             before, after = (compared(sides[at], states[at], self._groups) for at in (0, 1))
             answers = targets[0].answers, targets[1].answers
             result.findings += judge.losses(before, after, rows, answers)
+            if self._jobs:
+                found = self._jobs.send((before, after), rows, result.findings)
+                result.findings, result.stranded, result.captured_jobs = found
 
     def _cases(self) -> Iterator[Case]:
         for side in reversed(self._sides):
@@ -220,6 +230,8 @@ class _Sender:
         guests = [name for name in dict.fromkeys(guests) if name not in ("", "root")]
         unix = {**dict.fromkeys(guests, senders.groups), **senders.unix(), **expected.groups}
         self._groups = unix
+        if self._jobs:
+            unix = {**dict.fromkeys(self._jobs.users, ()), **unix}
         parallel.each(start, range(len(states)))
         for target in self._targets:
             for loss in target.losses:
@@ -246,9 +258,9 @@ class _Sender:
         fresh = [
             request for request in dict.fromkeys(requests) if request not in targets[0].answers
         ]
-        for start in range(0, len(fresh), _BATCH):
+        for start in range(0, len(fresh), BATCH):
             progress.phase(f"sending requests: {start} of {len(fresh)}")
-            parallel.each(partial(Target.send, requests=fresh[start : start + _BATCH]), targets)
+            parallel.each(partial(Target.send, requests=fresh[start : start + BATCH]), targets)
         return [
             tuple(target.answers[request].fate.outcome == "accepted" for target in targets)
             for request in requests

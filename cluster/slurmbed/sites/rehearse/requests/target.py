@@ -7,12 +7,15 @@ from string import Template
 
 from slurmbed.sites.controller import overrides
 from slurmbed.sites.controller.agent import sender
-from slurmbed.sites.controller.agent.places import LUA_NOTES, SITE_LUA
+from slurmbed.sites.controller.agent.places import LUA_NOTES, SITE_LUA, UNFILTERED
 from slurmbed.sites.controller.client import SiteController
 from slurmbed.sites.controller.container import LoneController, StepFailed
 from slurmbed.sites.controller.sides import SiteUnderTest
 from slurmbed.sites.rehearse.requests.requests import Answer, JobRequest, read_answer
 from slurmbed_images.protocol import CONF_DIR
+
+# So many go in one step, after which Ctrl-C is heard.
+BATCH = 200
 
 
 class Target(SiteController):
@@ -20,6 +23,8 @@ class Target(SiteController):
         super().__init__(side, lone)
         # The first answer that each request got.
         self.answers: dict[JobRequest, Answer] = {}
+        # The same for those that stand for a capture's jobs.
+        self.of_jobs: dict[JobRequest, Answer] = {}
         # What watch.lua has noted of the site's Lua.
         self.notes: list[str] = []
 
@@ -27,17 +32,21 @@ class Target(SiteController):
         """Start slurmctld, with watch.lua in the place of each of the site's policies."""
         files = overrides.files(overrides.for_requests(self.site))
         template = Template((resources.files(__package__) / "watch.lua").read_text())
-        watcher = template.safe_substitute(kept=SITE_LUA, notes=LUA_NOTES, home=CONF_DIR)
+        watcher = template.safe_substitute(
+            kept=SITE_LUA, notes=LUA_NOTES, home=CONF_DIR, unfiltered=UNFILTERED
+        )
         for name in self.side.policies:
             files[name] = watcher.encode()
             files[f"{SITE_LUA}/{name}"] = self.side.running.folder.read(name)
         self.lone.write(files)
         self.lone.call(sender.start)
 
-    def send(self, requests: Sequence[JobRequest]) -> list[Answer]:
+    def send(self, requests: Sequence[JobRequest], *, of_jobs: bool = False) -> list[Answer]:
         raw, self.notes = self.lone.call(sender.send, list(map(asdict, requests)))
         answers = list(map(read_answer, raw))
-        self.answers = dict(zip(requests, answers, strict=False)) | self.answers
+        kept = self.of_jobs if of_jobs else self.answers
+        for request, answer in zip(requests, answers, strict=False):
+            kept.setdefault(request, answer)
         if len(answers) < len(requests):
             why = "the site's Lua does not end, so no more requests were sent"
             raise StepFailed(self.lone, why, of_site=True)

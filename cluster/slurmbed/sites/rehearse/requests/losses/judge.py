@@ -83,6 +83,13 @@ def by_cause(
     return findings | _of_requests(rest, old, new, gained=False)
 
 
+def removals(old: ComparedSide, new: ComparedSide) -> dict[tuple[str, str], str]:
+    """Return the subject of the finding for each thing that is lost whole, by its kind and name."""
+    causes = _causes(harms(old, new), old, new)
+    whole = ((harm, cause) for cause in causes for harm in cause.harms if not harm.key)
+    return {(harm.kind, harm.name): cause.summary for harm, cause in whole}
+
+
 def _requests(found: Iterable[Setback]) -> list[JobRequest]:
     return [*dict.fromkeys(setback.request for setback in found)]
 

@@ -1,0 +1,1 @@
+"""Which of a capture's jobs a change would strand."""

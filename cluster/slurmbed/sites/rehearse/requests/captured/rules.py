@@ -1,0 +1,233 @@
+"""What one side's partitions, QOS and associations hold for a user's request."""
+
+import math
+import re
+from collections.abc import Collection, Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import NamedTuple
+
+from slurmbed.model.site.accounts import admits, lineage
+from slurmbed.sites.controller.people import listed
+from slurmbed.sites.controller.state import Key, SiteState
+from slurmbed.sites.rehearse.requests.captured.room import Pool, pool_of
+from slurmbed.slurm_text import times, tres
+from slurmbed.slurm_text.records import Fields
+
+# What can only change when a job runs, never whether. Keys are in lower case.
+_NO_MATTER = re.compile(
+    r"priority.*|preempt.*|gracetime|share|par.*name|descr|.*accrue.*|minpriothres.*|nodeindices"
+)
+# What `Rules` has in another form.
+_OF_PARTITIONS = re.compile(
+    r"(allow|deny)(accounts|qos|groups)|(max|default)time|(min|max|total)nodes|nodes|nodesets"
+    r"|totalcpus|tres|tresbillingweights|default|qos|(def|max)memper(cpu|node)|maxcpuspernode"
+)
+_OF_ASSOCIATIONS = ("QOS", "Def QOS")
+
+
+class Bound(NamedTuple):
+    """A limit `of` time, jobs or queued jobs, of an array's index, or of a TRES. A TRES with
+    ` each` is for one node, and one with ` minutes` is multiplied by time."""
+
+    key: str
+    of: str
+    value: float
+    is_least: bool = False
+
+
+@dataclass(frozen=True)
+class Rules:
+    """All that decides a request's fate in one partition with one QOS, but for its size and time.
+
+    It names no user or account, so that most of those have the same. `facts` is all but the
+    `limits`. A request that is `barred` has no way in. Limits may be `scaled` by a QOS's factor.
+    `nodes` are for a request whose place matters, and `unbounded` for one that has no bounds.
+    """
+
+    facts: Hashable
+    barred: bool
+    limits: tuple[Bound, ...] = ()
+    scaled: bool = False
+    pool: Pool | None = None
+    weights: tuple[tuple[str, float], ...] = ()
+    default_time: str = ""
+    nodes: Hashable = None
+    unbounded: Hashable = None
+
+
+class Rulebook:
+    """One side's rules. `unusable` are its nodes out of service, `groups` its users' groups.
+
+    If it is `switched`, a topology says which nodes a job can have together.
+    """
+
+    def __init__(
+        self,
+        state: SiteState,
+        unusable: Collection[str],
+        groups: Mapping[str, Collection[str]],
+        *,
+        switched: bool = False,
+    ) -> None:
+        self.switched = switched
+        self.state, self._unusable, self._groups = state, unusable, groups
+        defaults = (name for name, own in state.partitions.items() if own.get("Default") == "YES")
+        self.default_partition = next(defaults, "")
+        self.associations: dict[str, list[Key]] = {}
+        self._parents = {}
+        for key, row in state.inherited.items():
+            self.associations.setdefault(key[1], []).append(key)
+            if not key[1]:
+                self._parents[key[0]] = row.get("Par Name") or row.get("ParentName", "")
+        self.of_partition, self._of_account = cache(self._partition), cache(self._account)
+        self._of_association, self._made = cache(self._association), cache(self._make)
+
+    def default_account(self, user: str) -> str:
+        return self.state.users.get(user, {}).get("Def Acct", "")
+
+    def default_qos(self, user: str, account: str, partition: str) -> str:
+        row = self.state.inherited.get(self._key(user, account, partition), {})
+        allowed = listed(row, "QOS")
+        return row.get("Def QOS") or (allowed[0] if len(allowed) == 1 else "normal")
+
+    def rules(self, user: str, account: str, partition: str, qos: str) -> Rules:
+        account = account.lower() or self.default_account(user)
+        qos = qos.lower() or self.default_qos(user, account, partition)
+        record = self.state.partitions.get(partition, {})
+        groups = listed(record, "AllowGroups")
+        member = not groups or any(group in self._groups.get(user, ()) for group in groups)
+        above, of_accounts = self._of_account(account)
+        # Older releases look only at a job's own account, and later ones at those above it too.
+        admitted = (True, True)
+        if record.get("DenyAccounts") or record.get("AllowAccounts", "ALL") != "ALL":
+            get = partial(listed, record)
+            admitted = admits(get, "Accounts", above[:1]), admits(get, "Accounts", above)
+        own = self._of_association(self._key(user, account, partition))
+        rank = "root" if user == "root" else self.state.users.get(user, {}).get("Admin", "")
+        return self._made(partition, qos, own, of_accounts, (member, *admitted), rank)
+
+    def _key(self, user: str, account: str, partition: str) -> Key:
+        key = account, user.lower(), partition
+        return key if key in self.state.inherited else (account, user.lower(), "")
+
+    def _association(self, key: Key) -> tuple[tuple[str, str], ...] | None:
+        row = self.state.inherited.get(key)
+        return None if row is None else _matter(row)
+
+    def _account(self, name: str) -> tuple[tuple[str, ...], tuple[tuple[str, str], ...]]:
+        """Return an account's lineage, and its limits on groups, which bind all below them."""
+        above = lineage(name, self._parents)
+        rows = (self.state.inherited.get((account, "", ""), {}) for account in above)
+        return above, tuple(item for row in rows for item in _matter(row) if item[0][:3] == "Grp")
+
+    def _partition(self, name: str) -> Rules:
+        state = self.state
+        if not (record := state.partitions.get(name)):
+            return Rules((name, None), barred=True)
+        fields = _matter(record)
+        limits = [*_of_partition(record), *_of_cluster(state.settings)]
+        timeless = tuple(item for item in fields if not item[0].endswith("Time"))
+        given = (record.get(key, "") for key in ("DefaultTime", "MaxTime"))
+        pool = pool_of(state, record, self._unusable)
+        nodes = record.get("Nodes", ""), frozenset(self._unusable)
+        return Rules(
+            (name, tuple(item for item in fields if not _OF_PARTITIONS.fullmatch(item[0].lower()))),
+            record.get("State") != "UP",
+            tuple(limits),
+            pool=pool,
+            weights=_weights(record.get("TRESBillingWeights", "")),
+            default_time=str(next(filter(None, map(times.minutes, given)), "UNLIMITED")),
+            nodes=nodes,
+            unbounded=(timeless, pool),
+        )
+
+    def _make(
+        self,
+        partition: str,
+        qos: str,
+        own: tuple[tuple[str, str], ...] | None,
+        of_accounts: tuple[tuple[str, str], ...],
+        admitted: tuple[bool, ...],
+        rank: str,
+    ) -> Rules:
+        state, base = self.state, self.of_partition(partition)
+        record = state.partitions.get(partition, {})
+        holders = {
+            "partition's QOS": _matter(state.qos.get(record.get("QoS", ""), {})),
+            "QOS": _matter(state.qos.get(qos, {})),
+            "association": tuple(item for item in own or () if item[0] not in _OF_ASSOCIATIONS),
+            "account": of_accounts,
+        }
+        limits, others = [*base.limits], []
+        for holder, items in holders.items():
+            for key, text in items:
+                found = _limits(f"{holder} {key}", key, text)
+                limits += found or ()
+                others += [(holder, key, text)] if found is None else []
+        allowed = [own is not None, qos in state.qos, qos in listed(dict(own or ()), "QOS")]
+        allowed = allowed if state.qos else []
+        allowed += [*admitted, admits(partial(listed, record), "Qos", [qos])]
+        factors = (text for _, key, text in others if key.endswith("Factor"))
+        return Rules(
+            (base.facts, qos, rank, tuple(allowed), tuple(others)),
+            base.barred or not all(allowed),
+            tuple(limits),
+            any(not re.fullmatch(r"1(\.0*)?", text) for text in factors),
+            base.pool,
+            base.weights,
+            base.default_time,
+            base.nodes,
+            base.unbounded,
+        )
+
+
+def _matter(fields: Fields) -> tuple[tuple[str, str], ...]:
+    return tuple((key, text) for key, text in fields.items() if text and _matters(key))
+
+
+@cache
+def _matters(key: str) -> bool:
+    return not _NO_MATTER.fullmatch(key.lower())
+
+
+def _limits(label: str, key: str, text: str) -> list[Bound] | None:
+    """Return the limits in a field of a QOS or an association, or None if it is no such field."""
+    if "Wall" in key and (minutes := times.minutes(text)) is not None:
+        return [Bound(label, "time", minutes)]
+    if "TRES" in key and len(amounts := tres.amounts(text)) == len(tres.items(text)):
+        scope = " each" if "PerNode" in key else " minutes" if "Mins" in key else ""
+        least = key.startswith("Min")
+        return [Bound(label, name + scope, amount, least) for name, amount in amounts.items()]
+    if text.isdecimal() and ("Jobs" in key or "Submit" in key):
+        return [Bound(label, "queued" if "Submit" in key else "jobs", int(text))]
+    return None
+
+
+def _of_partition(record: Fields) -> Iterator[Bound]:
+    if (minutes := times.minutes(record.get("MaxTime", ""))) is not None:
+        yield Bound("MaxTime", "time", minutes)
+    for key, of in (("MaxNodes", "node"), ("MinNodes", "node"), ("MaxMemPerNode", "mem each")):
+        if (text := record.get(key, "")).isdecimal() and int(text):
+            yield Bound(key, of, int(text), key == "MinNodes")
+
+
+def _of_cluster(settings: Fields) -> Iterator[Bound]:
+    tasks = re.search(r"max_array_tasks=(\d+)", settings.get("SchedulerParameters", ""))
+    given = {**settings, "max_array_tasks": tasks[1] if tasks else ""}
+    limited = {"MaxArraySize": "index", "MaxJobCount": "queued", "max_array_tasks": "queued"}
+    for key, of in {**limited, "MaxMemPerNode": "mem each"}.items():
+        if (text := given.get(key, "")).isdecimal():
+            yield Bound(f"cluster {key}", of, int(text))
+
+
+def _weights(text: str) -> tuple[tuple[str, float], ...]:
+    """Return what is billed for one of each TRES, or for a megabyte. An unread one is infinite."""
+    weights = []
+    for name, weight in tres.items(text):
+        match = re.fullmatch(r"(\d+\.?\d*|\.\d+)([MGT]?)", weight.upper())
+        if not match or (match[2] and name != "mem"):
+            weights.append((name, math.inf))
+        else:
+            weights.append((name, float(match[1]) / 1024 ** "MGT".index(match[2] or "M")))
+    return tuple(weights)
