@@ -1,6 +1,7 @@
 """A fault is laid where it is, and its fix leaves the site's policy on."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -37,6 +38,15 @@ def test_whatever_slurm_says_no_fix_is_to_go_without_a_policy(make_site):
     # That of a range of nodes or switches.
     fixes = {fix for fix in fixes if not re.match("Define (these nodes|that switch)", fix)}
     assert [fix for fix in fixes if re.search(SWITCHES_OFF, fix)] == []
+
+
+def test_no_fix_offers_removal_as_the_other_way_out():
+    package = Path(slurmbed.__file__).parent
+    files = [*package.glob("sites/rehearse/**/*.py"), *package.glob("model/site/*.py")]
+    other_way = r'.*, or (?:remove|delete|drop|disable|unset|(?:take|leave) [^"]*out\b).*"(?!"").*'
+    lines = [line for file in files for line in re.findall(other_way, file.read_text())]
+    # Nodes and switches are no policy.
+    assert [line for line in lines if not re.search("UNKNOWN_(NODE|SWITCH)", line)] == []
 
 
 @pytest.mark.parametrize("release", RELEASES)

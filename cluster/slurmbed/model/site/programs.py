@@ -101,7 +101,7 @@ def _adapt_script(editor: Editor, pair: Pair, assume: Collection[str]) -> None:
         if is_pattern(path):
             editor.find(pair, "warning", f"{pair.raw} matches no file", "Add the scripts.")
         else:
-            fix = f"Put {own} in the folder, or remove the setting."
+            fix = f"Put {own} in the folder."
             editor.find(pair, "error", f"{pair.raw}: no such file in the folder", fix)
     elif pair.name in _JOB_SCRIPTS.split():
         message = f"{pair.raw} runs for every job, but is not in the folder and was not tried"

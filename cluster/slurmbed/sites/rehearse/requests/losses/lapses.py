@@ -62,13 +62,13 @@ def of_cluster(old: ComparedSide, new: ComparedSide) -> Iterator[Harm]:
         script = LUA_PLUGINS[key]
         if script in old.scripts.keys() - new.scripts.keys() and new.site.folder.has(script):
             pair, effect = old.site.setting(key), f"{script} is still there, and no longer runs"
-            fix = "Put `lua` back, or delete the script if its rules are to go."
+            fix = "Put `lua` back."
             name = pair.key if pair else key
             yield Harm("", "", name, "loses lua", effect, new.at_setting(key), (), fix)
     confines = [side.site.with_plugin("cgroup", "taskplugin") for side in (old, new)]
     if confines[0] and not confines[1] and (kept := _constraints(old) & _constraints(new)):
         effect = f"cgroup.conf still has {listing(kept)}, which nothing applies"
-        fix = "Put `task/cgroup` back, or take those out of cgroup.conf."
+        fix = "Put `task/cgroup` back."
         yield Harm(
             "", "", "TaskPlugin", "loses cgroup", effect, new.at_setting("taskplugin"), (), fix
         )
@@ -140,7 +140,7 @@ def _untracked(old: ComparedSide, new: ComparedSide) -> Iterator[Harm]:
     for name in sorted(before.intersection(map(str.lower, old.site.items(_TRES.lower()))) - after):
         limited = bool(re.search(rf"(?i){re.escape(name)}=\d", exported))
         if limited or not (new.accounts and new.knows_qos):
-            effect, fix = "limits on it no longer bind", "Put it back, or remove those limits."
+            effect, fix = "limits on it no longer bind", "Put it back."
             place = new.at_setting(_TRES)
             yield Harm("", "", _TRES, f"loses {name}", effect, place, (), fix, limited)
 
