@@ -196,4 +196,4 @@ def test_a_site_with_long_lists_that_demands_wckeys_is_ready(given, slurm):
     report = slurmbed.rehearse(
         options.path, accounts=options.accounts, qos=options.qos, slurm=slurm
     )
-    assert report.ready, report
+    assert report.ready, str(report)

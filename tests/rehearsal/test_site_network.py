@@ -96,7 +96,7 @@ def test_slurm_runs_a_site_with_all_of_these(make_site):
     report = slurmbed.rehearse(
         make_site(HEAD + more, files), slurm="26.05", max_nodes=4, include=include
     )
-    assert report.ready, report
+    assert report.ready, str(report)
     passed = {check.name for check in report.checks if check.outcome == "passed"}
     assert {"partition f", "partition s", "partition x"} <= passed
 
@@ -109,4 +109,4 @@ def test_slurm_fills_in_the_clusters_name_only_in_slurm_conf(make_site, slurm):
     errors = [found for found in report.findings if found.severity == "error"]
     assert [(found.file, found.line, found.effect) for found in errors] == [
         ("topology.conf", 1, "dies")
-    ], report
+    ], str(report)
