@@ -187,7 +187,7 @@ def test_a_site_with_long_lists_that_demands_wckeys_is_ready(given, slurm):
     names = [f"qos-of-project-{number}" for number in range(300)]
     many = f"QOS='{','.join(names)}'"
     dump = f"""Cluster - 'c':DefaultQOS='normal':QOS='normal'
-        Account - 'lab':{many}
+        Account - 'lab':DefaultQOS='{names[2]}':{many}
         Parent - 'lab'
         User - 'ann':DefaultQOS='{names[0]}':DefaultWCKey='k':{many}
         User - 'bob':Partition='batch':DefaultQOS='{names[1]}':DefaultWCKey='k':{many}

@@ -19,8 +19,12 @@ _STEPS = 1000
 def replay_command(
     site: options.Site,
     workload: Annotated[
-        Path, Option(metavar="FILE", help="From `sacct -P`, or in the Standard Workload Format.")
-    ],
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="From `sacct -P`, or in the Standard Workload Format. A capture has its own.",
+        ),
+    ] = None,
     against: Annotated[
         Path | None, Option(metavar="OLD_DIR", help="Replay on this folder too, and compare.")
     ] = None,

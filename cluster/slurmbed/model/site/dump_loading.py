@@ -35,7 +35,8 @@ def plan(dump: Dump, cluster: str) -> tuple[dict[str, bytes], Commands]:
             files[f"{DUMP}.{keys[0]}"] = _render(dump, cluster, _only(dict(of_users.values())))
     loads = [["load", f"file={path}"] for path in files]
     of_cluster, *others = ([*_commands(e, apart[e.line], cluster)] for e in dump.associations)
-    rest = dict.fromkeys(tuple(command) for commands in others for command in commands)
+    # sacctmgr changes an account only if all below it have their default QOS by then.
+    rest = dict.fromkeys(tuple(command) for commands in reversed(others) for command in commands)
     return files, [*of_cluster, *loads[:1], *map(list, rest), *loads[1:]]
 
 
@@ -44,7 +45,7 @@ def _set_apart(entry: Association) -> Limits:
     keys = {key for key, value in entry.limits.items() if len(value.encode()) > _LONGEST_LIST}
     keys &= {"qos", "wckeys", "coordinator"}
     # To an association that is there already, it only adds QOS, and gives no default.
-    if "qos" in keys or (entry.account == "root" and entry.user in ("", "root")):
+    if entry.account == "root" and entry.user in ("", "root"):
         keys.update(_QOS)
     return {key: value for key, value in entry.limits.items() if key in keys}
 

@@ -3,11 +3,15 @@
 import json
 from collections.abc import Mapping, Sequence
 
+from slurmbed.model.plan.restoring import reservation_commands
+from slurmbed.model.release import Release
 from slurmbed.model.site import model
+from slurmbed.model.site.capture import read_capture
 from slurmbed.model.site.database import Database
 from slurmbed.model.site.editor import Editor
-from slurmbed.sites.controller import overrides, people, state
-from slurmbed.sites.controller.agent import daemons, system
+from slurmbed.model.site.saved_state import read_reservations
+from slurmbed.sites.controller import overrides, people, reservations, state
+from slurmbed.sites.controller.agent import daemons, reserving, system
 from slurmbed.sites.controller.agent.processes import run
 from slurmbed.sites.controller.container import LoneController, StepFailed
 from slurmbed.sites.controller.sides import SiteUnderTest
@@ -28,7 +32,12 @@ class SiteController:
         self._files = {**contained.files, **editor.files}
         # The dump's users and the partitions' groups, as far as Unix can have them.
         self.users = [user for user in database.users if ":" not in user] if database else []
-        self.groups = list(filter(people.is_name, site.layout.named("allowgroups")))
+        self.groups = list(filter(people.is_group, site.layout.named("allowgroups")))
+        self.capture = capture = read_capture(options.capture) if options.capture else None
+        self.reservations = read_reservations(capture) if capture else []
+        # Those that this side cannot have whole, by name.
+        self.unreserved: dict[str, reservations.Refusal] = {}
+        self._version = ""
         # Why some limits are not given to sacctmgr, and the limits that it did not take.
         self.left_out = [change.message for change in editor.changes]
         self.losses: list[Unloaded] = []
@@ -40,7 +49,7 @@ class SiteController:
         """
         lone, site = self.lone, overrides.for_state(self.site)
         lone.write(self._files | overrides.files(site))
-        lone.call(system.add_users, {"nobody": groups, **dict.fromkeys(users, ())})
+        self._add_unix(users, groups)
         if site.has_accounting:
             lone.call(daemons.start_database)
             self._load([["add", "cluster", site.value("clustername")], *self._before])
@@ -48,7 +57,24 @@ class SiteController:
         if site.has_accounting:
             self._load(self._after)
             shown |= {name: lone.call(run, *argv) for name, argv in state.OF_DATABASE.items()}
-        return state.read(shown, self.side.written, site)
+        read = state.read(shown, self.side.written, site)
+        self._version = read.version
+        return read
+
+    def reserve(self, *, passing: bool) -> None:
+        """Leave slurmctld a saved state with the capture's reservations, as `frozen` has them."""
+        release, wanted = Release.parse(self._version), []
+        # Slurm lets one overlap an earlier one only if its own flags allow that.
+        for whole in sorted(self.reservations, key=reservations.may_overlap):
+            possible, refusal = reservations.on_site(whole, self.site.layout)
+            if refusal:
+                self.unreserved[whole.name] = refusal
+            for one in reservations.frozen(possible, passing=passing) if possible else ():
+                wanted += [(whole.name, argv) for argv in reservation_commands([one], release, 0)]
+        answers = self.lone.call(reserving.save, [argv for _, argv in wanted])
+        for (name, _), said in zip(wanted, answers, strict=True):
+            if said:
+                self.unreserved.setdefault(name, reservations.Refusal("Slurm refuses it", said))
 
     def add_users(
         self, users: Mapping[str, Sequence[str]], commands: Sequence[Sequence[str]]
@@ -57,6 +83,17 @@ class SiteController:
         self.lone.call(system.add_users, users)
         if commands:
             self._load(commands)
+
+    def _add_unix(self, users: Sequence[str], groups: Sequence[str]) -> None:
+        """Make users and groups, with the ids that a capture has: a policy may compare those."""
+        found = (self.capture.users() or {}) if self.capture else {}
+        named = (self.capture.groups() or {}) if self.capture else {}
+        ids = {name: (user.uid, user.gid) for name, user in found.items()}
+        gids = {name: group.gid for name, group in named.items()}
+        # To Slurm, a group without members is none.
+        members = {"nobody": [*dict.fromkeys([*groups, *gids])]}
+        names = dict.fromkeys([*users, *reservations.users(self.reservations)], ())
+        self.lone.call(system.add_users, {**names, **members}, ids, gids)
 
     def _load(self, commands: Sequence[Sequence[str]]) -> None:
         printed = self.lone.call(run, PROGRAM, stdin=json.dumps(commands))

@@ -60,6 +60,7 @@ _TABLE = {
         # Requests come from this host, whichever hosts a partition admits.
         "AllocNodes SlurmctldParameters-=rl_",
         "PrologSlurmctld EpilogSlurmctld JobCompType JobCompLoc CompleteWait InactiveLimit",
+        "ResvProlog ResvEpilog",
         "SchedulerParameters-=defer,max_rpc_cnt,sched_,batch_sched,max_sched,bf_,partition_job",
         "SchedulerParameters+=bf_interval=-1,sched_interval=1,batch_sched_delay=0",
         "SchedulerParameters+=sched_min_interval=0,max_sched_time=9000 DebugFlags",

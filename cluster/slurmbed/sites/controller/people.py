@@ -1,7 +1,7 @@
 """Who sends the requests: one user of each kind that either side has."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -14,6 +14,7 @@ from slurmbed.model.site.accounts import (
     wckey_for,
 )
 from slurmbed.model.spec.accounts import ACCOUNT_NAME
+from slurmbed.sites.controller.membership import Membership
 from slurmbed.sites.controller.state import Key, SiteState
 from slurmbed.slurm_text.records import Fields
 
@@ -52,7 +53,7 @@ class Person:
 
 class People:
     """The users who send requests. Without a dump, one made-up user has every account and QOS that
-    either side names."""
+    either side names. `groups` are given for some users, and `captured` for all."""
 
     def __init__(
         self,
@@ -60,30 +61,54 @@ class People:
         dumped: bool,
         named: Collection[str],
         groups: Mapping[str, Sequence[str]],
+        captured: Membership,
     ) -> None:
         partitions = [fields for state in states for fields in state.partitions.values()]
-        self.groups = names_in(partitions, "AllowGroups")
+        allowed = (name for fields in partitions for name in listed(fields, "AllowGroups"))
+        self.groups = [*dict.fromkeys(filter(is_group, allowed))]
+        self._given, self._captured = groups, captured
+        self._site_users = sorted({user for state in states for user in state.users})
         self.qos = [*dict.fromkeys(name for state in states for name in state.qos)]
-        self.all = _kinds(states) if dumped else []
+        self.all = _kinds(states, self._known_groups) if dumped else []
         self._dumped = bool(self.all)
         if not self._dumped and self.qos:
             accounts = [OWN_ACCOUNT, *names_in(partitions, "AllowAccounts", "DenyAccounts"), *named]
             for name in dict.fromkeys(filter(is_name, accounts)):
                 above, usual = lineage(name.lower(), {}), name == OWN_ACCOUNT
                 self.all.append(Person(ORDINARY, name, "", above, usual, tuple(self.qos)))
-        self.all = [
-            replace(person, groups=tuple(groups[person.user])) if person.user in groups else person
-            for person in self.all or [Person(ORDINARY)]
-        ]
+        self.all = self.all or [Person(ORDINARY)]
         usable = (next((p for p in self.all if p.may_use(fields)), None) for fields in partitions)
         self._usual = [*{p.account: p for p in (self.all[0], *filter(None, usable))}.values()]
         # They differ from the others in their groups alone.
-        self.variants = {f"in-{group}": [group] for group in self.groups}
-        self.variants |= {OUTSIDER: []} if self.groups else {}
+        self.variants: dict[str, Sequence[str]] = {}
+        # Where all who can submit are known, with their groups, nobody is made up.
+        enforced = states[0].settings.get("AccountingStorageEnforce", "").lower()
+        if not (self._dumped and "associations" in enforced and captured.knows(self.groups)):
+            self.variants |= {OUTSIDER: []} if self.groups else {}
+        if not captured.knows(self.groups):
+            # sacctmgr keeps a user's name in lower case.
+            self.variants |= {re.sub(r"\s", "-", f"in-{one}".lower()): [one] for one in self.groups}
+        elif not self._dumped:
+            self.variants |= captured.kinds(self.groups)
 
-    def unix(self) -> dict[str, Sequence[str]]:
-        """Return each user's groups. No export tells them, so the site's users are in all."""
-        return {p.user: self.groups for p in self.all} | self.variants | {STRANGER: self.groups}
+    def groups_of(self, user: str) -> Sequence[str]:
+        """Return a user's groups. A user is in each whose members nothing tells."""
+        if user in self._given or user in self.variants:
+            return self._given.get(user, self.variants.get(user, ()))
+        if user in (ORDINARY, STRANGER):
+            return self.groups
+        return self._captured.of(user, self.groups)
+
+    def unix(self, guests: Iterable[str] = ()) -> dict[str, Sequence[str]]:
+        """Return the groups of each user of the site, of those who are made up, and of `guests`."""
+        ours = [*(person.user for person in self.all), *self.variants, STRANGER]
+        users = [*guests, *ours, *self._given, *self._site_users]
+        return {user: self.groups_of(user) for user in users if user != "root" and ":" not in user}
+
+    def _known_groups(self, user: str) -> tuple[str, ...] | None:
+        if user in self._given:
+            return tuple(self._given[user])
+        return tuple(self._captured.of(user, self.groups)) if self._captured.members else None
 
     def commands(self, side: SiteState, guests: Collection[str]) -> list[list[str]]:
         """Return what sacctmgr must add on one side. Without a dump, the `guests` are enrolled."""
@@ -119,13 +144,20 @@ def is_name(text: str) -> bool:
     return bool(re.fullmatch(ACCOUNT_NAME, text))
 
 
-def _kinds(states: Sequence[SiteState]) -> list[Person]:
-    """Return a user for each account and set of limits. The least restricted come first."""
+def is_group(text: str) -> bool:
+    """Say whether /etc/group can have this name, as it can `hpc users@example.org`."""
+    return text.isprintable() and ":" not in text
+
+
+def _kinds(
+    states: Sequence[SiteState], groups_of: Callable[[str], tuple[str, ...] | None]
+) -> list[Person]:
+    """Return a user for each account, with its limits and groups, the least restricted first."""
     found: dict[str, Person] = {}
     sides = [(state, _parents(state)) for state in states]
     for key in sorted({key for state in states for key in state.inherited}):
         if key[1] not in ("", "root"):
-            person = _person(sides, key)
+            person = replace(_person(sides, key), groups=groups_of(key[1]))
             users = [state.users.get(key[1], {}) for state in states]
             ranks = [(user.get("Def Acct") == key[0], user.get("Admin")) for user in users]
             found.setdefault(repr((replace(person, user=""), ranks)), person)

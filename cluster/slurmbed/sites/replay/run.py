@@ -13,6 +13,7 @@ from slurmbed.base import parallel
 from slurmbed.base.errors import SpecError
 from slurmbed.base.secrets import Censor, censoring_errors
 from slurmbed.model.site import captured, model, privacy, programs
+from slurmbed.model.site.capture import read_capture
 from slurmbed.model.site.notes import UnusableSite
 from slurmbed.model.spec import site as site_options
 from slurmbed.model.spec.options import PathLike, make_spec, resolve
@@ -27,11 +28,12 @@ from slurmbed.sites.workload.records import Workload
 
 # The old side runs again with its timers so many seconds early, which shows what chance does.
 _CONTROLS = (17, 43)
+_JOBS = "jobs.txt"
 
 
 def replay(
     site: PathLike,
-    workload: PathLike,
+    workload: PathLike | None = None,
     *,
     against: PathLike | None = None,
     accounts: PathLike | None = None,
@@ -46,6 +48,7 @@ def replay(
 ) -> Replay:
     """Run the jobs in `workload` through the site whose /etc/slurm is copied in `site`.
 
+    With a capture as `site` or `against`, the jobs, the exports and the release default to its.
     `accounts` and `qos` are the site's exports. The old side, `against`, has `old_accounts` and
     `old_qos` where they are given. `fail_if` has conditions, such as "wait.p95 > 2h", that decide
     `passed`. `progress` is called with the share that is done. The others are `Cluster`'s.
@@ -59,12 +62,22 @@ def replay(
     options = site_options.parse({"path": site, "accounts": accounts, "qos": qos}, Path())
     old, options = site_sides(options, against, old_accounts, old_qos)
     sites = [_read(one, own, engine) for one in ([options] if against is None else [options, old])]
-    jobs = read_workload(Path(workload))
+    jobs = read_workload(_captured_jobs(options) if workload is None else Path(workload))
     censor = privacy.censor_for((one.written, one.run_options.site) for one in sites)
     with censoring_errors(lambda: censor):
         schedules = _run_all(sites, jobs, progress or (lambda _: None))
     new, *others = (_censored(schedule, censor) for schedule in schedules)
     return make_report(jobs, new, next(iter(others), None), others[1:], gates)
+
+
+def _captured_jobs(options: site_options.SiteOptions) -> Path:
+    if not options.capture:
+        raise SpecError(f"{options.name} is no capture, so give the jobs with --workload")
+    capture = read_capture(options.capture)
+    if not (path := capture.file(_JOBS)):
+        why = "".join(f" ({part.detail})" for part in capture.unread if part.name == _JOBS)
+        raise SpecError(f"{capture.path} has no {_JOBS}{why}, so give the jobs with --workload")
+    return path
 
 
 def _censored(schedule: Schedule, censor: Censor) -> Schedule:

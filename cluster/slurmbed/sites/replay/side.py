@@ -1,6 +1,6 @@
 """One replay of a workload on one site."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any
 
@@ -8,11 +8,12 @@ from slurmbed.base.errors import SlurmbedError, SpecError
 from slurmbed.model.site import ranges
 from slurmbed.sites.controller.client import SiteController
 from slurmbed.sites.controller.container import LoneController, StepFailed
+from slurmbed.sites.controller.membership import Membership
 from slurmbed.sites.controller.sides import SiteUnderTest
 from slurmbed.sites.replay import accounts, setup
 from slurmbed.sites.replay.inside import driver
 from slurmbed.sites.replay.records import Outcome, ReplayedSite, Run, Schedule
-from slurmbed.sites.workload.records import Submission, Workload
+from slurmbed.sites.workload.records import RecordedJob, Submission, Workload
 
 # The controller boots so many seconds before the first job.
 _HEAD_START = 600
@@ -35,7 +36,7 @@ def run(
     additions, notes = accounts.enrol(jobs, state, qos_known=options.qos is not None)
     # Slurm's database keeps names in lower case, and finds the Unix user by that name.
     spell = str.lower if site.has_accounting else str
-    users = {spell(job.user): controller.groups for job in jobs}
+    users = {spell(name): groups for name, groups in _groups(controller, jobs).items()}
     submissions = [_as_json(submission, spell) for submission in workload.submissions]
     try:
         controller.add_users(users, additions)
@@ -62,6 +63,14 @@ def run(
         {name: sum(cpus.get(node, 0) for node in nodes) for name, nodes in members.items()},
         (*setup.notes(controller), *notes),
     )
+
+
+def _groups(controller: SiteController, jobs: Iterable[RecordedJob]) -> dict[str, list[str]]:
+    """Return each user's groups. One who has left, or has a stand-in's name, is in all."""
+    capture, named = controller.capture, controller.groups
+    captured, known = Membership.of_capture(capture), (capture.users() if capture else None) or {}
+    names = dict.fromkeys(job.user for job in jobs)
+    return {name: captured.of(name, named) if name in known else named for name in names}
 
 
 def _as_json(submission: Submission, spell: Callable[[str], str]) -> dict[str, Any]:

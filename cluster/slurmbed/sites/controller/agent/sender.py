@@ -37,11 +37,17 @@ _MOST_PASSES = 50
 _started: list[LoggedProcess] = []
 
 
-def start() -> None:
+def start(on_saved_state: bool = False) -> None:
     """Start the slurmctld that takes the requests."""
     LUA_NOTES.touch()
     LUA_NOTES.chmod(0o666)
-    _started[:] = [daemons.start_controller(_FAST)]
+    begin = daemons.resume_controller if on_saved_state else daemons.start_controller
+    _started[:] = [begin(_FAST)]
+
+
+def stop() -> None:
+    while _started:
+        _started.pop().kill_all()
 
 
 def send(requests: Sequence[Mapping[str, Any]]) -> tuple[list[dict[str, Any]], list[str]]:

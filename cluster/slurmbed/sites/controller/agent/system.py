@@ -7,7 +7,7 @@ import pwd
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-_FIRST_ID = 20001
+_FIRST_ID, _MAPPED = 20001, 65534
 # Those of nobody and slurm.
 _TAKEN_IDS = (65534, 64030)
 
@@ -22,22 +22,42 @@ def write_files(files: Mapping[str, tuple[str, int]]) -> None:
         path.chmod(mode)
 
 
-def add_users(users: Mapping[str, Sequence[str]]) -> None:
-    """Make the Unix accounts that are missing. Each has a group of its own, and those given."""
-    known = {user.pw_name for user in pwd.getpwall()}
+def add_users(
+    users: Mapping[str, Sequence[str]],
+    ids: Mapping[str, Sequence[int]] | None = None,
+    gids: Mapping[str, int] | None = None,
+) -> None:
+    """Make the Unix accounts that are missing, and put each in its groups.
+
+    A user in `ids` has that uid and gid, and a group in `gids` that gid, unless it is taken or
+    beyond what a rootless engine maps. Any other user has a group of its own.
+    """
+    known = {user.pw_name: user.pw_uid for user in pwd.getpwall()}
     groups = {group.gr_name: (group.gr_gid, group.gr_mem) for group in grp.getgrall()}
-    last = max(_FIRST_ID, *(gid for gid, _ in groups.values() if gid not in _TAKEN_IDS))
-    free = (gid for gid in itertools.count(last + 1) if gid not in _TAKEN_IDS)
+    uids, used_gids = {*known.values()}, {gid for gid, _ in groups.values()}
+    for name, gid in (gids or {}).items():
+        if name not in groups and gid < _MAPPED and gid not in used_gids:
+            groups[name] = gid, []
+            used_gids.add(gid)
+    given = {name: pair for name, pair in (ids or {}).items() if max(pair) < _MAPPED}
+    taken = {*_TAKEN_IDS, *uids, *used_gids, *itertools.chain(*given.values())}
+    free = (number for number in itertools.count(_FIRST_ID) if number not in taken)
+
+    for name in itertools.chain(gids or (), *users.values()):
+        if name not in groups:
+            groups[name] = next(free), []
     with open("/etc/passwd", "a") as passwd:
         for name, own in users.items():
-            for group in (name, *own):
-                if group not in groups:
-                    groups[group] = next(free), []
-            for group in own:
-                groups[group][1].append(name)
             if name not in known:
-                gid = groups[name][0]
-                uid = gid if gid >= _FIRST_ID else 1_000_000 + gid
+                if name in given and given[name][0] not in uids:
+                    uid, gid = given[name]
+                else:
+                    # A group of that name may have rights that this user lacks.
+                    uid = gid = next(free)
+                    groups.setdefault(name, (gid, []))
+                uids.add(uid)
                 passwd.write(f"{name}:*:{uid}:{gid}::/tmp:/bin/sh\n")
+            for joined in own:
+                groups[joined][1].append(name)
     lines = (f"{name}:x:{gid}:{','.join(members)}\n" for name, (gid, members) in groups.items())
     Path("/etc/group").write_text("".join(lines))

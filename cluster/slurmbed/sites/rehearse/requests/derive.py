@@ -133,6 +133,9 @@ class Deriver:
         for person in self._people.all:
             differs = any(side != person.limits[0] for side in person.limits)
             names = [name for name in self._names if self._restricts(name, "Accounts")]
+            if person.groups is not None and (person.groups, person.qos) not in tried:
+                tried.add((person.groups, person.qos))
+                names += [name for name in self._names if self._restricts(name, "Groups")]
             for name in dict.fromkeys([person.partition, self._best(person, None), *names]):
                 for base in self._bases.get(name, []):
                     yield self._request(self._as(person, name, base), {}), differs

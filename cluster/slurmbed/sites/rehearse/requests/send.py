@@ -9,14 +9,15 @@ from slurmbed.base import parallel, progress
 from slurmbed.model.site.notes import Change
 from slurmbed.model.site.reader import MAIN
 from slurmbed.report.finding import Doubt, Finding
-from slurmbed.sites.controller import people
+from slurmbed.sites.controller import people, reservations
 from slurmbed.sites.controller.container import StepFailed, lone_controller
+from slurmbed.sites.controller.membership import Membership
 from slurmbed.sites.controller.sides import SiteUnderTest
 from slurmbed.sites.controller.state import SiteState
 from slurmbed.sites.rehearse import export_gaps
 from slurmbed.sites.rehearse.checks import Check, Outcome
 from slurmbed.sites.rehearse.differences import Behaviour, Difference
-from slurmbed.sites.rehearse.requests import behaviour, changes, lua, policy
+from slurmbed.sites.rehearse.requests import behaviour, changes, lua, policy, reserved
 from slurmbed.sites.rehearse.requests.captured.sending import JobSender
 from slurmbed.sites.rehearse.requests.derive import Deriver
 from slurmbed.sites.rehearse.requests.expectations import Expectations
@@ -185,6 +186,9 @@ class _Sender:
             files = changes.of_files(sides[0], sides[1], main=False)
             self._jobs.prepare(states, [*(result.changes or ()), *files])
         self._check_expectations(senders.all[0].user)
+        # On both sides alike, a maintenance would hold the very jobs that the change harms.
+        parallel.each(partial(Target.meet, passing=False), targets)
+        result.findings += reserved.findings(targets)
         deriver = Deriver(states, senders, sides[-1].run_options.job_options)
         deriver.find_ways(self._send, cases)
         requests = deriver.requests(cases)
@@ -222,16 +226,15 @@ class _Sender:
 
         def start(index: int) -> None:
             self._targets[index].add_users(unix, senders.commands(states[index], guests))
-            self._targets[index].start()
+            self._targets[index].start(passing=bool(expected.all))
 
         expected = self._expected
-        senders = people.People(states, dumped, named("account"), expected.groups)
+        captured = Membership.of_capture(self._targets[-1].capture)
+        senders = people.People(states, dumped, named("account"), expected.groups, captured)
         guests = [*named(policy.USER), *(wanted.request.user for wanted in expected.all)]
+        guests += reservations.users(self._targets[-1].reservations)
         guests = [name for name in dict.fromkeys(guests) if name not in ("", "root")]
-        unix = {**dict.fromkeys(guests, senders.groups), **senders.unix(), **expected.groups}
-        self._groups = unix
-        if self._jobs:
-            unix = {**dict.fromkeys(self._jobs.users, ()), **unix}
+        self._groups = unix = senders.unix([*guests, *(self._jobs.users if self._jobs else ())])
         parallel.each(start, range(len(states)))
         for target in self._targets:
             for loss in target.losses:

@@ -10,6 +10,7 @@ from slurmbed.sites.controller.agent import sender
 from slurmbed.sites.controller.agent.places import LUA_NOTES, SITE_LUA, UNFILTERED
 from slurmbed.sites.controller.client import SiteController
 from slurmbed.sites.controller.container import LoneController, StepFailed
+from slurmbed.sites.controller.reservations import is_passing
 from slurmbed.sites.controller.sides import SiteUnderTest
 from slurmbed.sites.rehearse.requests.requests import Answer, JobRequest, read_answer
 from slurmbed_images.protocol import CONF_DIR
@@ -27,8 +28,9 @@ class Target(SiteController):
         self.of_jobs: dict[JobRequest, Answer] = {}
         # What watch.lua has noted of the site's Lua.
         self.notes: list[str] = []
+        self._passing = False
 
-    def start(self) -> None:
+    def start(self, *, passing: bool = False) -> None:
         """Start slurmctld, with watch.lua in the place of each of the site's policies."""
         files = overrides.files(overrides.for_requests(self.site))
         template = Template((resources.files(__package__) / "watch.lua").read_text())
@@ -39,7 +41,19 @@ class Target(SiteController):
             files[name] = watcher.encode()
             files[f"{SITE_LUA}/{name}"] = self.side.running.folder.read(name)
         self.lone.write(files)
-        self.lone.call(sender.start)
+        self._begin(passing)
+
+    def meet(self, *, passing: bool) -> None:
+        """Say whether later requests also meet the reservations that hold jobs back for a while."""
+        if passing != self._passing and any(map(is_passing, self.reservations)):
+            self.lone.call(sender.stop)
+            self._begin(passing)
+
+    def _begin(self, passing: bool) -> None:
+        self._passing = passing
+        if self.reservations:
+            self.reserve(passing=passing)
+        self.lone.call(sender.start, bool(self.reservations))
 
     def send(self, requests: Sequence[JobRequest], *, of_jobs: bool = False) -> list[Answer]:
         raw, self.notes = self.lone.call(sender.send, list(map(asdict, requests)))

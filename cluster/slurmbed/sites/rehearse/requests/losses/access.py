@@ -63,7 +63,9 @@ def of_partition(name: str, old: ComparedSide, new: ComparedSide) -> Iterator[Ha
         # Requests are sent without this setting.
         yield replace(harm("AllocNodes", "fewer hosts can submit to it"), tests=())
     was, now = (set(words(value_of(fields, "AllowGroups"))) for fields in (before, after))
-    if now and not (was and was <= now):
+    # A capture tells whether anybody is in the old groups and not in the new.
+    users = [own for own in old.groups.values() if not was or not was.isdisjoint(own)]
+    if now and not (was and was <= now) and (not old.groups or any(map(now.isdisjoint, users))):
         yield harm("AllowGroups", "fewer users can use it", _outside(now, new))
     yield from _lists(name, old, new)
 
