@@ -204,6 +204,7 @@ def test_a_change_shows_in_settings_and_in_fates(make_site, cli, slurm, tmp_path
     assert [(e["file"], e["line"], e["severity"]) for e in others] == [
         ("job_submit.lua", 5, "error"),
         ("job_submit.lua", 9, "warning"),
+        ("old.txt", None, "warning"),
         ("requests.toml", 18, "error"),
         ("requests.toml", 23, "error"),
     ]

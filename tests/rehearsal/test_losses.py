@@ -288,7 +288,7 @@ def test_a_held_job_that_is_now_refused_is_a_loss_only_if_nodes_could_run_it(sid
         ({"NumNodes": "4"}, {"NumNodes": "2"}, "--nodes=4", 1),
         ({"TresPerNode": "gres/gpu:2"}, {"TresPerNode": "gres/gpu:1"}, "--gres=gpu:2", 1),
         ({"NumNodes": "4"}, {"NumNodes": "2"}, "--ntasks=16", 0),
-        ({"NumCPUs": "4"}, {"NumCPUs": "2"}, "--exclusive", 0),
+        ({"NumCPUs": "4"}, {"NumCPUs": "1"}, "", 1),
         (
             {"NumCPUs": "2", "MinMemoryCPU": "1001M"},
             {"NumCPUs": "3", "MinMemoryCPU": "667M"},
@@ -300,6 +300,24 @@ def test_a_held_job_that_is_now_refused_is_a_loss_only_if_nodes_could_run_it(sid
 )
 def test_a_rewritten_job_is_a_loss_only_with_less(side, old, new, options, count):
     assert len(judged(side(), side(), ("ann", options, ran(**old), ran(**new)))) == count
+
+
+def test_a_job_on_a_smaller_new_node_has_lost_nothing(side):
+    wider = side("Nodes=n[1-20]", "Nodes=ALL", "a100:4", "a100:4\nNodeName=s1 CPUs=2 RealMemory=99")
+    whole = ran(NumCPUs="4", MinMemoryNode="8000M"), ran(NumCPUs="2", MinMemoryNode="99M")
+    assert subjects(side(), wider, ("ann", "--exclusive", *whole)) == []
+
+
+def test_jobs_that_no_longer_get_whole_nodes_have_one_cause(side):
+    old, new = (side("MaxA", f"SelectType=select/{e}\nMaxA") for e in ("linear", "cons_tres"))
+    assert subjects(old, new, ("ann", "", ran(NumCPUs="4"), ran())) == [
+        "SelectType: select/linear -> select/cons_tres"
+    ]
+
+
+def test_a_qos_that_only_a_partition_named_is_not_lost_with_that_line(side):
+    old = side("YES", "YES AllowQos=high", qos={"high": {}}, exported=False)
+    assert subjects(old, side(exported=False), ("ann", "--qos=high", ran(QOS="high"), LUA)) == []
 
 
 def test_the_same_script_must_refuse_on_a_new_release_what_it_refused(side):

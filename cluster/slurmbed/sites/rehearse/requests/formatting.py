@@ -6,7 +6,9 @@ from collections.abc import Collection
 from slurmbed.slurm_text.records import Fields
 
 # Each way in which a release prints that nothing is set, or that nothing limits.
-_NEUTRAL = re.compile(r"(?i)|(\w+/)?(none|default)|\(null.*\)|n/a|unknown|unlimited|infinite")
+_NEUTRAL = re.compile(
+    r"(?i)|(\w+/)?(none|default)|topology/flat|\(null.*\)|n/a|unknown|unlimited|infinite"
+)
 _SHARING = ("oversubscribe", "exclusive", "exclusiveuser", "exclusivetopo")
 
 
@@ -25,12 +27,12 @@ def is_cosmetic(key: str, old: Fields, new: Fields, written: Collection[str]) ->
 
 
 def _meaning(value: str) -> set[str]:
-    """Return a value's items without their case, a plugin's type, and a number's unit."""
+    """Return a value's items without their case, a plugin's type, and the space before a unit."""
     if _NEUTRAL.fullmatch(value):
         return set()
     if "/" in value and not re.fullmatch(r"(\w+/\w+,?)+", value):
         return {value}
-    return {re.sub(r"^\w+/|(?<=\d) [a-z]+$", "", item) for item in value.lower().split(",")}
+    return {re.sub(r"^\w+/|(?<=\d) (?=[a-z]+$)", "", item) for item in value.lower().split(",")}
 
 
 def _sharing(partition: Fields) -> tuple[str, str]:

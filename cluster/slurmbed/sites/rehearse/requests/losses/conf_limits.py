@@ -14,6 +14,7 @@ from slurmbed.sites.rehearse.requests.losses.harm import (
     over,
     under,
 )
+from slurmbed.sites.rehearse.requests.losses.setbacks import Setback
 from slurmbed.sites.rehearse.requests.losses.side import ComparedSide, counts, value_of
 from slurmbed.slurm_text import times
 
@@ -109,8 +110,28 @@ def of_partition(name: str, old: ComparedSide, new: ComparedSide) -> Iterator[Ha
         )
         if now < was:
             yield harm("OverTimeLimit", LOWER, over("", 0))
+    if (key := _gives_whole_nodes(name, old)) and not _gives_whole_nodes(name, new) and cpus > 1:
+        effect, tests = "a job no longer gets whole nodes", (in_partitions([name]), _is_smaller)
+        if key == "SelectType":
+            change = arrow(old.setting(key), new.setting(key))
+            yield Harm("", "", key, change, effect, new.at_setting(key), tests)
+        else:
+            yield harm(key, effect, _is_smaller)
     yield from _memory(name, old, new)
     yield from _per_gpu(name, old, new)
+
+
+def _gives_whole_nodes(partition: str, side: ComparedSide) -> str:
+    """Return the key by which each job in a partition gets whole nodes, if there is one."""
+    if side.setting("SelectType").endswith("linear"):
+        return "SelectType"
+    own = side.state.partitions[partition]
+    whole = ("EXCLUSIVE", "NODE", "TOPO")
+    return next((key for key in ("OverSubscribe", "Exclusive") if own.get(key) in whole), "")
+
+
+def _is_smaller(setback: Setback) -> bool:
+    return setback.less == "cpu" or (setback.less == "mem" and "NumCPUs" in setback.row.rewritten)
 
 
 def _memory(name: str, old: ComparedSide, new: ComparedSide) -> Iterator[Harm]:

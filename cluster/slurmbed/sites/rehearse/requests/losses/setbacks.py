@@ -13,6 +13,8 @@ from slurmbed.slurm_text import times, tres
 
 # What a job has less of only if it asked for a number: the option, and the job's field.
 _ASKED = {"nodes": "NumNodes", "ntasks": "NumTasks", "cpus-per-task": "CPUs/Task"}
+# The reasons for which a job waits that time or a person ends, with no change to the site.
+_PASSING = ("BeginTime", "Dependency", "JobHeldUser", "JobHeldAdmin")
 _MEMORY = ("MinMemoryNode", "MinMemoryCPU")
 
 
@@ -107,12 +109,16 @@ def setbacks(
     rows: Mapping[JobRequest, Behaviour], old: ComparedSide, new: ComparedSide
 ) -> Iterator[Setback]:
     """Yield a setback for each worse outcome, and for each resource that a job is given less of."""
+    # Without an export, a side has only the QOS that its own partitions name.
+    not_made = set() if new.knows_qos or not new.state.qos else old.state.qos.keys() - new.state.qos
     for request, row in rows.items():
+        if row.old.job.get("QOS") in not_made:
+            continue
         if OUTCOMES.index(row.new.outcome) > OUTCOMES.index(row.old.outcome):
             if _takes_something(found := Setback(request, row), old, new):
                 yield found
         elif row.old.outcome == row.new.outcome == "accepted":
-            for less, fields in _less(Setback(request, row), new):
+            for less, fields in _less(Setback(request, row), old, new):
                 if shown := tuple(key for key in fields if key in row.rewritten):
                     yield Setback(request, row, less, shown)
 
@@ -125,18 +131,26 @@ def _takes_something(setback: Setback, old: ComparedSide, new: ComparedSide) -> 
     """
     if setback.row.old.outcome == "accepted" or "array" in setback.options:
         return True
-    return old.release == new.release and setback.fits(old)
+    return (old.release == new.release or setback.row.old.reason in _PASSING) and setback.fits(old)
 
 
-def _less(setback: Setback, new: ComparedSide) -> Iterator[tuple[str, tuple[str, ...]]]:
+def _less(
+    setback: Setback, old: ComparedSide, new: ComparedSide
+) -> Iterator[tuple[str, tuple[str, ...]]]:
     jobs, options = (setback.row.old.job, setback.row.new.job), setback.options
     before, after = map(_amounts, jobs)
     if 0 < after["time"] < before["time"]:
         yield "time", ("TimeLimit",)
-    # A job that gets all of a node's memory has as much as the node that it happens to be given.
-    shapes = (shape for name in setback.partitions for shape in new.shapes.get(name, ()))
-    has_all = after["mem each"] in {0, *(hardware["mem"] for hardware, _ in shapes)}
-    has_all = has_all and not _number(options.get("mem", ""))
+
+    def sizes(side: ComparedSide, of: str) -> set[int]:
+        return {own[of] for name in setback.partitions for own, _ in side.shapes.get(name, ())}
+
+    # A job that gets all of a node has as much as the node that it happens to be given.
+    had_node = before["cpu"] in sizes(old, "cpu") and before["node"] == 1
+    as_asked = "MinCPUsNode" not in setback.row.rewritten
+    if had_node and as_asked and after["cpu"] < min([before["cpu"], *sizes(new, "cpu")]):
+        yield "cpu", ("NumCPUs",)
+    has_all = after["mem each"] in {0, *sizes(new, "mem")} and not _number(options.get("mem", ""))
     per_cpu = all("MinMemoryCPU" in job for job in jobs)
     as_much = has_all or (per_cpu and after["mem per cpu"] >= before["mem per cpu"])
     # Slurm shows 0 for all of a node's memory, and rounds up what it spreads over more CPUs.
