@@ -1,9 +1,10 @@
-"""What a change takes away, decided from states and fates as Slurm shows them."""
+"""What a change takes away, mostly decided from states and fates as Slurm shows them."""
 
 import itertools
 
 import pytest
 
+from slurmbed import rehearse
 from slurmbed.model.site import ranges
 from slurmbed.model.site.reader import read_site
 from slurmbed.sites.controller.state import SiteState
@@ -366,3 +367,36 @@ def test_a_value_in_a_private_file_is_not_named(side):
 )
 def test_only_how_a_release_prints_a_field_is_cosmetic(old, new, cosmetic):
     assert is_cosmetic(next(iter(old)), old, new, {"written"}) is cosmetic
+
+
+@pytest.mark.slow
+def test_slurm_lets_through_what_is_said_to_bind_no_longer(make_site, tmp_path):
+    conf = """
+        ClusterName=c
+        SlurmctldHost=ctl
+        ProctrackType=proctrack/linuxproc
+        AccountingStorageType=accounting_storage/slurmdbd
+        AccountingStorageEnforce=associations,limits
+        Licenses=sim:9
+        AccountingStorageTRES={}
+        NodeName=n[1-2] CPUs=2
+        PartitionName=main Nodes=ALL Default=YES MaxTime={}
+        PartitionName=paid Nodes=ALL AllowAccounts={}
+        PartitionName=own Nodes=ALL DenyAccounts={}
+    """
+    old = make_site(conf.format("license/sim", "1-0", "art", "law"))
+    new = make_site(conf.format("cpu", "2-0", "arts", "lwa"))
+    (dump := tmp_path / "dump").write_text(
+        "Cluster - 'c'\nParent - 'root'\nAccount - 'art':GrpTRES=license/sim=2\nAccount - 'law'\n"
+        "Parent - 'art'\nUser - 'ann':DefaultAccount='art'\n"
+        "Parent - 'law'\nUser - 'bob':DefaultAccount='law'\n"
+    )
+    report = rehearse(new, against=old, accounts=dump, slurm="24.11", max_nodes=1)
+    assert [cause.subject for cause in report.causes if cause.kind == "loss"] == [
+        "AccountingStorageTRES: loses license/sim",
+        "partition paid AllowAccounts: arts no longer binds",
+        "partition own DenyAccounts: lwa no longer binds",
+    ], str(report)
+    gained = [row for row in report.behaviour if row.old.outcome != row.new.outcome == "accepted"]
+    for user, option in (("ann", "sim:3"), ("bob", "=paid"), ("bob", "=own")):
+        assert any(row.user == user and option in row.request for row in gained), str(report)

@@ -101,8 +101,10 @@ def _fields(old: Fields, new: Fields) -> Iterator[tuple[str, str | None, str | N
     spelt = {key.lower(): key for key in (*old, *new)}
     before, after = ({key.lower(): v for key, v in fields.items()} for fields in (old, new))
     for name, key in sorted(spelt.items()):
-        if _plain(before.get(name, "")) != _plain(after.get(name, "")):
-            yield key, before.get(name) or None, after.get(name) or None
+        was, now = before.get(name, ""), after.get(name, "")
+        # Slurm shows a list of those denied in the place of `AllowAccounts=ALL`, and so for QOS.
+        if _plain(was) != _plain(now) and not (name.startswith("allow") and was + now == "ALL"):
+            yield key, was or None, now or None
 
 
 def _plain(value: str) -> list[str]:

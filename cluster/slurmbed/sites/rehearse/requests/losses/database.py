@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 from slurmbed.sites.controller.state import Key, SiteState, name_of
 from slurmbed.sites.rehearse.requests.limits import of_column
@@ -147,17 +147,17 @@ def of_associations(old: ComparedSide, new: ComparedSide) -> Iterator[Harm]:
             held = set(words(old.state.inherited[was].get("QOS", ""))) & _kept_qos(old, new)
             lost[key] = held.difference(words(new.state.inherited[now].get("QOS", "")))
     for key in {**tighter, **lost}:
-        name, place, whose = name_of(key), new.at_association(key), _below(key, new)
+        harm = partial(Harm, "association", name_of(key), user=key[1])
+        place, whose = new.at_association(key), _below(key, new)
         parent = key[0] if key[1] else new.parents.get(key[0], ""), "", ""
         for bound, change in tighter.get(key, {}).items():
             if bound not in tighter.get(parent, {}):
                 effect = HIGHER if bound.is_minimum else LOWER
-                yield Harm(
-                    "association", name, bound.key, change, effect, place, (whose, bound.test)
-                )
+                tests = whose, bound.test
+                yield harm(bound.key, change, effect, place, tests)
         if gone := lost.get(key, set()) - lost.get(parent, set()):
-            change, tests = f"loses {listing(gone)}", (whose, stopped, with_qos(gone))
-            yield Harm("association", name, "QOS", change, "its jobs cannot have it", place, tests)
+            change, tests = f"loses {listing(gone)}", (whose, stopped)
+            yield harm("QOS", change, "its jobs cannot have it", place, (*tests, with_qos(gone)))
 
 
 def with_qos(names: set[str]) -> Test:
@@ -191,13 +191,13 @@ def _removed(old: ComparedSide, new: ComparedSide) -> Iterator[Harm]:
             kind, name = (
                 ("association", name_of(key)) if user in new.state.users else ("user", user)
             )
-            yield Harm(kind, name, "", "removed", effect, place, tests)
+            yield Harm(kind, name, "", "removed", effect, place, tests, user=user)
     for user in old.state.users.keys() & new.state.users.keys():
         was, now = (side.state.users[user].get("Admin", "") for side in (old, new))
         if was in _RANKS and now in _RANKS[: _RANKS.index(was)]:
             place = new.at_association((new.state.users[user].get("Def Acct", ""), user, ""))
-            own = _by_user(user), stopped
-            yield Harm("user", user, "AdminLevel", arrow(was, now), "fewer rights", place, own)
+            change, effect = arrow(was, now), "fewer rights"
+            yield Harm("user", user, "AdminLevel", change, effect, place, (stopped,), user=user)
 
 
 def _kept_qos(old: ComparedSide, new: ComparedSide) -> set[str]:
@@ -210,18 +210,14 @@ def _serving(state: SiteState, key: Key) -> Key | None:
     return next((own for own in (key, (*key[:2], "")) if own in state.inherited), None)
 
 
-def _by_user(user: str) -> Test:
-    return lambda setback: setback.row.user == user
-
-
 def _below(key: Key, side: ComparedSide) -> Test:
+    """Return the test for a job under an association. Its user is for `Harm.user` to tell."""
     account, user, partition = key
 
     def test(setback: Setback) -> bool:
         if not user:
             return account in side.lineage(setback.account)
-        mine = setback.row.user == user and setback.account == account
-        return mine and (not partition or partition in setback.partitions)
+        return setback.account == account and (not partition or partition in setback.partitions)
 
     return test
 

@@ -34,6 +34,8 @@ class Harm:
     tests: tuple[Test, ...] = field(default=(), compare=False)
     fix: str = RESTORE
     sure: bool = True
+    # The one user whose requests it can explain, if there is only one.
+    user: str = ""
 
 
 def arrow(old: str, new: str) -> str:

@@ -32,15 +32,18 @@ class _Cause:
     summary: str
     harms: Sequence[Harm]
 
-    def explained(self, found: Sequence[Setback]) -> set[int]:
-        """Return the positions of the setbacks that it explains."""
-        positions: set[int] = set()
-        for tests in {harm.tests for harm in self.harms} - {()}:
-            left = [at for at in range(len(found)) if at not in positions]
+    def explained(self, found: Sequence[Setback]) -> set[Setback]:
+        """Return those of the setbacks that it explains."""
+        by_user: dict[str, list[Setback]] = {}
+        for setback in found:
+            by_user.setdefault(setback.row.user, []).append(setback)
+        explained: set[Setback] = set()
+        for user, tests in {(harm.user, harm.tests) for harm in self.harms if harm.tests}:
+            left = [e for e in (by_user.get(user, []) if user else found) if e not in explained]
             for test in tests:
-                left = [at for at in left if test(found[at])]
-            positions.update(left)
-        return positions
+                left = [*filter(test, left)]
+            explained.update(left)
+        return explained
 
 
 def losses(
@@ -72,14 +75,14 @@ def by_cause(
     """Return a finding for each harm and each other setback, with the requests that it explains."""
     worse, findings = [*setbacks(rows, old, new)], {}
     causes = [(cause, cause.explained(worse)) for cause in _causes(harms(old, new), old, new)]
-    reasons = Counter(at for _, positions in causes for at in positions)
-    for cause, positions in causes:
+    reasons = Counter(setback for _, explained in causes for setback in explained)
+    for cause, explained in causes:
+        every = [setback for setback in worse if setback in explained]
         # A request that several causes stop is a poor example of any.
-        own = [at for at in positions if reasons[at] == 1]
-        own = own or [at for at in positions if worse[at].row.old.outcome == "accepted"]
-        finding = _finding(cause, [worse[at] for at in own])
-        findings[finding] = _requests(worse[at] for at in sorted(positions))
-    rest = [setback for at, setback in enumerate(worse) if not reasons[at]]
+        own = [setback for setback in every if reasons[setback] == 1]
+        own = own or [setback for setback in every if setback.row.old.outcome == "accepted"]
+        findings[_finding(cause, own)] = _requests(every)
+    rest = [setback for setback in worse if not reasons[setback]]
     return findings | _of_requests(rest, old, new, gained=False)
 
 
@@ -242,8 +245,8 @@ def _let_through(
             moved = tuple(key for key in ("Partition", "QOS") if key in row.rewritten)
             found += [Setback(request, row, "place", moved)] if moved else []
     causes = _causes(harms(new, old), new, old)
-    explained = set[int]().union(*(cause.explained(found) for cause in causes))
-    return [setback for at, setback in enumerate(found) if at not in explained]
+    explained = set[Setback]().union(*(cause.explained(found) for cause in causes))
+    return [setback for setback in found if setback not in explained]
 
 
 def _turned(row: Behaviour) -> Behaviour:

@@ -21,7 +21,8 @@ def of_nodes(old: ComparedSide, new: ComparedSide, partitions: Collection[str]) 
     """Yield the harms to the nodes that served in these partitions, which both sides have."""
     before, after = _profiles(old, partitions), _profiles(new, partitions)
     renamed, down = _renamed(old, new, before, after), _down_lines(new)
-    tests = {homes: (in_partitions(homes), _no_room(new)) for _, homes in set(before.values())}
+    no_room = cache(_no_room(new))
+    tests = {homes: (in_partitions(homes), no_room) for _, homes in set(before.values())}
     for name, (hardware, homes) in before.items():
         if name in renamed:
             continue

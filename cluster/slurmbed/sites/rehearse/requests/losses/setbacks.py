@@ -18,7 +18,7 @@ _PASSING = ("BeginTime", "Dependency", "JobHeldUser", "JobHeldAdmin")
 _MEMORY = ("MinMemoryNode", "MinMemoryCPU")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Setback:
     """A request that fares worse. `less` is empty if its outcome is worse. Else it names the
     resource that the job is given less of, and `fields` are those of the job that show it."""
