@@ -141,3 +141,34 @@ def test_a_running_job_starts_a_step_and_a_budget_of_one_leaves_the_mixed_step_i
     report = rehearse(folder, upgrade="24.11:26.05", max_nodes=1, timeout=60)
     assert outcomes(report)["upgrade: a running job survives"] == "passed", str(report)
     assert doubts(report) == ["a step on mixed versions was not tried"] and not report.ready
+
+
+@pytest.mark.slow
+def test_a_policy_that_routes_jobs_and_sets_their_qos_is_followed(make_site, slurm):
+    conf = f"""{HEAD}{PLAIN}
+AccountingStorageType=accounting_storage/slurmdbd
+AccountingStorageHost=db
+AccountingStorageEnforce=associations,qos
+JobSubmitPlugins=lua
+{ONE}PartitionName=long Nodes=n1
+PartitionName=never Nodes=n1
+"""
+    lua = """
+        function slurm_job_submit(job)
+          if job.comment ~= "swordfish" then return slurm.ERROR end
+          local long = job.time_limit > 600 and job.time_limit < 700
+          job.partition = long and "long" or "p"
+          job.qos = long and "slow" or "quick"
+          return slurm.SUCCESS
+        end
+        function slurm_job_modify() return slurm.SUCCESS end
+        """
+    folder = make_site(conf, {"job_submit.lua": lua})
+    (folder / "job_submit.lua").chmod(0o600)
+    report = rehearse(folder, slurm=slurm)
+    assert [cause.subject for cause in report.causes] == ["partition never was not tried"], str(
+        report
+    )
+    assert outcomes(report)["partition long"] == "passed"
+    assert "swordfish" not in str(report.to_json())
+    assert not [found for found in report.findings if found.file == "job_submit.lua"]

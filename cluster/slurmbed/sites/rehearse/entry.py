@@ -2,19 +2,18 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from itertools import product
 
-from slurmbed.model.plan.model import USER
-from slurmbed.model.site import gres, programs
+from slurmbed.model.site import gres
 from slurmbed.model.site.access import PartitionAccess
 from slurmbed.model.site.reader import Site
 from slurmbed.sites.controller.sides import SiteRunOptions
 from slurmbed.sites.rehearse.checks import JobFailed
+from slurmbed.sites.rehearse.grants import Grants
 from slurmbed.sites.rehearse.probe_jobs import OpenPartition, ProbeJobs
-from slurmbed.sites.rehearse.requests import lua, policy
+from slurmbed.sites.rehearse.requests import policy
 from slurmbed.sites.rehearse.requests.limits import Limit
 from slurmbed.sites.rehearse.requests.policy import Case, Options
-from slurmbed.sites.rehearse.ways_in import WaySearch, demands
+from slurmbed.sites.rehearse.ways_in import WaySearch, demands, in_folders
 from slurmbed.slurm_text.tres import amounts
 
 # A refusal comes at once, but it takes seconds to see that a job is held for good.
@@ -24,7 +23,7 @@ _MOST_HELD = 8
 class Entry:
     def __init__(self, jobs: ProbeJobs, site: Site, options: SiteRunOptions) -> None:
         self._jobs, self._site, self._options = jobs, site, options
-        self._granted: set[tuple[str | None, str | None]] = set()
+        self._grants = Grants(jobs, site, options.site)
         # The partitions whose policy wants more nodes or tasks than the model has there.
         self.crowded: set[str] = set()
 
@@ -44,9 +43,9 @@ class Entry:
         for way in search:
             partition = OpenPartition(access, way, self._options.job_options, way not in ways)
             if partition.derived:
-                self._grant(access, way)
+                self._grants.for_way(way)
             try:
-                return partition, probe(partition)
+                return partition, self._try(partition, probe)
             except JobFailed as error:
                 if not error.turned_away:
                     raise
@@ -62,10 +61,22 @@ class Entry:
                 break
         raise deliberate[0] if deliberate else refusals[-1]
 
+    def _try(self, partition: OpenPartition, probe: Callable[[OpenPartition], str]) -> str:
+        """Run a probe, and again if the policy gave it a QOS or an account that the user lacked."""
+        while True:
+            try:
+                return probe(partition)
+            except JobFailed as error:
+                if self._grants.for_refusal(error.said):
+                    continue
+                if error.cause == "refused" and (export := self._grants.lacking(error.said)):
+                    detail = f"it may set a name that only {export} would tell: {error}"
+                    raise JobFailed(detail, "policy", error.said, error.jobs) from None
+                raise
+
     @cached_property
     def _cases(self) -> list[Case]:
-        sources = lua.scripts(self._site.folder, programs.policies(self._site)).values()
-        return [case for source in sources for case in policy.cases(source)]
+        return [case for source in self._jobs.policies.values() for case in policy.cases(source)]
 
     def _offers(self, access: PartitionAccess) -> Iterator[Options]:
         """Yield the options whose values the site has, which its Lua need not name."""
@@ -81,35 +92,11 @@ class Entry:
                 yield {"gres": item}
             yield from ({"constraint": feature} for feature in node.items("features"))
         yield from ({"licenses": item.partition(":")[0]} for item in self._site.items("licenses"))
-        for folder, key in product(self._jobs.folders, ("chdir", "output", "error")):
-            yield {key: folder if key == "chdir" else f"{folder}/slurm-%j.out"}
+        yield from in_folders(self._jobs.folders)
 
     def _minimums(self) -> Iterator[Options]:
         """Yield for each QOS the options that ask for its MinTRES."""
-        for line in self._sacctmgr("-nP", "show", "qos", "format=MinTRES").splitlines():
+        for line in self._grants.sacctmgr("-nP", "show", "qos", "format=MinTRES").splitlines():
             least = (Limit(name, amount) for name, amount in amounts(line).items() if amount)
             # The last two probes of a limit ask for it, and for one more.
             yield {key: e for limit in least for key, e in [*limit.probes(0)][-2].items()}
-
-    def _grant(self, access: PartitionAccess, way: Options) -> None:
-        """Give the user a way's account and QOS. Only without an export is a missing one made."""
-        account, qos = wanted = way.get("account"), way.get("qos")
-        if not self._site.has_accounting or wanted in {
-            (access.account, access.qos),
-            *self._granted,
-        }:
-            return
-        self._granted.add(wanted)
-        exports = self._options.site
-        if account and account != access.account:
-            if not exports.accounts:
-                self._sacctmgr("-i", "add", "account", f"name={account}")
-            self._sacctmgr("-i", "add", "user", USER, f"account={account}")
-        if qos:
-            if not exports.accounts and not exports.qos:
-                self._sacctmgr("-i", "add", "qos", f"name={qos}")
-            self._sacctmgr("-i", "modify", "user", USER, "set", f"qos+={qos}")
-
-    def _sacctmgr(self, *words: str) -> str:
-        done = self._jobs.cluster.run(["sacctmgr", *words], on="controller", user="root")
-        return str(done.stdout)

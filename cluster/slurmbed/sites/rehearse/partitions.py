@@ -8,6 +8,7 @@ from functools import partial
 from slurmbed.model.site import gres, sample
 from slurmbed.model.site.access import PartitionAccess
 from slurmbed.model.site.model import ScaleModel
+from slurmbed.model.site.privacy import is_private
 from slurmbed.model.site.reader import Site
 from slurmbed.sites.controller.sides import SiteRunOptions
 from slurmbed.sites.rehearse import health, obstacles
@@ -32,7 +33,7 @@ class PartitionProbes:
     ) -> None:
         self._jobs, self._model, self._layout = jobs, model, model.site.layout
         self.entry, self.stalls = Entry(jobs, site, options), Stalls(jobs.cluster, jobs.timeout)
-        self.shapes = sample.Shapes(model.site)
+        self._site, self.shapes = site, sample.Shapes(model.site)
         self.open: list[OpenPartition] = []
 
     def in_order(self) -> list[PartitionAccess]:
@@ -76,19 +77,25 @@ class PartitionProbes:
     def _enter(self, access: PartitionAccess, nodes: Sequence[str]) -> str:
         """Find the options with which a partition runs a job."""
         gpus = any(gres.has_gpus(self._layout.nodes[node]) for node in nodes)
-        least, held = access.least_nodes, ""
+        least, held, moves = access.least_nodes, "", False
         account = None if access.privileged else access.account
         ways = ways_in(access.name, account, access.qos, least, gpus=gpus)
 
         def run(partition: OpenPartition) -> str:
-            nonlocal held
+            nonlocal held, moves
+            if moves:
+                self._require_stay(partition)
             try:
-                return hosts(self._jobs.tasks(partition, least))
+                seen = self._jobs.tasks(partition, least)
             except JobFailed as error:
                 too_long = any(job.reason == "PartitionTimeLimit" for job in error.jobs)
                 if too_long and not partition.way.get("time"):
                     held = "; without --time a job gets more than MaxTime, and never starts"
                 raise
+            if seen[0]["partition"] != access.name and self._jobs.policies:
+                moves = True
+                self._require_stay(partition)
+            return hosts(seen)
 
         if access.partition.is_on("reqresv"):
             with self._reserved(access, nodes):
@@ -98,7 +105,16 @@ class PartitionProbes:
             partition, ran = self.entry.find(access, ways, run)
             self.open.append(partition)
         who = " as root" if access.privileged else ""
-        return f"ran{who} on {ran} with {' '.join(partition.options)}{held}"
+        given = " ".join(partition.options)
+        if partition.derived and any(is_private(self._site, name) for name in self._jobs.policies):
+            given = "options that come from a private script"
+        return f"ran{who} on {ran} with {given}{held}"
+
+    def _require_stay(self, partition: OpenPartition) -> None:
+        """Raise if the site's policy sends the job to another partition."""
+        if partition.access.name not in (names := self._jobs.destinations(partition)):
+            moved = f"the job is moved to {','.join(names)}"
+            raise JobFailed(moved, "policy", moved)
 
     @contextmanager
     def _reserved(self, access: PartitionAccess, nodes: Sequence[str]) -> Iterator[None]:

@@ -58,7 +58,8 @@ class ProbeJobs:
     def __init__(self, handle: Handle, site: Site, options: SiteRunOptions) -> None:
         self.cluster, self.slurm = over(handle), handle.deployment.slurm
         self._deployment, self._site, self.timeout = handle.deployment, site, options.timeout
-        policies = lua.scripts(site.folder, programs.policies(site))
+        # The site's policies and their modules, by name.
+        self.policies = policies = lua.scripts(site.folder, programs.policies(site))
         self.folders = [
             *job_options.folders_of_options(options.job_options),
             *(
@@ -87,14 +88,7 @@ class ProbeJobs:
     ) -> Job:
         """Return the job once it has completed. It fails early if all its nodes go down."""
         nodes = access.nodes if access else [*self._deployment.plan.nodes]
-        on, user = (access.on, access.user) if access else ("submit", USER)
-        try:
-            # After a failed prolog, a requeued job would wait for minutes to fail again.
-            job = self.cluster.sbatch(script, "--no-requeue", *options, on=on, user=user)
-        except CommandError as error:
-            if Phrase.NO_ANSWER.search(complaint(error)):
-                raise
-            raise self._refusal(complaint(error)) from None
+        job = self._submit(script, options, access)
         parts: Sequence[Record] = ()
 
         def completed() -> Job | NotYet:
@@ -140,7 +134,7 @@ class ProbeJobs:
         lines = re.findall(r"(?m)^task (.*)", output)
         seen = [dict(re.findall(r"(\w+)=(\S*)", line)) for line in lines]
         self.used.update(task["host"] for task in seen)
-        if len(seen) < count and seen and programs.policies(self._site):
+        if len(seen) < count and seen and self.policies:
             # A step that loses a task fails, so the job itself was cut down.
             raise JobFailed(f"the job was given {len(seen)} of its {count} tasks", "policy", "")
         expect(len(seen) >= count, f"{len(seen)} of its {count} tasks ran", output)
@@ -159,6 +153,23 @@ class ProbeJobs:
             node = terminal.expect(re.compile(r"job=\d+ on (\S+)\."), self.timeout)[1]
             terminal.wait(self.timeout)
         return str(node)
+
+    def destinations(self, partition: OpenPartition) -> list[str]:
+        """Return the partitions that the site's policy gives a job, without running that."""
+        job = self._submit(PROBE, [*partition.options, "--hold"], partition.access)
+        names = self.slurm.job(int(job.id))[0].partition.split(",")
+        job.cancel(user="root")
+        return names
+
+    def _submit(self, script: str, options: Sequence[str], access: PartitionAccess | None) -> Job:
+        on, user = (access.on, access.user) if access else ("submit", USER)
+        try:
+            # After a failed prolog, a requeued job would wait for minutes to fail again.
+            return self.cluster.sbatch(script, "--no-requeue", *options, on=on, user=user)
+        except CommandError as error:
+            if Phrase.NO_ANSWER.search(complaint(error)):
+                raise
+            raise self._refusal(complaint(error)) from None
 
     def _is_idle(self, job: Job) -> bool:
         """Say whether no other job holds anything that this one may be waiting for."""

@@ -88,6 +88,13 @@ def demands(partition: str, cases: Sequence[Case], offers: Iterable[Options] = (
     return [*{frozenset(options.items()): options for options in every if options}.values()]
 
 
+def in_folders(folders: Iterable[str]) -> Iterator[Options]:
+    """Yield the options with which a job works or writes in one of these folders."""
+    for folder in folders:
+        yield {"chdir": folder}
+        yield from ({key: f"{folder}/slurm-%j.out"} for key in ("output", "error"))
+
+
 class WaySearch:
     """Iterates over ways to try: those given, then changes to each that met a new refusal.
 

@@ -1,19 +1,24 @@
 """Derive the requests from the configurations: one that each partition takes, then the rest."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 
 from slurmbed.sites.controller.people import STRANGER, People, Person, listed
 from slurmbed.sites.controller.state import SiteState
+from slurmbed.sites.rehearse.job_options import without_batch
 from slurmbed.sites.rehearse.requests import limits
 from slurmbed.sites.rehearse.requests.limits import Limit
 from slurmbed.sites.rehearse.requests.policy import COMMAND, TEXT, UPDATES, USER, Case, Options
 from slurmbed.sites.rehearse.requests.requests import SCRIPT, JobRequest
-from slurmbed.sites.rehearse.ways_in import ways_in
+from slurmbed.sites.rehearse.ways_in import spelt, ways_in
 from slurmbed.slurm_text.records import Fields
 
 # Sends requests to every side, and says for each request which sides would start it.
 Send = Callable[[Sequence[JobRequest]], list[tuple[bool, ...]]]
+# Yields further ways into a partition, given the first and how to make a way's request.
+Further = Callable[[str, Options, Callable[[Options], JobRequest]], Iterator[Options]]
 
 # Stands for the partition of a job that names none.
 _DEFAULT = ""
@@ -47,18 +52,26 @@ class Deriver:
         }
         self._bases: dict[str, list[Baseline]] = {}
 
-    def find_ways(self, send: Send, cases: Sequence[Case]) -> None:
+    def find_ways(self, send: Send, cases: Sequence[Case], further: Further) -> None:
         """Find for each partition a request that each side starts, and at best one for both."""
-        untried = {name: self._candidates(name, cases) for name in self._limits}
-        self._bases = {name: bases[:1] for name, bases in untried.items()}
+        usual = {name: self._candidates(name, cases) for name in self._limits}
+        self._bases = {name: bases[:1] for name, bases in usual.items()}
+
+        def derived(name: str, base: Baseline) -> Iterator[Baseline]:
+            vary = partial(Baseline, base.person)
+            return map(vary, further(name, base.options, lambda way: self._request(vary(way), {})))
+
+        untried = {name: chain(bases, derived(name, bases[0])) for name, bases in usual.items()}
         found: dict[str, dict[int, Baseline]] = {name: {} for name in untried}
-        while batch := {name: bases.pop(0) for name, bases in untried.items() if bases}:
+        while batch := {
+            name: base for name, bases in untried.items() if (base := next(bases, None))
+        }:
             started = send([self._request(base, {}) for base in batch.values()])
             for (name, base), sides in zip(batch.items(), started, strict=True):
                 works = {side: base for side, started_there in enumerate(sides) if started_there}
                 found[name] = works if all(sides) else works | found[name]
                 if all(sides):
-                    untried[name].clear()
+                    del untried[name]
         for name, by_side in found.items():
             if distinct := {id(base): base for base in by_side.values()}:
                 self._bases[name] = [*distinct.values()]
@@ -207,12 +220,13 @@ class Deriver:
         text = options.pop(TEXT, None)
         if options.get("mem-per-cpu") or options.get("mem-per-gpu"):
             options["mem"] = None
-        own = _spelt((key, value) for key, value in options.items() if key not in probe)
-        more = _spelt((key, value) for key, value in options.items() if key in probe)
+        own = spelt((key, value) for key, value in options.items() if key not in probe)
+        more = spelt((key, value) for key, value in options.items() if key in probe)
         last = {"sbatch": [], "salloc": ["--no-shell"], "srun": ["true"]}[command]
+        usual = [*own, *self._job_options]
         return JobRequest(
             user or base.person.user,
-            (command, *own, *self._job_options, *more, *last),
+            (command, *(usual if command == "sbatch" else without_batch(usual)), *more, *last),
             (*(f"{UPDATES[key]}={value}" for key, value in (update or {}).items()),),
             f"{SCRIPT}# {text}\n" if text else SCRIPT,
         )
@@ -245,8 +259,3 @@ def _ways_in(person: Person, name: str, partition: Fields, gpus: bool) -> list[O
 
 def _is_demanded(option: str, cases: Sequence[Case]) -> bool:
     return any(case.options.get(option) == "other" for case in cases)
-
-
-def _spelt(options: Iterable[tuple[str, str | None]]) -> list[str]:
-    given = sorted((key != "partition", key, value) for key, value in options if value is not None)
-    return [f"--{key}={value}" if value else f"--{key}" for _, key, value in given]

@@ -21,6 +21,7 @@ from slurmbed.sites.rehearse.requests import behaviour, changes, lua, policy, re
 from slurmbed.sites.rehearse.requests.captured.sending import JobSender
 from slurmbed.sites.rehearse.requests.derive import Deriver
 from slurmbed.sites.rehearse.requests.expectations import Expectations
+from slurmbed.sites.rehearse.requests.further import further_ways
 from slurmbed.sites.rehearse.requests.losses import judge
 from slurmbed.sites.rehearse.requests.losses.reading import compared
 from slurmbed.sites.rehearse.requests.policy import Case
@@ -190,7 +191,7 @@ class _Sender:
         parallel.each(partial(Target.meet, passing=False), targets)
         result.findings += reserved.findings(targets)
         deriver = Deriver(states, senders, sides[-1].run_options.job_options)
-        deriver.find_ways(self._send, cases)
+        deriver.find_ways(self._send, cases, partial(further_ways, targets, cases))
         requests = deriver.requests(cases)
         if (left := len(requests) - MOST_REQUESTS) > 0:
             result.miss(f"{MOST_REQUESTS} derived requests were sent", f"{left} more")
