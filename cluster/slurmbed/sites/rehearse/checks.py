@@ -17,7 +17,17 @@ Note = TypeVar("Note", Finding, Change)
 Outcome = Literal["passed", "failed", "skipped"]
 # A check of the `whole` speaks of the rehearsal, and not of a part of the site.
 Kind = Literal["start", "partition", "multi-node", "gpu", "whole", ""]
-Cause = Literal["refused", "limit", "policy", "ended", "out of memory", "timeout", "left out", ""]
+Cause = Literal[
+    "refused",
+    "limit",
+    "policy",
+    "ended",
+    "out of memory",
+    "timeout",
+    "left out",
+    "unknown name",
+    "",
+]
 
 
 @dataclass(frozen=True)

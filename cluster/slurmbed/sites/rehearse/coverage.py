@@ -73,7 +73,7 @@ def _rank(check: Check) -> int:
         return 2 if check.cause in _TURNED_AWAY else 5
     if check.outcome == "passed":
         return 3
-    return 4 if check.doubt else int(check.cause in _TURNED_AWAY)
+    return 4 if check.doubt else int(check.cause not in ("", "left out"))
 
 
 def wanted(layout: Layout, shapes: Shapes, so_far: Coverage, budget: int) -> Iterator[list[str]]:
@@ -121,6 +121,10 @@ def doubts(layout: Layout, shapes: Shapes, so_far: Coverage) -> Iterator[Finding
             continue
         if check.cause == "left out":
             fix = "Raise --max-nodes, or name its nodes and a host of its AllocNodes with --node."
+        elif check.cause == "unknown name":
+            fix = "Give the site's database with --accounts and --qos."
+        elif check.cause in _TURNED_AWAY and access.privileged:
+            fix = "Only root may use it, and was refused: try it by hand, and accept this."
         elif check.cause in _TURNED_AWAY:
             fix = "Give what the site asks of such a job with --job-option."
             if access.name in so_far.crowded:

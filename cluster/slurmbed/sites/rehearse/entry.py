@@ -69,9 +69,12 @@ class Entry:
             except JobFailed as error:
                 if self._grants.for_refusal(error.said):
                     continue
-                if error.cause == "refused" and (export := self._grants.lacking(error.said)):
-                    detail = f"it may set a name that only {export} would tell: {error}"
-                    raise JobFailed(detail, "policy", error.said, error.jobs) from None
+                if (
+                    error.cause == "refused"
+                    and not partition.derived
+                    and self._grants.lacks_export(error.said)
+                ):
+                    error.cause = "unknown name"
                 raise
 
     @cached_property

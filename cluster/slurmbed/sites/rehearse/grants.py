@@ -1,7 +1,7 @@
 """Give the model's user the accounts and QOS that the site's policy demands, or sets itself."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from slurmbed import lua
 from slurmbed.model.plan.model import USER
@@ -15,6 +15,12 @@ from slurmbed.slurm_text.messages import ERROR_TEXTS
 _REFUSALS = {"qos": ERROR_TEXTS["INVALID_QOS"], "account": ERROR_TEXTS["INVALID_ACCOUNT"]}
 _NAME = re.compile(r"[a-z][\w.-]{0,63}", re.ASCII)
 _MOST_NAMES = 100
+
+
+def names_in(sources: Iterable[bytes]) -> list[str]:
+    """Return the strings of Lua scripts that could be the name of a QOS or an account."""
+    texts = (text.lower() for source in sources for text in lua.strings(source))
+    return [*dict.fromkeys(filter(_NAME.fullmatch, texts))][:_MOST_NAMES]
 
 
 class Grants:
@@ -35,20 +41,14 @@ class Grants:
         if not (kind := self._refused_kind(said)) or kind in self._guessed:
             return False
         self._guessed.add(kind)
-        sources = map(self._site.folder.read, self._jobs.policies)
-        names = [text for source in sources for text in lua.strings(source)]
+        names = names_in(map(self._site.folder.read, self._jobs.policies))
         # A script may put a QOS's name together.
         self._give(kind, [*self._existing(kind), *names] if kind == "qos" else names)
         return True
 
-    def lacking(self, said: str) -> str:
-        """Return the option whose export might have the name that was refused, if it is missing."""
-        kind = self._refused_kind(said)
-        return (
-            {"qos": "--qos", "account": "--accounts"}[kind]
-            if kind and not self._exported[kind]
-            else ""
-        )
+    def lacks_export(self, said: str) -> bool:
+        """Say whether a name was refused that the site may have, as no export tells."""
+        return bool(kind := self._refused_kind(said)) and not self._exported[kind]
 
     def sacctmgr(self, *words: str) -> str:
         done = self._jobs.cluster.run(["sacctmgr", *words], on="controller", user="root")
@@ -70,7 +70,7 @@ class Grants:
             return
         self._given[kind].update(names)
         if not self._exported[kind]:
-            self.sacctmgr("-i", "add", kind, f"name={','.join(names[:_MOST_NAMES])}")
+            self.sacctmgr("-i", "add", kind, f"name={','.join(names)}")
         if kind == "account" and (known := {*names} & {*self._existing(kind)}):
             self.sacctmgr("-i", "add", "user", USER, f"account={','.join(sorted(known))}")
         # A new association needs the QOS as well.

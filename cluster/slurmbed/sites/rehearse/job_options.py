@@ -15,7 +15,9 @@ _ONLY_BATCH = (
 )
 _ONLY_BATCH_FLAGS = ("--requeue", "--no-requeue", "--parsable", "--ignore-pbs", "--get-user-env")
 # A policy names these for its own programs and files, and a job does not work there.
-_OF_THE_SYSTEM = re.compile(r"/(bin|boot|dev|etc|home|lib\w*|proc|root|run|sbin|sys|usr)(/|$)")
+_OF_THE_SYSTEM = re.compile(
+    r"/(s?bin|boot|dev|etc|home|lib(64)?|opt|proc|root|run|sys|usr|var/(lib|log|run|spool))(/|$)"
+)
 _OF_FOLDERS = re.compile(rb"work_dir|std_out|std_err|chdir|\b(output|error)[\"']\]")
 _MOST_FOLDERS = 32
 

@@ -23,6 +23,7 @@ _RESERVATION = "rehearsal"
 _EXCUSES = {
     "limit": "the site's limits forbid it",
     "policy": "the site's policy refuses it",
+    "unknown name": "the site's policy gives it an account or a QOS that the model lacks",
     "refused": "Slurm refuses it",
 }
 

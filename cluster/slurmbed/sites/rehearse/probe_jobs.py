@@ -73,11 +73,14 @@ class ProbeJobs:
         self.used: set[str] = set()
 
     def make_folders(self) -> None:
-        """Make on each host that runs the folders that the jobs' options and the policy name."""
-        mounted = [mount.target for mount in mounts(self._deployment.plan.spec)]
+        """Make the folders that the jobs' options and the policy name, but on no controller."""
+        plan = self._deployment.plan
+        mounted = [mount.target for mount in mounts(plan.spec)]
         paths = sorted(map(PurePosixPath, {*self.folders}))
         if own := [str(path) for path in paths if not any(map(path.is_relative_to, mounted))]:
-            self._deployment.shell.everywhere(["mkdir", "-p", "-m", "1777", *own])
+            # There, a path in job_submit.lua may be that of a file which it opens.
+            hosts = {*plan.hosts} - {*plan.named("controller")}
+            self._deployment.shell.everywhere(["mkdir", "-p", "-m", "1777", *own], hosts)
 
     def in_service(self, nodes: Sequence[str]) -> list[str]:
         out = health.out_of_service(self.slurm)

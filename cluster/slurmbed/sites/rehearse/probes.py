@@ -186,9 +186,9 @@ class Probes:
 
     def _gpu_job(self, node: str, partition: OpenPartition) -> str:
         def run(way_in: OpenPartition) -> str:
-            if not (way_in.way.get("gres") or "").startswith("gpu"):
+            if not (gres := way_in.way.get("gres") or "").startswith("gpu"):
                 raise JobFailed("this way asks for no GPU", "refused", "")
-            seen = self._jobs.tasks(way_in, 1, f"--nodelist={node}")
+            seen = self._jobs.tasks(way_in, 1, f"--nodelist={node}", f"--gres={gres}")
             expect(all(task["gpus"] for task in seen), "its step was given no GPU", seen)
             return f"got GPU {seen[0]['gpus']}"
 

@@ -8,7 +8,7 @@ from functools import partial
 from slurmbed.base import progress
 from slurmbed.model.build import Build
 from slurmbed.model.plan.versions import leap
-from slurmbed.model.site import real_features
+from slurmbed.model.site import model, real_features
 from slurmbed.model.site.islands import Islands
 from slurmbed.model.site.notes import Change
 from slurmbed.model.site.reader import MAIN, Site
@@ -24,7 +24,6 @@ from slurmbed.sites.rehearse.site_run import SiteRun, extended
 from slurmbed.sites.rehearse.upgrade_steps import Sender, rehearse_upgrade, spanning
 
 _GIVE_OPTIONS = "Give what the site asks of such a job with --job-option."
-_REFUSED = ("policy", "refused")
 
 
 def with_upgrade(report: Rehearsal, old: SiteRun, new: Build) -> Rehearsal:
@@ -101,7 +100,8 @@ def _with_pair(options: SiteRunOptions, site: Site) -> SiteRunOptions:
     """Return the options of a model that has two nodes for one job, if the budget allows."""
     if options.site.max_nodes < 2:
         return options
-    include = (*options.site.include, *next(iter(_pairs(site)), ()))
+    pairs = _pairs(model.contain(site, options.site).site)
+    include = (*options.site.include, *next(iter(pairs), ()))
     return replace(options, site=options.site.model_copy(update={"include": include}))
 
 
@@ -132,7 +132,7 @@ def _without_pair(tried: Sequence[Check], budget: int) -> list[Finding]:
     why, fix = "the model has no two nodes for one job", "Name two of one partition with --node."
     if budget < 2:
         fix = "Raise --max-nodes to 2."
-    elif refused := next((check for check in (*steps, *tried) if check.cause in _REFUSED), None):
+    elif refused := next((check for check in (*steps, *tried) if check.cause), None):
         why, fix = f"{refused.name}: {refused.detail}", _GIVE_OPTIONS
     return [_doubt("a step on mixed versions", why, fix)]
 

@@ -110,6 +110,9 @@ class _Upgrade:
         place = [f"--nodelist={self._pair[1]}"] if self._pair else []
         self._long = self._submit(_LONG_JOB, "--no-requeue", *place)
         self._long.wait_step(0, self._timeout)
+        # The way in may give it one minute. If the site's policy refuses more, that may still do.
+        longer = ["scontrol", "update", f"JobId={self._long.id}", "TimeLimit=60"]
+        self._cluster.run(longer, on=self._on, user="root")
         self._lines(f"until [ -e ~{USER}/upgrade.{self._long.id}.began ]; do sleep 0.1; done")
         self._busy = self._long.nodes
         return (

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from slurmbed.base import parallel, progress
+from slurmbed.model.site.accounts import add_qos
 from slurmbed.model.site.notes import Change
 from slurmbed.model.site.reader import MAIN
 from slurmbed.report.finding import Doubt, Finding
@@ -21,7 +22,7 @@ from slurmbed.sites.rehearse.requests import behaviour, changes, lua, policy, re
 from slurmbed.sites.rehearse.requests.captured.sending import JobSender
 from slurmbed.sites.rehearse.requests.derive import Deriver
 from slurmbed.sites.rehearse.requests.expectations import Expectations
-from slurmbed.sites.rehearse.requests.further import further_ways
+from slurmbed.sites.rehearse.requests.further import further_ways, qos_to_make
 from slurmbed.sites.rehearse.requests.losses import judge
 from slurmbed.sites.rehearse.requests.losses.reading import compared
 from slurmbed.sites.rehearse.requests.policy import Case
@@ -226,7 +227,10 @@ class _Sender:
             return [value for case in cases if (value := case.options.get(option))]
 
         def start(index: int) -> None:
-            self._targets[index].add_users(unix, senders.commands(states[index], guests))
+            state = states[index]
+            made = [name for name in qos_to_make(self._sides[index]) if name not in state.qos]
+            state = replace(state, qos={**state.qos, **{name: {} for name in made}})
+            self._targets[index].add_users(unix, add_qos(made) + senders.commands(state, guests))
             self._targets[index].start(passing=bool(expected.all))
 
         expected = self._expected
