@@ -39,9 +39,9 @@ def use_of(body):
     return script_use([Chunk(f"function slurm_job_submit(job, parts, uid)\n{body}\nend".encode())])
 
 
-def planned(rows, new, old=STATE, lua="", same_site=True):
+def planned(rows, new, old=STATE, lua="", same_site=True, reserved=()):
     history = read_past([HEADER, *rows], Tally("jobs.txt"))
-    books = Rulebook(old, (), {}), Rulebook(new, (), {})
+    books = tuple(Rulebook(state, (), {}, reserved=reserved) for state in (old, new))
     jobs = CapturedJobs([], history, {}, {})
     return make_job_plan(jobs, books, use_of(lua), same_site=same_site), books
 
@@ -101,6 +101,7 @@ def test_jobs_between_the_same_limits_share_a_request_and_the_untouched_need_non
     assert together(rows, changed(MaxTime="04:00:00")) == [[4, 5]]
     assert together(rows, changed(MaxTime="04:00:00"), same_site=False) == [[1, 2], [3], [4, 5]]
     assert together(rows, changed(Nodes="n[1-2]")) == [[5]]
+    assert together(rows[:1], changed(Nodes="n[1-2]"), reserved=["n1", "n2"]) == [[1]]
     assert together(rows, changed(NewKey="1")) == [[1, 2, 4, 5]]
 
 
@@ -167,13 +168,13 @@ def test_a_job_that_may_have_had_a_default_is_sent_without_it_and_is_a_doubt():
         for trial, asked in plan.requests.items()
     }
     causes = Causes(lambda _: ("why",), lambda *_: ())
-    fates = JobJudge(books, answers, causes, reserved=False).fates(plan, [])
+    fates = JobJudge(books, answers, causes).fates(plan, [])
     assert [(one.jobs, one.sure) for one in fates.stranded] == [(("1",), False)]
     assert [(f.subject, f.doubt) for f in with_jobs([], fates.stranded)] == [("why", "untried")]
 
 
 def test_what_is_not_sent_is_a_doubt():
     plan, books = planned([row(1), row(2)], STATE, same_site=False)
-    fates = JobJudge(books, {}, Causes(None, None), reserved=False).fates(plan, [])
+    fates = JobJudge(books, {}, Causes(None, None)).fates(plan, [])
     (finding,) = doubts(fates, {}, 0)
     assert (fates.unsent, finding.doubt) == (2, "untried")

@@ -21,6 +21,10 @@ PartitionName=batch Nodes=n[1-{nodes}] Default=YES MaxTime={hours}:00:00
 PartitionName=closing Nodes=n1 State={state}
 {more}
 """
+COURSE = """ReservationName=course StartTime=1790086400 EndTime=1790172800 Duration=1-00:00:00
+   Nodes=n1 NodeCnt=1 CoreCnt=4 Features=(null) PartitionName=(null) Flags=SPEC_NODES
+   Users=ann Groups=(null) Accounts=(null) Licenses=(null) State=INACTIVE
+"""
 POLICY = """
 function slurm_job_submit(job)
     if job.name == "{}" or job.name == "never" then
@@ -52,6 +56,8 @@ def test_the_report_lists_the_stranded_jobs_and_tells_each_cause_once(make_site,
         record(9, HetJobId=8, HetJobOffset=1, NumNodes="3-3", NumTasks=3),
         record(10, ArrayJobId=10, ArrayTaskId="4-9", TimeLimit="05:00:00"),
         record(11, Dependency="afterany:1(unfulfilled)").replace("JobName=run", "JobName=mine"),
+        record(12, Reservation="course", TimeLimit="08:00:00"),
+        record(13, Reservation="course"),
     ]
     history = [
         row(20, time="06:00:00"),
@@ -66,11 +72,16 @@ def test_the_report_lists_the_stranded_jobs_and_tells_each_cause_once(make_site,
         row(40, State="CANCELLED by 1", AllocTRES=""),
         "41|cut short",
     ]
-    old = capture_of(make_site(was, {"job_submit.lua": POLICY.format("never")}), queue, history)
+    old = capture_of(
+        make_site(was, {"job_submit.lua": POLICY.format("never")}),
+        queue,
+        history,
+        {"reservations.txt": COURSE},
+    )
     new = make_site(now, {"job_submit.lua": POLICY.format("mine")})
     report = rehearse(new, against=old, slurm=slurm, max_nodes=1)
     found = stranded(report)
-    pending = ["3", "4", "6", "8+0", "8+1", "10_[4-9]"]
+    pending = ["3", "4", "6", "8+0", "8+1", "10_[4-9]", "12"]
     past = ["20", "21", "22", "23", "25", "30_0", "30_1", "30_2"]
     expected = {("1", "running"), *((j, "pending") for j in pending), *((j, "past") for j in past)}
     assert found.keys() == expected, str(report)
@@ -90,7 +101,7 @@ def test_the_report_lists_the_stranded_jobs_and_tells_each_cause_once(make_site,
     data = json.loads(json.dumps(report.to_json()))
     assert {(job, one["state"]) for one in data["stranded"] for job in one["jobs"]} == expected
     counts = data["captured_jobs"]
-    assert (counts["queue"], counts["history"], counts["stranded"]) == (11, 11, 15)
+    assert (counts["queue"], counts["history"], counts["stranded"]) == (13, 11, 16)
     assert (counts["not_running"], counts["not_known"]) == (1, 1)
     assert counts["left_out"] == {"never started": 1, "cannot be read": 1}
     assert "30_0 30_1 30_2" in report.to_html() and "running 1: ended" in str(report)

@@ -14,7 +14,7 @@ from slurmbed.sites.workload.request import COLUMNS, request
 
 _OF_TEXTS = {"job-name": "JobName", "comment": "Comment", "chdir": "WorkDir"}
 _OF_SIZE = tuple(column for column in COLUMNS if not column.startswith("Timelimit"))
-_NAMES = ("User", "Account", "Partition", "QOS", "Timelimit", "WCKey")
+_NAMES = ("User", "Account", "Partition", "QOS", "Timelimit", "WCKey", "Reservation")
 
 
 class PastRequest(NamedTuple):
@@ -26,12 +26,12 @@ class PastRequest(NamedTuple):
 
 
 def read_past(
-    lines: list[str], tally: Tally, texts: Collection[str] = ()
+    lines: list[str], tally: Tally, texts: Collection[str] = (), reservations: Collection[str] = ()
 ) -> dict[PastRequest, list[str]]:
     """Return the ids of the jobs that started, by request, with the options in `texts`.
 
     An array's tasks that ask the same are one request for the array. `tally` counts the rows
-    that are left out. A job's reservation is no part of its request, as that may have ended.
+    that are left out. A job's reservation is part of its request only if it is in `reservations`.
     """
     columns = (*_NAMES, *_OF_SIZE, *(_OF_TEXTS[option] for option in texts))
     blank, pick = dict.fromkeys(columns, ""), itemgetter(*columns)
@@ -42,6 +42,8 @@ def read_past(
             tally.left_out[why] += 1
             continue
         array, is_task, _ = name.partition("_")
+        if cells.get("Reservation") not in reservations:
+            cells["Reservation"] = ""
         command = cells.get("SubmitLine", "").partition(" ")[0]
         rows[pick(blank | cells), command, array if is_task else ""].append(name)
     found: dict[PastRequest, list[str]] = defaultdict(list)
@@ -68,10 +70,11 @@ def _why_left_out(name: str, cells: Cells) -> str:
 def _request(
     cells: tuple[str, ...], texts: Collection[str], command: str, tasks: list[str]
 ) -> PastRequest:
-    user, account, partition, qos, limit, wckey = cells[: len(_NAMES)]
+    user, account, partition, qos, limit, wckey, reservation = cells[: len(_NAMES)]
     end = len(_NAMES) + len(_OF_SIZE)
     size, least, licenses = _sizes(cells[len(_NAMES) : end])
-    more = {"wckey": values.chosen_wckey(wckey), **dict(zip(texts, cells[end:], strict=True))}
+    more = {"reservation": reservation, "wckey": values.chosen_wckey(wckey)}
+    more |= dict(zip(texts, cells[end:], strict=True))
     if tasks:
         top = max(values.count(task.partition("_")[2], "JobID") or 0 for task in tasks)
         # With one task at a time, the others need not be scheduled.

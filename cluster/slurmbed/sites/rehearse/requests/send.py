@@ -165,7 +165,7 @@ class _Sender:
         self._sides = [target.side for target in targets]
         self._expected = expected or Expectations("", (), {})
         self._groups: dict[str, Sequence[str]] = {}
-        capture = self._sides[0].run_options.site.capture if len(targets) == 2 else None
+        capture = targets[0].capture if len(targets) == 2 else None
         self._jobs = JobSender(targets[0], targets[1], capture) if capture else None
 
     def run(self) -> None:

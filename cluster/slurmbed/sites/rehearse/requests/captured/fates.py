@@ -18,7 +18,7 @@ from slurmbed.sites.workload.queue import QueuedJob
 _RUNS, _LACKS_NODES, _STUCK = range(3)
 # A job that waits for one of these runs in its turn.
 _IN_TURN = ("BeginTime", "Reservation", "Priority")
-# With one of these, a job's nodes are out of service, or only reserved for now.
+# With one of these, a job's nodes are out of service, or reserved for others.
 _FOR_NODES = ("Resources", "ReqNodeNotAvail", "Nodes", "Licenses")
 _OF_TEXTS = tuple(f"--{option}=" for option in TEXTS)
 _DEPENDENCY = re.compile(r"(after\w*):(\d+(?:_\d+)?)[^(]*\((unfulfilled)\)")
@@ -48,25 +48,16 @@ class JobFates:
 
 
 class JobJudge:
-    """`answers` has both sides' fates for each trial that was sent. If nodes or licences may be
-    `reserved`, a job that plainly fits and waits for them is not stranded."""
+    """`answers` has both sides' fates for each trial that was sent."""
 
     def __init__(
         self,
         books: tuple[Rulebook, Rulebook],
         answers: Mapping[Trial, tuple[Fate, Fate]],
         causes: Causes,
-        *,
-        reserved: bool,
     ) -> None:
         self._books, self._answers, self._causes = books, answers, causes
-        self._ranks = {
-            trial: (
-                _rank(old, reserved and trial.old.fits),
-                _rank(new, reserved and trial.new.fits),
-            )
-            for trial, (old, new) in answers.items()
-        }
+        self._ranks = {trial: (_rank(old), _rank(new)) for trial, (old, new) in answers.items()}
 
     def fates(self, plan: JobPlan, queue: Sequence[QueuedJob]) -> JobFates:
         found = JobFates()
@@ -110,7 +101,8 @@ class JobJudge:
         lost, kept = [], False
         for reading, ways in zip(kind.readings, kind.trials, strict=True):
             was, trial = min((self._ranks[trial][0], trial) for trial in ways)
-            if was == _STUCK:
+            # Slurm looks at no limit before a job's reservation has begun.
+            if was == _STUCK or {fate.reason for fate in self._answers[trial]} == {"Reservation"}:
                 continue
             if not reading.scripted or is_as_recorded(
                 kind.asked, reading.scripted, self._answers[trial][0]
@@ -141,11 +133,11 @@ class JobJudge:
         return any(limit.of == "queued" and not limit.value for limit in rules.limits)
 
 
-def _rank(fate: Fate, may_be_reserved: bool) -> int:
+def _rank(fate: Fate) -> int:
     if fate.outcome == "accepted" or fate.reason in _IN_TURN:
         return _RUNS
     if fate.reason.startswith(_FOR_NODES):
-        return _RUNS if may_be_reserved else _LACKS_NODES
+        return _LACKS_NODES
     return _STUCK
 
 

@@ -19,18 +19,16 @@ from slurmbed.sites.workload.asked import TEXTS, Asked, by_name
 _NONE: Span = (0, 0)
 _MOST_FINITE = 1 << 62
 # With one of these, it matters which nodes a partition has, and not only how many.
-_BY_NAME = ("--nodelist=", "--exclude=", "--contiguous", "--reservation=")
+_BY_NAME = ("--nodelist=", "--exclude=", "--contiguous")
 # These can concern a user by name, or lift a limit.
 _PERSONAL = ("reservation", "wckey", "time-min")
 
 
 class Grounds(NamedTuple):
-    """Equal grounds have the same `number`, on either side. A request that is `barred` breaks a
-    rule, and one that `fits` plainly has room on nodes that are in service."""
+    """Equal grounds have the same `number`, on either side. If `barred`, they break a rule."""
 
     number: int
     barred: bool
-    fits: bool
 
 
 class Numbering(dict[Hashable, int]):
@@ -46,6 +44,7 @@ class _OfSize(NamedTuple):
 
     grounds: Grounds
     timed: tuple[tuple[Bound, Span], ...]
+    fits: bool
     breaks: bool
     exact: int
 
@@ -74,7 +73,7 @@ class Weigher:
         found = [self._in(place, size, time, counts, personal) for place in places]
         seen = self._seen(size, time)
         number = self._numbers[who, seen, others, command, *found]
-        return Grounds(number, found[0].barred, found[0].fits)
+        return Grounds(number, found[0].barred)
 
     def _find_who(
         self, user: str, account: str, partition: str, qos: str, personal: bool
@@ -178,11 +177,14 @@ class Weigher:
                 barred = True
         if not is_sure:
             found.append(rules.default_time)
+        # A floating reservation lets short jobs have its nodes.
+        if rules.pool and rules.pool.reserved and not of_size.fits:
+            found.append(time)
         # A limit of a QOS can take the place of one that the request breaks.
         if found or of_size.breaks:
             found += [limit[:2] for limit in rules.limits]
         number = self._numbers[of_size.grounds.number, *found]
-        return Grounds(number, barred, of_size.grounds.fits)
+        return Grounds(number, barred)
 
     def _find_of_size(
         self,
@@ -219,8 +221,8 @@ class Weigher:
             elif breaks:
                 broken.append(limit)
                 barred = True
-        grounds = Grounds(self._numbers[*found, *broken], barred, bool(spans))
-        return _OfSize(grounds, tuple(timed), bool(broken), exact)
+        grounds = Grounds(self._numbers[*found, *broken], barred)
+        return _OfSize(grounds, tuple(timed), bool(spans), bool(broken), exact)
 
 
 def _spans(

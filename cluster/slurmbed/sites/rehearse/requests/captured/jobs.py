@@ -30,11 +30,14 @@ class CapturedJobs:
         return {*waiting, *(request.asked.user for request in self.history)}
 
 
-def read_jobs(capture: Capture, texts: Collection[str]) -> CapturedJobs:
-    """Return the jobs, with the options in `texts`. The capture itself tells of a missing file."""
+def read_jobs(capture: Capture, texts: Collection[str], lasting: Collection[str]) -> CapturedJobs:
+    """Return the jobs, with the options in `texts`. The capture itself tells of a missing file.
+
+    A past job keeps its reservation only if that is one of the `lasting`.
+    """
     tallies = {name: Tally(name) for name in (QUEUE, HISTORY)}
     queue = read_queue(_text(capture.file(QUEUE)), tallies[QUEUE])
-    history = read_past(_text(capture.file(HISTORY)).split("\n"), tallies[HISTORY], texts)
+    history = read_past(_text(capture.file(HISTORY)).split("\n"), tallies[HISTORY], texts, lasting)
     left_out = sum((tally.left_out for tally in tallies.values()), Counter[str]())
     unreadable = {name: tally.unreadable for name, tally in tallies.items() if tally.unreadable}
     return CapturedJobs(queue, history, dict(left_out.most_common()), unreadable)

@@ -31,11 +31,16 @@ class Readings:
         self._names, self._amounts = cache(self._default_names), cache(self._default_amounts)
 
     def of_waiting(self, asked: Asked) -> list[Reading]:
-        """Slurm keeps a waiting job's names, and looks at each of its partitions by itself."""
+        """Slurm keeps a waiting job's names, and looks at each of its partitions by itself.
+
+        A reservation that is still to come hides the limits, so a job is also read without it.
+        """
         parts = self._amounts(asked.partition, asked.time, asked.size)
         names = asked.partition.split(",")
+        more = tuple(option for option in asked.more if not option.startswith("--reservation="))
         return [
-            Reading(tuple(_without(asked, gone)._replace(partition=name) for name in names))
+            Reading(tuple(_without(one, gone)._replace(partition=name) for name in names))
+            for one in dict.fromkeys([asked._replace(more=more), asked])
             for gone in _subsets(parts)
         ]
 

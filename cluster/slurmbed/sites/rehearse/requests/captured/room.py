@@ -68,6 +68,8 @@ class Pool:
     """
 
     shapes: frozenset[tuple[Shape, int]]
+    # Those of them that are kept for some users.
+    reserved: frozenset[tuple[Shape, int]]
     # For each node, and for each CPU.
     default_mem: tuple[int, int]
     most_cpus: float
@@ -95,15 +97,12 @@ def size_of(options: tuple[str, ...]) -> Size:
     return Size(least_nodes, most_nodes, tasks, width, mem, each, counted, constraint, packs, odd)
 
 
-def pool_of(state: SiteState, partition: Fields, unusable: Collection[str]) -> Pool:
+def pool_of(
+    state: SiteState, partition: Fields, unusable: Collection[str], reserved: Collection[str]
+) -> Pool:
     names = [n for n in ranges.expand(partition.get("Nodes", "")) if n in state.nodes]
-    alike = Counter((*map(state.nodes[n].get, _OF_NODES),) for n in names if n not in unusable)
-    shapes: Counter[Shape] = Counter()
-    for texts, count in alike.items():
-        shapes[_shape({key: text for key, text in zip(_OF_NODES, texts, strict=True) if text})] += (
-            count
-        )
-    settings = state.settings
+    names = [name for name in names if name not in unusable]
+    shapes, settings = _shapes(state, names), state.settings
 
     def most(key: str) -> float:
         texts = (fields.get(key, "") for fields in (partition, settings))
@@ -121,6 +120,7 @@ def pool_of(state: SiteState, partition: Fields, unusable: Collection[str]) -> P
     odd = most("MaxCPUsPerSocket") < math.inf or any(shape.special for shape in shapes)
     return Pool(
         frozenset(shapes.items()),
+        frozenset(_shapes(state, [name for name in names if name in reserved]).items()),
         next(filter(any, memories), (0, 0)),
         most("MaxCPUsPerNode"),
         most("MaxTasksPerNode"),
@@ -161,7 +161,7 @@ def bounds(size: Size, pool: Pool) -> Mapping[str, Span] | None:
     for shape, count in pool.shapes:
         if room := _tasks_on(shape, size, pool):
             needed = math.ceil(size.tasks / room)
-            usable[needed] += count
+            usable[needed] += count - dict(pool.reserved).get(shape, 0)
             most = max(most, needed)
             cpus = max(cpus, shape.cpus if pool.whole else shape.threads)
     allowed = min(size.most_nodes or size.tasks, size.tasks)
@@ -217,6 +217,13 @@ def _tasks_on(shape: Shape, size: Size, pool: Pool) -> int:
     if width > 1 or not (size.packs or pool.packs):
         width = _round_up(width, shape.threads)
     return int(min((cpus - cpus % shape.threads) // width, pool.most_tasks))
+
+
+def _shapes(state: SiteState, names: Collection[str]) -> Counter[Shape]:
+    shapes: Counter[Shape] = Counter()
+    for texts, count in Counter((*map(state.nodes[n].get, _OF_NODES),) for n in names).items():
+        shapes[_shape({k: text for k, text in zip(_OF_NODES, texts, strict=True) if text})] += count
+    return shapes
 
 
 def _default_mem(fields: Fields) -> tuple[int, int]:

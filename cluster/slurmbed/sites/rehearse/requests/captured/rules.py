@@ -59,7 +59,8 @@ class Rules:
 class Rulebook:
     """One side's rules. `unusable` are its nodes out of service, `groups` its users' groups.
 
-    If it is `switched`, a topology says which nodes a job can have together.
+    The `reserved` nodes are kept for some users. If it is `switched`, a topology says which nodes
+    a job can have together.
     """
 
     def __init__(
@@ -68,9 +69,10 @@ class Rulebook:
         unusable: Collection[str],
         groups: Mapping[str, Collection[str]],
         *,
+        reserved: Collection[str] = (),
         switched: bool = False,
     ) -> None:
-        self.switched = switched
+        self.switched, self._reserved = switched, reserved
         self.state, self._unusable, self._groups = state, unusable, groups
         defaults = (name for name, own in state.partitions.items() if own.get("Default") == "YES")
         self.default_partition = next(defaults, "")
@@ -129,7 +131,7 @@ class Rulebook:
         limits = [*_of_partition(record), *_of_cluster(state.settings)]
         timeless = tuple(item for item in fields if not item[0].endswith("Time"))
         given = (record.get(key, "") for key in ("DefaultTime", "MaxTime"))
-        pool = pool_of(state, record, self._unusable)
+        pool = pool_of(state, record, self._unusable, self._reserved)
         nodes = record.get("Nodes", ""), frozenset(self._unusable)
         return Rules(
             (name, tuple(item for item in fields if not _OF_PARTITIONS.fullmatch(item[0].lower()))),

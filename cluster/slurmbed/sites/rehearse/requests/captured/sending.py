@@ -3,14 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 from slurmbed.base import parallel, progress
-from slurmbed.model.site.capture import read_capture
+from slurmbed.model.site.capture import Capture
 from slurmbed.report.finding import Finding
 from slurmbed.sites.controller.agent import sender
-from slurmbed.sites.controller.sides import SiteUnderTest
+from slurmbed.sites.controller.reservations import is_passing
 from slurmbed.sites.controller.state import SiteState
 from slurmbed.sites.rehearse.differences import Behaviour, Difference, Fate
 from slurmbed.sites.rehearse.requests import lua
@@ -44,15 +43,15 @@ class Stranding(NamedTuple):
 class JobSender:
     """Reads and plans in threads, while the controllers start and take other requests."""
 
-    def __init__(self, old: Target, new: Target, capture: Path) -> None:
+    def __init__(self, old: Target, new: Target, capture: Capture) -> None:
         self._targets = old, new
         self._sides = sides = old.side, new.side
         self._use = script_use(
             source for s in sides for source in lua.scripts(s.running.folder, s.policies).values()
         )
-        self._capture = read_capture(capture)
         texts = [*filter(self._use.mentions, TEXTS)]
-        self._jobs = parallel.aside(partial(read_jobs, self._capture, texts))
+        lasting = {one.name for one in old.reservations if not is_passing(one)}
+        self._jobs = parallel.aside(partial(read_jobs, capture, texts, lasting))
 
     @property
     def users(self) -> list[str]:
@@ -62,8 +61,7 @@ class JobSender:
     def prepare(self, states: Sequence[SiteState], changes: Sequence[Difference]) -> None:
         """Start to choose the requests. The controllers must have their users."""
         old, new = (
-            _rulebook(target.side, state, target.lone.call(sender.groups_of_users))
-            for target, state in zip(self._targets, states, strict=True)
+            _rulebook(target, state) for target, state in zip(self._targets, states, strict=True)
         )
         self._books = old, new
         first, second = ((side.slurm, side.run_options.site.capture) for side in self._sides)
@@ -90,10 +88,7 @@ class JobSender:
                 target.lone.call(sender.take_as_waiting, draining)
             answers |= self._ask(waiting)
         causes = JobCauses(sides, derived, {finding.subject for finding in known}, sent, answers)
-        reserved = bool(self._capture.reservations())
-        judge = JobJudge(
-            self._books, answers, Causes(causes.of_trial, causes.of_removal), reserved=reserved
-        )
+        judge = JobJudge(self._books, answers, Causes(causes.of_trial, causes.of_removal))
         fates = judge.fates(plan, jobs.queue)
         rows = in_order(fates.stranded)
         found = [*findings.with_jobs(known, rows)]
@@ -111,11 +106,12 @@ class JobSender:
         return answers
 
 
-def _rulebook(side: SiteUnderTest, state: SiteState, groups: Mapping[str, list[str]]) -> Rulebook:
-    site = side.running
+def _rulebook(target: Target, state: SiteState) -> Rulebook:
+    site, groups = target.side.running, target.lone.call(sender.groups_of_users)
+    reserved = {node for one in target.reservations if not is_passing(one) for node in one.nodes}
     plugin = site.value("topologyplugin").rpartition("/")[2]
     switched = plugin not in ("", "none", "default", "flat") or site.folder.has("topology.yaml")
-    return Rulebook(state, site.layout.unusable, groups, switched=switched)
+    return Rulebook(state, site.layout.unusable, groups, reserved=reserved, switched=switched)
 
 
 def _request(asked: Asked) -> JobRequest:
