@@ -36,6 +36,9 @@ def boot() -> None:
     """Give the container what all of Slurm's programs need: a name that resolves, and munged."""
     for folder in (HOME, Path(SHARED)):
         folder.mkdir(exist_ok=True)
+    # watch.lua writes there as whoever loads it.
+    places.LUA_NOTES.touch()
+    places.LUA_NOTES.chmod(0o666)
     # With 127.0.0.1 alone, the C library takes the host for one without IPv4.
     succeeds(IP, "address", "add", "127.0.0.2/8", "dev", "lo")
     with open("/etc/hosts", "a") as hosts:

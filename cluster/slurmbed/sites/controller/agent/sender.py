@@ -39,8 +39,6 @@ _started: list[LoggedProcess] = []
 
 def start(on_saved_state: bool = False) -> None:
     """Start the slurmctld that takes the requests."""
-    LUA_NOTES.touch()
-    LUA_NOTES.chmod(0o666)
     begin = daemons.resume_controller if on_saved_state else daemons.start_controller
     _started[:] = [begin(_FAST)]
 
