@@ -110,13 +110,16 @@ old, 2 changes, 6 of 1,200 requests with another fate, 1 unrehearsed."""
 def test_what_is_folded_is_a_count_in_the_text_closed_on_the_page_and_whole_in_the_json():
     report = replace(
         REPORT,
-        findings=(Finding("warning", "a.lua", 3, "no request reached it", untried=True),),
+        findings=(
+            Finding("warning", "a.lua", 3, "no request reached it", untried=True),
+            Finding("warning", "unread.txt", None, "the queue is missing", untried=True),
+        ),
         changes=(Difference("setting", "", "Flag", "No", "no", cosmetic=True),),
         behaviour=(),
     )
     text, page, data = str(report), report.to_html(), json.dumps(report.to_json())
     assert "formatting: 1\n  Lua that no request reached: 1\n  Changed for the model: 1" in text
-    assert "0 new warnings" in text and "0 changes" in text
+    assert "1 new warning," in text and "queue is missing" in text and "0 changes" in text
     for folded in ("Flag", "no request reached it", "SlurmUser is slurm"):
         assert folded not in text and folded in data
         assert page.index('<details class="aside">') < page.index(folded)

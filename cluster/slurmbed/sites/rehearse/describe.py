@@ -44,7 +44,6 @@ def describe(report: RehearsalResults, *, brief: bool = False) -> Document:
     fates = [_requests(*group) for group in grouped(report.behaviour).items()]
     changes = [_change(change) for change in report.changes if not change.cosmetic]
     cosmetic = [_change(change) for change in report.changes if change.cosmetic]
-    advice = [finding for finding in report.findings if not kind_of(finding)]
     shown = [
         stranded.section(report.stranded, report.captured_jobs, brief=brief),
         Section("Changes", changes, _CHANGE_HEADS, "changes"),
@@ -55,7 +54,7 @@ def describe(report: RehearsalResults, *, brief: bool = False) -> Document:
     ]
     folded = [
         Section("Changes only in Slurm's formatting", cosmetic, _CHANGE_HEADS, "changes"),
-        findings_table("Lua that no request reached", (f for f in advice if f.untried)),
+        findings_table("Lua that no request reached", report.unreached),
         listing("Changed for the model", map(_adaptation, report.adapted)),
         listing("Unrehearsed", report.unrehearsed),
     ]

@@ -73,7 +73,11 @@ class RehearsalResults:
     @property
     def warnings(self) -> tuple[Finding, ...]:
         """The findings that only advise, but for those of Lua that no request reached."""
-        return tuple(found for found in self.findings if not (kind_of(found) or found.untried))
+        return tuple(found for found in self.findings if not (kind_of(found) or _unreached(found)))
+
+    @property
+    def unreached(self) -> tuple[Finding, ...]:
+        return tuple(filter(_unreached, self.findings))
 
     @property
     def verdict(self) -> Verdict:
@@ -82,3 +86,8 @@ class RehearsalResults:
     @property
     def ready(self) -> bool:
         return self.verdict == "ready"
+
+
+def _unreached(finding: Finding) -> bool:
+    """Say whether a finding only tells of lines that never ran."""
+    return finding.untried and finding.line is not None and not kind_of(finding)
