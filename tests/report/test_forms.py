@@ -164,7 +164,7 @@ def test_the_json_has_the_keys_of_version_1_and_no_others():
     assert " ".join(data) == (
         "version site slurm ready verdict causes accepted stale findings adapted checks nodes "
         "site_nodes against resolved unchanged build upgraded_from changes behaviour requests "
-        "unrehearsed"
+        "unrehearsed conversion stranded captured_jobs"
     )
     lists = ("causes", "findings", "adapted", "checks", "changes", "behaviour")
     assert [" ".join(data[key][0]) for key in lists] == [
