@@ -1,27 +1,26 @@
 """Turn the harms and the setbacks into findings, one for each cause."""
 
-import difflib
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from slurmbed.base.text import encode
 from slurmbed.model.site import privacy
-from slurmbed.model.site.reader import MAIN
 from slurmbed.report.finding import Finding
-from slurmbed.report.units import counted
-from slurmbed.sites.rehearse.differences import Behaviour, Fate
-from slurmbed.sites.rehearse.requests.behaviour import without_numbers
+from slurmbed.sites.rehearse.differences import Behaviour
 from slurmbed.sites.rehearse.requests.losses import access, conf_limits, database, lapses, nodes
-from slurmbed.sites.rehearse.requests.losses.harm import Harm, arrow, brief, digest, listing
+from slurmbed.sites.rehearse.requests.losses.fates import (
+    ACCEPT,
+    MOST_ALIKE,
+    evidence,
+    of_requests,
+    requests_in,
+    turned_round,
+)
+from slurmbed.sites.rehearse.requests.losses.harm import Harm, digest, listing
 from slurmbed.sites.rehearse.requests.losses.setbacks import Setback, setbacks
-from slurmbed.sites.rehearse.requests.losses.side import ComparedSide, Place
+from slurmbed.sites.rehearse.requests.losses.side import ComparedSide
 from slurmbed.sites.rehearse.requests.requests import Answer, JobRequest
 
-# More findings than this about one key, or about requests that nothing explains, become one.
-_MOST_ALIKE = 8
-_ACCEPT = "If it is meant, accept it with --accept FILE --update-accept."
 _EXPORTS = "Give --accounts and --qos, so that the limits are known."
 
 
@@ -65,7 +64,7 @@ def losses(
     }
     findings = [*by_cause(old, new, rows)]
     if old.release != new.release and old.scripts == new.scripts:
-        findings += _of_requests(_let_through(old, new, rows), old, new, gained=True)
+        findings += of_requests(_let_through(old, new, rows), old, new, gained=True)
     return findings
 
 
@@ -81,9 +80,9 @@ def by_cause(
         # A request that several causes stop is a poor example of any.
         own = [setback for setback in every if reasons[setback] == 1]
         own = own or [setback for setback in every if setback.row.old.outcome == "accepted"]
-        findings[_finding(cause, own)] = _requests(every)
+        findings[_finding(cause, own)] = requests_in(every)
     rest = [setback for setback in worse if not reasons[setback]]
-    return findings | _of_requests(rest, old, new, gained=False)
+    return findings | of_requests(rest, old, new, gained=False)
 
 
 def removals(old: ComparedSide, new: ComparedSide) -> dict[tuple[str, str], str]:
@@ -91,10 +90,6 @@ def removals(old: ComparedSide, new: ComparedSide) -> dict[tuple[str, str], str]
     causes = _causes(harms(old, new), old, new)
     whole = ((harm, cause) for cause in causes for harm in cause.harms if not harm.key)
     return {(harm.kind, harm.name): cause.summary for harm, cause in whole}
-
-
-def _requests(found: Iterable[Setback]) -> list[JobRequest]:
-    return [*dict.fromkeys(setback.request for setback in found)]
 
 
 def harms(old: ComparedSide, new: ComparedSide) -> Iterator[Harm]:
@@ -128,7 +123,7 @@ def _causes(found: Iterable[Harm], old: ComparedSide, new: ComparedSide) -> Iter
         family.setdefault(harm.change, []).append(harm)
     for family in families.values():
         own = [_Cause(_subject(alike, change), alike) for change, alike in sorted(family.items())]
-        if len(own) > _MOST_ALIKE:
+        if len(own) > MOST_ALIKE:
             every = [harm for cause in own for harm in cause.harms]
             whole = digest("\n".join(cause.summary for cause in own))
             example = f"{own[0].harms[0].change} and others {whole}"
@@ -146,89 +141,12 @@ def _finding(cause: _Cause, explained: Sequence[Setback]) -> Finding:
     harm, subject = cause.harms[0], cause.summary
     message = f"{subject}: {harm.effect}"
     if explained:
-        message += f". {_evidence(explained, 'worse')}"
+        message += f". {evidence(explained, 'worse')}"
     elif not harm.sure:
         message = f"{subject}: it is not known whom this affects ({harm.effect})"
         return Finding("warning", *harm.place, message, _EXPORTS, doubt="untried", subject=subject)
-    fix = f"{harm.fix} {_ACCEPT}"
+    fix = f"{harm.fix} {ACCEPT}"
     return Finding("error", *harm.place, message, fix, subject=subject, loss=True)
-
-
-def _evidence(found: Sequence[Setback], how: str) -> str:
-    example = _simplest(found)
-    number = len({setback.request for setback in found})
-    lead = f"{counted(number, 'request')} fare {how}, such as" if number > 1 else "So"
-    return f"{lead} `{example.row.request}` by {example.row.user}: {_fates(example)}"
-
-
-def _simplest(found: Iterable[Setback]) -> Setback:
-    """Return the best example: a job that ran and no longer does, with the fewest options."""
-
-    def rank(setback: Setback) -> tuple[object, ...]:
-        row, request = setback.row, setback.request
-        words = [(len(word), word) for word in (*request.argv[1:], *request.update)]
-        stopped = row.old.outcome == "accepted" and not setback.less
-        other = request.argv[0] != "sbatch", row.user == "root"
-        return not stopped, bool(request.update), other, len(words), words, row.user, request.argv
-
-    return min(found, key=rank)
-
-
-def _fates(setback: Setback) -> str:
-    old, new = setback.row.old, setback.row.new
-    changes = (f"{e} {arrow(old.job.get(e, ''), new.job.get(e, ''))}" for e in setback.fields)
-    return ", ".join(changes) or f"{old} -> {new}"
-
-
-def _of_requests(
-    found: Sequence[Setback], old: ComparedSide, new: ComparedSide, *, gained: bool
-) -> dict[Finding, list[JobRequest]]:
-    """Return a finding for each way in which requests fare otherwise that no harm explains.
-
-    Its subject has the users, the partitions and the simplest request, and so covers no others.
-    """
-    groups: dict[str, list[Setback]] = {}
-    for setback in found:
-        groups.setdefault(_way(setback, gained), []).append(setback)
-    if len(groups) > _MOST_ALIKE:
-        ways = sorted(groups)
-        rest = ways[_MOST_ALIKE - 1 :]
-        merged = [setback for way in rest for setback in groups.pop(way)]
-        groups[f"other fates {digest(repr(rest))}"] = merged
-    findings = {}
-    for way, alike in sorted(groups.items()):
-        pairs = {(setback.row.user, name) for setback in alike for name in setback.partitions}
-        users, partitions = ({pair[at] for pair in pairs} for at in (0, 1))
-        whose = f"requests of {listing(users)} in partition {listing(partitions)}"
-        if len(pairs) < len(users) * len(partitions):
-            whose += f" {digest(repr(sorted(pairs)))}"
-        example = _simplest(alike)
-        values = f" ({_fates(example)})" if example.fields and not gained else ""
-        subject = f"{whose}, such as `{brief(example.row.request)}`: {way}{values}"
-        if gained:
-            turned = [replace(setback, row=_turned(setback.row)) for setback in alike]
-            effect = f"the new release drops a restriction. {_evidence(turned, 'otherwise')}"
-            fix = "See in the release notes how that setting, or the job's fields in Lua, changed."
-        else:
-            effect = f"no lowered limit explains it. {_evidence(alike, 'worse')}"
-            fix = "Find the cause among the changes, and undo it."
-        message, fix = f"{whose}: {effect}", f"{fix} {_ACCEPT}"
-        place = _in_scripts(old, new, example.row.new.message)
-        finding = Finding("error", *place, message, fix, subject=subject, loss=True)
-        findings[finding] = _requests(alike)
-    return findings
-
-
-def _way(setback: Setback, gained: bool) -> str:
-    """Return how a request fares otherwise, in words that hold no number, user or account."""
-    if setback.less:
-        return f"{'another' if gained else 'less'} {','.join(setback.fields)}"
-    fate: Fate = setback.row.new
-    why = without_numbers(fate.message if fate.outcome == "refused" else fate.reason)
-    for name, stand_in in ((setback.row.user, "USER"), (setback.account, "ACCOUNT")):
-        why = re.sub(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", stand_in, why) if name else why
-    kind = "modification " if setback.request.update else ""
-    return f"{kind}{'no longer' if gained else 'now'} {fate.outcome} ({brief(why)})"
 
 
 def _let_through(
@@ -238,34 +156,15 @@ def _let_through(
 
     They are the setbacks of the way back, less those that its harms explain.
     """
-    back = {request: _turned(row) for request, row in rows.items()}
+    back = {request: turned_round(row) for request, row in rows.items()}
     found = [e for e in setbacks(back, new, old) if e.row.old.outcome == "accepted" and e.fits(old)]
-    if new.scripts and old.site.layout.default_partition == new.site.layout.default_partition:
+    if not new.scripts:
+        # Only a script restricts by rewriting: a release that gives a job more takes nothing.
+        found = [setback for setback in found if not setback.less]
+    elif old.site.layout.default_partition == new.site.layout.default_partition:
         for request, row in back.items():
             moved = tuple(key for key in ("Partition", "QOS") if key in row.rewritten)
             found += [Setback(request, row, "place", moved)] if moved else []
     causes = _causes(harms(new, old), new, old)
     explained = set[Setback]().union(*(cause.explained(found) for cause in causes))
     return [setback for setback in found if setback not in explained]
-
-
-def _turned(row: Behaviour) -> Behaviour:
-    return replace(row, old=row.new, new=row.old)
-
-
-def _in_scripts(old: ComparedSide, new: ComparedSide, said: str) -> Place:
-    """Return the line of Lua that has what a user was told, or else the one place that changed.
-
-    Failing that it is a script that changed or that has a new release, or else slurm.conf.
-    """
-    told = encode(said.partition("; ")[0])
-    for name, text in new.scripts.items():
-        if told and told in text:
-            return name, text[: text.index(told)].count(b"\n") + 1
-    for name, text in new.scripts.items():
-        lines = difflib.SequenceMatcher(
-            None, old.scripts.get(name, b"").splitlines(), text.splitlines()
-        )
-        if starts := [start for kind, _, _, start, _ in lines.get_opcodes() if kind != "equal"]:
-            return name, starts[0] + 1 if len(starts) == 1 and name in old.scripts else None
-    return next(iter(new.scripts), MAIN) if old.release != new.release else MAIN, None
