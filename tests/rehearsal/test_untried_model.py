@@ -16,7 +16,7 @@ from slurmbed.sites.rehearse import coverage, job_options, stalls
 from slurmbed.sites.rehearse.checks import Check
 from slurmbed.sites.rehearse.coverage import Coverage
 from slurmbed.sites.rehearse.requests import policy
-from slurmbed.sites.rehearse.ways_in import MOST_WAYS, WaySearch, demands, ways_in
+from slurmbed.sites.rehearse.requests.ways_in import MOST_WAYS, WaySearch, demands, ways_in
 
 HEAD = "ClusterName=c\nSlurmctldHost=ctl\n"
 FOUR = "NodeName=a[1-2]\nNodeName=b[1-2] CPUs=2\nPartitionName=p Nodes=ALL Default=YES\n"

@@ -85,7 +85,10 @@ def test_a_demanding_site_has_no_error_and_runs_as_it_is(make_site, slurm, build
     )
     job.write_text(JOB.format(auth=auth))
     report = rehearse(folder, slurm=slurm, qos=qos, jobs=[job])
-    assert [cause.subject for cause in report.causes] == ["partition closed was not tried"]
+    assert [cause.subject for cause in report.causes] == [
+        "partition closed was not tried",
+        "the column colour is not loaded for spare",
+    ]
     assert places(report, "warning") == [("slurm.conf", 5), ("slurm.conf", 23), (str(qos), None)]
     assert "colour" in report.findings[-1].message
     passed = {check.name for check in report.checks if check.outcome == "passed"}

@@ -13,7 +13,7 @@ from slurmbed.sites.rehearse.probe_jobs import OpenPartition, ProbeJobs
 from slurmbed.sites.rehearse.requests import policy
 from slurmbed.sites.rehearse.requests.limits import Limit
 from slurmbed.sites.rehearse.requests.policy import Case, Options
-from slurmbed.sites.rehearse.ways_in import WaySearch, demands, in_folders
+from slurmbed.sites.rehearse.requests.ways_in import WaySearch, demands, in_folders
 from slurmbed.slurm_text.tres import amounts
 
 # A refusal comes at once, but it takes seconds to see that a job is held for good.

@@ -1,26 +1,16 @@
 """Give the model's user the accounts and QOS that the site's policy demands, or sets itself."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-from slurmbed import lua
 from slurmbed.model.plan.model import USER
 from slurmbed.model.site.reader import Site
 from slurmbed.model.spec.site import SiteOptions
 from slurmbed.sites.rehearse.probe_jobs import ProbeJobs
-from slurmbed.sites.rehearse.requests.policy import Options
+from slurmbed.sites.rehearse.requests.policy import NAME, Options, names_in
 from slurmbed.slurm_text.messages import ERROR_TEXTS
 
 # Slurm's words for a name that does not exist, or that the user may not use.
 _REFUSALS = {"qos": ERROR_TEXTS["INVALID_QOS"], "account": ERROR_TEXTS["INVALID_ACCOUNT"]}
-_NAME = re.compile(r"[a-z][\w.-]{0,63}", re.ASCII)
-_MOST_NAMES = 100
-
-
-def names_in(sources: Iterable[bytes]) -> list[str]:
-    """Return the strings of Lua scripts that could be the name of a QOS or an account."""
-    texts = (text.lower() for source in sources for text in lua.strings(source))
-    return [*dict.fromkeys(filter(_NAME.fullmatch, texts))][:_MOST_NAMES]
 
 
 class Grants:
@@ -64,7 +54,7 @@ class Grants:
         return self.sacctmgr("-nP", "show", kind, f"format={column}").split()
 
     def _give(self, kind: str, texts: Sequence[str]) -> None:
-        valid = dict.fromkeys(filter(_NAME.fullmatch, map(str.lower, texts)))
+        valid = dict.fromkeys(filter(NAME.fullmatch, map(str.lower, texts)))
         names = [name for name in valid if name not in self._given[kind]]
         if not (names and self._site.has_accounting):
             return

@@ -16,8 +16,8 @@ from slurmbed.sites.rehearse.checks import Check, JobFailed
 from slurmbed.sites.rehearse.coverage import Result
 from slurmbed.sites.rehearse.entry import Entry
 from slurmbed.sites.rehearse.probe_jobs import OpenPartition, ProbeJobs
+from slurmbed.sites.rehearse.requests.ways_in import ways_in
 from slurmbed.sites.rehearse.stalls import Stalls
-from slurmbed.sites.rehearse.ways_in import ways_in
 
 _RESERVATION = "rehearsal"
 _EXCUSES = {

@@ -24,7 +24,7 @@ from slurmbed.sites.rehearse import health, job_options, refusals
 from slurmbed.sites.rehearse.checks import JobFailed, complaint
 from slurmbed.sites.rehearse.requests import lua
 from slurmbed.sites.rehearse.requests.policy import Options
-from slurmbed.sites.rehearse.ways_in import spelt
+from slurmbed.sites.rehearse.requests.ways_in import spelt
 from slurmbed.slurm_text.messages import Phrase
 
 PROBE, MEMORY, ROLL_CALL = (

@@ -12,7 +12,7 @@ from slurmbed.sites.rehearse.requests import limits
 from slurmbed.sites.rehearse.requests.limits import Limit
 from slurmbed.sites.rehearse.requests.policy import COMMAND, TEXT, UPDATES, USER, Case, Options
 from slurmbed.sites.rehearse.requests.requests import SCRIPT, JobRequest
-from slurmbed.sites.rehearse.ways_in import spelt, ways_in
+from slurmbed.sites.rehearse.requests.ways_in import spelt, ways_in
 from slurmbed.slurm_text.records import Fields
 
 # Sends requests to every side, and says for each request which sides would start it.

@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 from slurmbed.sites.controller.sides import SiteUnderTest
-from slurmbed.sites.rehearse.grants import names_in
 from slurmbed.sites.rehearse.job_options import folders_of_policy
-from slurmbed.sites.rehearse.requests.policy import Case, Options
+from slurmbed.sites.rehearse.requests.policy import Case, Options, names_in
 from slurmbed.sites.rehearse.requests.requests import JobRequest
 from slurmbed.sites.rehearse.requests.target import Target
-from slurmbed.sites.rehearse.ways_in import WaySearch, demands, in_folders
+from slurmbed.sites.rehearse.requests.ways_in import WaySearch, demands, in_folders
 
 # Each takes a step of its own in every controller.
 _MOST_WAYS = 60

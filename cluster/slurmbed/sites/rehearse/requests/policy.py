@@ -2,12 +2,12 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import or_
 
-from slurmbed.lua import EXISTING, Chunk, Condition, Predicate, conditions
+from slurmbed.lua import EXISTING, Chunk, Condition, Predicate, conditions, strings
 
 # Long options without their dashes. None leaves one out, and "" gives it without a value.
 Options = Mapping[str, str | None]
@@ -81,7 +81,9 @@ _OPTION_OF = {
 }
 UPDATES = {option: key for option, (_, _, key) in _TABLE.items() if key}
 _CLASSES = {"d": "1", "a": "a", "w": "a", "l": "a", "u": "A", "s": " ", "S": "a", "x": "1"}
-_MOST_CASES = 60
+_MOST_CASES, _MOST_NAMES = 60, 100
+# Of an account or a QOS, as sacctmgr keeps it.
+NAME = re.compile(r"[a-z][\w.-]{0,63}", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -104,6 +106,12 @@ def cases(source: Chunk) -> Iterator[Case]:
                 update = {key: value for key, value in own.items() if key in UPDATES and value}
                 who = {USER: own[USER]} if USER in own else {}
                 yield Case(existing | who, update or {"comment": "changed"})
+
+
+def names_in(sources: Iterable[bytes]) -> list[str]:
+    """Return the strings of Lua scripts that could be the name of a QOS or an account."""
+    texts = (text.lower() for source in sources for text in strings(source))
+    return [*dict.fromkeys(filter(NAME.fullmatch, texts))][:_MOST_NAMES]
 
 
 def _choices(condition: Condition) -> Iterator[Options]:
