@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from slurmbed.model.site.database import Database
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.model import ScaleModel
+from slurmbed.model.site.reader import Site
 from slurmbed.model.site.saved_state import cut_state, read_state
 from slurmbed.model.spec.accounts import ACCOUNT_NAME, SYSTEM_USERS
 from slurmbed.model.spec.site import SiteOptions
@@ -39,6 +40,7 @@ def scale(contained: Editor, options: SiteOptions, *, power: bool) -> ScaleModel
         enforced = bool(contained.site.items("accountingstorageenforce"))
         made["accounting"] = _accounting(made["accounting"], database, enforced)
         known |= {*database.users}
+    made["conf"] = _with_own_timers(made["conf"], contained.site)
     if not contained.site.has_accounting:
         state = state.model_copy(update={"usage": ()})
     made["users"], made["groups"] = _people(capture, state, made, "user1" in known)
@@ -61,6 +63,13 @@ def _nodes_to_run(
         if fit and len(chosen) < budget and not chosen.keys() & fit:
             chosen[fit[0]] = None
     return tuple(chosen)
+
+
+def _with_own_timers(conf: Mapping[str, Any], site: Site) -> dict[str, Any]:
+    """Put back the site's SchedulerParameters, whose timers a model shortens."""
+    kept = {key: value for key, value in conf.items() if key.lower() != "schedulerparameters"}
+    pair = site.setting("schedulerparameters")
+    return kept | ({pair.key: [pair.value]} if pair else {})
 
 
 def _accounting(modelled: dict[str, Any], database: Database, enforced: bool) -> dict[str, Any]:
