@@ -20,6 +20,7 @@ from slurmbed.model.site import (
     syntax,
     topology,
 )
+from slurmbed.model.site.capture import read_capture
 from slurmbed.model.site.database import Database
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.layout import Layout
@@ -149,7 +150,10 @@ def scale(
     made |= {"defaults": False, "controller": names.controllers[0], "features": []}
     made["submit"] = [{"name": name} for name in names.submit]
     made["users"] = [{"name": "user1", "groups": groups}]
-    made["groups"] = [*filter(access.is_ordinary_group, layout.named("allowgroups"))]
+    # The site's scripts may look up any group that its capture has.
+    captured = read_capture(options.capture).groups() if options.capture else None
+    named = dict.fromkeys([*layout.named("allowgroups"), *(captured or ())])
+    made["groups"] = [*filter(access.is_ordinary_group, named)]
     if len(names.controllers) > 1:
         made["backup"] = names.controllers[1]
         made["features"].append("ha")
