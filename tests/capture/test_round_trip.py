@@ -81,11 +81,11 @@ LEAVER = "sacctmgr -i delete user dee"
 TODAY = """
 set -e
 reserve() { scontrol create ReservationName="$@"; }
-reserve active StartTime=now Duration=300 Nodes=n2 Groups=course Flags=MAGNETIC
+reserve active StartTime=now Duration=300 Nodes=n2 Groups=course Flags=NO_HOLD_JOBS_AFTER_END
 reserve cores StartTime=now Duration=300 Nodes=n3 CoreCnt=1 Accounts=physics
 reserve nightly StartTime=now+6hours Duration=60 Nodes=n[3-4] Users=-cy Flags=DAILY
 reserve first StartTime=now+2days Duration=60 NodeCnt=2 Users=ann Flags=REPLACE_DOWN
-reserve second StartTime=now+2days Duration=60 NodeCnt=1 Accounts=chem MaxStartDelay=10
+reserve second StartTime=now+2days Duration=60 NodeCnt=1 Accounts=guests MaxStartDelay=10
 scontrol delete ReservationName=first
 reserve spare StartTime=now+4days Duration=60 NodeCnt=1 Users=ann Flags=REPLACE_DOWN
 reserve service StartTime=now+10days Duration=600 Nodes=ALL Users=root Flags=MAINT,IGNORE_JOBS
@@ -123,9 +123,10 @@ TABLES = [
     f"QOS,DefaultQOS,MaxJobs,MaxJobsAccrue,MaxSubmit,{_LIMITS}",
     "sacctmgr -P show accounts withcoord",
     "sacctmgr -P show users withcoord",
+    "sacctmgr -P show clusters format=Cluster,ControlPort,RPC,Share,MaxJobs,QOS,DefaultQOS",
     "sacctmgr -P show qos",
     f"sacctmgr -P show qos format=Name,Description,LimitFactor,MaxJobsAccruePU,{_LIMITS}",
-    "sacctmgr -P show resources withclusters",
+    "sacctmgr -P show resource withclusters",
     "sacctmgr -P show tres format=Type,Name",
     "sshare -P -a -l -m",
     "sshare -P -a -m -o Account,User,Partition,GrpTRESRaw",
@@ -169,8 +170,8 @@ def shown(cluster):
 
 
 def differences(old, new):
-    keys = dict.fromkeys([*old, *new])
-    return [(key, old.get(key), new.get(key)) for key in keys if old.get(key) != new.get(key)]
+    keys = (key for key in {**old, **new} if old.get(key) != new.get(key))
+    return "\n".join(f"{key}: {old.get(key)!r} became {new.get(key)!r}" for key in keys)
 
 
 def submit(cluster, requests):
@@ -182,7 +183,7 @@ def submit(cluster, requests):
             now = cluster.run(["squeue", "-ho", "%T %r", "-j", str(job.id)]).stdout.strip()
             return None if now == wanted else NotYet(now)
 
-        wait_for(f"job {job.id} to be {wanted}", probe, 90)
+        wait_for(f"job {job.id} to be {wanted}", probe, 60)
 
 
 @pytest.fixture(
@@ -219,10 +220,10 @@ def test_a_booted_capture_shows_what_the_cluster_showed(release, tmp_path):
     with Cluster(site=taken.path, light=True, **chosen) as booted:
         assert booted.jobs() == []
         submit(booted, requests)
-        assert differences(original, shown(booted)) == []
+        assert not (found := differences(original, shown(booted))), found
 
         undo = "scontrol delete ReservationName=service; scontrol update NodeName=n5 State=RESUME"
         booted.run(f"{undo}; sacctmgr -i modify user bob set RawUsage=0", user="root")
         booted.reset()
         submit(booted, requests)
-        assert differences(original, shown(booted)) == []
+        assert not (found := differences(original, shown(booted))), found
