@@ -33,18 +33,18 @@ add account guests parent=chem fairshare=parent maxjobs=3
 add user ann account=physics defaultqos=long maxtres=gres/gpu:a100=1 fairshare=4
 add user ann account=chem partition=lab maxjobs=2
 add user bob account=chem qos=normal,short adminlevel=operator maxsubmitjobs=10
-add user cy,dee,user1 account=guests
+add user cy,dee,eve@ad.example.org,user1 account=guests
 add coordinator account=science names=ann
-add resource name=ansys server=flex servertype=flexlm count=10 cluster=busy percentallowed=50
+add resource name=ansys server=flex servertype=flexlm description=cfd count=10 cluster=busy percentallowed=50
 """
 BUSY = {
     "nodes": [
-        {"count": 6, "cpus": 2, "memory": 2000, "features": "fast"},
+        {"count": 7, "cpus": 2, "memory": 2000, "features": "fast"},
         {"count": 1, "prefix": "g", "cpus": 4, "memory": 4000, "gpus": 2, "gpu_type": "a100"},
     ],
     "light": True,
     "partitions": [
-        {"name": "batch", "nodes": "n[1-6]", "default": True, "conf": {"MaxTime": "2-0"}},
+        {"name": "batch", "nodes": "n[1-7]", "default": True, "conf": {"MaxTime": "2-0"}},
         {"name": "lab", "nodes": "n[1-2]", "conf": {"AllowGroups": "chemists", "QOS": "scavenge"}},
         {"name": "gpu", "nodes": "g1", "conf": {"AllowAccounts": "physics"}},
         {"name": "old", "nodes": "n6"},
@@ -54,6 +54,7 @@ BUSY = {
         {"name": "bob", "uid": 2002, "groups": "chemists,course"},
         {"name": "cy", "uid": 2003, "groups": "course"},
         "dee",
+        "eve@ad.example.org",
     ],
     "conf": {
         "ClusterName": "busy",
@@ -93,6 +94,8 @@ reserve licences StartTime=now Duration=300 Licenses=matlab:1 Users=ann Flags=LI
 reserve floating StartTime=now+20days Duration=60 Nodes=g1 Users=ann Flags=TIME_FLOAT,OVERLAP
 scontrol update NodeName=n5 State=DRAIN Reason="bad disk, see ticket=7 'urgent'"
 scontrol update NodeName=n6 State=DOWN Reason="no power" Comment="rack 4"
+scontrol update NodeName=n7 State=DOWN Reason="Not responding"
+scontrol update NodeName=n7 State=NoResp
 scontrol update PartitionName=old State=DRAIN
 """
 # Each with its user, and its state and reason.
@@ -102,7 +105,7 @@ QUEUE = [
     ("cy", "--reservation=active -C fast", "RUNNING None"),
     ("ann", "-p gpu --gres=gpu:a100:1", "PENDING QOSMaxGRESPerUser"),
     ("bob", "-q short --mem-per-cpu=100", "PENDING QOSMaxJobsPerUserLimit"),
-    ("user1", "-L matlab:2", "PENDING Licenses"),
+    ("eve@ad.example.org", "-L matlab:2", "PENDING Licenses"),
     ("ann", "--reservation=nightly", "PENDING Reservation"),
 ]
 
@@ -138,8 +141,8 @@ LEFT_OUT = {
     *("RunTime", "TRESRunMins"),
     # Ids, and what is named after one.
     *("NEXT_JOB_ID", "JobId", "AllocNode:Sid", "StdOut", "StdErr", "SLUID"),
-    # What the machine is doing.
-    *("CPULoad", "FreeMem"),
+    # What the machine is doing, and which of the two schedulers came by first.
+    *("CPULoad", "FreeMem", "Scheduler"),
 }
 
 
@@ -208,6 +211,7 @@ def test_a_booted_capture_shows_what_the_cluster_showed(release, tmp_path):
         # Fair share factors are worked out at a start, and then once a PriorityCalcPeriod.
         with controllers_stopped(handle.deployment):
             pass
+        site.host("n7").stop_daemon("slurmd")
         site.run(TODAY, user="root", check=True)
         submit(site, [(user, ["-t30", *shlex.split(options)]) for user, options, _ in QUEUE])
         taken = capture(tmp_path / "capture", name=site.name)

@@ -4,10 +4,12 @@ import contextlib
 from collections.abc import Iterator, Sequence
 
 from slurmbed.actions.faults import daemons, recovery
+from slurmbed.actions.faults.lifecycle import inject
+from slurmbed.actions.faults.model import Daemon
 from slurmbed.base.errors import BootError
 from slurmbed.base.text import decode
 from slurmbed.live.deployment import Deployment
-from slurmbed.model.plan import restoring
+from slurmbed.model.plan import cloud, restoring
 from slurmbed.model.plan.usage_files import ID_QUERIES, usage_files
 from slurmbed_images.files import File
 from slurmbed_images.protocol import Script, Shared
@@ -30,7 +32,12 @@ def restore(deployment: Deployment) -> None:
     # The states come last: Slurm picks no drained node for a reservation, and a node that is down
     # can return to service as it registers with a new slurmctld.
     commands = restoring.reservation_commands(state.reservations, release, now, [*plan.nodes])
-    for command in (*commands, *restoring.state_commands(state)):
+    for command in commands:
+        _run(deployment, command)
+    for name, node in state.nodes.items():
+        if node.dead and not cloud.starts_off(host := plan.nodes[name]):
+            inject(deployment, Daemon(kind="stop-daemon", host=host.name, daemon="slurmd"))
+    for command in restoring.state_commands(state):
         _run(deployment, command)
 
 

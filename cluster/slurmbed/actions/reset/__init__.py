@@ -47,8 +47,8 @@ def _undo(deployment: Deployment) -> None:
     settling = _Settling(deployment, boot, bool(ending))
     marks = wait_for("Slurm to settle", settling.probe, PATIENCE + len(deployment.plan.nodes) / 50)
     hosts.refill_volumes(deployment)
-    restore(deployment)
     deployment.volume.store(record | marks)
+    restore(deployment)
 
 
 class _Settling:

@@ -96,6 +96,8 @@ def _named_nodes(reservation: SavedReservation, release: Release) -> list[str]:
 def _node_settings(node: SavedNode) -> Iterator[list[str]]:
     for state in node.states:
         yield [f"State={state}", f"Reason={node.reason or 'captured'}"]
+    if node.dead:
+        yield ["State=NoResp"]
     notes = {"Comment": node.comment, "Extra": node.extra}
     if settings := [f"{key}={value}" for key, value in notes.items() if value]:
         yield settings

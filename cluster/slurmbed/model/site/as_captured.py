@@ -16,15 +16,16 @@ from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.model import ScaleModel
 from slurmbed.model.site.reader import Site
 from slurmbed.model.site.saved_state import cut_state, read_state
-from slurmbed.model.spec.accounts import ACCOUNT_NAME, SYSTEM_USERS
+from slurmbed.model.spec.accounts import SYSTEM_USERS, USER_NAME
 from slurmbed.model.spec.site import SiteOptions
 from slurmbed.model.spec.state import SavedReservation, SavedState
 
 _GUESTS = ("user1", "user2")
+_AUTH_TIMER = r"(cred_expire|ttl)=\d+"
 
 
-def scale(contained: Editor, options: SiteOptions, *, power: bool) -> ScaleModel:
-    """Return the model of a site that has a capture, with all that the capture holds but jobs."""
+def scale(site: Site, contained: Editor, options: SiteOptions, *, power: bool) -> ScaleModel:
+    """Return the model of a site, once `contained`, with all that its capture holds but jobs."""
     assert options.capture
     capture, layout = read_capture(options.capture), contained.site.layout
     state = read_state(capture)
@@ -40,7 +41,7 @@ def scale(contained: Editor, options: SiteOptions, *, power: bool) -> ScaleModel
         enforced = bool(contained.site.items("accountingstorageenforce"))
         made["accounting"] = _accounting(made["accounting"], database, enforced)
         known |= {*database.users}
-    made["conf"] = _with_own_timers(made["conf"], contained.site)
+    made["conf"] = _with_own_timers(made["conf"], site)
     if not contained.site.has_accounting:
         state = state.model_copy(update={"usage": ()})
     made["users"], made["groups"] = _people(capture, state, made, "user1" in known)
@@ -66,10 +67,13 @@ def _nodes_to_run(
 
 
 def _with_own_timers(conf: Mapping[str, Any], site: Site) -> dict[str, Any]:
-    """Put back the site's SchedulerParameters, whose timers a model shortens."""
+    """Put back the scheduler's timers, which a model shortens, and those among its AuthInfo."""
     kept = {key: value for key, value in conf.items() if key.lower() != "schedulerparameters"}
-    pair = site.setting("schedulerparameters")
-    return kept | ({pair.key: [pair.value]} if pair else {})
+    if pair := site.setting("schedulerparameters"):
+        kept[pair.key] = [pair.value]
+    if timers := [item for item in site.items("authinfo") if re.fullmatch(_AUTH_TIMER, item)]:
+        kept["AuthInfo"] = [",".join(timers)]
+    return kept
 
 
 def _accounting(modelled: dict[str, Any], database: Database, enforced: bool) -> dict[str, Any]:
@@ -119,7 +123,7 @@ def _listed(state: SavedState, key: str) -> Iterator[str]:
 
 
 def _can_be_made(user: str) -> bool:
-    return user not in SYSTEM_USERS and bool(re.fullmatch(ACCOUNT_NAME, user))
+    return user not in SYSTEM_USERS and bool(re.fullmatch(USER_NAME, user))
 
 
 def _with_possible_users(reservation: SavedReservation) -> SavedReservation:
@@ -127,6 +131,6 @@ def _with_possible_users(reservation: SavedReservation) -> SavedReservation:
     if not (names := reservation.settings.get("Users")):
         return reservation
     sign, names = "-" if names.startswith("-") else "", names.replace(",-", ",").lstrip("-")
-    kept = [name for name in names.split(",") if re.fullmatch(ACCOUNT_NAME, name)] or ["root"]
+    kept = [name for name in names.split(",") if re.fullmatch(USER_NAME, name)] or ["root"]
     users = ",".join(sign + name for name in kept)
     return reservation.model_copy(update={"settings": reservation.settings | {"Users": users}})

@@ -26,6 +26,8 @@ _OF_NEW_QOS = {
     "gracetime": "0",
     "preemptmode": "cluster",
     "usagefactor": "1.000000",
+    # That of `normal`, which sacctmgr would put in lower case.
+    "description": "Normal QOS default",
 }
 _TYPED = re.compile(r"(?:gres|license|bb|ic|fs)/[^=]+")
 _ALWAYS_TRACKED = "fs/disk"

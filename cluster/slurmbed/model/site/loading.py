@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from slurmbed.base import progress
@@ -45,7 +46,7 @@ def expand(options: Mapping[str, Any]) -> dict[str, Any]:
     for gap in capture_gaps.find(site, site_options, comparing=False):
         if gap.doubt:
             progress.say(gap.subject)
-    scale = as_captured.scale if site_options.capture else model.scale
+    scale = partial(as_captured.scale, site) if site_options.capture else model.scale
     scaled = scale(contained, site_options, power="power" in features)
     return privacy.with_privacy(site, site_options, scaled.with_options(own))
 

@@ -26,7 +26,7 @@ from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.notes import Change, UnusableSite
 from slurmbed.model.site.reader import MAIN, PLUGSTACK, SENT, Site, read_site
-from slurmbed.model.spec.accounts import ACCOUNT_NAME, SYSTEM_USERS
+from slurmbed.model.spec.accounts import SYSTEM_USERS, USER_NAME
 from slurmbed.model.spec.base import WORD, words
 from slurmbed.model.spec.nodes import MAX_NODES
 from slurmbed.model.spec.options import overlay
@@ -187,7 +187,7 @@ def _check_names(layout: Layout, nodes: list[str]) -> None:
 def _logins(editor: Editor, users: Collection[str]) -> list[str]:
     """Return those of a dump's users that need a Unix account, and can have one."""
     needed = [name for name in users if name not in {*SYSTEM_USERS, "user1", "user2"}]
-    if odd := [name for name in needed if not re.fullmatch(ACCOUNT_NAME, name)]:
+    if odd := [name for name in needed if not re.fullmatch(USER_NAME, name)]:
         message = f"for their names, these users get no Unix account: {cut(', '.join(odd), 80)}"
         editor.note(None, message, "jobs that they run")
-    return [name for name in needed if re.fullmatch(ACCOUNT_NAME, name)]
+    return [name for name in needed if re.fullmatch(USER_NAME, name)]

@@ -12,7 +12,7 @@ from slurmbed.model.site.folder import is_pattern
 from slurmbed.model.site.reader import CONTAINERS, DATABASE, MAIN, PLUGSTACK, Site
 from slurmbed.model.site.syntax import Pair
 from slurmbed.report.finding import Finding
-from slurmbed_images.protocol import CONF_DIR
+from slurmbed_images.protocol import BRIDGE, CONF_DIR
 
 # What every job runs.
 _JOB_SCRIPTS = (
@@ -164,7 +164,10 @@ def _adapt_stack(editor: Editor, assume: Collection[str]) -> None:
             editor.findings.append(found.in_doubt(f"{pair.raw} was not tried"))
         editor.drop(pair, "its lines are in the model's plugstack.conf")
     for pair, path in spank_plugins(site):
-        if _assumed(path, assume):
+        if path == BRIDGE:
+            # The capture of a slurmbed cluster has it, and each build brings its own.
+            editor.put(pair, None)
+        elif _assumed(path, assume):
             editor.drop(pair, "it is taken on trust", "that plugin")
         elif names := site.folder.locate(path) or _in_plugin_dir(site, path):
             carry(editor, names[0])

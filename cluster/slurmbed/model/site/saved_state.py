@@ -67,7 +67,7 @@ def resource_commands(capture: Capture, cluster: str) -> Commands:
     """Return sacctmgr's commands that add the remote licences, with the cluster's part of each."""
     commands: dict[tuple[str, str], list[str]] = {}
     for row in capture.resources() or ():
-        keys = ("Name", "Server", "Type", "Count", "ServerType", "Description", "Flags")
+        keys = ("Name", "Server", "Type", "Count", "ServerType", "Descr", "Flags")
         command = ["add", "resource", *(f"{key}={row[key]}" for key in keys if row.get(key))]
         if row.get("LastConsumed", "0") not in ("", "0"):
             command.append(f"LastConsumed={row['LastConsumed']}")
@@ -87,6 +87,9 @@ def _node(fields: Fields) -> SavedNode:
         for key in ("Reason", "Comment", "Extra")
     }
     table["states"] = [state for state in ("DOWN", "DRAIN", "FAIL") if state in flags]
+    # A node that is powered down is silent too, and comes back for a job.
+    asleep = any(flag.startswith("POWER") for flag in flags)
+    table["dead"] = "NOT_RESPONDING" in flags and not asleep
     table["reason"] = re.sub(r" \[\S+@\S+\]$", "", table["reason"]) if table["states"] else ""
     return SavedNode.checked(table)
 

@@ -7,6 +7,8 @@ from pydantic import BeforeValidator, Field
 from slurmbed.model.spec.base import Model, matching, words
 
 ACCOUNT_NAME = r"[A-Za-z_][A-Za-z0-9_.-]{0,31}"
+# A directory service also gives names such as ann@ad.example.org, or 1234567.
+USER_NAME = r"[A-Za-z0-9_][A-Za-z0-9_.@-]{0,63}"
 SYSTEM_USERS = {
     *("root", "daemon", "bin", "sys", "sync", "games", "man", "lp", "mail", "news", "uucp"),
     *("proxy", "www-data", "backup", "list", "irc", "_apt", "nobody", "sshd", "munge", "slurm"),
@@ -19,7 +21,7 @@ AccountName = Annotated[str, matching(ACCOUNT_NAME, "a user or group name")]
 class User(Model):
     """An account on every host. Naming `user1` or `user2` sets that user's groups."""
 
-    name: AccountName
+    name: Annotated[str, matching(USER_NAME, "a user name")]
     uid: Annotated[int, Field(ge=0, lt=2**31)] | None = None
     groups: Annotated[tuple[AccountName, ...], BeforeValidator(words)] = ()
 

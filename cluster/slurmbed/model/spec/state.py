@@ -38,6 +38,9 @@ class SavedReservation(Model):
 
 
 class SavedNode(Model):
+    """A `dead` node did not respond."""
+
+    dead: bool = False
     states: tuple[Literal["DOWN", "DRAIN", "FAIL"], ...] = ()
     reason: Setting = ""
     comment: Setting = ""
