@@ -35,7 +35,7 @@ add user ann account=chem partition=lab maxjobs=2
 add user bob account=chem qos=normal,short adminlevel=operator maxsubmitjobs=10
 add user cy,dee,eve@ad.example.org,user1 account=guests
 add coordinator account=science names=ann
-add resource name=ansys server=flex servertype=flexlm description=cfd count=10 cluster=busy percentallowed=50
+add resource ansys type=license server=flex description=cfd count=10 cluster=busy percentallowed=50
 """
 BUSY = {
     "nodes": [
@@ -141,6 +141,8 @@ LEFT_OUT = {
     *("RunTime", "TRESRunMins"),
     # Ids, and what is named after one.
     *("NEXT_JOB_ID", "JobId", "AllocNode:Sid", "StdOut", "StdErr", "SLUID"),
+    # A capture takes no command line, as one can hold a password.
+    "SubmitLine",
     # What the machine is doing, and which of the two schedulers came by first.
     *("CPULoad", "FreeMem", "Scheduler"),
 }
@@ -160,7 +162,7 @@ def shown(cluster):
         found[kind] = records.blocks(re.sub(f"\n(?={first}=)", "\n\n", text), first)
     found["jobs"] = [job for job in found["jobs"] if job["JobState"] in ("RUNNING", "PENDING")]
     usage = re.findall(r"QOS=(\w+).* UsageRaw=(\S+).* GrpWall=(\S+).* GrpTRESMins=(\S+)", texts[5])
-    found["QOS usage"] = [dict(zip(("QOS", "Raw", "Wall", "TRES"), row)) for row in usage]
+    found["QOS usage"] = [dict(enumerate(row)) for row in usage]
     found |= {command: records.table(text) for command, text in zip(TABLES, texts[6:], strict=True)}
     values = {}
     for kind, rows in found.items():
