@@ -94,10 +94,11 @@ def _size(fields: Fields, running: bool) -> tuple[str, ...]:
     tasks, width = number("NumTasks"), number("CPUs/Task")
     least_cpus = number("MinCPUsNode")
     implied = max(width, 1) * (values.count(each, "NtasksPerN") or 1)
+    # Without a count of its own, a job has one task for each node that it gets.
+    uncounted = str(tasks) == least if "-" in nodes else tasks == 1 and not nodes
     options = {
         "nodes": nodes,
-        # Without a count of its own, a job has one task for each node that it gets.
-        "ntasks": "" if not tasks or ("-" in nodes and str(tasks) == least) else str(tasks),
+        "ntasks": "" if not tasks or uncounted else str(tasks),
         "ntasks-per-node": each,
         "cpus-per-task": str(width) if width > 1 else "",
         "mincpus": str(least_cpus) if least_cpus > implied else "",
