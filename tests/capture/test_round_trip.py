@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from slurmbed import Cluster
-from slurmbed.actions.restore import controllers_stopped
+from slurmbed.actions.restore import await_nodes, controllers_stopped
 from slurmbed.api.cluster import over
 from slurmbed.api.handle import Handle
 from slurmbed.base.waiting import NotYet, wait_for
@@ -176,7 +176,7 @@ def shown(cluster):
 
 def differences(old, new):
     keys = (key for key in {**old, **new} if old.get(key) != new.get(key))
-    return "\n".join(f"{key}: {old.get(key)!r} became {new.get(key)!r}" for key in keys)
+    return [f"{key}: {old.get(key)!r} became {new.get(key)!r}" for key in keys]
 
 
 def submit(cluster, requests):
@@ -189,6 +189,13 @@ def submit(cluster, requests):
             return None if now == wanted else NotYet(now)
 
         wait_for(f"job {job.id} to be {wanted}", probe, 60)
+
+    def has_cores():
+        reservation = cluster.run("scontrol show reservation cores").stdout
+        return None if "CoreIDs" in reservation else NotYet(reservation)
+
+    # 22.05 shows which cores are reserved only once it has saved its state.
+    wait_for("the reservation to show its cores", has_cores, 60)
 
 
 @pytest.fixture(
@@ -213,6 +220,7 @@ def test_a_booted_capture_shows_what_the_cluster_showed(release, tmp_path):
         # Fair share factors are worked out at a start, and then once a PriorityCalcPeriod.
         with controllers_stopped(handle.deployment):
             pass
+        await_nodes(handle.deployment)
         site.host("n7").stop_daemon("slurmd")
         site.run(TODAY, user="root", check=True)
         submit(site, [(user, ["-t30", *shlex.split(options)]) for user, options, _ in QUEUE])
@@ -226,10 +234,10 @@ def test_a_booted_capture_shows_what_the_cluster_showed(release, tmp_path):
     with Cluster(site=taken.path, light=True, **chosen) as booted:
         assert booted.jobs() == []
         submit(booted, requests)
-        assert not (found := differences(original, shown(booted))), found
+        assert differences(original, shown(booted)) == []
 
         undo = "scontrol delete ReservationName=service; scontrol update NodeName=n5 State=RESUME"
         booted.run(f"{undo}; sacctmgr -i modify user bob set RawUsage=0", user="root")
         booted.reset()
         submit(booted, requests)
-        assert not (found := differences(original, shown(booted))), found
+        assert differences(original, shown(booted)) == []

@@ -2,13 +2,18 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from slurmbed.actions.faults import daemons, recovery
 from slurmbed.actions.faults.lifecycle import inject
 from slurmbed.actions.faults.model import Daemon
 from slurmbed.base.errors import BootError
 from slurmbed.base.text import decode
+from slurmbed.base.waiting import NotYet, wait_for
+from slurmbed.engine.ssh import PATIENCE
+from slurmbed.live import logs
 from slurmbed.live.deployment import Deployment
+from slurmbed.live.readiness import judge_nodes
 from slurmbed.model.plan import cloud, restoring
 from slurmbed.model.plan.usage_files import ID_QUERIES, usage_files
 from slurmbed_images.files import File
@@ -28,6 +33,7 @@ def restore(deployment: Deployment) -> None:
             for name, content in files.items():
                 deployment.volume.write(f"{Shared.STATE}/{name}", File(content, 0o600))
             _run(deployment, ["chown", "slurm:", *(f"{Shared.STATE}/{name}" for name in files)])
+        await_nodes(deployment)
     now = int(_run(deployment, ["date", "+%s"]))
     # The states come last: Slurm picks no drained node for a reservation, and a node that is down
     # can return to service as it registers with a new slurmctld.
@@ -52,6 +58,16 @@ def controllers_stopped(deployment: Deployment) -> Iterator[None]:
     for host in controllers:
         deployment.shell.act(host, Script.REVIVE, "slurmctld")
     recovery.await_roll_call(deployment, [])
+
+
+def await_nodes(deployment: Deployment) -> None:
+    """Wait until a new slurmctld knows all that each node tells it, as a boot does."""
+    slurm, log_of = deployment.slurm.on("controller"), partial(logs.excerpt, deployment.volume)
+
+    def probe() -> NotYet | None:
+        return judge_nodes(deployment.plan, slurm.nodes(), log_of)
+
+    wait_for("the nodes to register", probe, 2 * PATIENCE)
 
 
 def _run(deployment: Deployment, command: Sequence[str]) -> str:
