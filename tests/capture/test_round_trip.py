@@ -82,6 +82,7 @@ LEAVER = "sacctmgr -i delete user dee"
 TODAY = """
 set -e
 reserve() { scontrol create ReservationName="$@"; }
+reserve floating StartTime=now+20days Duration=60 Nodes=g1 Users=ann Flags=TIME_FLOAT,OVERLAP
 reserve active StartTime=now Duration=300 Nodes=n2 Groups=course Flags=NO_HOLD_JOBS_AFTER_END
 reserve cores StartTime=now Duration=300 Nodes=n3 CoreCnt=1 Accounts=physics
 reserve nightly StartTime=now+6hours Duration=60 Nodes=n[3-4] Users=-cy Flags=DAILY
@@ -91,7 +92,6 @@ scontrol delete ReservationName=first
 reserve spare StartTime=now+4days Duration=60 NodeCnt=1 Users=ann Flags=REPLACE_DOWN
 reserve service StartTime=now+10days Duration=600 Nodes=ALL Users=root Flags=MAINT,IGNORE_JOBS
 reserve licences StartTime=now Duration=300 Licenses=matlab:1 Users=ann Flags=LICENSE_ONLY
-reserve floating StartTime=now+20days Duration=60 Nodes=g1 Users=ann Flags=TIME_FLOAT,OVERLAP
 scontrol update NodeName=n5 State=DRAIN Reason="bad disk, see ticket=7 'urgent'"
 scontrol update NodeName=n6 State=DOWN Reason="no power" Comment="rack 4"
 scontrol update NodeName=n7 State=DOWN Reason="Not responding"
@@ -174,9 +174,24 @@ def shown(cluster):
     return values
 
 
-def differences(old, new):
-    keys = (key for key in {**old, **new} if old.get(key) != new.get(key))
-    return [f"{key}: {old.get(key)!r} became {new.get(key)!r}" for key in keys]
+def await_no_difference(old, cluster):
+    def probe():
+        new = shown(cluster)
+        keys = (key for key in {**old, **new} if old.get(key) != new.get(key))
+        found = [f"{key}: {old.get(key)!r} became {new.get(key)!r}" for key in keys]
+        return NotYet("\n".join(found)) if found else None
+
+    wait_for("the booted capture to show the same", probe, 60)
+
+
+def await_reservations(cluster):
+    """Wait for the passes in which 22.05 marks reserved nodes, and lists reserved cores."""
+
+    def probe():
+        text = cluster.run("scontrol show node n2; scontrol show reservation cores").stdout
+        return None if "+RESERVED" in text and "CoreIDs" in text else NotYet(text)
+
+    wait_for("the reservations to show", probe, 60)
 
 
 def submit(cluster, requests):
@@ -189,13 +204,6 @@ def submit(cluster, requests):
             return None if now == wanted else NotYet(now)
 
         wait_for(f"job {job.id} to be {wanted}", probe, 60)
-
-    def has_cores():
-        reservation = cluster.run("scontrol show reservation cores").stdout
-        return None if "CoreIDs" in reservation else NotYet(reservation)
-
-    # 22.05 shows which cores are reserved only once it has saved its state.
-    wait_for("the reservation to show its cores", has_cores, 60)
 
 
 @pytest.fixture(
@@ -224,6 +232,7 @@ def test_a_booted_capture_shows_what_the_cluster_showed(release, tmp_path):
         site.host("n7").stop_daemon("slurmd")
         site.run(TODAY, user="root", check=True)
         submit(site, [(user, ["-t30", *shlex.split(options)]) for user, options, _ in QUEUE])
+        await_reservations(site)
         taken = capture(tmp_path / "capture", name=site.name)
         original = shown(site)
     assert sum(key[2] == "RawUsage" and value != "0" for key, value in original.items()) >= 6
@@ -234,10 +243,10 @@ def test_a_booted_capture_shows_what_the_cluster_showed(release, tmp_path):
     with Cluster(site=taken.path, light=True, **chosen) as booted:
         assert booted.jobs() == []
         submit(booted, requests)
-        assert differences(original, shown(booted)) == []
+        await_no_difference(original, booted)
 
         undo = "scontrol delete ReservationName=service; scontrol update NodeName=n5 State=RESUME"
         booted.run(f"{undo}; sacctmgr -i modify user bob set RawUsage=0", user="root")
         booted.reset()
         submit(booted, requests)
-        assert differences(original, shown(booted)) == []
+        await_no_difference(original, booted)
