@@ -67,7 +67,7 @@ def together(*arguments, **options):
             "--ntasks=1 --gpus=3 --mem-per-gpu=9",
         ),
         ({"OverSubscribe": "NO"}, "--ntasks=1 --mem=100M --exclusive"),
-        ({"OverSubscribe": "NO", "Exclusive": "NO"}, "--ntasks=1 --mem=100M"),
+        ({"OverSubscribe": "NO", "Exclusive": "NO"}, "--mem=100M"),
         (
             {"Features": "a|b", "Licenses": "m:2"},
             "--ntasks=1 --mem=100M --constraint=a|b --licenses=m:2",

@@ -131,13 +131,13 @@ def test_changed_files_are_shown_without_their_secrets(make_site):
 
 
 def test_the_dumps_users_get_unix_accounts(make_site, tmp_path):
-    users = "".join(f"User - '{name}'\n" for name in ("root", "ann", "user2", "b@ad.example"))
+    users = "".join(f"User - '{name}'\n" for name in ("root", "ann", "user2", "b@ad", "c+d"))
     (dump := tmp_path / "dump").write_text(f"Cluster - 'c'\nParent - 'root'\n{users}")
     folder = make_site(CONF + "AccountingStorageType=accounting_storage/slurmdbd")
     options = SiteOptions(path=folder, accounts=dump)
     scaled = model.scale(model.contain(read_site(folder), options), options)
-    assert [each["name"] for each in scaled.options["users"]] == ["user1", "ann"]
-    assert any("b@ad.example" in each.message and each.unrehearsed for each in scaled.changes)
+    assert [each["name"] for each in scaled.options["users"]] == ["user1", "ann", "b@ad"]
+    assert any("c+d" in each.message and each.unrehearsed for each in scaled.changes)
 
 
 @pytest.mark.parametrize(

@@ -95,7 +95,9 @@ def _size(fields: Fields, running: bool) -> tuple[str, ...]:
     least_cpus = number("MinCPUsNode")
     implied = max(width, 1) * (values.count(each, "NtasksPerN") or 1)
     # Without a count of its own, a job has one task for each node that it gets.
-    uncounted = str(tasks) == least if "-" in nodes else tasks == 1 and not nodes
+    # The releases with the field Exclusive show a range of nodes for a job that asks for one task.
+    single = tasks == 1 and not nodes and "Exclusive" in fields and not fields.get("TresPerTask")
+    uncounted = single or ("-" in nodes and str(tasks) == least)
     options = {
         "nodes": nodes,
         "ntasks": "" if not tasks or uncounted else str(tasks),
