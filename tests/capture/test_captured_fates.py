@@ -80,20 +80,24 @@ def send(site, against, slurm):
     old, new = map(side, site_sides(SiteOptions(path=site), against, None, None))
     sent = send_requests(new, old if against else None, read_expectations(file))
     assert [found.message for found in sent.findings if found.doubt] == []
-    assert [check.detail for check in sent.checks if check.outcome != "passed"] == []
-    assert len(sent.checks) == len(FATES)
     return sent
 
 
 def test_groups_reservations_and_licences_decide_fates(capture, slurm):
-    assert send(capture, None, slurm).findings == []
+    sent = send(capture, None, slurm)
+    assert sent.findings == []
+    assert [check.outcome for check in sent.checks] == ["passed"] * len(FATES)
 
 
 @pytest.mark.slow
 def test_a_change_is_judged_by_the_captures_reservations_and_groups(capture, slurm):
     with open(capture / "groups.txt", "a") as file:
         file.write("staff|3001|ann,bob\n")
+    waiting = (SAMPLE / "queue.txt").read_text().replace("bob", "ann").replace("JobId=8", "JobId=9")
+    waiting = waiting.replace("RUNNING", "PENDING").replace("=matlab", "=(null) Reservation=class")
+    (capture / "queue.txt").write_text(waiting)
     edits = (
+        ("Nodes=n[1-2]", "Nodes=n[1,3]"),
         ("matlab:4", "matlab:2"),
         ("=chem", "=chem MaxTime=5-0"),
         ("1-0", "1-0 AllowGroups=staff"),
@@ -101,6 +105,8 @@ def test_a_change_is_judged_by_the_captures_reservations_and_groups(capture, slu
     sent = send(changed(capture, *edits), capture, slurm)
     lost = {found.subject for found in sent.findings if found.loss}
     assert "reservation exam: Slurm refuses it" in lost
+    # Its partition keeps two nodes, and loses the reserved one.
+    assert [row.jobs for row in sent.stranded if row.state == "pending"] == [("9",)]
     # Every user is in that group.
     assert not [subject for subject in lost if "AllowGroups" in subject]
     # The outage would hold this job on both sides, and so hide what the change does to it.

@@ -54,7 +54,7 @@ def try_start(argv: Sequence[str], success: str) -> dict[str, Any]:
 
     Return its `output` so far, and `accepted`, `crashed` (a signal's name) or `hung`.
     """
-    _clear_state("root")
+    clear_state("root")
     process = LoggedProcess(["env", *argv], places.log(argv[0]), start_new_session=True)
     # Slurm waits a minute for a missing file before it gives up.
     search = LogSearch(process.log, f"{success}|fatal:|{Phrase.AWAITS_FILE.value}", 0)
@@ -97,7 +97,7 @@ def start_slurmdbd(busy: Callable[[], bool] = bool) -> None:
 
 def start_controller(env: dict[str, str], stdin: int = subprocess.DEVNULL) -> LoggedProcess:
     """Start slurmctld with no saved state and these variables, and wait until it answers."""
-    _clear_state("slurm")
+    clear_state("slurm")
     return resume_controller(env, stdin)
 
 
@@ -145,7 +145,7 @@ def _start(
     return process
 
 
-def _clear_state(owner: str) -> None:
+def clear_state(owner: str) -> None:
     shutil.rmtree(STATE, ignore_errors=True)
     STATE.mkdir()
     shutil.chown(STATE, owner, owner)

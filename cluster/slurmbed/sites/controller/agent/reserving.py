@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import shutil
 import subprocess
 import time
 from collections.abc import Sequence
@@ -11,6 +12,8 @@ from slurmbed.sites.controller.agent.places import STATE
 from slurmbed.sites.controller.agent.processes import ENV, Failure, wait
 from slurmbed.slurm_text.messages import Phrase
 
+_FILE = STATE / "resv_state"
+
 
 def save(commands: Sequence[Sequence[str]]) -> list[str]:
     """Run `scontrol create` commands, and leave slurmctld a state with only their reservations.
@@ -18,27 +21,34 @@ def save(commands: Sequence[Sequence[str]]) -> list[str]:
     A time that they give as `uts...` counts from the moment when the command runs. Return for
     each what it said if it failed, and else an empty text.
     """
-    controller, saved = daemons.start_controller({}), STATE / "resv_state"
+    controller = daemons.start_controller({})
     try:
         said = [_create(command) for command in commands]
-        made = (
-            word for command, why in zip(commands, said, strict=True) if not why for word in command
-        )
-        names = [word.partition("=")[2] for word in made if word.startswith("ReservationName=")]
-
-        def has_all() -> bool:
-            # slurmctld saves by itself within seconds, and for a moment there is then no file.
-            with contextlib.suppress(FileNotFoundError):
-                content = saved.read_bytes()
-                return all(f"{name}\0".encode() in content for name in names)
-            return not names
-
-        wait("slurmctld to save its reservations", has_all, 0.05)
+        made = (command for command, why in zip(commands, said, strict=True) if not why)
+        saved = _saved([command[2].partition("=")[2] for command in made])
     finally:
         controller.kill_all()
-    for path in {*STATE.glob("*_state*")} - {saved}:
-        path.unlink()
+    # To a newer slurmctld, a state is damaged if it has the cluster's name and lacks any file.
+    daemons.clear_state("slurm")
+    if saved:
+        _FILE.write_bytes(saved)
+        shutil.chown(_FILE, "slurm", "slurm")
     return said
+
+
+def _saved(names: Sequence[str]) -> bytes:
+    """Return the file with these reservations, which slurmctld writes within seconds."""
+    content = b""
+
+    def has_all() -> bool:
+        nonlocal content
+        # While it replaces the file, there is none.
+        with contextlib.suppress(FileNotFoundError):
+            content = _FILE.read_bytes()
+        return all(f"{name}\0".encode() in content for name in names)
+
+    wait("slurmctld to save its reservations", has_all, 0.05)
+    return content
 
 
 def _create(command: Sequence[str]) -> str:
@@ -47,4 +57,6 @@ def _create(command: Sequence[str]) -> str:
     done = subprocess.run(argv, env=ENV, input="", capture_output=True, text=True, errors="replace")
     if done.returncode and Phrase.NO_ANSWER.search(done.stderr):
         raise Failure(f"slurmctld does not answer `{' '.join(argv[:3])}`")
-    return done.stderr.strip().partition("\n")[0] or "it failed" if done.returncode else ""
+    if not done.returncode:
+        return ""
+    return (done.stderr + done.stdout).strip().partition("\n")[0] or f"status {done.returncode}"

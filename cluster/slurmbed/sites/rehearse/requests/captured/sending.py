@@ -81,12 +81,14 @@ class JobSender:
         chosen = [*plan.requests.items()][:MOST_KINDS]
         sent = {trial: _request(asked) for trial, asked in chosen}
         answers = self._ask({trial: sent[trial] for trial in sent if not trial.waiting})
-        if waiting := {trial: sent[trial] for trial in sent if trial.waiting}:
-            for target, book in zip(self._targets, self._books, strict=True):
-                partitions = book.state.partitions
-                draining = [name for name in partitions if partitions[name].get("State") == "DRAIN"]
-                target.lone.call(sender.take_as_waiting, draining)
-            answers |= self._ask(waiting)
+        waiting = {trial: sent[trial] for trial in sent if trial.waiting}
+        # A job in an active reservation depends on its nodes, however soon it ends.
+        active = {f"--reservation={r.name}" for r in self._targets[0].reservations if not r.start}
+        for passing in (False, True):
+            if some := {t: r for t, r in waiting.items() if active.isdisjoint(r.argv) != passing}:
+                parallel.each(partial(Target.meet, passing=passing), self._targets)
+                self._take_as_waiting()
+                answers |= self._ask(some)
         causes = JobCauses(sides, derived, {finding.subject for finding in known}, sent, answers)
         judge = JobJudge(self._books, answers, Causes(causes.of_trial, causes.of_removal))
         fates = judge.fates(plan, jobs.queue)
@@ -94,6 +96,12 @@ class JobSender:
         found = [*findings.with_jobs(known, rows)]
         found += findings.doubts(fates, jobs.unreadable, MOST_KINDS)
         return Stranding(found, rows, _counts(jobs, fates, len(sent)))
+
+    def _take_as_waiting(self) -> None:
+        for target, book in zip(self._targets, self._books, strict=True):
+            partitions = book.state.partitions
+            draining = [name for name in partitions if partitions[name].get("State") == "DRAIN"]
+            target.lone.call(sender.take_as_waiting, draining)
 
     def _ask(self, requests: Mapping[Trial, JobRequest]) -> dict[Trial, tuple[Fate, Fate]]:
         trials, answers = [*requests], {}
