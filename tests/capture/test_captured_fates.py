@@ -78,15 +78,35 @@ def send(site, against, slurm):
         return SiteUnderTest(read, read, SiteRunOptions(options, {}), make_spec({"slurm": slurm}))
 
     old, new = map(side, site_sides(SiteOptions(path=site), against, None, None))
-    sent = send_requests(new, old if against else None, read_expectations(file))
-    assert [found.message for found in sent.findings if found.doubt] == []
-    return sent
+    return send_requests(new, old if against else None, read_expectations(file))
+
+
+def doubts(sent):
+    return [found.message for found in sent.findings if found.doubt]
 
 
 def test_groups_reservations_and_licences_decide_fates(capture, slurm):
     sent = send(capture, None, slurm)
     assert sent.findings == []
     assert [check.outcome for check in sent.checks] == ["passed"] * len(FATES)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("start", [-HOUR, 20 * DAY])
+def test_every_kind_of_reservation_can_be_made(capture, slurm, start):
+    def kind(name, nodes, flags, **more):
+        return shown(name, start, start + 2 * HOUR, nodes, flags, **{"Users": "ann", **more})
+
+    kinds = [
+        kind("cores", "n1", "SPEC_NODES", CoreCnt=2, CoreIDs="0-1"),
+        kind("weekly", "n2", "WEEKLY,REPLACE_DOWN,PURGE_COMP=00:05:00", Users="-bob"),
+        kind("whole", "n3", "PART_NODES,MAGNETIC", PartitionName="lab", Accounts="science"),
+        kind("over", "n[2-3]", "OVERLAP,IGNORE_JOBS,FLEX,NO_HOLD_JOBS_AFTER_END,STATIC"),
+        kind("remote", "(null)", "ANY_NODES", Licenses="ansys@flex:2"),
+        shown("ahead", 9 * DAY, 10 * DAY, "n1", "TIME_FLOAT,OVERLAP", Users="root"),
+    ]
+    (capture / "reservations.txt").write_text("".join(kinds))
+    assert doubts(send(capture, None, slurm)) == []
 
 
 @pytest.mark.slow
@@ -103,6 +123,7 @@ def test_a_change_is_judged_by_the_captures_reservations_and_groups(capture, slu
         ("1-0", "1-0 AllowGroups=staff"),
     )
     sent = send(changed(capture, *edits), capture, slurm)
+    assert doubts(sent) == []
     lost = {found.subject for found in sent.findings if found.loss}
     assert "reservation exam: Slurm refuses it" in lost
     # Its partition keeps two nodes, and loses the reserved one.

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from slurmbed.model.site.accounts import OWN_ACCOUNT, add_accounts, add_qos, add_users
+from slurmbed.model.site.accounts import OWN_ACCOUNT, add_accounts, add_qos, add_users, wckey_for
 from slurmbed.sites.controller.state import SiteState
 from slurmbed.sites.workload.records import RecordedJob
 
@@ -31,8 +31,9 @@ def enrol(
     named = {job.qos.lower() for job in jobs} - {""}
     qos = [] if qos_known else sorted(named - {*state.qos})
     commands = add_qos(qos) + add_accounts(accounts)
+    wckey = wckey_for(state.settings.get("AccountingStorageEnforce", ""))
     for account, names in users.items():
-        commands += add_users(names, [account], [*state.qos, *qos])
+        commands += add_users(names, [account], [*state.qos, *qos], *wckey)
     everyone = {user for names in users.values() for user in names}
     made = [
         ("users", everyone, "in the accounts that their jobs name, with one share and every QOS"),
