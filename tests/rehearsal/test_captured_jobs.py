@@ -105,6 +105,22 @@ def test_jobs_between_the_same_limits_share_a_request_and_the_untouched_need_non
     assert together(rows, changed(NewKey="1")) == [[1, 2, 4, 5]]
 
 
+def test_a_job_meets_the_limits_of_the_alternate_to_a_closed_partition():
+    closed = {"Nodes": "n1", "State": "DRAIN", "Alternate": "batch"}
+    old = replace(STATE, partitions={"batch": BATCH, "other": closed})
+    rows = [row(1, partition="other"), row(2, partition="other", time="09:00:00")]
+    assert together(rows, changed(old, MaxTime="04:00:00"), old) == [[2]]
+
+
+@pytest.mark.parametrize(("user", "stored"), [("Ann", "ann"), ("Ann", "Ann")])
+def test_a_user_meets_their_own_limits_in_either_case(user, stored):
+    old, new = (
+        replace(STATE, inherited={("a", stored, ""): {"QOS": "normal", "MaxWall": limit}})
+        for limit in ("02:00:00", "00:30:00")
+    )
+    assert together([row(1, user, Account="a")], new, old) == [[1]]
+
+
 def test_a_limit_that_a_qos_no_longer_overrides_is_met():
     new = replace(STATE, inherited={("a", "ann", ""): {"QOS": "normal", "MaxWall": "00:30:00"}})
     old = replace(new, qos={"normal": {"MaxWall": "05:00:00"}})

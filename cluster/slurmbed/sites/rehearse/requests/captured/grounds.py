@@ -6,17 +6,17 @@ only as the limits that it breaks, unless it is not certain how Slurm or the sit
 
 import itertools
 import math
-from collections.abc import Hashable, Iterator, Mapping
-from functools import cache
+from collections.abc import Hashable, Mapping
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from slurmbed.sites.rehearse.requests.captured import room
 from slurmbed.sites.rehearse.requests.captured.room import ANY, Span
 from slurmbed.sites.rehearse.requests.captured.rules import Bound, Rulebook, Rules
 from slurmbed.sites.rehearse.requests.captured.scripts import SIZES, ScriptUse
+from slurmbed.sites.rehearse.requests.captured.spans import is_broken, limit_spans
 from slurmbed.sites.workload.asked import TEXTS, Asked, by_name
 
-_NONE: Span = (0, 0)
 _MOST_FINITE = 1 << 62
 # With one of these, it matters which nodes a partition has, and not only how many.
 _BY_NAME = ("--nodelist=", "--exclude=", "--contiguous")
@@ -66,6 +66,10 @@ class Weigher:
         if use.sees_site:
             self._site = numbers[repr(book.state.partitions)]
 
+    @cached_property
+    def _all_nodes(self) -> int:
+        return self._numbers[repr(self._book.state.nodes)]
+
     def grounds(self, asked: Asked) -> Grounds:
         user, account, partition, qos, time, size, more, command = asked
         others, personal, counts = self._more(more)
@@ -81,10 +85,14 @@ class Weigher:
         """Return what tells a user from others, and the rules of each place that the request may
         end in: first where it asks to be."""
         book, use = self._book, self._use
-        state, own = book.state, book.associations.get(user.lower(), [])
+        state, own = book.state, book.associations.get(book.stored(user), [])
         everywhere = [*state.partitions] if self._routes and not partition else []
         partitions = [*(partition or book.default_partition).split(","), *everywhere]
         partitions += self._written("partition", [*state.partitions], partition)
+        for name in partitions:
+            record = state.partitions.get(name, {})
+            if record.get("State") != "UP" and (record.get("Alternate") or name) not in partitions:
+                partitions.append(record["Alternate"])
         accounts = [account, *self._written("account", [key[0] for key in own], account)]
         choices = itertools.product(
             accounts, partitions, [qos, *self._written("qos", [*state.qos], qos)]
@@ -93,7 +101,7 @@ class Weigher:
         who: list[Hashable] = [partition, qos, self._text("account", account), self._site]
         if personal or "user" in use.reads:
             rows = [(key, state.inherited[key]) for key in own]
-            who += [user, account, repr((state.users.get(user), rows))]
+            who += [user, account, repr((state.users.get(book.stored(user)), rows))]
         return self._numbers[tuple(who)], tuple(places)
 
     def _number(self, rules: Rules) -> int:
@@ -169,7 +177,7 @@ class Weigher:
         for limit, (low, high) in of_size.timed:
             span = (low and low * minutes, high and high * minutes) if is_sure else ANY
             if (
-                breaks := _breaks(limit, ANY if rules.scaled and " " in limit.key else span)
+                breaks := is_broken(limit, ANY if rules.scaled and " " in limit.key else span)
             ) is None:
                 found.append((limit, time, limit.of == "time" or of_size.exact))
             elif breaks:
@@ -209,56 +217,19 @@ class Weigher:
                 found += [rules.nodes, spans["node"]]
         elif pool:
             found.append(lacks or exact)
-            if self._book.switched or not is_sure or any(o.startswith(_BY_NAME) for o in options):
+            if any(option.startswith(_BY_NAME) for option in options):
+                found += [rules.nodes, self._all_nodes]
+            elif self._book.switched or not is_sure:
                 found.append(rules.nodes)
         timed, broken = [], list[Hashable]()
         barred = rules.barred or bool(lacks)
-        for limit, span in _spans(rules, spans, dict(counts)) if pool and not lacks else ():
+        for limit, span in limit_spans(rules, spans, dict(counts)) if pool and not lacks else ():
             if limit.of == "time" or limit.of.endswith(" minutes"):
                 timed.append((limit, span))
-            elif (breaks := _breaks(limit, span)) is None:
+            elif (breaks := is_broken(limit, span)) is None:
                 broken.append((limit, exact))
             elif breaks:
                 broken.append(limit)
                 barred = True
         grounds = Grounds(self._numbers[*found, *broken], barred)
         return _OfSize(grounds, tuple(timed), bool(spans), bool(broken), exact)
-
-
-def _spans(
-    rules: Rules, spans: Mapping[str, Span] | None, counts: Mapping[str, int]
-) -> Iterator[tuple[Bound, Span]]:
-    """Yield each limit, with how much a request has of what it counts, for each minute if so."""
-    whole = bool(rules.pool and rules.pool.whole)
-
-    def span_of(name: str) -> Span:
-        if spans is None:
-            return ANY
-        if name.startswith("billing"):
-            weights = rules.weights or (("cpu", 1),)
-            highs = ((weight, span_of(own)[1]) for own, weight in weights)
-            return 0, sum(weight * high for weight, high in highs if weight and high)
-        if name.startswith("license/"):
-            return ANY if counts["licenses"] else _NONE
-        if name.startswith("gres/") and name not in spans:
-            # Slurm chooses the type, and a job with whole nodes has all their resources.
-            untyped = name.partition(":")[0] + (" each" if name.endswith(" each") else "")
-            return ANY if whole else (0, spans.get(untyped, _NONE)[1])
-        return spans.get(name, _NONE)
-
-    for limit in rules.limits:
-        if limit.of == "time":
-            yield limit, (1, 1)
-        elif limit.of in ("jobs", "queued", "index"):
-            yield limit, (counts.get(limit.of, 0),) * 2
-        else:
-            is_scaled = rules.scaled and " " in limit.key
-            yield limit, ANY if is_scaled else span_of(limit.of.removesuffix(" minutes"))
-
-
-def _breaks(limit: Bound, span: Span) -> bool | None:
-    """Say whether an amount breaks a limit, or None if its span does not tell."""
-    low, high = span
-    if limit.is_least:
-        return False if low >= limit.value else True if high < limit.value else None
-    return False if high <= limit.value else True if low > limit.value else None

@@ -85,8 +85,12 @@ class Rulebook:
         self.of_partition, self._of_account = cache(self._partition), cache(self._account)
         self._of_association, self._made = cache(self._association), cache(self._make)
 
+    def stored(self, user: str) -> str:
+        """Return a user's name in the database, which is in lower case unless a site keeps it."""
+        return user if user in self.associations else user.lower()
+
     def default_account(self, user: str) -> str:
-        return self.state.users.get(user, {}).get("Def Acct", "")
+        return self.state.users.get(self.stored(user), {}).get("Def Acct", "")
 
     def default_qos(self, user: str, account: str, partition: str) -> str:
         row = self.state.inherited.get(self._key(user, account, partition), {})
@@ -106,12 +110,16 @@ class Rulebook:
             get = partial(listed, record)
             admitted = admits(get, "Accounts", above[:1]), admits(get, "Accounts", above)
         own = self._of_association(self._key(user, account, partition))
-        rank = "root" if user == "root" else self.state.users.get(user, {}).get("Admin", "")
+        rank = (
+            "root"
+            if user == "root"
+            else self.state.users.get(self.stored(user), {}).get("Admin", "")
+        )
         return self._made(partition, qos, own, of_accounts, (member, *admitted), rank)
 
     def _key(self, user: str, account: str, partition: str) -> Key:
-        key = account, user.lower(), partition
-        return key if key in self.state.inherited else (account, user.lower(), "")
+        key = account, self.stored(user), partition
+        return key if key in self.state.inherited else (account, key[1], "")
 
     def _association(self, key: Key) -> tuple[tuple[str, str], ...] | None:
         row = self.state.inherited.get(key)
@@ -170,9 +178,11 @@ class Rulebook:
         allowed = [own is not None, qos in state.qos, qos in listed(dict(own or ()), "QOS")]
         allowed = allowed if state.qos else []
         allowed += [*admitted, admits(partial(listed, record), "Qos", [qos])]
+        # A list of accounts of which none exists can admit everybody.
+        binds = any(name.lower() in self._parents for name in listed(record, "AllowAccounts"))
         factors = (text for _, key, text in others if key.endswith("Factor"))
         return Rules(
-            (base.facts, qos, rank, tuple(allowed), tuple(others)),
+            (base.facts, qos, rank, tuple(allowed), all(admitted) or binds, tuple(others)),
             base.barred or not all(allowed),
             tuple(limits),
             any(not re.fullmatch(r"1(\.0*)?", text) for text in factors),
