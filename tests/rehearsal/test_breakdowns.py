@@ -72,7 +72,7 @@ def test_only_a_failure_that_repeats_counts(monkeypatch, failures, kinds):
     monkeypatch.setattr(
         send, "Target", lambda side, lone: SimpleNamespace(side=side, lone=lone, answers={})
     )
-    monkeypatch.setattr(send, "_Sender", sender_of)
+    monkeypatch.setattr(send, "Exchange", sender_of)
     monkeypatch.setattr(send.changes, "of_files", lambda *_, main: [])
     result = send.send_requests(Side(), Side(), None)
     assert [kind_of(finding) for finding in result.findings] == kinds

@@ -6,7 +6,7 @@ import pytest
 
 from slurmbed.sites.rehearse import run
 from slurmbed.sites.rehearse.report import Rehearsal
-from slurmbed.sites.rehearse.requests.send import RequestResults
+from slurmbed.sites.rehearse.requests.exchange import RequestResults
 
 
 @pytest.fixture
