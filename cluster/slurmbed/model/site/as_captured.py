@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from slurmbed.model.plan.accounts import SYSTEM_UIDS
+from slurmbed.model.plan.controller import COMPLETION_LOG
 from slurmbed.model.site import model
 from slurmbed.model.site.access import is_ordinary_group
 from slurmbed.model.site.capture import Capture, read_capture
@@ -41,7 +42,7 @@ def scale(site: Site, contained: Editor, options: SiteOptions, *, power: bool) -
         enforced = bool(contained.site.items("accountingstorageenforce"))
         made["accounting"] = _accounting(made["accounting"], database, enforced)
         known |= {*database.users}
-    made["conf"] = _with_own_timers(made["conf"], site)
+    made["conf"] = _with_own_settings(made["conf"], site)
     if not contained.site.has_accounting:
         state = state.model_copy(update={"usage": ()})
     made["users"], made["groups"] = _people(capture, state, made, "user1" in known)
@@ -66,10 +67,12 @@ def _nodes_to_run(
     return tuple(chosen)
 
 
-def _with_own_timers(conf: Mapping[str, Any], site: Site) -> dict[str, Any]:
-    """Put back the scheduler's timers, which a model shortens, and those among its AuthInfo."""
+def _with_own_settings(conf: Mapping[str, Any], site: Site) -> dict[str, Any]:
+    """Put back what a model changes, but a booted capture can keep: timers, and slurmbed's log."""
     kept = {key: value for key, value in conf.items() if key.lower() != "schedulerparameters"}
     if pair := site.setting("schedulerparameters"):
+        kept[pair.key] = [pair.value]
+    if (pair := site.setting("jobcomploc")) and pair.value == COMPLETION_LOG:
         kept[pair.key] = [pair.value]
     if timers := [item for item in site.items("authinfo") if re.fullmatch(_AUTH_TIMER, item)]:
         kept["AuthInfo"] = [",".join(timers)]

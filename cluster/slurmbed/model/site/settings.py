@@ -8,7 +8,6 @@ from collections.abc import Collection
 
 from slurmbed.base import secrets
 from slurmbed.model.plan import cgroup_conf
-from slurmbed.model.plan.controller import COMPLETION_LOG
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.reader import CONTAINERS
 from slurmbed.model.site.real_features import AUTH, CGROUPS, TRUST
@@ -215,8 +214,7 @@ def _adapt_logs(editor: Editor) -> None:
     kind = editor.site.value("jobcomptype").removeprefix("jobcomp/")
     for pair in editor.settings("jobcomploc"):
         if kind == "filetxt":
-            path = pair.value if pair.value == COMPLETION_LOG else f"{_LOGS}/jobcomp.txt"
-            editor.replace(pair, path, "the model has its own paths")
+            editor.replace(pair, f"{_LOGS}/jobcomp.txt", "the model has its own paths")
         elif kind != "script":
             editor.drop(pair, _SERVICE, "job completion records there")
     if kind == "filetxt" and not editor.site.setting("jobcomploc"):
