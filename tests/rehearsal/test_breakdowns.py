@@ -22,6 +22,10 @@ NodeName=n1
 PartitionName=small Nodes=n1 Default=YES
 PartitionName=all Nodes=n1
 """
+# A signal that dumps a core ends a process only once one of its threads has run.
+END = (
+    'pid=$(cat $1); kill -$0 $pid; until grep -q "^State:.Z" /proc/$pid/status; do sleep 0.01; done'
+)
 
 
 def test_a_job_moves_every_time_and_a_dead_controller_is_the_sites_only_if_it_crashed(
@@ -31,11 +35,11 @@ def test_a_job_moves_every_time_and_a_dead_controller_is_the_sites_only_if_it_cr
     with lone_controller(make_spec({"slurm": slurm}), None) as lone:
         lone.write(overrides.files(overrides.for_requests(read_site(make_site(CONF)))))
         lone.call(system.add_users, {"ann": []})
-        for signal, of_site in (("KILL", False), ("ILL", True)):
+        for signal, of_site in (("KILL", False), ("SEGV", True)):
             lone.call(sender.start)
             answers, _ = lone.call(sender.send, [move] * 10)
             assert [read_answer(raw).fate.job["Partition"] for raw in answers] == ["all"] * 10
-            lone.call(run, "sh", "-c", f"kill -{signal} $(cat {places.STATE}/pid)")
+            lone.call(run, "timeout", "120", "sh", "-c", END, signal, f"{places.STATE}/pid")
             with pytest.raises(StepFailed, match=f"slurmctld ended by SIG{signal}") as caught:
                 lone.call(sender.send, [move])
             assert caught.value.of_site == of_site

@@ -180,6 +180,5 @@ def test_a_few_requests_give_the_answer_of_sending_every_job(make_site, slurm, m
     )
     whole = rehearse(new, against=old, slurm=slurm, max_nodes=1, **given)
     fates = [{job: (e.fate, e.sure) for job, e in stranded(r).items()} for r in (reduced, whole)]
-    print(reduced.captured_jobs, whole.captured_jobs, sep="\n")
     assert fates[0] == fates[1] and len(fates[0]) > 50
     assert reduced.captured_jobs.requests < whole.captured_jobs.requests
