@@ -7,7 +7,7 @@ import pytest
 from slurmbed import SpecError, rehearse
 from slurmbed.model.release import Release
 from slurmbed.sites.rehearse.real_data import sql_dump
-from slurmbed.sites.rehearse.real_data.tally import Tally
+from slurmbed.sites.rehearse.real_data.record_diff import RecordDiff
 
 TABLES = "acct_table cluster_table convert_version_table qos_table user_table c_job_table"
 SLURMS = "".join(
@@ -80,16 +80,14 @@ def test_a_protocol_names_its_release(version, release):
     assert str(Release.of_protocol(version << 8)) == release
 
 
-def test_a_tally_names_what_differs_and_quotes_no_text_of_users():
-    tally = Tally("job", "db.sql")
+def test_a_diff_names_what_differs_and_quotes_no_text_of_users():
+    diff = RecordDiff("job", "db.sql")
     job = {"State": "COMPLETED", "JobName": "mine", "Gone": "1"}
-    tally.add({"1": job}, {"1": {"State": "COMPLETED", "JobName": "mine", "Added": "1"}})
-    assert (tally.check().outcome, [*tally.findings()]) == ("passed", [])
-    tally.add({"2": job, "3": job}, {"3": {"State": "", "JobName": "m"}, "4": job})
-    assert tally.check().outcome == "failed"
-    assert [
-        finding.message.removeprefix("after the upgrade, ") for finding in tally.findings()
-    ] == [
+    diff.add({"1": job}, {"1": {"State": "COMPLETED", "JobName": "mine", "Added": "1"}})
+    assert (diff.check().outcome, [*diff.findings()]) == ("passed", [])
+    diff.add({"2": job, "3": job}, {"3": {"State": "", "JobName": "m"}, "4": job})
+    assert diff.check().outcome == "failed"
+    assert [finding.message.removeprefix("after the upgrade, ") for finding in diff.findings()] == [
         "1 job lost, as: 2",
         "1 job with another State, as: 3 (COMPLETED -> unset)",
         "1 job with another JobName, as: 3",

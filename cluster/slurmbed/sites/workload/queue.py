@@ -16,7 +16,7 @@ _ENDING = ("COMPLETING", "STAGE_OUT", "REVOKED")
 
 
 @dataclass(frozen=True)
-class QueuedJob:
+class JobInQueue:
     """A job, an array's waiting tasks or a het job's component. `id` is as squeue shows it.
 
     `asked` has no hold, dependency, start time or array. `nodes` is empty while the job waits.
@@ -32,7 +32,7 @@ class QueuedJob:
     het: str = ""
 
 
-def read_queue(text: str, tally: Tally, texts: Collection[str] = ()) -> list[QueuedJob]:
+def read_queue(text: str, tally: Tally, texts: Collection[str] = ()) -> list[JobInQueue]:
     """Return the jobs that wait or run, with the options in `texts`. `tally` counts the others."""
     jobs = []
     # Blank lines are no part of the format.
@@ -51,7 +51,7 @@ def read_queue(text: str, tally: Tally, texts: Collection[str] = ()) -> list[Que
     return jobs
 
 
-def _job(fields: Fields, texts: Collection[str]) -> QueuedJob:
+def _job(fields: Fields, texts: Collection[str]) -> JobInQueue:
     if missing := [k for k in ("UserId", "JobState", "Partition", "NumNodes") if not fields.get(k)]:
         raise Unreadable(f"it has no {missing[0]}")
     name, array, het = (fields.get(key, "") for key in ("JobId", "ArrayJobId", "HetJobId"))
@@ -78,7 +78,7 @@ def _job(fields: Fields, texts: Collection[str]) -> QueuedJob:
         spelt(more),
     )
     nodes = fields.get("NodeList", "") if running else ""
-    return QueuedJob(
+    return JobInQueue(
         name, running, checked(asked), nodes, (*ids,), fields.get("Dependency", ""), het
     )
 

@@ -16,12 +16,12 @@ from slurmbed.report.units import counted, duration
 from slurmbed.sites.controller.container import StepFailed, lone_controller
 from slurmbed.sites.controller.sides import SiteUnderTest
 from slurmbed.sites.rehearse.checks import Check
-from slurmbed.sites.rehearse.real_data import inside, saved_state, sql_dump, views
+from slurmbed.sites.rehearse.real_data import inside, sql_dump, state_folder, views
 from slurmbed.sites.rehearse.real_data.data_copy import DataCopy
+from slurmbed.sites.rehearse.real_data.record_diff import RecordDiff
 from slurmbed.sites.rehearse.real_data.result import Conversion
-from slurmbed.sites.rehearse.real_data.saved_state import SavedState
 from slurmbed.sites.rehearse.real_data.sql_dump import SqlDump
-from slurmbed.sites.rehearse.real_data.tally import Tally
+from slurmbed.sites.rehearse.real_data.state_folder import StateFolder
 from slurmbed.sites.rehearse.real_data.views import Records, View
 
 # sacct searches its list of ids for each job and step, so a longer one is slower.
@@ -37,7 +37,7 @@ class SiteData:
     cluster: str
     release: Release
     dump: SqlDump | None
-    state: SavedState | None
+    state: StateFolder | None
 
 
 @dataclass
@@ -52,7 +52,7 @@ def read(database: PathLike | None, state: PathLike | None, site: Site, old: Rel
     cluster = site.value("clustername").lower()
     if database is not None and not site.has_accounting:
         raise SpecError("a database was given, but AccountingStorageType is not slurmdbd")
-    saved = None if state is None else saved_state.read(Path(state), cluster, old)
+    saved = None if state is None else state_folder.read(Path(state), cluster, old)
     named = [pair.value for pair in site.pairs(DATABASE) if pair.name == "storageloc"]
     preferred = named[-1] if named else "slurm_acct_db"
     dump = None if database is None else sql_dump.read(Path(database), cluster, preferred)
@@ -95,12 +95,12 @@ class _DataUpgrade:
         self._compare_jobs(dump)
         totals = {kind: self._compare(kind, file, view) for kind, view in views.OF_DATABASE.items()}
         self._measured(associations=totals["association"])
-        tally = Tally("table", file)
-        tally.add(*_shrunk(tables, self._new.table_sizes()))
-        self._report(tally)
+        diff = RecordDiff("table", file)
+        diff.add(*_shrunk(tables, self._new.table_sizes()))
+        self._report(diff)
         return True
 
-    def state(self, state: SavedState) -> None:
+    def state(self, state: StateFolder) -> None:
         file = str(state.path)
         progress.phase(f"each release reads {file}")
         if self._data.dump:
@@ -125,9 +125,9 @@ class _DataUpgrade:
         self.result.checks.append(Check("upgrade of data: slurmctld", "passed", took))
         self._measured(queued_jobs=len(before["queued job"]), slurmctld_seconds=round(seconds, 2))
         for kind in shown:
-            tally = Tally(kind, file)
-            tally.add(before[kind], after[kind])
-            self._report(tally)
+            diff = RecordDiff(kind, file)
+            diff.add(before[kind], after[kind])
+            self._report(diff)
 
     def _start_old_slurmdbd(self, dump: SqlDump) -> None:
         old, release = self._old, self._data.release
@@ -143,7 +143,7 @@ class _DataUpgrade:
             raise dump.refusal(f"this database is of a release before {release}", fix)
 
     def _compare_jobs(self, dump: SqlDump) -> None:
-        jobs, steps = Tally("job", str(dump.path)), Tally("step", str(dump.path))
+        jobs, steps = RecordDiff("job", str(dump.path)), RecordDiff("step", str(dump.path))
         for cluster in dump.clusters:
             ids = self._old.job_ids(cluster)
             for start in range(0, len(ids), _JOBS_AT_ONCE):
@@ -157,17 +157,17 @@ class _DataUpgrade:
         self._measured(jobs=self._report(jobs), steps=self._report(steps))
 
     def _compare(self, kind: str, file: str, view: View) -> int:
-        tally = Tally(kind, file)
-        tally.add(*self._show(view))
-        return self._report(tally)
+        diff = RecordDiff(kind, file)
+        diff.add(*self._show(view))
+        return self._report(diff)
 
     def _show(self, view: View) -> list[Records]:
         return parallel.each(lambda copy: copy.show(view), self._both)
 
-    def _report(self, tally: Tally) -> int:
-        self.result.checks.append(tally.check())
-        self.result.findings += tally.findings()
-        return tally.total
+    def _report(self, diff: RecordDiff) -> int:
+        self.result.checks.append(diff.check())
+        self.result.findings += diff.findings()
+        return diff.total
 
     def _stopped(self, daemon: str, file: str, error: StepFailed) -> bool:
         message = f"the new {daemon} does not start on this data: {error}"
@@ -194,7 +194,7 @@ def _shrunk(before: Records, after: Records) -> tuple[Records, Records]:
     return kept, {name: min(rows, after[name], key=size) for name, rows in kept.items()}
 
 
-def _without_script(queue: Records, state: SavedState) -> Iterator[Finding]:
+def _without_script(queue: Records, state: StateFolder) -> Iterator[Finding]:
     """Yield a doubt if slurmctld has failed pending jobs because the copy lacks their folders."""
     copied = {name.rpartition(".")[2] for name in state.job_folders}
     failed = [id for id, job in queue.items() if job["Failed"] == "SystemFailure"]

@@ -12,8 +12,8 @@ from slurmbed.sites.controller.agent.processes import run
 from slurmbed.sites.controller.container import LoneController, StepFailed
 from slurmbed.sites.controller.sides import SiteUnderTest
 from slurmbed.sites.rehearse.real_data.inside import steps
-from slurmbed.sites.rehearse.real_data.saved_state import SavedState
 from slurmbed.sites.rehearse.real_data.sql_dump import SqlDump
+from slurmbed.sites.rehearse.real_data.state_folder import StateFolder
 from slurmbed.sites.rehearse.real_data.views import Records, View
 
 _PIECE = 4 << 20
@@ -83,7 +83,7 @@ class DataCopy:
     def start_slurmdbd(self) -> float:
         return self.lone.call(steps.start_slurmdbd)
 
-    def start_slurmctld(self, state: SavedState) -> float:
+    def start_slurmctld(self, state: StateFolder) -> float:
         for path in state.files:
             with path.open("rb") as file:
                 for piece in _pieces(iter(partial(file.read, _PIECE), b"")):

@@ -13,7 +13,7 @@ from slurmbed.sites.rehearse.requests.captured.readings import is_as_recorded
 from slurmbed.sites.rehearse.requests.captured.rules import Rulebook
 from slurmbed.sites.rehearse.stranded import JobState, StrandedJobs
 from slurmbed.sites.workload.asked import TEXTS, Asked
-from slurmbed.sites.workload.queue import QueuedJob
+from slurmbed.sites.workload.queue import JobInQueue
 
 _RUNS, _LACKS_NODES, _STUCK = range(3)
 # A job that waits for one of these runs in its turn.
@@ -59,7 +59,7 @@ class JobJudge:
         self._books, self._answers, self._causes = books, answers, causes
         self._ranks = {trial: (_rank(old), _rank(new)) for trial, (old, new) in answers.items()}
 
-    def fates(self, plan: JobPlan, queue: Sequence[QueuedJob]) -> JobFates:
+    def fates(self, plan: JobPlan, queue: Sequence[JobInQueue]) -> JobFates:
         found = JobFates()
         ended = {job.id: row for job in queue if (row := self._ended(job))}
         found.stranded += ended.values()
@@ -79,7 +79,7 @@ class JobJudge:
             if jobs := tuple(job for job in kind.jobs if job not in settled):
                 self._judge(kind, jobs, found)
 
-    def _ended(self, job: QueuedJob) -> StrandedJobs | None:
+    def _ended(self, job: JobInQueue) -> StrandedJobs | None:
         """Slurm ends a job in the queue when one of its partitions or nodes is gone."""
         old, new = (book.state for book in self._books)
         names = job.asked.partition.split(",")
@@ -149,16 +149,16 @@ def _row(
     return StrandedJobs(asked.user, state, jobs, " ".join([asked.command, *options]), fate, causes)
 
 
-def _state(job: QueuedJob) -> JobState:
+def _state(job: JobInQueue) -> JobState:
     return "running" if job.running else "pending"
 
 
 def _dependents(
-    queue: Sequence[QueuedJob], rows: Sequence[StrandedJobs], ended: Mapping[str, object]
+    queue: Sequence[JobInQueue], rows: Sequence[StrandedJobs], ended: Mapping[str, object]
 ) -> Iterator[StrandedJobs]:
     """Yield the other components of stranded het jobs, and the jobs that wait for stranded ones."""
     stranded = {job: row for row in rows if row.state != "past" for job in row.jobs}
-    followers: dict[str, list[QueuedJob]] = {}
+    followers: dict[str, list[JobInQueue]] = {}
     for job in queue:
         for name in {job.het, *(match[2] for match in _DEPENDENCY.finditer(job.dependency))}:
             followers.setdefault(name, []).append(job)
@@ -179,7 +179,7 @@ def _dependents(
                 yield stranded[other.id]
 
 
-def _is_blocked(job: QueuedJob, lost: Mapping[str, bool]) -> bool:
+def _is_blocked(job: JobInQueue, lost: Mapping[str, bool]) -> bool:
     """A job that Slurm ends has failed, which is enough for most kinds of dependency."""
 
     def blocks(item: str) -> bool:

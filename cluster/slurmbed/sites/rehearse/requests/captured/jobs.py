@@ -9,7 +9,7 @@ from slurmbed.base import text
 from slurmbed.model.site.capture import MAX_BYTES, Capture
 from slurmbed.model.site.notes import UnusableSite
 from slurmbed.sites.workload.past import PastRequest, read_past
-from slurmbed.sites.workload.queue import QueuedJob, read_queue
+from slurmbed.sites.workload.queue import JobInQueue, read_queue
 from slurmbed.sites.workload.reading import Tally
 
 QUEUE, HISTORY = "queue.txt", "jobs.txt"
@@ -19,7 +19,7 @@ QUEUE, HISTORY = "queue.txt", "jobs.txt"
 class CapturedJobs:
     """`left_out` counts the rows that are no job to send. `unreadable` has each file's faults."""
 
-    queue: Sequence[QueuedJob]
+    queue: Sequence[JobInQueue]
     history: Mapping[PastRequest, Sequence[str]]
     left_out: Mapping[str, int]
     unreadable: Mapping[str, Sequence[str]]

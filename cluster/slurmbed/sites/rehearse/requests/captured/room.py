@@ -47,7 +47,7 @@ class Size(NamedTuple):
     odd: bool
 
 
-class Shape(NamedTuple):
+class NodeShape(NamedTuple):
     """What a job can have of a node."""
 
     cpus: int
@@ -60,16 +60,16 @@ class Shape(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Pool:
+class NodePool:
     """A partition's nodes in service, and the settings that hand them out.
 
     With `whole`, a job gets more than its own cores. `odd` has the settings that bounds cannot
     allow for, and `odd_gres` those that concern only jobs with generic resources.
     """
 
-    shapes: frozenset[tuple[Shape, int]]
+    shapes: frozenset[tuple[NodeShape, int]]
     # Those of them that are kept for some users.
-    reserved: frozenset[tuple[Shape, int]]
+    reserved: frozenset[tuple[NodeShape, int]]
     # For each node, and for each CPU.
     default_mem: tuple[int, int]
     most_cpus: float
@@ -99,7 +99,7 @@ def size_of(options: tuple[str, ...]) -> Size:
 
 def pool_of(
     state: SiteState, partition: Fields, unusable: Collection[str], reserved: Collection[str]
-) -> Pool:
+) -> NodePool:
     names = [n for n in ranges.expand(partition.get("Nodes", "")) if n in state.nodes]
     names = [name for name in names if name not in unusable]
     shapes, settings = _shapes(state, names), state.settings
@@ -118,7 +118,7 @@ def pool_of(
     defaults = " ".join(own.get(key, "") for own in (partition, settings) for key in of_gpus)
     memories = (_default_mem(fields) for fields in (partition, settings))
     odd = most("MaxCPUsPerSocket") < math.inf or any(shape.special for shape in shapes)
-    return Pool(
+    return NodePool(
         frozenset(shapes.items()),
         frozenset(_shapes(state, [name for name in names if name in reserved]).items()),
         next(filter(any, memories), (0, 0)),
@@ -132,7 +132,7 @@ def pool_of(
     )
 
 
-def too_large(size: Size, pool: Pool) -> str:
+def too_large(size: Size, pool: NodePool) -> str:
     """Return what a request plainly wants more of than the nodes have, if anything."""
     shapes = [shape for shape, _ in pool.shapes]
     if max(size.least_nodes, 1) > sum(count for _, count in pool.shapes):
@@ -147,7 +147,7 @@ def too_large(size: Size, pool: Pool) -> str:
     return "mem" if size.mem > max(shape.mem for shape in shapes) else ""
 
 
-def bounds(size: Size, pool: Pool) -> Mapping[str, Span] | None:
+def bounds(size: Size, pool: NodePool) -> Mapping[str, Span] | None:
     """Return the span of each TRES that a request gets, or None unless it plainly fits.
 
     `NAME each` is for one node. A TRES that is left out is not taken, unless the pool is `whole`.
@@ -198,7 +198,7 @@ def bounds(size: Size, pool: Pool) -> Mapping[str, Span] | None:
     return spans
 
 
-def _tasks_on(shape: Shape, size: Size, pool: Pool) -> int:
+def _tasks_on(shape: NodeShape, size: Size, pool: NodePool) -> int:
     """Return how many of a request's tasks one node surely holds."""
     wanted = re.split(r"[&|]", size.constraint) if size.constraint else []
     has = any if "|" in size.constraint else all
@@ -219,8 +219,8 @@ def _tasks_on(shape: Shape, size: Size, pool: Pool) -> int:
     return int(min((cpus - cpus % shape.threads) // width, pool.most_tasks))
 
 
-def _shapes(state: SiteState, names: Collection[str]) -> Counter[Shape]:
-    shapes: Counter[Shape] = Counter()
+def _shapes(state: SiteState, names: Collection[str]) -> Counter[NodeShape]:
+    shapes: Counter[NodeShape] = Counter()
     for texts, count in Counter((*map(state.nodes[n].get, _OF_NODES),) for n in names).items():
         shapes[_shape({k: text for k, text in zip(_OF_NODES, texts, strict=True) if text})] += count
     return shapes
@@ -232,7 +232,7 @@ def _default_mem(fields: Fields) -> tuple[int, int]:
     return per_node, per_cpu
 
 
-def _shape(node: Fields) -> Shape:
+def _shape(node: Fields) -> NodeShape:
     def number(key: str, otherwise: int = 0) -> int:
         return int(node[key]) if node.get(key, "").isdecimal() else otherwise
 
@@ -242,7 +242,7 @@ def _shape(node: Fields) -> Shape:
     if cpus != (cores := number("Sockets", 1) * number("CoresPerSocket", 1)) * threads:
         special += [] if cpus == cores else [f"{cores} cores"]
         threads = 1
-    return Shape(
+    return NodeShape(
         cpus - number("CoreSpecCount") * threads,
         threads,
         number("RealMemory") - number("MemSpecLimit"),

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from slurmbed.model.site.accounts import admits, lineage
 from slurmbed.sites.controller.people import listed
 from slurmbed.sites.controller.state import Key, SiteState
-from slurmbed.sites.rehearse.requests.captured.room import Pool, pool_of
+from slurmbed.sites.rehearse.requests.captured.room import NodePool, pool_of
 from slurmbed.slurm_text import times, tres
 from slurmbed.slurm_text.records import Fields
 
@@ -49,7 +49,7 @@ class Rules:
     barred: bool
     limits: tuple[Bound, ...] = ()
     scaled: bool = False
-    pool: Pool | None = None
+    pool: NodePool | None = None
     weights: tuple[tuple[str, float], ...] = ()
     default_time: str = ""
     nodes: Hashable = None

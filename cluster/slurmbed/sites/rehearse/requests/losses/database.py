@@ -28,7 +28,7 @@ _RANKS = ("None", "Operator", "Administrator")
 
 
 @dataclass(frozen=True)
-class Bound:
+class DatabaseLimit:
     """One limit in a `column` of sacctmgr's, on the resource `of`. `text` is its value as shown."""
 
     column: str
@@ -52,31 +52,33 @@ class Bound:
         together = self.column.startswith("Grp") or self.column.endswith(("PU", "PA"))
         return over(self.of, self.value, together=together)
 
-    def is_tighter(self, other: "Bound | None") -> bool:
+    def is_tighter(self, other: "DatabaseLimit | None") -> bool:
         if self.is_minimum:
             return self.value > (other.value if other else 0)
         return self.value < (other.value if other else math.inf)
 
 
-Bounds = Mapping[str, Bound]
+Bounds = Mapping[str, DatabaseLimit]
 
 
-def bounds(record: Fields) -> dict[str, Bound]:
+def bounds(record: Fields) -> dict[str, DatabaseLimit]:
     """Return the limits of a QOS or an association by their `key`."""
     return {e.key: e for column, text in record.items() if text for e in _bounds(column, text)}
 
 
 @cache
-def _bounds(column: str, text: str) -> list[Bound]:
+def _bounds(column: str, text: str) -> list[DatabaseLimit]:
     if text.isdecimal() and ("Accrue" in column or column.startswith("MinPrio")):
-        return [Bound(column, "", "", int(text), text)]
+        return [DatabaseLimit(column, "", "", int(text), text)]
     return [
-        Bound(column, tres, "jobs" if limit.of == "queued" else limit.of, limit.value, shown)
+        DatabaseLimit(
+            column, tres, "jobs" if limit.of == "queued" else limit.of, limit.value, shown
+        )
         for tres, shown, limit in of_column(column, text)
     ]
 
 
-def tightened(old: Bounds, new: Bounds) -> Iterator[tuple[Bound, str]]:
+def tightened(old: Bounds, new: Bounds) -> Iterator[tuple[DatabaseLimit, str]]:
     """Yield each limit that is new or tighter, with its old and new value."""
     for key, bound in new.items():
         if bound.is_tighter(before := old.get(key)):
@@ -137,7 +139,7 @@ def of_associations(old: ComparedSide, new: ComparedSide) -> Iterator[Harm]:
         return
     yield from _removed(old, new)
     limits = [in_force(side) for side in (old, new)]
-    tighter: dict[Key, dict[Bound, str]] = {}
+    tighter: dict[Key, dict[DatabaseLimit, str]] = {}
     lost: dict[Key, set[str]] = {}
     for key in {**old.state.inherited, **new.state.inherited}:
         was, now = _serving(old.state, key), _serving(new.state, key)

@@ -13,7 +13,7 @@ from slurmbed.sites.rehearse.requests.losses.access import (
     listed,
 )
 from slurmbed.sites.rehearse.requests.losses.conf_limits import strictness
-from slurmbed.sites.rehearse.requests.losses.database import Bound, bounds, partition_qos
+from slurmbed.sites.rehearse.requests.losses.database import DatabaseLimit, bounds, partition_qos
 from slurmbed.sites.rehearse.requests.losses.harm import Harm, Test, arrow, listing, stopped
 from slurmbed.sites.rehearse.requests.losses.setbacks import Setback
 from slurmbed.sites.rehearse.requests.losses.side import ComparedSide, words
@@ -159,7 +159,7 @@ def _binds(item: str, side: ComparedSide) -> bool | None:
     return found or (False if side.accounts and side.knows_qos else None)
 
 
-def _all_bounds(side: ComparedSide) -> set[Bound]:
+def _all_bounds(side: ComparedSide) -> set[DatabaseLimit]:
     records = (*side.state.qos.values(), *side.state.own.values())
     return {bound for record in records for bound in bounds(record).values()}
 

@@ -14,7 +14,7 @@ _HEADER = struct.Struct(f">I{len(_MARK)}sHq")
 
 
 @dataclass(frozen=True)
-class SavedState:
+class StateFolder:
     """To read its state, slurmctld needs a batch job's folder but not the script and environment
     in it. So only the names of those folders are taken."""
 
@@ -27,9 +27,9 @@ class SavedState:
         return UnusableSite.at(str(self.path), None, message, fix)
 
 
-def read(path: Path, cluster: str, release: Release) -> SavedState:
+def read(path: Path, cluster: str, release: Release) -> StateFolder:
     """Return the folder, or raise unless this release wrote it for this cluster."""
-    nothing = SavedState(path, (), (), 0)
+    nothing = StateFolder(path, (), (), 0)
     try:
         starts = {file: _start(file) for file in sorted(path.iterdir()) if file.is_file()}
         hashes = [folder for folder in path.glob("hash.*") if folder.is_dir()]
@@ -51,7 +51,7 @@ def read(path: Path, cluster: str, release: Release) -> SavedState:
         raise nothing.refusal(f"this is the state of the cluster {named}, not {cluster}")
     # Sites keep their JWT key here. Slurm's own files have no suffix, but for these.
     own = (file for file in starts if file.suffix in ("", ".old", ".messages"))
-    return SavedState(path, tuple(own), tuple(jobs), saved)
+    return StateFolder(path, tuple(own), tuple(jobs), saved)
 
 
 def _start(file: Path) -> bytes:

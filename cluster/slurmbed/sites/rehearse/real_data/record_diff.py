@@ -15,7 +15,7 @@ _LOST = "lost"
 
 
 @dataclass
-class Tally:
+class RecordDiff:
     """The differences in one `kind` of record, such as `association`, which is kept in `file`."""
 
     kind: str
