@@ -40,9 +40,10 @@ def restore(deployment: Deployment) -> None:
     commands = restoring.reservation_commands(state.reservations, release, now, [*plan.nodes])
     for command in commands:
         _run(deployment, command)
-    for name, node in state.nodes.items():
-        if node.dead and not cloud.starts_off(host := plan.nodes[name]):
-            inject(deployment, Daemon(kind="stop-daemon", host=host.name, daemon="slurmd"))
+    dead = {name for name, node in state.nodes.items() if node.dead}
+    for name in plan.nodes_on(dead):
+        if not cloud.starts_off(plan.nodes[name]):
+            inject(deployment, Daemon(kind="stop-daemon", host=name, daemon="slurmd"))
     for command in restoring.state_commands(state):
         _run(deployment, command)
 
