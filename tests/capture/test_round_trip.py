@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections import Counter
 
 import pytest
 
@@ -62,6 +63,8 @@ BUSY = {
         "AccountingStorageTRES": "gres/gpu,gres/gpu:a100,license/matlab",
         "Licenses": "matlab:3",
         "DefMemPerCPU": 500,
+        # With 2, a node that answers would not stay down.
+        "ReturnToService": 1,
         "PriorityType": "priority/multifactor",
         "PriorityWeightFairshare": 10000,
         "PriorityWeightQOS": 1000,
@@ -235,6 +238,11 @@ def test_a_booted_capture_shows_what_the_cluster_showed(release, tmp_path):
         await_reservations(site)
         taken = capture(tmp_path / "capture", name=site.name)
         original = shown(site)
+    states = [value for key, value in original.items() if key[::2] == ("nodes", "State")]
+    assert states[-3:] == ["IDLE+DRAIN", "DOWN", "DOWN+NOT_RESPONDING"]
+    kinds = Counter(kind for kind, _ in {key[:2] for key in original})
+    assert [kinds[kind] for kind in ("reservations", "licenses", "jobs")] == [8, 2, len(QUEUE)]
+    assert kinds["QOS usage"] == 4
     assert sum(key[2] == "RawUsage" and value != "0" for key, value in original.items()) >= 6
 
     queue = read_queue(taken.file("queue.txt").read_text(), Tally(taken.path), TEXTS)

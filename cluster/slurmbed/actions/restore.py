@@ -1,6 +1,7 @@
 """Give a cluster that has just booted, or been reset, the state of the site that was captured."""
 
 import contextlib
+import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -33,7 +34,7 @@ def restore(deployment: Deployment) -> None:
             for name, content in files.items():
                 deployment.volume.write(f"{Shared.STATE}/{name}", File(content, 0o600))
             _run(deployment, ["chown", "slurm:", *(f"{Shared.STATE}/{name}" for name in files)])
-        await_nodes(deployment)
+    await_nodes(deployment)
     now = int(_run(deployment, ["date", "+%s"]))
     # The states come last: Slurm picks no drained node for a reservation, and a node that is down
     # can return to service as it registers with a new slurmctld.
@@ -62,11 +63,17 @@ def controllers_stopped(deployment: Deployment) -> Iterator[None]:
 
 
 def await_nodes(deployment: Deployment) -> None:
-    """Wait until a new slurmctld knows all that each node tells it, as a boot does."""
+    """Wait until each node has registered, and slurmctld has taken in every answer.
+
+    An answer that it takes in later can return a node that is down to service.
+    """
     slurm, log_of = deployment.slurm.on("controller"), partial(logs.excerpt, deployment.volume)
 
     def probe() -> NotYet | None:
-        return judge_nodes(deployment.plan, slurm.nodes(), log_of)
+        if late := judge_nodes(deployment.plan, slurm.nodes(), log_of):
+            return late
+        busy = re.search(r"Agent count: +[1-9]", _run(deployment, ["sdiag"]))
+        return NotYet("slurmctld is asking them") if busy else None
 
     wait_for("the nodes to register", probe, 2 * PATIENCE)
 
