@@ -98,7 +98,6 @@ reserve licences StartTime=now Duration=300 Licenses=matlab:1 Users=ann Flags=LI
 scontrol update NodeName=n5 State=DRAIN Reason="bad disk, see ticket=7 'urgent'"
 scontrol update NodeName=n6 State=DOWN Reason="no power" Comment="rack 4"
 scontrol update NodeName=n7 State=DOWN Reason="Not responding"
-scontrol update NodeName=n7 State=NoResp
 scontrol update PartitionName=old State=DRAIN
 """
 # Each with its user, and its state and reason.
@@ -233,6 +232,7 @@ def test_a_booted_capture_shows_what_the_cluster_showed(release, tmp_path):
             pass
         await_nodes(handle.deployment)
         site.host("n7").stop_daemon("slurmd")
+        site.node("n7").wait("NOT_RESPONDING")
         site.run(TODAY, user="root", check=True)
         submit(site, [(user, ["-t30", *shlex.split(options)]) for user, options, _ in QUEUE])
         await_reservations(site)

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import time
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -20,6 +21,10 @@ from slurmbed.model.plan.usage_files import ID_QUERIES, usage_files
 from slurmbed_images.files import File
 from slurmbed_images.protocol import Script, Shared
 
+# slurmctld acts on the nodes' answers in a pass of its own, once a second, of which nothing tells.
+# An answer that is still waiting would return a node that is down to service.
+_ANSWER_DELAY = 2.0
+
 
 def restore(deployment: Deployment) -> None:
     """Restore the spec's usage, reservations and states. Raise BootError if Slurm refuses one."""
@@ -36,8 +41,7 @@ def restore(deployment: Deployment) -> None:
             _run(deployment, ["chown", "slurm:", *(f"{Shared.STATE}/{name}" for name in files)])
     await_nodes(deployment)
     now = int(_run(deployment, ["date", "+%s"]))
-    # The states come last: Slurm picks no drained node for a reservation, and a node that is down
-    # can return to service as it registers with a new slurmctld.
+    # These come before the nodes' states, as Slurm picks no drained node for a reservation.
     commands = restoring.reservation_commands(state.reservations, release, now, [*plan.nodes])
     for command in commands:
         _run(deployment, command)
@@ -45,6 +49,8 @@ def restore(deployment: Deployment) -> None:
     for name in plan.nodes_on(dead):
         if not cloud.starts_off(plan.nodes[name]):
             inject(deployment, Daemon(kind="stop-daemon", host=name, daemon="slurmd"))
+    if dead or any("DOWN" in node.states for node in state.nodes.values()):
+        time.sleep(_ANSWER_DELAY)
     for command in restoring.state_commands(state):
         _run(deployment, command)
 
@@ -63,10 +69,7 @@ def controllers_stopped(deployment: Deployment) -> Iterator[None]:
 
 
 def await_nodes(deployment: Deployment) -> None:
-    """Wait until each node has registered, and slurmctld has taken in every answer.
-
-    An answer that it takes in later can return a node that is down to service.
-    """
+    """Wait until each node has registered, and slurmctld awaits no answer."""
     slurm, log_of = deployment.slurm.on("controller"), partial(logs.excerpt, deployment.volume)
 
     def probe() -> NotYet | None:
