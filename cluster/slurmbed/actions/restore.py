@@ -21,9 +21,9 @@ from slurmbed.model.plan.usage_files import ID_QUERIES, usage_files
 from slurmbed_images.files import File
 from slurmbed_images.protocol import Script, Shared
 
-# slurmctld acts on the nodes' answers in a pass of its own, once a second, of which nothing tells.
+# slurmctld acts on the nodes' answers in a pass every two seconds, of which nothing tells.
 # An answer that is still waiting would return a node that is down to service.
-_ANSWER_DELAY = 2.0
+_ANSWER_DELAY = 3.0
 
 
 def restore(deployment: Deployment) -> None:
