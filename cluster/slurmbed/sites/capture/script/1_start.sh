@@ -17,10 +17,11 @@ die() { printf 'capture: %s\n' "$*" >&2; exit 1; }
 # note CAUSE NAME DETAIL: add a row to unread.txt.
 note() { printf '%s|%s|%s\n' "$1" "$(printf %s "$2" | tr '|' '?')" "$3" >>"$work/unread"; }
 
+try() { timeout -k 5 "$limit" "$@" 2>"$work/errors"; }
+
 # ask COMMAND... | save FILE: keep an answer only if it is whole.
 ask() {
-    timeout -k 5 "$limit" "$@" 2>"$work/errors" ||
-        { tail -n 1 "$work/errors" | grep . || echo "$1 gave no answer"; } >"$work/failed"
+    try "$@" || { tail -n 1 "$work/errors" | grep . || echo "$1 gave no answer"; } >"$work/failed"
 }
 save() {
     cat >"$out/$1"

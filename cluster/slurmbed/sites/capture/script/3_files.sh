@@ -158,7 +158,7 @@ cd '$folder' 2>/dev/null && [ -f slurm.conf ] || cd /run/slurm/conf || exit
 echo slurmbed-gres
 [ ! -e gres.conf ] || awk 'tolower(\$1) != "include" { print; next } { while ((getline line <\$2) > 0) print line }' gres.conf
 SCRIPT
-    gres() { sed '1,/^slurmbed-gres$/{/^slurmbed-gres$/!d}' | mask conf; }
+    gres() { sed -n '/^slurmbed-gres$/,$p' | mask conf; }
     { sh "$work/gres.sh" 2>/dev/null || :; } | gres >"$work/gres"
     awk '/^NodeName=/ { name = substr($1, 10); host = name } $1 ~ /^Gres=/ { gres = $1 != "Gres=(null)" }
         $2 ~ /^NodeHostName=/ { host = substr($2, 14) } $1 ~ /^State=/ && gres { print name, host, $1 }
@@ -171,7 +171,8 @@ SCRIPT
         (
             { timeout -k 1 15 ssh -Tax -o BatchMode=yes -o ConnectTimeout=5 -o UpdateHostKeys=no -- "$host" sh \
                 <"$work/gres.sh" 2>/dev/null || : >"$work/gres.$node.failed"; } | gres >"$work/gres.$node"
-            if [ -e "$work/gres.$node.failed" ]; then note failed "$name" "$me cannot read it by ssh"
+            if [ -e "$work/gres.$node.failed" ] || [ ! -s "$work/gres.$node" ]; then
+                note failed "$name" "$me cannot read it by ssh"
             elif ! cmp -s "$work/gres" "$work/gres.$node"; then
                 mkdir -p "$out/slurm/gres.d" && sed 1d "$work/gres.$node" >"$out/$name" && chmod 644 "$out/$name"
                 echo "644|gres.d/$node" >>"$work/modes"

@@ -21,8 +21,10 @@ take_state() {
 table() { ask sacctmgr -P show "$@"; }
 
 take_accounts() {
-    if ! timeout -k 5 "$limit" sacctmgr dump "$cluster" file="$out/accounts.cfg" >/dev/null 2>&1; then
-        dump_as_user | save accounts.cfg
+    # Only an administrator may dump, and an older release's dump leaves out MinPrioThresh.
+    if try sacctmgr -nP show assoc cluster="$cluster" format=MinPrioThresh | grep -q '^[1-9]' ||
+        ! try sacctmgr dump "$cluster" file="$out/accounts.cfg" >/dev/null; then
+        own_dump | save accounts.cfg
     fi
     table qos format=Name,Description,Priority,GraceTime,Preempt,PreemptExemptTime,PreemptMode,Flags,UsageThreshold,UsageFactor,LimitFactor,GrpTRES,GrpTRESMins,GrpTRESRunMins,GrpJobs,GrpJobsAccrue,GrpSubmitJobs,GrpWall,MaxTRESPerJob,MaxTRESPerNode,MaxTRESMinsPerJob,MaxWall,MaxTRESPerUser,MaxTRESRunMinsPerUser,MaxJobsPerUser,MaxJobsAccruePerUser,MaxSubmitJobsPerUser,MaxTRESPerAccount,MaxTRESRunMinsPerAccount,MaxJobsPerAccount,MaxJobsAccruePerAccount,MaxSubmitJobsPerAccount,MinTRESPerJob,MinPrioThreshold |
         sorted | save qos.txt
@@ -46,22 +48,24 @@ take_accounts() {
         }' | sorted | save usage.txt
 }
 
-# Only an administrator may dump, so write the same from what anyone may see.
-dump_as_user() {
+# Print the same as a dump, from what anyone may see.
+own_dump() {
     {
         table user withcoord format=User,DefaultAccount,DefaultWCKey,AdminLevel,Coordinators | sed 's/^/user|/'
+        try sacctmgr -nP show wckey clusters="$cluster" format=User,Name | sed '/|$/d; s/^/wckey|/'
         table account format=Account,Organization,Description | sed 's/^/account|/'
         table assoc woplimits withrawqos cluster="$cluster" "format=Account,User,ParentName,$limits" | sed '1d; s/^/assoc|/'
     } | awk -F'|' -v cluster="$cluster" -v limits="$limits" -v q="'" '
         function item(key, value) { return value == "" || value == "None" && key == "AdminLevel" ? "" : ":" key "=" q value q }
         function minutes(time, n, part) { n = split(time, part, /[-:]/); return part[n - 1] + 60 * part[n - 2] + 1440 * part[n - 3] }
         BEGIN { count = split(limits, keys, ",") }
-        $1 == "user" { user[$2] = item("DefaultAccount", $3) item("DefaultWCKey", $4) item("AdminLevel", $5) item("Coordinator", $6) }
+        $1 == "user" { own[$2] = $4; user[$2] = item("DefaultAccount", $3) item("DefaultWCKey", $4) item("AdminLevel", $5) item("Coordinator", $6) }
+        $1 == "wckey" { wckeys[$2] = wckeys[$2] (wckeys[$2] == "" ? "" : ",") $3 }
         $1 == "account" { account[$2] = item("Description", $4) item("Organization", $3) }
         $1 == "assoc" {
             above = $3 != "" ? $2 : $4
             if (above != parent) print "Parent - " q (parent = above) q
-            line = $3 != "" ? "User - " q $3 q user[$3] : above != "" ? "Account - " q $2 q account[$2] : "Cluster - " q cluster q
+            line = $3 != "" ? "User - " q $3 q user[$3] item("WCKeys", $3 in wckeys ? wckeys[$3] : own[$3]) : above != "" ? "Account - " q $2 q account[$2] : "Cluster - " q cluster q
             for (i = 1; i <= count; i++) {
                 value = $(i + 4)
                 if (keys[i] ~ /Wall/ && value != "") value = minutes(value)
@@ -71,7 +75,7 @@ dump_as_user() {
         }'
 }
 limits=Partition,DefaultQOS,Fairshare,GrpTRESMins,GrpTRESRunMins,GrpTRES,GrpJobs,GrpJobsAccrue,GrpSubmitJobs,GrpWall
-limits=$limits,MaxTRESMinsPerJob,MaxTRESPerJob,MaxTRESPerNode,MaxJobs,MaxJobsAccrue,MaxSubmitJobs,MaxWallDurationPerJob,MinPrioThreshold,Priority,QOS
+limits=$limits,MaxTRESMinsPerJob,MaxTRESPerJob,MaxTRESPerNode,MaxJobs,MaxJobsAccrue,MaxSubmitJobs,MaxWallDurationPerJob,MinPrioThresh,Priority,QOS
 
 take_history() {
     table event clusters="$cluster" event=node start="now-${days}days" format=NodeName,TimeStart,TimeEnd,State,User,TRES,Reason |
@@ -79,7 +83,7 @@ take_history() {
     table reservation clusters="$cluster" start="now-${days}days" format=Name,ID,TimeStart,TimeEnd,NodeName,Flags,Associations,TRES |
         sorted | save past_reservations.txt
 
-    known=" $(timeout "$limit" sacct --helpformat | tr -s ' \n' '  ') " columns=
+    known=" $(try sacct --helpformat | tr -s ' \n' '  ') " columns=
     for column in JobID JobIDRaw JobName State User Group Account Partition QOS QOSREQ WCKey Reservation ReqReservation \
         Constraints Submit Eligible Start End Elapsed Suspended Timelimit Licenses ReqCPUS ReqNodes ReqMem ReqTRES AllocTRES \
         NodeList Exclusive OverSubscribe SegmentSize Restarts Priority Reason Flags ExitCode WorkDir Comment SubmitLine; do
@@ -162,7 +166,7 @@ take_people() {
 hides() {
     printf '%s\n' "$1" | grep -qiE "$2" || return 0
     shift 2
-    for file; do [ ! -e "$out/$file" ] || note hidden "$file" "PrivateData hides some of it from $me"; done
+    for file; do [ ! -e "$out/$file" ] || note hidden "$file" "PrivateData may hide some of it from $me"; done
 }
 note_hidden() {
     case $(setting SlurmUser) in "$me("*) return ;; esac
@@ -174,10 +178,16 @@ note_hidden() {
     hides "$private" reservations reservations.txt
     hides "$private" 'usage|users|accounts' shares.txt usage.txt
     private=$(sed -n '/^SlurmDBD configuration/,$s/^PrivateData//p' "$work/database")
+    case $release in 2[2-5].*) ;; *)
+        # Newer releases do not show slurmdbd's PrivateData. Another's job is proof, but not to a coordinator.
+        private=
+        if grep -q "^User - '$me'.*:Coordinator" "$out/accounts.cfg" ||
+            ! cut -d '|' -f 5 "$out/jobs.txt" | grep -qvxE "User|$me|[A-Z_]+( by [0-9]+)?"; then private=jobs; fi 2>/dev/null ;;
+    esac
     hides "$private" jobs jobs.txt
-    hides "$private" events events.txt
-    hides "$private" reservations past_reservations.txt
-    hides "$private" 'users|accounts' accounts.cfg
     # With some accounts only, the others would seem not to exist.
-    if grep -q '^hidden|accounts.cfg' "$work/unread"; then rm "$out/accounts.cfg"; fi
+    if [ -e "$out/accounts.cfg" ] && ! grep -q "^User - 'root'" "$out/accounts.cfg"; then
+        hides users users accounts.cfg && rm "$out/accounts.cfg"
+    fi
+    case $(setting AccountingStorageEnforce) in *wckeys*) note hidden accounts.cfg "only an operator sees all WCKeys" ;; esac
 }
