@@ -34,6 +34,7 @@ echo swordfish > site.key; echo admin swordfish > bmc
 printf '%s\n' DbdHost=database StorageType=accounting_storage/mysql SlurmUser=slurm \
     'Include /opt/site/dbd.conf' > slurmdbd.conf
 echo 'StoragePass = swordfish' > /opt/site/dbd.conf
+(umask 022; printf '\377swordfish \376' > blob)
 useradd -M -g physics carol
 scontrol create reservation reservationname=course start=now+1day duration=60 nodes=n1 groups=staff
 scontrol update nodename=n1 state=drain reason='bad disk | slot 2'
@@ -126,7 +127,11 @@ def associations(capture):
 
 def check_root(capture, cluster):
     assert capture.release == cluster.run("sinfo --version").stdout.split()[1]
-    assert gaps(capture) == {("secret", "slurm/site.key"), ("private", "slurm/bmc")}
+    assert gaps(capture) == {
+        ("secret", "slurm/site.key"),
+        ("private", "slurm/bmc"),
+        ("private", "slurm/blob"),
+    }
     files = [path for path in capture.path.rglob("*") if path.is_file()]
     assert [path for path in files if SECRET.encode() in path.read_bytes()] == []
     modes = {

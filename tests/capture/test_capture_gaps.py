@@ -117,6 +117,6 @@ def test_a_checkout_must_have_its_own_files(make, tmp_path):
     unread = ["absent|slurm/job_submit.lua", "hidden|slurm"]
     path = make("JobSubmitPlugins=lua\n", unread=unread)
     checkout = shutil.copytree(path / "slurm", tmp_path / "git")
-    assert "the capture lacks a part of the configuration" in judged(path)[1]
+    assert "the capture lacks a part of the configuration: why" in judged(path)[1]
     error = "JobSubmitPlugins=lua needs job_submit.lua, which is not in the folder"
     assert judged(checkout, path) == ([error], [])

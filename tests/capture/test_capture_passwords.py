@@ -29,8 +29,10 @@ cat <<END~-----BEGIN OPENSSH PRIVATE KEY-----~abc~swordfish~-----END OPENSSH PRI
 KEY="-----BEGIN PRIVATE KEY-----\\nswordfish\\n-----END PRIVATE KEY-----"
 ipmitool -P swordfish off && ipmitool -P swordfish on
 PASSWORD='$swordfish'
+PASSWORD=12swordfish
 """
 HARMLESS = {
+    "shell": "pass=0; have_token=false\n",
     "conf": """
 AccountingStoragePass=/var/run/munge/global.socket.2
 AuthAltParameters=jwt_key=/etc/slurm/jwt_hs256.key
@@ -88,3 +90,23 @@ def test_a_string_stays_a_string(mask):
     assert mask("code", lines) == [
         """local token = "REDACTED"; f({password='REDACTED'}, "ipmitool -P REDACTED on")"""
     ]
+
+
+def test_of_a_command_line_only_the_request_stays():
+    lines = {
+        "/bin/sbatch -J x -N 2-4 -d afterok:1 --exclusive --mem 4G job.sh -n 5 -w swordfish": (
+            "sbatch --nodes=2-4 --dependency=afterok:1 --exclusive --mem=4G"
+        ),
+        "sbatch --export=A=b -w swordfish -n2 --gres=gpu:a100:1": (
+            "sbatch --ntasks=2 --gres=gpu:a100:1"
+        ),
+        "sbatch -w n[1-2] --wrap ldapsearch -w swordfish": "sbatch --nodelist=n[1-2]",
+        "srun --unknown program -w swordfish": "srun",
+        "python submit.py --nodes=2": "",
+    }
+    functions = script().rpartition('main "$@"')[0]
+    line = f"{functions}\nawk \"$safe_options\"'{{ print safe_options($0) }}'"
+    done = subprocess.run(
+        ["dash", "-c", line], input="\n".join(lines), capture_output=True, text=True
+    )
+    assert done.stdout.split("\n")[:-1] == [*lines.values()]

@@ -35,8 +35,7 @@ def find(site: Site, options: SiteOptions, *, comparing: bool) -> list[Finding]:
 
 def _files(site: Site, assume: Collection[str]) -> Iterator[Finding]:
     folder = site.folder
-    if folder.partial:
-        yield _gap(folder.partial, doubt=True)
+    yield from (_gap(part, doubt=True) for part in folder.partial)
     # The model says for itself that it lacks a program from elsewhere, or a plugin.
     told = {f"{ELSEWHERE}{posixpath.normpath(pair.value)}" for pair in programs.named(site)}
     told |= {folder.name_for(path) for _, path in programs.spank_plugins(site)}
@@ -44,9 +43,7 @@ def _files(site: Site, assume: Collection[str]) -> Iterator[Finding]:
         if name in told or name.startswith(f"{OF_NODES}/") or part.cause in ("secret", "masked"):
             continue
         path = name.removeprefix(ELSEWHERE) if name.startswith(f"{ELSEWHERE}/") else name
-        if folder.locate(path) or any(
-            posixpath.basename(trusted) == posixpath.basename(name) for trusted in assume
-        ):
+        if folder.locate(path) or posixpath.basename(name) in map(posixpath.basename, assume):
             continue
         if part.cause in ("failed", "absent") or _is_mentioned(site, name):
             fix = f"{_AGAIN}, or vouch for the file with --assume {posixpath.basename(name)}."
@@ -76,7 +73,8 @@ def _is_mentioned(site: Site, name: str) -> bool:
 
 
 def _gap(part: Unread, doubt: bool, fix: str = f"{_AGAIN}.") -> Finding:
-    what = "a part of the configuration" if part.name == CONF else part.name
+    whole = part.name == CONF
+    what = "a part of the configuration" if whole else part.name
     return Finding(
         "warning",
         "unread.txt",
@@ -85,5 +83,5 @@ def _gap(part: Unread, doubt: bool, fix: str = f"{_AGAIN}.") -> Finding:
         fix,
         untried=True,
         doubt="untried" if doubt else "",
-        subject=f"the capture lacks {what}",
+        subject=f"the capture lacks {what}" + (f": {part.detail}" if whole else ""),
     )

@@ -29,7 +29,7 @@ class Folder:
         self.borrowed: dict[str, Path] = {}
         # What a capture left out or masked, by name, and why it may lack other files as well.
         self.unseen: dict[str, Unread] = {}
-        self.partial: Unread | None = None
+        self.partial: list[Unread] = []
         self._origin = _USUAL_HOMES[0]
         self._modes: dict[Path, int] = {}
 
@@ -47,13 +47,13 @@ class Folder:
             first, _, name = part.name.partition("/")
             outside = name.startswith((f"{ELSEWHERE}/", f"{OF_NODES}/"))
             if own and part.name == CONF:
-                self.partial = part
+                self.partial.append(part)
             elif first == CONF and name and (own or outside or part.cause == "secret"):
                 self.unseen[name] = part
 
     def is_unseen(self, name: str) -> bool:
         """Say whether a file is not here, though the site has it or may have it."""
-        return not self.has(name) and (name in self.unseen or self.partial is not None)
+        return not self.has(name) and (name in self.unseen or bool(self.partial))
 
     @property
     def names(self) -> list[str]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from slurmbed.model.site import own_gres
+from slurmbed.model.site.capture import OF_NODES
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.layout import Definition
 from slurmbed.model.site.notes import Change
@@ -20,7 +21,7 @@ _MAX_DEVICES = 256
 
 def adapt(editor: Editor, nodes: Sequence[str], *, assumed: bool) -> dict[str, list[str]]:
     """Return the device files of each node. If `assumed`, its GPUs are those of its `Gres=`."""
-    layout, devices = editor.site.layout, {}
+    folder, layout, devices = editor.site.folder, editor.site.layout, {}
     lines = [line for line in editor.site.confs.get(CONF, ()) if line]
     if assumed:
         for line in [line for line in lines if line[0].file == CONF and is_gpu(line)]:
@@ -34,7 +35,9 @@ def adapt(editor: Editor, nodes: Sequence[str], *, assumed: bool) -> dict[str, l
         detectors = [pair for line in own for pair in line if pair.name == "autodetect"]
         # A node's own line counts over the one for all nodes.
         detectors.sort(key=lambda pair: any(line[0] is pair for line in own))
-        if assumed or (detectors and detectors[0].value.lower() in DETECTORS):
+        # Where a capture could read no gres.conf for the node, its Gres= is all that is known.
+        unseen = not own and not folder.has(CONF) and folder.is_unseen(f"{OF_NODES}/{name}")
+        if assumed or unseen or (detectors and detectors[0].value.lower() in DETECTORS):
             devices[name] += _detected(editor, name, layout.nodes[name].value("gres"), own)
     for pair in editor.settings("autodetect", conf=CONF):
         if pair.value.lower() in DETECTORS:

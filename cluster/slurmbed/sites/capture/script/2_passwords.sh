@@ -43,9 +43,10 @@ write_masks() {
         after "\bldap\w+$rest-w\s*|\bsnmp\w+$rest-[cAX]\s+|\bredis-cli$rest-a\s+|\bhtpasswd -b \S+ \S+ "
         after "\b(curl|lftp|smbclient)$rest(-[a-zA-Z]*[uU]|--user)[ =]*[$q]?[^ :,%]+[:,%]|assword:.*send "
     } >"$work/code.sed"
-    # A slash before the name makes it a TRES, such as license/token.
-    printf '%s\n' "s#((^|[^/a-z0-9_.-])[a-z0-9_.-]*$name=)[^$q $ends\`\$(=][^$q $ends]*#\1REDACTED#gI" |
-        cat "$work/code.sed" - >"$work/shell.sed"
+    # A slash before the name makes it a TRES, such as license/token. A mark protects a count or a flag.
+    printf '%s\n' 's/=(([0-9]{1,3}|true|false|yes|no)([;[:space:]]|$))/=\x01\1/g' \
+        "s#((^|[^/a-z0-9_.-])[a-z0-9_.-]*$name=)[^$q $ends\`\$(=][^$q $ends]*#\1REDACTED#gI" \
+        's/=\x01/=/g' | cat "$work/code.sed" - >"$work/shell.sed"
     printf '%s\n' "s/^([a-z0-9_#[:blank:].-]*$name\s*[=:]\s*)[^[:space:]][^\r]*/\1REDACTED/I" \
         "s/^(\s*[a-z0-9_.-]*$name\s+|.*\blogin \S+ password )[^[:space:]=:]+\s*\$/\1REDACTED/I" \
         "s#(_key\s*=\s*)[^[:space:]/$q]\S*#\1REDACTED#gI" | cat "$work/shell.sed" - >"$work/conf.sed"

@@ -72,7 +72,8 @@ take() {
     to=$out/slurm/$name
     if [ -e "$to" ] || grep -qF "|slurm/$name|" "$work/unread"; then return; fi
     case $1 in
-        secret) note secret "slurm/$name" "a key or a password" && return ;;
+        secret) realpath -qm "$from" >>"$work/keys" || :
+            note secret "slurm/$name" "a key or a password" && return ;;
         conf | program)
             # A pattern that matches nothing is no gap, unless its folder is closed.
             case $from in *[*?[]*) [ -d "${from%/*}" ] && [ ! -r "${from%/*}" ] || return 0 ;; esac
@@ -101,16 +102,18 @@ take() {
 
 # Say why the file $from, which no setting names, must stay behind. Fail if it need not.
 why_not() {
-    if printf '%s\n' "$from" "$(realpath "$from")" | grep -qiE \
+    if grep -qxF "$(realpath "$from")" "$work/keys" || printf '%s\n' "$from" "$(realpath "$from")" | grep -qiE \
         '(\.(key|pem|p12|pfx|keytab)(\.\w+)?|jwks[^/]*|/id_\w+|shadow|[/._-](pass|passw(or)?d|secret|token|cred|credential)s?(\.\w+)?)$'
     then echo "secret: a key or a password"
     elif [ ! -r "$from" ]; then echo "private: $me cannot read it"
     elif [ $kind = conf ] && [ $((0$mode & 4)) = 0 ]; then echo "private: closed to others, so it may hold a password"
-    elif [ $kind != binary ] && [ -s "$from" ] && ! grep -qI '' "$from"; then echo "private: not text, so it may be a key"
+    elif [ $kind = conf ] && ! is_text "$from"; then echo "private: not text, so it may be a key"
     elif [ $kind = conf ] && [ "$(wc -w <"$from")" = 1 ] && grep -qE '^\S{16,}' "$from"; then echo "private: one word, so it may be a key"
     else return 1
     fi
 }
+
+is_text() { [ "$(tr -cd '\000-\010\016-\032' <"$1" | wc -c)" = 0 ] && iconv -f UTF-8 -t UTF-8 "$1" >/dev/null 2>&1; }
 
 # Take what is queued, while that queues more.
 take_queued() {
@@ -124,6 +127,7 @@ take_queued() {
 
 take_files() {
     find_folder
+    : >"$work/keys"
     case $here in /run/slurm/conf | "$work"/*) note hidden slurm "a configless host is sent only some of the files" ;; esac
     case $(setting HASH_VAL) in Different*) note hidden slurm "slurmctld runs on another slurm.conf than this host's" ;; esac
     case $(setting AuthType) in *slurm) echo slurm.key | want secret ;; esac

@@ -32,7 +32,10 @@ capture() {
 
     take_files
     take_state
-    [ ! -e "$out/nodes.txt" ] || take_gres
+    if [ -e "$out/nodes.txt" ]; then take_gres
+    elif [ ! -e "$out/slurm/gres.conf" ] && setting GresTypes | grep -q gpu; then
+        note hidden slurm "no node could be asked for its gres.conf"
+    fi
     : >"$work/database"
     case $(setting AccountingStorageType) in *slurmdbd)
         ask sacctmgr show config | grep -E '^(SlurmDBD configuration|PrivateData)' >"$work/database" || :
