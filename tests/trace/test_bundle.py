@@ -16,7 +16,7 @@ from slurmbed.base.secrets import Censor
 from slurmbed.model import loading
 from slurmbed.model.build import is_image
 from slurmbed.model.bundle import CONFINED, SIZE_LIMIT
-from slurmbed.model.site.database import DUMP
+from slurmbed.model.site.accounts import DUMP
 from slurmbed.model.spec import privacy
 from slurmbed.model.spec.model import Spec
 
