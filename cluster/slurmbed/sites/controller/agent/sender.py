@@ -25,10 +25,14 @@ from slurmbed.sites.controller.agent.processes import (
     wait,
 )
 from slurmbed.slurm_text.messages import Phrase
-from slurmbed_images.protocol import FAKETIME
+from slurmbed_images.protocol import ASSOCIATION, FAKETIME
 
 # slurmctld schedules batch jobs once a second, so its clock runs fast.
-_FAST = {"LD_PRELOAD": FAKETIME, "FAKETIME": "+0 x100", "FAKETIME_DISABLE_SHM": "1"}
+_FAST = {
+    "LD_PRELOAD": f"{FAKETIME} {ASSOCIATION}",
+    "FAKETIME": "+0 x100",
+    "FAKETIME_DISABLE_SHM": "1",
+}
 _STATES = re.compile(r"JobState=(\S+) Reason=(\S+)")
 _MOST_TRIES = _MOST_ENDLESS = 3
 _MOST_PASSES = 50
@@ -126,7 +130,7 @@ def _update(user: str, argv: Sequence[str]) -> tuple[int, str]:
     """Change a job, and again for as long as slurmctld puts that off, which changes nothing.
 
     Where a job has no association, slurmctld answers a new partition or account with whatever its
-    thread last had in errno. That is EAGAIN if one of its reads had to wait.
+    thread last had in errno. preload/association.c clears that, unless Slurm is linked statically.
     """
     deadline = time.monotonic() + TIMEOUT
     while True:
