@@ -43,6 +43,7 @@ LONG = [
     "tests/distribution/test_turns.py",
     "tests/plugin/test_fixture_leaks.py",
     "tests/test_docs.py",
+    "tests/capture/*",
     "tests/rehearsal/*",
 ]
 # The files in each of these folders share clusters, so one worker runs them all.
