@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from slurmbed import Cluster
-from slurmbed.sites.rehearse.accept import read_agreements
+from slurmbed.sites.rehearse.outcome.accept import read_agreements
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]

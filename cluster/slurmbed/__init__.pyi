@@ -23,7 +23,7 @@ from .engine.terminal import Terminal as Terminal
 from .feed import Feed as Feed
 from .live.slurm.records import Step as Step
 from .sites.capture.run import capture as capture
-from .sites.rehearse.report import Rehearsal as Rehearsal
+from .sites.rehearse.outcome.report import Rehearsal as Rehearsal
 from .sites.rehearse.run import rehearse as rehearse
 from .sites.replay.report import Replay as Replay
 from .sites.replay.run import replay as replay

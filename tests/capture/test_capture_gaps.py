@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from slurmbed.model.site import capture_gaps, captured, model
+from slurmbed.model.site import capture_gaps, capture_options, model
 from slurmbed.model.spec.site import SiteOptions
-from slurmbed.sites.rehearse import static_checks
+from slurmbed.sites.rehearse.validation import static_checks
 
 SAMPLE = Path(__file__).with_name("capture-1")
 SCRIPT = "#!/bin/sh\n"
@@ -35,7 +35,7 @@ def make(tmp_path):
 
 
 def read(path, other=None, **options):
-    options = captured.with_capture(SiteOptions(path=path, **options), other)
+    options = capture_options.with_capture(SiteOptions(path=path, **options), other)
     return model.read(options, {}), options
 
 

@@ -10,9 +10,9 @@ from slurmbed.base.errors import SpecError
 from slurmbed.model import loading
 from slurmbed.model.plan.restoring import reservation_commands
 from slurmbed.model.release import Release
-from slurmbed.model.site import captured, model
+from slurmbed.model.site import capture_options, model
 from slurmbed.model.site.capture import read_capture
-from slurmbed.model.site.saved_state import cut_state, read_state, resource_commands
+from slurmbed.model.site.capture_state import cut_state, read_state, resource_commands
 from slurmbed.model.spec import privacy
 from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.site import SiteOptions
@@ -103,7 +103,7 @@ def test_a_sample_gets_a_node_in_service_for_each_partition_and_reservation(capt
 
 
 def test_a_rehearsals_model_has_nothing_of_the_day():
-    options = captured.with_capture(SiteOptions(path=SAMPLE))
+    options = capture_options.with_capture(SiteOptions(path=SAMPLE))
     scaled = model.scale(model.contain(model.read(options, {}), options), options)
     assert "state" not in scaled.options
     assert "chem" in scaled.options["groups"]

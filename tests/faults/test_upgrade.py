@@ -12,7 +12,7 @@ from slurmbed.api.handle import Handle
 from slurmbed.model.plan.make import make_plan
 from slurmbed.model.spec.options import make_spec
 from slurmbed.sites.controller.sides import sides
-from slurmbed.sites.rehearse.upgrade_steps import Sender, rehearse_upgrade
+from slurmbed.sites.rehearse.upgrade.upgrade_steps import Sender, rehearse_upgrade
 
 OLD, NEW = "24.11", "26.05"
 SITE = Path(__file__).parents[2] / "examples/site/etc-slurm"

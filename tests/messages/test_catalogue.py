@@ -9,8 +9,9 @@ import pytest
 from messages.recording import CASES, RELEASES, USUAL, files_of, record, recorded
 from slurmbed.model.site.reader import read_site
 from slurmbed.sites.controller.startup import Startup, read_messages
-from slurmbed.sites.rehearse import health, remedies
-from slurmbed.sites.rehearse.diagnosis import Diagnosis
+from slurmbed.sites.rehearse.diagnosis import remedies
+from slurmbed.sites.rehearse.diagnosis.diagnosis import Diagnosis
+from slurmbed.sites.rehearse.probing import health
 from slurmbed.slurm_text.messages import ERROR_TEXTS, Phrase
 
 RECORDED = {release: recorded(release) for release in RELEASES}

@@ -6,7 +6,7 @@ import pytest
 
 from slurmbed import BootError, Cluster, CommandError, SpecError, WaitError
 from slurmbed.base.waiting import NotYet, wait_for
-from slurmbed.sites.rehearse import exports
+from slurmbed.sites.rehearse.probing import exports
 
 
 @pytest.fixture(scope="module")

@@ -9,8 +9,9 @@ from slurmbed.model.release import Release
 from slurmbed.model.site import model
 from slurmbed.model.site.reader import read_site
 from slurmbed.model.spec import site as site_options
-from slurmbed.sites.rehearse import access_lists, obstacles
-from slurmbed.sites.rehearse.access_lists import Existing
+from slurmbed.sites.rehearse.probing import obstacles
+from slurmbed.sites.rehearse.validation import access_lists
+from slurmbed.sites.rehearse.validation.access_lists import Existing
 
 SITE = """ClusterName=demo
 SlurmctldHost=head

@@ -12,9 +12,9 @@ from slurmbed.sites.controller import overrides
 from slurmbed.sites.controller.agent import places, sender, system
 from slurmbed.sites.controller.agent.processes import run
 from slurmbed.sites.controller.container import StepFailed, lone_controller
+from slurmbed.sites.rehearse.outcome.verdict import kind_of
 from slurmbed.sites.rehearse.requests import send
 from slurmbed.sites.rehearse.requests.requests import JobRequest, read_answer
-from slurmbed.sites.rehearse.verdict import kind_of
 
 CONF = """ClusterName=c
 SlurmctldHost=head

@@ -9,8 +9,9 @@ import slurmbed
 from messages.recording import RELEASES, recorded
 from slurmbed.model.site.reader import read_site
 from slurmbed.sites.controller.startup import Message, Startup, read_messages
-from slurmbed.sites.rehearse import health, remedies
-from slurmbed.sites.rehearse.diagnosis import Diagnosis
+from slurmbed.sites.rehearse.diagnosis import remedies
+from slurmbed.sites.rehearse.diagnosis.diagnosis import Diagnosis
+from slurmbed.sites.rehearse.probing import health
 
 HEAD = "ClusterName=c\nSlurmctldHost=ctl\n"
 TAIL = "NodeName=n1\nPartitionName=p Nodes=ALL Default=YES\n"

@@ -12,8 +12,8 @@ from slurmbed import Rehearsal, SpecError, rehearse
 from slurmbed.base import writing
 from slurmbed.base.errors import WaitTimeout
 from slurmbed.report.finding import Finding
-from slurmbed.sites.rehearse import accept, failures, identity, outcome_diff
 from slurmbed.sites.rehearse.checks import Check
+from slurmbed.sites.rehearse.outcome import accept, failures, identity, outcome_diff
 
 SAMPLE = Path(__file__).with_name("accept-v1.toml")
 

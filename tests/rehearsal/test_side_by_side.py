@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from slurmbed.sites.rehearse import run
-from slurmbed.sites.rehearse.report import Rehearsal
+from slurmbed.sites.rehearse.outcome.report import Rehearsal
 from slurmbed.sites.rehearse.requests.exchange import RequestResults
 
 

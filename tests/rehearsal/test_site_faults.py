@@ -16,10 +16,13 @@ from slurmbed.model.site.reader import read_site
 from slurmbed.model.spec import site as site_options
 from slurmbed.report.finding import Finding
 from slurmbed.sites.controller.startup import Message, Startup
-from slurmbed.sites.rehearse import outcome_diff, refusals, remedies, static_checks
 from slurmbed.sites.rehearse.checks import Check, unrehearsed
-from slurmbed.sites.rehearse.diagnosis import Diagnosis
-from slurmbed.sites.rehearse.report import Rehearsal
+from slurmbed.sites.rehearse.diagnosis import remedies
+from slurmbed.sites.rehearse.diagnosis.diagnosis import Diagnosis
+from slurmbed.sites.rehearse.outcome import outcome_diff
+from slurmbed.sites.rehearse.outcome.report import Rehearsal
+from slurmbed.sites.rehearse.probing import refusals
+from slurmbed.sites.rehearse.validation import static_checks
 
 HEAD = "ClusterName=c\nSlurmctldHost=ctl\n"
 TAIL = "NodeName=n[1-3]\nPartitionName=p Nodes=ALL Default=YES\n"

@@ -11,7 +11,7 @@ from slurmbed.model.site.accounts import DUMP, lineage
 from slurmbed.model.site.reader import read_site
 from slurmbed.model.spec import site as site_options
 from slurmbed.sites.controller.people import Person
-from slurmbed.sites.rehearse import exports, obstacles, refusals
+from slurmbed.sites.rehearse.probing import exports, obstacles, refusals
 from slurmbed_images.top.host.python.slurmbed_accounts import Unloaded
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "site"

@@ -10,8 +10,8 @@ from slurmbed.model.release import Release
 from slurmbed.model.site import model
 from slurmbed.model.site.reader import read_site
 from slurmbed.model.spec import site as site_options
-from slurmbed.sites.rehearse import dropped_plugins, skipped_items, static_checks
-from slurmbed.sites.rehearse.known_items import LISTS, SHORTENED
+from slurmbed.sites.rehearse.validation import dropped_plugins, skipped_items, static_checks
+from slurmbed.sites.rehearse.validation.known_items import LISTS, SHORTENED
 
 HEAD = "ClusterName=c\nSlurmctldHost=ctl\n"
 TAIL = "NodeName=n1\nPartitionName=p Nodes=ALL Default=YES\n"

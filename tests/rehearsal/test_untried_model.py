@@ -12,9 +12,10 @@ from slurmbed.model.site.islands import Islands
 from slurmbed.model.site.reader import read_site
 from slurmbed.model.site.sample import Shapes
 from slurmbed.model.spec import site as site_options
-from slurmbed.sites.rehearse import coverage, job_options, stalls
+from slurmbed.sites.rehearse import job_options
 from slurmbed.sites.rehearse.checks import Check
-from slurmbed.sites.rehearse.coverage import Coverage
+from slurmbed.sites.rehearse.probing import coverage, stalls
+from slurmbed.sites.rehearse.probing.coverage import Coverage
 from slurmbed.sites.rehearse.requests import policy
 from slurmbed.sites.rehearse.requests.ways_in import MOST_WAYS, WaySearch, demands, ways_in
 

@@ -101,8 +101,8 @@ def rehearse_command(
     Exits with 0 if the site is ready, 1 if it is not, 2 if the input cannot be used, and 3 if
     slurmbed could not tell.
     """
-    from slurmbed.sites.rehearse.failures import report_of
-    from slurmbed.sites.rehearse.report import Rehearsal
+    from slurmbed.sites.rehearse.outcome.failures import report_of
+    from slurmbed.sites.rehearse.outcome.report import Rehearsal
     from slurmbed.sites.rehearse.run import rehearse
 
     def deliver(report: Rehearsal, *, text: bool) -> None:

@@ -6,10 +6,10 @@ from typing import Any
 from slurmbed.model.site import accounts, dump_loading
 from slurmbed.model.site.accounts import OWN_ACCOUNT, Commands, admits, lineage
 from slurmbed.model.site.capture import read_capture
+from slurmbed.model.site.capture_state import resource_commands
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.exported import RARE_COLUMNS, read_exports
 from slurmbed.model.site.layout import Definition
-from slurmbed.model.site.saved_state import resource_commands
 from slurmbed.model.spec.site import SiteOptions
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from slurmbed.base import progress
 from slurmbed.model.site import (
-    as_captured,
     capture_gaps,
-    captured,
+    capture_model,
+    capture_options,
     exported,
     model,
     privacy,
@@ -25,8 +25,8 @@ from slurmbed.report.finding import Finding
 def expand(options: Mapping[str, Any]) -> dict[str, Any]:
     """Replace `site` among resolved options with its model. A number of `nodes` is the budget."""
     own = dict(options)
-    site_options = captured.with_capture(own.pop("site"))
-    own = captured.with_release(own, site_options)
+    site_options = capture_options.with_capture(own.pop("site"))
+    own = capture_options.with_release(own, site_options)
     if isinstance(own.get("nodes"), int):
         site_options = site_options.model_copy(update={"max_nodes": own.pop("nodes")})
     site = model.read(site_options, own)
@@ -46,7 +46,7 @@ def expand(options: Mapping[str, Any]) -> dict[str, Any]:
     for gap in capture_gaps.find(site, site_options, comparing=False):
         if gap.doubt:
             progress.say(gap.subject)
-    scale = partial(as_captured.scale, site) if site_options.capture else model.scale
+    scale = partial(capture_model.scale, site) if site_options.capture else model.scale
     scaled = scale(contained, site_options, power="power" in features)
     return privacy.with_privacy(site, site_options, scaled.with_options(own))
 

@@ -7,9 +7,9 @@ from slurmbed.model.plan.restoring import reservation_commands
 from slurmbed.model.release import Release
 from slurmbed.model.site import model
 from slurmbed.model.site.capture import read_capture
+from slurmbed.model.site.capture_state import read_reservations
 from slurmbed.model.site.database import Database
 from slurmbed.model.site.editor import Editor
-from slurmbed.model.site.saved_state import read_reservations
 from slurmbed.sites.controller import overrides, people, reservations, state
 from slurmbed.sites.controller.agent import daemons, reserving, system
 from slurmbed.sites.controller.agent.processes import run

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from slurmbed.model.site import ranges
+from slurmbed.model.site.capture_state import cut_state
 from slurmbed.model.site.layout import Layout
-from slurmbed.model.site.saved_state import cut_state
 from slurmbed.model.spec.state import SavedReservation, SavedState
 
 _DAY = 86400

@@ -8,7 +8,7 @@ from typing import Any
 
 from slurmbed.actions.upgrade import parse
 from slurmbed.base.errors import SpecError
-from slurmbed.model.site import captured, programs
+from slurmbed.model.site import capture_options, programs
 from slurmbed.model.site.reader import Site, read_site
 from slurmbed.model.spec.model import Spec
 from slurmbed.model.spec.options import PathLike, make_spec
@@ -66,18 +66,18 @@ def site_sides(
     side has a database and is no capture, its exports default to the new side's.
     """
     if against is None:
-        new = captured.with_capture(site)
+        new = capture_options.with_capture(site)
         return new, new
     exports = {"accounts": accounts, "qos": qos}
     own = {name: Path(given) if given else None for name, given in exports.items()}
     old = site.model_copy(update={"path": Path(against), "capture": None, "include": (), **own})
-    of_old = captured.own_capture(old)
-    new = captured.with_capture(site, of_old)
+    of_old = capture_options.own_capture(old)
+    new = capture_options.with_capture(site, of_old)
     if not of_old and read_site(old.path, new.capture).has_accounting:
         old = old.model_copy(update={name: own[name] or getattr(new, name) for name in own})
     if new.accounts is None and accounts and read_site(new.path, new.capture).has_accounting:
         raise SpecError("the old side has accounts, so the new side needs its own too")
-    return captured.with_capture(old, new.capture), new
+    return capture_options.with_capture(old, new.capture), new
 
 
 def sides(upgrade: str, own: Options) -> tuple[Options, Options]:

@@ -13,25 +13,25 @@ from slurmbed.api.options import RehearsalKeywords
 from slurmbed.base import parallel
 from slurmbed.base.errors import SpecError
 from slurmbed.model.plan.sources import builds_of
-from slurmbed.model.site import capture_gaps, captured, model, real_features
+from slurmbed.model.site import capture_gaps, capture_options, model, real_features
 from slurmbed.model.site.folder import read_limited
 from slurmbed.model.site.reader import Site
 from slurmbed.model.spec import site as site_options
 from slurmbed.model.spec.options import PathLike, make_spec, overlay, read_toml, resolve
 from slurmbed.report.finding import Finding
 from slurmbed.sites.controller.sides import SiteRunOptions, SiteUnderTest, sides, site_sides
-from slurmbed.sites.rehearse import outcome_diff
-from slurmbed.sites.rehearse.accept import read_agreements, update
 from slurmbed.sites.rehearse.checks import Check, Outcome, in_order, unrehearsed
-from slurmbed.sites.rehearse.failures import retried
-from slurmbed.sites.rehearse.full_size import check_room
+from slurmbed.sites.rehearse.outcome import outcome_diff
+from slurmbed.sites.rehearse.outcome.accept import read_agreements, update
+from slurmbed.sites.rehearse.outcome.failures import retried
+from slurmbed.sites.rehearse.outcome.report import Rehearsal
+from slurmbed.sites.rehearse.probing.full_size import check_room
 from slurmbed.sites.rehearse.real_data import convert
-from slurmbed.sites.rehearse.report import Rehearsal
 from slurmbed.sites.rehearse.requests.expectations import Expectations, read_expectations
 from slurmbed.sites.rehearse.requests.send import send_requests
 from slurmbed.sites.rehearse.site_run import SiteRun, extended
-from slurmbed.sites.rehearse.upgrade_data import with_conversion
-from slurmbed.sites.rehearse.upgrade_model import with_upgrade
+from slurmbed.sites.rehearse.upgrade.upgrade_data import with_conversion
+from slurmbed.sites.rehearse.upgrade.upgrade_model import with_upgrade
 from slurmbed.sites.rehearse.withholding import withhold
 
 
@@ -107,8 +107,8 @@ def rehearse(
     if trust and real_features.CGROUPS in run_options.site.assume:
         raise SpecError("trust gives the nodes cgroups, and assume turns them off: give only one")
     old_own, new_own = (own, own) if upgrade is None else sides(upgrade, own)
-    today = replace(run_options, site=before, cluster=captured.with_release(old_own, before))
-    run_options = replace(run_options, cluster=captured.with_release(new_own, after))
+    today = replace(run_options, site=before, cluster=capture_options.with_release(old_own, before))
+    run_options = replace(run_options, cluster=capture_options.with_release(new_own, after))
 
     def attempt() -> Rehearsal:
         # Both folders are read, and both builds looked at, before anything starts.

@@ -18,13 +18,13 @@ from slurmbed.report.finding import LUA_VERSIONS, Finding
 from slurmbed.report.units import counted
 from slurmbed.sites.controller.container import lone_controller
 from slurmbed.sites.controller.sides import SiteRunOptions, SiteUnderTest
-from slurmbed.sites.rehearse import full_size, obstacles, rounds
 from slurmbed.sites.rehearse.checks import Check, in_order
-from slurmbed.sites.rehearse.coverage import Coverage
-from slurmbed.sites.rehearse.diagnosis import Diagnosis
-from slurmbed.sites.rehearse.model_cluster import ModelCluster, available
-from slurmbed.sites.rehearse.report import Rehearsal
-from slurmbed.sites.rehearse.validate import validate
+from slurmbed.sites.rehearse.diagnosis.diagnosis import Diagnosis
+from slurmbed.sites.rehearse.outcome.report import Rehearsal
+from slurmbed.sites.rehearse.probing import full_size, obstacles, rounds
+from slurmbed.sites.rehearse.probing.coverage import Coverage
+from slurmbed.sites.rehearse.probing.model_cluster import ModelCluster, available
+from slurmbed.sites.rehearse.validation.validate import validate
 
 _MAX_ALIKE = 10
 

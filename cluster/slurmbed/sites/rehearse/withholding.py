@@ -14,13 +14,13 @@ from slurmbed.model.site.reader import Site
 from slurmbed.model.spec.options import make_spec
 from slurmbed.model.spec.privacy import contents
 from slurmbed.report.finding import Finding
-from slurmbed.sites.rehearse import identity
 from slurmbed.sites.rehearse.checks import Check
 from slurmbed.sites.rehearse.differences import Behaviour, Difference, Fate
-from slurmbed.sites.rehearse.report import Rehearsal
+from slurmbed.sites.rehearse.outcome import identity
+from slurmbed.sites.rehearse.outcome.report import Rehearsal
+from slurmbed.sites.rehearse.outcome.verdict import kind_of
 from slurmbed.sites.rehearse.site_run import SiteRun
 from slurmbed.sites.rehearse.stranded import StrandedJobs
-from slurmbed.sites.rehearse.verdict import kind_of
 
 # As Lua, a shell or the checker quotes a piece of a script.
 _QUOTED = re.compile(r"(?<!\w)['`](.{3,}?)['`](?!\w)")

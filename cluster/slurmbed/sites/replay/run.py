@@ -12,7 +12,7 @@ from slurmbed.api.options import ImageOptions, Table, Version
 from slurmbed.base import parallel
 from slurmbed.base.errors import SpecError
 from slurmbed.base.secrets import Censor, censoring_errors
-from slurmbed.model.site import captured, model, privacy, programs
+from slurmbed.model.site import capture_options, model, privacy, programs
 from slurmbed.model.site.capture import read_capture
 from slurmbed.model.site.notes import UnusableSite
 from slurmbed.model.spec import site as site_options
@@ -88,7 +88,7 @@ def _censored(schedule: Schedule, censor: Censor) -> Schedule:
 
 
 def _read(options: site_options.SiteOptions, own: Table, engine: str | None) -> SiteUnderTest:
-    slurm = make_spec(captured.with_release(own, options))
+    slurm = make_spec(capture_options.with_release(own, options))
     site = model.read(options, {})
     # A rehearsal goes on without a policy that is missing. Waits without it would mislead.
     named = {(pair.file, pair.line) for key in programs.POLICIES if (pair := site.setting(key))}

@@ -10,7 +10,7 @@ from slurmbed.base.text import cut
 from slurmbed.lua import Chunk
 from slurmbed.model.site.folder import Folder
 from slurmbed.report.finding import Finding
-from slurmbed.sites.rehearse.blame import lua_error
+from slurmbed.sites.rehearse.diagnosis.blame import lua_error
 from slurmbed.sites.rehearse.requests.requests import Answer, JobRequest
 
 _NO_WORK = {"end", "else", ")", "}", ",", ";"}

@@ -8,7 +8,7 @@ from slurmbed.base.secrets import redact
 from slurmbed.model.site.notes import UnusableSite
 from slurmbed.report.finding import Doubt
 from slurmbed.sites.rehearse.checks import Check
-from slurmbed.sites.rehearse.report import Rehearsal
+from slurmbed.sites.rehearse.outcome.report import Rehearsal
 
 
 def retried(attempt: Callable[[], Rehearsal]) -> Rehearsal:

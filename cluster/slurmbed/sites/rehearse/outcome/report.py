@@ -8,12 +8,12 @@ from slurmbed.report import page, text
 from slurmbed.report.data import as_json
 from slurmbed.report.finding import Finding
 from slurmbed.sites.rehearse.checks import Check
-from slurmbed.sites.rehearse.describe import describe
 from slurmbed.sites.rehearse.differences import Behaviour, Difference, Fate
+from slurmbed.sites.rehearse.outcome.describe import describe
+from slurmbed.sites.rehearse.outcome.results import RehearsalResults
+from slurmbed.sites.rehearse.outcome.verdict import Agreement, Blocker
 from slurmbed.sites.rehearse.real_data.result import Conversion
-from slurmbed.sites.rehearse.results import RehearsalResults
 from slurmbed.sites.rehearse.stranded import JobCounts, StrandedJobs
-from slurmbed.sites.rehearse.verdict import Agreement, Blocker
 
 VERSION = 1
 

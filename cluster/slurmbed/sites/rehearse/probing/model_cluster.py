@@ -25,11 +25,11 @@ from slurmbed.model.spec.options import make_spec
 from slurmbed.report.finding import Finding
 from slurmbed.sites.controller.sides import SiteRunOptions
 from slurmbed.sites.controller.startup import Message, Startup, read_messages
-from slurmbed.sites.rehearse import exports, health, power, refusals
 from slurmbed.sites.rehearse.checks import Check
-from slurmbed.sites.rehearse.coverage import Coverage, Result
-from slurmbed.sites.rehearse.diagnosis import Diagnosis
-from slurmbed.sites.rehearse.probes import Probes
+from slurmbed.sites.rehearse.diagnosis.diagnosis import Diagnosis
+from slurmbed.sites.rehearse.probing import exports, health, power, refusals
+from slurmbed.sites.rehearse.probing.coverage import Coverage, Result
+from slurmbed.sites.rehearse.probing.probes import Probes
 
 
 class ModelCluster:

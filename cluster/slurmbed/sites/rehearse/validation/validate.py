@@ -15,8 +15,13 @@ from slurmbed.sites.controller import overrides
 from slurmbed.sites.controller.agent import programs
 from slurmbed.sites.controller.container import LoneController
 from slurmbed.sites.controller.startup import Startup
-from slurmbed.sites.rehearse import access_lists, dropped_plugins, skipped_items, static_checks
-from slurmbed.sites.rehearse.diagnosis import Diagnosis
+from slurmbed.sites.rehearse.diagnosis.diagnosis import Diagnosis
+from slurmbed.sites.rehearse.validation import (
+    access_lists,
+    dropped_plugins,
+    skipped_items,
+    static_checks,
+)
 from slurmbed.slurm_text.messages import Phrase
 from slurmbed_images.protocol import CONF_DIR
 

@@ -17,8 +17,8 @@ from slurmbed.base.text import of_file
 from slurmbed.model.site.folder import read_limited
 from slurmbed.model.site.notes import UnusableSite
 from slurmbed.model.spec.base import Model
-from slurmbed.sites.rehearse.report import Rehearsal
-from slurmbed.sites.rehearse.verdict import Agreement, BlockerKind
+from slurmbed.sites.rehearse.outcome.report import Rehearsal
+from slurmbed.sites.rehearse.outcome.verdict import Agreement, BlockerKind
 
 VERSION = 1
 

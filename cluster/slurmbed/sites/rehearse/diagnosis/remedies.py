@@ -12,8 +12,8 @@ from slurmbed.model.site import ranges
 from slurmbed.model.site.reader import MAIN, Site
 from slurmbed.model.site.syntax import BOM, Pair
 from slurmbed.sites.controller.startup import Message, joined
-from slurmbed.sites.rehearse import vocabulary
-from slurmbed.sites.rehearse.blame import named_items
+from slurmbed.sites.rehearse.diagnosis import vocabulary
+from slurmbed.sites.rehearse.diagnosis.blame import named_items
 from slurmbed.slurm_text.messages import Phrase
 
 # The first that matches is given.

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from slurmbed.model.site.reader import Site
 from slurmbed.model.site.syntax import Pair, render
 from slurmbed.sites.controller.startup import Message, Startup
-from slurmbed.sites.rehearse import blame
-from slurmbed.sites.rehearse.blame import Accused
+from slurmbed.sites.rehearse.diagnosis import blame
+from slurmbed.sites.rehearse.diagnosis.blame import Accused
 from slurmbed.slurm_text.messages import Phrase
 
 Edits = Mapping[Pair, Pair | None]

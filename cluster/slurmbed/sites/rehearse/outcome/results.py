@@ -7,9 +7,16 @@ from slurmbed.model.site.notes import Change
 from slurmbed.report.finding import Finding
 from slurmbed.sites.rehearse.checks import Check
 from slurmbed.sites.rehearse.differences import Behaviour, Difference
+from slurmbed.sites.rehearse.outcome.verdict import (
+    Agreement,
+    Blocker,
+    Verdict,
+    blockers,
+    decide,
+    kind_of,
+)
 from slurmbed.sites.rehearse.real_data.result import Conversion
 from slurmbed.sites.rehearse.stranded import JobCounts, StrandedJobs
-from slurmbed.sites.rehearse.verdict import Agreement, Blocker, Verdict, blockers, decide, kind_of
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from slurmbed.model.site.notes import Change
 from slurmbed.model.site.reader import MAIN
 from slurmbed.model.site.sample import Shapes
 from slurmbed.report.finding import Finding
-from slurmbed.sites.rehearse import coverage
-from slurmbed.sites.rehearse.coverage import Coverage
-from slurmbed.sites.rehearse.diagnosis import Diagnosis
-from slurmbed.sites.rehearse.model_cluster import ModelCluster
+from slurmbed.sites.rehearse.diagnosis.diagnosis import Diagnosis
+from slurmbed.sites.rehearse.probing import coverage
+from slurmbed.sites.rehearse.probing.coverage import Coverage
+from slurmbed.sites.rehearse.probing.model_cluster import ModelCluster
 
 MOST_ROUNDS = 12
 

@@ -14,8 +14,8 @@ from slurmbed.model.site import gres
 from slurmbed.model.site.reader import MAIN, Site
 from slurmbed.model.site.syntax import Pair
 from slurmbed.report.finding import Finding, Severity
-from slurmbed.sites.rehearse import known_items
-from slurmbed.sites.rehearse.known_items import LISTS, SHORTENED
+from slurmbed.sites.rehearse.validation import known_items
+from slurmbed.sites.rehearse.validation.known_items import LISTS, SHORTENED
 
 # How a list is left empty, by hand or by `scontrol show config`.
 _NOTHING = ("none", "(null)", MASK.lower())

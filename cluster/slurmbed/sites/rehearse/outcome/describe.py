@@ -16,11 +16,12 @@ from slurmbed.report.model import (
     listing,
 )
 from slurmbed.report.units import counted
-from slurmbed.sites.rehearse import describe_verdict, stranded
+from slurmbed.sites.rehearse import stranded
 from slurmbed.sites.rehearse.checks import Check
 from slurmbed.sites.rehearse.differences import Behaviour, Difference, grouped
-from slurmbed.sites.rehearse.results import RehearsalResults
-from slurmbed.sites.rehearse.verdict import kind_of
+from slurmbed.sites.rehearse.outcome import describe_verdict
+from slurmbed.sites.rehearse.outcome.results import RehearsalResults
+from slurmbed.sites.rehearse.outcome.verdict import kind_of
 
 # The text shows so many lines of a diff, and so many requests of a group.
 _MOST_LINES, _MOST_REQUESTS = 30, 4

@@ -14,7 +14,7 @@ from slurmbed.model.site.reader import Site
 from slurmbed.model.site.syntax import Pair
 from slurmbed.report.finding import Finding
 from slurmbed.sites.controller.startup import Message, read_messages
-from slurmbed.sites.rehearse import blame
+from slurmbed.sites.rehearse.diagnosis import blame
 from slurmbed.slurm_text.messages import Phrase
 from slurmbed.slurm_text.states import NODE_FAULTS
 

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from slurmbed.sites.rehearse.checks import Check
+from slurmbed.sites.rehearse.outcome.report import Rehearsal
 from slurmbed.sites.rehearse.real_data.convert import SiteData, convert
-from slurmbed.sites.rehearse.report import Rehearsal
 from slurmbed.sites.rehearse.site_run import SiteRun, extended
 
 

@@ -12,7 +12,7 @@ from slurmbed.model.site.reader import Site
 from slurmbed.report.finding import Finding
 from slurmbed.sites.controller.startup import Message
 from slurmbed.sites.rehearse.checks import Check, Skip
-from slurmbed.sites.rehearse.stalls import Stalls
+from slurmbed.sites.rehearse.probing.stalls import Stalls
 from slurmbed.slurm_text.messages import Phrase
 
 

@@ -6,8 +6,8 @@ from itertools import islice
 from slurmbed.model.site import ranges
 from slurmbed.model.site.access import PartitionAccess
 from slurmbed.sites.rehearse.checks import Check, JobFailed, Skip
-from slurmbed.sites.rehearse.probe_jobs import ROLL_CALL, OpenPartition, ProbeJobs
-from slurmbed.sites.rehearse.stalls import Stalls
+from slurmbed.sites.rehearse.probing.probe_jobs import ROLL_CALL, OpenPartition, ProbeJobs
+from slurmbed.sites.rehearse.probing.stalls import Stalls
 
 
 def every_node(

@@ -8,7 +8,7 @@ from typing import Literal
 from slurmbed.base.text import plain
 from slurmbed.report.finding import Finding
 from slurmbed.sites.rehearse.checks import Check
-from slurmbed.sites.rehearse.identity import subject_of, told
+from slurmbed.sites.rehearse.outcome.identity import subject_of, told
 
 Verdict = Literal["ready", "not ready", "could not tell"]
 BlockerKind = Literal["loss", "error", "check", "untried", "failure"]

@@ -20,8 +20,9 @@ from slurmbed.model.site import programs
 from slurmbed.model.site.access import PartitionAccess
 from slurmbed.model.site.reader import Site
 from slurmbed.sites.controller.sides import SiteRunOptions
-from slurmbed.sites.rehearse import health, job_options, refusals
+from slurmbed.sites.rehearse import job_options
 from slurmbed.sites.rehearse.checks import JobFailed, complaint
+from slurmbed.sites.rehearse.probing import health, refusals
 from slurmbed.sites.rehearse.requests import lua
 from slurmbed.sites.rehearse.requests.policy import Options
 from slurmbed.sites.rehearse.requests.ways_in import spelt

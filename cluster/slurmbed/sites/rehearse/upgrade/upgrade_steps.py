@@ -14,7 +14,7 @@ from slurmbed.model.plan.model import USER
 from slurmbed.report.finding import Finding
 from slurmbed.sites.rehearse import job_options
 from slurmbed.sites.rehearse.checks import Check, Skip
-from slurmbed.sites.rehearse.stalls import Stalls, attempt
+from slurmbed.sites.rehearse.probing.stalls import Stalls, attempt
 from slurmbed.slurm_text import records
 from slurmbed.slurm_text.states import in_service
 

@@ -8,9 +8,9 @@ from dataclasses import replace
 from slurmbed.model.site.reader import MAIN
 from slurmbed.report.finding import Finding
 from slurmbed.sites.rehearse.checks import Check
-from slurmbed.sites.rehearse.identity import subject_of, told
-from slurmbed.sites.rehearse.report import Rehearsal
-from slurmbed.sites.rehearse.verdict import kind_of
+from slurmbed.sites.rehearse.outcome.identity import subject_of, told
+from slurmbed.sites.rehearse.outcome.report import Rehearsal
+from slurmbed.sites.rehearse.outcome.verdict import kind_of
 
 
 def compare(new: Rehearsal, old: Rehearsal) -> Rehearsal:

@@ -11,12 +11,12 @@ from slurmbed.model.plan.controller import COMPLETION_LOG
 from slurmbed.model.site import model
 from slurmbed.model.site.access import is_ordinary_group
 from slurmbed.model.site.capture import Capture, read_capture
+from slurmbed.model.site.capture_state import cut_state, read_state
 from slurmbed.model.site.database import Database
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.model import ScaleModel
 from slurmbed.model.site.reader import Site
-from slurmbed.model.site.saved_state import cut_state, read_state
 from slurmbed.model.spec.accounts import SYSTEM_USERS, USER_NAME
 from slurmbed.model.spec.site import SiteOptions
 from slurmbed.model.spec.state import SavedReservation, SavedState

@@ -11,11 +11,12 @@ from slurmbed.model.site.model import ScaleModel
 from slurmbed.model.site.reader import Site
 from slurmbed.model.site.syntax import find
 from slurmbed.sites.controller.sides import SiteRunOptions
-from slurmbed.sites.rehearse import job_options, roll_call
+from slurmbed.sites.rehearse import job_options
 from slurmbed.sites.rehearse.checks import Check, JobFailed, Skip
-from slurmbed.sites.rehearse.coverage import Coverage, Result
-from slurmbed.sites.rehearse.partitions import PartitionProbes, excused, hosts
-from slurmbed.sites.rehearse.probe_jobs import MEMORY, OpenPartition, ProbeJobs, expect
+from slurmbed.sites.rehearse.probing import roll_call
+from slurmbed.sites.rehearse.probing.coverage import Coverage, Result
+from slurmbed.sites.rehearse.probing.partitions import PartitionProbes, excused, hosts
+from slurmbed.sites.rehearse.probing.probe_jobs import MEMORY, OpenPartition, ProbeJobs, expect
 
 _Probe = Callable[[OpenPartition], str]
 

@@ -8,8 +8,8 @@ from slurmbed.model.site.access import PartitionAccess
 from slurmbed.model.site.reader import Site
 from slurmbed.sites.controller.sides import SiteRunOptions
 from slurmbed.sites.rehearse.checks import JobFailed
-from slurmbed.sites.rehearse.grants import Grants
-from slurmbed.sites.rehearse.probe_jobs import OpenPartition, ProbeJobs
+from slurmbed.sites.rehearse.probing.grants import Grants
+from slurmbed.sites.rehearse.probing.probe_jobs import OpenPartition, ProbeJobs
 from slurmbed.sites.rehearse.requests import policy
 from slurmbed.sites.rehearse.requests.limits import Limit
 from slurmbed.sites.rehearse.requests.policy import Case, Options

@@ -15,13 +15,13 @@ from slurmbed.model.site.reader import MAIN, Site
 from slurmbed.report.finding import Finding
 from slurmbed.sites.controller.sides import SiteRunOptions
 from slurmbed.sites.rehearse.checks import Check, unrehearsed
-from slurmbed.sites.rehearse.diagnosis import Diagnosis
-from slurmbed.sites.rehearse.model_cluster import ModelCluster
-from slurmbed.sites.rehearse.partitions import PartitionProbes, hosts
-from slurmbed.sites.rehearse.probe_jobs import ProbeJobs
-from slurmbed.sites.rehearse.report import Rehearsal
+from slurmbed.sites.rehearse.diagnosis.diagnosis import Diagnosis
+from slurmbed.sites.rehearse.outcome.report import Rehearsal
+from slurmbed.sites.rehearse.probing.model_cluster import ModelCluster
+from slurmbed.sites.rehearse.probing.partitions import PartitionProbes, hosts
+from slurmbed.sites.rehearse.probing.probe_jobs import ProbeJobs
 from slurmbed.sites.rehearse.site_run import SiteRun, extended
-from slurmbed.sites.rehearse.upgrade_steps import Sender, rehearse_upgrade, spanning
+from slurmbed.sites.rehearse.upgrade.upgrade_steps import Sender, rehearse_upgrade, spanning
 
 _GIVE_OPTIONS = "Give what the site asks of such a job with --job-option."
 

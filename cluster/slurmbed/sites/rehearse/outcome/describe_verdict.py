@@ -7,8 +7,8 @@ from slurmbed.model.site import ranges
 from slurmbed.report.finding import Finding, place
 from slurmbed.report.model import CaseOutcome, Item, JUnitCase, Section, Styled
 from slurmbed.report.units import counted
-from slurmbed.sites.rehearse.results import RehearsalResults
-from slurmbed.sites.rehearse.verdict import DOUBTS, Agreement, Blocker, BlockerKind
+from slurmbed.sites.rehearse.outcome.results import RehearsalResults
+from slurmbed.sites.rehearse.outcome.verdict import DOUBTS, Agreement, Blocker, BlockerKind
 
 # Programs look for these words, so no one of them may hold another.
 _WORDS = {"ready": " is ready", "not ready": " is NOT ready", "could not tell": ": could not tell"}

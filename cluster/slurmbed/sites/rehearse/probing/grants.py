@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from slurmbed.model.plan.model import USER
 from slurmbed.model.site.reader import Site
 from slurmbed.model.spec.site import SiteOptions
-from slurmbed.sites.rehearse.probe_jobs import ProbeJobs
+from slurmbed.sites.rehearse.probing.probe_jobs import ProbeJobs
 from slurmbed.sites.rehearse.requests.policy import NAME, Options, names_in
 from slurmbed.slurm_text.messages import ERROR_TEXTS
 

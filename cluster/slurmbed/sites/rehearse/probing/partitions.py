@@ -11,13 +11,13 @@ from slurmbed.model.site.model import ScaleModel
 from slurmbed.model.site.privacy import is_private
 from slurmbed.model.site.reader import Site
 from slurmbed.sites.controller.sides import SiteRunOptions
-from slurmbed.sites.rehearse import health, obstacles
 from slurmbed.sites.rehearse.checks import Check, JobFailed
-from slurmbed.sites.rehearse.coverage import Result
-from slurmbed.sites.rehearse.entry import Entry
-from slurmbed.sites.rehearse.probe_jobs import OpenPartition, ProbeJobs
+from slurmbed.sites.rehearse.probing import health, obstacles
+from slurmbed.sites.rehearse.probing.coverage import Result
+from slurmbed.sites.rehearse.probing.entry import Entry
+from slurmbed.sites.rehearse.probing.probe_jobs import OpenPartition, ProbeJobs
+from slurmbed.sites.rehearse.probing.stalls import Stalls
 from slurmbed.sites.rehearse.requests.ways_in import ways_in
-from slurmbed.sites.rehearse.stalls import Stalls
 
 _RESERVATION = "rehearsal"
 _EXCUSES = {

@@ -13,10 +13,10 @@ from slurmbed.model.site.reader import MAIN, Site
 from slurmbed.model.site.syntax import BOM, Line, Pair, added
 from slurmbed.report.finding import Effect, Finding, Severity
 from slurmbed.sites.controller.startup import Message, Startup, joined
-from slurmbed.sites.rehearse import blame, culprits
-from slurmbed.sites.rehearse.blame import Accused
-from slurmbed.sites.rehearse.culprits import Edits, Starter
-from slurmbed.sites.rehearse.remedies import KnownNames, remedy
+from slurmbed.sites.rehearse.diagnosis import blame, culprits
+from slurmbed.sites.rehearse.diagnosis.blame import Accused
+from slurmbed.sites.rehearse.diagnosis.culprits import Edits, Starter
+from slurmbed.sites.rehearse.diagnosis.remedies import KnownNames, remedy
 from slurmbed.slurm_text.messages import Phrase
 
 MAX_ROUNDS = 100

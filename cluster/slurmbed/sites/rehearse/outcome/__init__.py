@@ -1,0 +1,1 @@
+"""What a rehearsal found: its verdict, the accept file, and the report."""

@@ -1,0 +1,1 @@
+"""Judge a site's files at their full size, before anything boots."""
