@@ -32,6 +32,11 @@ def blocks(shown: str, first: str) -> list[Fields]:
     return [fields(block) for block in re.split(rf"(?:\A|\n\n+)(?={first}=)", shown)[1:]]
 
 
+def stored_blocks(text: str, first: str) -> list[Fields]:
+    """As `blocks`, for a user's file, which may have lost the blank lines between its records."""
+    return blocks(re.sub(rf"(?m)^(?={first}=)", "\n\n", text), first)
+
+
 def by_name(shown: str, first: str) -> dict[str, Fields]:
     """Return the records of `scontrol --oneliner show` by their key `first`. Not for jobs."""
     found = (fields(line) for line in shown.split("\n") if line.startswith(f"{first}="))

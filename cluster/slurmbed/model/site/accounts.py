@@ -1,4 +1,4 @@
-"""sacctmgr's commands that add QOS, accounts and users, and whom a partition admits."""
+"""sacctmgr's commands that add QOS, accounts and users, and whom a site admits."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
@@ -10,6 +10,17 @@ OWN_ACCOUNT = "users"
 
 # So many names fit in one argument.
 _AT_ONCE = 500
+# The rules that each item of AccountingStorageEnforce turns on.
+_IMPLIED = {
+    "1": "associations",
+    "associations": "associations",
+    "2": "associations limits",
+    "limits": "associations limits",
+    "safe": "associations limits safe",
+    "qos": "associations qos",
+    "wckeys": "associations wckeys",
+    "all": "associations limits safe qos wckeys",
+}
 
 
 def add_qos(names: Iterable[str]) -> Commands:
@@ -30,10 +41,15 @@ def add_users(
     return _add("user", names, f"account={','.join(accounts)}", *more, *settings)
 
 
-def wckey_for(enforced: str) -> list[str]:
+def enforced(setting: str) -> set[str]:
+    """Return the rules that a value of AccountingStorageEnforce turns on, also by implication."""
+    items = (item.strip() for item in setting.lower().split(","))
+    return {rule for item in items for rule in _IMPLIED.get(item, "").split()}
+
+
+def wckey_for(setting: str) -> list[str]:
     """Return the settings that give a new user a WCKey, if AccountingStorageEnforce demands one."""
-    demanded = {"wckeys", "all"} & {*enforced.lower().split(",")}
-    return [f"defaultwckey={OWN_ACCOUNT}"] if demanded else []
+    return [f"defaultwckey={OWN_ACCOUNT}"] if "wckeys" in enforced(setting) else []
 
 
 def admits(listed: Callable[[str], Sequence[str]], kind: str, names: Collection[str]) -> bool:

@@ -3,7 +3,6 @@
 Where a file is missing its reader returns None, which means "not known" and never "none".
 """
 
-import re
 import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -164,9 +163,7 @@ class Capture:
     def _records(self, name: str, first: str) -> dict[str, Fields] | None:
         if (shown := self._text(name)) is None:
             return None
-        # Blank lines are no part of the format.
-        shown = re.sub(rf"(?m)^(?={first}=)", "\n\n", shown)
-        return {record.pop(first): record for record in records.blocks(shown, first)}
+        return {record.pop(first): record for record in records.stored_blocks(shown, first)}
 
     def _rows(self, name: str, make: Callable[[Fields], _Row]) -> list[_Row] | None:
         """Read a table. Only its last column can have a `|` in it."""

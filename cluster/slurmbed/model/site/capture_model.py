@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from slurmbed.model.plan.controller import COMPLETION_LOG
 from slurmbed.model.site import model
 from slurmbed.model.site.access import is_ordinary_group
 from slurmbed.model.site.capture import Capture, read_capture
-from slurmbed.model.site.capture_state import cut_state, read_state
+from slurmbed.model.site.capture_state import cut_state, named_in, read_state
 from slurmbed.model.site.database import Database
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.layout import Layout
@@ -39,7 +39,7 @@ def scale(site: Site, contained: Editor, options: SiteOptions, *, power: bool) -
     made, known = dict(scaled.options), {*(capture.users() or ())}
     if contained.site.has_accounting and options.accounts:
         database = Database(Editor(contained.site), options)
-        enforced = bool(contained.site.items("accountingstorageenforce"))
+        enforced = contained.site.enforces("associations")
         made["accounting"] = _accounting(made["accounting"], database, enforced)
         known |= {*database.users}
     made["conf"] = _with_own_settings(made["conf"], site)
@@ -101,28 +101,21 @@ def _people(
     )
     if has_user1 and captured is not None:
         groups_of["user1"] = []
-    for group in _listed(state, "Groups"):
+    for group in named_in(state.reservations, "Groups"):
         # Slurm refuses a reservation for a group that has nobody in it.
         members[group] = members.get(group) or ("user1",)
     for group in filter(is_ordinary_group, members):
         for name in members[group]:
             groups_of[name].append(group)
     users, taken = [], {*SYSTEM_UIDS}
-    for name in filter(_can_be_made, dict.fromkeys([*groups_of, *ids, *_listed(state, "Users")])):
+    reserving = named_in(state.reservations, "Users")
+    for name in filter(_can_be_made, dict.fromkeys([*groups_of, *ids, *reserving])):
         uid = ids[name].uid if name in ids else 0
         users.append({"name": name, "groups": groups_of[name]})
         if uid not in taken and uid < 2**31:
             users[-1]["uid"] = uid
             taken.add(uid)
     return users, [*dict.fromkeys([*made["groups"], *filter(is_ordinary_group, members)])]
-
-
-def _listed(state: SavedState, key: str) -> Iterator[str]:
-    """Yield the users or groups that reservations admit or deny."""
-    for reservation in state.reservations:
-        yield from (
-            name.lstrip("-") for name in reservation.settings.get(key, "").split(",") if name
-        )
 
 
 def _can_be_made(user: str) -> bool:

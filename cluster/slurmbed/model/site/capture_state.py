@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from slurmbed.base import private
@@ -61,6 +61,12 @@ def cut_state(state: SavedState, nodes: Collection[str], partitions: Collection[
         "partitions": {name: now for name, now in state.partitions.items() if name in partitions},
     }
     return state.model_copy(update=kept)
+
+
+def named_in(reservations: Iterable[SavedReservation], key: str) -> list[str]:
+    """Return the `Users` or `Groups` that reservations admit or deny, in order."""
+    lists = (reservation.settings.get(key, "") for reservation in reservations)
+    return sorted({name.lstrip("-") for names in lists for name in names.split(",")} - {""})
 
 
 def resource_commands(capture: Capture, cluster: str) -> Commands:

@@ -34,7 +34,9 @@ def plan(dump: Dump, cluster: str) -> tuple[dict[str, bytes], Commands]:
         if of_users:
             files[f"{DUMP}.{keys[0]}"] = _render(dump, cluster, _only(dict(of_users.values())))
     loads = [["load", f"file={path}"] for path in files]
-    of_cluster, *others = ([*_commands(e, apart[e.line], cluster)] for e in dump.associations)
+    of_cluster, *others = (
+        [*_commands(entry, apart[entry.line], cluster)] for entry in dump.associations
+    )
     # sacctmgr changes an account only if all below it have their default QOS by then.
     rest = dict.fromkeys(tuple(command) for commands in reversed(others) for command in commands)
     return files, [*of_cluster, *loads[:1], *map(list, rest), *loads[1:]]

@@ -1,6 +1,7 @@
 """Generic resources without the hardware: Slurm asks only that their device files exist."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 from slurmbed.model.site import own_gres
@@ -12,6 +13,7 @@ from slurmbed.model.site.ranges import expand
 from slurmbed.model.site.reader import Site
 from slurmbed.model.site.syntax import Line, added, find
 from slurmbed.model.spec.nodes import DEVICE
+from slurmbed.slurm_text import tres
 
 CONF = own_gres.CONF
 
@@ -69,19 +71,26 @@ def items(gres: str) -> list[str]:
     return re.sub(r"\(.*?\)|:no_consume\b", "", gres).split(",")
 
 
-def has_gpus(node: Definition) -> bool:
-    return any(count for _, count in _counts(node.value("gres"), "gpu"))
-
-
-def _counts(gres: str, kind: str) -> list[tuple[str, int]]:
-    """Return the types and counts of one resource in a node's `Gres=`."""
-    found = []
-    for item in items(gres):
-        name, *rest = item.split(":")
-        count = int(rest.pop()) if rest and re.fullmatch(r"\d{1,9}", rest[-1]) else 1
-        if name.lower() == kind:
-            found.append(("".join(rest[:1]), count))
+def counts(gres: str) -> Counter[str]:
+    """Return the count of each `name[:type]` in a node's `Gres=`, or in a list of that form."""
+    found = Counter[str]()
+    for item in filter(None, items(gres)):
+        name, _, last = item.rpartition(":")
+        if name and (count := tres.amount("", last)) is not None:
+            found[name] += count
+        else:
+            found[item] += 1
     return found
+
+
+def has_gpus(node: Definition) -> bool:
+    return any(count for _, count in _gpus(node.value("gres")))
+
+
+def _gpus(gres: str) -> list[tuple[str, int]]:
+    """Return the types and counts of the GPUs in a node's `Gres=`."""
+    parts = ((item.partition(":"), count) for item, count in counts(gres).items())
+    return [(kind, count) for (name, _, kind), count in parts if name.lower() == "gpu"]
 
 
 def _applies(line: Line, node: str) -> bool:
@@ -102,7 +111,7 @@ def _detected(editor: Editor, node: str, gres: str, lines: list[Line]) -> list[s
     for line in listed:
         editor.put(line[0], None)
     first = 0
-    for kind, count in _counts(gres, "gpu"):
+    for kind, count in _gpus(gres):
         paths = [f"/dev/nvidia{index}" for index in range(first, min(first + count, _MAX_DEVICES))]
         first += count
         settings = {"NodeName": node, "Name": "gpu", "Type": kind, "File": ",".join(paths)}

@@ -1,19 +1,9 @@
 """Which nodes one job can have together, by topology.conf and topology.yaml."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
 
-import yaml
-
-from slurmbed.base.errors import SpecError
-from slurmbed.model.site.ranges import expand
+from slurmbed.model.site import network
 from slurmbed.model.site.reader import Site
-from slurmbed.model.site.syntax import find
-
-_YAML = "topology.yaml"
-
-# A switch, block or ring: its name, the range of its nodes, and that of the switches below it.
-_Unit = tuple[str, str, str]
 
 
 class Islands:
@@ -24,9 +14,13 @@ class Islands:
 
     def __init__(self, site: Site) -> None:
         self._layout = site.layout
-        self._of_conf = _tops(_conf_units(site))
-        # The cluster's default topology has the empty name as well.
-        self._of_yaml = _yaml_tops(site.folder.read(_YAML)) if site.folder.has(_YAML) else {}
+        self._of_conf: dict[str, str] = {}
+        if any(site.with_plugin(name, "topologyplugin") for name in ("tree", "block", "ring")):
+            self._of_conf = _tops([*network.of_conf(site.confs.get(network.CONF, ()))])
+        self._of_yaml: dict[str, dict[str, str]] = {}
+        if site.folder.has(network.YAML):
+            topologies = network.of_yaml(site.folder.read(network.YAML))
+            self._of_yaml = {name: _tops(units) for name, units in topologies.items()}
 
     def largest(self, partition: str, nodes: Iterable[str]) -> list[str]:
         """Return the most of these nodes that a job in a partition can have together."""
@@ -40,47 +34,13 @@ class Islands:
         return max(islands.values(), key=len, default=[])
 
 
-def _tops(units: list[_Unit]) -> dict[str, str]:
+def _tops(units: list[network.Unit]) -> dict[str, str]:
     """Return for each node the highest unit above it."""
-    parents = {child: name for name, _, children in units for child in expand(children)}
+    parents = {child: unit.name for unit in units for child in unit.children}
     tops: dict[str, str] = {}
-    for top, nodes, _ in units:
-        passed = {top}
+    for unit in units:
+        top, passed = unit.name, {unit.name}
         while (parent := parents.get(top, top)) not in passed:
             passed.add(top := parent)
-        tops |= dict.fromkeys(expand(nodes), top)
+        tops |= dict.fromkeys(unit.nodes, top)
     return tops
-
-
-def _conf_units(site: Site) -> list[_Unit]:
-    if not any(site.with_plugin(name, "topologyplugin") for name in ("tree", "block", "ring")):
-        return []
-    units = []
-    for line in filter(None, site.confs.get("topology.conf", ())):
-        nodes, children = find(line, "nodes"), find(line, "switches")
-        units.append(
-            (line[0].value, nodes.value if nodes else "", children.value if children else "")
-        )
-    return units
-
-
-def _yaml_tops(content: bytes) -> dict[str, dict[str, str]]:
-    found = {}
-    try:
-        for index, topology in enumerate(yaml.load(content, yaml.BaseLoader)):
-            tops = found[topology["topology"]] = _tops(_yaml_units(topology))
-            if index == 0 or topology.get("cluster_default", "").lower() == "true":
-                found[""] = tops
-    except (yaml.YAMLError, SpecError, AttributeError, KeyError, TypeError, RecursionError):
-        # The faults of the file are for slurmctld to name.
-        return {}
-    return found
-
-
-def _yaml_units(topology: Mapping[str, Any]) -> list[_Unit]:
-    lists = {"tree": "switches", "block": "blocks", "ring": "rings", "torus3d": "toruses"}
-    units = (unit for kind, key in lists.items() for unit in topology.get(kind, {}).get(key, ()))
-    return [
-        (unit.get("switch", str(index)), unit.get("nodes", ""), unit.get("children", ""))
-        for index, unit in enumerate(units)
-    ]

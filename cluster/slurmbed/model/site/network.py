@@ -1,4 +1,4 @@
-"""The switches, blocks and rings of a site's default topology, for `switch{NAME}` and its like."""
+"""Read the switches, blocks and rings of topology.conf and topology.yaml."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -6,13 +6,28 @@ from typing import Any
 
 import yaml
 
+from slurmbed.base.errors import SpecError
 from slurmbed.model.site.ranges import expand
 from slurmbed.model.site.syntax import Line, find
 
 CONF, YAML = "topology.conf", "topology.yaml"
 
 # In topology.yaml: a plugin, its list of units, and the key of a unit's name.
-_KINDS = (("tree", "switches", "switch"), ("block", "blocks", "block"), ("ring", "rings", "ring"))
+_KINDS = (
+    ("tree", "switches", "switch"),
+    ("block", "blocks", "block"),
+    ("ring", "rings", "ring"),
+    ("torus3d", "toruses", "name"),
+)
+_MALFORMED = (
+    yaml.YAMLError,
+    SpecError,
+    AttributeError,
+    KeyError,
+    TypeError,
+    ValueError,
+    RecursionError,
+)
 
 
 @dataclass(frozen=True)
@@ -26,23 +41,30 @@ class Unit:
 
 def of_conf(lines: Iterable[Line]) -> Iterator[Unit]:
     for line in lines:
-        if line and line[0].name in ("switchname", "blockname"):
+        if line and line[0].name in ("switchname", "blockname", "ringname"):
             nodes, children = (find(line, key) for key in ("nodes", "switches"))
             yield Unit(line[0].value, *(expand(p.value) if p else () for p in (nodes, children)))
 
 
-def of_yaml(content: bytes) -> list[Unit]:
-    """Return the units of the default topology. A malformed file, which Slurm refuses, has none."""
+def of_yaml(content: bytes) -> dict[str, list[Unit]]:
+    """Return each topology's units by its name. The default has the empty name as well.
+
+    A malformed file has none: its faults are for slurmctld to name.
+    """
     try:
         topologies = yaml.load(content, yaml.BaseLoader)
         default = max(topologies, key=lambda one: one.get("cluster_default", "").lower() == "true")
-        return [
-            Unit(unit[key], listed(unit.get("nodes", "")), listed(unit.get("children", "")))
-            for plugin, units, key in _KINDS
-            for unit in default.get(plugin, {}).get(units, ())
-        ]
-    except (yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError):
-        return []
+        return {one["topology"]: _units(one) for one in topologies} | {"": _units(default)}
+    except _MALFORMED:
+        return {}
+
+
+def _units(topology: Mapping[str, Any]) -> list[Unit]:
+    return [
+        Unit(unit[key], listed(unit.get("nodes", "")), listed(unit.get("children", "")))
+        for plugin, units, key in _KINDS
+        for unit in topology.get(plugin, {}).get(units, ())
+    ]
 
 
 def listed(value: Any) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from slurmbed.base.secrets import MASK, is_secret, redact
-from slurmbed.model.site import borrowing, network, own_gres, syntax
+from slurmbed.model.site import accounts, borrowing, network, own_gres, syntax
 from slurmbed.model.site.capture import read_capture
 from slurmbed.model.site.folder import Folder, as_text
 from slurmbed.model.site.layout import Layout
@@ -54,8 +54,12 @@ class Site:
 
     def _topology(self) -> Iterable[network.Unit]:
         if self.folder.has(network.YAML):
-            return network.of_yaml(self.folder.read(network.YAML))
+            return network.of_yaml(self.folder.read(network.YAML)).get("", ())
         return network.of_conf(self.confs.get(network.CONF, ()))
+
+    def enforces(self, rule: str) -> bool:
+        """Say whether AccountingStorageEnforce turns on a rule, such as `limits`."""
+        return rule in accounts.enforced(self.value("accountingstorageenforce"))
 
     def lines(self, name: str) -> list[Line]:
         return self.by_key.get(name, [])

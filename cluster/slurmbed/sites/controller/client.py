@@ -7,7 +7,7 @@ from slurmbed.model.plan.restoring import reservation_commands
 from slurmbed.model.release import Release
 from slurmbed.model.site import model
 from slurmbed.model.site.capture import read_capture
-from slurmbed.model.site.capture_state import read_reservations
+from slurmbed.model.site.capture_state import named_in, read_reservations
 from slurmbed.model.site.database import Database
 from slurmbed.model.site.editor import Editor
 from slurmbed.sites.controller import overrides, people, reservations, state
@@ -92,7 +92,7 @@ class SiteController:
         gids = {name: group.gid for name, group in named.items()}
         # To Slurm, a group without members is none.
         members = {"nobody": [*dict.fromkeys([*groups, *gids])]}
-        names = dict.fromkeys([*users, *reservations.users(self.reservations)], ())
+        names = dict.fromkeys([*users, *named_in(self.reservations, "Users")], ())
         self.lone.call(system.add_users, {**names, **members}, ids, gids)
 
     def _load(self, commands: Sequence[Sequence[str]]) -> None:

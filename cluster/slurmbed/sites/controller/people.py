@@ -10,6 +10,7 @@ from slurmbed.model.site.accounts import (
     add_accounts,
     add_users,
     admits,
+    enforced,
     lineage,
     wckey_for,
 )
@@ -20,7 +21,7 @@ from slurmbed.slurm_text.records import Fields
 
 ORDINARY, OUTSIDER, STRANGER = "someone", "in-no-group", "without-account"
 
-_NOT_KIND = ("Share", "Priority", "Par Name", "ParentName")
+_NOT_KIND = ("Share", "Priority", "ParentName")
 
 
 @dataclass(frozen=True)
@@ -82,8 +83,8 @@ class People:
         # They differ from the others in their groups alone.
         self.variants: dict[str, Sequence[str]] = {}
         # Where all who can submit are known, with their groups, nobody is made up.
-        enforced = states[0].settings.get("AccountingStorageEnforce", "").lower()
-        if not (self._dumped and "associations" in enforced and captured.knows(self.groups)):
+        enforces = enforced(states[0].settings.get("AccountingStorageEnforce", ""))
+        if not (self._dumped and "associations" in enforces and captured.knows(self.groups)):
             self.variants |= {OUTSIDER: []} if self.groups else {}
         if not captured.knows(self.groups):
             # sacctmgr keeps a user's name in lower case.
@@ -154,10 +155,9 @@ def _kinds(
 ) -> list[Person]:
     """Return a user for each account, with its limits and groups, the least restricted first."""
     found: dict[str, Person] = {}
-    sides = [(state, _parents(state)) for state in states]
     for key in sorted({key for state in states for key in state.inherited}):
         if key[1] not in ("", "root"):
-            person = replace(_person(sides, key), groups=groups_of(key[1]))
+            person = replace(_person(states, key), groups=groups_of(key[1]))
             users = [state.users.get(key[1], {}) for state in states]
             ranks = [(user.get("Def Acct") == key[0], user.get("Admin")) for user in users]
             found.setdefault(repr((replace(person, user=""), ranks)), person)
@@ -169,22 +169,17 @@ def _kinds(
     return sorted(found.values(), key=rank)
 
 
-def _parents(state: SiteState) -> dict[str, str]:
-    accounts = ((key[0], row) for key, row in state.inherited.items() if not key[1])
-    return {name: row.get("Par Name") or row.get("ParentName", "") for name, row in accounts}
-
-
-def _person(sides: Sequence[tuple[SiteState, Mapping[str, str]]], key: Key) -> Person:
-    """Return the user of an association, given each side's state and its accounts' parents."""
+def _person(states: Sequence[SiteState], key: Key) -> Person:
+    """Return the user of an association, given each side's state."""
     account, user, partition = key
     limits: list[Fields | None] = []
     accounts: list[str] = []
-    for state, parents in sides:
+    for state in states:
         if key not in state.inherited:
             limits.append(None)
             continue
         own = {k: value for k, value in state.inherited[key].items() if k not in _NOT_KIND}
-        for name in lineage(account, parents):
+        for name in lineage(account, state.parents):
             accounts.append(name)
             above = state.inherited.get((name, "", ""), {})
             # A limit on a group binds all below it, whatever limits they have themselves.
@@ -193,7 +188,7 @@ def _person(sides: Sequence[tuple[SiteState, Mapping[str, str]]], key: Key) -> P
     known = [side for side in limits if side]
     qos = [name for side in known for name in listed(side, "QOS")]
     default = known[-1].get("Def QOS") or ("normal" if "normal" in qos else "")
-    records = [state.users[user] for state, _ in sides if user in state.users]
+    records = [state.users[user] for state in states if user in state.users]
     return Person(
         user,
         account,

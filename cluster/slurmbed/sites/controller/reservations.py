@@ -5,7 +5,7 @@ come stays as far off as it was, as a floating reservation does. No job may name
 the reservation itself is put years ahead, and a floating one keeps other jobs from its time.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from slurmbed.model.site import ranges
@@ -76,9 +76,3 @@ def on_site(
         return reservation, None
     left = cut_state(SavedState(reservations=(reservation,)), layout.nodes, layout.partitions)
     return next(iter(left.reservations), None), Refusal(f"it lacks {ranges.collect(gone)}")
-
-
-def users(reservations: Iterable[SavedReservation]) -> list[str]:
-    """Return the users whom reservations admit or shut out by name."""
-    lists = (reservation.settings.get("Users", "") for reservation in reservations)
-    return sorted({name.lstrip("-") for names in lists for name in names.split(",")} - {""})

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from slurmbed.model.site.layout import Definition
 from slurmbed.model.site.reader import Site
@@ -16,8 +17,8 @@ Key = tuple[str, str, str]
 _MORE_OF_QOS = (
     "format=Name,GrpJobsAccrue,MaxJobsAccruePU,MaxJobsAccruePA,MinPrioThreshold,LimitFactor"
 )
-_OF_ASSOCIATIONS = (
-    "format=Account,User,Partition,ParentName,Share,Priority,GrpJobs,GrpJobsAccrue,GrpTRES,"
+ASSOCIATION_COLUMNS = (
+    "Account,User,Partition,ParentName,Share,Priority,GrpJobs,GrpJobsAccrue,GrpTRES,"
     "GrpSubmit,GrpWall,GrpTRESMins,GrpTRESRunMins,MaxJobs,MaxJobsAccrue,MaxTRES,MaxTRESPerNode,"
     "MaxSubmit,MaxWall,MaxTRESMins,MinPrioThreshold,QOS,DefaultQOS"
 )
@@ -31,8 +32,8 @@ OF_CONTROLLER = {
 OF_DATABASE = {
     "qos": (*_SHOW, "qos"),
     "more_qos": (*_SHOW, "qos", _MORE_OF_QOS),
-    "own": (*_SHOW, "associations", "woplimits", _OF_ASSOCIATIONS),
-    "inherited": (*_SHOW, "associations", _OF_ASSOCIATIONS),
+    "own": (*_SHOW, "associations", "woplimits", f"format={ASSOCIATION_COLUMNS}"),
+    "inherited": (*_SHOW, "associations", f"format={ASSOCIATION_COLUMNS}"),
     "users": (*_SHOW, "users", "withcoord", "format=User,DefaultAccount,AdminLevel,Coordinators"),
 }
 
@@ -58,6 +59,12 @@ class SiteState:
     inherited: dict[Key, Fields]
     users: dict[str, Fields]
     version: str = ""
+
+    @cached_property
+    def parents(self) -> dict[str, str]:
+        """Each account's parent, which is empty for root."""
+        rows = self.inherited.items()
+        return {key[0]: row.get("ParentName", "") for key, row in rows if not key[1]}
 
 
 def name_of(key: Key) -> str:

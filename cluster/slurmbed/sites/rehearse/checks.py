@@ -28,6 +28,8 @@ Cause = Literal[
     "unknown name",
     "",
 ]
+# After one of these, a job with other options may get through.
+TURNED_AWAY: tuple[Cause, ...] = ("refused", "limit", "policy")
 
 
 @dataclass(frozen=True)
@@ -69,8 +71,7 @@ class JobFailed(WaitError):
 
     @property
     def turned_away(self) -> bool:
-        """Whether a job with other options may get through."""
-        return self.cause in ("refused", "limit", "policy")
+        return self.cause in TURNED_AWAY
 
 
 def run_check(name: str, action: Callable[[], str], failure: type[Exception] = WaitError) -> Check:

@@ -52,9 +52,13 @@ class Fate:
     message: str = ""
     job: Mapping[str, str] = field(default_factory=dict)
 
+    @property
+    def why(self) -> str:
+        """The message of a refusal, or else the reason."""
+        return self.message if self.outcome == "refused" else self.reason
+
     def __str__(self) -> str:
-        why = self.message if self.outcome == "refused" else self.reason
-        return f"{self.outcome} ({why})" if why else self.outcome
+        return f"{self.outcome} ({self.why})" if self.why else self.outcome
 
 
 @dataclass(frozen=True)

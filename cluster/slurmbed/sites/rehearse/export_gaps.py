@@ -13,14 +13,13 @@ from slurmbed.sites.controller.sides import SiteUnderTest
 from slurmbed.sites.controller.state import SiteState
 from slurmbed_images.top.host.python.slurmbed_accounts import Unloaded
 
-_ENFORCING = {"limits", "safe", "all"}
 _TRES_LIMITS = ("GrpTRES", "MaxTRES", "MaxTRESPerNode")
 
 
 def of_exports(site: Site, options: SiteOptions) -> Iterator[Finding]:
     """Yield a doubt for each QOS that the list lacks, and for limits that cannot be loaded."""
     for omitted in read_exports(site, options).omitted if site.has_accounting else ():
-        if omitted.kind == "qos" or (_enforces_limits(site) and _may_have(site, omitted.name)):
+        if omitted.kind == "qos" or (site.enforces("limits") and _may_have(site, omitted.name)):
             yield omitted.finding(options)
 
 
@@ -36,7 +35,7 @@ def of_losses(losses: Sequence[Unloaded], site: Site, options: SiteOptions) -> I
         message = f"the column {key} could not be loaded for {names} {why}"
         export = "QOS with `sacctmgr -P show qos`" if of_qos else "accounts with `sacctmgr dump`"
         fix = f"Export the {export}; this release may lack that column."
-        idle = key.startswith(("max", "min", "grp")) and not _enforces_limits(site)
+        idle = key.startswith(("max", "min", "grp")) and not site.enforces("limits")
         if idle or key == "description":
             yield Finding("warning", file, None, message, fix)
         else:
@@ -70,7 +69,7 @@ def unknown_factor(
     for side, state in zip(sides, states, strict=True):
         site, options = side.running, side.run_options.site
         limited = any(row.get(key) for row in state.own.values() for key in _TRES_LIMITS)
-        if not (limited and _enforces_limits(site)):
+        if not (limited and site.enforces("limits")):
             continue
         if "limitfactor" in read_exports(site, options).unknown_columns:
             message = "jobs get another QOS, and the list has no LimitFactor, which scales limits"
@@ -86,10 +85,6 @@ def _qos_in_use(state: SiteState) -> dict[object, str]:
     for name, fields in state.partitions.items():
         used[name] = fields.get("QoS", "")
     return used
-
-
-def _enforces_limits(site: Site) -> bool:
-    return not _ENFORCING.isdisjoint(map(str.lower, site.items("accountingstorageenforce")))
 
 
 def _may_have(site: Site, resource: str) -> bool:

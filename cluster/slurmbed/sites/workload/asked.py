@@ -1,12 +1,13 @@
 """What a recorded job asks of Slurm, apart from when it asks and how long it then runs."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from slurmbed.sites.workload.reading import Unreadable, quoted
 
-# The options that are free text, which only a site's script can care about.
-TEXTS = ("job-name", "comment", "chdir")
+# The options that are free text, which only a site's script can care about, with their fields.
+TEXTS = {"job-name": "JobName", "comment": "Comment", "chdir": "WorkDir"}
 
 _USER = re.compile(r"\w[\w.@$-]{0,127}", re.ASCII)
 
@@ -37,7 +38,7 @@ def spelt(options: dict[str, str]) -> tuple[str, ...]:
     return tuple(f"--{name}={value}" for name, value in options.items() if value)
 
 
-def by_name(options: tuple[str, ...]) -> dict[str, str]:
+def by_name(options: Iterable[str]) -> dict[str, str]:
     """Return the value of each long option, which is empty for a switch."""
     return dict(option[2:].partition("=")[::2] for option in options)
 

@@ -7,12 +7,11 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from slurmbed.sites.workload import sacct, values
-from slurmbed.sites.workload.asked import Asked, checked, spelt
+from slurmbed.sites.workload.asked import TEXTS, Asked, checked, spelt
 from slurmbed.sites.workload.columns import Cells
 from slurmbed.sites.workload.reading import Tally, Unreadable
 from slurmbed.sites.workload.request import COLUMNS, request
 
-_OF_TEXTS = {"job-name": "JobName", "comment": "Comment", "chdir": "WorkDir"}
 _OF_SIZE = tuple(column for column in COLUMNS if not column.startswith("Timelimit"))
 _NAMES = ("User", "Account", "Partition", "QOS", "Timelimit", "WCKey", "Reservation")
 
@@ -33,7 +32,7 @@ def read_past(
     An array's tasks that ask the same are one request for the array. `tally` counts the rows
     that are left out. A job's reservation is part of its request only if it is in `reservations`.
     """
-    columns = (*_NAMES, *_OF_SIZE, *(_OF_TEXTS[option] for option in texts))
+    columns = (*_NAMES, *_OF_SIZE, *(TEXTS[option] for option in texts))
     blank, pick = dict.fromkeys(columns, ""), itemgetter(*columns)
     rows: dict[tuple[tuple[str, ...], str, str], list[str]] = defaultdict(list)
     for _, cells in sacct.table(lines, tally, strict=False):

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from slurmbed.sites.workload import values
-from slurmbed.sites.workload.asked import Asked, checked, spelt
+from slurmbed.sites.workload.asked import TEXTS, Asked, checked, spelt
 from slurmbed.sites.workload.reading import Tally, Unreadable, quoted
 from slurmbed.slurm_text import records, states
 from slurmbed.slurm_text.records import Fields
@@ -35,8 +35,7 @@ class JobInQueue:
 def read_queue(text: str, tally: Tally, texts: Collection[str] = ()) -> list[JobInQueue]:
     """Return the jobs that wait or run, with the options in `texts`. `tally` counts the others."""
     jobs = []
-    # Blank lines are no part of the format.
-    for shown in records.blocks(re.sub(r"(?m)^(?=JobId=)", "\n\n", text), "JobId"):
+    for shown in records.stored_blocks(text, "JobId"):
         fields = {key: records.value(value.strip()) for key, value in shown.items()}
         state = fields.get("JobState", "")
         if state in (*states.FINAL, *_ENDING):
@@ -63,11 +62,10 @@ def _job(fields: Fields, texts: Collection[str]) -> JobInQueue:
     elif het:
         name = f"{het}+{fields.get('HetJobOffset', '0')}"
     running = states.job_state(fields["JobState"]) != "PENDING"
-    free = {"job-name": "JobName", "comment": "Comment", "chdir": "WorkDir"}
     more = {"licenses": fields.get("Licenses", ""), "reservation": fields.get("Reservation", "")}
     more["time-min"] = values.time_option(fields.get("TimeMin", ""), "TimeMin")
     more["wckey"] = values.chosen_wckey(fields.get("WCKey", ""))
-    more |= {option: fields.get(free[option], "") for option in texts}
+    more |= {option: fields.get(TEXTS[option], "") for option in texts}
     asked = Asked(
         fields["UserId"].partition("(")[0],
         fields.get("Account", ""),

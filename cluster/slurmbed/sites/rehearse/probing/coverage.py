@@ -8,12 +8,10 @@ from slurmbed.model.site.access import PartitionAccess
 from slurmbed.model.site.layout import Layout
 from slurmbed.model.site.sample import Shapes
 from slurmbed.report.finding import Finding
-from slurmbed.sites.rehearse.checks import Check
+from slurmbed.sites.rehearse.checks import TURNED_AWAY, Check
 
 # A check, and the partition to look in if it failed or was refused.
 Result = tuple[Check, PartitionAccess | None]
-
-_TURNED_AWAY = ("refused", "limit", "policy")
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ class Coverage:
             crowded = access and access.name in self.crowded and check.outcome == "skipped"
             return check.cause != "left out" and not crowded
         # A user's job may name nodes that have not run yet.
-        misplaced = not access and check.cause in _TURNED_AWAY
+        misplaced = not access and check.cause in TURNED_AWAY
         return bool(check.doubt) or (check.outcome != "skipped" and not misplaced)
 
     def after(
@@ -70,7 +68,7 @@ class Coverage:
 def _rank(check: Check) -> int:
     """Return how much a check tells. Of two rounds' answers, the higher counts."""
     if check.outcome == "failed":
-        return 2 if check.cause in _TURNED_AWAY else 5
+        return 2 if check.cause in TURNED_AWAY else 5
     if check.outcome == "passed":
         return 3
     return 4 if check.doubt else int(check.cause not in ("", "left out"))
@@ -123,9 +121,9 @@ def doubts(layout: Layout, shapes: Shapes, so_far: Coverage) -> Iterator[Finding
             fix = "Raise --max-nodes, or name its nodes and a host of its AllocNodes with --node."
         elif check.cause == "unknown name":
             fix = "Give the site's database with --accounts and --qos."
-        elif check.cause in _TURNED_AWAY and access.privileged:
+        elif check.cause in TURNED_AWAY and access.privileged:
             fix = "Only root may use it, and was refused: try it by hand, and accept this."
-        elif check.cause in _TURNED_AWAY:
+        elif check.cause in TURNED_AWAY:
             fix = "Give what the site asks of such a job with --job-option."
             if access.name in so_far.crowded:
                 fix += " If that is more nodes than the model has, give --full-size."

@@ -71,7 +71,9 @@ class PartitionProbes:
         """Say whether nodes that the model has left out may take a job that these cannot."""
         shapes, name = self.shapes, access.name
         members = [node for node in self._layout.members[name] if node not in self._layout.unusable]
-        here, there = (len(shapes.islands.largest(name, e)) for e in (access.nodes, members))
+        here, there = (
+            len(shapes.islands.largest(name, nodes)) for nodes in (access.nodes, members)
+        )
         tried = {shapes.kind(node) for node in {*access.nodes, *ran} & {*members}}
         return here < access.least_nodes <= there or not tried.issuperset(map(shapes.kind, members))
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from slurmbed.sites.controller.state import ASSOCIATION_COLUMNS
 from slurmbed.slurm_text import records
 from slurmbed.slurm_text.records import Fields
 
@@ -22,11 +23,6 @@ _OF_QUEUE = (
     "NumTasks Dependency ArrayJobId ArrayTaskId ArrayTaskThrottle HetJobId Features Licenses "
     "Reservation TresPerJob TresPerNode TresPerTask MinMemoryNode MinMemoryCPU Nice Requeue "
     "Restarts Deadline Comment WorkDir Command"
-)
-_OF_ASSOCIATIONS = (
-    "Cluster,Account,User,Partition,ID,ParentName,Share,Priority,GrpJobs,GrpJobsAccrue,GrpTRES,"
-    "GrpSubmit,GrpWall,GrpTRESMins,GrpTRESRunMins,MaxJobs,MaxJobsAccrue,MaxTRES,MaxTRESPerNode,"
-    "MaxSubmit,MaxWall,MaxTRESMins,MinPrioThreshold,QOS,DefaultQOS"
 )
 _OF_RESERVATIONS = "StartTime EndTime Nodes PartitionName Flags Users Groups Accounts Licenses"
 _IN_EPOCH = "env", "SLURM_TIME_FORMAT=%s"
@@ -106,7 +102,7 @@ def _nodes(shown: str) -> Records:
 
 OF_DATABASE = {
     "association": View(
-        [*_SACCTMGR, "associations", f"format={_OF_ASSOCIATIONS}"],
+        [*_SACCTMGR, "associations", f"format=Cluster,ID,{ASSOCIATION_COLUMNS}"],
         _table("Cluster", "Account", "User", "Partition"),
     ),
     "user": View(

@@ -6,10 +6,11 @@ from functools import partial
 
 from slurmbed.base import parallel, progress
 from slurmbed.model.site.accounts import add_qos
+from slurmbed.model.site.capture_state import named_in
 from slurmbed.model.site.notes import Change
 from slurmbed.model.site.reader import MAIN
 from slurmbed.report.finding import Doubt, Finding
-from slurmbed.sites.controller import people, reservations
+from slurmbed.sites.controller import people
 from slurmbed.sites.controller.membership import Membership
 from slurmbed.sites.controller.sides import SiteUnderTest
 from slurmbed.sites.controller.state import SiteState
@@ -136,7 +137,7 @@ class Exchange:
         captured = Membership.of_capture(self._targets[-1].capture)
         senders = people.People(states, dumped, named("account"), expected.groups, captured)
         guests = [*named(policy.USER), *(wanted.request.user for wanted in expected.all)]
-        guests += reservations.users(self._targets[-1].reservations)
+        guests += named_in(self._targets[-1].reservations, "Users")
         guests = [name for name in dict.fromkeys(guests) if name not in ("", "root")]
         self._groups = unix = senders.unix([*guests, *(self._jobs.users if self._jobs else ())])
         parallel.each(start, range(len(states)))
@@ -148,7 +149,9 @@ class Exchange:
 
     def _check_expectations(self, ordinary: str) -> None:
         expected, result = self._expected, self._result
-        requests = [replace(e.request, user=e.request.user or ordinary) for e in expected.all]
+        requests = [
+            replace(wanted.request, user=wanted.request.user or ordinary) for wanted in expected.all
+        ]
         self._send(requests)
         for wanted, request in zip(expected.all, requests, strict=True):
             answer, name = self._targets[-1].answers[request], f"request {wanted.name}"

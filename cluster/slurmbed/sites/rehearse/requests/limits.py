@@ -104,7 +104,7 @@ def of_partition(state: SiteState, name: str) -> set[Limit]:
     """Return a partition's own limits, its QOS's, and those of each shape of its nodes."""
     if not (partition := state.partitions.get(name)):
         return set()
-    memory = {key: e for key, e in state.settings.items() if key.startswith("MaxMemPer")}
+    memory = {key: text for key, text in state.settings.items() if key.startswith("MaxMemPer")}
     found = of_database(state.qos.get(partition.get("QoS", ""), {}))
     for fields in (memory, partition):
         given = ((of, fields.get(key, "")) for key, of in _OF_PARTITIONS.items())
@@ -115,9 +115,8 @@ def of_partition(state: SiteState, name: str) -> set[Limit]:
         sizes = {"cpu each": node["CPUTot"], "tmp": node.get("TmpDisk", "0")}
         found |= {Limit(of, int(text)) for of, text in sizes.items() if int(text)}
         found.add(Limit("mem each", int(node["RealMemory"]) - int(node.get("MemSpecLimit", 0))))
-        for item in gres.items(node.get("Gres", "")):
-            counted = amounts(re.sub(r":(?=\d+[KMGTP]?$)", "=", item)) or {item: 1}
-            found |= {Limit(f"gres/{kind} each", n) for kind, n in counted.items() if kind}
+        counts = gres.counts(node.get("Gres", ""))
+        found |= {Limit(f"gres/{kind} each", count) for kind, count in counts.items()}
     return found
 
 

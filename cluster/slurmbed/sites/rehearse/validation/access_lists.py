@@ -14,8 +14,6 @@ from slurmbed.model.site.syntax import Pair
 from slurmbed.model.spec.site import SiteOptions
 from slurmbed.report.finding import Finding, Severity
 
-# Each of these values of AccountingStorageEnforce turns associations on.
-_ENFORCING = {"1", "2", "all", "associations", "limits", "qos", "safe", "wckeys"}
 _KEYS = {
     "AllowAccounts": "account",
     "DenyAccounts": "account",
@@ -58,7 +56,7 @@ def open_to_all(site: Site, existing: Existing, release: Release) -> set[str]:
     """Return the partitions that take any account, whatever their lists say."""
     if not release.looks_up_partition_accounts:
         return set()
-    if not _is_enforced(site):
+    if not site.enforces("associations"):
         return {*site.layout.partitions}
     return {
         name
@@ -70,7 +68,7 @@ def open_to_all(site: Site, existing: Existing, release: Release) -> set[str]:
 
 def find(site: Site, existing: Existing, release: Release) -> Iterator[tuple[Pair, Finding]]:
     """Yield each list that does not do what it says, with its finding."""
-    enforced = _is_enforced(site)
+    enforced = site.enforces("associations")
     for partition in site.layout.partitions.values():
         for key, kind in _KEYS.items():
             # Slurm itself says that it reads no Deny list beside an Allow list.
@@ -86,10 +84,6 @@ def find(site: Site, existing: Existing, release: Release) -> Iterator[tuple[Pai
                 found = _misnamed(partition, key, existing, release)
             if found:
                 yield partition.pairs[key.lower()], found
-
-
-def _is_enforced(site: Site) -> bool:
-    return any(item.lower() in _ENFORCING for item in site.items("accountingstorageenforce"))
 
 
 def _unenforced(partition: Definition, key: str) -> Finding:

@@ -1,4 +1,4 @@
-"""Lay each stranded job on the finding that already tells of its cause, if there is one."""
+"""Match each stranded job with the finding that already tells of its cause, if there is one."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -34,9 +34,8 @@ class JobCauses:
         request, (old, new) = self._sent[trial], self._answers[trial]
         if known := self._explained.get(request):
             return tuple(known)
-        why = new.message if new.outcome == "refused" else new.reason
         own = [request.user, old.job.get("Account", "")]
-        why = re.sub(r"[\w.@-]*\w", lambda word: _without(word[0], own), why)
+        why = re.sub(r"[\w.@-]*\w", lambda word: _without(word[0], own), new.why)
         place = old.job.get("Partition", "")
         return (f"captured jobs in partition {place}: now {new.outcome} ({brief(why)})",)
 

@@ -84,8 +84,14 @@ class JobJudge:
         old, new = (book.state for book in self._books)
         names = job.asked.partition.split(",")
         gone = {
-            "partition": [e for e in names if e in old.partitions and e not in new.partitions],
-            "node": [e for e in ranges.expand(job.nodes) if e in old.nodes and e not in new.nodes],
+            "partition": [
+                name for name in names if name in old.partitions and name not in new.partitions
+            ],
+            "node": [
+                node
+                for node in ranges.expand(job.nodes)
+                if node in old.nodes and node not in new.nodes
+            ],
         }
         for kind, lost in gone.items():
             if lost:

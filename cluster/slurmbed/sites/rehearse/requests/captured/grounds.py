@@ -175,10 +175,10 @@ class Weigher:
         found: list[Hashable] = []
         barred = of_size.grounds.barred
         for limit, (low, high) in of_size.timed:
-            span = (low and low * minutes, high and high * minutes) if is_sure else ANY
-            if (
-                breaks := is_broken(limit, ANY if rules.scaled and " " in limit.key else span)
-            ) is None:
+            span = ANY
+            if is_sure and not (rules.scaled and limit.in_database):
+                span = low and low * minutes, high and high * minutes
+            if (breaks := is_broken(limit, span)) is None:
                 found.append((limit, time, limit.of == "time" or of_size.exact))
             elif breaks:
                 found.append(limit)

@@ -15,7 +15,6 @@ from slurmbed.model.site import gres, ranges
 from slurmbed.sites.controller.people import listed
 from slurmbed.sites.controller.state import SiteState
 from slurmbed.sites.workload.asked import by_name
-from slurmbed.slurm_text import tres
 from slurmbed.slurm_text.records import Fields
 
 # The least and the most of something.
@@ -246,7 +245,7 @@ def _shape(node: Fields) -> NodeShape:
         cpus - number("CoreSpecCount") * threads,
         threads,
         number("RealMemory") - number("MemSpecLimit"),
-        _counted(",".join(gres.items(node.get("Gres", "")))),
+        _counted(node.get("Gres", "")),
         frozenset(listed(node, "AvailableFeatures")),
         number("TmpDisk"),
         tuple(special),
@@ -255,12 +254,7 @@ def _shape(node: Fields) -> NodeShape:
 
 def _counted(text: str) -> tuple[tuple[str, int], ...]:
     """Return each `NAME[:TYPE]` of a list of generic resources, with its count."""
-    counts: Counter[str] = Counter()
-    for item in filter(None, text.split(",")):
-        name, _, last = item.rpartition(":")
-        count = tres.amount("", last) if name else None
-        counts[item if count is None else name] += 1 if count is None else count
-    return tuple(sorted(counts.items()))
+    return tuple(sorted(gres.counts(text).items()))
 
 
 def _round_up(number: int, step: int) -> int:

@@ -11,6 +11,7 @@ from slurmbed.model.site.accounts import admits, lineage
 from slurmbed.sites.controller.people import listed
 from slurmbed.sites.controller.state import Key, SiteState
 from slurmbed.sites.rehearse.requests.captured.room import NodePool, pool_of
+from slurmbed.sites.rehearse.requests.limits import of_column
 from slurmbed.slurm_text import times, tres
 from slurmbed.slurm_text.records import Fields
 
@@ -27,13 +28,14 @@ _OF_ASSOCIATIONS = ("QOS", "Def QOS")
 
 
 class Bound(NamedTuple):
-    """A limit `of` time, jobs or queued jobs, of an array's index, or of a TRES. A TRES with
-    ` each` is for one node, and one with ` minutes` is multiplied by time."""
+    """A `limits.Limit`, with the `key` that sets it."""
 
     key: str
     of: str
     value: float
     is_least: bool = False
+    # It is a QOS's or an association's, so a QOS's factor may scale it.
+    in_database: bool = False
 
 
 @dataclass(frozen=True)
@@ -77,11 +79,8 @@ class Rulebook:
         defaults = (name for name, own in state.partitions.items() if own.get("Default") == "YES")
         self.default_partition = next(defaults, "")
         self.associations: dict[str, list[Key]] = {}
-        self._parents = {}
-        for key, row in state.inherited.items():
+        for key in state.inherited:
             self.associations.setdefault(key[1], []).append(key)
-            if not key[1]:
-                self._parents[key[0]] = row.get("Par Name") or row.get("ParentName", "")
         self.of_partition, self._of_account = cache(self._partition), cache(self._account)
         self._of_association, self._made = cache(self._association), cache(self._make)
 
@@ -127,9 +126,11 @@ class Rulebook:
 
     def _account(self, name: str) -> tuple[tuple[str, ...], tuple[tuple[str, str], ...]]:
         """Return an account's lineage, and its limits on groups, which bind all below them."""
-        above = lineage(name, self._parents)
+        above = lineage(name, self.state.parents)
         rows = (self.state.inherited.get((account, "", ""), {}) for account in above)
-        return above, tuple(item for row in rows for item in _matter(row) if item[0][:3] == "Grp")
+        return above, tuple(
+            item for row in rows for item in _matter(row) if item[0].startswith("Grp")
+        )
 
     def _partition(self, name: str) -> Rules:
         state = self.state
@@ -179,7 +180,7 @@ class Rulebook:
         allowed = allowed if state.qos else []
         allowed += [*admitted, admits(partial(listed, record), "Qos", [qos])]
         # A list of accounts of which none exists can admit everybody.
-        binds = any(name.lower() in self._parents for name in listed(record, "AllowAccounts"))
+        binds = any(name.lower() in state.parents for name in listed(record, "AllowAccounts"))
         factors = (text for _, key, text in others if key.endswith("Factor"))
         return Rules(
             (base.facts, qos, rank, tuple(allowed), all(admitted) or binds, tuple(others)),
@@ -205,15 +206,11 @@ def _matters(key: str) -> bool:
 
 def _limits(label: str, key: str, text: str) -> list[Bound] | None:
     """Return the limits in a field of a QOS or an association, or None if it is no such field."""
-    if "Wall" in key and (minutes := times.minutes(text)) is not None:
-        return [Bound(label, "time", minutes)]
-    if "TRES" in key and len(amounts := tres.amounts(text)) == len(tres.items(text)):
-        scope = " each" if "PerNode" in key else " minutes" if "Mins" in key else ""
-        least = key.startswith("Min")
-        return [Bound(label, name + scope, amount, least) for name, amount in amounts.items()]
-    if text.isdecimal() and ("Jobs" in key or "Submit" in key):
-        return [Bound(label, "queued" if "Submit" in key else "jobs", int(text))]
-    return None
+    limits = [limit for *_, limit in of_column(key, text)]
+    if len(limits) != len(tres.items(text)):
+        return None
+    is_least = key.startswith("Min")
+    return [Bound(label, limit.of, limit.value, is_least, in_database=True) for limit in limits]
 
 
 def _of_partition(record: Fields) -> Iterator[Bound]:

@@ -65,7 +65,7 @@ class JobSender:
         )
         self._books = old, new
         first, second = ((side.slurm, side.run_options.site.capture) for side in self._sides)
-        same = first == second and all(e.kind in _IN_GROUNDS or e.cosmetic for e in changes)
+        same = first == second and all(row.kind in _IN_GROUNDS or row.cosmetic for row in changes)
         self._plan = parallel.aside(
             partial(make_job_plan, self._jobs.result(), (old, new), self._use, same_site=same)
         )

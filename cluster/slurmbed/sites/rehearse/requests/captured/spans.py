@@ -35,7 +35,7 @@ def limit_spans(
         elif limit.of in ("jobs", "queued", "index"):
             yield limit, (counts.get(limit.of, 0),) * 2
         else:
-            is_scaled = rules.scaled and " " in limit.key
+            is_scaled = rules.scaled and limit.in_database
             yield limit, ANY if is_scaled else span_of(limit.of.removesuffix(" minutes"))
 
 

@@ -47,7 +47,7 @@ def of_partition(name: str, old: ComparedSide, new: ComparedSide) -> Iterator[Ha
     before, after = old.state.partitions[name], new.state.partitions[name]
 
     def harm(key: str, effect: str, *tests: Test) -> Harm:
-        was, now = (",".join(sorted(value_of(e, key).split(","))) for e in (before, after))
+        was, now = (",".join(sorted(value_of(row, key).split(","))) for row in (before, after))
         place, here = new.at_record("partition", name, key), (in_partitions([name]), stopped)
         return Harm("partition", name, key, arrow(was, now), effect, place, (*here, *tests))
 
@@ -57,7 +57,7 @@ def of_partition(name: str, old: ComparedSide, new: ComparedSide) -> Iterator[Ha
         if after.get(key) == "YES" and before.get(key) != "YES":
             yield harm(key, effect, *([_is_root] if key == "DisableRootJobs" else []))
     was, now = (
-        set(ranges.expand(",".join(words(e.get("AllocNodes", ""))))) for e in (before, after)
+        set(ranges.expand(",".join(words(row.get("AllocNodes", ""))))) for row in (before, after)
     )
     if now and not (was and was <= now):
         # Requests are sent without this setting.
@@ -95,7 +95,7 @@ def candidates(kind: ListOf, partition: str, old: ComparedSide, new: ComparedSid
     if kind == "Qos" and old.knows_qos and new.knows_qos:
         return old.state.qos.keys() & new.state.qos.keys()
     if kind == "Accounts" and old.accounts and new.accounts:
-        before, after = ({key[0] for key in e.state.inherited if key[1]} for e in (old, new))
+        before, after = ({key[0] for key in side.state.inherited if key[1]} for side in (old, new))
         return before & after
     keys = f"Allow{kind}", f"Deny{kind}"
     return {""}.union(*(listed(side, partition, key) for side in (old, new) for key in keys))
@@ -108,7 +108,7 @@ def listed(side: ComparedSide, partition: str, key: str) -> set[str]:
 def existing(side: ComparedSide, kind: ListOf, names: set[str]) -> set[str]:
     """Return the names that the database has, or all where it is not known."""
     if kind == "Accounts":
-        return names & side.parents.keys() if side.accounts else names
+        return names & side.state.parents.keys() if side.accounts else names
     return names & side.state.qos.keys() if side.knows_qos else names
 
 

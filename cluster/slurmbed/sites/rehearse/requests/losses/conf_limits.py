@@ -138,7 +138,9 @@ def _memory(name: str, old: ComparedSide, new: ComparedSide) -> Iterator[Harm]:
     """Compare the memory that a job of one CPU, and one of a whole node, gets and may have."""
     sizes = [1] if math.isinf(cpus := old.most(name, "cpu")) else [1, cpus]
     for stem in ("MaxMemPer", "DefMemPer"):
-        (was_own, was_key, was), (own, key, now) = (_memory_rule(e, name, stem) for e in (old, new))
+        (was_own, was_key, was), (own, key, now) = (
+            _memory_rule(side, name, stem) for side in (old, new)
+        )
         before = [_megabytes(was_key, was, size) for size in sizes]
         after = [_megabytes(key, now, size) for size in sizes]
         if any(a < min(b, old.most(name, "mem")) for a, b in zip(after, before, strict=True)):
@@ -169,7 +171,9 @@ def _megabytes(key: str, value: str, cpus: float) -> float:
 def _per_gpu(name: str, old: ComparedSide, new: ComparedSide) -> Iterator[Harm]:
     """Compare the defaults for each GPU."""
     for key in ("DefMemPerGPU", "DefCpuPerGPU"):
-        own = [_item(e.state.partitions[name].get("JobDefaults", ""), key) for e in (old, new)]
+        own = [
+            _item(side.state.partitions[name].get("JobDefaults", ""), key) for side in (old, new)
+        ]
         was, now = (
             value or _item(side.setting("JobDefaults"), key)
             for value, side in zip(own, (old, new), strict=True)

@@ -63,7 +63,12 @@ Bounds = Mapping[str, DatabaseLimit]
 
 def bounds(record: Fields) -> dict[str, DatabaseLimit]:
     """Return the limits of a QOS or an association by their `key`."""
-    return {e.key: e for column, text in record.items() if text for e in _bounds(column, text)}
+    return {
+        limit.key: limit
+        for column, text in record.items()
+        if text
+        for limit in _bounds(column, text)
+    }
 
 
 @cache
@@ -151,7 +156,7 @@ def of_associations(old: ComparedSide, new: ComparedSide) -> Iterator[Harm]:
     for key in {**tighter, **lost}:
         harm = partial(Harm, "association", name_of(key), user=key[1])
         place, whose = new.at_association(key), _below(key, new)
-        parent = key[0] if key[1] else new.parents.get(key[0], ""), "", ""
+        parent = key[0] if key[1] else new.state.parents.get(key[0], ""), "", ""
         for bound, change in tighter.get(key, {}).items():
             if bound not in tighter.get(parent, {}):
                 effect = HIGHER if bound.is_minimum else LOWER
@@ -189,7 +194,7 @@ def _removed(old: ComparedSide, new: ComparedSide) -> Iterator[Harm]:
         place, tests = new.at_association(key), (_below(key, old), stopped)
         if not user:
             yield Harm("account", account, "", "removed", effect, place, tests)
-        elif account in new.parents:
+        elif account in new.state.parents:
             kind, name = (
                 ("association", name_of(key)) if user in new.state.users else ("user", user)
             )
@@ -225,5 +230,7 @@ def _below(key: Key, side: ComparedSide) -> Test:
 
 
 def _under_qos(name: str, side: ComparedSide) -> Test:
-    there = in_partitions([e for e in side.state.partitions if partition_qos(side, e) == name])
+    there = in_partitions(
+        [partition for partition in side.state.partitions if partition_qos(side, partition) == name]
+    )
     return lambda setback: setback.qos == name or there(setback)

@@ -44,7 +44,9 @@ def _simplest(found: Iterable[Setback]) -> Setback:
 
 def _fates(setback: Setback) -> str:
     old, new = setback.row.old, setback.row.new
-    changes = (f"{e} {arrow(old.job.get(e, ''), new.job.get(e, ''))}" for e in setback.fields)
+    changes = (
+        f"{key} {arrow(old.job.get(key, ''), new.job.get(key, ''))}" for key in setback.fields
+    )
     return ", ".join(changes) or f"{old} -> {new}"
 
 
@@ -92,7 +94,7 @@ def _way(setback: Setback, gained: bool) -> str:
     if setback.less:
         return f"{'another' if gained else 'less'} {','.join(setback.fields)}"
     fate: Fate = setback.row.new
-    why = without_numbers(fate.message if fate.outcome == "refused" else fate.reason)
+    why = without_numbers(fate.why)
     for name, stand_in in ((setback.row.user, "USER"), (setback.account, "ACCOUNT")):
         why = re.sub(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", stand_in, why) if name else why
     kind = "modification " if setback.request.update else ""

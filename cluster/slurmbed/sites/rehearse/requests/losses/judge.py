@@ -38,7 +38,11 @@ class _Cause:
             by_user.setdefault(setback.row.user, []).append(setback)
         explained: set[Setback] = set()
         for user, tests in {(harm.user, harm.tests) for harm in self.harms if harm.tests}:
-            left = [e for e in (by_user.get(user, []) if user else found) if e not in explained]
+            left = [
+                setback
+                for setback in (by_user.get(user, []) if user else found)
+                if setback not in explained
+            ]
             for test in tests:
                 left = [*filter(test, left)]
             explained.update(left)
@@ -96,7 +100,9 @@ def harms(old: ComparedSide, new: ComparedSide) -> Iterator[Harm]:
     """Yield all that the states of the two sides show to be taken away."""
     before = old.state.partitions
     shared = [
-        e for e in new.state.partitions if before.get(e, {}).get("State", "INACTIVE") != "INACTIVE"
+        name
+        for name in new.state.partitions
+        if before.get(name, {}).get("State", "INACTIVE") != "INACTIVE"
     ]
     for whole in (access.removed, conf_limits.of_cluster, lapses.of_enforcement, lapses.of_cluster):
         yield from whole(old, new)
@@ -157,7 +163,11 @@ def _let_through(
     They are the setbacks of the way back, less those that its harms explain.
     """
     back = {request: turned_round(row) for request, row in rows.items()}
-    found = [e for e in setbacks(back, new, old) if e.row.old.outcome == "accepted" and e.fits(old)]
+    found = [
+        setback
+        for setback in setbacks(back, new, old)
+        if setback.row.old.outcome == "accepted" and setback.fits(old)
+    ]
     if not new.scripts:
         # Only a script restricts by rewriting: a release that gives a job more takes nothing.
         found = [setback for setback in found if not setback.less]

@@ -153,7 +153,7 @@ def _binds(item: str, side: ComparedSide) -> bool | None:
         found = bool(side.accounts) and any(state.qos.keys() - names for names in held)
     elif item in ("limits", "safe"):
         columns = (bound.column for bound in _all_bounds(side))
-        found = any(item == "limits" or e in ("GrpTRESMins", "GrpWall") for e in columns)
+        found = any(item == "limits" or column in ("GrpTRESMins", "GrpWall") for column in columns)
     else:
         return True
     return found or (False if side.accounts and side.knows_qos else None)

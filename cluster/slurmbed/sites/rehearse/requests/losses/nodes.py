@@ -34,7 +34,7 @@ def of_nodes(old: ComparedSide, new: ComparedSide, partitions: Collection[str]) 
             place = down.get(name) or new.at_record("node", name, "state")
             yield Harm("node", name, "", "out of service", fewer, place, own)
         else:
-            for left in sorted(e for e in homes if name not in new.members[e]):
+            for left in sorted(home for home in homes if name not in new.members[home]):
                 place = new.at_record("partition", left, "nodes")
                 yield Harm("node", name, "", f"out of the partition {left}", fewer, place, own)
             for of, was, now in _less(hardware, new.hardware[name]):
@@ -98,7 +98,11 @@ def _less(old: Hardware, new: Hardware) -> list[tuple[str, int, int]]:
 def _down_lines(side: ComparedSide) -> dict[str, Place]:
     """Return the line of DownNodes that names each node."""
     heads = (line[0] for line in side.site.lines("downnodes"))
-    return {name: (e.file, e.line) for e in heads for name in side.site.layout.resolve(e.value)}
+    return {
+        name: (head.file, head.line)
+        for head in heads
+        for name in side.site.layout.resolve(head.value)
+    }
 
 
 @cache

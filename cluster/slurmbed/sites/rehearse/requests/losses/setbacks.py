@@ -9,6 +9,7 @@ from functools import cached_property
 from slurmbed.sites.rehearse.differences import OUTCOMES, Behaviour
 from slurmbed.sites.rehearse.requests.losses.side import ComparedSide, Shapes, counts
 from slurmbed.sites.rehearse.requests.requests import JobRequest
+from slurmbed.sites.workload.asked import by_name
 from slurmbed.slurm_text import times, tres
 
 # What a job has less of only if it asked for a number: the option, and the job's field.
@@ -30,8 +31,7 @@ class Setback:
 
     @cached_property
     def options(self) -> dict[str, str]:
-        pairs = (word[2:].partition("=") for word in self.request.argv if word.startswith("--"))
-        return {key: value for key, _, value in pairs}
+        return by_name(word for word in self.request.argv if word.startswith("--"))
 
     @cached_property
     def partitions(self) -> frozenset[str]:

@@ -9,10 +9,9 @@ from functools import cached_property
 
 from slurmbed.model.release import Release
 from slurmbed.model.site import gres, ranges
-from slurmbed.model.site.accounts import lineage
+from slurmbed.model.site.accounts import enforced, lineage
 from slurmbed.model.site.reader import MAIN, Site
 from slurmbed.sites.controller.state import Key, SiteState
-from slurmbed.slurm_text import tres
 from slurmbed.slurm_text.records import Fields
 
 Place = tuple[str, int | None]
@@ -54,20 +53,14 @@ class ComparedSide:
     def enforced(self) -> set[str]:
         """The items of AccountingStorageEnforce, with those that they imply."""
         shown = self.setting("AccountingStorageEnforce") if self.site.has_accounting else ""
-        return set(words(shown.lower()))
+        return enforced(shown)
 
     @cached_property
     def knows_qos(self) -> bool:
         return self.qos is not None or any(kind == "qos" for kind, *_ in self._places)
 
-    @cached_property
-    def parents(self) -> dict[str, str]:
-        """Each account's parent."""
-        rows = self.state.inherited.items()
-        return {key[0]: row.get("ParentName", "") for key, row in rows if not key[1]}
-
     def lineage(self, account: str) -> tuple[str, ...]:
-        return lineage(account, self.parents)
+        return lineage(account, self.state.parents)
 
     def setting(self, key: str) -> str:
         return value_of(self.state.settings, key)
@@ -160,12 +153,10 @@ def words(text: str) -> list[str]:
 def counts(text: str, kind: str) -> Counter[str]:
     """Return the TRES in a list of GRES or licences. One with a type also counts without it."""
     found = Counter[str]()
-    for item in filter(None, gres.items(text.replace("=", ":"))):
-        parts = item.removeprefix(f"{kind}/").split(":")
-        count = tres.amount("", parts[-1]) if len(parts) > 1 else None
-        names = parts if count is None else parts[:-1]
-        for name in {names[0], ":".join(names)}:
-            found[f"{kind}/{name}"] += 1 if count is None else count
+    for item, count in gres.counts(text.replace("=", ":")).items():
+        typed = item.removeprefix(f"{kind}/")
+        for name in {typed.partition(":")[0], typed}:
+            found[f"{kind}/{name}"] += count
     return found
 
 
