@@ -7,6 +7,7 @@ import pytest
 import slurmbed
 from slurmbed.model.release import Release
 from slurmbed.model.site import model
+from slurmbed.model.site.accounts import enforced
 from slurmbed.model.site.reader import read_site
 from slurmbed.model.spec import site as site_options
 from slurmbed.sites.rehearse.probing import obstacles
@@ -101,3 +102,18 @@ def test_each_misspelt_list_is_one_error(make_site, tmp_path, release, paid):
     errors = [finding.line for finding in report.findings if finding.severity == "error"]
     assert errors == [7, 8], report.findings
     assert {check.name: check.outcome for check in report.checks}["partition paid"] == paid
+
+
+@pytest.mark.parametrize(
+    ("value", "rules"),
+    [
+        ("none", ""),
+        ("nojobs,nosteps", ""),
+        ("1", "associations"),
+        ("2", "associations limits"),
+        ("QOS,Safe", "associations limits safe qos"),
+        ("all", "associations limits safe qos wckeys"),
+    ],
+)
+def test_an_item_that_is_enforced_implies_others(value, rules):
+    assert enforced(value) == {*rules.split()}

@@ -1,12 +1,16 @@
 """Reading a mysqldump, and comparing records before and after an upgrade."""
 
 import gzip
+import os
+import struct
+from unittest.mock import Mock
 
 import pytest
 
 from slurmbed import SpecError, rehearse
 from slurmbed.model.release import Release
-from slurmbed.sites.rehearse.real_data import sql_dump
+from slurmbed.sites.controller.container import StepFailed
+from slurmbed.sites.rehearse.real_data import convert, sql_dump, state_folder, views
 from slurmbed.sites.rehearse.real_data.record_diff import RecordDiff
 
 TABLES = "acct_table cluster_table convert_version_table qos_table user_table c_job_table"
@@ -68,6 +72,48 @@ def test_of_two_databases_with_the_cluster_the_sites_own_is_taken(tmp_path):
 def test_a_dump_that_is_not_whole_is_refused(tmp_path, text, name, said):
     with pytest.raises(SpecError, match=said):
         statements(tmp_path, text, name)
+
+
+def test_a_pipe_is_refused_as_it_can_be_read_only_once(tmp_path):
+    os.mkfifo(tmp_path / "db.sql")
+    with pytest.raises(SpecError, match="must be a regular file"):
+        sql_dump.read(tmp_path / "db.sql", "c")
+
+
+def test_a_key_in_the_state_folder_is_not_opened(tmp_path, monkeypatch):
+    header = struct.pack(">I17sHq", 17, b"PROTOCOL_VERSION", 38 << 8, 1)
+    for name in ("job_state", "node_state"):
+        (tmp_path / name).write_bytes(header)
+    (tmp_path / "jwt_hs256.key").write_text("secret")
+    monkeypatch.setattr(state_folder, "_start", start := Mock(return_value=header))
+    files = state_folder.read(tmp_path, "c", Release(22, 5)).files
+    assert [file.name for file in files] == ["job_state", "node_state"]
+    assert tuple(call.args[0] for call in start.call_args_list) == files
+
+
+@pytest.mark.parametrize("name", ["plain", "\nfirst", "two\n7", "a|b", ""])
+def test_a_jobs_name_cannot_end_its_row(name):
+    view = views.accounted_jobs("c", [1, 2])
+    rest = [""] * (view.argv[-1].count(",") - 3)
+    rows = ([job, "9", job, name, *rest, "\n"] for job in ("1", "1.batch", "2"))
+    shown = view.read("".join(map("\x1f".join, rows)))
+    assert [(job["JobID"], job["JobName"]) for job in shown.values()] == [
+        ("1", name),
+        ("1.batch", name),
+        ("2", name),
+    ]
+
+
+def test_only_a_daemon_that_refuses_the_data_is_an_error_of_the_site(tmp_path):
+    state = state_folder.StateFolder(tmp_path, (), (), 0)
+    old, new = Mock(**{"show.return_value": {}}), Mock()
+    upgrade = convert.DataUpgrade(convert.SiteData("c", Release(24, 11), None, state), old, new)
+    new.start_slurmctld.side_effect = StepFailed(None, "waited 120 s")
+    with pytest.raises(StepFailed):
+        upgrade.state(state)
+    new.start_slurmctld.side_effect = StepFailed(None, "fatal", of_site=True)
+    upgrade.state(state)
+    assert [finding.effect for finding in upgrade.result.findings] == ["dies"]
 
 
 def test_data_needs_an_upgrade(tmp_path):

@@ -18,6 +18,7 @@ from slurmbed.sites.controller.agent.processes import (
     Failure,
     LoggedProcess,
     LogSearch,
+    StartRefused,
     run,
     succeeds,
     tail,
@@ -141,7 +142,8 @@ def _start(
             if not busy():
                 raise
     if process.ended():
-        raise Failure(f"{name} does not start: {tail(process.log)}")
+        failure = Failure if process.returncode == -signal.SIGKILL else StartRefused
+        raise failure(f"{name} does not start: {tail(process.log)}")
     return process
 
 

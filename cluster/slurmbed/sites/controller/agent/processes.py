@@ -32,6 +32,10 @@ class SiteFault(Failure):
     """The site's scripts or settings made one of Slurm's programs crash or hang."""
 
 
+class StartRefused(Failure):
+    """A daemon ended by itself before it served. It was not killed, as for lack of memory."""
+
+
 class LoggedProcess(subprocess.Popen[bytes]):
     """A program whose output goes to a file."""
 

@@ -64,14 +64,16 @@ def convert(data: SiteData, old: SiteUnderTest, new: SiteUnderTest) -> Converted
     with contextlib.ExitStack() as stack:
         lones = (lone_controller(side.spec, side.run_options.engine, inside) for side in (old, new))
         before, after = map(DataCopy, (old, new), map(stack.enter_context, lones))
-        upgrade = _DataUpgrade(data, before, after)
+        upgrade = DataUpgrade(data, before, after)
         # slurmctld comes last, as it sends slurmdbd what it had saved up.
         if (not data.dump or upgrade.database(data.dump)) and data.state:
             upgrade.state(data.state)
         return upgrade.result
 
 
-class _DataUpgrade:
+class DataUpgrade:
+    """Takes the old and the new copy through their steps, and gathers the `result`."""
+
     def __init__(self, data: SiteData, old: DataCopy, new: DataCopy) -> None:
         self._data, self._old, self._new, self._both = data, old, new, (old, new)
         self.result = Converted()
@@ -88,7 +90,8 @@ class _DataUpgrade:
         try:
             seconds = self._new.start_slurmdbd()
         except StepFailed as error:
-            return self._stopped("slurmdbd", file, error)
+            self._stopped("slurmdbd", file, _of_data(error))
+            return False
         took = f"it converted a dump of {size} in {duration(seconds, precise=True)}"
         self.result.checks.append(Check("upgrade of data: slurmdbd", "passed", took))
         self._measured(slurmdbd_seconds=round(seconds, 2))
@@ -111,14 +114,14 @@ class _DataUpgrade:
         try:
             self._old.start_slurmctld(state)
         except StepFailed as error:
-            why = f"Slurm {self._data.release} cannot start on this state: {error}"
+            why = f"Slurm {self._data.release} cannot start on this state: {_of_data(error)}"
             raise state.refusal(why) from None
         before = {kind: self._old.show(view) for kind, view in shown.items()}
         self.result.findings += _without_script(before["queued job"], state)
         try:
             seconds = self._new.start_slurmctld(state)
         except StepFailed as error:
-            self._stopped("slurmctld", file, error)
+            self._stopped("slurmctld", file, _of_data(error))
             return
         after = {kind: self._new.show(view) for kind, view in shown.items()}
         took = f"it read the state in {duration(seconds, precise=True)}"
@@ -138,7 +141,8 @@ class _DataUpgrade:
         try:
             old.start_slurmdbd()
         except StepFailed as error:
-            raise dump.refusal(f"Slurm {release} cannot read the database: {error}", fix) from None
+            why = f"Slurm {release} cannot read the database: {_of_data(error)}"
+            raise dump.refusal(why, fix) from None
         if old.schema() != schema:
             raise dump.refusal(f"this database is of a release before {release}", fix)
 
@@ -152,8 +156,8 @@ class _DataUpgrade:
                 shown = self._show(
                     views.accounted_jobs(cluster, ids[start : start + _JOBS_AT_ONCE])
                 )
-                jobs.add(*(_of_steps(side, False) for side in shown))
-                steps.add(*(_of_steps(side, True) for side in shown))
+                jobs.add(*(_part(side, steps=False) for side in shown))
+                steps.add(*(_part(side, steps=True) for side in shown))
         self._measured(jobs=self._report(jobs), steps=self._report(steps))
 
     def _compare(self, kind: str, file: str, view: View) -> int:
@@ -169,19 +173,26 @@ class _DataUpgrade:
         self.result.findings += diff.findings()
         return diff.total
 
-    def _stopped(self, daemon: str, file: str, error: StepFailed) -> bool:
-        message = f"the new {daemon} does not start on this data: {error}"
+    def _stopped(self, daemon: str, file: str, why: str) -> None:
+        message = f"the new {daemon} does not start on this data: {why}"
         fix = "Do not upgrade until it does."
-        self.result.checks.append(Check(f"upgrade of data: {daemon}", "failed", str(error)))
+        self.result.checks.append(Check(f"upgrade of data: {daemon}", "failed", why))
         self.result.findings.append(Finding("error", file, None, message, fix, "dies"))
-        return False
 
     def _measured(self, **figures: Any) -> None:
         self.result.figures = replace(self.result.figures, **figures)
 
 
-def _of_steps(shown: Records, wanted: bool) -> Records:
-    return {name: row for name, row in shown.items() if ("." in row["JobIDRaw"]) == wanted}
+def _of_data(error: StepFailed) -> str:
+    """Return why a daemon refuses the data. Raise any other failure, such as a timeout, again."""
+    if not error.of_site:
+        raise error
+    return str(error)
+
+
+def _part(shown: Records, *, steps: bool) -> Records:
+    """Return the steps among sacct's records, or else the jobs."""
+    return {name: row for name, row in shown.items() if ("." in row["JobIDRaw"]) == steps}
 
 
 def _shrunk(before: Records, after: Records) -> tuple[Records, Records]:
@@ -197,8 +208,8 @@ def _shrunk(before: Records, after: Records) -> tuple[Records, Records]:
 def _without_script(queue: Records, state: StateFolder) -> Iterator[Finding]:
     """Yield a doubt if slurmctld has failed pending jobs because the copy lacks their folders."""
     copied = {name.rpartition(".")[2] for name in state.job_folders}
-    failed = [id for id, job in queue.items() if job["Failed"] == "SystemFailure"]
-    if lacking := [id for id in failed if (queue[id]["ArrayJobId"] or id) not in copied]:
+    failed = [name for name, job in queue.items() if job["Failed"] == "SystemFailure"]
+    if lacking := [name for name in failed if (queue[name]["ArrayJobId"] or name) not in copied]:
         subject = "jobs that have no folder in the state's copy were not upgraded"
         message = f"{subject}: {counted(len(lacking), 'job')}, as {lacking[0]}"
         fix = "Copy the whole of StateSaveLocation, with the folders hash.0 to hash.9."

@@ -55,6 +55,9 @@ def read(path: Path, cluster: str, preferred: str = "") -> SqlDump:
 
     Of several databases that have it, the `preferred` one is taken.
     """
+    nothing = SqlDump(path, b"", (), 0)
+    if path.exists() and not path.is_file():
+        raise nothing.refusal("the dump must be a regular file, as it is read more than once")
     tables: dict[bytes, list[str]] = {}
     size, whole, ended = 0, True, True
     for database, line, first in _lines(path):
@@ -66,7 +69,6 @@ def read(path: Path, cluster: str, preferred: str = "") -> SqlDump:
             # mysqldump saves the mode as it begins, and puts it back as it ends.
             whole = b"=@OLD_SQL_MODE" in line
     dumps = [SqlDump(path, name, tuple(own), size) for name, own in tables.items()]
-    nothing = SqlDump(path, b"", (), size)
     if not tables:
         raise nothing.refusal("this is no mysqldump: it creates no table")
     if not (whole and ended):

@@ -8,6 +8,8 @@ from slurmbed.model.release import Release
 from slurmbed.model.site.notes import UnusableSite
 
 _FIX = "Copy the whole of StateSaveLocation with `cp -a`, as a user who can read it."
+# Those of Slurm's own files. Sites keep their JWT key in the folder too, and that is never opened.
+_SUFFIXES = ("", ".old", ".messages")
 _MARK = b"PROTOCOL_VERSION\0"
 # The mark with its length, the protocol's version, and the time.
 _HEADER = struct.Struct(f">I{len(_MARK)}sHq")
@@ -31,7 +33,8 @@ def read(path: Path, cluster: str, release: Release) -> StateFolder:
     """Return the folder, or raise unless this release wrote it for this cluster."""
     nothing = StateFolder(path, (), (), 0)
     try:
-        starts = {file: _start(file) for file in sorted(path.iterdir()) if file.is_file()}
+        own = (file for file in sorted(path.iterdir()) if file.suffix in _SUFFIXES)
+        starts = {file: _start(file) for file in own if file.is_file()}
         hashes = [folder for folder in path.glob("hash.*") if folder.is_dir()]
         jobs = [f"{folder.name}/{job.name}" for folder in hashes for job in folder.iterdir()]
     except OSError as error:
@@ -49,9 +52,7 @@ def read(path: Path, cluster: str, release: Release) -> StateFolder:
     named = starts.get(path / "clustername", b"").partition(b"|")[0].decode(errors="replace")
     if named and named != cluster:
         raise nothing.refusal(f"this is the state of the cluster {named}, not {cluster}")
-    # Sites keep their JWT key here. Slurm's own files have no suffix, but for these.
-    own = (file for file in starts if file.suffix in ("", ".old", ".messages"))
-    return StateFolder(path, tuple(own), tuple(jobs), saved)
+    return StateFolder(path, tuple(starts), tuple(jobs), saved)
 
 
 def _start(file: Path) -> bytes:

@@ -40,10 +40,12 @@ class View:
 def accounted_jobs(cluster: str, ids: Sequence[int]) -> View:
     """Return the view of each run and step of these jobs, which are in order."""
     keys = _OF_JOBS.split()
+    # A row ends only once it has all its cells, as a user's text can start with a line end.
+    rows = re.compile(rf"(?m)^(\d(?:[^{_SEPARATOR}]*{_SEPARATOR}){{{len(keys)},}}?)$")
 
     def read(shown: str) -> Records:
         found = {}
-        for row in shown.split(f"{_SEPARATOR}\n")[:-1]:
+        for row in rows.findall(shown):
             job = dict(zip(keys, row.split(_SEPARATOR), strict=False))
             raw = job["JobIDRaw"]
             # sacct adds an array's other tasks, and a het job's other components.

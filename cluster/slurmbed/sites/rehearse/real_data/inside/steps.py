@@ -7,11 +7,18 @@ import re
 import shutil
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
 
 from slurmbed.sites.controller.agent import daemons, places
-from slurmbed.sites.controller.agent.processes import ENV, Failure, LoggedProcess, run
+from slurmbed.sites.controller.agent.processes import (
+    ENV,
+    Failure,
+    LoggedProcess,
+    SiteFault,
+    StartRefused,
+    run,
+)
 from slurmbed_images.protocol import FAKETIME, LIB
 
 _DATABASE = "slurm_acct_db"
@@ -69,9 +76,17 @@ def start_slurmdbd() -> float:
     def converting() -> bool:
         return len(query("select id from information_schema.processlist where info != ''")) > 1
 
-    start = time.monotonic()
-    daemons.start_slurmdbd(converting)
-    return time.monotonic() - start
+    return _seconds_to(partial(daemons.start_slurmdbd, converting))
+
+
+def _seconds_to(start: Callable[[], object]) -> float:
+    """Time a daemon's start. Only one that ends by itself is the fault of the site's data."""
+    began = time.monotonic()
+    try:
+        start()
+    except StartRefused as error:
+        raise SiteFault(str(error)) from None
+    return time.monotonic() - began
 
 
 def add_users(users: Mapping[str, tuple[int, int]]) -> None:
@@ -116,6 +131,5 @@ def start_slurmctld(job_folders: Sequence[str], saved: int) -> float:
     for path in (places.STATE, *places.STATE.rglob("*")):
         shutil.chown(path, "slurm", "slurm")
     clock = {"FAKETIME": f"{saved - int(time.time()):+}", "FAKETIME_DISABLE_SHM": "1"}
-    start = time.monotonic()
-    daemons.resume_controller({"LD_PRELOAD": FAKETIME, "DONT_FAKE_MONOTONIC": "1", **clock})
-    return time.monotonic() - start
+    env = {"LD_PRELOAD": FAKETIME, "DONT_FAKE_MONOTONIC": "1", **clock}
+    return _seconds_to(partial(daemons.resume_controller, env))
