@@ -225,7 +225,7 @@ def test_a_booted_capture_shows_what_the_cluster_showed(release, tmp_path):
         past = [site.sbatch(script, "-t5", *v.split(), user=k) for k, v in PAST_JOBS.items()]
         assert [job.wait().state for job in past] == ["COMPLETED"] * len(past)
         # slurmdbd keeps a user until it has heard of the end of their jobs.
-        site.host("controller").run([Script.AWAIT_RECORDS], user="root")
+        site.host("controller").run([Script.AWAIT_RECORDS], user="root", check=True)
         site.run(LEAVER, user="root", check=True)
         # Fair share factors are worked out at a start, and then once a PriorityCalcPeriod.
         with controllers_stopped(handle.deployment):
@@ -254,7 +254,8 @@ def test_a_booted_capture_shows_what_the_cluster_showed(release, tmp_path):
         await_no_difference(original, booted)
 
         undo = "scontrol delete ReservationName=service; scontrol update NodeName=n5 State=RESUME"
-        booted.run(f"{undo}; sacctmgr -i modify user bob set RawUsage=0", user="root")
+        undo += "; sacctmgr -i modify user bob set RawUsage=0"
+        booted.run(f"set -e; {undo}", user="root", check=True)
         booted.reset()
         submit(booted, requests)
         await_no_difference(original, booted)

@@ -17,6 +17,7 @@ from slurmbed.sites.controller.sides import SiteRunOptions, SiteUnderTest
 from slurmbed.sites.rehearse.real_data import convert
 from slurmbed.sites.rehearse.real_data.data_copy import DataCopy
 from slurmbed.sites.rehearse.real_data.inside import steps
+from slurmbed_images.protocol import Script
 
 CONF = """
 ClusterName=c
@@ -74,6 +75,7 @@ def fill(folder, release, jobs=0):
         state = controller.run(
             "scontrol show config | awk '/^StateSave/ {print $3}'"
         ).stdout.strip()
+        controller.run([Script.AWAIT_RECORDS], user="root", check=True)
         # slurmctld saves all of its state as it ends.
         controller.stop_daemon("slurmctld")
         controller.run(["cp", "-aL", state, "/tmp/state"], user="root", check=True)

@@ -10,6 +10,8 @@ from slurmbed.model.release import Release
 from slurmbed.model.site import model
 from slurmbed.model.site.reader import read_site
 from slurmbed.model.spec import site as site_options
+from slurmbed.report.finding import Finding
+from slurmbed.sites.rehearse.site_run import folded
 from slurmbed.sites.rehearse.validation import dropped_plugins, skipped_items, static_checks
 from slurmbed.sites.rehearse.validation.known_items import LISTS, SHORTENED
 
@@ -188,3 +190,13 @@ def test_each_release_says_what_it_has(make_site, release, lacking):
     report = slurmbed.rehearse(make_site(HEAD + lines + TAIL), slurm=release)
     subjects = [found.subject for found in report.findings]
     assert subjects == ["SchedulerParameters has bf_contineu", *lacking], report.findings
+
+
+def test_one_more_of_a_repeated_fault_changes_what_must_be_accepted():
+    def subjects(count):
+        texts = {line: f"Flags has x{line}" for line in range(1, count + 1)}
+        found = [Finding("error", "gres.conf", n, text, subject=text) for n, text in texts.items()]
+        return {finding.subject for finding in folded(found)}
+
+    assert len(subjects(12)) == 10
+    assert subjects(10) != subjects(11) != subjects(12)

@@ -154,7 +154,8 @@ def varied_history(count):
         tres += f",gres/gpu={nodes * rng.randint(1, 3)}" if partition == "gpu" else ""
         minutes = rng.choice([10, 30, 50, 100, 250, 400])
         more = {"Account": account, "QOS": rng.choice(["normal", "long"])}
-        more["Constraints"] = rng.choice(["", "", "", "fat", "thin|fat"]) * (partition == "batch")
+        features = rng.choice(["", "", "", "fat", "thin|fat"])
+        more["Constraints"] = features if partition == "batch" else ""
         yield row(job, user, partition, f"{minutes // 60:02}:{minutes % 60:02}:00", tres, **more)
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from slurmbed import rehearse
+from slurmbed.sites.rehearse.probing import stalls
 
 HEAD = "ClusterName=c\nSlurmctldHost=ctl\nSelectType=select/cons_tres\n"
 ONE = "NodeName=n1\nPartitionName=p Nodes=n1 Default=YES\n"
@@ -98,7 +99,9 @@ PartitionName=wide Nodes=n[1-4] QOS=wide
 
 
 @pytest.mark.slow
-def test_a_prolog_that_hangs_is_an_error_and_too_little_time_is_none(make_site, slurm):
+def test_a_prolog_that_hangs_is_an_error_and_too_little_time_is_none(make_site, slurm, monkeypatch):
+    # However busy this machine is, it counts as quick.
+    monkeypatch.setattr(stalls, "_MARGIN", 0)
     folder = make_site(f"{HEAD}{PLAIN}Prolog=/etc/slurm/p\n{ONE}", {"p": "#!/bin/sh\nsleep 999"})
     hung = rehearse(folder, slurm=slurm, timeout=30)
     (error,) = (found for found in hung.findings if found.severity == "error")

@@ -25,9 +25,6 @@ class Release:
 
     # It shows a cloud node that is powered down only with PrivateData=cloud.
     hides_cloud_nodes = _Trait(before=(23, 2))
-    # It looks up a partition's AllowAccounts and DenyAccounts among the associations, and
-    # enforces them only with those.
-    looks_up_partition_accounts = _Trait(since=(23, 2))
     # A command that fetches slurm.conf itself finds the files that it includes.
     includes_fetched_files = _Trait(since=(23, 2))
     # AllowAccounts and DenyAccounts name accounts of the database, with all below them. They bind
@@ -79,9 +76,9 @@ class Release:
     def of_protocol(version: int) -> "Release":
         """Return the release whose messages and state files carry this version."""
         number = (version >> 8) + 7
-        return (
-            _numbered(number) if number > OLDEST.number else _BEFORE_23.get(number, Release(19, 5))
-        )
+        if number > OLDEST.number:
+            return _numbered(number)
+        return _BEFORE_23.get(number, Release(19, 5))
 
     def __str__(self) -> str:
         return f"{self.year}.{self.month:02}"

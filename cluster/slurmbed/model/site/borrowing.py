@@ -31,7 +31,8 @@ def take_scripts(folder: Folder, captured: Folder) -> None:
 
 def take_gres(folder: Folder, captured: Folder, layout: Layout) -> None:
     """Borrow the gres.conf of each node for which the folder has no file of its own."""
-    covered = {node for nodes in own_gres.owners(layout, folder.unread).values() for node in nodes}
+    owners = own_gres.owners(layout, folder.not_included)
+    covered = {node for nodes in owners.values() for node in nodes}
     for name in captured.names:
         if name.startswith(_OF_NODES) and name.removeprefix(_OF_NODES) not in covered:
             folder.borrowed[name] = captured.file(name)

@@ -60,7 +60,7 @@ class Folder:
         return sorted({*self._own_names, *self.borrowed})
 
     @property
-    def unread(self) -> list[str]:
+    def not_included(self) -> list[str]:
         """The files that were not read as configuration."""
         return [name for name in self.names if name not in self.included]
 

@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections.abc import Collection
-from dataclasses import replace
 
 from slurmbed.model.site.capture import ELSEWHERE
 from slurmbed.model.site.carrying import carry, carry_the_rest
@@ -181,7 +180,7 @@ def _adapt_stack(editor: Editor, assume: Collection[str]) -> None:
             message = f"the SPANK plugin {path} was not captured, and so was not tried"
             fix = f"Capture on a host that has it, or vouch for it with --assume {path}."
             found = Finding.at(pair, "warning", message, fix)
-            editor.findings.append(replace(found, doubt="untried", subject=message))
+            editor.findings.append(found.in_doubt(message))
             editor.drop(pair, "it was not captured", "that plugin")
 
 

@@ -142,7 +142,7 @@ def read_site(path: Path, capture: Path | None = None) -> Site:
     if lender:
         borrowing.take_gres(folder, lender, site.layout)
     shared = confs.get(own_gres.CONF, ())
-    if lines := own_gres.merge(site.layout, shared, folder.unread, reader.read):
+    if lines := own_gres.merge(site.layout, shared, folder.not_included, reader.read):
         site = Site(folder, {**confs, own_gres.CONF: lines})
     for name in folder.locate(site.value("plugstackconfig") or PLUGSTACK)[:1]:
         site = site.extended(PLUGSTACK, *reader.read(name, words=True))

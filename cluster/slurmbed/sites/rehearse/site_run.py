@@ -84,7 +84,7 @@ class SiteRun:
         if cluster.model and booted:
             diagnosis.add(*rounds.untried(cluster.model, known))
         diagnosis.add(*_of_scripts(checks, self.options.jobs))
-        findings = [*_folded(in_order(diagnosis.findings))]
+        findings = [*folded(in_order(diagnosis.findings))]
         ran = any(check.kind == "partition" and check.outcome == "passed" for check in checks)
         in_doubt = any(c.kind == "partition" and (c.cause or c.doubt) for c in checks)
         if not ran and not in_doubt and not any(found.severity == "error" for found in findings):
@@ -132,7 +132,7 @@ def _check_runtime(site: Site) -> Iterator[Finding]:
             yield replace(found, fix=fix, rule="", lua=LUA_VERSIONS)
 
 
-def _folded(findings: Iterable[Finding]) -> Iterator[Finding]:
+def folded(findings: Iterable[Finding]) -> Iterator[Finding]:
     """Cut short a fault that is repeated on line after line, as in a generated list of nodes."""
     forms = {finding: (finding.file, re.sub(r"\d+", "", finding.message)) for finding in findings}
     total, seen = Counter(forms.values()), Counter[tuple[str, str]]()
@@ -140,6 +140,8 @@ def _folded(findings: Iterable[Finding]) -> Iterator[Finding]:
         seen[form] += 1
         if seen[form] == _MAX_ALIKE < total[form] and not finding.doubt:
             more = f" (and the like on {total[form] - _MAX_ALIKE} or more lines below)"
-            yield replace(finding, message=finding.message + more)
+            # An accept file's entry must not cover those that are left out, however many they are.
+            subject = finding.subject and finding.subject + more
+            yield replace(finding, message=finding.message + more, subject=subject)
         elif seen[form] <= _MAX_ALIKE or finding.doubt:
             yield finding

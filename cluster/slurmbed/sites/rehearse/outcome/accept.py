@@ -50,7 +50,7 @@ def read_agreements(path: Path, *, updating: bool) -> tuple[Agreement, ...]:
 
 
 def update(path: Path, report: Rehearsal) -> Rehearsal:
-    """Write all that can be accepted into the file, and return the report as that judges it."""
+    """Write all that can be accepted into the file, and return the report under that file."""
     if any(cause.source.doubt == "failure" for cause in report.causes):
         progress.say(f"{path} is left as it is, as slurmbed failed")
         return report
@@ -109,7 +109,7 @@ def _quoted(text: str) -> str:
 
 
 def _comments(text: str) -> _Comments:
-    """Those at the file's end have no keys."""
+    """Return a file's comments by the keys of their line. Those at its end have no keys."""
     found: _Comments = {}
     above: list[str] = []
     for keys, item in _items(tomlkit.parse(text)):

@@ -30,7 +30,7 @@ _CHANGE_HEADS = ("What", "Old", "New", "Where")
 
 
 def describe(report: RehearsalResults, *, brief: bool = False) -> Document:
-    """A `brief` report is for a terminal, and cuts a long list of causes short."""
+    """Return the report's document. A `brief` one, for a terminal, cuts long lists short."""
     compared = report.against is not None
     sides = [f"Slurm {report.build or report.slurm}"]
     if report.upgraded_from:

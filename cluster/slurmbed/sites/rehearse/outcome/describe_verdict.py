@@ -64,7 +64,7 @@ def summary(report: RehearsalResults) -> Styled:
 
 
 def sections(report: RehearsalResults, *, brief: bool) -> Iterator[Section]:
-    """Yield the causes by kind, then what the accept file covers, and its entries in vain."""
+    """Yield the causes by kind, then what the accept file covers, and its stale entries."""
 
     def table(title: str, items: list[Item], heads: tuple[str, ...]) -> Section:
         shown = items[:_MOST] if brief else items

@@ -64,7 +64,7 @@ class RehearsalResults:
 
     @property
     def accepted(self) -> tuple[Blocker, ...]:
-        """What would, but for the accept file."""
+        """What would be among the `causes`, if the accept file did not cover it."""
         return tuple(blocker for blocker in self._blockers if blocker.agreement)
 
     @property

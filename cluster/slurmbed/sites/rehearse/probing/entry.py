@@ -21,6 +21,8 @@ _MOST_HELD = 8
 
 
 class Entry:
+    """Finds the options with which a probe gets into a partition."""
+
     def __init__(self, jobs: ProbeJobs, site: Site, options: SiteRunOptions) -> None:
         self._jobs, self._site, self._options = jobs, site, options
         self._grants = Grants(jobs, site, options.site)
@@ -102,4 +104,4 @@ class Entry:
         for line in self._grants.sacctmgr("-nP", "show", "qos", "format=MinTRES").splitlines():
             least = (Limit(name, amount) for name, amount in amounts(line).items() if amount)
             # The last two probes of a limit ask for it, and for one more.
-            yield {key: e for limit in least for key, e in [*limit.probes(0)][-2].items()}
+            yield {key: n for limit in least for key, n in [*limit.probes(0)][-2].items()}

@@ -199,7 +199,7 @@ def _failed_start(error: BootError | SpecError) -> Startup:
 def available(
     run_options: SiteRunOptions, site: Site, build: Build
 ) -> tuple[set[str], list[Change | Finding]]:
-    """Return the `real_features` that can run, and what of the site's cgroups goes untried."""
+    """Return the `real_features` that can run, and notes on what of its cgroups goes untried."""
     possible = {CGROUPS, POWER, AUTH} - {*run_options.site.assume}
     if run_options.cluster.get("auth"):
         possible.discard(AUTH)
@@ -217,9 +217,9 @@ def available(
         subject = "the site's cgroups were not tried"
         fix = "Use an engine that can give cgroups, or vouch for them with --assume cgroups."
         doubt = Finding("warning", MAIN, None, f"{subject}: {error}", fix).in_doubt(subject)
-        return possible - {CGROUPS}, [change, doubt] if used else [
-            change
-        ] if run_options.trust else []
+        if used:
+            return possible - {CGROUPS}, [change, doubt]
+        return possible - {CGROUPS}, [change] if run_options.trust else []
     notes: list[Change | Finding] = []
     private = site.with_plugin("tmpfs", "jobcontainertype", "namespacetype")
     if private and "cgroups" not in wanted and CONTAINERS not in run_options.site.assume:

@@ -29,6 +29,8 @@ _EXCUSES = {
 
 
 class PartitionProbes:
+    """Tries partitions. `open` has each that ran a job, with its way in."""
+
     def __init__(
         self, jobs: ProbeJobs, site: Site, model: ScaleModel, options: SiteRunOptions
     ) -> None:
@@ -136,7 +138,7 @@ class PartitionProbes:
 def excused(check: Check, *, anything: bool = False) -> Check:
     """Return a check as skipped if the site's policy or limits turned its job away.
 
-    With `anything`, so it is if Slurm did for a reason of its own.
+    With `anything`, any other refusal by Slurm counts as well.
     """
     if check.cause not in _EXCUSES or (check.cause == "refused" and not anything):
         return check

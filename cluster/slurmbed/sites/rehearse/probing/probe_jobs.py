@@ -35,7 +35,7 @@ PROBE, MEMORY, ROLL_CALL = (
 
 @dataclass(frozen=True)
 class OpenPartition:
-    """A partition and a way into it. The user's own `job_options` count over that way.
+    """A partition and a way into it. The user's own `job_options` override that way.
 
     A `derived` way has what the site's policy or limits demand, and may not suit other jobs.
     """

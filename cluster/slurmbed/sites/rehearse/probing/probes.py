@@ -63,9 +63,8 @@ class Probes:
         """Run the user's own scripts with their own options."""
 
         def run(text: bytes) -> str:
-            return (
-                f"ran on {','.join(self._jobs.run(decode(text), self._options.job_options).nodes)}"
-            )
+            job = self._jobs.run(decode(text), self._options.job_options)
+            return f"ran on {','.join(job.nodes)}"
 
         for name, text in self._options.jobs.items():
             if not self._earlier.has_settled(f"job {name}"):

@@ -109,6 +109,6 @@ def _lines(path: Path) -> Iterator[tuple[bytes, bytes, bool]]:
 
 
 def _is_remark(text: bytes) -> bool:
-    """MariaDB's first line, which turns on its sandbox, is a comment without a semicolon."""
+    """Say whether a line is blank or a comment, as is MariaDB's first, for its sandbox."""
     bare = text.removeprefix(b"\xef\xbb\xbf")
     return not bare or bare.startswith(b"--") or (bare.startswith(b"/*") and bare.endswith(b"*/"))

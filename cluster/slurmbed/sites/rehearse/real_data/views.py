@@ -92,7 +92,7 @@ def _reservations(shown: str) -> Records:
 
 
 def _nodes(shown: str) -> Records:
-    """The rest of a node's state waits for its slurmd."""
+    """Return whether each node is out of service, and why. The rest needs its slurmd."""
     return {
         node["NodeName"]: {
             "State": "+".join(re.findall(r"\b(?:DOWN|DRAIN|FAIL)\b", node["State"])),

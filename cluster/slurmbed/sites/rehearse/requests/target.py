@@ -44,7 +44,7 @@ class Target(SiteController):
         self._begin(passing)
 
     def meet(self, *, passing: bool) -> None:
-        """Say whether later requests also meet the reservations that hold jobs back for a while."""
+        """Restart slurmctld, if need be, with or without the `passing` reservations."""
         if passing != self._passing and any(map(is_passing, self.reservations)):
             self.lone.call(sender.stop)
             self._begin(passing)

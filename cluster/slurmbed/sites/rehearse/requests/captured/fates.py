@@ -80,7 +80,7 @@ class JobJudge:
                 self._judge(kind, jobs, found)
 
     def _ended(self, job: JobInQueue) -> StrandedJobs | None:
-        """Slurm ends a job in the queue when one of its partitions or nodes is gone."""
+        """Return a job's row if Slurm ends it, as one of its partitions or nodes is gone."""
         old, new = (book.state for book in self._books)
         names = job.asked.partition.split(",")
         gone = {
@@ -134,7 +134,7 @@ class JobJudge:
             found.examples.setdefault(kind.asked.partition, f"job {jobs[0]} is {old}")
 
     def _takes_no_more(self, asked: Asked) -> bool:
-        """A limit of no submitted jobs refuses a copy of a waiting job, and lets that one run."""
+        """Say whether a limit allows no new job. It refuses a waiting job's copy, not the job."""
         rules = self._books[1].rules(asked.user, asked.account, asked.partition, asked.qos)
         return any(limit.of == "queued" and not limit.value for limit in rules.limits)
 
@@ -150,7 +150,7 @@ def _rank(fate: Fate) -> int:
 def _row(
     asked: Asked, state: JobState, jobs: tuple[str, ...], fate: str, causes: tuple[str, ...]
 ) -> StrandedJobs:
-    """A job's name, comment and folder are its user's own, and stay out of the report."""
+    """Return a row for the report, without the job's name, comment and folder."""
     options = (option for option in asked.options if not option.startswith(_OF_TEXTS))
     return StrandedJobs(asked.user, state, jobs, " ".join([asked.command, *options]), fate, causes)
 
@@ -186,7 +186,7 @@ def _dependents(
 
 
 def _is_blocked(job: JobInQueue, lost: Mapping[str, bool]) -> bool:
-    """A job that Slurm ends has failed, which is enough for most kinds of dependency."""
+    """Say whether a job would wait for ever. One that Slurm ends meets most dependencies."""
 
     def blocks(item: str) -> bool:
         match = _DEPENDENCY.match(item)

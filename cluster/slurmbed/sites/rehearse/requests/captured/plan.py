@@ -46,8 +46,9 @@ class JobPlan:
 def make_job_plan(
     jobs: CapturedJobs, books: tuple[Rulebook, Rulebook], use: ScriptUse, *, same_site: bool
 ) -> JobPlan:
-    """With `same_site`, the sides differ in nothing but their nodes, partitions, QOS and accounts.
+    """Return the kinds of job that the change can touch, and the requests to send for them.
 
+    With `same_site`, the sides differ in nothing but their nodes, partitions, QOS and accounts.
     A job with the same grounds on both then fares alike on both, and is not sent.
     """
     plan, numbers, readings = JobPlan(), Numbering(), Readings(*books, use)
@@ -86,7 +87,7 @@ def make_job_plan(
 
 
 def _bulk(asked: Asked) -> tuple[int, ...]:
-    """The largest of the requests that fare alike is sent, as the likeliest to meet a limit."""
+    """Rank requests that fare alike. The largest is sent, as the likeliest to meet a limit."""
     size = room.size_of(asked.size)
     is_single = not any(option.startswith("--array=") for option in asked.more)
     return is_single, size.least_nodes, size.tasks * max(size.width, 1), size.mem, size.mem_per_cpu

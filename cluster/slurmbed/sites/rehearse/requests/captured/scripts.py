@@ -153,7 +153,7 @@ def _note_arguments(use: ScriptUse, source: Chunk) -> None:
 
 
 def _may_be_job(table: AstNode) -> bool:
-    """A loop's variable is none, as Slurm gives a script one job, and neither is `slurm`."""
+    """Say whether a table may be the job. `slurm`, `os` and a loop's variable cannot be."""
     if table.kind != "identifier":
         return True
     loops = (node for node in _above(table) if node.kind == "for_statement")

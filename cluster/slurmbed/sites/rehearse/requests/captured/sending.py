@@ -128,7 +128,7 @@ def _request(asked: Asked) -> JobRequest:
 
 
 def _of_first_task(fate: Fate) -> Fate:
-    """An array is sent with one task at a time, so the others wait if that one runs."""
+    """Return an array as accepted if its first task runs. It is sent with one task at a time."""
     is_running = fate.reason == "JobArrayTaskLimit"
     return replace(fate, outcome="accepted", reason="") if is_running else fate
 
