@@ -31,8 +31,8 @@ def test_every_public_name_is_in_the_reference():
         *(key for model in (Spec, NodeGroup, Partition) for key in model.model_fields),
         *typer.main.get_command(make_app()).commands,
     }
-    # A spec keeps this for itself, and refuses it as an option.
-    names.remove("private")
+    # A spec keeps these for itself, and refuses them as options.
+    names -= {"private", "state"}
     assert {name for name in names if not name.startswith("_")} - set(quoted) == set()
 
 

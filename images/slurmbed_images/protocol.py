@@ -14,7 +14,7 @@ HOMES = "/home"
 LIB = "/usr/lib/slurmbed"
 BRIDGE, NOTIFIER = f"{LIB}/libslurmbed.so", f"{LIB}/slurm_notifier.so"
 TINI, PYTHON, BASH = f"{LIB}/bin/tini", f"{LIB}/bin/python3", f"{LIB}/bin/bash"
-IP, MARIADB = f"{LIB}/bin/ip", f"{LIB}/bin/mariadb"
+IP, MARIADB, MARIADB_CONF = f"{LIB}/bin/ip", f"{LIB}/bin/mariadb", f"{LIB}/mariadb.cnf"
 HOST_FUNCTIONS, DAEMON_SCRIPTS = f"{LIB}/host.sh", f"{LIB}/daemons"
 # For LD_PRELOAD.
 FAKETIME, CLOCK = f"{LIB}/libfaketimeMT.so.1", f"{LIB}/libslurmbed-clock.so"

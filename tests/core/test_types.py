@@ -21,7 +21,7 @@ from slurmbed.model.spec.site import SiteOptions
 
 ROOT = Path(__file__).parents[2]
 # slurmbed works these out itself.
-DERIVED = {Image: {"stamp"}, Mount: {"owner"}, NodeGroup: {"gap"}, Spec: {"private"}}
+DERIVED = {Image: {"stamp"}, Mount: {"owner"}, NodeGroup: {"gap"}, Spec: {"private", "state"}}
 NOT_IN_THE_SPEC = {"file", "name", "keep", "engine", "engines", "shared_on", "site"}
 
 

@@ -19,7 +19,7 @@ from slurmbed.sites.controller.agent.processes import (
     StartRefused,
     run,
 )
-from slurmbed_images.protocol import FAKETIME, LIB
+from slurmbed_images.protocol import FAKETIME, MARIADB_CONF
 
 _DATABASE = "slurm_acct_db"
 _SPARE_IDS = 2_140_000_000
@@ -36,7 +36,7 @@ max-allowed-packet = 1G
 
 
 def start_mariadb() -> None:
-    with open(f"{LIB}/mariadb.cnf", "a") as conf:
+    with open(MARIADB_CONF, "a") as conf:
         conf.write(_AS_IN_PRODUCTION)
     daemons.start_mariadb()
 
