@@ -254,7 +254,7 @@ def test_a_booted_capture_shows_what_the_cluster_showed(release, tmp_path):
         await_no_difference(original, booted)
 
         undo = "scontrol delete ReservationName=service; scontrol update NodeName=n5 State=RESUME"
-        undo += "; sacctmgr -i modify user bob set RawUsage=0"
+        undo += "; sacctmgr -i modify user bob account=chem set RawUsage=0"
         booted.run(f"set -e; {undo}", user="root", check=True)
         booted.reset()
         submit(booted, requests)
