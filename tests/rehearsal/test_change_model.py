@@ -83,6 +83,23 @@ def test_any_text_gives_options_that_a_command_line_can_hold(words):
         assert all(value.isprintable() for value in case.options.values() if value)
 
 
+@pytest.mark.parametrize(
+    ("was", "now", "lines"),
+    [
+        ("", "if uid == 7 then\nreturn slurm.ERROR\nend", [1]),
+        ("if uid == 6 then\nreturn 2002\nend", "if uid == 7 then\nreturn 2002\nend", [1]),
+        ("\nif uid==7 then -- Eve\n  return -1\nend", "if uid == 7 then\nreturn -1\nend", []),
+        ("", "if uid == 7 then\nreturn slurm.SUCCESS\nend", []),
+    ],
+)
+def test_a_new_refusal_that_no_request_met_is_a_doubt(make_site, was, now, lines):
+    folder = Folder(make_site(CONF, {"job_submit.lua": now}))
+    chunk = "@/etc/slurm/job_submit.lua"
+    notes = [f"called\t{chunk}\t0\t0\t1,2,3", f"line\t{chunk}\t1", f"line\t{chunk}\t3"]
+    found = lua.new_refusals(folder, ["job_submit.lua"], notes, {"job_submit.lua": was.encode()})
+    assert [finding.line for finding in found if finding.doubt == "untried"] == lines
+
+
 def test_unreached_lines_are_those_with_code(make_site):
     script = "function a()\n  if x then\n    y(1,\n      2)\n  end\nend\nfunction b()\n  z()\nend"
     folder, chunk = (

@@ -244,7 +244,7 @@ def test_a_lowered_limit_has_its_requests_and_hides_no_others(side):
     long = {"TimeLimit": "2-00:00:00"}
     first, *others = judged(
         side(),
-        side(week, day, files=FILES | {"job_submit.lua": "-- rules\n-- more\n"}),
+        side(week, day),
         ("ann", "--time=2880", ran(**long), held("PartitionTimeLimit", **long)),
         ("ann", "", ran(TimeLimit=week), ran(TimeLimit=day)),
         ("ann", "--comment=x", ran(TimeLimit=week), ran(TimeLimit="00:05:00")),
@@ -255,7 +255,76 @@ def test_a_lowered_limit_has_its_requests_and_hides_no_others(side):
         "`sbatch --comment=x`: less TimeLimit (TimeLimit 7-00:00:00 -> 00:05:00)",
         "`sbatch --job-name=x`: now refused (not for USER, N times)",
     ]
-    assert {(found.file, found.line) for found in others} == {("job_submit.lua", 2)}
+
+
+@pytest.mark.parametrize(
+    ("edits", "script", "said", "place", "named"),
+    [
+        ((), "-- moved\nx = 2", "Invalid", ("job_submit.lua", 2), "job_submit.lua"),
+        (("=1001", "=2001"), "-- a note\nx = 1", "Invalid", ("slurm.conf", None), "slurm.conf"),
+        (
+            ("=1001", "=2001"),
+            "x = 2",
+            "Invalid",
+            ("slurm.conf", None),
+            "slurm.conf, job_submit.lua",
+        ),
+        (
+            ("=1001", "=2001"),
+            "x = 1\nsay('%s may not run here')",
+            "ann may not run here",
+            ("job_submit.lua", 2),
+            "slurm.conf, job_submit.lua",
+        ),
+    ],
+)
+def test_a_script_is_blamed_only_if_nothing_else_can_be(side, edits, script, said, place, named):
+    old = side(files=FILES | {"job_submit.lua": "x = 1"})
+    new = side(*edits, files=FILES | {"job_submit.lua": script})
+    (found,) = judged(old, new, ("ann", "", ran(), Fate("refused", message=said)))
+    assert (found.file, found.line) == place and f"changes to {named}, and" in found.fix
+
+
+def test_a_refusal_covers_no_other_rule_with_the_same_words(side):
+    same = side()
+
+    def subject(*options):
+        (found,) = subjects(same, same, *(("ann", own, ran(), LUA) for own in options))
+        return found
+
+    assert subject("--time=1") == subject("--time=1", "--time=1 --mem=5", "--time=1 --exclusive")
+    assert subject("--time=1") != subject("--time=1", "--comment=x")
+    assert subject("--time=1", "--time=9") != subject("--time=1", "--time=9", "--time=59")
+
+
+@pytest.mark.parametrize(
+    ("edits", "more", "wanted"),
+    [
+        ((), "AllowedRAMSpace=50", ["AllowedRAMSpace: (unset) -> 50"]),
+        ((), "AllowedRAMSpace=110.5\nMaxSwapPercent=1", []),
+        ((), "ConstrainDevices=yes", ["ConstrainDevices: starts to bind"]),
+        (("MaxA", "VSizeFactor=110\nMaxA"), "", ["VSizeFactor: (unset) -> 110"]),
+        (("MaxA", "VSizeFactor=0\nMaxA"), "", []),
+        (("MaxA", "SchedulerType=sched/builtin\nMaxA"), "", ["SchedulerType: loses backfill"]),
+        (
+            ("MaxA", "JobAcctGatherParams=OverMemoryKill\nMaxA"),
+            "",
+            ["JobAcctGatherParams: gains OverMemoryKill"],
+        ),
+    ],
+)
+def test_what_binds_a_running_job_is_compared_too(side, edits, more, wanted):
+    files = FILES | {"cgroup.conf": f"{FILES['cgroup.conf']}\n{more}"}
+    assert subjects(side(), side(*edits, files=files)) == wanted
+
+
+def test_memory_that_is_no_longer_shared_out_is_not_constrained(side):
+    def sides(**files):
+        return (side("MaxA", f"SelectTypeParameters=CR_Core{e}\nMaxA", **files) for e in ends)
+
+    ends = "_Memory", ""
+    assert subjects(*sides()) == ["SelectTypeParameters: CR_Core_Memory -> CR_Core"]
+    assert subjects(*sides(files=FILES | {"cgroup.conf": ""})) == []
 
 
 def test_fewer_nodes_explain_only_the_jobs_that_no_longer_fit(side):

@@ -81,6 +81,12 @@ _LINES = (
     rf"""(?im)^[\w \t#.-]{{0,64}}{NAME}[ \t]*:[ \t]*([^\s"'].*)""",
     rf"""(?im)^[ \t]*[\w.-]{{0,64}}{NAME}[ \t]+((?!"?\$)[^\s=:]\S*)[ \t]*$""",
 )
+_OF_SITE = (
+    *_ANYWHERE,
+    _WORD,
+    rf"""(?i){LOOSE_NAME}[ \t]*=[ \t]*("[^"]*"|[^\s"]+)""",
+    r"://([^/\s]+)@",
+)
 
 # By the kind of text.
 PATTERNS = {
@@ -95,11 +101,6 @@ PATTERNS = {
         _KEY,
     ),
     "text": (*_ANYWHERE, _WORD, _KEY),
-    "site": (
-        *_LINES,
-        *_ANYWHERE,
-        _WORD,
-        rf"""(?i){LOOSE_NAME}[ \t]*=[ \t]*("[^"]*"|[^\s"]+)""",
-        r"://([^/\s]+)@",
-    ),
+    "site": (*_LINES, *_OF_SITE),
+    "sentence": _OF_SITE,
 }

@@ -121,9 +121,12 @@ def censoring_errors(make_censor: Callable[[], Censor]) -> Iterator[None]:
         raise
 
 
-def redact(text: str) -> str:
-    """Mask all that may be a secret, in text whose values nothing will use."""
-    return _hide_likely(text, "site", lambda _: MASK)
+def redact(text: str, *, sentence: bool = False) -> str:
+    """Mask all that may be a secret, in text whose values nothing will use.
+
+    A `sentence` of slurmbed's may start as `partition secret: `, which is no line of a file.
+    """
+    return _hide_likely(text, "sentence" if sentence else "site", lambda _: MASK)
 
 
 def is_secret(name: str) -> bool:

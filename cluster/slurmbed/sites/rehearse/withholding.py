@@ -19,6 +19,7 @@ from slurmbed.sites.rehearse.differences import Behaviour, Difference, Fate
 from slurmbed.sites.rehearse.outcome import identity
 from slurmbed.sites.rehearse.outcome.report import Rehearsal
 from slurmbed.sites.rehearse.outcome.verdict import kind_of
+from slurmbed.sites.rehearse.requests.losses.fates import ACCEPT
 from slurmbed.sites.rehearse.site_run import SiteRun
 from slurmbed.sites.rehearse.stranded import StrandedJobs
 
@@ -51,12 +52,13 @@ def withhold(report: Rehearsal, new: SiteRun, old: SiteRun) -> Rehearsal:
     )
 
 
-def _shown(censor: Censor, text: str) -> str:
-    return "\n".join(map(plain, censor.text(redact(text)).split("\n")))
+def _shown(censor: Censor, text: str, *, sentence: bool = False) -> str:
+    return "\n".join(map(plain, censor.text(redact(text, sentence=sentence)).split("\n")))
 
 
 def _check(check: Check, run: SiteRun, censor: Censor) -> Check:
-    subject = _shown(censor, check.subject or identity.told(check))
+    parts = (check.subject or identity.told(check)).partition(": ")
+    subject = "".join(_shown(censor, part) for part in parts)
     for path in run.options.jobs:
         subject = subject.replace(path, Path(path).name, 1)
     return replace(check, detail=_shown(censor, check.detail), said="", subject=subject)
@@ -73,13 +75,16 @@ def _findings(findings: Sequence[Finding], site: Site, censor: Censor) -> tuple[
     def clean(finding: Finding) -> Finding:
         file = finding.file
         if finding.loss and file in closed:
-            stand_in = private.stand_in(file, site.folder.read(file))
-            lost = f"a setting takes something away: {stand_in}"
-            return replace(finding, message=lost, fix="", subject=lost)
+            content = site.folder.read(file)
+            lost = f"a setting takes something away: {private.stand_in(file, content)}"
+            # Another file may decide how much is lost. Without this one, no guess can be checked.
+            which = private.digest(content + encode(finding.subject))[:10]
+            return replace(finding, message=lost, fix=ACCEPT, subject=f"{lost} [{which}]")
         hidden = file not in site.folder.included and privacy.is_private(site, file)
         script = site.folder.read(file) if hidden else b""
+        shown = partial(_shown, censor, sentence=finding.loss)
         message, subject = (
-            _shown(censor, _QUOTED.sub(lambda m: MASK if encode(m[1]) in script else m[0], text))
+            shown(_QUOTED.sub(lambda m: MASK if encode(m[1]) in script else m[0], text))
             for text in (finding.message, finding.subject)
         )
         finding = replace(finding, message=message, fix=censor.text(finding.fix), subject=subject)

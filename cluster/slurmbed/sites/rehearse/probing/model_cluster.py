@@ -133,7 +133,8 @@ class ModelCluster:
         # A program that is broken, or not in the folder, has a stand-in.
         up, down = map(self.contained(site).site.value, ("resumeprogram", "suspendprogram"))
         waking, woken = power.resume(slurm, up, timeout, stalls) if POWER in real else (None, [])
-        results = list(probes.checks(cgroups=CGROUPS in real))
+        with probes.partitions.lending_nodes():
+            results = list(probes.checks(cgroups=CGROUPS in real))
         scripts = list(probes.scripts())
 
         health.await_epilogs(slurm, timeout)

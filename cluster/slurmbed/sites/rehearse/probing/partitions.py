@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
-from slurmbed.model.site import gres, sample
+from slurmbed.model.site import gres, ranges, sample
 from slurmbed.model.site.access import PartitionAccess
 from slurmbed.model.site.model import ScaleModel
 from slurmbed.model.site.privacy import is_private
@@ -49,6 +49,29 @@ class PartitionProbes:
             return []
         together = self.shapes.islands.largest(access.name, self._jobs.in_service(access.nodes))
         return together[: max(2, access.least_nodes)] if together[1:] else []
+
+    @contextmanager
+    def lending_nodes(self) -> Iterator[None]:
+        """Give this round's nodes to the partitions that have none, if a policy may move jobs.
+
+        Slurm would refuse a job that is moved there, and not say that it was.
+        """
+        empty = [
+            access.name
+            for access in self._model.access
+            if self._jobs.policies and not access.nodes and not obstacles.find(self._layout, access)
+        ]
+
+        def give(nodes: Sequence[str]) -> None:
+            for name in empty:
+                settings = f"PartitionName={name}", f"Nodes={ranges.collect(nodes)}"
+                self._jobs.slurm.do("scontrol", "update", *settings)
+
+        give(self._model.nodes)
+        yield
+        if empty:
+            health.await_epilogs(self._jobs.slurm, self._jobs.timeout)
+        give(())
 
     def check(self, access: PartitionAccess, ran: Sequence[str] = ()) -> Result:
         """Try a partition. The nodes that `ran` in earlier rounds have had their turn."""

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from slurmbed import lua
 from slurmbed.live.slurm.records import Record
 from slurmbed.model.site import programs
 from slurmbed.model.site.access import PartitionAccess
@@ -12,6 +11,7 @@ from slurmbed.model.site.reader import Site
 from slurmbed.model.site.syntax import find
 from slurmbed.report.finding import Finding
 from slurmbed.sites.rehearse.checks import Cause, Check
+from slurmbed.sites.rehearse.requests import lua
 from slurmbed.slurm_text.messages import ERROR_TEXTS, Phrase
 
 _HELD = ("JobHeldUser", "JobHeldAdmin")
@@ -45,9 +45,7 @@ def is_deliberate(site: Site, said: str) -> bool:
 
 def _says(source: bytes, said: str) -> bool:
     """Say whether a refusal has a script's own words, or Slurm's for a code that it returns."""
-    pieces = (re.split(r"%[-\d.]*\w|[\x00-\x1f]", text) for text in lua.strings(source))
-    stripped = (piece.strip() for split in pieces for piece in split)
-    own = [piece for piece in stripped if len(piece) >= 10 and " " in piece]
+    own = lua.phrases(source)
     own += [words for code, words in ERROR_TEXTS.items() if f"ESLURM_{code}".encode() in source]
     return any(words in said for words in own)
 

@@ -2,7 +2,7 @@
 
 import difflib
 import hashlib
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -10,13 +10,14 @@ from typing import Any, Literal
 
 from slurmbed.base import private, secrets
 from slurmbed.base.text import cut, encode
-from slurmbed.model.site import privacy, ranges
+from slurmbed.model.site import privacy, programs, ranges
 from slurmbed.model.site.layout import Definition
-from slurmbed.model.site.reader import MAIN, Site
-from slurmbed.model.site.syntax import Pair
+from slurmbed.model.site.reader import DATABASE, MAIN, Site
+from slurmbed.model.site.syntax import Line, Pair
 from slurmbed.sites.controller.sides import SiteUnderTest
 from slurmbed.sites.controller.state import SiteState, name_of
 from slurmbed.sites.rehearse.differences import Difference
+from slurmbed.sites.rehearse.requests import lua
 from slurmbed.sites.rehearse.requests.formatting import is_cosmetic
 from slurmbed.slurm_text.records import Fields
 
@@ -97,6 +98,29 @@ def of_files(old: SiteUnderTest, new: SiteUnderTest, *, main: bool) -> Iterator[
         yield Difference(kind, name, "", first, second, place, None, _diff(name, *texts))
 
 
+def digest(old: SiteUnderTest, new: SiteUnderTest) -> str:
+    """Return a name for a change, made from all that differs and can decide a request's fate."""
+    before, after = _deciding(old), _deciding(new)
+    pairs = ((name, before.get(name), after.get(name)) for name in sorted({*before, *after}))
+    return private.digest(encode(repr([row for row in pairs if row[1] != row[2]])))[:10]
+
+
+def _deciding(side: SiteUnderTest) -> dict[str, bytes]:
+    """Return a side's settings, Lua and exports, without comments and spacing."""
+    site, options = side.written, side.run_options.site
+    found = {name: _settings(lines) for name, lines in site.confs.items() if name != DATABASE}
+    scripts = lua.scripts(site.folder, programs.policies(site))
+    found |= {name: encode(" ".join(lua.code(script).values())) for name, script in scripts.items()}
+    exports = {"--accounts": options.accounts, "--qos": options.qos}
+    found |= {flag: path.read_bytes() for flag, path in exports.items() if path}
+    return {name: b" ".join(text.split()) for name, text in found.items()}
+
+
+def _settings(lines: Iterable[Line]) -> bytes:
+    settings = (" ".join(" ".join(pair.raw for pair in line).split()) for line in lines)
+    return encode("".join(f"{setting}\n" for setting in settings))
+
+
 def _fields(old: Fields, new: Fields) -> Iterator[tuple[str, str | None, str | None]]:
     spelt = {key.lower(): key for key in (*old, *new)}
     before, after = ({key.lower(): v for key, v in fields.items()} for fields in (old, new))
@@ -160,8 +184,7 @@ def _files(site: Site, exports: Collection[Path]) -> dict[str, _Fingerprint]:
         named = _private(digest) if closed else "secret" if secret else ""
         found[name] = _Fingerprint(digest, text, bool(folder.mode(name) & 0o111), named)
     for name, lines in site.confs.items():
-        settings = (" ".join(" ".join(pair.raw for pair in line).split()) for line in lines)
-        text = encode("".join(f"{setting}\n" for setting in settings))
+        text = _settings(lines)
         found[name] = _Fingerprint(private.digest(text), text)
         sources = sorted(filter(folder.has, privacy.sources(site, name)))
         if any(privacy.is_private(site, source) for source in sources):

@@ -112,6 +112,8 @@ class Exchange:
             if self._jobs:
                 found = self._jobs.send((before, after), rows, result.findings)
                 result.findings, result.stranded, result.captured_jobs = found
+            folder, policies = sides[1].running.folder, sides[1].policies
+            result.findings += lua.new_refusals(folder, policies, targets[1].notes, before.scripts)
 
     def _cases(self) -> Iterator[Case]:
         for side in reversed(self._sides):

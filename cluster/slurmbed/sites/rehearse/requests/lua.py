@@ -1,19 +1,22 @@
 """What watch.lua saw of a site's scripts: their errors, and the lines that never ran."""
 
+import difflib
 import itertools
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from slurmbed.base import private
-from slurmbed.base.text import cut
-from slurmbed.lua import Chunk
+from slurmbed.base.text import cut, encode
+from slurmbed.lua import Chunk, strings
 from slurmbed.model.site.folder import Folder
 from slurmbed.report.finding import Finding
 from slurmbed.sites.rehearse.diagnosis.blame import lua_error
 from slurmbed.sites.rehearse.requests.requests import Answer, JobRequest
 
 _NO_WORK = {"end", "else", ")", "}", ",", ";"}
+_REACH = "Add a request that gets there to the file of --requests."
+_REFUSES = re.compile(r"\bslurm \. (ERROR|FAILURE|ESLURM_\w+)|\breturn (- 1|[2-8]\d{3})\b")
 
 
 def errors(folder: Folder, answers: Mapping[JobRequest, Answer], script: str) -> list[Finding]:
@@ -41,31 +44,82 @@ def scripts(folder: Folder, policies: Sequence[str]) -> dict[str, Chunk]:
     while waiting:
         if (name := waiting.pop(0)) not in found:
             found[name] = source = Chunk(folder.read(name))
-            strings = " ".join(node.text for node in source.nodes if node.kind == "string")
-            words = {*re.findall(r"[\w-]+", strings)} - {"job_submit", "cli_filter"}
+            texts = " ".join(node.text for node in source.nodes if node.kind == "string")
+            words = {*re.findall(r"[\w-]+", texts)} - {"job_submit", "cli_filter"}
             modules = (path for path in folder.names if path.endswith(".lua"))
             waiting += [path for path in modules if posixpath.basename(path)[:-4] in words]
     return found
 
 
+def phrases(source: bytes) -> list[str]:
+    """Return the runs of words in a script's strings, between their formats."""
+    pieces = (re.split(r"%[-\d.]*\w|[\x00-\x1f]", text) for text in strings(source))
+    stripped = (piece.strip() for split in pieces for piece in split)
+    return [piece for piece in stripped if len(piece) >= 10 and " " in piece]
+
+
+def code(source: Chunk) -> dict[int, str]:
+    """Return each line that has code, without its comment and with plain spacing."""
+    return {number: " ".join(tokens) for number, tokens in source.tokens.items()}
+
+
 def unreached(folder: Folder, policies: Sequence[str], notes: Sequence[str]) -> Iterator[Finding]:
     """Yield a warning for each run of lines that no request reached, in the files that loaded."""
+    for name, source, first, last in _missed(folder, policies, notes):
+        lines = f"line {first}" if first == last else f"lines {first}-{last}"
+        message = f"no request reached {lines}: {_quoted(folder, name, source, first)}"
+        yield Finding("warning", name, first, message, _REACH, untried=True)
+
+
+def new_refusals(
+    folder: Folder, policies: Sequence[str], notes: Sequence[str], old: Mapping[str, bytes]
+) -> Iterator[Finding]:
+    """Yield a doubt for each refusal that no request reached, if it or its condition is not as in
+    the `old` scripts."""
+    for name, source, first, last in _missed(folder, policies, notes):
+        lines = code(source)
+        head = max((number for number in lines if number < first), default=first)
+        text = " ".join(line for number, line in lines.items() if head <= number <= last)
+        fresh = edits(old.get(name, b""), folder.read(name)) if _REFUSES.search(text) else []
+        if any(edit and edit.start <= last and head < edit.stop for edit in fresh):
+            where = f"{_quoted(folder, name, source, head)} [{private.digest(encode(text))[:10]}]"
+            message = f"no request met this new refusal, so whom it stops is not known: {where}"
+            found = Finding("warning", name, head, message, _REACH)
+            yield found.in_doubt(f"{name}: a new refusal was not tried: {where}")
+
+
+def edits(old: bytes, new: bytes) -> list[range]:
+    """Return the runs of lines in which a script differs from an old one, but for its comments
+    and its spacing. A run is empty where lines are only gone."""
+    before, after = code(Chunk(old)), code(Chunk(new))
+    numbers = [*after, max(after, default=0) + 1]
+    matcher = difflib.SequenceMatcher(None, [*before.values()], [*after.values()], autojunk=False)
+    return [
+        range(numbers[start], numbers[end - 1] + 1 if end > start else numbers[start])
+        for kind, _, _, start, end in matcher.get_opcodes()
+        if kind != "equal"
+    ]
+
+
+def _missed(
+    folder: Folder, policies: Sequence[str], notes: Sequence[str]
+) -> Iterator[tuple[str, Chunk, int, int]]:
+    """Yield each script that loaded with the first and last line of each run that never ran."""
     seen: dict[str, list[list[str]]] = {name: [] for name in policies}
     for kind, *rest in (note.split("\t") for note in notes):
         if kind in ("line", "called") and (name := _name(folder, rest[0])):
             seen.setdefault(name, []).append(rest[1:])
     for name, rows in seen.items():
-        source, mode = Chunk(content := folder.read(name)), folder.mode(name)
-        texts = source.code.decode(errors="replace").split("\n")
+        source = Chunk(folder.read(name))
         ran = {int(row[0]) for row in rows if len(row) == 1}
         for first, last in _runs(source, ran, [row for row in rows if len(row) > 1]):
-            lines = f"line {first}" if first == last else f"lines {first}-{last}"
-            text = cut(texts[first - 1].strip(), 80)
-            if private.is_private(mode):
-                text = private.stand_in(name, content)
-            fix = "Add a request that gets there to the file of --requests."
-            message = f"no request reached {lines}: {text}"
-            yield Finding("warning", name, first, message, fix, untried=True)
+            yield name, source, first, last
+
+
+def _quoted(folder: Folder, name: str, source: Chunk, line: int) -> str:
+    if private.is_private(folder.mode(name)):
+        return private.stand_in(name, folder.read(name))
+    return cut(source.code.decode(errors="replace").split("\n")[line - 1].strip(), 80)
 
 
 def _runs(source: Chunk, ran: set[int], called: list[list[str]]) -> Iterator[tuple[int, int]]:

@@ -42,11 +42,11 @@ def send_requests(
             return _with_files(_with_breakdown(both, broken), old, new)
         result = _alone(new, expected)
         result.of_scripts[old], result.changes = both.of_scripts[old], both.changes
-        _not_compared(result, old, broken.why, "untried" if broken.of_site else "failure")
+        _not_compared(result, old, new, broken.why, "untried" if broken.of_site else "failure")
     elif new.starts:
         result = _alone(new, expected)
         if old:
-            _not_compared(result, old, "Slurm does not start", "untried")
+            _not_compared(result, old, new, "Slurm does not start", "untried")
     elif old:
         result.miss(f"{_NOT_COMPARED}: Slurm does not start", _OF_CHANGE)
     return _with_files(result, old, new) if old else result
@@ -58,11 +58,13 @@ def _alone(side: SiteUnderTest, expected: Expectations | None) -> RequestResults
     return _with_breakdown(*_with_retry([side], expected))
 
 
-def _not_compared(result: RequestResults, old: SiteUnderTest, why: str, doubt: Doubt) -> None:
+def _not_compared(
+    result: RequestResults, old: SiteUnderTest, new: SiteUnderTest, why: str, doubt: Doubt
+) -> None:
     result.miss(f"{_NOT_COMPARED}: {why}", _OF_CHANGE)
     message = f"{_NOT_COMPARED}: {why} (with the old side, {old.run_options.site.path})"
     fix = _AGAIN if doubt == "failure" else "Compare with a configuration that works."
-    result.doubt(_NOT_COMPARED, message, fix, doubt)
+    result.doubt(f"{_NOT_COMPARED} [{changes.digest(old, new)}]", message, fix, doubt)
 
 
 def _with_breakdown(result: RequestResults, broken: _Breakdown | None) -> RequestResults:

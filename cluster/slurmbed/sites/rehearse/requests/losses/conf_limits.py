@@ -58,10 +58,20 @@ def of_cluster(old: ComparedSide, new: ComparedSide) -> Iterator[Harm]:
         if after[of] < count:
             name, test = of.removeprefix("license/"), over(of, after[of], together=True)
             yield harm("Licenses", name, str(count), str(after[of]), test)
+    if _backfills(old) and not _backfills(new):
+        effect = "het jobs never start, as only that scheduler starts them"
+        builtin = "builtin" in new.setting("SchedulerType")
+        key = "SchedulerType" if builtin else "SchedulerParameters"
+        yield Harm("", "", key, "loses backfill", effect, new.at_setting(key))
     if strictness(new) > strictness(old):
         key, effect = "EnforcePartLimits", "a job over a partition's limits is refused"
         change = arrow(old.setting(key), new.setting(key))
         yield Harm("", "", key, change, effect, new.at_setting(key), (was_only("held"),))
+
+
+def _backfills(side: ComparedSide) -> bool:
+    off = "bf_interval=-1" in side.setting("SchedulerParameters").lower()
+    return not (off or "builtin" in side.setting("SchedulerType"))
 
 
 def strictness(side: ComparedSide) -> int:

@@ -1,19 +1,17 @@
 """Requests as the evidence for a loss, and as a loss where nothing else explains them."""
 
-import difflib
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from slurmbed.base.text import encode
-from slurmbed.model.site.reader import MAIN
 from slurmbed.report.finding import Finding
 from slurmbed.report.units import counted
 from slurmbed.sites.rehearse.differences import Behaviour, Fate
 from slurmbed.sites.rehearse.requests.behaviour import without_numbers
+from slurmbed.sites.rehearse.requests.losses import suspects
 from slurmbed.sites.rehearse.requests.losses.harm import arrow, brief, digest, listing
 from slurmbed.sites.rehearse.requests.losses.setbacks import Setback
-from slurmbed.sites.rehearse.requests.losses.side import ComparedSide, Place
+from slurmbed.sites.rehearse.requests.losses.side import ComparedSide
 from slurmbed.sites.rehearse.requests.requests import JobRequest
 
 # More findings than this about one key, or about requests that nothing explains, become one.
@@ -55,7 +53,7 @@ def of_requests(
 ) -> dict[Finding, list[JobRequest]]:
     """Return a finding for each way in which requests fare otherwise that no harm explains.
 
-    Its subject has the users, the partitions and the simplest request, and so covers no others.
+    Its subject has the users, the partitions and the plainest requests, and so covers no others.
     """
     groups: dict[str, list[Setback]] = {}
     for setback in found:
@@ -75,18 +73,40 @@ def of_requests(
         example = _simplest(alike)
         values = f" ({_fates(example)})" if example.fields and not gained else ""
         subject = f"{whose}, such as `{brief(example.row.request)}`: {way}{values}"
+        if len(plainest := _plainest(alike)) > 1:
+            subject += f" and others {digest(repr(plainest))}"
         if gained:
             turned = [replace(setback, row=turned_round(setback.row)) for setback in alike]
             effect = f"the new release drops a restriction. {evidence(turned, 'otherwise')}"
             fix = "See in the release notes how that setting, or the job's fields in Lua, changed."
         else:
             effect = f"no lowered limit explains it. {evidence(alike, 'worse')}"
-            fix = "Find the cause among the changes, and undo it."
+            files = ", ".join(suspects.changed(old, new))
+            fix = f"Find the cause among the changes to {files}, and undo it."
+            if not files:
+                fix = "No file that Slurm reads for it has changed: see the release notes."
         message, fix = f"{whose}: {effect}", f"{fix} {ACCEPT}"
-        place = _in_scripts(old, new, example.row.new.message)
+        place = suspects.place(old, new, example.row.new.message)
         finding = Finding("error", *place, message, fix, subject=subject, loss=True)
         findings[finding] = requests_in(alike)
     return findings
+
+
+def _plainest(found: Iterable[Setback]) -> list[tuple[object, ...]]:
+    """Return the requests that need each of their options to fare worse, without their partition.
+
+    Two rules with the same message, or one with another threshold, differ in these.
+    """
+    by_keys: dict[frozenset[str], set[tuple[object, ...]]] = {}
+    for setback in found:
+        request = setback.request
+        words = [w for w in (*request.argv, *request.update) if not w.startswith("--partition=")]
+        # Most requests are sbatch's, so its name tells nothing.
+        keys = frozenset(word.partition("=")[0] for word in words) - {"sbatch"}
+        given = _fates(setback) if setback.fields else ""
+        by_keys.setdefault(keys, set()).add((*words, given))
+    least = (keys for keys in by_keys if not any(other < keys for other in by_keys))
+    return sorted(request for keys in least for request in by_keys[keys])
 
 
 def _way(setback: Setback, gained: bool) -> str:
@@ -104,24 +124,6 @@ def _way(setback: Setback, gained: bool) -> str:
 def turned_round(row: Behaviour) -> Behaviour:
     """Return a row with its sides exchanged."""
     return replace(row, old=row.new, new=row.old)
-
-
-def _in_scripts(old: ComparedSide, new: ComparedSide, said: str) -> Place:
-    """Return the line of Lua that has what a user was told, or else the one place that changed.
-
-    Failing that it is a script that changed or that has a new release, or else slurm.conf.
-    """
-    told = encode(said.partition("; ")[0])
-    for name, text in new.scripts.items():
-        if told and told in text:
-            return name, text[: text.index(told)].count(b"\n") + 1
-    for name, text in new.scripts.items():
-        lines = difflib.SequenceMatcher(
-            None, old.scripts.get(name, b"").splitlines(), text.splitlines()
-        )
-        if starts := [start for kind, _, _, start, _ in lines.get_opcodes() if kind != "equal"]:
-            return name, starts[0] + 1 if len(starts) == 1 and name in old.scripts else None
-    return next(iter(new.scripts), MAIN) if old.release != new.release else MAIN, None
 
 
 def requests_in(found: Iterable[Setback]) -> list[JobRequest]:

@@ -7,7 +7,14 @@ from dataclasses import dataclass, replace
 from slurmbed.model.site import privacy
 from slurmbed.report.finding import Finding
 from slurmbed.sites.rehearse.differences import Behaviour
-from slurmbed.sites.rehearse.requests.losses import access, conf_limits, database, lapses, nodes
+from slurmbed.sites.rehearse.requests.losses import (
+    access,
+    conf_limits,
+    database,
+    lapses,
+    nodes,
+    running,
+)
 from slurmbed.sites.rehearse.requests.losses.fates import (
     ACCEPT,
     MOST_ALIKE,
@@ -106,6 +113,7 @@ def harms(old: ComparedSide, new: ComparedSide) -> Iterator[Harm]:
     ]
     for whole in (access.removed, conf_limits.of_cluster, lapses.of_enforcement, lapses.of_cluster):
         yield from whole(old, new)
+    yield from running.of_cluster(old, new)
     for name in shared:
         yield from access.of_partition(name, old, new)
         yield from conf_limits.of_partition(name, old, new)

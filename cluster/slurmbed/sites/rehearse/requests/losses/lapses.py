@@ -31,7 +31,6 @@ _RESTRICTING = (
     "MaxTime MaxNodes MinNodes MaxCPUsPerNode MaxCPUsPerSocket MaxMemPerCPU MaxMemPerNode QOS "
     "AllowGroups AllowAccounts AllowQos DenyAccounts DenyQos AllocNodes RootOnly ReqResv"
 )
-_CONSTRAINTS = ("constrainramspace", "constrainswapspace", "constraindevices", "constraincores")
 
 
 def of_enforcement(old: ComparedSide, new: ComparedSide) -> Iterator[Harm]:
@@ -65,13 +64,6 @@ def of_cluster(old: ComparedSide, new: ComparedSide) -> Iterator[Harm]:
             fix = "Put `lua` back."
             name = pair.key if pair else key
             yield Harm("", "", name, "loses lua", effect, new.at_setting(key), (), fix)
-    confines = [side.site.with_plugin("cgroup", "taskplugin") for side in (old, new)]
-    if confines[0] and not confines[1] and (kept := _constraints(old) & _constraints(new)):
-        effect = f"cgroup.conf still has {listing(kept)}, which nothing applies"
-        fix = "Put `task/cgroup` back."
-        yield Harm(
-            "", "", "TaskPlugin", "loses cgroup", effect, new.at_setting("taskplugin"), (), fix
-        )
 
 
 def of_partition(name: str, old: ComparedSide, new: ComparedSide) -> Iterator[Harm]:
@@ -177,8 +169,3 @@ def _meets(item: str, side: ComparedSide) -> Test:
         return stopped(setback) if item == "wckeys" else any(test(setback) for test in limits)
 
     return test
-
-
-def _constraints(side: ComparedSide) -> set[str]:
-    pairs = side.site.pairs("cgroup.conf")
-    return {pair.key for pair in pairs if pair.name in _CONSTRAINTS and pair.value.lower() == "yes"}
