@@ -175,3 +175,17 @@ PartitionName=never Nodes=n1
     assert outcomes(report)["partition long"] == "passed"
     assert "swordfish" not in str(report.to_json())
     assert not [found for found in report.findings if found.file == "job_submit.lua"]
+
+
+@pytest.mark.slow
+def test_a_job_that_is_moved_to_a_partition_of_another_round_is_no_error(make_site, slurm):
+    conf = f"{HEAD}JobSubmitPlugins=lua\n{ONE}NodeName=n2\nPartitionName=long Nodes=n2\n"
+    lua = """
+        function slurm_job_submit(job)
+          job.partition = job.time_limit > 600 and job.time_limit < 700 and "long" or "p"
+          return slurm.SUCCESS
+        end
+        function slurm_job_modify() return slurm.SUCCESS end
+        """
+    report = rehearse(make_site(conf, {"job_submit.lua": lua}), slurm=slurm, max_nodes=1)
+    assert report.ready and outcomes(report)["partition long"] == "passed", str(report)
