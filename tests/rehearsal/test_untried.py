@@ -178,11 +178,14 @@ PartitionName=never Nodes=n1
 
 
 @pytest.mark.slow
-def test_a_job_that_is_moved_to_a_partition_of_another_round_is_no_error(make_site, slurm):
+def test_a_policy_that_defers_a_job_or_moves_it_out_of_its_round_is_no_error(make_site, slurm):
     conf = f"{HEAD}JobSubmitPlugins=lua\n{ONE}NodeName=n2\nPartitionName=long Nodes=n2\n"
     lua = """
         function slurm_job_submit(job)
           job.partition = job.time_limit > 600 and job.time_limit < 700 and "long" or "p"
+          if job.partition == "long" and job.begin_time == 0 then
+            job.begin_time = os.time() + 86400
+          end
           return slurm.SUCCESS
         end
         function slurm_job_modify() return slurm.SUCCESS end

@@ -98,6 +98,8 @@ class Entry:
             yield from ({"constraint": feature} for feature in node.items("features"))
         yield from ({"licenses": item.partition(":")[0]} for item in self._site.items("licenses"))
         yield from in_folders(self._jobs.folders)
+        if any("begin" in case.options for case in self._cases):
+            yield {"begin": "now"}
 
     def _minimums(self) -> Iterator[Options]:
         """Yield for each QOS the options that ask for its MinTRES."""

@@ -107,7 +107,9 @@ class ProbeJobs:
                     raise WaitError("all its nodes went out of service") from None
                 # An array's tasks wait at a limit for each other. Any other probe would for ever.
                 cause, alone = refusals.cause(self._site, "", parts), len(parts) == 1
-                if cause == "policy" or (cause == "limit" and alone and self._is_idle(job)):
+                # A user's own script may ask to begin later.
+                held = cause == "policy" and (access or parts[0].reason != "BeginTime")
+                if held or (cause == "limit" and alone and self._is_idle(job)):
                     raise WaitError(error.seen) from None
                 return NotYet(error.seen)
 

@@ -14,7 +14,7 @@ from slurmbed.sites.rehearse.checks import Cause, Check
 from slurmbed.sites.rehearse.requests import lua
 from slurmbed.slurm_text.messages import ERROR_TEXTS, Phrase
 
-_HELD = ("JobHeldUser", "JobHeldAdmin")
+_HELD = ("JobHeldUser", "JobHeldAdmin", "BeginTime")
 _ON_THE_WAY = ("prologslurmctld", "prolog", "taskprolog", "srunprolog", "taskepilog", "epilog")
 
 

@@ -38,6 +38,7 @@ _ASKED_BY = {
     "error": "stderr",
     "mail-user": "mail",
     "mail-type": "mail",
+    "begin": "begin",
 }
 # sbatch takes only one of these.
 _MEMORY = ("mem", "mem-per-cpu", "mem-per-gpu")
@@ -147,7 +148,7 @@ def _changed(way: Mapping[str, str | None], change: Options) -> Options:
 def _is_harmless(option: tuple[str, str | None]) -> bool:
     """Say whether a job with this option, if Slurm takes it, can be expected to complete."""
     key, value = option
-    if key not in _ASKED_BY or value is None:
+    if key not in _ASKED_BY or key == "begin" or value is None:
         return False
     if key in ("chdir", "output", "error"):
         # A folder that the model has comes as an offer.
