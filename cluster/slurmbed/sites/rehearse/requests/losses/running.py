@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from slurmbed.model.site.syntax import find
 from slurmbed.sites.rehearse.requests.losses.conf_limits import LOWER
 from slurmbed.sites.rehearse.requests.losses.harm import Harm, arrow, listing
-from slurmbed.sites.rehearse.requests.losses.setbacks import Setback
 from slurmbed.sites.rehearse.requests.losses.side import ComparedSide, Place
 
 _CGROUP, _SELECT, _GATHER = "cgroup.conf", "SelectTypeParameters", "JobAcctGatherParams"
@@ -58,14 +57,10 @@ def _of_memory(old: ComparedSide, new: ComparedSide) -> Iterator[Harm]:
     change, place = arrow(old.site.value(key), new.site.value(key)), new.at_setting(key)
     if now:
         effect = "jobs share a node only as far as its memory goes, and without a default take all"
-        yield Harm("", "", _SELECT, change, effect, place, (_has_less_memory,))
+        yield Harm("", "", _SELECT, change, effect, place)
     elif "ConstrainRAMSpace" in _in_force(old) & _in_force(new):
         effect = "jobs are allotted no memory, so ConstrainRAMSpace no longer holds them to any"
-        yield Harm("", "", _SELECT, change, effect, place, (_has_less_memory,))
-
-
-def _has_less_memory(setback: Setback) -> bool:
-    return setback.less == "mem"
+        yield Harm("", "", _SELECT, change, effect, place)
 
 
 def _kills(side: ComparedSide) -> bool:
