@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from slurmbed.model.release import Release
 from slurmbed.model.site import capture_gaps, capture_options, model
 from slurmbed.model.spec.site import SiteOptions
 from slurmbed.sites.rehearse.validation import static_checks
@@ -120,3 +121,20 @@ def test_a_checkout_must_have_its_own_files(make, tmp_path):
     assert "the capture lacks a part of the configuration: why" in judged(path)[1]
     error = "JobSubmitPlugins=lua needs job_submit.lua, which is not in the folder"
     assert judged(checkout, path) == ([error], [])
+
+
+@pytest.mark.parametrize(
+    ("conf", "doubts"),
+    [("", ["the capture lacks gres.conf of n1"]), ("SlurmctldParameters=enable_configless\n", [])],
+)
+def test_a_node_that_was_not_asked_is_a_doubt_unless_it_is_sent_its_files(make, conf, doubts):
+    site, options = read(make(conf, {"gres.conf": "AutoDetect=off\n"}, ["failed|slurm/gres.d/n1"]))
+    assert [gap.subject for gap in capture_gaps.find(site, options, comparing=True)] == doubts
+    assert judged(options.capture) == ([], doubts)
+
+
+def test_another_release_than_the_captured_one_is_told():
+    _, options = read(SAMPLE)
+    assert [*capture_gaps.of_release(options, Release(24, 11))] == []
+    (told,) = capture_gaps.of_release(options, Release(26, 5))
+    assert told.untried and "runs Slurm 24.11, and was tried on 26.05" in told.message

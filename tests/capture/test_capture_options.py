@@ -87,7 +87,9 @@ def test_the_release_is_the_captures_unless_one_is_named(capture, tmp_path):
 
 def test_a_release_that_is_not_built_in_must_be_supplied(capture):
     edit(capture / "capture.toml", "24.11.5", "23.11.4")
-    with pytest.raises(SpecError, match=r"Slurm 23\.11\.4, which is not built in.*--base.*--slurm"):
+    with pytest.raises(
+        SpecError, match=r"(?s)Slurm 23\.11\.4, which is not built in.*--base.*--slurm 24\.11"
+    ):
         loading.load({"site": capture})
     assert loading.load({"site": capture, "image": {"base": "my:23.11"}}).source == "my:23.11"
 

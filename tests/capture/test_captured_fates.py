@@ -9,6 +9,7 @@ import pytest
 import slurmbed
 from slurmbed import SpecError
 from slurmbed.model.site import model
+from slurmbed.model.site.capture import read_capture
 from slurmbed.model.site.reader import read_site
 from slurmbed.model.spec.options import make_spec
 from slurmbed.model.spec.site import SiteOptions
@@ -18,7 +19,10 @@ from slurmbed.sites.controller.membership import Membership
 from slurmbed.sites.controller.people import OUTSIDER, People
 from slurmbed.sites.controller.sides import SiteRunOptions, SiteUnderTest, site_sides
 from slurmbed.sites.controller.state import SiteState
+from slurmbed.sites.rehearse.requests import unknown_groups
 from slurmbed.sites.rehearse.requests.expectations import read_expectations
+from slurmbed.sites.rehearse.requests.losses import access
+from slurmbed.sites.rehearse.requests.losses.side import ComparedSide
 from slurmbed.sites.rehearse.requests.send import send_requests
 
 SAMPLE = Path(__file__).parent / "capture-1"
@@ -166,12 +170,16 @@ def test_a_site_has_as_much_of_a_reservation_as_it_can(nodes, more, kept, what):
     assert (possible and possible.nodes, refusal and refusal.what) == (kept, what)
 
 
-def people(allowed, *, dumped=True):
+def allowing(groups):
     users = {name: {"Def Acct": "a", "Admin": "None"} for name in ("ann", "bob", "eve")}
     limits = {("a", name, ""): {"QOS": "normal"} for name in ("", *users)}
     settings = {"AccountingStorageEnforce": "associations"}
-    state = SiteState(settings, {}, {"p": {"AllowGroups": allowed}}, {}, limits, limits, users)
-    return People([state], dumped, [], {}, Membership({"chem": ["Ann", "eve"]}))
+    partitions = {"p": {"AllowGroups": groups}}
+    return SiteState(settings, {}, partitions, {}, limits, limits, users, "24.11.5")
+
+
+def people(allowed, *, dumped=True):
+    return People([allowing(allowed)], dumped, [], {}, Membership({"chem": ["Ann", "eve"]}))
 
 
 def test_kinds_of_user_differ_by_their_groups():
@@ -181,10 +189,39 @@ def test_kinds_of_user_differ_by_their_groups():
     assert people("chem", dumped=False).variants == {OUTSIDER: [], "Ann": ["chem"]}
 
 
-def test_a_group_that_was_not_captured_has_everyone_but_made_up_users():
+def test_a_group_that_was_not_captured_has_everyone():
     unknown = people("chem,New Lab")
     assert unknown.unix()["bob"] == ["New Lab"]
-    assert unknown.variants == {OUTSIDER: [], "in-chem": ["chem"], "in-new-lab": ["New Lab"]}
+    assert unknown.variants == {}
+
+
+def test_a_group_that_the_site_names_and_lacks_has_nobody(capture):
+    (capture / "groups.txt").write_text("Group|GID|Members\nstaff|3001|bob\n")
+    assert Membership.of_capture(read_capture(capture)).of("ann", ["chem", "new"]) == ["new"]
+    both = Membership.of_capture(read_capture(capture), read_capture(SAMPLE))
+    assert both.members == {"chem": ("ann",), "staff": ("bob",)}
+
+
+@pytest.mark.parametrize(
+    ("was", "now", "lost", "doubted"),
+    [
+        ("chem", "new", False, "ann,eve"),
+        ("ALL", "new", False, "ann,bob,eve"),
+        ("ALL", "chem,new", False, "bob"),
+        ("chem", "chem,new", False, ""),
+        ("chem,lab", "chem", False, ""),
+        ("chem,lab", "chem,new", False, ""),
+        ("chem,lab", "lab", True, ""),
+    ],
+)
+def test_other_groups_are_a_loss_or_a_doubt_only_for_real_users(was, now, lost, doubted):
+    members = Membership({"chem": ["Ann", "eve"], "lab": ["eve"]})
+    states, site = [allowing(was), allowing(now)], read_site(SAMPLE / "slurm")
+    groups = People(states, True, [], {}, members).unix()
+    old, new = (ComparedSide(state, site, groups=groups) for state in states)
+    assert any(access.of_partition("p", old, new)) == lost
+    found = unknown_groups.doubts(old, new, members)
+    assert "".join(one.message.rpartition(": ")[2] for one in found if one.doubt) == doubted
 
 
 def test_a_replay_without_jobs_says_where_to_give_them(capture):

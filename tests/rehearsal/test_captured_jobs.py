@@ -12,6 +12,7 @@ from slurmbed.sites.rehearse.requests.captured.fates import Causes, JobJudge
 from slurmbed.sites.rehearse.requests.captured.findings import doubts, with_jobs
 from slurmbed.sites.rehearse.requests.captured.jobs import CapturedJobs
 from slurmbed.sites.rehearse.requests.captured.plan import make_job_plan
+from slurmbed.sites.rehearse.requests.captured.room import size_of
 from slurmbed.sites.rehearse.requests.captured.rules import Rulebook
 from slurmbed.sites.rehearse.requests.captured.scripts import script_use
 from slurmbed.sites.workload.past import read_past
@@ -66,6 +67,7 @@ def together(*arguments, **options):
             {"TresPerJob": "gres/gpu:3", "MemPerTres": "gres/gpu:9"},
             "--ntasks=1 --gpus=3 --mem-per-gpu=9",
         ),
+        ({"NumTasks": 9, "NumCPUs": 1}, "--ntasks=9 --mem=100M --overcommit"),
         ({"OverSubscribe": "NO"}, "--ntasks=1 --mem=100M --exclusive"),
         ({"OverSubscribe": "NO", "Exclusive": "NO"}, "--mem=100M"),
         (
@@ -91,8 +93,47 @@ def test_no_row_is_dropped_in_silence():
 
 def test_a_bar_in_a_text_stays_in_that_text():
     line = row(1, JobName="a|b", Constraints="c|d", SubmitLine="srun --constraint=c|d")
-    ((asked, _),) = read_past([HEADER, line], Tally("jobs.txt"), ["job-name"])
+    ((asked, *_),) = read_past([HEADER, line], Tally("jobs.txt"), ["job-name"])
     assert (asked.command, asked.options[-2:]) == ("salloc", ("--constraint=c|d", "--job-name=a|b"))
+
+
+@pytest.mark.parametrize(
+    ("tres", "typed", "added"),
+    [
+        ("", "--gres=gpu:a100:2 --time=5", "--gres=gpu:a100:2"),
+        ("", "--gpus-per-node=2", "--gres=gpu:2"),
+        ("", "--gpus=2 --exclude=n[3-4]", "--exclude=n[3-4] --gpus=2"),
+        (",gres/gpu=2", "--gpus=2 --nodelist=n1", "--gres=gpu:2 --nodelist=n1"),
+        (",gres/gpu=2", "--gres=gpu:2,scratch:9G", "--gres=gpu:2,scratch:9G"),
+    ],
+)
+def test_a_command_line_tells_what_the_record_lacks(tres, typed, added):
+    line = row(1, tres=f"cpu=1,mem=100M,node=1{tres}", SubmitLine=f"sbatch {typed}")
+    (past,) = read_past([HEADER, line], Tally("jobs.txt"))
+    assert " ".join(past.asked.size) == f"--nodes=1 --ntasks=1 --mem=100M {added}"
+
+
+@pytest.mark.parametrize(
+    ("lua", "typed", "splits"),
+    [
+        ("", "", [(1, 8)]),
+        ("x = job.num_tasks > 4", "", [(1, 8), (8, 0)]),
+        ("x = job.cpus_per_task > 4", " --ntasks=8", [(8, 0)]),
+        ("x = job.cpus_per_task > 4", " --cpus-per-task=2", [(4, 2)]),
+    ],
+)
+def test_lua_that_counts_tasks_meets_each_split_that_a_job_may_have_had(lua, typed, splits):
+    rows = [row(1, tres="cpu=8,mem=100M,node=1", SubmitLine=f"sbatch{typed}")]
+    plan, _ = planned(rows, STATE, lua=lua, same_site=False)
+    sizes = (size_of(asked.size) for asked in plan.requests.values())
+    assert [(size.tasks, size.width) for size in sizes] == splits
+
+
+def test_a_job_with_more_tasks_than_cpus_still_meets_the_limits():
+    waiting = record(1, NumNodes="1-1", NumTasks=99, NumCPUs=1, TimeLimit="09:00:00")
+    jobs = CapturedJobs(read_queue(waiting, Tally("queue.txt")), {}, {}, {})
+    books = tuple(Rulebook(state, (), {}) for state in (STATE, changed(MaxTime="04:00:00")))
+    assert make_job_plan(jobs, books, use_of(""), same_site=True).requests
 
 
 def test_jobs_between_the_same_limits_share_a_request_and_the_untouched_need_none():

@@ -42,6 +42,8 @@ def capture_command(
 
     Exits with 0, with 1 if the site cannot be read, and with 2 if the arguments cannot be used.
     """
+    from slurmbed.model.build import BUILT_IN
+    from slurmbed.model.site import capture_options
     from slurmbed.sites.capture import run
 
     if script:
@@ -54,7 +56,10 @@ def capture_command(
     progress.phase(f"capturing {ssh or name or 'this machine'}")
     taken = run.capture(folder, ssh=ssh, name=name, on=on, user=user, days=days, timeout=timeout)
     head = f"Captured {taken.cluster} (Slurm {taken.release}) as {taken.user} in {folder}"
-    print("\n".join(map(plain, [head, *_described(taken.unread)])))
+    lines = [head, *_described(taken.unread)]
+    if taken.series not in BUILT_IN:
+        lines += capture_options.not_built_in(taken).splitlines()
+    print("\n".join(map(plain, lines)))
 
 
 def _described(unread: Iterable[Unread]) -> Iterator[str]:

@@ -152,6 +152,12 @@ class Capture:
         rows = self._rows("groups.txt", _group)
         return None if rows is None else dict(rows)
 
+    def groups_sought(self) -> set[str]:
+        """Return the partitions' groups. One of them that `groups` lacks does not exist."""
+        partitions = (self.partitions() or {}) if self.is_whole("groups.txt") else {}
+        lists = (fields.get("AllowGroups", "") for fields in partitions.values())
+        return {name for names in lists for name in names.split(",")} - {"", "ALL"}
+
     def users(self) -> dict[str, CapturedUser] | None:
         rows = self._rows("users.txt", _user)
         return None if rows is None else dict(rows)

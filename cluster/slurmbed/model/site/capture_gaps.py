@@ -5,8 +5,9 @@ import re
 from collections.abc import Collection, Iterator
 
 from slurmbed.base.text import encode
+from slurmbed.model.release import Release
 from slurmbed.model.site import own_gres, programs, ranges
-from slurmbed.model.site.capture import CONF, ELSEWHERE, OF_NODES, Unread, read_capture
+from slurmbed.model.site.capture import CONF, ELSEWHERE, HEAD, OF_NODES, Unread, read_capture
 from slurmbed.model.site.reader import DATABASE, Site
 from slurmbed.model.spec.site import SiteOptions
 from slurmbed.report.finding import Finding
@@ -33,6 +34,15 @@ def find(site: Site, options: SiteOptions, *, comparing: bool) -> list[Finding]:
     ]
 
 
+def of_release(options: SiteOptions, release: Release) -> Iterator[Finding]:
+    """Yield a warning if the user has chosen another release to stand for the captured one."""
+    capture = read_capture(options.capture) if options.capture else None
+    if capture and capture.series != str(release):
+        message = f"the site runs Slurm {capture.series}, and was tried on {release} in its place"
+        fix = f"To try it on {capture.series}, give --base, --debs or --rpms with that release."
+        yield Finding("warning", HEAD, None, message, fix, untried=True)
+
+
 def _files(site: Site, assume: Collection[str]) -> Iterator[Finding]:
     folder = site.folder
     yield from (_gap(part, doubt=True) for part in folder.partial)
@@ -52,15 +62,18 @@ def _files(site: Site, assume: Collection[str]) -> Iterator[Finding]:
 
 
 def _of_nodes(site: Site, assume: Collection[str]) -> Iterator[Finding]:
-    """A node that could not be asked is taken to have the folder's gres.conf, if there is one."""
+    """A node that could not be asked may have any gres.conf, unless the controller sends it one."""
     folder = site.folder
+    is_configless = "enable_configless" in site.value("slurmctldparameters").lower()
+    if is_configless and folder.has(own_gres.CONF):
+        return
     files = [name for name in folder.unseen if name.startswith(f"{OF_NODES}/")]
     known = own_gres.owners(site.layout, folder.names).values()
     nodes = {*map(posixpath.basename, files)}.intersection(site.layout.nodes).difference(*known)
     if nodes and own_gres.CONF not in assume:
         part = Unread("failed", f"gres.conf of {ranges.collect(nodes)}", "it was not read by ssh")
         fix = "Capture as a user who can ssh to them, or vouch for it with --assume gres.conf."
-        yield _gap(part, not folder.has(own_gres.CONF), fix)
+        yield _gap(part, True, fix)
 
 
 def _is_mentioned(site: Site, name: str) -> bool:

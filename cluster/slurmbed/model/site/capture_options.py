@@ -6,7 +6,7 @@ from typing import Any
 
 from slurmbed.base.errors import SpecError
 from slurmbed.model.build import BUILT_IN
-from slurmbed.model.site.capture import CONF, HEAD, is_capture, read_capture
+from slurmbed.model.site.capture import CONF, HEAD, Capture, is_capture, read_capture
 from slurmbed.model.site.reader import read_site
 from slurmbed.model.spec.site import SiteOptions
 
@@ -43,10 +43,20 @@ def with_release(own: Mapping[str, Any], options: SiteOptions) -> dict[str, Any]
         return {**own}
     capture = read_capture(options.capture)
     if capture.series not in BUILT_IN:
-        raise SpecError(
-            f"{options.capture} was captured from Slurm {capture.release}, which is not built in. "
-            'Name an image that has it with --base IMAGE or image={"base": ...}, or give its '
-            "packages with --debs or --rpms. To try the site on another release, name one of "
-            f"{', '.join(BUILT_IN)} with --slurm or slurm=."
-        )
+        raise SpecError(not_built_in(capture))
     return {**own, "slurm": capture.series}
+
+
+def not_built_in(capture: Capture) -> str:
+    """Say that slurmbed has no build of a capture's release, and what to give in its place."""
+    # A later release still knows most of an earlier one's settings.
+    near = min((name for name in BUILT_IN if name > capture.series), default=max(BUILT_IN))
+    return (
+        f"{capture.path} was captured from Slurm {capture.release}, which is not built in. "
+        "To use it, add one of these:\n"
+        f"  --debs DIR               your own .deb packages of {capture.series}\n"
+        "  --base IMAGE --rpms DIR  your own .rpm packages, on an image of your distribution\n"
+        f"  --base IMAGE             an image that has {capture.series}\n"
+        f"  --slurm {near}            another release, which may differ: {', '.join(BUILT_IN)}\n"
+        f'In Python, those are image={{"debs": DIR}} and so on, and slurm="{near}".'
+    )

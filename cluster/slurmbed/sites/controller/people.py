@@ -84,9 +84,9 @@ class People:
         self.variants: dict[str, Sequence[str]] = {}
         # Where all who can submit are known, with their groups, nobody is made up.
         enforces = enforced(states[0].settings.get("AccountingStorageEnforce", ""))
-        if not (self._dumped and "associations" in enforces and captured.knows(self.groups)):
+        if not (self._dumped and "associations" in enforces and captured.captured):
             self.variants |= {OUTSIDER: []} if self.groups else {}
-        if not captured.knows(self.groups):
+        if not captured.captured:
             # sacctmgr keeps a user's name in lower case.
             self.variants |= {re.sub(r"\s", "-", f"in-{one}".lower()): [one] for one in self.groups}
         elif not self._dumped:
@@ -109,7 +109,7 @@ class People:
     def _known_groups(self, user: str) -> tuple[str, ...] | None:
         if user in self._given:
             return tuple(self._given[user])
-        return tuple(self._captured.of(user, self.groups)) if self._captured.members else None
+        return tuple(self._captured.of(user, self.groups)) if self._captured.captured else None
 
     def commands(self, side: SiteState, guests: Collection[str]) -> list[list[str]]:
         """Return what sacctmgr must add on one side. Without a dump, the `guests` are enrolled."""

@@ -128,6 +128,7 @@ def rehearse(
         comparing = against is not None or upgrade is not None
         for side, side_options in ((new_site, after), (old_site, before)):
             report = _with_gaps(report, capture_gaps.find(side, side_options, comparing=comparing))
+        report = _with_gaps(report, [*capture_gaps.of_release(before, old.build.release)])
         if data.dump or data.state:
             report = with_conversion(report, data, old, new)
         return withhold(replace(_strict(report) if strict else report, agreed=agreed), new, old)

@@ -1,27 +1,32 @@
 """Read sacct's rows for what they ask, and gather the jobs that ask the same."""
 
+import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 from operator import itemgetter
 from typing import NamedTuple
 
 from slurmbed.sites.workload import sacct, values
-from slurmbed.sites.workload.asked import TEXTS, Asked, checked, spelt
+from slurmbed.sites.workload.asked import TEXTS, Asked, by_name, checked, spelt
 from slurmbed.sites.workload.columns import Cells
 from slurmbed.sites.workload.reading import Tally, Unreadable
 from slurmbed.sites.workload.request import COLUMNS, request
 
 _OF_SIZE = tuple(column for column in COLUMNS if not column.startswith("Timelimit"))
 _NAMES = ("User", "Account", "Partition", "QOS", "Timelimit", "WCKey", "Reservation")
+_COUNT = re.compile(r"[0-9]{1,9}")
 
 
 class PastRequest(NamedTuple):
     """`asked` gets a job what it had. If that was more CPUs than it asked for, as when it had
-    whole nodes, `least` is the size that it did ask for."""
+    whole nodes, `least` is the size that it did ask for. Only a command line tells how those CPUs
+    were split: into so many `tasks`, or into tasks of this `width`."""
 
     asked: Asked
     least: tuple[str, ...] = ()
+    tasks: int = 0
+    width: int = 0
 
 
 def read_past(
@@ -43,14 +48,16 @@ def read_past(
         array, is_task, _ = name.partition("_")
         if cells.get("Reservation") not in reservations:
             cells["Reservation"] = ""
-        command = cells.get("SubmitLine", "").partition(" ")[0]
-        rows[pick(blank | cells), command, array if is_task else ""].append(name)
+        line = cells.get("SubmitLine", "")
+        # All components of a het job have the options of the first.
+        line = line.partition(" ")[0] if "+" in name else line
+        rows[pick(blank | cells), line, array if is_task else ""].append(name)
     found: dict[PastRequest, list[str]] = defaultdict(list)
-    for (cells_of_row, command, array), names in rows.items():
+    for (cells_of_row, line, array), names in rows.items():
         # A job that was requeued has a row for each run.
         ids = [*dict.fromkeys(names)]
         try:
-            found[_request(cells_of_row, texts, command, ids if array else [])] += ids
+            found[_request(cells_of_row, texts, line, ids if array else [])] += ids
         except Unreadable as cause:
             tally.unreadable += [f"job {name}: {cause}" for name in ids]
     return found
@@ -67,11 +74,15 @@ def _why_left_out(name: str, cells: Cells) -> str:
 
 
 def _request(
-    cells: tuple[str, ...], texts: Collection[str], command: str, tasks: list[str]
+    cells: tuple[str, ...], texts: Collection[str], line: str, tasks: list[str]
 ) -> PastRequest:
     user, account, partition, qos, limit, wckey, reservation = cells[: len(_NAMES)]
     end = len(_NAMES) + len(_OF_SIZE)
     size, least, licenses = _sizes(cells[len(_NAMES) : end])
+    command, *words = line.split(" ")
+    typed = by_name(tuple(word for word in words if word.startswith("--")))
+    if unrecorded := _unrecorded(typed, size):
+        size, least = (own and _with(own, unrecorded) for own in (size, least))
     more = {"reservation": reservation, "wckey": values.chosen_wckey(wckey)}
     more |= dict(zip(texts, cells[end:], strict=True))
     if tasks:
@@ -82,7 +93,32 @@ def _request(
     # Either of those has no script, and neither can submit an array.
     command = "salloc" if command in ("salloc", "srun") and not tasks else "sbatch"
     asked = Asked(user, account, partition, qos, time, size, (*licenses, *spelt(more)), command)
-    return PastRequest(checked(asked), least)
+    split = (typed.get(option, "") for option in ("ntasks", "cpus-per-task"))
+    return PastRequest(
+        checked(asked), least, *(int(n) if _COUNT.fullmatch(n) else 0 for n in split)
+    )
+
+
+def _unrecorded(typed: Mapping[str, str], size: tuple[str, ...]) -> dict[str, str]:
+    """Return the options of a command line that sacct's columns lack: the nodes that it names,
+    and the generic resources that AccountingStorageTRES leaves out."""
+    recorded = by_name(size)
+    counted = [*filter(None, recorded.get("gres", "").split(","))]
+    kinds = {item.partition(":")[0] for item in counted} | (
+        {"gpu"} if "gpus" in recorded else set()
+    )
+    found = {option: typed.get(option, "") for option in ("nodelist", "exclude")}
+    if "gpu" not in kinds:
+        found["gpus"] = typed.get("gpus", "")
+    items = [*filter(None, typed.get("gres", "").split(","))]
+    items += [f"gpu:{item}" for item in typed.get("gpus-per-node", "").split(",") if item]
+    if others := [item for item in items if item.partition(":")[0] not in kinds]:
+        found["gres"] = ",".join([*counted, *others])
+    return {option: value for option, value in found.items() if value}
+
+
+def _with(size: tuple[str, ...], options: Mapping[str, str]) -> tuple[str, ...]:
+    return spelt({**by_name(size), **options})
 
 
 @lru_cache(maxsize=1 << 16)

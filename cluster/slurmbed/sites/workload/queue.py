@@ -90,6 +90,7 @@ def _size(fields: Fields, running: bool) -> tuple[str, ...]:
     nodes = least if running or least == most else f"{least}-{most}" if most else ""
     each = fields.get("NtasksPerN:B:S:C", "").partition(":")[0].strip("*").lstrip("0")
     tasks, width = number("NumTasks"), number("CPUs/Task")
+    least_of_all = fields.get("NumCPUs", "").partition("-")[0]
     least_cpus = number("MinCPUsNode")
     implied = max(width, 1) * (values.count(each, "NtasksPerN") or 1)
     # Without a count of its own, a job has one task for each node that it gets.
@@ -125,6 +126,8 @@ def _size(fields: Fields, running: bool) -> tuple[str, ...]:
     else:
         whole = fields.get("OverSubscribe") == "NO"
     switches = {"--exclusive": whole, "--contiguous": fields.get("Contiguous") == "1"}
+    # No field tells of it, but only then does a job have fewer CPUs than tasks.
+    switches["--overcommit"] = 0 < (values.count(least_of_all, "NumCPUs") or 0) < tasks
     return (*spelt(options), *(switch for switch, given in switches.items() if given))
 
 

@@ -17,7 +17,14 @@ from slurmbed.sites.controller.state import SiteState
 from slurmbed.sites.rehearse import export_gaps
 from slurmbed.sites.rehearse.checks import Check, Outcome
 from slurmbed.sites.rehearse.differences import Behaviour, Difference
-from slurmbed.sites.rehearse.requests import behaviour, changes, lua, policy, reserved
+from slurmbed.sites.rehearse.requests import (
+    behaviour,
+    changes,
+    lua,
+    policy,
+    reserved,
+    unknown_groups,
+)
 from slurmbed.sites.rehearse.requests.captured.sending import JobSender
 from slurmbed.sites.rehearse.requests.derive import Deriver
 from slurmbed.sites.rehearse.requests.expectations import Expectations
@@ -65,6 +72,7 @@ class Exchange:
         self._sides = [target.side for target in targets]
         self._expected = expected or Expectations("", (), {})
         self._groups: dict[str, Sequence[str]] = {}
+        self._members = Membership.of_capture(*(target.capture for target in targets))
         capture = targets[0].capture if len(targets) == 2 else None
         self._jobs = JobSender(targets[0], targets[1], capture) if capture else None
 
@@ -109,6 +117,7 @@ class Exchange:
             before, after = (compared(sides[at], states[at], self._groups) for at in (0, 1))
             answers = targets[0].answers, targets[1].answers
             result.findings += judge.losses(before, after, rows, answers)
+            result.findings += unknown_groups.doubts(before, after, self._members)
             if self._jobs:
                 found = self._jobs.send((before, after), rows, result.findings)
                 result.findings, result.stranded, result.captured_jobs = found
@@ -136,8 +145,7 @@ class Exchange:
             self._targets[index].start(passing=bool(expected.all))
 
         expected = self._expected
-        captured = Membership.of_capture(self._targets[-1].capture)
-        senders = people.People(states, dumped, named("account"), expected.groups, captured)
+        senders = people.People(states, dumped, named("account"), expected.groups, self._members)
         guests = [*named(policy.USER), *(wanted.request.user for wanted in expected.all)]
         guests += named_in(self._targets[-1].reservations, "Users")
         guests = [name for name in dict.fromkeys(guests) if name not in ("", "root")]

@@ -46,9 +46,7 @@ def read_existing(site: Site, options: SiteOptions) -> Existing:
         )
     capture = read_capture(options.capture) if options.capture else None
     if capture and capture.is_whole("groups.txt"):
-        lists = (row.get("AllowGroups", "") for row in (capture.partitions() or {}).values())
-        sought = {name for names in lists for name in names.split(",")}
-        existing = replace(existing, groups=capture.groups(), groups_sought=sought)
+        existing = replace(existing, groups=capture.groups(), groups_sought=capture.groups_sought())
     return existing
 
 

@@ -206,7 +206,8 @@ class Weigher:
         exact = self._numbers[options, rules.unbounded]
         is_filled = "mem" in self._use.fills and not (size.mem or size.mem_per_cpu)
         is_sure = pool and not (self._resized or is_filled or personal)
-        lacks = room.too_large(size, pool) if pool and is_sure else ""
+        is_counted = is_sure and "--overcommit" not in options
+        lacks = room.too_large(size, pool) if pool and is_counted else ""
         spans = room.bounds(size, pool) if pool and is_sure else None
         if pool and spans:
             # Slurm is still asked about each kind of node and of resource.

@@ -79,10 +79,10 @@ def make_job_plan(
             queue[job.asked].append(job.id)
     for asked, ids in queue.items():
         add(asked, True, ids, readings.of_waiting(asked))
-    for (asked, least), past in jobs.history.items():
+    for request, past in jobs.history.items():
         # Only a script can tell a job without a batch script from one with.
-        asked = asked if use.runs else asked._replace(command="sbatch")
-        add(asked, False, past, readings.of_past(asked, least))
+        asked = request.asked if use.runs else request.asked._replace(command="sbatch")
+        add(asked, False, past, readings.of_past(request._replace(asked=asked)))
     return plan
 
 

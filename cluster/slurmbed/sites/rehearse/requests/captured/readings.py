@@ -3,14 +3,15 @@ the site's Lua filled in, and a change can give those two different fates."""
 
 import itertools
 from collections.abc import Collection, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from slurmbed.sites.rehearse.differences import Fate
 from slurmbed.sites.rehearse.requests.captured import room
 from slurmbed.sites.rehearse.requests.captured.rules import Rulebook
 from slurmbed.sites.rehearse.requests.captured.scripts import ScriptUse
-from slurmbed.sites.workload.asked import Asked
+from slurmbed.sites.workload.asked import Asked, by_name, spelt
+from slurmbed.sites.workload.past import PastRequest
 from slurmbed.slurm_text import times, tres
 
 _OF_SIZE = {"mem": ("--mem=", "--mem-per-cpu="), "placing": ("--constraint=",)}
@@ -44,13 +45,20 @@ class Readings:
             for gone in _subsets(parts)
         ]
 
-    def of_past(self, asked: Asked, least: tuple[str, ...]) -> list[Reading]:
-        """Return the request as it is recorded, and without each default that the change moves."""
+    def of_past(self, past: PastRequest) -> list[Reading]:
+        """Return the request as it is recorded, and without each default that the change moves.
+
+        If the Lua can tell tasks from CPUs, it comes with each split that it may have had.
+        """
+        asked = past.asked
         parts = self._names(*asked[:4]) + self._amounts(asked.partition, asked.time, asked.size)
-        if not (parts or least):
+        sizes = [asked.size, past.least] if past.least else [asked.size]
+        if self._use.mentions("cpus"):
+            sizes = [split for size in sizes for split in _splits(size, past.tasks, past.width)]
+        if not parts and sizes == [asked.size]:
             return [Reading((asked,))]
-        sizes = [asked, asked._replace(size=least)] if least else [asked]
-        return [Reading((_without(one, gone),)) for one in sizes for gone in _subsets(parts)]
+        sized = (asked._replace(size=size) for size in sizes)
+        return [Reading((_without(one, gone),)) for one in sized for gone in _subsets(parts)]
 
     def of_scripted(self, asked: Asked) -> list[Reading]:
         """Return the request without each part that the Lua may have set, and without them all."""
@@ -117,6 +125,29 @@ def _is_memory(size: room.Size, per_node: int, per_cpu: int) -> bool:
         # The number of nodes is not known, so any whole number of CPUs will do.
         return size.mem % per_cpu == 0
     return bool(total) and total == per_node * nodes + per_cpu * cpus
+
+
+@lru_cache(maxsize=1 << 16)
+def _splits(options: tuple[str, ...], tasks: int, width: int) -> list[tuple[str, ...]]:
+    """Return a size with its CPUs in so many `tasks`, or in tasks of this `width`. If neither
+    is known, return it as it is and at the other extreme: a task for each CPU, or for each node."""
+    size = room.size_of(options)
+    cpus, nodes = size.tasks * max(size.width, 1), max(size.most_nodes, 1)
+
+    def split(count: int) -> tuple[str, ...]:
+        if count == size.tasks:
+            return options
+        given = {"ntasks": str(count), "cpus-per-task": str(cpus // count) if count < cpus else ""}
+        given["ntasks-per-core"] = room.NO_TASK_LIMIT if count == cpus else ""
+        return spelt(by_name(options) | given)
+
+    def divides(count: int) -> bool:
+        return nodes <= count <= cpus and cpus % count == 0
+
+    if divides(told := tasks or (width and cpus // width)):
+        return [split(told)]
+    counts = (size.tasks, cpus, size.most_nodes)
+    return [*dict.fromkeys([options, *(split(count) for count in counts if divides(count))])]
 
 
 def _without(asked: Asked, parts: Collection[str]) -> Asked:

@@ -22,7 +22,8 @@ Span = tuple[float, float]
 ANY: Span = (0, math.inf)
 
 _UNDERSTOOD = {"nodes", "ntasks", "cpus-per-task", "mem", "mem-per-cpu", "gres", "constraint"}
-_NO_TASK_LIMIT = "--ntasks-per-core=65535"
+NO_TASK_LIMIT = "65535"
+_PACKED = f"--ntasks-per-core={NO_TASK_LIMIT}"
 # With one of these, Slurm gives a job other CPUs than the bounds allow for.
 _SPECIAL = ("CPUSpecList", "RestrictedCoresPerGPU")
 _OF_NODES = (
@@ -82,7 +83,7 @@ class NodePool:
 
 @lru_cache(maxsize=1 << 16)
 def size_of(options: tuple[str, ...]) -> Size:
-    given = by_name(tuple(option for option in options if option != _NO_TASK_LIMIT))
+    given = by_name(tuple(option for option in options if option != _PACKED))
     least, _, most = given.get("nodes", "").partition("-")
     texts = [least, most or least, given.get("ntasks", ""), given.get("cpus-per-task", "")]
     texts += [given.get(name, "").removesuffix("M") for name in ("mem", "mem-per-cpu")]
@@ -92,7 +93,7 @@ def size_of(options: tuple[str, ...]) -> Size:
     constraint = given.get("constraint", "")
     odd = not _UNDERSTOOD.issuperset(given) or not all(t.isdecimal() for t in texts if t)
     odd = odd or not tasks or not re.fullmatch(r"[\w.&-]*|[\w.|-]*", constraint)
-    counted, packs = _counted(given.get("gres", "")), _NO_TASK_LIMIT in options
+    counted, packs = _counted(given.get("gres", "")), _PACKED in options
     return Size(least_nodes, most_nodes, tasks, width, mem, each, counted, constraint, packs, odd)
 
 
