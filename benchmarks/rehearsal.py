@@ -84,6 +84,7 @@ def write_capture(folder: Path, past: int, queued: int) -> Path:
         "utc_offset = 0",
     ]
     files = {"capture.toml": head, "unread.txt": ["Cause|Name|Detail"]}
+    files |= {"groups.txt": ["Group|GID|Members"], "reservations.txt": []}
     files["jobs.txt"] = [*site_jobs.history(jobs, past)]
     files["queue.txt"] = [*site_jobs.queue(jobs, past + 1, queued)]
     for name, lines in files.items():

@@ -5,8 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from slurmbed import SpecError
 from slurmbed.model.release import Release
 from slurmbed.model.site import capture_gaps, capture_options, model
+from slurmbed.model.site.capture import read_capture
 from slurmbed.model.spec.site import SiteOptions
 from slurmbed.sites.rehearse.validation import static_checks
 
@@ -138,3 +140,18 @@ def test_another_release_than_the_captured_one_is_told():
     assert [*capture_gaps.of_release(options, Release(24, 11))] == []
     (told,) = capture_gaps.of_release(options, Release(26, 5))
     assert told.untried and "runs Slurm 24.11, and was tried on 26.05" in told.message
+
+
+@pytest.mark.parametrize("name", ["queue.txt", "jobs.txt", "accounts.cfg", "reservations.txt"])
+def test_a_table_that_has_gone_from_the_folder_is_not_taken_for_empty(make, name):
+    path = make()
+    (path / "config.txt").write_text("AccountingStorageType = accounting_storage/slurmdbd\n")
+    (path / name).unlink()
+    assert judged(path) == ([], [f"the capture lacks {name}"])
+
+
+def test_a_damaged_list_of_reservations_is_not_taken_for_empty(make):
+    path = make()
+    (path / "reservations.txt").write_text("version https://git-lfs\n")
+    with pytest.raises(SpecError, match=r"reservations\.txt:1: this is not what"):
+        read_capture(path).reservations()

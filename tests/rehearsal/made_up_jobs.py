@@ -28,7 +28,10 @@ def capture_of(site, queue=(), history=(), files=()):
     shutil.copytree(site, folder / "slurm")
     head = 'version = 1\ncluster = "c"\nrelease = "24.11.5"\ntime = 1790000000\ndays = 30\n'
     head += 'user = "root"\nfolder = "/etc/slurm"\ntimezone = "Etc/UTC"\nutc_offset = 0\n'
-    texts = {"capture.toml": head, "unread.txt": "Cause|Name|Detail\n", **dict(files)}
+    texts = {"capture.toml": head, "unread.txt": "Cause|Name|Detail\n"}
+    texts |= {"groups.txt": "Group|GID|Members\n", "users.txt": "User|UID|GID\n"}
+    texts |= {f"{name}.txt": "" for name in ("nodes", "partitions", "reservations", "licenses")}
+    texts |= dict(files)
     texts |= {"queue.txt": "\n".join(queue), "jobs.txt": "\n".join([HEADER, *history, ""])}
     for name, text in texts.items():
         (folder / name).write_text(text)

@@ -20,12 +20,13 @@ VERSION = 1
 HEAD, CONF = "capture.toml", "slurm"
 # In CONF: the files from outside the site's folder, and the nodes' own gres.conf.
 ELSEWHERE, OF_NODES = "elsewhere", "gres.d"
-FILES = (
-    *(HEAD, "unread.txt", "modes.txt", "config.txt", "nodes.txt", "partitions.txt", "queue.txt"),
-    *("reservations.txt", "licenses.txt", "groups.txt", "users.txt", "accounts.cfg", "qos.txt"),
-    *("resources.txt", "shares.txt", "usage.txt", "jobs.txt", "events.txt"),
-    "past_reservations.txt",
+_OF_CONTROLLER = (
+    *("modes.txt", "config.txt", "nodes.txt", "partitions.txt", "queue.txt", "reservations.txt"),
+    *("licenses.txt", "groups.txt", "users.txt"),
 )
+_OF_DATABASE = ("accounts.cfg", "qos.txt", "resources.txt", "shares.txt", "usage.txt")
+_OF_HISTORY = ("jobs.txt", "events.txt", "past_reservations.txt")
+FILES = (HEAD, "unread.txt", *_OF_CONTROLLER, *_OF_DATABASE, *_OF_HISTORY)
 MAX_BYTES = 256 << 20
 
 # failed: a command failed, or a file or node could not be read. hidden: PrivateData may have kept
@@ -101,6 +102,15 @@ class Capture:
             raise UnusableSite.at(str(self.path), None, "the capture has no unread.txt", _AGAIN)
         return found
 
+    def lost(self) -> list[Unread]:
+        """Return the tables that were captured, and have since gone from the folder."""
+        names = [*_OF_CONTROLLER]
+        if "slurmdbd" in (self.config() or {}).get("AccountingStorageType", ""):
+            names += [*_OF_DATABASE, *(_OF_HISTORY if self.days else ())]
+        told = {part.name for part in self.unread}
+        gone = (name for name in names if name not in told and not self.file(name))
+        return [Unread("failed", name, "the file is gone from its folder") for name in gone]
+
     def is_whole(self, name: str) -> bool:
         """Say whether a file is there, with nothing kept back from the user who captured it."""
         lacking = (part.name for part in self.unread if part.cause in ("failed", "hidden"))
@@ -169,6 +179,9 @@ class Capture:
     def _records(self, name: str, first: str) -> dict[str, Fields] | None:
         if (shown := self._text(name)) is None:
             return None
+        if shown.strip() and not shown.lstrip().startswith(f"{first}="):
+            message = "this is not what `scontrol show` prints"
+            raise UnusableSite.at(str(self.path / name), 1, message, _AGAIN)
         return {record.pop(first): record for record in records.stored_blocks(shown, first)}
 
     def _rows(self, name: str, make: Callable[[Fields], _Row]) -> list[_Row] | None:

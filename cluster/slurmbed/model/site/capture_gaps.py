@@ -27,8 +27,9 @@ def find(site: Site, options: SiteOptions, *, comparing: bool) -> list[Finding]:
     given = {"accounts.cfg": options.accounts, "qos.txt": options.qos}
     replaced = {name for name, path in given.items() if path and path != capture.file(name)}
     tables = {*_FATES, *_STATE, *(_JOBS if comparing else ())} - replaced
+    lacking = (part for part in (*capture.unread, *capture.lost()) if part.name in tables)
     return [
-        *(_gap(part, part.name not in _STATE) for part in capture.unread if part.name in tables),
+        *(_gap(part, part.name not in _STATE) for part in lacking),
         *_files(site, options.assume),
         *_of_nodes(site, options.assume),
     ]
