@@ -67,7 +67,10 @@ def together(*arguments, **options):
             {"TresPerJob": "gres/gpu:3", "MemPerTres": "gres/gpu:9"},
             "--ntasks=1 --gpus=3 --mem-per-gpu=9",
         ),
-        ({"NumTasks": 9, "NumCPUs": 1}, "--ntasks=9 --mem=100M --overcommit"),
+        (
+            {"NumNodes": "4-4", "NumTasks": 40, "NumCPUs": 1, "ReqTRES": "cpu=1,node=1"},
+            "--nodes=1 --ntasks=40 --mem=100M --overcommit",
+        ),
         ({"OverSubscribe": "NO"}, "--ntasks=1 --mem=100M --exclusive"),
         ({"OverSubscribe": "NO", "Exclusive": "NO"}, "--mem=100M"),
         (
@@ -130,7 +133,7 @@ def test_lua_that_counts_tasks_meets_each_split_that_a_job_may_have_had(lua, typ
 
 
 def test_a_job_with_more_tasks_than_cpus_still_meets_the_limits():
-    waiting = record(1, NumNodes="1-1", NumTasks=99, NumCPUs=1, TimeLimit="09:00:00")
+    waiting = record(1, NumNodes="9-9", NumTasks=72, NumCPUs=1, TRES="node=1", TimeLimit="9:00:00")
     jobs = CapturedJobs(read_queue(waiting, Tally("queue.txt")), {}, {}, {})
     books = tuple(Rulebook(state, (), {}) for state in (STATE, changed(MaxTime="04:00:00")))
     assert make_job_plan(jobs, books, use_of(""), same_site=True).requests

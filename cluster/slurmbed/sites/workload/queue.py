@@ -127,7 +127,11 @@ def _size(fields: Fields, running: bool) -> tuple[str, ...]:
         whole = fields.get("OverSubscribe") == "NO"
     switches = {"--exclusive": whole, "--contiguous": fields.get("Contiguous") == "1"}
     # No field tells of it, but only then does a job have fewer CPUs than tasks.
-    switches["--overcommit"] = 0 < (values.count(least_of_all, "NumCPUs") or 0) < tasks
+    if 0 < (values.count(least_of_all, "NumCPUs") or 0) < tasks:
+        switches["--overcommit"] = True
+        # NumNodes then shows what its tasks would need without that.
+        asked = values.tres(fields.get("ReqTRES") or fields.get("TRES", ""), "ReqTRES")
+        options["nodes"] = str(asked.get("node", "")) if nodes else ""
     return (*spelt(options), *(switch for switch, given in switches.items() if given))
 
 
