@@ -123,13 +123,14 @@ def test_a_command_line_tells_what_the_record_lacks(tres, typed, added):
         ("x = job.num_tasks > 4", "", [(1, 8), (8, 0)]),
         ("x = job.cpus_per_task > 4", " --ntasks=8", [(8, 0)]),
         ("x = job.cpus_per_task > 4", " --cpus-per-task=2", [(4, 2)]),
+        ("x = job.num_tasks > 4 job.time_limit = 60", " --ntasks=8", [(8, 0)]),
     ],
 )
 def test_lua_that_counts_tasks_meets_each_split_that_a_job_may_have_had(lua, typed, splits):
     rows = [row(1, tres="cpu=8,mem=100M,node=1", SubmitLine=f"sbatch{typed}")]
     plan, _ = planned(rows, STATE, lua=lua, same_site=False)
     sizes = (size_of(asked.size) for asked in plan.requests.values())
-    assert [(size.tasks, size.width) for size in sizes] == splits
+    assert sorted({(size.tasks, size.width) for size in sizes}) == splits
 
 
 def test_a_job_with_more_tasks_than_cpus_still_meets_the_limits():

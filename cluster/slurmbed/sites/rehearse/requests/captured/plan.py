@@ -82,7 +82,8 @@ def make_job_plan(
     for request, past in jobs.history.items():
         # Only a script can tell a job without a batch script from one with.
         asked = request.asked if use.runs else request.asked._replace(command="sbatch")
-        add(asked, False, past, readings.of_past(request._replace(asked=asked)))
+        own = readings.of_past(request._replace(asked=asked))
+        add(own[0].ways[0], False, past, own)
     return plan
 
 

@@ -46,7 +46,7 @@ class Readings:
         ]
 
     def of_past(self, past: PastRequest) -> list[Reading]:
-        """Return the request as it is recorded, and without each default that the change moves.
+        """Return first the request as it is recorded, then without each default that is moved.
 
         If the Lua can tell tasks from CPUs, it comes with each split that it may have had.
         """
