@@ -10,6 +10,7 @@ from slurmbed.model.release import Release
 from slurmbed.model.site import capture_gaps, capture_options, model
 from slurmbed.model.site.capture import read_capture
 from slurmbed.model.spec.site import SiteOptions
+from slurmbed.sites.rehearse.requests.captured.jobs import read_jobs
 from slurmbed.sites.rehearse.validation import static_checks
 
 SAMPLE = Path(__file__).with_name("capture-1")
@@ -155,3 +156,9 @@ def test_a_damaged_list_of_reservations_is_not_taken_for_empty(make):
     (path / "reservations.txt").write_text("version https://git-lfs\n")
     with pytest.raises(SpecError, match=r"reservations\.txt:1: this is not what"):
         read_capture(path).reservations()
+
+
+def test_a_history_without_its_header_is_not_taken_for_empty(make):
+    path = make()
+    (path / "jobs.txt").write_text("")
+    assert [*read_jobs(read_capture(path), (), ()).unreadable] == ["jobs.txt"]

@@ -35,6 +35,7 @@ def releases(c):
         ("26.05:24.11", "no upgrade"),
         ("24.11:24.11", "no upgrade"),
         ("24.11:27.05", "27.05 is not built in"),
+        ("23.11:24.11", "23.11 is not built in.* --upgrade my-slurm:23.11,24.11"),
         ("a:1:b", "OLD:NEW or OLD,NEW"),
     ],
 )

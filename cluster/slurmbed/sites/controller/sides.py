@@ -8,6 +8,7 @@ from typing import Any
 
 from slurmbed.actions.upgrade import parse
 from slurmbed.base.errors import SpecError
+from slurmbed.model.build import BUILT_IN, is_image
 from slurmbed.model.site import capture_options, programs
 from slurmbed.model.site.reader import Site, read_site
 from slurmbed.model.spec.model import Spec
@@ -93,6 +94,12 @@ def sides(upgrade: str, own: Options) -> tuple[Options, Options]:
     names = " ".join(file.name for file in package_files(Path(folder), kind)) if folder else ""
     if old != new and re.search(rf"[_-]{re.escape(old)}\.", names):
         images.reverse()
+    if not (is_image(old) or old in BUILT_IN or any(map(images[0].get, _OF_SLURM))):
+        raise SpecError(
+            f"Slurm {old} is not built in, and --base alone would be the new side's. Name an image "
+            f"that has it, as in --upgrade my-slurm:{old},{new}, or give your packages of {old} "
+            "with --debs DIR, or with --base IMAGE --rpms DIR"
+        )
     before = {**own, "slurm": old, "image": images[0]}
     after = {**own, "slurm": new, "image": images[1]}
     if before == after:

@@ -37,7 +37,10 @@ def read_jobs(capture: Capture, texts: Collection[str], lasting: Collection[str]
     """
     tallies = {name: Tally(name) for name in (QUEUE, HISTORY)}
     queue = read_queue(_text(capture.file(QUEUE)), tallies[QUEUE])
-    history = read_past(_text(capture.file(HISTORY)).split("\n"), tallies[HISTORY], texts, lasting)
+    rows = _text(capture.file(HISTORY))
+    history = read_past(rows.split("\n"), tallies[HISTORY], texts, lasting)
+    if capture.file(HISTORY) and not rows.strip():
+        tallies[HISTORY].unreadable.append("it is empty, and sacct always prints a header")
     left_out = sum((tally.left_out for tally in tallies.values()), Counter[str]())
     unreadable = {name: tally.unreadable for name, tally in tallies.items() if tally.unreadable}
     return CapturedJobs(queue, history, dict(left_out.most_common()), unreadable)
