@@ -32,8 +32,8 @@ def doubts(old: ComparedSide, new: ComparedSide, membership: Membership) -> Iter
             subject = f"partition {name} AllowGroups: {change}, whose members are not known"
             message = (
                 f"partition {name} AllowGroups: {change}: the capture does not tell who is in "
-                f"{listing(unknown)}. {counted(len(users), 'user')} would lose the partition "
-                f"unless they are: {listing(users)}"
+                f"{listing(unknown)}. Without that, {counted(len(users), 'user')} would lose the "
+                f"partition: {listing(users)}"
             )
             fix = "Add the row NAME|GID|USER,USER to the capture's groups.txt, or accept this."
             place = new.at_record("partition", name, "AllowGroups")
