@@ -100,6 +100,33 @@ def test_a_new_refusal_that_no_request_met_is_a_doubt(make_site, was, now, lines
     assert [finding.line for finding in found if finding.doubt == "untried"] == lines
 
 
+@pytest.mark.parametrize(
+    ("test", "lines"),
+    [
+        ("\nif banned[uid] then", [12]),
+        ("\nif is_banned(uid) then", [12]),
+        ("for key in pairs(banned) do\nif key == uid then", [12]),
+        ("\nif uid == limit then", []),
+    ],
+)
+def test_a_changed_list_puts_the_untried_refusals_that_use_it_in_doubt(make_site, test, lines):
+    was = "local banned = {\nu1 = true,\nu2 = true,\n}\nlocal limit = 7\n"
+    was += "function is_banned(id)\nlocal key = 'u' .. id\nreturn banned[key]\nend\n"
+    was += f"function slurm_job_submit(job, _, uid)\n{test}\nreturn slurm.ERROR\nend\nend\n"
+    chunk = "@/etc/slurm/job_submit.lua"
+    notes = [f"called\t{chunk}\t{span}\t13" for span in ("6\t9", "10\t15", "10\t16")]
+    was += "end" * test.count(" do")
+
+    def doubts(now):
+        folder = Folder(make_site(CONF, {"job_submit.lua": now}))
+        old = {"job_submit.lua": was.encode()}
+        return [*lua.new_refusals(folder, ["job_submit.lua"], notes, old)]
+
+    first, second = doubts(was.replace("u2", "u3")), doubts(was.replace("u2", "u4"))
+    assert [finding.line for finding in first] == lines and not doubts(was)
+    assert not {finding.subject for finding in first} & {finding.subject for finding in second}
+
+
 def test_unreached_lines_are_those_with_code(make_site):
     script = "function a()\n  if x then\n    y(1,\n      2)\n  end\nend\nfunction b()\n  z()\nend"
     folder, chunk = (

@@ -16,6 +16,8 @@ from slurmbed.sites.rehearse.requests.requests import Answer, JobRequest
 
 _NO_WORK = {"end", "else", ")", "}", ",", ";"}
 _REACH = "Add a request that gets there to the file of --requests."
+_DEFINES = re.compile(r"(?:local )?function (?:\w+ [.:] )*(\w+)")
+_ASSIGNS = re.compile(r"(?:local |for )?(?:\w+ \. )*(\w+(?: , \w+)*)(?: \[.*\])? (?:=|in) ")
 _REFUSES = re.compile(r"\bslurm \. (ERROR|FAILURE|ESLURM_\w+)|\breturn (- 1|[2-8]\d{3})\b")
 
 
@@ -74,18 +76,53 @@ def unreached(folder: Folder, policies: Sequence[str], notes: Sequence[str]) -> 
 def new_refusals(
     folder: Folder, policies: Sequence[str], notes: Sequence[str], old: Mapping[str, bytes]
 ) -> Iterator[Finding]:
-    """Yield a doubt for each refusal that no request reached, if it or its condition is not as in
-    the `old` scripts."""
+    """Yield a doubt for each refusal that no request reached, if it, its condition or a name in
+    that is not as in the `old` scripts."""
+    changed, edited = _changed_names(scripts(folder, policies), old)
     for name, source, first, last in _missed(folder, policies, notes):
         lines = code(source)
         head = max((number for number in lines if number < first), default=first)
         text = " ".join(line for number, line in lines.items() if head <= number <= last)
-        fresh = edits(old.get(name, b""), folder.read(name)) if _REFUSES.search(text) else []
-        if any(edit and edit.start <= last and head < edit.stop for edit in fresh):
-            where = f"{_quoted(folder, name, source, head)} [{private.digest(encode(text))[:10]}]"
+        if not _REFUSES.search(text):
+            continue
+        fresh = edits(old.get(name, b""), folder.read(name))
+        is_new = any(edit and edit.start <= last and head < edit.stop for edit in fresh)
+        if is_new or changed.intersection(source.tokens[head]):
+            digest = private.digest(encode(text if is_new else text + edited))
+            where = f"{_quoted(folder, name, source, head)} [{digest[:10]}]"
             message = f"no request met this new refusal, so whom it stops is not known: {where}"
             found = Finding("warning", name, head, message, _REACH)
             yield found.in_doubt(f"{name}: a new refusal was not tried: {where}")
+
+
+def _changed_names(sources: Mapping[str, Chunk], old: Mapping[str, bytes]) -> tuple[set[str], str]:
+    """Return the names whose values an edit may change, as of a list of users, and the new lines.
+
+    A line is taken to belong to the last function, and the last names assigned or looped over.
+    """
+    changed: set[str] = set()
+    uses: list[tuple[Sequence[str], set[str]]] = []
+    edited = []
+    for name, source in sources.items():
+        runs = edits(old.get(name, b""), source.code)
+        function, assigned, owners, open_tables = "", "", set[str](), 0
+        for number, line in code(source).items():
+            # Lines that are gone belonged to what came before this one.
+            if any(not run and run.start == number for run in runs):
+                changed |= owners
+            if match := _DEFINES.match(line):
+                function, assigned = match[1], ""
+            elif not open_tables and (match := _ASSIGNS.match(line)):
+                assigned = match[1]
+            owners = set(re.findall(r"\w+", f"{function} {assigned}"))
+            open_tables += source.tokens[number].count("{") - source.tokens[number].count("}")
+            uses.append((source.tokens[number], owners))
+            if any(number in run for run in runs):
+                changed |= owners
+                edited.append(line)
+    while more := {n for used, own in uses if changed.intersection(used) for n in own} - changed:
+        changed |= more
+    return changed, "\n".join(edited)
 
 
 def edits(old: bytes, new: bytes) -> list[range]:
