@@ -243,3 +243,14 @@ def test_a_replay_against_a_capture_needs_no_other_flag(capture, cli):
     assert report["site"]["slurm"].startswith("24.11")
     fates = [(job["user"], job["old"]["fate"], job["fate"]) for job in report["jobs"]]
     assert fates == [("ann", "completed", "completed"), ("bob", "completed", "refused")]
+
+
+@pytest.mark.slow
+def test_a_replay_ends_jobs_of_no_length_that_start_between_seconds(make_site, tmp_path):
+    conf = "ClusterName=c\nSlurmctldHost=head\nNodeName=n1\nPartitionName=p Nodes=n1 Default=YES\n"
+    site = make_site(f"{conf}SchedulerParameters=batch_sched_delay=0,sched_interval=1\n")
+    rows = (f"{job}|ann|{TAKEN + job // 4}|00:00:00|00:05:00|1|COMPLETED" for job in range(1, 13))
+    head = "JobID|User|Submit|Elapsed|Timelimit|AllocCPUS|State"
+    (workload := tmp_path / "jobs.txt").write_text("\n".join([head, *rows]))
+    jobs = slurmbed.replay(site, workload).to_json()["jobs"]
+    assert [job["fate"] for job in jobs] == ["completed"] * 12

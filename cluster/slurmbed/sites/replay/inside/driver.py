@@ -97,7 +97,8 @@ class _Driver:
         while self._coming or self._running or not self._is_over():
             times = [self._now + _STRIDE, *(due for due, _ in self._due[:1])]
             times += [self._coming[0]["at"]] if self._coming else []
-            end = min(times) * SECOND + _HALF
+            # A job of no length that starts late in a second is due at once.
+            end = max(min(times) * SECOND + _HALF, self._cluster.now)
             self._cluster.run_until(end)
             self._catch_up()
             if self._cluster.now == end:
