@@ -78,6 +78,7 @@ def test_only_a_failure_that_repeats_counts(monkeypatch, failures, kinds):
     )
     monkeypatch.setattr(send, "Exchange", sender_of)
     monkeypatch.setattr(send.changes, "of_files", lambda *_, main: [])
+    monkeypatch.setattr(send.changes, "digest", lambda *_: "")
     result = send.send_requests(Side(), Side(), None)
     assert [kind_of(finding) for finding in result.findings] == kinds
     assert not waiting
