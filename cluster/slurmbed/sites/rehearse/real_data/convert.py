@@ -96,11 +96,12 @@ class DataUpgrade:
         self.result.checks.append(Check("upgrade of data: slurmdbd", "passed", took))
         self._measured(slurmdbd_seconds=round(seconds, 2))
         self._compare_jobs(dump)
-        totals = {kind: self._compare(kind, file, view) for kind, view in views.OF_DATABASE.items()}
+        totals = {
+            kind: self._compare(kind, file, *self._show(view))
+            for kind, view in views.OF_DATABASE.items()
+        }
         self._measured(associations=totals["association"])
-        diff = RecordDiff("table", file)
-        diff.add(*_shrunk(tables, self._new.table_sizes()))
-        self._report(diff)
+        self._compare("table", file, *_shrunk(tables, self._new.table_sizes()))
         return True
 
     def state(self, state: StateFolder) -> None:
@@ -128,9 +129,7 @@ class DataUpgrade:
         self.result.checks.append(Check("upgrade of data: slurmctld", "passed", took))
         self._measured(queued_jobs=len(before["queued job"]), slurmctld_seconds=round(seconds, 2))
         for kind in shown:
-            diff = RecordDiff(kind, file)
-            diff.add(before[kind], after[kind])
-            self._report(diff)
+            self._compare(kind, file, before[kind], after[kind])
 
     def _start_old_slurmdbd(self, dump: SqlDump) -> None:
         old, release = self._old, self._data.release
@@ -160,9 +159,9 @@ class DataUpgrade:
                 steps.add(*(_part(side, steps=True) for side in shown))
         self._measured(jobs=self._report(jobs), steps=self._report(steps))
 
-    def _compare(self, kind: str, file: str, view: View) -> int:
+    def _compare(self, kind: str, file: str, before: Records, after: Records) -> int:
         diff = RecordDiff(kind, file)
-        diff.add(*self._show(view))
+        diff.add(before, after)
         return self._report(diff)
 
     def _show(self, view: View) -> list[Records]:
