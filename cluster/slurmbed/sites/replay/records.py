@@ -4,7 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-Fate = Literal["completed", "timed out", "preempted", "refused", "never started"]
+Fate = Literal["completed", "timed out", "preempted", "refused", "never started", "cancelled"]
+
+
+@dataclass(frozen=True)
+class Jitter:
+    """How a control differs: the controller's timers are `phase` seconds early, and with a `seed`
+    each job may arrive a second late."""
+
+    phase: int = 0
+    seed: int | None = None
 
 
 @dataclass(frozen=True)
@@ -15,6 +24,9 @@ class Run:
     end: int
     cpus: int
     suspended: int = 0
+    # When the job became eligible for this run, and where it ran.
+    eligible: int | None = None
+    nodes: str = ""
 
 
 @dataclass(frozen=True)
@@ -23,6 +35,8 @@ class Outcome:
 
     `reason` is what sbatch said to a refusal, or why the job still waited at the end. The
     partition, QOS and account are those that Slurm gave it, and empty if it was refused.
+    A job is `cancelled` if it still waited when it was withdrawn. One that was left waiting had
+    been `eligible` since then, or never was.
     """
 
     fate: Fate
@@ -31,6 +45,7 @@ class Outcome:
     partition: str = ""
     qos: str = ""
     account: str = ""
+    eligible: int | None = None
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,26 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+# What a record may not tell of a request.
+Untold = Literal["gres", "constraints"]
+
+
+class EarlierRun(NamedTuple):
+    """A run that preemption or a failed node cut short, after which the job was requeued."""
+
+    eligible: int
+    start: int
+    end: int
+
+
+class Dependency(NamedTuple):
+    """A job waits for the recorded job or array `on`, and then for `delay` seconds."""
+
+    kind: Literal["after", "afterany", "aftercorr"]
+    on: str
+    delay: int = 0
 
 
 @dataclass(frozen=True)
@@ -29,6 +49,22 @@ class RecordedJob:
     ran_before: int = 0
     # For so long of its last run, beyond `duration`.
     suspended: int = 0
+    # Its runs before the last, which a replay's Slurm brings about by itself, or does not.
+    earlier: tuple[EarlierRun, ...] = ()
+    # If it never started: when it was cancelled, or else the period's end. It has no `duration`.
+    withdrawn: int | None = None
+    # It never became eligible, so it has no wait.
+    held: bool = False
+    # The Unix group under which it was submitted.
+    group: str = ""
+    # Where it ran, as Slurm writes a list of nodes, and in which reservation.
+    nodes: str = ""
+    reservation: str = ""
+    # What it got, or else asked for, as sacct writes TRES.
+    tres: str = ""
+    # The scheduler that started it, if the file tells.
+    scheduler: Literal["", "main", "backfill", "submit"] = ""
+    untold: frozenset[Untold] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -37,22 +73,31 @@ class Submission:
 
     The options are the whole request but for `--array` and `--begin`, which follow from the jobs.
     `jobs` has one job, or an array's tasks, or a het job's components in order. They have the
-    same `user`, `submit` and `eligible`.
+    same `user` and `submit`, and the same `eligible` unless Slurm is to decide that: by `after`,
+    `singleton`, or the `throttle` of an array. No job is eligible before `begin`.
     """
 
     components: tuple[tuple[str, ...], ...]
     jobs: tuple[RecordedJob, ...]
+    begin: int | None = None
+    after: tuple[Dependency, ...] = ()
+    singleton: bool = False
+    throttle: int | None = None
 
 
 @dataclass(frozen=True)
 class Workload:
     """`submissions` are in the order of their times. `left_out` counts rows by reason, and `notes`
-    tell what the file does not say, and what was assumed in its place."""
+    tell what the file does not say, and what was assumed in its place.
+
+    The file has every job of the `period`, and those that ran or waited at its start.
+    """
 
     path: str
     submissions: tuple[Submission, ...]
     left_out: Mapping[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    period: tuple[int, int] = (0, 0)
 
     @property
     def jobs(self) -> list[RecordedJob]:
