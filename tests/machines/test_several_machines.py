@@ -10,10 +10,11 @@ import tarfile
 import pytest
 from two_machines import NFS, machines, stock
 
-from slurmbed import BootError, Cluster, EngineError, SlurmbedError, SpecError
+from slurmbed import BootError, Cluster, EngineError, SlurmbedError, SpecError, replay
 from slurmbed.base.waiting import NotYet, wait_for
-from slurmbed.engine.labels import HOST, ID, NAME
+from slurmbed.engine.labels import HOST, ID, NAME, ROLE
 from slurmbed.model.build import BUILT_IN, DEFAULT
+from slurmbed.sites.replay import demands
 
 SCRIPT = b"""-- version %d
 local function pass() return slurm.SUCCESS end
@@ -122,6 +123,27 @@ def test_a_subnet_that_only_the_second_has_given_out_is_taken(pair, options, mon
     finally:
         pair[1].engine.remove_network("another")
     await_nothing_left(pair, "crowded")
+
+
+def test_a_replay_goes_on_to_the_second_when_the_first_is_full(
+    pair, options, make_site, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(demands, "at_once", lambda *_: 1)
+    conf = "ClusterName=site\nSlurmctldHost=head\nNodeName=n1\nPartitionName=p Nodes=n1 Default=YES"
+    site, used = make_site(conf), set()
+    (jobs := tmp_path / "jobs").write_text(
+        "JobID|Submit|Elapsed|NCPUS\n1|1700000000|10:00|1\n2|1700000000|10:00|1\n"
+    )
+
+    def controllers():
+        return {each.url for each in pair if each.engine.containers(f"{ROLE}=lone-controller")}
+
+    report = replay(
+        site, jobs, against=site, progress=lambda _: used.update(controllers()), **options
+    )
+    assert used == set(options["engines"]) and not controllers()
+    assert [job.wait // 600 for job in report.jobs] == [0, 1]
+    assert [job.old.wait for job in report.jobs] == [job.wait for job in report.jobs]
 
 
 def test_a_step_spans_both_machines_under_runtime_lua(pair, cluster):

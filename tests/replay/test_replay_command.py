@@ -9,6 +9,7 @@ import pytest
 from by_hand import HEAD, QUEUE, job, write
 
 from slurmbed import SpecError, replay
+from slurmbed.cli.replay import time_left
 from slurmbed.engine import discovery, labels, owner
 from slurmbed.sites.workload.columns import COMMAND
 
@@ -84,6 +85,7 @@ def test_ctrl_c_leaves_nothing(make_site, tmp_path, slurm):
     [
         ("JobSubmitPlugins=lua", {}, "job_submit.lua"),
         ("", {"fail_if": "change.wait.p95 > 1h"}, "a change needs an old side"),
+        ("", {"engines": "ssh://big1,ssh://big2"}, "engine or engines, not both"),
         ("", {"old_qos": "qos.txt"}, "need against"),
     ],
 )
@@ -93,6 +95,14 @@ def test_unusable_input_is_refused_before_an_engine_is_needed(
     jobs = write(tmp_path / "jobs", QUEUE)
     with pytest.raises(SpecError, match=cause):
         replay(make_site(SITE + conf), jobs, engine=f"unix://{tmp_path}/no.sock", **options)
+
+
+@pytest.mark.parametrize(
+    ("now", "share", "said"),
+    [(160, 0.3, "about 3m30s left"), (100.5, 0.3, ""), (160, 0.1, ""), (160, 1, "")],
+)
+def test_the_time_left_follows_from_the_pace_since_the_first_report(now, share, said):
+    assert time_left((100, 0.1), now, share) == said
 
 
 def test_the_command_ends_with_2_on_unusable_input(cli, make_site, tmp_path, monkeypatch):

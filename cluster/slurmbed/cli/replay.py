@@ -4,6 +4,7 @@ import contextlib
 import json
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +13,7 @@ from typer import Exit, Option, progressbar
 
 from slurmbed.base import progress, writing
 from slurmbed.cli import options
+from slurmbed.report.units import duration
 
 _STEPS = 1000
 
@@ -41,6 +43,10 @@ def replay_command(
     base: options.Base = None,
     debs: options.Debs = None,
     rpms: options.Rpms = None,
+    engines: Annotated[
+        str | None,
+        Option("--engines", metavar="URL,URL", help="Share the sides out among these engines."),
+    ] = None,
 ) -> None:
     """Run recorded jobs through a site's slurmctld under a fast clock, and report their waits.
 
@@ -62,6 +68,7 @@ def replay_command(
             fail_if=fail_if or (),
             slurm=slurm,
             image=options.given(base=base, debs=debs, rpms=rpms) or None,
+            engines=engines,
             progress=advance,
         )
     print(json.dumps(report.to_json(), indent=2) if as_json else report)
@@ -70,21 +77,38 @@ def replay_command(
     raise Exit(0 if report.passed else 1)
 
 
+def time_left(first: tuple[float, float], now: float, share: float) -> str:
+    """Return such as `about 5m00s left`. `first` is the time and share of the first report, before
+    which the images were built and Slurm started. It is too early to tell until a second later."""
+    seconds, done = now - first[0], share - first[1]
+    if seconds < 1 or done <= 0 or share >= 1:
+        return ""
+    return f"about {duration(seconds / done * (1 - share))} left"
+
+
 @contextlib.contextmanager
 def _bar() -> Iterator[Callable[[float], None]]:
     """Give a function that shows progress: a bar on a terminal, else a line for each tenth."""
-    bar = progressbar(length=_STEPS, label="replaying", file=sys.stderr, show_eta=True)
-    lock, shown = threading.Lock(), 0
+    lock, shown, left = threading.Lock(), 0, ""
+    first: tuple[float, float] | None = None
+    bar = progressbar(
+        range(_STEPS),
+        label="replaying",
+        file=sys.stderr,
+        show_eta=False,
+        item_show_func=lambda _: left,
+    )
 
     def advance(share: float) -> None:
-        nonlocal shown
+        nonlocal shown, left, first
         with lock:
-            steps = max(int(share * _STEPS), shown)
+            first = first or (time.monotonic(), share)
+            steps, left = max(int(share * _STEPS), shown), time_left(first, time.monotonic(), share)
             if sys.stderr.isatty():
                 bar.update(steps - shown)
                 bar.render_progress()
             elif steps * 10 // _STEPS > shown * 10 // _STEPS:
-                progress.say(f"replayed {share:.0%}")
+                progress.say(", ".join(filter(None, [f"replayed {steps // 10}%", left])))
             shown = steps
 
     try:

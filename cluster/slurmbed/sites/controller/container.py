@@ -17,7 +17,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 from slurmbed import slurm_text
 from slurmbed.base.errors import EngineError, SlurmbedError
-from slurmbed.engine import discovery, inventory, labels, watchdog
+from slurmbed.engine import discovery, inventory, labels, swarm, watchdog
 from slurmbed.engine.client import Engine
 from slurmbed.engine.exec_socket import ExecSocket
 from slurmbed.live import provision
@@ -59,7 +59,7 @@ class LoneController:
         self._files: dict[str, tuple[bytes, int]] = {}
         # Held from a request until its answer, so that no call reads the answer to another.
         self._busy = threading.Lock()
-        self.on_progress: Callable[[int], None] = lambda _: None
+        self.on_progress: Callable[[float], None] = lambda _: None
 
     def call(self, step: Callable[P, R], *arguments: P.args, **keywords: P.kwargs) -> R:
         """Run a function in the container. Its arguments and its result travel as JSON."""
@@ -112,17 +112,24 @@ class LoneController:
                     yield from map(json.loads, lines)
 
 
+def supply_image(spec: Spec, engine: Engine, builder: Engine) -> str:
+    """Return the name of `spec`'s image on `engine`. If it is missing, `builder` makes it."""
+    plan = provision.settle(builder, make_plan(spec))
+    image = provision.ensure_images(builder, plan)[spec.source]
+    swarm.copy_images(builder, engine, [image])
+    return image
+
+
 @contextlib.contextmanager
 def lone_controller(
-    spec: Spec, engine_url: str | None, *packages: ModuleType
+    spec: Spec, engine_url: str | None, *packages: ModuleType, builder: Engine | None = None
 ) -> Iterator[LoneController]:
     """Start a container of `spec`'s image, whose steps are the agent's and those of `packages`."""
     engine = discovery.connect(engine_url)
-    plan = provision.settle(engine, make_plan(spec))
     owned = inventory.new_labels(name := f"{_ROLE}-{secrets.token_hex(6)}")
     cluster_id = owned[labels.ID]
     described = Container(
-        provision.ensure_images(engine, plan)[spec.source],
+        supply_image(spec, engine, builder or engine),
         HOST,
         (TINI, "--", "sleep", "infinity"),
         files=_sources(agent, slurm_text, *packages),

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from itertools import accumulate
 
-from slurmbed.engine import discovery
+from slurmbed.engine.client import Engine
 from slurmbed.live import provision
 from slurmbed.model.plan import room
+from slurmbed.sites.controller.container import supply_image
 from slurmbed.sites.controller.sides import SiteUnderTest
 from slurmbed.sites.workload.records import Workload
 
@@ -13,14 +14,15 @@ from slurmbed.sites.workload.records import Workload
 _CONTROLLER, _NODE, _JOB = (200_000_000, 100), (1_500_000, 12), (1_000_000, 7)
 
 
-def at_once(sides: Sequence[SiteUnderTest], workload: Workload) -> int:
+def at_once(
+    sides: Sequence[SiteUnderTest], workload: Workload, engine: Engine, builder: Engine
+) -> int:
     """Return how many replays can run side by side, or raise if not even one fits."""
-    engine, spec = discovery.connect(sides[0].run_options.engine), sides[0].slurm
     cpus = int(engine.raw_info()["NCPU"])
     nodes, jobs = max(len(side.written.layout.nodes) for side in sides), _busiest(workload)
     if nodes + jobs < room.WORTH_A_LOOK:
         return cpus
-    free = provision.free_room(engine, provision.look(engine, spec, spec.source).image)
+    free = provision.free_room(engine, supply_image(sides[0].spec, engine, builder))
     memory, threads = (_CONTROLLER[at] + nodes * _NODE[at] + jobs * _JOB[at] for at in (0, 1))
     room.demand(f"{nodes:,} nodes with {jobs:,} jobs at once", memory, threads, free)
     # The new side may run more jobs at once than were recorded.

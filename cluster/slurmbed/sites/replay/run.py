@@ -1,25 +1,21 @@
 """`replay`: read the sites and the workload, replay each side, and make the report."""
 
-import contextlib
-import random
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, wait
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 from slurmbed.api.options import ImageOptions, Table, Version
-from slurmbed.base import parallel
 from slurmbed.base.errors import SpecError
 from slurmbed.base.secrets import Censor, censoring_errors
 from slurmbed.model.site import capture_options, model, privacy, programs
 from slurmbed.model.site.capture import read_capture
 from slurmbed.model.site.notes import UnusableSite
 from slurmbed.model.spec import site as site_options
+from slurmbed.model.spec.engines import choose
 from slurmbed.model.spec.options import PathLike, make_spec, resolve
-from slurmbed.sites.controller.container import lone_controller
 from slurmbed.sites.controller.sides import SiteRunOptions, SiteUnderTest, site_sides
-from slurmbed.sites.replay import demands, inside, side
+from slurmbed.sites.replay import pool, side
 from slurmbed.sites.replay.gates import parse_gate
 from slurmbed.sites.replay.records import Schedule
 from slurmbed.sites.replay.report import Replay, make_report
@@ -44,6 +40,7 @@ def replay(
     slurm: Version | None = None,
     image: ImageOptions | Table | None = None,
     engine: str | None = None,
+    engines: str | Sequence[str] | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> Replay:
     """Run the jobs in `workload` through the site whose /etc/slurm is copied in `site`.
@@ -51,13 +48,15 @@ def replay(
     With a capture as `site` or `against`, the jobs, the exports and the release default to its.
     `accounts` and `qos` are the site's exports. The old side, `against`, has `old_accounts` and
     `old_qos` where they are given. `fail_if` has conditions, such as "wait.p95 > 2h", that decide
-    `passed`. `progress` is called with the share that is done. The others are `Cluster`'s.
+    `passed`. `progress` is called with the share that is done. The sides run on all cores
+    of `engine`, or of several `engines`. The others are `Cluster`'s.
     Raises SpecError if the input cannot be used, and SlurmbedError if a replay does not finish.
     """
     if against is None and (old_accounts or old_qos):
         raise SpecError("the old side's accounts and QOS need against, which names its folder")
     conditions = [fail_if] if isinstance(fail_if, str) else fail_if
     gates = [parse_gate(text, against=against is not None) for text in conditions]
+    engine, several = choose(engine, engines, None)
     own = resolve({"slurm": slurm, "image": image}, Path())
     options = site_options.parse({"path": site, "accounts": accounts, "qos": qos}, Path())
     old, options = site_sides(options, against, old_accounts, old_qos)
@@ -65,7 +64,8 @@ def replay(
     jobs = read_workload(_captured_jobs(options) if workload is None else Path(workload))
     censor = privacy.censor_for((one.written, one.run_options.site) for one in sites)
     with censoring_errors(lambda: censor):
-        schedules = _run_all(sites, jobs, progress or (lambda _: None))
+        urls = several.urls if several else [engine]
+        schedules = pool.run_all(_tasks(sites, jobs), urls, jobs, progress or (lambda _: None))
     new, *others = (_censored(schedule, censor) for schedule in schedules)
     return make_report(jobs, new, next(iter(others), None), others[1:], gates)
 
@@ -98,34 +98,11 @@ def _read(options: site_options.SiteOptions, own: Table, engine: str | None) -> 
     return SiteUnderTest(site, site, SiteRunOptions(options, {}, engine), slurm)
 
 
-def _run_all(
-    sites: Sequence[SiteUnderTest], workload: Workload, progress: Callable[[float], None]
-) -> list[Schedule]:
-    """Return the schedules of the sites and then of the controls, as many at once as fit."""
-    runs = [(site, 0) for site in sites]
-    runs += [(old, phase) for old in sites[1:] for phase in _CONTROLS]
-    width = demands.at_once(sites, workload)
-    done, total = [0] * len(runs), len(workload.jobs) * len(runs)
-    # Other replays may be running on the same machine.
-    first_cpu = random.randrange(1 << 16)
+def _tasks(sites: Sequence[SiteUnderTest], workload: Workload) -> list[pool.Task]:
+    """Return the replays of the sites, and then those of the controls."""
 
-    def tell(index: int, jobs: int) -> None:
-        done[index] = jobs
-        progress(sum(done) / total)
+    def task(site: SiteUnderTest, phase: int) -> pool.Task:
+        return pool.Task(site, lambda lone, cpu: side.run(site, lone, workload, phase, cpu))
 
-    schedules: list[Schedule] = []
-    for start in range(0, len(runs), width):
-        # The containers are this thread's, so that Ctrl-C removes them all.
-        with contextlib.ExitStack() as stack:
-            futures = []
-            for index, (site, phase) in enumerate(runs[start : start + width], start):
-                lone = stack.enter_context(
-                    lone_controller(site.spec, site.run_options.engine, inside)
-                )
-                lone.on_progress = partial(tell, index)
-                run = partial(side.run, site, lone, workload, phase, first_cpu + index)
-                futures.append(parallel.aside(run))
-            for future in wait(futures, return_when=FIRST_EXCEPTION).done:
-                future.result()
-            schedules += [future.result() for future in futures]
-    return schedules
+    controls = [task(old, phase) for old in sites[1:] for phase in _CONTROLS]
+    return [*(task(site, 0) for site in sites), *controls]

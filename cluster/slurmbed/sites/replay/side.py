@@ -49,7 +49,6 @@ def run(
         result = lone.call(driver.replay, cluster, submissions, boot, cpu)
     except StepFailed as error:
         raise SlurmbedError(f"the replay on {options.name} failed: {error}") from None
-    lone.on_progress(len(jobs))
     members = site.layout.members
     cpus = {name: int(state.nodes[name]["CPUTot"]) for name in cluster["in_service"]}
     seconds = result["simulated_seconds"], result["real_seconds"]

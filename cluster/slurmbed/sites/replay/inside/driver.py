@@ -58,7 +58,7 @@ def replay(
 ) -> dict[str, Any]:
     """Boot the cluster at the time `boot`, with slurmctld on a `cpu`, and run the jobs.
 
-    It reports how many jobs are done as its progress, and returns their outcomes.
+    It reports the share that is done as its progress, and returns their outcomes.
     """
     try:
         return _Driver(ClockedCluster(setup, boot, cpu), submissions, setup["suspends"]).run()
@@ -85,6 +85,7 @@ class _Driver:
         # A heap of the times at which running jobs are to end.
         self._due: list[tuple[int, Start]] = []
         self._launches = self._running = self._settled = self._last_change = 0
+        self._total = sum(len(submission["jobs"]) for submission in submissions)
         self._reported = 0.0
         self._sbatch = _prepare(self._coming[0])
 
@@ -237,4 +238,4 @@ class _Driver:
     def _report(self) -> None:
         if (now := time.monotonic()) > self._reported + 0.2:
             self._reported = now
-            reply(progress=self._settled)
+            reply(progress=self._settled / self._total)
