@@ -62,6 +62,20 @@ class ReplayedSite:
 
 
 @dataclass(frozen=True)
+class UnknownRequests:
+    """The record does not tell which jobs asked for these `names` of generic resources, of their
+    types or of features. So no figure is known that has a job of the `partitions` in it.
+
+    `why` is a sentence for the reader, with the remedy.
+    """
+
+    kind: Literal["gres", "gres types", "constraints"]
+    names: tuple[str, ...]
+    partitions: tuple[str, ...]
+    why: str
+
+
+@dataclass(frozen=True)
 class Schedule:
     """One side's replay. `outcomes` are by job id, and `notes` tell what differs from the site."""
 
@@ -69,3 +83,4 @@ class Schedule:
     outcomes: Mapping[str, Outcome]
     partition_cpus: Mapping[str, int]
     notes: tuple[str, ...] = ()
+    unknown: tuple[UnknownRequests, ...] = ()
