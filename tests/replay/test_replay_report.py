@@ -13,7 +13,7 @@ from slurmbed.sites.replay.gates import parse_gate
 from slurmbed.sites.replay.records import Outcome, ReplayedSite, Run, Schedule
 from slurmbed.sites.replay.report import make_report
 from slurmbed.sites.replay.report.comparison import noise_bound
-from slurmbed.sites.workload.records import RecordedJob, Submission, Workload
+from slurmbed.sites.workload.records import EarlierRun, RecordedJob, Submission, Workload
 
 T = 1_767_225_600
 REFUSED = Outcome("refused", reason="Invalid qos specification")
@@ -28,11 +28,13 @@ def job(number, at=0, **fields):
 
 
 def workload(jobs, **fields):
+    fields.setdefault("period", (T, max(T + 100, *(job.submit for job in jobs))))
     return Workload("jobs.txt", tuple(Submission(((),), (each,)) for each in jobs), **fields)
 
 
 def ran(job, wait):
-    run = Run(job.eligible + wait, job.eligible + wait + job.duration, job.cpus)
+    start = job.eligible + wait
+    run = Run(start, start + job.duration, job.cpus, eligible=job.eligible)
     return Outcome("completed", (run,), "", job.partition, job.qos, job.account)
 
 
@@ -77,13 +79,13 @@ def test_a_wait_begins_when_the_job_is_eligible_and_a_short_job_counts_as_ten_se
     assert (first.wait, first.recorded_wait, first.slowdown, second.slowdown) == (99, 20, 10, 1)
 
 
-def test_a_requeued_job_waits_whenever_it_does_not_run():
-    runs = (Run(T + 10, T + 50, 1), Run(T + 200, T + 300, 1))
-    jobs = [job(1, start=T + 90, ran_before=60), job(2)]
+def test_each_run_has_its_own_wait():
+    runs = (Run(T + 10, T + 50, 1, eligible=T), Run(T + 200, T + 300, 1, eligible=T + 170))
+    jobs = [job(1, eligible=T + 80, start=T + 90, earlier=(EarlierRun(T, T + 5, T + 65),)), job(2)]
     replay = report(jobs, [Outcome("completed", runs), Outcome("never started", runs[:1])])
     first, second = replay.jobs
-    assert (first.wait, first.slowdown, first.runs, first.recorded_wait) == (160, 3, 2, 30)
-    assert second.wait is None
+    assert (first.wait, first.slowdown, first.runs, first.recorded_wait) == (40, 1.8, 2, 15)
+    assert (second.wait, second.start) == (260, None)
     assert (replay.overall.new["preempted"], replay.overall.new["never_started"]) == (1, 1)
 
 
@@ -97,8 +99,8 @@ def test_utilisation_has_one_window_for_all_sides():
     assert group(replay, "size", "2-8").new["utilisation"] == 0.22
     line = replay.timeline
     step = (line.end - line.start) / len(line.busy_cpus["new"])
-    assert sum(line.busy_cpus["new"]) * step == pytest.approx(4300, abs=1)
-    assert sum(line.waiting_jobs["new"]) * step == pytest.approx(5750, abs=1)
+    assert sum(line.busy_cpus["new"]) * step == pytest.approx(2200, abs=1)
+    assert sum(line.waiting_jobs["new"]) * step == pytest.approx(750, abs=1)
 
 
 def test_a_suspended_job_holds_no_cpu():
@@ -124,10 +126,10 @@ def test_refusing_the_jobs_that_wait_longest_is_no_gain():
     jobs = [job(n) for n in range(4)]
     gates = ["wait.p95 > 1h", "change.wait.mean > 0", "change.slowdown.max > 10%"]
     replay = report(jobs, [10, 10, REFUSED, STARVED], [10, 10, 9000, 9000], gates=gates)
-    assert (replay.overall.compared, replay.overall.change("wait.p95")) == (2, 0)
+    assert (replay.overall.compared, replay.overall.change("wait.p95")) == (3, 100)
     assert [each.passed for each in replay.gates] == [False] * 3
     for text in (str(replay), replay.to_html()):
-        assert "leave out 2 of 4 jobs: 1 refused and 1 never started on the new side" in text
+        assert "The new side refuses 1 job and strands 1." in text
         assert "Invalid qos specification" in text
         assert "PartitionNodeLimit" in text
 
@@ -141,7 +143,7 @@ def test_ending_jobs_early_is_warned_of():
 def test_a_replay_in_which_nothing_started_has_no_waits():
     replay = report([job(1, start=None, partition="")], [REFUSED], [REFUSED], [[REFUSED]] * 2)
     assert (replay.overall.new["wait.median"], replay.overall.recorded) == (None, None)
-    assert str(replay).endswith("0 of 1 job started on both sides.")
+    assert str(replay).endswith("0 of 1 job started on both sides. The default rule FAILED.")
     assert "0 of 1 job started" in replay.to_html()
     assert json.loads(json.dumps(replay.to_json(), allow_nan=False))["jobs"][0]["wait"] is None
 
@@ -192,7 +194,7 @@ GATED = [job(1, cpus=8, account="a.b"), job(2, partition="gpu"), job(3), job(4, 
     [
         ("wait.median > 1m", True, "it is 1m00s"),
         ("wait.median>=1m", False, "it is 1m00s"),
-        ("wait.max > 9d", False, "it is endless (1 job did not start"),
+        ("wait.max > 9d", False, "it is endless (1 job cannot start"),
         ("partition.gpu.wait.max > 1m19s", False, "it is 1m20s"),
         ("Account.A.B.Wait.p95 > 0.5h", True, "it is 0s"),
         ("size.2-8.slowdown.mean > 1", True, "it is 1.00"),
@@ -213,7 +215,7 @@ GATED = [job(1, cpus=8, account="a.b"), job(2, partition="gpu"), job(3), job(4, 
 )
 def test_a_gate(gate, passed, detail):
     old = [0, 50, 0, REFUSED]
-    replay = report(GATED, [0, 80, 40, REFUSED], old, [old, old], ["timed_out > 0", gate])
+    replay = report(GATED, [0, 80, 40, REFUSED], old, [old, old], ["refused > 1", gate])
     assert (replay.passed, replay.gates[0].passed) == (passed, True)
     assert detail in replay.gates[1].detail
     assert str(replay).endswith("2 gates passed." if passed else "1 of 2 gates FAILED.")
@@ -224,7 +226,7 @@ def test_a_gate_on_a_figure_that_is_not_there_fails():
     replay = report([job(1, partition="gone")], [REFUSED], [REFUSED], gates=gates)
     assert [(each.passed, each.detail.partition(", as ")[2]) for each in replay.gates] == [
         (False, "a side has no such partition"),
-        (False, "no job started"),
+        (False, "no job has a wait"),
     ]
 
 
@@ -260,7 +262,7 @@ def test_the_json():
     )
     data = make_report(source, new, old, [old, old]).to_json()
     assert json.loads(json.dumps(data, allow_nan=False)) == data
-    assert (data["version"], data["passed"], data["left_out"]) == (1, True, {"still pending": 3})
+    assert (data["version"], data["passed"], data["left_out"]) == (1, False, {"still pending": 3})
     waits = [(each["id"], each["wait"], each["old"]["wait"]) for each in data["jobs"]]
     assert waits == [("7_1", 500, 5), ("7_2", None, 6)]
     result = "fate reason wait slowdown start end runs partition qos account"

@@ -74,7 +74,7 @@ def replay_command(
     print(json.dumps(report.to_json(), indent=2) if as_json else report)
     if html:
         writing.save(html, report.to_html())
-    raise Exit(0 if report.passed else 1)
+    raise Exit(report.status)
 
 
 def time_left(first: tuple[float, float], now: float, share: float) -> str:

@@ -46,13 +46,12 @@ class Item(NamedTuple):
 
 
 class LinePlot(NamedTuple):
-    """Heights, the places of the axes' labels and the `shaded` width run from 0 to 1."""
+    """Heights and the places of the axes' labels run from 0 to 1."""
 
     title: str
     lines: Mapping[Styled, Sequence[float]]
     across: Mapping[float, str]
     up: Mapping[float, str]
-    shaded: float = 0
 
 
 class BarPlot(NamedTuple):

@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 
 from slurmbed.report.units import duration
@@ -17,7 +17,7 @@ STATISTICS: dict[str, Callable[[Sequence[float]], float]] = {
     "mean": statistics.fmean,
 }
 MEASURES = ("wait", "slowdown")
-COUNTS = ("refused", "never_started", "preempted", "timed_out")
+COUNTS = ("refused", "never_started", "cancelled", "preempted", "timed_out")
 NAMES = (*(f"{of}.{name}" for of in MEASURES for name in STATISTICS), "utilisation", *COUNTS)
 
 GROUPINGS = ("partition", "qos", "account", "size", "user")
@@ -25,8 +25,8 @@ GROUPINGS = ("partition", "qos", "account", "size", "user")
 SIZES = {"1": 1, "2-8": 8, "9-64": 64, "65-512": 512, "513-4096": 4096, "4097+": math.inf}
 
 
-def summary(measure: str, values: list[float]) -> Figures:
-    ordered = sorted(values)
+def summary(measure: str, values: Iterable[float | None]) -> Figures:
+    ordered = sorted([value for value in values if value is not None])
     return {
         f"{measure}.{name}": of(ordered) if ordered else None for name, of in STATISTICS.items()
     }

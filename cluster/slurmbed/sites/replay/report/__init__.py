@@ -11,9 +11,12 @@ from slurmbed.report.units import counted
 from slurmbed.sites.replay.figures import NAMES
 from slurmbed.sites.replay.gates import Gate
 from slurmbed.sites.replay.records import ReplayedSite, Schedule
-from slurmbed.sites.replay.report.comparison import UNSTARTED, Comparison
+from slurmbed.sites.replay.report.comparison import Comparison
 from slurmbed.sites.replay.report.describe import describe
+from slurmbed.sites.replay.report.outcomes import UNSTARTED
 from slurmbed.sites.replay.report.results import (
+    EXAMPLES,
+    Failure,
     GateResult,
     Group,
     ReplayedJob,
@@ -21,12 +24,12 @@ from slurmbed.sites.replay.report.results import (
     Results,
     Unstarted,
 )
+from slurmbed.sites.replay.report.rule import failures
 from slurmbed.sites.replay.report.usage import over_time
 from slurmbed.sites.replay.report.verdicts import judge
 from slurmbed.sites.workload.records import RecordedJob, Workload
 
 VERSION = 1
-_EXAMPLES = 3
 _JOB = "id name user cpus submit eligible"
 _RESULT = "fate reason wait slowdown start end runs partition qos account"
 
@@ -53,9 +56,10 @@ class Replay(Results):
 
 
 _KEYS: dict[type, str] = {
-    Replay: "passed gates workload site against controls window overall groups not_started "
-    "left_out notes jobs",
-    GateResult: "gate passed detail",
+    Replay: "passed status gates failures workload site against controls window overall groups "
+    "not_started left_out notes jobs",
+    GateResult: "gate passed detail unknown",
+    Failure: "kind jobs old_ran record_ran examples detail",
     ReplayedSite: "path slurm nodes cpus interval simulated_seconds real_seconds",
     Group: "by name jobs compared new old recorded noise",
     Unstarted: "side fate reason jobs examples",
@@ -72,7 +76,7 @@ def make_report(
     gates: Sequence[Gate] = (),
 ) -> Replay:
     """`controls` are replays of `old` that differ only in the phase of the controller's timers."""
-    comparison = Comparison(workload.jobs, new, old, controls)
+    comparison = Comparison(workload, new, old, controls)
     groups = tuple(comparison.groups())
     return Replay(
         workload=workload.path,
@@ -88,6 +92,7 @@ def make_report(
         left_out=dict(workload.left_out),
         notes=(*workload.notes, *_sites_notes(new, old), *_own_notes(comparison)),
         gates=tuple(judge(gate, comparison, groups) for gate in gates),
+        failures=tuple(failures(comparison, gates)),
     )
 
 
@@ -102,12 +107,14 @@ def _job(comparison: Comparison, at: int, job: RecordedJob) -> ReplayedJob:
 
 def _not_started(comparison: Comparison) -> Iterator[Unstarted]:
     for name, side in reversed(comparison.sides.items()):
+        if side is comparison.recorded:
+            continue
         ids = defaultdict(list)
         for job, result in zip(comparison.jobs, side.results, strict=True):
             if result.fate in UNSTARTED:
                 ids[result.fate, result.reason].append(job.id)
         for (fate, reason), some in sorted(ids.items(), key=lambda item: -len(item[1])):
-            yield Unstarted(name, fate, reason, len(some), tuple(some[:_EXAMPLES]))
+            yield Unstarted(name, fate, reason, len(some), tuple(some[:EXAMPLES]))
 
 
 def _sites_notes(new: Schedule, old: Schedule | None) -> Iterator[str]:
@@ -121,11 +128,11 @@ def _own_notes(comparison: Comparison) -> Iterator[str]:
         ran = [(job, result) for job, result in pairs if result.runs]
         where = f"{name.capitalize()} side: " if comparison.old else ""
         if name == "recorded":
-            if lacking := len(comparison.jobs) - len(ran):
+            if lacking := sum(
+                job.start is None and job.withdrawn is None for job in comparison.jobs
+            ):
                 yield f"The recorded figures lack {counted(lacking, 'job')} with no recorded start"
             continue
-        if early := sum(result.history[0].start < job.eligible for job, result in ran):
-            yield f"{where}{counted(early, 'job')} started before being eligible: a wait of 0"
         moved = sum(
             result.partition not in job.partition.split(",") for job, result in ran if job.partition
         )

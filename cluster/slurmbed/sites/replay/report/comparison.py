@@ -4,31 +4,42 @@ import math
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from functools import lru_cache
 
 from slurmbed.sites.replay.figures import COUNTS, GROUPINGS, NAMES, SIZES, Figures, size, summary
-from slurmbed.sites.replay.records import Outcome, Run, Schedule
+from slurmbed.sites.replay.records import Schedule
+from slurmbed.sites.replay.report.outcomes import Outcomes, Waits, cpus_held, length
 from slurmbed.sites.replay.report.results import Group, Result
-from slurmbed.sites.workload.records import RecordedJob
+from slurmbed.sites.workload.records import Workload
 
 # A group's `by` and `name`.
 Key = tuple[str, str]
 ALL: Key = ("", "")
 _NAMELESS = "(none)"
-# A shorter job counts as this long, or a job of one second would outweigh all others.
-SHORTEST = 10
-UNSTARTED = ("refused", "never started")
+# A record cannot have these, or does not tell them as a replay does.
+_UNRECORDED = ("refused", "preempted", "timed_out")
 # Two-sided, at 95%, for one to five controls. More get the last, which errs towards noise.
 _STUDENT = (12.71, 4.30, 3.18, 2.78, 2.57)
 
 
-@dataclass(frozen=True, eq=False)
-class Outcomes:
-    """The record or one replay. `results` are in the order of the workload's jobs."""
+class _Columns:
+    """What the figures need of a side: a list of each by job, and the CPU seconds by group."""
 
-    results: list[Result]
-    # It tells how many CPUs there are. For the record, a replay's stands in.
-    schedule: Schedule
+    def __init__(self, side: Outcomes, keys: Sequence[Sequence[Key]], window: tuple[int, int]):
+        self.schedule = side.schedule
+        self.waits = [result.wait for result in side.results]
+        self.slowdowns = [result.slowdown for result in side.results]
+        self.fates = [*map(_fate, side.results)]
+        first, last = window
+        used: dict[tuple[Sequence[Key], str, str, str], float] = defaultdict(float)
+        for result, own in zip(side.results, keys, strict=True):
+            for run in result.history:
+                seconds = max(min(run.end, last) - max(run.start, first), 0)
+                used[own, result.partition, result.qos, result.account] += cpus_held(run) * seconds
+        self.busy: dict[Key, float] = defaultdict(float)
+        for (own, *given), amount in used.items():
+            for key in _keys(*given, fallback=own):
+                self.busy[key] += amount
 
 
 class Comparison:
@@ -40,37 +51,47 @@ class Comparison:
 
     def __init__(
         self,
-        jobs: Sequence[RecordedJob],
+        workload: Workload,
         new: Schedule,
         old: Schedule | None,
         controls: Sequence[Schedule],
     ) -> None:
-        self.jobs = jobs
-        self.new = _replayed(jobs, new)
-        self.old = _replayed(jobs, old) if old else None
+        self.jobs = jobs = workload.jobs
+        first, last = workload.period
+        if not last:
+            first, last = min(job.submit for job in jobs), max(job.eligible for job in jobs)
+            last = max(last, first + max(job.duration for job in jobs))
+        self.window = first, max(last, first + 1)
+        waits = Waits(jobs, (first, last), [new, old] if old else [new])
+        self.new = waits.replayed(new)
+        self.old = waits.replayed(old) if old else None
         known = any(job.start is not None for job in jobs)
-        self.recorded = Outcomes([*map(_recorded, jobs)], old or new) if known else None
+        self.recorded = waits.recorded(old or new) if known else None
         named = {"recorded": self.recorded, "old": self.old, "new": self.new}
         self.sides = {name: side for name, side in named.items() if side}
-        self._controls = [_replayed(jobs, control) for control in controls]
         # A new side with slower timers must not excuse its own delays.
-        self._interval = (old or new).site.interval
+        self.interval = (old or new).site.interval
 
-        # After the last arrival the queue only drains, which no site's does.
-        first, last = min(job.eligible for job in jobs), max(job.eligible for job in jobs)
-        self.window = first, max(last, first + max(job.duration for job in jobs), first + 1)
-
-        self._keys = [self._keys_of(at) for at in range(len(jobs))]
+        keys = [self._keys_of(at) for at in range(len(jobs))]
         self.members: dict[Key, list[int]] = defaultdict(list)
-        for at, keys in enumerate(self._keys):
-            for key in keys:
+        for at, own in enumerate(keys):
+            for key in own:
                 self.members[key].append(at)
-        every = [*self.sides.values(), *self._controls]
-        self._busy = {side: self._cpu_seconds(side) for side in every}
+        self._columns = {
+            name: _Columns(side, keys, self.window) for name, side in self.sides.items()
+        }
+        self.controls = [_Columns(waits.replayed(one), keys, self.window) for one in controls]
+        # Each job's slowdown on the old side, had it started one interval later.
+        self._later = [
+            result.slowdown
+            and result.slowdown
+            + self.interval / length(job, result.history[-1] if result.start else None)
+            for job, result in zip(jobs, self.old.results if self.old else (), strict=False)
+        ]
 
     def groups(self) -> Iterator[Group]:
         """All jobs first. Sizes are in their order, and other groups from the largest down."""
-        keys = {key for busy in self._busy.values() for key in busy} | set(self.members)
+        keys = {key for side in self._columns.values() for key in side.busy} | set(self.members)
 
         def place(key: Key) -> tuple[int, int, str]:
             by, name = key
@@ -80,73 +101,51 @@ class Comparison:
         return map(self._group, sorted(keys, key=place))
 
     def _group(self, key: Key) -> Group:
-        members = self.members.get(key, [])
-        new, old = self.new.results, (self.old or self.new).results
-        compared = [at for at in members if new[at].wait is not None and old[at].wait is not None]
-
-        def figures(side: Outcomes) -> Figures:
-            return self._figures(side, key, members, compared)
-
-        before = figures(self.old) if self.old else None
+        members, columns = self.members.get(key, []), self._columns
+        new, old = columns["new"].waits, columns.get("old", columns["new"]).waits
+        compared = [at for at in members if new[at] is not None and old[at] is not None]
+        sides = {name: self._figures(of, key, members, compared) for name, of in columns.items()}
         bounds = None
-        if self.old and before and self._controls:
-            draws = [before, *map(figures, self._controls)]
-            floors = self._floors(self.old, before, compared)
+        if (before := sides.get("old")) and self.controls:
+            draws = [before, *(self._figures(of, key, members, compared) for of in self.controls)]
+            floors = self._floors(before, compared)
             bounds = {
                 name: noise_bound([draw[name] for draw in draws], floors.get(name) or 0)
                 for name in NAMES
             }
-        recorded = figures(self.recorded) if self.recorded else None
-        return Group(*key, len(members), len(compared), figures(self.new), before, recorded, bounds)
+        recorded = sides["recorded"] | dict.fromkeys(_UNRECORDED) if self.recorded else None
+        return Group(*key, len(members), len(compared), sides["new"], before, recorded, bounds)
 
     def _figures(
-        self, side: Outcomes, key: Key, members: list[int], compared: list[int]
+        self, side: _Columns, key: Key, members: list[int], compared: list[int]
     ) -> Figures:
-        results, schedule = [side.results[at] for at in compared], side.schedule
+        schedule = side.schedule
         cpus = schedule.partition_cpus.get(key[1]) if key[0] == "partition" else schedule.site.cpus
         seconds = self.window[1] - self.window[0]
-        figures = {
-            **summary("wait", [job.wait for job in results if job.wait is not None]),
-            **summary("slowdown", [job.slowdown for job in results if job.slowdown]),
-            "utilisation": self._busy[side].get(key, 0) / (cpus * seconds) if cpus else None,
+        fates = Counter(map(side.fates.__getitem__, members))
+        return {
+            **summary("wait", map(side.waits.__getitem__, compared)),
+            **summary("slowdown", map(side.slowdowns.__getitem__, compared)),
+            "utilisation": side.busy.get(key, 0) / (cpus * seconds) if cpus else None,
+            **{name: fates[name.replace("_", " ")] for name in COUNTS},
         }
-        if side is self.recorded:
-            return figures | dict.fromkeys(COUNTS)
-        fates = Counter(_fate(side.results[at]) for at in members)
-        return figures | {name: fates[name.replace("_", " ")] for name in COUNTS}
 
-    def _floors(self, old: Outcomes, before: Figures, compared: list[int]) -> Figures:
+    def _floors(self, before: Figures, compared: list[int]) -> Figures:
         """Return how far each figure would move if every job started one interval later."""
-        last_runs = ((old.results[at].history[-1], self.jobs[at]) for at in compared)
-        later = [(run.end + self._interval - job.eligible) / _length(run) for run, job in last_runs]
-        floors: Figures = {name: self._interval for name in NAMES if name.startswith("wait")}
-        for name, value in summary("slowdown", later).items():
+        floors: Figures = {name: self.interval for name in NAMES if name.startswith("wait")}
+        for name, value in summary("slowdown", map(self._later.__getitem__, compared)).items():
             floors[name] = (value or 0) - (before[name] or 0)
-        share = self._interval / (self.window[1] - self.window[0])
-        return floors | {"utilisation": share}
+        return floors | {"utilisation": self.interval / (self.window[1] - self.window[0])}
 
     def _keys_of(self, at: int) -> tuple[Key, ...]:
-        job = self.jobs[at]
-        sources = (job, (self.old or self.new).results[at], self.new.results[at])
-        names = (
-            _key(by, next(filter(None, (getattr(source, by) for source in sources)), _NAMELESS))
-            for by in ("partition", "qos", "account")
+        job, old, new = self.jobs[at], (self.old or self.new).results[at], self.new.results[at]
+        return _own_keys(
+            job.partition or old.partition or new.partition,
+            job.qos or old.qos or new.qos,
+            job.account or old.account or new.account,
+            job.cpus,
+            job.user,
         )
-        return (*names, ALL, ("size", size(job.cpus)), ("user", job.user))
-
-    def _cpu_seconds(self, side: Outcomes) -> dict[Key, float]:
-        first, last = self.window
-        busy: dict[Key, float] = defaultdict(float)
-        for result, keys in zip(side.results, self._keys, strict=True):
-            if not (runs := result.history):
-                continue
-            used = sum(
-                cpus_held(run) * max(min(run.end, last) - max(run.start, first), 0) for run in runs
-            )
-            given = {"partition": result.partition, "qos": result.qos, "account": result.account}
-            for by, name in keys:
-                busy[_key(by, given[by]) if given.get(by) else (by, name)] += used
-        return busy
 
 
 def noise_bound(draws: Sequence[float | None], floor: float) -> float | None:
@@ -163,47 +162,24 @@ def noise_bound(draws: Sequence[float | None], floor: float) -> float | None:
     return max(student * math.sqrt(2) * statistics.stdev(known), floor)
 
 
-def _replayed(jobs: Sequence[RecordedJob], schedule: Schedule) -> Outcomes:
-    return Outcomes([_result(job, schedule.outcomes[job.id]) for job in jobs], schedule)
+@lru_cache(maxsize=1 << 16)
+def _own_keys(partition: str, qos: str, account: str, cpus: int, user: str) -> tuple[Key, ...]:
+    """Return the groups of a job. Like jobs share one tuple, as there may be a million."""
+    nameless = [(by, _NAMELESS) for by in GROUPINGS[:3]]
+    rest = ALL, ("size", size(cpus)), ("user", user)
+    return _keys(partition, qos, account, fallback=(*nameless, *rest))
 
 
-def _recorded(job: RecordedJob) -> Result:
-    runs: tuple[Run, ...] = ()
-    if job.start is not None:
-        runs = (Run(job.start, job.start + job.duration + job.suspended, job.cpus, job.suspended),)
-    outcome = Outcome("completed", runs, "", job.partition, job.qos, job.account)
-    return _result(job, outcome, job.ran_before)
-
-
-def _length(run: Run) -> int:
-    """Return the time by which a slowdown is divided."""
-    return max(run.end - run.start - run.suspended, SHORTEST)
-
-
-def _result(job: RecordedJob, outcome: Outcome, ran_before: int = 0) -> Result:
-    wait = slowdown = start = end = None
-    # A job that was requeued and never started again has runs, but no end to its wait.
-    if outcome.runs and outcome.fate not in UNSTARTED:
-        *earlier, last = outcome.runs
-        start, end = last.start, last.end
-        ran_before += sum(run.end - run.start for run in earlier)
-        wait = max(start - job.eligible - ran_before, 0)
-        slowdown = max((end - job.eligible) / _length(last), 1.0)
-    names = outcome.partition, outcome.qos, outcome.account
-    return Result(outcome.fate, outcome.reason, wait, slowdown, start, end, outcome.runs, *names)
-
-
-def cpus_held(run: Run) -> float:
-    """When a job was suspended is not known, so that time is spread over its run."""
-    return run.cpus * (1 - run.suspended / (run.end - run.start)) if run.end > run.start else 0
-
-
-def _key(by: str, name: str) -> Key:
+def _keys(*names: str, fallback: Sequence[Key]) -> tuple[Key, ...]:
+    """Return `fallback` with this partition, QOS and account in place, but for an empty name."""
+    partition, qos, account = names
     # Slurm ignores the case of an account and of a QOS.
-    return by, name if by == "partition" else name.lower()
+    given = zip(fallback, (partition, qos.lower(), account.lower()), strict=False)
+    return (*((by, name or other) for (by, other), name in given), *fallback[3:])
 
 
 def _fate(result: Result) -> str:
     """A job that was requeued or suspended was preempted too, though it went on to complete."""
-    interrupted = result.runs > 1 or any(run.suspended for run in result.history)
-    return "preempted" if interrupted and result.fate == "completed" else result.fate
+    runs = result.history
+    interrupted = result.fate == "completed" and runs and (len(runs) > 1 or runs[0].suspended)
+    return "preempted" if interrupted else result.fate

@@ -7,7 +7,7 @@ from slurmbed.report.model import Cells, Document, Item, Section, Styled, listin
 from slurmbed.report.units import counted, duration
 from slurmbed.sites.replay.figures import COUNTS, NAMES, moment, shown, signed
 from slurmbed.sites.replay.report import plots
-from slurmbed.sites.replay.report.comparison import SHORTEST
+from slurmbed.sites.replay.report.outcomes import SHORTEST
 from slurmbed.sites.replay.report.results import MOVED_BY, Group, Results
 
 _COLUMNS = {
@@ -58,7 +58,10 @@ def describe(replay: Results, *, brief: bool = False) -> Document:
 def _gates(replay: Results) -> Iterator[Item]:
     for gate in replay.gates:
         outcome = "passed" if gate.passed else "failed"
-        yield Item([(Styled(outcome, outcome), gate.gate, gate.detail)])
+        verdict = Styled("cannot tell", "warning") if gate.unknown else Styled(outcome, outcome)
+        yield Item([(verdict, gate.gate, gate.detail)])
+    for failure in replay.failures:
+        yield Item([(Styled("failed", "failed"), "(default rule)", failure.detail)])
 
 
 def _overall(replay: Results) -> Section:
@@ -117,7 +120,7 @@ def _group(replay: Results, group: Group) -> Item:
     rows: list[Cells] = []
     for side, figures in group.sides.items():
         first = ("", "") if rows else (cut(group.name, 40), f"{group.jobs:,}")
-        lost = (figures["refused"] or 0) + (figures["never_started"] or 0)
+        lost = sum(figures[count] or 0 for count in ("refused", "never_started", "cancelled"))
         cells = (shown(figure, figures[figure]) for figure in _COLUMNS)
         rows.append([*first, replay.side_name(side), *cells, f"{lost:,}" if lost else ""])
     if replay.against:
@@ -137,28 +140,36 @@ def _noise(group: Group, figure: str) -> str:
 
 
 def _verdict(replay: Results) -> Styled:
-    said = f"{replay.overall.compared:,} of {counted(replay.overall.jobs, 'job')} started"
-    said += " on both sides." if replay.against else "."
+    started = sum(
+        job.start is not None and (job.old or job).start is not None for job in replay.jobs
+    )
+    said = [f"{started:,} of {counted(replay.overall.jobs, 'job')} started"]
+    said[0] += " on both sides." if replay.against else "."
     gates = counted(len(replay.gates), "gate")
-    if failed := sum(not gate.passed for gate in replay.gates):
-        return Styled(f"{said} {failed} of {gates} FAILED.", "failed")
-    return Styled(f"{said} {gates} passed.", "passed") if replay.gates else Styled(said, "")
+    unknown = sum(gate.unknown for gate in replay.gates)
+    if failed := sum(not gate.passed for gate in replay.gates) - unknown:
+        said.append(f"{failed} of {gates} FAILED.")
+    if unknown:
+        said.append(f"{unknown} of {gates} CANNOT TELL.")
+    if replay.gates and not failed and not unknown:
+        said.append(f"{gates} passed.")
+    if replay.failures:
+        said.append("The default rule FAILED.")
+    style = {0: "passed" if replay.gates else "", 1: "failed", 3: "warning"}[replay.status]
+    return Styled(" ".join(said), style)
 
 
 def _warnings(replay: Results) -> Iterator[str]:
     """Yield what a reader must know before believing a wait."""
-    all_jobs = replay.overall
-    if missing := all_jobs.jobs - all_jobs.compared:
-        counts = (
-            f"{figures['refused']:,} refused and {figures['never_started']:,} never started"
-            + (f" on the {side} side" if replay.against else "")
-            for side, figures in reversed(all_jobs.sides.items())
-            if figures["refused"] or figures["never_started"]
-        )
-        yield (
-            f"Waits and slowdowns leave out {missing:,} of {counted(all_jobs.jobs, 'job')}: "
-            f"{'; '.join(counts)}. A job that does not run leaves more room for the others."
-        )
+    sides = {"new": replay.jobs, "old": [job.old for job in replay.jobs if job.old]}
+    for side, results in sides.items():
+        if lost := [job.fate for job in results if job.lost]:
+            refused = lost.count("refused")
+            yield (
+                f"{f'The {side} side' if replay.against else 'The replay'} refuses "
+                f"{counted(refused, 'job')} and strands {len(lost) - refused:,}. "
+                "A job that does not run leaves more room for the others."
+            )
     new = sum(job.fate in _ENDED_EARLY for job in replay.jobs)
     old = sum(job.old.fate in _ENDED_EARLY for job in replay.jobs if job.old)
     if replay.against and new != old:
@@ -187,11 +198,15 @@ def _fidelity(replay: Results) -> str:
 
 def _definitions(replay: Results) -> Iterator[str]:
     yield (
-        "A wait is the time in the queue while eligible. Slowdown is the time from then to the "
-        f"job's end, over its run time or {SHORTEST} s if that is more."
+        "A wait is the time in the queue while eligible, until the job starts or is withdrawn, or "
+        "else to the end. Held and refused jobs have none, nor those that ran at the start. "
+        f"Slowdown is the wait and the run time, over the run time or {SHORTEST} s if that is more."
     )
     first, last = map(moment, replay.window)
-    yield f"Utilisation is of the site's CPUs, or a partition's own, from {first} to {last} UTC."
+    yield (
+        f"The period is from {first} to {last} UTC. Utilisation is of the site's CPUs, or a "
+        "partition's own."
+    )
     if replay.controls:
         yield (
             f"~ marks a change that is noise, going by {counted(replay.controls, 'more replay')} "

@@ -2,12 +2,12 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from slurmbed.base.text import cut
 from slurmbed.report.model import BarPlot, LinePlot, Styled
 from slurmbed.sites.replay.figures import moment, signed
-from slurmbed.sites.replay.report.results import MOVED_BY, Results
+from slurmbed.sites.replay.report.results import MOVED_BY, Result, Results
 
 _WAITS = {"0": 0, "10s": 10, "1m": 60, "10m": 600, "1h": 3600, "6h": 21600, "1d": 86400}
 _WAITS |= {"7d": 7 * 86400, "30d": 30 * 86400, "365d": 365 * 86400}
@@ -22,17 +22,16 @@ def of(replay: Results) -> Iterator[LinePlot | BarPlot]:
     if (changes := _changes(replay)).bars:
         yield changes
     usage = replay.timeline
-    title = "CPUs in use (shaded: the time of the utilisation)"
-    yield _over_time(title, replay, usage.busy_cpus, replay.window[1])
-    yield _over_time("Jobs waiting", replay, usage.waiting_jobs, usage.start)
+    yield _over_time("CPUs in use", replay, usage.busy_cpus)
+    yield _over_time("Jobs waiting", replay, usage.waiting_jobs)
 
 
 def _waits(replay: Results) -> LinePlot:
-    """The line of a side that did not start every job stays short of the top."""
+    """The line of a side that refused or stranded jobs stays short of the top."""
     sides: dict[str, list[int | None]] = {
         "recorded": [job.recorded_wait for job in replay.jobs if job.recorded_wait is not None],
-        "old": [job.old.wait for job in replay.jobs if job.old],
-        "new": [job.wait for job in replay.jobs],
+        "old": _known(job.old for job in replay.jobs if job.old),
+        "new": _known(replay.jobs),
     }
     longest = max([60, *(wait for waits in sides.values() for wait in waits if wait)])
     scale = math.log1p(longest * 1.1)
@@ -45,12 +44,15 @@ def _waits(replay: Results) -> LinePlot:
             lines[Styled(replay.side_name(side), side)] = shares
     across = {math.log1p(wait) / scale: text for text, wait in _WAITS.items() if wait <= longest}
     up = {at / 4: f"{at / 4:.0%}" for at in range(5)}
-    return LinePlot("Share of all jobs that started within a wait", lines, across, up)
+    return LinePlot("Share of jobs that waited no longer", lines, across, up)
 
 
-def _over_time(
-    title: str, replay: Results, sides: Mapping[str, Sequence[float]], shade_to: int
-) -> LinePlot:
+def _known(results: Iterable[Result]) -> list[int | None]:
+    """Return the waits, with None for each job that a side has lost."""
+    return [None if job.lost else job.wait for job in results if job.lost or job.queued]
+
+
+def _over_time(title: str, replay: Results, sides: Mapping[str, Sequence[float]]) -> LinePlot:
     highest = max(1, *(max(values) for values in sides.values()))
     power = 10 ** max(math.floor(math.log10(highest / 5)), 0)
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor * 5 >= highest)
@@ -65,7 +67,7 @@ def _over_time(
     form = "%Y-%m-%d" if apart >= 86400 else "%H:%M" if apart >= 60 else "%H:%M:%S"
     marks = range(start + -start % apart, start + length + 1, apart)
     across = {(mark - start) / length: moment(mark, form) for mark in marks}
-    return LinePlot(title, lines, across, up, (shade_to - start) / length)
+    return LinePlot(title, lines, across, up)
 
 
 def _changes(replay: Results) -> BarPlot:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 from slurmbed.base.text import cut
 from slurmbed.sites.replay.figures import GROUPINGS, Figures
@@ -9,13 +10,17 @@ from slurmbed.sites.replay.records import ReplayedSite, Run
 
 # The figure by which a group waits longer or less.
 MOVED_BY = "wait.mean"
+# How many jobs are named to stand for many.
+EXAMPLES = 3
+FailureKind = Literal["refused", "stranded", "nothing started"]
 
 
 @dataclass(frozen=True, slots=True)
 class Result:
     """What became of a job on one side. `start` is that of its last run.
 
-    The times are None unless it started, and the names are those that Slurm gave it.
+    `start` and `end` are None unless it started, and the names are those that Slurm gave it. A job
+    has no `wait` if it was held, or ran when the period began, or is refused though it once ran.
     """
 
     fate: str
@@ -28,6 +33,10 @@ class Result:
     partition: str
     qos: str
     account: str
+    # When each part of its wait began and ended.
+    queued: tuple[tuple[int, int], ...]
+    # It was refused, or it ran in the record and cannot start here.
+    lost: bool
 
     @property
     def runs(self) -> int:
@@ -50,7 +59,7 @@ class ReplayedJob(Result):
 class Group:
     """All jobs if `by` is empty, or else those of one partition, QOS, account, size or user.
 
-    Waits and slowdowns are of the `compared` jobs, which started on each side. `noise` has, for
+    Waits and slowdowns are of the `compared` jobs, which have one on each side. `noise` has, for
     each figure, the largest change that means nothing.
     """
 
@@ -107,8 +116,23 @@ class Usage:
 
 @dataclass(frozen=True)
 class GateResult:
+    """A gate that is `unknown` cannot tell, and has not `passed`."""
+
     gate: str
     passed: bool
+    detail: str
+    unknown: bool = False
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A breach of the default rule by so many `jobs`, and how many of those ran elsewhere."""
+
+    kind: FailureKind
+    jobs: int
+    old_ran: int
+    record_ran: int
+    examples: tuple[str, ...]
     detail: str
 
 
@@ -119,7 +143,7 @@ class Results:
     against: ReplayedSite | None
     # How many more replays of the old side measured the noise.
     controls: int
-    # The time over which utilisation is taken.
+    # The period that the figures are of.
     window: tuple[int, int]
     overall: Group
     groups: tuple[Group, ...] = field(repr=False)
@@ -129,11 +153,18 @@ class Results:
     left_out: Mapping[str, int]
     notes: tuple[str, ...]
     gates: tuple[GateResult, ...]
+    failures: tuple[Failure, ...]
+
+    @property
+    def status(self) -> int:
+        """The exit status: 1 if a gate or the default rule fails, else 3 if a gate cannot tell."""
+        if self.failures or any(not gate.passed and not gate.unknown for gate in self.gates):
+            return 1
+        return 3 if any(gate.unknown for gate in self.gates) else 0
 
     @property
     def passed(self) -> bool:
-        """Whether no gate failed."""
-        return all(gate.passed for gate in self.gates)
+        return self.status == 0
 
     def side_name(self, side: str) -> str:
         return "replayed" if side == "new" and not self.against else side

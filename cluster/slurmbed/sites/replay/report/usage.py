@@ -1,11 +1,11 @@
 """The CPUs in use and the length of the queue, over time."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import accumulate
 
-from slurmbed.sites.replay.report.comparison import Comparison, Outcomes, cpus_held
+from slurmbed.sites.replay.report.comparison import Comparison
+from slurmbed.sites.replay.report.outcomes import Outcomes, cpus_held
 from slurmbed.sites.replay.report.results import Usage
-from slurmbed.sites.workload.records import RecordedJob
 
 _STEPS = 240
 
@@ -14,11 +14,9 @@ Stretch = tuple[int, int, float]
 
 
 def over_time(comparison: Comparison) -> Usage:
-    jobs, sides, start = comparison.jobs, comparison.sides, comparison.window[0]
-    ends = (run.end for side in sides.values() for job in side.results for run in job.history)
-    end = max(comparison.window[1], max(ends, default=0))
+    sides, (start, end) = comparison.sides, comparison.window
     busy = {name: _means(_busy(side), start, end) for name, side in sides.items()}
-    waiting = {name: _means(_waiting(jobs, side, end), start, end) for name, side in sides.items()}
+    waiting = {name: _means(_waiting(side), start, end) for name, side in sides.items()}
     return Usage(start, end, busy, waiting)
 
 
@@ -26,21 +24,15 @@ def _busy(side: Outcomes) -> Iterator[Stretch]:
     return ((run.start, run.end, cpus_held(run)) for job in side.results for run in job.history)
 
 
-def _waiting(jobs: Sequence[RecordedJob], side: Outcomes, end: int) -> Iterator[Stretch]:
-    for job, result in zip(jobs, side.results, strict=True):
-        since = job.eligible
-        for run in result.history:
-            yield since, run.start, 1
-            since = run.end
-        if result.fate == "never started":
-            yield since, end, 1
+def _waiting(side: Outcomes) -> Iterator[Stretch]:
+    return ((first, last, 1) for job in side.results for first, last in job.queued)
 
 
 def _means(stretches: Iterable[Stretch], start: int, end: int) -> tuple[float, ...]:
     changes = [0.0] * (_STEPS + 2)
     for first, last, amount in stretches:
         for moment, change in ((first, amount), (last, -amount)) if last > first else ():
-            step, part = divmod(max(moment - start, 0) * _STEPS / (end - start), 1)
+            step, part = divmod((min(max(moment, start), end) - start) * _STEPS / (end - start), 1)
             changes[int(step)] += change * (1 - part)
             changes[int(step) + 1] += change * part
     return tuple(max(round(mean, 3), 0.0) for mean in accumulate(changes[:_STEPS]))

@@ -1,7 +1,7 @@
 """Hold a replay's figures against its gates."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from slurmbed.base.errors import unknown
 from slurmbed.report.units import counted
@@ -19,8 +19,14 @@ def judge(gate: Gate, comparison: Comparison, groups: Sequence[Group]) -> GateRe
     if gate.figure.startswith(MEASURES):
         new, old, remark = _with_endless_waits(gate, comparison)
     if new is None or (gate.change and old is None):
-        cause = "a side has no such partition" if gate.figure == "utilisation" else "no job started"
-        return GateResult(gate.text, False, f"there is no such figure, as {cause}")
+        if gate.figure == "utilisation":
+            return GateResult(
+                gate.text, False, "there is no such figure, as a side has no such partition"
+            )
+        measure = gate.figure.partition(".")[0]
+        return GateResult(
+            gate.text, False, f"there is no such figure, as no job has a {measure}", True
+        )
     if gate.change and not remark and group.change(gate.figure) and group.is_noise(gate.figure):
         remark = f", within the noise of {shown(gate.figure, (group.noise or {})[gate.figure])}"
     holds, detail = _evaluate(gate, new, old or 0, group.jobs)
@@ -45,22 +51,27 @@ def _evaluate(gate: Gate, new: float, old: float, jobs: int) -> tuple[bool, str]
 def _with_endless_waits(
     gate: Gate, comparison: Comparison
 ) -> tuple[float | None, float | None, str]:
-    """Return the new and the old figure and a remark, counting an unstarted job's wait as endless.
+    """Return the new and the old figure and a remark, counting a lost job's wait as endless.
 
-    Otherwise a side could pass by refusing or starving the jobs that would have waited longest.
+    Otherwise a side could pass by refusing or stranding the jobs that would have waited longest.
+    A change leaves out the jobs that the old side loses.
     """
-    members = comparison.members.get((gate.by, gate.group), [])
-    before: list[Result] = []
-    if gate.change and comparison.old:
-        members = [at for at in members if comparison.old.results[at].wait is not None]
-        before = [comparison.old.results[at] for at in members]
-    after = [comparison.new.results[at] for at in members]
+    members, jobs = comparison.members.get((gate.by, gate.group), []), comparison.jobs
     measure = gate.figure.partition(".")[0]
 
-    def figure(results: list[Result]) -> float | None:
-        values = [math.inf if job.wait is None else getattr(job, measure) for job in results]
-        return summary(measure, values)[gate.figure]
+    def values(results: list[Result], members: Iterable[int]) -> list[float | None]:
+        return [
+            math.inf
+            if results[at].lost and jobs[at].withdrawn is None
+            else getattr(results[at], measure)
+            for at in members
+        ]
 
-    lost = sum(job.wait is None for job in after)
-    remark = f" ({counted(lost, 'job')} did not start, which is an endless wait)" if lost else ""
-    return figure(after), figure(before), remark
+    before: list[float | None] = []
+    if gate.change and (old := comparison.old):
+        members = [at for at in members if not old.results[at].lost]
+        before = values(old.results, members)
+    after = values(comparison.new.results, members)
+    lost = after.count(math.inf)
+    remark = f" ({counted(lost, 'job')} cannot start, which is an endless wait)" if lost else ""
+    return summary(measure, after)[gate.figure], summary(measure, before)[gate.figure], remark
