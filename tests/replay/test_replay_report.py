@@ -7,59 +7,14 @@ from dataclasses import replace
 from html.parser import HTMLParser
 
 import pytest
+from made_up import REFUSED, STARVED, T, group, job, ran, report, side, workload
 
 from slurmbed import SpecError
 from slurmbed.sites.replay.gates import parse_gate
-from slurmbed.sites.replay.records import Outcome, ReplayedSite, Run, Schedule
+from slurmbed.sites.replay.records import Outcome, Run
 from slurmbed.sites.replay.report import make_report
 from slurmbed.sites.replay.report.comparison import noise_bound
-from slurmbed.sites.workload.records import EarlierRun, RecordedJob, Submission, Workload
-
-T = 1_767_225_600
-REFUSED = Outcome("refused", reason="Invalid qos specification")
-STARVED = Outcome("never started", reason="PartitionNodeLimit", partition="cpu")
-
-
-def job(number, at=0, **fields):
-    plain = RecordedJob(
-        str(number), "j", "ann", "lab", "cpu", "normal", T + at, T + at, T + at, 100, 1
-    )
-    return replace(plain, **fields)
-
-
-def workload(jobs, **fields):
-    fields.setdefault("period", (T, max(T + 100, *(job.submit for job in jobs))))
-    return Workload("jobs.txt", tuple(Submission(((),), (each,)) for each in jobs), **fields)
-
-
-def ran(job, wait):
-    start = job.eligible + wait
-    run = Run(start, start + job.duration, job.cpus, eligible=job.eligible)
-    return Outcome("completed", (run,), "", job.partition, job.qos, job.account)
-
-
-def side(jobs, waits, path="site", interval=30, notes=()):
-    """Each of `waits` is seconds, or a whole outcome."""
-    outcomes = {
-        job.id: wait if isinstance(wait, Outcome) else ran(job, wait)
-        for job, wait in zip(jobs, waits, strict=True)
-    }
-    site = ReplayedSite(path, "24.11", 2, 10, interval, 1000, 1.0)
-    return Schedule(site, outcomes, {"cpu": 8, "gpu": 2}, notes)
-
-
-def report(jobs, new, old=None, controls=(), gates=()):
-    return make_report(
-        workload(jobs),
-        side(jobs, new),
-        old and side(jobs, old),
-        [side(jobs, each) for each in controls],
-        [parse_gate(each, against=bool(old)) for each in gates],
-    )
-
-
-def group(replay, by, name):
-    return next(each for each in replay.groups if (each.by, each.name) == (by, name))
+from slurmbed.sites.workload.records import EarlierRun
 
 
 def test_waits_and_slowdowns():
@@ -70,7 +25,6 @@ def test_waits_and_slowdowns():
     assert (figures["slowdown.p95"], figures["slowdown.max"]) == (4.8, 5)
     assert replay.overall.recorded["wait.max"] == 7
     assert re.search(r"Wait, 95th percentile +7s +6m20s\n", str(replay))
-    assert "30 of 40 jobs started within 5 minutes or 25% of the recorded wait" in str(replay)
 
 
 def test_a_wait_begins_when_the_job_is_eligible_and_a_short_job_counts_as_ten_seconds():

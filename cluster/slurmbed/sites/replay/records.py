@@ -84,3 +84,5 @@ class Schedule:
     partition_cpus: Mapping[str, int]
     notes: tuple[str, ...] = ()
     unknown: tuple[UnknownRequests, ...] = ()
+    # What the site's priorities depend on, and the replay was not given.
+    lacks: tuple[Literal["accounts", "usage"], ...] = ()

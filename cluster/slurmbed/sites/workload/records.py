@@ -98,6 +98,8 @@ class Workload:
     left_out: Mapping[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     period: tuple[int, int] = (0, 0)
+    # Whether the file tells when its jobs became eligible.
+    has_eligible: bool = True
 
     @property
     def jobs(self) -> list[RecordedJob]:

@@ -10,12 +10,17 @@ from slurmbed.report.data import as_json
 from slurmbed.report.units import counted
 from slurmbed.sites.replay.figures import NAMES
 from slurmbed.sites.replay.gates import Gate
-from slurmbed.sites.replay.records import ReplayedSite, Schedule
+from slurmbed.sites.replay.records import ReplayedSite, Schedule, UnknownRequests
+from slurmbed.sites.replay.report.agreement import agreement
 from slurmbed.sites.replay.report.comparison import Comparison
 from slurmbed.sites.replay.report.describe import describe
 from slurmbed.sites.replay.report.outcomes import UNSTARTED
 from slurmbed.sites.replay.report.results import (
     EXAMPLES,
+    Agreement,
+    Closeness,
+    Difference,
+    Error,
     Failure,
     GateResult,
     Group,
@@ -56,12 +61,17 @@ class Replay(Results):
 
 
 _KEYS: dict[type, str] = {
-    Replay: "passed status gates failures workload site against controls window overall groups "
-    "not_started left_out notes jobs",
+    Replay: "agreement passed status gates failures unknown workload site against controls window "
+    "overall groups not_started left_out notes jobs",
+    Agreement: "side overall partitions",
+    Closeness: "name jobs mean p95 close poor first_difference",
+    Error: "recorded replayed error",
+    Difference: "job at recorded_wait wait cause other seen likely",
+    UnknownRequests: "kind names partitions why",
     GateResult: "gate passed detail unknown",
     Failure: "kind jobs old_ran record_ran examples detail",
     ReplayedSite: "path slurm nodes cpus interval simulated_seconds real_seconds",
-    Group: "by name jobs compared new old recorded noise",
+    Group: "by name jobs compared new old recorded noise unknown",
     Unstarted: "side fate reason jobs examples",
     ReplayedJob: f"{_JOB} recorded_wait {_RESULT} old",
     Result: _RESULT,
@@ -79,6 +89,8 @@ def make_report(
     comparison = Comparison(workload, new, old, controls)
     groups = tuple(comparison.groups())
     return Replay(
+        agreement=agreement(comparison),
+        unknown=comparison.unknown,
         workload=workload.path,
         site=new.site,
         against=old.site if old else None,

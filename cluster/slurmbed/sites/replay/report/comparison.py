@@ -3,11 +3,11 @@
 import math
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, lru_cache
 
 from slurmbed.sites.replay.figures import COUNTS, GROUPINGS, NAMES, SIZES, Figures, size, summary
-from slurmbed.sites.replay.records import Schedule
+from slurmbed.sites.replay.records import Schedule, UnknownRequests
 from slurmbed.sites.replay.report.outcomes import Outcomes, Waits, cpus_held, length
 from slurmbed.sites.replay.report.results import Group, Result
 from slurmbed.sites.workload.records import Workload
@@ -56,6 +56,7 @@ class Comparison:
         old: Schedule | None,
         controls: Sequence[Schedule],
     ) -> None:
+        self.workload = workload
         self.jobs = jobs = workload.jobs
         first, last = workload.period
         if not last:
@@ -81,6 +82,8 @@ class Comparison:
             name: _Columns(side, keys, self.window) for name, side in self.sides.items()
         }
         self.controls = [_Columns(waits.replayed(one), keys, self.window) for one in controls]
+        self.unknown = tuple(dict.fromkeys((*new.unknown, *(old.unknown if old else ()))))
+        self._depending = {unknown: self._jobs_in(unknown.partitions) for unknown in self.unknown}
         # Each job's slowdown on the old side, had it started one interval later.
         self._later = [
             result.slowdown
@@ -100,6 +103,28 @@ class Comparison:
 
         return map(self._group, sorted(keys, key=place))
 
+    def unknown_of(self, members: Sequence[int]) -> list[UnknownRequests]:
+        """Return what the record does not tell, of all that these jobs depend on."""
+        return [
+            unknown for unknown, jobs in self._depending.items() if not jobs.isdisjoint(members)
+        ]
+
+    def unknown_in(self, key: Key) -> list[UnknownRequests]:
+        """A group's figures depend on its own jobs, and on those whose CPUs count for it."""
+        own = self.unknown_of(self.members.get(key, ()))
+        by, name = key
+        return [
+            one
+            for one in self.unknown
+            if one in own or (by == "partition" and name in one.partitions)
+        ]
+
+    def _jobs_in(self, partitions: Iterable[str]) -> set[int]:
+        named = set(partitions)
+        touches = cache(lambda names: not named.isdisjoint(names.split(",")))
+        sides = zip(self.jobs, self.new.results, (self.old or self.new).results, strict=True)
+        return {at for at, each in enumerate(sides) if any(touches(one.partition) for one in each)}
+
     def _group(self, key: Key) -> Group:
         members, columns = self.members.get(key, []), self._columns
         new, old = columns["new"].waits, columns.get("old", columns["new"]).waits
@@ -114,7 +139,9 @@ class Comparison:
                 for name in NAMES
             }
         recorded = sides["recorded"] | dict.fromkeys(_UNRECORDED) if self.recorded else None
-        return Group(*key, len(members), len(compared), sides["new"], before, recorded, bounds)
+        unknown = tuple(dict.fromkeys(one.kind for one in self.unknown_in(key)))
+        counts = len(members), len(compared)
+        return Group(*key, *counts, sides["new"], before, recorded, bounds, unknown)
 
     def _figures(
         self, side: _Columns, key: Key, members: list[int], compared: list[int]

@@ -6,7 +6,7 @@ from slurmbed.base.text import cut
 from slurmbed.report.model import Cells, Document, Item, Section, Styled, listing
 from slurmbed.report.units import counted, duration
 from slurmbed.sites.replay.figures import COUNTS, NAMES, moment, shown, signed
-from slurmbed.sites.replay.report import plots
+from slurmbed.sites.replay.report import plots, trust
 from slurmbed.sites.replay.report.outcomes import SHORTEST
 from slurmbed.sites.replay.report.results import MOVED_BY, Group, Results
 
@@ -20,8 +20,6 @@ _COLUMNS = {
 _STATISTICS = {"p95": "95th percentile", "max": "worst"}
 _GROUPINGS = {"partition": "partition", "qos": "QOS", "account": "account", "size": "size in CPUs"}
 _ENDED_EARLY = ("preempted", "timed out")
-# A replayed wait is near the recorded one if it is within either of these.
-_NEAR_SECONDS, _NEAR_SHARE = 300, 0.25
 
 
 def describe(replay: Results, *, brief: bool = False) -> Document:
@@ -52,7 +50,10 @@ def describe(replay: Results, *, brief: bool = False) -> Document:
         [*_by_group(replay, most_rows)],
         [Section("Left out of the workload", left_out), listing("Notes", notes)],
     ]
-    return Document(title, subtitles, _verdict(replay), parts, [*_warnings(replay)])
+    # Text has the parts in reverse, and both it and the page open with the agreement.
+    parts.insert(len(parts) if brief else 0, [trust.section(replay, most_rows)])
+    warnings = [*trust.warnings(replay), *_warnings(replay)]
+    return Document(title, subtitles, _verdict(replay), parts, warnings)
 
 
 def _gates(replay: Results) -> Iterator[Item]:
@@ -73,17 +74,27 @@ def _overall(replay: Results) -> Section:
         measure, _, statistic = figure.replace("_", " ").capitalize().partition(".")
         name = ", ".join(filter(None, [measure, _STATISTICS.get(statistic, statistic)]))
         change = (_change(group, figure), _noise(group, figure)) if replay.against else ()
-        items.append(Item([(name, *(shown(figure, value) for value in values), *change)]))
+        items.append(
+            Item([(name, *(_figure(group, side, figure) for side in group.sides), *change)])
+        )
     heads = ["", *(replay.side_name(side).capitalize() for side in group.sides)]
     if replay.against:
         heads += ["Change", "Noise"]
-    return Section("All jobs", items, heads, "figures", paragraphs=[_fidelity(replay)])
+    return Section(
+        "All jobs (? marks an unknown figure)" if group.unknown else "All jobs",
+        items,
+        heads,
+        "figures",
+    )
 
 
 def _who_waits(replay: Results, most: int) -> Iterator[Section]:
     if replay.against and not replay.movers(1) and not replay.movers(-1):
         beyond = " by more than noise" if replay.controls else ""
-        said = f"No user, account, partition, QOS or size has a mean wait that changed{beyond}."
+        known = "known " if replay.unknown else ""
+        said = (
+            f"No user, account, partition, QOS or size has a {known}mean wait that changed{beyond}."
+        )
         yield Section(paragraphs=[said])
     heads = ("", "Jobs", "Old mean", "New mean", "Change", "Noise", "In median", "In 95th pct")
     for title, sign in (("Who waits longer", 1), ("Who waits less", -1)):
@@ -121,15 +132,22 @@ def _group(replay: Results, group: Group) -> Item:
     for side, figures in group.sides.items():
         first = ("", "") if rows else (cut(group.name, 40), f"{group.jobs:,}")
         lost = sum(figures[count] or 0 for count in ("refused", "never_started", "cancelled"))
-        cells = (shown(figure, figures[figure]) for figure in _COLUMNS)
+        cells = (_figure(group, side, figure) for figure in _COLUMNS)
         rows.append([*first, replay.side_name(side), *cells, f"{lost:,}" if lost else ""])
     if replay.against:
         rows.append(["", "", "change", *(_change(group, figure) for figure in _COLUMNS), ""])
     return Item(rows)
 
 
+def _figure(group: Group, side: str, figure: str) -> Styled:
+    text = shown(figure, group.sides[side][figure])
+    return Styled(f"{text}?", "quiet") if group.unknown and side != "recorded" else Styled(text, "")
+
+
 def _change(group: Group, figure: str) -> Styled:
     change = group.change(figure)
+    if group.unknown:
+        return Styled(f"{signed(figure, change)}?", "quiet")
     if group.is_noise(figure):
         return Styled(f"~{signed(figure, change)}", "quiet")
     return Styled(signed(figure, change), "moved" if change else "")
@@ -177,23 +195,6 @@ def _warnings(replay: Results) -> Iterator[str]:
             f"Preemption or a time limit ended {counted(new, 'job')} on the new side, "
             f"and {old:,} on the old. A job that ends early leaves more room too."
         )
-
-
-def _fidelity(replay: Results) -> str:
-    """Say how many of the replayed waits are near the recorded ones."""
-    pairs = [(job.recorded_wait, (job.old or job).wait) for job in replay.jobs]
-    near = [
-        now is not None and abs(now - then) <= max(_NEAR_SECONDS, _NEAR_SHARE * then)
-        for then, now in pairs
-        if then is not None
-    ]
-    if not near:
-        return "The file has no waits to hold the replay against."
-    return (
-        f"{'On the old side' if replay.against else 'In the replay'}, {sum(near):,} of "
-        f"{counted(len(near), 'job')} started within {_NEAR_SECONDS // 60} minutes or "
-        f"{_NEAR_SHARE:.0%} of the recorded wait."
-    )
 
 
 def _definitions(replay: Results) -> Iterator[str]:

@@ -6,13 +6,25 @@ from typing import Literal
 
 from slurmbed.base.text import cut
 from slurmbed.sites.replay.figures import GROUPINGS, Figures
-from slurmbed.sites.replay.records import ReplayedSite, Run
+from slurmbed.sites.replay.records import ReplayedSite, Run, UnknownRequests
 
 # The figure by which a group waits longer or less.
 MOVED_BY = "wait.mean"
 # How many jobs are named to stand for many.
 EXAMPLES = 3
 FailureKind = Literal["refused", "stranded", "nothing started"]
+Cause = Literal[
+    "refused",
+    "stranded",
+    "untold",
+    "eligibility",
+    "configuration",
+    "idle",
+    "placement",
+    "priority",
+    "timing",
+    "unclear",
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +72,9 @@ class Group:
     """All jobs if `by` is empty, or else those of one partition, QOS, account, size or user.
 
     Waits and slowdowns are of the `compared` jobs, which have one on each side. `noise` has, for
-    each figure, the largest change that means nothing.
+    each figure, the largest change that means nothing. If the record does not tell all that its
+    jobs depend on, the replayed figures are `unknown`: they are what such jobs would give if they
+    asked for none of those kinds of thing.
     """
 
     by: str
@@ -71,6 +85,7 @@ class Group:
     old: Figures | None
     recorded: Figures | None
     noise: Figures | None
+    unknown: tuple[str, ...]
 
     @property
     def label(self) -> str:
@@ -90,7 +105,7 @@ class Group:
     def is_noise(self, figure: str) -> bool | None:
         """None if there is no change to judge, or nothing to judge it by."""
         change, bound = self.change(figure), (self.noise or {}).get(figure)
-        return None if change is None or bound is None else abs(change) <= bound
+        return None if change is None or bound is None or self.unknown else abs(change) <= bound
 
 
 @dataclass(frozen=True)
@@ -137,7 +152,69 @@ class Failure:
 
 
 @dataclass(frozen=True)
+class Error:
+    """A figure of the waits, in the record and in the replay."""
+
+    recorded: float | None
+    replayed: float | None
+
+    @property
+    def difference(self) -> float | None:
+        return (
+            None
+            if self.recorded is None or self.replayed is None
+            else self.replayed - self.recorded
+        )
+
+    @property
+    def error(self) -> float | None:
+        """The difference as a share of the recorded figure. None if it is a share of nothing."""
+        if not (difference := self.difference):
+            return difference
+        return difference / self.recorded if self.recorded else None
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The first `job` to differ, `at` a moment. What was `seen`, perhaps of an `other` job, is a
+    fact. The `cause` is a guess from that, which `likely` puts in words."""
+
+    job: str
+    at: int
+    recorded_wait: int | None
+    wait: int | None
+    cause: Cause
+    other: str | None
+    seen: str
+    likely: str
+
+
+@dataclass(frozen=True)
+class Closeness:
+    """Of the `jobs` that have a recorded wait, in a partition or in all, a share is `close`."""
+
+    name: str
+    jobs: int
+    mean: Error
+    p95: Error
+    close: float | None
+    poor: bool
+    first_difference: Difference | None
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """`side` is the one that stands for the record: the old one, if there are two."""
+
+    side: str
+    overall: Closeness
+    partitions: tuple[Closeness, ...]
+
+
+@dataclass(frozen=True)
 class Results:
+    agreement: Agreement | None
+    unknown: tuple[UnknownRequests, ...]
     workload: str
     site: ReplayedSite
     against: ReplayedSite | None
@@ -176,7 +253,8 @@ class Results:
         """
 
         def moved(group: Group) -> float:
-            return 0 if group.is_noise(MOVED_BY) else sign * (group.change(MOVED_BY) or 0)
+            doubted = group.unknown or group.is_noise(MOVED_BY)
+            return 0 if doubted else sign * (group.change(MOVED_BY) or 0)
 
         ranked = sorted(
             (group for group in self.groups if moved(group) > 0), key=moved, reverse=True

@@ -15,6 +15,9 @@ def judge(gate: Gate, comparison: Comparison, groups: Sequence[Group]) -> GateRe
     named = {group.name: group for group in groups if group.by == gate.by}
     if not (group := named.get(gate.group)):
         return GateResult(gate.text, False, f"it has no job: {unknown(gate.by, gate.group, named)}")
+    if untold := comparison.unknown_in((group.by, group.name)):
+        why = " ".join(dict.fromkeys(one.why for one in untold))
+        return GateResult(gate.text, False, f"the figure is unknown. {why}", unknown=True)
     new, old, remark = group.new[gate.figure], (group.old or {}).get(gate.figure), ""
     if gate.figure.startswith(MEASURES):
         new, old, remark = _with_endless_waits(gate, comparison)
@@ -25,7 +28,7 @@ def judge(gate: Gate, comparison: Comparison, groups: Sequence[Group]) -> GateRe
             )
         measure = gate.figure.partition(".")[0]
         return GateResult(
-            gate.text, False, f"there is no such figure, as no job has a {measure}", True
+            gate.text, False, f"there is no such figure, as no job has a {measure}", unknown=True
         )
     if gate.change and not remark and group.change(gate.figure) and group.is_noise(gate.figure):
         remark = f", within the noise of {shown(gate.figure, (group.noise or {})[gate.figure])}"
