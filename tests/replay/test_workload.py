@@ -1,17 +1,17 @@
 """Reading sacct's output. The rows have the forms that Slurm 24.11 prints."""
 
 import gzip
+import re
 
 import pytest
 
 from slurmbed import SpecError
-from slurmbed.sites import workload
-from slurmbed.sites.workload import read_workload
+from slurmbed.sites.workload import lines, read_workload
 from slurmbed.sites.workload.columns import COMMAND
 from slurmbed.sites.workload.records import RecordedJob
 
 T = 1_767_225_600
-COLUMNS = COMMAND.split()[-1].split(",")
+COLUMNS = re.sub(r"\$\(.*\)", "Licenses,", COMMAND).split()[-1].split(",")
 ONE_CPU = "billing=1,cpu=1,mem=500M,node=1"
 ROW = dict.fromkeys(COLUMNS, "") | {
     **{"JobID": 1, "JobName": "a", "User": "ann", "Account": "lab", "Partition": "cpu"},
@@ -31,10 +31,10 @@ def export(*rows, columns=None, without=()):
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content):
+    def read(content, *period, **options):
         path = tmp_path / "jobs.txt"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_workload(path)
+        return read_workload(path, *period, **options)
 
     return read
 
@@ -42,7 +42,7 @@ def read(tmp_path):
 def test_a_row_is_a_job_and_a_request(read):
     found = read(export({"Eligible": T + 2}))
     assert found.jobs == [
-        RecordedJob("1", "a", "ann", "lab", "cpu", "normal", T, T + 2, T + 5, 60, 1)
+        RecordedJob("1", "a", "ann", "lab", "cpu", "normal", T, T + 2, T + 5, 60, 1, tres=ONE_CPU)
     ]
     assert " ".join(*found.submissions[0].components) == (
         "--job-name=a --partition=cpu --account=lab --qos=normal "
@@ -58,6 +58,8 @@ SAVED = {
     "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "upper case": CLEAN.replace("|".join(COLUMNS), "|".join(COLUMNS).upper()),
     "blank rows": f"\n\nsacct: warning: slow\n{CLEAN}\n|||\n  \n",
+    "gzip": gzip.compress(CLEAN.encode()),
+    "joined gzip": gzip.compress(export(TWO[0]).encode()) + gzip.compress(export(TWO[1]).encode()),
     "no last line end": CLEAN.rstrip(),
     "-p": CLEAN.replace("\n", "|\n").replace("two|\n", "two\n"),
     "reversed": export(*TWO, columns=COLUMNS[::-1]),
@@ -72,8 +74,8 @@ SAVED = {
         columns=["JobIDRaw", *(each.replace("Elapsed", "ElapsedRaw") for each in COLUMNS[1:])],
     ),
     "more texts": export(
-        TWO[0] | {"Flags": "", "SubmitLine": "srun a | b"},
-        columns=[*COLUMNS[::-1], "Flags", "SubmitLine"],
+        TWO[0] | {"SubmitLine": "sbatch --wrap=a | b\nc | d\n\n2"},
+        columns=COLUMNS,
     )
     + export(TWO[1]),
 }
@@ -170,26 +172,31 @@ def test_other_columns_make_a_request(read, cells, options):
     assert found.submissions[0].components == (tuple(options.split()),)
 
 
-def test_jobs_that_never_ran_are_counted_by_reason(read):
+def test_a_job_that_never_started_waits_until_it_was_withdrawn(read):
+    pending = {"State": "PENDING", **UNSTARTED, "Start": "Unknown", "End": "Unknown"}
     found = read(
         export(
             {"State": "CANCELLED by 1001"},
             {"JobID": 2, "Elapsed": "00:00:00", "End": T + 5},
-            {"JobID": "1.batch"},
-            {"JobID": 3, "State": "CANCELLED by 1001", **UNSTARTED},
-            {"JobID": 4, "State": "CANCELLED+", **UNSTARTED, "Start": T + 65},
-            {"JobID": 5, "State": "PENDING", **UNSTARTED, "Start": "Unknown", "End": "Unknown"},
-            {"JobID": "6_[3-9%2]", "State": "PENDING", **UNSTARTED, "Eligible": "Unknown"},
-            {"JobID": 7, "State": "FAILED", **UNSTARTED},
+            {"JobID": 3, "State": "CANCELLED by 1001", **UNSTARTED, "End": T + 30},
+            {"JobID": 4, "State": "CANCELLED+", **UNSTARTED, "Start": T + 40, "End": T + 40},
+            {"JobID": 5, **pending},
+            {"JobID": 6, **pending, "Eligible": "Unknown"},
+            {"JobID": 7, **pending, "Eligible": 7_000_000_000},
+            {"JobID": 8, "State": "DEADLINE", **UNSTARTED, "End": T + 50},
+            {"JobID": 9, "State": "CANCELLED", **UNSTARTED, "End": T + 9, "Eligible": "None"},
         )
     )
-    assert [(job.id, job.duration) for job in found.jobs] == [("1", 60), ("2", 0)]
-    assert found.left_out == {
-        "cancelled before it started": 2,
-        "still pending": 2,
-        "a job's step": 1,
-        "never started": 1,
-    }
+    assert [(job.start, job.duration, job.withdrawn) for job in found.jobs[:2]] == [
+        (T + 5, 60, None),
+        (T + 5, 0, None),
+    ]
+    assert [(job.start, job.eligible - T, job.withdrawn - T) for job in found.jobs[2:]] == [
+        *((None, 0, 30), (None, 0, 40), (None, 0, 65), (None, 65, 65), (None, 65, 65)),
+        *((None, 0, 50), (None, 9, 9)),
+    ]
+    assert [call.jobs[0].id for call in found.submissions if call.held] == ["6", "7", "9"]
+    assert (found.period, found.left_out) == ((T, T + 65), {})
 
 
 @pytest.mark.parametrize(("without", "duration"), [([], 40), (["Elapsed"], 60)])
@@ -234,11 +241,23 @@ def test_overlapping_exports_keep_the_last_word_on_a_job(read):
     assert (found.left_out, found.notes) == ({"repeats another row": 1}, ())
 
 
-def test_a_requeued_job_arrives_once_and_runs_as_in_the_end(read):
-    found = read(export(later(65, Elapsed="00:03:00"), {"State": "REQUEUED"}))
-    (job,) = found.jobs
-    assert (job.submit, job.start, job.duration, job.ran_before) == (T, T + 70, 180, 60)
-    assert found.left_out == {"an earlier run of a requeued job": 1}
+@pytest.mark.parametrize("state", ["PREEMPTED", "NODE_FAIL"])
+def test_a_run_that_the_replay_ends_by_itself_is_an_earlier_one(read, state):
+    rows = later(65, Elapsed="00:03:00"), {"State": state, "Eligible": T + 1}
+    (call,) = read(export(*rows), outages_known=True).submissions
+    (job,) = call.jobs
+    assert (job.submit, job.eligible, job.start, job.duration) == (T, T + 65, T + 70, 180)
+    assert (call.begin, job.earlier) == (T + 1, ((T + 1, T + 5, T + 65),))
+
+
+@pytest.mark.parametrize("state", ["REQUEUED", "NODE_FAIL"])
+def test_any_other_run_is_a_job_with_a_wait_of_its_own(read, state):
+    first, second = read(export({"State": state}, later(9000, Submit=T + 65))).submissions
+    assert [(job.id, job.start - job.eligible) for job in first.jobs + second.jobs] == [
+        ("1", 5),
+        ("1@2", 5),
+    ]
+    assert (second.begin, second.after) == (T + 9000, (("afterany", "1", 0),))
 
 
 def test_a_resized_job_runs_for_all_of_its_time(read):
@@ -264,7 +283,6 @@ def test_users_get_safe_and_distinct_names(read):
     ("content", "note"),
     [
         (export(ISO), "read as UTC"),
-        (export({"Reservation": "class"}), "1 job ran in a reservation"),
         (export({"AllocTRES": "cpu=8,node=1"}), "1 job got more CPUs"),
         (export({"Start": T - 3000}), "1 job started before being submitted"),
         (export({}, without=["Eligible"]), "no column Eligible"),
@@ -276,10 +294,11 @@ def test_what_is_assumed_is_noted(read, content, note):
     assert note in only
 
 
-AMBIGUOUS = {"JobName": "a|b", "Constraints": "ib"}
 REFUSED = {
     "is empty": "\n",
-    "not UTF-8 text": gzip.compress(CLEAN.encode()),
+    "damaged or cut short: Compressed file ended": gzip.compress(CLEAN.encode())[:-20],
+    "damaged or cut short: CRC": gzip.compress(CLEAN.encode())[:-8] + bytes(8),
+    "no job to replay. Rows left out: a job's step (1)": export({"JobID": "1.0"}),
     "the file is not UTF-8": CLEAN.encode("utf-16"),
     ":1: there is no column Submit. Write the file with: SLURM": export({}, without=["Submit"]),
     ":1: there is no column Elapsed": export({}, without=["Elapsed", "End"]),
@@ -287,23 +306,14 @@ REFUSED = {
     ":1: this is sacct's output in fixed widths": "JobID    JobName  Partition\n----- ---- ----\n",
     ":1: its columns are parted by ','": export({}).replace("|", ","),
     "leave out -n": export({}).partition("\n")[2],
-    "no job that ran. Rows left out: never started (1)": export(UNSTARTED),
-    ":3: the header has 19 columns, this row 2": export({}) + "2|na\n" + export({}),
-    ":3: the header has 19 columns, this row 1": export({}) + "2",
-    ":2: the header has 19 columns, this row 5019": export({"JobName": "|" * 5000}),
-    ":2: a text has a | in it": export(AMBIGUOUS, columns=[COLUMNS[0], *COLUMNS[2:], "JobName"]),
-    ":2: Account is 'physics_+', which sacct has cut short": export({"Account": "physics_+"}),
-    ":2: Account is 'a,b'": export({"Account": "a,b"}),
-    ":2: QOS is '-i'": export({"QOS": "-i"}),
+    ":3: the header has 24 columns, this row 2": export({}) + "2|na\n" + export({}),
+    ":2: the header has 24 columns, this row 5024": export({"JobName": "|" * 5000}),
     ":2: JobID is 'x1'": export({"JobID": "x1"}),
     ":2: Submit is '01/02/26'": export({"Submit": "01/02/26"}),
     ":2: Start is '2026-13-01T00:00:00'": export({"Start": "2026-13-01T00:00:00"}),
     ":2: End is '1767225600000'": export({"End": T * 1000}),
-    ":2: the job 1 has no Submit time": export({"Submit": "Unknown"}),
     ":2: Elapsed is '60'": export({"Elapsed": 60}),
-    ":2: End is before Start": export({"End": T}, without=["Elapsed"]),
     ":2: mem in ReqTRES is '1Q'": export({"ReqTRES": "cpu=1,mem=1Q"}),
-    ":2: the job ran, but no column gives it a CPU": export({"ReqTRES": "", "AllocTRES": ""}),
     ":3: the file has jobs of the clusters 'a' and 'b'": export({"Cluster": "a"}, {"Cluster": "b"}),
     ":2: a job in the Standard Workload Format has 18 fields, this one 3": "; x\n1 2 3\n",
     ":2: field 18 is 'nan'": "; x\n" + "1 " * 17 + "nan",
@@ -322,11 +332,58 @@ def test_a_bad_file_is_refused_with_the_cause(read, message):
 def test_a_missing_or_huge_file_is_refused(read, tmp_path, monkeypatch):
     with pytest.raises(SpecError, match="No such file"):
         read_workload(tmp_path / "none")
-    with pytest.raises(SpecError, match="at most 1,000,000 lines"):
-        read(CLEAN + "\n" * 1_000_000)
-    monkeypatch.setattr(workload, "MOST_BYTES", len(CLEAN) - 1)
-    with pytest.raises(SpecError, match="too large"):
-        read(CLEAN)
+    with pytest.raises(SpecError, match="at most 2,000,000 lines"):
+        read(CLEAN + "\n" * 2_000_000)
+    monkeypatch.setattr(lines, "MOST_BYTES", len(CLEAN) - 1)
+    for content in (CLEAN, gzip.compress(CLEAN.encode())):
+        with pytest.raises(SpecError, match="too large"):
+            read(content)
+
+
+ODD = {
+    "ran on another cluster": {"State": "REVOKED"},
+    "has no CPU": {"State": "CANCELLED", **UNSTARTED, "ReqTRES": ""},
+    "has no Submit": {"Submit": "Unknown"},
+    "ended before it started": {"End": T, "Elapsed": "INVALID"},
+    "more than ten years": {"Elapsed": "20454-00:00:00"},
+    "after the year 2100": {"End": 2**32 - 3},
+    "control character": {"Account": "a\x1b"},
+    "runaway": {**RUNNING, "Elapsed": "400-00:00:00"},
+    "not like 4-9": {"JobID": "2_[0x1F]", "State": "PENDING", **UNSTARTED},
+}
+
+
+@pytest.mark.parametrize("reason", ODD)
+def test_a_row_that_cannot_be_replayed_is_counted(read, reason):
+    found = read(export({}, {"JobID": 2} | ODD[reason]))
+    ((why, count),) = found.left_out.items()
+    assert (reason in why, count, len(found.jobs)) == (True, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("cells", "option"),
+    [
+        ({"Account": "smith lab"}, "--account=smith lab"),
+        ({"Account": "snic2022/5-12"}, "--account=snic2022/5-12"),
+        ({"Account": "økonomi"}, "--account=økonomi"),
+        ({"QOS": "lcls:hi"}, "--qos=lcls:hi"),
+        ({"Partition": "gpu+"}, "--partition=gpu+"),
+        ({"Timelimit": "4166-15:00:00"}, "--time=UNLIMITED"),
+        ({"Timelimit": "2982616-04:13:00"}, "--time=UNLIMITED"),
+        ({"Elapsed": "INVALID"}, "--time=60"),
+        ({"Constraints": "a|b", "Licenses": "c|d", "JobName": "e|\nf"}, "--licenses=c|d"),
+    ],
+)
+def test_an_odd_row_is_a_job(read, cells, option):
+    (call,) = read(export(cells)).submissions
+    assert option in call.components[0]
+    assert call.jobs[0].duration == 60
+
+
+def test_a_row_tells_where_and_how_a_job_ran(read):
+    cells = {"Group": "staff", "NodeList": "n[1-2]", "Reservation": "class"}
+    (job,) = read(export(cells | {"Flags": "SchedBackfill,StartReceived"})).jobs
+    assert (job.group, job.nodes, job.reservation, job.scheduler) == (*cells.values(), "backfill")
 
 
 def test_the_standard_workload_format(read):
@@ -338,20 +395,25 @@ def test_the_standard_workload_format(read):
         3 20  9   -1 -1 -1 -1 2 60   -1 5  7 1 -1 1 1 -1 -1
         4 20  9   -1  2 -1 -1 2 60   -1 1  7 1 -1 1 1 -1 -1
         5 20  9   10 -1 -1 -1 -1 60  -1 1  7 1 -1 1 1 -1 -1
+        6 30 99   10  1 -1 -1 -1 60  -1 2  7 1 -1 1 1  1 15
+        6 30  9   20  1 -1 -1 -1 60  -1 3  7 1 -1 1 1  1 15
         """
     )
     assert found.jobs == [
         RecordedJob("1", "", "u7", "", "", "", T, T, T + 5, 100, 4),
         RecordedJob("2", "", "u_unknown", "", "", "", T + 10, T + 10, None, 50, 8),
+        RecordedJob("3", "", "u7", "", "", "", T + 20, T + 20, None, 0, 2, withdrawn=T + 29),
+        RecordedJob("6", "", "u7", "", "", "", T + 30, T + 120, T + 129, 30, 1),
     ]
-    assert [each.components for each in found.submissions] == [
+    assert [call.components for call in found.submissions[:2]] == [
         (("--ntasks=4", "--mem-per-cpu=3M", "--time=2"),),
         (("--ntasks=8",),),
     ]
+    assert found.submissions[3].after == (("afterany", "1", 15),)
+    assert found.period == (T, T + 159)
     assert found.left_out == {
-        "a part of a job that was swapped out": 1,
-        "cancelled before it started": 1,
+        "a part of a job that was swapped out": 2,
         "has no run time": 1,
         "has no CPUs": 1,
     }
-    assert "no partition, QOS or account" in found.notes[0]
+    assert "no name of a partition, QOS or account" in found.notes[0]

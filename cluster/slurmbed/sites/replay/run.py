@@ -61,7 +61,7 @@ def replay(
     options = site_options.parse({"path": site, "accounts": accounts, "qos": qos}, Path())
     old, options = site_sides(options, against, old_accounts, old_qos)
     sites = [_read(one, own, engine) for one in ([options] if against is None else [options, old])]
-    jobs = read_workload(_captured_jobs(options) if workload is None else Path(workload))
+    jobs = _captured_jobs(options) if workload is None else read_workload(Path(workload))
     censor = privacy.censor_for((one.written, one.run_options.site) for one in sites)
     with censoring_errors(lambda: censor):
         urls = several.urls if several else [engine]
@@ -70,14 +70,15 @@ def replay(
     return make_report(jobs, new, next(iter(others), None), others[1:], gates)
 
 
-def _captured_jobs(options: site_options.SiteOptions) -> Path:
+def _captured_jobs(options: site_options.SiteOptions) -> Workload:
     if not options.capture:
         raise SpecError(f"{options.name} is no capture, so give the jobs with --workload")
     capture = read_capture(options.capture)
     if not (path := capture.file(_JOBS)):
         why = "".join(f" ({part.detail})" for part in capture.unread if part.name == _JOBS)
         raise SpecError(f"{capture.path} has no {_JOBS}{why}, so give the jobs with --workload")
-    return path
+    period = capture.time - capture.days * 86400, capture.time
+    return read_workload(path, period, outages_known=capture.file("events.txt") is not None)
 
 
 def _censored(schedule: Schedule, censor: Censor) -> Schedule:

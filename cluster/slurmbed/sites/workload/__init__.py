@@ -1,38 +1,54 @@
 """Read a recorded workload: sacct's output, or the Standard Workload Format."""
 
-import errno
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
-from slurmbed.base import text
 from slurmbed.base.errors import SpecError
 from slurmbed.sites.workload import sacct, swf
 from slurmbed.sites.workload.columns import COMMAND
+from slurmbed.sites.workload.lines import read_lines
+from slurmbed.sites.workload.period import Given
 from slurmbed.sites.workload.reading import Tally
 from slurmbed.sites.workload.records import Workload
 
-MOST_BYTES = 256 * 2**20
-MOST_LINES = 1_000_000
 
+def read_workload(
+    path: Path,
+    period: tuple[int, int] | None = None,
+    *,
+    start: int | None = None,
+    outages_known: bool = False,
+) -> Workload:
+    """Raise SpecError, with the file and line, unless the file has a job to replay.
 
-def read_workload(path: Path) -> Workload:
-    """Raise SpecError, with the file and line, unless the file has a job to replay."""
-    lines = _lines(path)
-    first = next((line.strip() for line in lines if line.strip()), "")
-    if not first:
+    `period` is the time that was exported, if that is known. With a `start`, the period starts
+    then, and what had ended by then is left out. With `outages_known` the replay's nodes will fail
+    as the site's did, so a run that lost its node is no job of its own.
+    """
+    lines, head = read_lines(path), []
+    for line in lines:
+        head.append(line)
+        if line.strip():
+            break
+    else:
         raise SpecError(f"{path} is empty. Write it with: {COMMAND}")
-    tally = Tally(str(path))
-    reader = swf if swf.begins(first) else sacct
-    return tally.workload(reader.read(lines, tally))
+    lines, tally, given = chain(head, lines), Tally(str(path)), Given(period, start)
+    with _without_collections():
+        if swf.begins(head[-1].strip()):
+            return swf.read(lines, tally, given)
+        return sacct.read(lines, tally, given, outages_known)
 
 
-def _lines(path: Path) -> list[str]:
-    shorter = "Export a shorter time, and no steps (sacct -X)"
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """The garbage collector would go through millions of records again and again, for nothing."""
+    was_on = gc.isenabled()
+    gc.disable()
     try:
-        content = text.read_bytes(path, MOST_BYTES)
-    except OSError as error:
-        advice = f". {shorter}" if error.errno == errno.EFBIG else ""
-        raise SpecError(f"cannot read the workload {path}: {error.strerror}{advice}") from None
-    if content.count(b"\n") > MOST_LINES:
-        raise SpecError(f"{path} is too large: at most {MOST_LINES:,} lines fit. {shorter}")
-    # Exports that were joined can each have a byte order mark.
-    return text.of_file(content, "replace").replace("\n\ufeff", "\n").split("\n")
+        yield
+    finally:
+        if was_on:
+            gc.enable()

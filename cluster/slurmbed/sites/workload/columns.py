@@ -2,13 +2,17 @@
 
 import re
 from functools import cache
+from itertools import compress
 
-from slurmbed.sites.workload.reading import Unreadable, quoted
+from slurmbed.sites.workload.reading import LeftOut, Unreadable, quoted
 
+# sacct refuses a column that it does not know, so it is asked which of the newer ones it has.
 COMMAND = (
-    "SLURM_TIME_FORMAT=%s sacct -a -X -D -P -S now-30days -E now -o "
-    "JobID,JobName,User,Account,Partition,QOS,State,Submit,Eligible,Start,End,Elapsed,Suspended,"
-    "Timelimit,Reservation,Licenses,ReqTRES,AllocTRES,Constraints"
+    "SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0 sacct -a -X -D -P --noconvert -S now-30days -E now -o "
+    "JobID,JobName,State,User,Group,Account,Partition,QOS,WCKey,Reservation,Submit,Eligible,Start,"
+    "End,Elapsed,Suspended,Timelimit,$(sacct -e | grep -owE "
+    "'Licenses|QOSREQ|ReqReservation|Exclusive|OverSubscribe|SegmentSize' | tr '\\n' ,)"
+    "ReqTRES,Constraints,AllocTRES,NodeList,Flags,SubmitLine"
 )
 
 Cells = dict[str, str]
@@ -26,21 +30,26 @@ _SHAPES = {
     **dict.fromkeys(["ReqCPUS", "AllocCPUS", "NCPUS", "ReqMem"], _COUNT),
     **dict.fromkeys(["ReqNodes", "AllocNodes", "NNodes", "UID"], _COUNT),
     **dict.fromkeys(["ReqTRES", "AllocTRES"], _TRES),
-    **dict.fromkeys(["User", "Account", "Partition", "QOS", "Cluster", "Reservation"], ".*"),
-    **dict.fromkeys(["JobName", "Constraints", "Licenses", "NodeList"], ".*"),
+    **dict.fromkeys(["User", "Group", "Account", "Partition", "QOS", "Cluster"], ".*"),
+    **dict.fromkeys(["JobName", "Constraints", "Licenses", "NodeList", "Reservation"], ".*"),
     "State": r"[A-Z_]+( by \d+)?\+?",
+    "Flags": r"[A-Za-z,]*",
+    # A capture has these side by side, where no shape can tell them apart. The last gets every |.
+    **dict.fromkeys(["WCKey", "WorkDir", "Comment"], r"[^|]*"),
+    "SubmitLine": ".*",
 }
-# A capture has these side by side, where no shape can tell them apart. So the last gets every |.
-_TEXT_SHAPES = {**dict.fromkeys(["WCKey", "WorkDir", "Comment"], r"[^|]*"), "SubmitLine": ".*"}
+_PATTERNS = {name: re.compile(shape, re.DOTALL) for name, shape in _SHAPES.items()}
 _PROSE = ("JobName", "SubmitLine", "WorkDir", "Comment", "AdminComment", "SystemComment", "Extra")
 _FREE_TEXT = (*_PROSE, "Constraints", "Licenses")
-_SPELLING = {name.lower(): name for name in (*_SHAPES, *_TEXT_SHAPES, *_FREE_TEXT)}
+_SPELLING = {name.lower(): name for name in (*_SHAPES, *_FREE_TEXT)}
+_HEADER = re.compile(r"[A-Za-z_ |]+")
+_ROW_START = re.compile(r"\d+(?:[_+.][^\s|]*)?\|")
 _MOST_BARS = 200
 _MOST_COLUMNS = 200
 
 
 def is_header(line: str) -> bool:
-    if not re.fullmatch(r"[A-Za-z_ |]+", line):
+    if not _HEADER.fullmatch(line):
         return False
     return sum(name.strip().lower() in _SPELLING for name in line.split("|")) > 1
 
@@ -63,14 +72,12 @@ def why_no_header(line: str) -> str:
 
 
 class Header:
-    """With `texts`, a row's cells include the job's WCKey, folder, comment and command line."""
-
-    def __init__(self, line: str, *, texts: bool = False) -> None:
-        self._shapes = _SHAPES | _TEXT_SHAPES if texts else _SHAPES
+    def __init__(self, line: str) -> None:
         names = [name.strip() for name in line.split("|")]
         # With -p, each line ends in a |, and so has a last column with no name.
         self._names = [_SPELLING.get(name.lower(), name) for name in names]
-        self._read = [(name, at) for at, name in enumerate(self._names) if name in self._shapes]
+        self._is_read = [name in _SHAPES for name in self._names]
+        self._read = [*compress(self._names, self._is_read)]
         if len(names) > _MOST_COLUMNS:
             raise Unreadable(f"the header has more than {_MOST_COLUMNS} columns")
         needs = {
@@ -93,28 +100,44 @@ class Header:
     def continues(self, line: str, following: str) -> bool:
         """Whether a row breaks off in a text that has a line break, and `following` has more."""
         bars, last = line.count("|"), len(self._names) - 1
-        if bars > last or self._names[bars] not in _PROSE:
-            return False
         if bars < last:
-            return following.count("|") < last
-        # The row may be whole, and the next one cut short after its first cell.
-        return "|" not in following and not re.fullmatch(r"\d\S*|sacct: .*", following)
+            # A | in a job's name makes the row seem to break off in a later column.
+            is_in_text = any(name in _PROSE for name in self._names[: bars + 1])
+            return is_in_text and not self._begins_row(following)
+        # With -p, the line's last | is still to come.
+        ends_in_text = self._names[last] in _PROSE
+        ends_in_text |= not self._names[last] and self._names[-2] in _PROSE and line[-1] != "|"
+        return ends_in_text and not self._begins_row(following)
+
+    def _begins_row(self, line: str) -> bool:
+        """Whether a line is a row, one that is cut short, a header or one of sacct's warnings."""
+        if self._names[0] in ("JobID", "JobIDRaw"):
+            is_row = bool(_ROW_START.match(line))
+        else:
+            is_row = line.count("|") >= len(self._names) - 1
+        return is_row or line.startswith("sacct: ") or is_header(line)
 
     def cells(self, line: str) -> Cells:
         parts = line.split("|")
+        if self._names[-1] == "SubmitLine" and self._is_whole_but_for_last(parts):
+            parts = line.split("|", len(self._names) - 1)
         extra = len(parts) - len(self._names)
         if extra == 0:
-            return {name: parts[at].strip() for name, at in self._read}
+            return dict(
+                zip(self._read, map(str.strip, compress(parts, self._is_read)), strict=True)
+            )
         readings = self._readings(parts) if 0 < extra <= _MOST_BARS else set()
         if len(readings) == 1:
             return dict(readings.pop())
         if readings:
-            raise Unreadable(
-                "a text has a | in it, and the columns do not tell which text. "
-                f"Write the file with: {COMMAND}"
-            )
+            raise LeftOut("has a | in a text, and the columns do not tell in which")
         cause = ": the row is cut short, or a text has a line break" if extra < 0 else ""
         raise Unreadable(f"the header has {len(self._names)} columns, this row {len(parts)}{cause}")
+
+    def _is_whole_but_for_last(self, parts: list[str]) -> bool:
+        """Whether a row has too many parts, and all columns before the last have their shapes."""
+        shaped = zip(self._names[:-1], parts, strict=False)
+        return len(parts) > len(self._names) and all(_fits(name, text) for name, text in shaped)
 
     def _readings(self, parts: list[str]) -> set[tuple[tuple[str, str], ...]]:
         """Return up to two different readings of a row with too many parts."""
@@ -128,11 +151,17 @@ class Header:
             found = set()
             for taken in range(extra + 1 if may_grow else 1):
                 text = "|".join(parts[at : at + taken + 1]).strip()
-                if re.fullmatch(self._shapes.get(name, ".*" if name else ""), text, re.DOTALL):
-                    cell = ((name, text),) if name in self._shapes else ()
+                if _fits(name, text):
+                    cell = ((name, text),) if name in _SHAPES else ()
                     found |= {cell + later for later in rest(column + 1, extra - taken)}
                 if len(found) > 1:
                     return {found.pop(), found.pop()}
             return found
 
         return rest(0, len(parts) - len(self._names))
+
+
+def _fits(column: str, text: str) -> bool:
+    if column in _PATTERNS:
+        return bool(_PATTERNS[column].fullmatch(text.strip()))
+    return bool(column or not text.strip())

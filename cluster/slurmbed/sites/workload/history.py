@@ -1,56 +1,83 @@
-"""Make one job of the rows that share an id."""
+"""Make jobs of the rows that share an id.
 
-import itertools
-from collections.abc import Iterator
+Exports overlap, ids wrap around, and `sacct -D` has a row for each run of a job. A run is PREEMPTED
+or NODE_FAIL if Slurm requeued it for that. It is REQUEUED after `scontrol requeue`, RequeueExit or
+a turn of scrontab.
+"""
+
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import count, groupby
+from operator import attrgetter
 
 from slurmbed.sites.workload.reading import REPEATED, Tally
+from slurmbed.sites.workload.records import EarlierRun
 from slurmbed.sites.workload.rows import JobRow
 
-_GOES_ON = ("REQUEUED", "PREEMPTED", "NODE_FAIL", "RESIZING")
+_REQUEUED = ("REQUEUED", "PREEMPTED", "NODE_FAIL")
 _REUSED = "had the id of an earlier job. The report tells them apart as 12 and 12@2"
+_RAN_AGAIN = (
+    "ran again under the same id, as after scrontab or a requeue. Such a run is a job of its own: "
+    "12, 12@2"
+)
 # Slurm gives a requeued job a new Submit time: that at which its run ended.
 _SLACK = 2
 
 
-def jobs(rows: list[JobRow], tally: Tally) -> Iterator[JobRow]:
-    """Exports overlap, `sacct -D` has a row for each run of a job, and ids wrap around."""
-    latest: dict[tuple[int, str], JobRow] = {}
-    for row in sorted(rows, key=lambda row: (not row.running, row.job.duration)):
-        key = (row.job.submit, row.job.user)
-        if key in latest:
-            tally.left_out[REPEATED] += 1
-        latest[key] = row
-    current, *others = (latest[key] for key in sorted(latest))
-    uses = itertools.count(2)
-    for row in others:
-        if not _goes_on(current, row):
-            yield current
-            renamed = replace(row.job, id=f"{row.job.id}@{next(uses)}")
-            current = replace(row, job=renamed, remarks=(*row.remarks, _REUSED))
-        elif current.state == "RESIZING":
+def distinct(rows: Iterable[JobRow], tally: Tally) -> list[JobRow]:
+    """Return the last word on each run, in order of id and then of time."""
+    found: list[JobRow] = []
+    run = attrgetter("number", "part", "job.id", "job.submit", "job.user")
+    for _, same in groupby(sorted(rows, key=run), run):
+        row, *others = same
+        if others:
+            tally.left_out[REPEATED] += len(others)
+            row = max([row, *others], key=_progress)
+        found.append(row)
+    return found
+
+
+def _progress(row: JobRow) -> tuple[bool, bool, int, bool]:
+    return row.end is not None, row.job.withdrawn is None, row.job.duration, not row.job.held
+
+
+def jobs(rows: list[JobRow], tally: Tally, outages_known: bool) -> list[JobRow]:
+    """Return a row for each job, given the `distinct` ones."""
+    # The replay's Slurm ends such runs by itself.
+    replayed = ("PREEMPTED", "NODE_FAIL") if outages_known else ("PREEMPTED",)
+    found: list[JobRow] = []
+    for _, same in groupby(rows, attrgetter("job.id")):
+        first, *others = same
+        found += _joined(first, others, replayed, tally) if others else (first,)
+    return found
+
+
+def _joined(
+    current: JobRow, later: list[JobRow], replayed: tuple[str, ...], tally: Tally
+) -> Iterator[JobRow]:
+    uses = count(2)
+    for row in later:
+        job = current.job
+        same_user = job.user == row.job.user
+        if same_user and current.state == "RESIZING":
             tally.left_out["a later size of a resized job"] += 1
-            longer = replace(current.job, duration=current.job.duration + row.job.duration)
-            current = replace(current, job=longer, state=row.state, running=row.running)
+            longer = replace(job, duration=job.duration + row.job.duration)
+            current = current._replace(job=longer, state=row.state, end=row.end)
+        elif same_user and current.state in replayed and job.start:
+            earlier = (*job.earlier, EarlierRun(job.eligible, job.start, job.end))
+            # The last row lacks nodes if the job did not start again.
+            asked = current if row.job.withdrawn is not None else row
+            cpus = asked.job.cpus
+            merged = replace(row.job, id=job.id, submit=job.submit, cpus=cpus, earlier=earlier)
+            current = row._replace(job=merged, options=asked.options, follows=current.follows)
         else:
-            tally.left_out["an earlier run of a requeued job"] += 1
-            first = current.job
-            job = replace(
-                row.job,
-                id=first.id,
-                submit=first.submit,
-                eligible=first.eligible,
-                ran_before=first.ran_before + first.duration + first.suspended,
+            yield current
+            again = same_user and (
+                current.state in _REQUEUED or abs(row.job.submit - job.end) <= _SLACK
             )
-            current = replace(row, job=job)
+            current = row._replace(
+                job=replace(row.job, id=f"{row.job.id}@{next(uses)}"),
+                remarks=(*row.remarks, _RAN_AGAIN if again else _REUSED),
+                follows=job.id if again else "",
+            )
     yield current
-
-
-def _goes_on(before: JobRow, after: JobRow) -> bool:
-    job = before.job
-    if job.user != after.job.user:
-        return False
-    if before.state in _GOES_ON or before.running:
-        return True
-    end = job.start and job.start + job.duration + job.suspended
-    return end is not None and abs(after.job.submit - end) <= _SLACK

@@ -9,11 +9,15 @@ from slurmbed.report.units import counted
 from slurmbed.sites.workload.records import Submission, Workload
 
 REPEATED = "repeats another row"
-CANCELLED = "cancelled before it started"
+ENDED_BEFORE = "ended before the period"
 
 
 class Unreadable(Exception):
     """What is wrong with a line. The reader knows which line it is."""
+
+
+class LeftOut(Unreadable):
+    """Why a row that Slurm may well have written cannot be replayed, in words that fit all such."""
 
 
 def quoted(value: str) -> str:
@@ -33,12 +37,15 @@ class Tally:
     def refusal(self, line: int, cause: object) -> SpecError:
         return SpecError(f"{self._path}:{line}: {cause}")
 
-    def workload(self, submissions: Iterable[Submission]) -> Workload:
-        ordered = sorted(submissions, key=lambda submission: submission.jobs[0].submit)
-        left_out = dict(self.left_out.most_common())
+    def no_job(self) -> SpecError:
+        why = "; ".join(f"{reason} ({count:,})" for reason, count in self.left_out.most_common())
+        rest = f". Rows left out: {why}" if why else ""
+        return SpecError(f"{self._path} has no job to replay{rest}")
+
+    def workload(self, submissions: Iterable[Submission], period: tuple[int, int]) -> Workload:
+        ordered = tuple(sorted(submissions, key=lambda submission: submission.jobs[0].submit))
         if not ordered:
-            why = "; ".join(f"{reason} ({count:,})" for reason, count in left_out.items())
-            rest = f". Rows left out: {why}" if why else ""
-            raise SpecError(f"{self._path} has no job that ran{rest}")
+            raise self.no_job()
         remarks = (f"{counted(count, 'job')} {remark}" for remark, count in self.remarks.items())
-        return Workload(self._path, tuple(ordered), left_out, (*self.notes, *remarks))
+        left_out = dict(self.left_out.most_common())
+        return Workload(self._path, ordered, left_out, (*self.notes, *remarks), period)

@@ -24,11 +24,12 @@ class Dependency(NamedTuple):
     delay: int = 0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class RecordedJob:
     """A job, an array's task or a het job's component, as the file has it.
 
-    It waits from `eligible`, which is never before `submit`. A text that the file lacks is empty.
+    It waits from `eligible`, which is never before `submit`. If it has `earlier` runs, `submit` is
+    of the first and the other times are of the last. A text that the file lacks is empty.
     """
 
     id: str
@@ -53,7 +54,7 @@ class RecordedJob:
     earlier: tuple[EarlierRun, ...] = ()
     # If it never started: when it was cancelled, or else the period's end. It has no `duration`.
     withdrawn: int | None = None
-    # It never became eligible, so it has no wait.
+    # It was not eligible when it was withdrawn, so it has no wait: `eligible` is `withdrawn`.
     held: bool = False
     # The Unix group under which it was submitted.
     group: str = ""
@@ -66,8 +67,19 @@ class RecordedJob:
     scheduler: Literal["", "main", "backfill", "submit"] = ""
     untold: frozenset[Untold] = frozenset()
 
+    @property
+    def end(self) -> int:
+        """When it left the queue or its nodes. If its start is unknown, the earliest such time."""
+        if self.withdrawn is not None:
+            return self.withdrawn
+        return (self.start or self.eligible) + self.duration + self.suspended
 
-@dataclass(frozen=True)
+    @property
+    def first_eligible(self) -> int:
+        return self.earlier[0].eligible if self.earlier else self.eligible
+
+
+@dataclass(frozen=True, slots=True)
 class Submission:
     """One call of sbatch. `components` has one list of options, or one for each of a het job's.
 
@@ -83,6 +95,11 @@ class Submission:
     after: tuple[Dependency, ...] = ()
     singleton: bool = False
     throttle: int | None = None
+
+    @property
+    def held(self) -> bool:
+        """Whether it must never start. If only some of its tasks are held, `throttle` held them."""
+        return all(job.held and not job.earlier for job in self.jobs)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from slurmbed.sites.workload import values
-from slurmbed.sites.workload.reading import Unreadable
+from slurmbed.sites.workload.reading import LeftOut
 
 COLUMNS = (
     *("ReqTRES", "ReqCPUS", "ReqNodes", "ReqMem", "Timelimit", "TimelimitRaw"),
@@ -57,9 +57,9 @@ def request(texts: tuple[str, ...]) -> Resources:
     got = _amounts(cells, "AllocTRES", cpu=("AllocCPUS", "NCPUS"), node=("AllocNodes", "NNodes"))
     least, had = asked.get("node"), got.get("node")
     if not (cpus := got.get("cpu") or asked.get("cpu")):
-        raise Unreadable("the job ran, but no column gives it a CPU")
+        raise LeftOut("has no CPU in any column")
     if (had or least or 1) > cpus:
-        raise Unreadable(f"the job has more nodes ({had or least}) than CPUs ({cpus})")
+        raise LeftOut("has more nodes than CPUs")
 
     # A job that leaves the number of nodes to Slurm is recorded as asking for one.
     if least and had and had > least:

@@ -1,125 +1,222 @@
-"""One of sacct's rows, as a job or as the reason why it is none."""
+"""One of sacct's rows, as a job."""
 
 import re
-from dataclasses import dataclass
+from functools import lru_cache
+from itertools import repeat
 from sys import intern
+from typing import Literal, NamedTuple
 
 from slurmbed.sites.workload import values
-from slurmbed.sites.workload.columns import COMMAND, Cells
-from slurmbed.sites.workload.reading import CANCELLED, Unreadable, quoted
+from slurmbed.sites.workload.columns import Cells
+from slurmbed.sites.workload.reading import LeftOut, Unreadable, quoted
 from slurmbed.sites.workload.records import RecordedJob
 from slurmbed.sites.workload.request import COLUMNS, request
+from slurmbed.sites.workload.submit_line import read_submit_line
 
-_ID = re.compile(r"\d{1,10}(?:_(?P<task>\d{1,10})|\+\d{1,4}|(?P<range>_\[[^.]*(?:\.\.\.\]?)?))?")
+_ID = re.compile(r"(\d{1,10})(?:_(\d{1,10})|\+(\d{1,4})|_\[([^.]*(?:\.\.\.[^.]*)?))?")
 _STEP = re.compile(r"[\d_+]+\.[\w+]+")
-_NAME = r"[A-Za-z0-9_][A-Za-z0-9_.@+-]{0,127}"
-_NAMES = {"Account": _NAME, "QOS": _NAME, "Partition": r"[^\s=]{1,1024}"}
 _STATES = {"PD": "PENDING", "CA": "CANCELLED", "R": "RUNNING", "S": "SUSPENDED"}
-# A job in one of these states with no time to its name never had nodes.
-_UNSTARTED = {
-    "PENDING": "still pending",
-    "CANCELLED": CANCELLED,
-    "DEADLINE": "missed its deadline before it started",
-    "REVOKED": "ran on another cluster of the federation",
-}
-_RESERVED = "ran in a reservation. The replay has none, so such jobs wait with the others"
+_STATES |= {"PR": "PREEMPTED", "NF": "NODE_FAIL", "RQ": "REQUEUED", "RS": "RESIZING"}
+_STATES |= {"DL": "DEADLINE", "RV": "REVOKED"}
 _BACKWARDS = (
     "started before being submitted, as when the clocks go back, and so lack a recorded wait"
 )
+_RUNAWAY = "a runaway job, which the database has as running far beyond its limit"
 _LONGEST_NAME = 1024
+_YEAR_2100 = 4_102_444_800
+_DAY = 86400
 
 
-@dataclass(frozen=True, slots=True)
-class JobRow:
-    """A job that is `running` has no end yet. If `open`, the row does not say how long it ran."""
+class Timing(NamedTuple):
+    """What a job's command line has for --dependency, --array and --begin."""
+
+    dependency: str = ""
+    array: str = ""
+    begin: str = ""
+
+
+_NO_TIMING = Timing()
+
+
+class JobRow(NamedTuple):
+    """`number` and `part` are those in an id such as 12_3 or 12+3. `end` is None for a job that
+    had not ended. If `open`, the row does not say how long it has run. `tasks` has the range of a
+    row that stands for an array's unstarted tasks. `follows` is the id of the job's run before."""
 
     job: RecordedJob
     options: tuple[str, ...]
+    number: int
+    part: int
     state: str
-    running: bool
+    end: int | None
     open: bool
     remarks: tuple[str, ...]
+    timing: Timing
+    tasks: str | None
+    follows: str = ""
+
+    @property
+    def running(self) -> bool:
+        return self.end is None and self.job.withdrawn is None
+
+    @property
+    def waiting(self) -> bool:
+        return self.end is None and self.job.withdrawn is not None
 
 
-def read_row(cells: Cells) -> JobRow | str:
-    """Return a row whose user is still as the file has it, or why it is left out."""
-    name = cells.get("JobID") or cells.get("JobIDRaw", "")
-    if _STEP.fullmatch(name):
-        return "a job's step"
-    _refuse_cut_values(cells)
+def read_row(cells: Cells) -> JobRow:
+    """Return a row as the file has it. Raise LeftOut if it is no job that can be replayed.
+
+    A job that still waited is withdrawn at its submission, until the period's end is known.
+    """
+    cell = cells.get
+    name = cell("JobID") or cell("JobIDRaw", "")
     if not (parts := _ID.fullmatch(name)):
+        if _STEP.fullmatch(name):
+            raise LeftOut("a job's step")
         raise Unreadable(f"JobID is {quoted(name)}, which is not like 12, 12_3 or 12+0")
-    submit, eligible, start, end = (
-        values.moment(cells.get(column, ""), column)
-        for column in ("Submit", "Eligible", "Start", "End")
-    )
-    if submit is None:
-        raise Unreadable(f"the job {name} has no Submit time")
-    state = cells.get("State", "").upper().partition(" ")[0].removesuffix("+")
-    state = _STATES.get(state, state)
-    suspended = values.span(cells.get("Suspended", ""), "Suspended") or 0
-    column = "ElapsedRaw" if cells.get("ElapsedRaw") else "Elapsed"
+    number, task, offset, tasks = parts.groups()
+    state = _state(cell("State", ""))
+    if state == "REVOKED":
+        raise LeftOut("ran on another cluster of the federation")
+    submit, eligible, start, end = _moments(cells)
+    suspended = values.span(cell("Suspended", ""), "Suspended") or 0
+    column = "ElapsedRaw" if cell("ElapsedRaw") else "Elapsed"
     # Elapsed is without the time for which a job was suspended.
-    duration = values.span(cells.get(column, ""), column)
-    if duration is None and start is not None and end is not None:
+    duration = values.span(cell(column, ""), column)
+    if duration is None and start and end:
         if end < start:
-            raise Unreadable("End is before Start, as when the clocks go back. Export Elapsed too")
+            raise LeftOut("ended before it started, as when the clocks go back, and has no Elapsed")
         duration = max(end - start - suspended, 0)
 
-    # In older releases, a job that was cancelled in the queue started when it ended.
-    no_nodes = cells.get("NodeList") == "None assigned" or cells.get("AllocTRES") == ""
-    idle = not duration and (state in _UNSTARTED or no_nodes or not (state or start))
-    if (
-        parts["range"]
-        or state in ("PENDING", "REVOKED")
-        or idle
-        or ("Start" in cells and not start)
-    ):
-        return _UNSTARTED.get(state, "never started")
-    running = state in ("RUNNING", "SUSPENDED") or ("End" in cells and not (end or state))
-    if duration is None and not (running and start):
-        raise Unreadable(f"the job {name} ran, but neither Elapsed nor End says for how long")
+    remarks: tuple[str, ...] = ()
+    withdrawn, held, is_open = None, False, False
+    if tasks is not None or not _has_started(cells, state, start, duration):
+        end = _withdrawal(state, submit, end or start)
+        withdrawn, held = end or submit, eligible is None and "Eligible" in cells
+        start, duration, suspended = None, 0, 0
+        eligible = max(submit, eligible or submit)
+    else:
+        running = state in ("RUNNING", "SUSPENDED") or ("End" in cells and not (end or state))
+        is_open = duration is None
+        duration = _checked_duration(cells, duration, start, running)
+        if start and start < submit:
+            start, remarks = None, (_BACKWARDS,)
+        eligible = max(submit, eligible or submit)
+        eligible = min(eligible, start or eligible)
+        end = None if running else (start or eligible) + duration + suspended
 
-    wanted = request(tuple(cells.get(column, "") for column in COLUMNS))
-    remarks = wanted.remarks
-    if values.known(cells.get("Reservation", "")):
-        remarks += (_RESERVED,)
-    if start is not None and start < submit:
-        start, remarks = None, (*remarks, _BACKWARDS)
-    eligible = max(submit, eligible or submit)
+    wanted = request(tuple(map(cell, COLUMNS, repeat(""))))
     job = RecordedJob(
         id=name,
-        name=intern(cells.get("JobName", "")[:_LONGEST_NAME]),
-        user=intern(cells.get("User") or cells.get("UID", "")),
-        account=_name(cells, "Account"),
-        partition=_name(cells, "Partition"),
-        qos=_name(cells, "QOS"),
+        name=intern(cell("JobName", "")[:_LONGEST_NAME].replace("\0", "")),
+        user=intern(cell("User") or cell("UID", "")),
+        account=_name(cell("Account", "")),
+        partition=_name(cell("Partition", "")),
+        qos=_name(cell("QOS", "")),
         submit=submit,
-        eligible=min(eligible, start or eligible),
+        eligible=eligible,
         start=start,
-        duration=duration or 0,
+        duration=duration,
         cpus=wanted.cpus,
-        task=int(parts["task"]) if parts["task"] else None,
+        task=int(task) if task else None,
         suspended=suspended,
+        withdrawn=withdrawn,
+        held=held,
+        group=_name(cell("Group", "")),
+        nodes="" if withdrawn else _nodes(cell("NodeList", "")),
+        reservation=_name(cell("Reservation", "")),
+        tres=intern(cell("AllocTRES") or cell("ReqTRES", "")),
+        scheduler="" if withdrawn else _scheduler(cell("Flags", "")),
     )
-    return JobRow(job, wanted.options, intern(state), running, duration is None, remarks)
+    numbers = int(number), int(task or offset or 0)
+    timing, remarks = _timing(cells, name), remarks + wanted.remarks
+    return JobRow(job, wanted.options, *numbers, state, end, is_open, remarks, timing, tasks)
 
 
-def _refuse_cut_values(cells: Cells) -> None:
-    for column, text in cells.items():
-        if text.endswith("+") and column not in ("JobName", "State", "NodeList", "Reservation"):
-            raise Unreadable(
-                f"{column} is {quoted(text)}, which sacct has cut short, as it does without -P. "
-                f"Write the file with: {COMMAND}"
-            )
+def _moments(cells: Cells) -> tuple[int, int | None, int | None, int | None]:
+    """Return Submit, Eligible, Start and End."""
+    submit = values.moment(cells["Submit"], "Submit")
+    start = values.moment(cells.get("Start", ""), "Start")
+    end = values.moment(cells.get("End", ""), "End")
+    if submit is None:
+        raise LeftOut("has no Submit time")
+    if max(submit, start or 0, end or 0) > _YEAR_2100:
+        raise LeftOut("has a time after the year 2100")
+    return submit, values.moment(cells.get("Eligible", ""), "Eligible"), start, end
 
 
-def _name(cells: Cells, column: str) -> str:
+def _has_started(cells: Cells, state: str, start: int | None, duration: int | None) -> bool:
+    if state == "PENDING" or (not start and "Start" in cells):
+        return False
+    if duration or state in ("COMPLETED", "RUNNING", "SUSPENDED"):
+        return True
+    # In older releases, a job that was cancelled in the queue started when it ended.
+    nodes, got = cells.get("NodeList"), cells.get("AllocTRES")
+    if nodes == "None assigned" or got == "":
+        return False
+    return bool(nodes) or (state not in ("CANCELLED", "DEADLINE") and bool(state or start))
+
+
+def _withdrawal(state: str, submit: int, end: int | None) -> int | None:
+    """Return when a job that never started left the queue, or None if it is still there."""
+    if state == "PENDING" or not (state or end):
+        return None
+    if end is None:
+        raise LeftOut("never started, and has no End that tells until when it waited")
+    return max(submit, end)
+
+
+def _checked_duration(cells: Cells, duration: int | None, start: int | None, running: bool) -> int:
+    if duration is None:
+        if running and start:
+            return 0
+        raise LeftOut("ran, but neither Elapsed nor End says for how long")
+    if running:
+        column = "Timelimit" if cells.get("Timelimit") else "TimelimitRaw"
+        minutes = values.limit(cells.get(column, ""), column) or values.UNLIMITED
+        # Slurm ends a job at its limit, but for OverTimeLimit.
+        if minutes != values.UNLIMITED and duration > 2 * 60 * minutes + _DAY:
+            raise LeftOut(_RUNAWAY)
+    if duration > values.TEN_YEARS:
+        raise LeftOut("ran for more than ten years, by its Elapsed")
+    return duration
+
+
+def _timing(cells: Cells, job_id: str) -> Timing:
+    if not (line := cells.get("SubmitLine")):
+        return _NO_TIMING
+    typed = read_submit_line(line, cells.get("JobName", ""), cells.get("Comment", ""))
+    options = typed.options(job_id)
+    if options.keys().isdisjoint(Timing._fields):
+        return _NO_TIMING
+    return Timing(*(options.get(name, "") for name in Timing._fields))
+
+
+@lru_cache(maxsize=1024)
+def _state(text: str) -> str:
+    state = text.upper().partition(" ")[0].removesuffix("+")
+    return _STATES.get(state, state)
+
+
+@lru_cache(maxsize=1 << 16)
+def _name(text: str) -> str:
     # A site may well have an account called `none` or `unknown`.
-    if (text := cells.get(column, "")) in ("", "(null)", "Unknown"):
+    if text in ("(null)", "Unknown"):
         return ""
-    if not re.fullmatch(_NAMES[column], text) or not text.isprintable():
-        raise Unreadable(
-            f"{column} is {quoted(text)}, but such a name may have only letters, digits and _.@+-"
-        )
-    return intern(text)
+    if not text.isprintable() or len(text) > _LONGEST_NAME:
+        raise LeftOut("has a name that is too long, or has a control character")
+    return text
+
+
+def _nodes(text: str) -> str:
+    return "" if text in ("None assigned", "(null)") else intern(text)
+
+
+@lru_cache(maxsize=64)
+def _scheduler(flags: str) -> Literal["", "main", "backfill", "submit"]:
+    if "SchedBackfill" in flags:
+        return "backfill"
+    if "SchedMain" in flags:
+        return "main"
+    return "submit" if "SchedSubmit" in flags else ""

@@ -1,15 +1,16 @@
 """Read the output of `sacct -P` or `sacct -p`."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 
-from slurmbed.sites.workload import history
+from slurmbed.sites.workload import arrays, history, period
 from slurmbed.sites.workload.columns import Cells, Header, is_header, why_no_header
-from slurmbed.sites.workload.reading import Tally, Unreadable, quoted
-from slurmbed.sites.workload.records import RecordedJob, Submission
+from slurmbed.sites.workload.reading import ENDED_BEFORE, LeftOut, Tally, Unreadable, quoted
+from slurmbed.sites.workload.records import Workload
 from slurmbed.sites.workload.rows import JobRow, read_row
+from slurmbed.sites.workload.submissions import submissions
 from slurmbed.sites.workload.users import stand_ins
 
 # What it means for the replay if a file has none of these columns.
@@ -27,123 +28,116 @@ _WITHOUT = {
 }
 _RUNNING = "had not ended. The replay runs such a job for as long as it had run"
 _NO_ZONE = re.compile(r"[\d-]+[T ][\d:.]+")
-_MOST_LINES_OF_A_ROW = 100
+_MOST_LINES_OF_A_ROW = 10_000
 
 
-def read(lines: list[str], tally: Tally) -> Iterator[Submission]:
-    by_id: dict[str, list[JobRow]] = defaultdict(list)
-    for row in _rows(lines, tally):
-        by_id[row.job.id].append(row)
-    rows = [row for same in by_id.values() for row in history.jobs(same, tally)]
-    users = stand_ins(row.job.user for row in rows)
-    if renamed := [f"{quoted(old)} is {new}" for old, new in users.items() if old]:
-        more = f", and {len(renamed) - 5:,} more" if len(renamed) > 5 else ""
-        tally.notes.append(f"Not every user has a Unix name: {', '.join(renamed[:5])}{more}")
+def read(lines: Iterable[str], tally: Tally, given: period.Given, outages_known: bool) -> Workload:
+    rows = history.distinct(arrays.expanded(_rows(lines, tally), tally), tally)
+    if not rows:
+        raise tally.no_job()
     # The file is at least as late as everything in it.
-    now = max(((row.job.start or row.job.submit) + row.job.duration for row in rows), default=0)
+    now = max(row.job.submit if row.waiting else row.job.end for row in rows)
+    if given.period and any(row.running and not row.open for row in rows):
+        # The time for which a job has run tells better when the export was made.
+        given = given._replace(period=(given.period[0], now))
+    lives = [period.Life(row.job.submit, row.job.user, row.end) for row in rows]
+    start, end = period.find(lives, now, given, tally)
+    del lives
 
-    together: dict[object, list[JobRow]] = defaultdict(list)
+    users = _users(rows, tally)
+    kept = []
     for row in rows:
-        job = row.job
-        tally.remarks.update(row.remarks)
-        if row.running:
-            tally.remarks[_RUNNING] += 1
-        if not job.user:
-            tally.remarks[f"had no user, and went to {users['']}"] += 1
-        if row.open:
-            job = replace(job, duration=max(now - (job.start or now) - job.suspended, 0))
-        if job.user in users:
-            job = replace(job, user=users[job.user])
-        row = row if job is row.job else replace(row, job=job)
-        together[_call(row)].append(row)
-    # Jobs of the same second reach Slurm in the order of their ids, as they once did.
-    groups = [sorted(group, key=_numbers) for group in together.values()]
-    return map(_submission, sorted(groups, key=lambda group: _numbers(group[0])))
+        if row.end is not None and row.end < start:
+            tally.left_out[ENDED_BEFORE] += 1
+            continue
+        if row.running or row.job.withdrawn is not None:
+            row = _closed(row, now, end)
+        if row.job.user in users:
+            row = row._replace(job=replace(row.job, user=users[row.job.user]))
+        kept.append(row)
+    jobs = history.jobs(kept, tally, outages_known)
+    tally.remarks.update(chain.from_iterable(row.remarks for row in jobs))
+    return tally.workload(submissions(jobs, start, tally), (start, end))
 
 
-def table(lines: list[str], tally: Tally, *, strict: bool = True) -> Iterator[tuple[int, Cells]]:
+def table(
+    lines: Iterable[str], tally: Tally, *, strict: bool = True
+) -> Iterator[tuple[int, Cells]]:
     """Yield each row's line and cells. Raise SpecError at one that cannot be read.
 
-    Unless `strict`, the tally notes such a row instead, and the cells include the job's texts.
+    Unless `strict`, the tally notes such a row instead.
     """
-    header, at = None, 0
-    while at < len(lines):
-        line, at = lines[at], at + 1
-        number = at
-        if not line.strip("| \t") or line.startswith("sacct: "):
+    header, rest = None, (pair for pair in enumerate(lines, 1) if pair[1].strip("| \t"))
+    following = next(rest, None)
+    while following:
+        (number, line), following = following, next(rest, None)
+        if line.startswith("sacct: "):
             continue
         try:
             if is_header(line):
-                header = Header(line, texts=not strict)
-                for columns, effect in _WITHOUT.items():
-                    note = f"The file has no column {' or '.join(columns)}, so {effect}"
-                    if not header.has(*columns) and note not in tally.notes:
-                        tally.notes.append(note)
+                header = Header(line)
+                _note_missing(header, tally)
                 continue
             if header is None:
                 raise Unreadable(why_no_header(line))
-            last = min(len(lines), at + _MOST_LINES_OF_A_ROW)
-            while at < last and header.continues(line, lines[at]):
-                line, at = f"{line}\n{lines[at]}", at + 1
+            last = number + _MOST_LINES_OF_A_ROW
+            while following and following[0] < last and header.continues(line, following[1]):
+                line, following = f"{line}\n{following[1]}", next(rest, None)
             yield number, header.cells(line)
         except Unreadable as cause:
-            if strict:
+            if not strict:
+                tally.unreadable.append(f"line {number}: {cause}")
+            elif isinstance(cause, LeftOut):
+                tally.left_out[str(cause)] += 1
+            else:
                 raise tally.refusal(number, cause) from None
-            tally.unreadable.append(f"line {number}: {cause}")
 
 
-def _rows(lines: list[str], tally: Tally) -> Iterator[JobRow]:
-    clusters: set[str] = set()
-    has_no_zone = False
+def _note_missing(header: Header, tally: Tally) -> None:
+    for columns, effect in _WITHOUT.items():
+        note = f"The file has no column {' or '.join(columns)}, so {effect}"
+        if not header.has(*columns) and note not in tally.notes:
+            tally.notes.append(note)
+
+
+def _rows(lines: Iterable[str], tally: Tally) -> Iterator[JobRow]:
+    cluster, has_no_zone = "", False
     for number, cells in table(lines, tally):
         try:
-            clusters.update(filter(None, [cells.get("Cluster")]))
-            if len(clusters) > 1:
-                both = " and ".join(map(quoted, sorted(clusters)))
+            own = cells.get("Cluster")
+            cluster = cluster or own or ""
+            if own and own != cluster:
+                both = " and ".join(map(quoted, sorted([cluster, own])))
                 raise Unreadable(f"the file has jobs of the clusters {both}. Choose with sacct -M")
-            found = read_row(cells)
+            yield read_row(cells)
+            has_no_zone = has_no_zone or bool(_NO_ZONE.fullmatch(cells["Submit"]))
+        except LeftOut as reason:
+            tally.left_out[str(reason)] += 1
         except Unreadable as cause:
             raise tally.refusal(number, cause) from None
-        if isinstance(found, str):
-            tally.left_out[found] += 1
-            continue
-        has_no_zone = has_no_zone or bool(_NO_ZONE.fullmatch(cells["Submit"]))
-        yield found
     if has_no_zone:
         tally.notes.append("The file's times have no zone, and are read as UTC")
 
 
-def _numbers(row: JobRow) -> list[int]:
-    return [int(number) for number in re.findall(r"\d+", row.job.id)]
+def _users(rows: list[JobRow], tally: Tally) -> dict[str, str]:
+    """Return a name for each user who needs another, and note that."""
+    users = stand_ins(row.job.user for row in rows)
+    if renamed := [f"{quoted(old)} is {new}" for old, new in users.items() if old]:
+        more = f", and {len(renamed) - 5:,} more" if len(renamed) > 5 else ""
+        tally.notes.append(f"Not every user has a Unix name: {', '.join(renamed[:5])}{more}")
+    if "" in users:
+        tally.remarks[f"had no user, and went to {users['']}"] += sum(not r.job.user for r in rows)
+    return users
 
 
-def _call(row: JobRow) -> object:
-    """Return what the rows of one call of sbatch have in common."""
+def _closed(row: JobRow, now: int, end: int) -> JobRow:
+    """Give a job that still ran its time until `now`, and withdraw one that waited by the `end`."""
     job = row.job
-    if job.task is not None:
-        return job.id.partition("_")[0], job.user, job.submit, job.eligible, _options(row)
-    if "+" in job.id:
-        return job.id.partition("+")[0], job.user, job.id.partition("@")[2]
-    return job.id, job.user
-
-
-def _options(row: JobRow) -> tuple[str, ...]:
-    job = row.job
-    names = {"job-name": job.name, "partition": job.partition, "account": job.account}
-    names["qos"] = job.qos
-    return (*(f"--{option}={name}" for option, name in names.items() if name), *row.options)
-
-
-def _submission(rows: list[JobRow]) -> Submission:
-    jobs = tuple(row.job for row in rows)
-    if len(jobs) == 1 or jobs[0].task is not None:
-        return Submission((_options(rows[0]),), jobs)
-    return Submission(tuple(map(_options, rows)), _at_once(jobs))
-
-
-def _at_once(components: tuple[RecordedJob, ...]) -> tuple[RecordedJob, ...]:
-    """Slurm makes a het job's records one by one, so their times can differ."""
-    submit = min(job.submit for job in components)
-    starts = [job.start for job in components if job.start]
-    eligible = min([max(job.eligible for job in components), *starts])
-    return tuple(replace(job, submit=submit, eligible=eligible) for job in components)
+    if job.withdrawn is not None:
+        withdrawn = end if row.waiting else min(job.withdrawn, end)
+        held = job.held or job.eligible > withdrawn
+        eligible = withdrawn if held else job.eligible
+        return row._replace(job=replace(job, withdrawn=withdrawn, held=held, eligible=eligible))
+    if row.open:
+        job = replace(job, duration=max(now - (job.start or now) - job.suspended, 0))
+    return row._replace(job=job, remarks=(*row.remarks, _RUNNING))

@@ -10,8 +10,9 @@ from slurmbed.slurm_text.tres import amount, items
 UNLIMITED = -1
 _UNKNOWN = {"", "unknown", "none", "n/a", "(null)"}
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d\S*")
-_YEAR_2100 = 4_102_444_800
-_TEN_YEARS = 3650 * 86400
+# Later than any --begin, and earlier than today in milliseconds.
+_YEAR_5000 = 95_617_584_000
+TEN_YEARS = 3650 * 86400
 # Backfill writes this on a job without a limit when it starts it.
 _A_YEAR_OF_MINUTES = 365 * 24 * 60
 
@@ -22,47 +23,47 @@ def known(text: str) -> bool:
 
 def moment(text: str, column: str) -> int | None:
     """Return seconds since the epoch. A time without a zone is in UTC."""
-    if not known(text) or text == "0":
-        return None
     try:
-        seconds = times.timestamp(text) if _MOMENT.fullmatch(text) else int(text)
+        if text.isdecimal():
+            seconds = int(text)
+        elif _MOMENT.fullmatch(text):
+            seconds = times.timestamp(text)
+        else:
+            seconds = -1 if known(text) else 0
     except ValueError:
         seconds = -1
-    if not 0 <= seconds < _YEAR_2100:
+    if not 0 <= seconds < _YEAR_5000:
         raise Unreadable(
             f"{column} is {quoted(text)}, which is neither a time such as 2026-01-31T08:00:00 nor "
             "seconds since the epoch. SLURM_TIME_FORMAT=%s makes sacct print those"
         )
-    return seconds
+    return seconds or None
 
 
+@lru_cache(maxsize=1 << 17)
 def span(text: str, column: str) -> int | None:
     """Return the seconds of [[D-]HH:]MM:SS, or of a column whose name ends in Raw."""
-    if not known(text):
+    if not known(text) or text.upper() == "INVALID":
         return None
     if column.endswith("Raw"):
-        if not re.fullmatch(r"\d{1,10}", text):
+        if not re.fullmatch(r"-?\d{1,20}", text):
             raise Unreadable(f"{column} is {quoted(text)}, which is not a whole number")
-        total = int(text)
-    elif (length := times.seconds(text)) is not None:
-        total = length
-    else:
+        return None if text.startswith("-") else int(text)
+    if (length := times.seconds(text)) is None:
         raise Unreadable(f"{column} is {quoted(text)}, which is not of the form [D-]HH:MM:SS")
-    if total > _TEN_YEARS:
-        raise Unreadable(f"{column} is {quoted(text)}, which is more than ten years")
-    return total
+    return length
 
 
 def limit(text: str, column: str) -> int | None:
     """Return minutes, or UNLIMITED."""
-    if text.lower() in ("partition_limit", "invalid"):
+    if text.lower() == "partition_limit":
         return None
     if text.lower() in ("unlimited", "infinite"):
         return UNLIMITED
     if not (length := span(text, column)):
         return None
     minutes = length if column.endswith("Raw") else -(-length // 60)
-    return UNLIMITED if minutes == _A_YEAR_OF_MINUTES else minutes
+    return UNLIMITED if minutes == _A_YEAR_OF_MINUTES or minutes * 60 > TEN_YEARS else minutes
 
 
 @lru_cache(maxsize=4096)
@@ -93,7 +94,7 @@ def tres(text: str, column: str) -> dict[str, int]:
     """Return the amounts by name, with memory in megabytes."""
     amounts = {}
     for name, value in items(text) if known(text) else ():
-        if not value or not re.fullmatch(r"[\w/:.@+-]+", name):
+        if not value or not re.fullmatch(r"[^\s\0]+", name):
             raise Unreadable(f"{column} is {quoted(text)}, which is not like cpu=4,mem=8G,node=1")
         is_used = name in ("cpu", "mem", "node") or name.startswith(("gres/", "license/"))
         if is_used and (number := count(value, f"{name} in {column}", name)):
