@@ -17,13 +17,13 @@ from slurmbed.model.spec.options import PathLike, make_spec, resolve
 from slurmbed.sites.controller.sides import SiteRunOptions, SiteUnderTest, site_sides
 from slurmbed.sites.replay import pool, side
 from slurmbed.sites.replay.gates import parse_gate
-from slurmbed.sites.replay.records import Schedule
+from slurmbed.sites.replay.records import Jitter, Schedule
 from slurmbed.sites.replay.report import Replay, make_report
 from slurmbed.sites.workload import read_workload
 from slurmbed.sites.workload.records import Workload
 
-# The old side runs again with its timers so many seconds early, which shows what chance does.
-_CONTROLS = (17, 43)
+# The old side runs again with its timers and arrivals shifted, which shows what chance does.
+_CONTROLS = (Jitter(17, 1), Jitter(43, 2))
 _JOBS = "jobs.txt"
 
 
@@ -102,8 +102,8 @@ def _read(options: site_options.SiteOptions, own: Table, engine: str | None) -> 
 def _tasks(sites: Sequence[SiteUnderTest], workload: Workload) -> list[pool.Task]:
     """Return the replays of the sites, and then those of the controls."""
 
-    def task(site: SiteUnderTest, phase: int) -> pool.Task:
-        return pool.Task(site, lambda lone, cpu: side.run(site, lone, workload, phase, cpu))
+    def task(site: SiteUnderTest, jitter: Jitter) -> pool.Task:
+        return pool.Task(site, lambda lone, cpu: side.run(site, lone, workload, jitter, cpu))
 
-    controls = [task(old, phase) for old in sites[1:] for phase in _CONTROLS]
-    return [*(task(site, 0) for site in sites), *controls]
+    controls = [task(old, jitter) for old in sites[1:] for jitter in _CONTROLS]
+    return [*(task(site, Jitter()) for site in sites), *controls]

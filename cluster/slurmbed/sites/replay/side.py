@@ -1,5 +1,6 @@
 """One replay of a workload on one site."""
 
+import base64
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any
@@ -12,7 +13,7 @@ from slurmbed.sites.controller.membership import Membership
 from slurmbed.sites.controller.sides import SiteUnderTest
 from slurmbed.sites.replay import accounts, setup
 from slurmbed.sites.replay.inside import driver
-from slurmbed.sites.replay.records import Outcome, ReplayedSite, Run, Schedule
+from slurmbed.sites.replay.records import Jitter, Outcome, ReplayedSite, Run, Schedule
 from slurmbed.sites.workload.records import RecordedJob, Submission, Workload
 
 # The controller boots so many seconds before the first job.
@@ -20,9 +21,9 @@ _HEAD_START = 600
 
 
 def run(
-    side: SiteUnderTest, lone: LoneController, workload: Workload, phase: int, cpu: int
+    side: SiteUnderTest, lone: LoneController, workload: Workload, jitter: Jitter, cpu: int
 ) -> Schedule:
-    """Replay a workload, with the controller's timers `phase` seconds early.
+    """Replay a workload, with the controller's timers and the arrivals as `jitter` has them.
 
     slurmctld runs on one `cpu`, which is counted round the machine's.
     """
@@ -45,8 +46,11 @@ def run(
             losses = "; ".join(map(str, controller.losses))
             raise SpecError(f"{options.qos or options.accounts}: {losses}")
         cluster = setup.prepare(controller, state)
-        boot = jobs[0].submit - _HEAD_START - phase
-        result = lone.call(driver.replay, cluster, submissions, boot, cpu)
+        boot = jobs[0].submit - _HEAD_START - jitter.phase
+        files: dict[str, bytes] = {}
+        timeline: list[dict[str, Any]] = []
+        cluster["state"] = {name: base64.b64encode(data).decode() for name, data in files.items()}
+        result = lone.call(driver.replay, cluster, submissions, timeline, boot, cpu)
     except StepFailed as error:
         raise SlurmbedError(f"the replay on {options.name} failed: {error}") from None
     members = site.layout.members

@@ -54,7 +54,11 @@ class _Job:
 
 
 def replay(
-    setup: Mapping[str, Any], submissions: Sequence[Mapping[str, Any]], boot: int, cpu: int
+    setup: Mapping[str, Any],
+    submissions: Sequence[Mapping[str, Any]],
+    timeline: Sequence[Mapping[str, Any]],
+    boot: int,
+    cpu: int,
 ) -> dict[str, Any]:
     """Boot the cluster at the time `boot`, with slurmctld on a `cpu`, and run the jobs.
 
