@@ -148,9 +148,10 @@ def check_root(capture, cluster):
 
     assert read_qos(capture.file("qos.txt"))["long"]["maxjobsaccruepu"] == "5"
     assert capture.nodes()["n1"]["Reason"].startswith("bad disk | slot 2 [root@")
-    assert "bad disk | slot 2" in [event["Reason"] for event in capture.events()]
+    assert ("n1", None, "DRAIN") in [(e.node, e.end, e.state) for e in capture.events()]
+    assert "|bad disk | slot 2\n" in capture.file("events.txt").read_text()
     assert int(capture.reservations()["course"]["StartTime"]) > capture.time
-    assert capture.licenses()["token"]["Total"] == "4"
+    assert "LicenseName=token\n    Total=4" in capture.file("licenses.txt").read_text()
     assert [row["Name"] for row in capture.resources()] == ["ansys"]
     assert ("sub", "user2", "all") in [(u.account, u.user, u.partition) for u in capture.usage()]
     assert {used.qos for used in capture.usage()} == {"", "long", "normal"}

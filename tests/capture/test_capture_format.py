@@ -10,7 +10,7 @@ from slurmbed.model.site.capture import CapturedGroup, CapturedUser, Unread, rea
 
 SAMPLE = Path(__file__).with_name("capture-1")
 READERS = (
-    *("config", "nodes", "partitions", "reservations", "licenses", "resources", "shares"),
+    *("config", "nodes", "partitions", "reservations", "resources"),
     *("usage", "events", "past_reservations", "groups", "users"),
 )
 
@@ -27,11 +27,9 @@ def test_version_1_opens_whole():
     assert capture.nodes()["n2"]["Reason"] == "bad disk [root@1789990000]"
     assert capture.partitions()["lab"]["AllowGroups"] == "chem"
     assert capture.reservations()["course"]["StartTime"] == "1790086400"
-    assert capture.licenses()["matlab"]["Total"] == "4"
     assert capture.resources()[0]["Allowed"] == "50"
-    assert [row["Account"] for row in capture.shares() if row["User"] == "ann"] == ["science"]
     assert [used.tres_minutes["cpu"] for used in capture.usage() if used.qos] == [20]
-    assert capture.events()[0]["Reason"] == "bad disk"
+    assert capture.events() == [("n2", 1789990000, None, "DRAIN")]
     assert capture.past_reservations() == []
     assert capture.groups() == {"chem": CapturedGroup(3000, ("ann",))}
     assert capture.users()["ann"] == CapturedUser(2001, 3000)

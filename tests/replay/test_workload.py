@@ -271,12 +271,12 @@ def test_an_id_that_is_used_again_is_another_job(read):
 
 
 def test_users_get_safe_and_distinct_names(read):
-    users = ["root", "a b", "a:b", "u_a_b", "1001", "", "x" * 40, "-rf"]
+    users = ["root", "a b", "a:b", "u_a_b", "1001", "", "A@ad.org", "-rf"]
     found = read(export(*({"JobID": n, "User": user} for n, user in enumerate(users, 1))))
     assert [job.user for job in found.jobs] == [
-        *("root", "u_a_b_2", "u_a_b_3", "u_a_b", "u_1001", "u_unknown", "u_" + "x" * 22, "u_-rf")
+        *("root", "u_a_b_2", "u_a_b_3", "u_a_b", "1001", "u_unknown", "A@ad.org", "u_-rf")
     ]
-    assert "'1001' is u_1001" in found.notes[0]
+    assert "'a b' is u_a_b_2" in found.notes[0]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, TypeVar, get_args
+from typing import Literal, NamedTuple, TypeVar, get_args
 
 from slurmbed.base import text
 from slurmbed.model.site.notes import UnusableSite
@@ -63,6 +63,25 @@ class CapturedGroup:
 class CapturedUser:
     uid: int
     gid: int
+
+
+class NodeEvent(NamedTuple):
+    """`end` is None if it had not ended. `state` is in Slurm's short form, such as `DOWN*`."""
+
+    node: str
+    start: int
+    end: int | None
+    state: str
+
+
+class PastReservation(NamedTuple):
+    name: str
+    id: int
+    start: int
+    end: int
+    nodes: str
+    flags: tuple[str, ...]
+    tres: str
 
 
 @dataclass(frozen=True)
@@ -135,27 +154,20 @@ class Capture:
     def reservations(self) -> dict[str, Fields] | None:
         return self._records("reservations.txt", "ReservationName")
 
-    def licenses(self) -> dict[str, Fields] | None:
-        return self._records("licenses.txt", "LicenseName")
-
     def resources(self) -> list[Fields] | None:
         """Return the remote licences, with a row for each cluster that has a part of one."""
         return self._rows("resources.txt", dict)
 
-    def shares(self) -> list[Fields] | None:
-        """Return sshare's rows, in the tree's order."""
-        return self._rows("shares.txt", dict)
-
     def usage(self) -> list[RawUsage] | None:
         return self._rows("usage.txt", _usage)
 
-    def events(self) -> list[Fields] | None:
+    def events(self) -> list[NodeEvent] | None:
         """Return the times for which nodes were out of service."""
-        return self._rows("events.txt", dict)
+        return self._rows("events.txt", _event)
 
-    def past_reservations(self) -> list[Fields] | None:
+    def past_reservations(self) -> list[PastReservation] | None:
         """Return the database's record of reservations, with a row for each change to one."""
-        return self._rows("past_reservations.txt", dict)
+        return self._rows("past_reservations.txt", _past_reservation)
 
     def groups(self) -> dict[str, CapturedGroup] | None:
         """Return the groups that the site names. One that its hosts do not know is not here."""
@@ -246,6 +258,17 @@ def _usage(row: Fields) -> RawUsage:
         wall_minutes=float(row["WallMins"]),
         tres_minutes={name: int(amount) for name, _, amount in items},
     )
+
+
+def _event(row: Fields) -> NodeEvent:
+    end = int(row["TimeEnd"]) if row["TimeEnd"].isdecimal() else None
+    return NodeEvent(row["NodeName"], int(row["TimeStart"]), end or None, row["State"])
+
+
+def _past_reservation(row: Fields) -> PastReservation:
+    id, start, end = (int(row[key]) for key in ("ID", "TimeStart", "TimeEnd"))
+    flags = tuple(filter(None, row["Flags"].split(",")))
+    return PastReservation(row["Name"], id, start, end, row["NodeName"], flags, row["TRES"])
 
 
 def _group(row: Fields) -> tuple[str, CapturedGroup]:

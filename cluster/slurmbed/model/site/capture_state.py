@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from slurmbed.base import private
@@ -39,12 +39,13 @@ def read_state(capture: Capture) -> SavedState:
     return SavedState.checked(table, source=str(capture.path))
 
 
-def read_reservations(capture: Capture) -> list[SavedReservation]:
-    """Return the reservations that were active or still to come."""
+def read_reservations(capture: Capture, origin: int | None = None) -> list[SavedReservation]:
+    """Return the reservations that were active or still to come. Their times count from `origin`,
+    which is by default the capture's time."""
     found = []
     for name, fields in (capture.reservations() or {}).items():
         try:
-            found.append(_reservation(name, fields, capture.time))
+            found.append(_reservation(name, fields, capture.time if origin is None else origin))
         except (KeyError, ValueError, SpecError):
             message = f"the reservation {name} is not as scontrol shows one"
             file, fix = str(capture.path / "reservations.txt"), "Run `slurmbed capture` again."
@@ -86,6 +87,14 @@ def resource_commands(capture: Capture, cluster: str) -> Commands:
     return [*commands.values()]
 
 
+def reserved_gres(held: Mapping[str, int]) -> dict[str, int]:
+    """Return the GRES among a reservation's TRES, each counted once."""
+    gres = {key: count for key, count in held.items() if key.startswith("gres/")}
+    # A count without a type includes those with one.
+    typed = {key.partition(":")[0] for key in gres if ":" in key}
+    return {key: count for key, count in gres.items() if key not in typed}
+
+
 def _node(fields: Fields) -> SavedNode:
     flags = fields.get("State", "").split("+")
     table: dict[str, Any] = {
@@ -102,10 +111,6 @@ def _node(fields: Fields) -> SavedNode:
 
 def _reservation(name: str, fields: Fields, time: int) -> SavedReservation:
     values = {key: records.value(value) for key, value in fields.items()}
-    held = tres.amounts(values.get("TRES", ""))
-    gres = {key: count for key, count in held.items() if key.startswith("gres/")}
-    # A count without a type includes those with one.
-    typed = {key.partition(":")[0] for key in gres if ":" in key}
     table = {
         "name": name,
         "start": max(int(values["StartTime"]) - time, 0),
@@ -113,7 +118,7 @@ def _reservation(name: str, fields: Fields, time: int) -> SavedReservation:
         "nodes": ranges.expand(values["Nodes"]),
         "flags": [flag for flag in values["Flags"].split(",") if flag],
         "cores": int(values["CoreCnt"]) if "CoreIDs" in values else 0,
-        "gres": {key: count for key, count in gres.items() if key not in typed},
+        "gres": reserved_gres(tres.amounts(values.get("TRES", ""))),
         "settings": {
             key: values[key].replace("\n", " ") for key in _OF_RESERVATION if values.get(key)
         },

@@ -19,7 +19,7 @@ Limits = Mapping[str, str]
 DUMP_COMMAND, QOS_COMMAND = "sacctmgr dump CLUSTER", "sacctmgr -P show qos"
 
 _KINDS = {"machine": "cluster", "project": "account"}
-_QOS_NAME = r"[^\s,=|'\"]*\w"
+_QOS_NAME = r"[^,=|'\"]*\w[^,=|'\"]*"
 # A limit of a QOS has one name in a dump, another in a list's header, and more in `format=`.
 _ENDINGS = {"peruser": "pu", "per(account|acct)": "pa", "(duration)?perjob|pj": "", "pn": "pernode"}
 _SPELLINGS = {
@@ -71,11 +71,13 @@ class Dump:
             for name in qos_items(entry.limits.get(key, ""))
         }
 
-    def qos_of(self, account: str, key: str) -> list[str]:
-        """Return the names in an account's `qos` or `defaultqos`, with what it inherits."""
+    def qos_of(self, account: str, key: str, of_user: Limits | None = None) -> list[str]:
+        """Return the names in an account's `qos` or `defaultqos`, with what it inherits. With the
+        limits of one of its users, return that user's."""
         accounts, names = self.accounts, ["normal"] if key == "qos" else []
-        for name in reversed(lineage(account, self.parents)):
-            items = qos_items(accounts.get(name, {}).get(key, ""))
+        above = (accounts.get(name, {}) for name in reversed(lineage(account, self.parents)))
+        for limits in (*above, of_user or {}):
+            items = qos_items(limits.get(key, ""))
             names = [item for item in items if item[0] not in "+-"] or names
             names = [kept for kept in names if f"-{kept}" not in items]
             names += [item[1:] for item in items if item[0] == "+" and item[1:] not in names]
@@ -135,7 +137,9 @@ def read_qos(path: Path) -> dict[str, Limits]:
             row[text] = ["|".join(row[text])]
         limits = dict(zip(header, map(str.strip, row), strict=False))
         name = limits.pop("name", "").lower()
-        if len(row) != len(header) or not re.fullmatch(_QOS_NAME, name):
+        # Without -P, sacctmgr sets its columns apart with spaces.
+        unparted = len(header) == 1 and len(name.split()) > 1
+        if len(row) != len(header) or unparted or not re.fullmatch(_QOS_NAME, name):
             raise _refusal(path, number, "this is no row of a QOS list", QOS_COMMAND)
         # It prints this one as a time, and skips in silence what is not a number of seconds.
         if ":" in (text_of_grace := limits.get("gracetime", "")):

@@ -15,7 +15,7 @@ from slurmbed.model.spec import site as site_options
 from slurmbed.model.spec.engines import choose
 from slurmbed.model.spec.options import PathLike, make_spec, resolve
 from slurmbed.sites.controller.sides import SiteRunOptions, SiteUnderTest, site_sides
-from slurmbed.sites.replay import pool, side
+from slurmbed.sites.replay import pool, rules, side
 from slurmbed.sites.replay.gates import parse_gate
 from slurmbed.sites.replay.records import Jitter, Schedule
 from slurmbed.sites.replay.report import Replay, make_report
@@ -101,9 +101,12 @@ def _read(options: site_options.SiteOptions, own: Table, engine: str | None) -> 
 
 def _tasks(sites: Sequence[SiteUnderTest], workload: Workload) -> list[pool.Task]:
     """Return the replays of the sites, and then those of the controls."""
+    shared = rules.read_rules(sites, workload)
 
     def task(site: SiteUnderTest, jitter: Jitter) -> pool.Task:
-        return pool.Task(site, lambda lone, cpu: side.run(site, lone, workload, jitter, cpu))
+        return pool.Task(
+            site, lambda lone, cpu: side.run(site, lone, workload, shared, jitter, cpu)
+        )
 
     controls = [task(old, jitter) for old in sites[1:] for jitter in _CONTROLS]
     return [*(task(site, Jitter()) for site in sites), *controls]

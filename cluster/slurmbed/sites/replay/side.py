@@ -1,7 +1,7 @@
 """One replay of a workload on one site."""
 
 import base64
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from typing import Any
 
@@ -9,46 +9,47 @@ from slurmbed.base.errors import SlurmbedError, SpecError
 from slurmbed.model.site import ranges
 from slurmbed.sites.controller.client import SiteController
 from slurmbed.sites.controller.container import LoneController, StepFailed
-from slurmbed.sites.controller.membership import Membership
 from slurmbed.sites.controller.sides import SiteUnderTest
-from slurmbed.sites.replay import accounts, setup
+from slurmbed.sites.replay import rules, setup
 from slurmbed.sites.replay.inside import driver
 from slurmbed.sites.replay.records import Jitter, Outcome, ReplayedSite, Run, Schedule
-from slurmbed.sites.workload.records import RecordedJob, Submission, Workload
+from slurmbed.sites.workload.records import Submission, Workload
 
 # The controller boots so many seconds before the first job.
 _HEAD_START = 600
 
 
 def run(
-    side: SiteUnderTest, lone: LoneController, workload: Workload, jitter: Jitter, cpu: int
+    side: SiteUnderTest,
+    lone: LoneController,
+    workload: Workload,
+    site_rules: rules.SiteRules,
+    jitter: Jitter,
+    cpu: int,
 ) -> Schedule:
     """Replay a workload, with the controller's timers and the arrivals as `jitter` has them.
 
     slurmctld runs on one `cpu`, which is counted round the machine's.
     """
-    site, options, jobs = side.written, side.run_options.site, workload.jobs
+    site, options = side.written, side.run_options.site
     controller = SiteController(side, lone)
     try:
         state = controller.read_state(controller.users, controller.groups)
     except StepFailed as error:
         advice = f"`slurmbed rehearse {options.name}` looks for the cause"
         raise SpecError(f"Slurm does not take {options.name}: {error}. {advice}") from None
-    additions, notes = accounts.enrol(jobs, state, qos_known=options.qos is not None)
     # Slurm's database keeps names in lower case, and finds the Unix user by that name.
     spell = str.lower if site.has_accounting else str
-    users = {spell(name): groups for name, groups in _groups(controller, jobs).items()}
-    submissions = [_as_json(submission, spell) for submission in workload.submissions]
+    boot = workload.period[0] - _HEAD_START - jitter.phase
     try:
-        controller.add_users(users, additions)
+        applied = rules.apply(site_rules, controller, state, workload, boot)
         # Waits without one of the site's limits would mislead.
         if controller.losses:
             losses = "; ".join(map(str, controller.losses))
             raise SpecError(f"{options.qos or options.accounts}: {losses}")
         cluster = setup.prepare(controller, state)
-        boot = jobs[0].submit - _HEAD_START - jitter.phase
-        files: dict[str, bytes] = {}
-        timeline: list[dict[str, Any]] = []
+        submissions = [_as_json(submission, spell) for submission in applied.workload.submissions]
+        files, timeline = applied.files, applied.timeline
         cluster["state"] = {name: base64.b64encode(data).decode() for name, data in files.items()}
         result = lone.call(driver.replay, cluster, submissions, timeline, boot, cpu)
     except StepFailed as error:
@@ -64,16 +65,9 @@ def run(
             for name, fields in result["outcomes"].items()
         },
         {name: sum(cpus.get(node, 0) for node in nodes) for name, nodes in members.items()},
-        (*setup.notes(controller), *notes),
+        (*setup.notes(controller), *applied.notes),
+        lacks=applied.lacks,
     )
-
-
-def _groups(controller: SiteController, jobs: Iterable[RecordedJob]) -> dict[str, list[str]]:
-    """Return each user's groups. One who has left, or has a stand-in's name, is in all."""
-    capture, named = controller.capture, controller.groups
-    captured, known = Membership.of_capture(capture), (capture.users() if capture else None) or {}
-    names = dict.fromkeys(job.user for job in jobs)
-    return {name: captured.of(name, named) if name in known else named for name in names}
 
 
 def _as_json(submission: Submission, spell: Callable[[str], str]) -> dict[str, Any]:

@@ -4,13 +4,14 @@ import itertools
 import re
 from collections.abc import Iterable
 
-from slurmbed.model.spec.accounts import ACCOUNT_NAME
+# These part the fields of /etc/passwd, /etc/group and sacctmgr, or mean more at a name's start.
+_USABLE = re.compile(r"""(?![-+#])[^\s:,|='"`\x00-\x1f\x7f\ufffd]{1,255}""")
 
 
 def stand_ins(users: Iterable[str]) -> dict[str, str]:
     """Return a name for each user who needs another. No two users end up with the same."""
     names = set(users)
-    unsafe = sorted(name for name in names if not re.fullmatch(ACCOUNT_NAME, name))
+    unsafe = sorted(name for name in names if not _USABLE.fullmatch(name))
     # sacctmgr ignores case.
     taken = {name.lower() for name in names}
     numbers = itertools.count(2)

@@ -1,0 +1,69 @@
+"""Commands at their times, and what the recorded jobs tell of when the site gave them."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple, NotRequired, TypedDict
+
+from slurmbed.model.site import ranges
+from slurmbed.sites.workload.asked import by_name
+from slurmbed.sites.workload.records import RecordedJob, Workload
+
+YEAR = 365 * 86400
+# A replay may start a job so much later than the site did, and still be right.
+_SLACK = 60
+
+
+class TimedCommand(TypedDict):
+    """A command for root. If it fails, later jobs go without the option that it `enables`."""
+
+    at: int
+    argv: list[str]
+    what: str
+    enables: NotRequired[str]
+
+
+class Stay(NamedTuple):
+    """A job's last run on a node. Its time limit would have let it stay for `limit` seconds."""
+
+    start: int
+    end: int
+    limit: int
+    reservation: str
+
+
+def end_of(job: RecordedJob) -> int:
+    """Return when a job that has started left its nodes."""
+    return (job.start or 0) + job.duration + job.suspended
+
+
+def requests(workload: Workload) -> Iterator[tuple[RecordedJob, tuple[str, ...]]]:
+    """Yield each job with its options."""
+    for submission in workload.submissions:
+        het = len(submission.components) > 1
+        for index, job in enumerate(submission.jobs):
+            yield job, submission.components[index if het else 0]
+
+
+def stays_on(nodes: Collection[str], workload: Workload) -> dict[str, list[Stay]]:
+    """Return the runs on each of these nodes, in the order of their starts."""
+    wanted, found = {*nodes}, defaultdict[str, list[Stay]](list)
+    for job, options in requests(workload) if wanted else ():
+        if job.start is not None and (own := wanted.intersection(ranges.expand(job.nodes))):
+            minutes = by_name(options).get("time", "")
+            limit = YEAR if minutes == "UNLIMITED" else job.duration
+            limit = 60 * int(minutes) if minutes.isdecimal() else limit
+            stay = Stay(job.start, end_of(job), limit, job.reservation)
+            for node in own:
+                found[node].append(stay)
+    return {node: sorted(found[node]) for node in wanted}
+
+
+def last_start(stays: Iterable[Stay], period_start: int) -> int:
+    """Return the last of these starts in a replay, which starts carried jobs with the period."""
+    starts = (max(one.start, period_start) for one in stays if one.end > period_start)
+    return max(starts, default=0)
+
+
+def soon_after(start: int, latest: int) -> int:
+    """Return a time at which a job has had its `start` in a replay too, but none after `latest`."""
+    return min(start + min(_SLACK, (latest - start + 1) // 2), latest)
