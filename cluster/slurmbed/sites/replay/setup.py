@@ -12,7 +12,6 @@ from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.reader import Site
 from slurmbed.sites.controller import overrides
 from slurmbed.sites.controller.client import SiteController
-from slurmbed.sites.controller.membership import Membership
 from slurmbed.sites.controller.state import SiteState
 
 _FIRST_ADDRESS = IPv4Address("127.1.0.1")
@@ -70,10 +69,6 @@ def notes(controller: SiteController) -> Iterator[str]:
         yield "only the nodes that slurm.conf names run, and no dynamic one"
     if layout.unusable:
         yield f"slurm.conf keeps these nodes out of service: {ranges.brief(layout.unusable)}"
-    captured = Membership.of_capture(controller.capture)
-    if unknown := [name for name in controller.groups if name not in captured.members]:
-        which = f"{', '.join(unknown)}, which" if captured.members else "every group that"
-        yield f"every user is in {which} AllowGroups names"
     for key, what in (("burstbuffertype", "burst buffers"), ("nodefeaturesplugins", "reboots")):
         if pair := site.setting(key):
             yield f"{pair.key} is left out, so no job waits for {what}"

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from slurmbed.model.site import dumps
@@ -73,7 +73,8 @@ class _Span:
         added = decay.charged(max(start, self.reset), seen if end >= self.time else end, seen)
         # The times of the steps are not certain.
         doubt = added * (1 - decay.over(decay.step)) / 2
-        doubt += max(min(end, self.time) - max(start, self.time - decay.step - _READING), 0)
+        if end >= self.time:
+            doubt += decay.step / 2 + _READING
         step = decay.last_step(self.start)
         early = decay.charged(max(start, self.earlier_reset), min(end, self.start), step)
         # The time before the record is taken for a mirror image of the time after.
@@ -97,8 +98,9 @@ class _Span:
 def wind_back(capture: Capture, jobs: Iterable[RecordedJob], known: int, start: int) -> WoundBack:
     """Return the usage at `start`, given all jobs that ran from `known` to the capture."""
     resets = last_reset(capture, capture.time), last_reset(capture, start)
-    span = _Span(Decay.of(capture.config() or {}), known, start, capture.time, *resets)
-    lasting = _Span(Decay(1, span.decay.step, span.decay.phase), known, start, span.time, *resets)
+    config = capture.config() or {}
+    span = _Span(Decay.of(config, capture.time), known, start, capture.time, *resets)
+    lasting = replace(span, decay=replace(span.decay, factor=1))
     qos = dumps.read_qos(path) if (path := capture.file("qos.txt")) else {}
     no_decay = {name for name, own in qos.items() if "nodecay" in own.get("flags", "").lower()}
     captured = _captured(capture)
@@ -112,12 +114,12 @@ def wind_back(capture: Capture, jobs: Iterable[RecordedJob], known: int, start: 
             whole = whole.plus(lasting.sums(*run)) if no_decay else whole
             alike[key] = decayed.plus(span.sums(*run)), whole
 
-    partitions, flags = capture.partitions() or {}, (capture.config() or {}).get("PriorityFlags")
+    partitions, flags = capture.partitions() or {}, config.get("PriorityFlags", "")
     sums = defaultdict[_Owner, dict[str, _Sums]](dict)
     for (account, user, name, own_qos, held), (decayed, whole) in alike.items():
         partition, amounts = partitions.get(name, {}), tres.amounts(held)
         rates = {key.lower(): float(count) for key, count in amounts.items() if key != "energy"}
-        rates |= {_RAW: billing(amounts, partition, flags or ""), _WALL: 1}
+        rates |= {_RAW: billing(amounts, partition, flags), _WALL: 1}
         factor = float(qos.get(own_qos, {}).get("usagefactor") or 1)
         both = {own_qos, partition.get("QoS", "").lower()} - {"", "n/a"}
         association = _association(account, user, name.lower(), captured)
