@@ -9,6 +9,7 @@ import failures
 import first_use
 import light
 import live
+import reading
 import rehearsal
 import replays
 import several
@@ -36,6 +37,7 @@ BENCHMARKS = {
     "rehearsal": rehearsal.change,
     "stranding": rehearsal.stranding,
     "replay": replays.month,
+    "reading": reading.million,
     "suite": first_use.suite,
     "image": first_use.image,
 }
