@@ -50,5 +50,9 @@ def _without_collections() -> Iterator[None]:
     try:
         yield
     finally:
+        # This makes the records old without a look at them, unless the caller has frozen any.
+        if not gc.get_freeze_count():
+            gc.freeze()
+            gc.unfreeze()
         if was_on:
             gc.enable()

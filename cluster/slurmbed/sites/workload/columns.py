@@ -1,7 +1,6 @@
 """sacct's header, and the cells of a row. sacct quotes nothing, not even a | in a job's name."""
 
 import re
-from functools import cache
 from itertools import compress
 
 from slurmbed.sites.workload.reading import LeftOut, Unreadable, quoted
@@ -16,6 +15,7 @@ COMMAND = (
 )
 
 Cells = dict[str, str]
+_Known = dict[tuple[int, int], list[list[str]]]
 
 _TIME = r"\d{4}-\d\d-\d\d.*|\d+|Unknown|None|"
 _NO_SPAN = "|UNLIMITED|Partition_Limit|INVALID|"
@@ -34,11 +34,12 @@ _SHAPES = {
     **dict.fromkeys(["JobName", "Constraints", "Licenses", "NodeList", "Reservation"], ".*"),
     "State": r"[A-Z_]+( by \d+)?\+?",
     "Flags": r"[A-Za-z,]*",
-    # A capture has these side by side, where no shape can tell them apart. The last gets every |.
-    **dict.fromkeys(["WCKey", "WorkDir", "Comment"], r"[^|]*"),
-    "SubmitLine": ".*",
+    **dict.fromkeys(["WCKey", "WorkDir", "Comment", "SubmitLine"], ".*"),
 }
-_PATTERNS = {name: re.compile(shape, re.DOTALL) for name, shape in _SHAPES.items()}
+# With -p, each line ends in a |, and so has a last column with no name.
+_PATTERNS = {
+    name: re.compile(shape) for name, shape in (_SHAPES | {"": ""}).items() if shape != ".*"
+}
 _PROSE = ("JobName", "SubmitLine", "WorkDir", "Comment", "AdminComment", "SystemComment", "Extra")
 _FREE_TEXT = (*_PROSE, "Constraints", "Licenses")
 _SPELLING = {name.lower(): name for name in (*_SHAPES, *_FREE_TEXT)}
@@ -74,10 +75,15 @@ def why_no_header(line: str) -> str:
 class Header:
     def __init__(self, line: str) -> None:
         names = [name.strip() for name in line.split("|")]
-        # With -p, each line ends in a |, and so has a last column with no name.
         self._names = [_SPELLING.get(name.lower(), name) for name in names]
         self._is_read = [name in _SHAPES for name in self._names]
         self._read = [*compress(self._names, self._is_read)]
+        self._patterns = [_PATTERNS.get(name) for name in self._names]
+        texts = set(_FREE_TEXT)
+        if self.has("SubmitLine"):
+            # A capture has these side by side, where no shape can tell them apart.
+            texts -= {"WorkDir", "Comment"}
+        self._texts = [*(at for at, name in enumerate(self._names) if name in texts), len(names)]
         if len(names) > _MOST_COLUMNS:
             raise Unreadable(f"the header has more than {_MOST_COLUMNS} columns")
         needs = {
@@ -99,15 +105,15 @@ class Header:
 
     def continues(self, line: str, following: str) -> bool:
         """Whether a row breaks off in a text that has a line break, and `following` has more."""
+        if self._begins_row(following):
+            return False
         bars, last = line.count("|"), len(self._names) - 1
         if bars < last:
             # A | in a job's name makes the row seem to break off in a later column.
-            is_in_text = any(name in _PROSE for name in self._names[: bars + 1])
-            return is_in_text and not self._begins_row(following)
-        # With -p, the line's last | is still to come.
-        ends_in_text = self._names[last] in _PROSE
-        ends_in_text |= not self._names[last] and self._names[-2] in _PROSE and line[-1] != "|"
-        return ends_in_text and not self._begins_row(following)
+            return any(name in _PROSE for name in self._names[: bars + 1])
+        if self._names[last]:
+            return self._names[last] in _PROSE
+        return self._names[-2] in _PROSE and not line.endswith("|")
 
     def _begins_row(self, line: str) -> bool:
         """Whether a line is a row, one that is cut short, a header or one of sacct's warnings."""
@@ -119,49 +125,51 @@ class Header:
 
     def cells(self, line: str) -> Cells:
         parts = line.split("|")
-        if self._names[-1] == "SubmitLine" and self._is_whole_but_for_last(parts):
-            parts = line.split("|", len(self._names) - 1)
-        extra = len(parts) - len(self._names)
-        if extra == 0:
-            return dict(
-                zip(self._read, map(str.strip, compress(parts, self._is_read)), strict=True)
-            )
-        readings = self._readings(parts) if 0 < extra <= _MOST_BARS else set()
+        if len(parts) != len(self._names):
+            parts = self._mended(parts)
+        return dict(zip(self._read, map(str.strip, compress(parts, self._is_read)), strict=True))
+
+    def _mended(self, parts: list[str]) -> list[str]:
+        """Return the cells of a row in which texts have a |."""
+        last, extra = len(self._names) - 1, len(parts) - len(self._names)
+        if extra > 0 and self._names[last] == "SubmitLine" and self._fit(parts, 0, last):
+            return [*parts[:last], "|".join(parts[last:])]
+        readings = self._readings(parts, 0, 0, {}) if 0 < extra <= _MOST_BARS else []
         if len(readings) == 1:
-            return dict(readings.pop())
+            return readings[0]
         if readings:
             raise LeftOut("has a | in a text, and the columns do not tell in which")
         cause = ": the row is cut short, or a text has a line break" if extra < 0 else ""
         raise Unreadable(f"the header has {len(self._names)} columns, this row {len(parts)}{cause}")
 
-    def _is_whole_but_for_last(self, parts: list[str]) -> bool:
-        """Whether a row has too many parts, and all columns before the last have their shapes."""
-        shaped = zip(self._names[:-1], parts, strict=False)
-        return len(parts) > len(self._names) and all(_fits(name, text) for name, text in shaped)
+    def _fit(self, parts: list[str], first: int, end: int) -> bool:
+        """Whether the parts have the shapes of the columns from `first` to before `end`."""
+        for pattern, text in zip(self._patterns[first:end], parts, strict=False):
+            if pattern and not pattern.fullmatch(text.strip()):
+                return False
+        return True
 
-    def _readings(self, parts: list[str]) -> set[tuple[tuple[str, str], ...]]:
-        """Return up to two different readings of a row with too many parts."""
+    def _readings(self, parts: list[str], first: int, at: int, known: _Known) -> list[list[str]]:
+        """Return up to two readings of the parts from `at` on, as the columns from `first` on.
 
-        @cache
-        def rest(column: int, extra: int) -> set[tuple[tuple[str, str], ...]]:
-            if column == len(self._names):
-                return set() if extra else {()}
-            name, at = self._names[column], len(parts) - len(self._names) - extra + column
-            may_grow = name == "JobName" or (name in _FREE_TEXT and parts[at])
-            found = set()
-            for taken in range(extra + 1 if may_grow else 1):
-                text = "|".join(parts[at : at + taken + 1]).strip()
-                if _fits(name, text):
-                    cell = ((name, text),) if name in _SHAPES else ()
-                    found |= {cell + later for later in rest(column + 1, extra - taken)}
-                if len(found) > 1:
-                    return {found.pop(), found.pop()}
-            return found
-
-        return rest(0, len(parts) - len(self._names))
-
-
-def _fits(column: str, text: str) -> bool:
-    if column in _PATTERNS:
-        return bool(_PATTERNS[column].fullmatch(text.strip()))
-    return bool(column or not text.strip())
+        They differ in a column that is read.
+        """
+        if (first, at) in known:
+            return known[first, at]
+        names = self._names
+        text = next(column for column in self._texts if column >= first)
+        start, extra = at + text - first, len(parts) - at - (len(names) - first)
+        fixed = parts[at:start]
+        if not self._fit(fixed, first, text):
+            return []
+        if text == len(names):
+            return [] if extra else [fixed]
+        may_grow = names[text] == "JobName" or parts[start]
+        found: dict[tuple[str, ...], list[str]] = {}
+        for end in range(start + 1, start + 2 + (extra if may_grow else 0)):
+            for later in self._readings(parts, text + 1, end, known):
+                reading = [*fixed, "|".join(parts[start:end]), *later]
+                found[tuple(compress(reading, self._is_read[first:]))] = reading
+            if len(found) > 1:
+                break
+        return known.setdefault((first, at), [*found.values()][:2])

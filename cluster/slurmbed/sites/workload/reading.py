@@ -31,6 +31,7 @@ class Tally:
         # Why each row could not be read, for a reader that goes on after one.
         self.unreadable: list[str] = []
         self.notes: list[str] = []
+        self.has_eligible = False
         # What holds for some jobs only, and for how many.
         self.remarks: Counter[str] = Counter()
 
@@ -47,5 +48,6 @@ class Tally:
         if not ordered:
             raise self.no_job()
         remarks = (f"{counted(count, 'job')} {remark}" for remark, count in self.remarks.items())
-        left_out = dict(self.left_out.most_common())
-        return Workload(self._path, ordered, left_out, (*self.notes, *remarks), period)
+        left_out, notes = dict(self.left_out.most_common()), (*self.notes, *remarks)
+        lasting = period[0], max(period[1], period[0] + 1)
+        return Workload(self._path, ordered, left_out, notes, lasting, self.has_eligible)

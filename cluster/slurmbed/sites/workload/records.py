@@ -46,13 +46,11 @@ class RecordedJob:
     cpus: int
     # Its index in its array.
     task: int | None = None
-    # If it was requeued, `start` and `duration` are of its last run, and it ran so long before.
-    ran_before: int = 0
     # For so long of its last run, beyond `duration`.
     suspended: int = 0
     # Its runs before the last, which a replay's Slurm brings about by itself, or does not.
     earlier: tuple[EarlierRun, ...] = ()
-    # If it never started: when it was cancelled, or else the period's end. It has no `duration`.
+    # If it never started: when it was cancelled, or else the export's time. It has no `duration`.
     withdrawn: int | None = None
     # It was not eligible when it was withdrawn, so it has no wait: `eligible` is `withdrawn`.
     held: bool = False

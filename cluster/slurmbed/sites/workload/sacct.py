@@ -94,6 +94,7 @@ def table(
 
 
 def _note_missing(header: Header, tally: Tally) -> None:
+    tally.has_eligible = tally.has_eligible or header.has("Eligible")
     for columns, effect in _WITHOUT.items():
         note = f"The file has no column {' or '.join(columns)}, so {effect}"
         if not header.has(*columns) and note not in tally.notes:
@@ -131,12 +132,14 @@ def _users(rows: list[JobRow], tally: Tally) -> dict[str, str]:
 
 
 def _closed(row: JobRow, now: int, end: int) -> JobRow:
-    """Give a job that still ran its time until `now`, and withdraw one that waited by the `end`."""
+    """Give a job that still ran its time until `now`, and withdraw one that still waited."""
     job = row.job
     if job.withdrawn is not None:
-        withdrawn = end if row.waiting else min(job.withdrawn, end)
+        withdrawn = max(now, end) if row.waiting else job.withdrawn
         held = job.held or job.eligible > withdrawn
         eligible = withdrawn if held else job.eligible
+        if (withdrawn, eligible) == (job.withdrawn, job.eligible) and held == job.held:
+            return row
         return row._replace(job=replace(job, withdrawn=withdrawn, held=held, eligible=eligible))
     if row.open:
         job = replace(job, duration=max(now - (job.start or now) - job.suspended, 0))

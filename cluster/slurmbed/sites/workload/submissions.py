@@ -1,7 +1,7 @@
 """Gather jobs into the calls of sbatch that made them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import groupby
@@ -24,10 +24,7 @@ def submissions(rows: Sequence[JobRow], start: int, tally: Tally) -> Iterator[Su
     """Yield them in the order of `rows`, which is that of the ids. The period begins at `start`."""
     dependencies = Dependencies(rows)
     for _, numbered in groupby(rows, attrgetter("number")):
-        calls: dict[object, list[JobRow]] = defaultdict(list)
-        for row in numbered:
-            calls[_call(row.job)].append(row)
-        for call in calls.values():
+        for call in _calls([*numbered]):
             if call[0].job.task is not None:
                 yield from _array(call, dependencies, start, tally)
                 continue
@@ -35,9 +32,18 @@ def submissions(rows: Sequence[JobRow], start: int, tally: Tally) -> Iterator[Su
                 call = _at_once(call)
             # Only a het job's first component has a dependency.
             first, waiting = _waiting(call[0], dependencies)
-            jobs = (first.job, *(row.job for row in call[1:]))
+            jobs = (first.job, *[row.job for row in call[1:]])
             options = tuple(map(_options, call))
             yield _submission(options, jobs, begin(first, waiting), waiting)
+
+
+def _calls(numbered: list[JobRow]) -> Iterable[list[JobRow]]:
+    if len(numbered) == 1:
+        return (numbered,)
+    calls = defaultdict(list)
+    for row in numbered:
+        calls[_call(row.job)].append(row)
+    return calls.values()
 
 
 def _call(job: RecordedJob) -> object:
@@ -130,14 +136,13 @@ def _usual_options(rows: list[JobRow]) -> tuple[str, ...]:
 
 def _options(row: JobRow) -> tuple[str, ...]:
     job = row.job
-    return _named(job.name, job.partition, job.account, job.qos, row.options)
+    named = (f"--job-name={job.name}",) if job.name else ()
+    return named + _named(job.partition, job.account, job.qos, row.options)
 
 
-@lru_cache(maxsize=4096)
-def _named(
-    name: str, partition: str, account: str, qos: str, options: tuple[str, ...]
-) -> tuple[str, ...]:
-    names = {"job-name": name, "partition": partition, "account": account, "qos": qos}
+@lru_cache(maxsize=1 << 16)
+def _named(partition: str, account: str, qos: str, options: tuple[str, ...]) -> tuple[str, ...]:
+    names = {"partition": partition, "account": account, "qos": qos}
     return (*[f"--{option}={value}" for option, value in names.items() if value], *options)
 
 
