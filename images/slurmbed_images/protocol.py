@@ -18,7 +18,7 @@ IP, MARIADB, MARIADB_CONF = f"{LIB}/bin/ip", f"{LIB}/bin/mariadb", f"{LIB}/maria
 HOST_FUNCTIONS, DAEMON_SCRIPTS = f"{LIB}/host.sh", f"{LIB}/daemons"
 # For LD_PRELOAD.
 FAKETIME, CLOCK = f"{LIB}/libfaketimeMT.so.1", f"{LIB}/libslurmbed-clock.so"
-LIGHT, HURRY = f"{LIB}/libslurmbed-light.so", f"{LIB}/libslurmbed-hurry.so"
+LIGHT, COMMANDS = f"{LIB}/libslurmbed-light.so", f"{LIB}/libslurmbed-commands.so"
 ASSOCIATION = f"{LIB}/libslurmbed-association.so"
 # What the image's build found out about its Slurm.
 FACTS = f"{LIB}/build.json"

@@ -155,7 +155,6 @@ class Phrase(enum.Enum):
     SUBMITTED = r"(?m)^(?:Submitted batch job |(?=\d+(?:;\S+)?$))(\d+).*"
     ALLOCATED = r"_slurm_rpc_allocate_resources:? JobId=(\d+)"
     SCHEDULER_PASS = r"Running job scheduler"
-    RETRYING = r"retrying"
     NO_ANSWER = (
         r"Unable to contact slurm|Zero Bytes were|Socket timed out|Resource temporarily unavailable"
         r"|the DB index is being set"

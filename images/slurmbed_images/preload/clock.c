@@ -1,10 +1,16 @@
 /*
  * The time that slurmctld reads, and how it moves for the program that drives a replay.
  *
- * CLOCK_START has the first second. Standard input is a socket, on which the driver sends a time.
- * The clock runs to it, or to the first launch of a job, and stops with the controller at rest. It
- * answers with the time and the number of launches so far. Each has 64 bits; times are nanoseconds.
+ * CLOCK_START has the first second. Standard input is a socket, on which the driver sends a line:
+ *
+ *   run TIME        Run to this time, or to the first launch of a job.
+ *   jump TIME       Be at this time at once, and fire the timers that are then overdue.
+ *   end JOB STATUS  End a job's script with this wait status. No timer fires.
+ *
+ * The answer is the time, on a line, once the controller is at rest. Times are nanoseconds. Each
+ * launch is told before that, on a line that names the step as Slurm's log would.
  */
+#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,16 +21,16 @@
 
 #include "clock.h"
 
-#define REQUEST_BATCH_JOB_LAUNCH 4005
-
 _Atomic int64_t now;
+_Atomic bool launched;
 int64_t goal;
 
-static _Atomic int64_t launches;
-static int64_t known_launches;
+/* While the driver ends a job. Others that end at the same moment come before any timer. */
+static bool holds_timers;
+
 /* slurmctld's set of the nodes on which a job is ending, and Slurm's way to find a member. */
-static void **completing;
-static int64_t (*first_member)(void *);
+extern __attribute__((weak)) void *cg_node_bitmap;
+extern __attribute__((weak)) int64_t slurm_bit_ffs(void *);
 
 int clock_gettime(clockid_t clock, struct timespec *time)
 {
@@ -55,23 +61,10 @@ time_t time(time_t *copy)
 }
 
 /* Only the timeouts of connections use such a timer, and no time passes during a request. */
-int timer_settime(timer_t timer, int flags, const struct itimerspec *, struct itimerspec *old)
+int timer_settime(timer_t, int, const struct itimerspec *, struct itimerspec *old)
 {
-	return REAL(timer_settime)(timer, flags, &(struct itimerspec) { 0 }, old);
-}
-
-/* slurmctld frees the order to launch a batch job once a node has it. Releases differ in the call. */
-void slurm_free_job_launch_msg(void *message)
-{
-	launches += message != NULL;
-	REAL(slurm_free_job_launch_msg)(message);
-}
-
-int slurm_free_msg_data(uint16_t type, void *message)
-{
-	if (type != REQUEST_BATCH_JOB_LAUNCH)
-		return REAL(slurm_free_msg_data)(type, message);
-	slurm_free_job_launch_msg(message);
+	if (old)
+		*old = (struct itimerspec) { 0 };
 	return 0;
 }
 
@@ -104,9 +97,9 @@ struct waiter *next_timer(void)
 {
 	struct waiter *first = waiters;
 
-	if (!goal || has_input() || (*completing && first_member(*completing) >= 0))
+	if (!goal || has_input() || (cg_node_bitmap && slurm_bit_ffs(cg_node_bitmap) >= 0))
 		return NULL;
-	if (launches == known_launches) {
+	if (!launched && !holds_timers) {
 		for (struct waiter *waiter = waiters; waiter; waiter = waiter->next)
 			first = is_before(waiter, first) ? waiter : first;
 
@@ -116,25 +109,35 @@ struct waiter *next_timer(void)
 		if (first->deadline <= goal)
 			return first;
 	}
-
-	int64_t answer[2] = { now, known_launches = launches };
-
 	goal = 0;
-	if (write(STDIN_FILENO, answer, sizeof(answer)) != sizeof(answer))
+	launched = false;
+	if (dprintf(STDIN_FILENO, "%" PRId64 "\n", now) < 0)
 		_exit(1);
 	return NULL;
 }
 
 static void *serve(void *)
 {
-	int64_t asked;
+	FILE *driver = fdopen(STDIN_FILENO, "r");
+	char line[64];
 	sigset_t all;
 
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, NULL);
-	while (read(STDIN_FILENO, &asked, sizeof(asked)) == sizeof(asked)) {
+	while (fgets(line, sizeof(line), driver)) {
+		uint32_t job, status;
+		bool ends = sscanf(line, "end %u %u", &job, &status) == 2;
+
+		if (ends) {
+			count_as_busy(1);
+			end_script(job, status);
+			count_as_busy(-1);
+		}
 		pthread_mutex_lock(&clock_lock);
-		goal = asked;
+		holds_timers = ends;
+		goal = ends ? now : atoll(strchr(line, ' '));
+		if (!strncmp(line, "jump", 4))
+			now = goal;
 		pass_on();
 	}
 	_exit(1);
@@ -147,11 +150,5 @@ __attribute__((constructor)) static void start(void)
 	now = atoll(getenv("CLOCK_START")) * SECOND;
 	/* The programs that slurmctld starts keep the machine's time. */
 	unsetenv("LD_PRELOAD");
-	completing = dlsym(RTLD_DEFAULT, "cg_node_bitmap");
-	first_member = dlsym(RTLD_DEFAULT, "slurm_bit_ffs");
-	if (!completing || !first_member || !REAL(slurm_free_job_launch_msg)) {
-		fputs("fatal: a replay needs a Slurm that was built with its shared library\n", stderr);
-		_exit(1);
-	}
 	REAL(pthread_create)(&keeper, NULL, serve, NULL);
 }

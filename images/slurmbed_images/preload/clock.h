@@ -1,6 +1,7 @@
 /*
  * A clock for slurmctld that stands still while any thread has work, and then jumps to the next
- * timer. waits.c notes what each thread waits for, and clock.c moves the time.
+ * timer. waits.c notes what each thread waits for, clock.c moves the time, and nodes.c stands
+ * in for the nodes.
  */
 #include <poll.h>
 #include <pthread.h>
@@ -35,6 +36,9 @@ extern HIDDEN _Atomic int64_t now;
 /* The time to which the clock may run, or 0 while it must stand. */
 extern HIDDEN int64_t goal;
 
+/* Whether a job was launched since the driver was last told the time. It needs no lock. */
+extern HIDDEN _Atomic bool launched;
+
 /* With all threads idle: move the time to the next timer and return its waiter, if one is due. */
 HIDDEN struct waiter *next_timer(void);
 /*
@@ -42,3 +46,7 @@ HIDDEN struct waiter *next_timer(void);
  * does so itself, as switches between threads are most of what a replay costs.
  */
 HIDDEN void pass_on(void);
+/* Add to the threads that have work, for one that slurmctld did not start. This takes the lock. */
+HIDDEN void count_as_busy(int threads);
+/* Tell slurmctld that a job's script has ended with a wait status. */
+HIDDEN void end_script(uint32_t job, uint32_t status);

@@ -1,8 +1,9 @@
 /*
  * Every way in which a thread of slurmctld waits with nothing to do. Any other wait counts as work:
- * for a lock, for munged, or for a node's answer. So a slow machine only holds the clock for longer.
+ * for a lock, for munged, or for slurmdbd's answer. So a slow machine only holds the clock for longer.
  */
 #include <errno.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +14,7 @@
 
 #include "clock.h"
 
+#define QUICK_POLLS 20
 #define BRIEFLY_MICROSECONDS 300
 /* In newer releases, the thread that listens to slurmscriptd looks up after so long, for nothing. */
 #define IDLE_POLL_MILLISECONDS 60000
@@ -30,6 +32,7 @@ struct waiter *waiters;
 
 static struct thread *threads;
 static __thread unsigned serial;
+static __thread bool is_main;
 static int busy = 1;
 
 static void delist(struct waiter *waiter)
@@ -53,6 +56,13 @@ void pass_on(void)
 		sem_post(&due->woken);
 }
 
+void count_as_busy(int more)
+{
+	pthread_mutex_lock(&clock_lock);
+	busy += more;
+	pthread_mutex_unlock(&clock_lock);
+}
+
 /* This takes the lock held, and gives it up. */
 static void enlist(struct waiter *waiter)
 {
@@ -63,12 +73,22 @@ static void enlist(struct waiter *waiter)
 	pass_on();
 }
 
+/* A thread names itself before it first waits. */
+static const char *own_name(void)
+{
+	static __thread char name[16];
+
+	if (!*name)
+		prctl(PR_GET_NAME, name);
+	return name;
+}
+
 /* Like `enlist`. Return whether the key was signalled before the deadline. */
 static bool await(const void *key, int64_t deadline)
 {
 	struct waiter self = { .key = key, .deadline = deadline };
 
-	prctl(PR_GET_NAME, self.name);
+	strcpy(self.name, own_name());
 	/* These threads serve a federation and a restart, and a replay has neither. */
 	if (!strncmp(self.name, "fed_", 4) || !strcmp(self.name, "sstate"))
 		self = (struct waiter) { .deadline = NEVER };
@@ -117,10 +137,25 @@ int pthread_cond_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)
 	return wait_on(condition, mutex, NEVER);
 }
 
+/*
+ * Fair share's thread adds a period to its last deadline, so after a jump it would make every pass
+ * that it has missed. One pass covers them all, so this moves its deadline past the others.
+ */
+static void skip_periods(struct timespec *until)
+{
+	static __thread time_t last;
+	time_t period = until->tv_sec - last, missed = now / SECOND - until->tv_sec;
+
+	if (last && period > 0 && missed > 0 && !strcmp(own_name(), "decay"))
+		until->tv_sec += (missed / period + 1) * period;
+	last = until->tv_sec;
+}
+
 int pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex, const struct timespec *until)
 {
 	bool in_range = until->tv_sec < NEVER / SECOND;
 
+	skip_periods((struct timespec *) until);
 	return wait_on(condition, mutex, in_range ? until->tv_sec * SECOND + until->tv_nsec : NEVER);
 }
 
@@ -145,7 +180,12 @@ int pthread_cond_broadcast(pthread_cond_t *condition)
 /* Only the main thread sleeps as a timer. The others do so to poll for each other's work. */
 int usleep(useconds_t microseconds)
 {
-	if (serial)
+	static __thread unsigned polls;
+
+	/* That work is seldom more than a turn away, as all threads share a CPU. */
+	if (!is_main && (microseconds <= 1 || ++polls < QUICK_POLLS))
+		return sched_yield();
+	if (!is_main)
 		return REAL(usleep)(microseconds < BRIEFLY_MICROSECONDS ? microseconds : BRIEFLY_MICROSECONDS);
 	pthread_mutex_lock(&clock_lock);
 	await(NULL, now + microseconds * 1000LL);
@@ -285,5 +325,6 @@ static void forget_others(void)
 
 __attribute__((constructor)) static void prepare(void)
 {
+	is_main = true;
 	pthread_atfork(NULL, NULL, forget_others);
 }

@@ -50,7 +50,10 @@ class Outcome:
 
 @dataclass(frozen=True)
 class ReplayedSite:
-    """`cpus` are those in service. The site's schedulers pass at least once an `interval`."""
+    """`cpus` are those in service. The site's schedulers pass at least once an `interval`.
+
+    Of the `real_seconds`, slurmctld had a processor for `controller_seconds`.
+    """
 
     path: str
     slurm: str
@@ -59,6 +62,7 @@ class ReplayedSite:
     interval: int
     simulated_seconds: int
     real_seconds: float
+    controller_seconds: float = 0
 
 
 @dataclass(frozen=True)

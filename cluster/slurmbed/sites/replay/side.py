@@ -56,7 +56,7 @@ def run(
         raise SlurmbedError(f"the replay on {options.name} failed: {error}") from None
     members = site.layout.members
     cpus = {name: int(state.nodes[name]["CPUTot"]) for name in cluster["in_service"]}
-    seconds = result["simulated_seconds"], result["real_seconds"]
+    seconds = result["simulated_seconds"], result["real_seconds"], result["controller_seconds"]
     size = len(cpus), sum(cpus.get(node, 0) for node in set().union(*members.values()))
     return Schedule(
         ReplayedSite(options.name, state.version, *size, setup.interval(site), *seconds),

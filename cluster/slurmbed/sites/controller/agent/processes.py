@@ -113,7 +113,7 @@ def start_as(
 ) -> subprocess.Popen[bytes]:
     """Start a command as a user. Its errors go to `output` too."""
     # If Popen changed the user, it would copy this whole process first, however large that is.
-    uid, gid, groups = _identity(user)
+    uid, gid, groups = identity(user)
     os.setgroups(groups)
     os.setresgid(gid, gid, 0)
     os.setresuid(uid, uid, 0)
@@ -132,6 +132,6 @@ def start_as(
 
 
 @cache
-def _identity(user: str) -> tuple[int, int, list[int]]:
+def identity(user: str) -> tuple[int, int, list[int]]:
     account = pwd.getpwnam(user)
     return account.pw_uid, account.pw_gid, os.getgrouplist(user, account.pw_gid)

@@ -1,144 +1,116 @@
-"""The controller under its clock, and a slurmd for each node."""
+"""slurmctld under the clock of preload/clock.c, with nodes that preload/nodes.c stands in for."""
 
+import base64
 import contextlib
 import os
-import resource
-import signal
+import shutil
 import socket
-import struct
 import time
-from collections.abc import Callable, Iterator, Mapping
-from functools import partial
-from ipaddress import IPv4Address
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from slurmbed.sites.controller.agent import daemons
-from slurmbed.sites.controller.agent.places import MEMORY
-from slurmbed.sites.controller.agent.processes import ENV, Failure, LoggedProcess, run, tail, wait
-from slurmbed_images.protocol import CLOCK, CONF_DIR, HURRY, LIGHT, OWN
+from slurmbed.sites.controller.agent.places import STATE
+from slurmbed.sites.controller.agent.processes import Failure, tail
+from slurmbed.sites.replay.inside import nodes
+from slurmbed_images.protocol import CLOCK
 
 SECOND = 10**9
-
-# The real seconds that any one thing may take. A slow machine is no fault, so they are many.
-_TIMEOUT = 900
-_NODES = MEMORY / "nodes"
-_AT_ONCE = 16
-_RLIMIT_LOCKS = 10
-_NAMES = Path(OWN, "names")
-_ANSWER = struct.Struct("qq")
+# The real seconds for which anything may make no progress.
+STALL = 45
+# A scheduler's pass is progress for this long. It never yields here, so a large one takes minutes.
+_LONGEST_PASS = 600
+_SCHEDULERS = ("(bckfl)", "(sched_agent)")
 _OF_CONTROLLER = {
     "LD_PRELOAD": CLOCK,
     # For each job that it tries, backfill makes and frees small records for every node.
     "GLIBC_TUNABLES": "glibc.malloc.tcache_count=4096",
 }
-_OF_NODES = {
-    "LD_PRELOAD": f"{LIGHT} {HURRY}",
-    "GLIBC_TUNABLES": "glibc.malloc.arena_max=1:glibc.malloc.tcache_count=0",
-    "HWLOC_PLUGINS_PATH": "",
-}
 
 
 class ClockedCluster:
-    """`now` is in nanoseconds. `launches` counts the batch jobs that were sent to their nodes."""
+    """`now` is in nanoseconds. The controller is at rest whenever a method returns.
+
+    `launches` gets the name of each batch step that slurmctld launches, for its reader to take out.
+    """
 
     def __init__(self, setup: Mapping[str, Any], boot: int, cpu: int) -> None:
-        self.now, self.launches = boot * SECOND, 0
+        self.now = boot * SECOND
+        self.launches: list[str] = []
         self._clock, theirs = socket.socketpair()
-        self._clock.settimeout(1)
+        self._clock.settimeout(STALL / 5)
         env = {**_OF_CONTROLLER, "CLOCK_START": str(boot)}
+        daemons.clear_state("slurm")
+        for name, content in setup["state"].items():
+            (STATE / name).write_bytes(base64.b64decode(content))
+            shutil.chown(STATE / name, "slurm", "slurm")
         with theirs, _batch_policy():
-            controller = daemons.start_controller(env, theirs.fileno())
-        self._daemons = [controller]
-        _pin(controller.pid, cpu)
-        for device in map(Path, setup["devices"]):
-            if not device.exists():
-                device.parent.mkdir(parents=True, exist_ok=True)
-                device.symlink_to(os.devnull)
-        _NAMES.mkdir(parents=True, exist_ok=True)
-        names = [*setup["nodes"]]
-        for index, name in enumerate(names):
-            if index >= _AT_ONCE:
-                earlier = names[index - _AT_ONCE]
-                self.wait(f"the slurmd of {earlier}", (_NODES / earlier / "pid").exists, 0.005)
-            self._start_node(name, setup["node_conf"], **setup["nodes"][name])
-        self._await_nodes(setup["in_service"])
+            self._controller = daemons.resume_controller(env, theirs.fileno())
+        _pin(self._controller.pid, cpu)
+        nodes.register(setup, STALL)
 
     def run_until(self, end: int) -> None:
-        """Run the clock to a time, or to the next launch. The controller is then at rest."""
+        """Run the clock to a time, or to the next launch."""
+        self._order(f"run {end}")
 
-        def answered() -> bool:
-            with contextlib.suppress(TimeoutError):
-                self.now, self.launches = _ANSWER.unpack(self._clock.recv(_ANSWER.size))
-                return True
-            self.check()
-            return False
+    def jump(self, end: int) -> None:
+        """Set the clock forward at once. Each timer that is then overdue fires once."""
+        self._order(f"jump {end}")
 
-        try:
-            self._clock.sendall(struct.pack("q", end))
-            wait("slurmctld to come to rest", answered, 0, _TIMEOUT)
-        except (OSError, struct.error):
-            raise Failure("slurmctld died") from None
-
-    def wait(self, what: str, holds: Callable[[], object], pause: float) -> None:
-        """Wait for something that the nodes do, for as long as all daemons run."""
-        checked = time.monotonic()
-
-        def holds_now() -> object:
-            nonlocal checked
-            if (now := time.monotonic()) > checked + 0.2:
-                checked = now
-                self.check()
-                # A suspended job is stopped. Its script does nothing, so it may as well go on.
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(-1, signal.SIGCONT)
-            return holds()
-
-        wait(what, holds_now, pause, _TIMEOUT)
+    def end(self, job: int, status: int = 0) -> None:
+        """End a running job's script with an exit status. The schedulers wait for the clock."""
+        self._order(f"end {job} {status << 8}")
 
     def check(self) -> None:
-        """Raise Failure if a daemon has ended."""
-        for daemon in filter(LoggedProcess.ended, self._daemons):
-            raise Failure(f"{daemon.log.stem} ended with {daemon.returncode}: {tail(daemon.log)}")
+        """Raise Failure if slurmctld has ended."""
+        if (controller := self._controller).ended():
+            raise Failure(f"slurmctld ended with {controller.returncode}: {tail(controller.log)}")
 
-    def _start_node(self, name: str, shared: str, address: str, line: str, shape: str) -> None:
-        folder, number = _NODES / name, int(IPv4Address(address))
-        folder.mkdir(parents=True)
-        (_NAMES / str(number)).write_text(name)
-        own = f"SlurmdSpoolDir={folder}\nSlurmdPidFile={folder}/pid\n{line}\n"
-        (folder / "slurm.conf").write_text(shared + own)
-        for conf in ("cgroup.conf", "gres.conf"):
-            (folder / conf).symlink_to(f"{CONF_DIR}/{conf}")
-        # preload/light.h tells a node's processes by this limit.
-        limit = (number, resource.RLIM_INFINITY)
-        slurmd = LoggedProcess(
-            ["slurmd", "-D", "-N", name],
-            folder / f"{name}'s slurmd.out",
-            env={
-                **ENV,
-                **_OF_NODES,
-                "SLURM_CONF": f"{folder}/slurm.conf",
-                "HWLOC_SYNTHETIC": shape,
-            },
-            restore_signals=False,
-            preexec_fn=partial(resource.setrlimit, _RLIMIT_LOCKS, limit),
-        )
-        self._daemons.append(slurmd)
+    def processor_seconds(self) -> float:
+        """Return what slurmctld has used so far."""
+        return _processor_seconds(Path(f"/proc/{self._controller.pid}/stat").read_text())
 
-    def _await_nodes(self, expected: list[str]) -> None:
-        """Wait for the nodes to register, and raise if one is not idle: no report would tell."""
-        states: dict[str, list[str]] = {}
+    def _order(self, order: str) -> None:
+        began = progressed = time.monotonic()
+        answer, scheduled = b"", None
+        with contextlib.suppress(ConnectionError):
+            self._clock.sendall(f"{order}\n".encode())
+            while True:
+                try:
+                    if not (more := self._clock.recv(1 << 16)):
+                        break
+                except TimeoutError:
+                    self.check()
+                    earlier, scheduled = scheduled, self._scheduling_seconds()
+                    if (
+                        earlier not in (None, scheduled)
+                        and time.monotonic() < began + _LONGEST_PASS
+                    ):
+                        progressed = time.monotonic()
+                    if time.monotonic() >= progressed + STALL:
+                        raise Failure(f"waited {STALL} s for slurmctld to come to rest") from None
+                    continue
+                *lines, answer = (answer + more).split(b"\n")
+                if lines and lines[-1].isdigit():
+                    self.now = int(lines.pop())
+                    self.launches += map(bytes.decode, lines)
+                    return
+                self.launches += map(bytes.decode, lines)
+        raise Failure("slurmctld died")
 
-        def registered() -> bool:
-            shown = run("sinfo", "--all", "--Node", "--noheader", "--format=%N|%T|%E")
-            for name, *state in (line.split("|", 2) for line in shown.splitlines()):
-                states[name] = state
-            return not any(state.startswith("unk") for state, _ in states.values())
+    def _scheduling_seconds(self) -> float:
+        seconds = 0.0
+        for thread in Path(f"/proc/{self._controller.pid}/task").iterdir():
+            with contextlib.suppress(OSError):
+                if (stat := (thread / "stat").read_text()).split()[1] in _SCHEDULERS:
+                    seconds += _processor_seconds(stat)
+        return seconds
 
-        self.wait("the nodes to register", registered, 0.05)
-        for name in expected:
-            if (found := states.get(name)) and found[0] != "idle":
-                raise Failure(f"the node {name} is {found[0]}: {found[1]}")
+
+def _processor_seconds(stat: str) -> float:
+    user, system = stat.rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 @contextlib.contextmanager

@@ -3,11 +3,7 @@
 The clock stands still for all that happens here, and one thing happens at a time.
 """
 
-import contextlib
 import heapq
-import os
-import signal
-import subprocess
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
@@ -15,9 +11,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from slurmbed.sites.controller.agent import places
-from slurmbed.sites.controller.agent.processes import Failure, reply, run, start_as, tail
-from slurmbed.sites.replay.inside.cluster import SECOND, ClockedCluster
-from slurmbed.sites.replay.inside.events import SCRIPT, JobEvents, Key, Start
+from slurmbed.sites.controller.agent.processes import Failure, reply, run, tail
+from slurmbed.sites.replay.inside.cluster import SECOND, STALL, ClockedCluster
+from slurmbed.sites.replay.inside.commands import run_as
+from slurmbed.sites.replay.inside.events import JobEvents, Key, Start
 from slurmbed.slurm_text import records
 from slurmbed.slurm_text.messages import Phrase
 from slurmbed.slurm_text.times import timestamp
@@ -72,32 +69,27 @@ def replay(
         raise Failure(f"{failure}; slurmctld last said: {words}") from None
 
 
-def _prepare(submission: Mapping[str, Any]) -> subprocess.Popen[bytes]:
-    """Start an sbatch, which loads while the clock runs and submits once it gets its script."""
-    return start_as(submission["user"], ["sbatch", *_OURS, *submission["options"]], subprocess.PIPE)
-
-
 class _Driver:
     def __init__(
         self, cluster: ClockedCluster, submissions: Sequence[Mapping[str, Any]], suspends: bool
     ) -> None:
-        self._cluster, self._events, self._suspends = cluster, JobEvents(), suspends
+        self._cluster, self._events, self._suspends = cluster, JobEvents(cluster.launches), suspends
         self._coming = deque(submissions)
         self._last_eligible = max(submission["eligible"] for submission in submissions)
         self._outcomes: dict[str, dict[str, Any]] = {}
         self._jobs: dict[Key, _Job] = {}
         # A heap of the times at which running jobs are to end.
         self._due: list[tuple[int, Start]] = []
-        self._launches = self._running = self._settled = self._last_change = 0
+        self._running = self._settled = self._last_change = 0
         self._total = sum(len(submission["jobs"]) for submission in submissions)
         self._reported = 0.0
-        self._sbatch = _prepare(self._coming[0])
 
     @property
     def _now(self) -> int:
         return self._cluster.now // SECOND
 
     def run(self) -> dict[str, Any]:
+        spent = self._cluster.processor_seconds()
         began, first = time.monotonic(), self._coming[0]["at"]
         while self._coming or self._running or not self._is_over():
             times = [self._now + _STRIDE, *(due for due, _ in self._due[:1])]
@@ -115,30 +107,21 @@ class _Driver:
         return {
             "outcomes": self._outcomes,
             "simulated_seconds": max(self._last_change - first, 0),
+            "controller_seconds": self._cluster.processor_seconds() - spent,
             "real_seconds": time.monotonic() - began,
         }
 
     def _submit(self, submission: Mapping[str, Any]) -> None:
-        said = []
-        with self._sbatch as process:
-            assert process.stdin and process.stdout
-            # It has ended already if it does not take an option.
-            with contextlib.suppress(BrokenPipeError), process.stdin:
-                process.stdin.write(SCRIPT.encode())
-            for line in process.stdout:
-                said.append(line.decode(errors="replace").strip())
-                # It would try again for two minutes, in which no time passes here.
-                if Phrase.RETRYING.search(said[-1]):
-                    process.kill()
-        if self._coming:
-            self._sbatch = _prepare(self._coming[0])
+        argv = ["sbatch", *_OURS, *submission["options"]]
+        status, output = run_as(submission["user"], argv, STALL)
+        said = [line.strip() for line in output.splitlines()]
         text = " ".join(map(Phrase.COMMAND_PREFIX.remove, said))
-        if process.returncode and Phrase.NO_ANSWER.search(text):
+        if status and Phrase.NO_ANSWER.search(text):
             self._cluster.check()
             raise Failure(f"slurmctld did not answer sbatch: {text}")
         ids = [match[1] for line in said if (match := Phrase.SUBMITTED.search(line))]
         for name, index, duration, leads in submission["jobs"]:
-            if process.returncode:
+            if status:
                 self._outcomes[name] = {"fate": "refused", "reason": text, "runs": []}
                 self._settled += 1
             else:
@@ -152,17 +135,10 @@ class _Driver:
         for key, fields in self._events.ends():
             self._close(key, fields, fresh)
 
-        def launched() -> bool:
-            if self._launches + len(fresh) < self._cluster.launches:
-                fresh.update((start.key, start) for start in self._events.starts(0.1))
-            return self._launches + len(fresh) >= self._cluster.launches
-
-        self._cluster.wait("a job to start on its node", launched, 0)
         for key, start in fresh.items():
             job = self._jobs[key]
             job.live, job.started, job.told = start, self._now, False
             heapq.heappush(self._due, (self._now + job.duration, start))
-            self._launches += 1
             self._running += 1
             self._last_change = self._now
 
@@ -174,14 +150,8 @@ class _Driver:
             heapq.heappush(self._due, (self._now + left, start))
             return
         job.told = True
-        os.kill(start.pid, signal.SIGUSR1)
-
-        def ended() -> bool:
-            for key, fields in self._events.ends():
-                self._close(key, fields, {})
-            return job.live is None
-
-        self._cluster.wait(f"the job {start.job} to end", ended, 0.0005)
+        self._cluster.end(start.job)
+        self._catch_up()
 
     def _left(self, job: _Job, start: Start) -> int:
         """Return the seconds that a job has still to run, as it may have been suspended."""
@@ -223,7 +193,6 @@ class _Driver:
         elif job.leads:
             # It was preempted as soon as it was launched.
             fresh.pop(key, None)
-            self._launches += 1
         self._last_change = max(self._last_change, last)
 
     def _is_over(self) -> bool:

@@ -70,7 +70,8 @@ _KEYS: dict[type, str] = {
     UnknownRequests: "kind names partitions why",
     GateResult: "gate passed detail unknown",
     Failure: "kind jobs old_ran record_ran examples detail",
-    ReplayedSite: "path slurm nodes cpus interval simulated_seconds real_seconds",
+    ReplayedSite: "path slurm nodes cpus interval simulated_seconds real_seconds "
+    "controller_seconds",
     Group: "by name jobs compared new old recorded noise unknown",
     Unstarted: "side fate reason jobs examples",
     ReplayedJob: f"{_JOB} recorded_wait {_RESULT} old",
