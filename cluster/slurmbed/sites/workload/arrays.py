@@ -60,6 +60,7 @@ class Runs:
         runs += [(task.start, task.end) for task in tasks if task.start]
         self._starts = sorted(start for start, _ in runs)
         self._ends = sorted(end for _, end in runs)
+        self._moments_of_ends = [*dict.fromkeys(self._ends)]
 
     def most_at_once(self) -> int:
         starts, ends = self._starts, self._ends
@@ -71,9 +72,9 @@ class Runs:
 
     def made_room(self, throttle: int, moment: int) -> bool:
         """Whether, just before a moment, one of as many tasks as a throttle allows had ended."""
-        since = moment - NOTICED_WITHIN
-        has_ended = bisect_right(self._ends, moment) > bisect_left(self._ends, since)
-        return has_ended and self.during(since, moment) >= throttle
+        ends = self._moments_of_ends
+        recent = ends[bisect_left(ends, moment - NOTICED_WITHIN) : bisect_right(ends, moment)]
+        return any(self.during(end, end) >= throttle for end in reversed(recent))
 
 
 def throttle(runs: Runs, stated: int | None, late: set[int]) -> int | None:

@@ -6,10 +6,12 @@ cluster. Either way nothing is missing from the first End on.
 """
 
 import math
-from bisect import bisect_left
-from collections.abc import Iterable
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from itertools import pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
 from slurmbed.base.errors import SpecError
@@ -31,10 +33,13 @@ class Given(NamedTuple):
 
 
 class Life(NamedTuple):
-    """`end` is None for a job that still ran or waited."""
+    """`number` is that of the job's id. `start` is infinite if it never started, and `end` is None
+    if it still ran or waited."""
 
+    number: int
     submit: int
     user: str
+    start: float
     end: int | None
 
 
@@ -74,44 +79,68 @@ def chosen(whole: tuple[int, int], start: int | None) -> tuple[int, int]:
 
 def _start(lives: list[Life], first_end: int, now: int) -> int:
     """Return the first arrival, unless it is hard to believe that nothing ended for so long."""
-    bursts = _bursts(lives)
-    ended = sorted(life.end - life.submit for life in bursts if life.end is not None)
-    unended = sorted(now - life.submit for life in bursts if life.end is None)
+    bursts = sorted(_bursts(lives), key=attrgetter("submit"))
+    count = bisect_right(bursts, first_end, key=attrgetter("submit"))
+    early, later = bursts[:count], bursts[count:]
+    survival = _survival(bursts, now)
+    silence = _silence(sorted({life.submit for life in bursts[count - 1 :]}))
+    # An id can be missing for other reasons: an array's task had it, or sacct was given a filter.
+    numbers = {life.number for life in lives}
+    skips = (sum(life.number + 1 not in numbers for life in later) + 1) / (len(later) + 2)
 
-    def survival(age: int) -> float:
+    # Back from the first End, for as long as the file may well be complete. The evidence against
+    # that is in logarithms: of the chance that none ended, and of the odds of the missing ids.
+    start = following = first_end
+    first_start = min(life.start for life in early)
+    by_ends = by_ids = excused = doubt = proof = 0.0
+    for life in reversed(early):
+        surprise, is_followed = (
+            -math.log(survival(first_end - life.submit)),
+            life.number + 1 in numbers,
+        )
+        by_ends += surprise
+        # One large job can keep all others waiting, and then it is no surprise that none ends.
+        if is_followed and first_start <= life.submit and life.start >= first_end:
+            excused += surprise
+        if skips < 1 / 2:
+            by_ids = max(by_ids - math.log(2 * (1 - skips if is_followed else skips)), 0)
+        if following - life.submit > silence:
+            doubt = proof = math.inf
+        doubt, proof = max(doubt, by_ends + by_ids), max(proof, by_ends - excused + by_ids)
+        if doubt < -math.log(_PLAUSIBLE):
+            start = life.submit
+        following = life.submit
+    is_cut = proof > -math.log(_IMPLAUSIBLE) and start - early[0].submit > _HOUR
+    return start if is_cut else early[0].submit
+
+
+def _survival(lives: list[Life], now: int) -> Callable[[int], float]:
+    """Return a function that gives the share of jobs which reach an age, and never 0."""
+    ended = sorted(life.end - life.submit for life in lives if life.end is not None)
+    unended = sorted(now - life.submit for life in lives if life.end is None)
+
+    def share(age: int) -> float:
         older = len(unended) - bisect_left(unended, age)
         return max(len(ended) - bisect_left(ended, age) + older, 1) / max(len(ended) + older, 1)
 
-    arrivals = sorted(life.submit for life in bursts)
-    early = [arrival for arrival in arrivals if arrival <= first_end]
-    if not early:
-        return arrivals[0]
-    later = arrivals[len(early) - 1 :]
-    silence = _silence(sorted(set(later)))
-    # Back from the first End, for as long as the file may well be complete.
-    start, surprise, silent = first_end, 0.0, False
-    for following, arrival in pairwise([first_end, *reversed(early)]):
-        surprise -= math.log(survival(first_end - arrival))
-        silent = silent or following - arrival > silence
-        if surprise < -math.log(_PLAUSIBLE) and not silent:
-            start = arrival
-    is_cut = silent or surprise > -math.log(_IMPLAUSIBLE)
-    return start if is_cut and start - early[0] > _HOUR else early[0]
+    return share
 
 
-def _bursts(lives: Iterable[Life]) -> list[Life]:
-    """Return one life for all that a user submitted in a minute, since such jobs end together.
+def _bursts(lives: Iterable[Life]) -> Iterator[Life]:
+    """Yield one life for all that a user submitted in a minute, since such jobs end together.
 
-    It ends with the first of them.
+    It has the last of their numbers, and the first of each of their times.
     """
-    found: dict[tuple[int, str], Life] = {}
+    found: dict[tuple[int, str], list[Life]] = defaultdict(list)
     for life in lives:
-        key = life.submit // 60, life.user
-        other = found.setdefault(key, life)
-        if life.submit < other.submit or (life.end or math.inf) < (other.end or math.inf):
-            ends = filter(None, (life.end, other.end))
-            found[key] = Life(min(life.submit, other.submit), life.user, min(ends, default=None))
-    return [*found.values()]
+        found[life.submit // 60, life.user].append(life)
+    for burst in found.values():
+        if len(burst) == 1:
+            yield burst[0]
+        else:
+            numbers, submits, users, starts, ends = zip(*burst, strict=True)
+            end = min(filter(None, ends), default=None)
+            yield Life(max(numbers), min(submits), users[0], min(starts), end)
 
 
 def _end(arrivals: list[int], now: int) -> int:
@@ -124,7 +153,9 @@ def _silence(arrivals: list[int]) -> float:
     """Return for how long nothing must arrive for that to be unlike these arrivals."""
     if len(arrivals) < _FEWEST_ARRIVALS:
         return math.inf
-    return max(_SILENCE, _TIMES * max(after - before for before, after in pairwise(arrivals)))
+    longest = max(after - before for before, after in pairwise(arrivals))
+    # A few arrivals say little of how long a pause can be.
+    return max(_SILENCE, longest * max(_TIMES, 50 / len(arrivals)))
 
 
 def _shown(moment: int) -> str:

@@ -1,5 +1,6 @@
 """Read the output of `sacct -P` or `sacct -p`."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -40,9 +41,7 @@ def read(lines: Iterable[str], tally: Tally, given: period.Given, outages_known:
     if given.period and any(row.running and not row.open for row in rows):
         # The time for which a job has run tells better when the export was made.
         given = given._replace(period=(given.period[0], now))
-    lives = [period.Life(row.job.submit, row.job.user, row.end) for row in rows]
-    start, end = period.find(lives, now, given, tally)
-    del lives
+    start, end = period.find([*map(_life, rows)], now, given, tally)
 
     users = _users(rows, tally)
     kept = []
@@ -118,6 +117,12 @@ def _rows(lines: Iterable[str], tally: Tally) -> Iterator[JobRow]:
             raise tally.refusal(number, cause) from None
     if has_no_zone:
         tally.notes.append("The file's times have no zone, and are read as UTC")
+
+
+def _life(row: JobRow) -> period.Life:
+    job = row.job
+    start = math.inf if job.withdrawn else job.start or job.eligible
+    return period.Life(row.number, job.submit, job.user, start, row.end)
 
 
 def _users(rows: list[JobRow], tally: Tally) -> dict[str, str]:
