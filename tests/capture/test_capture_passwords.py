@@ -100,12 +100,17 @@ def test_of_a_command_line_only_the_request_stays():
         "sbatch --export=A=b -w swordfish -n2 --gres=gpu:a100:1": (
             "sbatch --ntasks=2 --gres=gpu:a100:1"
         ),
-        "sbatch -w n[1-2] --wrap ldapsearch -w swordfish": "sbatch --nodelist=n[1-2]",
-        "srun --unknown program -w swordfish": "srun",
+        "sbatch -w n[1-2] --wrap ldapsearch -w swordfish": "sbatch --nodelist=n[1-2] --wrap",
+        "sbatch --wrap=hostname --gres=gpu:1": "sbatch",
+        "sbatch -p a,b -N1 : --nice -C x&y job.sh : -n 2": (
+            "sbatch --partition=a,b --nodes=1 : --nice --constraint=x&y"
+        ),
+        "salloc -J my own job -G 1": "salloc --gpus=1 --wrap",
+        "srun --unknown program -w swordfish": "srun --wrap",
         "python submit.py --nodes=2": "",
     }
     functions = script().rpartition('main "$@"')[0]
-    line = f"{functions}\nawk \"$safe_options\"'{{ print safe_options($0) }}'"
+    line = f'{functions}\nawk "$safe_options"\'{{ print safe_options($0, "my own job") }}\''
     done = subprocess.run(
         ["dash", "-c", line], input="\n".join(lines), capture_output=True, text=True
     )

@@ -105,9 +105,9 @@ def test_a_bar_in_a_text_stays_in_that_text():
     [
         ("", "--gres=gpu:a100:2 --time=5", "--gres=gpu:a100:2"),
         ("", "--gpus-per-node=2", "--gres=gpu:2"),
-        ("", "--gpus=2 --exclude=n[3-4]", "--exclude=n[3-4] --gpus=2"),
-        (",gres/gpu=2", "--gpus=2 --nodelist=n1", "--gres=gpu:2 --nodelist=n1"),
-        (",gres/gpu=2", "--gres=gpu:2,scratch:9G", "--gres=gpu:2,scratch:9G"),
+        ("", "--gpus=2 --exclude=n[3-4]", "--gpus=2 --exclude=n[3-4]"),
+        (",gres/gpu=2", "--gpus=2 --nodelist=n1", "--gpus=2 --nodelist=n1"),
+        (",gres/gpu=2", "--gres=gpu:2,scratch:9K", "--gres=gpu:2,scratch:9216"),
     ],
 )
 def test_a_command_line_tells_what_the_record_lacks(tres, typed, added):

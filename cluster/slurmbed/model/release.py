@@ -44,6 +44,10 @@ class Release:
     runs_several_scripts = _Trait(since=(24, 5))
     # It has CgroupPlugin=disabled.
     can_disable_cgroups = _Trait(since=(24, 5))
+    # It has --segment and --exclusive=topo.
+    has_segments = _Trait(since=(24, 5))
+    # A job can name several QOS.
+    takes_several_qos = _Trait(since=(24, 11))
     # sackd now and then cannot read a reconfigure, which nothing then repeats.
     may_lose_push_to_sackd = _Trait(before=(24, 11))
     # An output file's name can have %b.

@@ -23,3 +23,12 @@ def timestamp(text: str) -> int:
     """Return an ISO time's seconds since the epoch. Without a zone it is in UTC."""
     time = datetime.fromisoformat(text)
     return int(time.replace(tzinfo=time.tzinfo or UTC).timestamp())
+
+
+def option_minutes(text: str) -> int:
+    """Read a limit as --time takes it: `M`, `M:S`, `H:M:S`, `D-H`, `D-H:M` or `D-H:M:S`."""
+    days, dash, clock = text.rpartition("-")
+    parts = clock.split(":")
+    units = (3600, 60, 1) if dash or len(parts) > 2 else (60, 1)
+    length = sum(int(part) * unit for part, unit in zip(parts, units, strict=False))
+    return int(days or 0) * 1440 - (-length // 60)

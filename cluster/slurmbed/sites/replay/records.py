@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Fate = Literal["completed", "timed out", "preempted", "refused", "never started", "cancelled"]
+UnknownKind = Literal["gres", "gres types", "constraints"]
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class UnknownRequests:
     `why` is a sentence for the reader, with the remedy.
     """
 
-    kind: Literal["gres", "gres types", "constraints"]
+    kind: UnknownKind
     names: tuple[str, ...]
     partitions: tuple[str, ...]
     why: str

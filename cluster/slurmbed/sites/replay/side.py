@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from slurmbed.base.errors import SlurmbedError, SpecError
+from slurmbed.model.release import Release
 from slurmbed.model.site import ranges
 from slurmbed.sites.controller.client import SiteController
 from slurmbed.sites.controller.container import LoneController, StepFailed
@@ -13,6 +14,8 @@ from slurmbed.sites.controller.sides import SiteUnderTest
 from slurmbed.sites.replay import rules, setup
 from slurmbed.sites.replay.inside import driver
 from slurmbed.sites.replay.records import Jitter, Outcome, ReplayedSite, Run, Schedule
+from slurmbed.sites.replay.requests import for_release
+from slurmbed.sites.replay.unknown import unknown_requests
 from slurmbed.sites.workload.records import Submission, Workload
 
 # The controller boots so many seconds before the first job.
@@ -40,6 +43,8 @@ def run(
         raise SpecError(f"Slurm does not take {options.name}: {error}. {advice}") from None
     # Slurm's database keeps names in lower case, and finds the Unix user by that name.
     spell = str.lower if site.has_accounting else str
+    release = Release.parse(state.version)
+    workload = for_release(workload, release, qos_known=options.qos is not None)
     boot = workload.period[0] - _HEAD_START - jitter.phase
     try:
         applied = rules.apply(site_rules, controller, state, workload, boot)
@@ -58,14 +63,17 @@ def run(
     cpus = {name: int(state.nodes[name]["CPUTot"]) for name in cluster["in_service"]}
     seconds = result["simulated_seconds"], result["real_seconds"], result["controller_seconds"]
     size = len(cpus), sum(cpus.get(node, 0) for node in set().union(*members.values()))
+    outcomes = {
+        name: Outcome(**fields | {"runs": tuple(Run(*run) for run in fields["runs"])})
+        for name, fields in result["outcomes"].items()
+    }
+    unknown, doubts = unknown_requests(workload.jobs, outcomes, state, members)
     return Schedule(
         ReplayedSite(options.name, state.version, *size, setup.interval(site), *seconds),
-        {
-            name: Outcome(**fields | {"runs": tuple(Run(*run) for run in fields["runs"])})
-            for name, fields in result["outcomes"].items()
-        },
+        outcomes,
         {name: sum(cpus.get(node, 0) for node in nodes) for name, nodes in members.items()},
-        (*setup.notes(controller), *applied.notes),
+        (*setup.notes(controller), *applied.notes, *doubts),
+        unknown,
         lacks=applied.lacks,
     )
 

@@ -33,6 +33,9 @@ _SHAPES = {
     **dict.fromkeys(["User", "Group", "Account", "Partition", "QOS", "Cluster"], ".*"),
     **dict.fromkeys(["JobName", "Constraints", "Licenses", "NodeList", "Reservation"], ".*"),
     "State": r"[A-Z_]+( by \d+)?\+?",
+    **dict.fromkeys(["ReqGRES", "AllocGRES", "QOSREQ", "ReqReservation"], ".*"),
+    **dict.fromkeys(["Exclusive", "OverSubscribe"], r"[A-Za-z]*"),
+    "SegmentSize": r"\d*",
     "Flags": r"[A-Za-z,]*",
     **dict.fromkeys(["WCKey", "WorkDir", "Comment", "SubmitLine"], ".*"),
 }

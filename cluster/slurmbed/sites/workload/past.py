@@ -1,21 +1,23 @@
 """Read sacct's rows for what they ask, and gather the jobs that ask the same."""
 
-import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from functools import lru_cache
 from operator import itemgetter
 from typing import NamedTuple
 
 from slurmbed.sites.workload import sacct, values
-from slurmbed.sites.workload.asked import TEXTS, Asked, by_name, checked, spelt
+from slurmbed.sites.workload.asked import TEXTS, Asked, checked, spelt
 from slurmbed.sites.workload.columns import Cells
 from slurmbed.sites.workload.reading import Tally, Unreadable
 from slurmbed.sites.workload.request import COLUMNS, request
+from slurmbed.sites.workload.submit_line import read_submit_line
+from slurmbed.sites.workload.typed import Typed, typed_in
 
 _OF_SIZE = tuple(column for column in COLUMNS if not column.startswith("Timelimit"))
 _NAMES = ("User", "Account", "Partition", "QOS", "Timelimit", "WCKey", "Reservation")
-_COUNT = re.compile(r"[0-9]{1,9}")
+# What the columns lack of a job's size: nodes by name, and resources that the site does not track.
+_UNRECORDED = ("nodelist", "exclude", "gres", "gpus", "gpus-per-node")
 
 
 class PastRequest(NamedTuple):
@@ -78,11 +80,9 @@ def _request(
 ) -> PastRequest:
     user, account, partition, qos, limit, wckey, reservation = cells[: len(_NAMES)]
     end = len(_NAMES) + len(_OF_SIZE)
-    size, least, licenses = _sizes(cells[len(_NAMES) : end])
-    command, *words = line.split(" ")
-    typed = by_name(tuple(word for word in words if word.startswith("--")))
-    if unrecorded := _unrecorded(typed, size):
-        size, least = (own and _with(own, unrecorded) for own in (size, least))
+    command, typed = read_submit_line(line).command, dict(typed_in({"SubmitLine": line}).options)
+    unrecorded = Typed(tuple(pair for pair in typed.items() if pair[0] in _UNRECORDED))
+    size, least, licenses = _sizes(cells[len(_NAMES) : end], unrecorded)
     more = {"reservation": reservation, "wckey": values.chosen_wckey(wckey)}
     more |= dict(zip(texts, cells[end:], strict=True))
     if tasks:
@@ -93,40 +93,16 @@ def _request(
     # Either of those has no script, and neither can submit an array.
     command = "salloc" if command in ("salloc", "srun") and not tasks else "sbatch"
     asked = Asked(user, account, partition, qos, time, size, (*licenses, *spelt(more)), command)
-    split = (typed.get(option, "") for option in ("ntasks", "cpus-per-task"))
-    return PastRequest(
-        checked(asked), least, *(int(n) if _COUNT.fullmatch(n) else 0 for n in split)
-    )
-
-
-def _unrecorded(typed: Mapping[str, str], size: tuple[str, ...]) -> dict[str, str]:
-    """Return the options of a command line that sacct's columns lack: the nodes that it names,
-    and the generic resources that AccountingStorageTRES leaves out."""
-    recorded = by_name(size)
-    counted = [*filter(None, recorded.get("gres", "").split(","))]
-    kinds = {item.partition(":")[0] for item in counted} | (
-        {"gpu"} if "gpus" in recorded else set()
-    )
-    found = {option: typed.get(option, "") for option in ("nodelist", "exclude")}
-    if "gpu" not in kinds:
-        found["gpus"] = typed.get("gpus", "")
-    items = [*filter(None, typed.get("gres", "").split(","))]
-    items += [f"gpu:{item}" for item in typed.get("gpus-per-node", "").split(",") if item]
-    if others := [item for item in items if item.partition(":")[0] not in kinds]:
-        found["gres"] = ",".join([*counted, *others])
-    return {option: value for option, value in found.items() if value}
-
-
-def _with(size: tuple[str, ...], options: Mapping[str, str]) -> tuple[str, ...]:
-    return spelt({**by_name(size), **options})
+    split = (int(typed.get(option, 0)) for option in ("ntasks", "cpus-per-task"))
+    return PastRequest(checked(asked), least, *split)
 
 
 @lru_cache(maxsize=1 << 16)
-def _sizes(texts: tuple[str, ...]) -> tuple[tuple[str, ...], ...]:
+def _sizes(texts: tuple[str, ...], typed: Typed) -> tuple[tuple[str, ...], ...]:
     """Return the size that a job had, the one that it asked for if smaller, and its licences."""
 
     def options(cells: Cells) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        given = request(tuple(cells.get(column, "") for column in COLUMNS)).options
+        given = request(cells, typed).options
         licenses = tuple(option for option in given if option.startswith("--licenses="))
         return tuple(option for option in given if option not in licenses), licenses
 

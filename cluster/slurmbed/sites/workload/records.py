@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-# What a record may not tell of a request.
-Untold = Literal["gres", "constraints"]
+# What a record may not tell of a request. With "gres", only its TRES can tell of generic resources,
+# and so only of those that the site tracks. With "types", those are only what it got, of a type
+# that Slurm may have chosen. With "tres", it has no TRES at all.
+Untold = Literal["gres", "types", "tres", "constraints"]
 
 
 class EarlierRun(NamedTuple):

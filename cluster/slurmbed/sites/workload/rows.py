@@ -2,7 +2,6 @@
 
 import re
 from functools import lru_cache
-from itertools import repeat
 from sys import intern
 from typing import Literal, NamedTuple
 
@@ -10,7 +9,7 @@ from slurmbed.sites.workload import values
 from slurmbed.sites.workload.columns import Cells
 from slurmbed.sites.workload.reading import LeftOut, Unreadable, quoted
 from slurmbed.sites.workload.records import RecordedJob
-from slurmbed.sites.workload.request import COLUMNS, request
+from slurmbed.sites.workload.request import request
 from slurmbed.sites.workload.submit_line import read_submit_line
 
 _ID = re.compile(r"(\d{1,10})(?:_(\d{1,10})|\+(\d{1,4})|_\[([^.]*(?:\.\.\.[^.]*)?))?")
@@ -106,7 +105,7 @@ def read_row(cells: Cells) -> JobRow:
         eligible = min(eligible, start or eligible)
         end = None if running else (start or eligible) + duration + suspended
 
-    wanted = request(tuple(map(cell, COLUMNS, repeat(""))))
+    wanted = request(cells)
     job = RecordedJob(
         id=name,
         name=intern(cell("JobName", "")[:_LONGEST_NAME].replace("\0", "")),
@@ -125,9 +124,10 @@ def read_row(cells: Cells) -> JobRow:
         held=held,
         group=_name(cell("Group", "")),
         nodes="" if withdrawn else _nodes(cell("NodeList", "")),
-        reservation=_name(cell("Reservation", "")),
+        reservation=_name(cell("Reservation") or _asked_reservation(cells, start)),
         tres=intern(cell("AllocTRES") or cell("ReqTRES", "")),
         scheduler="" if withdrawn else _scheduler(cell("Flags", "")),
+        untold=wanted.untold,
     )
     numbers = int(number), int(task or offset or 0)
     timing, remarks = _timing(cells, name), remarks + wanted.remarks
@@ -207,6 +207,11 @@ def _name(text: str) -> str:
     if not text.isprintable() or len(text) > _LONGEST_NAME:
         raise LeftOut("has a name that is too long, or has a control character")
     return text
+
+
+def _asked_reservation(cells: Cells, start: int | None) -> str:
+    """Return the first reservation that a job which never started asked for."""
+    return "" if start else cells.get("ReqReservation", "").partition(",")[0]
 
 
 def _nodes(text: str) -> str:

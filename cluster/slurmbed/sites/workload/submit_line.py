@@ -3,6 +3,7 @@
 The script's #SBATCH lines and the environment are not in it, so a missing option tells nothing.
 """
 
+import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
@@ -32,16 +33,20 @@ _SWITCHES = frozenset(_WITHOUT_VALUE.split())
 _ALIASES = {"tasks-per-node": "ntasks-per-node"}
 # Their letters take the rest of the word as a value, if there is any.
 _OPTIONAL = ("immediate", "kill-command", "no-kill")
+_MAY_CHOOSE_NODES = re.compile(r"-[CGN]|--(cons|gp|gr|node|tres)")
 
 
 class SubmitLine(NamedTuple):
     """`components` has the options by their long names, for the job or each of a het job's parts.
 
     A switch has an empty value. Values are the user's text, and can hold a password.
+    The line is `whole` if the job had no script, and no word that was left unread looks like an
+    option for nodes, features or GPUs.
     """
 
     command: str = ""
     components: tuple[Options, ...] = ()
+    whole: bool = False
 
     def options(self, job_id: str = "") -> Options:
         """Return the options of the job, or of the component that an id such as 12+1 names."""
@@ -63,6 +68,11 @@ def read_submit_line(line: str, *texts: str) -> SubmitLine:
     phrases = [text.split() for text in texts if " " in text]
     components: list[dict[str, str]] = [{}]
     at = 0
+
+    def ending(*, scriptless: bool) -> SubmitLine:
+        whole = scriptless and not any(map(_MAY_CHOOSE_NODES.match, words[at:]))
+        return SubmitLine(command, tuple(components), whole)
+
     while at < len(words):
         word, at = words[at], at + 1
         if word == ":":
@@ -70,7 +80,7 @@ def read_submit_line(line: str, *texts: str) -> SubmitLine:
         elif word.startswith("-") and word.strip("-"):
             for name, value in _named(word, command):
                 if name == "wrap":
-                    return SubmitLine(command, tuple(components))
+                    return ending(scriptless=True)
                 if value is None:
                     value, at = "".join(words[at : at + 1]), at + 1
                 for first, *rest in phrases:
@@ -81,8 +91,8 @@ def read_submit_line(line: str, *texts: str) -> SubmitLine:
             # Each of srun's components has a command of its own.
             at = words.index(":", at)
         else:
-            break
-    return SubmitLine(command, tuple(components))
+            return ending(scriptless=command != "sbatch")
+    return ending(scriptless=False)
 
 
 def _named(word: str, command: str) -> Iterator[tuple[str, str | None]]:

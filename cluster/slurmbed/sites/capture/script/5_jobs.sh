@@ -21,28 +21,35 @@ take_history() {
         start != "" { $0 = start " " $0; start = "" }
         NF < count { if (NF > 1) start = $0; next }
         NF > count || seen[$2, $at["Submit"]]++ { next }
-        NR > 1 { $NF = safe_options($NF); gsub(/\|/, " ", $at["WorkDir"]); gsub(/\|/, " ", $at["Comment"]) }
+        NR > 1 { $NF = safe_options($NF, $at["JobName"]); gsub(/\|/, " ", $at["WorkDir"]); gsub(/\|/, " ", $at["Comment"]) }
         { print NR == 1 ? "" : sprintf("%010d.%s", $2, $at["Submit"]), $0 }
     ' | mask shell | sort | cut -d "$apart" -f 2- | tr "$apart" '|' | save jobs.txt
 }
 
 # Of a command line, keep the options that ask for resources. It ends at the script, or at --wrap.
+# A bare --wrap tells that the job had no script, and that no option for nodes or GPUs was lost.
 safe_options='
 BEGIN {
-    split("a array c cpus-per-task d dependency G gpus H hold N nodes n ntasks O overcommit s oversubscribe " \
-        "t time w nodelist x exclude", pair, " ")
+    split("a array b begin C constraint c cpus-per-task d dependency G gpus H hold k no-kill L licenses N nodes " \
+        "n ntasks O overcommit p partition s oversubscribe t time w nodelist x exclude", pair, " ")
     for (i = 1; i in pair; i += 2) spelt["-" pair[i]] = "--" pair[i + 1]
-    switches = "^--(contiguous|exclusive|hold|no-requeue|overcommit|oversubscribe|requeue|spread-job)$"
+    switches = "^--(contiguous|exclusive|hold|nice|no-kill|no-requeue|overcommit|oversubscribe|requeue|spread-job|" \
+        "use-min-nodes)$"
     numbers = "^--(array|cpus-per-.*|mem|mem-per-.*|mincpus|nodes|ntasks.*|segment|switches|time|time-min|tmp|" \
-        "(cores|sockets|threads)-per-.*)$"
-    names = "^--(begin|deadline|dependency|exclude|gpus.*|gres|nodelist|prefer)$"
-    others = "^-[ABbCDeFiJLMmopqS]$|^--(account|chdir|comment|constraint|error|export|job-name|licenses|mail-.*|" \
-        "output|partition|qos|reservation)$"
+        "(cores|sockets|tasks|threads)-per-.*)$"
+    names = "^--(begin|constraint|deadline|dependency|exclude|gpus.*|gres|gres-flags|licenses|nodelist|partition|" \
+        "prefer|tres-per-task)$"
+    others = "^-[ABDeFiJMmoqS]$|^--(account|chdir|comment|cpu-bind|distribution|error|export|hint|input|job-name|" \
+        "mail-.*|mpi|open-mode|output|qos|reservation|signal|wckey)$"
+    placing = "^-[CGN]|^--(cons|gp|gr|node|tres)"
 }
-function safe_options(line,    word, n, i, key, value, kept, loose, short) {
+function safe_options(line, name,    word, n, i, key, value, kept, loose, short, lost, scriptless) {
+    if (name ~ / / && (i = index(line, name))) line = substr(line, 1, i - 1) "name" substr(line, i + length(name))
     n = split(line, word, " "); kept = word[1]; sub(/.*\//, "", kept)
     if (kept !~ /^(sbatch|srun|salloc)$/) return ""
-    for (i = 2; i <= n && word[i] ~ /^-./ && word[i] !~ /^--(wr|$)/; i++) {
+    scriptless = kept != "sbatch"
+    for (i = 2; i <= n && word[i] ~ /^(-.|:$)/ && word[i] !~ /^--(wr|$)/; i++) {
+        if (word[i] == ":") { kept = kept " :"; continue }
         key = word[i]; value = ""; short = key !~ /^--/
         if (short) { value = substr(key, 3); key = substr(key, 1, 2) }
         else if (match(key, /=/)) { value = substr(key, RSTART + 1); key = substr(key, 1, RSTART - 1) }
@@ -53,7 +60,12 @@ function safe_options(line,    word, n, i, key, value, kept, loose, short) {
         if (key !~ /^[a-z-]+$/) continue
         if (value == "" && key ~ switches) kept = kept " " key
         else if ((key ~ numbers || key == "--nice") && value ~ /^[-0-9,:%@]+[KMGTkmgt]?[Bb]?$/) kept = kept " " key "=" value
-        else if ((key ~ names || key == "--exclusive") && value ~ /^[][A-Za-z0-9_,.:+?-]+$/ && !(loose && short)) kept = kept " " key "=" value
+        else if ((key ~ names || key == "--exclusive") && value ~ /^[][A-Za-z0-9_,.:+?&@-]+$/ && !(loose && short)) kept = kept " " key "=" value
+        else if (key == "--tres-per-task" && value ~ /^((cpu|gres.gpu)[A-Za-z0-9_:=]*,?)+$/) kept = kept " " key "=" value
+        else if (key ~ placing) lost = 1
     }
-    return kept
+    if (word[i] ~ /^--wr/) scriptless = 1
+    for (; i <= n; i++) if (word[i] ~ placing) lost = 1
+    return kept (scriptless && !lost ? " --wrap" : "")
 }'
+
