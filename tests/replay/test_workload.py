@@ -2,6 +2,7 @@
 
 import gzip
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -41,9 +42,8 @@ def read(tmp_path):
 
 def test_a_row_is_a_job_and_a_request(read):
     found = read(export({"Eligible": T + 2}))
-    assert found.jobs == [
-        RecordedJob("1", "a", "ann", "lab", "cpu", "normal", T, T + 2, T + 5, 60, 1, tres=ONE_CPU)
-    ]
+    job = RecordedJob("1", "a", "ann", "lab", "cpu", "normal", T, T + 2, T + 5, 60, 1, tres=ONE_CPU)
+    assert found.jobs == [replace(job, untold={"gres"})]
     assert " ".join(*found.submissions[0].components) == (
         "--job-name=a --partition=cpu --account=lab --qos=normal "
         "--nodes=1 --ntasks=1 --mem=500M --time=60"
@@ -74,7 +74,7 @@ SAVED = {
         columns=["JobIDRaw", *(each.replace("Elapsed", "ElapsedRaw") for each in COLUMNS[1:])],
     ),
     "more texts": export(
-        TWO[0] | {"SubmitLine": "sbatch --wrap=a | b\nc | d\n\n2"},
+        TWO[0] | {"SubmitLine": "sbatch --wrap=a | ls -C\nc | d\n\n2"},
         columns=COLUMNS,
     )
     + export(TWO[1]),

@@ -15,8 +15,9 @@ from slurmbed.sites.workload.reading import (
     Unreadable,
     quoted,
 )
-from slurmbed.sites.workload.records import Dependency, RecordedJob, Submission, Workload
+from slurmbed.sites.workload.records import Dependency, RecordedJob, Submission, Untold, Workload
 
+_UNTOLD: frozenset[Untold] = frozenset(["gres", "tres", "constraints"])
 _FIELDS = 18
 _NUMBER = re.compile(r"-?\d{1,10}(?:\.\d*)?")
 _NUMBERS = re.compile(rf"(?:{_NUMBER.pattern} ){{17}}{_NUMBER.pattern}")
@@ -133,6 +134,7 @@ def _submission(fields: list[int], origin: int, tally: Tally) -> Submission:
         duration=max(duration, 0),
         cpus=cpus,
         withdrawn=submit + wait if unstarted else None,
+        untold=_UNTOLD,
     )
     return Submission((tuple(options),), (job,))
 
