@@ -42,6 +42,9 @@ def read_totals(cells: Mapping[str, str]) -> Totals:
     asked = _amounts(cells, "ReqTRES", cpu=("ReqCPUS",), node=("ReqNodes",))
     got = _amounts(cells, "AllocTRES", cpu=("AllocCPUS", "NCPUS"), node=("AllocNodes", "NNodes"))
     least, had = asked.get("node"), got.get("node")
+    # With --overcommit a job asks for one CPU, and gets one on each node.
+    if "cpu" in asked:
+        asked["cpu"] = max(asked["cpu"], least or 1)
     if not (cpus := got.get("cpu") or asked.get("cpu")):
         raise LeftOut("has no CPU in any column")
     if (had or least or 1) > cpus:
