@@ -399,7 +399,8 @@ def test_the_standard_workload_format(read):
         6 30  9   20  1 -1 -1 -1 60  -1 3  7 1 -1 1 1  1 15
         """
     )
-    assert found.jobs == [
+    assert {job.untold for job in found.jobs} == {frozenset(["gres", "tres", "constraints"])}
+    assert [replace(job, untold=frozenset()) for job in found.jobs] == [
         RecordedJob("1", "", "u7", "", "", "", T, T, T + 5, 100, 4),
         RecordedJob("2", "", "u_unknown", "", "", "", T + 10, T + 10, None, 50, 8),
         RecordedJob("3", "", "u7", "", "", "", T + 20, T + 20, None, 0, 2, withdrawn=T + 29),
