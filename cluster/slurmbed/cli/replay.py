@@ -30,6 +30,9 @@ def replay_command(
     against: Annotated[
         Path | None, Option(metavar="OLD_DIR", help="Replay on this folder too, and compare.")
     ] = None,
+    start: Annotated[
+        str | None, Option(metavar="TIME", help="Begin the period then, such as 2026-01-31 (UTC).")
+    ] = None,
     fail_if: Annotated[
         list[str] | None, Option(metavar="CONDITION", help="Such as 'wait.p95 > 2h'. Repeatable.")
     ] = None,
@@ -50,8 +53,8 @@ def replay_command(
 ) -> None:
     """Run recorded jobs through a site's slurmctld under a fast clock, and report their waits.
 
-    Exits with 0, with 1 if a --fail-if holds or the replay fails, and with 2 if the input cannot
-    be used.
+    Exits with 0, with 1 if a --fail-if holds or the new side loses jobs, with 2 if the input
+    cannot be used, and with 3 if it could not tell.
     """
     from slurmbed.sites.replay.run import replay
 
@@ -61,6 +64,7 @@ def replay_command(
             site,
             workload,
             against=against,
+            start=start,
             accounts=accounts,
             qos=qos,
             old_accounts=old_accounts,

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from datetime import datetime
 from functools import cache
 from pathlib import Path
 
 from slurmbed.api.options import ImageOptions, Table, Version
 from slurmbed.base.errors import SpecError
 from slurmbed.base.secrets import Censor, censoring_errors
+from slurmbed.base.text import cut
 from slurmbed.model.site import capture_options, model, privacy, programs
 from slurmbed.model.site.capture import read_capture
 from slurmbed.model.site.notes import UnusableSite
@@ -21,6 +23,7 @@ from slurmbed.sites.replay.records import Jitter, Schedule
 from slurmbed.sites.replay.report import Replay, make_report
 from slurmbed.sites.workload import read_workload
 from slurmbed.sites.workload.records import Workload
+from slurmbed.slurm_text.times import timestamp
 
 # The old side runs again with its timers and arrivals shifted, which shows what chance does.
 _CONTROLS = (Jitter(17, 1), Jitter(43, 2))
@@ -32,6 +35,7 @@ def replay(
     workload: PathLike | None = None,
     *,
     against: PathLike | None = None,
+    start: int | str | datetime | None = None,
     accounts: PathLike | None = None,
     qos: PathLike | None = None,
     old_accounts: PathLike | None = None,
@@ -48,20 +52,22 @@ def replay(
     With a capture as `site` or `against`, the jobs, the exports and the release default to its.
     `accounts` and `qos` are the site's exports. The old side, `against`, has `old_accounts` and
     `old_qos` where they are given. `fail_if` has conditions, such as "wait.p95 > 2h", that decide
-    `passed`. `progress` is called with the share that is done. The sides run on all cores
-    of `engine`, or of several `engines`. The others are `Cluster`'s.
+    `passed`. The period begins at `start`, which is in UTC unless it has a zone. `progress` is
+    called with the share that is done. The sides run on all cores of `engine`, or of several
+    `engines`. The others are `Cluster`'s.
     Raises SpecError if the input cannot be used, and SlurmbedError if a replay does not finish.
     """
     if against is None and (old_accounts or old_qos):
         raise SpecError("the old side's accounts and QOS need against, which names its folder")
     conditions = [fail_if] if isinstance(fail_if, str) else fail_if
     gates = [parse_gate(text, against=against is not None) for text in conditions]
+    since = None if start is None else _moment(start)
     engine, several = choose(engine, engines, None)
     own = resolve({"slurm": slurm, "image": image}, Path())
     options = site_options.parse({"path": site, "accounts": accounts, "qos": qos}, Path())
     old, options = site_sides(options, against, old_accounts, old_qos)
     sites = [_read(one, own, engine) for one in ([options] if against is None else [options, old])]
-    jobs = _captured_jobs(options) if workload is None else read_workload(Path(workload))
+    jobs = _jobs(options, None if workload is None else Path(workload), since)
     censor = privacy.censor_for((one.written, one.run_options.site) for one in sites)
     with censoring_errors(lambda: censor):
         urls = several.urls if several else [engine]
@@ -70,15 +76,29 @@ def replay(
     return make_report(jobs, new, next(iter(others), None), others[1:], gates)
 
 
-def _captured_jobs(options: site_options.SiteOptions) -> Workload:
-    if not options.capture:
+def _moment(start: int | str | datetime) -> int:
+    if isinstance(start, int) or (isinstance(start, str) and start.isdecimal()):
+        return int(start)
+    try:
+        return timestamp(str(start))
+    except ValueError:
+        wanted = "a time such as 2026-01-31 or 2026-01-31T08:00+01:00, or seconds since the epoch"
+        raise SpecError(f"start takes {wanted}, not {cut(str(start), 60)!r}") from None
+
+
+def _jobs(options: site_options.SiteOptions, given: Path | None, start: int | None) -> Workload:
+    """Read the jobs that were given, or else the capture's, which knows their period."""
+    capture = read_capture(options.capture) if options.capture else None
+    path = capture.file(_JOBS) if capture else None
+    if given and not (path and given.resolve() == path.resolve()):
+        return read_workload(given, start=start)
+    if not capture:
         raise SpecError(f"{options.name} is no capture, so give the jobs with --workload")
-    capture = read_capture(options.capture)
-    if not (path := capture.file(_JOBS)):
+    if not path:
         why = "".join(f" ({part.detail})" for part in capture.unread if part.name == _JOBS)
         raise SpecError(f"{capture.path} has no {_JOBS}{why}, so give the jobs with --workload")
     period = capture.time - capture.days * 86400, capture.time
-    return read_workload(path, period, outages_known=capture.file("events.txt") is not None)
+    return read_workload(path, period, start=start, outages_known=bool(capture.file("events.txt")))
 
 
 def _censored(schedule: Schedule, censor: Censor) -> Schedule:
