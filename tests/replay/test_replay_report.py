@@ -91,7 +91,9 @@ def test_refusing_the_jobs_that_wait_longest_is_no_gain():
 def test_ending_jobs_early_is_warned_of():
     jobs = [job(1)]
     replay = report(jobs, [replace(ran(jobs[0], 0), fate="timed out")], [0])
-    assert "WARNING: Preemption or a time limit ended 1 job on the new side" in str(replay)
+    assert "WARNING: Preemption, a time limit or an outage ended 1 job on the new side" in str(
+        replay
+    )
 
 
 def test_a_replay_in_which_nothing_started_has_no_waits():

@@ -163,7 +163,7 @@ def test_a_job_waits_from_when_it_is_eligible(busy):
 
 
 def test_jobs_that_do_not_start_have_slurms_reason(busy):
-    fates = {id: (find(busy, id).fate, find(busy, id).wait) for id in (32, 33, 34, 35)}
+    fates = {id: (find(busy, id).fate, find(busy, id).start) for id in (32, 33, 34, 35)}
     assert fates == {
         32: ("refused", None),
         33: ("never started", None),

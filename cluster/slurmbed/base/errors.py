@@ -18,6 +18,10 @@ class EngineError(SlurmbedError):
     """The engine is missing, refused a request, or could not build an image."""
 
 
+class Unfinished(SlurmbedError):
+    """A replay stopped before its end, so it tells nothing of the site."""
+
+
 class BootError(SlurmbedError):
     """A cluster did not come up. `log` has the lines of Slurm's that tell why, if any do.
 

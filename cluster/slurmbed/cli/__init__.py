@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from slurmbed.base import progress
-from slurmbed.base.errors import EngineError, SlurmbedError, SpecError
+from slurmbed.base.errors import EngineError, SlurmbedError, SpecError, Unfinished
 
 # A command is the function or `typer.Typer` named after it, with `_command` added, in its module.
 _COMMANDS = {
@@ -77,7 +77,7 @@ def main() -> NoReturn:
 
 
 def _status_of(error: Exception) -> int:
-    if isinstance(error, EngineError):
+    if isinstance(error, EngineError | Unfinished):
         return COULD_NOT_TELL
     return UNUSABLE_INPUT if isinstance(error, SpecError) else FAILED
 

@@ -29,6 +29,12 @@ def job_state(word: str) -> str:
     return _UNDER.get(word, word)
 
 
+def eases_with_time(reason: str) -> bool:
+    """Say whether a job waits for its owner's past usage to decay, or to be reset."""
+    budget = "Grp" in reason and ("Minutes" in reason or "Wall" in reason)
+    return budget or reason == "QOSUsageThreshold"
+
+
 def in_service(state: str) -> bool:
     """Say whether a node in a state such as `IDLE+DRAIN` can be given jobs."""
     return not {*NODE_FAULTS, "FUTURE"} & set(state.split("+"))

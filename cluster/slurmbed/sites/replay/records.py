@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-Fate = Literal["completed", "timed out", "preempted", "refused", "never started", "cancelled"]
+Fate = Literal[
+    "completed", "timed out", "preempted", "node failed", "refused", "never started", "cancelled"
+]
 UnknownKind = Literal["gres", "gres types", "constraints"]
 
 

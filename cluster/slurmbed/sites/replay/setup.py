@@ -48,7 +48,6 @@ def prepare(controller: SiteController, state: SiteState) -> dict[str, Any]:
         "node_conf": overrides.replay_node_conf(site),
         "in_service": [name for name in running if name not in layout.unusable],
         "devices": sorted({path for paths in devices.values() for path in paths}),
-        "suspends": "GANG" in state.settings.get("PreemptMode", "").upper(),
     }
 
 

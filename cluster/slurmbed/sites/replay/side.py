@@ -1,25 +1,26 @@
 """One replay of a workload on one site."""
 
 import base64
-from collections.abc import Callable, Iterator
-from datetime import UTC, datetime
-from typing import Any
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal
 
-from slurmbed.base.errors import SlurmbedError, SpecError
+from slurmbed.base.errors import SpecError, Unfinished
 from slurmbed.model.release import Release
-from slurmbed.model.site import ranges
+from slurmbed.model.site.reader import Site
 from slurmbed.sites.controller.client import SiteController
 from slurmbed.sites.controller.container import LoneController, StepFailed
 from slurmbed.sites.controller.sides import SiteUnderTest
+from slurmbed.sites.controller.state import SiteState
 from slurmbed.sites.replay import rules, setup
 from slurmbed.sites.replay.inside import driver
+from slurmbed.sites.replay.inside.calls import HEAD_START, Habits
+from slurmbed.sites.replay.planning import make_plan
 from slurmbed.sites.replay.records import Jitter, Outcome, ReplayedSite, Run, Schedule
 from slurmbed.sites.replay.requests import for_release
+from slurmbed.sites.replay.rules.accounts import some
 from slurmbed.sites.replay.unknown import unknown_requests
-from slurmbed.sites.workload.records import Submission, Workload
-
-# The controller boots so many seconds before the first job.
-_HEAD_START = 600
+from slurmbed.sites.workload.records import Workload
 
 
 def run(
@@ -45,7 +46,7 @@ def run(
     spell = str.lower if site.has_accounting else str
     release = Release.parse(state.version)
     workload = for_release(workload, release, qos_known=options.qos is not None)
-    boot = workload.period[0] - _HEAD_START - jitter.phase
+    boot = workload.period[0] - HEAD_START - jitter.phase
     try:
         applied = rules.apply(site_rules, controller, state, workload, boot)
         # Waits without one of the site's limits would mislead.
@@ -53,56 +54,54 @@ def run(
             losses = "; ".join(map(str, controller.losses))
             raise SpecError(f"{options.qos or options.accounts}: {losses}")
         cluster = setup.prepare(controller, state)
-        submissions = [_as_json(submission, spell) for submission in applied.workload.submissions]
+        plan = make_plan(applied.workload, cluster["in_service"], spell, jitter.seed)
         files, timeline = applied.files, applied.timeline
         cluster["state"] = {name: base64.b64encode(data).decode() for name, data in files.items()}
-        result = lone.call(driver.replay, cluster, submissions, timeline, boot, cpu)
+        result = lone.call(driver.replay, cluster, plan, _habits(site, state), timeline, boot, cpu)
     except StepFailed as error:
-        raise SlurmbedError(f"the replay on {options.name} failed: {error}") from None
+        raise Unfinished(f"the replay on {options.name} did not finish: {error}") from None
     members = site.layout.members
     cpus = {name: int(state.nodes[name]["CPUTot"]) for name in cluster["in_service"]}
     seconds = result["simulated_seconds"], result["real_seconds"], result["controller_seconds"]
     size = len(cpus), sum(cpus.get(node, 0) for node in set().union(*members.values()))
     outcomes = {
-        name: Outcome(**fields | {"runs": tuple(Run(*run) for run in fields["runs"])})
-        for name, fields in result["outcomes"].items()
+        name: Outcome(fate, tuple(Run(*run) for run in runs), *rest)
+        for name, (fate, runs, *rest) in result["outcomes"].items()
     }
     unknown, doubts = unknown_requests(workload.jobs, outcomes, state, members)
     return Schedule(
         ReplayedSite(options.name, state.version, *size, setup.interval(site), *seconds),
         outcomes,
         {name: sum(cpus.get(node, 0) for node in nodes) for name, nodes in members.items()},
-        (*setup.notes(controller), *applied.notes, *doubts),
+        (*setup.notes(controller), *applied.notes, *_notes(result), *doubts),
         unknown,
         lacks=applied.lacks,
     )
 
 
-def _as_json(submission: Submission, spell: Callable[[str], str]) -> dict[str, Any]:
-    jobs, het = submission.jobs, len(submission.components) > 1
-    longest = max(job.duration for job in jobs)
-    return {
-        "at": jobs[0].submit,
-        "eligible": jobs[0].eligible,
-        "user": spell(jobs[0].user),
-        "options": [*_options(submission)],
-        "jobs": [
-            (job.id, index, longest, index == 0)
-            if het
-            else (job.id, job.task or 0, job.duration, True)
-            for index, job in enumerate(jobs)
-        ],
-    }
+def _habits(site: Site, state: SiteState) -> Habits:
+    given = dict(re.findall(r"(\w+)=(\d+)", site.value("schedulerparameters").lower()))
+    pause = int(given.get("sched_min_interval", 0)) // 10**6
+    ages: Literal["", "eligibility", "submission"] = ""
+    if site.has_accounting and site.value("priorityweightage").strip("0"):
+        always = "accrue_always" in site.value("priorityflags").lower()
+        ages = "submission" if always else "eligibility"
+    return Habits(
+        suspends="GANG" in state.settings.get("PreemptMode", "").upper(),
+        has_accounting=site.has_accounting,
+        reaction=int(given.get("batch_sched_delay", 3)) + pause + 2,
+        interval=setup.interval(site),
+        ages=ages,
+        partitions=[name for name, own in state.partitions.items() if own.get("State") == "UP"],
+    )
 
 
-def _options(submission: Submission) -> Iterator[str]:
-    first = submission.jobs[0]
-    if first.task is not None:
-        yield "--array=" + ranges.collect(str(job.task) for job in submission.jobs).strip("[]")
-    for index, options in enumerate(submission.components):
-        if index:
-            yield ":"
-        # Slurm's records have a job on each line.
-        yield from (option.replace("\n", " ") for option in options)
-        if first.eligible > first.submit:
-            yield f"--begin={datetime.fromtimestamp(first.eligible, UTC):%Y-%m-%dT%H:%M:%S}"
+def _notes(result: Mapping[str, Any]) -> Iterator[str]:
+    for what, said in dict.fromkeys(map(tuple, result["failed"])):
+        yield f"Slurm did not take {what}: {said}"
+    ran = "these jobs ran when the period began"
+    if names := result["stood_in"]:
+        how = "so each holds its nodes outside the limits and the usage of its owner"
+        yield f"{ran}, and the site would not start them, {how}: {some({*names})}"
+    if names := result["cramped"]:
+        yield f"{ran}, and the site has no room for them, so they wait: {some({*names})}"

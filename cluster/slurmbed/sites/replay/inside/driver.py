@@ -3,56 +3,34 @@
 The clock stands still for all that happens here, and one thing happens at a time.
 """
 
-import heapq
 import time
-from collections import deque
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from slurmbed.sites.controller.agent import places
-from slurmbed.sites.controller.agent.processes import Failure, reply, run, tail
+from slurmbed.sites.controller.agent.processes import Failure, reply, tail
+from slurmbed.sites.replay.inside import pacing
+from slurmbed.sites.replay.inside.agenda import Agenda
+from slurmbed.sites.replay.inside.calls import HEAD_START, Call, Habits, Plan
+from slurmbed.sites.replay.inside.carrying import Carrier
 from slurmbed.sites.replay.inside.cluster import SECOND, STALL, ClockedCluster
-from slurmbed.sites.replay.inside.commands import run_as
-from slurmbed.sites.replay.inside.events import JobEvents, Key, Start
+from slurmbed.sites.replay.inside.events import Start
+from slurmbed.sites.replay.inside.jobs import Job, JobQueue, moment, plain
+from slurmbed.sites.replay.inside.submitting import Submitter
 from slurmbed.slurm_text import records
-from slurmbed.slurm_text.messages import Phrase
 from slurmbed.slurm_text.times import timestamp
 
-_OURS = ("--parsable", "--output=/dev/null")
 # Slurm's timers fire on the second, and users come between them.
 _HALF = SECOND // 2
 _STRIDE = 60
-# With nothing running or to come, jobs that wait for this long are taken never to start.
-_HOPELESS = 3 * 3600
-_WAITING = (
-    "ArrayJobID:|,ArrayTaskID:|,HetJobID:|,HetJobOffset:|,Partition:|,QOS:|,Account:|,Reason:|"
-)
-_REMOVED = "Slurm took it out of the queue, as it can never run"
-_FATES = {
-    "COMPLETED": "completed",
-    "TIMEOUT": "timed out",
-    "DEADLINE": "timed out",
-    "PREEMPTED": "preempted",
-    "REQUEUED": "preempted",
-}
-
-
-@dataclass
-class _Job:
-    """`outcome` has the fields of an Outcome. A het job's first component ends the others."""
-
-    duration: int
-    leads: bool
-    outcome: dict[str, Any]
-    live: Start | None = None
-    started: int = 0
-    told: bool = False
 
 
 def replay(
     setup: Mapping[str, Any],
-    submissions: Sequence[Mapping[str, Any]],
+    plan: Plan,
+    habits: Habits,
     timeline: Sequence[Mapping[str, Any]],
     boot: int,
     cpu: int,
@@ -61,154 +39,173 @@ def replay(
 
     It reports the share that is done as its progress, and returns their outcomes.
     """
+    plan, driver = Plan(*plan), None
+    plan = plan._replace(calls=[*map(Call.load, plan.calls)])
     try:
-        return _Driver(ClockedCluster(setup, boot, cpu), submissions, setup["suspends"]).run()
+        driver = _Driver(ClockedCluster(setup, boot, cpu), plan, Habits(*habits), boot)
+        return driver.run(timeline)
     except Failure as failure:
-        if (words := tail(places.log("slurmctld"))) in str(failure):
-            raise
-        raise Failure(f"{failure}; slurmctld last said: {words}") from None
+        why = f"at the job {driver.at}: {failure}" if driver else str(failure)
+        if (words := tail(places.log("slurmctld"))) not in why:
+            why += f"; slurmctld last said: {words}"
+        raise Failure(why) from None
 
 
 class _Driver:
-    def __init__(
-        self, cluster: ClockedCluster, submissions: Sequence[Mapping[str, Any]], suspends: bool
-    ) -> None:
-        self._cluster, self._events, self._suspends = cluster, JobEvents(cluster.launches), suspends
-        self._coming = deque(submissions)
-        self._last_eligible = max(submission["eligible"] for submission in submissions)
-        self._outcomes: dict[str, dict[str, Any]] = {}
-        self._jobs: dict[Key, _Job] = {}
-        # A heap of the times at which running jobs are to end.
-        self._due: list[tuple[int, Start]] = []
-        self._running = self._settled = self._last_change = 0
-        self._total = sum(len(submission["jobs"]) for submission in submissions)
+    def __init__(self, cluster: ClockedCluster, plan: Plan, habits: Habits, boot: int) -> None:
+        self._cluster, self._plan, self._habits, self._boot = cluster, plan, habits, boot
+        self._agenda, self._queue = Agenda(), JobQueue(cluster, self._started)
+        self._submitter = Submitter(plan, self._queue, self._agenda)
+        self._total = sum(len(call.jobs) for call in plan.calls)
+        self._last_begin = max(call.begin or 0 for call in plan.calls)
+        # The next call to be made, and when the agenda last had something.
+        self._next, self._last_action = 0, plan.start
+        self._outlook: tuple[int, pacing.Outlook] | None = None
+        self._failed: list[tuple[str, str]] = []
+        self._clock_dog = pacing.Watchdog("the clock does not move", STALL)
+        self._rerun_dog = pacing.Watchdog("jobs are requeued again and again, and none ends", STALL)
         self._reported = 0.0
 
     @property
-    def _now(self) -> int:
-        return self._cluster.now // SECOND
+    def at(self) -> str:
+        """The recorded id of the last job that anything happened to, or else of the first."""
+        return (self._queue.at.planned if self._queue.at else self._plan.calls[0].jobs[0]).name
 
-    def run(self) -> dict[str, Any]:
-        spent = self._cluster.processor_seconds()
-        began, first = time.monotonic(), self._coming[0]["at"]
-        while self._coming or self._running or not self._is_over():
-            times = [self._now + _STRIDE, *(due for due, _ in self._due[:1])]
-            times += [self._coming[0]["at"]] if self._coming else []
-            # A job of no length that starts late in a second is due at once.
-            end = max(min(times) * SECOND + _HALF, self._cluster.now)
-            self._cluster.run_until(end)
-            self._catch_up()
-            if self._cluster.now == end:
-                while self._due and self._due[0][0] <= self._now:
-                    self._end(heapq.heappop(self._due)[1])
-                while self._coming and self._coming[0]["at"] <= self._now:
-                    self._submit(self._coming.popleft())
+    def run(self, timeline: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+        began, spent = time.monotonic(), self._cluster.processor_seconds()
+        carrier = self._begin(timeline)
+        while (self._is_coming or self._queue.open) and self._advance():
+            self._clock_dog.turn((self._queue.now, self._progress), time.monotonic())
             self._report()
+        for row in [*self._queue.show()] if self._queue.open else ():
+            self._queue.leave(row, "never started")
+        jobs = (job for own in self._submitter.jobs.values() for job in own)
         return {
-            "outcomes": self._outcomes,
-            "simulated_seconds": max(self._last_change - first, 0),
-            "controller_seconds": self._cluster.processor_seconds() - spent,
+            "outcomes": {job.planned.name: job.outcome() for job in jobs},
+            "failed": self._failed,
+            "stood_in": carrier.stood_in,
+            "cramped": carrier.cramped,
+            "simulated_seconds": max(self._queue.last_change - self._plan.start, 0),
             "real_seconds": time.monotonic() - began,
+            "controller_seconds": self._cluster.processor_seconds() - spent,
         }
 
-    def _submit(self, submission: Mapping[str, Any]) -> None:
-        argv = ["sbatch", *_OURS, *submission["options"]]
-        status, output = run_as(submission["user"], argv, STALL)
-        said = [line.strip() for line in output.splitlines()]
-        text = " ".join(map(Phrase.COMMAND_PREFIX.remove, said))
-        if status and Phrase.NO_ANSWER.search(text):
-            self._cluster.check()
-            raise Failure(f"slurmctld did not answer sbatch: {text}")
-        ids = [match[1] for line in said if (match := Phrase.SUBMITTED.search(line))]
-        for name, index, duration, leads in submission["jobs"]:
-            if status:
-                self._outcomes[name] = {"fate": "refused", "reason": text, "runs": []}
-                self._settled += 1
+    @property
+    def _is_coming(self) -> bool:
+        return self._next < len(self._plan.calls)
+
+    @property
+    def _progress(self) -> tuple[int, int]:
+        return self._next, self._queue.finished
+
+    def _begin(self, timeline: Sequence[Mapping[str, Any]]) -> Carrier:
+        """Bring the cluster to the period's start."""
+        plan, queue = self._plan, self._queue
+        carrier = Carrier(plan, self._habits, self._cluster, queue, self._submitter, self._set_end)
+        for command in timeline:
+            if command["at"] <= plan.start:
+                self._command(command)
             else:
-                self._outcomes[name] = {"fate": "never started", "reason": _REMOVED, "runs": []}
-                self._jobs[int(ids[-1]), index] = _Job(duration, leads, self._outcomes[name])
-        self._last_change = self._now
+                self._agenda.add(command["at"], "command", partial(self._command, command))
+        carried = [index for index, call in enumerate(plan.calls) if call.at < plan.start]
+        running = [index for index in carried if plan.calls[index].underway]
+        carrier.start_running(running, self._boot + HEAD_START)
+        if waiting := [index for index in carried if not plan.calls[index].underway]:
+            carrier.submit_waiting(waiting)
+        self._next = len(carried)
+        self._plan_next_call()
+        return carrier
 
-    def _catch_up(self) -> None:
-        """Take note of each job that Slurm has ended, and wait for each that it has launched."""
-        fresh = {start.key: start for start in self._events.starts()}
-        for key, fields in self._events.ends():
-            self._close(key, fields, fresh)
-
-        for key, start in fresh.items():
-            job = self._jobs[key]
-            job.live, job.started, job.told = start, self._now, False
-            heapq.heappush(self._due, (self._now + job.duration, start))
-            self._running += 1
-            self._last_change = self._now
-
-    def _end(self, start: Start) -> None:
-        job = self._jobs[start.key]
-        if job.live is not start:
-            return
-        if self._suspends and (left := self._left(job, start)):
-            heapq.heappush(self._due, (self._now + left, start))
-            return
-        job.told = True
-        self._cluster.end(start.job)
-        self._catch_up()
-
-    def _left(self, job: _Job, start: Start) -> int:
-        """Return the seconds that a job has still to run, as it may have been suspended."""
-        blocks = records.blocks(run("scontrol", "--all", "show", "job", str(start.job)), "JobId")
-        fields = next(block for block in blocks if block["JobId"] == str(start.job))
-        if fields["SuspendTime"] == "None":
-            return 0
-        left = job.duration - int(fields["SecsPreSuspend"])
-        if fields["JobState"] == "SUSPENDED":
-            return max(left, 1)
-        # For a job that runs, this is when it was resumed.
-        return max(left - (self._now - timestamp(fields["SuspendTime"])), 0)
-
-    def _close(self, key: Key, fields: records.Fields, fresh: dict[Key, Start]) -> None:
-        # Slurm also keeps a record of some requests that it refuses.
-        if fields["NodeList"] in ("", "(null)"):
-            return
-        job, state = self._jobs[key], fields["JobState"]
-        job.outcome |= {
-            "partition": fields["Partition"],
-            "qos": fields["QOS"].replace("unknown", ""),
-            "account": fields["Account"].replace("unknown", ""),
-        }
-        first, last = timestamp(fields["StartTime"]), timestamp(fields["EndTime"])
-        leader = job if job.leads else self._jobs[key[0], 0]
-        # Anything else is the container's doing, such as a want of memory, and not the site's.
-        if state not in _FATES or (state == "COMPLETED" and not leader.told):
-            self._cluster.check()
-            raise Failure(f"a job became {state} by itself")
-        if job.live and first != job.started:
-            raise Failure(f"a job started {job.started - first} s after Slurm gave it its nodes")
-        suspended = last - first - leader.duration if state == "COMPLETED" else 0
-        self._settled += not job.outcome["runs"]
-        job.outcome |= {"fate": _FATES[state], "reason": ""}
-        job.outcome["runs"].append([first, last, int(fields["ProcCnt"]), suspended])
-        if job.live:
-            job.live = None
-            self._running -= 1
-        elif job.leads:
-            # It was preempted as soon as it was launched.
-            fresh.pop(key, None)
-        self._last_change = max(self._last_change, last)
-
-    def _is_over(self) -> bool:
-        """With nothing running or to come, say whether anything can start yet."""
-        shown = run("squeue", "--all", "--array", "--noheader", f"--Format={_WAITING}")
-        if shown and self._now < max(self._last_change, self._last_eligible) + _HOPELESS:
-            return False
-        for line in shown.splitlines():
-            base, index, leader, offset, partition, qos, account, reason = line.split("|")[:8]
-            key = (leader, offset) if offset.isdigit() else (base, index if index.isdigit() else 0)
-            outcome = self._jobs[int(key[0]), int(key[1])].outcome
-            named = {"partition": partition, "qos": qos, "account": account, "reason": reason}
-            outcome |= {key: text.replace("(null)", "") for key, text in named.items()}
+    def _advance(self) -> bool:
+        """Move the clock, and do what is then due. Return False if nothing more can happen."""
+        queue, goal = self._queue, self._agenda.next_time
+        now, active = queue.now, max(queue.last_change, self._last_action)
+        if now - active >= pacing.QUIET:
+            outlook = self._look_out(active)
+            times = [time for time in (goal, outlook.next_moment(now)) if time is not None]
+            if not times or (outlook.is_empty and not self._is_coming):
+                return False
+            leap = pacing.leap(now, min(times), now - active, self._boot)
+            if leap and now >= outlook.leaps_from:
+                queue.run_until(leap * SECOND, jump=True)
+                return True
+        second = now + _STRIDE if goal is None else min(goal, now + _STRIDE)
+        # A job of no length that starts late in a second is due at once.
+        end = max(second * SECOND + _HALF, self._cluster.now)
+        queue.run_until(end)
+        while self._cluster.now == end and self._agenda.do_next(queue.now):
+            self._last_action = queue.now
         return True
 
+    def _look_out(self, active: int) -> pacing.Outlook:
+        """Return what may happen after the last activity. Slurm is asked once for each."""
+        if not self._outlook or self._outlook[0] != active:
+            _, shown = self._queue.command("scontrol", "show", "reservations")
+            booked = records.blocks(shown, "ReservationName")
+            times = (moment(one.get(key, "")) for one in booked for key in ("StartTime", "EndTime"))
+            rows, now = [*self._queue.show()], self._queue.now
+            outlook = pacing.look_out(
+                rows, filter(None, times), now, self._last_begin, self._is_coming
+            )
+            self._outlook = active, outlook
+        return self._outlook[1]
+
+    def _plan_next_call(self) -> None:
+        if self._is_coming:
+            self._agenda.add(self._plan.calls[self._next].at, "submission", self._submit)
+
+    def _submit(self) -> None:
+        self._submitter.submit(self._next)
+        self._next += 1
+        self._plan_next_call()
+        self._report()
+
+    def _command(self, command: Mapping[str, Any]) -> None:
+        done, said = self._queue.command(*command["argv"])
+        if not done:
+            self._failed.append((command["what"], plain(said)))
+        if option := command.get("enables"):
+            (self._submitter.dropped.discard if done else self._submitter.dropped.add)(option)
+        # The controller comes to rest, with the jobs that a node has lost.
+        self._queue.run_until(self._cluster.now)
+
+    def _started(self, job: Job) -> None:
+        if job.runs:
+            self._rerun_dog.turn(self._progress, time.monotonic())
+        job.length = None
+        if job.planned.withdrawn is None:
+            self._set_end(job, job.started + job.planned.duration)
+
+    def _set_end(self, job: Job, end: int) -> None:
+        job.length = max(end - job.started, 0)
+        self._agenda.add(end, "end", partial(self._end, job, job.live, job.length))
+
+    def _end(self, job: Job, run: Start | None, length: int) -> None:
+        if job.live is not run or job.length != length:
+            return
+        if self._habits.suspends and (left := self._left(job, length)):
+            self._agenda.add(self._queue.now + left, "end", partial(self._end, job, run, length))
+        else:
+            self._queue.end(job)
+
+    def _left(self, job: Job, length: int) -> int:
+        """Return the seconds until a job may have run for its length, as it may be suspended."""
+        assert job.live
+        number = str(job.live.job)
+        _, shown = self._queue.command("scontrol", "--all", "show", "job", number)
+        fields = next(block for block in records.blocks(shown, "JobId") if block["JobId"] == number)
+        if fields["SuspendTime"] == "None":
+            return 0
+        left = length - int(fields["SecsPreSuspend"])
+        # For a job that runs, this is since it was resumed.
+        since = self._queue.now - timestamp(fields["SuspendTime"])
+        if fields["JobState"] == "SUSPENDED":
+            return max(left, since // 100, 1)
+        return max(left - since, 0)
+
     def _report(self) -> None:
+        """Tell the mean of the shares of the time and of the jobs, as each has its cost."""
         if (now := time.monotonic()) > self._reported + 0.2:
-            self._reported = now
-            reply(progress=self._settled / self._total)
+            self._reported, marks = now, self._plan.marks
+            passed = bisect_right(marks, self._queue.now) / (len(marks) + 1)
+            reply(progress=(passed + min(self._queue.finished / self._total, 1)) / 2)

@@ -19,7 +19,7 @@ _COLUMNS = {
 }
 _STATISTICS = {"p95": "95th percentile", "max": "worst"}
 _GROUPINGS = {"partition": "partition", "qos": "QOS", "account": "account", "size": "size in CPUs"}
-_ENDED_EARLY = ("preempted", "timed out")
+_ENDED_EARLY = ("preempted", "timed out", "node failed")
 
 
 def describe(replay: Results, *, brief: bool = False) -> Document:
@@ -192,7 +192,7 @@ def _warnings(replay: Results) -> Iterator[str]:
     old = sum(job.old.fate in _ENDED_EARLY for job in replay.jobs if job.old)
     if replay.against and new != old:
         yield (
-            f"Preemption or a time limit ended {counted(new, 'job')} on the new side, "
+            f"Preemption, a time limit or an outage ended {counted(new, 'job')} on the new side, "
             f"and {old:,} on the old. A job that ends early leaves more room too."
         )
 
