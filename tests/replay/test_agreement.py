@@ -66,7 +66,13 @@ CUT_SHORT = Outcome("timed out", (Run(T, T + 200, 1, eligible=T, nodes="n1"),))
         (QUEUE[:2], [0, 4000], ("2", "configuration", None)),
         (QUEUE[:2], [CUT_SHORT, 100], ("2", "configuration", "1")),
         (QUEUE[:2], [0, replace(ran(QUEUE[1], 0), qos="high")], ("2", "configuration", None)),
-        (QUEUE[:2], [ran(FIRST, 0, "n2"), 0], ("2", "placement", "1")),
+        # The replay makes room with a node that the record never uses, or that it does use.
+        (QUEUE[:2], [ran(FIRST, 0, "n2"), 0], ("2", "idle", None)),
+        (
+            [*QUEUE[:2], job(3, 500, nodes="n2")],
+            [ran(FIRST, 0, "n2"), 0, 0],
+            ("2", "placement", "1"),
+        ),
     ],
 )
 def test_the_likely_cause(jobs, new, expected):

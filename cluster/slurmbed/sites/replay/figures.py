@@ -4,6 +4,7 @@ import math
 import statistics
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
+from functools import cache
 
 from slurmbed.report.units import duration
 
@@ -32,6 +33,7 @@ def summary(measure: str, values: Iterable[float | None]) -> Figures:
     }
 
 
+@cache
 def size(cpus: int) -> str:
     return next(name for name, most in SIZES.items() if cpus <= most)
 

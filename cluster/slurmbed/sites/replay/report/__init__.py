@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
+from operator import attrgetter
 from typing import Any
 
 from slurmbed.report import page, text
@@ -37,6 +38,8 @@ from slurmbed.sites.workload.records import RecordedJob, Workload
 VERSION = 1
 _JOB = "id name user cpus submit eligible"
 _RESULT = "fate reason wait slowdown start end runs partition qos account"
+_job_fields = attrgetter(*_JOB.split())
+_result_fields = attrgetter(*(field.name for field in fields(Result)))
 
 
 @dataclass(frozen=True)
@@ -110,12 +113,10 @@ def make_report(
 
 
 def _job(comparison: Comparison, at: int, job: RecordedJob) -> ReplayedJob:
-    return ReplayedJob(
-        **{field.name: getattr(comparison.new.results[at], field.name) for field in fields(Result)},
-        **{name: getattr(job, name) for name in _JOB.split()},
-        recorded_wait=comparison.recorded.results[at].wait if comparison.recorded else None,
-        old=comparison.old.results[at] if comparison.old else None,
-    )
+    recorded = comparison.recorded.results[at].wait if comparison.recorded else None
+    old = comparison.old.results[at] if comparison.old else None
+    values = *_result_fields(comparison.new.results[at]), *_job_fields(job), recorded, old
+    return ReplayedJob(*values)
 
 
 def _not_started(comparison: Comparison) -> Iterator[Unstarted]:

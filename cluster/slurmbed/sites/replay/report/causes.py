@@ -4,7 +4,8 @@ Until that job, the replay is much like the record. So the cause is sought in wh
 different at the moment when one of the two started it and the other did not.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 from slurmbed.base.text import cut
 from slurmbed.model.site import ranges
@@ -56,6 +57,7 @@ class _Parting:
         self._comparison, self._at, self._moment, self._slack = comparison, at, moment, slack
         self._record = comparison.recorded.results
         self._replay = (comparison.old or comparison.new).results
+        self._placed = any(job.nodes for job in comparison.jobs)
         self._sooner = (self._replay[at].wait or 0) < (self._record[at].wait or 0)
         sides = [(self._replay, "the replay"), (self._record, "the record")]
         (self._early, self._here), (self._late, self._there) = sides[:: 1 if self._sooner else -1]
@@ -84,68 +86,86 @@ class _Parting:
             yield "timing", "A replay with slightly shifted times gave it its recorded wait", None
 
     def _of_its_nodes(self) -> Iterator[_Finding]:
-        early, late, at, moment = self._early, self._late, self._at, self._moment
-        run = next((run for run in early[at].history if run.start >= moment), None)
-        if not run:
+        early, at, moment = self._early, self._at, self._moment
+        if not (run := next((run for run in early[at].history if run.start >= moment), None)):
             return
-        until = next((last for _, last in late[at].queued if last > moment), moment)
+        until = next((last for _, last in self._late[at].queued if last > moment), moment)
         probe = min(moment + self._slack, until - 1)
-        placed = bool(run.nodes and self._comparison.jobs[at].nodes)
-        there = self._on(run, placed)
-        where = f"its nodes ({cut(run.nodes, 60)})" if placed else "its partition"
-        # What the late side had on those nodes before the job, from the first to start.
-        before = [
-            (one.start, other, one)
-            for other, result in enumerate(late)
-            for one in result.history
-            if one.start < until and one.end > probe and other != at and there(other, one)
-        ]
-        before.sort(key=lambda entry: entry[:2])
-        for start, other, one in before:
-            if start <= probe and (finding := self._in_the_way(other, one, there, probe, where)):
-                yield finding
-        if self._sooner and self._untold(at):
-            yield "untold", f"In the record, nothing else took {where} then", None
-        if self._sooner and not self._comparison.workload.has_eligible:
-            yield "eligibility", f"In the record, nothing else took {where} then", None
+        # What the late side runs while the job waits there, from the first to start.
+        meanwhile = sorted(
+            (
+                (other, one)
+                for other, result in enumerate(self._late)
+                for one in result.history
+                if one.start < until and one.end > probe and other != at
+            ),
+            key=lambda pair: pair[1].start,
+        )
+        running = [(other, one) for other, one in meanwhile if one.start <= probe]
+        room, moved = self._room(self._place(at, run), running, probe)
+        rivals = [(other, one) for other, one in meanwhile if room & self._place(other, one)]
+        for other, one in rivals:
+            if one.start <= probe and not _run_at(early[other], probe):
+                yield self._in_the_way(other, one, probe)
         # Backfill keeps nodes idle for a job of a higher priority.
-        for start, other, _ in before:
-            if start > probe:
-                if self._overtakes(other) and _waits_at(early[other], start + self._slack):
-                    yield self._order(other)
-                break
-        idle = f"In {self._there}, nothing else took {where} then"
-        yield "idle" if self._sooner else "configuration", idle, None
+        for other, one in [pair for pair in rivals if pair[1].start > probe][:1]:
+            if self._overtakes(other) and _waits_at(early[other], one.start + self._slack):
+                yield self._order(other)
+        empty = room.difference(*(self._place(*pair) for pair in rivals))
+        if moved is not None and (not empty or self._untold(moved)):
+            name = self._comparison.jobs[moved].id
+            seen = f"Job {name} ran on its nodes in {self._there}, and on others in {self._here}"
+            yield "untold" if self._untold(moved) else "placement", seen, moved
+        if not self._placed:
+            seen = f"In {self._there}, its partition ran no other jobs than in {self._here}"
+        elif empty:
+            seen = f"In {self._there}, {ranges.brief(empty)} stood idle while it waited"
+        else:
+            seen = f"In {self._there}, there was the same room on {ranges.brief(room)}"
+        if not self._sooner:
+            yield "configuration", seen, None
+        if self._untold(at):
+            yield "untold", seen, None
+        yield "idle" if self._comparison.workload.has_eligible else "eligibility", seen, None
 
-    def _in_the_way(
-        self, other: int, run: Run, there: Callable[[int, Run], bool], probe: int, where: str
-    ) -> _Finding | None:
-        """Say why a job that the late side runs on the nodes is not there on the early side."""
-        name, result = self._comparison.jobs[other].id, self._early[other]
-        if same := next((one for one in result.history if one.start <= probe < one.end), None):
-            if there(other, same):
-                return None
-            seen = f"Job {name} ran on {where} in {self._there}"
-            seen += f", and on {cut(same.nodes, 60)} in {self._here}"
-            return "untold" if self._untold(other) else "placement", seen, other
-        if self._replay[other].lost:
-            cause: Cause = "refused" if self._replay[other].fate == "refused" else "stranded"
-            return cause, f"Job {name} had {where} in the record, and is {cause}", other
+    def _place(self, at: int, run: Run) -> set[str]:
+        """Return the nodes of a job's run, or its partition if the record has no nodes."""
+        return set(ranges.expand(run.nodes)) if self._placed else {self._replay[at].partition}
+
+    def _room(
+        self, nodes: set[str], running: Sequence[tuple[int, Run]], probe: int
+    ) -> tuple[set[str], int | None]:
+        """Add to the `nodes` those where the early side has the jobs that the late side has there.
+
+        So it goes on, as one missing node moves many jobs. Also return the first of those jobs.
+        """
+        elsewhere: dict[str, list[tuple[int, set[str]]]] = defaultdict(list)
+        for other, run in running:
+            if same := _run_at(self._early[other], probe):
+                late, early = self._place(other, run), self._place(other, same)
+                for node in late - early:
+                    elsewhere[node].append((other, early - late))
+        room, ahead, moved = set(nodes), sorted(nodes), []
+        while ahead:
+            for other, more in elsewhere[ahead.pop()]:
+                moved.append(other)
+                ahead += sorted(more - room)
+                room |= more
+        return room, next(iter(moved), None)
+
+    def _in_the_way(self, other: int, run: Run, probe: int) -> _Finding:
+        """Say why the early side does not run a job that takes the room on the late side."""
+        name, replayed = self._comparison.jobs[other].id, self._replay[other]
+        if replayed.lost:
+            cause: Cause = "refused" if replayed.fate == "refused" else "stranded"
+            return cause, f"Job {name} took its room in the record, and is {cause}", other
         if self._overtakes(other):
             return self._order(other)
-        seen = f"Job {name} held {where} then in {self._there}, and not in {self._here}"
-        lengths = [one.end - one.start for one in result.history if one.end <= probe]
+        seen = f"Job {name} took its room then in {self._there}, and not in {self._here}"
+        lengths = [one.end - one.start for one in self._early[other].history if one.end <= probe]
         if lengths and abs(lengths[-1] - (run.end - run.start)) > self._slack:
-            return "configuration", f"{seen}: a limit or a preemption changed its length", other
+            return "configuration", f"{seen}: the two runs differ in length", other
         return "timing", seen, other
-
-    def _on(self, run: Run, placed: bool) -> Callable[[int, Run], bool]:
-        """Return whether a job's run shares a node with `run`, or else its partition."""
-        if placed:
-            nodes = set(ranges.expand(run.nodes))
-            return lambda _, one: not nodes.isdisjoint(ranges.expand(one.nodes))
-        replay = self._replay
-        return lambda other, _: replay[other].partition == replay[self._at].partition
 
     def _overtakes(self, other: int) -> bool:
         """Whether the early side left a job waiting, which the late side starts first."""
@@ -154,7 +174,7 @@ class _Parting:
     def _order(self, other: int) -> _Finding:
         name, jobs = self._comparison.jobs[other].id, (self._at, other)
         seen = f"Job {name} went before it in {self._there}, and after it in {self._here}"
-        arrived = max(self._early[at].queued[0][0] for at in jobs)
+        arrived = max(first for at in jobs for first, _ in self._early[at].queued[:1])
         if arrived >= self._moment - self._slack:
             return "timing", f"{seen}, and one of them had only just arrived", other
         if any(map(self._untold, jobs)):
@@ -163,6 +183,10 @@ class _Parting:
 
     def _untold(self, at: int) -> bool:
         return bool(self._comparison.jobs[at].untold and self._comparison.unknown_of([at]))
+
+
+def _run_at(result: Result, moment: int) -> Run | None:
+    return next((run for run in result.history if run.start <= moment < run.end), None)
 
 
 def _waits_at(result: Result, moment: int) -> bool:

@@ -15,7 +15,7 @@ from slurmbed.sites.workload.records import Workload
 # A group's `by` and `name`.
 Key = tuple[str, str]
 ALL: Key = ("", "")
-_NAMELESS = "(none)"
+_NAMELESS = tuple((by, "(none)") for by in GROUPINGS[:3])
 # A record cannot have these, or does not tell them as a replay does.
 _UNRECORDED = ("refused", "preempted", "timed_out")
 # Two-sided, at 95%, for one to five controls. More get the last, which errs towards noise.
@@ -25,21 +25,18 @@ _STUDENT = (12.71, 4.30, 3.18, 2.78, 2.57)
 class _Columns:
     """What the figures need of a side: a list of each by job, and the CPU seconds by group."""
 
-    def __init__(self, side: Outcomes, keys: Sequence[Sequence[Key]], window: tuple[int, int]):
+    def __init__(self, side: Outcomes, keys: Sequence[tuple[Key, ...]], window: tuple[int, int]):
         self.schedule = side.schedule
         self.waits = [result.wait for result in side.results]
         self.slowdowns = [result.slowdown for result in side.results]
         self.fates = [*map(_fate, side.results)]
         first, last = window
-        used: dict[tuple[Sequence[Key], str, str, str], float] = defaultdict(float)
+        self.busy: dict[Key, float] = defaultdict(float)
         for result, own in zip(side.results, keys, strict=True):
             for run in result.history:
-                seconds = max(min(run.end, last) - max(run.start, first), 0)
-                used[own, result.partition, result.qos, result.account] += cpus_held(run) * seconds
-        self.busy: dict[Key, float] = defaultdict(float)
-        for (own, *given), amount in used.items():
-            for key in _keys(*given, fallback=own):
-                self.busy[key] += amount
+                used = cpus_held(run) * max(min(run.end, last) - max(run.start, first), 0)
+                for key in _moved(own[:3], result.partition, result.qos, result.account) + own[3:]:
+                    self.busy[key] += used
 
 
 class Comparison:
@@ -59,9 +56,6 @@ class Comparison:
         self.workload = workload
         self.jobs = jobs = workload.jobs
         first, last = workload.period
-        if not last:
-            first, last = min(job.submit for job in jobs), max(job.eligible for job in jobs)
-            last = max(last, first + max(job.duration for job in jobs))
         self.window = first, max(last, first + 1)
         waits = Waits(jobs, (first, last), [new, old] if old else [new])
         self.new = waits.replayed(new)
@@ -166,13 +160,13 @@ class Comparison:
 
     def _keys_of(self, at: int) -> tuple[Key, ...]:
         job, old, new = self.jobs[at], (self.old or self.new).results[at], self.new.results[at]
-        return _own_keys(
+        named = _moved(
+            _NAMELESS,
             job.partition or old.partition or new.partition,
             job.qos or old.qos or new.qos,
             job.account or old.account or new.account,
-            job.cpus,
-            job.user,
         )
+        return (*named, ALL, ("size", size(job.cpus)), ("user", job.user))
 
 
 def noise_bound(draws: Sequence[float | None], floor: float) -> float | None:
@@ -186,23 +180,17 @@ def noise_bound(draws: Sequence[float | None], floor: float) -> float | None:
     if len(known) < 2:
         return None
     student = _STUDENT[min(len(known) - 1, len(_STUDENT)) - 1]
-    return max(student * math.sqrt(2) * statistics.stdev(known), floor)
+    # statistics.stdev works in fractions, which is too slow for thousands of groups.
+    deviation = math.dist(known, [statistics.fmean(known)] * len(known)) / math.sqrt(len(known) - 1)
+    return max(student * math.sqrt(2) * deviation, floor)
 
 
 @lru_cache(maxsize=1 << 16)
-def _own_keys(partition: str, qos: str, account: str, cpus: int, user: str) -> tuple[Key, ...]:
-    """Return the groups of a job. Like jobs share one tuple, as there may be a million."""
-    nameless = [(by, _NAMELESS) for by in GROUPINGS[:3]]
-    rest = ALL, ("size", size(cpus)), ("user", user)
-    return _keys(partition, qos, account, fallback=(*nameless, *rest))
-
-
-def _keys(*names: str, fallback: Sequence[Key]) -> tuple[Key, ...]:
-    """Return `fallback` with this partition, QOS and account in place, but for an empty name."""
-    partition, qos, account = names
+def _moved(keys: tuple[Key, ...], partition: str, qos: str, account: str) -> tuple[Key, ...]:
+    """Return the `keys` of a partition, a QOS and an account, with those names that are given."""
     # Slurm ignores the case of an account and of a QOS.
-    given = zip(fallback, (partition, qos.lower(), account.lower()), strict=False)
-    return (*((by, name or other) for (by, other), name in given), *fallback[3:])
+    given = zip(keys, (partition, qos.lower(), account.lower()), strict=True)
+    return tuple((by, name or other) for (by, other), name in given)
 
 
 def _fate(result: Result) -> str:

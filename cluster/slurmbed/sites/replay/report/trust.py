@@ -9,6 +9,7 @@ from slurmbed.sites.replay.report.agreement import CLOSE_SECONDS, CLOSE_SHARE
 from slurmbed.sites.replay.report.results import Closeness, Difference, Error, Results
 
 _CLOSE = f"{CLOSE_SECONDS // 60} min or {CLOSE_SHARE:.0%}"
+_MOST_FIRSTS = 3
 _HEADS = (
     *("", "Jobs", "Recorded mean", "Replayed", "Error"),
     *("Recorded 95th pct", "Replayed", "Error", f"Within {_CLOSE}", ""),
@@ -33,7 +34,7 @@ def section(replay: Results, most: int) -> Section:
         _HEADS,
         "figures",
         len(ranked[most:]),
-        [_first(label, first) for first, label in firsts.items()],
+        [_first(label, first) for first, label in [*firsts.items()][:_MOST_FIRSTS]],
     )
 
 
