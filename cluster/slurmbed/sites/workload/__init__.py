@@ -1,12 +1,10 @@
 """Read a recorded workload: sacct's output, or the Standard Workload Format."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 
 from slurmbed.base.errors import SpecError
+from slurmbed.base.garbage import without_collections
 from slurmbed.sites.workload import sacct, swf
 from slurmbed.sites.workload.columns import COMMAND
 from slurmbed.sites.workload.lines import read_lines
@@ -36,23 +34,7 @@ def read_workload(
     else:
         raise SpecError(f"{path} is empty. Write it with: {COMMAND}")
     lines, tally, given = chain(head, lines), Tally(str(path)), Given(period, start)
-    with _without_collections():
+    with without_collections():
         if swf.begins(head[-1].strip()):
             return swf.read(lines, tally, given)
         return sacct.read(lines, tally, given, outages_known)
-
-
-@contextmanager
-def _without_collections() -> Iterator[None]:
-    """The garbage collector would go through millions of records again and again, for nothing."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        # This makes the records old without a look at them, unless the caller has frozen any.
-        if not gc.get_freeze_count():
-            gc.freeze()
-            gc.unfreeze()
-        if was_on:
-            gc.enable()

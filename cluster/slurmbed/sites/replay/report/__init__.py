@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from operator import attrgetter
 from typing import Any
 
+from slurmbed.base.garbage import without_collections
 from slurmbed.report import page, text
 from slurmbed.report.data import as_json
 from slurmbed.report.units import counted
@@ -46,6 +47,7 @@ _result_fields = attrgetter(*(field.name for field in fields(Result)))
 class Replay(Results):
     """What `replay` found. The side that was asked for is `new`, also if there is no old one."""
 
+    @without_collections()
     def to_json(self) -> dict[str, Any]:
         """Return what `slurmbed replay --json` prints."""
         data = {"version": VERSION, **as_json(self, _KEYS)}
@@ -82,6 +84,7 @@ _KEYS: dict[type, str] = {
 }
 
 
+@without_collections()
 def make_report(
     workload: Workload,
     new: Schedule,
@@ -115,7 +118,8 @@ def make_report(
 def _job(comparison: Comparison, at: int, job: RecordedJob) -> ReplayedJob:
     recorded = comparison.recorded.results[at].wait if comparison.recorded else None
     old = comparison.old.results[at] if comparison.old else None
-    values = *_result_fields(comparison.new.results[at]), *_job_fields(job), recorded, old
+    new = _result_fields(comparison.new.results[at])
+    values: tuple[Any, ...] = (*new, *_job_fields(job), recorded, old)
     return ReplayedJob(*values)
 
 

@@ -54,7 +54,7 @@ class Waits:
         first = recorded.runs[0] if recorded.runs else None
         has_wait = not job.held and not (first and first.start < self._start)
         since = (first and first.eligible) or job.eligible
-        queued = self._queued(job, since, outcome, started) if has_wait else ()
+        queued = self._queued(job, since, outcome) if has_wait else ()
         wait = sum([last - first for first, last in queued]) if queued else None
         slowdown = None
         # How long a withdrawn job would have run is not known.
@@ -66,11 +66,11 @@ class Waits:
         return Result(fate, outcome.reason, wait, slowdown, start, end, runs, *names, queued, lost)
 
     def _queued(
-        self, job: RecordedJob, since: int, outcome: Outcome, started: bool
+        self, job: RecordedJob, since: int, outcome: Outcome
     ) -> tuple[tuple[int, int], ...]:
         """Return when each of a job's waits began and ended. The record has it wait `since`."""
         ends = [(run.eligible, run.start) for run in outcome.runs]
-        if outcome.fate in UNSTARTED and not started:
+        if outcome.fate in UNSTARTED:
             if job.withdrawn is not None:
                 ends.append((outcome.eligible, job.withdrawn))
             elif outcome.fate != "refused":
@@ -103,11 +103,9 @@ def _recorded(job: RecordedJob, start: int) -> Outcome:
         for run in job.earlier
         if run.end > start
     ]
-    eligible = max(job.eligible, job.earlier[-1].end) if job.earlier else job.eligible
     names = job.partition, job.qos, job.account
     if job.withdrawn is not None:
-        return Outcome("cancelled", tuple(runs), "", *names, eligible)
+        return Outcome("cancelled", tuple(runs), "", *names, job.eligible)
     if job.start is not None:
-        end = job.start + job.duration + job.suspended
-        runs.append(Run(job.start, end, job.cpus, job.suspended, eligible, job.nodes))
+        runs.append(Run(job.start, job.end, job.cpus, job.suspended, job.eligible, job.nodes))
     return Outcome("completed", tuple(runs), "", *names)

@@ -33,8 +33,8 @@ def _lost(kind: FailureKind, comparison: Comparison) -> Failure | None:
         if result.lost and (result.fate == "refused") == (kind == "refused")
     ]
     # A file that has no starts still tells how long each job ran.
-    recorded = {at for at in lost if jobs[at].withdrawn is None}
-    before = {at for at in lost if old and old.results[at].start is not None}
+    recorded = {at for at in lost if jobs[at].withdrawn is None or jobs[at].earlier}
+    before = {at for at in lost if old and old.results[at].history}
     if not (lost := sorted(recorded | before)):
         return None
     figure, verb = _HALVES[kind]
