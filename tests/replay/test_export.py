@@ -66,12 +66,12 @@ def test_the_export_tells_each_job_and_each_of_its_runs(tmp_path, slurm):
         root(f"sleep 2; scancel {exited.id}")
         cluster.job(follower).wait("COMPLETED")
         tasks = ",".join(map(str, [1, *SQUARES]))
-        array = submit("sleep 600", *WHOLE, f"--array={tasks}%1")
+        array = submit("sleep 600", *WHOLE, f"--array={tasks}%5")
         waiting = submit("true", *WHOLE, "--nodes=2")
-        stored = f"sacct -X -n -j {array.id} | grep -q RUNNING && sacct -n -j {waiting.id} | grep -q ."
+        stored = (
+            f"sacct -X -n -j {array.id} | grep -q RUNNING && sacct -n -j {waiting.id} | grep -q ."
+        )
         export = cluster.run(f"until {stored}; do sleep 1; done; sleep 2; {COMMAND}", check=True)
-        print(cluster.run("sacct -X -D -P -a -j 1,2,3,4,5,6,7,8,9 -o JobID,State,Eligible").stdout)
-    print(export.stdout)
     (path := tmp_path / "jobs.txt").write_text(export.stdout)
     found = read_workload(path, outages_known=True)
     jobs = {job.id: job for job in found.jobs}
@@ -82,8 +82,8 @@ def test_the_export_tells_each_job_and_each_of_its_runs(tmp_path, slurm):
     for job in (requeued, exited):
         assert calls[f"{job.id}@2"].after == (("afterany", str(job.id), 0),)
     assert jobs[follower].name == "a|b"
-    assert calls[follower].after[0].on.partition("@")[0] == str(exited.id)
+    assert calls[follower].after[0].on == f"{exited.id}@2"
     throttled = calls[f"{array.id}_1"]
-    assert (throttled.throttle, [job.task for job in throttled.jobs]) == (1, [1, *SQUARES])
+    assert (throttled.throttle, [job.task for job in throttled.jobs]) == (5, [1, *SQUARES])
     assert jobs[str(waiting.id)].withdrawn == found.period[1]
     assert (jobs[str(requeued.id)].nodes, jobs[str(requeued.id)].group != "") == (one, True)

@@ -46,6 +46,12 @@ def test_a_job_waits_for_what_explains_its_eligibility(tmp_path, line, eligible,
     assert call.jobs[0].eligible == T + eligible
 
 
+def test_an_id_names_the_job_that_had_it_last(tmp_path):
+    jobs = [row(1, 0, 0, 10), row(1, 5000, 5000, 6000, user="bob"), row(1, 9000, 9000, 9001)]
+    job = row(2, 5500, 6000, 6001, eligible=6000, line="-d afterok:1")
+    assert read(tmp_path, [*jobs, job]).submissions[2].after == (("afterany", "1@2", 0),)
+
+
 def test_a_singleton_waits_for_its_namesakes(tmp_path):
     job = row(9, 5, 5000, 5001, eligible=2001, line="-d singleton")
     call = read(tmp_path, [*BEFORE, job]).submissions[-1]

@@ -6,6 +6,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 
 from slurmbed.sites.workload.arrays import NOTICED_WITHIN
@@ -35,12 +36,22 @@ class _Term(NamedTuple):
     met: float
 
 
+class _Target(NamedTuple):
+    """A job or a whole array. `start` and `end` are infinite if they were still to come."""
+
+    id: str
+    submit: int
+    start: float
+    end: float
+    is_array: bool = False
+
+
 class Dependencies:
     """Finds the jobs that others name. `rows` has one for each job, in order of id."""
 
     def __init__(self, rows: Sequence[JobRow]) -> None:
         self._rows = rows
-        self._times: dict[tuple[int, str, bool], tuple[str, int, float] | None] = {}
+        self._targets: dict[tuple[int, int | None], list[_Target]] = {}
 
     def of(self, row: JobRow) -> Waiting:
         """Return those of a job's dependencies that its record bears out.
@@ -76,42 +87,40 @@ class Dependencies:
 
     def _term(self, row: JobRow, kind: str, number: str, task: str, delay: str) -> _Term | None:
         task = task.strip("*")
-        if not (found := self._target(int(number), task, starts=kind == "after")):
-            return None
-        name, submit, met = found
-        if (submit, int(number)) >= (row.job.submit, row.number):
+        if not (target := self._target(row, int(number), int(task) if task else None)):
             return None
         if kind == "after":
             seconds = 60 * int(delay or 0)
-            return _Term(Dependency("after", name, seconds), met + seconds)
-        if kind == "aftercorr" and row.job.task is not None:
+            return _Term(Dependency("after", target.id, seconds), target.start + seconds)
+        if kind == "aftercorr" and row.job.task is not None and target.is_array:
             # The task that it waited for may have ended before the file begins.
-            own = self._target(int(number), str(row.job.task), starts=False)
-            return own and _Term(Dependency("aftercorr", name), own[2])
-        return _Term(Dependency("afterany", name), met)
+            own = self._target(row, int(number), row.job.task)
+            return own and _Term(Dependency("aftercorr", target.id), own.end)
+        return _Term(Dependency("afterany", target.id), target.end)
 
-    def _target(self, number: int, task: str, *, starts: bool) -> tuple[str, int, float] | None:
-        """Return the id of a job, a task or a whole array, its submission, and its start or end."""
-        if (key := (number, task, starts)) not in self._times:
-            found = self._numbered(number, int(task) if task else None)
-            rows = [row for name, row in found.items() if "@" not in name]
-            rows = [row for row in rows if not task or row.job.task is not None]
-            self._times[key] = None
-            if rows:
-                first = rows[0].job
-                name = str(number) if first.task is not None and not task else first.id
-                submit = max(row.job.submit for row in rows)
-                self._times[key] = name, submit, max(map(_start if starts else _end, rows))
-        return self._times[key]
+    def _target(self, row: JobRow, number: int, task: int | None) -> _Target | None:
+        """Return what an id meant when a job was submitted: a requeue or a wrap changes that."""
+        if (number, task) not in self._targets:
+            self._targets[number, task] = self._uses(number, task)
+        uses, submit = self._targets[number, task], row.job.submit
+        # Those of the same second reach the replay's Slurm in the order of their ids.
+        latest = submit if number < row.number else submit - 1
+        count = bisect_right(uses, latest, key=attrgetter("submit"))
+        return uses[count - 1] if count else None
 
-    def _numbered(self, number: int, index: int | None) -> dict[str, JobRow]:
-        """Return the jobs that have a number, and an index if one is given, by id."""
-        lowest: tuple[int, float] = number, index or 0
+    def _uses(self, number: int, task: int | None) -> list[_Target]:
+        """Return the jobs that have had an id, in order of time. A whole array is one."""
+        lowest: tuple[int, float] = number, task or 0
+        highest = number, math.inf if task is None else task
         first = bisect_left(self._rows, lowest, key=_numbers)
-        last = bisect_right(
-            self._rows, (number, math.inf if index is None else index), key=_numbers
-        )
-        return {row.job.id: row for row in self._rows[first:last]}
+        rows = self._rows[first : bisect_right(self._rows, highest, key=_numbers)]
+        tasks = [row for row in rows if row.job.task is not None]
+        own = tasks if task is not None else [r for r in rows if r.job.task is None and not r.part]
+        uses = [_Target(row.job.id, row.job.submit, _start(row), _end(row)) for row in own]
+        if task is None and (whole := [row for row in tasks if "@" not in row.job.id]):
+            times = max(map(_start, whole)), max(map(_end, whole))
+            uses.append(_Target(str(number), max(row.job.submit for row in whole), *times, True))
+        return sorted(uses, key=attrgetter("submit"))
 
     def _namesake_ended(self, row: JobRow) -> float:
         """Return the last end of a job of the same user and name before this one was eligible."""
