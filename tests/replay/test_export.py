@@ -31,10 +31,11 @@ def test_the_export_tells_each_job_and_each_of_its_runs(tmp_path, slurm):
             cluster.run(command, user="root", check=True)
 
         def run_again(job):
-            # A requeued job must wait for two minutes, and until then sacct leaves it out.
+            # A requeued job would wait for two minutes. slurmd refuses it in the second of its end.
             job.wait("PENDING")
             stored = f"sacct -X -D -n -j {job.id} -o State | grep -q PENDING"
-            root(f"until {stored}; do sleep 1; done; scontrol update job={job.id} StartTime=now")
+            root(f"until {stored}; do sleep 1; done")
+            root(f"scontrol update job={job.id} StartTime=now+3")
             job.wait("RUNNING")
 
         def submit(script, *options):
@@ -63,15 +64,15 @@ def test_the_export_tells_each_job_and_each_of_its_runs(tmp_path, slurm):
         wrap = "--wrap 'true | cat\necho a|cat'"
         line = f"sbatch --parsable -J 'a|b' -d afterany:{exited.id} {wrap}"
         follower = cluster.run(line, check=True).stdout.strip()
-        root(f"sleep 2; scancel {exited.id}")
+        root(f"scancel {exited.id}")
         cluster.job(follower).wait("COMPLETED")
         tasks = ",".join(map(str, [1, *SQUARES]))
         array = submit("sleep 600", *WHOLE, f"--array={tasks}%5")
         waiting = submit("true", *WHOLE, "--nodes=2")
-        stored = (
-            f"sacct -X -n -j {array.id} | grep -q RUNNING && sacct -n -j {waiting.id} | grep -q ."
-        )
-        export = cluster.run(f"until {stored}; do sleep 1; done; sleep 2; {COMMAND}", check=True)
+        # The database learns a moment later that two tasks have left the range.
+        listed = "sacct -X -n -P -o JobID"
+        stored = f"{listed} | grep -qF '_[9,' && {listed} | grep -qx {waiting.id}"
+        export = cluster.run(f"until {stored}; do sleep 1; done; sleep 1; {COMMAND}", check=True)
     (path := tmp_path / "jobs.txt").write_text(export.stdout)
     found = read_workload(path, outages_known=True)
     jobs = {job.id: job for job in found.jobs}
