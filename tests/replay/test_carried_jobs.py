@@ -1,13 +1,9 @@
 """A replay starts from the site's state, counts every job, and leaves eligibility to Slurm."""
 
-from functools import partial
-from unittest.mock import patch
-
 import pytest
 from by_hand import HEAD, START
 
 import slurmbed
-from slurmbed.sites.workload import read_workload
 
 DAY = 86400
 COLUMNS = (
@@ -107,8 +103,7 @@ ROWS = [
 def run(folder, conf, rows, slurm, **options):
     (folder / "slurm.conf").write_text(conf)
     (folder / "jobs").write_text("\n".join([COLUMNS, *rows, ""]))
-    with patch("slurmbed.sites.replay.run.read_workload", partial(read_workload, start=START)):
-        return slurmbed.replay(folder, folder / "jobs", slurm=slurm, **options)
+    return slurmbed.replay(folder, folder / "jobs", start=START, slurm=slurm, **options)
 
 
 OTHERS = [pytest.param(each, marks=pytest.mark.slow) for each in ("22.05", "26.05")]
