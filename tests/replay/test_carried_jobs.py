@@ -193,3 +193,23 @@ def test_age_and_running_jobs_under_limits(tmp_path, slurm):
     assert [find(report, id).history[0].nodes for id in (6, 7)] == ["capped1", "capped2"]
     # The first job has used up the budget, which takes more than the quiet hours to decay.
     assert find(report, 9).wait > 4 * 3600 and find(report, 9).fate == "completed"
+
+
+@pytest.mark.slow
+def test_a_carried_job_that_is_requeued_runs_whole_and_anywhere(tmp_path, slurm):
+    conf = f"""{HEAD}PreemptType=preempt/partition_prio\nPreemptMode=REQUEUE
+        NodeName=low[1-2],het[1-2] CPUs=1
+        PartitionName=low Nodes=low[1-2]
+        PartitionName=high Nodes=low1 PriorityTier=2
+        PartitionName=het Nodes=het[1-2]"""
+    rows = [
+        row(1, "low", -2000, -2000, 1000),
+        *(row(f"2+{part}", "het", -500, -500, 700, on=f"het{2 - part}") for part in (0, 1)),
+        row(3, "high", 300, 300, 9000, on="low1"),
+    ]
+    report = run(tmp_path, conf, rows, slurm)
+    first, second = find(report, 1).history
+    assert (first.nodes, second.nodes, second.end - second.start) == ("low1", "low2", 3000)
+    assert first.end < second.eligible <= second.start
+    runs = [find(report, id).history[0] for id in ("2+0", "2+1")]
+    assert [(run.nodes, run.end - START) for run in runs] == [("het2", 700), ("het1", 700)]

@@ -53,10 +53,9 @@ def test_a_refusal_does_not_quote_a_private_script(cli, make_site, tmp_path, slu
 
 
 def test_ctrl_c_leaves_nothing(make_site, tmp_path, slurm):
+    far_apart = [job(n, n * 9000, 1) for n in range(51, 151)]
     engine = discovery.connect()
-    jobs = write(
-        tmp_path / "jobs", [job(n, n * 100, 50) for n in range(1, 51)] + [job(99, 10**8, 1)]
-    )
+    jobs = write(tmp_path / "jobs", [job(n, n * 100, 50) for n in range(1, 51)] + far_apart)
     argv = ["replay", make_site(SITE), "--workload", jobs, "--slurm", slurm]
 
     def remains():

@@ -5,12 +5,13 @@ own time, however long ago, and no usage decays meanwhile.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Literal
 
+from slurmbed.sites.controller.agent.processes import run, wait
 from slurmbed.sites.replay.inside.calls import Call, Habits, Plan, Underway
-from slurmbed.sites.replay.inside.cluster import SECOND, ClockedCluster
+from slurmbed.sites.replay.inside.cluster import SECOND, STALL, ClockedCluster
 from slurmbed.sites.replay.inside.jobs import Job, JobQueue
 from slurmbed.sites.replay.inside.submitting import Submitter, as_time
 
@@ -20,10 +21,15 @@ _Way = Literal["as it was", "short", "stand-in"]
 _WAYS: tuple[_Way, ...] = ("as it was", "short", "stand-in")
 # The stand-ins' partition and QOS.
 _OURS = "slurmbed_carried"
-_NO_LIMITS = (
-    *(f"{limit}=1000000" for limit in ("GrpJobs", "GrpSubmit", "MaxJobsPU", "MaxSubmitPU")),
-    "UsageFactor=0",
-)
+_OF_PARTITION = [
+    "Nodes=ALL",
+    "Hidden=YES",
+    "PreemptMode=OFF",
+    "PriorityTier=0",
+    "PriorityJobFactor=0",
+]
+_COUNTS = "GrpJobs", "GrpSubmitJobs", "MaxJobsPerUser", "MaxSubmitJobsPerUser"
+_OF_QOS = ["UsageFactor=0", *(f"{limit}=1000000" for limit in _COUNTS)]
 _OF_ITS_START = ("--time", "--time-min", "--deadline", "--switches")
 _OF_ITS_NODES = ("--nodelist", "--exclude", "--constraint", "--prefer")
 _OF_ITS_OWNER = ("--partition", "--account", "--qos", "--reservation", "--wckey")
@@ -64,9 +70,7 @@ class Carrier:
                     # Every scheduler is then overdue, and passes over the whole queue.
                     self._queue.run_until(time * SECOND, jump=True)
                     is_first = False
-                started = self._await_starts(tried)
-                for index in started:
-                    self._resume(index, way)
+                started = self._await_starts(tried, way)
                 left = [index for index in left if index not in started]
                 unstarted = (self._submitter.jobs[at] for at in tried if at not in started)
                 self._queue.cancel([job for jobs in unstarted for job in jobs])
@@ -80,7 +84,7 @@ class Carrier:
 
     def submit_waiting(self, indexes: Sequence[int]) -> None:
         """Submit the calls that had been made before the period, each with its age."""
-        self._set_partitions("DOWN")
+        self._set_partitions("DOWN", self._habits.partitions)
         now, ages = self._cluster.now, defaultdict[int, list[Job]](list)
         for index in indexes:
             call = self._plan.calls[index]
@@ -101,7 +105,7 @@ class Carrier:
             # Any update has Slurm calculate the priority anew.
             aged = [job for jobs in ages.values() for job in jobs]
             self._queue.update(aged, "AdminComment=carried")
-        self._set_partitions("UP")
+        self._set_partitions("UP", self._habits.partitions)
 
     def run_to(self, time: int) -> None:
         while self._cluster.now < time * SECOND:
@@ -127,22 +131,27 @@ class Carrier:
             components.append(kept)
         self._submitter.send(index, user, components)
 
-    def _await_starts(self, indexes: Sequence[int]) -> set[int]:
+    def _await_starts(self, indexes: Sequence[int], way: _Way) -> set[int]:
         """Have the scheduler pass for as long as it starts some, and return those that it has."""
-        leaders = {index: self._submitter.jobs[index][0] for index in indexes}
-        before, started = -1, set[int]()
+        jobs, started = self._submitter.jobs, set[int]()
+        waiting, until = [index for index in indexes if jobs[index][0].id], None
         while True:
-            started = {index for index, job in leaders.items() if job.started}
-            if len(started) in (before, sum(bool(job.id) for job in leaders.values())):
+            fresh = [index for index in waiting if jobs[index][0].started]
+            for index in fresh:
+                self._resume(index, way)
+            started.update(fresh)
+            if not (waiting := [index for index in waiting if index not in started]):
                 return started
-            before = len(started)
-            # This asks for a pass. No reservation begins before the period.
-            self._set_partitions("UP")
-            # Only backfill starts a het job.
-            waiting = (self._submitter.jobs[index] for index in leaders.keys() - started)
-            het = any(jobs[1:] for jobs in waiting)
-            patience = 3 * self._habits.interval if het else self._habits.reaction
-            self.run_to(max(self._queue.now, self._plan.start) + patience)
+            if fresh or until is None:
+                # This asks for a pass. Only backfill starts a het job.
+                self._set_partitions("UP", self._habits.partitions[:1])
+                het = any(len(jobs[index]) > 1 for index in waiting)
+                patience = 3 * self._habits.interval if het else self._habits.reaction
+                # A reservation may only begin with the period.
+                until = max(self._queue.now, self._plan.start) + patience
+            elif self._queue.now >= until:
+                return started
+            self._queue.run_until(until * SECOND)
 
     def _resume(self, index: int, way: _Way) -> None:
         """Give a job that has started what was left of its time and of its limit."""
@@ -167,22 +176,18 @@ class Carrier:
         if job.ended is None and len(job.runs) == 1:
             self._queue.update([job], "ReqNodeList=", *([f"TimeLimit={limit}"] if limit else []))
 
-    def _set_partitions(self, state: str) -> None:
-        for name in self._habits.partitions:
+    def _set_partitions(self, state: str, names: Sequence[str]) -> None:
+        for name in names:
             self._queue.command("scontrol", "update", f"PartitionName={name}", f"State={state}")
 
     def _make_partition(self) -> None:
-        for argv in _partition_commands(self._habits.has_accounting):
-            self._queue.command(*argv)
-
-
-def _partition_commands(has_accounting: bool) -> Iterator[Sequence[str]]:
-    settings = ["Nodes=ALL", "Hidden=YES", "RootOnly=YES", "PriorityTier=0", "PriorityJobFactor=0"]
-    if has_accounting:
-        # A partition's QOS overrides the limits of the job's own, and of its association.
-        yield "sacctmgr", "--immediate", "add", "qos", _OURS, *_NO_LIMITS
-        settings.append(f"QOS={_OURS}")
-    yield "scontrol", "create", f"PartitionName={_OURS}", "PreemptMode=OFF", *settings
+        """Make the stand-ins' partition. Its QOS overrides the limits of a job's own."""
+        argv = ["scontrol", "create", f"PartitionName={_OURS}", *_OF_PARTITION]
+        if self._habits.has_accounting:
+            run("sacctmgr", "--immediate", "add", "qos", _OURS, *_OF_QOS)
+            argv.append(f"QOS={_OURS}")
+        # slurmctld may not have heard of the QOS yet.
+        wait("a partition for running jobs", lambda: self._queue.command(*argv)[0], 0.05, STALL)
 
 
 def _underway(call: Call) -> Underway:
