@@ -60,9 +60,15 @@ CUT_SHORT = Outcome("timed out", (Run(T, T + 200, 1, eligible=T, nodes="n1"),))
         (QUEUE, [0, REFUSED, 800], ("2", "refused", None)),
         (QUEUE, [0, 900, STARVED], ("3", "stranded", None)),
         (QUEUE, SWAPPED, ("2", "priority", "3")),
-        ([*QUEUE[:2], long(3, 2000, at=999)], [0, 1900, 1], ("2", "timing", "3")),
+        ([*QUEUE[:2], long(3, 2000, at=1005)], [0, 1910, 5], ("2", "timing", "3")),
         ([FIRST, long(2, 5000, at=100)], [0, 900], ("2", "idle", None)),
         ([FIRST, long(2, 5000, at=100, nodes="")], [0, 900], ("2", "idle", None)),
+        # The second job's small lead keeps the third from its node.
+        (
+            [job(1), long(2, 700, at=200), job(3, at=400, nodes="n1")],
+            [0, 0, 800],
+            ("3", "idle", "2"),
+        ),
         (QUEUE[:2], [0, 4000], ("2", "configuration", None)),
         (QUEUE[:2], [CUT_SHORT, 100], ("2", "configuration", "1")),
         (QUEUE[:2], [0, replace(ran(QUEUE[1], 0), qos="high")], ("2", "configuration", None)),

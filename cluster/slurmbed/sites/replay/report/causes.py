@@ -27,26 +27,46 @@ _LIKELY: dict[Cause, str] = {
     "timing": "timing alone, which later jobs then spread",
     "unclear": "none that the record shows",
 }
+# These may all come of a request that the replay lacks, so that is the first suspect.
+_UNLESS_UNTOLD = ("idle", "eligibility", "placement", "priority", "timing", "unclear")
+# How many small differences are followed back from the first large one.
+_MOST_STEPS = 8
 
 
 def explain(comparison: Comparison, differing: Sequence[int], slack: int) -> Difference:
     """`differing` has places in the workload. Moments within `slack` seconds count as the same."""
     assert comparison.recorded
-    record, replay = comparison.recorded.results, (comparison.old or comparison.new).results
+    jobs, side = comparison.jobs, comparison.old or comparison.new
+    record, replay = comparison.recorded.results, side.results
 
     def parting(at: int) -> int:
         """Return when the first of the two stopped the job's wait where the other did not."""
         pairs = [*zip(record[at].queued, replay[at].queued, strict=False)]
         ends = (min(a[1], b[1]) for a, b in pairs if abs(a[1] - a[0] - b[1] + b[0]) > slack)
-        return next(ends, min(a[1] for a in pairs[-1]) if pairs else comparison.jobs[at].submit)
+        return next(ends, min(a[1] for a in pairs[-1]) if pairs else jobs[at].submit)
 
-    moment, at = min((parting(at), at) for at in differing)
-    cause, seen, other = next(_Parting(comparison, at, moment, slack).findings())
+    moment, first = min((parting(at), at) for at in differing)
+    at = first
+    for step in range(_MOST_STEPS):
+        cause, seen, other = next(_Parting(comparison, at, parting(at), slack).findings())
+        if other is None or step == _MOST_STEPS - 1 or parting(other) >= parting(at) - slack:
+            break
+        if abs((record[other].wait or 0) - (replay[other].wait or 0)) <= slack:
+            break
+        at = other
+    if at != first:
+        seen, other = f"That goes back to job {jobs[at].id}. {seen}", at
+    untold = [one for one in (at, other) if one is not None and jobs[one].untold]
+    if cause in _UNLESS_UNTOLD and comparison.unknown_of(untold):
+        cause = "untold"
     likely = _LIKELY[cause]
-    if cause == "priority" and (lacks := (comparison.old or comparison.new).schedule.lacks):
-        likely += f", as the replay has no {' and no '.join(lacks)} of then"
-    job, other_id = comparison.jobs[at].id, None if other is None else comparison.jobs[other].id
-    return Difference(job, moment, record[at].wait, replay[at].wait, cause, other_id, seen, likely)
+    if cause == "priority" and side.schedule.lacks:
+        likely += f", as the replay has no {' and no '.join(side.schedule.lacks)} of then"
+    waits, other_id = (
+        (record[first].wait, replay[first].wait),
+        None if other is None else jobs[other].id,
+    )
+    return Difference(jobs[first].id, moment, *waits, cause, other_id, seen, likely)
 
 
 class _Parting:
@@ -112,10 +132,10 @@ class _Parting:
             if self._overtakes(other) and _waits_at(early[other], one.start + self._slack):
                 yield self._order(other)
         empty = room.difference(*(self._place(*pair) for pair in rivals))
-        if moved is not None and (not empty or self._untold(moved)):
+        if moved is not None and not empty:
             name = self._comparison.jobs[moved].id
             seen = f"Job {name} ran on its nodes in {self._there}, and on others in {self._here}"
-            yield "untold" if self._untold(moved) else "placement", seen, moved
+            yield "placement", seen, moved
         if not self._placed:
             seen = f"In {self._there}, its partition ran no other jobs than in {self._here}"
         elif empty:
@@ -124,8 +144,6 @@ class _Parting:
             seen = f"In {self._there}, there was the same room on {ranges.brief(room)}"
         if not self._sooner:
             yield "configuration", seen, None
-        if self._untold(at):
-            yield "untold", seen, None
         yield "idle" if self._comparison.workload.has_eligible else "eligibility", seen, None
 
     def _place(self, at: int, run: Run) -> set[str]:
@@ -172,17 +190,15 @@ class _Parting:
         return _waits_at(self._early[other], self._moment + self._slack)
 
     def _order(self, other: int) -> _Finding:
-        name, jobs = self._comparison.jobs[other].id, (self._at, other)
+        name = self._comparison.jobs[other].id
         seen = f"Job {name} went before it in {self._there}, and after it in {self._here}"
-        arrived = max(first for at in jobs for first, _ in self._early[at].queued[:1])
-        if arrived >= self._moment - self._slack:
-            return "timing", f"{seen}, and one of them had only just arrived", other
-        if any(map(self._untold, jobs)):
-            return "untold", seen, other
-        return "priority", seen, other
-
-    def _untold(self, at: int) -> bool:
-        return bool(self._comparison.jobs[at].untold and self._comparison.unknown_of([at]))
+        # Priorities decide only between jobs that both wait, on each side.
+        turn = next((run.start for run in self._late[other].history if run.end > self._moment), 0)
+        if _waits_at(self._late[self._at], turn - 1) and _waits_at(
+            self._early[other], self._moment - 1
+        ):
+            return "priority", seen, other
+        return "timing", f"{seen}, as one of the two arrived", other
 
 
 def _run_at(result: Result, moment: int) -> Run | None:
