@@ -7,10 +7,9 @@ from typing import Literal, NamedTuple
 
 from slurmbed.sites.workload import values
 from slurmbed.sites.workload.columns import Cells
+from slurmbed.sites.workload.kinds import LONGEST_NAME, Timing, kind_of
 from slurmbed.sites.workload.reading import LeftOut, Unreadable, quoted
 from slurmbed.sites.workload.records import RecordedJob
-from slurmbed.sites.workload.request import request
-from slurmbed.sites.workload.submit_line import read_submit_line
 
 _ID = re.compile(r"(\d{1,10})(?:_(\d{1,10})|\+(\d{1,4})|_\[([^.]*(?:\.\.\.[^.]*)?))?")
 _STEP = re.compile(r"[\d_+]+\.[\w+]+")
@@ -21,20 +20,8 @@ _BACKWARDS = (
     "started before being submitted, as when the clocks go back, and so lack a recorded wait"
 )
 _RUNAWAY = "a runaway job, which the database has as running far beyond its limit"
-_LONGEST_NAME = 1024
 _YEAR_2100 = 4_102_444_800
 _DAY = 86400
-
-
-class Timing(NamedTuple):
-    """What a job's command line has for --dependency, --array and --begin."""
-
-    dependency: str = ""
-    array: str = ""
-    begin: str = ""
-
-
-_NO_TIMING = Timing()
 
 
 class JobRow(NamedTuple):
@@ -78,7 +65,8 @@ def read_row(cells: Cells) -> JobRow:
     state = _state(cell("State", ""))
     if state == "REVOKED":
         raise LeftOut("ran on another cluster of the federation")
-    submit, eligible, start, end = _moments(cells)
+    submit, since, start, end = _moments(cells)
+    eligible = since if since and since > submit else submit
     suspended = values.span(cell("Suspended", ""), "Suspended") or 0
     column = "ElapsedRaw" if cell("ElapsedRaw") else "Elapsed"
     # Elapsed is without the time for which a job was suspended.
@@ -92,27 +80,27 @@ def read_row(cells: Cells) -> JobRow:
     withdrawn, held, is_open = None, False, False
     if tasks is not None or not _has_started(cells, state, start, duration):
         end = _withdrawal(state, submit, end or start)
-        withdrawn, held = end or submit, eligible is None and "Eligible" in cells
+        withdrawn, held = end or submit, since is None and "Eligible" in cells
         start, duration, suspended = None, 0, 0
-        eligible = max(submit, eligible or submit)
     else:
         running = state in ("RUNNING", "SUSPENDED") or ("End" in cells and not (end or state))
         is_open = duration is None
         duration = _checked_duration(cells, duration, start, running)
         if start and start < submit:
             start, remarks = None, (_BACKWARDS,)
-        eligible = max(submit, eligible or submit)
-        eligible = min(eligible, start or eligible)
+        if start and start < eligible:
+            eligible = start
         end = None if running else (start or eligible) + duration + suspended
 
-    wanted = request(cells)
+    kind = kind_of(cells, offset)
+    wanted = kind.wanted
     job = RecordedJob(
         id=name,
-        name=intern(cell("JobName", "")[:_LONGEST_NAME].replace("\0", "")),
+        name=intern(cell("JobName", "")[:LONGEST_NAME].replace("\0", "")),
         user=intern(cell("User") or cell("UID", "")),
-        account=_name(cell("Account", "")),
-        partition=_name(cell("Partition", "")),
-        qos=_name(cell("QOS", "")),
+        account=kind.account,
+        partition=kind.partition,
+        qos=kind.qos,
         submit=submit,
         eligible=eligible,
         start=start,
@@ -122,16 +110,17 @@ def read_row(cells: Cells) -> JobRow:
         suspended=suspended,
         withdrawn=withdrawn,
         held=held,
-        group=_name(cell("Group", "")),
+        group=kind.group,
         nodes="" if withdrawn else _nodes(cell("NodeList", "")),
-        reservation=_name(cell("Reservation") or _asked_reservation(cells, start)),
-        tres=intern(cell("AllocTRES") or cell("ReqTRES", "")),
+        reservation=kind.reservation,
+        tres=kind.tres,
         scheduler="" if withdrawn else _scheduler(cell("Flags", "")),
         untold=wanted.untold,
     )
-    numbers = int(number), int(task or offset or 0)
-    timing, remarks = _timing(cells, name), remarks + wanted.remarks
-    return JobRow(job, wanted.options, *numbers, state, end, is_open, remarks, timing, tasks)
+    part, remarks = int(task or offset or 0), remarks + wanted.remarks
+    return JobRow(
+        job, wanted.options, int(number), part, state, end, is_open, remarks, kind.timing, tasks
+    )
 
 
 def _moments(cells: Cells) -> tuple[int, int | None, int | None, int | None]:
@@ -183,35 +172,10 @@ def _checked_duration(cells: Cells, duration: int | None, start: int | None, run
     return duration
 
 
-def _timing(cells: Cells, job_id: str) -> Timing:
-    if not (line := cells.get("SubmitLine")):
-        return _NO_TIMING
-    typed = read_submit_line(line, cells.get("JobName", ""), cells.get("Comment", ""))
-    options = typed.options(job_id)
-    if options.keys().isdisjoint(Timing._fields):
-        return _NO_TIMING
-    return Timing(*(options.get(name, "") for name in Timing._fields))
-
-
 @lru_cache(maxsize=1024)
 def _state(text: str) -> str:
     state = text.upper().partition(" ")[0].removesuffix("+")
     return _STATES.get(state, state)
-
-
-@lru_cache(maxsize=1 << 16)
-def _name(text: str) -> str:
-    # A site may well have an account called `none` or `unknown`.
-    if text in ("(null)", "Unknown"):
-        return ""
-    if not text.isprintable() or len(text) > _LONGEST_NAME:
-        raise LeftOut("has a name that is too long, or has a control character")
-    return text
-
-
-def _asked_reservation(cells: Cells, start: int | None) -> str:
-    """Return the first reservation that a job which never started asked for."""
-    return "" if start else cells.get("ReqReservation", "").partition(",")[0]
 
 
 def _nodes(text: str) -> str:

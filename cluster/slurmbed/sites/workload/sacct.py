@@ -37,7 +37,7 @@ def read(lines: Iterable[str], tally: Tally, given: period.Given, outages_known:
     if not rows:
         raise tally.no_job()
     # The file is at least as late as everything in it.
-    now = max(row.job.submit if row.waiting else row.job.end for row in rows)
+    now = max([row.end or row.job.end for row in rows])
     if given.period and any(row.running and not row.open for row in rows):
         # The time for which a job has run tells better when the export was made.
         given = given._replace(period=(given.period[0], now))
@@ -49,7 +49,7 @@ def read(lines: Iterable[str], tally: Tally, given: period.Given, outages_known:
         if row.end is not None and row.end < start:
             tally.left_out[ENDED_BEFORE] += 1
             continue
-        if row.running or row.job.withdrawn is not None:
+        if row.end is None or row.job.withdrawn is not None:
             row = _closed(row, now, end)
         if row.job.user in users:
             row = row._replace(job=replace(row.job, user=users[row.job.user]))
@@ -110,7 +110,8 @@ def _rows(lines: Iterable[str], tally: Tally) -> Iterator[JobRow]:
                 both = " and ".join(map(quoted, sorted([cluster, own])))
                 raise Unreadable(f"the file has jobs of the clusters {both}. Choose with sacct -M")
             yield read_row(cells)
-            has_no_zone = has_no_zone or bool(_NO_ZONE.fullmatch(cells["Submit"]))
+            if not has_no_zone and ":" in cells["Submit"]:
+                has_no_zone = bool(_NO_ZONE.fullmatch(cells["Submit"]))
         except LeftOut as reason:
             tally.left_out[str(reason)] += 1
         except Unreadable as cause:

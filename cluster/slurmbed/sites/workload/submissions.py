@@ -13,6 +13,7 @@ from slurmbed.sites.workload.reading import Tally
 from slurmbed.sites.workload.records import RecordedJob, Submission
 from slurmbed.sites.workload.rows import JobRow
 
+_JOB = attrgetter("job")
 _NOTHING = Waiting()
 _INFERRED = (
     "had a throttle (--array=...%N) that no column tells. It is taken from the tasks' Eligible "
@@ -28,12 +29,11 @@ def submissions(rows: Sequence[JobRow], start: int, tally: Tally) -> Iterator[Su
             if call[0].job.task is not None:
                 yield from _array(call, dependencies, start, tally)
                 continue
-            if len(call) > 1:
-                call = _at_once(call)
             # Only a het job's first component has a dependency.
-            first, waiting = _waiting(call[0], dependencies)
-            jobs = (first.job, *[row.job for row in call[1:]])
-            options = tuple(map(_options, call))
+            first, *others = _at_once(call) if len(call) > 1 else call
+            first, waiting = _waiting(first, dependencies)
+            jobs = (first.job, *map(_JOB, others))
+            options = (_options(first), *map(_options, others))
             yield _submission(options, jobs, begin(first, waiting), waiting)
 
 

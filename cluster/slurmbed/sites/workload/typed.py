@@ -11,6 +11,11 @@ from slurmbed.model.site import ranges
 from slurmbed.sites.workload import values
 from slurmbed.sites.workload.submit_line import read_submit_line
 
+# What `typed_in` reads, besides a job's own JobID, JobName, Comment and NodeList.
+COLUMNS = (
+    *("SubmitLine", "Partition", "QOS", "QOSREQ", "WCKey"),
+    *("Exclusive", "OverSubscribe", "SegmentSize"),
+)
 _COUNT = r"[1-9]\d{0,8}"
 _SIZE = r"\d{1,9}[KMGTkmgt]?[Bb]?"
 _TIME = r"\d{1,6}(-\d{1,6})?(:\d{1,6}){0,2}"
