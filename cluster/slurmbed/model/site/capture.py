@@ -36,7 +36,7 @@ Cause = Literal["failed", "hidden", "absent", "secret", "private", "masked", "la
 
 _HEAD_TYPES = {
     **dict.fromkeys(("cluster", "release", "user", "folder", "timezone"), str),
-    **dict.fromkeys(("time", "days", "utc_offset"), int),
+    **dict.fromkeys(("time", "days", "utc_offset", "boot_time"), int),
 }
 _AGAIN = "Capture the site again, into a new folder."
 _Row = TypeVar("_Row")
@@ -89,6 +89,7 @@ class Capture:
     """`time` is in seconds since the epoch, as is every time in the files.
 
     `folder` is where slurm.conf lay. `timezone` is a name such as Europe/Oslo, or empty.
+    slurmctld last started at `boot_time`, which is 0 if that is not known.
     """
 
     path: Path
@@ -100,6 +101,7 @@ class Capture:
     time: int
     days: int
     utc_offset: int
+    boot_time: int
 
     @property
     def conf(self) -> Path:
@@ -229,6 +231,7 @@ def read_capture(path: Path) -> Capture:
     if type(version) is int and version > VERSION:
         message = f"the capture has version {version}, and this slurmbed reads up to {VERSION}"
         raise UnusableSite.at(name, None, message, "Upgrade slurmbed.")
+    head.setdefault("boot_time", 0)
     kinds = {"version": int, **_HEAD_TYPES}
     if wrong := [key for key, kind in kinds.items() if type(head.get(key)) is not kind]:
         raise UnusableSite.at(name, None, f"it has no valid {', '.join(wrong)}", _AGAIN)

@@ -15,8 +15,10 @@ LINES
 }
 
 take_config() {
-    ask scontrol show config | sed -E '/^(Configuration data as of|BOOT_TIME|NEXT_JOB_ID|Slurmctld\()/d
+    ask scontrol show config | sed -E '/^(Configuration data as of|NEXT_JOB_ID|Slurmctld\()/d
         s/^(\w+Pass +=) .*/\1 REDACTED/; s/^(HASH_VAL += \w+).*/\1/' | mask conf >"$out/config.txt"
+    booted=$(setting BOOT_TIME | grep -x '[1-9][0-9]*' || echo 0)
+    sed -i '/^BOOT_TIME/d' "$out/config.txt"
     [ ! -e "$work/failed" ]
 }
 
@@ -60,6 +62,7 @@ version = 1
 cluster = @$cluster
 release = @$release
 time = $now
+boot_time = $booted
 days = $days
 user = @$me
 folder = @$folder
