@@ -14,6 +14,7 @@
 
 #define NO_VAL 0xfffffffe
 #define NO_VAL16 0xfffe
+#define ESLURMD_KILL_JOB_ALREADY_COMPLETE 4002
 /* From this version of the API on, which is that of 25.11, a node names a job by a step's id. */
 #define STEP_IDS (44 << 16)
 /* No slurm_msg_t or kill_job_msg_t has more bytes. */
@@ -77,6 +78,8 @@ SLURM void node_did_resp(char *node), queue_job_scheduler(void);
 static size_t type_at;
 static _Atomic size_t body_at;
 static __thread bool is_node;
+/* With NODES_WITHOUT_EPILOG, the job whose script ended last. */
+static _Atomic uint32_t complete;
 
 /* Return slurmctld's handler of a type of message. Each row of its table starts with these two. */
 static void (*handler(uint16_t type))(union message *)
@@ -114,6 +117,8 @@ void end_script(uint32_t job, uint32_t status)
 		.id = { 0, job, NO_VAL, NO_VAL }, .status = status
 	};
 
+	if (getenv("NODES_WITHOUT_EPILOG"))
+		complete = job;
 	deliver(REQUEST_COMPLETE_BATCH_SCRIPT, slurm_api_version() < STEP_IDS ? (void *) &old : &new);
 }
 
@@ -170,7 +175,10 @@ void *start_msg_tree(void *hosts, const union message *message, int)
 
 		*answer = (struct answer) { RESPONSE_SLURM_RC, 0, slurm_xstrdup(node), ALLOCATE(uint32_t) };
 		slurm_list_append(answers, answer);
-		if (kills)
+		/* slurmd says so if it has nothing to kill or run. That does not wake the scheduler. */
+		if (kills && job_to_kill(body) == complete)
+			*answer->status = ESLURMD_KILL_JOB_ALREADY_COMPLETE;
+		else if (kills)
 			end_epilog(job_to_kill(body), node);
 		else if (type == REQUEST_NODE_REGISTRATION_STATUS)
 			register_again(node);

@@ -14,7 +14,7 @@ from slurmbed.sites.controller.sides import SiteUnderTest
 from slurmbed.sites.controller.state import SiteState
 from slurmbed.sites.replay import rules, setup
 from slurmbed.sites.replay.inside import driver
-from slurmbed.sites.replay.inside.calls import HEAD_START, Habits
+from slurmbed.sites.replay.inside.calls import Habits
 from slurmbed.sites.replay.planning import make_plan
 from slurmbed.sites.replay.records import Jitter, Outcome, ReplayedSite, Run, Schedule
 from slurmbed.sites.replay.requests import for_release
@@ -46,7 +46,7 @@ def run(
     spell = str.lower if site.has_accounting else str
     release = Release.parse(state.version)
     workload = for_release(workload, release, qos_known=options.qos is not None)
-    boot = workload.period[0] - HEAD_START - jitter.phase
+    boot = site_rules.boot - jitter.phase
     try:
         applied = rules.apply(site_rules, controller, state, workload, boot)
         # Waits without one of the site's limits would mislead.
@@ -57,6 +57,7 @@ def run(
         plan = make_plan(applied.workload, cluster["in_service"], spell, jitter.seed)
         files, timeline = applied.files, applied.timeline
         cluster["state"] = {name: base64.b64encode(data).decode() for name, data in files.items()}
+        cluster["ends_wake_scheduler"] = site_rules.ends_wake_scheduler
         result = lone.call(driver.replay, cluster, plan, _habits(site, state), timeline, boot, cpu)
     except StepFailed as error:
         raise Unfinished(f"the replay on {options.name} did not finish: {error}") from None

@@ -3,9 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-# The controller boots so many seconds before the period.
-HEAD_START = 600
-
 
 class PlannedJob(NamedTuple):
     """`part` is the index of an array's task or a het job's component. One that is `withdrawn`

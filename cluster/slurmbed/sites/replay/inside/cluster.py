@@ -41,6 +41,8 @@ class ClockedCluster:
         self._clock, theirs = socket.socketpair()
         self._clock.settimeout(STALL / 5)
         env = {**_OF_CONTROLLER, "CLOCK_START": str(boot)}
+        if not setup["ends_wake_scheduler"]:
+            env["NODES_WITHOUT_EPILOG"] = "1"
         daemons.clear_state("slurm")
         for name, content in setup["state"].items():
             (STATE / name).write_bytes(base64.b64decode(content))

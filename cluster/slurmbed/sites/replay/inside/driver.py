@@ -13,7 +13,7 @@ from slurmbed.sites.controller.agent import places
 from slurmbed.sites.controller.agent.processes import Failure, reply, tail
 from slurmbed.sites.replay.inside import pacing
 from slurmbed.sites.replay.inside.agenda import Agenda
-from slurmbed.sites.replay.inside.calls import HEAD_START, Call, Habits, Plan
+from slurmbed.sites.replay.inside.calls import Call, Habits, Plan
 from slurmbed.sites.replay.inside.carrying import Carrier
 from slurmbed.sites.replay.inside.cluster import SECOND, STALL, ClockedCluster
 from slurmbed.sites.replay.inside.events import Start
@@ -109,7 +109,8 @@ class _Driver:
                 self._agenda.add(command["at"], "command", partial(self._command, command))
         carried = [index for index, call in enumerate(plan.calls) if call.at < plan.start]
         running = [index for index in carried if plan.calls[index].underway]
-        carrier.start_running(running, self._boot + HEAD_START)
+        # Whole minutes after the boot, Slurm's timers keep their phase.
+        carrier.start_running(running, plan.start - (plan.start - self._boot) % 60)
         if waiting := [index for index in carried if not plan.calls[index].underway]:
             carrier.submit_waiting(waiting)
         self._next = len(carried)

@@ -20,9 +20,10 @@ from slurmbed.sites.controller.agent.processes import run
 from slurmbed.sites.controller.client import SiteController
 from slurmbed.sites.controller.sides import SiteUnderTest
 from slurmbed.sites.controller.state import SiteState
-from slurmbed.sites.replay.rules import accounts, licenses, outages, reservations, usage
+from slurmbed.sites.replay.rules import accounts, licenses, outages, reservations, timing, usage
 from slurmbed.sites.replay.rules.accounts import Former, some
 from slurmbed.sites.replay.rules.bookings import Booking, read_bookings
+from slurmbed.sites.replay.rules.charging import Decay
 from slurmbed.sites.replay.rules.groups import UserGroups
 from slurmbed.sites.replay.rules.timeline import TimedCommand
 from slurmbed.sites.workload import read_workload
@@ -40,7 +41,7 @@ _HISTORY = {
 
 @dataclass(frozen=True)
 class SiteRules:
-    """`licenses` are those that the site had before the change."""
+    """`licenses` are those that the site had before the change. slurmctld starts at `boot`."""
 
     former: Former
     licenses: set[str]
@@ -49,6 +50,8 @@ class SiteRules:
     outages: Sequence[outages.StateChange]
     usage: usage.WoundBack | None
     notes: Sequence[str]
+    boot: int
+    ends_wake_scheduler: bool
 
 
 @dataclass(frozen=True)
@@ -93,6 +96,7 @@ def read_rules(sides: Sequence[SiteUnderTest], workload: Workload) -> SiteRules:
         notes.append(f"{why}, so the usage then is estimated from the jobs that followed")
     if not used and recorded.has_accounting:
         notes.append("no capture tells of the usage at the period's start, so it starts at zero")
+    step = Decay.of((history.config() if history else None) or {}).step
     return SiteRules(
         Former.of(read_exports(*side) for side in before),
         {name for site, _ in before for name in licenses.of_site(site, capture)},
@@ -101,6 +105,8 @@ def read_rules(sides: Sequence[SiteUnderTest], workload: Workload) -> SiteRules:
         outages.state_changes(out, workload),
         used,
         notes,
+        timing.boot_time(workload, history.boot_time if history else 0, step),
+        timing.ends_wake_scheduler(workload.jobs),
     )
 
 

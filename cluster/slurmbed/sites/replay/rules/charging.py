@@ -25,12 +25,12 @@ class Decay:
     phase: int = 0
 
     @classmethod
-    def of(cls, config: Fields, now: int = 0) -> "Decay":
-        """Read it from `scontrol show config`. Nothing tells the phase: `now` is amid a step."""
+    def of(cls, config: Fields, now: int = 0, boot: int = 0) -> "Decay":
+        """Read it from `scontrol show config`. With no `boot` time, `now` is amid a step."""
         half_life = times.seconds(config.get("PriorityDecayHalfLife", ""))
         step = times.seconds(config.get("PriorityCalcPeriod", "")) or 300
         factor = 1 - 0.693 / half_life if half_life else 1
-        return cls(factor, step, now - step // 2)
+        return cls(factor, step, boot or now - step // 2)
 
     def last_step(self, time: int) -> int:
         return time - (time - self.phase) % self.step

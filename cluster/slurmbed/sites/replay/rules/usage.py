@@ -99,7 +99,8 @@ def wind_back(capture: Capture, jobs: Iterable[RecordedJob], known: int, start: 
     """Return the usage at `start`, given all jobs that ran from `known` to the capture."""
     resets = last_reset(capture, capture.time), last_reset(capture, start)
     config = capture.config() or {}
-    span = _Span(Decay.of(config, capture.time), known, start, capture.time, *resets)
+    decay = Decay.of(config, capture.time, capture.boot_time)
+    span = _Span(decay, known, start, capture.time, *resets)
     lasting = replace(span, decay=replace(span.decay, factor=1))
     qos = dumps.read_qos(path) if (path := capture.file("qos.txt")) else {}
     no_decay = {name for name, own in qos.items() if "nodecay" in own.get("flags", "").lower()}
