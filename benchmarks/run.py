@@ -2,7 +2,10 @@
 
 import argparse
 import sys
+from functools import partial
+from pathlib import Path
 
+import agreement
 import arrays
 import boots
 import failures
@@ -39,6 +42,7 @@ BENCHMARKS = {
     "replay-job": replays.job,
     "replay-month": replays.month,
     "replay-week": replays.week,
+    "agreement": agreement.true_runs,
     "reading": reading.million,
     "suite": first_use.suite,
     "image": first_use.image,
@@ -50,7 +54,11 @@ def main() -> int:
     parser.add_argument("names", nargs="*", help=f"some of: {', '.join(BENCHMARKS)}")
     parser.add_argument("--slurm", default="24.11", choices=list(BUILT_IN))
     parser.add_argument("--rounds", type=int, default=5, help="quick measures take a multiple")
+    parser.add_argument(
+        "--captures", type=Path, help="keep or find the true runs of `agreement` here"
+    )
     arguments = parser.parse_args()
+    benchmarks = BENCHMARKS | {"agreement": partial(agreement.true_runs, kept=arguments.captures)}
     if unknown := set(arguments.names) - set(BENCHMARKS):
         parser.error(f"there is no benchmark named {min(unknown)}")
 
@@ -58,7 +66,7 @@ def main() -> int:
     print("| Measure | Result | Reference | Compared | Target |\n|---|---|---|---|---|")
     missed = False
     for name in arguments.names or BENCHMARKS:
-        for row in BENCHMARKS[name](arguments.slurm, arguments.rounds):
+        for row in benchmarks[name](arguments.slurm, arguments.rounds):
             target = row.target + (", missed" if row.met is False else "")
             print(
                 "|", " | ".join([row.measure, row.result, row.reference, row.outcome, target]), "|"
