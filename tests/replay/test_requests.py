@@ -8,6 +8,7 @@ from slurmbed.model.release import Release
 from slurmbed.sites.controller.state import SiteState
 from slurmbed.sites.replay.requests import for_release
 from slurmbed.sites.replay.unknown import unknown_requests
+from slurmbed.sites.workload import read_workload
 from slurmbed.sites.workload.records import RecordedJob, Submission, Workload
 from slurmbed.sites.workload.request import request
 
@@ -126,6 +127,22 @@ def test_other_columns_add_to_the_line_or_overrule_it(line, cells, added):
 )
 def test_a_script_may_have_asked_for_what_no_column_tells(cells, untold):
     assert request({"NCPUS": "1", **cells}).untold == untold
+
+
+def test_the_queue_tells_what_the_script_of_a_waiting_job_asked_for(tmp_path):
+    (tmp_path / "jobs.txt").write_text(
+        "JobID|User|Partition|State|Submit|Elapsed|ReqTRES|SubmitLine\n"
+        "7|ann|a,b|PENDING|1000|00:00:00|cpu=4,node=1|sbatch --partition=a,b --nice=3\n"
+    )
+    queue = (
+        "JobId=7 JobName=x\n   UserId=ann(5) JobState=PENDING\n   Partition=a,b\n"
+        "   NumNodes=1-1 NumCPUs=4 NumTasks=2 CPUs/Task=2\n   TresPerNode=gres/gpu:a100:2\n"
+    )
+    (call,) = read_workload(tmp_path / "jobs.txt", queue=queue).submissions
+    assert " ".join(*call.components) == (
+        "--partition=a,b --nodes=1 --ntasks=2 --cpus-per-task=2 --gres=gpu:a100:2 --nice=3"
+    )
+    assert not call.jobs[0].untold
 
 
 @pytest.mark.parametrize(

@@ -98,7 +98,9 @@ def _jobs(options: site_options.SiteOptions, given: Path | None, start: int | No
         why = "".join(f" ({part.detail})" for part in capture.unread if part.name == _JOBS)
         raise SpecError(f"{capture.path} has no {_JOBS}{why}, so give the jobs with --workload")
     period = capture.time - capture.days * 86400, capture.time
-    return read_workload(path, period, start=start, outages_known=bool(capture.file("events.txt")))
+    outages, queue = bool(capture.file("events.txt")), capture.file("queue.txt")
+    shown = queue.read_text("utf-8", "replace") if queue else ""
+    return read_workload(path, period, start=start, outages_known=outages, queue=shown)
 
 
 def _censored(schedule: Schedule, censor: Censor) -> Schedule:

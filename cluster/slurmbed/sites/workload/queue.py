@@ -50,6 +50,12 @@ def read_queue(text: str, tally: Tally, texts: Collection[str] = ()) -> list[Job
     return jobs
 
 
+def waiting_requests(text: str) -> dict[str, str]:
+    """Return, by sacct's JobID, the options for the size of each job that waits, as on one line."""
+    jobs = read_queue(text, Tally(""))
+    return {job.id: " ".join(job.asked.size) for job in jobs if not (job.running or job.het)}
+
+
 def _job(fields: Fields, texts: Collection[str]) -> JobInQueue:
     if missing := [k for k in ("UserId", "JobState", "Partition", "NumNodes") if not fields.get(k)]:
         raise Unreadable(f"it has no {missing[0]}")

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain
 
@@ -12,6 +12,7 @@ from slurmbed.sites.workload.reading import ENDED_BEFORE, LeftOut, Tally, Unread
 from slurmbed.sites.workload.records import Workload
 from slurmbed.sites.workload.rows import JobRow, read_row
 from slurmbed.sites.workload.submissions import submissions
+from slurmbed.sites.workload.submit_line import completed
 from slurmbed.sites.workload.users import stand_ins
 
 # What it means for the replay if a file has none of these columns.
@@ -32,8 +33,14 @@ _NO_ZONE = re.compile(r"[\d-]+[T ][\d:.]+")
 _MOST_LINES_OF_A_ROW = 10_000
 
 
-def read(lines: Iterable[str], tally: Tally, given: period.Given, outages_known: bool) -> Workload:
-    rows = history.distinct(arrays.expanded(_rows(lines, tally), tally), tally)
+def read(
+    lines: Iterable[str],
+    tally: Tally,
+    given: period.Given,
+    outages_known: bool,
+    queued: Mapping[str, str],
+) -> Workload:
+    rows = history.distinct(arrays.expanded(_rows(lines, tally, queued), tally), tally)
     if not rows:
         raise tally.no_job()
     # The file is at least as late as everything in it.
@@ -100,7 +107,7 @@ def _note_missing(header: Header, tally: Tally) -> None:
             tally.notes.append(note)
 
 
-def _rows(lines: Iterable[str], tally: Tally) -> Iterator[JobRow]:
+def _rows(lines: Iterable[str], tally: Tally, queued: Mapping[str, str]) -> Iterator[JobRow]:
     cluster, has_no_zone = "", False
     for number, cells in table(lines, tally):
         try:
@@ -109,6 +116,8 @@ def _rows(lines: Iterable[str], tally: Tally) -> Iterator[JobRow]:
             if own and own != cluster:
                 both = " and ".join(map(quoted, sorted([cluster, own])))
                 raise Unreadable(f"the file has jobs of the clusters {both}. Choose with sacct -M")
+            if queued and (size := queued.get(cells.get("JobID", ""))):
+                cells["SubmitLine"] = completed(cells.get("SubmitLine", ""), size)
             yield read_row(cells)
             if not has_no_zone and ":" in cells["Submit"]:
                 has_no_zone = bool(_NO_ZONE.fullmatch(cells["Submit"]))

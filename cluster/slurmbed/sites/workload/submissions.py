@@ -8,6 +8,7 @@ from itertools import groupby
 from operator import attrgetter
 
 from slurmbed.sites.workload import arrays
+from slurmbed.sites.workload.asked import by_name
 from slurmbed.sites.workload.dependencies import Dependencies, Waiting, begin
 from slurmbed.sites.workload.reading import Tally
 from slurmbed.sites.workload.records import RecordedJob, Submission
@@ -131,7 +132,7 @@ def _usual_options(rows: list[JobRow]) -> tuple[str, ...]:
     options = Counter(map(_options, ran)).most_common(1)[0][0]
     partitions = dict.fromkeys(name for row in rows for name in row.job.partition.split(","))
     listed = f"--partition={','.join(filter(None, partitions))}"
-    return tuple(listed if option.startswith("--partition=") else option for option in options)
+    return tuple(listed if o.startswith("--partition=") and "," not in o else o for o in options)
 
 
 def _options(row: JobRow) -> tuple[str, ...]:
@@ -142,7 +143,9 @@ def _options(row: JobRow) -> tuple[str, ...]:
 
 @lru_cache(maxsize=1 << 16)
 def _named(partition: str, account: str, qos: str, options: tuple[str, ...]) -> tuple[str, ...]:
+    # The job's own options may have a list to choose from.
     names = {"partition": partition, "account": account, "qos": qos}
+    names |= dict.fromkeys(by_name(options).keys() & names.keys(), "")
     return (*[f"--{option}={value}" for option, value in names.items() if value], *options)
 
 

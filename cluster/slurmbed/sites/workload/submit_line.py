@@ -95,6 +95,11 @@ def read_submit_line(line: str, *texts: str) -> SubmitLine:
     return ending(scriptless=False)
 
 
+def completed(line: str, options: str) -> str:
+    """Return a capture's line made whole by `options`, which have all that its script added."""
+    return f"{line.removesuffix(' --wrap') or 'sbatch'} {options} --wrap"
+
+
 def _named(word: str, command: str) -> Iterator[tuple[str, str | None]]:
     """Yield each option in a word with its value, or with None if the next word is that."""
 
