@@ -6,6 +6,7 @@ from by_hand import HEAD, START
 import slurmbed
 
 SITE = f"""{HEAD}
+SelectTypeParameters=CR_Core_Memory
 GresTypes=gpu
 NodeName=a,b[1-2] CPUs=4 RealMemory=4000
 NodeName=g CPUs=4 RealMemory=4000 Gres=gpu:a100:1 Features=fast
@@ -18,13 +19,13 @@ EVERYTHING = (
     "--switches=1@1:00 --spread-job --use-min-nodes -k --requeue --exclusive=topo --segment=1 "
     "--gres-flags=disable-binding --gpus-per-task=a100:1 -C fast --prefer=fast -w g -x a"
 )
-# In each partition the second job waits for the first.
+# Jobs 2, 5 and 7 wait for the one before, which no column would tell.
 LINES = [
     ("one", "--exclusive run.sh"),
     ("one", "--export=TOKEN=swordfish run.sh"),
+    ("gpu", "run.sh"),
     ("gpu", "--gres gpu:a100 run.sh"),
     ("gpu", f"{EVERYTHING} run.sh"),
-    ("gpu", "run.sh"),
     ("two", "-w b1 --mem=0 run.sh"),
     ("two", "-x b2 --mem=1G run.sh"),
     ("one", "-p one,two run.sh"),
@@ -47,8 +48,8 @@ def test_jobs_wait_for_what_their_lines_ask_for(make_site, tmp_path, slurm, rele
         fail_if=["partition.gpu.wait.max > 1h", "partition.one.wait.max > 1h"],
     )
     assert {job.fate for job in report.jobs} == {"completed"}
-    assert [job.id for job in report.jobs if job.wait > 300] == ["2", "4", "7"]
-    # The script of job 5 may have asked for the GPU, which the site does not track.
+    assert [job.id for job in report.jobs if job.wait > 300] == ["2", "5", "7"]
+    # The script of job 3 may have asked for the GPU, which the site does not track.
     assert [(part.kind, *part.partitions) for part in report.unknown] == [("gres", "gpu")]
     assert ([gate.passed for gate in report.gates], report.status) == ([False, True], 3)
     assert "swordfish" not in report.to_json()
