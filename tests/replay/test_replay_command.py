@@ -86,7 +86,7 @@ def test_ctrl_c_leaves_nothing(make_site, tmp_path, slurm):
         ("", {"fail_if": "change.wait.p95 > 1h"}, "a change needs an old side"),
         ("", {"engines": "ssh://big1,ssh://big2"}, "engine or engines, not both"),
         ("", {"start": "last week"}, "start takes a time such as"),
-        ("", {"start": "2030-01-31"}, "2030-01-31"),
+        ("", {"start": "2030-01-31"}, "the start is too late"),
         ("", {"old_qos": "qos.txt"}, "need against"),
     ],
 )
