@@ -214,7 +214,8 @@ def _date(bookings: Sequence[Booking], workload: Workload) -> None:
             latest = max(latest, first + 1)
         if booking.id is not None:
             made = of_lower_ids = max(min(made, latest), of_lower_ids)
-        booking.made = max(min(made, latest), first)
+        # The first commands may run early, and Slurm takes a floating one's offset from then.
+        booking.made = max(min(made, latest), first + 1 if floats else first)
 
 
 def _runs_into(stay: Stay, form: SavedReservation) -> bool:
