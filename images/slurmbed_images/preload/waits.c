@@ -83,14 +83,19 @@ static const char *own_name(void)
 	return name;
 }
 
+/* These threads serve a federation and a restart, and a replay has neither. They never wake. */
+static bool is_needless(void)
+{
+	return !strncmp(own_name(), "fed_", 4) || !strcmp(own_name(), "sstate");
+}
+
 /* Like `enlist`. Return whether the key was signalled before the deadline. */
 static bool await(const void *key, int64_t deadline)
 {
 	struct waiter self = { .key = key, .deadline = deadline };
 
 	strcpy(self.name, own_name());
-	/* These threads serve a federation and a restart, and a replay has neither. */
-	if (!strncmp(self.name, "fed_", 4) || !strcmp(self.name, "sstate"))
+	if (is_needless())
 		self = (struct waiter) { .deadline = NEVER };
 	sem_init(&self.woken, 0, 0);
 	enlist(&self);
@@ -182,11 +187,12 @@ int usleep(useconds_t microseconds)
 {
 	static __thread unsigned polls;
 
-	/* That work is seldom more than a turn away, as all threads share a CPU. */
-	if (!is_main && (microseconds <= 1 || ++polls < QUICK_POLLS))
-		return sched_yield();
-	if (!is_main)
+	if (!is_main && !is_needless()) {
+		/* That work is seldom more than a turn away, as all threads share a CPU. */
+		if (microseconds <= 1 || ++polls < QUICK_POLLS)
+			return sched_yield();
 		return REAL(usleep)(microseconds < BRIEFLY_MICROSECONDS ? microseconds : BRIEFLY_MICROSECONDS);
+	}
 	pthread_mutex_lock(&clock_lock);
 	await(NULL, now + microseconds * 1000LL);
 	return 0;

@@ -22,10 +22,12 @@ STALL = 45
 # A scheduler's pass is progress for this long. It never yields here, so a large one takes minutes.
 _LONGEST_PASS = 600
 _SCHEDULERS = ("(bckfl)", "(sched_agent)")
+# For each job that it tries, backfill makes and frees small records for every node. In huge pages,
+# that takes an eighth less time.
+_MALLOC = ("tcache_count=4096", "hugetlb=1", "arena_max=1")
 _OF_CONTROLLER = {
     "LD_PRELOAD": CLOCK,
-    # For each job that it tries, backfill makes and frees small records for every node.
-    "GLIBC_TUNABLES": "glibc.malloc.tcache_count=4096",
+    "GLIBC_TUNABLES": ":".join(f"glibc.malloc.{setting}" for setting in _MALLOC),
 }
 
 

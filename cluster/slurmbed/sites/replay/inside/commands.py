@@ -1,5 +1,6 @@
 """Slurm's commands, each started once and forked for every run by preload/commands.c."""
 
+import re
 import socket
 import struct
 import subprocess
@@ -12,6 +13,7 @@ from slurmbed_images.protocol import COMMANDS
 
 # What every command gets as its input, and so every job as its script. Nothing runs it.
 _SCRIPT = HOME / "script"
+_END = re.compile(rb"\0-?\d+\0\Z")
 
 
 def run_as(user: str, argv: Sequence[str], timeout: int) -> tuple[int, str]:
@@ -19,11 +21,11 @@ def run_as(user: str, argv: Sequence[str], timeout: int) -> tuple[int, str]:
     uid, gid, groups = identity(user)
     strings = [user, " ".join(map(str, [uid, gid, *groups])), *argv]
     request = b"".join(string.replace("\0", " ").encode() + b"\0" for string in strings)
-    server, answer = _server(argv[0]), b""
+    server, answer = _server(argv[0]), bytearray()
     server.settimeout(timeout)
     try:
         server.sendall(struct.pack("I", len(request)) + request)
-        while answer.count(0) < 2:
+        while not _END.search(answer[-8:]):
             if not (more := server.recv(1 << 16)):
                 raise BrokenPipeError
             answer += more
