@@ -130,7 +130,13 @@ def apply(
         files = usage_files(totals, shown, Release.parse(state.version))
 
     own = licenses.of_site(site, controller.capture)
-    reserved = reservations.reserve(rules.bookings, layout, state, own, workload.period[1])
+    first, last = workload.period
+    # A floating time counts from the command, and those of the period's start run at the boot.
+    bookings = [
+        replace(one, made=boot) if one.made == first and "TIME_FLOAT" in one.flags else one
+        for one in rules.bookings
+    ]
+    reserved = reservations.reserve(bookings, layout, state, own, last)
     if reserved.lost:
         why = "the site lacks their nodes, so these reservations are left out"
         notes.append(f"{why}, and their jobs run without them: {some({*reserved.lost})}")

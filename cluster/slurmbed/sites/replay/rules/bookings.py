@@ -205,13 +205,13 @@ def _date(bookings: Sequence[Booking], workload: Workload) -> None:
         form, floats = booking.forms[0], "TIME_FLOAT" in booking.flags
         # A magnetic reservation also takes jobs that did not name it.
         naming = () if "MAGNETIC" in booking.flags else booking.jobs
-        latest = min([workload.period[1] if floats else form.start, *(j.submit for j in naming)])
+        begins = workload.period[1] if floats else max(form.start, first + 1)
+        latest = min([begins, *(job.submit for job in naming)])
         others = (stay for node in form.nodes for stay in stays[node])
         intruder = last_start((one for one in others if _runs_into(one, form)), first)
         made = earliest[id(booking)]
         if intruder:
-            made = max(made, soon_after(intruder, max(latest, first + 1)))
-            latest = max(latest, first + 1)
+            made = max(made, soon_after(intruder, latest))
         if booking.id is not None:
             made = of_lower_ids = max(min(made, latest), of_lower_ids)
         # The first commands may run early, and Slurm takes a floating one's offset from then.
