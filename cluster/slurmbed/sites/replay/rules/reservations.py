@@ -179,8 +179,8 @@ def _updates(
     recurs = _recurs(booking, forms)
     if not ("TIME_FLOAT" in booking.flags or (recurs and booking.lives_on)):
         # It may have been deleted once its jobs were done, so its end kills none that is late.
-        last = [f"-{flag}" for flag in RECURRING & booking.flags if recurs]
-        yield forms[-1].end - 1, [f"Flags={','.join(['FLEX', *last])}"]
+        cleared = {*forms[-1].flags} & {"MAGNETIC", *(RECURRING if recurs else ())}
+        yield forms[-1].end - 1, [",-".join(["Flags=FLEX", *sorted(cleared)])]
 
 
 def _differences(before: SavedReservation, after: SavedReservation) -> Iterator[str]:
