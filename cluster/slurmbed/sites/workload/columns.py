@@ -1,7 +1,9 @@
 """sacct's header, and the cells of a row. sacct quotes nothing, not even a | in a job's name."""
 
 import re
+from collections.abc import Callable
 from itertools import compress
+from operator import itemgetter
 
 from slurmbed.sites.workload.reading import LeftOut, Unreadable, quoted
 
@@ -15,6 +17,8 @@ COMMAND = (
 )
 
 Cells = dict[str, str]
+# The text of a column that the file lacks. No row has a CR.
+LACKING = "\r"
 _Known = dict[tuple[int, int], list[list[str]]]
 
 _TIME = r"\d{4}-\d\d-\d\d.*|\d+|Unknown|None|"
@@ -126,11 +130,21 @@ class Header:
             is_row = line.count("|") >= len(self._names) - 1
         return is_row or line.startswith("sacct: ") or is_header(line)
 
-    def cells(self, line: str) -> Cells:
+    def parts(self, line: str) -> list[str]:
+        """Return the text of each column, and after them LACKING."""
         parts = line.split("|")
         if len(parts) != len(self._names):
             parts = self._mended(parts)
+        parts.append(LACKING)
+        return parts
+
+    def cells(self, parts: list[str]) -> Cells:
         return dict(zip(self._read, map(str.strip, compress(parts, self._is_read)), strict=True))
+
+    def picker(self, *names: str) -> Callable[[list[str]], tuple[str, ...]]:
+        """Return a function that takes some columns from a row's parts, far faster than `cells`."""
+        places = {name: at for at, name in enumerate(self._names)}
+        return itemgetter(*(places.get(name, -1) for name in names))
 
     def _mended(self, parts: list[str]) -> list[str]:
         """Return the cells of a row in which texts have a |."""

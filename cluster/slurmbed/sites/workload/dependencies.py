@@ -19,6 +19,7 @@ _FROM_NOW = re.compile(r"now(?:\+(\d{1,9})(second|minute|hour|day|week|)s?)?", r
 _UNITS = {"": 1, "second": 1, "minute": 60, "hour": 3600, "day": 86400, "week": 604800}
 # The rows of one second can be a moment apart.
 _SKEW = 2
+_NUMBERS = attrgetter("number", "part")
 
 
 class Waiting(NamedTuple):
@@ -110,10 +111,10 @@ class Dependencies:
 
     def _uses(self, number: int, task: int | None) -> list[_Target]:
         """Return the jobs that have had an id, in order of time. A whole array is one."""
-        lowest: tuple[int, float] = number, task or 0
+        lowest = number, task or 0
         highest = number, math.inf if task is None else task
-        first = bisect_left(self._rows, lowest, key=_numbers)
-        rows = self._rows[first : bisect_right(self._rows, highest, key=_numbers)]
+        first = bisect_left(self._rows, lowest, key=_NUMBERS)
+        rows = self._rows[first : bisect_right(self._rows, highest, key=_NUMBERS)]
         tasks = [row for row in rows if row.job.task is not None]
         own = tasks if task is not None else [r for r in rows if r.job.task is None and not r.part]
         uses = [_Target(row.job.id, row.job.submit, _start(row), _end(row)) for row in own]
@@ -151,10 +152,6 @@ def begin(row: JobRow, waiting: Waiting) -> int | None:
     if not (parts := _FROM_NOW.fullmatch(typed)):
         return eligible
     return min(eligible, job.submit + int(parts[1] or 0) * _UNITS[(parts[2] or "").lower()])
-
-
-def _numbers(row: JobRow) -> tuple[int, float]:
-    return row.number, row.part
 
 
 def _start(row: JobRow) -> float:

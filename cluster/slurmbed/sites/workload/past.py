@@ -42,7 +42,7 @@ def read_past(
     columns = (*_NAMES, *_OF_SIZE, *(TEXTS[option] for option in texts))
     blank, pick = dict.fromkeys(columns, ""), itemgetter(*columns)
     rows: dict[tuple[tuple[str, ...], str, str], list[str]] = defaultdict(list)
-    for _, cells in sacct.table(lines, tally, strict=False):
+    for cells in sacct.table(lines, tally):
         name = cells.get("JobID") or cells.get("JobIDRaw", "")
         if why := _why_left_out(name, cells):
             tally.left_out[why] += 1

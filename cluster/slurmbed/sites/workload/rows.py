@@ -1,13 +1,13 @@
 """One of sacct's rows, as a job."""
 
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 from sys import intern
 from typing import Literal, NamedTuple
 
-from slurmbed.sites.workload import values
-from slurmbed.sites.workload.columns import Cells
-from slurmbed.sites.workload.kinds import LONGEST_NAME, Timing, kind_of
+from slurmbed.sites.workload import kinds, values
+from slurmbed.sites.workload.columns import Header
 from slurmbed.sites.workload.reading import LeftOut, Unreadable, quoted
 from slurmbed.sites.workload.records import RecordedJob
 
@@ -16,12 +16,17 @@ _STEP = re.compile(r"[\d_+]+\.[\w+]+")
 _STATES = {"PD": "PENDING", "CA": "CANCELLED", "R": "RUNNING", "S": "SUSPENDED"}
 _STATES |= {"PR": "PREEMPTED", "NF": "NODE_FAIL", "RQ": "REQUEUED", "RS": "RESIZING"}
 _STATES |= {"DL": "DEADLINE", "RV": "REVOKED"}
+_RUNNING = ("RUNNING", "SUSPENDED")
 _BACKWARDS = (
     "started before being submitted, as when the clocks go back, and so lack a recorded wait"
 )
 _RUNAWAY = "a runaway job, which the database has as running far beyond its limit"
 _YEAR_2100 = 4_102_444_800
 _DAY = 86400
+_NO_NODES = ("None assigned", "(null)")
+
+# Submit, Eligible, Start and End, and the seconds for which a job ran and was suspended.
+_Times = tuple[int, int | None, int | None, int | None, int | None, int]
 
 
 class JobRow(NamedTuple):
@@ -37,7 +42,7 @@ class JobRow(NamedTuple):
     end: int | None
     open: bool
     remarks: tuple[str, ...]
-    timing: Timing
+    timing: kinds.Timing
     tasks: str | None
     follows: str = ""
 
@@ -50,101 +55,135 @@ class JobRow(NamedTuple):
         return self.end is None and self.job.withdrawn is not None
 
 
-def read_row(cells: Cells) -> JobRow:
-    """Return a row as the file has it. Raise LeftOut if it is no job that can be replayed.
+class RowReader:
+    """Reads the rows under one header. `queued` has, by id, what the queue tells of a request."""
 
-    A job that still waited is withdrawn at its submission, until the period's end is known.
-    """
-    cell = cells.get
-    name = cell("JobID") or cell("JobIDRaw", "")
-    if not (parts := _ID.fullmatch(name)):
-        if _STEP.fullmatch(name):
-            raise LeftOut("a job's step")
-        raise Unreadable(f"JobID is {quoted(name)}, which is not like 12, 12_3 or 12+0")
-    number, task, offset, tasks = parts.groups()
-    state = _state(cell("State", ""))
-    if state == "REVOKED":
-        raise LeftOut("ran on another cluster of the federation")
-    submit, since, start, end = _moments(cells)
-    eligible = since if since and since > submit else submit
-    suspended = values.span(cell("Suspended", ""), "Suspended") or 0
-    column = "ElapsedRaw" if cell("ElapsedRaw") else "Elapsed"
-    # Elapsed is without the time for which a job was suspended.
-    duration = values.span(cell(column, ""), column)
-    if duration is None and start and end:
-        if end < start:
-            raise LeftOut("ended before it started, as when the clocks go back, and has no Elapsed")
-        duration = max(end - start - suspended, 0)
+    def __init__(self, header: Header, queued: Mapping[str, str]) -> None:
+        self.header, self._queued = header, queued
+        self._elapsed = "ElapsedRaw" if header.has("ElapsedRaw") else "Elapsed"
+        self._limit = "Timelimit" if header.has("Timelimit") else "TimelimitRaw"
+        self._has = frozenset(filter(header.has, ("Eligible", "Start", "End", "AllocTRES")))
+        self._names = header.picker(
+            "JobID" if header.has("JobID") else "JobIDRaw",
+            *("JobName", "User", "UID", "State", "NodeList", "Flags", "Comment"),
+        )
+        moments = "Submit", "Eligible", "Start", "End"
+        self._times = header.picker(*moments, self._elapsed, "Suspended")
+        self._kind = header.picker(*kinds.COLUMNS)
+        self._got_and_limit = header.picker("AllocTRES", self._limit)
 
-    remarks: tuple[str, ...] = ()
-    withdrawn, held, is_open = None, False, False
-    if tasks is not None or not _has_started(cells, state, start, duration):
-        end = _withdrawal(state, submit, end or start)
-        withdrawn, held = end or submit, since is None and "Eligible" in cells
-        start, duration, suspended = None, 0, 0
-    else:
-        running = state in ("RUNNING", "SUSPENDED") or ("End" in cells and not (end or state))
-        is_open = duration is None
-        duration = _checked_duration(cells, duration, start, running)
-        if start and start < submit:
-            start, remarks = None, (_BACKWARDS,)
-        if start and start < eligible:
-            eligible = start
-        end = None if running else (start or eligible) + duration + suspended
+    def read(self, parts: list[str]) -> JobRow:
+        """Return a row as the file has it. Raise LeftOut if it is no job that can be replayed.
 
-    kind = kind_of(cells, offset)
-    wanted = kind.wanted
-    job = RecordedJob(
-        id=name,
-        name=intern(cell("JobName", "")[:LONGEST_NAME].replace("\0", "")),
-        user=intern(cell("User") or cell("UID", "")),
-        account=kind.account,
-        partition=kind.partition,
-        qos=kind.qos,
-        submit=submit,
-        eligible=eligible,
-        start=start,
-        duration=duration,
-        cpus=wanted.cpus,
-        task=int(task) if task else None,
-        suspended=suspended,
-        withdrawn=withdrawn,
-        held=held,
-        group=kind.group,
-        nodes="" if withdrawn else _nodes(cell("NodeList", "")),
-        reservation=kind.reservation,
-        tres=kind.tres,
-        scheduler="" if withdrawn else _scheduler(cell("Flags", "")),
-        untold=wanted.untold,
-    )
-    part, remarks = int(task or offset or 0), remarks + wanted.remarks
-    return JobRow(
-        job, wanted.options, int(number), part, state, end, is_open, remarks, kind.timing, tasks
-    )
+        A job that still waited is withdrawn at its submission, until the period's end is known.
+        """
+        id, name, user, uid, state, nodes, flags, comment = map(str.strip, self._names(parts))
+        if not (numbers := _ID.fullmatch(id)):
+            if _STEP.fullmatch(id):
+                raise LeftOut("a job's step")
+            raise Unreadable(f"JobID is {quoted(id)}, which is not like 12, 12_3 or 12+0")
+        number, task, offset, tasks = numbers.groups()
+        if (state := _state(state)) == "REVOKED":
+            raise LeftOut("ran on another cluster of the federation")
+        submit, since, start, end, duration, suspended = self._read_times(parts)
+        eligible = since if since and since > submit else submit
 
+        remarks: tuple[str, ...] = ()
+        withdrawn, held, is_open = None, False, False
+        if tasks is not None or not self._has_started(parts, state, nodes, start, duration):
+            end = _withdrawal(state, submit, end or start)
+            withdrawn, held = end or submit, since is None and "Eligible" in self._has
+            start, duration, suspended, flags = None, 0, 0, ""
+        else:
+            running = state in _RUNNING or (not (end or state) and "End" in self._has)
+            is_open = duration is None
+            duration = self._checked(parts, duration, start, running)
+            if start and start < submit:
+                start, remarks = None, (_BACKWARDS,)
+            if start and start < eligible:
+                eligible = start
+            end = None if running else (start or eligible) + duration + suspended
 
-def _moments(cells: Cells) -> tuple[int, int | None, int | None, int | None]:
-    """Return Submit, Eligible, Start and End."""
-    submit = values.moment(cells["Submit"], "Submit")
-    start = values.moment(cells.get("Start", ""), "Start")
-    end = values.moment(cells.get("End", ""), "End")
-    if submit is None:
-        raise LeftOut("has no Submit time")
-    if max(submit, start or 0, end or 0) > _YEAR_2100:
-        raise LeftOut("has a time after the year 2100")
-    return submit, values.moment(cells.get("Eligible", ""), "Eligible"), start, end
+        texts = self._kind(parts)
+        if id in self._queued:
+            texts = kinds.with_options(texts, self._queued[id])
+        kind = kinds.kind_of(texts, name, comment, offset, nodes)
+        job = RecordedJob(
+            id=id,
+            name=intern(name[: kinds.LONGEST_NAME].replace("\0", "")),
+            user=intern(user or uid),
+            account=kind.account,
+            partition=kind.partition,
+            qos=kind.qos,
+            submit=submit,
+            eligible=eligible,
+            start=start,
+            duration=duration,
+            cpus=kind.wanted.cpus,
+            task=int(task) if task else None,
+            suspended=suspended,
+            withdrawn=withdrawn,
+            held=held,
+            group=kind.group,
+            nodes="" if withdrawn or nodes in _NO_NODES else intern(nodes),
+            reservation=kind.reservation,
+            tres=kind.tres,
+            scheduler=_scheduler(flags),
+            untold=kind.wanted.untold,
+        )
+        part, remarks = int(task or offset or 0), remarks + kind.wanted.remarks
+        return JobRow(
+            job, kind.options, int(number), part, state, end, is_open, remarks, kind.timing, tasks
+        )
 
+    def _read_times(self, parts: list[str]) -> _Times:
+        submitted, since, started, ended, elapsed, paused = map(str.strip, self._times(parts))
+        submit = values.moment(submitted, "Submit")
+        eligible = submit if since == submitted else values.moment(since, "Eligible")
+        start, end = values.moment(started, "Start"), values.moment(ended, "End")
+        if submit is None:
+            raise LeftOut("has no Submit time")
+        if submit > _YEAR_2100 or (start or 0) > _YEAR_2100 or (end or 0) > _YEAR_2100:
+            raise LeftOut("has a time after the year 2100")
+        suspended = values.span(paused, "Suspended") or 0
+        # Elapsed is without the time for which a job was suspended.
+        duration = values.span(elapsed, self._elapsed)
+        if duration is None and start and end:
+            if end < start:
+                raise LeftOut("ended before it started, as when the clocks go back")
+            duration = max(end - start - suspended, 0)
+        return submit, eligible, start, end, duration, suspended
 
-def _has_started(cells: Cells, state: str, start: int | None, duration: int | None) -> bool:
-    if state == "PENDING" or (not start and "Start" in cells):
-        return False
-    if duration or state in ("COMPLETED", "RUNNING", "SUSPENDED"):
-        return True
-    # In older releases, a job that was cancelled in the queue started when it ended.
-    nodes, got = cells.get("NodeList"), cells.get("AllocTRES")
-    if nodes == "None assigned" or got == "":
-        return False
-    return bool(nodes) or (state not in ("CANCELLED", "DEADLINE") and bool(state or start))
+    def _has_started(
+        self, parts: list[str], state: str, nodes: str, start: int | None, duration: int | None
+    ) -> bool:
+        if state == "PENDING" or (not start and "Start" in self._has):
+            return False
+        if duration or state in ("COMPLETED", *_RUNNING):
+            return True
+        # In older releases, a job that was cancelled in the queue started when it ended.
+        got_nothing = "AllocTRES" in self._has and not self._got_and_limit(parts)[0].strip()
+        if nodes in _NO_NODES or got_nothing:
+            return False
+        return bool(nodes) or (state not in ("CANCELLED", "DEADLINE") and bool(state or start))
+
+    def _checked(
+        self, parts: list[str], duration: int | None, start: int | None, running: bool
+    ) -> int:
+        """Return for how long a job ran, or 0 if it still runs and the row does not tell."""
+        if duration is None:
+            if running and start:
+                return 0
+            raise LeftOut("ran, but neither Elapsed nor End says for how long")
+        if running:
+            limit = self._got_and_limit(parts)[1].strip()
+            minutes = values.limit(limit, self._limit) or values.UNLIMITED
+            # Slurm ends a job at its limit, but for OverTimeLimit.
+            if minutes != values.UNLIMITED and duration > 2 * 60 * minutes + _DAY:
+                raise LeftOut(_RUNAWAY)
+        if duration > values.TEN_YEARS:
+            raise LeftOut("ran for more than ten years, by its Elapsed")
+        return duration
 
 
 def _withdrawal(state: str, submit: int, end: int | None) -> int | None:
@@ -156,30 +195,10 @@ def _withdrawal(state: str, submit: int, end: int | None) -> int | None:
     return max(submit, end)
 
 
-def _checked_duration(cells: Cells, duration: int | None, start: int | None, running: bool) -> int:
-    if duration is None:
-        if running and start:
-            return 0
-        raise LeftOut("ran, but neither Elapsed nor End says for how long")
-    if running:
-        column = "Timelimit" if cells.get("Timelimit") else "TimelimitRaw"
-        minutes = values.limit(cells.get(column, ""), column) or values.UNLIMITED
-        # Slurm ends a job at its limit, but for OverTimeLimit.
-        if minutes != values.UNLIMITED and duration > 2 * 60 * minutes + _DAY:
-            raise LeftOut(_RUNAWAY)
-    if duration > values.TEN_YEARS:
-        raise LeftOut("ran for more than ten years, by its Elapsed")
-    return duration
-
-
 @lru_cache(maxsize=1024)
 def _state(text: str) -> str:
     state = text.upper().partition(" ")[0].removesuffix("+")
     return _STATES.get(state, state)
-
-
-def _nodes(text: str) -> str:
-    return "" if text in ("None assigned", "(null)") else intern(text)
 
 
 @lru_cache(maxsize=64)

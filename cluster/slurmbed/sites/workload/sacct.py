@@ -10,9 +10,8 @@ from slurmbed.sites.workload import arrays, history, period
 from slurmbed.sites.workload.columns import Cells, Header, is_header, why_no_header
 from slurmbed.sites.workload.reading import ENDED_BEFORE, LeftOut, Tally, Unreadable, quoted
 from slurmbed.sites.workload.records import Workload
-from slurmbed.sites.workload.rows import JobRow, read_row
+from slurmbed.sites.workload.rows import JobRow, RowReader
 from slurmbed.sites.workload.submissions import submissions
-from slurmbed.sites.workload.submit_line import completed
 from slurmbed.sites.workload.users import stand_ins
 
 # What it means for the replay if a file has none of these columns.
@@ -66,13 +65,15 @@ def read(
     return tally.workload(submissions(jobs, start, tally), (start, end))
 
 
-def table(
-    lines: Iterable[str], tally: Tally, *, strict: bool = True
-) -> Iterator[tuple[int, Cells]]:
-    """Yield each row's line and cells. Raise SpecError at one that cannot be read.
+def table(lines: Iterable[str], tally: Tally) -> Iterator[Cells]:
+    """Yield each row's cells. The tally notes a row that cannot be read."""
+    return (header.cells(parts) for _, header, parts in _split(lines, tally, strict=False))
 
-    Unless `strict`, the tally notes such a row instead.
-    """
+
+def _split(
+    lines: Iterable[str], tally: Tally, *, strict: bool
+) -> Iterator[tuple[int, Header, list[str]]]:
+    """Yield each row's line, header and parts. If `strict`, raise SpecError at a damaged one."""
     header, rest = None, (pair for pair in enumerate(lines, 1) if pair[1].strip("| \t"))
     following = next(rest, None)
     while following:
@@ -89,7 +90,7 @@ def table(
             last = number + _MOST_LINES_OF_A_ROW
             while following and following[0] < last and header.continues(line, following[1]):
                 line, following = f"{line}\n{following[1]}", next(rest, None)
-            yield number, header.cells(line)
+            yield number, header, header.parts(line)
         except Unreadable as cause:
             if not strict:
                 tally.unreadable.append(f"line {number}: {cause}")
@@ -108,25 +109,31 @@ def _note_missing(header: Header, tally: Tally) -> None:
 
 
 def _rows(lines: Iterable[str], tally: Tally, queued: Mapping[str, str]) -> Iterator[JobRow]:
-    cluster, has_no_zone = "", False
-    for number, cells in table(lines, tally):
+    clusters: set[str] = set()
+    reader, has_no_zone = None, False
+    for number, header, parts in _split(lines, tally, strict=True):
+        if reader is None or reader.header is not header:
+            reader, pick = RowReader(header, queued), header.picker("Cluster", "Submit")
         try:
-            own = cells.get("Cluster")
-            cluster = cluster or own or ""
-            if own and own != cluster:
-                both = " and ".join(map(quoted, sorted([cluster, own])))
-                raise Unreadable(f"the file has jobs of the clusters {both}. Choose with sacct -M")
-            if queued and (size := queued.get(cells.get("JobID", ""))):
-                cells["SubmitLine"] = completed(cells.get("SubmitLine", ""), size)
-            yield read_row(cells)
-            if not has_no_zone and ":" in cells["Submit"]:
-                has_no_zone = bool(_NO_ZONE.fullmatch(cells["Submit"]))
+            cluster, submit = pick(parts)
+            if cluster not in clusters:
+                clusters.add(cluster)
+                _check_one(clusters)
+            yield reader.read(parts)
+            if not has_no_zone and ":" in submit:
+                has_no_zone = bool(_NO_ZONE.fullmatch(submit.strip()))
         except LeftOut as reason:
             tally.left_out[str(reason)] += 1
         except Unreadable as cause:
             raise tally.refusal(number, cause) from None
     if has_no_zone:
         tally.notes.append("The file's times have no zone, and are read as UTC")
+
+
+def _check_one(clusters: set[str]) -> None:
+    if len(names := sorted({*map(str.strip, clusters)} - {""})) > 1:
+        both = " and ".join(map(quoted, names))
+        raise Unreadable(f"the file has jobs of the clusters {both}. Choose with sacct -M")
 
 
 def _life(row: JobRow) -> period.Life:

@@ -3,12 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from itertools import groupby
 from operator import attrgetter
 
 from slurmbed.sites.workload import arrays
-from slurmbed.sites.workload.asked import by_name
 from slurmbed.sites.workload.dependencies import Dependencies, Waiting, begin
 from slurmbed.sites.workload.reading import Tally
 from slurmbed.sites.workload.records import RecordedJob, Submission
@@ -136,17 +134,7 @@ def _usual_options(rows: list[JobRow]) -> tuple[str, ...]:
 
 
 def _options(row: JobRow) -> tuple[str, ...]:
-    job = row.job
-    named = (f"--job-name={job.name}",) if job.name else ()
-    return named + _named(job.partition, job.account, job.qos, row.options)
-
-
-@lru_cache(maxsize=1 << 16)
-def _named(partition: str, account: str, qos: str, options: tuple[str, ...]) -> tuple[str, ...]:
-    # The job's own options may have a list to choose from.
-    names = {"partition": partition, "account": account, "qos": qos}
-    names |= dict.fromkeys(by_name(options).keys() & names.keys(), "")
-    return (*[f"--{option}={value}" for option, value in names.items() if value], *options)
+    return (f"--job-name={row.job.name}", *row.options) if row.job.name else row.options
 
 
 def _at_once(components: list[JobRow]) -> list[JobRow]:
