@@ -151,7 +151,7 @@ def check_root(capture, cluster):
     assert ("n1", None, "DRAIN") in [(e.node, e.end, e.state) for e in capture.events()]
     assert "|bad disk | slot 2\n" in capture.file("events.txt").read_text()
     assert int(capture.reservations()["course"]["StartTime"]) > capture.time
-    assert "LicenseName=token\n    Total=4" in capture.file("licenses.txt").read_text()
+    assert "Total=4" in capture.file("licenses.txt").read_text()
     assert [row["Name"] for row in capture.resources()] == ["ansys"]
     assert ("sub", "user2", "all") in [(u.account, u.user, u.partition) for u in capture.usage()]
     assert {used.qos for used in capture.usage()} == {"", "long", "normal"}

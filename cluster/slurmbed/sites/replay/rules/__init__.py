@@ -4,7 +4,7 @@
 """
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -149,30 +149,35 @@ def apply(
             unknown.add(name)
         return name in unknown
 
-    def changed(submission: Submission) -> Submission:
-        components, het = [], len(submission.components) > 1
-        names = [reserved.names.get(job.id, "") for job in submission.jobs]
-        for name, options in zip(
-            names if het else [max(names)], submission.components, strict=True
-        ):
-            kept = []
-            for option in options:
-                key, _, value = option.partition("=")
-                if key != "--licenses":
-                    kept.append(option)
-                elif value := licenses.without(value, is_unknown):
-                    kept.append(f"{key}={value}")
-            if name:
-                kept.append(f"--reservation={name}")
-            components.append(tuple(kept))
-        same = tuple(components) == submission.components
-        return submission if same else replace(submission, components=tuple(components))
-
-    workload = replace(workload, submissions=tuple(map(changed, workload.submissions)))
+    changed = (_request(one, reserved.names, is_unknown) for one in workload.submissions)
+    workload = replace(workload, submissions=tuple(changed))
     if unknown:
         notes.append(f"nothing tells of these licenses, so no job waits for them: {some(unknown)}")
     timeline.sort(key=lambda command: command["at"])
     return Applied(workload, timeline, files, notes, tuple(_lacks(rules, controller.side)))
+
+
+def _request(
+    submission: Submission, reserved: Mapping[str, str], is_unknown: Callable[[str], bool]
+) -> Submission:
+    """Return it with the reservation that its jobs name, and without unknown licences."""
+    names = [reserved.get(job.id, "") for job in submission.jobs]
+    if len(submission.components) == 1:
+        names = [max(names)]
+    components = []
+    for name, options in zip(names, submission.components, strict=True):
+        kept = []
+        for option in options:
+            key, _, value = option.partition("=")
+            if key != "--licenses":
+                kept.append(option)
+            elif value := licenses.without(value, is_unknown):
+                kept.append(f"{key}={value}")
+        if name:
+            kept.append(f"--reservation={name}")
+        components.append(tuple(kept))
+    same = tuple(components) == submission.components
+    return submission if same else replace(submission, components=tuple(components))
 
 
 def _lacks(rules: SiteRules, side: SiteUnderTest) -> Iterator[Literal["accounts", "usage"]]:

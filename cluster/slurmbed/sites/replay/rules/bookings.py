@@ -197,9 +197,8 @@ def _date(bookings: Sequence[Booking], workload: Workload) -> None:
     first = workload.period[0]
     stays = stays_on({node for one in bookings for node in one.forms[0].nodes}, workload)
     of_lower_ids, free = first, dict[str, int]()
-    earliest = {}
     for booking in bookings:
-        earliest[id(booking)] = free.get(booking.name, first)
+        booking.made = free.get(booking.name, first)
         free[booking.name] = booking.end + PURGED
     for booking in sorted(bookings, key=lambda one: one.id or 0):
         form, floats = booking.forms[0], "TIME_FLOAT" in booking.flags
@@ -209,13 +208,12 @@ def _date(bookings: Sequence[Booking], workload: Workload) -> None:
         latest = min([begins, *(job.submit for job in naming)])
         others = (stay for node in form.nodes for stay in stays[node])
         intruder = last_start((one for one in others if _runs_into(one, form)), first)
-        made = earliest[id(booking)]
+        made = booking.made
         if intruder:
             made = max(made, soon_after(intruder, latest))
         if booking.id is not None:
             made = of_lower_ids = max(min(made, latest), of_lower_ids)
-        # The first commands may run early, and Slurm takes a floating one's offset from then.
-        booking.made = max(min(made, latest), first + 1 if floats else first)
+        booking.made = max(min(made, latest), first)
 
 
 def _runs_into(stay: Stay, form: SavedReservation) -> bool:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable
 
+from slurmbed.base.text import decode
+from slurmbed.model.site import resources
 from slurmbed.model.site.capture import Capture
 from slurmbed.model.site.reader import Site
 
@@ -10,10 +12,13 @@ from slurmbed.model.site.reader import Site
 def of_site(site: Site, capture: Capture | None) -> set[str]:
     """Return the names of a site's licences in lower case. A remote one is `NAME@SERVER`."""
     names = {_name(item) for item in re.split("[,;]", site.value("licenses"))}
-    rows = (capture.resources() if capture and site.has_accounting else None) or ()
-    for row in rows:
-        if capture and row.get("Cluster", "").lower() == capture.cluster.lower():
-            names.add(f"{row.get('Name')}@{row.get('Server')}".lower())
+    if site.folder.has(resources.NAME):
+        layered = decode(site.folder.read(resources.NAME)).lower()
+        names.update(re.findall(r"""\bresource: *["']?([^\s"',}]+)""", layered))
+    if capture and site.has_accounting:
+        for row in capture.resources() or ():
+            if row.get("Cluster", "").lower() == capture.cluster.lower():
+                names.add(f"{row.get('Name')}@{row.get('Server')}".lower())
     return names - {""}
 
 

@@ -88,7 +88,7 @@ class _Span:
         rest, older = captured - sums.added, 0 if budget else sums.guessed
         # The capture has budgets in whole minutes.
         doubt = sums.doubt + (60 if budget and sums.added else 0)
-        if self.left * _MOST_GROWTH >= 1 and rest > 2 * doubt:
+        if self.left * _MOST_GROWTH >= 1 and rest > doubt:
             older = rest / self.left
         elif self.left:
             older = min(older, max(rest + doubt, 0) / self.left)
