@@ -97,3 +97,22 @@ def test_a_chosen_start_in_the_standard_workload_format_leaves_no_dangling_depen
     )
     (call,) = read_workload(path, start=T + 20).submissions
     assert (call.after, call.begin) == ((), T + 40)
+
+
+@pytest.mark.parametrize(
+    ("queue", "kept"),
+    [
+        ("JobId=4\nJobId=9 ArrayJobId=3 ArrayTaskId=1", ["3_1", "4"]),
+        ("JobId=9 ArrayJobId=3 ArrayTaskId=1", ["1", "2", "3_1", "4"]),
+        ("", ["1", "2", "3_1", "4"]),
+    ],
+)
+def test_an_old_job_that_the_queue_lacks_is_a_runaway(tmp_path, queue, kept):
+    jobs = [row(1, -DAY, None, None), row(2, -DAY, -DAY, None, now=60)]
+    jobs += [row("3_1", -DAY, None, None), row(4, 50, None, None)]
+    assert [job.id for job in read(tmp_path, jobs, (T, T + 60), queue=queue).jobs] == kept
+
+
+def test_a_job_had_ended_when_its_id_was_used_again(tmp_path):
+    found = read(tmp_path, [row(1, 0, 0, None, now=900), row(1, 300, 300, 900)])
+    assert [job.duration for job in found.jobs] == [300, 600]

@@ -9,7 +9,6 @@ from slurmbed.sites.workload import sacct, swf
 from slurmbed.sites.workload.columns import COMMAND
 from slurmbed.sites.workload.lines import read_lines
 from slurmbed.sites.workload.period import Given
-from slurmbed.sites.workload.queue import waiting_requests
 from slurmbed.sites.workload.reading import Tally
 from slurmbed.sites.workload.records import Workload
 
@@ -40,4 +39,4 @@ def read_workload(
     with without_collections():
         if swf.begins(head[-1].strip()):
             return swf.read(lines, tally, given)
-        return sacct.read(lines, tally, given, outages_known, waiting_requests(queue))
+        return sacct.read(lines, tally, given, outages_known, queue)

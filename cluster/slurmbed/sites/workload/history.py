@@ -58,6 +58,10 @@ def _joined(
     uses = count(2)
     for row in later:
         job = current.job
+        if current.running and job.end > row.job.submit:
+            # The database has missed its end, which was before the id was used again.
+            job = replace(job, duration=max(job.duration - (job.end - row.job.submit), 0))
+            current = current._replace(job=job, end=job.end)
         same_user = job.user == row.job.user
         if same_user and current.state == "RESIZING":
             tally.left_out["a later size of a resized job"] += 1

@@ -20,7 +20,7 @@ _RUNNING = ("RUNNING", "SUSPENDED")
 _BACKWARDS = (
     "started before being submitted, as when the clocks go back, and so lack a recorded wait"
 )
-_RUNAWAY = "a runaway job, which the database has as running far beyond its limit"
+RUNAWAY = "a runaway job, whose end the database has missed"
 _YEAR_2100 = 4_102_444_800
 _DAY = 86400
 _NO_NODES = ("None assigned", "(null)")
@@ -180,7 +180,7 @@ class RowReader:
             minutes = values.limit(limit, self._limit) or values.UNLIMITED
             # Slurm ends a job at its limit, but for OverTimeLimit.
             if minutes != values.UNLIMITED and duration > 2 * 60 * minutes + _DAY:
-                raise LeftOut(_RUNAWAY)
+                raise LeftOut(RUNAWAY)
         if duration > values.TEN_YEARS:
             raise LeftOut("ran for more than ten years, by its Elapsed")
         return duration

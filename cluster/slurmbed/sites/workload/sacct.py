@@ -8,9 +8,10 @@ from itertools import chain
 
 from slurmbed.sites.workload import arrays, history, period
 from slurmbed.sites.workload.columns import Cells, Header, is_header, why_no_header
+from slurmbed.sites.workload.queue import waiting_requests
 from slurmbed.sites.workload.reading import ENDED_BEFORE, LeftOut, Tally, Unreadable, quoted
 from slurmbed.sites.workload.records import Workload
-from slurmbed.sites.workload.rows import JobRow, RowReader
+from slurmbed.sites.workload.rows import RUNAWAY, JobRow, RowReader
 from slurmbed.sites.workload.submissions import submissions
 from slurmbed.sites.workload.users import stand_ins
 
@@ -29,6 +30,7 @@ _WITHOUT = {
 }
 _RUNNING = "had not ended. The replay runs such a job for as long as it had run"
 _NO_ZONE = re.compile(r"[\d-]+[T ][\d:.]+")
+_NUMBER_IN_QUEUE = re.compile(r"JobId=(\d{1,10})")
 _MOST_LINES_OF_A_ROW = 10_000
 
 
@@ -37,9 +39,13 @@ def read(
     tally: Tally,
     given: period.Given,
     outages_known: bool,
-    queued: Mapping[str, str],
+    queue: str,
 ) -> Workload:
-    rows = history.distinct(arrays.expanded(_rows(lines, tally, queued), tally), tally)
+    rows = history.distinct(
+        arrays.expanded(_rows(lines, tally, waiting_requests(queue)), tally), tally
+    )
+    if given.period:
+        rows = _without_runaways(rows, queue, given.period[0], tally)
     if not rows:
         raise tally.no_job()
     # The file is at least as late as everything in it.
@@ -134,6 +140,20 @@ def _check_one(clusters: set[str]) -> None:
     if len(names := sorted({*map(str.strip, clusters)} - {""})) > 1:
         both = " and ".join(map(quoted, names))
         raise Unreadable(f"the file has jobs of the clusters {both}. Choose with sacct -M")
+
+
+def _without_runaways(rows: list[JobRow], queue: str, start: int, tally: Tally) -> list[JobRow]:
+    """Leave out the unended jobs from before `start` that the controller's queue does not have."""
+    known = {*map(int, _NUMBER_IN_QUEUE.findall(queue))}
+    unended = [row for row in rows if row.end is None]
+    recent = [row.number in known for row in unended if row.job.submit >= start]
+    # A queue that lacks the others too is of another time, or PrivateData hid a part of it.
+    if sum(recent) < 0.9 * len(recent) or not any(row.number in known for row in unended):
+        return rows
+    kept = [row for row in rows if row.end or row.job.submit >= start or row.number in known]
+    if len(kept) < len(rows):
+        tally.left_out[RUNAWAY] += len(rows) - len(kept)
+    return kept
 
 
 def _life(row: JobRow) -> period.Life:
