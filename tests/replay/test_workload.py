@@ -69,6 +69,12 @@ SAVED = {
     "steps": export(*TWO, {"JobID": "2.batch", "User": ""}, {"JobID": "2.0", "Submit": ""}),
     "iso": export(*(row | ISO for row in TWO)),
     "no elapsed": export(*TWO, without=["Elapsed"]),
+    "every column": export(
+        *(row | {"Comment": "a|b", "WorkDir": "/", "SubmitLine": "a\nb"} for row in TWO),
+        columns=["Comment", "Submit", "JobID", "JobName", "State", "SubmitLine"]
+        + [name for name in COLUMNS[3:-1] if name != "Submit"]
+        + ["WorkDir"],
+    ),
     "raw": export(
         *(row | {"JobIDRaw": row.get("JobID", 1), "ElapsedRaw": 60} for row in TWO),
         columns=["JobIDRaw", *(each.replace("Elapsed", "ElapsedRaw") for each in COLUMNS[1:])],

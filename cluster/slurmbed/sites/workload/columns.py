@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from itertools import compress
+from itertools import compress, takewhile
 from operator import itemgetter
 
 from slurmbed.sites.workload.reading import LeftOut, Unreadable, quoted
@@ -50,6 +50,7 @@ _PATTERNS = {
 _PROSE = ("JobName", "SubmitLine", "WorkDir", "Comment", "AdminComment", "SystemComment", "Extra")
 _FREE_TEXT = (*_PROSE, "Constraints", "Licenses")
 _SPELLING = {name.lower(): name for name in (*_SHAPES, *_FREE_TEXT)}
+_IDS = ("JobID", "JobIDRaw")
 _HEADER = re.compile(r"[A-Za-z_ |]+")
 _ROW_START = re.compile(r"\d+(?:[_+.][^\s|]*)?\|")
 _MOST_BARS = 200
@@ -87,10 +88,11 @@ class Header:
         self._read = [*compress(self._names, self._is_read)]
         self._patterns = [_PATTERNS.get(name) for name in self._names]
         texts = set(_FREE_TEXT)
-        if self.has("SubmitLine"):
+        if self._names[-1] == "SubmitLine":
             # A capture has these side by side, where no shape can tell them apart.
-            texts -= {"WorkDir", "Comment"}
+            texts -= {*takewhile(("WorkDir", "Comment").__contains__, self._names[-2::-1])}
         self._texts = [*(at for at, name in enumerate(self._names) if name in texts), len(names)]
+        self._id_at = next((at for at, name in enumerate(self._names) if name in _IDS), 0)
         if len(names) > _MOST_COLUMNS:
             raise Unreadable(f"the header has more than {_MOST_COLUMNS} columns")
         needs = {
@@ -118,13 +120,16 @@ class Header:
         if bars < last:
             # A | in a job's name makes the row seem to break off in a later column.
             return any(name in _PROSE for name in self._names[: bars + 1])
+        # The next row may break off too, and so be short.
+        if _ROW_START.match(following.split("|", self._id_at)[-1]):
+            return False
         if self._names[last]:
             return self._names[last] in _PROSE
         return self._names[-2] in _PROSE and not line.endswith("|")
 
     def _begins_row(self, line: str) -> bool:
         """Whether a line is a row, one that is cut short, a header or one of sacct's warnings."""
-        if self._names[0] in ("JobID", "JobIDRaw"):
+        if self._id_at == 0:
             is_row = bool(_ROW_START.match(line))
         else:
             is_row = line.count("|") >= len(self._names) - 1
