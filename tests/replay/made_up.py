@@ -1,7 +1,5 @@
 """Made-up records and schedules, from which to make a report without a cluster."""
 
-from dataclasses import replace
-
 from slurmbed.sites.replay.gates import parse_gate
 from slurmbed.sites.replay.records import Outcome, ReplayedSite, Run, Schedule
 from slurmbed.sites.replay.report import make_report
@@ -16,7 +14,7 @@ def job(number, at=0, **fields):
     plain = RecordedJob(
         str(number), "j", "ann", "lab", "cpu", "normal", T + at, T + at, T + at, 100, 1
     )
-    return replace(plain, **fields)
+    return plain._replace(**fields)
 
 
 def workload(jobs, **fields):

@@ -1,7 +1,5 @@
 """What a job asks for, from its command line and its totals, and what cannot be known of that."""
 
-from dataclasses import replace
-
 import pytest
 
 from slurmbed.model.release import Release
@@ -171,8 +169,8 @@ JOINED = ("big", "gpu", "mix")
 
 
 def unknown(untold, where="gpu", tracked="cpu,mem", tres="cpu=1"):
-    jobs = [replace(JOB, partition=name) for name in MEMBERS]
-    jobs.append(replace(JOB, partition=where, untold=frozenset(untold), tres=tres))
+    jobs = [JOB._replace(partition=name) for name in MEMBERS]
+    jobs.append(JOB._replace(partition=where, untold=frozenset(untold), tres=tres))
     state = SiteState({"AccountingStorageTRES": tracked}, NODES, {}, {}, {}, {}, {})
     found, notes = unknown_requests(jobs, {}, state, MEMBERS)
     return [(part.kind, part.names, part.partitions) for part in found], notes

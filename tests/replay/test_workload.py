@@ -2,7 +2,6 @@
 
 import gzip
 import re
-from dataclasses import replace
 
 import pytest
 
@@ -43,7 +42,7 @@ def read(tmp_path):
 def test_a_row_is_a_job_and_a_request(read):
     found = read(export({"Eligible": T + 2}))
     job = RecordedJob("1", "a", "ann", "lab", "cpu", "normal", T, T + 2, T + 5, 60, 1, tres=ONE_CPU)
-    assert found.jobs == [replace(job, untold={"gres"})]
+    assert found.jobs == [job._replace(untold={"gres"})]
     assert " ".join(*found.submissions[0].components) == (
         "--job-name=a --partition=cpu --account=lab --qos=normal "
         "--nodes=1 --ntasks=1 --mem=500M --time=60"
@@ -406,7 +405,7 @@ def test_the_standard_workload_format(read):
         """
     )
     assert {job.untold for job in found.jobs} == {frozenset(["gres", "tres", "constraints"])}
-    assert [replace(job, untold=frozenset()) for job in found.jobs] == [
+    assert [job._replace(untold=frozenset()) for job in found.jobs] == [
         RecordedJob("1", "", "u7", "", "", "", T, T, T + 5, 100, 4),
         RecordedJob("2", "", "u_unknown", "", "", "", T + 10, T + 10, None, 50, 8),
         RecordedJob("3", "", "u7", "", "", "", T + 20, T + 20, None, 0, 2, withdrawn=T + 29),

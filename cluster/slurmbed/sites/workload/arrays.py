@@ -3,7 +3,6 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 
 from slurmbed.sites.workload.reading import Tally
 from slurmbed.sites.workload.records import RecordedJob
@@ -38,7 +37,7 @@ def expanded(rows: Iterable[JobRow], tally: Tally) -> Iterator[JobRow]:
                 continue
             tasks = range(int(parts[1]), int(parts[2] or parts[1]) + 1, int(parts[3] or 1))
             for task in tasks[:room]:
-                job = replace(row.job, id=f"{row.number}_{task}", task=task)
+                job = row.job._replace(id=f"{row.number}_{task}", task=task)
                 yield row._replace(job=job, part=task, timing=timing, tasks=None)
             if len(tasks) > room:
                 tally.left_out[_TOO_MANY] += len(tasks) - room

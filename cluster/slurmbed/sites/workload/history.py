@@ -6,7 +6,6 @@ a turn of scrontab.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from itertools import count, groupby
 from operator import attrgetter
 
@@ -60,19 +59,19 @@ def _joined(
         job = current.job
         if current.running and job.end > row.job.submit:
             # The database has missed its end, which was before the id was used again.
-            job = replace(job, duration=max(job.duration - (job.end - row.job.submit), 0))
+            job = job._replace(duration=max(job.duration - (job.end - row.job.submit), 0))
             current = current._replace(job=job, end=job.end)
         same_user = job.user == row.job.user
         if same_user and current.state == "RESIZING":
             tally.left_out["a later size of a resized job"] += 1
-            longer = replace(job, duration=job.duration + row.job.duration)
+            longer = job._replace(duration=job.duration + row.job.duration)
             current = current._replace(job=longer, state=row.state, end=row.end)
         elif same_user and current.state in replayed and job.start:
             earlier = (*job.earlier, EarlierRun(job.eligible, job.start, job.end))
             # The last row lacks nodes if the job did not start again.
             asked = current if row.job.withdrawn is not None else row
             cpus = asked.job.cpus
-            merged = replace(row.job, id=job.id, submit=job.submit, cpus=cpus, earlier=earlier)
+            merged = row.job._replace(id=job.id, submit=job.submit, cpus=cpus, earlier=earlier)
             current = row._replace(job=merged, options=asked.options, follows=current.follows)
         else:
             yield current
@@ -80,7 +79,7 @@ def _joined(
                 current.state in _REQUEUED or abs(row.job.submit - job.end) <= _SLACK
             )
             current = row._replace(
-                job=replace(row.job, id=f"{row.job.id}@{next(uses)}"),
+                job=row.job._replace(id=f"{row.job.id}@{next(uses)}"),
                 remarks=(*row.remarks, _RAN_AGAIN if again else _REUSED),
                 follows=job.id if again else "",
             )

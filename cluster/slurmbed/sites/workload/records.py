@@ -26,8 +26,7 @@ class Dependency(NamedTuple):
     delay: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class RecordedJob:
+class RecordedJob(NamedTuple):
     """A job, an array's task or a het job's component, as the file has it.
 
     It waits from `eligible`, which is never before `submit`. If it has `earlier` runs, `submit` is

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from itertools import chain
 
 from slurmbed.sites.workload import arrays, history, period
@@ -64,7 +63,7 @@ def read(
         if row.end is None or row.job.withdrawn is not None:
             row = _closed(row, now, end)
         if row.job.user in users:
-            row = row._replace(job=replace(row.job, user=users[row.job.user]))
+            row = row._replace(job=row.job._replace(user=users[row.job.user]))
         kept.append(row)
     jobs = history.jobs(kept, tally, outages_known)
     tally.remarks.update(chain.from_iterable(row.remarks for row in jobs))
@@ -182,7 +181,7 @@ def _closed(row: JobRow, now: int, end: int) -> JobRow:
         eligible = withdrawn if held else job.eligible
         if (withdrawn, eligible) == (job.withdrawn, job.eligible) and held == job.held:
             return row
-        return row._replace(job=replace(job, withdrawn=withdrawn, held=held, eligible=eligible))
+        return row._replace(job=job._replace(withdrawn=withdrawn, held=held, eligible=eligible))
     if row.open:
-        job = replace(job, duration=max(now - (job.start or now) - job.suspended, 0))
+        job = job._replace(duration=max(now - (job.start or now) - job.suspended, 0))
     return row._replace(job=job, remarks=(*row.remarks, _RUNNING))

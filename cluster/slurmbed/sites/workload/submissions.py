@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import groupby
 from operator import attrgetter
 
@@ -61,7 +60,7 @@ def _waiting(row: JobRow, dependencies: Dependencies) -> tuple[JobRow, Waiting]:
     if job.eligible == job.submit < waiting.met:
         eligible = int(min(waiting.met, job.start or job.end))
         held = job.withdrawn is not None and waiting.met > job.withdrawn
-        row = row._replace(job=replace(job, eligible=eligible, held=held))
+        row = row._replace(job=job._replace(eligible=eligible, held=held))
     return row, waiting
 
 
@@ -111,7 +110,7 @@ def _throttled(tasks: list[tuple[JobRow, Waiting]], start: int, tally: Tally) ->
     for row, _ in tasks:
         job = row.job
         if job.withdrawn and runs.during(job.withdrawn - 1, job.withdrawn) >= throttle:
-            jobs.append(replace(job, held=True, eligible=job.withdrawn))
+            jobs.append(job._replace(held=True, eligible=job.withdrawn))
         elif not _is_held(job):
             jobs.append(job)
     if throttle != stated:
@@ -145,6 +144,6 @@ def _at_once(components: list[JobRow]) -> list[JobRow]:
     eligible = min([max(job.eligible for job in jobs), *limits])
     held = any(job.held for job in jobs) and all(job.withdrawn for job in jobs)
     return [
-        row._replace(job=replace(row.job, submit=submit, eligible=eligible, held=held))
+        row._replace(job=row.job._replace(submit=submit, eligible=eligible, held=held))
         for row in components
     ]

@@ -143,7 +143,7 @@ def _following(submission: Submission, before: RecordedJob, thinking: int) -> Su
     """Make a job wait for the end of the one `before`, and for its user's time of `thinking`."""
     (job,) = submission.jobs
     eligible = max(job.submit, before.end + thinking)
-    job = replace(job, eligible=min(eligible, job.start or job.withdrawn or eligible))
+    job = job._replace(eligible=min(eligible, job.start or job.withdrawn or eligible))
     return replace(submission, jobs=(job,), after=(Dependency("afterany", before.id, thinking),))
 
 
