@@ -6,7 +6,6 @@
  * null: a user's name, their uid and gid and groups with spaces between, and the command line.
  * The answer is all that the command prints, a null, its exit status and another null.
  */
-#include <errno.h>
 #include <grp.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -18,6 +17,9 @@
 
 #include "real.h"
 
+/* How a fork ends, unless its command dies. */
+enum { HUNG_UP = 124, ANSWERED };
+
 typedef int main_function(int count, char **arguments, char **environment);
 
 extern __attribute__((weak)) void slurm_init(const char *conf);
@@ -28,7 +30,7 @@ static main_function *command;
 /* sbatch sleeps to try a full controller again, but no time passes for the controller meanwhile. */
 unsigned sleep(unsigned)
 {
-	_exit(1);
+	exit(1);
 }
 
 static void become(const char *user, char *numbers)
@@ -48,41 +50,56 @@ static void become(const char *user, char *numbers)
 	setenv("LOGNAME", user, 1);
 }
 
-static int run(char *request, size_t size)
+static void answer(int status)
 {
-	char **strings = calloc(size + 1, sizeof(*strings));
+	dprintf(STDOUT_FILENO, "%c%d%c", 0, status, 0);
+}
+
+/* The driver need not wait for the fork's memory to be freed. */
+static void answer_at_exit(int status, void *)
+{
+	fflush(NULL);
+	answer(status);
+	_exit(ANSWERED);
+}
+
+/* Wait for one request, and run the command. */
+static int run(void)
+{
+	uint32_t size;
+	char *request, **strings;
 	int count = 0;
 
+	if (recv(STDOUT_FILENO, &size, sizeof(size), MSG_WAITALL) != sizeof(size) ||
+	    recv(STDOUT_FILENO, request = malloc(size), size, MSG_WAITALL) != size)
+		_exit(HUNG_UP);
+	strings = calloc(size + 1, sizeof(*strings));
 	for (char *next = request; next < request + size; next += strlen(next) + 1)
 		strings[count++] = next;
 	become(strings[0], strings[1]);
 	lseek(STDIN_FILENO, 0, SEEK_SET);
+	on_exit(answer_at_exit, NULL);
 	return command(count - 2, strings + 2, environ);
 }
 
 static int serve(int, char **, char **)
 {
-	uint32_t size;
+	pid_t child;
+	int status;
 
 	unsetenv("LD_PRELOAD");
 	slurm_init(NULL);
 	/* Some plugins, and the resolver, load only for the first request. */
 	slurm_ping(0);
-	while (recv(STDOUT_FILENO, &size, sizeof(size), MSG_WAITALL) == sizeof(size)) {
-		char *request = malloc(size);
-		pid_t child;
-		int status;
-
-		if (recv(STDOUT_FILENO, request, size, MSG_WAITALL) != size || (child = fork()) < 0)
-			return 1;
-		if (!child)
-			return run(request, size);
-		free(request);
-		while (waitpid(child, &status, 0) < 0 && errno == EINTR)
-			;
-		dprintf(STDOUT_FILENO, "%c%d%c", 0, WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status), 0);
+	while ((child = fork()) > 0 && waitpid(child, &status, 0) == child) {
+		if (WIFSIGNALED(status))
+			answer(-WTERMSIG(status));
+		else if (WEXITSTATUS(status) == HUNG_UP)
+			return 0;
+		else if (WEXITSTATUS(status) != ANSWERED)
+			answer(WEXITSTATUS(status));
 	}
-	return 0;
+	return child ? 1 : run();
 }
 
 int __libc_start_main(main_function *main, int count, char **arguments, void *start, void *end, void *unload,
