@@ -71,15 +71,13 @@ _TABLE = {
         "PriorityType=priority/basic PriorityFlags PrologSlurmctld EpilogSlurmctld JobCompType",
         "SchedulerParameters=sched_interval=-1,bf_interval=-1 SlurmctldParameters-=rl_",
     ],
-    # For slurmctld and each slurmd.
+    # For slurmctld, and each slurmd that registers a node.
     "replay": [
         # Waits for an answer are in real time, which must never run out.
         "MessageTimeout=900 TCPTimeout=900",
         "SlurmdPort=6818 SlurmdParameters=config_overrides DebugFlags=NO_CONF_HASH",
         "ProctrackType=proctrack/pgid TaskPlugin=task/none JobAcctGatherType=jobacct_gather/none",
         f"PlugStackConfig={STATE}/no-plugstack.conf MpiDefault=none",
-        # No slurmd knows of another, so none may pass a message on.
-        "TreeWidth=65533",
     ],
     "replay slurmctld": [
         "SlurmdTimeout=0 ReturnToService=0 InactiveLimit RequeueExit RequeueExitHold AllocNodes",
@@ -95,12 +93,7 @@ _TABLE = {
         "SlurmctldParameters+=conmgr_threads=2",
     ],
     "replay, with accounting": ["AccountingStorageEnforce-=none AccountingStorageEnforce+=nojobs"],
-    "replay slurmd": [
-        # With an epilog, each node reports a job's end in the same way. With no plugin, none runs.
-        'Epilog=/bin/true PrEpPlugins=""',
-        # Nodes keep the machine's time, for which a credential from the replay's is years old.
-        "AuthInfo=cred_expire=2147483647 SlurmdDebug=error",
-    ],
+    "replay slurmd": ["SlurmdDebug=error"],
 }
 # All that a replay's slurmd gets of the controller's settings.
 _SLURMD_KEEPS = "clustername selecttype selecttypeparameters grestypes slurmuser slurmctldhost"

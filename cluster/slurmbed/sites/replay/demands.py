@@ -1,7 +1,6 @@
 """What a replay takes of its engine's machine, and how many fit there at once."""
 
 from collections.abc import Sequence
-from itertools import accumulate
 
 from slurmbed.engine.client import Engine
 from slurmbed.live import provision
@@ -10,8 +9,10 @@ from slurmbed.sites.controller.container import supply_image
 from slurmbed.sites.controller.sides import SiteUnderTest
 from slurmbed.sites.workload.records import Workload
 
-# Measured: bytes and threads of the controller with its database, of a slurmd, and of a job.
-_CONTROLLER, _NODE, _JOB = (200_000_000, 100), (1_500_000, 12), (1_000_000, 7)
+# Bytes for the controller with its database, for a node, and for a job.
+_CONTROLLER, _NODE, _JOB = 200_000_000, 20_000, 4_000
+# Most are those of the slurmd that register at one time.
+_THREADS = 500
 
 
 def at_once(
@@ -19,21 +20,11 @@ def at_once(
 ) -> int:
     """Return how many replays can run side by side, or raise if not even one fits."""
     cpus = int(engine.raw_info()["NCPU"])
-    nodes, jobs = max(len(side.written.layout.nodes) for side in sides), _busiest(workload)
+    nodes, jobs = max(len(side.written.layout.nodes) for side in sides), len(workload.jobs)
     if nodes + jobs < room.WORTH_A_LOOK:
         return cpus
     free = provision.free_room(engine, supply_image(sides[0].spec, engine, builder))
-    memory, threads = (_CONTROLLER[at] + nodes * _NODE[at] + jobs * _JOB[at] for at in (0, 1))
-    room.demand(f"{nodes:,} nodes with {jobs:,} jobs at once", memory, threads, free)
-    # The new side may run more jobs at once than were recorded.
-    fit = [free.memory // memory, *(left // threads for left in free.threads.values())]
-    return max(min(cpus, min(fit) * 2 // 3), 1)
-
-
-def _busiest(workload: Workload) -> int:
-    """Return the most jobs that ran at once, as far as the file tells."""
-    changes = []
-    for job in workload.jobs:
-        if job.start is not None:
-            changes += [(job.start, 1), (job.start + job.duration, -1)]
-    return max(accumulate((change for _, change in sorted(changes)), initial=0))
+    memory = _CONTROLLER + nodes * _NODE + jobs * _JOB
+    room.demand(f"{nodes:,} nodes with {jobs:,} jobs", memory, _THREADS, free)
+    fit = [free.memory // memory, *(left // _THREADS for left in free.threads.values())]
+    return max(min(cpus, *fit), 1)
