@@ -61,6 +61,7 @@ CUT_SHORT = Outcome("timed out", (Run(T, T + 200, 1, eligible=T, nodes="n1"),))
         (QUEUE, [0, 900, STARVED], ("3", "stranded", None)),
         (QUEUE, SWAPPED, ("2", "priority", "3")),
         ([*QUEUE[:2], long(3, 2000, at=1005)], [0, 1910, 5], ("2", "timing", "3")),
+        ([*QUEUE[:2], long(3, 2000, at=1005)], [0, 9000, 5], ("2", "unclear", "3")),
         ([FIRST, long(2, 5000, at=100)], [0, 900], ("2", "idle", None)),
         ([FIRST, long(2, 5000, at=100, nodes="")], [0, 900], ("2", "idle", None)),
         # The second job's small lead keeps the third from its node.

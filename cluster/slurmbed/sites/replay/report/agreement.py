@@ -41,7 +41,7 @@ def agreement(comparison: Comparison) -> Agreement | None:
         poor = (close is not None and close < ENOUGH) or _off(mean, slack) or _off(p95, slack)
         if poor and not differing:
             differing = [at for at in both if abs((now[at] or 0) - (then[at] or 0)) > slack]
-        first = explain(comparison, differing, slack) if poor else None
+        first = explain(comparison, differing, slack, skewed=_off(mean, slack)) if poor else None
         return Closeness(key[1], len(members), mean, p95, close, poor, first)
 
     partitions = [closeness(key) for key in comparison.members if key[0] == "partition"]

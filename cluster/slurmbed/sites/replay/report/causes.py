@@ -25,7 +25,7 @@ _LIKELY: dict[Cause, str] = {
     "placement": "a request that the record does not tell, or another choice among like nodes",
     "priority": "other priorities",
     "timing": "timing alone, which later jobs then spread",
-    "unclear": "none that the record shows",
+    "unclear": "none stands out. Check the priorities and the limits",
 }
 # These may all come of a request that the replay lacks, so that is the first suspect.
 _UNLESS_UNTOLD = ("idle", "eligibility", "placement", "priority", "timing", "unclear")
@@ -33,8 +33,13 @@ _UNLESS_UNTOLD = ("idle", "eligibility", "placement", "priority", "timing", "unc
 _MOST_STEPS = 8
 
 
-def explain(comparison: Comparison, differing: Sequence[int], slack: int) -> Difference:
-    """`differing` has places in the workload. Moments within `slack` seconds count as the same."""
+def explain(
+    comparison: Comparison, differing: Sequence[int], slack: int, *, skewed: bool
+) -> Difference:
+    """`differing` has places in the workload. Moments within `slack` seconds count as the same.
+
+    Other priorities can look like timing at first. If the mean is `skewed`, timing is not blamed.
+    """
     assert comparison.recorded
     jobs, side = comparison.jobs, comparison.old or comparison.new
     record, replay = comparison.recorded.results, side.results
@@ -59,9 +64,13 @@ def explain(comparison: Comparison, differing: Sequence[int], slack: int) -> Dif
     untold = [one for one in (at, other) if one is not None and jobs[one].untold]
     if cause in _UNLESS_UNTOLD and comparison.unknown_of(untold):
         cause = "untold"
+    if cause == "timing" and skewed:
+        cause = "unclear"
     likely = _LIKELY[cause]
-    if cause == "priority" and side.schedule.lacks:
-        likely += f", as the replay has no {' and no '.join(side.schedule.lacks)} of then"
+    if cause in ("idle", "configuration") and not any(job.nodes for job in jobs):
+        likely += ", or a choice of other nodes, which the column NodeList would show"
+    if cause in ("priority", "unclear") and side.schedule.lacks:
+        likely += f". The replay has no {' and no '.join(side.schedule.lacks)} of then"
     waits, other_id = (
         (record[first].wait, replay[first].wait),
         None if other is None else jobs[other].id,
