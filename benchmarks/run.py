@@ -12,6 +12,7 @@ import failures
 import first_use
 import light
 import live
+import noise
 import reading
 import rehearsal
 import replays
@@ -43,6 +44,7 @@ BENCHMARKS = {
     "replay-month": replays.month,
     "replay-week": replays.week,
     "agreement": agreement.true_runs,
+    "noise": noise.coverage,
     "reading": reading.million,
     "suite": first_use.suite,
     "image": first_use.image,

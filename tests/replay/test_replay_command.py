@@ -35,7 +35,7 @@ def test_backfill_against_first_in_first_out(cli, make_site, tmp_path, slurm):
     }
     users = [each for each in report["groups"] if each["by"] == "user"]
     assert {e["name"]: e["is_noise"]["wait.mean"] for e in users} == {"user1": True, "small": False}
-    assert (report["controls"], report["left_out"]) == (2, {"a job's step": 1})
+    assert (report["controls"], report["left_out"]) == (4, {"a job's step": 1})
     assert "user small" in (tmp_path / "page.html").read_text().partition("Who waits less")[2]
 
 

@@ -26,7 +26,8 @@ from slurmbed.sites.workload.records import Workload
 from slurmbed.slurm_text.times import timestamp
 
 # The old side runs again with its timers and arrivals shifted, which shows what chance does.
-_CONTROLS = (Jitter(17, 1), Jitter(43, 2))
+# A schedule often has a few likely courses, and two controls miss one of them too often.
+_CONTROLS = (Jitter(12, 1), Jitter(24, 2), Jitter(36, 3), Jitter(48, 4))
 _JOBS = "jobs.txt"
 
 
