@@ -37,9 +37,9 @@ def _verdicts(site: Path, jobs: Path, slurm: str, shifts: Sequence[Jitter]) -> l
 
     Counts are left out, as they seldom move at all.
     """
-    own = len(run._CONTROLS)
+    own = len(run.CONTROLS)
     with (
-        mock.patch.object(run, "_CONTROLS", (*run._CONTROLS, *shifts)),
+        mock.patch.object(run, "CONTROLS", (*run.CONTROLS, *shifts)),
         mock.patch.object(run, "make_report") as made,
     ):
         run.replay(site, jobs, against=site, slurm=slurm)

@@ -13,7 +13,7 @@ from slurmbed import SpecError
 from slurmbed.sites.replay.gates import parse_gate
 from slurmbed.sites.replay.records import Outcome, Run
 from slurmbed.sites.replay.report import make_report
-from slurmbed.sites.replay.report.comparison import noise_bound
+from slurmbed.sites.replay.report.noise import noise_bound
 from slurmbed.sites.workload.records import EarlierRun
 
 
@@ -114,12 +114,23 @@ def test_who_waits_longer_by_more_than_noise():
         "erratic",
     }
     assert users["erratic"].noise["wait.mean"] == pytest.approx(608, abs=1)
-    assert users["timer"].noise["slowdown.mean"] == pytest.approx(0.3)
+    assert users["timer"].noise["slowdown.mean"] == pytest.approx(1.39, abs=0.01)
     longer, _, less = str(replay).partition("Who waits longer")[2].partition("Who waits less")
     assert (re.findall(r"user (\w+)", longer), re.findall(r"user (\w+)", less)) == (
         ["up"],
         ["down"],
     )
+
+
+def test_chance_that_moves_a_job_is_expected_of_others_in_its_partition():
+    places = {"moved": "cpu", "beside": "cpu", "apart": "gpu"}
+    jobs = [job(user, user=user, partition=partition) for user, partition in places.items()]
+    replay = report(jobs, [0, 300, 300], [0, 0, 0], [[600, 0, 0], [0, 0, 0]])
+    assert [group(replay, "user", user).is_noise("wait.max") for user in places] == [
+        True,
+        True,
+        False,
+    ]
 
 
 def test_slower_timers_do_not_excuse_themselves():

@@ -27,7 +27,7 @@ from slurmbed.slurm_text.times import timestamp
 
 # The old side runs again with its timers and arrivals shifted, which shows what chance does.
 # A schedule often has a few likely courses, and two controls miss one of them too often.
-_CONTROLS = (Jitter(12, 1), Jitter(24, 2), Jitter(36, 3), Jitter(48, 4))
+CONTROLS = (Jitter(12, 1), Jitter(24, 2), Jitter(36, 3), Jitter(48, 4))
 _JOBS = "jobs.txt"
 
 
@@ -131,5 +131,5 @@ def _tasks(sites: Sequence[SiteUnderTest], workload: Workload) -> list[pool.Task
             site, lambda lone, cpu: side.run(site, lone, workload, shared, jitter, cpu)
         )
 
-    controls = [task(old, jitter) for old in sites[1:] for jitter in _CONTROLS]
+    controls = [task(old, jitter) for old in sites[1:] for jitter in CONTROLS]
     return [*(task(site, Jitter()) for site in sites), *controls]

@@ -92,7 +92,7 @@ def make_report(
     controls: Sequence[Schedule] = (),
     gates: Sequence[Gate] = (),
 ) -> Replay:
-    """`controls` are replays of `old` that differ only in the phase of the controller's timers."""
+    """`controls` are replays of `old` that differ only in the timing of timers and arrivals."""
     comparison = Comparison(workload, new, old, controls)
     groups = tuple(comparison.groups())
     return Replay(

@@ -1,13 +1,12 @@
 """Take the figures of each group of jobs, on each side."""
 
-import math
-import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 
-from slurmbed.sites.replay.figures import COUNTS, GROUPINGS, NAMES, SIZES, Figures, size, summary
+from slurmbed.sites.replay.figures import COUNTS, GROUPINGS, SIZES, Figures, size, summary
 from slurmbed.sites.replay.records import Schedule, UnknownRequests
+from slurmbed.sites.replay.report.noise import Noise
 from slurmbed.sites.replay.report.outcomes import Outcomes, Waits, cpus_held, length
 from slurmbed.sites.replay.report.results import Group, Result
 from slurmbed.sites.workload.records import Workload
@@ -18,8 +17,6 @@ ALL: Key = ("", "")
 _NAMELESS = tuple((by, "(none)") for by in GROUPINGS[:3])
 # A record cannot have these, or does not tell them as a replay does.
 _UNRECORDED = ("refused", "preempted", "timed_out")
-# Two-sided, at 95%, for one to five controls. More get the last, which errs towards noise.
-_STUDENT = (12.71, 4.30, 3.18, 2.78, 2.57)
 
 
 class _Columns:
@@ -78,13 +75,17 @@ class Comparison:
         self.controls = [_Columns(waits.replayed(one), keys, self.window) for one in controls]
         self.unknown = tuple(dict.fromkeys((*new.unknown, *(old.unknown if old else ()))))
         self._depending = {unknown: self._jobs_in(unknown.partitions) for unknown in self.unknown}
-        # Each job's slowdown on the old side, had it started one interval later.
-        self._later = [
-            result.slowdown
-            and result.slowdown
-            + self.interval / length(job, result.history[-1] if result.start else None)
-            for job, result in zip(jobs, self.old.results if self.old else (), strict=False)
-        ]
+        self._noise = None
+        if self.old and controls:
+            old_side, results = self._columns["old"], zip(jobs, self.old.results, strict=True)
+            self._noise = Noise(
+                [side.waits for side in (old_side, *self.controls)],
+                old_side.slowdowns,
+                [length(job, one.history[-1] if one.start else None) for job, one in results],
+                [own[0] for own in keys],
+                self.interval,
+                self.window[1] - self.window[0],
+            )
 
     def groups(self) -> Iterator[Group]:
         """All jobs first. Sizes are in their order, and other groups from the largest down."""
@@ -125,13 +126,9 @@ class Comparison:
         compared = [at for at in members if new[at] is not None and old[at] is not None]
         sides = {name: self._figures(of, key, members, compared) for name, of in columns.items()}
         bounds = None
-        if (before := sides.get("old")) and self.controls:
+        if (before := sides.get("old")) and self._noise:
             draws = [before, *(self._figures(of, key, members, compared) for of in self.controls)]
-            floors = self._floors(before, compared)
-            bounds = {
-                name: noise_bound([draw[name] for draw in draws], floors.get(name) or 0)
-                for name in NAMES
-            }
+            bounds = self._noise.bounds(draws, compared)
         recorded = sides["recorded"] | dict.fromkeys(_UNRECORDED) if self.recorded else None
         unknown = tuple(dict.fromkeys(one.kind for one in self.unknown_in(key)))
         counts = len(members), len(compared)
@@ -151,13 +148,6 @@ class Comparison:
             **{name: fates[name.replace("_", " ")] for name in COUNTS},
         }
 
-    def _floors(self, before: Figures, compared: list[int]) -> Figures:
-        """Return how far each figure would move if every job started one interval later."""
-        floors: Figures = {name: self.interval for name in NAMES if name.startswith("wait")}
-        for name, value in summary("slowdown", map(self._later.__getitem__, compared)).items():
-            floors[name] = (value or 0) - (before[name] or 0)
-        return floors | {"utilisation": self.interval / (self.window[1] - self.window[0])}
-
     def _keys_of(self, at: int) -> tuple[Key, ...]:
         job, old, new = self.jobs[at], (self.old or self.new).results[at], self.new.results[at]
         named = _moved(
@@ -167,22 +157,6 @@ class Comparison:
             job.account or old.account or new.account,
         )
         return (*named, ALL, ("size", size(job.cpus)), ("user", job.user))
-
-
-def noise_bound(draws: Sequence[float | None], floor: float) -> float | None:
-    """Return the largest change that is noise, from the old side's figure and its controls'.
-
-    Those differ only in when the controller's timers fire. If a change does nothing, the new side
-    is one more draw from the same lot, and its difference from the old side has the square root of
-    two times their deviation. Student's t makes up for how poorly so few draws tell that.
-    """
-    known = [draw for draw in draws if draw is not None]
-    if len(known) < 2:
-        return None
-    student = _STUDENT[min(len(known) - 1, len(_STUDENT)) - 1]
-    # statistics.stdev works in fractions, which is too slow for thousands of groups.
-    deviation = math.dist(known, [statistics.fmean(known)] * len(known)) / math.sqrt(len(known) - 1)
-    return max(student * math.sqrt(2) * deviation, floor)
 
 
 @lru_cache(maxsize=1 << 16)

@@ -211,7 +211,8 @@ def _definitions(replay: Results) -> Iterator[str]:
     if replay.controls:
         yield (
             f"~ marks a change that is noise, going by {counted(replay.controls, 'more replay')} "
-            "of the old side with shifted timers. Up to one in twenty passes that bound by chance."
+            "of the old side with shifted timers and arrivals. Up to one figure in twenty passes "
+            "that bound by chance."
         )
     elif replay.against:
         yield "Noise was not measured, so any change may be chance."
