@@ -16,6 +16,7 @@ from slurmbed.sites.workload.submit_line import read_submit_line
         ("sbatch --tasks-per-node 4", {"ntasks-per-node": "4"}),
         ("sbatch -W -n 2 x", {"wait": "", "ntasks": "2"}),
         ("srun -W 5 -I -n 2 x", {"wait": "5", "immediate": "", "ntasks": "2"}),
+        ("srun --wait 5 -n 2 x", {"wait": "5", "ntasks": "2"}),
         ("sbatch -n 1 --wrap=srun -n 8 x", {"ntasks": "1"}),
         ("sbatch -n 1 --wr srun -n 8 x", {"ntasks": "1"}),
         ("salloc -n 1 -- -n 8", {"ntasks": "1"}),
@@ -28,7 +29,7 @@ from slurmbed.sites.workload.submit_line import read_submit_line
     ],
 )
 def test_options_end_at_the_script(line, options):
-    assert read_submit_line(line, "my -n 8 job").options() == options
+    assert read_submit_line(line, "my -n 8 job", " ").options() == options
 
 
 @pytest.mark.parametrize("line", ["sbatch -n1 : -n2 run.sh : -n3", "srun -n1 a -n5 : -n2 b"])

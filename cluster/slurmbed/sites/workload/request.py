@@ -21,7 +21,6 @@ COLUMNS = (
     *("AllocTRES", "AllocCPUS", "NCPUS", "AllocNodes", "NNodes", "AllocGRES"),
     *("Constraints", "Licenses"),
 )
-_GPU_OPTIONS = ("gres", "gpus", "gpus-per-node", "gpus-per-socket", "gpus-per-task")
 _GOT_MORE = (
     "got more CPUs than requested, as with --exclusive or whole cores. "
     "The replay asks for that many"
@@ -103,7 +102,9 @@ def _request(texts: tuple[str | None, ...], line: Typed) -> Resources:
 def _untold(columns: set[str], typed: Mapping[str, str], *, started: bool) -> Iterator[Untold]:
     # An option on the command line overrides the script's. Slurm filled ReqGRES in at the start.
     older = started and columns & {"ReqGRES", "AllocGRES"}
-    if not older and not any(option in typed for option in _GPU_OPTIONS):
+    if not older and not (
+        "gpu" in typed.get("gres", "") or any(name.startswith("gpus") for name in typed)
+    ):
         yield "gres"
         if "ReqTRES" not in columns:
             yield "types" if started and "AllocTRES" in columns else "tres"

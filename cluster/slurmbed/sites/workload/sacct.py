@@ -24,7 +24,7 @@ _WITHOUT = {
     ("Eligible",): "a job waits from its submission, even if it was held or had a dependency",
     ("Start",): "there are no recorded waits to compare with",
     ("Timelimit", "TimelimitRaw"): "jobs get their partition's limit, which hampers backfill",
-    ("ReqTRES", "AllocTRES"): "no job asks for GPUs",
+    ("ReqTRES", "AllocTRES", "ReqGRES", "AllocGRES"): "only a command line can tell of GPUs",
     ("ReqTRES", "AllocTRES", "ReqMem"): "jobs get the default memory",
 }
 _RUNNING = "had not ended. The replay runs such a job for as long as it had run"

@@ -65,7 +65,7 @@ def read_submit_line(line: str, *texts: str) -> SubmitLine:
     program, *words = line.split() or [""]
     if (command := program.rpartition("/")[2]) not in _COMMANDS:
         return SubmitLine()
-    phrases = [text.split() for text in texts if " " in text]
+    phrases = [phrase for text in texts if len(phrase := text.split()) > 1]
     components: list[dict[str, str]] = [{}]
     at = 0
 
@@ -124,6 +124,8 @@ def _named(word: str, command: str) -> Iterator[tuple[str, str | None]]:
 @lru_cache(maxsize=1024)
 def _in_full(start: str, command: str) -> str:
     """Return the option that a name or its abbreviation means to a command."""
+    if start in OPTIONS:
+        return _ALIASES.get(start, start)
     own = (name for name, unset in of(command).items() if unset != "invalid-context")
     name = min((name for name in own if name.startswith(start)), key=len, default=start)
     return _ALIASES.get(name, name)

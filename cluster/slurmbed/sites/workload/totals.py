@@ -58,7 +58,9 @@ def read_totals(cells: Mapping[str, str]) -> Totals:
         asked.setdefault(name, number)
         if had:
             got.setdefault(name, number)
-    return Totals(asked, got, nodes, values.known(cells["ReqTRES"]))
+    # In the oldest exports, ReqTRES may have no more than CPUs and nodes.
+    partial = "mem" in got and asked.keys() <= {"cpu", "node"}
+    return Totals(asked, got, nodes, values.known(cells["ReqTRES"]) and not partial)
 
 
 def under(prefix: str, amounts: Amounts) -> Amounts:
