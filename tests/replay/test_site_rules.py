@@ -14,7 +14,7 @@ PriorityType=priority/multifactor
 PriorityWeightFairshare=10000
 PriorityDecayHalfLife=7-0
 NodeName=course1,drain1,daily1,moved[1-2],ahead1,down[1-2],share1,budget1,closed1 CPUs=1
-NodeName=carried[1-3],magnet[1-2],float1,nightly1,poor1 CPUs=1
+NodeName=carried[1-4],magnet[1-2],float1,nightly1,poor1 CPUs=1
 NodeName=names[1-8],misc[1-2] CPUs=1
 NodeName=cores1 CPUs=4
 PartitionName=cores Nodes=cores1
@@ -26,7 +26,7 @@ PartitionName=ahead Nodes=ahead1
 PartitionName=down Nodes=down[1-2]
 PartitionName=share Nodes=share1
 PartitionName=budget Nodes=budget1
-PartitionName=carried Nodes=carried[1-3]
+PartitionName=carried Nodes=carried[1-4]
 PartitionName=magnet Nodes=magnet[1-2]
 PartitionName=float Nodes=float1
 PartitionName=nightly Nodes=nightly1
@@ -124,7 +124,7 @@ def report(tmp_path_factory, slurm):
         ],
         past_reservations_txt=[
             reserved("active", 1, -900, 3000, "carried1"),
-            reserved("over", 1, -100, 3000, "carried2", "MAINT,IGNORE_JOBS"),
+            reserved("over", 1, -100, 3000, "carried[2,4]", "MAINT,IGNORE_JOBS"),
             reserved("magnet", 1, 500, 2500, "magnet1", "MAGNETIC"),
             reserved("tokens", 1, -100, 3000, "", "ANY_NODES", "license/solver=1"),
             reserved("nightly", 1, 1000, 2000, "nightly1", "DAILY"),

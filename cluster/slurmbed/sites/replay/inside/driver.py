@@ -102,15 +102,21 @@ class _Driver:
         """Bring the cluster to the period's start."""
         plan, queue = self._plan, self._queue
         carrier = Carrier(plan, self._habits, self._cluster, queue, self._submitter, self._set_end)
+        carried = [index for index, call in enumerate(plan.calls) if call.at < plan.start]
+        running = [index for index in carried if plan.calls[index].underway]
+        # These would keep a running job from its nodes, and must keep the waiting ones away.
+        between = []
         for command in timeline:
             if command["at"] <= plan.start:
                 self._command(command)
+            elif running and command["at"] == plan.start + 1:
+                between.append(command)
             else:
                 self._agenda.add(command["at"], "command", partial(self._command, command))
-        carried = [index for index, call in enumerate(plan.calls) if call.at < plan.start]
-        running = [index for index in carried if plan.calls[index].underway]
         # Whole minutes after the boot, Slurm's timers keep their phase.
         carrier.start_running(running, plan.start - (plan.start - self._boot) % 60)
+        for command in between:
+            self._command(command)
         if waiting := [index for index in carried if not plan.calls[index].underway]:
             carrier.submit_waiting(waiting)
         self._next = len(carried)

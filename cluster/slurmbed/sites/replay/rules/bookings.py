@@ -210,9 +210,11 @@ def _date(bookings: Sequence[Booking], workload: Workload) -> None:
         intruder = last_start((one for one in others if _runs_into(one, form)), first)
         made = booking.made
         if intruder:
-            made = max(made, soon_after(intruder, latest))
+            made = max(made, soon_after(intruder, latest, first))
         if booking.id is not None:
-            made = of_lower_ids = max(min(made, latest), of_lower_ids)
+            made = max(min(made, latest), of_lower_ids)
+            # One that only follows the carried jobs was made before the period.
+            of_lower_ids = made if made > first + 1 else first
         booking.made = max(min(made, latest), first)
 
 

@@ -104,7 +104,8 @@ def _fitted(outage: Outage, stays: Sequence[Stay], period_start: int) -> Outage:
         return Outage(start, end, down)
     started = last_start(before, period_start)
     room = min((stay.end for stay in before if stay.end > started), default=started)
-    return Outage(soon_after(started, min(room, max(start, started + 1))), end, down)
+    latest = min(room, max(start, started + 1))
+    return Outage(soon_after(started, latest, period_start), end, down)
 
 
 def _spells(outages: Sequence[Outage]) -> list[list[Outage]]:

@@ -59,11 +59,15 @@ def stays_on(nodes: Collection[str], workload: Workload) -> dict[str, list[Stay]
 
 
 def last_start(stays: Iterable[Stay], period_start: int) -> int:
-    """Return the last of these starts in a replay, which starts carried jobs with the period."""
-    starts = (max(one.start, period_start) for one in stays if one.end > period_start)
-    return max(starts, default=0)
+    """Return the last start of those runs that a replay has, or 0."""
+    return max((one.start for one in stays if one.end > period_start), default=0)
 
 
-def soon_after(start: int, latest: int) -> int:
-    """Return a time at which a job has had its `start` in a replay too, but none after `latest`."""
+def soon_after(start: int, latest: int, period_start: int) -> int:
+    """Return a time by which a job has had its `start` in a replay too, at the `latest`.
+
+    The driver runs a command of `period_start + 1` as soon as the carried jobs have their nodes.
+    """
+    if start < period_start:
+        return period_start + 1
     return min(start + min(_SLACK, (latest - start + 1) // 2), latest)
