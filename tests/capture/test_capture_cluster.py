@@ -163,7 +163,7 @@ def check_root(capture, cluster):
     assert "JobHeldUser" in [job["Reason"] for job in queue]
     jobs = {row.partition("|")[0]: row for row in capture.file("jobs.txt").read_text().split("\n")}
     assert jobs["1"].endswith("|srun --ntasks=2 --gres=gpu:1 --wrap")
-    assert jobs["2_1"].endswith("|sbatch --licenses=token --mem-per-cpu=9M --array=1-3%2 --wrap")
+    assert jobs["2_1"].endswith("|sbatch --licenses=token --mem-per-cpu=9M --array=1-3%2")
     assert "|a|b c|RUNNING|" in jobs["2_1"]
 
 

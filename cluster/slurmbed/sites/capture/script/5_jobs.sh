@@ -19,10 +19,12 @@ take_history() {
     done | awk -F"$apart" -v OFS="$apart" "$safe_options"'
         NR == 1 { count = NF; for (i = 1; i <= NF; i++) at[$i] = i }
         start != "" { $0 = start " " $0; start = "" }
-        NF < count { if (NF > 1) start = $0; next }
+        # The rest of a command line is not read, and may have options.
+        NF < count { if (NF > 1) start = $0; else sub(/ --wrap$/, "", row); next }
         NF > count || seen[$2, $at["Submit"]]++ { next }
         NR > 1 { $NF = safe_options($NF, $at["JobName"]); gsub(/\|/, " ", $at["WorkDir"]); gsub(/\|/, " ", $at["Comment"]) }
-        { print NR == 1 ? "" : sprintf("%010d.%s", $2, $at["Submit"]), $0 }
+        { if (NR > 1) print row; row = (NR == 1 ? "" : sprintf("%010d.%s", $2, $at["Submit"])) OFS $0 }
+        END { if (NR) print row }
     ' | mask shell | sort | cut -d "$apart" -f 2- | tr "$apart" '|' | save jobs.txt
 }
 
