@@ -44,21 +44,24 @@ _CONF = {
 }
 # The jobs need this share of the nodes while they arrive, which is more than Slurm can pack.
 _LOAD = 0.98
+# This share of them comes at the very start.
+_BACKLOG = 0.12
 _CANCELLED = 0.06
 
 
 @dataclass(frozen=True)
 class Size:
-    """Jobs arrive for `seconds`, and the share `backlog` of them at the very start."""
+    """Jobs arrive for `seconds`."""
 
     jobs_per_user: int
     seconds: int
     nodes: int
     gpu_nodes: int
-    backlog: float
 
 
-FULL, SMALL = Size(200, 1150, 20, 3, 0.12), Size(18, 180, 10, 1, 0.35)
+FULL = Size(200, 1150, 20, 3)
+# That of tests/replay/true-run.
+SMALL = Size(18, 180, 10, 1)
 
 
 @dataclass(frozen=True)
@@ -114,7 +117,7 @@ def commands(size: Size) -> list[Command]:
             elif jobs >= size.jobs_per_user:
                 break
             else:
-                early = chance.random() < size.backlog
+                early = chance.random() < _BACKLOG
                 at = chance.uniform(0, size.seconds * (0.02 if early else 1))
             asked.append((at, user, request, min(chance.lognormvariate(0, 0.6), 3)))
             jobs += request.tasks
