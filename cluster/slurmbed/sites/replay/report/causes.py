@@ -23,7 +23,7 @@ _LIKELY: dict[Cause, str] = {
     "configuration": "this configuration is not the one of then",
     "idle": "an outage, a reservation, a limit or a constraint that the replay lacks",
     "placement": "a request that the record does not tell, or another choice among like nodes",
-    "priority": "other priorities",
+    "priority": "other priorities, as from other usage, weights or another release",
     "timing": "timing alone, which later jobs then spread",
     "unclear": "none stands out. Check the priorities and the limits",
 }
@@ -59,22 +59,22 @@ def explain(
         if abs((record[other].wait or 0) - (replay[other].wait or 0)) <= slack:
             break
         at = other
+    untold = [one for one in (at, other) if one is not None and jobs[one].untold]
+    # Where a control gave the recorded wait, there is no other job, and nothing more to suspect.
+    if cause != "timing" or other is not None:
+        if cause in _UNLESS_UNTOLD and comparison.unknown_of(untold):
+            cause = "untold"
+        elif cause == "timing" and skewed:
+            cause = "unclear"
     if at != first:
         seen, other = f"That goes back to job {jobs[at].id}. {seen}", at
-    untold = [one for one in (at, other) if one is not None and jobs[one].untold]
-    if cause in _UNLESS_UNTOLD and comparison.unknown_of(untold):
-        cause = "untold"
-    if cause == "timing" and skewed:
-        cause = "unclear"
     likely = _LIKELY[cause]
     if cause in ("idle", "configuration") and not any(job.nodes for job in jobs):
         likely += ", or a choice of other nodes, which the column NodeList would show"
     if cause in ("priority", "unclear") and side.schedule.lacks:
         likely += f". The replay has no {' and no '.join(side.schedule.lacks)} of then"
-    waits, other_id = (
-        (record[first].wait, replay[first].wait),
-        None if other is None else jobs[other].id,
-    )
+    waits = record[first].wait, replay[first].wait
+    other_id = None if other is None else jobs[other].id
     return Difference(jobs[first].id, moment, *waits, cause, other_id, seen, likely)
 
 

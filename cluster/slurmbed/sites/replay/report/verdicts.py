@@ -22,14 +22,10 @@ def judge(gate: Gate, comparison: Comparison, groups: Sequence[Group]) -> GateRe
     if gate.figure.startswith(MEASURES):
         new, old, remark = _with_endless_waits(gate, comparison)
     if new is None or (gate.change and old is None):
-        if gate.figure == "utilisation":
-            return GateResult(
-                gate.text, False, "there is no such figure, as a side has no such partition"
-            )
         measure = gate.figure.partition(".")[0]
-        return GateResult(
-            gate.text, False, f"there is no such figure, as no job has a {measure}", unknown=True
-        )
+        no_jobs = measure in MEASURES
+        cause = f"no job has a {measure}" if no_jobs else "a side has no such partition"
+        return GateResult(gate.text, False, f"there is no such figure, as {cause}", unknown=no_jobs)
     if gate.change and not remark and group.change(gate.figure) and group.is_noise(gate.figure):
         remark = f", within the noise of {shown(gate.figure, (group.noise or {})[gate.figure])}"
     holds, detail = _evaluate(gate, new, old or 0, group.jobs)
