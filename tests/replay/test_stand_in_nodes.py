@@ -44,9 +44,11 @@ def find(report, id):
     return next(each for each in report.jobs if each.id == str(id))
 
 
-def test_a_job_that_ends_in_its_grace_time_is_requeued_as_on_a_real_node(report):
-    assert late(report, {2: 500, 1: 900}) == {}
-    assert (find(report, 1).fate, find(report, 1).runs) == ("completed", 2)
+def test_a_job_that_ends_in_its_grace_time_fares_as_on_a_real_node(report):
+    assert late(report, {2: 500}) == {}
+    # 22.05 requeues only a job that outlasts its grace.
+    runs = 1 if report.site.slurm.startswith("22") else 2
+    assert (find(report, 1).fate, find(report, 1).runs) == ("completed", runs)
 
 
 def test_every_node_of_a_killed_job_is_free_at_once(report):
