@@ -42,6 +42,8 @@ def boot() -> None:
     places.LUA_NOTES.chmod(0o666)
     # With 127.0.0.1 alone, the C library takes the host for one without IPv4.
     succeeds(IP, "address", "add", "127.0.0.2/8", "dev", "lo")
+    # Older releases write to slurmdbd in two parts, and the second would wait 40 ms for an ACK.
+    succeeds(IP, "route", "replace", "local", "127.0.0.1", "dev", "lo", "quickack", "1")
     with open("/etc/hosts", "a") as hosts:
         hosts.write(f"127.0.0.1 localhost\n127.0.0.1 {places.HOST}\n")
     # Under auth/slurm, slurmctld must own the folder of its socket, and `try_start` is root.
