@@ -75,7 +75,9 @@ def replay_command(
             engines=engines,
             progress=advance,
         )
-    print(json.dumps(report.to_json(), indent=2) if as_json else report)
+    if as_json:
+        json.dump(report.to_json(), sys.stdout, indent=2)
+    print("" if as_json else report)
     if html:
         writing.save(html, report.to_html())
     raise Exit(report.status)
