@@ -31,6 +31,9 @@ _FATES = {
     "REQUEUED": "preempted",
     "NODE_FAIL": "node failed",
 }
+# Slurm also keeps a record of a job that loses a node, and of a het job's component that it takes
+# back unlaunched because another cannot start.
+_NO_RUN_ENDED = ("RESIZING", "PENDING")
 # After these, Slurm may have requeued the job, and its record does not tell.
 _MAY_RUN_AGAIN = ("preempted", "node failed")
 
@@ -186,8 +189,7 @@ class JobQueue:
         fresh = {start.key: start for start in self._events.starts()}
         closed = []
         for key, fields in self._events.ends():
-            # Slurm also keeps a record of jobs that never ran, and of one that loses a node.
-            if records.value(fields["NodeList"]) and fields["JobState"] != "RESIZING":
+            if records.value(fields["NodeList"]) and fields["JobState"] not in _NO_RUN_ENDED:
                 closed.append(job := self._jobs[key])
                 if not job.live:
                     # It was preempted as soon as it was launched.
