@@ -252,7 +252,7 @@ def test_a_run_that_the_replay_ends_by_itself_is_an_earlier_one(read, state):
     (call,) = read(export(*rows), outages_known=True).submissions
     (job,) = call.jobs
     assert (job.submit, job.eligible, job.start, job.duration) == (T, T + 65, T + 70, 180)
-    assert (call.begin, job.earlier) == (T + 1, ((T + 1, T + 5, T + 65),))
+    assert (call.begin, job.earlier) == (T + 1, ((T + 1, T + 5, T + 65, job.nodes),))
 
 
 @pytest.mark.parametrize("state", ["REQUEUED", "NODE_FAIL"])

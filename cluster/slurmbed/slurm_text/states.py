@@ -17,6 +17,8 @@ _UNDER = {
     **dict.fromkeys(("CONFIGURING", "RESIZING", "SIGNALING", "STOPPED"), "RUNNING"),
     **dict.fromkeys(("COMPLETING", "STAGE_OUT"), "RUNNING"),
 }
+# The reasons for which a job waits until it is released.
+HELD = ("JobHeldUser", "JobHeldAdmin")
 
 # A running controller gives no job to a node with one of these, until someone mends it.
 NODE_FAULTS = frozenset({"DOWN", "DRAIN", "FAIL", "INVALID_REG"})

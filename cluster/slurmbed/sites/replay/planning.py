@@ -11,7 +11,13 @@ from slurmbed.model.site import ranges
 from slurmbed.sites.replay.inside.calls import Call, Parent, Plan, PlannedJob, Underway
 from slurmbed.sites.replay.inside.pacing import QUIET
 from slurmbed.sites.workload.asked import by_name
-from slurmbed.sites.workload.records import Dependency, RecordedJob, Submission, Workload
+from slurmbed.sites.workload.records import (
+    Dependency,
+    EarlierRun,
+    RecordedJob,
+    Submission,
+    Workload,
+)
 
 _MARKS = 1000
 
@@ -114,7 +120,7 @@ class _Planner:
                 parents += [parent] if parent else []
                 begin = max(begin or 0, not_before) or None
         if first.submit < self._start and not submission.held:
-            eligible = min(_eligible(job, self._start) for job in jobs)
+            eligible = min((_cut_short(job, self._start) or job).eligible for job in jobs)
             if eligible < self._start:
                 # Slurm takes a begin time for the eligibility only if it lies ahead.
                 since, begin = eligible, max(eligible, first.submit + bool(array))
@@ -146,29 +152,29 @@ class _Planner:
 
     def _underway(self, part: _Part, started: int) -> Underway:
         jobs, first = part.jobs, part.jobs[0]
-        cut = next((run for run in first.earlier if run.end > self._start), None)
-        if cut:
-            # It would have run for all of its time. Only its last run's nodes are known.
+        if cut := _cut_short(first, self._start):
+            # It would have run for all of its time.
             end, pause = max(started + first.duration, cut.end + 1), 0
         else:
             end = min(max(job.end for job in jobs), self._start + max(j.duration for j in jobs))
             pause = first.suspended
         minutes = by_name(part.submission.components[0]).get("time", "")
         deadline = started + 60 * int(minutes) + pause if minutes.isdecimal() else None
-        known = not cut and all(self._nodes.issuperset(ranges.expand(job.nodes)) for job in jobs)
-        nodes = [job.nodes if known else "" for job in jobs]
+        nodes = [(_cut_short(job, self._start) or job).nodes for job in jobs]
+        if not all(self._nodes.issuperset(ranges.expand(own)) for own in nodes):
+            nodes = [""] * len(jobs)
         return Underway(end, deadline, nodes, [(j.partition, j.qos, j.account) for j in jobs])
+
+
+def _cut_short(job: RecordedJob, time: int) -> EarlierRun | None:
+    """Return a job's first run that had not ended by a time, unless that is its last."""
+    return next((run for run in job.earlier if run.end > time), None)
 
 
 def _running(job: RecordedJob, time: int) -> int | None:
     """Return the start of the run that a job was in at a time, if it had one."""
-    start = next((run.start for run in job.earlier if run.end > time), job.start)
+    start = (_cut_short(job, time) or job).start
     return start if start is not None and start < time else None
-
-
-def _eligible(job: RecordedJob, time: int) -> int:
-    """Return when a job became eligible for its first run that had not ended by a time."""
-    return next((run.eligible for run in job.earlier if run.end > time), job.eligible)
 
 
 def _jittered(

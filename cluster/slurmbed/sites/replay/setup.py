@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from importlib import resources
 from ipaddress import IPv4Address
+from string import Template
 from typing import Any
 
 from slurmbed.model.plan import cgroup_conf
@@ -12,7 +14,10 @@ from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.reader import Site
 from slurmbed.sites.controller import overrides
 from slurmbed.sites.controller.client import SiteController
+from slurmbed.sites.controller.sides import SiteUnderTest
 from slurmbed.sites.controller.state import SiteState
+from slurmbed.sites.replay.inside.carrying import STAND_INS
+from slurmbed_images.protocol import CONF_DIR
 
 _FIRST_ADDRESS = IPv4Address("127.1.0.1")
 # What hwloc is to find on a node.
@@ -42,13 +47,24 @@ def prepare(controller: SiteController, state: SiteState) -> dict[str, Any]:
         nodes[name] = {"address": addresses[name], "line": line, "shape": shape}
     plugin = cgroup_conf.idle_plugin(Release.parse(state.version))
     cgroups = {cgroup_conf.NAME: f"CgroupPlugin={plugin}\n".encode()}
-    controller.lone.write(overrides.files(site) | cgroups)
+    controller.lone.write(overrides.files(site) | cgroups | _policies(controller.side))
     return {
         "nodes": nodes,
         "node_conf": overrides.replay_node_conf(site),
         "in_service": [name for name in running if name not in layout.unusable],
         "devices": sorted({path for paths in devices.values() for path in paths}),
     }
+
+
+def _policies(side: SiteUnderTest) -> dict[str, bytes]:
+    """Return exempt.lua in the place of each of a site's policies, which lies beside it."""
+    template = Template((resources.files(__package__) / "exempt.lua").read_text())
+    files = {}
+    for name in side.policies:
+        kept = f"{CONF_DIR}/site.{name}"
+        files[kept] = side.written.folder.read(name)
+        files[name] = template.substitute(kept=kept, stand_ins=STAND_INS).encode()
+    return files
 
 
 def interval(site: Site) -> int:

@@ -67,7 +67,7 @@ def _joined(
             longer = job._replace(duration=job.duration + row.job.duration)
             current = current._replace(job=longer, state=row.state, end=row.end)
         elif same_user and current.state in replayed and job.start:
-            earlier = (*job.earlier, EarlierRun(job.eligible, job.start, job.end))
+            earlier = (*job.earlier, EarlierRun(job.eligible, job.start, job.end, job.nodes))
             # The last row lacks nodes if the job did not start again.
             asked = current if row.job.withdrawn is not None else row
             cpus = asked.job.cpus

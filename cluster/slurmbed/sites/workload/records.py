@@ -16,6 +16,8 @@ class EarlierRun(NamedTuple):
     eligible: int
     start: int
     end: int
+    # Where it ran, as for a job's last run.
+    nodes: str = ""
 
 
 class Dependency(NamedTuple):

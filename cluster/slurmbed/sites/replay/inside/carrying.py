@@ -20,7 +20,7 @@ from slurmbed.sites.replay.inside.submitting import Submitter, as_time
 _Way = Literal["as it was", "short", "stand-in"]
 _WAYS: tuple[_Way, ...] = ("as it was", "short", "stand-in")
 # The stand-ins' partition and QOS.
-_OURS = "slurmbed_carried"
+STAND_INS = "slurmbed_carried"
 _OF_PARTITION = [
     "Nodes=ALL",
     "Hidden=YES",
@@ -80,7 +80,8 @@ class Carrier:
             for job in self._submitter.send(index, call.user, self._submitter.request(call)):
                 rest = min(job.planned.duration, _underway(call).end - self._plan.start)
                 job.planned = job.planned._replace(duration=max(rest, 0))
-                self.cramped.append(job.planned.name)
+                if job.id:
+                    self.cramped.append(job.planned.name)
 
     def submit_waiting(self, indexes: Sequence[int]) -> None:
         """Submit the calls that had been made before the period, each with its age."""
@@ -127,7 +128,7 @@ class Carrier:
             if pinned:
                 kept.append(f"--nodelist={nodes}")
             if way == "stand-in":
-                kept.append(f"--partition={_OURS}")
+                kept.append(f"--partition={STAND_INS}")
             components.append(kept)
         self._submitter.send(index, user, components)
 
@@ -182,10 +183,10 @@ class Carrier:
 
     def _make_partition(self) -> None:
         """Make the stand-ins' partition. Its QOS overrides the limits of a job's own."""
-        argv = ["scontrol", "create", f"PartitionName={_OURS}", *_OF_PARTITION]
+        argv = ["scontrol", "create", f"PartitionName={STAND_INS}", *_OF_PARTITION]
         if self._habits.has_accounting:
-            run("sacctmgr", "--immediate", "add", "qos", _OURS, *_OF_QOS)
-            argv.append(f"QOS={_OURS}")
+            run("sacctmgr", "--immediate", "add", "qos", STAND_INS, *_OF_QOS)
+            argv.append(f"QOS={STAND_INS}")
         # slurmctld may not have heard of the QOS yet.
         wait("a partition for running jobs", lambda: self._queue.command(*argv)[0], 0.05, STALL)
 

@@ -7,6 +7,7 @@ from functools import partial
 from slurmbed.sites.replay.inside.agenda import Agenda
 from slurmbed.sites.replay.inside.calls import Call, Parent, Plan
 from slurmbed.sites.replay.inside.jobs import Job, JobQueue, joined
+from slurmbed.slurm_text.states import HELD
 
 
 class Submitter:
@@ -49,6 +50,8 @@ class Submitter:
         jobs = self.send(index, call.user, components, throttle)
         if jobs[0].id and unmet and not call.held:
             self._release_after(unmet, jobs)
+        elif jobs[0].id and call.begin and not call.held:
+            self._agenda.add(begin, "command", partial(self._release_if_held, jobs))
         for peer in peers if jobs[0].id else ():
             peer.watchers += (partial(self._widen, index, peers),)
 
@@ -95,14 +98,20 @@ class Submitter:
         room = (self._plan.calls[index].throttle or 0) - sum(bool(job.live) for job in peers)
         self._queue.update(self.jobs[index][:1], f"ArrayTaskThrottle={max(room, 1)}")
 
-    def _release_after(self, awaited: Sequence[tuple[Job, int]], jobs: Sequence[Job]) -> None:
-        def release() -> None:
-            self._queue.command("scontrol", "release", jobs[0].id.partition("_")[0])
+    def _release(self, jobs: Sequence[Job]) -> None:
+        self._queue.command("scontrol", "release", jobs[0].id.partition("_")[0])
 
+    def _release_if_held(self, jobs: Sequence[Job]) -> None:
+        """End a hold that the site's policy set, as somebody did in the record."""
+        unended = [job for job in jobs if job.ended is None][:1]
+        if unended and any(row.reason in HELD for row in self._queue.show(unended)):
+            self._release(jobs)
+
+    def _release_after(self, awaited: Sequence[tuple[Job, int]], jobs: Sequence[Job]) -> None:
         def look() -> None:
             if all(self._queue.has_ended(job) for job, _ in awaited):
                 time = max((job.ended or 0) + delay for job, delay in awaited)
-                self._agenda.add(time, "command", release)
+                self._agenda.add(time, "command", partial(self._release, jobs))
 
         for job, _ in awaited:
             job.watchers += (look,)

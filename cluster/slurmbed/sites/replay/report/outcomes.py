@@ -99,7 +99,7 @@ def cpus_held(run: Run) -> float:
 def _recorded(job: RecordedJob, start: int) -> Outcome:
     """Return what the file tells of a job, without the runs that ended before the `start`."""
     runs = [
-        Run(run.start, run.end, job.cpus, eligible=run.eligible)
+        Run(run.start, run.end, job.cpus, 0, run.eligible, run.nodes)
         for run in job.earlier
         if run.end > start
     ]

@@ -10,7 +10,7 @@ from slurmbed.model.site import ranges
 from slurmbed.model.site.capture import Capture, PastReservation
 from slurmbed.model.site.capture_state import read_reservations, reserved_gres
 from slurmbed.model.spec.state import SavedReservation
-from slurmbed.sites.replay.rules.timeline import Stay, end_of, last_start, soon_after, stays_on
+from slurmbed.sites.replay.rules.timeline import Stay, last_start, soon_after, stays_on
 from slurmbed.sites.workload.records import RecordedJob, Workload
 from slurmbed.slurm_text import tres
 from slurmbed.slurm_text.records import Fields
@@ -145,10 +145,10 @@ def _guessed(name: str, jobs: Sequence[RecordedJob]) -> Iterator[Booking]:
         if not spells or (job.start or 0) > end + _PAUSE:
             spells.append([])
         spells[-1].append(job)
-        end = max(end, end_of(job))
+        end = max(end, job.end)
     for spell in spells:
         nodes = dict.fromkeys(node for job in spell for node in ranges.expand(job.nodes))
-        start, end = spell[0].start or 0, max(map(end_of, spell))
+        start, end = spell[0].start or 0, max(job.end for job in spell)
         # Nodes that Slurm chooses may not suit the jobs, which must not be refused for that.
         flags = () if nodes else ("FLEX",)
         end = max(end, start + PURGED)
@@ -161,7 +161,7 @@ def nodes_needed(jobs: Sequence[RecordedJob], cpus_per_node: int) -> int:
     changes = Counter[int]()
     for job in jobs:
         changes[job.start or 0] += job.cpus
-        changes[max(end_of(job), (job.start or 0) + 1)] -= job.cpus
+        changes[max(job.end, (job.start or 0) + 1)] -= job.cpus
     peak = max(accumulate(changes[time] for time in sorted(changes)))
     widest = max(tres.amounts(job.tres).get("node", 1) for job in jobs)
     return max(math.ceil(peak / cpus_per_node), widest)

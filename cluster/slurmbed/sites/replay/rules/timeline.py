@@ -23,7 +23,7 @@ class TimedCommand(TypedDict):
 
 
 class Stay(NamedTuple):
-    """A job's last run on a node. Its time limit would have let it stay for `limit` seconds."""
+    """A job's run on a node. Its time limit would have let it stay for `limit` seconds."""
 
     start: int
     end: int
@@ -31,9 +31,11 @@ class Stay(NamedTuple):
     reservation: str
 
 
-def end_of(job: RecordedJob) -> int:
-    """Return when a job that has started left its nodes."""
-    return (job.start or 0) + job.duration + job.suspended
+def runs_of(job: RecordedJob) -> Iterator[tuple[int, int, str]]:
+    """Yield the start, the end and the nodes of each of a job's runs."""
+    yield from ((run.start, run.end, run.nodes) for run in job.earlier)
+    if job.start is not None:
+        yield job.start, job.end, job.nodes
 
 
 def requests(workload: Workload) -> Iterator[tuple[RecordedJob, tuple[str, ...]]]:
@@ -48,11 +50,13 @@ def stays_on(nodes: Collection[str], workload: Workload) -> dict[str, list[Stay]
     """Return the runs on each of these nodes, in the order of their starts."""
     wanted, found = {*nodes}, defaultdict[str, list[Stay]](list)
     for job, options in requests(workload) if wanted else ():
-        if job.start is not None and (own := wanted.intersection(ranges.expand(job.nodes))):
+        for start, end, on in runs_of(job):
+            if not (own := wanted.intersection(ranges.expand(on))):
+                continue
             minutes = by_name(options).get("time", "")
-            limit = YEAR if minutes == "UNLIMITED" else job.duration
+            limit = YEAR if minutes == "UNLIMITED" else end - start
             limit = 60 * int(minutes) if minutes.isdecimal() else limit
-            stay = Stay(job.start, end_of(job), limit, job.reservation)
+            stay = Stay(start, end, limit, job.reservation)
             for node in own:
                 found[node].append(stay)
     return {node: sorted(found[node]) for node in wanted}

@@ -1,7 +1,7 @@
 """Wind a capture's usage back to the period's start."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from slurmbed.model.site.capture import Capture
 from slurmbed.model.spec.state import RawUsage
 from slurmbed.sites.controller.state import SiteState
 from slurmbed.sites.replay.rules.charging import Decay, billing, last_reset
-from slurmbed.sites.replay.rules.timeline import end_of
+from slurmbed.sites.replay.rules.timeline import runs_of
 from slurmbed.sites.workload.records import RecordedJob
 from slurmbed.slurm_text import tres
 
@@ -110,10 +110,10 @@ def wind_back(capture: Capture, jobs: Iterable[RecordedJob], known: int, start: 
     for job in jobs:
         held = job.tres or f"cpu={job.cpus}"
         key = job.account.lower(), job.user.lower(), job.partition, job.qos.lower(), held
-        for run in _runs(job):
+        for began, ended, _ in runs_of(job):
             decayed, whole = alike.get(key, (_Sums(), _Sums()))
-            whole = whole.plus(lasting.sums(*run)) if no_decay else whole
-            alike[key] = decayed.plus(span.sums(*run)), whole
+            whole = whole.plus(lasting.sums(began, ended)) if no_decay else whole
+            alike[key] = decayed.plus(span.sums(began, ended)), whole
 
     partitions, flags = capture.partitions() or {}, config.get("PriorityFlags", "")
     sums = defaultdict[_Owner, dict[str, _Sums]](dict)
@@ -164,12 +164,6 @@ def on_side(usage: WoundBack, state: SiteState, head_start: int) -> list[RawUsag
         )
         for owner, amounts in totals.items()
     ]
-
-
-def _runs(job: RecordedJob) -> Iterator[tuple[int, int]]:
-    yield from ((run.start, run.end) for run in job.earlier)
-    if job.start is not None:
-        yield job.start, end_of(job)
 
 
 def _captured(capture: Capture) -> dict[_Owner, _Amounts]:
