@@ -102,3 +102,4 @@ def test_a_het_job_runs_once_though_slurm_takes_back_its_first_start(tmp_path, s
     report = slurmbed.replay(tmp_path, tmp_path / "jobs", slurm=slurm)
     assert [(job.fate, job.runs) for job in report.jobs[1:]] == [("completed", 1)] * 2
     assert report.jobs[1].start == report.jobs[2].start > report.jobs[0].end
+    assert {job.wait for job in report.jobs[1:]} == {report.jobs[1].start - START - 100}

@@ -6,7 +6,7 @@ from by_hand import HEAD, START, job, write
 import slurmbed
 from slurmbed.sites.controller.agent.processes import Failure
 from slurmbed.sites.replay.inside import pacing
-from slurmbed.sites.replay.inside.jobs import Queued
+from slurmbed.sites.replay.inside.queue import Queued
 
 HOUR, DAY = 3600, 86400
 SITE = f"{HEAD}NodeName=n[1-2] CPUs=1\nPartitionName=queue Nodes=ALL Default=YES\n"

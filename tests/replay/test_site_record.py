@@ -135,8 +135,9 @@ def test_billing_keeps_its_fraction(flags, recorded, expected):
     assert billing(held, {"TRESBillingWeights": "CPU=1.0,Mem=0.25G"}, flags) == expected
 
 
-def wound(site, jobs, rows, half_life="1-00:00:00", reset="NONE", start=0, **files):
+def wound(site, jobs, rows, half_life="1-00:00:00", reset="NONE", start=0, rules="safe", **files):
     config = f"PriorityDecayHalfLife = {half_life}\nPriorityUsageResetPeriod = {reset}\n"
+    config += f"AccountingStorageEnforce = {rules}\n"
     capture, workload = site(*jobs, usage_txt=rows, config_txt=config, accounts_cfg=DUMP, **files)
     return usage.wind_back(capture, workload.jobs, START, START + start)
 
@@ -154,6 +155,13 @@ def test_usage_loses_the_jobs_and_regains_what_decayed(site):
 def test_a_job_that_ran_at_the_start_counts_up_to_it(site):
     found = wound(site, [ran(1, 0, 9000)], ["lab|ann|||9000|0|"], "00:00:00", start=4000)
     assert found.own[ANN]["=raw"] == 4000
+
+
+@pytest.mark.parametrize(("rules", "added"), [("limits", 1000), ("associations,qos", 750)])
+def test_only_with_limits_is_a_job_charged_after_the_last_step(site, rules, added):
+    # The steps are at 150, 450 and so on.
+    found = wound(site, [ran(1, 0, 1000)], ["lab|ann|||9000|0|"], "00:00:00", rules=rules)
+    assert found.own[ANN]["=raw"] == 9000 - added
 
 
 def test_usage_is_never_below_zero(site):

@@ -138,3 +138,13 @@ def test_a_range_is_a_job_for_each_task(tmp_path, monkeypatch, tasks, expected, 
 def test_a_task_that_ran_replaces_its_place_in_an_older_export(tmp_path):
     found = read(tmp_path, [row("7_2", 0, 10, 20), row("7_[1-3]", 0, None, None)])
     assert {job.id: job.start for job in found.jobs} == {"7_1": None, "7_2": T + 10, "7_3": None}
+
+
+def test_a_het_job_whose_start_slurm_took_back_is_one_job(tmp_path):
+    rows = [
+        row("1+0", 0, 50, 50, state="PENDING"),
+        row("1+0", 50, 200, 300, eligible=171),
+        row("1+1", 0, 200, 300),
+    ]
+    (call,) = read(tmp_path, rows).submissions
+    assert [(job.id, job.start - job.eligible) for job in call.jobs] == [("1+0", 200), ("1+1", 200)]

@@ -66,6 +66,10 @@ def _joined(
             tally.left_out["a later size of a resized job"] += 1
             longer = job._replace(duration=job.duration + row.job.duration)
             current = current._replace(job=longer, state=row.state, end=row.end)
+        elif same_user and current.state == "PENDING" and "+" in job.id:
+            tally.left_out["a het job's start that Slurm took back"] += 1
+            merged = row.job._replace(id=job.id, submit=job.submit, eligible=job.eligible)
+            current = row._replace(job=merged, follows=current.follows)
         elif same_user and current.state in replayed and job.start:
             earlier = (*job.earlier, EarlierRun(job.eligible, job.start, job.end, job.nodes))
             # The last row lacks nodes if the job did not start again.

@@ -12,7 +12,8 @@ from typing import Literal
 from slurmbed.sites.controller.agent.processes import run, wait
 from slurmbed.sites.replay.inside.calls import Call, Habits, Plan, Underway
 from slurmbed.sites.replay.inside.cluster import SECOND, STALL, ClockedCluster
-from slurmbed.sites.replay.inside.jobs import Job, JobQueue
+from slurmbed.sites.replay.inside.jobs import Job
+from slurmbed.sites.replay.inside.queue import JobQueue
 from slurmbed.sites.replay.inside.submitting import Submitter, as_time
 
 # How a job that ran is submitted, until one way starts it: as it was; with a limit of a minute,

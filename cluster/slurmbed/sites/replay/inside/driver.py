@@ -7,6 +7,7 @@ import time
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from slurmbed.sites.controller.agent import places
@@ -17,7 +18,8 @@ from slurmbed.sites.replay.inside.calls import Call, Habits, Plan
 from slurmbed.sites.replay.inside.carrying import Carrier
 from slurmbed.sites.replay.inside.cluster import SECOND, STALL, ClockedCluster
 from slurmbed.sites.replay.inside.events import Start
-from slurmbed.sites.replay.inside.jobs import Job, JobQueue, moment, plain
+from slurmbed.sites.replay.inside.jobs import Job, outcomes
+from slurmbed.sites.replay.inside.queue import JobQueue, moment, plain
 from slurmbed.sites.replay.inside.submitting import Submitter
 from slurmbed.slurm_text import records
 from slurmbed.slurm_text.times import timestamp
@@ -79,9 +81,8 @@ class _Driver:
             self._report()
         for row in [*self._queue.show()] if self._queue.open else ():
             self._queue.leave(row, "never started")
-        jobs = (job for own in self._submitter.jobs.values() for job in own)
         return {
-            "outcomes": {job.planned.name: job.outcome() for job in jobs},
+            "outcomes": dict(chain.from_iterable(map(outcomes, self._submitter.jobs.values()))),
             "failed": self._failed,
             "stood_in": carrier.stood_in,
             "cramped": carrier.cramped,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from slurmbed.sites.controller.agent.processes import Failure
-from slurmbed.sites.replay.inside.jobs import Queued
+from slurmbed.sites.replay.inside.queue import Queued
 from slurmbed.slurm_text.states import eases_with_time
 
 HOUR, _DAY = 3600, 86400

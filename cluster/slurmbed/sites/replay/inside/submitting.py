@@ -6,7 +6,8 @@ from functools import partial
 
 from slurmbed.sites.replay.inside.agenda import Agenda
 from slurmbed.sites.replay.inside.calls import Call, Parent, Plan
-from slurmbed.sites.replay.inside.jobs import Job, JobQueue, joined
+from slurmbed.sites.replay.inside.jobs import Job
+from slurmbed.sites.replay.inside.queue import JobQueue, joined
 from slurmbed.slurm_text.states import HELD
 
 

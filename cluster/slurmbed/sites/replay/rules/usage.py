@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from slurmbed.model.site import dumps
-from slurmbed.model.site.accounts import lineage
+from slurmbed.model.site.accounts import enforced, lineage
 from slurmbed.model.site.capture import Capture
 from slurmbed.model.spec.state import RawUsage
 from slurmbed.sites.controller.state import SiteState
@@ -51,7 +51,10 @@ class WoundBack:
 @dataclass(frozen=True)
 class _Span:
     """The record has all jobs from `known` to the capture's `time`. The usage was cleared at
-    `reset` before that time, and at `earlier_reset` before the period's `start`."""
+    `reset` before that time, and at `earlier_reset` before the period's `start`.
+
+    Only a controller that enforces limits `charges_ends`: a job's time after the last step.
+    """
 
     decay: Decay
     known: int
@@ -59,6 +62,7 @@ class _Span:
     time: int
     reset: int
     earlier_reset: int
+    charges_ends: bool
 
     @property
     def left(self) -> float:
@@ -70,6 +74,8 @@ class _Span:
         """Return the sums for one unit that was in use for this time."""
         decay, seen = self.decay, self.decay.last_step(self.time)
         start = max(start, self.known)
+        if end < self.time and not self.charges_ends:
+            end = decay.last_step(end)
         added = decay.charged(max(start, self.reset), seen if end >= self.time else end, seen)
         # The times of the steps are not certain.
         doubt = added * (1 - decay.over(decay.step)) / 2
@@ -100,7 +106,8 @@ def wind_back(capture: Capture, jobs: Iterable[RecordedJob], known: int, start: 
     resets = last_reset(capture, capture.time), last_reset(capture, start)
     config = capture.config() or {}
     decay = Decay.of(config, capture.time, capture.boot_time)
-    span = _Span(decay, known, start, capture.time, *resets)
+    limits = "limits" in enforced(config.get("AccountingStorageEnforce", "limits"))
+    span = _Span(decay, known, start, capture.time, *resets, limits)
     lasting = replace(span, decay=replace(span.decay, factor=1))
     qos = dumps.read_qos(path) if (path := capture.file("qos.txt")) else {}
     no_decay = {name for name, own in qos.items() if "nodecay" in own.get("flags", "").lower()}
