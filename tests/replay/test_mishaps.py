@@ -7,12 +7,13 @@ from test_carried_jobs import COLUMNS, find, row, starts
 
 import slurmbed
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.needs("accounting")]
 
-NODES = {"fail": 2, "once": 1, "barred": 1, "tight": 1, "held": 1, "booked": 1}
+NODES = {"fail": 2, "once": 1, "tough": 2, "barred": 1, "tight": 1, "held": 1, "booked": 1}
 SITE = "\n".join(
     [
         HEAD,
+        "AccountingStorageType=accounting_storage/slurmdbd",
         "JobSubmitPlugins=lua\nCliFilterPlugins=lua",
         *(f"NodeName={name}[1-{count}] CPUs=1" for name, count in NODES.items()),
         *(
@@ -46,6 +47,7 @@ ROWS = [
     row(6, "once", 10, 10, 900, line="--no-requeue"),
     row(7, "held", 10, 400, 500, eligible=400, name="held"),
     row(8, "held", 600, 600, 700, name="held"),
+    row(10, "tough", 10, 10, 900, nodes=2, on="tough[1-2]", line="--no-kill"),
     row(9, "booked", 1100, 1100, 1200),
 ]
 
@@ -56,7 +58,7 @@ def report(request, tmp_path_factory):
         tmp_path_factory.mktemp("mishaps") / "capture",
         SITE,
         jobs_txt="\n".join([COLUMNS, *ROWS, ""]),
-        events_txt=[event(node, 300, 2000, "DOWN") for node in ("fail2", "once1")],
+        events_txt=[event(node, 300, 2000, "DOWN") for node in ("fail2", "once1", "tough1")],
         past_reservations_txt=[reserved("odd", 1, 1000, 2000, "booked1", "NO_SUCH_FLAG")],
     )
     (capture / "slurm/job_submit.lua").write_text(JOB_SUBMIT)
@@ -72,6 +74,11 @@ def test_a_carried_job_is_on_the_node_that_then_fails(report):
 
 def test_a_job_that_cannot_be_requeued_fails_with_its_node(report):
     assert (find(report, 6).fate, find(report, 6).end - START) == ("node failed", 300)
+
+
+def test_a_job_ends_though_it_has_outlived_its_first_node(report):
+    job = find(report, 10)
+    assert (job.fate, job.end - job.start, job.history[0].nodes) == ("completed", 890, "tough2")
 
 
 def test_no_policy_keeps_a_carried_job_from_running_on(report):

@@ -23,6 +23,7 @@ _COLUMNS = (
 _AT_ONCE = 500
 _FATES = {
     "COMPLETED": "completed",
+    "CANCELLED": "completed",
     "TIMEOUT": "timed out",
     "DEADLINE": "timed out",
     "PREEMPTED": "preempted",
@@ -99,6 +100,10 @@ class JobQueue:
         self.at, job.told = job, True
         self._cluster.end(run.job)
         self.catch_up()
+        if job.live is run:
+            # With --no-kill, a job outlives the node that had its script.
+            self.command("scancel", str(run.job))
+            self.run_until(self._cluster.now)
         if job.live is run:
             raise Failure("slurmctld did not end it")
 
@@ -177,7 +182,7 @@ class JobQueue:
     def _close(self, job: Job, fields: records.Fields) -> None:
         self.at, leader, state = job, job.leader or job, fields["JobState"]
         # Anything else is the container's doing, such as a want of memory, and not the site's.
-        if state not in _FATES or (state == "COMPLETED" and not leader.told):
+        if state not in _FATES or (_FATES[state] == "completed" and not leader.told):
             self._cluster.check()
             raise Failure(f"a job became {state} by itself")
         start = job.started if job.live else timestamp(fields["StartTime"])
