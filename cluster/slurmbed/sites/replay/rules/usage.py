@@ -1,7 +1,7 @@
 """Wind a capture's usage back to the period's start."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -63,6 +63,8 @@ class _Span:
     reset: int
     earlier_reset: int
     charges_ends: bool
+    # Whether any job ran in the record's first half. If none did, none is guessed before it.
+    was_busy: bool
 
     @property
     def left(self) -> float:
@@ -85,7 +87,7 @@ class _Span:
         early = decay.charged(max(start, self.earlier_reset), min(end, self.start), step)
         # The time before the record is taken for a mirror image of the time after.
         mirrored = max(2 * self.known - end, self.earlier_reset), 2 * self.known - start
-        guessed = decay.charged(*mirrored, step)
+        guessed = decay.charged(*mirrored, step) if self.was_busy else 0
         since = decay.over(self.start - step)
         return _Sums(added, doubt, early * since, guessed * since)
 
@@ -94,20 +96,22 @@ class _Span:
         rest, older = captured - sums.added, 0 if budget else sums.guessed
         # The capture has budgets in whole minutes.
         doubt = sums.doubt + (60 if budget and sums.added else 0)
-        if self.left * _MOST_GROWTH >= 1 and rest > doubt:
+        # Fair Tree would rank an account by what rounding leaves.
+        if self.left * _MOST_GROWTH >= 1 and rest > max(doubt, 1):
             older = rest / self.left
         elif self.left:
             older = min(older, max(rest + doubt, 0) / self.left)
         return sums.early + older
 
 
-def wind_back(capture: Capture, jobs: Iterable[RecordedJob], known: int, start: int) -> WoundBack:
+def wind_back(capture: Capture, jobs: Collection[RecordedJob], known: int, start: int) -> WoundBack:
     """Return the usage at `start`, given all jobs that ran from `known` to the capture."""
     resets = last_reset(capture, capture.time), last_reset(capture, start)
     config = capture.config() or {}
     decay = Decay.of(config, capture.time, capture.boot_time)
     limits = "limits" in enforced(config.get("AccountingStorageEnforce", "limits"))
-    span = _Span(decay, known, start, capture.time, *resets, limits)
+    was_busy = any(2 * run[0] < known + capture.time for job in jobs for run in runs_of(job))
+    span = _Span(decay, known, start, capture.time, *resets, limits, was_busy)
     lasting = replace(span, decay=replace(span.decay, factor=1))
     qos = dumps.read_qos(path) if (path := capture.file("qos.txt")) else {}
     no_decay = {name for name, own in qos.items() if "nodecay" in own.get("flags", "").lower()}
