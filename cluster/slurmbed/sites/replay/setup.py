@@ -12,6 +12,7 @@ from slurmbed.model.release import Release
 from slurmbed.model.site import gres, ranges
 from slurmbed.model.site.editor import Editor
 from slurmbed.model.site.reader import Site
+from slurmbed.model.site.syntax import find
 from slurmbed.sites.controller import overrides
 from slurmbed.sites.controller.client import SiteController
 from slurmbed.sites.controller.sides import SiteUnderTest
@@ -34,7 +35,7 @@ def prepare(controller: SiteController, state: SiteState) -> dict[str, Any]:
     editor, layout = Editor(contained), contained.layout
     states = {name: node.value("state").lower() for name, node in layout.nodes.items()}
     running = [name for name in states if states[name] != "future"]
-    assumed = not any(contained.confs.get(gres.CONF, ()))
+    assumed = not any(contained.confs.get(gres.CONF, ())) or _has_bare_gpus(written)
     devices = gres.adapt(editor, running, assumed=assumed)
     addresses = {name: str(_FIRST_ADDRESS + number) for number, name in enumerate(layout.nodes)}
     site = overrides.for_replay(editor.result(), written, addresses)
@@ -67,6 +68,15 @@ def _policies(side: SiteUnderTest) -> dict[str, bytes]:
     return files
 
 
+def _has_bare_gpus(site: Site) -> bool:
+    """Say whether gres.conf has GPUs, but neither their devices nor a way to detect them."""
+    lines = [line for line in site.confs.get(gres.CONF, ()) if line]
+    gpus = [*filter(gres.is_gpu, lines)]
+    detects = any(pair.value.lower() in gres.DETECTORS for line in lines for pair in line)
+    has_files = any(find(line, "file", "files", "multiplefiles") for line in gpus)
+    return bool(gpus) and not detects and not has_files
+
+
 def interval(site: Site) -> int:
     """Return the longest that a site's schedulers leave between their passes."""
     given = dict(re.findall(r"(\w+)=(-?\d+)", site.value("schedulerparameters").lower()))
@@ -80,6 +90,9 @@ def notes(controller: SiteController) -> Iterator[str]:
         yield "prologs and epilogs are not run, and take no time"
     if site.setting("suspendprogram", "resumeprogram"):
         yield "every node is always on, so no job waits for one to be powered up"
+    if _has_bare_gpus(site):
+        why = "gres.conf gives its GPUs no File, for which this Slurm would drain their nodes"
+        yield f"{why}. In the replay each node has the GPUs of its Gres="
     if layout.takes_dynamic_nodes:
         yield "only the nodes that slurm.conf names run, and no dynamic one"
     if layout.unusable:

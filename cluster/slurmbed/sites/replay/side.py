@@ -61,6 +61,9 @@ def run(
         result = lone.call(driver.replay, cluster, plan, _habits(site, state), timeline, boot, cpu)
     except StepFailed as error:
         raise Unfinished(f"the replay on {options.name} did not finish: {error}") from None
+    if why := result.get("invalid"):
+        advice = "Mend gres.conf, or leave it out to give each node the GPUs of its Gres="
+        raise SpecError(f"Slurm does not take {options.name}: {why}. {advice}")
     members = site.layout.members
     cpus = {name: int(state.nodes[name]["CPUTot"]) for name in cluster["in_service"]}
     seconds = result["simulated_seconds"], result["real_seconds"], result["controller_seconds"]

@@ -19,6 +19,10 @@ _AT_ONCE = 32
 _RLIMIT_LOCKS = 10
 
 
+class InvalidNode(Failure):
+    """slurmctld finds that a node, as the site's files describe it, is not what slurm.conf says."""
+
+
 def register(setup: Mapping[str, Any], timeout: int) -> None:
     """Start and end the slurmd a few at a time. Raise if a node is not idle then, as no report
     would tell."""
@@ -39,7 +43,8 @@ def register(setup: Mapping[str, Any], timeout: int) -> None:
     for name in setup["in_service"]:
         state, _, reason = states.get(name, "idle").partition("|")
         if state != "idle":
-            raise Failure(f"the node {name} is {state}: {reason}")
+            kind = InvalidNode if state == "inval" else Failure
+            raise kind(f"the node {name} is {state}: {reason}")
 
 
 def _start(name: str, shared: str, address: str, line: str, shape: str) -> LoggedProcess:
