@@ -83,7 +83,7 @@ def test_refusing_the_jobs_that_wait_longest_is_no_gain():
     assert (replay.overall.compared, replay.overall.change("wait.p95")) == (3, 100)
     assert [each.passed for each in replay.gates] == [False] * 3
     for text in (str(replay), replay.to_html()):
-        assert "The new side refuses 1 job and strands 1." in text
+        assert "The new side refuses 1 job and strands 1 job." in text
         assert "Invalid qos specification" in text
         assert "PartitionNodeLimit" in text
 

@@ -8,7 +8,7 @@ from made_up import REFUSED, STARVED, T, group, job, ran, report, side, workload
 from slurmbed.sites.replay.gates import parse_gate
 from slurmbed.sites.replay.records import Outcome, Run, UnknownRequests
 from slurmbed.sites.replay.report import make_report
-from slurmbed.sites.workload.records import EarlierRun
+from slurmbed.sites.workload.records import Dependency, EarlierRun, Submission
 
 PERIOD = (T, T + 1000)
 WAITING = Outcome("cancelled", reason="Resources", partition="cpu", eligible=T)
@@ -20,17 +20,17 @@ def withdrawn(number, after, **fields):
 
 def test_a_job_that_never_started_waits_until_it_was_withdrawn():
     jobs = [job(1), withdrawn(2, 400), withdrawn(3, 1000), withdrawn(4, 500, held=True)]
-    new = [0, WAITING, replace(WAITING, eligible=T + 100), replace(WAITING, eligible=None)]
+    new = [0, WAITING, replace(WAITING, eligible=T + 50), replace(WAITING, eligible=None)]
     replay = report(jobs, new, gates=["wait.max > 5m"], period=PERIOD)
     assert [(one.fate, one.recorded_wait, one.wait) for one in replay.jobs[1:]] == [
         ("cancelled", 400, 400),
-        ("never started", 1000, 900),
+        ("never started", 1000, 950),
         ("cancelled", None, None),
     ]
     for figures in (replay.overall.new, replay.overall.recorded):
         assert (figures["cancelled"], figures["never_started"]) == (2, 1)
         assert figures["slowdown.max"] == 1
-    assert (replay.gates[0].detail, replay.failures) == ("it is 15m00s", ())
+    assert (replay.gates[0].detail, replay.failures) == ("it is 15m50s", ())
     assert str(replay).endswith("1 of 4 jobs started. 1 of 1 gate FAILED.")
 
 
@@ -38,6 +38,14 @@ def test_a_job_that_never_started_waits_until_it_was_withdrawn():
 def test_refusing_or_holding_a_withdrawn_job_spares_it_no_wait(outcome):
     replay = report([job(1), withdrawn(2, 400)], [0, outcome], [0, WAITING], period=PERIOD)
     assert (replay.overall.change("wait.max"), replay.jobs[1].wait, replay.status) == (0, 400, 0)
+
+
+@pytest.mark.parametrize(("after", "wait"), [((), 5010), ((Dependency("afterany", "7"),), 10)])
+def test_putting_a_job_off_spares_it_no_wait(after, wait):
+    jobs = [job(1)]
+    late = Outcome("completed", (Run(T + 5010, T + 5110, 1, eligible=T + 5000),))
+    record = replace(workload(jobs), submissions=(Submission(((),), (*jobs,), after=after),))
+    assert make_report(record, side(jobs, [late])).jobs[0].wait == wait
 
 
 def test_a_withdrawn_job_may_start_on_one_side():
@@ -92,7 +100,8 @@ def test_the_default_rule_says_who_ran_the_jobs_and_how_to_allow_it():
     replay = report(jobs, [0, REFUSED, REFUSED], [0, 0, REFUSED])
     assert (
         "refuses 2 jobs, of which the old side ran 1 and the record ran 2: Invalid qos "
-        "specification (2). To allow that, set your own limit, such as --fail-if 'refused > 2'"
+        "specification (2). The old side loses 1 of them too, which the change does not explain. "
+        "To allow that, set your own limit, such as --fail-if 'refused > 2'"
     ) in str(replay)
     assert report(jobs, [0, REFUSED, 0]).status == 1
     assert report(jobs, [0, 0, 0], [0, REFUSED, STARVED]).status == 0

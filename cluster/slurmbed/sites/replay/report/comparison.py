@@ -54,7 +54,7 @@ class Comparison:
         self.jobs = jobs = workload.jobs
         first, last = workload.period
         self.window = first, max(last, first + 1)
-        waits = Waits(jobs, (first, last), [new, old] if old else [new])
+        waits = Waits(workload, [new, old] if old else [new])
         self.new = waits.replayed(new)
         self.old = waits.replayed(old) if old else None
         known = any(job.start is not None for job in jobs)

@@ -183,9 +183,10 @@ def _warnings(replay: Results) -> Iterator[str]:
     for side, results in sides.items():
         if lost := [job.fate for job in results if job.lost]:
             refused = lost.count("refused")
+            counts = {"refuses": refused, "strands": len(lost) - refused}
+            does = (f"{verb} {counted(jobs, 'job')}" for verb, jobs in counts.items() if jobs)
             yield (
-                f"{f'The {side} side' if replay.against else 'The replay'} refuses "
-                f"{counted(refused, 'job')} and strands {len(lost) - refused:,}. "
+                f"{f'The {side} side' if replay.against else 'The replay'} {' and '.join(does)}. "
                 "A job that does not run leaves more room for the others."
             )
     new = sum(job.fate in _ENDED_EARLY for job in replay.jobs)

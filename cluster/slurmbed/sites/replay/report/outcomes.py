@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 from slurmbed.sites.replay.records import Outcome, Run, Schedule
 from slurmbed.sites.replay.report.results import Result
-from slurmbed.sites.workload.records import RecordedJob
+from slurmbed.sites.workload.records import RecordedJob, Workload
 
 # A shorter job counts as this long, or a job of one second would outweigh all others.
 SHORTEST = 10
+# Slurm itself makes a job eligible within so many seconds of the time that it is given.
+_PROMPT = 60
 UNSTARTED = ("refused", "never started", "cancelled")
 
 
@@ -28,10 +30,11 @@ class Waits:
     exception is a job that ran in the record and that a side refuses.
     """
 
-    def __init__(
-        self, jobs: Sequence[RecordedJob], period: tuple[int, int], schedules: Sequence[Schedule]
-    ) -> None:
-        self._jobs, (self._start, self._end) = jobs, period
+    def __init__(self, workload: Workload, schedules: Sequence[Schedule]) -> None:
+        self._jobs = jobs = workload.jobs
+        self._start, self._end = workload.period
+        held = (one for one in workload.submissions if one.after or one.singleton or one.throttle)
+        self._awaiting = {job.id for one in held for job in one.jobs}
         self._recorded = [_recorded(job, self._start) for job in jobs]
         # A stranded job waits until all else has ended, which is longer than on any other side.
         every = (self._recorded, *(schedule.outcomes.values() for schedule in schedules))
@@ -81,6 +84,9 @@ class Waits:
             if at:
                 eligible = eligible or outcome.runs[at - 1].end
             elif eligible is None or since < self._start:
+                eligible = since
+            elif eligible > since + _PROMPT and job.id not in self._awaiting:
+                # As by a begin time that job_submit.lua sets.
                 eligible = since
             queued.append((min(eligible, until), until))
         return tuple(queued)

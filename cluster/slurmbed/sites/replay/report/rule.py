@@ -44,6 +44,8 @@ def _lost(kind: FailureKind, comparison: Comparison) -> Failure | None:
     why = [f"{reason} ({count:,})" for reason, count in reasons.most_common(EXAMPLES)]
     why += [counted(more, "more reason")] if (more := len(reasons) - len(why)) else []
     total = sum(result.fate == figure.replace("_", " ") for result in new)
+    if also := sum(old.results[at].lost for at in lost) if old else 0:
+        why[-1] += f". The old side loses {also:,} of them too, which the change does not explain"
     detail = (
         f"{'the new side' if old else 'the replay'} {verb} {counted(len(lost), 'job')}, of which "
         f"{who}: {'; '.join(why)}. To allow that, set your own limit, such as "

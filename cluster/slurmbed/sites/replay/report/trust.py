@@ -20,8 +20,8 @@ def section(replay: Results, most: int) -> Section:
     if not (agreement := replay.agreement):
         return Section(paragraphs=["The file has no starts, so there is no agreement to measure."])
     # A lone partition would say the same again. The poor ones must not be the ones left off.
-    partitions = agreement.partitions if len(agreement.partitions) > 1 else ()
-    ranked = sorted(partitions, key=lambda partition: not partition.poor)
+    partitions = [partition for partition in agreement.partitions if partition.jobs]
+    ranked = sorted(partitions, key=lambda one: not one.poor) if len(partitions) > 1 else []
     rows = {"all jobs": agreement.overall}
     rows |= {f"partition {cut(row.name, 40)}": row for row in ranked[:most]}
     firsts: dict[Difference, str] = {}
