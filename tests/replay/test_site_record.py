@@ -164,6 +164,12 @@ def test_only_with_limits_is_a_job_charged_after_the_last_step(site, rules, adde
     assert found.own[ANN]["=raw"] == 9000 - added
 
 
+def test_no_usage_is_guessed_before_a_record_that_begins_idle(site):
+    # It still ran at the capture, so what it had been charged is in doubt.
+    found = wound(site, [ran(1, DAY - 100, 100)], ["lab|ann|||100|0|", "lab||||100.01|0|"])
+    assert {owner: own["=raw"] for owner, own in found.own.items() if own["=raw"]} == {}
+
+
 def test_usage_is_never_below_zero(site):
     assert wound(site, [ran(1, 0, 9000)], ["lab|ann|||10|0|cpu=0"]).own[ANN]["=raw"] == 0
 
@@ -212,6 +218,15 @@ def test_groups_come_from_the_capture_and_else_from_the_jobs(site):
         "bob": ["guests", "chem"],
         "cy": ["bio", "new"],
     }
+
+
+def test_a_member_whom_the_change_removes_stays_removed(site, tmp_path):
+    jobs = [ran(n, 0, 1, user=user, group=user, partition="lab") for n, user in enumerate("abc", 1)]
+    old, workload = site(*jobs, groups_txt=["chem|7|a,b"])
+    new = read_capture(write_capture(tmp_path / "new", CONF, groups_txt=["chem|7|a"]))
+    found = UserGroups(workload.jobs, new, read_site(old.conf).layout, old).of_all(["chem"])
+    # The last had left before either capture.
+    assert [user for user, groups in found.items() if "chem" in groups] == ["a", "c"]
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,8 @@ PriorityDecayHalfLife=7-0
 NodeName=course1,drain1,daily1,moved[1-2],ahead1,down[1-2],share1,budget1,closed1 CPUs=1
 NodeName=carried[1-4],magnet[1-2],float1,nightly1,poor1 CPUs=1
 NodeName=names[1-8],misc[1-2] CPUs=1
+NodeName=brief1 CPUs=1
+PartitionName=brief Nodes=brief1 MaxTime=10
 NodeName=cores1 CPUs=4
 PartitionName=cores Nodes=cores1
 PartitionName=course Nodes=course1
@@ -98,6 +100,7 @@ JOBS = [
     ran(171, 3000, 100, start=DAY - 100, partition="nightly", limit=1440),
     ran(180, 0, 60, start=DAY - 100, user="pat", account="poor", partition="poor", limit=50),
     ran(181, 10, 60, user="pat", account="poor", partition="poor"),
+    ran(190, 0, 3000, partition="brief"),
 ]
 
 
@@ -110,6 +113,7 @@ def report(tmp_path_factory, slurm):
         qos_txt="Name|Priority\nnormal|0\nlcls:hi 1|5\n",
         config_txt="PriorityDecayHalfLife = 7-00:00:00\n",
         nodes_txt="NodeName=cores1\n   CPUTot=4\n",
+        partitions_txt="PartitionName=brief\n   MaxTime=00:10:00\n",
         jobs_txt=JOBS,
         usage_txt=["lab||||900000|0|", "lab|heavy|||800000|0|", *POOR],
         resources_txt=["ansys|flex|License|10|50|flexlm|site|50"],
@@ -193,6 +197,11 @@ def test_a_drained_node_keeps_its_job_and_a_failed_one_loses_it(report):
 
 def test_fair_share_starts_from_the_captured_usage(report):
     assert not late(report, {62: 600})
+
+
+def test_a_job_keeps_a_limit_that_an_operator_raised(report):
+    assert not late(report, {190: 0})
+    assert fates(report, 190) == ["completed"]
 
 
 def test_odd_names_keep_their_limits(report):

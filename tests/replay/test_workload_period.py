@@ -116,3 +116,11 @@ def test_an_old_job_that_the_queue_lacks_is_a_runaway(tmp_path, queue, kept):
 def test_a_job_had_ended_when_its_id_was_used_again(tmp_path):
     found = read(tmp_path, [row(1, 0, 0, None, now=900), row(1, 300, 300, 900)])
     assert [job.duration for job in found.jobs] == [300, 600]
+
+
+def test_a_job_of_no_length_ran_unless_a_column_says_otherwise(tmp_path):
+    (path := tmp_path / "jobs").write_text(f"JobID|Submit|ElapsedRaw|NCPUS\n1|{T}|0|1\n2|{T}|9|1\n")
+    assert [(job.duration, job.withdrawn) for job in read_workload(path).jobs] == [
+        (0, None),
+        (9, None),
+    ]

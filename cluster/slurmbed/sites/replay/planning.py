@@ -101,15 +101,19 @@ class _Planner:
     def _call(self, part: _Part, running: Sequence[int]) -> Call:
         submission, jobs, first = part.submission, part.jobs, part.jobs[0]
         request = self.requests.setdefault(submission.components, len(self.requests))
+        # A job that was running gets what was left of its limit.
+        raised = submission.raised if part.running is None else ""
         if first.task is None:
             longest, array = max(job.duration for job in jobs), ""
             planned = [
-                PlannedJob(job.id, at, longest, first.withdrawn) for at, job in enumerate(jobs)
+                PlannedJob(job.id, at, longest, first.withdrawn, raised)
+                for at, job in enumerate(jobs)
             ]
         else:
             array = ranges.collect(str(job.task) for job in jobs).strip("[]")
             planned = [
-                PlannedJob(job.id, job.task or 0, job.duration, job.withdrawn) for job in jobs
+                PlannedJob(job.id, job.task or 0, job.duration, job.withdrawn, raised)
+                for job in jobs
             ]
         call = Call(first.submit, self._spell(first.user), request, planned, array)
         if part.running is not None:
@@ -158,7 +162,7 @@ class _Planner:
         else:
             end = min(max(job.end for job in jobs), self._start + max(j.duration for j in jobs))
             pause = first.suspended
-        minutes = by_name(part.submission.components[0]).get("time", "")
+        minutes = part.submission.raised or by_name(part.submission.components[0]).get("time", "")
         deadline = started + 60 * int(minutes) + pause if minutes.isdecimal() else None
         nodes = [(_cut_short(job, self._start) or job).nodes for job in jobs]
         if not all(self._nodes.issuperset(ranges.expand(own)) for own in nodes):

@@ -14,10 +14,10 @@ from slurmbed.sites.workload.records import EarlierRun
 from slurmbed.sites.workload.rows import JobRow
 
 _REQUEUED = ("REQUEUED", "PREEMPTED", "NODE_FAIL")
-_REUSED = "had the id of an earlier job. The report tells them apart as 12 and 12@2"
+_REUSED = "had the id of an earlier job. The report tells them apart as ID and ID@2"
 _RAN_AGAIN = (
-    "ran again under the same id, as after scrontab or a requeue. Such a run is a job of its own: "
-    "12, 12@2"
+    "ran again under the same id, as after scrontab or a requeue. Such a run is a job of its own, "
+    "named ID@2 and so on"
 )
 # Slurm gives a requeued job a new Submit time: that at which its run ended.
 _SLACK = 2

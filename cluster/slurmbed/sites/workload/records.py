@@ -67,6 +67,8 @@ class RecordedJob(NamedTuple):
     # The scheduler that started it, if the file tells.
     scheduler: Literal["", "main", "backfill", "submit"] = ""
     untold: frozenset[Untold] = frozenset()
+    # The minutes of --time on its command line, if it has that.
+    typed_limit: int = 0
 
     @property
     def end(self) -> int:
@@ -87,7 +89,8 @@ class Submission:
     The options are the whole request but for `--array` and `--begin`, which follow from the jobs.
     `jobs` has one job, or an array's tasks, or a het job's components in order. They have the
     same `user` and `submit`, and the same `eligible` unless Slurm is to decide that: by `after`,
-    `singleton`, or the `throttle` of an array. No job is eligible before `begin`.
+    `singleton`, or the `throttle` of an array. No job is eligible before `begin`. Each job's time
+    limit is `raised` to that value as it starts, if there is one.
     """
 
     components: tuple[tuple[str, ...], ...]
@@ -96,6 +99,7 @@ class Submission:
     after: tuple[Dependency, ...] = ()
     singleton: bool = False
     throttle: int | None = None
+    raised: str = ""
 
     @property
     def held(self) -> bool:

@@ -47,6 +47,7 @@ class Resources:
     cpus: int
     remarks: tuple[str, ...]
     untold: frozenset[Untold]
+    typed_limit: int
 
 
 def request(cells: Mapping[str, str], typed: Typed | None = None) -> Resources:
@@ -96,7 +97,8 @@ def _request(texts: tuple[str | None, ...], line: Typed) -> Resources:
     }
     said = tuple(text for text, holds in remarks.items() if holds)
     untold = () if line.whole else _untold(there, typed, started=bool(totals.got))
-    return Resources(tuple(options), had, said, frozenset(untold))
+    minutes = times.option_minutes(typed.get("time", "0"))
+    return Resources(tuple(options), had, said, frozenset(untold), minutes)
 
 
 def _untold(columns: set[str], typed: Mapping[str, str], *, started: bool) -> Iterator[Untold]:

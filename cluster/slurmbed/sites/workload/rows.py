@@ -130,6 +130,7 @@ class RowReader:
             tres=kind.tres,
             scheduler=_scheduler(flags),
             untold=kind.wanted.untold,
+            typed_limit=kind.wanted.typed_limit,
         )
         part, remarks = int(task or offset or 0), remarks + kind.wanted.remarks
         return JobRow(
@@ -165,7 +166,10 @@ class RowReader:
         got_nothing = "AllocTRES" in self._has and not self._got_and_limit(parts)[0].strip()
         if nodes in _NO_NODES or got_nothing:
             return False
-        return bool(nodes) or (state not in ("CANCELLED", "DEADLINE") and bool(state or start))
+        if nodes or state or start:
+            return bool(nodes) or state not in ("CANCELLED", "DEADLINE")
+        # Where nothing tells that a job of no length never started, it ran.
+        return "End" not in self._has
 
     def _checked(
         self, parts: list[str], duration: int | None, start: int | None, running: bool

@@ -6,12 +6,14 @@ from typing import Any, Literal, NamedTuple
 
 class PlannedJob(NamedTuple):
     """`part` is the index of an array's task or a het job's component. One that is `withdrawn`
-    is cancelled then, and has no `duration`."""
+    is cancelled then, and has no `duration`. Root gives it a time limit that is `raised` as it
+    starts."""
 
     name: str
     part: int
     duration: int
     withdrawn: int | None
+    raised: str = ""
 
 
 class Parent(NamedTuple):

@@ -19,6 +19,7 @@ from slurmbed.sites.replay.inside.carrying import Carrier
 from slurmbed.sites.replay.inside.cluster import SECOND, STALL, ClockedCluster
 from slurmbed.sites.replay.inside.events import Start
 from slurmbed.sites.replay.inside.jobs import Job, outcomes
+from slurmbed.sites.replay.inside.nodes import InvalidNode
 from slurmbed.sites.replay.inside.queue import JobQueue, moment, plain
 from slurmbed.sites.replay.inside.submitting import Submitter
 from slurmbed.slurm_text import records
@@ -39,13 +40,16 @@ def replay(
 ) -> dict[str, Any]:
     """Boot the cluster at the time `boot`, with slurmctld on a `cpu`, and run the jobs.
 
-    It reports the share that is done as its progress, and returns their outcomes.
+    It reports the share that is done as its progress, and returns their outcomes, or else which
+    node is `invalid`.
     """
     plan, driver = Plan(*plan), None
     plan = plan._replace(calls=[*map(Call.load, plan.calls)])
     try:
         driver = _Driver(ClockedCluster(setup, boot, cpu), plan, Habits(*habits), boot)
         return driver.run(timeline)
+    except InvalidNode as node:
+        return {"invalid": str(node)}
     except Failure as failure:
         why = f"at the job {driver.at}: {failure}" if driver else str(failure)
         if (words := tail(places.log("slurmctld"))) not in why:
@@ -181,8 +185,14 @@ class _Driver:
         if job.runs:
             self._rerun_dog.turn(self._progress, time.monotonic())
         job.length = None
+        if job.planned.raised:
+            self._agenda.add(job.started, "command", partial(self._raise_limit, job))
         if job.planned.withdrawn is None:
             self._set_end(job, job.started + job.planned.duration)
+
+    def _raise_limit(self, job: Job) -> None:
+        limit = f"TimeLimit={job.planned.raised}"
+        self._queue.command("scontrol", "update", f"JobId={job.id}", limit)
 
     def _set_end(self, job: Job, end: int) -> None:
         job.length = max(end - job.started, 0)

@@ -193,7 +193,8 @@ class JobQueue:
         cpus, nodes = int(fields["ProcCnt"]), fields["NodeList"]
         job.runs.append(EndedRun(start, end, cpus, suspended, eligible, nodes))
         job.fate, job.reason = _FATES[state], ""
-        names = (fields[key] for key in ("Partition", "QOS", "Account"))
+        # Of the partitions that a job could choose from, Slurm lists the one that it got first.
+        names = (fields[key].partition(",")[0] for key in ("Partition", "QOS", "Account"))
         job.names = [*map(sys.intern, names)]
         if job.live:
             job.live = None

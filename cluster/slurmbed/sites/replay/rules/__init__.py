@@ -6,6 +6,7 @@
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal
 
 from slurmbed.base.errors import SpecError
@@ -25,6 +26,7 @@ from slurmbed.sites.replay.rules.accounts import Former, some
 from slurmbed.sites.replay.rules.bookings import Booking, read_bookings
 from slurmbed.sites.replay.rules.charging import Decay
 from slurmbed.sites.replay.rules.groups import UserGroups
+from slurmbed.sites.replay.rules.time_limits import Longest, as_submitted, longest_at
 from slurmbed.sites.replay.rules.timeline import TimedCommand
 from slurmbed.sites.workload import read_workload
 from slurmbed.sites.workload.records import Submission, Workload
@@ -41,17 +43,19 @@ _HISTORY = {
 
 @dataclass(frozen=True)
 class SiteRules:
-    """`licenses` are those that the site had before the change. slurmctld starts at `boot`."""
+    """`licenses` are those that the site had before the change, and `groups` are by each side's
+    capture. slurmctld starts at `boot`."""
 
     former: Former
     licenses: set[str]
-    groups: UserGroups
+    groups: Mapping[Path | None, UserGroups]
     bookings: Sequence[Booking]
     outages: Sequence[outages.StateChange]
     usage: usage.WoundBack | None
     notes: Sequence[str]
     boot: int
     ends_wake_scheduler: bool
+    longest: Longest
 
 
 @dataclass(frozen=True)
@@ -68,8 +72,9 @@ class Applied:
 def read_rules(sides: Sequence[SiteUnderTest], workload: Workload) -> SiteRules:
     """Return the rules for the new side and, if there is one after it, the old."""
     before = [(side.written, side.run_options.site) for side in sides[1:]]
-    folder = sides[0].run_options.site.capture
-    capture = read_capture(folder) if folder else None
+    paths = [side.run_options.site.capture for side in sides]
+    captures = {path: read_capture(path) if path else None for path in paths}
+    capture, oldest = captures[paths[0]], captures[paths[-1]]
     if capture:
         options = capture_options.with_capture(SiteOptions(path=capture.path))
         before.append((read_site(capture.conf, capture.path), options))
@@ -100,13 +105,17 @@ def read_rules(sides: Sequence[SiteUnderTest], workload: Workload) -> SiteRules:
     return SiteRules(
         Former.of(read_exports(*side) for side in before),
         {name for site, _ in before for name in licenses.of_site(site, capture)},
-        UserGroups(workload.jobs, capture, recorded.layout),
+        {
+            path: UserGroups(workload.jobs, own, recorded.layout, oldest)
+            for path, own in captures.items()
+        },
         bookings,
         outages.state_changes(out, workload),
         used,
         notes,
         timing.boot_time(workload, history.boot_time if history else 0, step),
         timing.ends_wake_scheduler(workload.jobs),
+        _longest(oldest, workload),
     )
 
 
@@ -119,9 +128,10 @@ def apply(
     additions, notes = accounts.enrol(workload.jobs, state, rules.former, qos_known=qos_known)
     # Slurm's database keeps names in lower case, and finds the Unix user by that name.
     spell = str.lower if site.has_accounting else str
-    groups = rules.groups.of_all(controller.groups)
+    membership = rules.groups[controller.side.run_options.site.capture]
+    groups = membership.of_all(controller.groups)
     controller.add_users({spell(user): own for user, own in groups.items()}, additions)
-    notes += [*rules.groups.notes(controller.groups), *rules.notes]
+    notes += [*membership.notes(controller.groups), *rules.notes]
 
     files = {}
     if rules.usage and site.has_accounting:
@@ -149,7 +159,11 @@ def apply(
             unknown.add(name)
         return name in unknown
 
-    changed = (_request(one, reserved.names, is_unknown) for one in workload.submissions)
+    submitted = [as_submitted(one, rules.longest) for one in workload.submissions]
+    if raised := [job.id for one in submitted if one.raised for job in one.jobs]:
+        how = "so they ask for less, and get it as they start"
+        notes.append(f"these jobs' time limit was raised after submission, {how}: {some(raised)}")
+    changed = (_request(one, reserved.names, is_unknown) for one in submitted)
     workload = replace(workload, submissions=tuple(changed))
     if unknown:
         notes.append(f"nothing tells of these licenses, so no job waits for them: {some(unknown)}")
@@ -188,6 +202,15 @@ def _lacks(rules: SiteRules, side: SiteUnderTest) -> Iterator[Literal["accounts"
         yield "accounts"
     if fair and not rules.usage:
         yield "usage"
+
+
+def _longest(capture: Capture | None, workload: Workload) -> Longest:
+    """Only a capture shows the limits under which the jobs ran. A folder may have the change."""
+    if not capture or not _covers(capture, workload):
+        return longest_at({}, None)
+    site = read_site(capture.conf, capture.path)
+    exports = read_exports(site, capture_options.with_capture(SiteOptions(path=capture.path)))
+    return longest_at(capture.partitions() or {}, exports if site.enforces("limits") else None)
 
 
 def _covers(capture: Capture, workload: Workload) -> bool:

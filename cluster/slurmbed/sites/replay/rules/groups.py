@@ -13,11 +13,19 @@ from slurmbed.sites.workload.records import RecordedJob
 class UserGroups:
     """What a capture tells, or else the groups that a user's jobs were submitted under.
 
-    Those are primary groups. So whoever the `old` side let into a partition is in its groups too.
+    Those are primary groups. So whoever the `old` side let into a partition is in its groups too,
+    unless the `former` capture has that member and this one does not.
     """
 
-    def __init__(self, jobs: Sequence[RecordedJob], capture: Capture | None, old: Layout) -> None:
-        self._captured = Membership.of_capture(capture)
+    def __init__(
+        self,
+        jobs: Sequence[RecordedJob],
+        capture: Capture | None,
+        old: Layout,
+        former: Capture | None = None,
+    ) -> None:
+        self._captured = Membership.of_capture(former, capture)
+        self._former = Membership.of_capture(former)
         self._listed = {name.lower() for name in (capture.users() if capture else None) or ()}
         self._recorded = defaultdict[str, dict[str, None]](dict)
         rows = dict.fromkeys((job.user, job.group, job.partition) for job in jobs)
@@ -48,8 +56,9 @@ class UserGroups:
         recorded, listed = self._recorded[user], user.lower() in self._listed
         if not recorded:
             return self._captured.of(user, named) if listed else [*named]
-        groups = [*self._captured.of(user, ()), *recorded]
+        groups, before = [*self._captured.of(user, ()), *recorded], self._former.of(user, ())
         for allowed in self._let_in[user]:
-            if {*allowed}.isdisjoint(groups):
+            if {*allowed}.isdisjoint([*groups, *before]):
                 groups += filter(is_group, allowed)
-        return [*dict.fromkeys(groups)]
+        removed = {*before} - {*self._captured.of(user, ())}
+        return [group for group in dict.fromkeys(groups) if group not in removed]
