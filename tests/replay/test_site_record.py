@@ -15,6 +15,7 @@ from slurmbed.sites.replay.rules import accounts, licenses, outages, reservation
 from slurmbed.sites.replay.rules.bookings import read_bookings
 from slurmbed.sites.replay.rules.charging import Decay, billing
 from slurmbed.sites.replay.rules.groups import UserGroups
+from slurmbed.sites.replay.rules.partitions import drifted
 from slurmbed.sites.workload import read_workload
 
 CONF = f"""{HEAD}
@@ -234,6 +235,12 @@ def test_a_member_whom_the_change_removes_stays_removed(site, tmp_path):
 )
 def test_no_job_waits_for_an_unknown_license(asked, kept):
     assert licenses.without(asked, lambda name: name == "x@far") == kept
+
+
+def test_partitions_that_scontrol_made_or_changed_are_named():
+    written = {name: {"MaxTime": "01:00:00", "TotalCPUs": "4"} for name in ("same", "longer")}
+    live = {"same": {"TotalCPUs": "8"}, "longer": {"MaxTime": "UNLIMITED"}, "made": {}}
+    assert drifted(live, written) == ["longer", "made"]
 
 
 def test_a_qos_may_have_any_name(tmp_path):

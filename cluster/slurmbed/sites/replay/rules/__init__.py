@@ -26,6 +26,7 @@ from slurmbed.sites.replay.rules.accounts import Former, some
 from slurmbed.sites.replay.rules.bookings import Booking, read_bookings
 from slurmbed.sites.replay.rules.charging import Decay
 from slurmbed.sites.replay.rules.groups import UserGroups
+from slurmbed.sites.replay.rules.partitions import drifted
 from slurmbed.sites.replay.rules.time_limits import Longest, as_submitted, longest_at
 from slurmbed.sites.replay.rules.timeline import TimedCommand
 from slurmbed.sites.workload import read_workload
@@ -124,14 +125,21 @@ def apply(
 ) -> Applied:
     """Make a side's users and accounts, and return the rest. Its slurmctld starts at `boot`."""
     site, layout = controller.side.written, controller.site.layout
-    qos_known = controller.side.run_options.site.qos is not None
+    options = controller.side.run_options.site
+    qos_known = options.qos is not None
     additions, notes = accounts.enrol(workload.jobs, state, rules.former, qos_known=qos_known)
     # Slurm's database keeps names in lower case, and finds the Unix user by that name.
     spell = str.lower if site.has_accounting else str
-    membership = rules.groups[controller.side.run_options.site.capture]
+    membership = rules.groups[options.capture]
     groups = membership.of_all(controller.groups)
     controller.add_users({spell(user): own for user, own in groups.items()}, additions)
     notes += [*membership.notes(controller.groups), *rules.notes]
+
+    capture = controller.capture
+    is_captured = capture and capture.conf.resolve() == options.path.resolve()
+    if capture and is_captured and (names := drifted(capture.partitions() or {}, state.partitions)):
+        why = "the controller had other settings for these partitions than slurm.conf"
+        notes.append(f"{why}, which is what the replay follows: {some(names)}")
 
     files = {}
     if rules.usage and site.has_accounting:
@@ -139,7 +147,7 @@ def apply(
         totals = usage.on_side(rules.usage, state, workload.period[0] - boot)
         files = usage_files(totals, shown, Release.parse(state.version))
 
-    own = licenses.of_site(site, controller.capture)
+    own = licenses.of_site(site, capture)
     first, last = workload.period
     # A floating time counts from the command, and those of the period's start run at the boot.
     bookings = [
