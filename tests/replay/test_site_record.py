@@ -238,8 +238,8 @@ def test_no_job_waits_for_an_unknown_license(asked, kept):
 
 
 def test_partitions_that_scontrol_made_or_changed_are_named():
-    written = {name: {"MaxTime": "01:00:00", "TotalCPUs": "4"} for name in ("same", "longer")}
-    live = {"same": {"TotalCPUs": "8"}, "longer": {"MaxTime": "UNLIMITED"}, "made": {}}
+    written = {name: {"MaxTime": "01:00:00", "QoS": ""} for name in ("same", "longer")}
+    live = {"same": {"QoS": "N/A"}, "longer": {"MaxTime": "UNLIMITED"}, "made": {}}
     assert drifted(live, written) == ["longer", "made"]
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from slurmbed.slurm_text.records import Fields
+from slurmbed.slurm_text.records import Fields, value
 
-# These decide whether and when a job starts, and each release shows them alike.
+# These decide whether and when a job starts.
 _SETTINGS = (
     *("State", "TotalNodes", "MaxTime", "MaxNodes", "QoS", "PriorityTier", "PriorityJobFactor"),
     *("AllowGroups", "AllowAccounts", "AllowQos", "DenyAccounts", "DenyQos"),
@@ -12,10 +12,10 @@ _SETTINGS = (
 
 
 def drifted(live: Mapping[str, Fields], written: Mapping[str, Fields]) -> list[str]:
-    """Return the `live` partitions that are not as `written`. Both are as scontrol shows them."""
+    """Return the `live` partitions that are not as `written`."""
     return [
         name
         for name, own in live.items()
         if name not in written
-        or any(key in own and own[key] != written[name].get(key) for key in _SETTINGS)
+        or any(key in own and value(own[key]) != written[name].get(key, "") for key in _SETTINGS)
     ]
