@@ -9,7 +9,16 @@ import slurmbed
 
 pytestmark = [pytest.mark.slow, pytest.mark.needs("accounting")]
 
-NODES = {"fail": 2, "once": 1, "tough": 2, "barred": 1, "tight": 1, "held": 1, "booked": 1}
+NODES = {
+    "fail": 2,
+    "once": 1,
+    "tough": 2,
+    "saved": 2,
+    "barred": 1,
+    "tight": 1,
+    "held": 1,
+    "booked": 1,
+}
 SITE = "\n".join(
     [
         HEAD,
@@ -48,6 +57,8 @@ ROWS = [
     row(7, "held", 10, 400, 500, eligible=400, name="held"),
     row(8, "held", 600, 600, 700, name="held"),
     row(10, "tough", 10, 10, 900, nodes=2, on="tough[1-2]", line="--no-kill"),
+    row(11, "saved", 10, 10, 300, limit=30, state="NODE_FAIL"),
+    row(11, "saved", 300, 430, 480, eligible=421, limit=30, on="saved2"),
     row(9, "booked", 1100, 1100, 1200),
 ]
 
@@ -58,7 +69,9 @@ def report(request, tmp_path_factory):
         tmp_path_factory.mktemp("mishaps") / "capture",
         SITE,
         jobs_txt="\n".join([COLUMNS, *ROWS, ""]),
-        events_txt=[event(node, 300, 2000, "DOWN") for node in ("fail2", "once1", "tough1")],
+        events_txt=[
+            event(node, 300, 2000, "DOWN") for node in ("fail2", "once1", "tough1", "saved1")
+        ],
         past_reservations_txt=[reserved("odd", 1, 1000, 2000, "booked1", "NO_SUCH_FLAG")],
     )
     (capture / "slurm/job_submit.lua").write_text(JOB_SUBMIT)
@@ -70,6 +83,11 @@ def test_a_carried_job_is_on_the_node_that_then_fails(report):
     first, second = find(report, 1).history
     assert (first.nodes, first.end - START) == ("fail2", 300)
     assert (second.nodes, second.end - second.start) == ("fail1", 1000)
+
+
+def test_a_job_with_a_checkpoint_has_each_of_its_runs(report):
+    first, second = find(report, 11).history
+    assert (first.end - START, first.end - first.start + second.end - second.start) == (300, 340)
 
 
 def test_a_job_that_cannot_be_requeued_fails_with_its_node(report):

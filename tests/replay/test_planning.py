@@ -2,7 +2,13 @@
 
 from slurmbed.sites.replay.inside.calls import Parent
 from slurmbed.sites.replay.planning import make_plan
-from slurmbed.sites.workload.records import Dependency, RecordedJob, Submission, Workload
+from slurmbed.sites.workload.records import (
+    Dependency,
+    EarlierRun,
+    RecordedJob,
+    Submission,
+    Workload,
+)
 
 T = 1_700_000_000
 
@@ -25,6 +31,18 @@ def test_a_running_job_keeps_only_nodes_that_the_side_has():
     kept, gone = plan(call(job("1", -100, nodes="n1")), call(job("2", -90, nodes="n[1-2]")))
     assert kept.underway[:3] == (T + 500, T + 1100, ["n1"])
     assert gone.underway.nodes == [""]
+
+
+def test_a_job_resumes_if_it_was_cut_short_after_longer_than_its_last_run():
+    def cut(id, start, end):
+        return call(
+            job(id, start, 2000, earlier=(EarlierRun(T + start, T + start, T + end, "n1"),))
+        )
+
+    carried, anew, resumed = plan(cut("1", -500, 300), cut("2", 0, 599), cut("3", 0, 900))
+    assert (carried.underway.end, carried.underway.nodes) == (T + 900, ["n1"])
+    lengths = [(one.jobs[0].duration, one.jobs[0].resumes) for one in (carried, anew, resumed)]
+    assert lengths == [(900, True), (600, False), (1500, True)]
 
 
 def test_each_task_awaits_the_call_that_has_its_counterpart():

@@ -103,18 +103,12 @@ class _Planner:
         request = self.requests.setdefault(submission.components, len(self.requests))
         # A job that was running gets what was left of its limit.
         raised = submission.raised if part.running is None else ""
-        if first.task is None:
-            longest, array = max(job.duration for job in jobs), ""
-            planned = [
-                PlannedJob(job.id, at, longest, first.withdrawn, raised)
-                for at, job in enumerate(jobs)
-            ]
-        else:
+        planned, array = [_planned(job, self._start, raised) for job in jobs], ""
+        if first.task is not None:
             array = ranges.collect(str(job.task) for job in jobs).strip("[]")
-            planned = [
-                PlannedJob(job.id, job.task or 0, job.duration, job.withdrawn, raised)
-                for job in jobs
-            ]
+        elif len(jobs) > 1:
+            whole = max(planned, key=lambda job: job.duration)._replace(withdrawn=first.withdrawn)
+            planned = [whole._replace(name=job.id, part=at) for at, job in enumerate(jobs)]
         call = Call(first.submit, self._spell(first.user), request, planned, array)
         if part.running is not None:
             return call._replace(underway=self._underway(part, part.running))
@@ -156,9 +150,10 @@ class _Planner:
 
     def _underway(self, part: _Part, started: int) -> Underway:
         jobs, first = part.jobs, part.jobs[0]
-        if cut := _cut_short(first, self._start):
+        if _cut_short(first, self._start):
             # It would have run for all of its time.
-            end, pause = max(started + first.duration, cut.end + 1), 0
+            whole = _planned(first, self._start)
+            end, pause = (self._start if whole.resumes else started) + whole.duration, 0
         else:
             end = min(max(job.end for job in jobs), self._start + max(j.duration for j in jobs))
             pause = first.suspended
@@ -168,6 +163,16 @@ class _Planner:
         if not all(self._nodes.issuperset(ranges.expand(own)) for own in nodes):
             nodes = [""] * len(jobs)
         return Underway(end, deadline, nodes, [(j.partition, j.qos, j.account) for j in jobs])
+
+
+def _planned(job: RecordedJob, start: int, raised: str = "") -> PlannedJob:
+    """Return what is left of a job at `start`. It resumes if a run that was cut short is as long
+    as its last, which then cannot be all of its work."""
+    duration, resumes = job.duration, False
+    if any(run.end - run.start >= duration for run in job.earlier):
+        duration += sum(max(run.end - max(run.start, start), 0) for run in job.earlier)
+        resumes = True
+    return PlannedJob(job.id, job.task or 0, duration, job.withdrawn, resumes, raised)
 
 
 def _cut_short(job: RecordedJob, time: int) -> EarlierRun | None:

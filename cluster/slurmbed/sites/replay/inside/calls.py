@@ -6,13 +6,14 @@ from typing import Any, Literal, NamedTuple
 
 class PlannedJob(NamedTuple):
     """`part` is the index of an array's task or a het job's component. One that is `withdrawn`
-    is cancelled then, and has no `duration`. Root gives it a time limit that is `raised` as it
-    starts."""
+    is cancelled then, and has no `duration`. If it `resumes`, that is of all its runs together.
+    Root gives it a time limit that is `raised` as it starts."""
 
     name: str
     part: int
     duration: int
     withdrawn: int | None
+    resumes: bool
     raised: str = ""
 
 

@@ -188,7 +188,9 @@ class _Driver:
         if job.planned.raised:
             self._agenda.add(job.started, "command", partial(self._raise_limit, job))
         if job.planned.withdrawn is None:
-            self._set_end(job, job.started + job.planned.duration)
+            kept = job.runs if job.planned.resumes else ()
+            done = sum(run.end - run.start - run.suspended for run in kept)
+            self._set_end(job, job.started + max(job.planned.duration - done, 0))
 
     def _raise_limit(self, job: Job) -> None:
         limit = f"TimeLimit={job.planned.raised}"
