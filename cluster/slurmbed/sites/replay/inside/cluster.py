@@ -14,6 +14,7 @@ from slurmbed.sites.controller.agent import daemons
 from slurmbed.sites.controller.agent.places import STATE
 from slurmbed.sites.controller.agent.processes import Failure, tail
 from slurmbed.sites.replay.inside import nodes
+from slurmbed.sites.replay.inside.pinning import Pin
 from slurmbed_images.protocol import CLOCK
 
 SECOND = 10**9
@@ -51,7 +52,7 @@ class ClockedCluster:
             shutil.chown(STATE / name, "slurm", "slurm")
         with theirs, _batch_policy():
             self._controller = daemons.resume_controller(env, theirs.fileno())
-        _pin(self._controller.pid, cpu)
+        self.pin = Pin(self._controller.pid, cpu, self.processor_seconds())
         nodes.register(setup, STALL)
 
     def run_until(self, end: int) -> None:
@@ -125,11 +126,3 @@ def _batch_policy() -> Iterator[None]:
     os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     yield
     os.sched_setscheduler(0, policy, os.sched_param(0))
-
-
-def _pin(pid: int, cpu: int) -> None:
-    """Keep a process on one CPU. slurmctld's threads hand over far quicker there."""
-    cpus = sorted(os.sched_getaffinity(0))
-    for thread in os.listdir(f"/proc/{pid}/task"):
-        with contextlib.suppress(ProcessLookupError):
-            os.sched_setaffinity(int(thread), {cpus[cpu % len(cpus)]})

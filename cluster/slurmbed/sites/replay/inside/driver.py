@@ -227,5 +227,6 @@ class _Driver:
         """Tell the mean of the shares of the time and of the jobs, as each has its cost."""
         if (now := time.monotonic()) > self._reported + 0.2:
             self._reported, marks = now, self._plan.marks
+            self._cluster.pin.review(self._cluster.processor_seconds())
             passed = bisect_right(marks, self._queue.now) / (len(marks) + 1)
             reply(progress=(passed + min(self._queue.finished / self._total, 1)) / 2)
