@@ -25,7 +25,7 @@ def test_a_replay_agrees_with_a_true_run():
     assert len(jobs) == report.overall.compared == 114
 
     # 98 are. Without any one of backfill, fair share, GPUs, preemption, the reservation, the
-    # outage, the timers' phase and the wait for a tick, at most 91 are.
+    # outage, the timers' phase and the wait for a tick, at most 89 are.
     assert sum(abs(job.wait - job.recorded_wait) <= 2 for job in jobs.values()) >= 95
 
     runs = [run for job in jobs.values() for run in job.history]

@@ -1,7 +1,7 @@
 /*
  * The time that slurmctld reads, and how it moves for the program that drives a replay.
  *
- * CLOCK_START has the first second. Standard input is a socket, on which the driver sends a line:
+ * CLOCK_START has the first time. Standard input is a socket, on which the driver sends a line:
  *
  *   run TIME        Run to this time, or to the first launch of a job.
  *   jump TIME       Be at this time at once, and fire the timers that are then overdue.
@@ -147,7 +147,7 @@ __attribute__((constructor)) static void start(void)
 {
 	pthread_t keeper;
 
-	now = atoll(getenv("CLOCK_START")) * SECOND;
+	now = atoll(getenv("CLOCK_START"));
 	/* The programs that slurmctld starts keep the machine's time. */
 	unsetenv("LD_PRELOAD");
 	REAL(pthread_create)(&keeper, NULL, serve, NULL);

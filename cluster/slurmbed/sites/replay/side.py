@@ -57,6 +57,7 @@ def run(
         plan = make_plan(applied.workload, cluster["in_service"], spell, jitter.seed)
         files, timeline = applied.files, applied.timeline
         cluster["state"] = {name: base64.b64encode(data).decode() for name, data in files.items()}
+        cluster["phase"] = site_rules.phase
         cluster["ends_wake_scheduler"] = site_rules.ends_wake_scheduler
         result = lone.call(driver.replay, cluster, plan, _habits(site, state), timeline, boot, cpu)
     except StepFailed as error:

@@ -69,7 +69,7 @@ class Carrier:
                     self._send(index, way, pinned)
                 if is_first:
                     # Every scheduler is then overdue, and passes over the whole queue.
-                    self._queue.run_until(time * SECOND, jump=True)
+                    self._queue.run_until(time * SECOND + self._cluster.phase, jump=True)
                     is_first = False
                 started = self._await_starts(tried, way)
                 left = [index for index in left if index not in started]

@@ -35,15 +35,17 @@ _OF_CONTROLLER = {
 class ClockedCluster:
     """`now` is in nanoseconds. The controller is at rest whenever a method returns.
 
+    It boots `phase` nanoseconds into a second, which is when backfill and decay then have turns.
     `launches` gets the name of each batch step that slurmctld launches, for its reader to take out.
     """
 
     def __init__(self, setup: Mapping[str, Any], boot: int, cpu: int) -> None:
-        self.now = boot * SECOND
+        self.phase: int = setup["phase"]
+        self.now: int = boot * SECOND + self.phase
         self.launches: list[str] = []
         self._clock, theirs = socket.socketpair()
         self._clock.settimeout(STALL / 5)
-        env = {**_OF_CONTROLLER, "CLOCK_START": str(boot)}
+        env = {**_OF_CONTROLLER, "CLOCK_START": str(self.now)}
         if not setup["ends_wake_scheduler"]:
             env["NODES_WITHOUT_EPILOG"] = "1"
         daemons.clear_state("slurm")

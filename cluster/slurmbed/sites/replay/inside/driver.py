@@ -4,6 +4,7 @@ The clock stands still for all that happens here, and one thing happens at a tim
 """
 
 import time
+import zlib
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -143,11 +144,19 @@ class _Driver:
                 return True
         second = now + _STRIDE if goal is None else min(goal, now + _STRIDE)
         # A job of no length that starts late in a second is due at once.
-        end = max(second * SECOND + _HALF, self._cluster.now)
+        end = max(self._moment(second), self._cluster.now)
         queue.run_until(end)
         while self._cluster.now == end and self._agenda.do_next(queue.now):
             self._last_action = queue.now
         return True
+
+    def _moment(self, second: int) -> int:
+        """Return when to act in a second: with even chance before or after backfill's turn.
+
+        Always one or the other would decide which scheduler gets the nodes that come free.
+        """
+        is_late = zlib.crc32(str(second).encode()) % 2
+        return second * SECOND + _HALF + self._cluster.phase // (2 if is_late else -2)
 
     def _look_out(self, active: int) -> pacing.Outlook:
         """Return what may happen after the last activity. Slurm is asked once for each."""

@@ -45,7 +45,7 @@ _HISTORY = {
 @dataclass(frozen=True)
 class SiteRules:
     """`licenses` are those that the site had before the change, and `groups` are by each side's
-    capture. slurmctld starts at `boot`."""
+    capture. slurmctld starts `phase` nanoseconds into the second `boot`."""
 
     former: Former
     licenses: set[str]
@@ -55,6 +55,7 @@ class SiteRules:
     usage: usage.WoundBack | None
     notes: Sequence[str]
     boot: int
+    phase: int
     ends_wake_scheduler: bool
     longest: Longest
 
@@ -115,6 +116,7 @@ def read_rules(sides: Sequence[SiteUnderTest], workload: Workload) -> SiteRules:
         used,
         notes,
         timing.boot_time(workload, history.boot_time if history else 0, step),
+        timing.PHASE if history and history.boot_time else 0,
         timing.ends_wake_scheduler(workload.jobs),
         _longest(oldest, workload),
     )

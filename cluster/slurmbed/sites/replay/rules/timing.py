@@ -6,6 +6,8 @@ from slurmbed.sites.workload.records import RecordedJob, Workload
 
 # The controller boots at least so many seconds before the period, unless the site's did not.
 _HEAD_START = 600
+# A recorded boot time is rounded down, on average by so many nanoseconds.
+PHASE = 500_000_000
 
 
 def boot_time(workload: Workload, recorded: int, step: int) -> int:
