@@ -12,7 +12,7 @@ from typing import Literal
 
 import slurmbed
 from agreement_recording import record
-from agreement_site import FULL
+from agreement_site import SIZES, Size
 from measure import Row
 
 MEAN, EACH_USER = 0.015, 0.05
@@ -25,22 +25,26 @@ _Waits = Mapping[str, float]
 
 
 def true_runs(slurm: str, rounds: int, kept: Path | None = None) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, size in SIZES.items():
+            yield from _pair(name, size, slurm, rounds, (kept or Path(scratch)) / name)
+
+
+def _pair(label: str, size: Size, slurm: str, rounds: int, kept: Path) -> Iterator[Row]:
     """Record two runs side by side, unless `kept` has them already, and replay each."""
-    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor() as pool:
-        folders = [(kept or Path(scratch)) / name for name in ("1", "2")]
+    folders, recorded = [kept / "1", kept / "2"], []
+    with ThreadPoolExecutor() as pool:
         missing = [folder for folder in folders if not folder.exists()]
-        list(pool.map(partial(record, FULL, slurm), missing))
-        recorded = []
-        for folder in folders:
-            report = slurmbed.replay(folder / "end")
-            recorded.append(truth := _waits(report, "recorded"))
-            name = f"Replay of true run {folder.name}, {report.overall.compared:,} jobs"
-            yield from _rows(name, _waits(report, "new"), truth, judged=True)
-            yield from _controls(folder / "end", truth, 2 * rounds)
-            start = report.window[0] + FULL.seconds // 3
-            part = slurmbed.replay(folder / "midway", start=start)
-            name = f"Its middle, from a capture of the busy cluster, {part.overall.compared:,} jobs"
-            yield from _rows(name, _waits(part, "new"), _waits(part, "recorded"))
+        list(pool.map(partial(record, size, slurm), missing))
+    for folder in folders:
+        report = slurmbed.replay(folder / "end")
+        recorded.append(truth := _waits(report, "recorded"))
+        name = f"Replay of true run {folder.name}, {label}, {report.overall.compared:,} jobs"
+        yield from _rows(name, _waits(report, "new"), truth, judged=True)
+        yield from _controls(folder / "end", truth, 2 * rounds)
+        part = slurmbed.replay(folder / "midway", start=report.window[0] + size.seconds // 3)
+        name = f"Its middle, from a capture of the busy cluster, {part.overall.compared:,} jobs"
+        yield from _rows(name, _waits(part, "new"), _waits(part, "recorded"))
     yield from _rows("True run 2 against true run 1", recorded[1], recorded[0])
 
 

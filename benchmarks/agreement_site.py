@@ -42,24 +42,26 @@ _CONF = {
     # A requeued job waits for this long.
     "AuthInfo": "cred_expire=20",
 }
-# The jobs need this share of the nodes while they arrive, which is more than Slurm can pack.
-_LOAD = 0.98
-# This share of them comes at the very start.
-_BACKLOG = 0.12
 _CANCELLED = 0.06
 
 
 @dataclass(frozen=True)
 class Size:
-    """Jobs arrive for `seconds`."""
+    """Jobs arrive for `seconds`, in which they need the share `load` of the nodes. That is more
+    than Slurm can pack. The share `backlog` of them comes at the very start."""
 
     jobs_per_user: int
     seconds: int
     nodes: int
     gpu_nodes: int
+    load: float = 0.98
+    backlog: float = 0.12
 
 
-FULL = Size(200, 1150, 20, 3)
+SIZES = {
+    "short queue": Size(200, 1150, 20, 3),
+    "long queue": Size(200, 900, 20, 3, load=1.25, backlog=0.5),
+}
 # That of tests/replay/true-run.
 SMALL = Size(18, 180, 10, 1)
 
@@ -117,12 +119,12 @@ def commands(size: Size) -> list[Command]:
             elif jobs >= size.jobs_per_user:
                 break
             else:
-                early = chance.random() < _BACKLOG
+                early = chance.random() < size.backlog
                 at = chance.uniform(0, size.seconds * (0.02 if early else 1))
             asked.append((at, user, request, min(chance.lognormvariate(0, 0.6), 3)))
             jobs += request.tasks
     scales = {
-        partition: _LOAD
+        partition: size.load
         * capacity
         * size.seconds
         / sum(r.width * r.tasks * length for _, _, r, length in asked if r.partition == partition)
