@@ -21,19 +21,26 @@ _RAN_AGAIN = (
 )
 # Slurm gives a requeued job a new Submit time: that at which its run ended.
 _SLACK = 2
+_RUN = attrgetter("part", "job.id", "job.submit", "job.user")
 
 
 def distinct(rows: Iterable[JobRow], tally: Tally) -> list[JobRow]:
     """Return the last word on each run, in order of id and then of time."""
     found: list[JobRow] = []
-    run = attrgetter("number", "part", "job.id", "job.submit", "job.user")
-    for _, same in groupby(sorted(rows, key=run), run):
+    number = attrgetter("number")
+    for _, numbered in groupby(sorted(rows, key=number), number):
+        same = [*numbered]
+        found += same if len(same) == 1 else _last_words(same, tally)
+    return found
+
+
+def _last_words(rows: list[JobRow], tally: Tally) -> Iterator[JobRow]:
+    for _, same in groupby(sorted(rows, key=_RUN), _RUN):
         row, *others = same
         if others:
             tally.left_out[REPEATED] += len(others)
             row = max([row, *others], key=_progress)
-        found.append(row)
-    return found
+        yield row
 
 
 def _progress(row: JobRow) -> tuple[bool, bool, int, bool]:

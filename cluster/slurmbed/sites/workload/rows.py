@@ -108,31 +108,35 @@ class RowReader:
         if id in self._queued:
             texts = kinds.with_options(texts, self._queued[id])
         kind = kinds.kind_of(texts, name, comment, offset, nodes)
+        name, wanted = intern(name[: kinds.LONGEST_NAME].replace("\0", "")), kind.wanted
+        nodes = "" if withdrawn or nodes in _NO_NODES else intern(nodes)
+        # In the order of the fields, as so many keywords are slow.
         job = RecordedJob(
-            id=id,
-            name=intern(name[: kinds.LONGEST_NAME].replace("\0", "")),
-            user=intern(user or uid),
-            account=kind.account,
-            partition=kind.partition,
-            qos=kind.qos,
-            submit=submit,
-            eligible=eligible,
-            start=start,
-            duration=duration,
-            cpus=kind.wanted.cpus,
-            task=int(task) if task else None,
-            suspended=suspended,
-            withdrawn=withdrawn,
-            held=held,
-            group=kind.group,
-            nodes="" if withdrawn or nodes in _NO_NODES else intern(nodes),
-            reservation=kind.reservation,
-            tres=kind.tres,
-            scheduler=_scheduler(flags),
-            untold=kind.wanted.untold,
-            typed_limit=kind.wanted.typed_limit,
+            id,
+            name,
+            intern(user or uid),
+            kind.account,
+            kind.partition,
+            kind.qos,
+            submit,
+            eligible,
+            start,
+            duration,
+            wanted.cpus,
+            int(task) if task else None,
+            suspended,
+            (),
+            withdrawn,
+            held,
+            kind.group,
+            nodes,
+            kind.reservation,
+            kind.tres,
+            _scheduler(flags),
+            wanted.untold,
+            wanted.typed_limit,
         )
-        part, remarks = int(task or offset or 0), remarks + kind.wanted.remarks
+        part, remarks = int(task or offset or 0), remarks + wanted.remarks
         return JobRow(
             job, kind.options, int(number), part, state, end, is_open, remarks, kind.timing, tasks
         )

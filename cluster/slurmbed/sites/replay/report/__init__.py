@@ -47,10 +47,10 @@ _result_fields = attrgetter(*(field.name for field in fields(Result)))
 class Replay(Results):
     """What `replay` found. The side that was asked for is `new`, also if there is no old one."""
 
-    @without_collections()
     def to_json(self) -> dict[str, Any]:
         """Return what `slurmbed replay --json` prints."""
-        data = {"version": VERSION, **as_json(self, _KEYS)}
+        with without_collections():
+            data = {"version": VERSION, **as_json(self, _KEYS)}
         rows = zip((self.overall, *self.groups), (data["overall"], *data["groups"]), strict=True)
         for group, row in rows:
             for key, of in (("change", group.change), ("is_noise", group.is_noise)):
