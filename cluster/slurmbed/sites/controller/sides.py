@@ -57,6 +57,10 @@ class SiteUnderTest:
         features = ("accounting",) if self.running.has_accounting else ()
         return self.slurm.model_copy(update={"features": features})
 
+    def unix_name(self, user: str) -> str:
+        """Slurm's database keeps names in lower case, and finds the Unix user by that name."""
+        return user.lower() if self.written.has_accounting else user
+
 
 def site_sides(
     site: SiteOptions, against: PathLike | None, accounts: PathLike | None, qos: PathLike | None

@@ -42,8 +42,6 @@ def run(
     except StepFailed as error:
         advice = f"`slurmbed rehearse {options.name}` looks for the cause"
         raise SpecError(f"Slurm does not take {options.name}: {error}. {advice}") from None
-    # Slurm's database keeps names in lower case, and finds the Unix user by that name.
-    spell = str.lower if site.has_accounting else str
     release = Release.parse(state.version)
     workload = for_release(workload, release, qos_known=options.qos is not None)
     boot = site_rules.boot - jitter.phase
@@ -54,7 +52,7 @@ def run(
             losses = "; ".join(map(str, controller.losses))
             raise SpecError(f"{options.qos or options.accounts}: {losses}")
         cluster = setup.prepare(controller, state)
-        plan = make_plan(applied.workload, cluster["in_service"], spell, jitter.seed)
+        plan = make_plan(applied.workload, cluster["in_service"], side.unix_name, jitter.seed)
         files, timeline = applied.files, applied.timeline
         cluster["state"] = {name: base64.b64encode(data).decode() for name, data in files.items()}
         cluster["phase"] = site_rules.phase

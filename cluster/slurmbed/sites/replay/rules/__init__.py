@@ -130,11 +130,10 @@ def apply(
     options = controller.side.run_options.site
     qos_known = options.qos is not None
     additions, notes = accounts.enrol(workload.jobs, state, rules.former, qos_known=qos_known)
-    # Slurm's database keeps names in lower case, and finds the Unix user by that name.
-    spell = str.lower if site.has_accounting else str
     membership = rules.groups[options.capture]
     groups = membership.of_all(controller.groups)
-    controller.add_users({spell(user): own for user, own in groups.items()}, additions)
+    users = {controller.side.unix_name(user): own for user, own in groups.items()}
+    controller.add_users(users, additions)
     notes += [*membership.notes(controller.groups), *rules.notes]
 
     capture = controller.capture
